@@ -1,0 +1,1 @@
+"""Afterword: background memory extraction for chat platforms."""

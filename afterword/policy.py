@@ -1,0 +1,48 @@
+"""What a tenant allows to be remembered, and how."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.records import Kind
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+
+LIKES, DISLIKES = "likes", "dislikes"
+"""Opposite attributes: one value cannot stand under both at once."""
+
+ONE_VALUE_ATTRIBUTES = (
+    "name",
+    "home",
+    "employer",
+    "job",
+    "time_zone",
+    "age",
+    "birthday",
+    "relationship_status",
+    "diet",
+)
+
+
+class Policy(Struct, frozen=True, forbid_unknown_fields=True):
+    kinds: tuple[Kind, ...] = ("fact", "preference", "episode", "instruction")
+    one_value_attributes: tuple[str, ...] = ONE_VALUE_ATTRIBUTES
+    never_store: tuple[str, ...] = ()
+    guidance: str = ""
+    allow_style_instructions: bool = False
+    lifetime_days: dict[Kind, Positive] = {}
+    expired_retention_days: Annotated[float, Meta(ge=0, le=1e6)] = 30
+    model: str | None = None
+    gate: bool = False
+    idle_seconds: Positive = 900
+    window_tokens: Annotated[int, Meta(ge=16, le=100_000)] = 4000
+    window_seconds: Positive = 3600
+
+
+class Policies(Struct, frozen=True):
+    default: Policy = Policy()
+    tenants: Mapping[str, Policy] = {}
+
+    def of(self, tenant_id: str) -> Policy:
+        return self.tenants.get(tenant_id, self.default)

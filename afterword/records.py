@@ -1,0 +1,168 @@
+"""The records on Afterword's own topics. Each is JSON, and its `type` names its format version."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+Role = Literal["user", "assistant"]
+Trigger = Literal["close", "flush", "idle", "size", "age"]
+Kind = Literal["fact", "preference", "episode", "instruction"]
+Origin = Literal["extracted", "user", "agent"]
+Action = Literal["remember", "correct", "approve", "reject", "forget"]
+
+USER = "user"
+"""The subject of a claim about a speaker who has no name."""
+
+
+class Scope(Struct, frozen=True, order=True, gc=False):
+    """Whose memories these are. Nothing is read or written across two scopes."""
+
+    tenant_id: str
+    user_id: str
+
+    def __post_init__(self) -> None:
+        if not (self.tenant_id and self.user_id):
+            raise ValueError("a scope needs both a tenant and a user")
+
+    @property
+    def key(self) -> bytes:
+        """The record key that keeps a scope on one partition."""
+        return msgspec.json.encode((self.tenant_id, self.user_id))
+
+
+class Turn(Struct, omit_defaults=True, gc=False):
+    """What a user or the assistant said, already redacted."""
+
+    id: str
+    """Unique within its scope."""
+    turn_id: str
+    """The producer's name for it, shown in sources."""
+    role: Role
+    content: str
+    said_us: int
+    sent_us: int
+    zone_minutes: int = 0
+    name: str | None = None
+    offset: int = -1
+    """Its place in `log`, set by the windower."""
+    continues: bool = False
+    """True for each part of a split turn but the last."""
+
+
+class Said(Struct, tag="said.v1", gc=False):
+    scope: Scope
+    session_id: str
+    turn: Turn
+
+
+class Boundary(Struct, tag="boundary.v1", gc=False):
+    scope: Scope
+    session_id: str
+    id: str
+    trigger: Literal["close", "flush"]
+
+
+class Tick(Struct, tag="tick.v1"):
+    """Moves the clock of a quiet partition of `log`."""
+
+
+class Window(Struct, tag="window.v1", omit_defaults=True):
+    id: str
+    scope: Scope
+    session_id: str
+    trigger: Trigger
+    turns: list[Turn]
+    boundary_id: str | None = None
+    attempt: int = 0
+    """How often it has come back from the dead letters."""
+
+    @property
+    def turn_count(self) -> int:
+        """A split turn counts in the window that holds its last part."""
+        return sum(not turn.continues for turn in self.turns)
+
+
+class Evidence(Struct, frozen=True, omit_defaults=True):
+    """The words behind a claim. A fact stated outright has no session or turn."""
+
+    event_id: str
+    """`Turn.id` or `Command.id`."""
+    quote: str
+    said_us: int
+    sent_us: int
+    session_id: str | None = None
+    turn_id: str | None = None
+    position: int = 0
+    """Orders what one session said at the same instant: the turn's index in its window."""
+
+
+class Claim(Struct, frozen=True, omit_defaults=True):
+    """One checked statement about a subject."""
+
+    text: str
+    evidence: Evidence
+    kind: Kind = "fact"
+    subject: str = USER
+    attribute: str = ""
+    """Lower snake case. Empty when unknown: the text alone then identifies the fact."""
+    value: str = ""
+    retracts: bool = False
+    """Says that `attribute` no longer has `value`."""
+    importance: float = 0.5
+    happened_on: str | None = None
+    """The ISO date that an episode or a plan is tied to."""
+    expires_us: int | None = None
+    held: str | None = None
+    """Why it needs approval before it is served, as a fixed word."""
+
+
+class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
+    """The outcome of one window. Every window gets one, whether or not it gave claims."""
+
+    window_id: str
+    window_offset: int
+    scope: Scope
+    claims: list[Claim]
+    counts: dict[str, int]
+    last_sent_us: int
+    model: str = ""
+    prompt_version: str = ""
+    attempt: int = 0
+
+
+class Command(Struct, tag="command.v1", omit_defaults=True):
+    id: str
+    scope: Scope
+    action: Action
+    said_us: int
+    sent_us: int
+    zone_minutes: int = 0
+    content: str = ""
+    memory_id: str = ""
+    origin: Literal["user", "agent"] = "user"
+
+
+class Erasure(Struct, tag="erasure.v1", frozen=True):
+    """Nothing said or sent up to `until_us` is kept. With no user it covers the whole tenant."""
+
+    tenant_id: str
+    user_id: str | None
+    until_us: int
+
+
+class DeadLetter(Struct, tag="dead-letter.v1", omit_defaults=True):
+    """Something a stage could not handle, and where it came from."""
+
+    id: str
+    stage: str
+    reason: str
+    detail: str
+    topic: str
+    partition: int
+    offset: int
+    sent_us: int
+    scope: Scope | None = None
+    excerpt: str = ""
+    """The redacted start of a bad input record."""
+    window: Window | None = None

@@ -1,0 +1,50 @@
+"""Hashing, comparing and measuring text.
+
+Stored ids and keys are made from `digest`, `normalise` and `terms`, so changing
+what they return changes a stored format.
+"""
+
+import re
+import unicodedata
+from hashlib import blake2b
+
+from py_rust_stemmers import SnowballStemmer
+
+_STEMMER = SnowballStemmer("english")
+# Punctuation and space. Signs that change a meaning (C++, C#, 5%, $5, 1.5, -3) and the combining
+# marks of Indic and Thai words are kept.
+_SEPARATORS = re.compile(
+    r"(?:[\s\x00-\x1f!\"&()*/;<=>?@\[\\\]^_`{|}~\u2010-\u2027\u3001-\u3011¡¿«»।؟،]|[.,:-](?!\d))+"
+)
+_FILLER_WORDS = """
+    a about actually also am an and any are as at be been being but by do does for from had has have he her
+    him his i id ill im in into is it its ive just me much my of on or our quite really s she so some that the
+    their them these they this those to too user users very was we were with you your
+"""
+_FILLER = frozenset(_FILLER_WORDS.split())
+
+
+def digest(*parts: str, size: int = 12) -> str:
+    """Hex digest of a sequence of strings. ("a:b", "c") and ("a", "b:c") differ."""
+    framed = "".join([f"{len(part)}:{part}" for part in parts])
+    return blake2b(framed.encode("utf-8", "surrogatepass"), digest_size=size).hexdigest()
+
+
+def normalise(text: str) -> str:
+    """The text without differences of case, spacing, punctuation or Unicode form."""
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("'", "").replace("’", "")
+    return _SEPARATORS.sub(" ", folded).strip()
+
+
+def terms(text: str) -> list[str]:
+    """Stems of the words that carry meaning, in order. Negations count as such words."""
+    stems: list[str] = _STEMMER.stem_words([word for word in normalise(text).split() if word not in _FILLER])
+    return stems
+
+
+def estimate_tokens(text: str) -> int:
+    """A size that errs high for prose: a token per 3 ASCII characters, and 1 to 3 per other character."""
+    if text.isascii():
+        return len(text) // 3 + 1
+    extra_bytes = len(text.encode("utf-8", "surrogatepass")) - len(text)
+    return len(text) // 3 + extra_bytes * 5 // 6 + 1

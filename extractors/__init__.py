@@ -1,0 +1,1 @@
+"""Turn a window into checked claims, with a model or without one."""

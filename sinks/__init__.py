@@ -1,0 +1,1 @@
+"""Embedders and the scoped Qdrant store."""

@@ -1,0 +1,1 @@
+"""Input formats, the four stages, and the hosts that run them."""
