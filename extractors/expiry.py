@@ -1,0 +1,98 @@
+"""When a claim stops being true by itself.
+
+A wrong expiry loses a memory, and a missed one only leaves it stale, so doubt means no expiry.
+"""
+
+import re
+from datetime import UTC, date, datetime, time
+
+from msgspec.structs import replace
+
+from afterword.policy import Policy
+from afterword.records import Claim
+from afterword.text import terms
+from afterword.times import DAY, MINUTE, to_datetime, to_us
+from extractors.dates import Period, parse_day, periods
+from extractors.patterns import either, fold
+
+_CLAUSE_BREAK = re.compile(
+    r"[;?!]|\.(?= \D)| (?:but|so|because)\b| and (?=(?:i|my|we)\b)"
+    r"|, (?=(?:what|can|could|any|how|do|which|please|should|where)\b)"
+)
+_LASTING = re.compile(
+    r"\b"
+    + either(
+        """every each daily weekly monthly yearly annual(?:ly)? usually always never often birthday born
+        anniversary since starting as_of from_(?:today|tomorrow|next|now) to_this_day"""
+    )
+    + r"\b"
+)
+_AHEAD = re.compile(
+    r"'ll\b|\b"
+    + either(
+        """will going_to gonna plan(?:s|ned|ning)? due deadline booked scheduled upcoming tomorrow next
+        until till"""
+    )
+    + r"\b"
+)
+_PAST = re.compile(
+    r"\b(?<!\bam )(?<!'m )(?<!\bis )(?<!\bare )(?<!'re )(?<!\bbe )(?<!\bgetting )"
+    + either(
+        r"""[a-z]{2,20}[a-df-z]ed was were had did went got took made saw met ran won lost left quit bought
+        sold began became came gave found broke wrote ate flew drove spent paid told said felt fell built
+        learnt been ago yesterday last"""
+    )
+    + r"\b"
+)
+_BOUNDED = re.compile(r"\b(?:until|till|for the next|for another|rest of the)\b")
+
+
+def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
+    """The claim with its date, where its words give one day, and the earliest expiry that applies."""
+    today = to_datetime(claim.evidence.said_us, zone_minutes).date()
+    clause, named = _dated_clause(claim, today)
+    day = parse_day(claim.happened_on)
+    if day is None and len(named) == 1 and named[0].first == named[0].last and not _LASTING.search(clause):
+        day = named[0].first
+    ends = [claim.expires_us]
+    if not claim.retracts:
+        if _can_lapse(claim, clause, policy) and (last := _last_day(clause, named, day, today)):
+            ends.append(to_us(datetime.combine(last, time(), UTC)) + DAY - zone_minutes * MINUTE)
+        if lifetime_days := policy.lifetime_days.get(claim.kind):
+            ends.append(claim.evidence.said_us + round(lifetime_days * DAY))
+    expires_us = min((end for end in ends if end is not None), default=None)
+    if expires_us is not None:
+        expires_us = min(expires_us, to_us(datetime(9999, 1, 1, tzinfo=UTC)))
+    return replace(claim, happened_on=day.isoformat() if day else None, expires_us=expires_us)
+
+
+def is_past(folded: str) -> bool:
+    return bool(_PAST.search(folded)) and not _AHEAD.search(folded)
+
+
+def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
+    """A date counts only in the clause that makes the claim: not in "I'm vegan, what's good tonight?"."""
+    main = _CLAUSE_BREAK.split(fold(claim.text))[0]
+    if named := periods(main, today, past=is_past(main)):
+        return main, named
+    wanted = set(terms(main))
+    quoted = _CLAUSE_BREAK.split(fold(claim.evidence.quote))
+    closest = max(quoted, key=lambda clause: len(wanted.intersection(terms(clause))))
+    said = set(terms(closest))
+    # "Has a daughter" does not end with "my daughter's school play is on Friday".
+    if claim.kind == "preference" or 2 * len(wanted & said) < len(said):
+        return main, []
+    return f"{main} {closest}", periods(closest, today, past=is_past(closest))
+
+
+def _can_lapse(claim: Claim, clause: str, policy: Policy) -> bool:
+    if _BOUNDED.search(clause):
+        return True
+    return claim.attribute not in policy.one_value_attributes and not _LASTING.search(clause)
+
+
+def _last_day(clause: str, named: list[Period], day: date | None, today: date) -> date | None:
+    ahead = [] if is_past(clause) else [period.last for period in named if period.last >= today]
+    if day and day > today:
+        ahead.append(day)
+    return max(ahead, default=None)
