@@ -26,7 +26,10 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     said_us: int
     sent_us: int
     facts: tuple[str, ...]
-    """Mentions that share one of these keys are about the same fact. The first is its own."""
+    """Mentions that share one of these keys are about the same fact. The first is its own.
+
+    An approval or a rejection holds the wordings that it settles instead.
+    """
     claim: Claim | None = None
     """None for an approval, a rejection, a forget, and whatever those last two removed."""
     origin: Origin = "extracted"
@@ -37,11 +40,14 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     doubts: tuple[str, ...] = ()
     """Facts that conflict with this one, where nothing says which is right."""
     wording: str = ""
+    turn: str = ""
     quote: str = ""
+    session: str = ""
+    position: int = 0
     covers: tuple[str, ...] = ()
-    """The wordings that an approval or rejection settles, or the quotes that a forget removes."""
+    """The turns and quotes that a forget or a correction reaches, however they are extracted."""
     spares: tuple[str, ...] = ()
-    """Other facts that rest on a quote in `covers`, and stay."""
+    """Other facts that rest on what it covers, and stay."""
     memory_id: str = ""
     """The id that a correction takes over."""
     held: bool = False

@@ -105,7 +105,10 @@ class Store(Protocol):
         """
 
     async def mark(self, partition: int, offset: int) -> None:
-        """Make earlier writes durable, then note that `memories` is applied below `offset`. Never lowers it."""
+        """Make earlier writes durable, then note that `memories` is applied below `offset`.
+
+        A mark never moves back.
+        """
 
     async def marked(self, partition: int) -> int:
         """The last mark, or 0."""

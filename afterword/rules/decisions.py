@@ -1,0 +1,93 @@
+"""A user's decisions about a memory, as mentions.
+
+Each names facts and evidence by hash, not by memory id, so it holds for work that
+arrives later and for a generation that is rebuilt with another model.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from afterword.memory import Act, Entry, Mention
+from afterword.policy import Policy
+from afterword.records import Claim, Command
+from afterword.rules.mentions import mention_id, mentions_of
+
+
+def evidence_keys(target: Entry) -> tuple[str, ...]:
+    """The turns and quotes behind a memory, and behind the versions that it corrected."""
+    return _sorted(key for each in target.mentions for key in (each.turn, each.quote, *each.covers))
+
+
+def review(command: Command, target: Entry, approve: bool) -> Mention:
+    """Approve or reject the wordings of a pending memory, and no others."""
+    return _mark(
+        command, target, "approve" if approve else "reject", _sorted(m.wording for m in target.mentions)
+    )
+
+
+def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Mention:
+    """`sharing` holds the entries found by `evidence_keys(target)`."""
+    # Forgetting "no longer X" must not take X with it.
+    facts = () if target.mentions[0].act == "retract" else _lineage(target)
+    mark = _mark(command, target, "forget", facts)
+    return replace(mark, covers=evidence_keys(target), spares=_spared(target, sharing))
+
+
+def correct(
+    command: Command, target: Entry, sharing: Sequence[Entry], claim: Claim, policy: Policy
+) -> Mention:
+    """`claim` is the new text as the rules read it. What they could not tell comes from the target."""
+    said_us = _after(command, target)
+    claim = replace(
+        claim,
+        evidence=replace(claim.evidence, said_us=said_us),
+        subject=target.subject,
+        importance=max(claim.importance, target.importance),
+    )
+    [mention] = mentions_of(command.scope, [claim], policy, command.origin)
+    return replace(
+        mention,
+        act="correct",
+        memory_id=target.id,
+        slot=mention.slot or target.mentions[0].slot,
+        rivals=_lineage(target),
+        covers=evidence_keys(target),
+        spares=_spared(target, sharing),
+    )
+
+
+def sweep_away(target: Entry) -> Mention:
+    """Remove an expired memory, and nothing said after it."""
+    last = target.mentions[-1]
+    return Mention(
+        mention_id(target.scope, last.id, "swept"), "forget", last.said_us, last.sent_us, _lineage(target)
+    )
+
+
+def _mark(command: Command, target: Entry, act: Act, facts: tuple[str, ...]) -> Mention:
+    id = mention_id(command.scope, command.id)
+    return Mention(id, act, _after(command, target), command.sent_us, facts, origin=command.origin)
+
+
+def _after(command: Command, target: Entry) -> int:
+    """A decision follows what it is about, whatever the producers' clocks say."""
+    return max(command.said_us, target.mentions[-1].said_us + 1)
+
+
+def _lineage(target: Entry) -> tuple[str, ...]:
+    """The keys of a memory's fact, and of the versions that it corrected."""
+    earlier = [key for each in target.mentions if each.act == "correct" for key in each.rivals]
+    return _sorted([*earlier, *(key for each in target.mentions for key in each.facts)])
+
+
+def _spared(target: Entry, sharing: Sequence[Entry]) -> tuple[str, ...]:
+    lineage = set(_lineage(target))
+    others = [each for entry in sharing if entry.id != target.id for each in entry.mentions if each.claim]
+    return _sorted(
+        key for each in others if lineage.isdisjoint(each.facts) for key in (each.id, each.facts[0])
+    )
+
+
+def _sorted(keys: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(keys) - {""}))

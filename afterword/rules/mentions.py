@@ -1,0 +1,164 @@
+"""From a claim to a mention, and the keys by which mentions find each other.
+
+Similarity never decides here. Two claims are the same fact when they agree in
+subject, attribute and value, or in subject and normalised text.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from uuid import UUID
+
+from afterword.memory import Mention
+from afterword.policy import DISLIKES, LIKES, Policy
+from afterword.records import Claim, Origin, Scope
+from afterword.text import digest, normalise, terms
+
+MAX_TERMS = 24
+# Shorter quotes ("yes", "me too") recur with other meanings, so a forget must not reach by them.
+MIN_QUOTE_TERMS = 3
+
+
+def key(scope: Scope, *parts: str) -> str:
+    return digest(scope.tenant_id, scope.user_id, *parts, size=8)
+
+
+def mention_id(scope: Scope, *parts: str) -> str:
+    """Also the id of the memory that this mention opens."""
+    return str(UUID(digest(scope.tenant_id, scope.user_id, *parts, size=16)))
+
+
+def mentions_of(
+    scope: Scope,
+    claims: Iterable[Claim],
+    policy: Policy,
+    origin: Origin = "extracted",
+    model: str = "",
+    prompt_version: str = "",
+) -> list[Mention]:
+    """Ids come from the evidence, so the same evidence gives the same id under any model."""
+    ranks: Counter[tuple[str, str]] = Counter()
+    mentions = []
+    for claim in sorted(claims, key=lambda claim: (claim.retracts, claim.attribute, claim.value, claim.text)):
+        evidence = claim.evidence
+        cited = evidence.event_id, normalise(evidence.quote)
+        ranks[cited] += 1
+        fact, wording, slot = _identify(scope, claim, policy)
+        mentions.append(
+            Mention(
+                id=mention_id(scope, *cited, str(ranks[cited])),
+                act="retract" if claim.retracts else "assert",
+                said_us=evidence.said_us,
+                sent_us=evidence.sent_us,
+                facts=(fact,) if claim.retracts or fact == wording else (fact, wording),
+                claim=claim,
+                origin=origin,
+                slot=slot,
+                wording=wording,
+                turn=key(scope, "turn", evidence.event_id),
+                quote=key(scope, "quote", cited[1]) if len(terms(cited[1])) >= MIN_QUOTE_TERMS else "",
+                session=key(scope, "session", evidence.session_id) if evidence.session_id else "",
+                position=evidence.position,
+                held=claim.held is not None,
+                model=model,
+                prompt_version=prompt_version,
+            )
+        )
+    return mentions
+
+
+def _identify(scope: Scope, claim: Claim, policy: Policy) -> tuple[str, str, str]:
+    """The keys of a claim's fact, wording and slot."""
+    subject, attribute = normalise(claim.subject), claim.attribute
+    value = " ".join(terms(claim.value)) or normalise(claim.value)
+    episode = claim.kind == "episode"
+    day = (claim.happened_on or "") if episode else ""
+    wording = key(scope, "retraction" if claim.retracts else "text", subject, day, normalise(claim.text))
+    fact = key(scope, "fact", subject, attribute, value, day) if attribute and value else wording
+    if episode or (claim.retracts and value):
+        return fact, wording, ""
+    # A retraction with no value ("I am out of work") takes the slot, and so ends whatever is in it.
+    if attribute in policy.one_value_attributes:
+        return fact, wording, key(scope, "slot", subject, attribute)
+    if attribute in (LIKES, DISLIKES) and value:
+        return fact, wording, key(scope, "taste", subject, value)
+    return fact, wording, ""
+
+
+def order(mention: Mention) -> tuple[int, bool, bool, str, int, bool, str]:
+    """Event time. At one instant a user's own statement comes after an inference, and so wins."""
+    return (
+        mention.said_us,
+        mention.act in ("approve", "reject", "forget"),
+        mention.origin == "user",
+        mention.session,
+        mention.position,
+        mention.act == "retract",
+        mention.id,
+    )
+
+
+def withdraws(retraction: Mention, other: Mention) -> bool:
+    """Whether "no longer X" ends a fact that names X, though their keys differ."""
+    ended, held = retraction.claim, other.claim
+    if not (ended and held) or retraction.act != "retract" or other.act == "retract":
+        return False
+    return (
+        ended.kind == held.kind
+        and normalise(ended.subject) == normalise(held.subject)
+        and (ended.attribute == held.attribute or not (ended.attribute and held.attribute))
+        and bool(named := _terms(ended.value))
+        and named <= _named(other, held)
+    )
+
+
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(terms(text)[:MAX_TERMS])
+
+
+def _named(mention: Mention, claim: Claim) -> frozenset[str]:
+    """The words by which a retraction can name this fact.
+
+    Where a user's own sentence is kept, its value is a guess and any of its words may be the topic.
+    """
+    one_value = mention.slot and claim.attribute not in (LIKES, DISLIKES)
+    guessed = not one_value and normalise(claim.text) in normalise(claim.evidence.quote)
+    return _terms(claim.text if guessed or not claim.value else claim.value)
+
+
+def _words(mention: Mention) -> frozenset[str]:
+    if mention.claim is None:
+        return frozenset()
+    if mention.act == "retract":
+        # One word is enough to find by: a match has all of them.
+        return frozenset(sorted(_terms(mention.claim.value), key=lambda word: (-len(word), word))[:1])
+    return _named(mention, mention.claim)
+
+
+def _links(mention: Mention) -> set[str]:
+    return {*mention.facts, *mention.rivals, *mention.doubts, mention.slot, mention.wording}
+
+
+def offers(scope: Scope, mention: Mention) -> set[str]:
+    """Keys under which the mention is stored."""
+    mark = "-" if mention.act == "retract" else "+"
+    words = {mark + key(scope, word) for word in _words(mention)}
+    covers = {"!" + each for each in mention.covers}
+    return (_links(mention) | words | covers | {mention.turn, mention.quote}) - {""}
+
+
+def wants(mention: Mention) -> set[str]:
+    """Keys offered by every mention that certainly bears on this one."""
+    covered_by = {"!" + each for each in (mention.turn, mention.quote) if each}
+    return (_links(mention) | covered_by | set(mention.covers)) - {""}
+
+
+def suspects(scope: Scope, mention: Mention) -> set[str]:
+    """Keys offered by every mention that `withdraws` may pair with this one."""
+    mark = "+" if mention.act == "retract" else "-"
+    return {mark + key(scope, word) for word in _words(mention)}
+
+
+def reaches(mark: Mention, other: Mention) -> bool:
+    """Whether a forget or a correction covers the evidence of another mention."""
+    cited = other.turn in mark.covers or other.quote in mark.covers
+    return cited and not any(each in mark.spares for each in (other.id, *other.facts))
