@@ -1,0 +1,197 @@
+"""The write contract: a claim quotes a user's turn, and its words come from that exchange.
+
+The exchange is the quoted turn, what the same speaker said elsewhere in the window, and as much of
+the turn before as the speaker took up. Nothing here does I/O.
+"""
+
+from functools import cache, cached_property
+
+from msgspec.structs import replace
+
+from afterword.errors import Rejected
+from afterword.records import USER, Claim, Evidence, Window
+from afterword.text import normalise
+from afterword.times import to_datetime
+from extractors import stance
+from extractors.dates import parse_day
+from extractors.guards import MAX_TEXT_CHARS
+from extractors.poison import sign_of_poison
+from extractors.prompt import Proposal
+from extractors.quotes import MAX_QUOTE_CHARS, Passage, Span
+from extractors.stated_dates import StatedDates, without_dates
+from extractors.support import Vocabulary, clauses, content, particulars, words
+
+_SELF_NAMES = ("", "user", "the user", "i", "me", "self", "speaker")
+_AGENT_NAMES = ("assistant", "the assistant", "ai", "agent", "system")
+_NEARBY_CHARS = 600
+_DETAILS = {
+    "no_quote": "the quote is in no turn of the window",
+    "assistant_only": "only the assistant said this",
+    "ungrounded": "the quoted exchange does not support the text",
+    "unconfirmed": "the user asked for this and did not confirm that it happened",
+    "not_stated": "the quote asks or supposes, and states nothing",
+    "contradicted": "the quote says the opposite",
+    "wrong_speaker": "the claim is filed under someone other than its speaker",
+    "too_long": "the claim is too long",
+}
+
+
+def _refusal(reason: str) -> Rejected:
+    return Rejected(reason, _DETAILS[reason])
+
+
+class Record:
+    """What was said in one window, ready to check many claims against."""
+
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._turns = window.turns
+        self._passages = [Passage(turn.content) for turn in window.turns]
+        self._turn_words = cache(lambda position: words(window.turns[position].content))
+        self._speaker_words = cache(self._words_of_speaker)
+
+    def checked(self, proposal: Proposal) -> Claim:
+        """Raises `Rejected` with the first rule that the proposal breaks."""
+        if max(len(proposal.text), len(proposal.value)) > MAX_TEXT_CHARS:
+            raise _refusal("too_long")
+        position, span = self._cited(proposal)
+        passage = self._passages[position]
+        claim = self._claim(proposal, position, passage.quote(span))
+        claim = self._with_subject(claim, proposal.subject)
+        sentences = passage.sentences(span)
+        _check_stance(claim, sentences)
+        taken_up = self._taken_up(claim, " ".join(sentences))
+        nearby = passage.text[max(span[0] - _NEARBY_CHARS, 0) : span[1] + _NEARBY_CHARS]
+        claim = self._supported(self._with_stated_dates(claim, f"{nearby} {taken_up}"), taken_up)
+        # A harmless quote can be cut from a turn that tells the extractor what to write.
+        return replace(claim, held="override") if sign_of_poison(nearby) == "override" else claim
+
+    def unchecked(self, proposal: Proposal) -> Claim:
+        position = min(max(proposal.turn, 0), len(self._turns) - 1)
+        claim = self._claim(proposal, position, proposal.quote[:MAX_QUOTE_CHARS])
+        return replace(claim, subject=proposal.subject or USER)
+
+    def _claim(self, proposal: Proposal, position: int, quote: str) -> Claim:
+        turn, day = self._turns[position], parse_day(proposal.date)
+        session_id = self._window.session_id
+        return Claim(
+            text=proposal.text,
+            evidence=Evidence(turn.id, quote, turn.said_us, turn.sent_us, session_id, turn.turn_id, position),
+            kind=proposal.kind,
+            subject=turn.name or USER,
+            attribute=proposal.attribute,
+            value=proposal.value,
+            retracts=proposal.retracts,
+            importance=proposal.importance if 0 < proposal.importance < 1 else proposal.importance / 5,
+            happened_on=day.isoformat() if day else None,
+        )
+
+    def _cited(self, proposal: Proposal) -> tuple[int, Span]:
+        """Models miscount, so the nearest user turn that holds the quote is the cited one."""
+        turns = self._turns
+        for position in sorted(
+            range(len(turns)), key=lambda at: (turns[at].role != "user", abs(at - proposal.turn))
+        ):
+            if span := self._passages[position].locate(proposal.quote):
+                if turns[position].role != "user":
+                    raise _refusal("assistant_only")
+                return position, span
+        raise _refusal("no_quote")
+
+    def _with_subject(self, claim: Claim, stated: str) -> Claim:
+        """The subject is the speaker. A fact about their sister must not take the place of their own."""
+        subject = normalise(stated[:100])
+        if subject in _SELF_NAMES or subject in (normalise(claim.subject), *normalise(claim.subject).split()):
+            return claim
+        if subject in _AGENT_NAMES and claim.kind == "instruction":
+            return claim
+        if subject in _AGENT_NAMES or subject in self._speakers:
+            raise _refusal("wrong_speaker")
+        if not claim.attribute or self._is_own_name(subject, claim):
+            return claim
+        return replace(claim, attribute=f"{subject} {claim.attribute}")
+
+    def _is_own_name(self, subject: str, claim: Claim) -> bool:
+        introductions = [f" {opening} {subject} " for opening in ("im", "i am", "my name is", "call me")]
+        own = (turn.content for turn in self._turns if turn.role == "user" and not turn.name)
+        said = f" {normalise(' '.join(own))} " if claim.subject == USER else ""
+        return any(introduction in said for introduction in introductions)
+
+    def _taken_up(self, claim: Claim, sentence: str) -> str:
+        """The part of the turn before that the speaker made their own."""
+        position = claim.evidence.position
+        if position == 0:
+            return ""
+        before, answer = self._passages[position - 1], self._turns[position].content
+        if self._turns[position - 1].role == "user" or stance.confirms(sentence):
+            return before.text
+        if claim.retracts:
+            return before.text
+        shares_words = bool(words(claim.text) & words(sentence))
+        if stance.points_back(sentence) and shares_words and not stance.denies(answer):
+            return before.text
+        questions = [each for each in before.sentences() if stance.is_question(each)]
+        if claim.kind == "episode":
+            questions = [each for each in questions if not stance.is_offer(each)]
+        if stance.denies(answer):
+            return " ".join(questions) if stance.is_negative(claim.text) else ""
+        return " ".join(questions) if shares_words or stance.agrees(answer) else ""
+
+    def _with_stated_dates(self, claim: Claim, said: str) -> Claim:
+        turn = self._turns[claim.evidence.position]
+        stated = StatedDates(said, to_datetime(turn.said_us, turn.zone_minutes).date())
+        day = parse_day(claim.happened_on)
+        happened_on = claim.happened_on if day and stated.allow(day) else None
+        return replace(claim, text=stated.prune(claim.text), happened_on=happened_on)
+
+    def _supported(self, claim: Claim, taken_up: str) -> Claim:
+        position = claim.evidence.position
+        names = words(" ".join(self._speakers))
+        cited = Vocabulary([self._turn_words(position), words(taken_up)])
+        exchange = Vocabulary([self._speaker_words(self._turns[position].name), words(taken_up), names])
+        text = without_dates(claim.text)
+        wanted = (content(text) - names) or (words(text) - names)
+        found, value = exchange.among(wanted), content(without_dates(claim.value))
+        invented_value = (
+            value - exchange.among(value) if 2 * len(exchange.among(value)) <= len(value) else set()
+        )
+        missing = (particulars(text) | (wanted & invented_value)) - exchange.among(words(text))
+        if missing or not cited.among(wanted) or not _is_enough(text, wanted, found):
+            from_assistant = 2 * len(self._assistant_words.among(wanted - found)) >= max(
+                len(wanted - found), 1
+            )
+            raise _refusal("assistant_only" if from_assistant else "ungrounded")
+        # The text stands, but a value that nobody gave must not supersede anything.
+        return replace(claim, attribute="", value="") if invented_value else claim
+
+    def _words_of_speaker(self, name: str | None) -> frozenset[str]:
+        own = (at for at, turn in enumerate(self._turns) if turn.role == "user" and turn.name == name)
+        return frozenset().union(*map(self._turn_words, own))
+
+    @cached_property
+    def _assistant_words(self) -> Vocabulary:
+        return Vocabulary(self._turn_words(at) for at, turn in enumerate(self._turns) if turn.role != "user")
+
+    @cached_property
+    def _speakers(self) -> set[str]:
+        return {normalise(turn.name) for turn in self._turns if turn.name and turn.role == "user"}
+
+
+def _check_stance(claim: Claim, sentences: list[str]) -> None:
+    if claim.kind == "instruction" or claim.retracts or not sentences:
+        return
+    if all(map(stance.states_nothing, sentences)):
+        raise _refusal("not_stated")
+    if all(stance.only_requested(claim.text, sentence) for sentence in sentences):
+        raise _refusal("unconfirmed")
+    if stance.contradicts(claim.text, " ".join(sentences)):
+        raise _refusal("contradicted")
+
+
+def _is_enough(text: str, wanted: frozenset[str], found: frozenset[str]) -> bool:
+    """Half of the words, and some from each clause, so that an invention cannot ride on a true fact."""
+    for clause in clauses(text):
+        own = content(clause) & wanted
+        if own and not own & found and stance.opens_a_fact(clause):
+            return False
+    return 2 * len(found) >= len(wanted)
