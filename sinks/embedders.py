@@ -1,7 +1,6 @@
 """Embedders: an ONNX model in this process, or an OpenAI-compatible endpoint."""
 
 import asyncio
-import os
 import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict
@@ -185,9 +184,6 @@ def _model_file(folder: Path) -> str:
 
 def _silence_libraries() -> None:
     """Turn off telemetry, and the log lines that would surround the one line of a failed download."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # type: ignore[import-untyped]
     from loguru import logger
 

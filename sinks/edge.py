@@ -1,0 +1,217 @@
+"""The embedded engine: `Backend`'s calls in blocking form, for one thread of the one holder.
+
+`manifest.json` names every shard that counts. A shard is complete and flushed before the
+manifest names it, and one that the manifest does not name is deleted. So a crash at any
+point of a create, drop or scrub leaves the state before it or the state after it.
+"""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import msgspec
+import qdrant_edge as edge
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.errors import Misconfigured
+from sinks.backend import (
+    DENSE,
+    INTEGER_INDEXES,
+    KEYWORD_INDEXES,
+    SPARSE,
+    Gone,
+    Hit,
+    Layout,
+    Point,
+    Probe,
+    Scan,
+)
+from sinks.filters import Clause, Dialect, Where, any_of
+
+_translate = Dialect(
+    edge, lambda bound: edge.RangeFloat(lt=bound), lambda ids: edge.HasIdCondition(set(ids))
+).translate
+
+
+class _Stored(Struct, frozen=True):
+    layout: Layout
+    shard: str
+
+
+class _Manifest(Struct, frozen=True):
+    identity: str
+    collections: dict[str, _Stored] = {}
+    aliases: dict[str, str] = {}
+
+
+class EdgeEngine:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "manifest.json"
+        self._shards = folder / "shards"
+        self._loaded: dict[str, edge.EdgeShard] = {}
+        self._shards.mkdir(exist_ok=True)
+        if self._path.exists():
+            self._manifest = _read_manifest(self._path)
+        else:
+            self._save(_Manifest(uuid4().hex))
+        for collection, stored in self._manifest.collections.items():
+            if not (self._shards / stored.shard).is_dir():
+                self.drop(collection)
+        self._sweep()
+
+    def close(self) -> None:
+        while self._loaded:
+            self._loaded.popitem()[1].close()
+
+    def identity(self) -> str:
+        return self._manifest.identity
+
+    def create(self, collection: str, layout: Layout) -> Layout:
+        if collection not in self._manifest.collections:
+            self._adopt(collection, self._new_shard(layout))
+        return self._manifest.collections[collection].layout
+
+    def layout(self, name: str) -> Layout | None:
+        stored = self._manifest.collections.get(self._manifest.aliases.get(name, name))
+        return stored.layout if stored else None
+
+    def alias(self, name: str, collection: str) -> None:
+        self._save(replace(self._manifest, aliases=self._manifest.aliases | {name: collection}))
+
+    def drop(self, collection: str) -> None:
+        collections = {name: each for name, each in self._manifest.collections.items() if name != collection}
+        aliases = {name: each for name, each in self._manifest.aliases.items() if each != collection}
+        self._save(replace(self._manifest, collections=collections, aliases=aliases))
+        self._sweep()
+
+    def scrub(self) -> None:
+        """Overwritten bytes stay in a shard's log and pages, so copy what is live to a new one."""
+        try:
+            for collection, stored in self._manifest.collections.items():
+                fresh = self._new_shard(stored.layout)
+                _copy(self._shard(collection), self._loaded[fresh.shard])
+                self._adopt(collection, fresh)
+        finally:
+            self._sweep()
+
+    def upsert(self, collection: str, points: list[Point], replacing: Clause) -> None:
+        batch = [edge.Point(point.id, _vectors(point), point.payload) for point in points]
+        self._shard(collection).update(edge.UpdateOperation.upsert_points(batch, _translate(replacing)))
+
+    def flush(self, collection: str) -> None:
+        self._shard(collection).flush()
+
+    def scan(self, collection: str, scan: Scan) -> tuple[list[Point], str | None]:
+        request = edge.ScrollRequest(
+            offset=scan.start,
+            limit=scan.limit,
+            filter=_translate(any_of(scan.wheres)),
+            with_payload=scan.fields or True,
+            with_vector=[DENSE] if scan.with_dense else False,
+        )
+        records, following = self._shard(collection).scroll(request)
+        return [_point(record) for record in records], str(following) if following else None
+
+    def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
+        shard = self._shard(collection)
+        return [[Hit(str(hit.id), hit.score) for hit in shard.query(_query(probe))] for probe in probes]
+
+    def version(self, collection: str, point_id: int) -> int:
+        records = self._shard(collection).retrieve([point_id], with_payload=True, with_vector=False)
+        return int(_point(records[0]).payload["version"]) if records else 0
+
+    def scope_keys(self, collection: str, clause: Clause, limit: int) -> list[str]:
+        request = edge.FacetRequest("scope", limit=limit, filter=_translate(clause))
+        return [str(hit.value) for hit in self._shard(collection).facet(request).hits if hit.count]
+
+    def _shard(self, collection: str) -> edge.EdgeShard:
+        if not (stored := self._manifest.collections.get(collection)):
+            raise Gone.collection(collection)
+        if stored.shard not in self._loaded:
+            self._loaded[stored.shard] = edge.EdgeShard.load(str(self._shards / stored.shard))
+        return self._loaded[stored.shard]
+
+    def _new_shard(self, layout: Layout) -> _Stored:
+        name = uuid4().hex
+        (self._shards / name).mkdir()
+        config = edge.EdgeConfig(
+            vectors={DENSE: edge.EdgeVectorParams(layout.size, edge.Distance.Cosine)},
+            sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
+        )
+        shard = self._loaded[name] = edge.EdgeShard.create(str(self._shards / name), config)
+        for field in KEYWORD_INDEXES:
+            shard.update(edge.UpdateOperation.create_field_index(field, edge.PayloadSchemaType.Keyword))
+        for field in INTEGER_INDEXES:
+            shard.update(
+                edge.UpdateOperation.create_field_index(field, edge.IntegerIndexParams(lookup=False))
+            )
+        return _Stored(layout, name)
+
+    def _adopt(self, collection: str, stored: _Stored) -> None:
+        self._loaded[stored.shard].flush()
+        _sync(self._shards)
+        self._save(replace(self._manifest, collections=self._manifest.collections | {collection: stored}))
+
+    def _save(self, manifest: _Manifest) -> None:
+        draft = self._path.with_suffix(".new")
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+        _sync(draft)
+        draft.replace(self._path)
+        self._manifest = manifest
+        _sync(self._path.parent)
+
+    def _sweep(self) -> None:
+        named = {stored.shard for stored in self._manifest.collections.values()}
+        for path in self._shards.iterdir():
+            if path.is_dir() and path.name not in named:
+                if path.name in self._loaded:
+                    self._loaded.pop(path.name).close()
+                shutil.rmtree(path)
+
+
+def _read_manifest(path: Path) -> _Manifest:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Manifest)
+    except msgspec.DecodeError as error:
+        raise Misconfigured(f"{path} is damaged, or comes from another version of Afterword") from error
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _copy(source: edge.EdgeShard, target: edge.EdgeShard) -> None:
+    start = None
+    while True:
+        request = edge.ScrollRequest(offset=start, limit=512, with_payload=True, with_vector=True)
+        records, start = source.scroll(request)
+        batch = [edge.Point(record.id, record.vector or {}, record.payload) for record in records]
+        target.update(edge.UpdateOperation.upsert_points(batch))
+        if start is None:
+            return
+
+
+def _vectors(point: Point) -> dict[str, Any]:
+    return {DENSE: point.dense, SPARSE: edge.SparseVector(*point.sparse)} if point.sparse else {}
+
+
+def _point(record: edge.Record) -> Point:
+    vectors: Any = record.vector or {}
+    return Point(str(record.id), record.payload or {}, vectors.get(DENSE))
+
+
+def _query(probe: Probe) -> edge.QueryRequest:
+    if probe.sparse:
+        query = edge.Query.Nearest(edge.SparseVector(*probe.sparse), SPARSE)
+        params = edge.SearchParams(idf=edge.IdfParams(corpus=_translate(Where(probe.where.scope).clause)))
+    else:
+        query, params = edge.Query.Nearest(probe.dense or [], DENSE), None
+    scoped = _translate(probe.where.clause)
+    return edge.QueryRequest(probe.limit, query=query, filter=scoped, params=params, with_payload=False)

@@ -1,0 +1,179 @@
+"""The scoped store: `ports.Store`, listing and search, the same on every backend."""
+
+from collections import abc
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from afterword.errors import Misconfigured, Rejected
+from afterword.memory import Entry, Status
+from afterword.ports import Neighbour
+from afterword.records import Kind, Scope
+from sinks import points, ranking
+from sinks.backend import Gone, Hit, Probe
+from sinks.collection import Collection
+from sinks.filters import SERVED, Below, Clause, HasId, OneOf, Where, visible
+
+PAGE_ENTRIES = 100
+_WRITE_ENTRIES = 128
+_SEARCH_DEPTH = 200
+"""How many scores of each kind a search fuses."""
+_SHORTLIST = 50
+"""How many of the most relevant memories recency and importance may reorder."""
+
+_T = TypeVar("_T")
+
+Follow = Callable[[], Awaitable[Collection | None]]
+
+
+class ScopedStore:
+    """`source` is a writer's own collection, or gives a reader the one that is live at that moment."""
+
+    def __init__(self, source: Collection | Follow, weights: ranking.Weights) -> None:
+        self._source = source
+        self._weights = weights
+
+    async def get(self, scope: Scope, ids: abc.Collection[str]) -> list[Entry]:
+        wanted = [each for each in ids if points.is_memory_id(each)]
+        return await self._all(Where(scope, [HasId(wanted)])) if wanted else []
+
+    async def find(self, scope: Scope, keys: abc.Collection[str]) -> list[Entry]:
+        return await self._all(Where(scope, [OneOf("keys", list(keys))])) if keys else []
+
+    async def entries(self, scope: Scope) -> list[Entry]:
+        return await self._all(Where(scope))
+
+    async def page(
+        self,
+        scope: Scope,
+        *,
+        now_us: int,
+        statuses: abc.Collection[Status],
+        kinds: abc.Collection[Kind] | None = None,
+        as_of_us: int | None = None,
+        cursor: str | None = None,
+        limit: int = PAGE_ENTRIES,
+    ) -> tuple[list[Entry], str | None]:
+        """Memories in order of id, and the cursor of the next page. Raises `Rejected` for a bad cursor.
+
+        With `as_of_us`, only those valid then, and "current" takes in those superseded since.
+        """
+        if limit < 1:
+            raise ValueError("a page holds at least one memory")
+        if cursor is not None and not points.is_memory_id(cursor):
+            raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
+        where = Where(scope, visible(statuses, now_us, kinds, as_of_us))
+        return await self._read(lambda collection: collection.page(where, limit, cursor)) or ([], None)
+
+    async def search(
+        self,
+        scope: Scope,
+        query: str,
+        *,
+        now_us: int,
+        limit: int,
+        kinds: abc.Collection[Kind] | None = None,
+        as_of_us: int | None = None,
+    ) -> list[tuple[Entry, float]]:
+        """Current and disputed memories, or those valid at `as_of_us`, best first with their scores."""
+        if limit < 1 or not query.strip():
+            return []
+        where = Where(scope, visible(SERVED, now_us, kinds, as_of_us))
+        at_us = now_us if as_of_us is None else as_of_us
+        return await self._read(lambda collection: self._search(collection, where, query, at_us, limit)) or []
+
+    async def similar(
+        self, scope: Scope, drafts: Sequence[Entry], limit: int, among: Sequence[Entry] = ()
+    ) -> list[list[Neighbour]]:
+        unwritten = list({entry.id: entry for entry in among if entry.scope == scope}.values())
+        found = None
+        if drafts and limit > 0:
+            found = await self._read(lambda collection: _similar(collection, scope, drafts, limit, unwritten))
+        return found or [[] for _ in drafts]
+
+    async def write(self, entries: Sequence[Entry]) -> None:
+        newest: dict[str, Entry] = {}
+        for entry in entries:
+            if not points.is_memory_id(entry.id):
+                raise ValueError("the id of an entry must be a UUID")
+            if entry.id not in newest or newest[entry.id].version < entry.version:
+                newest[entry.id] = entry
+        remaining = iter(newest.values())
+        while batch := list(islice(remaining, _WRITE_ENTRIES)):
+            await self._own().write(batch)
+
+    async def mark(self, partition: int, offset: int) -> None:
+        await self._own().mark(partition, offset)
+
+    async def marked(self, partition: int) -> int:
+        return await self._read(lambda collection: collection.marked(partition)) or 0
+
+    async def scopes(self, tenant_id: str | None = None, expired_before_us: int | None = None) -> list[Scope]:
+        clause = Clause(must=[] if tenant_id is None else [OneOf("tenant_id", [tenant_id])])
+        if expired_before_us is not None:
+            expired = Below("expires_us", expired_before_us)
+            clause = Clause(must=[*clause.must, expired], must_not=[OneOf("status", ["removed"])])
+        return await self._read(lambda collection: collection.scopes(clause)) or []
+
+    def _own(self) -> Collection:
+        if not isinstance(self._source, Collection):
+            raise Misconfigured("a store that follows the live generation only reads")
+        return self._source
+
+    async def _read(self, action: Callable[[Collection], Awaitable[_T]]) -> _T | None:
+        """Run a whole read on one generation. None while no generation is live."""
+        if isinstance(self._source, Collection):
+            return await action(self._source)
+        try:
+            return await action(live) if (live := await self._source()) else None
+        except Gone:
+            # The alias moved on, and the old generation was dropped, during this read.
+            return await action(live) if (live := await self._source()) else None
+
+    async def _all(self, where: Where) -> list[Entry]:
+        return await self._read(lambda collection: collection.read(where)) or []
+
+    async def _search(
+        self, collection: Collection, where: Where, query: str, at_us: int, limit: int
+    ) -> list[tuple[Entry, float]]:
+        [vector] = await collection.embed([query])
+        depth = max(_SEARCH_DEPTH, limit)
+        cosines, bm25 = await collection.nearest(
+            [Probe(where, depth, dense=vector), Probe(where, depth, sparse=points.query_terms(query))]
+        )
+        relevance = ranking.fuse(dict(cosines), dict(bm25), self._weights.floor)
+        entries = await _fetch(collection, where, list(relevance)[: max(_SHORTLIST, 2 * limit)])
+        return ranking.rank(entries, relevance, at_us, self._weights)[:limit]
+
+
+async def _similar(
+    collection: Collection, scope: Scope, drafts: Sequence[Entry], limit: int, unwritten: list[Entry]
+) -> list[list[Neighbour]]:
+    vectors = await collection.embed([draft.text for draft in drafts])
+    hidden = [entry.id for entry in unwritten if points.is_memory_id(entry.id)]
+    where = Where(scope, [OneOf("status", SERVED), Clause(must_not=[HasId(hidden)])])
+    stored_hits = await collection.nearest([Probe(where, limit, dense=vector) for vector in vectors])
+    rivals = [entry for entry in unwritten if entry.status in SERVED]
+    rival_hits = _compare(vectors, await collection.vectors(rivals))
+    best = [
+        sorted(stored + rival, key=lambda hit: (-round(hit.score, 5), hit.id))[:limit]
+        for stored, rival in zip(stored_hits, rival_hits, strict=True)
+    ]
+    known = {entry.id: entry for entry in rivals}
+    unread = {hit.id for hits in best for hit in hits} - known.keys()
+    known |= {entry.id: entry for entry in await _fetch(collection, where, list(unread))}
+    return [[Neighbour(known[hit.id], hit.score) for hit in hits if hit.id in known] for hits in best]
+
+
+def _compare(vectors: list[list[float]], others: dict[str, list[float]]) -> list[list[Hit]]:
+    if not others:
+        return [[] for _ in vectors]
+    cosines = np.array(vectors) @ np.array(list(others.values())).T
+    return [list(map(Hit, others, row)) for row in cosines.tolist()]
+
+
+async def _fetch(collection: Collection, where: Where, ids: list[str]) -> list[Entry]:
+    """Under the filter that found them, since they may have changed in between."""
+    return await collection.read(Where(where.scope, [*where.conditions, HasId(ids)])) if ids else []
