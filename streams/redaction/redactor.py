@@ -1,0 +1,45 @@
+"""Runs the secret finders over a text, and over what its JSON escapes stand for."""
+
+import re
+from bisect import bisect_left
+
+from streams.redaction.named import named_secrets
+from streams.redaction.shaped import shaped_secrets
+from streams.redaction.spans import REDACTED, Span, replace_until_stable
+
+_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/nrt])')
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+# A record, JSON pasted into its content, and a string inside that.
+_ESCAPE_DEPTH = 3
+
+
+def redact(text: str) -> str:
+    """Replace each secret in prose, code or JSON (whole or broken) with `[redacted]`."""
+    spans = _secrets(text)
+    return replace_until_stable(text, spans, _secrets, REDACTED) if spans else text
+
+
+def _secrets(text: str, depth: int = _ESCAPE_DEPTH) -> list[Span]:
+    spans = shaped_secrets(text) + named_secrets(text)
+    if depth and "\\" in text:
+        spans += _escaped_secrets(text, depth - 1)
+    return spans
+
+
+def _escaped_secrets(text: str, depth: int) -> list[Span]:
+    positions: list[int] = []  # Of each escape, in the decoded text.
+    shifts = [0]  # How much shorter the text is after that many escapes.
+
+    def decode(escape: re.Match[str]) -> str:
+        code = escape[0][1:]
+        positions.append(escape.start() - shifts[-1])
+        shifts.append(shifts[-1] + len(code))
+        return chr(int(code[1:], 16)) if code[0] == "u" else _CONTROLS.get(code, code)
+
+    def original(position: int) -> int:
+        return position + shifts[bisect_left(positions, position)]
+
+    decoded = _ESCAPE.sub(decode, text)
+    if not positions:
+        return []
+    return [(original(start), original(end)) for start, end in _secrets(decoded, depth)]
