@@ -29,7 +29,7 @@ from sinks.backend import (
     Probe,
     Scan,
 )
-from sinks.filters import Clause, Dialect, Where, any_of
+from sinks.filters import Clause, Dialect, HasId, Where, any_of
 
 _translate = Dialect(
     edge, lambda bound: edge.RangeFloat(lt=bound), lambda ids: edge.HasIdCondition(set(ids))
@@ -98,8 +98,17 @@ class EdgeEngine:
             self._sweep()
 
     def upsert(self, collection: str, points: list[Point], replacing: Clause) -> None:
-        batch = [edge.Point(point.id, _vectors(point), point.payload) for point in points]
-        self._shard(collection).update(edge.UpdateOperation.upsert_points(batch, _translate(replacing)))
+        """Tests the condition here, which is safe on one thread, and never gives it to the shard.
+
+        After a kill during a flush, the shard would test it again against half-flushed indexes,
+        skip the write, and keep the old payload under the new version for good.
+        """
+        shard = self._shard(collection)
+        kept = Clause(must=[HasId([point.id for point in points])], must_not=[replacing])
+        request = edge.ScrollRequest(limit=len(points), filter=_translate(kept), with_payload=False)
+        kept_ids = {str(record.id) for record in shard.scroll(request)[0]}
+        batch = [edge.Point(p.id, _vectors(p), p.payload) for p in points if str(p.id) not in kept_ids]
+        shard.update(edge.UpdateOperation.upsert_points(batch))
 
     def flush(self, collection: str) -> None:
         self._shard(collection).flush()

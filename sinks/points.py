@@ -94,9 +94,7 @@ def _entry_terms(entry: Entry) -> Sparse:
 
 
 def _segmented(text: str) -> str:
-    if text.isascii():
-        return text
-    return _UNSPACED.sub(_grams, unicodedata.normalize("NFKC", text.encode("utf-8", "replace").decode()))
+    return text if text.isascii() else _UNSPACED.sub(_grams, unicodedata.normalize("NFKC", text))
 
 
 def _grams(match: re.Match[str]) -> str:

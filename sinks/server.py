@@ -189,6 +189,8 @@ class ServerBackend:
         except UnexpectedResponse as error:
             raise self._failure(error.status_code or 500, collection) from None
         except ResponseHandlingException as error:
+            if isinstance(error.source, ValueError):
+                raise self._not_qdrant() from None
             raise Unavailable(f"cannot reach {self._where} ({type(error.source).__name__})") from None
         except QdrantException:
             raise self._failure(429, collection) from None
@@ -197,11 +199,14 @@ class ServerBackend:
         try:
             version = (await self._client.info()).version
         except (ValueError, AssertionError):
-            raise self._failure(404, "") from None
+            raise self._not_qdrant() from None
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_SERVER:
             oldest = ".".join(map(str, OLDEST_SERVER))
             raise Misconfigured(f"{self._where} is version {version}; Afterword needs {oldest} or later")
         self._version_checked = True
+
+    def _not_qdrant(self) -> Misconfigured:
+        return Misconfigured(f"{self._where} does not answer as Qdrant does: check the URL")
 
     def _failure(self, status: int, collection: str) -> AfterwordError:
         if status in (401, 403):
@@ -209,7 +214,7 @@ class ServerBackend:
         if status in (408, 429) or status >= 500:
             return _Busy(f"{self._where} is busy or down (HTTP {status})")
         if not self._version_checked:
-            return Misconfigured(f"{self._where} does not answer as Qdrant does: check the URL")
+            return self._not_qdrant()
         if status == 404:
             return Gone.collection(collection)
         return Misconfigured(f"{self._where} refused a request on {collection} (HTTP {status})")

@@ -82,6 +82,8 @@ class ScopedStore:
             return []
         where = Where(scope, visible(SERVED, now_us, kinds, as_of_us))
         at_us = now_us if as_of_us is None else as_of_us
+        # A command line can hold lone surrogates, which no tokeniser takes.
+        query = query.encode("utf-8", "replace").decode()
         return await self._read(lambda collection: self._search(collection, where, query, at_us, limit)) or []
 
     async def similar(

@@ -1,0 +1,136 @@
+import asyncio
+from contextlib import asynccontextmanager
+
+import numpy as np
+import pytest
+from platformdirs import user_cache_path
+
+from afterword.errors import Misconfigured, Unavailable
+from sinks.catalog import embedded_catalog
+from sinks.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
+from tests.sinks.support import ANA, entry, http_server, search
+
+
+class Recording(BatchingEmbedder):
+    def __init__(self, **options):
+        super().__init__("recording", **options)
+        self.batches, self.started, self.gate = [], asyncio.Event(), asyncio.Event()
+        self.gate.set()
+
+    async def _compute(self, texts):
+        self.batches.append(texts)
+        self.started.set()
+        await self.gate.wait()
+        return [[float("nan") if text == "nan" else len(text), 4] for text in texts]
+
+
+@asynccontextmanager
+async def remote(answer):
+    with http_server(lambda _, body: answer(body["input"])) as url:
+        embedder = RemoteEmbedder("small", url, "sesame")
+        try:
+            yield embedder
+        finally:
+            await embedder.aclose()
+
+
+def lengths(texts):
+    rows = [{"index": index, "embedding": [len(text), 4]} for index, text in enumerate(texts)]
+    return 200, {"data": rows[::-1]}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return LocalEmbedder()
+
+
+async def test_concurrent_calls_share_a_batch_and_no_text_is_embedded_twice():
+    embedder = Recording()
+    first, second = await asyncio.gather(embedder.embed(["abc", "d", "abc"]), embedder.embed(["d", "ef"]))
+    assert first[0] == first[2] == pytest.approx([0.6, 0.8])
+    assert await embedder.embed(["d", "ef"]) == second
+    assert embedder.batches == [["abc", "d", "ef"]]
+
+
+async def test_the_cache_drops_the_least_recently_used_and_can_be_cleared():
+    embedder = Recording(capacity=2)
+    for text in "abacab":
+        await embedder.embed([text])
+    embedder.clear()
+    assert len(await embedder.embed(["b", "x", "y", "z"])) == 4
+    assert embedder.batches == [["a"], ["b"], ["c"], ["b"], ["b", "x", "y", "z"]]
+
+
+async def test_a_cancelled_caller_does_not_cancel_another():
+    embedder = Recording()
+    embedder.gate.clear()
+    leaving, staying = (asyncio.create_task(embedder.embed(["abc"])) for _ in range(2))
+    await embedder.started.wait()
+    leaving.cancel()
+    embedder.gate.set()
+    assert await staying == [pytest.approx([0.6, 0.8])]
+
+
+async def test_a_bad_vector_fails_its_batch_and_the_next_call_works():
+    embedder = Recording()
+    with pytest.raises(Unavailable, match="finite"):
+        await embedder.embed(["nan", "abc"])
+    assert await embedder.embed(["abc"]) == [pytest.approx([0.6, 0.8])]
+
+
+async def test_remote_vectors_come_in_order_at_unit_length():
+    async with remote(lengths) as embedder:
+        vectors = await embedder.embed(["x" * size for size in range(1, 200)])
+    assert [4 * x / y for x, y in vectors] == pytest.approx(list(range(1, 200)))
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1)
+
+
+async def test_text_beyond_the_servers_limit_is_cut():
+    async with remote(lambda texts: (400, {}) if max(map(len, texts)) > 500 else lengths(texts)) as embedder:
+        short, long = [round(4 * x / y) for x, y in await embedder.embed(["x" * 400, "x" * 99_000])]
+    assert short == 400
+    assert 250 <= long <= 500
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [(status, Unavailable) for status in (200, 429, 503)]
+    + [(status, Misconfigured) for status in (400, 401, 404)],
+)
+async def test_a_remote_failure_says_whether_to_wait_and_quotes_no_text(status, error):
+    async with remote(lambda texts: (status, {"error": {"message": texts[0]}})) as embedder:
+        with pytest.raises(error) as caught:
+            await embedder.embed(["quillfern " * 20])
+    assert "quillfern" not in str(caught.value)
+
+
+async def test_an_unreachable_endpoint_is_unavailable(refusing_url):
+    with pytest.raises(Unavailable, match=f"cannot reach the embedding endpoint {refusing_url}$"):
+        await RemoteEmbedder("small", refusing_url.replace("//", "//me:hunter2@"), None).embed(["a"])
+
+
+async def test_the_default_model_finds_by_meaning(model, tmp_path):
+    facts = ["Lives in Berlin", "Is allergic to peanuts", "Has a dog called Rolo", "Works as a nurse"]
+    async with embedded_catalog(tmp_path, "test") as catalog:
+        store = await catalog.create(1, model, "log")
+        await store.write([entry(text) for text in facts])
+        questions = ["Which city is home?", "food restrictions", "any pets?", "What is my job?"]
+        assert [(await search(store, question))[0] for question in questions] == facts
+        assert await search(store, "quantum chromodynamics") == []
+        [[nearest]] = await store.similar(ANA, [entry("Has a peanut allergy")], 1)
+    assert nearest.entry.text == "Is allergic to peanuts"
+
+
+async def test_a_folder_gives_the_same_vectors_whatever_the_batch(model):
+    vector, *_ = await model.embed(["Is vegan", "", "\ud800", "word " * 5000])
+    cached = user_cache_path("afterword") / "models" / f"models--{DEFAULT_MODEL.replace('/', '--')}"
+    [alone] = await LocalEmbedder(str(next(cached.glob("snapshots/*")))).embed(["Is vegan"])
+    assert len(alone) == 384
+    assert alone == pytest.approx(vector, abs=1e-5)
+
+
+async def test_an_unknown_model_or_an_empty_folder_is_misconfigured(tmp_path):
+    with pytest.raises(Misconfigured, match="no fastembed model"):
+        await LocalEmbedder("no/such-model").embed(["a"])
+    with pytest.raises(Misconfigured, match="holds no"):
+        LocalEmbedder(str(tmp_path))
