@@ -1,40 +1,160 @@
 """Picks the durable statements out of a window."""
 
-import re
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.ports import Consent, Embedder, Findings
-from afterword.records import USER, Evidence, Window
-from extractors.builtin.statements import read_statement
+from afterword.records import USER, Claim, Evidence, Turn, Window
+from afterword.text import digest, terms
+from extractors.builtin.classifier import is_candidate, shipped_classifier, shipped_weights
+from extractors.builtin.corrections import Ledger
+from extractors.builtin.dialogue import answered, denied
+from extractors.builtin.language import is_foreign, may_be_foreign
+from extractors.builtin.phrasing import pattern
+from extractors.builtin.sentences import MAX_CHARS, Sentence, own_sentences
+from extractors.builtin.statements import CORE_ATTRIBUTES, is_instruction, read_statement
 from extractors.guards import vet
 
-_FIRST_PERSON = re.compile(r"\b(?:I|my|we|our|call me)\b", re.I)
+MODEL = "builtin"
+
+_PLAY_BEGINS = pattern(
+    r"\b(?:let['’]?s (?:do (?:a|some) )?(?:role[- ]?play|pretend)|(?:can|shall) we (?:role[- ]?play|pretend)"
+    r"|pretend (?:that )?(?:I|we)\b|I(?:['’]ll| will) "
+    r"(?:play|be playing) (?:the (?:role|part)|as)|stay in character)"
+    r"|^role[- ]?play\b"
+)
+_PLAY_ENDS = pattern(
+    r"\b(?:out of character|ooc|(?:stop|end|enough|done)(?: \w+){0,2} (?:role[- ]?play|pretending)"
+    r"|in real life|back to reality)"
+)
+_NOT_THE_SPEAKER = pattern(r"(?:the )?user\b|(?:lives|works|likes|loves|hates|prefers|is|has) ")
+_EXPLAINS = pattern(r"that(?:['’]s| is| was) ")
+_CONTINUES = pattern(r"(?:it|they|he|she|this one)\b(?!.*\byour?\b)")
 
 
-def _statements(content: str) -> list[str]:
-    sentences = re.split(r"(?<=[.!?])\s+", content)
-    return [each for each in sentences if _FIRST_PERSON.search(each) and not each.endswith("?")]
+@dataclass
+class _Utterance:
+    """One sentence of a user's turn."""
+
+    turn: Turn
+    evidence: Evidence
+    sentence: Sentence
+    claims: list[Claim]
+    """What it says, if it is kept."""
+    kept: bool
+    """Set at once where rules are sure, and otherwise by the classifier."""
 
 
 class BuiltinExtractor:
+    """English only. `embedder` must be all-MiniLM-L6-v2, which the weights were trained on."""
+
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
+        self._classifier = shipped_classifier()
+        self.prompt_version = digest(shipped_weights().decode(), size=4)
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
-        findings = Findings(model="builtin", prompt_version="rules")
-        for position, turn in enumerate(window.turns):
-            for quote in _statements(turn.content) if turn.role == "user" else ():
-                evidence = Evidence(
-                    turn.id, quote, turn.said_us, turn.sent_us, window.session_id, turn.turn_id, position
-                )
-                for claim in read_statement(quote, evidence, turn.name or USER):
-                    try:
-                        findings.claims.append(vet(claim, policy, zone_minutes=turn.zone_minutes))
-                    except Rejected as refusal:
-                        findings.counts[f"refused:{refusal.reason}"] += 1
+        """No text leaves the process, so `consent` is not asked."""
+        findings = Findings(model=MODEL, prompt_version=self.prompt_version)
+        zones = {turn.id: turn.zone_minutes for turn in window.turns}
+        for claim in _final_claims(await self._read(window), policy):
+            try:
+                findings.claims.append(vet(claim, policy, zone_minutes=zones[claim.evidence.event_id]))
+            except Rejected as refusal:
+                findings.counts[f"refused:{refusal.reason}"] += 1
+        said = [turn.content for turn in window.turns if turn.role == "user"]
+        if said and not findings.claims and all(map(is_foreign, said)):
+            findings.skipped = "not_english"
         return findings
 
     async def worth_reading(self, window: Window) -> bool:
-        said = [turn.content for turn in window.turns if turn.role == "user"]
-        return any(not content.isascii() or _statements(content) for content in said)
+        """Whether a model might find something here. Text that this extractor cannot read passes."""
+        if any(may_be_foreign(turn.content) for turn in window.turns if turn.role == "user"):
+            return True
+        utterances = await self._read(window)
+        return any(each.kept or is_foreign(each.sentence.text) for each in utterances)
+
+    async def _read(self, window: Window) -> list[_Utterance]:
+        utterances: list[_Utterance] = []
+        for position in _in_earnest(window):
+            utterances += _utterances(window, position)
+            await asyncio.sleep(0)
+        unsure = [each for each in utterances if each.claims and not each.kept]
+        vectors = await self._embedder.embed([each.sentence.text for each in unsure]) if unsure else []
+        for each, vector in zip(unsure, vectors, strict=True):
+            each.kept = self._classifier.keeps(each.sentence.text, vector)
+        return utterances
+
+
+def _in_earnest(window: Window) -> Iterator[int]:
+    """The positions of the user turns that are outside any role-play."""
+    playing = False
+    for position, turn in enumerate(window.turns):
+        if turn.role == "user":
+            begins = playing or bool(_PLAY_BEGINS.search(turn.content))
+            playing = begins and not _PLAY_ENDS.search(turn.content)
+            if not playing:
+                yield position
+
+
+def _utterances(window: Window, position: int) -> Iterator[_Utterance]:
+    turn = window.turns[position]
+    subject = turn.name or USER
+
+    def cite(quote: str) -> Evidence:
+        return Evidence(turn.id, quote, turn.said_us, turn.sent_us, window.session_id, turn.turn_id, position)
+
+    sentences = list(own_sentences(turn.content))
+    if position and window.turns[position - 1].role == "assistant":
+        reply = turn.content.strip()[:MAX_CHARS].partition("\n")[0]
+        if claims := _replied(window.turns[position - 1].content, cite(reply), subject):
+            yield _Utterance(turn, cite(reply), Sentence("", 0), claims, kept=True)
+            sentences = [each for each in sentences if not _EXPLAINS.match(each.text)]
+    for sentence, following in zip(sentences, [*sentences[1:], None], strict=False):
+        text = sentence.text
+        readable = (is_candidate(text) or is_instruction(text)) and not _NOT_THE_SPEAKER.match(text)
+        claims = read_statement(text, cite(text), subject) if readable else []
+        sure = any(each.kind == "instruction" or each.attribute in CORE_ATTRIBUTES for each in claims)
+        if claims and not sure and (longer := _with_sequel(turn.content, sentence, following)):
+            claims = _extended(claims, cite(longer))
+        yield _Utterance(turn, cite(text), sentence, claims, sure)
+
+
+def _replied(prompt: str, evidence: Evidence, subject: str) -> list[Claim]:
+    """Only the core attributes are taken from an answer, since the words are mostly the assistant's."""
+    if denial := denied(prompt, evidence.quote):
+        text, reading = denial
+        return [Claim(text, evidence, reading.kind, subject, reading.attribute, reading.value, retracts=True)]
+    statement = answered(prompt, evidence.quote)
+    claims = read_statement(statement, evidence, subject) if statement else []
+    return [claim for claim in claims if claim.attribute in CORE_ATTRIBUTES]
+
+
+def _with_sequel(content: str, sentence: Sentence, following: Sentence | None) -> str | None:
+    """The sentence with the next, when that one adds detail and would mean nothing alone."""
+    if not following or content[sentence.end : following.start] != " ":
+        return None
+    adds_detail = _CONTINUES.match(following.text) and len(terms(following.text)) >= 3
+    both = content[sentence.start : following.end]
+    return both if adds_detail and len(both) <= MAX_CHARS else None
+
+
+def _extended(claims: list[Claim], evidence: Evidence) -> list[Claim]:
+    """The longer quote supports the claims. Their text stays short, since a repeat is known by it."""
+    return [replace(claim, evidence=evidence) for claim in claims]
+
+
+def _final_claims(utterances: list[_Utterance], policy: Policy) -> list[Claim]:
+    ledgers: defaultdict[str | None, Ledger] = defaultdict(lambda: Ledger(policy))
+    for each in utterances:
+        ledger = ledgers[each.turn.name]
+        if not ledger.amend(each.sentence, each.evidence) and each.kept:
+            ledger.add(each.claims, each.sentence.lead_in)
+    claims = [claim for ledger in ledgers.values() for claim in ledger.claims]
+    return sorted(claims, key=lambda claim: claim.evidence.position)

@@ -1,0 +1,154 @@
+"""Finds the sentences that a speaker says in their own voice.
+
+Code, quotations, pasted text, suppositions and questions are left out. No sentence is longer than
+`MAX_CHARS`, which bounds the work of every pattern that reads one.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+MAX_CHARS = 600
+_REDACTED = "[redacted"
+
+_FOREIGN_BLOCK = re.compile(r"```.*?(?:```|\Z)|\"\"\".*?(?:\"\"\"|\Z)|^[ \t]{0,8}>[^\n]*", re.S | re.M)
+_QUOTATION = re.compile(
+    r"\"[^\"]{1,2000}\"|“[^“”]{1,2000}”|`[^`\n]{1,300}`|"
+    r"(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}['’](?!\w)"
+)
+_SENTENCE_END = re.compile(
+    r"\n|(?<![.!?…])(?<!\b[A-HJ-Z])(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|vs))"
+    r"(?<!\b(?:Mrs|e\.g|i\.e))[.!?…]+[\"”')]?(?=\s)"
+)
+_PIECE = re.compile(rf"\S.{{0,{MAX_CHARS - 1}}}(?!\S)|\S{{1,{MAX_CHARS}}}")
+
+_DOCUMENT = (
+    r"e-?mail|message|letter|text|bio|post|review|story|essay|poem|paragraph|passage|article|transcript"
+    r"|draft|script|lyrics|sentence|note|profile|dialogue|excerpt|comment|example|template"
+)
+_PASTE_FOLLOWS = re.compile(
+    r"\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e|wrote|writes|says|said|reads|sent me"
+    rf"|(?:edit|fix|correct|check|improve) (?:this|the)|{_DOCUMENT})\b(?<!^note)(?<!side note)(?<!quick note)"
+    r"[^:\n.]{0,60}:(?!\S)"
+    r"|\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e) (?:this|the following)\b"
+    r"|^(?:dear [\w .]{1,30},$|(?:from|subject): |-{2,12} ?(?:forwarded|original))",
+    re.I | re.M,
+)
+_SUPPOSES = re.compile(
+    r"(?:(?:let['’]?s|just|now|please) )?"
+    r"(?:imagine|suppose|supposing|assume|pretend|hypothetically|what if)\b"
+    r"|(?:let['’]?s say|say (?:that )?I|in (?:my|this|the) (?:story|novel|game|campaign|dream|scenario))\b"
+    r"|for the sake of argument|write (?:\w+ ){1,6}(?:as if|from the (?:perspective|point of view))",
+    re.I,
+)
+_UNREAL = re.compile(r"(?:if|unless|even if|I wish|I dreamt|I dreamed|in theory|had I|were I)\b", re.I)
+_SPEAKER_LABEL = re.compile(r"(?!(?:My|Our|I) )\w{1,20}(?: \w{1,20})?: ")
+_LEAD_IN = re.compile(
+    r"[-*•–—\s]+|\d{1,2}[.)] "
+    r"|(?:(?!\b(?:I|my|we)\b)[^.]){0,80}?\b(?:speaking|talking) of [^,;:]{1,80}[,;:]"
+    r"|(?:by the way|btw|fyi|anyway|actually|honestly|oh|ah|um+|hmm+|wow|lol|haha|yeah|yep|yup|and|but|so"
+    r"|also|plus|(?:please )?(?:remember|note|keep in mind) that)\b(?! far| many| much)[,:!]?(?= )"
+    r"|(?:you know(?: what)?|well|yes|no|nope|ok|okay|sure"
+    r"|right|sorry|oops|wait|no wait|thanks|thank you|look"
+    r"|(?:hi|hey|hello|thanks)(?: \w{1,20})?|guess what|incidentally|to be honest|tbh|just so you know"
+    r"|for (?:context|the record|reference|what it['’]s worth)|(?:quick |side )?(?:update|note)|correction"
+    r"|background|context|about me|reminder|important"
+    r"|(?:good|big|bad) news|fun fact|ps|remember|I mean|if it (?:helps|matters)|that reminds me"
+    r"|on (?:a|another|that) [\w ]{0,20}note|definitely|absolutely|exactly|of course|scratch that|my bad"
+    r"|(?:that|it)(?:['’]s| is| sounds| makes| really is) (?:(?!\b(?:I|my|we|our|me)\b)[^,;]){1,40})"
+    r"(?:[,;:!]| ?[-–—] )",
+    re.I,
+)
+_ASKS = (
+    r"(?:what|which|how|where|when|why|who)(?:['’]s)?\b"
+    r"(?! I\b| we\b| my\b)|any (?:\w+ )?(?:ideas|tips|advice|sugg|rec)"
+    r"|(?:can|could|would|will|should|do|does|did|is|are|have|has|am) (?:you|I|we|it|there|that|this|my)\b"
+)
+_QUESTION = re.compile(_ASKS, re.I)
+_QUESTION_AFTER = re.compile(rf"(?:[,;:]| ?[-–—]| so) (?:so |and |but )?(?:{_ASKS})", re.I)
+_PREMISE = r"(?:since|because|as|given(?: that)?|considering(?: that)?|now that) (?=I\b|my\b|we\b)"
+_PREMISE_FIRST = re.compile(_PREMISE, re.I)
+_PREMISE_LAST = re.compile(rf", (?:especially )?{_PREMISE}", re.I)
+_SECRET_BORDER = re.compile(r"[,;] (?:and |but )?| (?:and|but|with|using|[-–—]) ")
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    """An exact span of the turn, with no lead-in, question or secret."""
+    start: int
+    lead_in: str = ""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+def hide_quotations(text: str) -> str:
+    """The text at the same length, with filler between quotation marks."""
+    return _QUOTATION.sub(_filler, text)
+
+
+def _filler(quotation: re.Match[str]) -> str:
+    inner = quotation[0][1:-1]
+    return '"' + "_" * (len(inner) - 1) + ("." if inner[-1] in ".!?" else "_") + '"'
+
+
+def own_sentences(content: str) -> Iterator[Sentence]:
+    prose = hide_quotations(_FOREIGN_BLOCK.sub(lambda block: "\n" * len(block[0]), content))
+    for start, end in _spans(prose):
+        begin = _after_lead_in(prose, start, end)
+        said = prose[begin:end]
+        if _SUPPOSES.match(said) or _PASTE_FOLLOWS.search(said):
+            return
+        if _UNREAL.match(said) or _SPEAKER_LABEL.match(said):
+            continue
+        first, last = _without_question(said)
+        for left, right in _without_secrets(said[first:last]):
+            at = begin + first + left
+            if text := content[at : at + right - left].rstrip(" ,;:-–—"):
+                yield Sentence(text, at, content[start:begin])
+
+
+def _spans(prose: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for end in [*(found.end() for found in _SENTENCE_END.finditer(prose)), len(prose)]:
+        for piece in _PIECE.finditer(prose, start, end):
+            yield piece.start(), piece.start() + len(piece[0].rstrip())
+        start = end
+
+
+def _after_lead_in(prose: str, start: int, end: int) -> int:
+    while lead_in := _LEAD_IN.match(prose, start, end):
+        start = lead_in.end()
+    return start
+
+
+def _without_question(said: str) -> tuple[int, int]:
+    """The span that states something: all of a statement, or the premise of a question."""
+    asks = said.rstrip('!.)"').endswith("?")
+    if _QUESTION.match(said):
+        premise = _PREMISE_LAST.search(said)
+        return (premise.end(), len(said.rstrip("?!"))) if premise else (0, 0)
+    if not asks:
+        return 0, len(said)
+    question = _QUESTION_AFTER.search(said)
+    opening = _PREMISE_FIRST.match(said)
+    return (opening.end() if opening else 0, question.start()) if question else (0, 0)
+
+
+def _without_secrets(said: str) -> Iterator[tuple[int, int]]:
+    """The runs of clauses that hold no redaction mark."""
+    if _REDACTED not in said:
+        yield 0, len(said)
+        return
+    borders = [border.span() for border in _SECRET_BORDER.finditer(said)]
+    run_start = run_end = start = 0
+    for end, following in [*borders, (len(said), len(said))]:
+        if _REDACTED in said[start:end]:
+            yield run_start, run_end
+            run_start = run_end = following
+        else:
+            run_end = end
+        start = following
+    yield run_start, run_end
