@@ -109,6 +109,9 @@ def _decode_call(frame: bytes) -> tuple[str, tuple[Any, ...]]:
 
 
 async def _send(writer: asyncio.StreamWriter, message: Struct) -> None:
+    # uvloop would raise a RuntimeError, which callers do not take for a lost connection.
+    if writer.is_closing():
+        raise ConnectionResetError
     body = msgspec.msgpack.encode(message)
     writer.write(len(body).to_bytes(4) + body)
     await writer.drain()

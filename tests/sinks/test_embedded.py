@@ -48,7 +48,8 @@ async def holder_that_dies(folder, method):
         assert await process.stdout.readline() == b"holding\n"
         yield
     finally:
-        await process.communicate(b"")
+        process.stdin.close()
+        await process.wait()
     assert process.returncode == -signal.SIGKILL
 
 
