@@ -29,13 +29,14 @@ MODEL_CALLS = _counter("model_calls", "HTTP calls to the model.", "purpose", "ou
 MODEL_TOKENS = _counter("model_tokens", "Tokens that the model server reported.", "purpose", "direction")
 CLAIMS = _counter("claims", "Claims that passed every guard.")
 REFUSED = _counter("claims_refused", "Claims that a guard refused.", "reason")
+COMMANDS_REFUSED = _counter("commands_refused", "Commands that changed nothing, and why.", "reason")
 OPERATIONS = _counter("memory_operations", "What the consolidator decided.", "operation")
 STORE_WRITES = _counter("store_writes", "Memories written or removed.")
 DEAD_LETTERS = _counter("dead_letters", "Records set aside.", "reason")
 
 OPEN_WINDOWS = _gauge("open_windows", "Windows not yet sealed.")
 OPEN_TURNS = _gauge("open_turns", "Turns in open windows.")
-OPEN_BYTES = _gauge("open_window_bytes", "Bytes of log records in open windows.")
+OPEN_BYTES = _gauge("open_window_bytes", "Size of the text in open windows, at a byte a character.")
 MODEL_PAUSED = _gauge("model_paused", "1 while calls to the model are paused.", "reason")
 MODEL_CONCURRENCY = _gauge("model_concurrency_limit", "Calls now allowed in flight.")
 
@@ -55,6 +56,7 @@ _BY_TALLY_NAME = {
     "sealed": WINDOWS,
     "claims": CLAIMS,
     "refused": REFUSED,
+    "commands_refused": COMMANDS_REFUSED,
     "operations": OPERATIONS,
     "store_writes": STORE_WRITES,
     "dead_letters": DEAD_LETTERS,

@@ -163,6 +163,4 @@ class DeadLetter(Struct, tag="dead-letter.v1", omit_defaults=True):
     offset: int
     sent_us: int
     scope: Scope | None = None
-    excerpt: str = ""
-    """The redacted start of a bad input record."""
     window: Window | None = None

@@ -10,6 +10,8 @@ from streams.redaction.shaped import looks_random
 from streams.redaction.spans import REDACTED, Span
 from streams.redaction.words import ORDINARY_WORDS
 
+_BY_FREQUENCY = " etaoinsrhldumfgywcpbvk"
+
 _QUOTED = re.compile(
     r"""\"((?:[^"\\\n]|\\.){0,4096}+)(?:"|\\?$)|'([^'\n]{0,256}+)'|`([^`\n]{0,256}+)`|\*\*([^*\n]{1,256}+)\*\*
       | [“„«‘「]\ ?([^“„«‘「”»’」\n]{0,256}+)[”“»’」]""",
@@ -50,6 +52,7 @@ _SAID = re.compile(
     rf"(?: (?:number|code))?{_OWNER}(?: will| has been| should)?(?:\? it)? ?(?: (?:changed|reset|set) )?"
     rf"{_VERB}(?: {_FILLER}\b){{0,2}}(?: ?[:：,])?\s{{0,4}}"
 )
+_SAID_FIRST = re.compile(r"""([^\s"\\]{4,64}) is (?:my|the|our) (?:[\w-]{1,16} )?\Z""")
 _ADJACENT = re.compile(r"(?: (?:number|code))?[ #]{1,2}|(?<=[^\x00-\u2fff])")
 _CHANGED = re.compile(r"\b(?:chang|set|reset|updat)")
 _CODE = re.compile(
@@ -69,16 +72,11 @@ _COMMAND_LINE = re.compile(
 
 
 def named_secrets(text: str) -> list[Span]:
-    if text.isascii():
-        lower, cues = text.lower(), _ASCII_CUES
-    else:
-        # The one letter whose lower case is longer than itself.
-        lower, cues = text.replace("İ", "i").lower(), _ALL_CUES
-    spans: list[Span] = []
-    for cue in cues:
-        if cue in lower:
-            spans += _secrets_at_cue(text, lower, cue)
-    return spans
+    # İ is the one letter whose lower case is longer than itself.
+    lower = text.replace("İ", "i").lower()
+    if not _ANY_CUE.search(lower):
+        return []
+    return [span for cue in _RULES if cue in lower for span in _secrets_at_cue(text, lower, cue)]
 
 
 def _secrets_at_cue(text: str, lower: str, cue: str) -> Iterator[Span]:
@@ -173,7 +171,12 @@ def _is_opaque(value: str) -> bool:
 def _password(text: str, name: re.Match[str]) -> Span | None:
     if name[0] == "pass" and not _before(name).endswith(("_", "sshpass")):
         return _short_for_password(text, name)
-    return _spoken(text, name) or _assigned(text, name, any_value=True) or _adjacent(text, name)
+    return (
+        _spoken(text, name)
+        or _assigned(text, name, any_value=True)
+        or _adjacent(text, name)
+        or _said_first(text, name)
+    )
 
 
 def _short_for_password(text: str, name: re.Match[str]) -> Span | None:
@@ -220,8 +223,18 @@ def _adjacent(text: str, name: re.Match[str]) -> Span | None:
         return None
     value = text[slice(*found[0])]
     return (
-        found[0] if (found[1] and " " not in value) or (_is_no_word(value) and not value.isalpha()) else None
+        found[0]
+        if (found[1] and " " not in value and not _is_ordinary(value))
+        or (_is_no_word(value) and not value.isalpha())
+        else None
     )
+
+
+def _said_first(text: str, name: re.Match[str]) -> Span | None:
+    if " is " not in _before(name) or not _CLAUSE_END.match(name.string, name.end()):
+        return None
+    said = _SAID_FIRST.search(text, max(0, name.start() - 96), name.start())
+    return said.span(1) if said and _is_no_word(said[1]) and REDACTED not in said[1] else None
 
 
 def _seed_phrase(text: str, name: re.Match[str]) -> Span | None:
@@ -319,12 +332,18 @@ def _command_line(text: str, name: re.Match[str]) -> Span | None:
     return command.span(command.lastindex or 0) if command else None
 
 
+def _from_rarest_letter(cue: str) -> str:
+    """A pattern for `cue` that starts at its rarest letter, so that a search stops at few places."""
+    at = max(range(len(cue)), key=lambda index: (_BY_FREQUENCY + cue[index]).index(cue[index]))
+    return f"{re.escape(cue[at:])}(?<={re.escape(cue)})"
+
+
 _Reader = Callable[[str, re.Match[str]], Span | None]
 
-# Each cue costs every turn one substring search, so one cue serves as many names as it can.
+# A substring that must be present, the pattern of the name, and what reads the value beside that name.
 _NAMES: dict[str, tuple[str, _Reader]] = {
     "pass": (r"pass(?:w(?:or[dt]|d)|phrase|code|e(?<=mot de passe))?(?![a-z])", _password),
-    "pw": (r"pw(?<![a-z]pw)d?(?![a-z])(?!=/)", _password),
+    "pw": (r"pw(?<![a-z]pw)d?(?![a-z])(?![=:] ?/)", _password),
     "contrase": (r"contrase[ñn]a", _password),
     "senha": (r"senha(?<![a-z]senha)", _password),
     "kennwort": ("kennwort", _password),
@@ -351,5 +370,4 @@ _NAMES: dict[str, tuple[str, _Reader]] = {
     "पासवर्ड": ("पासवर्ड", _password),
 }
 _RULES = {cue: (re.compile(pattern), reader) for cue, (pattern, reader) in _NAMES.items()}
-_ALL_CUES = tuple(_RULES)
-_ASCII_CUES = tuple(filter(str.isascii, _RULES))
+_ANY_CUE = re.compile("|".join(map(_from_rarest_letter, _RULES)))

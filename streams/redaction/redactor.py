@@ -22,8 +22,15 @@ def redact(text: str) -> str:
 def _secrets(text: str, depth: int = _ESCAPE_DEPTH) -> list[Span]:
     spans = shaped_secrets(text) + named_secrets(text)
     if depth and "\\" in text:
+        spans = [(_past_escape(text, start), end) for start, end in spans]
         spans += _escaped_secrets(text, depth - 1)
     return spans
+
+
+def _past_escape(text: str, start: int) -> int:
+    """Keep a span from taking the `n` of a `\\n` before it, which would break the JSON around it."""
+    escape = _ESCAPE.match(text, start - 1) if start else None
+    return escape.end() if escape and text[start - 2 : start - 1] != "\\" else start
 
 
 def _escaped_secrets(text: str, depth: int) -> list[Span]:

@@ -63,7 +63,7 @@ _KEY_BODY = re.compile(
 _KEY_TAIL = re.compile(r"(?<![\w+/=])(?:[A-Za-z0-9+/=]{16,}+\s++)++(?:[A-Za-z0-9+/=]{1,15}+\s++)?-*+")
 
 _URL_USER = re.compile(r'://(?P<user>[^\s:/"\\?#]*+)(?::(?!\d{1,5}[/?#])(?P<rest>(?:(?!://)[^\s"\\])*+))?')
-_AUTHORITY_END = re.compile(r"@[^@/?,]*+(?:[/?,]|\Z)")
+_AUTHORITY_END = re.compile(r"@(?:[^@/?,.:]*+[.:][^@/?,]*+[/?,]|[^@]*+\Z)")
 
 _DIGIT_GROUPS = re.compile(r"[0-9]{4,}+(?:(?:[\u00a0\u202f–-]| {1,2}| - )[0-9]++)*+")
 _DIGITS = re.compile(r"[0-9]+")
@@ -81,7 +81,7 @@ _ISSUED = re.compile(
     re.VERBOSE,
 )
 _OTHER_NUMBER = re.compile(
-    r"(?:\b(?:order|tracking|invoice|imei|isbn|ean|serial|ticket|reference|booking)"
+    r"(?:\b(?:order|tracking|invoice|imei|isbn|ean|serial|ticket|booking)"
     r"(?:\W{0,2}(?:number|no|id|is|was)\b){0,2}\W{0,4}|\d\.|\+|[0-9a-f]{4}-|[a-z]{2}\d\d )\Z"
 )
 _AFTER_CARD = re.compile(
@@ -157,7 +157,7 @@ def _cards(text: str) -> Iterator[Span]:
             continue
         groups = list(_DIGITS.finditer(text, *run.span()))
         sizes = tuple(len(group[0]) for group in groups)
-        first = 0
+        first = 1 if sizes[0] == 4 and run[0].startswith("20") else 0  # No issuer has 20: it is a year.
         while count := _card_groups(groups, sizes, first):
             end = groups[first + count - 1].end()
             yield groups[first].start(), end
@@ -169,6 +169,8 @@ def _cards(text: str) -> Iterator[Span]:
 def _is_other_number(text: str, run: re.Match[str]) -> bool:
     before = text[max(0, run.start() - 32) : run.start()].lower()
     edges = before[-1:] + text[run.end() : run.end() + 1]
+    if any(word in before for word in ("card", "visa", "amex")):
+        return False
     return any(c.isascii() and c.isalpha() for c in edges) or bool(_OTHER_NUMBER.search(before))
 
 

@@ -1,0 +1,54 @@
+"""`afterword worker`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.errors import Misconfigured
+from service.commands.common import MISUSED, fail, run
+
+if TYPE_CHECKING:
+    from service.runtime import Runtime
+
+ALL_STAGES = "intake,window,extract,consolidate"
+
+
+def worker(
+    stages: Annotated[str, typer.Option(help="The stages to run, joined by commas.")] = ALL_STAGES,
+) -> None:
+    """Run the pipeline until stopped: on Kafka, or embedded if none is set."""
+    import asyncio
+    import signal
+
+    import structlog
+
+    from service.pipeline import Pipeline
+    from service.probes import serve_probes
+    from streams.topics import STAGES
+
+    asked = {name.strip() for name in stages.split(",")}
+    names = [name for name in STAGES if name in asked]
+    if len(names) < len(asked):
+        fail(f"--stages takes any of {ALL_STAGES}", MISUSED)
+    logger = structlog.get_logger()
+
+    async def work(runtime: "Runtime") -> None:
+        settings, pipeline, stop = runtime.settings, Pipeline(runtime, names), asyncio.Event()
+        if runtime.embedded and len(names) < len(STAGES):
+            raise Misconfigured("--stages needs Kafka: set AFTERWORD_KAFKA_BOOTSTRAP")
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await pipeline.prepare()
+        if settings.metrics_port:
+            probes = serve_probes(settings.host, settings.metrics_port, lambda: pipeline.problem)
+            try:
+                await runtime.stack.enter_async_context(probes)
+            except Misconfigured as error:
+                if "metrics_port" in settings.model_fields_set:
+                    raise
+                logger.warning("running without metrics", cause=str(error))
+        logger.info("starting", stages=names, log=settings.kafka_bootstrap or "embedded")
+        await pipeline.run(stop)
+        logger.info("stopped")
+
+    run(work, service=True)

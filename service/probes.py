@@ -1,0 +1,42 @@
+"""A worker's `/metrics`, `/healthz` and `/readyz`."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from afterword import metrics
+from afterword.errors import Misconfigured
+
+
+@asynccontextmanager
+async def serve_probes(host: str, port: int, problem: Callable[[], str]) -> AsyncIterator[None]:
+    """They are served from the stages' own event loop, so a blocked loop fails `/healthz`."""
+
+    async def scrape(_: web.Request) -> web.Response:
+        return web.Response(
+            body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_LATEST}
+        )
+
+    async def health(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        reason = problem()
+        return web.Response(text=f"{reason or 'ok'}\n", status=503 if reason else 200)
+
+    app = web.Application()
+    app.add_routes([web.get("/metrics", scrape), web.get("/healthz", health), web.get("/readyz", ready)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError:
+            raise Misconfigured(
+                f"cannot listen on {host}:{port}; set AFTERWORD_METRICS_PORT, or 0 for none"
+            ) from None
+        yield
+    finally:
+        await runner.cleanup()

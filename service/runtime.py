@@ -1,0 +1,151 @@
+"""Opens what the settings name, each thing once and only when it is asked for."""
+
+import asyncio
+import contextlib
+import ssl
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from afterword.errors import Misconfigured
+from afterword.times import DAY, wall_clock
+from service.settings import Settings, reveal
+from sinks.catalog import Catalog, embedded_catalog, server_catalog
+from sinks.embedders import BatchingEmbedder, LocalEmbedder, RemoteEmbedder
+from sinks.store import ScopedStore
+from streams.embedded.log import SqliteLog
+from streams.kafka.connection import Connection
+from streams.log import Log
+from streams.publisher import Publisher
+from streams.topics import Topics, create_topics
+
+T = TypeVar("T")
+
+
+class Runtime:
+    """Use it in `async with`. All that it opened is closed at the end of the block."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.topics = Topics(settings.topic_prefix)
+        self.stack = AsyncExitStack()
+        self._opened: dict[str, Any] = {}
+        self._opening: dict[str, asyncio.Lock] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stack.aclose()
+
+    @property
+    def embedded(self) -> bool:
+        return self.settings.kafka_bootstrap is None
+
+    @cached_property
+    def data_dir(self) -> Path:
+        path = self.settings.data_dir
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Misconfigured(f"cannot use {path} as the data folder: {error.strerror}") from None
+        return path
+
+    @cached_property
+    def local_embedder(self) -> LocalEmbedder:
+        """The default model, on whose vectors the built-in extractor was trained."""
+        return LocalEmbedder()
+
+    @cached_property
+    def embedder(self) -> BatchingEmbedder:
+        model, url = self.settings.embedding_model, self.settings.embedding_url
+        if model and url:
+            remote = RemoteEmbedder(model, url, reveal(self.settings.embedding_api_key))
+            self.stack.push_async_callback(remote.aclose)
+            return remote
+        return LocalEmbedder(model) if model else self.local_embedder
+
+    async def log(self) -> Log:
+        """Its topics exist on return."""
+        return await self._once("log", self._open_log)
+
+    async def partitions(self) -> int:
+        """How many partitions scopes are spread over."""
+        log = await self.log()
+        return await self._once("partitions", lambda: log.partitions(self.topics.commands))
+
+    async def catalog(self) -> Catalog:
+        return await self._once("catalog", self._open_catalog)
+
+    async def reader(self) -> ScopedStore:
+        """The live generation's memories."""
+        catalog = await self.catalog()
+        return await self._once("reader", lambda: catalog.live(self.embedder))
+
+    async def publisher(self) -> Publisher:
+        log = await self.log()
+        return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock)
+
+    async def _once(self, name: str, open: Callable[[], Awaitable[T]]) -> T:
+        async with self._opening.setdefault(name, asyncio.Lock()):
+            if name not in self._opened:
+                self._opened[name] = await open()
+        opened: T = self._opened[name]
+        return opened
+
+    async def _open_log(self) -> Log:
+        settings = self.settings
+        log: Log
+        if settings.kafka_bootstrap is None:
+            log = self.stack.enter_context(contextlib.closing(SqliteLog(self.data_dir / "log.sqlite")))
+        else:
+            from streams.kafka.log import KafkaLog
+
+            log = await self.stack.enter_async_context(
+                KafkaLog.open(_connection(settings, settings.kafka_bootstrap))
+            )
+        partitions = 1 if self.embedded else settings.partitions
+        await create_topics(log, self.topics, partitions, int(settings.retention_days * DAY))
+        return log
+
+    async def _open_catalog(self) -> Catalog:
+        settings = self.settings
+        if settings.qdrant_url:
+            catalog = server_catalog(
+                settings.qdrant_url, reveal(settings.qdrant_api_key), settings.topic_prefix
+            )
+        else:
+            catalog = embedded_catalog(self.data_dir, settings.topic_prefix)
+        return await self.stack.enter_async_context(catalog)
+
+
+def _connection(settings: Settings, bootstrap: str) -> Connection:
+    for server in bootstrap.split(","):
+        _, colon, port = server.strip().rpartition("]")[2].partition(":")
+        if colon and not (port.isdecimal() and 0 < int(port) < 65536):
+            raise Misconfigured("AFTERWORD_KAFKA_BOOTSTRAP must be host:port, or several joined by commas")
+    return Connection(
+        bootstrap,
+        tls=_tls(settings),
+        sasl_mechanism=settings.kafka_sasl_mechanism,
+        sasl_username=settings.kafka_sasl_username,
+        sasl_password=reveal(settings.kafka_sasl_password),
+        replication=settings.kafka_replication or -1,
+        session_seconds=settings.kafka_session_seconds,
+    )
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    if not (settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+        if settings.kafka_cert_file:
+            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
+    except OSError as error:
+        raise Misconfigured(
+            f"cannot load AFTERWORD_KAFKA_CA_FILE, _CERT_FILE or _KEY_FILE: {error}"
+        ) from None
+    return context

@@ -1,0 +1,37 @@
+"""Sending commands and erasures to the consolidator, past any backlog of turns."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from afterword.records import Command, Erasure, Scope
+from afterword.text import digest
+from streams.log import Log, Outgoing, addressed
+from streams.topics import Topics
+
+
+async def send_commands(
+    log: Log, topics: Topics, partitions: int, commands: Sequence[Command | Erasure]
+) -> None:
+    """An erasure reaches `erasures` first, so every stage honours it before anything is removed."""
+    # The time is part of the key, so compaction cannot let an older erasure replace a newer one.
+    erasures = [
+        Outgoing(
+            0,
+            digest(each.tenant_id, each.user_id or "", str(each.until_us)).encode(),
+            msgspec.json.encode(each),
+        )
+        for each in commands
+        if isinstance(each, Erasure)
+    ]
+    await log.append(topics.erasures, erasures)
+    await log.append(topics.commands, [record for each in commands for record in _address(each, partitions)])
+
+
+def _address(command: Command | Erasure, partitions: int) -> list[Outgoing]:
+    if isinstance(command, Command):
+        return [addressed(command.scope, partitions, command)]
+    if command.user_id is not None:
+        return [addressed(Scope(command.tenant_id, command.user_id), partitions, command)]
+    key = msgspec.json.encode((command.tenant_id, None))
+    return [Outgoing(partition, key, msgspec.json.encode(command)) for partition in range(partitions)]

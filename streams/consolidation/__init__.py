@@ -1,0 +1,1 @@
+"""The parts of the consolidate stage: reading a scope, deciding, and writing."""

@@ -1,0 +1,109 @@
+"""One scope's entries during a round: what was read from the store, under what is not yet written."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from afterword.memory import Entry, Mention
+from afterword.ports import Store
+from afterword.records import Scope
+from afterword.rules import changes
+from afterword.rules.mentions import suspects, wants, withdraws
+
+MAX_REDIRECTS = 16
+
+
+class Workspace:
+    def __init__(self, store: Store, scope: Scope) -> None:
+        self.store, self.scope = store, scope
+        self.writes: dict[str, Entry] = {}
+        self._entries: dict[str, Entry] = {}
+        self._stored_memories: set[str] = set()
+        self._asked: set[str] = set()
+        self._ids_by_key: dict[str, set[str]] = defaultdict(set)
+
+    @property
+    def memories_written(self) -> int:
+        """Marks and other bookkeeping are not memories, and do not count."""
+        return sum(
+            entry.status != "removed" or id in self._stored_memories for id, entry in self.writes.items()
+        )
+
+    async def find(self, keys: Iterable[str]) -> list[Entry]:
+        wanted = set(keys)
+        if missing := wanted - self._asked:
+            self._learn(await self.store.find(self.scope, missing))
+            self._asked |= missing
+        ids = {id for key in wanted for id in self._ids_by_key.get(key, ())}
+        return [self._entries[id] for id in sorted(ids)]
+
+    async def get(self, id: str) -> Entry | None:
+        if id not in self._entries:
+            self._learn(await self.store.get(self.scope, [id]))
+        return self._entries.get(id)
+
+    async def resolve(self, id: str) -> Entry | None:
+        """The memory that now answers to an id: an earlier source may have renamed it."""
+        entry = await self.get(id)
+        for _ in range(MAX_REDIRECTS):
+            if not (entry and entry.moved_to):
+                break
+            entry = await self.get(entry.moved_to)
+        return entry if entry and entry.status != "removed" else None
+
+    async def everything(self) -> list[Entry]:
+        self._learn(await self.store.entries(self.scope))
+        return list(self._entries.values())
+
+    async def prefetch(self, mentions: Iterable[Mention]) -> None:
+        """One query for what several `plan` calls will ask first."""
+        await self.find(
+            key for each in mentions for key in (each.turn, *wants(each), *suspects(self.scope, each))
+        )
+
+    async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
+        """What adding these mentions would change. Nothing is staged."""
+        related: dict[str, Entry] = {}
+        frontier = list(mentions)
+        while frontier:
+            certain = {key for mention in frontier for key in wants(mention)}
+            possible = {key for mention in frontier for key in suspects(self.scope, mention)}
+            found = [
+                entry
+                for entry in await self.find(certain | possible)
+                if entry.id not in related
+                and (not certain.isdisjoint(entry.keys) or _withdrawal(frontier, entry))
+            ]
+            related |= {entry.id: entry for entry in found}
+            frontier = [mention for entry in found for mention in entry.mentions]
+        return changes.add(self.scope, list(related.values()), mentions)
+
+    async def add(self, mentions: Sequence[Mention]) -> Counter[str]:
+        return self.accept(await self.plan(mentions))
+
+    def accept(self, change: changes.Change) -> Counter[str]:
+        self.stage(change.writes)
+        return Counter({f"operations:{name}": amount for name, amount in change.operations.items()})
+
+    def stage(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.writes[entry.id] = entry
+            self._index(entry)
+
+    def _learn(self, stored: Iterable[Entry]) -> None:
+        for entry in stored:
+            if entry.id not in self._entries:
+                self._index(entry)
+                if entry.status != "removed":
+                    self._stored_memories.add(entry.id)
+
+    def _index(self, entry: Entry) -> None:
+        if old := self._entries.get(entry.id):
+            for key in old.keys:
+                self._ids_by_key[key].discard(entry.id)
+        self._entries[entry.id] = entry
+        for key in entry.keys:
+            self._ids_by_key[key].add(entry.id)
+
+
+def _withdrawal(mentions: Sequence[Mention], entry: Entry) -> bool:
+    return any(withdraws(one, other) or withdraws(other, one) for one in mentions for other in entry.mentions)

@@ -1,0 +1,1 @@
+"""The host for one process, over a SQLite log."""

@@ -1,0 +1,52 @@
+"""Runs the stages over a `SqliteLog`, owning every partition."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from functools import partial
+
+from streams.embedded.log import SqliteLog
+from streams.host import Host
+from streams.lease import Lease, Stage
+from streams.log import Log, Span
+from streams.topics import StageName, Topics
+
+POLL_SECONDS = 0.1
+"""How soon another process's append is noticed."""
+TRIM_SECONDS = 3600
+
+
+class EmbeddedHost(Host):
+    def __init__(self, log: SqliteLog, topics: Topics, stages: Mapping[StageName, Stage]) -> None:
+        super().__init__(log, topics, stages)
+        self._sqlite = log
+
+    async def _start(self) -> None:
+        log = self._sqlite
+        for stage in self.stages:
+            inputs, commit = self.topics.inputs(stage), partial(log.commit, self.topics.group(stage))
+            for partition in range(await log.partitions(inputs[0])):
+                self.assign(stage, partition, inputs, commit, log.changed.set)
+        self.keep(self._trim())
+        while True:
+            log.changed.clear()
+            for owner in list(self.owners):
+                if owner.lease:
+                    await feed(log, owner.lease)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await log.changed.wait()
+
+    async def _trim(self) -> None:
+        while True:
+            # Not at once: a stage that has never run has no checkpoint to hold its input.
+            await asyncio.sleep(POLL_SECONDS * 10)
+            await self._sqlite.trim()
+            await asyncio.sleep(TRIM_SECONDS)
+
+
+async def feed(log: Log, lease: Lease) -> None:
+    """Offer the next batch of each topic for which the lease has room."""
+    for topic, start in lease.positions.items():
+        if lease.wants(topic) and (end := await log.end(topic, lease.partition)) > start:
+            lease.offer(topic, start, await anext(log.read(topic, lease.partition, Span(start, end))))

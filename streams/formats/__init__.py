@@ -1,0 +1,1 @@
+"""Input events, as platforms write them."""

@@ -1,0 +1,1 @@
+"""The host on Apache Kafka, with Faust."""

@@ -1,0 +1,33 @@
+"""How to reach a Kafka cluster."""
+
+import ssl
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Connection:
+    bootstrap: str
+    tls: ssl.SSLContext | None = None
+    sasl_mechanism: str | None = None
+    sasl_username: str | None = None
+    sasl_password: str | None = field(default=None, repr=False)
+    replication: int = -1
+    """For topics that Afterword creates. -1 takes the broker's default."""
+    session_seconds: float = 15
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Keyword arguments that every aiokafka client takes."""
+        transport = "SSL" if self.tls else "PLAINTEXT"
+        options: dict[str, Any] = {
+            "bootstrap_servers": [server.strip() for server in self.bootstrap.split(",")],
+            "security_protocol": f"SASL_{transport}" if self.sasl_mechanism else transport,
+            "ssl_context": self.tls,
+            "request_timeout_ms": int(max(15, 2 * self.session_seconds) * 1000),
+        }
+        if self.sasl_mechanism:
+            options["sasl_mechanism"] = self.sasl_mechanism
+            options["sasl_plain_username"] = self.sasl_username
+            options["sasl_plain_password"] = self.sasl_password
+        return options

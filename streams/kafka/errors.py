@@ -1,0 +1,37 @@
+"""Kafka's errors, sorted by what to do next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from aiokafka import errors
+
+from afterword.errors import Misconfigured, Unavailable
+
+_FINAL = (
+    errors.AuthenticationFailedError,
+    errors.AuthenticationMethodNotSupported,
+    errors.SaslAuthenticationFailed,
+    errors.UnsupportedSaslMechanismError,
+    errors.IllegalSaslStateError,
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.InvalidTopicError,
+    errors.InvalidReplicationFactorError,
+    errors.InvalidConfigurationError,
+    errors.PolicyViolationError,
+    errors.MessageSizeTooLargeError,
+    errors.RecordListTooLargeError,
+    errors.UnsupportedVersionError,
+)
+
+
+@contextmanager
+def sorted_errors(bootstrap: str, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except _FINAL as error:
+        raise Misconfigured(f"Kafka at {bootstrap} refused to {doing}: {error}") from None
+    except (errors.KafkaError, OSError) as error:
+        raise Unavailable(f"cannot {doing} on Kafka at {bootstrap} ({type(error).__name__})") from None

@@ -1,0 +1,204 @@
+"""The log on Apache Kafka."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import msgspec
+import structlog
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from afterword.errors import Unavailable
+from afterword.times import DAY
+from streams.kafka.connection import Connection
+from streams.kafka.errors import sorted_errors
+from streams.kafka.producer import Producer, TransactionalWriter
+from streams.log import MAX_RECORD_BYTES, Batch, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
+
+logger = structlog.get_logger()
+
+CONNECT_SECONDS = 10
+MAX_COMPACTION_LAG_US = DAY
+"""With the rolling of segments, this bounds how long replaced text stays in a compacted topic."""
+
+
+def _patiently(seconds: float = float("inf")) -> AsyncRetrying:
+    return AsyncRetrying(
+        retry=retry_if_exception_type(Unavailable),
+        wait=wait_exponential(0.05, 2),
+        stop=stop_after_delay(seconds),
+        reraise=True,
+    )
+
+
+class KafkaLog:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._admin = AIOKafkaAdminClient(**connection.options, client_id="afterword")
+        self._offsets = self._consumer()
+        self._producer = Producer(connection)
+        self._renewing = asyncio.Lock()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, connection: Connection) -> AsyncIterator["KafkaLog"]:
+        log = cls(connection)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(log._admin.close)
+            stack.push_async_callback(log._offsets.stop)
+            stack.push_async_callback(lambda: log._producer.close())
+            try:
+                with sorted_errors(connection.bootstrap, "connect"):
+                    async with asyncio.timeout(CONNECT_SECONDS):
+                        await log._admin.start()
+                        await log._offsets.start()
+                        await log._producer.start()
+            except Unavailable:
+                raise Unavailable(
+                    f"cannot reach Kafka at {connection.bootstrap}; check the address and the TLS and SASL settings"
+                ) from None
+            yield log
+
+    async def ensure(self, specs: Sequence[TopicSpec]) -> None:
+        missing = [spec for spec in specs if not await self.partitions(spec.name)]
+        if not missing:
+            return
+        with sorted_errors(self.connection.bootstrap, "create topics"):
+            response = await self._admin.create_topics([self._new_topic(spec) for spec in missing])
+            for name, code, *message in response.topic_errors:
+                if code not in (0, errors.TopicAlreadyExistsError.errno):
+                    raise errors.for_code(code)(name, *message)
+        for spec in missing:
+            await _patiently(30)(self._require, spec.name)
+
+    async def partitions(self, topic: str) -> int:
+        with sorted_errors(self.connection.bootstrap, f"look up {topic}"):
+            # Asking for a topic by name would make a broker that creates topics on demand create it.
+            found = [each for each in await self._admin.describe_topics() if each["topic"] == topic]
+        return len(found[0]["partitions"]) if found else 0
+
+    async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
+        if records:
+            await _patiently()(self._append, topic, records)
+
+    async def fence(self, topic: str, partition: int) -> FencedWriter:
+        writer = TransactionalWriter(self.connection, topic, partition)
+        await writer.start()
+        return writer
+
+    async def span(self, topic: str, partition: int) -> Span:
+        place = TopicPartition(topic, partition)
+        with sorted_errors(self.connection.bootstrap, f"read {topic}"):
+            start = (await self._offsets.beginning_offsets([place]))[place]
+        return Span(start, await self.end(topic, partition))
+
+    async def end(self, topic: str, partition: int) -> int:
+        place = TopicPartition(topic, partition)
+        with sorted_errors(self.connection.bootstrap, f"read {topic}"):
+            return int((await self._offsets.end_offsets([place]))[place])
+
+    async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
+        place, end = TopicPartition(topic, partition), await self.end(topic, partition)
+        with sorted_errors(self.connection.bootstrap, f"read {topic}"):
+            found = (await self._offsets.offsets_for_times({place: max(0, at_us // 1000)}))[place]
+        return min(end, found.offset) if found else end
+
+    async def read(self, topic: str, partition: int, span: Span) -> AsyncIterator[Batch]:
+        if span.start >= span.end:
+            return
+        place, consumer, position = TopicPartition(topic, partition), self._consumer(), span.start
+        try:
+            with sorted_errors(self.connection.bootstrap, f"read {topic}"):
+                await consumer.start()
+                consumer.assign([place])
+                consumer.seek(place, position)
+                while position < span.end:
+                    records = (await consumer.getmany(timeout_ms=50)).get(place, [])
+                    if (reached := min(await consumer.position(place), span.end)) > position:
+                        position = reached
+                        yield Batch([record for record in records if record.offset < reached], reached)
+        finally:
+            await consumer.stop()
+
+    async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
+        # On a new cluster the first request only makes Kafka create its offsets topic.
+        return await _patiently(CONNECT_SECONDS)(self._checkpoints, group, topic)
+
+    async def members(self, group: str) -> list[str]:
+        """The client ids of a group's members."""
+        return await _patiently(CONNECT_SECONDS)(self._members, group)
+
+    async def _checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
+        with sorted_errors(self.connection.bootstrap, f"read the offsets of {group}"):
+            committed = await self._admin.list_consumer_group_offsets(group)
+        return {
+            place.partition: _checkpoint(found.offset, found.metadata)
+            for place, found in committed.items()
+            if place.topic == topic and found.offset >= 0
+        }
+
+    async def _members(self, group: str) -> list[str]:
+        with sorted_errors(self.connection.bootstrap, f"describe {group}"):
+            [response] = await self._admin.describe_consumer_groups([group])
+            [described] = response.to_object()["groups"]
+            if described["error_code"] not in (0, errors.GroupIdNotFound.errno):
+                raise errors.for_code(described["error_code"])()
+        return [member["client_id"] for member in described["members"]]
+
+    async def _append(self, topic: str, records: Sequence[Outgoing]) -> None:
+        producer = self._producer
+        try:
+            await producer.send(topic, records)
+        except Unavailable as error:
+            # After some errors an idempotent producer is of no further use, so any error replaces it.
+            async with self._renewing:
+                if self._producer is producer:
+                    logger.warning("write waits", cause=str(error))
+                    fresh = Producer(self.connection)
+                    await fresh.start()
+                    self._producer = fresh
+                    await producer.close()
+            raise
+
+    async def _require(self, topic: str) -> None:
+        if not await self.partitions(topic):
+            raise Unavailable(f"Kafka has not yet created {topic}")
+
+    def _consumer(self) -> AIOKafkaConsumer:
+        return AIOKafkaConsumer(
+            **self.connection.options,
+            client_id="afterword",
+            isolation_level="read_committed",
+            auto_offset_reset="earliest",
+            enable_auto_commit=False,
+            fetch_max_wait_ms=100,
+        )
+
+    def _new_topic(self, spec: TopicSpec) -> NewTopic:
+        configs = {
+            "max.message.bytes": str(MAX_RECORD_BYTES),
+            "segment.ms": str(MAX_COMPACTION_LAG_US // 1000),
+        }
+        if not spec.external:
+            configs["message.timestamp.type"] = "LogAppendTime"
+        if spec.retention_us is None:
+            configs |= {
+                "cleanup.policy": "compact",
+                "max.compaction.lag.ms": str(MAX_COMPACTION_LAG_US // 1000),
+            }
+        else:
+            configs |= {"cleanup.policy": "delete", "retention.ms": str(spec.retention_us // 1000)}
+        topic = NewTopic(spec.name, spec.partitions, 1, topic_configs=configs)
+        topic.replication_factor = self.connection.replication  # The constructor refuses -1; brokers do not.
+        return topic
+
+
+def _checkpoint(offset: int, metadata: str) -> Checkpoint:
+    """An operator may have moved the offset with Kafka's own tools, which keep no counts."""
+    try:
+        checkpoint = msgspec.json.decode(metadata, type=Checkpoint)
+    except msgspec.DecodeError:
+        return Checkpoint(offset, offset)
+    return checkpoint if checkpoint.offset == offset else Checkpoint(offset, offset, checkpoint.counts)

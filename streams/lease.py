@@ -1,0 +1,154 @@
+"""A stage's hold on one partition, and the loop that keeps the stage running under it."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+
+import structlog
+from msgspec.structs import replace
+
+from afterword.errors import Unavailable
+from streams.log import Batch, Checkpoint, Deposed, Log
+
+logger = structlog.get_logger()
+
+Commit = Callable[[str, int, Checkpoint], Awaitable[None]]
+"""Stores a checkpoint for a topic and partition. Raises `Deposed`."""
+
+MAX_RESTART_DELAY_SECONDS = 5
+
+
+class Lease:
+    """The host offers one batch a topic at a time, and the stage takes it when it has room.
+
+    That is all the backpressure there is. All of a stage's state dies with its lease.
+    """
+
+    def __init__(
+        self, partition: int, checkpoints: dict[str, Checkpoint], commit: Commit, on_room: Callable[[], None]
+    ) -> None:
+        self.partition = partition
+        self.checkpoints = checkpoints
+        self.positions = {topic: checkpoint.offset for topic, checkpoint in checkpoints.items()}
+        self.draining = False
+        """Once set, the stage finishes what it has begun, commits and returns."""
+        self.waits = 0
+        """Rises while the stage's loop turns, for the watchdog."""
+        self._commit, self._on_room = commit, on_room
+        self._inbox: dict[str, Batch] = {}
+        self._woken = asyncio.Event()
+
+    def wants(self, topic: str) -> bool:
+        return topic not in self._inbox and not self.draining
+
+    def offer(self, topic: str, start: int, batch: Batch) -> None:
+        """A batch that does not continue the last one is ignored, so none is skipped or doubled."""
+        if start == self.positions[topic] and self.wants(topic):
+            self._inbox[topic], self.positions[topic] = batch, batch.end
+            self.wake()
+
+    def take(self, topic: str) -> Batch | None:
+        batch = self._inbox.pop(topic, None)
+        if batch:
+            self._on_room()
+        return batch
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def wait(self, seconds: float = 1) -> None:
+        """Until a batch is offered, `wake` is called, or the time is up."""
+        self.waits += 1
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._woken.wait()
+        self._woken.clear()
+
+    async def commit(self, topic: str, checkpoint: Checkpoint) -> None:
+        """Call only when the log has confirmed all output for the records below the checkpoint."""
+        if checkpoint != self.checkpoints[topic]:
+            await self._commit(topic, self.partition, checkpoint)
+            self.checkpoints[topic] = checkpoint
+
+
+Stage = Callable[[Lease], Awaitable[None]]
+
+
+class Owner:
+    """Runs a stage on a partition. When a service fails, it starts again from the checkpoints."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        log: Log,
+        group: str,
+        inputs: tuple[str, ...],
+        partition: int,
+        commit: Commit,
+        on_room: Callable[[], None],
+    ) -> None:
+        self.group, self.partition = group, partition
+        self.lease: Lease | None = None
+        self._stage, self._log, self._inputs = stage, log, inputs
+        self._commit, self._on_room = commit, on_room
+        self._draining = False
+        self._problem = ""
+
+    @property
+    def waiting_on(self) -> str:
+        checkpoints = self.lease.checkpoints.values() if self.lease else ()
+        return next(
+            (each.waiting_on for each in checkpoints if each.waiting_on), "" if self.lease else self._problem
+        )
+
+    def drain(self) -> None:
+        self._draining = True
+        if self.lease:
+            self.lease.draining = True
+            self.lease.wake()
+
+    async def run(self) -> None:
+        """Returns after `drain`. Any error but `Unavailable` is raised, and must end the process."""
+        delay = 0.1
+        while not self._draining:
+            started = asyncio.get_running_loop().time()
+            try:
+                await self._run_once()
+            except Unavailable as error:
+                if str(error) != self._problem:
+                    logger.warning(
+                        "stage waits", group=self.group, partition=self.partition, cause=str(error)
+                    )
+                self._problem = str(error)
+                worked = asyncio.get_running_loop().time() - started > MAX_RESTART_DELAY_SECONDS
+                delay = 0.1 if worked else min(delay * 2, MAX_RESTART_DELAY_SECONDS)
+                await asyncio.sleep(delay)
+
+    async def _run_once(self) -> None:
+        checkpoints = {topic: await self._checkpoint(topic) for topic in self._inputs}
+        self.lease = lease = Lease(self.partition, checkpoints, self._commit, self._on_room)
+        lease.draining = self._draining
+        self._on_room()
+        try:
+            await self._stage(lease)
+        except Unavailable as error:
+            if not isinstance(error, Deposed):
+                topic = self._inputs[-1]
+                await lease.commit(topic, replace(lease.checkpoints[topic], waiting_on=str(error)[:300]))
+            raise
+        finally:
+            self.lease = None
+
+    async def _checkpoint(self, topic: str) -> Checkpoint:
+        found = (await self._log.checkpoints(self.group, topic)).get(self.partition)
+        kept = await self._log.span(topic, self.partition)
+        if found is None:
+            return Checkpoint(kept.start, kept.start)
+        if found.offset >= kept.start:
+            return found
+        lost = kept.start - found.offset
+        logger.error(
+            "records expired before they were read", topic=topic, partition=self.partition, records=lost
+        )
+        counts = found.counts | {"expired_unread": found.counts.get("expired_unread", 0) + lost}
+        return Checkpoint(kept.start, max(found.through, kept.start), counts)

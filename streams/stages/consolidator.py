@@ -1,0 +1,242 @@
+"""The consolidate stage: the only writer of a partition's memories.
+
+It works in rounds. A round takes all waiting commands and a fair share of extractions,
+decides each scope serially, commits the changes together, and then moves the checkpoints.
+The arbiter is asked between rounds, so it holds up no command and no other scope.
+"""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from afterword import metrics
+from afterword.errors import Rejected, Withdrawn
+from afterword.ports import Arbiter, Ruling, Store
+from afterword.records import Command, Erasure, Scope
+from afterword.rules.mentions import mentions_of
+from afterword.times import DAY, HOUR, SECOND
+from streams.consolidation.commands import apply_command, apply_erasure, sweep_expired
+from streams.consolidation.extractions import Job, apply_extraction
+from streams.consolidation.workspace import Workspace
+from streams.consolidation.writer import MemoryWriter, take_over
+from streams.fair_queue import FairQueue
+from streams.lease import Lease
+from streams.ledger import Ledger
+from streams.log import Batch, Codec, partition_of
+from streams.stages.background import Background
+from streams.stages.context import Context
+from streams.stages.extractor import decode_extraction
+
+_command: Codec[Command | Erasure] = Codec(msgspec.json.Decoder(Command | Erasure))
+
+MAX_WAITING = 2000
+JOBS_PER_ROUND = 256
+JOBS_PER_SCOPE = 32
+SCOPES_AT_ONCE = 32
+MARK_INTERVAL_US = 2 * SECOND
+SWEEP_INTERVAL_US = HOUR
+
+
+@dataclass
+class _Share:
+    """One scope's part of a round."""
+
+    commands: list[Command | Erasure] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    sweep: bool = False
+    command_counts: Counter[str] = field(default_factory=Counter)
+    done: list[tuple[Job, Counter[str]]] = field(default_factory=list)
+
+
+class ConsolidateStage:
+    def __init__(
+        self, context: Context, store: Store, arbiter: Arbiter | None, paused: Callable[[], str]
+    ) -> None:
+        self.context, self.store, self.arbiter, self.paused = context, store, arbiter, paused
+        self.slots = asyncio.Semaphore(SCOPES_AT_ONCE)
+
+    async def __call__(self, lease: Lease) -> None:
+        async with (
+            take_over(self.context, self.store, lease.partition) as writer,
+            Background(lease) as background,
+        ):
+            await _Partition(self, lease, writer, background).run()
+
+
+class _Partition:
+    def __init__(
+        self, stage: ConsolidateStage, lease: Lease, writer: MemoryWriter, background: Background
+    ) -> None:
+        self._stage, self._lease, self._writer, self._background = stage, lease, writer, background
+        self._context, self._topics, self._erasures = (
+            stage.context,
+            stage.context.topics,
+            stage.context.erasures,
+        )
+        self._commands = Ledger(lease.checkpoints[self._topics.commands])
+        self._extractions = Ledger(lease.checkpoints[self._topics.extractions])
+        self._queue: FairQueue[Scope, Job] = FairQueue()
+        self._judging: dict[Scope, Job] = {}
+        self._judged: list[Job] = []
+        self._mark_due_us = self._sweep_due_us = 0
+
+    async def run(self) -> None:
+        lease = self._lease
+        while not lease.draining:
+            await lease.wait(0 if self._queue else 1)
+            self._background.check()
+            await self._round()
+            waiting_on = self._stage.paused() if self._judging else ""
+            await lease.commit(self._topics.commands, self._commands.checkpoint())
+            await lease.commit(self._topics.extractions, self._extractions.checkpoint(waiting_on))
+            if self._context.clock() >= self._mark_due_us:
+                await self._writer.mark()
+                self._mark_due_us = self._context.clock() + MARK_INTERVAL_US
+        await self._writer.mark()
+
+    async def _round(self) -> None:
+        shares: dict[Scope, _Share] = defaultdict(_Share)
+        if commands := self._lease.take(self._topics.commands):
+            await self._share_commands(commands, shares)
+        self._share_jobs(shares)
+        await self._share_sweeps(shares)
+        if shares:
+            await self._settle(shares)
+        if commands:
+            self._commands.begin([], commands.end)
+
+    async def _share_commands(self, batch: Batch, shares: dict[Scope, _Share]) -> None:
+        for command in map(_command, batch.records):
+            if isinstance(command, Command):
+                scopes = [command.scope]
+            elif command.user_id is not None:
+                scopes = [Scope(command.tenant_id, command.user_id)]
+            else:
+                scopes = self._ours(await self._stage.store.scopes(command.tenant_id))
+            for scope in scopes:
+                shares[scope].commands.append(command)
+
+    def _share_jobs(self, shares: dict[Scope, _Share]) -> None:
+        if self._extractions.unfinished < MAX_WAITING and (
+            batch := self._lease.take(self._topics.extractions)
+        ):
+            self._accept(batch)
+        while self._judged:
+            job = self._judged.pop()
+            del self._judging[job.extraction.scope]
+            self._queue.unblock(job.extraction.scope)
+            shares[job.extraction.scope].jobs.append(job)
+        taken = 0
+        while self._queue and taken < JOBS_PER_ROUND:
+            scope, jobs = self._queue.pop(JOBS_PER_SCOPE)
+            shares[scope].jobs += jobs
+            taken += len(jobs)
+
+    def _accept(self, batch: Batch) -> None:
+        self._extractions.begin([record.offset for record in batch.records], batch.end)
+        for record in batch.records:
+            found = decode_extraction(record)
+            if not found.claims:
+                self._extractions.finish(record.offset, {})
+                continue
+            policy = self._context.policies.of(found.scope.tenant_id)
+            mentions = mentions_of(
+                found.scope, found.claims, policy, "extracted", found.model, found.prompt_version
+            )
+            self._queue.push(found.scope, Job(record.offset, found, mentions))
+
+    async def _share_sweeps(self, shares: dict[Scope, _Share]) -> None:
+        now_us, policies = self._context.clock(), self._context.policies
+        if now_us < self._sweep_due_us:
+            return
+        days = min(each.expired_retention_days for each in (policies.default, *policies.tenants.values()))
+        for scope in self._ours(await self._stage.store.scopes(expired_before_us=now_us - int(days * DAY))):
+            shares[scope].sweep = True
+        self._sweep_due_us = now_us + SWEEP_INTERVAL_US
+
+    def _ours(self, scopes: list[Scope]) -> list[Scope]:
+        return [
+            scope
+            for scope in scopes
+            if partition_of(scope, self._context.partitions) == self._lease.partition
+        ]
+
+    async def _settle(self, shares: dict[Scope, _Share]) -> None:
+        await self._erasures.refresh()
+        erased_until = {scope: self._erasures.until(scope) for scope in shares}
+        workspaces = {scope: Workspace(self._stage.store, scope) for scope in shares}
+        decided = [
+            self._decide(workspaces[scope], share, erased_until[scope]) for scope, share in shares.items()
+        ]
+        for outcome in await asyncio.gather(*decided, return_exceptions=True):
+            if outcome:
+                raise outcome
+
+        await self._erasures.refresh()
+        for scope, share in shares.items():
+            if (until_us := self._erasures.until(scope)) > erased_until[scope]:
+                share.command_counts += await apply_erasure(workspaces[scope], until_us)
+        await self._writer.write([entry for each in workspaces.values() for entry in each.writes.values()])
+
+        for scope, share in shares.items():
+            self._account(share, workspaces[scope])
+
+    async def _decide(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
+        policy = self._context.policies.of(workspace.scope.tenant_id)
+        async with self._stage.slots:
+            for command in share.commands:
+                if isinstance(command, Erasure):
+                    share.command_counts += await apply_erasure(workspace, command.until_us)
+                elif min(command.said_us, command.sent_us) > erased_until_us:
+                    share.command_counts += await apply_command(workspace, command, policy)
+            if share.sweep:
+                share.command_counts += await sweep_expired(workspace, policy, self._context.clock())
+            await self._decide_jobs(workspace, share, erased_until_us)
+
+    async def _decide_jobs(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
+        scope, arbiter = workspace.scope, self._stage.arbiter
+        ask = arbiter is not None and arbiter.serves(self._context.policies.of(scope.tenant_id))
+        await workspace.prefetch(mention for job in share.jobs for mention in job.mentions)
+        for index, job in enumerate(share.jobs):
+            undecided = self._judging[scope].drafts if scope in self._judging else []
+            counts = await apply_extraction(workspace, job, erased_until_us, ask, undecided)
+            if counts is not None:
+                share.done.append((job, counts))
+            elif arbiter and scope not in self._judging:
+                self._judging[scope] = job
+                self._background.start(self._judge(arbiter, job, erased_until_us))
+            else:
+                # Its question may change with the answer to the open one.
+                self._queue.put_back(scope, share.jobs[index:])
+                self._queue.block(scope)
+                return
+
+    async def _judge(self, arbiter: Arbiter, job: Job, erased_until_us: int) -> None:
+        scope = job.extraction.scope
+
+        async def consent() -> None:
+            await self._erasures.refresh()
+            if self._erasures.until(scope) > erased_until_us:
+                raise Withdrawn("the scope was erased")
+
+        try:
+            policy = self._context.policies.of(scope.tenant_id)
+            job.ruling = await arbiter.judge([case for _, case in job.cases], policy, consent)
+        except Withdrawn:
+            job.ruling = Ruling()
+        except Rejected as error:
+            # Without a verdict the facts stand side by side, which loses nothing.
+            job.ruling = Ruling(counts=error.counts + Counter({"operations:unjudged": 1}))
+        self._judged.append(job)
+
+    def _account(self, share: _Share, workspace: Workspace) -> None:
+        share.command_counts["store_writes"] += workspace.memories_written
+        self._commands.count(+share.command_counts)
+        metrics.publish(share.command_counts)
+        for job, counts in share.done:
+            self._extractions.finish(job.offset, counts)
+            metrics.publish(counts)
+            metrics.FRESHNESS.observe(max(0, self._context.clock() - job.extraction.last_sent_us) / SECOND)

@@ -1,0 +1,21 @@
+"""What every stage is given."""
+
+from dataclasses import dataclass
+
+from afterword.policy import Policies
+from afterword.times import Clock
+from streams.followers import Erasures
+from streams.log import Log
+from streams.outputs import Outputs
+from streams.topics import Topics
+
+
+@dataclass(frozen=True)
+class Context:
+    log: Log
+    topics: Topics
+    partitions: int
+    policies: Policies
+    erasures: Erasures
+    outputs: Outputs
+    clock: Clock

@@ -1,0 +1,232 @@
+"""The extract stage: one `Extraction` for each window, many windows at a time, in any order."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword import metrics
+from afterword.errors import Rejected, Withdrawn
+from afterword.ports import Extractor, Findings
+from afterword.records import DeadLetter, Extraction, Scope, Turn, Window
+from streams.dead_letters import send_dead_letters
+from streams.fair_queue import FairQueue
+from streams.lease import Lease
+from streams.ledger import Ledger
+from streams.log import Batch, Codec, Outgoing
+from streams.outputs import Output
+from streams.stages.background import Background
+from streams.stages.context import Context
+from streams.stages.flood import FloodGuard
+from streams.stages.windower import decode_window
+
+decode_extraction = Codec(msgspec.json.Decoder(Extraction))
+_done = msgspec.msgpack.Decoder(tuple[int, dict[str, int]]).decode
+
+MAX_WAITING_BYTES = 8 * 2**20
+"""How far a partition is read ahead, to find other users' windows behind a heavy one's."""
+
+
+class _Job(NamedTuple):
+    window: Window
+    offset: int
+    size: int
+
+
+class ExtractStage:
+    """`concurrency` windows are in work at once, over all of this process's partitions."""
+
+    def __init__(
+        self,
+        context: Context,
+        extractor: Extractor,
+        concurrency: int,
+        paused: Callable[[], str],
+        flood: FloodGuard,
+    ) -> None:
+        self.context, self.extractor, self.paused, self.flood = context, extractor, paused, flood
+        self.slots = asyncio.Semaphore(concurrency)
+
+    async def __call__(self, lease: Lease) -> None:
+        async with Background(lease) as background:
+            await _Partition(self, lease, background).run()
+
+
+class _Partition:
+    def __init__(self, stage: ExtractStage, lease: Lease, background: Background) -> None:
+        self._stage, self._lease, self._background = stage, lease, background
+        self._context, self._topics = stage.context, stage.context.topics
+        self._ledger = Ledger(lease.checkpoints[self._topics.windows])
+        self._queue: FairQueue[Scope, _Job] = FairQueue()
+        self._queued = asyncio.Event()
+        self._taken: set[str] = set()
+        self._waiting_bytes = self._working = 0
+        self._recovered = False
+
+    async def run(self) -> None:
+        self._background.start(self._dispatch())
+        topic = self._topics.windows
+        while True:
+            await self._lease.wait()
+            self._background.check()
+            if self._waiting_bytes < MAX_WAITING_BYTES and (batch := self._lease.take(topic)):
+                await self._accept(batch)
+            paused = self._stage.paused()
+            finished = self._lease.draining and (not self._working or bool(paused))
+            waiting_on = (paused or self._stage.flood.reason) if self._ledger.unfinished else ""
+            await self._lease.commit(topic, self._ledger.checkpoint(waiting_on))
+            if finished:
+                return
+
+    async def _accept(self, batch: Batch) -> None:
+        outputs, topic, partition = self._context.outputs, self._topics.extractions, self._lease.partition
+        if batch.records:
+            first_us = batch.records[0].timestamp * 1000
+            if not self._recovered:
+                await outputs.read_back(
+                    self._context.log,
+                    topic,
+                    partition,
+                    first_us,
+                    lambda record: _output(decode_extraction(record)),
+                )
+                self._recovered = True
+            outputs.prune(topic, partition, first_us)
+        self._ledger.begin([record.offset for record in batch.records], batch.end)
+        for record in batch.records:
+            window = decode_window(record)
+            key = _key(window.id, window.attempt)
+            if done := outputs.get(topic, key):
+                offset, counts = _done(done[0])
+                self._ledger.finish(record.offset, counts if offset == record.offset else {})
+            elif key in self._taken:
+                self._ledger.finish(record.offset, {})
+            else:
+                job = _Job(window, record.offset, len(record.value or b""))
+                self._taken.add(key)
+                self._waiting_bytes += job.size
+                self._queue.push(window.scope, job)
+                self._queued.set()
+
+    async def _dispatch(self) -> None:
+        slots = self._stage.slots
+        while True:
+            while not self._queue:
+                self._queued.clear()
+                await self._queued.wait()
+            await slots.acquire()
+            try:
+                await self._stage.flood.admit()
+            except asyncio.CancelledError:
+                slots.release()
+                raise
+            if self._lease.draining:
+                slots.release()
+                return
+            _, [job] = self._queue.pop()
+            self._working += 1
+            self._background.start(self._work(job)).add_done_callback(lambda _: slots.release())
+
+    async def _work(self, job: _Job) -> None:
+        context, partition = self._context, self._lease.partition
+        extraction = await self._extract(job)
+        record = Outgoing(partition, job.window.scope.key, msgspec.json.encode(extraction))
+        await context.log.append(self._topics.extractions, [record])
+        context.outputs.add(self._topics.extractions, partition, [_output(extraction)], context.clock())
+        self._taken.remove(_key(job.window.id, job.window.attempt))
+        self._waiting_bytes -= job.size
+        self._working -= 1
+        self._ledger.finish(job.offset, extraction.counts)
+        metrics.publish(extraction.counts)
+
+    async def _extract(self, job: _Job) -> Extraction:
+        window = job.window
+        kept, findings = await self._read(job)
+        counts = findings.counts
+        if window.attempt:
+            counts["turns_retried"] += window.turn_count
+        else:
+            counts[f"windows:{window.trigger}"] += 1
+        counts["skipped:erased"] += window.turn_count - kept.turn_count
+        if "turns_dead" not in counts:
+            counts[f"skipped:{findings.skipped}" if findings.skipped else "extracted"] += kept.turn_count
+        await self._context.erasures.refresh()
+        claims = [
+            claim
+            for claim in findings.claims
+            if not self._context.erasures.cover(window.scope, claim.evidence.said_us, claim.evidence.sent_us)
+        ]
+        counts["claims"] += len(claims)
+        return Extraction(
+            window_id=window.id,
+            window_offset=job.offset,
+            scope=window.scope,
+            claims=claims,
+            counts=dict(+counts),
+            last_sent_us=max(turn.sent_us for turn in window.turns),
+            model=findings.model,
+            prompt_version=findings.prompt_version,
+            attempt=window.attempt,
+        )
+
+    async def _read(self, job: _Job) -> tuple[Window, Findings]:
+        """The window without its erased turns, and what was found in it."""
+        window = job.window
+
+        async def consent() -> None:
+            if len(await self._not_erased(window)) < len(window.turns):
+                raise Withdrawn("a turn was erased")
+
+        while True:
+            window = replace(window, turns=await self._not_erased(window))
+            if not any(turn.role == "user" for turn in window.turns):
+                return window, Findings(skipped="no_user_turn")
+            policy = self._context.policies.of(window.scope.tenant_id)
+            try:
+                findings = await self._stage.extractor.extract(window, policy, consent)
+            except Withdrawn:
+                continue
+            except Rejected as error:
+                window = replace(window, turns=await self._not_erased(window))
+                return window, await self._give_up(window, job.offset, error)
+            if not findings.skipped:
+                self._stage.flood.succeeded()
+            return window, findings
+
+    async def _not_erased(self, window: Window) -> list[Turn]:
+        erasures = self._context.erasures
+        await erasures.refresh()
+        return [turn for turn in window.turns if not erasures.cover(window.scope, turn.said_us, turn.sent_us)]
+
+    async def _give_up(self, window: Window, offset: int, error: Rejected) -> Findings:
+        if not window.turns:
+            return Findings(counts=error.counts)
+        self._stage.flood.failed()
+        letter = DeadLetter(
+            id=_key(window.id, window.attempt),
+            stage="extract",
+            reason=error.reason,
+            detail=str(error),
+            topic=self._topics.windows,
+            partition=self._lease.partition,
+            offset=offset,
+            sent_us=self._context.clock(),
+            scope=window.scope,
+            window=window,
+        )
+        await send_dead_letters(self._context.log, self._topics, [letter])
+        counts = Counter(error.counts)
+        counts.update({"turns_dead": window.turn_count, f"dead_letters:{error.reason}": 1})
+        return Findings(counts=counts)
+
+
+def _key(window_id: str, attempt: int) -> str:
+    return f"{window_id}-{attempt}"
+
+
+def _output(extraction: Extraction) -> Output:
+    done = msgspec.msgpack.encode((extraction.window_offset, extraction.counts))
+    return Output(_key(extraction.window_id, extraction.attempt), "", done)

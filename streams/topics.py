@@ -1,0 +1,109 @@
+"""The names of topics and consumer groups, by generation."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import msgspec
+
+from afterword.errors import Misconfigured
+from afterword.times import DAY
+from streams.log import Log, TopicSpec
+
+StageName = Literal["intake", "window", "extract", "consolidate"]
+STAGES: tuple[StageName, ...] = get_args(StageName)
+
+
+class Generation(msgspec.Struct, frozen=True):
+    """One build of the memories. It may share its first stages with an earlier generation."""
+
+    number: int = 1
+    intake: int = 1
+    """The generation whose `log` it reads. Likewise `window` for `windows`, and `extract` for `extractions`."""
+    window: int = 1
+    extract: int = 1
+
+    def owner(self, stage: StageName) -> int:
+        return {"intake": self.intake, "window": self.window, "extract": self.extract}.get(stage, self.number)
+
+
+@dataclass(frozen=True)
+class Topics:
+    prefix: str
+    generation: Generation = field(default_factory=Generation)
+
+    @property
+    def turns(self) -> str:
+        return f"{self.prefix}.turns"
+
+    @property
+    def commands(self) -> str:
+        return f"{self.prefix}.commands"
+
+    @property
+    def erasures(self) -> str:
+        return f"{self.prefix}.erasures"
+
+    @property
+    def dead_letters(self) -> str:
+        return f"{self.prefix}.dead-letters"
+
+    @property
+    def control(self) -> str:
+        return f"{self.prefix}.control"
+
+    @property
+    def log(self) -> str:
+        return self._of("intake", "log")
+
+    @property
+    def windows(self) -> str:
+        return self._of("window", "windows")
+
+    @property
+    def extractions(self) -> str:
+        return self._of("extract", "extractions")
+
+    @property
+    def memories(self) -> str:
+        return self._of("consolidate", "memories")
+
+    def group(self, stage: StageName) -> str:
+        return self._of(stage, stage)
+
+    def inputs(self, stage: StageName) -> tuple[str, ...]:
+        return {
+            "intake": (self.turns,),
+            "window": (self.log,),
+            "extract": (self.windows,),
+            "consolidate": (self.commands, self.extractions),
+        }[stage]
+
+    def _of(self, stage: StageName, name: str) -> str:
+        return f"{self.prefix}.g{self.generation.owner(stage)}.{name}"
+
+
+async def create_topics(log: Log, topics: Topics, partitions: int, retention_us: int = 14 * DAY) -> int:
+    """Create what is missing, and return the partition count that all scoped topics share.
+
+    `partitions` applies to a first start only: a scope must stay on its partition.
+    """
+    await log.ensure([TopicSpec(topics.commands, partitions, retention_us)])
+    partitions = await log.partitions(topics.commands)
+    timed = (topics.log, topics.windows, topics.extractions)
+    await log.ensure(
+        [
+            TopicSpec(topics.turns, partitions, retention_us, external=True),
+            *(TopicSpec(name, partitions, retention_us) for name in timed),
+            TopicSpec(topics.memories, partitions, None),
+            TopicSpec(topics.dead_letters, 1, retention_us),
+            TopicSpec(topics.erasures, 1, None),
+            TopicSpec(topics.control, 1, None),
+        ]
+    )
+    for name in (*timed, topics.memories):
+        if (found := await log.partitions(name)) != partitions:
+            raise Misconfigured(
+                f"{name} has {found} partitions and {topics.commands} has {partitions};"
+                " only the input topic's count may be changed"
+            )
+    return partitions
