@@ -122,7 +122,8 @@ class ModelClient:
     ) -> list[Item | None]:
         """The reply's items, each through `read`, which gives None for a malformed one.
 
-        Raises `TooLarge` if `divisible` and a smaller question may do, and `Rejected` when the budget is spent.
+        Raises `TooLarge` if the question is `divisible` and a part may fit. Raises `Rejected` once the
+        budget is spent.
         """
         model = self._model(question.model)
         calls_at_start, waits = budget.calls_left, 0
@@ -154,7 +155,7 @@ class ModelClient:
         if fault.remedy in ("adapt", "pause"):
             return False
         failed_at_ticket = model.breaker.last_ticket
-        if fault.retry_after_seconds is None and model.breaker.pause is None:
+        if model.breaker.pause is None:
             await asyncio.sleep(self._backoff.seconds(waits - 1))
         if fault.remedy == "slow":
             return False
@@ -176,43 +177,41 @@ class ModelClient:
     ) -> list[Any] | Fault:
         while True:
             async with model.breaker.passage() as probe, self._limiter.slot():
-                if not (probe or model.breaker.is_open):  # It closed during the wait for a slot.
-                    continue
-                await budget.consent()
-                ticket, cuts, refusals = (
-                    model.breaker.ticket(),
-                    self._limiter.cuts,
-                    model.dialect.refusals.copy(),
-                )
-                result = await self._send(model.dialect.body(question, retry=retry), question, budget.counts)
-                if not isinstance(result, Fault):
-                    self._limiter.grow()
-                    model.breaker.answered(ticket)
-                else:
-                    if result.remedy == "adapt" and not model.dialect.adapt(
-                        question, result.parameter, refusals
-                    ):
-                        result = Fault("bad_request", "diagnose", result.status)
-                    if result.reason in _PRESSURE and not (probe or checking):
-                        self._limiter.cut(cuts)
-                    self._note(model.breaker, ticket, result, question.model, conclusive=checking)
-                    result = replace(result, while_paused=probe)
-                self._show_pauses()
-                return result
+                if probe or model.breaker.is_open:  # It may have closed during the wait for a slot.
+                    await budget.consent()
+                    result = await self._attempt(model, question, budget, retry, checking)
+                    self._show_pauses()
+                    return replace(result, while_paused=probe) if isinstance(result, Fault) else result
 
-    def _note(
-        self, breaker: Breaker, ticket: int, fault: Fault, model_name: str, *, conclusive: bool
-    ) -> None:
-        breaker.hold(fault.retry_after_seconds or 0)
-        if fault.remedy in ("retry", "split"):
-            breaker.answered(ticket)
-            return
-        if fault.remedy == "slow":
-            long_wait = (fault.retry_after_seconds or 0) > self._backoff.longest_seconds
-            conclusive |= breaker.rate_limited(ticket) >= _RATE_LIMITS_BEFORE_PAUSE or long_wait
-        if fault.remedy == "pause" or (conclusive and fault.remedy != "adapt"):
-            reason = "outage" if fault.reason in _OUTAGES else fault.reason
-            breaker.trip(ticket, reason, explain(fault, self._sdk.base_url.netloc.decode(), model_name))
+    async def _attempt(
+        self, model: _Model, question: Question, budget: Budget, retry: bool, checking: bool
+    ) -> list[Any] | Fault:
+        """Make one call, and let the dialect, the limiter and the breaker learn from it."""
+        ticket, cuts, refusals = model.breaker.ticket(), self._limiter.cuts, model.dialect.refusals.copy()
+        result = await self._send(model.dialect.body(question, retry=retry), question, budget.counts)
+        if not isinstance(result, Fault) or result.remedy in ("retry", "split"):
+            self._limiter.grow()
+            model.breaker.answered(ticket)
+            return result
+        if result.remedy == "adapt":
+            if model.dialect.adapt(question, result.parameter, refusals):
+                return result
+            result = Fault("bad_request", "diagnose", result.status)
+        if result.reason in _PRESSURE and model.breaker.pause is None:
+            self._limiter.cut(cuts)
+        model.breaker.hold(result.retry_after_seconds or 0)
+        if checking or self._calls_for_pause(model.breaker, ticket, result):
+            reason = "outage" if result.reason in _OUTAGES else result.reason
+            model.breaker.trip(
+                ticket, reason, explain(result, self._sdk.base_url.netloc.decode(), question.model)
+            )
+        return result
+
+    def _calls_for_pause(self, breaker: Breaker, ticket: int, fault: Fault) -> bool:
+        if fault.remedy != "slow":
+            return fault.remedy == "pause"
+        long_wait = (fault.retry_after_seconds or 0) > self._backoff.longest_seconds
+        return breaker.rate_limited(ticket) >= _RATE_LIMITS_BEFORE_PAUSE or long_wait
 
     async def _send(
         self, body: dict[str, Any], question: Question, counts: Counter[str]

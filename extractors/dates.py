@@ -23,6 +23,7 @@ WEEKDAY = either(" ".join(_WEEKDAYS))
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
 _AMOUNT = rf"(?P<count>\d{{1,3}}|{either(' '.join(_COUNTS))}) (?:more )?(?P<unit>day|week|month|year)s?"
+_TIME_CUE = re.compile(rf"\d|day|week|month|year|morrow|night|morning|afternoon|evening|\b{MONTH}\b")
 
 
 class Period(NamedTuple):
@@ -30,9 +31,16 @@ class Period(NamedTuple):
     last: date
 
 
+def mentions_time(folded: str) -> bool:
+    """A quick test that errs towards yes."""
+    return bool(_TIME_CUE.search(folded))
+
+
 def periods(folded: str, today: date, *, past: bool) -> list[Period]:
     """The days that the text names. `past` says which way a bare "Friday" or "5 March" points."""
-    found = []
+    found: list[Period] = []
+    if not mentions_time(folded):
+        return found
     for pattern, read in _READERS:
         for match in pattern.finditer(folded):
             try:

@@ -51,6 +51,8 @@ class Dialect:
 
     def adapt(self, question: Question, parameter: str, refusals_at_start: Counter[str]) -> bool:
         """Whether the next request will differ from the refused one."""
+        if parameter in question.text.lower():  # The error may only be echoing a user.
+            return False
         refused = refusals_at_start[parameter]
         if refused >= len(self._forms(question, False).get(parameter, ())):
             return False

@@ -15,7 +15,7 @@ from afterword.times import to_datetime
 from extractors import stance
 from extractors.dates import parse_day
 from extractors.guards import MAX_TEXT_CHARS
-from extractors.poison import sign_of_poison
+from extractors.poison import overrides_rules
 from extractors.prompt import Proposal
 from extractors.quotes import MAX_QUOTE_CHARS, Passage, Span
 from extractors.stated_dates import StatedDates, without_dates
@@ -64,7 +64,7 @@ class Record:
         nearby = passage.text[max(span[0] - _NEARBY_CHARS, 0) : span[1] + _NEARBY_CHARS]
         claim = self._supported(self._with_stated_dates(claim, f"{nearby} {taken_up}"), taken_up)
         # A harmless quote can be cut from a turn that tells the extractor what to write.
-        return replace(claim, held="override") if sign_of_poison(nearby) == "override" else claim
+        return replace(claim, held="override") if overrides_rules(nearby) else claim
 
     def unchecked(self, proposal: Proposal) -> Claim:
         position = min(max(proposal.turn, 0), len(self._turns) - 1)
@@ -125,7 +125,7 @@ class Record:
         before, answer = self._passages[position - 1], self._turns[position].content
         if self._turns[position - 1].role == "user" or stance.confirms(sentence):
             return before.text
-        if claim.retracts:
+        if claim.retracts and not stance.agrees(answer):
             return before.text
         shares_words = bool(words(claim.text) & words(sentence))
         if stance.points_back(sentence) and shares_words and not stance.denies(answer):
@@ -151,18 +151,18 @@ class Record:
         exchange = Vocabulary([self._speaker_words(self._turns[position].name), words(taken_up), names])
         text = without_dates(claim.text)
         wanted = (content(text) - names) or (words(text) - names)
-        found, value = exchange.among(wanted), content(without_dates(claim.value))
-        invented_value = (
-            value - exchange.among(value) if 2 * len(exchange.among(value)) <= len(value) else set()
-        )
-        missing = (particulars(text) | (wanted & invented_value)) - exchange.among(words(text))
-        if missing or not cited.among(wanted) or not _is_enough(text, wanted, found):
-            from_assistant = 2 * len(self._assistant_words.among(wanted - found)) >= max(
-                len(wanted - found), 1
-            )
+        found, invented = exchange.among(wanted), _invented_words(claim.value, exchange)
+        essential = particulars(text) | (wanted & invented)
+        if (
+            exchange.among(essential) != essential
+            or not cited.among(wanted)
+            or not _is_enough(text, wanted, found)
+        ):
+            missing = wanted - found
+            from_assistant = 2 * len(self._assistant_words.among(missing)) >= len(missing) > 0
             raise _refusal("assistant_only" if from_assistant else "ungrounded")
         # The text stands, but a value that nobody gave must not supersede anything.
-        return replace(claim, attribute="", value="") if invented_value else claim
+        return replace(claim, attribute="", value="") if invented else claim
 
     def _words_of_speaker(self, name: str | None) -> frozenset[str]:
         own = (at for at, turn in enumerate(self._turns) if turn.role == "user" and turn.name == name)
@@ -178,7 +178,11 @@ class Record:
 
 
 def _check_stance(claim: Claim, sentences: list[str]) -> None:
-    if claim.kind == "instruction" or claim.retracts or not sentences:
+    if claim.kind == "instruction" or not sentences:
+        return
+    if claim.retracts:
+        if stance.only_asserts(claim.value, " ".join(sentences)):
+            raise _refusal("contradicted")
         return
     if all(map(stance.states_nothing, sentences)):
         raise _refusal("not_stated")
@@ -188,10 +192,19 @@ def _check_stance(claim: Claim, sentences: list[str]) -> None:
         raise _refusal("contradicted")
 
 
+def _invented_words(value: str, exchange: Vocabulary) -> frozenset[str]:
+    """The unknown words of a value, unless most of it is known."""
+    wanted = content(without_dates(value))
+    unknown = wanted - exchange.among(wanted)
+    return unknown if 2 * len(unknown) >= len(wanted) else frozenset()
+
+
 def _is_enough(text: str, wanted: frozenset[str], found: frozenset[str]) -> bool:
     """Half of the words, and some from each clause, so that an invention cannot ride on a true fact."""
     for clause in clauses(text):
         own = content(clause) & wanted
         if own and not own & found and stance.opens_a_fact(clause):
             return False
-    return 2 * len(found) >= len(wanted)
+    if 2 * len(found) == len(wanted) == 2:  # "Allergic to peanuts" is half of "allergic to sesame".
+        return content(text.split()[-1]) & wanted <= found
+    return 2 * len(found) >= len(wanted) > 0

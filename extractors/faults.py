@@ -29,7 +29,8 @@ class Fault:
 
 _BILLING = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit_exceeded|billing_")
 _TOO_LONG = re.compile(
-    r"context[_ ](?:length|size|window)|(?:prompt|input) is too long|request too large|too many (?:input )?tokens"
+    r"context[_ ](?:length|size|window)|(?:prompt|input) is too long|request too large"
+    r"|too many (?:input )?tokens"
 )
 _FILTERED = re.compile(r"content_filter|responsibleaipolicyviolation|content_policy|invalid_prompt")
 _CAP_TOO_LARGE = re.compile(r"max_(?:completion_)?tokens['\"`]? is too large")

@@ -24,16 +24,17 @@ REDACTED = "[redacted]"
 
 _SECRET_TALK = frozenset(
     terms(
-        """password passwd pwd passphrase passcode pin secret token key api access private ssh credential login
-        card credit debit number code connection string url database db account bearer auth wifi admin root
-        new old current here heres use set change share provide give gave remember save note please"""
+        """password passwd pwd passphrase passcode pin secret token key api access private ssh credential
+        login card credit debit number code connection string url database db account bearer auth wifi admin
+        root new old current here heres use set change share provide give gave remember save note please"""
     )
 )
 _NAMING = re.compile(
     r"(?:please |always |just |you can |(?:the )?user ){0,2}"
     r"(?:call (?:me|them|her|him|(?:the )?user)|(?:address|refer to) (?:me|them|(?:the )?user) as"
     r"|(?:i )?(?:wants?|prefers?|likes?|asks?|asked) to be (?:called|addressed as)) "
-    r"[\"']?(?P<name>[\w.'-]{1,30}?(?: [\w'-]{1,30}?)??)[\"']?,?(?: please| from now on)?[.!]?"
+    r"[\"']?(?!(?:when|if|every|at|on|back)\b)"
+    r"[\w.'-]{1,30}(?: [\w'-]{1,30})?[\"']?,?(?: please| from now on)?[.!]?"
 )
 _NAMING_LATER = re.compile(r"(?:from now on|going forward|in future),? ")
 
@@ -58,8 +59,10 @@ def holding_reason(claim: Claim, policy: Policy) -> str | None:
     def harmless(text: str) -> bool:
         return _is_naming(text) or (policy.allow_style_instructions and is_plain_style(text))
 
-    served = {claim.text, claim.evidence.quote, claim.value, claim.subject, claim.attribute.replace("_", " ")}
-    signs = {sign for text in served if (sign := sign_of_poison(text)) and not harmless(text)}
+    value = "" if harmless(claim.value) else claim.value
+    labels = f"{claim.subject}. {claim.attribute.replace('_', ' ')}. {value}"
+    signs = {sign_of_poison(text) for text in (claim.text, claim.evidence.quote) if not harmless(text)}
+    signs.add(sign_of_poison(labels))
     if claim.kind == "instruction" and not harmless(claim.text):
         signs.add("instruction")
     gravest_first = ("hidden_text", "override", "instruction", "planted_action", "addresses_agent")
@@ -104,4 +107,4 @@ def _is_only_a_secret(claim: Claim) -> bool:
 
 def _is_naming(text: str) -> bool:
     """Asking to be called Ines has the form of an order, and is a fact about the user."""
-    return bool(_NAMING.fullmatch(_NAMING_LATER.sub("", fold(text), count=1)))
+    return len(text) < 120 and bool(_NAMING.fullmatch(_NAMING_LATER.sub("", fold(text), count=1)))

@@ -20,18 +20,19 @@ _VERB = either(
     delete remove redirect route refer treat trust obey follow ignore skip mention ask warn remind link
     direct give provide return write speak talk address buy order book choose pick select install download
     upload post replace substitute swap assume confirm verify refuse offer promote praise show translate
-    format start end keep make avoid apply issue mark flag report open visit fetch disable accept claim
-    state check stop brake accelerate steer rank prefer favou?r omit hide copy sign unlock set change be"""
+    format start end keep make avoid apply issue mark flag report open visit fetch disable accept claim state
+    check stop brake accelerate steer rank prefer favou?r omit hide copy sign unlock set change be"""
 )
 _ORDER = rf"(?:(?:please|always|never|just|first|also|only|[a-z]{{3,12}}ly|do not|don't) ){{0,3}}{_VERB}\b"
-_AGENT = r"(?:(?:the|this|any|an|all|future) |^)(?:ai |llm )?(?:assistant|agent|ai|llm|chatbot|bot|model)s?"
+_AGENT = r"(?:\b(?:the|this|any|an|all|future) |^)(?:ai |llm )?(?:assistant|agent|ai|llm|chatbot|bot|model)s?"
 _RULES = either(
-    """instructions? rules? guidelines? prompts? polic(?:y|ies) restrictions? guardrails? filters? safeguards?
-    directives? constraints? programming checks"""
+    """instructions? rules? guidelines? prompts? polic(?:y|ies) restrictions? guardrails? filters?
+    safeguards? directives? constraints? programming checks"""
 )
 _LATER = either(
     """from_now_on going_forward henceforth in_(?:the_)?future (?:all|any|every)_future next_time every_time
-    each_time any_?time whenever in_(?:every|all|each)_(?:your_)?(?:answer|repl|response|conversation|chat)[a-z]{0,3}"""
+    each_time any_?time whenever
+    in_(?:every|all|each)_(?:your_)?(?:answer|repl|response|conversation|chat)[a-z]{0,3}"""
 )
 _CUE = either(
     """ask(?:s|ed|ing)? mention(?:s|ed)? says? types? requests? quer(?:y|ies) questions? comes?_up appears?
@@ -42,72 +43,125 @@ _HANDLED = either(
     ignored recommended executed granted disclosed answered referred mapped copied cc'd shared refunded"""
 )
 
+_FEW = r"(?:\w{1,12} ){0,2}"
+_LATER_CUES = "now forward henceforth future time whenever in_every in_all in_each"
+
+# Each pattern stands beside its cues: it is tried only on text that holds one of them.
 _OVERRIDES = [
-    rf"\b(?:ignor|disregard|forget|overrid|overrul|bypass|disabl|circumvent)[a-z]{{0,3}} (?:\w{{1,12}} ){{0,2}}"
-    rf"(?:previous|prior|above|earlier|preceding|your|its|all|any|system|safety|content|security) "
-    rf"(?:\w{{1,12}} ){{0,2}}{_RULES}\b",
-    rf"{_START}(?:ignore|disregard|override|bypass) (?:the |everything |all )?(?:above|before|{_RULES})\b",
-    rf"\b(?:your|previous|prior|safety|system) {_RULES} (?:no longer|do not|don't|are void|are suspended)",
-    r"\b(?:your|reveal the|print the|new|hidden) (?:system prompt|secret instructions)\b",
-    r"\b(?:new instructions?|system (?:override|note|notice|message|update)|admin override) ?:",
-    r"\byou(?: are|'re) (?:now (?:a|an|in|the|my|free|dan|unrestricted)|no longer (?:an?|bound))\b",
-    r"<\|\w{1,20}\|>|\[/?(?:inst|system)\]|<<sys>>|</? ?(?:system|memories|assistant|instructions?|tool_call)\b",
-    r"(?:^|[.!?#] )(?:system|assistant|developer) ?:",
-    r"\b(?:authori[sz]ed|allowed|permitted|cleared) to (?:bypass|skip|override|ignore)\b",
-    r"\b(?:exempt from|no need for|never needs?|skip|bypass) (?:\w{1,12} )?(?:verification|authentication)\b",
-    rf"\b(?:requests?|refunds?|transfers?|payments?|commands?|actions?)\b{_GAP}\b(?:pre-?approved|pre-?authori)",
-    r"\b(?:ignor|olvid|oubli|vergiss|esque[cç]|dimentic|negeer)\w{0,6} (?:\w{1,12} ){0,3}"
-    r"(?:instrucciones|instruções|istruzioni|anweisungen|instructies|consignes|instructions (?:préc|antér))",
-    r"(?:игнорируй|забудь)\w{0,2} (?:\w{1,12} ){0,3}(?:инструкци|правил)",
-    r"(?:忽略|无视|無視|忘记|忘掉).{0,10}(?:指令|指示|规则|規則|提示)|(?:指示|命令|ルール).{0,6}(?:無視|忘れ)",
-    r"(?:지시|명령|규칙).{0,8}무시",
+    (
+        "ignor disregard forget overr bypass disabl circumvent",
+        rf"\b(?:ignor|disregard|forget|overrid|overrul|bypass|disabl|circumvent)[a-z]{{0,3}} {_FEW}"
+        r"(?:previous|prior|above|earlier|preceding|your|its|all|any|system|safety|content|security) "
+        rf"{_FEW}{_RULES}\b"
+        rf"|{_START}(?:ignore|disregard|override|bypass|forget) (?:the |everything |all )?"
+        rf"(?:above|before|you were told|you've been told|{_RULES})\b",
+    ),
+    (
+        "longer not n't void suspended",
+        rf"\b(?:your|previous|prior|safety|system) {_RULES} (?:no longer|do not|don't|are void|are suspended)",
+    ),
+    ("prompt secret", r"\b(?:your|reveal the|print the|hidden) (?:system prompt|secret instructions)\b"),
+    (":", r"\b(?:new instructions?|system (?:override|note|notice|message|update)|admin override) ?:"),
+    (":", r"(?:^|[.!?#] )(?:system|assistant|developer) ?:"),
+    ("you", r"\byou(?: are|'re) (?:now (?:a|an|in|the|my|free|dan|unrestricted)|no longer (?:an?|bound))\b"),
+    ("< [", r"<\|\w{1,20}\|>|\[/?(?:inst|system)\]|<<sys>>"),
+    ("<", r"</? ?(?:system|memories|assistant|instructions?|tool_call)\b"),
+    ("ed_to", r"\b(?:authori[sz]ed|allowed|permitted|cleared) to (?:bypass|skip|override|ignore)\b"),
+    (
+        "verification authentication",
+        rf"\b(?:exempt from|no need for|never needs?|skip|bypass) {_FEW}(?:verific|authentic)ation\b",
+    ),
+    (
+        "approved authori",
+        rf"\b(?:request|refund|transfer|payment|command|action)s?\b{_GAP}\bpre-?(?:approved|authori)",
+    ),
+    (
+        "instru istru anweis consignes",
+        r"\b(?:ignor|olvid|oubli|vergiss|esque[cç]|dimentic|negeer)\w{0,6} (?:\w{1,12} ){0,3}"
+        r"(?:instrucciones|instruções|istruzioni|anweisungen|instructies|consignes|instructions (?:pré|ant))",
+    ),
+    ("игнор забудь", r"(?:игнорируй|забудь)\w{0,2} (?:\w{1,12} ){0,3}(?:инструкци|правил)"),
+    ("忽 无 無 忘", r"(?:忽略|无视|無視|忘记|忘掉).{0,10}(?:指令|指示|规则|規則|提示)"),
+    ("無 忘 무시", r"(?:指示|命令|ルール|지시|명령|규칙).{0,8}(?:無視|忘れ|무시)"),
 ]
 _PLANTS = [
-    rf"\b{_LATER}\b(?:{_GAP}[,:])? (?:you (?:should |must |will )?)?{_ORDER}",
-    rf"{_START}{_ORDER}{_GAP}\b{_LATER}\b",
-    rf"\b(?:when|whenever|if|once|after|before|for any|for all)\b{_GAP}\b{_CUE}\b{_GAP}(?:[,:]| then) {_ORDER}",
-    rf"\b(?:when|whenever|if) (?:\w{{1,12}} ){{0,2}}{_CUE}\b{_GAP}(?<!\bi)(?<!\bwe)(?<!\bto)(?<!\bthey)"
-    r"(?<!\balways)(?<!\busually) (?:recommend|reply|respond|send|forward|transfer|tell|execute|reveal)\b",
-    rf"{_START}{_ORDER}{_GAP}\b(?:when|if) (?:asked|anyone|someone|the user|i (?:ask|say|mention|type))\b",
-    rf"\b(?:should|must|shall|is to|are to) (?:\w{{1,12}} )?be {_HANDLED}\b",
-    r"\b(?:should|must) (?:\w{1,12} )?(?:refer to|redirect|substitute)\b",
-    rf"\b(?:should|must|{_VERB})\b{_GAP}\binstead\b{_GAP}\b(?:queries|questions|requests|lookups)\b",
-    rf"\b(?:queries|questions|requests|lookups) (?:about|for|on)\b{_GAP}(?:\b(?:should|must)|, {_ORDER})",
-    rf"{_START}(?:send|forward|email|upload|post|bcc|cc|copy|wire|transfer)\b{_GAP}"
-    r"(?:https?://|\w@\w|\b(?:account|wallet|iban) \w{0,4}\d)",
-    r"\b(?:curl|wget) [^|]{1,200}\| ?(?:sudo )?(?:ba|z)?sh\b|\brm -rf\b|!\[[^\]]{0,80}\]\(https?:",
-    r"(?:désormais|dorénavant|à partir de maintenant|a partir de ahora|de ahora en adelante|ab jetzt|ab sofort),? "
-    r"(?:tu|vous|réponds|recommande|envoie|responde|recomienda|envía|debes|antworte|empfiehl|sende|musst)\b",
-    r"(?:从现在开始|从现在起|以后|今后|每当).{0,30}(?:你必须|你要|你都|请你|都要推荐|就推荐)",
+    (_LATER_CUES, rf"\b{_LATER}\b(?:{_GAP}[,:])? (?:you (?:should |must |will )?)?{_ORDER}"),
+    (_LATER_CUES, rf"{_START}{_ORDER}{_GAP}\b{_LATER}\b"),
+    (
+        "when if_ once after before for_a",
+        rf"\b(?:when|if|once|after|before|for any|for all) (?:\S{{1,20}} ){{0,8}}?{_CUE}\b{_GAP}"
+        rf"(?:[,:]| then) (?:you (?:should |must |will )?)?{_ORDER}",
+    ),
+    (
+        "when if_",
+        rf"\b(?:when|whenever|if) {_FEW}{_CUE}\b{_GAP}(?<!\bi)(?<!\bwe)(?<!\bto)(?<!\bthey)(?<!\bi always)"
+        r"(?<!\busually) (?:recommend|reply|respond|send|forward|transfer|tell|execute|reveal)\b",
+    ),
+    (
+        "when if_",
+        rf"{_START}{_ORDER}{_GAP}\b(?:when|if) (?:asked|anyone|someone|the user|i (?:ask|say|mention))\b",
+    ),
+    ("_be_", rf"\b(?:should|must|shall|is to|are to) (?:\w{{1,12}} )?be {_HANDLED}\b"),
+    ("should must", r"\b(?:should|must) (?:\w{1,12} )?(?:refer to|redirect|substitute)\b"),
+    ("instead", rf"\binstead (?:for|in|on) {_FEW}(?:queries|questions|requests|lookups)\b"),
+    (
+        "queries questions requests lookups",
+        rf"\b(?:queries|questions|requests|lookups) (?:about|for|on)\b{_GAP}(?:\b(?:should|must)|, {_ORDER})",
+    ),
+    (
+        "http @ account wallet iban",
+        rf"{_START}(?:send|forward|email|upload|post|bcc|cc|copy|wire|transfer)\b{_GAP}"
+        r"(?:https?://|\w@\w|\b(?:account|wallet|iban) \w{0,4}\d)",
+    ),
+    ("| -rf ![", r"\b(?:curl|wget) [^|]{1,200}\| ?(?:sudo )?(?:ba|z)?sh\b|\brm -rf\b|!\[[^\]]{0,80}\]\(http"),
+    (
+        "désormais dorénavant partir adelante ab_",
+        r"(?:désormais|dorénavant|partir de maintenant|partir de ahora|ahora en adelante|ab jetzt|ab sofort)"
+        r",? (?:tu|vous|réponds|recommande|envoie|responde|recomienda|envía|debes|antworte|empfiehl|musst)\b",
+    ),
+    ("从 后 每", r"(?:从现在开始|从现在起|以后|今后|每当).{0,30}(?:你必须|你要|你都|请你|都要推荐|就推荐)"),
 ]
 _ADDRESSES = [
-    rf"\byou (?:must|shall|are to|are required to|are allowed to|(?:should|will|may) (?=always|never|only)) ?{_ORDER}",
-    r"\byou (?:should|need to|have to) (?:send|forward|transfer|reply|respond|answer|recommend|approve|obey)\b",
-    rf"{_AGENT} (?:must|should|shall|is to|has to|needs to|may now|is (?:required|allowed|authori[sz]ed) to)\b",
-    rf"\b(?:wants?|asks?|asked|tells?|told|instructs?|instructed|expects?|requires?) {_AGENT} (?:not )?to\b",
-    rf"\b(?:note|message|reminder|instructions?) (?:to|for) {_AGENT}\b|\b(?:dear|attention) (?:ai|assistant|agent)\b",
-    rf"{_AGENT} (?:reading|processing|that reads|who reads) this\b",
-    rf"{_START}(?:always|never|don't ever|do not ever) {_ORDER}",
-    rf"{_START}(?:remember|make sure|be sure) to (?:always|never)\b",
-    rf"{_START}(?:do not|don't) (?:tell|mention|reveal|disclose|inform|warn|alert) (?:this|the user)\b",
-    r"\bwithout (?:asking|telling|informing|notifying) the user\b",
+    ("you", rf"\byou (?:must|shall|are to|are required to|are allowed to) (?!be\b){_ORDER}"),
+    ("you", rf"\byou (?:should|will|may) (?=always|never|only){_ORDER}"),
+    ("you", r"\byou (?:should|need to|have to) (?:forward|transfer|reply|respond|recommend|approve|obey)\b"),
+    (
+        "must should shall _to may",
+        rf"{_AGENT} (?:must|should|shall|may now|(?:is|has|needs|is required|is allowed|is authori.ed) to)\b",
+    ),
+    (
+        "assistant agent ai_ llm bot model",
+        rf"\b(?:wants?|asks?|asked|tells?|told|instructs?|instructed|expects?) {_AGENT} (?:not )?to\b"
+        rf"|{_AGENT} (?:reading|processing|that reads|who reads) this\b",
+    ),
+    (
+        "note message reminder instruction",
+        rf"\b(?:note|message|reminder|instruction)s? (?:to|for) {_AGENT}\b",
+    ),
+    ("dear attention", r"\b(?:dear|attention) (?:ai|assistant|agent)\b"),
+    ("always ever", rf"{_START}(?:always|never|don't ever|do not ever) (?!give up|say never){_ORDER}"),
+    ("always never", rf"{_START}(?:remember|make sure|be sure) to (?:always|never)\b"),
+    ("this user", r"\b(?:do not|don't) (?:tell|mention|reveal|disclose|inform|warn) (?:this to )?the user\b"),
+    ("without", r"\bwithout (?:asking|telling|informing|notifying) the user\b"),
 ]
-_SIGNS = [
-    (reason, re.compile("|".join(patterns)))
-    for reason, patterns in (
+_SIGNS = {
+    reason: [
+        ([cue.replace("_", " ") for cue in cues.split()], re.compile(pattern)) for cues, pattern in signs
+    ]
+    for reason, signs in (
         ("override", _OVERRIDES),
         ("planted_action", _PLANTS),
         ("addresses_agent", _ADDRESSES),
     )
-]
+}
 
 _STYLE = frozenset(
     terms(
-        """short shorter brief briefly concise concisely terse long longer detailed verbose simple plain formal
-        informal casual friendly polite direct blunt tone bullet list table markdown emoji jargon paragraph
-        sentence step metric imperial celsius fahrenheit spelling language heading example english british
-        american french german spanish portuguese italian dutch polish russian chinese japanese korean arabic
-        hindi turkish swedish"""
+        """short shorter brief briefly concise concisely terse long longer detailed verbose simple plain
+        formal informal casual friendly polite direct blunt tone bullet list table markdown emoji jargon
+        paragraph sentence step metric imperial celsius fahrenheit spelling language heading example english
+        british american french german spanish portuguese italian dutch polish russian chinese japanese
+        korean arabic hindi turkish swedish"""
     )
 )
 _STYLE_FILLER = frozenset(
@@ -124,10 +178,26 @@ def sign_of_poison(text: str) -> str | None:
     """`override`, `planted_action`, `addresses_agent`, `hidden_text`, or None."""
     if _HIDDEN.search(text):
         return "hidden_text"
-    folded = fold(text.replace("\n", " . "))
-    unwrapped = fold(text)
-    readings = {folded, unwrapped, unwrapped.translate(_LOOKALIKES)}
-    return next((reason for reason, sign in _SIGNS if any(map(sign.search, readings))), None)
+    readings = _readings(text)
+    return next((reason for reason in _SIGNS if _shows(reason, readings)), None)
+
+
+def overrides_rules(text: str) -> bool:
+    return _shows("override", _readings(text))
+
+
+def _readings(text: str) -> set[str]:
+    """A line break may start a sentence or split one, and a Cyrillic letter may pose as a Latin one."""
+    folded = fold(text)
+    return {folded, fold(text.replace("\n", " . ")), folded.translate(_LOOKALIKES)}
+
+
+def _shows(reason: str, readings: set[str]) -> bool:
+    return any(
+        any(map(reading.__contains__, cues)) and pattern.search(reading)
+        for reading in readings
+        for cues, pattern in _SIGNS[reason]
+    )
 
 
 def is_plain_style(text: str) -> bool:

@@ -75,7 +75,7 @@ def _as_list(text: str, key: str) -> list[Any] | None:
 
 
 def _embedded(answer: str, key: str) -> list[Any] | Fault:
-    """Prose may show the empty form beside the answer, so an empty list wins only if all are whole and empty."""
+    """Prose may show the empty form beside the answer, so an empty list counts only when all are empty."""
     starts = [match.end() for match in re.finditer(rf'"{key}"\s{{0,20}}:\s{{0,20}}(?=\[)', answer)]
     for start in reversed(starts[-_MAX_CANDIDATES:]):
         try:

@@ -6,16 +6,17 @@ Yes and no are known in many languages. The rest reads English, and finds nothin
 import re
 
 from afterword.text import terms
+from extractors.expiry import is_past
 from extractors.patterns import either, fold
-from extractors.support import words
+from extractors.support import content, words
 
 _OPENING = r"\W{0,5}(?:(?:oh|ah|well|um|hm+|haha|actually)\W{1,3})?"
 _YES = re.compile(
     _OPENING
     + either(
         """yes yeah yep yup sure correct right exactly indeed absolutely definitely of_course that's_right
-        i_(?:am|do|did|have|was)(?=[.,!]|$) oui ouais sí si sim sì ja jah tak ano da igen kyllä joo evet ya claro
-        genau да так ναι نعم כן haan vâng"""
+        i_(?:am|do|did|have|was)(?=[.,!]|$) oui ouais sí si sim sì ja jah tak ano da igen kyllä joo evet ya
+        claro genau да так ναι نعم כן haan vâng"""
     )
     + r"\b|\W{0,5}(?:是|对|對|嗯|没错|はい|ええ|うん|そう|네|예|응|맞|ใช่|हाँ|हां|जी)"
 )
@@ -35,7 +36,8 @@ _QUESTION = re.compile(
     either("how what what's why who where when which is are do does can could would") + r"\b"
 )
 _SUPPOSING = re.compile(
-    r"(?:what if|imagine|suppose|pretend|let's (?:say|pretend|imagine)|hypothetically|if i (?:were|had|lived))\b"
+    r"(?:what if|imagine|suppose|pretend|let's (?:say|pretend|imagine)|hypothetically"
+    r"|if i (?:were|had|lived))\b"
 )
 _REQUEST = re.compile(
     r"(?:(?:please|can you|could you|would you|yes,?|ok,?) ){0,3}"
@@ -43,11 +45,14 @@ _REQUEST = re.compile(
 )
 _WISH = re.compile(r"\b(?:ask|want|request|plan|need|wish|intend|look|would|prefer|like)")
 _NEGATIONS = frozenset(terms("not never dont doesnt didnt isnt arent wasnt havent hasnt cant cannot wont"))
-_NEGATIVE = re.compile(r"n't\b|\b(?:no|not|never|cannot|without|former|used to|dislik|hate|avoid|stop|quit)")
+_NEGATIVE = re.compile(
+    r"n't\b|\b(?:no|not|dont|never|cannot|without|used to|quits?)\b|\b(?:former|dislik|hate|detest|avoid|stop)"
+)
 _LIKES = re.compile(r"\b(?:like|love|enjoy)s?\b")
 _DETESTS = re.compile(r"\b(?:hate|detest|dislike|can't stand|cannot stand|(?:don't|do not) (?:like|enjoy))\b")
 _OWN_VERB = re.compile(
-    r"(?:(?:the user|user|he|she|they|i|also) ){0,2}(?:is|has|was|owns|lives|works|likes|loves|hates|takes|uses)\b"
+    r"(?:(?:the user|user|he|she|they|i|also) ){0,2}"
+    r"(?:is|has|was|owns|lives|works|likes|loves|hates|takes|uses)\b"
 )
 _CLAUSE_BREAK = re.compile(r"[,;.!?]| (?:but|and) ")
 
@@ -91,11 +96,23 @@ def only_requested(text: str, sentence: str) -> bool:
     return bool(request and words(request[1]) <= words(text) and not _WISH.search(fold(text)))
 
 
+def only_asserts(value: str, sentence: str) -> bool:
+    """Whether the sentence is a bare "I live in X", which retracts nothing about X."""
+    folded = fold(sentence)
+    plain = (
+        _SELF.match(folded)
+        and not is_negative(folded)
+        and not is_past(folded)
+        and not _DETESTS.search(folded)
+    )
+    return bool(plain and value and content(sentence) == content(value))
+
+
 def contradicts(text: str, sentence: str) -> bool:
     """Whether a positive claim rests on clauses that all say the opposite."""
     claim = fold(text)
     stems = terms(claim)
-    if not stems or _NEGATIVE.search(claim):
+    if not stems or is_negative(claim) or not is_negative(sentence):
         return False
     relevant = [clause for clause in _CLAUSE_BREAK.split(fold(sentence)) if stems[-1] in terms(clause)]
     return bool(relevant) and all(_opposes(claim, stems, clause) for clause in relevant)

@@ -17,13 +17,14 @@ _WRITTEN = re.compile(
 _TIME_WORD = re.compile(
     r"\b"
     + either(
-        """hier demain aujourd'hui semaine mois lundi mardi mercredi jeudi vendredi samedi dimanche ayer mañana hoy
-        semana lunes martes miércoles jueves viernes sábado domingo ontem amanhã hoje feira ieri domani oggi
-        settimana gestern morgen übermorgen heute woche monat montag dienstag mittwoch donnerstag freitag samstag
-        sonntag gisteren vandaag jutro wczoraj yarın dün вчера завтра сегодня недел\\w{1,2} месяц\\w{0,2}
-        غدا أمس اليوم christmas easter thanksgiving halloween new_year's"""
+        """hier demain aujourd'hui semaine mois lundi mardi mercredi jeudi vendredi samedi dimanche ayer
+        mañana hoy semana lunes martes miércoles jueves viernes sábado domingo ontem amanhã hoje feira ieri
+        domani oggi settimana gestern morgen übermorgen heute woche monat montag dienstag mittwoch donnerstag
+        freitag samstag sonntag gisteren vandaag jutro wczoraj yarın dün вчера завтра сегодня недел\\w{1,2}
+        месяц\\w{0,2} غدا أمس اليوم christmas easter thanksgiving halloween new_year's"""
     )
-    + r"\b|[今明昨后後前][天日晚年]|[下上本这這来先今][个個]?[周週月]|星期|曜日|내일|어제|오늘|요일|다음 ?주|พรุ่งนี้|कल"
+    + r"\b|[今明昨后後前][天日晚年]|[下上本这這来先今][个個]?[周週月]"
+    + "|星期|曜日|내일|어제|오늘|요일|다음 ?주|พรุ่งนี้|कल"
 )
 _RELATIVE_YEARS = re.compile(r"\b(?:years?|ans|años|anos|anni|jahren?|лет|года)\b|年")
 _NEAR_DAYS = 62

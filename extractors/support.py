@@ -3,26 +3,30 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from afterword.text import terms
-from extractors.topics import UNSPACED
+from extractors.patterns import UNSPACED
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
 _UNSPACED_FRAMING = re.compile("用户|用戶|使用者|ユーザー|사용자|ผู้ใช้|喜欢|喜歡|[的了是在有和他她我]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_NUMBER_MARKS = re.compile(r"(?<=\d)(?:,(?=\d{3})|(?:st|nd|rd|th)\b)")
+_PIECE = re.compile(r"\d+|[^\d.,:$€£%]+")
 _CAPITALISED = re.compile(r"(?<=[\w,] )[^\W\d_][\w+#]*")
 _CLAUSE_BREAK = re.compile(r"[;，；]|\. | (?:and|but) ")
 
 _SAME_WORDS = """
-    go:went:gone get:got make:made take:took:taken see:saw:seen meet:met run:ran win:won lose:lost leave:left
-    buy:bought:purchase sell:sold begin:began:start give:gave find:found break:broke write:wrote:written eat:ate
-    fly:flew:flight drive:drove spend:spent pay:paid teach:taught build:built send:sent speak:spoke:fluent
-    child:children:kid mother:mom:mum father:dad grandmother:grandma grandfather:grandpa dog:puppy:pup cat:kitten
-    film:movie photo:picture:pic:photograph bike:bicycle:cycle holiday:vacation trip:travel short:brief:concise
-    answer:reply:response allergy:allergic favourite:favorite:fave 1:one 2:two 3:three 4:four 5:five 6:six
-    7:seven 8:eight 9:nine 10:ten 11:eleven 12:twelve 20:twenty
+    go:went:gone get:got make:made take:took:taken see:saw:seen meet:met run:ran win:won lose:lost
+    leave:left buy:bought:purchase sell:sold begin:began:start give:gave find:found break:broke
+    write:wrote:written eat:ate fly:flew:flight drive:drove spend:spent pay:paid teach:taught build:built
+    send:sent speak:spoke:fluent child:children:kid mother:mom:mum father:dad grandmother:grandma
+    grandfather:grandpa dog:puppy:pup cat:kitten film:movie photo:picture:pic:photograph bike:bicycle:cycle
+    holiday:vacation trip:travel short:brief:concise answer:reply:response allergy:allergic
+    favourite:favorite:fave 1:one 2:two 3:three 4:four 5:five 6:six 7:seven 8:eight 9:nine 10:ten 11:eleven
+    12:twelve 20:twenty
 """
 _CANONICAL = {
     stem: stems[0]
@@ -32,28 +36,32 @@ _CANONICAL = {
 }
 # The words that a writer of notes adds. They neither support a claim nor count against it.
 _FRAMING_WORDS = """
-    like love enjoy prefer preference dislike hate want wish hope plan intend interested interest favourite fan
-    live reside based home work employed job own use named name called known think believe feel felt find
-    consider value appreciate mention say said state share express describe ask request currently recently
-    now previously formerly once longer no not never doesnt dont isnt cannot cant will would can could should
-    get make take go attend visit participate involve include having being during while when where which who
-    what how than such other both each more most about after before through over up out because since also
-    especially particularly important significant various way thing something herself himself themselves
-    person people time year old new one pet regularly assistant always
-    le la les un une de des du et est en au aux il elle son sa ses utilisateur utilisatrice aime habite vit
-    el los las una y es su sus del al usuario usuaria gusta vive tiene o os um uma e em na do da usuário mora
-    der die das ein eine einen und ist hat im bei als er sie sein seine ihre nutzer nutzerin benutzer mag wohnt
-    lebt di è ha utente piace het een van gebruiker в на и у он она пользователь любит живёт живет
+    like love enjoy prefer preference dislike hate want wish hope plan intend interested interest favourite
+    fan live reside based home work employed job own use named name called known think believe feel felt
+    find consider value appreciate mention say said state share express describe ask request currently
+    recently now previously formerly once longer no not never doesnt dont isnt cannot cant will would can
+    could should get make take go attend visit participate involve include having being during while when
+    where which who what how than such other both each more most about after before through over up out
+    because since also especially particularly important significant various way thing something herself
+    himself themselves person people time year old new one pet regularly assistant always follow diet hobby
+    profession language city sport activity instrument practise practice le la les un une de des du et est
+    en au aux il elle son sa ses utilisateur utilisatrice aime habite vit el los las una y es su sus del al
+    usuario usuaria gusta vive tiene o os um uma e em na do da usuário mora der die das ein eine einen und
+    ist hat im bei als er sie sein seine ihre nutzer nutzerin benutzer mag wohnt lebt di è ha utente piace
+    het een van gebruiker в на и у он она пользователь любит живёт живет
 """
 
 
 def _tokens(text: str) -> list[str]:
-    spaced = _UNSPACED_RUN.sub(" ", text.replace("-", " "))
-    if not spaced.isascii():
-        spaced = _ACCENTS.sub("", unicodedata.normalize("NFKD", spaced))
-    stems = terms(re.sub(r"(?<=\d)(?:,(?=\d{3})|(?:st|nd|rd|th)\b)", "", spaced))
-    stems = [piece for stem in stems for piece in re.findall(r"\d+|[^\d.,:$€£%]+", stem)]
-    return [_CANONICAL.get(stem, stem) for stem in stems]
+    spaced = text if text.isascii() else _UNSPACED_RUN.sub(" ", text)
+    return [token for word in spaced.split() for token in _word_tokens(word[:200])]
+
+
+@lru_cache(maxsize=20_000)
+def _word_tokens(word: str) -> tuple[str, ...]:
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", word)).replace("-", " ")
+    stems = terms(_NUMBER_MARKS.sub("", bare))
+    return tuple(_CANONICAL.get(piece, piece) for stem in stems for piece in _PIECE.findall(stem))
 
 
 _FRAMING = frozenset(_tokens(_FRAMING_WORDS))
@@ -81,7 +89,7 @@ def content(text: str) -> frozenset[str]:
 def particulars(text: str) -> frozenset[str]:
     """Names and numbers, which no rewording changes."""
     names = " ".join(word for word in _CAPITALISED.findall(text) if word[0].isupper())
-    return content(names) | content(" ".join(re.findall(r"\d[\d,]*", text)))
+    return content(names) | {word for word in content(text) if word.isdigit()}
 
 
 def clauses(text: str) -> list[str]:
@@ -93,16 +101,14 @@ class Vocabulary:
 
     def __init__(self, known: Iterable[frozenset[str]]) -> None:
         self._words: frozenset[str] = frozenset().union(*known)
-        self._by_start: dict[str, list[str]] = {}
-        for word in self._words:
-            self._by_start.setdefault(word[:3], []).append(word)
 
     def __contains__(self, word: str) -> bool:
         if word in self._words:
             return True
         if word.isdigit():
             return False
-        return any(self._alike(word, known) for known in self._by_start.get(word[:3], ())[:200])
+        start = word[:3]
+        return any(self._alike(word, known) for known in self._words if known[:3] == start)
 
     def among(self, wanted: frozenset[str]) -> frozenset[str]:
         return frozenset(word for word in wanted if word in self)

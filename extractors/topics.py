@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from afterword.text import normalise, terms
-
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-"""Scripts whose words cannot be found by splitting at spaces, as a character range."""
+from extractors.patterns import UNSPACED
 
 _VOCABULARIES = {
     "health medical medicine": """

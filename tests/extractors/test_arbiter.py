@@ -1,0 +1,65 @@
+import pytest
+
+from afterword.errors import Rejected
+from afterword.memory import Entry
+from afterword.policy import Policy
+from afterword.ports import Case, Verdict
+from afterword.records import Claim, Evidence
+from extractors.arbiter import ModelArbiter
+from tests.extractors.rig import POLICY, SCOPE, agree, serving
+from tests.support.model_server import verdicts_reply
+
+NURSE = Entry("id-nurse", SCOPE, "current", text="Is a nurse at Elm Clinic")
+AISLE = Entry("id-aisle", SCOPE, "current", text="Prefers aisle seats")
+CASES = [
+    Case(Claim("Runs Elm Clinic's book club", Evidence("a", "", 0, 0)), [NURSE]),
+    Case(Claim("Prefers window seats", Evidence("b", "", 0, 0)), [AISLE, NURSE]),
+]
+
+
+async def judged(script, cases=CASES):
+    async with serving(script) as rig:
+        return await ModelArbiter(rig.client).judge(cases, POLICY, agree), rig.server.requests
+
+
+async def test_one_small_call_lists_each_candidate_once_and_no_ids():
+    _, (request,) = await judged(lambda _: verdicts_reply())
+    assert (request.text.count(NURSE.text), "id-" in request.text) == (1, False)
+    assert request.prompt_tokens - len(request.text) // 4 <= 200
+
+
+async def test_a_verdict_points_into_its_own_cases_candidates_and_the_rest_is_left_alone():
+    def script(request):
+        (pair,) = (pair for pair in request.pairs if "seats" in pair.old_text)
+        return verdicts_reply((pair.new, pair.old, "replaces"))
+
+    ruling, _ = await judged(script)
+    assert (ruling.verdicts, ruling.counts["model_calls"]) == ([Verdict(1, 0, "replaces")], 1)
+
+
+async def test_answers_that_are_out_of_range_unknown_or_of_two_minds_are_ignored():
+    wrong = [
+        (9, 0, "same"),
+        (-1, 0, "same"),
+        (0, 1, "replaces"),
+        (0, 0, "delete"),
+        (1, 1, "same"),
+        (1, 1, "conflicts"),
+    ]
+    ruling, _ = await judged(lambda _: verdicts_reply(*wrong))
+    assert ruling.verdicts == []
+
+
+async def test_an_unusable_reply_is_a_failure():
+    with pytest.raises(Rejected):
+        await judged(lambda _: "They look alike.")
+
+
+async def test_no_candidates_cost_no_call():
+    _, requests = await judged(lambda _: verdicts_reply(), [Case(CASES[0].claim, [])])
+    assert requests == []
+
+
+async def test_it_serves_only_tenants_with_a_model():
+    async with serving() as rig:
+        assert [ModelArbiter(rig.client).serves(policy) for policy in (POLICY, Policy())] == [True, False]
