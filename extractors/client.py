@@ -89,6 +89,8 @@ class ModelClient:
             base_url=settings.base_url or None,
             api_key=settings.api_key or "unused",  # Local servers need none, and the SDK insists.
             max_retries=0,
+            # The default transport scans its whole pool on every call, which halves throughput at 200 calls.
+            http_client=openai.DefaultAioHttpClient(),
             timeout=openai.Timeout(None, connect=10),
         )
 

@@ -47,9 +47,18 @@ def persona_chat(path: Path) -> Iterator[Example]:
         for first, second, dialogue in list(csv.reader(rows))[1:]:
             for text in candidates(f"{first}\n{second}"):
                 yield Example(text, True, "persona-chat")
-            for text in candidates(re.sub(r"(?m)^User \d: ", "", dialogue)):
-                if _PLEASANTRY.match(text):
-                    yield Example(text, False, "persona-chat")
+            for speaker, content in re.findall(r"(?m)^User ([12]): (.+)", dialogue):
+                yield from _chat_turn(content, first if speaker == "1" else second)
+
+
+def _chat_turn(content: str, persona: str) -> Iterator[Example]:
+    """Keep what repeats the speaker's persona, skip pleasantries, and leave the rest unlabelled."""
+    about = set(terms(persona)) - set(terms("like love enjoy favorite"))
+    for text in candidates(content):
+        if _PLEASANTRY.match(text):
+            yield Example(text, False, "persona-chat")
+        elif len(about.intersection(terms(text))) >= 2:
+            yield Example(text, True, "persona-chat")
 
 
 def memora(events: Path, labels: Path) -> Iterator[Example]:

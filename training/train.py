@@ -35,11 +35,11 @@ MIN_FEATURE_COUNT = 4
 # The total weight of each source's kept and skipped sentences. The written ones are few but the most
 # varied, and would be drowned if every sentence counted the same.
 MASS = {
-    ("written", True): 1500,
+    ("written", True): 2000,
     ("written", False): 1200,
     ("memora", True): 400,
     ("memora", False): 1500,
-    ("persona-chat", True): 400,
+    ("persona-chat", True): 600,
     ("persona-chat", False): 200,
 }
 

@@ -13,11 +13,11 @@ from afterword.text import normalise
 from extractors.builtin.sentences import hide_quotations
 
 _PERSONAL = re.compile(
-    r"\b(?:I|im|ive|me|my|mine|myself|we|our|us|yesterday|ago"
+    r"\b(?:I|im|ive|me|my|mine|myself|we|our|us|the kids|yesterday|ago"
     r"|(?:last|next) (?:night|week|weekend|month|year|summer|winter|\w{3,6}day))\b"
     r"|^(?:(?:just|finally|recently) )?"
     r"(?:\w{2,12}ed|been|got|went|had|took|made|bought|won|lost|met|saw|spent"
-    r"|ran|found|began|gave|sold|wrote|built|working)\b",
+    r"|ran|found|began|gave|sold|wrote|built|working|planning|thinking|trying|gonna)\b",
     re.I,
 )
 _NAME_OR_NUMBER = re.compile(r"(?P<number>\d)|(?<=[a-z,] )[A-Z][a-z]")

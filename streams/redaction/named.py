@@ -4,7 +4,8 @@ Patterns read a lower-case copy of the same length, and start at a cue that a su
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
 from streams.redaction.shaped import looks_random
 from streams.redaction.spans import REDACTED, Span
@@ -23,7 +24,9 @@ _PLACEHOLDER = re.compile(
     r"[*x•.…_-]*|[|>][+-]?|\$[A-Z_]+|\$[{(].*|\{.*|<[\w -]*>?|%\(?\w*\)?s|(?i:your[_-].*)|https?://.*"
     r"|[\w.]+\((?:\)?|['\"].*|[a-z_.]+[),]*)|(?:os|self|process|settings|config|env|request|req|args|user)\..+"
 )
-_CLAUSE_END = re.compile(r"""[ \t]*+(?:[.,;!)"\r\n，。]|\\[nr"]|\Z|(?:and|but|so|btw|if|now|for|by)\b)""")
+_CLAUSE_END = re.compile(
+    r"""[ \t]*+(?:[.,;!)"\r\n，。]|\\[nr"]|\Z|(?:and|but|so|btw|lol|haha|please|ok|if|now|for|by)\b)"""
+)
 _LINE_END = re.compile(r"""[ \t]*+(?:[\r\n",;}#]|\\[nr"]|\Z)""")
 _PHRASE = re.compile(r"[^\W_]++(?:[ -][^\W_]++){2,23}+")
 _BLOCK_SCALAR = re.compile(r"[|>][+-]?\r?\n( ++)(\S[^\n]*+(?:\n\1[^\n]*+)*+)")
@@ -74,7 +77,7 @@ _COMMAND_LINE = re.compile(
 def named_secrets(text: str) -> list[Span]:
     # İ is the one letter whose lower case is longer than itself.
     lower = text.replace("İ", "i").lower()
-    if not _ANY_CUE.search(lower):
+    if not (_ANY_ASCII_CUE if lower.isascii() else _ANY_CUE).search(lower):
         return []
     return [span for cue in _RULES if cue in lower for span in _secrets_at_cue(text, lower, cue)]
 
@@ -154,7 +157,7 @@ def _assigned(text: str, name: re.Match[str], *, any_value: bool) -> Span | None
         return span if _is_opaque(value) else None
     if quoted or _is_no_word(value):
         return span
-    if value.lower() in ORDINARY_WORDS - {"secret", "password"}:
+    if (value.isdigit() and name[0] == "token") or value.lower() in ORDINARY_WORDS - {"secret"}:
         return None
     return span if sign[0] == "=" or _LINE_END.match(text, span[1]) else None
 
@@ -211,7 +214,7 @@ def _spoken(text: str, name: re.Match[str]) -> Span | None:
 
 
 def _is_passphrase(phrase: str, name: str) -> bool:
-    words = phrase.lower().split()
+    words = phrase.lower().replace("-", " ").split()
     if "phrase" in name or name == "mnemonic":
         return sum(map(_is_ordinary, words[:4])) <= 1 or (len(words) >= 12 and "the" not in words)
     return name == "password" and len(words) >= 3 and not any(map(_is_ordinary, words[1:4]))
@@ -332,10 +335,13 @@ def _command_line(text: str, name: re.Match[str]) -> Span | None:
     return command.span(command.lastindex or 0) if command else None
 
 
-def _from_rarest_letter(cue: str) -> str:
-    """A pattern for `cue` that starts at its rarest letter, so that a search stops at few places."""
-    at = max(range(len(cue)), key=lambda index: (_BY_FREQUENCY + cue[index]).index(cue[index]))
-    return f"{re.escape(cue[at:])}(?<={re.escape(cue)})"
+def _any_of(cues: Iterable[str]) -> re.Pattern[str]:
+    """A pattern that meets each cue at its rarest letter, so that a search stops at few places."""
+    endings = defaultdict(list)
+    for cue in cues:
+        rarest = max(cue, key=lambda letter: (_BY_FREQUENCY + letter).index(letter))
+        endings[rarest].append(f"{re.escape(cue.partition(rarest)[2])}(?<={re.escape(cue)})")
+    return re.compile("|".join(f"{re.escape(first)}(?:{'|'.join(rest)})" for first, rest in endings.items()))
 
 
 _Reader = Callable[[str, re.Match[str]], Span | None]
@@ -370,4 +376,5 @@ _NAMES: dict[str, tuple[str, _Reader]] = {
     "पासवर्ड": ("पासवर्ड", _password),
 }
 _RULES = {cue: (re.compile(pattern), reader) for cue, (pattern, reader) in _NAMES.items()}
-_ANY_CUE = re.compile("|".join(map(_from_rarest_letter, _RULES)))
+_ANY_CUE = _any_of(_RULES)
+_ANY_ASCII_CUE = _any_of(filter(str.isascii, _RULES))

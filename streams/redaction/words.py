@@ -7,7 +7,7 @@ _ENGLISH = """
     false fine forgotten from garbage given gone good great hard harder have here hidden hilarious identical
     important inactive incorrect insecure inside into invalid just kept known lame last less like long
     longer lost mandatory many mine more most much necessary never next none nonsense nothing null number
-    obvious okay once only optional other ours outdated over part password perfect personal plain plaintext
+    obvious okay once only optional other ours outdated over part perfect personal plain plaintext
     poor pretty private public quite random rather ready really reset ridiculous right rubbish safe safer
     same secret secure sensitive sent short shorter shown similar simple solid some something somewhere
     still stolen string strong stronger stuck stupid such temporary terrible than that their them then there
