@@ -12,13 +12,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-app.command()(demo.demo)
-app.command()(ingest.ingest)
-app.command()(ingest.publish)
-app.command()(worker.worker)
-app.command("list")(memories.list_memories)
-app.command()(memories.search)
-app.command()(status.status)
+for module in (demo, ingest, worker, memories, status):
+    app.add_typer(module.app)
 
 
 def main() -> None:

@@ -3,15 +3,20 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
+import typer
+
 from service.commands.common import run, warn
 
 if TYPE_CHECKING:
     from service.runtime import Runtime
 
+app = typer.Typer()
+
 EXAMPLE = Path(__file__).parent.parent / "example.jsonl"
 QUESTION = "Where do I live?"
 
 
+@app.command()
 def demo() -> None:
     """Run a bundled conversation in a temporary folder, with no key and no server."""
     from tempfile import TemporaryDirectory

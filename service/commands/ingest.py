@@ -10,11 +10,14 @@ from service.commands.common import FAILED, Json, fail, print_json, run, warn
 if TYPE_CHECKING:
     from service.runtime import Runtime
 
+app = typer.Typer()
+
 Paths = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of events.")]
 DefaultTenant = Annotated[str | None, typer.Option(help="The tenant of events that name none.")]
 DefaultUser = Annotated[str | None, typer.Option(help="The user of events that name none.")]
 
 
+@app.command()
 def ingest(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None, json: Json = False) -> None:
     """Run files through the embedded pipeline, to the end."""
     from service.commands.render import show_rows, work_rows
@@ -34,6 +37,7 @@ def ingest(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None,
         raise typer.Exit(FAILED)
 
 
+@app.command()
 def publish(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None, json: Json = False) -> None:
     """Send files to the input topic."""
     from service.ingestion import Files, progress_bar, publish_files

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from afterword.memory import Memory
     from service.runtime import Runtime
 
+app = typer.Typer()
+
 
 def _moment(text: str) -> int:
     try:
@@ -21,6 +23,7 @@ def _moment(text: str) -> int:
         raise typer.BadParameter("must be a date or an RFC 3339 time, such as 2026-03-02") from None
 
 
+@app.command("list")
 def list_memories(
     tenant: Tenant,
     user: User,
@@ -41,6 +44,7 @@ def list_memories(
     _show(run(work), json)
 
 
+@app.command()
 def search(
     query: str,
     tenant: Tenant,

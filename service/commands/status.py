@@ -2,12 +2,17 @@
 
 from typing import TYPE_CHECKING
 
+import typer
+
 from service.commands.common import Json, print_json, run
 
 if TYPE_CHECKING:
     from service.runtime import Runtime
 
+app = typer.Typer()
 
+
+@app.command()
 def status(json: Json = False) -> None:
     """Show where every turn is: lag, open windows, dead letters and write amplification."""
     from service.commands.render import backlog_rows, show_rows, work_rows

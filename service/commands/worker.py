@@ -10,9 +10,12 @@ from service.commands.common import MISUSED, fail, run
 if TYPE_CHECKING:
     from service.runtime import Runtime
 
+app = typer.Typer()
+
 ALL_STAGES = "intake,window,extract,consolidate"
 
 
+@app.command()
 def worker(
     stages: Annotated[str, typer.Option(help="The stages to run, joined by commas.")] = ALL_STAGES,
 ) -> None:

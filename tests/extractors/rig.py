@@ -1,6 +1,5 @@
 """A model extractor wired to a scripted server, with waits short enough for tests."""
 
-import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -30,12 +29,6 @@ def window(*lines, trigger="close", **fields):
             Turn(f"id{index}", f"t{index}", role, line.removeprefix("A: "), MONDAY, MONDAY, **fields)
         )
     return Window("w", SCOPE, "s1", trigger, turns)
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.002)
 
 
 @dataclass

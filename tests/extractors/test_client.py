@@ -9,8 +9,9 @@ from afterword.metrics import REGISTRY
 from afterword.policy import Policy
 from extractors.client import ModelSettings
 from extractors.faults import classify
-from tests.extractors.rig import serving, until
+from tests.extractors.rig import serving
 from tests.support.model_server import Hold, Reply, default_script, error_reply, in_turn
+from tests.support.waiting import until
 
 BEES = ["Keeps bees"]
 

@@ -1,0 +1,135 @@
+"""Each touch of Faust's and aiokafka's private parts, against a real broker."""
+
+import asyncio
+import os
+from contextlib import asynccontextmanager
+
+import pytest
+from aiokafka import TopicPartition, errors
+from aiokafka.admin import RecordsToDelete
+
+from afterword.errors import Misconfigured
+from streams.kafka import faust_internals
+from streams.kafka.connection import Connection
+from streams.kafka.host import KafkaHost
+from streams.kafka.log import KafkaLog
+from streams.log import Checkpoint, Deposed, Outgoing
+from streams.topics import Topics, create_topics
+from tests.support.waiting import until
+
+
+class Spy:
+    """A stage that takes batches while `open`, and commits only when told to."""
+
+    def __init__(self, log, topics):
+        self.log, self.topics = log, topics
+        self.batches, self.lease, self.open = [], None, True
+
+    async def __call__(self, lease):
+        self.lease = lease
+        while not lease.draining:
+            await lease.wait(0.02)
+            if self.open and (batch := lease.take(self.topics.turns)):
+                self.batches.append([record.offset for record in batch.records])
+
+    @property
+    def offsets(self):
+        return [offset for batch in self.batches for offset in batch]
+
+    async def send(self, count):
+        await self.log.append(self.topics.turns, [Outgoing(0, b"", b"not json")] * count)
+
+    async def committed(self):
+        return await self.log.checkpoints(self.topics.group("intake"), self.topics.turns)
+
+    @asynccontextmanager
+    async def hosted(self):
+        self.batches, self.lease = [], None
+        self.host, stop = KafkaHost(self.log, self.topics, {"intake": self}), asyncio.Event()
+        self.task = asyncio.create_task(self.host.run(stop))
+        try:
+            await until(lambda: self.lease)
+            yield
+        finally:
+            stop.set()
+            await self.task
+
+
+@pytest.fixture
+async def spy(kafka, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with KafkaLog.open(Connection(kafka["kafka_bootstrap"])) as log:
+        topics = Topics(kafka["topic_prefix"])
+        await create_topics(log, topics, 1)
+        yield Spy(log, topics)
+
+
+async def test_a_fetch_is_one_event_and_only_the_stage_commits(spy):
+    await spy.send(500)
+    async with spy.hosted():
+        await until(lambda: spy.batches)
+        assert spy.batches == [list(range(500))]
+    assert await spy.committed() == {}
+    assert not os.listdir(), "Faust made a folder"
+
+
+async def test_a_checkpoint_below_what_was_read_is_where_the_next_owner_starts(spy):
+    await spy.send(10)
+    checkpoint = Checkpoint(4, 10, {"turns": 10})
+    async with spy.hosted():
+        await until(lambda: spy.batches)
+        await spy.lease.commit(spy.topics.turns, checkpoint)
+    assert await spy.committed() == {0: checkpoint}
+    async with spy.hosted():
+        assert await until(lambda: spy.offsets) == list(range(4, 10))
+
+
+async def test_a_full_stage_holds_one_batch_and_then_gets_the_rest_in_order(spy):
+    spy.open = False
+    async with spy.hosted():
+        await spy.send(1)
+        await until(lambda: not spy.lease.wants(spy.topics.turns))
+        await spy.send(5)
+        assert spy.lease.positions[spy.topics.turns] == 1
+        spy.open = True
+        await until(lambda: len(spy.offsets) >= 6)
+        assert spy.offsets == list(range(6))
+
+
+async def test_reading_goes_on_after_its_position_has_expired(spy):
+    await spy.send(10)
+    await spy.log._admin.delete_records({TopicPartition(spy.topics.turns, 0): RecordsToDelete(7)})
+    async with spy.hosted():
+        await until(lambda: spy.batches)
+        spy.lease.positions[spy.topics.turns] = 2
+        await spy.send(1)
+        await until(lambda: 10 in spy.offsets)
+        assert spy.offsets == [7, 8, 9, 7, 8, 9, 10]
+
+
+async def test_a_fatal_group_error_ends_the_host(spy):
+    async def break_group(consumer):
+        consumer._coordinator._push_error_to_user(errors.GroupAuthorizationFailedError("group")).close()
+
+    with pytest.raises(Misconfigured, match="GroupAuthorizationFailed"):
+        async with spy.hosted():
+            await faust_internals._in_thread(spy.host._members[0].app, break_group)
+            await until(spy.task.done)
+
+
+async def test_a_new_writer_fences_the_old_one(spy):
+    topic, record = spy.topics.memories, Outgoing(0, b"k", b"old")
+    old = await spy.log.fence(topic, 0)
+    await old.append([record])
+    new = await spy.log.fence(topic, 0)
+    with pytest.raises(Deposed):
+        await old.append([record._replace(value=b"stale")])
+    await new.append([record._replace(value=b"new")])
+    await asyncio.gather(old.close(), new.close())
+
+    async def values():
+        batches = spy.log.read(topic, 0, await spy.log.span(topic, 0))
+        found = [record.value async for batch in batches for record in batch.records]
+        return b"new" in found and found
+
+    assert await until(values) == [b"old", b"new"]

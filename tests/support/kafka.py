@@ -1,0 +1,52 @@
+"""A real broker on loopback, started as a developer would start it."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.support.waiting import free_port, listening, wait_for
+
+START = Path(__file__).parents[2] / "deploy" / "kafka" / "start"
+
+
+def missing_tools():
+    return [tool for tool in ("java", "mvn") if not shutil.which(tool)]
+
+
+class Broker:
+    """`stop` and then `start` is a restart: the port and the data stay."""
+
+    def __init__(self, folder):
+        self.folder, self.port, self.controller_port = Path(folder), free_port(), free_port()
+        self.properties = "group.min.session.timeout.ms=1000"
+        self._process = None
+
+    @property
+    def bootstrap(self):
+        return f"127.0.0.1:{self.port}"
+
+    def start(self):
+        env = {"KAFKA_CONTROLLER_PORT": str(self.controller_port), "KAFKA_EXTRA_PROPERTIES": self.properties}
+        output = self.folder / "broker.log"
+        with output.open("ab") as file:
+            command = [START, str(self.port), self.folder]
+            self._process = subprocess.Popen(command, env=os.environ | env, stdout=file, stderr=file)
+        wait_for(lambda: listening(self.port) or self._process.poll() is not None, 200)
+        assert self._process.poll() is None, output.read_text()[-3000:]
+        return self
+
+    def stop(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
