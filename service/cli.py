@@ -2,7 +2,7 @@
 
 import typer
 
-from service.commands import demo, ingest, memories, status, worker
+from service.commands import context, control, demo, evaluate, ingest, keys, memories, serve, status, worker
 
 app = typer.Typer(
     help="Background memory extraction for chat platforms.",
@@ -12,7 +12,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for module in (demo, ingest, worker, memories, status):
+for module in (demo, ingest, worker, serve, memories, context, control, keys, status, evaluate):
     app.add_typer(module.app)
 
 

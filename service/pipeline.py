@@ -24,7 +24,6 @@ from streams.stages.consolidator import ConsolidateStage
 from streams.stages.context import Context
 from streams.stages.extractor import ExtractStage
 from streams.stages.flood import FloodGuard
-from streams.stages.intake import Intake
 from streams.stages.windower import WindowStage
 from streams.topics import STAGES, StageName
 
@@ -99,7 +98,7 @@ class Pipeline:
     async def _stage(self, name: StageName, context: Context) -> Stage:
         match name:
             case "intake":
-                return Intake(context)
+                return self._settings.intake(context)
             case "window":
                 return WindowStage(context)
             case "extract":

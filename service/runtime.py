@@ -16,6 +16,7 @@ from sinks.catalog import Catalog, embedded_catalog, server_catalog
 from sinks.embedders import BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from sinks.store import ScopedStore
 from streams.embedded.log import SqliteLog
+from streams.generations import Generations
 from streams.kafka.connection import Connection
 from streams.log import Log
 from streams.publisher import Publisher
@@ -29,7 +30,8 @@ class Runtime:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.topics = Topics(settings.topic_prefix)
+        self.topics = Topics(settings.topic_prefix, platform=() if self.embedded else settings.input_topics)
+        """For the topics that all generations share. The others come from `generations`."""
         self.stack = AsyncExitStack()
         self._opened: dict[str, Any] = {}
         self._opening: dict[str, asyncio.Lock] = {}
@@ -76,13 +78,20 @@ class Runtime:
         log = await self.log()
         return await self._once("partitions", lambda: log.partitions(self.topics.commands))
 
+    async def generations(self) -> Generations:
+        """Up to date on return."""
+        log = await self.log()
+        generations: Generations = self._opened.setdefault("generations", Generations(log, self.topics))
+        await generations.refresh()
+        return generations
+
     async def catalog(self) -> Catalog:
         return await self._once("catalog", self._open_catalog)
 
     async def reader(self) -> ScopedStore:
         """The live generation's memories."""
         catalog = await self.catalog()
-        return await self._once("reader", lambda: catalog.live(self.embedder))
+        return await self._once("reader", lambda: catalog.live(self.embedder, self.settings.weights))
 
     async def publisher(self) -> Publisher:
         log = await self.log()

@@ -30,6 +30,8 @@ class Generation(msgspec.Struct, frozen=True):
 class Topics:
     prefix: str
     generation: Generation = field(default_factory=Generation)
+    platform: tuple[str, ...] = ()
+    """The platform's own topics, which intake reads beside `turns`."""
 
     @property
     def turns(self) -> str:
@@ -72,7 +74,7 @@ class Topics:
 
     def inputs(self, stage: StageName) -> tuple[str, ...]:
         return {
-            "intake": (self.turns,),
+            "intake": tuple(dict.fromkeys((self.turns, *self.platform))),
             "window": (self.log,),
             "extract": (self.windows,),
             "consolidate": (self.commands, self.extractions),
@@ -92,7 +94,7 @@ async def create_topics(log: Log, topics: Topics, partitions: int, retention_us:
     timed = (topics.log, topics.windows, topics.extractions)
     await log.ensure(
         [
-            TopicSpec(topics.turns, partitions, retention_us, external=True),
+            *(TopicSpec(name, partitions, retention_us, external=True) for name in topics.inputs("intake")),
             *(TopicSpec(name, partitions, retention_us) for name in timed),
             TopicSpec(topics.memories, partitions, None),
             TopicSpec(topics.dead_letters, 1, retention_us),

@@ -11,11 +11,14 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
+from service.settings.api import ApiSettings
+from service.settings.inputs import InputSettings
+from service.settings.retrieval import RetrievalSettings
 
 CONFIG_FILE = "afterword.toml"
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, ApiSettings, InputSettings, RetrievalSettings):
     model_config = SettingsConfigDict(
         env_prefix="AFTERWORD_", env_ignore_empty=True, extra="forbid", frozen=True, allow_inf_nan=False
     )

@@ -1,0 +1,7 @@
+"""Settings of the HTTP API."""
+
+from pydantic import BaseModel
+
+
+class ApiSettings(BaseModel):
+    pass
