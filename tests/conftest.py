@@ -31,17 +31,21 @@ def require():
 
 
 @pytest.fixture(scope="session")
-def broker(require, tmp_path_factory):
+def bootstrap(require, tmp_path_factory):
+    """A broker is started, unless AFTERWORD_TEST_KAFKA names one."""
+    if named := os.environ.get("AFTERWORD_TEST_KAFKA"):
+        yield named
+        return
     require(missing_tools())
-    with Broker(tmp_path_factory.mktemp("kafka")) as started:
-        yield started
+    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker.bootstrap
 
 
 @pytest.fixture
-def kafka(broker):
+def kafka(bootstrap):
     """Settings for topics of this test's own."""
     return {
-        "kafka_bootstrap": broker.bootstrap,
+        "kafka_bootstrap": bootstrap,
         "topic_prefix": f"t{uuid4().hex[:12]}",
         "partitions": 2,
         "kafka_session_seconds": 6,
