@@ -1,0 +1,43 @@
+"""`ports.Store` in a dictionary, for tests that run thousands of histories. It finds nothing similar."""
+
+from collections import defaultdict
+
+
+class MemoryStore:
+    def __init__(self):
+        self.by_scope = defaultdict(dict)
+        self.marks = defaultdict(int)
+
+    async def get(self, scope, ids):
+        return [self.by_scope[scope][id] for id in ids if id in self.by_scope[scope]]
+
+    async def find(self, scope, keys):
+        return [entry for entry in self.by_scope[scope].values() if not set(keys).isdisjoint(entry.keys)]
+
+    async def entries(self, scope):
+        return list(self.by_scope[scope].values())
+
+    async def similar(self, scope, drafts, limit, among=()):
+        return [[] for _ in drafts]
+
+    async def write(self, entries):
+        for entry in entries:
+            held = self.by_scope[entry.scope].get(entry.id)
+            if held is None or held.version < entry.version:
+                self.by_scope[entry.scope][entry.id] = entry
+
+    async def mark(self, partition, offset):
+        self.marks[partition] = max(offset, self.marks[partition])
+
+    async def marked(self, partition):
+        return self.marks[partition]
+
+    async def scopes(self, tenant_id=None, expired_before_us=None):
+        def due(entry):
+            return expired_before_us is None or (entry.expires_us or expired_before_us) < expired_before_us
+
+        return [
+            scope
+            for scope, entries in self.by_scope.items()
+            if tenant_id in (None, scope.tenant_id) and any(map(due, entries.values()))
+        ]
