@@ -21,7 +21,7 @@ async def apply_command(workspace: Workspace, command: Command, policy: Policy) 
         claims, counts = remembered(command, policy)
         return counts + await workspace.add(mentions_of(command.scope, claims, policy, command.origin))
     try:
-        return await workspace.add([await _decision(workspace, command, policy)])
+        return await workspace.add([await decision(workspace, command, policy)])
     except Rejected as error:
         return Counter({f"commands_refused:{error.reason}": 1})
 
@@ -79,7 +79,8 @@ def corrected(command: Command, target: Entry, policy: Policy) -> Claim:
     )
 
 
-async def _decision(workspace: Workspace, command: Command, policy: Policy) -> Mention:
+async def decision(workspace: Workspace, command: Command, policy: Policy) -> Mention:
+    """The mention that a correct, approve, reject or forget amounts to. Raises `Rejected`, and stages nothing."""
     target = await workspace.resolve(command.memory_id)
     if target is None:
         raise Rejected("unknown_memory", "no memory has that id")
