@@ -1,0 +1,12 @@
+"""A block of memories that is ready for a prompt."""
+
+from msgspec import Struct
+
+from afterword.memory import Memory
+
+
+class Context(Struct):
+    text: str
+    """One `<memories>` block, or empty when there is nothing to say or nothing fits."""
+    memories: list[Memory]
+    """What the text shows, in its order."""
