@@ -21,7 +21,8 @@ DefaultUser = Annotated[str | None, typer.Option(help="The user of events that n
 def ingest(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None, json: Json = False) -> None:
     """Run files through the embedded pipeline, to the end."""
     from service.commands.render import show_rows, work_rows
-    from service.ingestion import Files, ingest_files
+    from service.ingestion import ingest_files
+    from service.publishing import Files
 
     files = Files(paths, warn, tenant, user)
     status = run(lambda runtime: ingest_files(runtime, files), kafka_bootstrap=None)
@@ -40,7 +41,7 @@ def ingest(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None,
 @app.command()
 def publish(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None, json: Json = False) -> None:
     """Send files to the input topic."""
-    from service.ingestion import Files, progress_bar, publish_files
+    from service.publishing import Files, progress_bar, publish_files
 
     files = Files(paths, warn, tenant, user)
 
