@@ -1,0 +1,1 @@
+"""Scores an extractor on labelled events, through the real pipeline."""
