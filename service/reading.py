@@ -12,13 +12,19 @@ SERVED: tuple[Status, ...] = ("current", "disputed")
 
 
 async def list_all(
-    store: ScopedStore, scope: Scope, statuses: Collection[Status], now_us: int
+    store: ScopedStore,
+    scope: Scope,
+    statuses: Collection[Status],
+    now_us: int,
+    kinds: Collection[Kind] | None = None,
 ) -> list[Memory]:
     """Oldest first."""
     memories: list[Memory] = []
     cursor = None
     while True:
-        entries, cursor = await store.page(scope, now_us=now_us, statuses=statuses, cursor=cursor)
+        entries, cursor = await store.page(
+            scope, now_us=now_us, statuses=statuses, kinds=kinds, cursor=cursor
+        )
         memories += (entry.view(now_us) for entry in entries)
         if cursor is None:
             return sorted(memories, key=lambda memory: (memory.valid_from, memory.id))

@@ -12,7 +12,7 @@ from afterword.errors import Misconfigured
 from sinks.filters import Clause, Where
 
 DENSE, SPARSE = "dense", "bm25"
-KEYWORD_INDEXES = ("tenant_id", "user_id", "scope", "status", "kind", "keys")
+KEYWORD_INDEXES = ("tenant_id", "user_id", "scope", "status", "kind", "keys", "facets")
 INTEGER_INDEXES = ("version", "valid_from_us", "valid_to_us", "expires_us")
 
 

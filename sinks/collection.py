@@ -38,6 +38,10 @@ class Collection:
             entries += more
         return entries
 
+    async def fetch(self, where: Where, ids: list[str]) -> list[Entry]:
+        """Under the filter that found them, since they may have changed in between."""
+        return await self.read(Where(where.scope, [*where.conditions, HasId(ids)])) if ids else []
+
     async def nearest(self, probes: list[Probe]) -> list[list[Hit]]:
         return await self._backend.nearest(self._name, probes)
 

@@ -1,20 +1,18 @@
 """Embedders: an ONNX model in this process, or an OpenAI-compatible endpoint."""
 
 import asyncio
-import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from platformdirs import user_cache_path
 
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword.text import digest, estimate_tokens
+from sinks.local_models import REGISTRY_LOCK, LocalModel
 from sinks.urls import without_credentials
 
 if TYPE_CHECKING:
@@ -28,8 +26,6 @@ MAX_TOKENS = 2000
 """A full batch of texts this long stays under OpenAI's limit of 300,000 tokens a request."""
 
 _ALWAYS_FITS_CHARACTERS = 64
-_MODEL_FILES = ("onnx/model.onnx", "model.onnx")
-_REGISTRY_LOCK = threading.Lock()
 
 Vector = NDArray[np.float32]
 
@@ -124,13 +120,10 @@ class LocalEmbedder(BatchingEmbedder):
     """`model` is the default, one of fastembed's names, or a folder with a mean-pooled ONNX model."""
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
-        folder = Path(model).expanduser()
-        self._folder = folder.resolve() if model != DEFAULT_MODEL and folder.is_dir() else None
-        self._file = _model_file(self._folder) if self._folder else _MODEL_FILES[0]
+        default = LocalModel(DEFAULT_MODEL, "embedding", custom=True)
+        self._source = default if model == DEFAULT_MODEL else LocalModel.named(model, "embedding")
         self._model: TextEmbedding | None = None
-        if self._folder:
-            model = f"folder:{self._folder.name}:{(self._folder / self._file).stat().st_size}"
-        super().__init__(model)
+        super().__init__(self._source.name)
 
     async def _compute(self, texts: list[str]) -> ArrayLike:
         return await asyncio.to_thread(self._infer, texts)
@@ -143,52 +136,17 @@ class LocalEmbedder(BatchingEmbedder):
         return np.stack([rows[text] for text in texts])
 
     def _load(self) -> "TextEmbedding":
-        _silence_libraries()
-        from fastembed import TextEmbedding
-
-        self._register()
-        cache = user_cache_path("afterword") / "models"
-        try:
-            return TextEmbedding(
-                self.name, str(cache), specific_model_path=self._folder and str(self._folder), cuda=False
-            )
-        except Exception as error:
-            if self._folder:
-                raise Misconfigured(f"{self._folder} holds no usable ONNX model and tokenizer") from error
-            raise Unavailable(
-                f"could not download the embedding model {self.name} into {cache}: "
-                "check the network, or name a folder that holds the model"
-            ) from error
-
-    def _register(self) -> None:
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
 
-        with _REGISTRY_LOCK:
-            if self.name.lower() in {each["model"].lower() for each in TextEmbedding.list_supported_models()}:
-                return
-            if self.name != DEFAULT_MODEL and not self._folder:
-                raise Misconfigured(f"the embedding model {self.name} is no folder and no fastembed model")
-            # `dim` only describes the model: the size of a collection comes from a real vector.
-            TextEmbedding.add_custom_model(
-                self.name, PoolingType.MEAN, True, ModelSource(hf=self.name), dim=384, model_file=self._file
-            )
-
-
-def _model_file(folder: Path) -> str:
-    for name in _MODEL_FILES:
-        if (folder / name).is_file():
-            return name
-    raise Misconfigured(f"the embedding model folder {folder} holds no {' or '.join(_MODEL_FILES)}")
-
-
-def _silence_libraries() -> None:
-    """Turn off telemetry, and the log lines that would surround the one line of a failed download."""
-    import onnxruntime  # type: ignore[import-untyped]
-    from loguru import logger
-
-    onnxruntime.disable_telemetry_events()
-    logger.disable("fastembed")
+        name, file = self._source.name, self._source.file
+        with REGISTRY_LOCK:
+            if self._source.needs_registering(TextEmbedding.list_supported_models()):
+                # `dim` only describes the model: the size of a collection comes from a real vector.
+                TextEmbedding.add_custom_model(
+                    name, PoolingType.MEAN, True, ModelSource(hf=name), dim=384, model_file=file
+                )
+        return self._source.load(TextEmbedding)
 
 
 class RemoteEmbedder(BatchingEmbedder):

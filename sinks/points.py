@@ -1,29 +1,23 @@
-"""The stored format: how an entry becomes a payload and BM25 terms, and how it comes back."""
+"""The stored format: how an entry becomes a point, and how it comes back."""
 
-import re
-import unicodedata
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 import msgspec
-from qdrant_edge import Bm25, Bm25Config
 
 from afterword.errors import Misconfigured
 from afterword.memory import Entry, Mention
 from afterword.records import Scope
-from sinks.backend import Layout, Point, Sparse
+from afterword.text import digest
+from sinks import terms
+from sinks.backend import Layout, Point
+from sinks.filters import SERVED
 
 FORMAT = 1
 """Rises with any change to the payload, its indexes, or the text that is indexed."""
+BM25_SETTINGS = terms.SETTINGS
 
-_K, _B, _AVERAGE_TERMS = 1.2, 0.75, 16
-BM25_SETTINGS = f"english k={_K} b={_B} avg_len={_AVERAGE_TERMS} cjk=bigrams"
-_BM25 = Bm25(Bm25Config(k=_K, b=_B, avg_len=_AVERAGE_TERMS, language="english"))
-
-_HAN = "\u3400-\u9fff\U00020000-\U000323af"
-# Han, kana, Thai and Lao have no spaces between words, and Korean joins particles to them.
-_UNSPACED = re.compile(f"[{_HAN}\u3040-\u30ff\uac00-\ud7a3\u0e00-\u0eff]+")
-_IDEOGRAPH = re.compile(f"[{_HAN}]")
+Facet = Literal["attribute", "kind"]
 
 _MENTIONS = msgspec.json.Decoder(tuple[Mention, ...])
 _LABELS = {"format": "format", "embedder": "embedder", "size": "vector size", "bm25": "BM25 settings"}
@@ -61,9 +55,10 @@ def to_point(entry: Entry, dense: list[float] | None) -> Point:
         "version": entry.version,
         "valid_from_us": entry.valid_from_us,
         "keys": list(entry.keys),
+        "facets": _facets(entry),
         "mentions": msgspec.json.encode(entry.mentions).decode(),
     }
-    return Point(entry.id, payload, dense, None if dense is None else _entry_terms(entry))
+    return Point(entry.id, payload, dense, None if dense is None else terms.entry_terms(entry))
 
 
 def to_entry(payload: dict[str, Any]) -> Entry:
@@ -81,24 +76,13 @@ def mark_point(partition: int, offset: int) -> Point:
     return Point(partition, {"tenant_id": "", "user_id": "", "text": "", "status": "mark", "version": offset})
 
 
-def query_terms(query: str) -> Sparse:
-    vector = _BM25.embed_query(_segmented(query))
-    return Sparse(vector.indices, vector.values)
+def facet(scope: Scope, field: Facet, value: str) -> str:
+    """Names the scope too, so that one look-up in one index finds its entries and no others."""
+    return digest(scope.tenant_id, scope.user_id, field, value, size=8)
 
 
-def _entry_terms(entry: Entry) -> Sparse:
-    """Quotes count too. The dense vector is of the text alone, so a new source costs no embedding."""
-    quotes = dict.fromkeys(claim.evidence.quote for claim in entry.claims)
-    vector = _BM25.embed_document(_segmented("\n".join([entry.text, *quotes])))
-    return Sparse(vector.indices, vector.values)
-
-
-def _segmented(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(_grams, unicodedata.normalize("NFKC", text))
-
-
-def _grams(match: re.Match[str]) -> str:
-    """Each pair of neighbouring characters, and each ideograph, which may be a word by itself."""
-    run = match[0]
-    pairs = [run[start : start + 2] for start in range(len(run) - 1)]
-    return f" {' '.join(pairs + _IDEOGRAPH.findall(run)) or run} "
+def _facets(entry: Entry) -> list[str]:
+    if entry.status not in SERVED:
+        return []
+    attribute = [facet(entry.scope, "attribute", entry.attribute)] if entry.attribute else []
+    return [facet(entry.scope, "kind", entry.kind), *attribute]

@@ -1,59 +1,125 @@
 """Ordering search results. Pure: equal inputs give an equal order, and ties go to the lower id."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
 
 from afterword.memory import Entry
+from afterword.records import USER
+from afterword.text import normalise
 from afterword.times import DAY
 
 # Among a handful of memories the spread can be near zero, which would magnify noise.
-_LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD = 0.05, 0.5
+_LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD, _LEAST_LOGIT_SPREAD = 0.05, 0.5, 1.0
+_NEARBY_TURNS = 4
+_POSSESSIVE = re.compile(r"['’]s\b")
+
+Ranked = list[tuple[Entry, float]]
 
 
-class Weights(Struct, frozen=True, forbid_unknown_fields=True):
+class Reranker(Protocol):
+    async def score(self, query: str, entries: Sequence[Entry]) -> list[float]:
+        """One logit for each entry, higher for a better answer."""
+
+
+class Weights(Struct, frozen=True):
+    """How a search ranks, and what it leaves out. A weight of 1 is a standard deviation of cosine."""
+
     relevance: float = 1.0
-    """Per standard deviation of cosine or BM25 score."""
+    """Scales all that depends on the query: cosine, `keywords`, `speaker` and `nearby`."""
+    keywords: float = 0.6
+    """Per standard deviation of BM25 score."""
+    speaker: float = 1.5
+    """For a memory whose subject the query names."""
+    nearby: float = 0.3
+    """The share that a memory gets of the best match said within a few turns of it."""
     recency: float = 0.2
     """What a memory mentioned just now gains over a very old one."""
-    importance: float = 0.3
-    floor: float = 0.15
-    """A memory with a lower cosine, and no term in common with the query, is no answer."""
     half_life_days: float = 90.0
+    importance: float = 0.3
+    floor: float = 0.25
+    stranger_floor: float = 0.6
+    """The floors are in support: see `sinks.relevance`."""
+    reranker: Reranker | None = None
+    rerank_depth: int = 20
+    rerank: float = 2.0
+    """Per standard deviation of the reranker's logits."""
 
 
 DEFAULT_WEIGHTS = Weights()
 
 
-def fuse(cosines: Mapping[str, float], bm25: Mapping[str, float], floor: float) -> dict[str, float]:
-    """Relevance by id, best first. It orders as the sum of the two z-scores does."""
-    ids = sorted(cosines.keys() | bm25.keys())
+def fuse(cosines: Mapping[str, float], bm25: Mapping[str, float], keywords: float) -> dict[str, float]:
+    """The weighted sum of two z-scores for each id of `cosines`, best first."""
+    ids = sorted(cosines)
     if not ids:
         return {}
-    # What the dense search left out is no nearer than the last it gave.
-    farthest = min(cosines.values(), default=0.0)
-    dense = np.array([cosines.get(each, farthest) for each in ids])
-    sparse = np.array([bm25.get(each, 0.0) for each in ids])
-    fused = dense / max(dense.std(), _LEAST_COSINE_SPREAD) + sparse / max(sparse.std(), _LEAST_BM25_SPREAD)
-    answers = (dense >= floor) | (sparse > 0)
-    return {ids[place]: float(fused[place]) for place in np.argsort(-fused, kind="stable") if answers[place]}
+    dense = _z_scores([cosines[each] for each in ids], _LEAST_COSINE_SPREAD)
+    sparse = _z_scores([bm25.get(each, 0.0) for each in ids], _LEAST_BM25_SPREAD)
+    fused = dense + keywords * sparse
+    return {ids[place]: float(fused[place]) for place in np.argsort(-fused, kind="stable")}
 
 
 def rank(
-    entries: Iterable[Entry], relevance: Mapping[str, float], at_us: int, weights: Weights
-) -> list[tuple[Entry, float]]:
+    query: str, entries: Sequence[Entry], fused: Mapping[str, float], at_us: int, weights: Weights
+) -> Ranked:
+    named, nearby = _named_subjects(query, entries), _best_nearby(entries, fused)
+
     def score(entry: Entry) -> float:
-        recency = _recency(entry, at_us, weights.half_life_days)
+        relevance = (
+            fused[entry.id] + weights.speaker * (entry.subject in named) + weights.nearby * nearby[entry.id]
+        )
         return (
-            weights.relevance * relevance[entry.id]
-            + weights.recency * recency
+            weights.relevance * relevance
+            + weights.recency * _recency(entry, at_us, weights.half_life_days)
             + weights.importance * entry.importance
         )
 
+    return _best_first((entry, score(entry)) for entry in entries)
+
+
+def rerank(ranked: Ranked, logits: Sequence[float], weight: float) -> Ranked:
+    """`logits` are those of the first entries. None of them falls behind an entry that has no logit."""
+    scores = _z_scores(logits, _LEAST_LOGIT_SPREAD)
+    gains = dict(enumerate((weight * (scores - scores.min())).tolist()))
+    return _best_first((entry, score + gains.get(place, 0.0)) for place, (entry, score) in enumerate(ranked))
+
+
+def _best_first(scored: Iterable[tuple[Entry, float]]) -> Ranked:
     # Engines differ in the last bits of a score.
-    scored = [(entry, round(score(entry), 4)) for entry in entries]
-    return sorted(scored, key=lambda pair: (-pair[1], pair[0].id))
+    rounded = [(entry, round(score, 4)) for entry, score in scored]
+    return sorted(rounded, key=lambda pair: (-pair[1], pair[0].id))
+
+
+def _z_scores(scores: ArrayLike, least_spread: float) -> NDArray[np.float64]:
+    values = np.asarray(scores, dtype=np.float64)
+    return (values - float(values.mean())) / max(float(values.std()), least_spread)
+
+
+def _named_subjects(query: str, entries: Sequence[Entry]) -> set[str]:
+    words = set(normalise(_POSSESSIVE.sub("", query)).split())
+    subjects = {entry.subject for entry in entries} - {USER}
+    return {subject for subject in subjects if not words.isdisjoint(normalise(subject).split()[:1])}
+
+
+def _best_nearby(entries: Sequence[Entry], fused: Mapping[str, float]) -> dict[str, float]:
+    """A story is told over several turns, and often only one of them has the words of the question."""
+    sessions = defaultdict(list)
+    for entry in entries:
+        for claim in entry.claims:
+            if claim.evidence.session_id is not None:
+                sessions[claim.evidence.session_id].append((entry.id, claim.evidence.position))
+    best = dict.fromkeys((entry.id for entry in entries), 0.0)
+    for said in sessions.values():
+        for id, position in said:
+            near = (fused[other] for other, at in said if other != id and abs(at - position) <= _NEARBY_TURNS)
+            best[id] = max(best[id], max(near, default=0.0))
+    return best
 
 
 def _recency(entry: Entry, at_us: int, half_life_days: float) -> float:

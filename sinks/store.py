@@ -15,13 +15,10 @@ from sinks import points, ranking
 from sinks.backend import Gone, Hit, Probe
 from sinks.collection import Collection
 from sinks.filters import SERVED, Below, Clause, HasId, OneOf, Where, visible
+from sinks.search import search
 
 PAGE_ENTRIES = 100
 _WRITE_ENTRIES = 128
-_SEARCH_DEPTH = 200
-"""How many scores of each kind a search fuses."""
-_SHORTLIST = 50
-"""How many of the most relevant memories recency and importance may reorder."""
 
 _T = TypeVar("_T")
 
@@ -82,9 +79,16 @@ class ScopedStore:
             return []
         where = Where(scope, visible(SERVED, now_us, kinds, as_of_us))
         at_us = now_us if as_of_us is None else as_of_us
-        # A command line can hold lone surrogates, which no tokeniser takes.
-        query = query.encode("utf-8", "replace").decode()
-        return await self._read(lambda collection: self._search(collection, where, query, at_us, limit)) or []
+        return await self._read(lambda live: search(live, where, query, at_us, limit, self._weights)) or []
+
+    async def having(
+        self, scope: Scope, field: points.Facet, values: abc.Collection[str], *, now_us: int, limit: int
+    ) -> list[Entry]:
+        """Up to `limit` current or disputed memories with one of these values. No others are read."""
+        facets = OneOf("facets", [points.facet(scope, field, value) for value in values])
+        where = Where(scope, [facets, *visible(SERVED, now_us, None, None)])
+        found, _ = await self._read(lambda collection: collection.page(where, limit, None)) or ([], None)
+        return found
 
     async def similar(
         self, scope: Scope, drafts: Sequence[Entry], limit: int, among: Sequence[Entry] = ()
@@ -137,18 +141,6 @@ class ScopedStore:
     async def _all(self, where: Where) -> list[Entry]:
         return await self._read(lambda collection: collection.read(where)) or []
 
-    async def _search(
-        self, collection: Collection, where: Where, query: str, at_us: int, limit: int
-    ) -> list[tuple[Entry, float]]:
-        [vector] = await collection.embed([query])
-        depth = max(_SEARCH_DEPTH, limit)
-        cosines, bm25 = await collection.nearest(
-            [Probe(where, depth, dense=vector), Probe(where, depth, sparse=points.query_terms(query))]
-        )
-        relevance = ranking.fuse(dict(cosines), dict(bm25), self._weights.floor)
-        entries = await _fetch(collection, where, list(relevance)[: max(_SHORTLIST, 2 * limit)])
-        return ranking.rank(entries, relevance, at_us, self._weights)[:limit]
-
 
 async def _similar(
     collection: Collection, scope: Scope, drafts: Sequence[Entry], limit: int, unwritten: list[Entry]
@@ -165,7 +157,7 @@ async def _similar(
     ]
     known = {entry.id: entry for entry in rivals}
     unread = {hit.id for hits in best for hit in hits} - known.keys()
-    known |= {entry.id: entry for entry in await _fetch(collection, where, list(unread))}
+    known |= {entry.id: entry for entry in await collection.fetch(where, list(unread))}
     return [[Neighbour(known[hit.id], hit.score) for hit in hits if hit.id in known] for hits in best]
 
 
@@ -174,8 +166,3 @@ def _compare(vectors: list[list[float]], others: dict[str, list[float]]) -> list
         return [[] for _ in vectors]
     cosines = np.array(vectors) @ np.array(list(others.values())).T
     return [list(map(Hit, others, row)) for row in cosines.tolist()]
-
-
-async def _fetch(collection: Collection, where: Where, ids: list[str]) -> list[Entry]:
-    """Under the filter that found them, since they may have changed in between."""
-    return await collection.read(Where(where.scope, [*where.conditions, HasId(ids)])) if ids else []

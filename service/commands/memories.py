@@ -11,6 +11,7 @@ from service.commands.common import Json, Tenant, User, print_json, run
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
+    from afterword.records import Kind
     from service.runtime import Runtime
 
 app = typer.Typer()
@@ -23,6 +24,21 @@ def _moment(text: str) -> int:
         raise typer.BadParameter("must be a date or an RFC 3339 time, such as 2026-03-02") from None
 
 
+def _kinds(names: list[str] | None) -> "list[Kind] | None":
+    from afterword.records import Kind
+
+    known = get_args(Kind)
+    if not set(names or ()) <= set(known):
+        raise typer.BadParameter(f"must be one of {', '.join(known)}", param_hint="--kind")
+    return [kind for kind in known if kind in names] if names else None
+
+
+Kinds = Annotated[
+    list[str] | None,
+    typer.Option("--kind", metavar="KIND", help="Only fact, preference, episode or instruction. Repeatable."),
+]
+
+
 @app.command("list")
 def list_memories(
     tenant: Tenant,
@@ -30,6 +46,7 @@ def list_memories(
     everything: Annotated[
         bool, typer.Option("--all", help="Add superseded, pending and expired ones.")
     ] = False,
+    kind: Kinds = None,
     json: Json = False,
 ) -> None:
     """List a user's current memories."""
@@ -37,9 +54,11 @@ def list_memories(
     from afterword.records import Scope
     from service.reading import SERVED, list_all
 
+    kinds = _kinds(kind)
+
     async def work(runtime: "Runtime") -> Sequence["Memory"]:
         statuses = get_args(Status) if everything else SERVED
-        return await list_all(await runtime.reader(), Scope(tenant, user), statuses, wall_clock())
+        return await list_all(await runtime.reader(), Scope(tenant, user), statuses, wall_clock(), kinds)
 
     _show(run(work), json)
 
@@ -53,14 +72,18 @@ def search(
     as_of: Annotated[
         int | None, typer.Option(parser=_moment, metavar="TIME", help="What was true then, instead of now.")
     ] = None,
+    kind: Kinds = None,
     json: Json = False,
 ) -> None:
     """Search a user's memories, best first."""
     from afterword.records import Scope
     from service.reading import recall
 
+    kinds = _kinds(kind)
+
     async def work(runtime: "Runtime") -> Sequence["Memory"]:
-        return await recall(await runtime.reader(), Scope(tenant, user), query, wall_clock(), limit, as_of)
+        store = await runtime.reader()
+        return await recall(store, Scope(tenant, user), query, wall_clock(), limit, as_of, kinds)
 
     _show(run(work), json)
 

@@ -1,0 +1,152 @@
+"""Evidence recall and silence on LoCoMo, through the embedded pipeline and store.
+
+    python benchmarks/retrieval.py FOLDER [--extractions observations|builtin] [--every N]
+
+FOLDER holds `events.jsonl`, `observations.jsonl` and `questions.jsonl`; docs/retrieval.md describes them.
+Search follows the AFTERWORD_SEARCH_* and AFTERWORD_RERANK_* variables. The result is JSON.
+"""
+
+import argparse
+import asyncio
+import json
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from afterword.policy import Policy
+from afterword.ports import Consent, Extractor, Findings
+from afterword.records import Claim, Evidence, Scope, Window
+from afterword.times import DAY, to_us
+from service.ingestion import Files, ingest_files
+from service.logs import configure_logs
+from service.pipeline import Pipeline
+from service.reading import SERVED, list_all, recall
+from service.runtime import Runtime
+from service.settings import Settings
+from sinks.store import ScopedStore
+
+TENANT = "locomo"
+TURNS = 10
+
+T = TypeVar("T")
+
+
+class Observation(Struct):
+    user_id: str
+    subject: str
+    text: str
+    turn_ids: list[str]
+
+
+class Question(Struct):
+    user_id: str
+    question: str
+    turn_ids: list[str]
+
+
+class Outcome(NamedTuple):
+    recall: float
+    own_empty: bool
+    foreign_empty: bool
+    cpu_ms: float
+
+
+class ObservedExtractor:
+    """Gives the data set's own observations as claims. Each quotes the whole turn that it cites."""
+
+    def __init__(self, observations: Sequence[Observation]) -> None:
+        self._by_turn = defaultdict(list)
+        for each in observations:
+            for turn_id in each.turn_ids:
+                self._by_turn[each.user_id, turn_id].append(each)
+
+    async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
+        findings = Findings(model="observations")
+        for position, turn in enumerate(window.turns):
+            evidence = Evidence(
+                turn.id, turn.content, turn.said_us, turn.sent_us, window.session_id, turn.turn_id, position
+            )
+            for each in self._by_turn[window.scope.user_id, turn.turn_id]:
+                findings.claims.append(Claim(each.text, evidence, subject=each.subject))
+        return findings
+
+
+class ObservedPipeline(Pipeline):
+    def __init__(self, runtime: Runtime, folder: Path) -> None:
+        super().__init__(runtime)
+        self._folder = folder
+
+    def extractor(self) -> Extractor:
+        return ObservedExtractor(read(self._folder / "observations.jsonl", Observation))
+
+
+def read(path: Path, kind: type[T]) -> list[T]:
+    return msgspec.json.Decoder(kind).decode_lines(path.read_bytes())
+
+
+async def day_after(store: ScopedStore, scope: Scope) -> int:
+    """Questions are asked a day after a conversation's last memory."""
+    memories = await list_all(store, scope, SERVED, 0)
+    return max(to_us(memory.valid_from) for memory in memories) + DAY
+
+
+async def ask(store: ScopedStore, question: Question, other: str, now_us: dict[str, int]) -> Outcome:
+    """Asks the question of its own conversation, and of another."""
+    own, text = question.user_id, question.question
+    started = time.process_time()
+    found = await recall(store, Scope(TENANT, own), text, now_us[own], 2 * TURNS)
+    cpu_ms = 1000 * (time.process_time() - started)
+    cited = list(dict.fromkeys(source.turn_id for memory in found for source in memory.sources))[:TURNS]
+    foreign = await recall(store, Scope(TENANT, other), text, now_us[other], 1)
+    return Outcome(fmean(turn in cited for turn in question.turn_ids), not found, not foreign, cpu_ms)
+
+
+async def score(store: ScopedStore, questions: Sequence[Question]) -> dict[str, dict[str, float]]:
+    users = sorted({question.user_id for question in questions})
+    now_us = {user: await day_after(store, Scope(TENANT, user)) for user in users}
+    outcomes = defaultdict(list)
+    for number, question in enumerate(questions):
+        others = [user for user in users if user != question.user_id]
+        outcome = await ask(store, question, others[number % len(others)], now_us)
+        outcomes[question.user_id].append(outcome)
+    outcomes["all"] = [outcome for user in users for outcome in outcomes[user]]
+    return {name: means(group) for name, group in outcomes.items()}
+
+
+def means(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    columns = zip(Outcome._fields, zip(*outcomes, strict=True), strict=True)
+    return {"questions": len(outcomes)} | {name: round(fmean(values), 3) for name, values in columns}
+
+
+async def measure(folder: Path, extractions: str, every: int, data_dir: Path) -> dict[str, dict[str, float]]:
+    async with Runtime(Settings(data_dir=data_dir)) as runtime:
+        if await (await runtime.catalog()).live_generation() is None:
+            pipeline = ObservedPipeline(runtime, folder) if extractions == "observations" else None
+            await ingest_files(runtime, Files([folder / "events.jsonl"], sys.exit), pipeline)
+        return await score(await runtime.reader(), read(folder / "questions.jsonl", Question)[::every])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--extractions", choices=["observations", "builtin"], default="observations")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="ask every Nth question")
+    parser.add_argument("--data-dir", type=Path, help="keep the store here, or use the one that is here")
+    options = parser.parse_args()
+    configure_logs("error")
+    with tempfile.TemporaryDirectory() as scratch:
+        data_dir = options.data_dir or Path(scratch)
+        result = asyncio.run(measure(options.folder, options.extractions, options.every, data_dir))
+    print(json.dumps(result, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Whether a memory answers a query at all. Unlike a rank, this does not depend on the other memories.
+
+A memory's support is its cosine with the query, plus a share for the query's terms that it holds.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from afterword.memory import Entry
+from sinks.terms import MONTHS, entry_terms, query_terms
+
+_ALL_TERMS = 0.5
+"""The support that comes from holding every term of the query."""
+
+_FIRST_PERSON = re.compile(r"\b(?:i|me|my|mine|we|our)\b", re.IGNORECASE)
+# Capitalised words inside a sentence, with the preposition that would make them a place or a time.
+_NAME = re.compile(r"(?:\b(in|to|at|on|near|from|around)|\w) ([A-Z][a-z]\w*(?: [A-Z]\w+)*)")
+
+
+def answers(
+    query: str, entries: Sequence[Entry], cosines: Mapping[str, float], floor: float, stranger_floor: float
+) -> set[str]:
+    """The ids of the entries with enough support.
+
+    A question about someone whom no entry names resembles whatever is known of others ("Where did
+    Ana go camping?"), so it has no answer unless the best entry reaches `stranger_floor`.
+    """
+    asked = set(query_terms(query).indices)
+    held = {entry.id: asked.intersection(entry_terms(entry).indices) for entry in entries}
+    support = {id: cosines[id] + _ALL_TERMS * len(shared) / max(1, len(asked)) for id, shared in held.items()}
+    names = _names(query)
+    stranger = names and all(map(names.isdisjoint, held.values()))
+    if stranger and max(support.values(), default=0.0) < stranger_floor:
+        return set()
+    return {id for id, amount in support.items() if amount >= floor}
+
+
+def _names(query: str) -> set[int]:
+    """The terms of the names that a query is about. None if it is about the one who asks."""
+    if _FIRST_PERSON.search(query):
+        return set()
+    names = [name for place, name in _NAME.findall(query) if not place and name.lower() not in MONTHS]
+    return set(query_terms(" ".join(names)).indices)
