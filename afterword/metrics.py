@@ -5,8 +5,11 @@ goes into their checkpoints, for `afterword status`, and through `publish` to Pr
 """
 
 from collections.abc import Mapping
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from afterword.records import Trigger
 
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
@@ -27,13 +30,24 @@ TURNS_DEAD = _counter("turns_dead_lettered", "Turns in windows that the extracto
 WINDOWS = _counter("windows", "Windows sealed.", "trigger")
 MODEL_CALLS = _counter("model_calls", "HTTP calls to the model.", "purpose", "outcome")
 MODEL_TOKENS = _counter("model_tokens", "Tokens that the model server reported.", "purpose", "direction")
+MODEL_COST = _counter("model_cost_dollars", "Those tokens at the prices in the settings.", "purpose")
 CLAIMS = _counter("claims", "Claims that passed every guard.")
 REFUSED = _counter("claims_refused", "Claims that a guard refused.", "reason")
 COMMANDS_REFUSED = _counter("commands_refused", "Commands that changed nothing, and why.", "reason")
 OPERATIONS = _counter("memory_operations", "What the consolidator decided.", "operation")
 STORE_WRITES = _counter("store_writes", "Memories written or removed.")
 DEAD_LETTERS = _counter("dead_letters", "Records set aside.", "reason")
+EXPIRED_UNREAD = _counter("expired_unread", "Records that retention deleted before a stage had read them.")
+TENANT_TURNS = _counter("tenant_turns", "Turns in the windows of a tenant.", "tenant")
+TENANT_TOKENS = _counter("tenant_model_tokens", "Model tokens spent on a tenant.", "tenant")
+TENANT_WRITES = _counter("tenant_store_writes", "Memories of a tenant written or removed.", "tenant")
 
+LAG_RECORDS = _gauge(
+    "lag_records", "Records that a stage has yet to finish, in this process's partitions.", "stage"
+)
+LAG_SECONDS = _gauge("lag_seconds", "The age of the oldest of those records.", "stage")
+RETENTION = _gauge("retention_seconds", "The retention setting, which lag must stay below.")
+GENERATION = _gauge("generation", "The live generation.")
 OPEN_WINDOWS = _gauge("open_windows", "Windows not yet sealed.")
 OPEN_TURNS = _gauge("open_turns", "Turns in open windows.")
 OPEN_BYTES = _gauge("open_window_bytes", "Size of the text in open windows, at a byte a character.")
@@ -47,7 +61,7 @@ FRESHNESS = Histogram(
     registry=REGISTRY,
 )
 
-# Model calls and tokens are missing on purpose: the model client counts them as they happen.
+# Model calls, tokens and cost are missing on purpose: the model client counts them as they happen.
 _BY_TALLY_NAME = {
     "turns": TURNS,
     "skipped": SKIPPED,
@@ -60,7 +74,23 @@ _BY_TALLY_NAME = {
     "operations": OPERATIONS,
     "store_writes": STORE_WRITES,
     "dead_letters": DEAD_LETTERS,
+    "expired_unread": EXPIRED_UNREAD,
 }
+
+MAX_TENANTS = 100
+OTHER_TENANTS = "(other)"
+_named_tenants: set[str] = set()
+
+# A series that first appears with a count shows no increase, so the usual ones start at zero.
+for _trigger in get_args(Trigger):
+    WINDOWS.labels(_trigger)
+for _operation in ("add", "update", "supersede", "retract", "noop"):
+    OPERATIONS.labels(_operation)
+for _purpose in ("extract", "arbiter"):
+    MODEL_CALLS.labels(_purpose, "ok")
+    MODEL_COST.labels(_purpose)
+    for _direction in ("prompt", "completion"):
+        MODEL_TOKENS.labels(_purpose, _direction)
 
 
 def publish(tally: Mapping[str, int]) -> None:
@@ -68,3 +98,16 @@ def publish(tally: Mapping[str, int]) -> None:
         name, _, label = key.partition(":")
         if amount > 0 and (counter := _BY_TALLY_NAME.get(name)):
             (counter.labels(label) if label else counter).inc(amount)
+
+
+def publish_for(tenant_id: str, tally: Mapping[str, int], turns: int = 0) -> None:
+    """Also counts by tenant. The first `MAX_TENANTS` that a process meets get series of their own."""
+    publish(tally)
+    if len(_named_tenants) < MAX_TENANTS:
+        _named_tenants.add(tenant_id)
+    label = tenant_id if tenant_id in _named_tenants else OTHER_TENANTS
+    tokens = tally.get("tokens:prompt", 0) + tally.get("tokens:completion", 0)
+    amounts = (TENANT_TURNS, turns), (TENANT_TOKENS, tokens), (TENANT_WRITES, tally.get("store_writes", 0))
+    for counter, amount in amounts:
+        if amount > 0:
+            counter.labels(label).inc(amount)

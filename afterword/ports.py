@@ -17,11 +17,13 @@ Consent = Callable[[], Awaitable[None]]
 class Findings:
     claims: list[Claim] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    """`model_calls`, `tokens:prompt`, `tokens:completion` and `refused:<reason>`."""
+    """`model_calls`, `tokens:prompt`, `tokens:completion`, `nanodollars` and `refused:<reason>`."""
     model: str = ""
     prompt_version: str = ""
     skipped: str | None = None
     """Why the window was not read at all, as a fixed word."""
+    fingerprint: str | None = None
+    """Set when they come from another generation: that of the extraction there, or empty if it has expired."""
 
 
 class Extractor(Protocol):

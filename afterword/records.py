@@ -63,8 +63,11 @@ class Boundary(Struct, tag="boundary.v1", gc=False):
     trigger: Literal["close", "flush"]
 
 
-class Tick(Struct, tag="tick.v1"):
+class Tick(Struct, tag="tick.v1", omit_defaults=True):
     """Moves the clock of a quiet partition of `log`."""
+
+    replayed_until_us: int | None = None
+    """A replay has sent again all that was sent before this time. What was idle by then is sealed."""
 
 
 class Window(Struct, tag="window.v1", omit_defaults=True):
@@ -129,6 +132,11 @@ class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
     model: str = ""
     prompt_version: str = ""
     attempt: int = 0
+    turn_ids: list[str] = []
+    """The turns that these claims are the whole yield of. None, if the window was given up."""
+    fingerprint: str = ""
+    """A hash of their text and of how it was extracted. Equal ones make a second call needless."""
+    reused: bool = False
 
 
 class Command(Struct, tag="command.v1", omit_defaults=True):
@@ -164,3 +172,10 @@ class DeadLetter(Struct, tag="dead-letter.v1", omit_defaults=True):
     sent_us: int
     scope: Scope | None = None
     window: Window | None = None
+
+
+class Retried(Struct, tag="retried.v1"):
+    """The dead letters with this id, up to this offset of their topic, were sent again."""
+
+    id: str
+    offset: int

@@ -6,7 +6,7 @@ and bad settings make callers wait instead, however long that takes.
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -15,10 +15,11 @@ import openai
 import structlog
 
 from afterword.errors import Misconfigured, Rejected
-from afterword.metrics import MODEL_CALLS, MODEL_PAUSED, MODEL_TOKENS
+from afterword.metrics import MODEL_CALLS, MODEL_COST, MODEL_PAUSED, MODEL_TOKENS
 from afterword.ports import Consent
 from extractors.dialect import Dialect, Question
 from extractors.faults import Fault, classify, explain
+from extractors.prices import NANO, Price
 from extractors.replies import INVALID, Completion, Usage, items_of
 from extractors.throttle import Backoff, Breaker, Limiter, Pause
 
@@ -40,6 +41,7 @@ class ModelSettings:
     timeout_seconds: float = 120
     max_output_tokens: int = 4096
     flex: bool = False
+    prices: Mapping[str, Price] = field(default_factory=dict)
     backoff_seconds: float = 0.2
     max_backoff_seconds: float = 15
 
@@ -223,7 +225,8 @@ class ModelClient:
         if isinstance(completion, Fault):
             result: list[Any] | Fault = completion
         else:
-            _count_tokens(completion.usage or Usage(), question.purpose, counts)
+            price = self._settings.prices.get(question.model)
+            _count_usage(completion.usage or Usage(), price, question.purpose, counts)
             choices = completion.choices
             result = items_of(choices[0], question.key) if choices else classify(200, completion.error, {})
         MODEL_CALLS.labels(question.purpose, result.reason if isinstance(result, Fault) else "ok").inc()
@@ -265,8 +268,12 @@ class ModelClient:
         self._shown_pauses = set(details)
 
 
-def _count_tokens(usage: Usage, purpose: str, counts: Counter[str]) -> None:
+def _count_usage(usage: Usage, price: Price | None, purpose: str, counts: Counter[str]) -> None:
     for direction, tokens in (("prompt", usage.prompt_tokens), ("completion", usage.completion_tokens)):
         if tokens and tokens > 0:
             counts[f"tokens:{direction}"] += tokens
             MODEL_TOKENS.labels(purpose, direction).inc(tokens)
+    if price:
+        cost = price.nanodollars(max(0, usage.prompt_tokens or 0), max(0, usage.completion_tokens or 0))
+        counts["nanodollars"] += cost
+        MODEL_COST.labels(purpose).inc(cost / NANO)

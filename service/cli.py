@@ -2,7 +2,20 @@
 
 import typer
 
-from service.commands import context, control, demo, evaluate, ingest, keys, memories, serve, status, worker
+from service.commands import (
+    context,
+    control,
+    demo,
+    evaluate,
+    ingest,
+    keys,
+    letters,
+    memories,
+    replay,
+    serve,
+    status,
+    worker,
+)
 
 app = typer.Typer(
     help="Background memory extraction for chat platforms.",
@@ -12,7 +25,20 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for module in (demo, ingest, worker, serve, memories, context, control, keys, status, evaluate):
+for module in (
+    demo,
+    ingest,
+    worker,
+    serve,
+    memories,
+    context,
+    control,
+    keys,
+    status,
+    letters,
+    replay,
+    evaluate,
+):
     app.add_typer(module.app)
 
 

@@ -1,156 +1,149 @@
-"""Wires the stages to a host, and runs them."""
+"""Runs a process's stages, and follows promotions.
+
+It runs the live generation. It also keeps every other generation up to date with commands and
+erasures, unless a replay is running that one.
+"""
 
 import asyncio
 import contextlib
 from collections.abc import Collection
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+import structlog
 
-from afterword.ports import Arbiter, Extractor, Store
-from afterword.times import HOUR, wall_clock
-from extractors.builtin import BuiltinExtractor
-from extractors.router import Router
+from afterword import metrics
+from afterword.errors import Misconfigured, Unavailable
+from afterword.times import SECOND, wall_clock
 from service.runtime import Runtime
-from service.settings import reveal
-from streams.embedded.host import EmbeddedHost
-from streams.embedded.log import SqliteLog
-from streams.followers import Erasures, log_identity
+from service.wiring import Wiring
+from streams.generations import Generations
 from streams.host import DRAIN_SECONDS, Host
-from streams.lease import Stage
-from streams.outputs import Outputs
-from streams.stages.consolidator import ConsolidateStage
-from streams.stages.context import Context
-from streams.stages.extractor import ExtractStage
-from streams.stages.flood import FloodGuard
-from streams.stages.windower import WindowStage
 from streams.topics import STAGES, StageName
+from streams.watch import Watch
 
-if TYPE_CHECKING:
-    from extractors.client import ModelClient
+logger = structlog.get_logger()
 
-TAKE_OVER_POLL_SECONDS = 0.2
+FOLLOW_SECONDS = 0.5
+RETRY_SECONDS = 5
 
 
-class Pipeline:
+class _Duty(NamedTuple):
+    generation: int
+    live: bool
+
+
+class Pipeline(Wiring):
     def __init__(self, runtime: Runtime, stages: Collection[StageName] = STAGES) -> None:
-        self._runtime, self._settings, self._names = runtime, runtime.settings, stages
-        self._stages: dict[StageName, Stage] = {}
-        self.host: Host | None = None
+        super().__init__(runtime)
+        self._names = [name for name in STAGES if name in stages]
+        self._runtime = runtime
+        self._prepared = False
+        self._live_host: Host | None = None
+        self._standing_by = False
 
     @property
     def problem(self) -> str:
         """Why it is not ready, or nothing."""
-        return self.host.problem if self.host else "the stages have not started"
+        if self._live_host:
+            return self._live_host.problem
+        return "" if self._standing_by else "the stages have not started"
 
     async def prepare(self) -> None:
         """Open and check everything, so that bad settings stop a command before it has written anything."""
-        if not self._stages:
-            context = await self._context()
-            self._stages = {name: await self._stage(name, context) for name in STAGES if name in self._names}
+        if not self._prepared:
+            generations = await self.runtime.generations()
+            if "consolidate" in self._names:
+                await self.own_store(generations.live.generation)
+            for name in self._names:
+                await self.stage(name, generations.topics())
+            metrics.RETENTION.set(self.runtime.retention_us / SECOND)
+            self._prepared = True
 
     async def run(self, stop: asyncio.Event, drain_seconds: float = DRAIN_SECONDS) -> None:
         """Run until `stop` is set. Embedded, it stands by while another process runs the data folder's stages."""
         await self.prepare()
-        log, topics = await self._runtime.log(), self._runtime.topics
-        if not isinstance(log, SqliteLog):
-            self.host = await self._kafka_host()
-            return await self.host.run(stop, drain_seconds)
-        lock = FileLock(self._runtime.data_dir / f"{topics.prefix}.stages.lock")
+        generations = await self.runtime.generations()
+        running: dict[_Duty, tuple[asyncio.Event, asyncio.Task[None]]] = {}
+        chores = [asyncio.create_task(stop.wait()), asyncio.create_task(_follow(generations))]
+        try:
+            while not stop.is_set():
+                duties = self._duties(generations)
+                await _end([running.pop(duty) for duty in running.keys() - duties])
+                for duty in duties - running.keys():
+                    own_stop = asyncio.Event()
+                    running[duty] = own_stop, asyncio.create_task(self._keep(duty, own_stop, drain_seconds))
+                tasks = [*chores, *(task for _, task in running.values())]
+                done, _ = await asyncio.wait(
+                    tasks, timeout=FOLLOW_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                )
+                for task in done:
+                    task.result()
+        finally:
+            for chore in chores:
+                chore.cancel()
+            await _end(list(running.values()))
+
+    def _duties(self, generations: Generations) -> set[_Duty]:
+        live, now_us = generations.live.generation, wall_clock()
+        others = [each for each in generations.kept if each != live and not generations.held(each, now_us)]
+        return {_Duty(live, True)} | {_Duty(each, False) for each in others if "consolidate" in self._names}
+
+    async def _keep(self, duty: _Duty, stop: asyncio.Event, drain_seconds: float) -> None:
+        """A fault of a generation that is not live must not end the live one."""
+        passing = (Unavailable,) if duty.live else (Unavailable, Misconfigured)
         while not stop.is_set():
             try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                await asyncio.sleep(TAKE_OVER_POLL_SECONDS)
-                continue
+                await self._serve(duty, stop, drain_seconds)
+            except passing as error:
+                logger.warning("generation waits", generation=duty.generation, cause=str(error))
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), RETRY_SECONDS)
+
+    async def _serve(self, duty: _Duty, stop: asyncio.Event, drain_seconds: float) -> None:
+        generations = await self.runtime.generations()
+        if duty not in self._duties(generations):
+            await stop.wait()
+            return None
+        topics = generations.topics(duty.generation)
+        names: list[StageName] = self._names if duty.live else ["consolidate"]
+        host = await self.host(
+            topics, {name: await self.stage(name, topics, not duty.live) for name in names}
+        )
+        if not duty.live:
+            async with self.turn(topics, names, stop):
+                return None if stop.is_set() else await host.run(stop, drain_seconds)
+        if "consolidate" in names:
+            await point_readers(self.runtime)
+        metrics.GENERATION.set(duty.generation)
+        self._standing_by = self.runtime.embedded
+        async with self.turn(topics, names, stop):
+            if stop.is_set():
+                return None
+            self._live_host, self._standing_by = host, False
+            host.keep(Watch(host, self.settings.stuck_seconds, wall_clock).run())
             try:
-                self.host = EmbeddedHost(log, topics, self._stages)
-                await self.host.run(stop, drain_seconds)
+                await host.run(stop, drain_seconds)
             finally:
-                lock.release()
-        return None
+                self._live_host = None
 
-    async def _kafka_host(self) -> Host:
-        from streams.kafka.host import KafkaHost
-        from streams.kafka.log import KafkaLog
 
-        log = await self._runtime.log()
-        assert isinstance(log, KafkaLog)
-        store_id = await (await self._runtime.catalog()).identity() if "consolidate" in self._stages else ""
-        return KafkaHost(log, self._runtime.topics, self._stages, store_id)
+async def point_readers(runtime: Runtime) -> None:
+    """The `control` topic says which generation is live. The alias follows it, also in a store that was lost."""
+    catalog = await runtime.catalog()
+    while await catalog.live_generation() != (live := (await runtime.generations()).live.generation):
+        await catalog.promote(live)
 
-    async def _context(self) -> Context:
-        runtime = self._runtime
-        log = await runtime.log()
-        if runtime.embedded:
-            outputs = Outputs(runtime.data_dir / "outputs.sqlite")
-        else:
-            outputs = Outputs(horizon_us=int(self._settings.repeat_horizon_hours * HOUR))
-        runtime.stack.enter_context(contextlib.closing(outputs))
-        erasures = Erasures(log, runtime.topics.erasures)
-        await erasures.refresh()
-        partitions = await runtime.partitions()
-        return Context(
-            log, runtime.topics, partitions, self._settings.policies, erasures, outputs, wall_clock
-        )
 
-    async def _stage(self, name: StageName, context: Context) -> Stage:
-        match name:
-            case "intake":
-                return self._settings.intake(context)
-            case "window":
-                return WindowStage(context)
-            case "extract":
-                concurrency = self._settings.model_concurrency
-                return ExtractStage(context, self.extractor(), concurrency, self._paused, FloodGuard())
-            case "consolidate":
-                return ConsolidateStage(context, await self._store(context), self._arbiter(), self._paused)
+async def _follow(generations: Generations) -> None:
+    while True:
+        await asyncio.sleep(FOLLOW_SECONDS)
+        with contextlib.suppress(Unavailable):
+            await generations.refresh()
 
-    async def _store(self, context: Context) -> Store:
-        catalog, generation = await self._runtime.catalog(), context.topics.generation.number
-        log_id = await log_identity(context.log, context.topics.control)
-        store = await catalog.create(generation, self._runtime.embedder, log_id)
-        if await catalog.live_generation() is None:
-            await catalog.promote(generation)
-        return store
 
-    def extractor(self) -> Extractor:
-        builtin = BuiltinExtractor(self._runtime.local_embedder)
-        if self.client is None:
-            return builtin
-        from extractors.model import ModelExtractor
-
-        return Router(builtin, ModelExtractor(self.client))
-
-    def _arbiter(self) -> Arbiter | None:
-        if self.client is None:
-            return None
-        from extractors.arbiter import ModelArbiter
-
-        return ModelArbiter(self.client)
-
-    def _paused(self) -> str:
-        return self.client.pause_detail if self.client and self.client.paused else ""
-
-    @cached_property
-    def client(self) -> "ModelClient | None":
-        """None unless a model is named: an API key alone sends nothing anywhere."""
-        settings = self._settings
-        if not settings.uses_model:
-            return None
-        from extractors.client import ModelClient, ModelSettings
-
-        client = ModelClient(
-            ModelSettings(
-                base_url=settings.openai_base_url,
-                api_key=reveal(settings.openai_api_key),
-                concurrency=settings.model_concurrency,
-                max_calls=settings.model_max_calls,
-                timeout_seconds=settings.model_timeout_seconds,
-                max_output_tokens=settings.model_max_output_tokens,
-                flex=settings.model_flex,
-            )
-        )
-        self._runtime.stack.push_async_callback(client.close)
-        return client
+async def _end(running: list[tuple[asyncio.Event, asyncio.Task[None]]]) -> None:
+    for stop, _ in running:
+        stop.set()
+    for outcome in await asyncio.gather(*(task for _, task in running), return_exceptions=True):
+        if outcome:
+            raise outcome

@@ -1,5 +1,7 @@
-"""A worker's `/metrics`, `/healthz` and `/readyz`."""
+"""A worker's `/metrics`, `/healthz` and `/readyz`, and its end when it can answer none of them."""
 
+import asyncio
+import faulthandler
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -40,3 +42,20 @@ async def serve_probes(host: str, port: int, problem: Callable[[], str]) -> Asyn
         yield
     finally:
         await runner.cleanup()
+
+
+@asynccontextmanager
+async def ending_if_blocked(seconds: float) -> AsyncIterator[None]:
+    """Exit with the threads' stacks if the event loop stops turning. It works even while the GIL is held."""
+
+    async def put_off() -> None:
+        while True:
+            faulthandler.dump_traceback_later(seconds, exit=True)
+            await asyncio.sleep(seconds / 10)
+
+    task = asyncio.create_task(put_off())
+    try:
+        yield
+    finally:
+        task.cancel()
+        faulthandler.cancel_dump_traceback_later()

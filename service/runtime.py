@@ -13,12 +13,12 @@ from afterword.errors import Misconfigured
 from afterword.times import DAY, wall_clock
 from service.settings import Settings, reveal
 from sinks.catalog import Catalog, embedded_catalog, server_catalog
-from sinks.embedders import BatchingEmbedder, LocalEmbedder, RemoteEmbedder
+from sinks.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from sinks.store import ScopedStore
 from streams.embedded.log import SqliteLog
 from streams.generations import Generations
 from streams.kafka.connection import Connection
-from streams.log import Log
+from streams.log import Log, TopicSpec
 from streams.publisher import Publisher
 from streams.topics import Topics, create_topics
 
@@ -33,6 +33,7 @@ class Runtime:
         self.topics = Topics(settings.topic_prefix, platform=() if self.embedded else settings.input_topics)
         """For the topics that all generations share. The others come from `generations`."""
         self.stack = AsyncExitStack()
+        self.other_embedders: dict[str, BatchingEmbedder] = {}
         self._opened: dict[str, Any] = {}
         self._opening: dict[str, asyncio.Lock] = {}
 
@@ -45,6 +46,10 @@ class Runtime:
     @property
     def embedded(self) -> bool:
         return self.settings.kafka_bootstrap is None
+
+    @property
+    def retention_us(self) -> int:
+        return int(self.settings.retention_days * DAY)
 
     @cached_property
     def data_dir(self) -> Path:
@@ -64,10 +69,25 @@ class Runtime:
     def embedder(self) -> BatchingEmbedder:
         model, url = self.settings.embedding_model, self.settings.embedding_url
         if model and url:
-            remote = RemoteEmbedder(model, url, reveal(self.settings.embedding_api_key))
-            self.stack.push_async_callback(remote.aclose)
-            return remote
+            return self._remote_embedder(model, url)
         return LocalEmbedder(model) if model else self.local_embedder
+
+    def embedder_named(self, name: str) -> BatchingEmbedder:
+        """Another generation's embedder, so that a running process follows a promotion.
+
+        Only the endpoint in the settings is ever called. If that cannot give it, the store refuses this answer.
+        """
+        settings, remote = self.settings, name.removeprefix("remote:")
+        if name == self.embedder.name or name.startswith("folder:"):
+            return self.embedder
+        if name not in self.other_embedders:
+            if remote == name:
+                self.other_embedders[name] = (
+                    self.local_embedder if name == DEFAULT_MODEL else LocalEmbedder(name)
+                )
+            elif settings.embedding_url:
+                self.other_embedders[name] = self._remote_embedder(remote, settings.embedding_url)
+        return self.other_embedders.get(name, self.embedder)
 
     async def log(self) -> Log:
         """Its topics exist on return."""
@@ -80,8 +100,8 @@ class Runtime:
 
     async def generations(self) -> Generations:
         """Up to date on return."""
-        log = await self.log()
-        generations: Generations = self._opened.setdefault("generations", Generations(log, self.topics))
+        await self.log()
+        generations: Generations = self._opened["generations"]
         await generations.refresh()
         return generations
 
@@ -91,11 +111,16 @@ class Runtime:
     async def reader(self) -> ScopedStore:
         """The live generation's memories."""
         catalog = await self.catalog()
-        return await self._once("reader", lambda: catalog.live(self.embedder, self.settings.weights))
+        return await self._once("reader", lambda: catalog.live(self.embedder_named, self.settings.weights))
 
     async def publisher(self) -> Publisher:
         log = await self.log()
         return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock)
+
+    def _remote_embedder(self, model: str, url: str) -> RemoteEmbedder:
+        remote = RemoteEmbedder(model, url, reveal(self.settings.embedding_api_key))
+        self.stack.push_async_callback(remote.aclose)
+        return remote
 
     async def _once(self, name: str, open: Callable[[], Awaitable[T]]) -> T:
         async with self._opening.setdefault(name, asyncio.Lock()):
@@ -115,8 +140,12 @@ class Runtime:
             log = await self.stack.enter_async_context(
                 KafkaLog.open(_connection(settings, settings.kafka_bootstrap))
             )
-        partitions = 1 if self.embedded else settings.partitions
-        await create_topics(log, self.topics, partitions, int(settings.retention_days * DAY))
+        await log.ensure([TopicSpec(self.topics.control, 1, None)])
+        generations = self._opened["generations"] = Generations(log, self.topics)
+        await generations.refresh()
+        await create_topics(
+            log, generations.topics(), 1 if self.embedded else settings.partitions, self.retention_us
+        )
         return log
 
     async def _open_catalog(self) -> Catalog:

@@ -1,6 +1,7 @@
 """The generations of one store, and which of them is live."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +14,9 @@ from sinks.backend import Backend, Gone, Layout
 from sinks.collection import Collection
 from sinks.ranking import DEFAULT_WEIGHTS, Weights
 from sinks.store import ScopedStore
+
+Embedders = Callable[[str], Embedder]
+"""Gives the embedder for the name that a collection records."""
 
 
 class Catalog:
@@ -44,12 +48,24 @@ class Catalog:
         points.check_layout(self._name(generation), found, **msgspec.structs.asdict(wanted))
         return ScopedStore(Collection(self._backend, self._prefix, found, embedder), weights)
 
-    async def live(self, embedder: Embedder, weights: Weights = DEFAULT_WEIGHTS) -> ScopedStore:
+    async def reopen(self, generation: int, embedders: Embedders, log_id: str) -> ScopedStore | None:
+        """A writer's store on the embedder that it was made with, or None if it is missing."""
+        found = await self._backend.layout(self._name(generation))
+        if found is None:
+            return None
+        points.check_layout(self._name(generation), found, log_id=log_id)
+        collection = Collection(self._backend, self._prefix, found, embedders(found.embedder))
+        return ScopedStore(collection, DEFAULT_WEIGHTS)
+
+    async def live(self, embedder: Embedder | Embedders, weights: Weights = DEFAULT_WEIGHTS) -> ScopedStore:
         """A reader's store. Each call reads the generation that is live then, or nothing if none is."""
 
         async def follow() -> Collection | None:
             layout = await self._backend.layout(self._prefix)
-            return Collection(self._backend, self._prefix, layout, embedder) if layout else None
+            if layout is None:
+                return None
+            chosen = embedder(layout.embedder) if callable(embedder) else embedder
+            return Collection(self._backend, self._prefix, layout, chosen)
 
         return ScopedStore(follow, weights)
 

@@ -4,10 +4,23 @@ from collections.abc import Sequence
 
 import msgspec
 
+from afterword.memory import Mention
 from afterword.records import Command, Erasure, Scope
 from afterword.text import digest
 from streams.log import Log, Outgoing, addressed
 from streams.topics import Topics
+
+
+class Decided(msgspec.Struct, tag="decided.v1"):
+    """What a generation made of a command. Unlike a memory id, it holds in every other generation too."""
+
+    scope: Scope
+    generation: int
+    mention: Mention
+
+
+Order = Command | Erasure | Decided
+"""A record of the `commands` topic."""
 
 
 async def send_commands(

@@ -5,8 +5,9 @@ import secrets
 from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
-from afterword.records import Erasure, Scope
+from afterword.records import Erasure, Scope, Turn
 from streams.log import Codec, Log, Outgoing, Record, Span
 
 _erasure = Codec(msgspec.json.Decoder(Erasure))
@@ -56,6 +57,10 @@ class Erasures(Follower):
 
     def cover(self, scope: Scope, said_us: int, sent_us: int) -> bool:
         return bool(self._until) and min(said_us, sent_us) <= self.until(scope)
+
+    def blank(self, scope: Scope, turn: Turn) -> Turn:
+        """The turn, without its text if that is erased."""
+        return replace(turn, content="", name=None) if self.cover(scope, turn.said_us, turn.sent_us) else turn
 
 
 class Identity(msgspec.Struct, tag="identity.v1"):

@@ -66,7 +66,6 @@ class Hold(Struct, tag="hold.v1", frozen=True):
     """A replay is running this generation's stages, so workers leave them alone."""
 
     generation: int
-    holder: str
     until_us: int
 
 
@@ -91,9 +90,8 @@ class Generations(Follower):
         """Of the live generation, unless another is named."""
         return replace(self._topics, generation=self.builds[number or self.live.generation].generation)
 
-    def holder(self, number: int, now_us: int) -> str | None:
-        hold = self.holds.get(number)
-        return hold.holder if hold and hold.until_us > now_us else None
+    def held(self, number: int, now_us: int) -> bool:
+        return number in self.holds and self.holds[number].until_us > now_us
 
     async def write(self, record: Build | Live | Hold) -> None:
         match record:

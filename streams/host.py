@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Any
 
-from streams.lease import Commit, Owner, Stage
+from streams.lease import Commit, Owner, Stage, Starts
 from streams.log import Log
 from streams.topics import StageName, Topics
 
@@ -15,6 +15,7 @@ class Host:
     def __init__(self, log: Log, topics: Topics, stages: Mapping[StageName, Stage]) -> None:
         self.log, self.topics, self.stages = log, topics, stages
         self.owners: dict[Owner, asyncio.Task[None]] = {}
+        self.starts: Starts = {}
         self.stopping = False
         self._chores: list[asyncio.Task[None]] = []
         self._failure: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
@@ -23,6 +24,11 @@ class Host:
     def problem(self) -> str:
         """Why the host is not ready, or nothing."""
         return next((owner.waiting_on for owner in self.owners if owner.waiting_on), "")
+
+    @property
+    def joined(self) -> bool:
+        """Whether each stage knows which partitions are its own."""
+        return True
 
     async def run(self, stop: asyncio.Event, drain_seconds: float = DRAIN_SECONDS) -> None:
         """Returns once stopped, or raises a stage's error. Work cut short is done again by the next owner."""
@@ -52,9 +58,8 @@ class Host:
         commit: Commit,
         on_room: Callable[[], None],
     ) -> Owner:
-        owner = Owner(
-            self.stages[stage], self.log, self.topics.group(stage), inputs, partition, commit, on_room
-        )
+        group = self.topics.group(stage)
+        owner = Owner(self.stages[stage], self.log, group, inputs, partition, commit, on_room, self.starts)
         self.owners[owner] = self._watch(owner.run())
         return owner
 

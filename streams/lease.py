@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import structlog
 from msgspec.structs import replace
 
+from afterword import metrics
 from afterword.errors import Unavailable
 from streams.log import Batch, Checkpoint, Deposed, Log
 
@@ -14,6 +16,9 @@ logger = structlog.get_logger()
 
 Commit = Callable[[str, int, Checkpoint], Awaitable[None]]
 """Stores a checkpoint for a topic and partition. Raises `Deposed`."""
+
+Starts = Mapping[str, Sequence[int]]
+"""By topic and partition, where a group with no checkpoint begins, if not at the oldest record."""
 
 MAX_RESTART_DELAY_SECONDS = 5
 
@@ -32,8 +37,7 @@ class Lease:
         self.positions = {topic: checkpoint.offset for topic, checkpoint in checkpoints.items()}
         self.draining = False
         """Once set, the stage finishes what it has begun, commits and returns."""
-        self.waits = 0
-        """Rises while the stage's loop turns, for the watchdog."""
+        self.beats = 0
         self._commit, self._on_room = commit, on_room
         self._inbox: dict[str, Batch] = {}
         self._woken = asyncio.Event()
@@ -53,12 +57,16 @@ class Lease:
             self._on_room()
         return batch
 
+    def beat(self) -> None:
+        """Tell the watchdog that the stage is not stuck."""
+        self.beats += 1
+
     def wake(self) -> None:
         self._woken.set()
 
     async def wait(self, seconds: float = 1) -> None:
         """Until a batch is offered, `wake` is called, or the time is up."""
-        self.waits += 1
+        self.beat()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._woken.wait()
@@ -86,10 +94,12 @@ class Owner:
         partition: int,
         commit: Commit,
         on_room: Callable[[], None],
+        starts: Starts,
     ) -> None:
-        self.group, self.partition = group, partition
+        self.group, self.partition, self.inputs = group, partition, inputs
+        self.runs = 0
         self.lease: Lease | None = None
-        self._stage, self._log, self._inputs = stage, log, inputs
+        self._stage, self._log, self._starts = stage, log, starts
         self._commit, self._on_room = commit, on_room
         self._draining = False
         self._problem = ""
@@ -111,6 +121,7 @@ class Owner:
         """Returns after `drain`. Any error but `Unavailable` is raised, and must end the process."""
         delay = 0.1
         while not self._draining:
+            self.runs += 1
             started = asyncio.get_running_loop().time()
             try:
                 await self._run_once()
@@ -125,7 +136,7 @@ class Owner:
                 await asyncio.sleep(delay)
 
     async def _run_once(self) -> None:
-        checkpoints = {topic: await self._checkpoint(topic) for topic in self._inputs}
+        checkpoints = {topic: await self._checkpoint(topic) for topic in self.inputs}
         self.lease = lease = Lease(self.partition, checkpoints, self._commit, self._on_room)
         lease.draining = self._draining
         self._on_room()
@@ -133,7 +144,7 @@ class Owner:
             await self._stage(lease)
         except Unavailable as error:
             if not isinstance(error, Deposed):
-                topic = self._inputs[-1]
+                topic = self.inputs[-1]
                 await lease.commit(topic, replace(lease.checkpoints[topic], waiting_on=str(error)[:300]))
             raise
         finally:
@@ -141,14 +152,16 @@ class Owner:
 
     async def _checkpoint(self, topic: str) -> Checkpoint:
         found = (await self._log.checkpoints(self.group, topic)).get(self.partition)
-        kept = await self._log.span(topic, self.partition)
-        if found is None:
-            return Checkpoint(kept.start, kept.start)
-        if found.offset >= kept.start:
-            return found
-        lost = kept.start - found.offset
-        logger.error(
-            "records expired before they were read", topic=topic, partition=self.partition, records=lost
-        )
-        counts = found.counts | {"expired_unread": found.counts.get("expired_unread", 0) + lost}
-        return Checkpoint(kept.start, max(found.through, kept.start), counts)
+        oldest = (await self._log.span(topic, self.partition)).start
+        first = self._starts[topic][self.partition] if topic in self._starts else oldest
+        checkpoint = found or Checkpoint(first, first)
+        if (lost := oldest - checkpoint.offset) > 0:
+            logger.error(
+                "records expired before they were read", topic=topic, partition=self.partition, records=lost
+            )
+            metrics.EXPIRED_UNREAD.inc(lost)
+            counts = dict(Counter(checkpoint.counts) + Counter(expired_unread=lost))
+            checkpoint = Checkpoint(oldest, max(checkpoint.through, oldest), counts)
+        if checkpoint != found:
+            await self._commit(topic, self.partition, checkpoint)
+        return checkpoint

@@ -1,7 +1,8 @@
 """The partitioned log that stages read and write: Kafka, or SQLite when embedded."""
 
 import zlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import msgspec
@@ -84,6 +85,9 @@ class Log(Protocol):
     async def ensure(self, specs: Sequence[TopicSpec]) -> None:
         """Create the topics that are missing."""
 
+    async def delete(self, topics: Collection[str], groups: Collection[str]) -> None:
+        """Delete the topics that exist. The groups' checkpoints hold back nothing any more."""
+
     async def partitions(self, topic: str) -> int:
         """0 for a topic that does not exist."""
 
@@ -100,11 +104,24 @@ class Log(Protocol):
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         """The first offset appended at or after a time, or the end."""
 
-    def read(self, topic: str, partition: int, span: Span) -> AsyncIterator[Batch]:
+    def read(self, topic: str, partition: int, span: Span) -> AsyncGenerator[Batch]:
         """The committed records of a span that are still kept."""
+
+    async def members(self, group: str) -> list[str]:
+        """The client ids of a consumer group's members."""
 
     async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
         """By partition, for those that have one."""
+
+
+async def record_at(log: Log, topic: str, partition: int, offset: int) -> Record | None:
+    """The first record that is kept at or after an offset."""
+    batches = log.read(topic, partition, Span(offset, await log.end(topic, partition)))
+    async with aclosing(batches):
+        async for batch in batches:
+            if batch.records:
+                return batch.records[0]
+    return None
 
 
 def partition_of(scope: Scope, partitions: int) -> int:

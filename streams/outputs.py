@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from streams.lease import Lease
 from streams.log import Log, Record, Span
 
 _SCHEMA = """
@@ -64,9 +65,10 @@ class Outputs:
                 )
 
     async def read_back(
-        self, log: Log, topic: str, partition: int, first_input_us: int, describe: Callable[[Record], Output]
+        self, log: Log, topic: str, lease: Lease, first_input_us: int, describe: Callable[[Record], Output]
     ) -> None:
         """Learn what earlier owners wrote. `first_input_us` is the append time of the first input to be read."""
+        partition = lease.partition
         row = self._db.execute(
             "SELECT offset FROM read_back_v1 WHERE topic = ? AND partition = ?", (topic, partition)
         )
@@ -75,6 +77,7 @@ class Outputs:
         if self._horizon_us is not None:
             start = max(start, await log.offset_at(topic, partition, first_input_us - self._horizon_us))
         async for batch in log.read(topic, partition, Span(start, end)):
+            lease.beat()
             if batch.records:
                 self.add(topic, partition, map(describe, batch.records), batch.records[-1].timestamp * 1000)
         with self._db:

@@ -2,15 +2,21 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
 
+from extractors.prices import NANO
+from streams.generations import Generations
 from streams.log import Checkpoint, Log
 from streams.topics import STAGES, StageName, Topics
 
 POLL_SECONDS = 0.05
+_COSTS = (
+    *("model_calls", "tokens", "nanodollars", "claims", "refused"),
+    *("operations", "store_writes", "fresh_windows", "fresh_ms"),
+)
 
 
 @dataclass
@@ -21,12 +27,22 @@ class Reading:
     lag: Counter[StageName] = field(default_factory=Counter)
     """Records that each stage has yet to finish."""
     waiting_on: dict[StageName, str] = field(default_factory=dict)
+    generation: int = 1
 
     def since(self, earlier: "Reading") -> "Reading":
-        return Reading(self.counts - earlier.counts, self.lag, self.waiting_on)
+        return Reading(self.counts - earlier.counts, self.lag, self.waiting_on, self.generation)
+
+    def of(self, stages: Collection[StageName]) -> "Reading":
+        """What some of the stages counted."""
+        counts: Counter[str] = Counter()
+        for key, amount in self.counts.items():
+            stage, _, name = key.partition("/")
+            counts[name] += amount * (stage in stages)
+        return Reading(counts, self.lag, self.waiting_on, self.generation)
 
 
 class Status(msgspec.Struct):
+    generation: int
     turns: int
     """Accepted, and not skipped since: `open_turns + waiting + extracted + dead_lettered`."""
     open_turns: int
@@ -45,18 +61,28 @@ class Status(msgspec.Struct):
     windows_by_trigger: dict[str, int]
     model_calls: int
     model_tokens: dict[str, int]
+    model_cost_dollars: float
     claims: int
     refused_by_reason: dict[str, int]
     commands_refused_by_reason: dict[str, int]
     operations: dict[str, int]
     store_writes: int
     write_amplification: float | None
+    per_turn: dict[str, float]
+    """Model calls, tokens and dollars for each turn that intake accepted."""
+    claims_per_memory: float | None
+    shares: dict[str, float]
+    """Of all claims, those that were merged, superseded another, and were refused."""
+    mean_freshness_seconds: float | None
     lag: dict[StageName, int]
     waiting_on: dict[StageName, str]
+    dead_letters_open: int = 0
+    """Neither retried nor erased. Only `afterword status` reads the topic for it."""
 
 
 async def take_reading(log: Log, topics: Topics) -> Reading:
-    reading = Reading()
+    """The checkpoints of these topics' stages alone. `read_generation` adds what it took over."""
+    reading = Reading(generation=topics.generation.number)
     # Last stage first: a turn that moves on meanwhile is then seen as waiting, never counted twice.
     for stage in reversed(STAGES):
         for topic in topics.inputs(stage):
@@ -72,18 +98,46 @@ async def take_reading(log: Log, topics: Topics) -> Reading:
     return reading
 
 
+async def read_generation(log: Log, generations: Generations, number: int | None = None) -> Reading:
+    """Of the live generation, unless another is named."""
+    topics = generations.topics(number)
+    reading = await take_reading(log, topics)
+    reading.counts["extracted"] += generations.builds[topics.generation.extract].unread_turns
+    if reading.generation == generations.live.generation:
+        reading.counts.update(generations.live.counts)
+    return reading
+
+
+def continued_costs(old: Reading, new: Reading) -> dict[str, int]:
+    """What to add to the counts of `new` so that its costs go on from those of `old`."""
+    keys = {key for key in (*old.counts, *new.counts) if key.partition(":")[0] in _COSTS}
+    earlier_turns = old.counts["turns"] + old.counts["earlier_turns"] - new.counts["turns"]
+    return {key: old.counts[key] - new.counts[key] for key in sorted(keys)} | {"earlier_turns": earlier_turns}
+
+
 def summarise(reading: Reading) -> Status:
     counts = reading.counts
     skipped, windows, dead = (_labelled(counts, name) for name in ("skipped", "windows", "dead_letters"))
     # What intake sent again after a crash reaches the windower twice, and is skipped as a repeat.
     accepted = max(counts["turns"], counts["received"])
     turns = accepted - sum(skipped.values()) + sum(_labelled(counts, "intake/skipped").values())
-    dead_lettered = max(0, counts["turns_dead"] - counts["turns_retried"])
+    # A replay may extract a window that had been given up, and then its retry too.
+    unretried = counts["turns_dead"] - counts["turns_retried"]
+    dead_lettered, extracted = max(0, unretried), counts["extracted"] + min(0, unretried)
+    paid_turns, tokens = counts["turns"] + counts["earlier_turns"], _labelled(counts, "tokens")
+    refused, dollars = _labelled(counts, "refused"), counts["nanodollars"] / NANO
+    costs = {"model_calls": counts["model_calls"], "tokens": sum(tokens.values()), "dollars": dollars}
+    fates = {
+        "merged": counts["operations:update"],
+        "superseded": counts["operations:supersede"],
+        "refused": sum(refused.values()),
+    }
     return Status(
+        generation=reading.generation,
         turns=turns,
         open_turns=counts["open_turns"],
-        waiting=max(0, turns - counts["open_turns"] - counts["extracted"] - dead_lettered),
-        extracted=counts["extracted"],
+        waiting=max(0, turns - counts["open_turns"] - extracted - dead_lettered),
+        extracted=extracted,
         dead_lettered=dead_lettered,
         skipped=sum(skipped.values()),
         skipped_by_reason=skipped,
@@ -96,13 +150,18 @@ def summarise(reading: Reading) -> Status:
         windows=sum(windows.values()),
         windows_by_trigger=windows,
         model_calls=counts["model_calls"],
-        model_tokens=_labelled(counts, "tokens"),
+        model_tokens=tokens,
+        model_cost_dollars=dollars,
         claims=counts["claims"],
-        refused_by_reason=_labelled(counts, "refused"),
+        refused_by_reason=refused,
         commands_refused_by_reason=_labelled(counts, "commands_refused"),
         operations=_labelled(counts, "operations"),
         store_writes=counts["store_writes"],
-        write_amplification=round(counts["store_writes"] / counts["turns"], 4) if counts["turns"] else None,
+        write_amplification=_ratio(counts["store_writes"], paid_turns),
+        per_turn={name: _ratio(amount, paid_turns) or 0 for name, amount in costs.items()},
+        claims_per_memory=_ratio(counts["claims"], counts["operations:add"]),
+        shares={name: _ratio(n, counts["claims"] + fates["refused"]) or 0 for name, n in fates.items()},
+        mean_freshness_seconds=_ratio(counts["fresh_ms"] / 1000, counts["fresh_windows"]),
         lag={stage: reading.lag[stage] for stage in STAGES},
         waiting_on=reading.waiting_on,
     )
@@ -118,11 +177,16 @@ async def passed(log: Log, topics: Topics, stage: StageName, topic: str) -> None
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def settled(log: Log, topics: Topics) -> None:
+async def settled(log: Log, topics: Topics, stages: Collection[StageName] = STAGES) -> None:
     """Wait until all that was published before the call is in the store, or in an open window."""
-    for stage in STAGES:
-        for topic in topics.inputs(stage):
+    for stage in filter(stages.__contains__, STAGES):
+        # The consolidator adds its decisions to `commands`, and reads them back.
+        for topic in topics.inputs(stage) + (topics.commands,) * (stage == "consolidate"):
             await passed(log, topics, stage, topic)
+
+
+def _ratio(amount: float, base: float) -> float | None:
+    return float(f"{amount / base:.4g}") if base > 0 else None
 
 
 def _labelled(counts: Mapping[str, int], name: str) -> dict[str, int]:

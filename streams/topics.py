@@ -22,6 +22,10 @@ class Generation(msgspec.Struct, frozen=True):
     window: int = 1
     extract: int = 1
 
+    def apart_from(self, other: "Generation") -> tuple[StageName, ...]:
+        """The stages that it does not share with another."""
+        return tuple(stage for stage in STAGES if self.owner(stage) != other.owner(stage))
+
     def owner(self, stage: StageName) -> int:
         return {"intake": self.intake, "window": self.window, "extract": self.extract}.get(stage, self.number)
 

@@ -99,6 +99,8 @@ class Windower:
     def feed(self, item: Said | Boundary | Tick, offset: int, appended_us: int, tally: Counter[str]) -> None:
         self._advance(offset, appended_us)
         if isinstance(item, Tick):
+            if item.replayed_until_us is not None:
+                self._seal_idle_by(item.replayed_until_us)
             return
         session = item.scope, item.session_id
         window = self._open.get(session)
@@ -139,6 +141,11 @@ class Windower:
             window = heapq.heappop(self._by_offset)[2]
             if window.turns:
                 self._seal(window, "age")
+
+    def _seal_idle_by(self, sent_us: int) -> None:
+        for window in list(self._open.values()):
+            if max(turn.sent_us for turn in window.turns) + window.policy.idle_seconds * SECOND <= sent_us:
+                self._seal(window, "idle")
 
     def _seen_when_closed(self, session: Session) -> Seen:
         if session not in self._closed_seen:

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 
 from afterword.errors import AfterwordError, Misconfigured
+from afterword.times import to_us
 
 if TYPE_CHECKING:
     from service.runtime import Runtime
@@ -20,6 +22,13 @@ def _an_id(value: str) -> str:
     if not value.strip() or value != value.encode(errors="replace").decode():
         raise typer.BadParameter("must be text that is not empty")
     return value
+
+
+def moment(text: str) -> int:
+    try:
+        return to_us(datetime.fromisoformat(text))
+    except ValueError:
+        raise typer.BadParameter("must be a date or an RFC 3339 time, such as 2026-03-02") from None
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]

@@ -25,7 +25,8 @@ def demo() -> None:
     from afterword.records import Scope
     from afterword.times import wall_clock
     from service.commands.render import show_memories, show_rows, work_rows
-    from service.ingestion import Files, ingest_files
+    from service.ingestion import ingest_files
+    from service.publishing import Files
     from service.reading import list_all, recall
 
     async def work(runtime: "Runtime") -> None:

@@ -1,6 +1,7 @@
 """Memories and figures, laid out for a person."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
@@ -10,6 +11,10 @@ from afterword.memory import Memory
 from afterword.records import USER
 from service.commands.common import printable
 from streams.status import Status
+
+if TYPE_CHECKING:
+    from streams.replay.diff import Diff
+    from streams.replay.estimate import Estimate
 
 _STATUS_STYLES = {"current": "green", "disputed": "yellow", "pending": "yellow"}
 
@@ -42,6 +47,7 @@ def work_rows(status: Status) -> list[tuple[str, str]]:
         ("Windows", _detailed(status.windows_by_trigger)),
         ("Model calls", f"{status.model_calls:,}"),
         *([("Model tokens", _detailed(status.model_tokens))] if status.model_tokens else []),
+        *([("Model cost", f"${status.model_cost_dollars:,.4f}")] if status.model_cost_dollars else []),
         ("Claims refused", _detailed(status.refused_by_reason)),
         ("Memories", ", ".join(f"{operations.get(name, 0):,} {word}" for word, name in memories.items())),
         ("Store writes", f"{status.store_writes:,}{amplification}"),
@@ -50,20 +56,55 @@ def work_rows(status: Status) -> list[tuple[str, str]]:
     ]
 
 
-def backlog_rows(status: Status) -> list[tuple[str, str]]:
+def status_rows(status: Status) -> list[tuple[str, str]]:
     places = {
         "in open windows": status.open_turns,
         "waiting": status.waiting,
         "extracted": status.extracted,
         "dead-lettered": status.dead_lettered,
     }
+    rates, freshness = status.per_turn, status.mean_freshness_seconds
+    shares = ", ".join(f"{share:.0%} {fate}" for fate, share in status.shares.items())
     return [
+        ("Generation", str(status.generation)),
+        *work_rows(status),
+        (
+            "Per turn",
+            f"{rates['model_calls']:g} model calls, {rates['tokens']:g} tokens, ${rates['dollars']:.6f}",
+        ),
+        ("Claims", f"{status.claims:,} ({status.claims_per_memory or 0:g} per memory kept; {shares})"),
+        *([("Freshness", f"{freshness:,g} s on average")] if freshness is not None else []),
+        ("Dead letters open", f"{status.dead_letters_open:,}"),
         ("Turns are", ", ".join(f"{count:,} {place}" for place, count in places.items())),
         ("Open windows", f"{status.open_windows:,} ({status.open_window_bytes:,} bytes)"),
         ("Lag", ", ".join(f"{stage} {records:,}" for stage, records in status.lag.items())),
         *([("Expired unread", f"{status.expired_unread:,} records")] if status.expired_unread else []),
         *((f"Paused: {stage}", reason) for stage, reason in status.waiting_on.items()),
     ]
+
+
+def estimate_rows(estimate: "Estimate") -> list[tuple[str, str]]:
+    cost = estimate.cost_dollars
+    return [
+        ("Windows", f"{estimate.windows:,} ({estimate.reused:,} need no extraction)"),
+        (
+            "Model calls",
+            f"{estimate.model_calls:,}, and at most {estimate.arbiter_calls_at_most:,} to the arbiter",
+        ),
+        ("Tokens", f"about {estimate.prompt_tokens:,} prompt and {estimate.completion_tokens:,} completion"),
+        ("Cost", "unknown: add the model to `prices`" if cost is None else f"about ${cost:,.4f}"),
+    ]
+
+
+def show_diff(diff: "Diff") -> None:
+    counts = ", ".join(f"{getattr(diff, fate):,} {fate}" for fate in ("gained", "lost", "changed", "same"))
+    print(f"Generation {diff.after} against {diff.before}: {counts}.")
+    for example in sorted(diff.examples, key=lambda each: each.fate):
+        print()
+        for sign, memory in (("-", example.before), ("+", example.after)):
+            if memory:
+                about = f"{memory.status} {memory.kind}, {len(memory.sources)} cited"
+                print(printable(f"{sign} {memory.text} ({about}, {memory.tenant_id}/{memory.user_id})"))
 
 
 def table(rows: Sequence[tuple[str, str]]) -> Table:

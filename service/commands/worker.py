@@ -26,7 +26,7 @@ def worker(
     import structlog
 
     from service.pipeline import Pipeline
-    from service.probes import serve_probes
+    from service.probes import ending_if_blocked, serve_probes
     from streams.topics import STAGES
 
     asked = {name.strip() for name in stages.split(",")}
@@ -51,7 +51,8 @@ def worker(
                     raise
                 logger.warning("running without metrics", cause=str(error))
         logger.info("starting", stages=names, log=settings.kafka_bootstrap or "embedded")
-        await pipeline.run(stop)
+        async with ending_if_blocked(settings.stuck_seconds):
+            await pipeline.run(stop)
         logger.info("stopped")
 
     run(work, service=True)

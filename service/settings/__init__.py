@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
+from extractors.prices import Price
 from service.settings.api import ApiSettings
 from service.settings.inputs import InputSettings
 from service.settings.retrieval import RetrievalSettings
@@ -51,6 +52,7 @@ class Settings(BaseSettings, ApiSettings, InputSettings, RetrievalSettings):
     model_timeout_seconds: PositiveFloat = 120
     model_max_output_tokens: PositiveInt = 4096
     model_flex: bool = False
+    prices: dict[str, Price] = {}
 
     embedding_model: str | None = None
     embedding_url: str | None = Field(None, pattern=r"^https?://")
@@ -61,6 +63,7 @@ class Settings(BaseSettings, ApiSettings, InputSettings, RetrievalSettings):
     window_seconds: float = Field(3600, gt=0, le=1e9)
     give_up_seconds: PositiveFloat = 30
 
+    stuck_seconds: float = Field(300, ge=1, le=1e6)
     host: str = "127.0.0.1"
     metrics_port: int = Field(9464, ge=0, le=65535)
     log_level: Literal["debug", "info", "warning", "error"] = "info"

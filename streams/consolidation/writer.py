@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from afterword.memory import Entry
 from afterword.ports import Store
 from afterword.rules.changes import erased
+from streams.lease import Lease
 from streams.log import Codec, FencedWriter, Outgoing, Span
 from streams.stages.context import Context
 
@@ -41,15 +42,16 @@ class MemoryWriter:
 
 
 @asynccontextmanager
-async def take_over(context: Context, store: Store, partition: int) -> AsyncIterator[MemoryWriter]:
+async def take_over(context: Context, store: Store, lease: Lease) -> AsyncIterator[MemoryWriter]:
     """Fence the last owner, then apply whatever the store lacks. A lost store mends with no model call."""
-    log, topic = context.log, context.topics.memories
+    log, topic, partition = context.log, context.topics.memories, lease.partition
     start = await store.marked(partition)
     writer = await log.fence(topic, partition)
     try:
         end = await log.end(topic, partition)
         await context.erasures.refresh()
         async for batch in log.read(topic, partition, Span(start, end)):
+            lease.beat()
             latest = {entry.id: entry for entry in map(decode_entry, batch.records)}
             await store.write(
                 [_unless_erased(entry, context.erasures.until(entry.scope)) for entry in latest.values()]

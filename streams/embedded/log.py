@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -74,6 +74,14 @@ class SqliteLog:
                         [(spec.name, partition, spec.retention_us) for partition in range(spec.partitions)],
                     )
 
+    async def delete(self, topics: Collection[str], groups: Collection[str]) -> None:
+        with self._transaction():
+            for topic in topics:
+                places = "SELECT id FROM partitions WHERE topic = ?"
+                self._db.execute(f"DELETE FROM records WHERE place IN ({places})", (topic,))
+                self._db.execute("DELETE FROM partitions WHERE topic = ?", (topic,))
+            self._db.executemany("DELETE FROM checkpoints WHERE name = ?", [(group,) for group in groups])
+
     async def partitions(self, topic: str) -> int:
         return int(
             self._db.execute("SELECT count(*) FROM partitions WHERE topic = ?", (topic,)).fetchone()[0]
@@ -105,12 +113,16 @@ class SqliteLog:
         query = "SELECT offset FROM records WHERE place = ? AND timestamp >= ? ORDER BY offset LIMIT 1"
         return int((self._db.execute(query, (place, at_us // 1000)).fetchone() or (end,))[0])
 
-    async def read(self, topic: str, partition: int, span: Span) -> AsyncIterator[Batch]:
+    async def read(self, topic: str, partition: int, span: Span) -> AsyncGenerator[Batch]:
         place, position = self._place(topic, partition)[0], span.start
         while position < span.end:
             batch = self._batch(place, Span(position, span.end))
             position = batch.end
             yield batch
+
+    async def members(self, group: str) -> list[str]:
+        """There are no groups: file locks decide who runs a stage."""
+        return []
 
     async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
         rows = self._db.execute(

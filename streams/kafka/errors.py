@@ -18,6 +18,7 @@ _FINAL = (
     errors.ClusterAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailed,
     errors.InvalidTopicError,
+    errors.OffsetMetadataTooLargeError,
     errors.InvalidReplicationFactorError,
     errors.InvalidConfigurationError,
     errors.PolicyViolationError,

@@ -26,9 +26,13 @@ from streams.log import Batch, Checkpoint
 
 T = TypeVar("T")
 
-# A fetch cannot be woken when a lease finds room, so it is kept short while any lease has none.
+# A fetch cannot be woken when a lease finds room, so it is kept short while any lease has none
+# and records flow.
 BUSY_FETCH_SECONDS = 0.01
 IDLE_FETCH_SECONDS = 0.25
+BUSY_FOR_SECONDS = 5
+MAX_METADATA_BYTES = 4096
+"""The broker's default `offset.metadata.max.bytes`."""
 REDELIVER_SECONDS = 5
 # A worker with no partitions does not poll, and aiokafka would take it out of the group for good.
 NEVER_MS = 2**31 - 1
@@ -82,6 +86,7 @@ class _Consumer(driver.Consumer):
         # Faust drops an event whose offset is below one that it has seen, so events get a count instead.
         self._serial = itertools.count(1)
         self._fetched: dict[TopicPartition, tuple[Lease, int, float]] = {}
+        self._delivered_at = time.monotonic()
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -102,11 +107,13 @@ class _Consumer(driver.Consumer):
             for place, lease in leases.items()
             if lease.wants(place.topic) and not self._in_transit(place, lease)
         }
+        flowing = time.monotonic() - self._delivered_at < BUSY_FOR_SECONDS
+        full = len(wanted) != len(active_partitions or ())
+        seconds = BUSY_FETCH_SECONDS if flowing and full else IDLE_FETCH_SECONDS
         if not wanted:
-            await asyncio.sleep(BUSY_FETCH_SECONDS)
+            await asyncio.sleep(seconds)
             return {}
         starts = {place: start for place, (_, start) in wanted.items()}
-        seconds = IDLE_FETCH_SECONDS if len(wanted) == len(active_partitions or ()) else BUSY_FETCH_SECONDS
         try:
             batches = await _in_thread(self.app, lambda consumer: _fetch(consumer, starts, seconds))
         except Exception as error:
@@ -126,7 +133,8 @@ class _Consumer(driver.Consumer):
         )
 
     def _event(self, place: TopicPartition, lease: Lease, start: int, batch: Batch) -> ConsumerRecord:
-        self._fetched[place] = lease, batch.end, time.monotonic()
+        self._delivered_at = time.monotonic()
+        self._fetched[place] = lease, batch.end, self._delivered_at
         delivery = Delivery(lease, place.topic, start, batch)
         return ConsumerRecord(*place, next(self._serial), 0, 0, None, delivery, None, 0, 0, ())
 
@@ -199,9 +207,10 @@ class BatchApp(faust.App):
         return self.topic(*topics, acks=False, schema=_Unopened())
 
     async def commit_checkpoint(self, topic: str, partition: int, checkpoint: Checkpoint) -> None:
-        offsets = {
-            TopicPartition(topic, partition): (checkpoint.offset, msgspec.json.encode(checkpoint).decode())
-        }
+        metadata = msgspec.json.encode(checkpoint)
+        if len(metadata) > MAX_METADATA_BYTES:
+            metadata = msgspec.json.encode(msgspec.structs.replace(checkpoint, snapshot={}))
+        offsets = {TopicPartition(topic, partition): (checkpoint.offset, metadata.decode())}
         with sorted_errors(self.feed.connection.bootstrap, f"commit for {self.feed.group}"):
             await _in_thread(self, lambda consumer: consumer.commit(offsets))
 

@@ -27,19 +27,28 @@ _STORE_PREFIX = "afterword-store-"
 
 class KafkaHost(Host):
     def __init__(
-        self, log: KafkaLog, topics: Topics, stages: Mapping[StageName, Stage], store_id: str = ""
+        self,
+        log: KafkaLog,
+        topics: Topics,
+        stages: Mapping[StageName, Stage],
+        store_id: str = "",
+        live: Topics | None = None,
     ) -> None:
-        """`store_id` names the store that this worker consolidates into."""
+        """`store_id` names the store that this worker consolidates into. The `live` generation must be in it too."""
         super().__init__(log, topics, stages)
         self.kafka = log
+        self._consolidators = {each.group("consolidate") for each in (topics, live or topics)}
         self._store_client = _STORE_PREFIX + store_id
         self._members: list[_Member] = []
         self._unreachable = ""
 
     @property
+    def joined(self) -> bool:
+        return len(self._members) == len(self.stages) and all(member.joined for member in self._members)
+
+    @property
     def problem(self) -> str:
-        joined = len(self._members) == len(self.stages) and all(member.joined for member in self._members)
-        return self._unreachable or (super().problem if joined else "joining the consumer groups")
+        return self._unreachable or (super().problem if self.joined else "joining the consumer groups")
 
     async def _start(self) -> None:
         if "consolidate" in self.stages:
@@ -78,7 +87,8 @@ class KafkaHost(Host):
                 raise self._split_stores()
 
     async def _other_stores(self) -> set[str]:
-        return set(await self.kafka.members(self.topics.group("consolidate"))) - {self._store_client}
+        members = [await self.kafka.members(group) for group in self._consolidators]
+        return {member for group in members for member in group} - {self._store_client}
 
     def _split_stores(self) -> Misconfigured:
         return Misconfigured(

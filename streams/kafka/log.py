@@ -1,7 +1,8 @@
 """The log on Apache Kafka."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import msgspec
@@ -20,6 +21,7 @@ from streams.log import MAX_RECORD_BYTES, Batch, Checkpoint, FencedWriter, Outgo
 logger = structlog.get_logger()
 
 CONNECT_SECONDS = 10
+METADATA_SECONDS = 5
 MAX_COMPACTION_LAG_US = DAY
 """With the rolling of segments, this bounds how long replaced text stays in a compacted topic."""
 
@@ -40,6 +42,8 @@ class KafkaLog:
         self._offsets = self._consumer()
         self._producer = Producer(connection)
         self._renewing = asyncio.Lock()
+        self._sizes: dict[str, int] = {}
+        self._sized_at = 0.0
 
     @classmethod
     @asynccontextmanager
@@ -62,7 +66,8 @@ class KafkaLog:
             yield log
 
     async def ensure(self, specs: Sequence[TopicSpec]) -> None:
-        missing = [spec for spec in specs if not await self.partitions(spec.name)]
+        sizes = await self._describe()
+        missing = [spec for spec in specs if not sizes.get(spec.name)]
         if not missing:
             return
         with sorted_errors(self.connection.bootstrap, "create topics"):
@@ -73,11 +78,18 @@ class KafkaLog:
         for spec in missing:
             await _patiently(30)(self._require, spec.name)
 
+    async def delete(self, topics: Collection[str], groups: Collection[str]) -> None:
+        """Kafka's retention heeds no group, and it drops an empty one by itself."""
+        if found := sorted((await self._describe()).keys() & topics):
+            with sorted_errors(self.connection.bootstrap, "delete topics"):
+                for name, code in (await self._admin.delete_topics(found)).topic_error_codes:
+                    if code not in (0, errors.UnknownTopicOrPartitionError.errno):
+                        raise errors.for_code(code)(name)
+        self._sizes = {}
+
     async def partitions(self, topic: str) -> int:
-        with sorted_errors(self.connection.bootstrap, f"look up {topic}"):
-            # Asking for a topic by name would make a broker that creates topics on demand create it.
-            found = [each for each in await self._admin.describe_topics() if each["topic"] == topic]
-        return len(found[0]["partitions"]) if found else 0
+        recent = time.monotonic() - self._sized_at < METADATA_SECONDS
+        return (recent and self._sizes.get(topic)) or (await self._describe()).get(topic, 0)
 
     async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
         if records:
@@ -105,7 +117,7 @@ class KafkaLog:
             found = (await self._offsets.offsets_for_times({place: max(0, at_us // 1000)}))[place]
         return min(end, found.offset) if found else end
 
-    async def read(self, topic: str, partition: int, span: Span) -> AsyncIterator[Batch]:
+    async def read(self, topic: str, partition: int, span: Span) -> AsyncGenerator[Batch]:
         if span.start >= span.end:
             return
         place, consumer, position = TopicPartition(topic, partition), self._consumer(), span.start
@@ -127,8 +139,16 @@ class KafkaLog:
         return await _patiently(CONNECT_SECONDS)(self._checkpoints, group, topic)
 
     async def members(self, group: str) -> list[str]:
-        """The client ids of a group's members."""
         return await _patiently(CONNECT_SECONDS)(self._members, group)
+
+    async def _describe(self) -> dict[str, int]:
+        with sorted_errors(self.connection.bootstrap, "list topics"):
+            # Asking for a topic by name would make a broker that creates topics on demand create it.
+            self._sizes = {
+                each["topic"]: len(each["partitions"]) for each in await self._admin.describe_topics()
+            }
+        self._sized_at = time.monotonic()
+        return self._sizes
 
     async def _checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
         with sorted_errors(self.connection.bootstrap, f"read the offsets of {group}"):

@@ -7,30 +7,35 @@ The arbiter is asked between rounds, so it holds up no command and no other scop
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
 from afterword import metrics
 from afterword.errors import Rejected, Withdrawn
+from afterword.memory import Entry, Mention
 from afterword.ports import Arbiter, Ruling, Store
 from afterword.records import Command, Erasure, Scope
+from afterword.rules.changes import erased
 from afterword.rules.mentions import mentions_of
 from afterword.times import DAY, HOUR, SECOND
-from streams.consolidation.commands import apply_command, apply_erasure, sweep_expired
+from streams.commands import Decided, Order
+from streams.consolidation.commands import apply_erasure, sweep_expired
 from streams.consolidation.extractions import Job, apply_extraction
+from streams.consolidation.orders import apply_order
 from streams.consolidation.workspace import Workspace
 from streams.consolidation.writer import MemoryWriter, take_over
 from streams.fair_queue import FairQueue
+from streams.generations import Generations
 from streams.lease import Lease
 from streams.ledger import Ledger
-from streams.log import Batch, Codec, partition_of
+from streams.log import Batch, Codec, addressed, partition_of
 from streams.stages.background import Background
 from streams.stages.context import Context
 from streams.stages.extractor import decode_extraction
 
-_command: Codec[Command | Erasure] = Codec(msgspec.json.Decoder(Command | Erasure))
+_order: Codec[Order] = Codec(msgspec.json.Decoder(Order))
 
 MAX_WAITING = 2000
 JOBS_PER_ROUND = 256
@@ -44,7 +49,8 @@ SWEEP_INTERVAL_US = HOUR
 class _Share:
     """One scope's part of a round."""
 
-    commands: list[Command | Erasure] = field(default_factory=list)
+    commands: list[Order] = field(default_factory=list)
+    decided: list[Mention] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     sweep: bool = False
     command_counts: Counter[str] = field(default_factory=Counter)
@@ -53,17 +59,29 @@ class _Share:
 
 class ConsolidateStage:
     def __init__(
-        self, context: Context, store: Store, arbiter: Arbiter | None, paused: Callable[[], str]
+        self,
+        context: Context,
+        store: Store,
+        arbiter: Arbiter | None,
+        paused: Callable[[], str],
+        generations: Generations,
+        resting: bool = False,
     ) -> None:
+        """A `resting` one applies commands and erasures, and leaves the extractions where they are."""
         self.context, self.store, self.arbiter, self.paused = context, store, arbiter, paused
+        self.generations, self.resting = generations, resting
         self.slots = asyncio.Semaphore(SCOPES_AT_ONCE)
 
     async def __call__(self, lease: Lease) -> None:
-        async with (
-            take_over(self.context, self.store, lease.partition) as writer,
-            Background(lease) as background,
-        ):
+        async with take_over(self.context, self.store, lease) as writer, Background(lease) as background:
+            await self.begin(lease, writer)
             await _Partition(self, lease, writer, background).run()
+
+    async def begin(self, lease: Lease, writer: MemoryWriter) -> None:
+        """Runs when the store is up to date, before any input is taken."""
+
+    async def write(self, writer: MemoryWriter, entries: Sequence[Entry]) -> None:
+        await writer.write(entries)
 
 
 class _Partition:
@@ -109,8 +127,13 @@ class _Partition:
             self._commands.begin([], commands.end)
 
     async def _share_commands(self, batch: Batch, shares: dict[Scope, _Share]) -> None:
-        for command in map(_command, batch.records):
-            if isinstance(command, Command):
+        generations = self._stage.generations
+        await generations.refresh()
+        building = generations.builds[self._topics.generation.number].state == "building"
+        for command in map(_order, batch.records):
+            if building and isinstance(command, Command) and command.memory_id:
+                continue  # It may lack that memory as yet. Another generation's decision follows.
+            if not isinstance(command, Erasure):
                 scopes = [command.scope]
             elif command.user_id is not None:
                 scopes = [Scope(command.tenant_id, command.user_id)]
@@ -120,9 +143,8 @@ class _Partition:
                 shares[scope].commands.append(command)
 
     def _share_jobs(self, shares: dict[Scope, _Share]) -> None:
-        if self._extractions.unfinished < MAX_WAITING and (
-            batch := self._lease.take(self._topics.extractions)
-        ):
+        room = self._extractions.unfinished < MAX_WAITING and not self._stage.resting
+        if room and (batch := self._lease.take(self._topics.extractions)):
             self._accept(batch)
         while self._judged:
             job = self._judged.pop()
@@ -179,19 +201,31 @@ class _Partition:
         for scope, share in shares.items():
             if (until_us := self._erasures.until(scope)) > erased_until[scope]:
                 share.command_counts += await apply_erasure(workspaces[scope], until_us)
-        await self._writer.write([entry for each in workspaces.values() for entry in each.writes.values()])
+        await self._announce(shares)
+        writes = [entry for each in workspaces.values() for entry in each.writes.values()]
+        await self._stage.write(self._writer, writes)
 
         for scope, share in shares.items():
             self._account(share, workspaces[scope])
 
+    async def _announce(self, shares: dict[Scope, _Share]) -> None:
+        """Before the write: after it, a crash would leave a command that no longer finds its memory."""
+        number, partitions = self._topics.generation.number, self._context.partitions
+        records = [
+            addressed(scope, partitions, Decided(scope, number, mention))
+            for scope, share in shares.items()
+            for mention in share.decided
+            if not erased(mention, self._erasures.until(scope))
+        ]
+        await self._context.log.append(self._topics.commands, records)
+
     async def _decide(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
         policy = self._context.policies.of(workspace.scope.tenant_id)
+        number = self._topics.generation.number
         async with self._stage.slots:
-            for command in share.commands:
-                if isinstance(command, Erasure):
-                    share.command_counts += await apply_erasure(workspace, command.until_us)
-                elif min(command.said_us, command.sent_us) > erased_until_us:
-                    share.command_counts += await apply_command(workspace, command, policy)
+            for order in share.commands:
+                counts = await apply_order(workspace, order, policy, number, erased_until_us, share.decided)
+                share.command_counts += counts
             if share.sweep:
                 share.command_counts += await sweep_expired(workspace, policy, self._context.clock())
             await self._decide_jobs(workspace, share, erased_until_us)
@@ -235,8 +269,11 @@ class _Partition:
     def _account(self, share: _Share, workspace: Workspace) -> None:
         share.command_counts["store_writes"] += workspace.memories_written
         self._commands.count(+share.command_counts)
-        metrics.publish(share.command_counts)
+        metrics.publish_for(workspace.scope.tenant_id, share.command_counts)
         for job, counts in share.done:
-            self._extractions.finish(job.offset, counts)
-            metrics.publish(counts)
-            metrics.FRESHNESS.observe(max(0, self._context.clock() - job.extraction.last_sent_us) / SECOND)
+            waited_us = max(0, self._context.clock() - job.extraction.last_sent_us)
+            self._extractions.finish(
+                job.offset, {**counts, "fresh_windows": 1, "fresh_ms": waited_us // 1000}
+            )
+            metrics.publish_for(workspace.scope.tenant_id, counts)
+            metrics.FRESHNESS.observe(waited_us / SECOND)

@@ -1,17 +1,20 @@
 """The extract stage: one `Extraction` for each window, many windows at a time, in any order."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from afterword import metrics
 from afterword.errors import Rejected, Withdrawn
-from afterword.ports import Extractor, Findings
+from afterword.policy import Policy
+from afterword.ports import Consent, Extractor, Findings
 from afterword.records import DeadLetter, Extraction, Scope, Turn, Window
+from afterword.text import digest
 from streams.dead_letters import send_dead_letters
 from streams.fair_queue import FairQueue
 from streams.lease import Lease
@@ -28,6 +31,7 @@ _done = msgspec.msgpack.Decoder(tuple[int, dict[str, int]]).decode
 
 MAX_WAITING_BYTES = 8 * 2**20
 """How far a partition is read ahead, to find other users' windows behind a heavy one's."""
+_NOT_FOR_EXTRACTION = ("idle_seconds", "window_tokens", "window_seconds", "expired_retention_days")
 
 
 class _Job(NamedTuple):
@@ -37,7 +41,10 @@ class _Job(NamedTuple):
 
 
 class ExtractStage:
-    """`concurrency` windows are in work at once, over all of this process's partitions."""
+    """`concurrency` windows are in work at once for each model, over all of this process's partitions.
+
+    So a model that is paused holds up no tenant of another.
+    """
 
     def __init__(
         self,
@@ -46,13 +53,33 @@ class ExtractStage:
         concurrency: int,
         paused: Callable[[], str],
         flood: FloodGuard,
+        version: Callable[[Policy], str],
     ) -> None:
+        """`version` names the prompt or the weights that a tenant's windows are extracted with."""
         self.context, self.extractor, self.paused, self.flood = context, extractor, paused, flood
-        self.slots = asyncio.Semaphore(concurrency)
+        self.slots: dict[str | None, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(concurrency))
+        self._version = version
 
     async def __call__(self, lease: Lease) -> None:
         async with Background(lease) as background:
             await _Partition(self, lease, background).run()
+
+    async def find(self, window: Window, offset: int, consent: Consent) -> Findings:
+        return await self.extractor.extract(window, self.context.policies.of(window.scope.tenant_id), consent)
+
+    def fingerprint(self, window: Window) -> str:
+        policy = self.context.policies.of(window.scope.tenant_id)
+        rules = {name: value for name, value in asdict(policy).items() if name not in _NOT_FOR_EXTRACTION}
+        said = [(turn.id, turn.name, turn.content, turn.said_us, turn.zone_minutes) for turn in window.turns]
+        return digest(self._version(policy), msgspec.json.encode((rules, said), order="sorted").decode())
+
+
+@dataclass
+class _Line:
+    """The windows that wait for one model."""
+
+    queue: FairQueue[Scope, _Job] = field(default_factory=FairQueue)
+    filled: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class _Partition:
@@ -60,14 +87,12 @@ class _Partition:
         self._stage, self._lease, self._background = stage, lease, background
         self._context, self._topics = stage.context, stage.context.topics
         self._ledger = Ledger(lease.checkpoints[self._topics.windows])
-        self._queue: FairQueue[Scope, _Job] = FairQueue()
-        self._queued = asyncio.Event()
+        self._lines: dict[str | None, _Line] = {}
         self._taken: set[str] = set()
         self._waiting_bytes = self._working = 0
         self._recovered = False
 
     async def run(self) -> None:
-        self._background.start(self._dispatch())
         topic = self._topics.windows
         while True:
             await self._lease.wait()
@@ -89,7 +114,7 @@ class _Partition:
                 await outputs.read_back(
                     self._context.log,
                     topic,
-                    partition,
+                    self._lease,
                     first_us,
                     lambda record: _output(decode_extraction(record)),
                 )
@@ -105,18 +130,23 @@ class _Partition:
             elif key in self._taken:
                 self._ledger.finish(record.offset, {})
             else:
-                job = _Job(window, record.offset, len(record.value or b""))
                 self._taken.add(key)
-                self._waiting_bytes += job.size
-                self._queue.push(window.scope, job)
-                self._queued.set()
+                self._enqueue(_Job(window, record.offset, len(record.value or b"")))
 
-    async def _dispatch(self) -> None:
-        slots = self._stage.slots
+    def _enqueue(self, job: _Job) -> None:
+        model = self._context.policies.of(job.window.scope.tenant_id).model
+        if model not in self._lines:
+            self._lines[model] = _Line()
+            self._background.start(self._dispatch(self._lines[model], self._stage.slots[model]))
+        self._waiting_bytes += job.size
+        self._lines[model].queue.push(job.window.scope, job)
+        self._lines[model].filled.set()
+
+    async def _dispatch(self, line: _Line, slots: asyncio.Semaphore) -> None:
         while True:
-            while not self._queue:
-                self._queued.clear()
-                await self._queued.wait()
+            while not line.queue:
+                line.filled.clear()
+                await line.filled.wait()
             await slots.acquire()
             try:
                 await self._stage.flood.admit()
@@ -126,7 +156,7 @@ class _Partition:
             if self._lease.draining:
                 slots.release()
                 return
-            _, [job] = self._queue.pop()
+            _, [job] = line.queue.pop()
             self._working += 1
             self._background.start(self._work(job)).add_done_callback(lambda _: slots.release())
 
@@ -140,7 +170,7 @@ class _Partition:
         self._waiting_bytes -= job.size
         self._working -= 1
         self._ledger.finish(job.offset, extraction.counts)
-        metrics.publish(extraction.counts)
+        metrics.publish_for(job.window.scope.tenant_id, extraction.counts, job.window.turn_count)
 
     async def _extract(self, job: _Job) -> Extraction:
         window = job.window
@@ -151,7 +181,8 @@ class _Partition:
         else:
             counts[f"windows:{window.trigger}"] += 1
         counts["skipped:erased"] += window.turn_count - kept.turn_count
-        if "turns_dead" not in counts:
+        read = "turns_dead" not in counts
+        if read:
             counts[f"skipped:{findings.skipped}" if findings.skipped else "extracted"] += kept.turn_count
         await self._context.erasures.refresh()
         claims = [
@@ -170,6 +201,9 @@ class _Partition:
             model=findings.model,
             prompt_version=findings.prompt_version,
             attempt=window.attempt,
+            turn_ids=[turn.id for turn in kept.turns if read and findings.fingerprint != ""],
+            fingerprint=findings.fingerprint or self._stage.fingerprint(kept),
+            reused=findings.fingerprint is not None,
         )
 
     async def _read(self, job: _Job) -> tuple[Window, Findings]:
@@ -184,15 +218,14 @@ class _Partition:
             window = replace(window, turns=await self._not_erased(window))
             if not any(turn.role == "user" for turn in window.turns):
                 return window, Findings(skipped="no_user_turn")
-            policy = self._context.policies.of(window.scope.tenant_id)
             try:
-                findings = await self._stage.extractor.extract(window, policy, consent)
+                findings = await self._stage.find(window, job.offset, consent)
             except Withdrawn:
                 continue
             except Rejected as error:
                 window = replace(window, turns=await self._not_erased(window))
                 return window, await self._give_up(window, job.offset, error)
-            if not findings.skipped:
+            if not (findings.skipped or findings.fingerprint):
                 self._stage.flood.succeeded()
             return window, findings
 

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import Counter
+from functools import partial
 
 import msgspec
-from msgspec.structs import replace
 
 from afterword import metrics
 from afterword.records import Boundary, Said, Tick, Window
@@ -12,11 +12,12 @@ from afterword.text import digest
 from afterword.times import SECOND
 from streams.lease import Lease
 from streams.log import Batch, Checkpoint, Codec, Outgoing
-from streams.outputs import Output
+from streams.outputs import Output, Outputs
 from streams.stages.context import Context
 from streams.windows import Seen, Session, Windower
 
-_item: Codec[Said | Boundary | Tick] = Codec(msgspec.json.Decoder(Said | Boundary | Tick))
+_items: msgspec.json.Decoder[Said | Boundary | Tick] = msgspec.json.Decoder(Said | Boundary | Tick)
+_item, read_item = Codec(_items), _items.decode
 _seen = msgspec.msgpack.Decoder(Seen).decode
 decode_window = Codec(msgspec.json.Decoder(Window))
 
@@ -39,7 +40,9 @@ class WindowStage:
 class _Partition:
     def __init__(self, context: Context, lease: Lease) -> None:
         self._context, self._lease, self._topics = context, lease, context.topics
-        self._windower = Windower(context.policies, self._sealed_ids)
+        self._windower = Windower(
+            context.policies, partial(sealed_ids, context.outputs, context.topics.windows)
+        )
         self._recovered = False
         self._gauges: Counter[str] = Counter()
         self._now = asyncio.get_running_loop().time
@@ -57,15 +60,15 @@ class _Partition:
             self._show(Counter())
 
     async def _handle(self, batch: Batch) -> None:
-        context, windower, partition = self._context, self._windower, self._lease.partition
+        context, windower = self._context, self._windower
         if batch.records and not self._recovered:
             first_us = batch.records[0].timestamp * 1000
             await context.outputs.read_back(
                 context.log,
                 self._topics.windows,
-                partition,
+                self._lease,
                 first_us,
-                lambda record: _output(decode_window(record)),
+                lambda record: as_output(decode_window(record)),
             )
             self._recovered = True
         before = self._lease.checkpoints[self._topics.log]
@@ -98,15 +101,13 @@ class _Partition:
             Outgoing(partition, each.scope.key, msgspec.json.encode(self._blank(each))) for each in windows
         ]
         await context.log.append(self._topics.windows, records)
-        context.outputs.add(self._topics.windows, partition, map(_output, windows), self._windower.clock_us)
+        context.outputs.add(self._topics.windows, partition, map(as_output, windows), self._windower.clock_us)
         context.outputs.prune(self._topics.windows, partition, self._windower.clock_us)
         metrics.publish(Counter(f"sealed:{window.trigger}" for window in windows))
 
     def _blank(self, window: Window) -> Window:
         """An erased turn keeps its place and loses its text, so that cuts depend on the log alone."""
-        for index, turn in enumerate(window.turns):
-            if self._context.erasures.cover(window.scope, turn.said_us, turn.sent_us):
-                window.turns[index] = replace(turn, content="", name=None)
+        window.turns = [self._context.erasures.blank(window.scope, turn) for turn in window.turns]
         return window
 
     async def _tick_if_due(self) -> None:
@@ -120,16 +121,17 @@ class _Partition:
             await self._context.log.append(self._topics.log, [tick])
             self._ticked_at = self._now()
 
-    def _sealed_ids(self, session: Session) -> Seen:
-        seen: Seen = {}
-        for value in self._context.outputs.get(self._topics.windows, _session_key(session)):
-            seen |= _seen(value)
-        return seen
-
     def _show(self, now_open: Counter[str]) -> None:
         for name, gauge in _GAUGES.items():
             gauge.inc(now_open[name] - self._gauges[name])
         self._gauges = now_open
+
+
+def sealed_ids(outputs: Outputs, topic: str, session: Session) -> Seen:
+    seen: Seen = {}
+    for value in outputs.get(topic, _session_key(session)):
+        seen |= _seen(value)
+    return seen
 
 
 def _session_key(session: Session) -> str:
@@ -137,7 +139,7 @@ def _session_key(session: Session) -> str:
     return digest(scope.tenant_id, scope.user_id, session_id)
 
 
-def _output(window: Window) -> Output:
+def as_output(window: Window) -> Output:
     seen = {turn.id: turn.offset for turn in window.turns} | (
         {window.boundary_id: -1} if window.boundary_id else {}
     )

@@ -19,7 +19,7 @@ from service.reading import SERVED, list_all, recall
 from service.runtime import Runtime
 from service.settings import Settings
 from streams.formats.events import decode_event
-from streams.status import passed, settled, summarise, take_reading
+from streams.status import passed, read_generation, settled, summarise
 from streams.topics import STAGES
 from tests.support.waiting import PATIENCE_SECONDS, until
 
@@ -34,6 +34,10 @@ class Stack:
     def __init__(self, runtime, pipeline, task):
         self.runtime, self.pipeline, self._task = runtime, pipeline, task
 
+    async def topics(self):
+        """Of the live generation."""
+        return (await self.runtime.generations()).topics()
+
     async def publish(self, *events):
         """Each argument is an event or a list of them."""
         publisher = await self.runtime.publisher()
@@ -45,12 +49,12 @@ class Stack:
     async def feed(self, *events):
         """Publish, and wait until all of it is in the store or in an open window."""
         await self.publish(*events)
-        await self.wait(settled(await self.runtime.log(), self.runtime.topics))
+        await self.wait(settled(await self.runtime.log(), await self.topics()))
 
     async def command(self, *events):
         """Publish, and wait for the commands alone."""
         await self.publish(*events)
-        log, topics = await self.runtime.log(), self.runtime.topics
+        log, topics = await self.runtime.log(), await self.topics()
         await self.wait(passed(log, topics, "intake", topics.turns))
         await self.wait(passed(log, topics, "consolidate", topics.commands))
 
@@ -88,11 +92,11 @@ class Stack:
         )
 
     async def status(self):
-        return summarise(await take_reading(await self.runtime.log(), self.runtime.topics))
+        return summarise(await read_generation(await self.runtime.log(), await self.runtime.generations()))
 
     async def records(self, name):
         """The decoded values of a topic, named as in `Topics`."""
-        log, topic = await self.runtime.log(), getattr(self.runtime.topics, name)
+        log, topic = await self.runtime.log(), getattr(await self.topics(), name)
         return [
             msgspec.json.decode(record.value)
             for partition in range(await log.partitions(topic))

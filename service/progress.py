@@ -1,0 +1,58 @@
+"""Running stages until some work is done, with a progress bar."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from rich.progress import Progress
+
+from service.runtime import Runtime
+from streams.status import Reading, read_generation, summarise
+
+WATCH_SECONDS = 0.25
+KAFKA_WATCH_SECONDS = 1
+DRAIN_SECONDS = 2
+
+Run = Callable[[asyncio.Event, float], Coroutine[Any, Any, None]]
+"""Runs stages until the event is set, and then drains them for so many seconds."""
+
+
+async def run_until(
+    runtime: Runtime,
+    run: Run,
+    work: Coroutine[Any, Any, None],
+    progress: Progress,
+    generation: int | None = None,
+) -> Reading | None:
+    """Returns the last reading if a stage stayed stuck. Its work stays in the log for the next run."""
+    stop = asyncio.Event()
+    running = asyncio.create_task(run(stop, DRAIN_SECONDS))
+    done = asyncio.create_task(work)
+    stuck = asyncio.create_task(_watch(runtime, progress, generation))
+    try:
+        await asyncio.wait([running, done, stuck], return_when=asyncio.FIRST_COMPLETED)
+        return done.result() if done.done() else stuck.result() if stuck.done() else None
+    finally:
+        done.cancel()
+        stuck.cancel()
+        stop.set()
+        await running
+
+
+async def _watch(runtime: Runtime, progress: Progress, generation: int | None) -> Reading:
+    """Show progress, and return once a stage has been paused for too long."""
+    log, now = await runtime.log(), asyncio.get_running_loop().time
+    task = progress.add_task("Extracting", total=None)
+    moved_at, most, last = now(), 0, None
+    while True:
+        reading = await read_generation(log, await runtime.generations(), generation)
+        left = summarise(reading).waiting + reading.lag.total()
+        # New input raises what is left, and is no sign of progress.
+        if last is None or left < last or not reading.waiting_on:
+            moved_at = now()
+        elif now() - moved_at > runtime.settings.give_up_seconds:
+            return reading
+        most, last = max(most, left), left
+        description = "Waiting" if reading.waiting_on else "Extracting"
+        progress.update(task, description=description, total=most, completed=most - left)
+        await asyncio.sleep(WATCH_SECONDS if runtime.embedded else KAFKA_WATCH_SECONDS)

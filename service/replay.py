@@ -1,0 +1,255 @@
+"""Building, promoting and dropping generations."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace as with_fields
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.errors import Misconfigured, Unavailable
+from afterword.records import Tick
+from afterword.text import digest
+from afterword.times import SECOND, wall_clock
+from service.pipeline import point_readers
+from service.progress import run_until
+from service.publishing import progress_bar
+from service.runtime import Runtime
+from service.wiring import Wiring
+from streams.generations import Build, Hold, Live, Selection, Source
+from streams.lease import Stage
+from streams.log import Outgoing
+from streams.replay import estimate
+from streams.replay.plan import offsets, plan
+from streams.replay.reuse import Gate, Inheritance
+from streams.replay.stages import SEEDED, Pace, ReplayConsolidateStage, ReplayExtractStage
+from streams.replay.tables import Yields
+from streams.stages.context import Context
+from streams.stages.flood import FloodGuard
+from streams.status import POLL_SECONDS, Reading, continued_costs, read_generation, settled, take_reading
+from streams.topics import STAGES, StageName, Topics, create_topics
+
+HOLD_SECONDS = 20
+
+
+class Replayer(Wiring):
+    def __init__(self, runtime: Runtime, rate: float | None = None, write_rate: float | None = None) -> None:
+        super().__init__(runtime)
+        self._window_pace, self._write_pace = Pace(rate), Pace(write_rate)
+
+    async def plan(self, source: Source, selection: Selection, fresh: bool) -> Build:
+        """The unfinished generation that was started this way, or else a new one. Nothing is written."""
+        generations, policies = await self.runtime.generations(), self.settings.policies
+        made_with = (
+            source,
+            selection,
+            fresh,
+            policies,
+            self.version(policies.default),
+            self.runtime.embedder.name,
+        )
+        recipe = digest(msgspec.json.encode(made_with, order="sorted").decode())
+        for build in generations.builds.values():
+            if (build.state, build.parent, build.recipe) == ("building", generations.live.generation, recipe):
+                return build
+        log = await self.runtime.log()
+        build = await plan(log, generations, source, selection, wall_clock(), self.runtime.retention_us)
+        return replace(build, fresh=fresh, recipe=recipe)
+
+    async def estimate(self, build: Build) -> estimate.Estimate:
+        generations = await self.runtime.generations()
+        context = await self.context(self._topics(build))
+        if build.source in ("extractions", "memories"):
+            return await estimate.estimate_consolidation(context, build)
+        counts = (await read_generation(context.log, generations)).counts
+        completion = (
+            counts["tokens:completion"] // max(1, counts["model_calls"]) or estimate.COMPLETION_TOKENS
+        )
+        windows = (
+            estimate.recut_windows(context, partial(self._intake, Gate(build, {})))
+            if build.source == "turns"
+            else estimate.stored_windows(context, build)
+        )
+        stage = await self._extract_stage(build, context)
+        return await estimate.estimate_extraction(
+            windows, stage, stage.inheritance, self.settings.prices, completion
+        )
+
+    async def build(self, build: Build) -> Reading:
+        """Run until it has caught up. Raises `Unavailable` if a service stays down; the next run carries on."""
+        generations, number = await self.runtime.generations(), build.generation.number
+        if number not in generations.builds:
+            await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
+            await self.own_store(number)
+            partitions = await self.runtime.partitions()
+            await create_topics(
+                await self.runtime.log(), self._topics(build), partitions, self.runtime.retention_us
+            )
+            await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
+            await generations.write(build)
+        await self._catch_up(build, lambda: generations.write(replace(build, state="built")))
+        return await take_reading(await self.runtime.log(), self._topics(build))
+
+    async def promote(self, number: int, force: bool = False) -> None:
+        generations = await self.runtime.generations()
+        build = await self.kept(number)
+        if build.state == "building":
+            raise Misconfigured(f"generation {number} is unfinished; run its replay again to carry on")
+        if number != generations.live.generation:
+            await self._catch_up(build, lambda: self._switch(build, force))
+        await point_readers(self.runtime)
+
+    async def drop(self, number: int) -> None:
+        generations, log = await self.runtime.generations(), await self.runtime.log()
+        build = generations.builds[number] if number in generations.builds else await self.kept(number)
+        if number == generations.live.generation:
+            raise Misconfigured(f"generation {number} is live; promote another first")
+        if any(each.parent == number and each.state == "building" for each in generations.builds.values()):
+            raise Misconfigured(
+                f"an unfinished generation is being built from {number}; finish or drop that first"
+            )
+        await generations.write(replace(build, state="dropped"))
+        await self.let_go(generations.topics(number))
+        kept, dropped = (
+            [generations.topics(each) for each in generations.builds if (each in generations.kept) == wanted]
+            for wanted in (True, False)
+        )
+        await (await self.runtime.catalog()).drop(number)
+        await log.delete(_derived(dropped) - _derived(kept), _groups(dropped) - _groups(kept))
+
+    async def kept(self, number: int) -> Build:
+        generations = await self.runtime.generations()
+        if number not in generations.kept:
+            raise Misconfigured(f"there is no generation {number}; `afterword replay list` shows them")
+        return generations.builds[number]
+
+    async def _catch_up(self, build: Build, then: Callable[[], Awaitable[None]]) -> None:
+        """Run the stages that it does not share with the live generation. `then` runs while they keep up."""
+        generations, topics = await self.runtime.generations(), self._topics(build)
+        own = build.generation.apart_from(generations.topics().generation)
+        if build.parent != generations.live.generation:
+            build = Build(build.generation, build.state, build.parent, build.source)
+        host = await self.host(topics, {name: await self._stage(name, build, own) for name in own})
+
+        async def run(stop: asyncio.Event, drain_seconds: float) -> None:
+            async with self.turn(topics, own, stop):
+                await host.run(stop, drain_seconds)
+
+        async def work() -> None:
+            await self._seeded(build)
+            for _ in range(2):  # The second pass covers what came in during the first.
+                await self._settle(topics, own)
+            await then()
+
+        async with self._held(build.generation.number):
+            with progress_bar() as progress:
+                stuck = await run_until(self.runtime, run, work(), progress, build.generation.number)
+        if stuck:
+            reason = next(iter(stuck.waiting_on.values()))
+            raise Unavailable(f"gave up: {reason} Nothing is lost, and the same command carries on")
+
+    async def _settle(self, topics: Topics, own: tuple[StageName, ...]) -> None:
+        log, now_us = await self.runtime.log(), wall_clock()
+        if "window" in own:
+            await settled(log, topics, ["intake"])
+            tick = msgspec.json.encode(Tick(replayed_until_us=now_us))
+            partitions = range(await self.runtime.partitions())
+            await log.append(topics.log, [Outgoing(partition, b"", tick) for partition in partitions])
+        await settled(log, topics, own)
+
+    async def _seeded(self, build: Build) -> None:
+        log, topics, partitions = (
+            await self.runtime.log(),
+            self._topics(build),
+            await self.runtime.partitions(),
+        )
+        while build.state == "building":
+            checkpoints = await log.checkpoints(topics.group("consolidate"), topics.commands)
+            if sum(SEEDED in each.counts for each in checkpoints.values()) == partitions:
+                return
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _switch(self, build: Build, force: bool) -> None:
+        generations, log, topics = (
+            await self.runtime.generations(),
+            await self.runtime.log(),
+            self._topics(build),
+        )
+        old, new = await read_generation(log, generations), await take_reading(log, topics)
+        own = build.generation.apart_from(generations.topics().generation)
+        if not force and (lost := sum(new.counts[f"{stage}/expired_unread"] for stage in own)):
+            raise Misconfigured(
+                f"{lost:,} records expired before generation {new.generation} read them;"
+                " replay again, or add --force to do without them"
+            )
+        await generations.write(
+            Live(new.generation, topics.memories, old.generation, continued_costs(old, new))
+        )
+        await point_readers(self.runtime)
+
+    async def _stage(self, name: StageName, build: Build, own: tuple[StageName, ...]) -> Stage:
+        generations, topics = await self.runtime.generations(), self._topics(build)
+        context = await self.context(topics)
+        match name:
+            case "intake":
+                live = generations.topics()
+                forwarded = {each: await offsets(context.log, live, name, each) for each in live.inputs(name)}
+                return self._intake(Gate(build, forwarded), context)
+            case "window":
+                return await self.stage(name, topics)
+            case "extract":
+                return await self._extract_stage(build, context)
+            case "consolidate":
+                store = await self.store(build.generation.number)
+                stage = ReplayConsolidateStage(context, store, self.arbiter(), self.paused, generations)
+                stage.build, stage.pace = build, self._write_pace
+                stage.upstream_settled = partial(self._settle, topics, own[:-1])
+                return stage
+
+    def _intake(self, gate: Gate, context: Context) -> Stage:
+        intake = self.settings.intake(context)
+        intake.admit = gate  # type: ignore[method-assign]
+        return intake
+
+    async def _extract_stage(self, build: Build, context: Context) -> ReplayExtractStage:
+        live = (await self.runtime.generations()).topics()
+        yields = self.runtime.stack.enter_context(Yields(context.log, live.extractions))
+        concurrency = self.settings.model_concurrency
+        stage = ReplayExtractStage(
+            context, self.extractor(), concurrency, self.paused, FloodGuard(), self.version
+        )
+        stage.inheritance, stage.pace = Inheritance(build, yields, context.topics.windows), self._window_pace
+        return stage
+
+    @contextlib.asynccontextmanager
+    async def _held(self, number: int) -> AsyncIterator[None]:
+        generations = await self.runtime.generations()
+
+        async def renew() -> None:
+            while True:
+                with contextlib.suppress(Unavailable):
+                    await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
+                await asyncio.sleep(HOLD_SECONDS / 4)
+
+        renewing = asyncio.create_task(renew())
+        try:
+            yield
+        finally:
+            renewing.cancel()
+            with contextlib.suppress(TimeoutError, Unavailable):
+                await asyncio.wait_for(generations.write(Hold(number, 0)), HOLD_SECONDS / 4)
+
+    def _topics(self, build: Build) -> Topics:
+        return with_fields(self.runtime.topics, generation=build.generation)
+
+
+def _derived(generations: list[Topics]) -> set[str]:
+    return {
+        name for each in generations for name in (each.log, each.windows, each.extractions, each.memories)
+    }
+
+
+def _groups(generations: list[Topics]) -> set[str]:
+    return {each.group(stage) for each in generations for stage in STAGES}

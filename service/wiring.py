@@ -1,0 +1,183 @@
+"""Makes the stages of any generation, and their host, from the settings."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Collection, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from afterword.policy import Policy
+from afterword.ports import Arbiter, Extractor, Store
+from afterword.times import HOUR, wall_clock
+from extractors import prompt
+from extractors.builtin import BuiltinExtractor
+from extractors.router import Router
+from service.runtime import Runtime
+from service.settings import reveal
+from streams.embedded.host import EmbeddedHost
+from streams.embedded.log import SqliteLog
+from streams.followers import Erasures, log_identity
+from streams.host import DRAIN_SECONDS, Host
+from streams.lease import Stage
+from streams.outputs import Outputs
+from streams.stages.consolidator import ConsolidateStage
+from streams.stages.context import Context
+from streams.stages.extractor import ExtractStage
+from streams.stages.flood import FloodGuard
+from streams.stages.windower import WindowStage
+from streams.topics import StageName, Topics
+
+if TYPE_CHECKING:
+    from extractors.client import ModelClient
+
+LOCK_POLL_SECONDS = 0.1
+
+
+class Wiring:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.settings = runtime, runtime.settings
+        self._context: Context | None = None
+
+    async def context(self, topics: Topics) -> Context:
+        self._context = self._context or await self._first_context(topics)
+        return replace(self._context, topics=topics)
+
+    async def stage(self, name: StageName, topics: Topics, resting: bool = False) -> Stage:
+        context = await self.context(topics)
+        match name:
+            case "intake":
+                return self.settings.intake(context)
+            case "window":
+                return WindowStage(context)
+            case "extract":
+                concurrency = self.settings.model_concurrency
+                return ExtractStage(
+                    context, self.extractor(), concurrency, self.paused, FloodGuard(), self.version
+                )
+            case "consolidate":
+                store, generations = (
+                    await self.store(topics.generation.number),
+                    await self.runtime.generations(),
+                )
+                return ConsolidateStage(context, store, self.arbiter(), self.paused, generations, resting)
+
+    async def store(self, generation: int) -> Store:
+        """On the embedder that it was made with. One that is missing is made."""
+        catalog, embedders = await self.runtime.catalog(), self.runtime.embedder_named
+        return await catalog.reopen(generation, embedders, await self._log_id()) or await self.own_store(
+            generation
+        )
+
+    async def own_store(self, generation: int) -> Store:
+        """On the embedder of the settings. Raises `Misconfigured` if it was made with another."""
+        catalog = await self.runtime.catalog()
+        return await catalog.create(generation, self.runtime.embedder, await self._log_id())
+
+    async def host(self, topics: Topics, stages: Mapping[StageName, Stage]) -> Host:
+        log, generations = await self.runtime.log(), await self.runtime.generations()
+        host: Host
+        if isinstance(log, SqliteLog):
+            host = EmbeddedHost(log, topics, stages)
+        else:
+            from streams.kafka.host import KafkaHost
+            from streams.kafka.log import KafkaLog
+
+            assert isinstance(log, KafkaLog)
+            store_id = await (await self.runtime.catalog()).identity() if "consolidate" in stages else ""
+            host = KafkaHost(log, topics, stages, store_id, generations.topics())
+        host.starts = generations.builds[topics.generation.number].starts
+        return host
+
+    @contextlib.asynccontextmanager
+    async def turn(
+        self, topics: Topics, stages: Collection[StageName], stop: asyncio.Event
+    ) -> AsyncIterator[None]:
+        """Embedded, waits until no other process runs these stages or `stop` is set. On Kafka the groups decide."""
+        groups = [topics.group(stage) for stage in stages if self.runtime.embedded]
+        while True:
+            with contextlib.ExitStack() as held:
+                try:
+                    for group in groups:
+                        held.enter_context(FileLock(self.runtime.data_dir / f"{group}.lock", blocking=False))
+                except Timeout:
+                    if not stop.is_set():
+                        held.close()
+                        await asyncio.sleep(LOCK_POLL_SECONDS)
+                        continue
+                yield
+                return
+
+    async def let_go(self, topics: Topics) -> None:
+        """Wait until no process runs a generation's consolidator. On Kafka, for one session at most."""
+        log = await self.runtime.log()
+        async with self.turn(topics, ["consolidate"], asyncio.Event()):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.settings.kafka_session_seconds + DRAIN_SECONDS):
+                    while await log.members(topics.group("consolidate")):  # noqa: ASYNC110
+                        await asyncio.sleep(LOCK_POLL_SECONDS)
+
+    def extractor(self) -> Extractor:
+        if self.client is None:
+            return self._builtin
+        from extractors.model import ModelExtractor
+
+        return Router(self._builtin, ModelExtractor(self.client))
+
+    def version(self, policy: Policy) -> str:
+        return prompt.VERSION if policy.model else self._builtin.prompt_version
+
+    def arbiter(self) -> Arbiter | None:
+        if self.client is None:
+            return None
+        from extractors.arbiter import ModelArbiter
+
+        return ModelArbiter(self.client)
+
+    def paused(self) -> str:
+        return self.client.pause_detail if self.client and self.client.paused else ""
+
+    @cached_property
+    def client(self) -> "ModelClient | None":
+        """None unless a model is named: an API key alone sends nothing anywhere."""
+        settings = self.settings
+        if not settings.uses_model:
+            return None
+        from extractors.client import ModelClient, ModelSettings
+
+        client = ModelClient(
+            ModelSettings(
+                base_url=settings.openai_base_url,
+                api_key=reveal(settings.openai_api_key),
+                concurrency=settings.model_concurrency,
+                max_calls=settings.model_max_calls,
+                timeout_seconds=settings.model_timeout_seconds,
+                max_output_tokens=settings.model_max_output_tokens,
+                flex=settings.model_flex,
+                prices=settings.prices,
+            )
+        )
+        self.runtime.stack.push_async_callback(client.close)
+        return client
+
+    @cached_property
+    def _builtin(self) -> BuiltinExtractor:
+        return BuiltinExtractor(self.runtime.local_embedder)
+
+    async def _log_id(self) -> str:
+        return await log_identity(await self.runtime.log(), self.runtime.topics.control)
+
+    async def _first_context(self, topics: Topics) -> Context:
+        runtime = self.runtime
+        log = await runtime.log()
+        if runtime.embedded:
+            outputs = Outputs(runtime.data_dir / "outputs.sqlite")
+        else:
+            outputs = Outputs(horizon_us=int(self.settings.repeat_horizon_hours * HOUR))
+        runtime.stack.enter_context(contextlib.closing(outputs))
+        erasures = Erasures(log, topics.erasures)
+        await erasures.refresh()
+        partitions = await runtime.partitions()
+        return Context(log, topics, partitions, self.settings.policies, erasures, outputs, wall_clock)

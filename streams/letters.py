@@ -1,0 +1,86 @@
+"""Reading the dead letters, and sending them through again."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.records import DeadLetter, Retried
+from streams.lease import Stage
+from streams.log import Batch, Codec, Outgoing, Span, record_at
+from streams.once import run_once
+from streams.stages.context import Context
+
+_decode: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
+
+
+class Letter(NamedTuple):
+    """A dead letter without its window, so that many fit in memory."""
+
+    offset: int
+    content: DeadLetter
+    turns: int
+
+
+async def open_letters(context: Context, newest: int | None = None) -> list[Letter]:
+    """Those that were neither retried nor erased, oldest first. `newest` bounds how many records are read."""
+    log, topic = context.log, context.topics.dead_letters
+    start, end = await log.span(topic, 0)
+    await context.erasures.refresh()
+    letters: dict[str, Letter] = {}
+    async for batch in log.read(topic, 0, Span(max(start, end - (newest or end)), end)):
+        for record in batch.records:
+            found = _decode(record)
+            if isinstance(found, Retried):
+                if found.id in letters and letters[found.id].offset <= found.offset:
+                    del letters[found.id]
+            elif not _erased(context, found):
+                turns = found.window.turn_count if found.window else 0
+                letters[found.id] = Letter(record.offset, replace(found, window=None), turns)
+    return list(letters.values())
+
+
+async def retry(
+    context: Context, letters: Sequence[Letter], make_intake: Callable[[Context], Stage]
+) -> list[Letter]:
+    """Returns those that cannot be retried: their input is gone, or was a file. One that fails again comes back."""
+    left = []
+    for letter in letters:
+        if await _resend(context, letter, make_intake):
+            mark = msgspec.json.encode(Retried(letter.content.id, letter.offset))
+            await context.log.append(context.topics.dead_letters, [Outgoing(0, b"", mark)])
+        else:
+            left.append(letter)
+    return left
+
+
+async def _resend(context: Context, letter: Letter, make_intake: Callable[[Context], Stage]) -> bool:
+    log, topics, dead = context.log, context.topics, letter.content
+    if dead.topic == topics.windows:
+        record = await record_at(log, topics.dead_letters, 0, letter.offset)
+        whole = _decode(record) if record and record.offset == letter.offset else None
+        if not (isinstance(whole, DeadLetter) and whole.window):
+            return False
+        again = replace(whole.window, attempt=whole.window.attempt + 1)
+        again.turns = [context.erasures.blank(again.scope, turn) for turn in again.turns]
+        await log.append(
+            topics.windows, [Outgoing(dead.partition, again.scope.key, msgspec.json.encode(again))]
+        )
+        return True
+    if dead.topic not in topics.inputs("intake"):
+        return False
+    record = await record_at(log, dead.topic, dead.partition, dead.offset)
+    if record is None or record.offset != dead.offset:
+        return False
+    await run_once(
+        make_intake(context), dead.topic, dead.partition, dead.offset, Batch([record], dead.offset + 1)
+    )
+    return True
+
+
+def _erased(context: Context, letter: DeadLetter) -> bool:
+    if letter.scope is None:
+        return False
+    times = [(turn.said_us, turn.sent_us) for turn in letter.window.turns] if letter.window else []
+    return all(context.erasures.cover(letter.scope, *each) for each in times or [(letter.sent_us,) * 2])

@@ -1,0 +1,1 @@
+"""Building a new generation beside the live one."""

@@ -1,0 +1,147 @@
+"""What a replay would cost. Nothing is written, and no model is called."""
+
+import contextlib
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import msgspec
+
+from afterword.records import Tick, Window
+from extractors import prompt
+from extractors.prices import NANO, Price
+from streams.generations import Build
+from streams.lease import Stage
+from streams.log import Log, Outgoing, Span, partition_of
+from streams.once import run_once
+from streams.outputs import Outputs
+from streams.replay.reuse import Inheritance
+from streams.stages.context import Context
+from streams.stages.extractor import ExtractStage, decode_extraction
+from streams.stages.windower import as_output, decode_window, read_item, sealed_ids
+from streams.windows import Windower
+
+CHARACTERS_PER_TOKEN = 4
+COMPLETION_TOKENS = 150
+"""For each call, where the live generation has made none to go by."""
+
+Placed = tuple[Window, int]
+"""A window and its offset."""
+
+
+class Estimate(msgspec.Struct):
+    windows: int = 0
+    reused: int = 0
+    model_calls: int = 0
+    arbiter_calls_at_most: int = 0
+    """They are small, and not in the tokens or the cost."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost_dollars: float | None = 0
+    """None if a model has no price in the settings."""
+
+
+async def estimate_extraction(
+    windows: AsyncIterator[Placed],
+    stage: ExtractStage,
+    inheritance: Inheritance,
+    prices: Mapping[str, Price],
+    completion_tokens: int,
+) -> Estimate:
+    context, total = stage.context, Estimate()
+    async for window, offset in windows:
+        total.windows += 1
+        scope, policy = window.scope, context.policies.of(window.scope.tenant_id)
+        kept = [
+            turn for turn in window.turns if not context.erasures.cover(scope, turn.said_us, turn.sent_us)
+        ]
+        if not any(turn.role == "user" for turn in kept):
+            continue
+        window.turns = kept
+        partition = partition_of(scope, context.partitions)
+        if await inheritance.findings(window, partition, offset, stage.fingerprint(window)):
+            total.reused += 1
+        elif policy.model:
+            asked = prompt.question(policy.model, list(enumerate(kept)), policy, finished=True)
+            schema = json.dumps(asked.schema, separators=(",", ":"))
+            tokens = len((asked.instructions + asked.text + schema).encode()) // CHARACTERS_PER_TOKEN
+            _add_call(total, tokens, completion_tokens, prices.get(policy.model))
+    return total
+
+
+def _add_call(total: Estimate, prompt_tokens: int, completion_tokens: int, price: Price | None) -> None:
+    total.model_calls += 1
+    total.arbiter_calls_at_most += 1
+    total.prompt_tokens += prompt_tokens
+    total.completion_tokens += completion_tokens
+    if price is None or total.cost_dollars is None:
+        total.cost_dollars = None
+    else:
+        total.cost_dollars += price.nanodollars(prompt_tokens, completion_tokens) / NANO
+
+
+async def estimate_consolidation(context: Context, build: Build) -> Estimate:
+    log, topic, total = context.log, context.topics.extractions, Estimate()
+    for partition, start in enumerate(build.starts[topic]):
+        async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
+            for found in map(decode_extraction, batch.records):
+                total.windows += 1
+                redone = any(
+                    build.selection.covers(found.scope, each.evidence.said_us) for each in found.claims
+                )
+                total.arbiter_calls_at_most += redone and bool(
+                    context.policies.of(found.scope.tenant_id).model
+                )
+    total.reused = total.windows
+    return total
+
+
+async def stored_windows(context: Context, build: Build) -> AsyncIterator[Placed]:
+    log, topic = context.log, context.topics.windows
+    for partition, start in enumerate(build.starts[topic]):
+        async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
+            for record in batch.records:
+                yield decode_window(record), record.offset
+
+
+async def recut_windows(context: Context, make_intake: Callable[[Context], Stage]) -> AsyncIterator[Placed]:
+    """The windows that the real intake and windower cut from the input topics."""
+    log, caught = context.log, _Caught(context.log, context.topics.log)
+    intake = make_intake(replace(context, log=cast(Log, caught)))
+    with contextlib.closing(Outputs()) as outputs:
+        windower, offset = Windower(context.policies, partial(sealed_ids, outputs, "")), 0
+        for topic in context.topics.inputs("intake"):
+            for partition in range(await log.partitions(topic)):
+                async for batch in log.read(topic, partition, await log.span(topic, partition)):
+                    await run_once(intake, topic, partition, -1, batch)
+                    for value in caught.take():
+                        windower.feed(read_item(value), offset := offset + 1, 0, Counter())
+                    sealed = windower.collect()
+                    outputs.add("", 0, map(as_output, sealed), 0)
+                    for window in sealed:
+                        yield window, 0
+        windower.feed(Tick(), offset + 1, 2**62, Counter())
+        for window in windower.collect():
+            yield window, 0
+
+
+class _Caught:
+    """A log that can be read as usual. It keeps what is appended to one topic, and writes nothing."""
+
+    def __init__(self, log: Log, topic: str) -> None:
+        self._log, self._topic = log, topic
+        self._values: list[bytes] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._log, name)
+
+    async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
+        if topic == self._topic:
+            self._values += (record.value for record in records)
+
+    def take(self) -> list[bytes]:
+        values, self._values = self._values, []
+        return values
