@@ -48,6 +48,8 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     """The turns and quotes that a forget or a correction reaches, however they are extracted."""
     spares: tuple[str, ...] = ()
     """Other facts that rest on what it covers, and stay."""
+    since_us: int | None = None
+    """How far back the removal of an expired memory reaches."""
     memory_id: str = ""
     """The id that a correction takes over."""
     held: bool = False

@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 from afterword.records import Kind
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Attribute = Annotated[str, Meta(pattern="^[a-z0-9]+(_[a-z0-9]+)*$", max_length=60)]
+"""Claims' attributes are in lower snake case, so any other spelling would match nothing."""
 
 LIKES, DISLIKES = "likes", "dislikes"
 """Opposite attributes: one value cannot stand under both at once."""
@@ -27,7 +29,7 @@ ONE_VALUE_ATTRIBUTES = (
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     kinds: tuple[Kind, ...] = ("fact", "preference", "episode", "instruction")
-    one_value_attributes: tuple[str, ...] = ONE_VALUE_ATTRIBUTES
+    one_value_attributes: tuple[Attribute, ...] = ONE_VALUE_ATTRIBUTES
     never_store: tuple[str, ...] = ()
     guidance: str = ""
     allow_style_instructions: bool = False

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from afterword.memory import Entry, Mention
 from afterword.records import Scope
-from afterword.rules.derive import MARKS, derive
+from afterword.rules.derive import derive
+from afterword.rules.mentions import MARKS
 
 
 class Change(NamedTuple):
@@ -25,6 +26,7 @@ def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change
     writes = difference(before, after)
     homes = {mention.id: (entry, mention) for entry in writes for mention in entry.mentions}
     operations: Counter[str] = Counter()
+    successors = {entry.superseded_by for entry in writes}
     unplaced = []
     for mention in new:
         if mention.id in known or mention.id not in homes:
@@ -33,7 +35,7 @@ def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change
         entry, stored = homes[mention.id]
         opens = entry.mentions[0].id == mention.id and not any(each.id in known for each in entry.mentions)
         operations[_operation(stored, opens)] += 1
-        if opens and stored.claim and not any(each.superseded_by == entry.id for each in writes):
+        if opens and stored.claim and entry.id not in successors:
             unplaced.append(entry)
     ended = {entry.mentions[0].id for entry in before if entry.status == "superseded"}
     operations["supersede"] = sum(

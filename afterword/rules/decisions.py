@@ -19,18 +19,14 @@ def evidence_keys(target: Entry) -> tuple[str, ...]:
     return _sorted(key for each in target.mentions for key in (each.turn, each.quote, *each.covers))
 
 
-def review(command: Command, target: Entry, approve: bool) -> Mention:
-    """Approve or reject the wordings of a pending memory, and no others."""
-    return _mark(
-        command, target, "approve" if approve else "reject", _sorted(m.wording for m in target.mentions)
-    )
+def approve(command: Command, target: Entry) -> Mention:
+    """Approve the wording of a pending memory, and no other."""
+    return _mark(command, target, "approve", (target.mentions[0].wording,))
 
 
 def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Mention:
-    """`sharing` holds the entries found by `evidence_keys(target)`."""
-    # Forgetting "no longer X" must not take X with it.
-    facts = () if target.mentions[0].act == "retract" else _lineage(target)
-    mark = _mark(command, target, "forget", facts)
+    """Forget a memory, or reject a pending one. `sharing` holds the entries found by its `evidence_keys`."""
+    mark = _mark(command, target, *_removal(target, _lineage(target)))
     return replace(mark, covers=evidence_keys(target), spares=_spared(target, sharing))
 
 
@@ -50,7 +46,7 @@ def correct(
         mention,
         act="correct",
         memory_id=target.id,
-        slot=mention.slot or target.mentions[0].slot,
+        slot=mention.slot or (target.mentions[0].slot if claim.attribute == target.attribute else ""),
         rivals=_lineage(target),
         covers=evidence_keys(target),
         spares=_spared(target, sharing),
@@ -58,11 +54,18 @@ def correct(
 
 
 def sweep_away(target: Entry) -> Mention:
-    """Remove an expired memory, and nothing said after it."""
-    last = target.mentions[-1]
-    return Mention(
-        mention_id(target.scope, last.id, "swept"), "forget", last.said_us, last.sent_us, _lineage(target)
-    )
+    """Remove an expired memory, and nothing said before or after it."""
+    first, last = target.mentions[0], target.mentions[-1]
+    act, facts = _removal(target, _sorted(key for each in target.mentions for key in each.facts))
+    id = mention_id(target.scope, last.id, "swept")
+    return Mention(id, act, last.said_us, last.sent_us, facts, since_us=first.said_us)
+
+
+def _removal(target: Entry, facts: tuple[str, ...]) -> tuple[Act, tuple[str, ...]]:
+    """Removing "no longer X", or a held wording of X, must not take X with it."""
+    if target.status == "pending":
+        return "reject", (target.mentions[0].wording,)
+    return "forget", () if target.mentions[0].act == "retract" else facts
 
 
 def _mark(command: Command, target: Entry, act: Act, facts: tuple[str, ...]) -> Mention:
@@ -82,7 +85,7 @@ def _lineage(target: Entry) -> tuple[str, ...]:
 
 
 def _spared(target: Entry, sharing: Sequence[Entry]) -> tuple[str, ...]:
-    lineage = set(_lineage(target))
+    lineage = set() if target.status == "pending" else set(_lineage(target))
     others = [each for entry in sharing if entry.id != target.id for each in entry.mentions if each.claim]
     return _sorted(
         key for each in others if lineage.isdisjoint(each.facts) for key in (each.id, each.facts[0])

@@ -3,12 +3,15 @@
 A verdict only links two facts. Event time then decides which of them holds, and nothing is deleted.
 """
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from afterword.memory import Entry, Mention
+from afterword.policy import DISLIKES, LIKES
 from afterword.ports import Neighbour, Relation
+from afterword.records import Claim
 from afterword.text import normalise, terms
 
 NEIGHBOURS = 8
@@ -19,6 +22,8 @@ MAX_CASES = 12
 _SAME_ATTRIBUTE = 0.45
 _SHARED_WORDS = 0.55
 _OTHERWISE = 0.7
+
+_NUMBER = re.compile(r"\d+")
 
 
 def open_question(draft: Entry) -> bool:
@@ -50,13 +55,38 @@ def unchanged(judged: Entry, now: Entry | None) -> bool:
 
 
 def link(mention: Mention, judged: Entry, relation: Relation) -> Mention:
-    fact = judged.mentions[0].facts[0]
+    """The mention, tied to the judged memory as far as the verdict is believable."""
+    fact, claim = judged.mentions[0].facts[0], mention.claim
+    if claim is None:
+        return mention
     if mention.act == "retract":
         return replace(mention, rivals=(*mention.rivals, fact))
     if relation == "same":
-        return replace(mention, facts=(*mention.facts, fact))
+        return mention if _differ(claim, judged) else replace(mention, facts=(*mention.facts, fact))
     if judged.kind == "episode":
         return mention  # What happened stays true, whatever happened next.
-    if relation == "replaces":
+    if relation == "replaces" and not _beside_the_point(claim, judged):
         return replace(mention, rivals=(*mention.rivals, fact))
     return replace(mention, doubts=(*mention.doubts, fact))
+
+
+def _differ(claim: Claim, judged: Entry) -> bool:
+    """Whether merging the two would lose something: an opposite taste, another number or another value."""
+    if {claim.attribute, judged.attribute} == {LIKES, DISLIKES}:
+        return True
+    new, old = (set(_NUMBER.findall(text)) for text in (claim.text, judged.text))
+    if new - old and old - new:
+        return True
+    alike = _names(claim.value, judged.text) or _names(judged.value, claim.text)
+    return bool(claim.value and judged.value) and claim.attribute == judged.attribute and not alike
+
+
+def _names(value: str, text: str) -> bool:
+    said = " ".join(terms(text))
+    return any(term in said for term in terms(value))
+
+
+def _beside_the_point(claim: Claim, judged: Entry) -> bool:
+    """A home or a job ends by a new value or a retraction. A fact about something else can only dispute it."""
+    one_value = judged.mentions[0].slot and judged.attribute not in (LIKES, DISLIKES)
+    return bool(one_value and claim.attribute) and claim.attribute != judged.attribute

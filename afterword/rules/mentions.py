@@ -13,6 +13,7 @@ from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Origin, Scope
 from afterword.text import digest, normalise, terms
 
+MARKS = ("approve", "reject", "forget")
 MAX_TERMS = 24
 # Shorter quotes ("yes", "me too") recur with other meanings, so a forget must not reach by them.
 MIN_QUOTE_TERMS = 3
@@ -88,7 +89,7 @@ def order(mention: Mention) -> tuple[int, bool, bool, str, int, bool, str]:
     """Event time. At one instant a user's own statement comes after an inference, and so wins."""
     return (
         mention.said_us,
-        mention.act in ("approve", "reject", "forget"),
+        mention.act in MARKS,
         mention.origin == "user",
         mention.session,
         mention.position,
@@ -125,7 +126,8 @@ def _named(mention: Mention, claim: Claim) -> frozenset[str]:
     return _terms(claim.text if guessed or not claim.value else claim.value)
 
 
-def _words(mention: Mention) -> frozenset[str]:
+def words(mention: Mention) -> frozenset[str]:
+    """A retraction shares one of these with every mention that it `withdraws`."""
     if mention.claim is None:
         return frozenset()
     if mention.act == "retract":
@@ -141,9 +143,9 @@ def _links(mention: Mention) -> set[str]:
 def offers(scope: Scope, mention: Mention) -> set[str]:
     """Keys under which the mention is stored."""
     mark = "-" if mention.act == "retract" else "+"
-    words = {mark + key(scope, word) for word in _words(mention)}
+    named = {mark + key(scope, word) for word in words(mention)}
     covers = {"!" + each for each in mention.covers}
-    return (_links(mention) | words | covers | {mention.turn, mention.quote}) - {""}
+    return (_links(mention) | named | covers | {mention.turn, mention.quote}) - {""}
 
 
 def wants(mention: Mention) -> set[str]:
@@ -155,7 +157,7 @@ def wants(mention: Mention) -> set[str]:
 def suspects(scope: Scope, mention: Mention) -> set[str]:
     """Keys offered by every mention that `withdraws` may pair with this one."""
     mark = "+" if mention.act == "retract" else "-"
-    return {mark + key(scope, word) for word in _words(mention)}
+    return {mark + key(scope, word) for word in words(mention)}
 
 
 def reaches(mark: Mention, other: Mention) -> bool:

@@ -3,6 +3,7 @@
 - The result depends on the set of mentions, never on the order in which they arrived.
 - A repeat joins the open interval of its fact. A return to an old value opens a new one.
 - An interval is closed by a rival, a retraction, a correction or a forget. It is never deleted.
+- Each step looks only at the open intervals that share a key with it.
 """
 
 from collections import defaultdict
@@ -10,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from afterword.memory import Mention
-from afterword.rules.mentions import reaches, withdraws
+from afterword.rules.mentions import reaches, withdraws, words
 
 
 class Facts:
@@ -23,19 +24,22 @@ class Facts:
                 low, high = sorted((self.named(alias), self.of(mention)))
                 if low != high:
                     self._parent[high] = low
-        self._slots: dict[str, set[str]] = defaultdict(set)
-        self._rivals: set[frozenset[str]] = set()
-        self._doubts: set[frozenset[str]] = set()
+        self.slots: dict[str, set[str]] = defaultdict(set)
+        self.rivals: dict[str, set[str]] = defaultdict(set)
+        self.doubts: dict[str, set[str]] = defaultdict(set)
         for mention in mentions:
             if mention.act != "retract":
                 fact = self.of(mention)
-                self._slots[fact] |= {mention.slot} - {""}
-                self._rivals |= {frozenset((fact, self.named(each))) for each in mention.rivals}
-                self._doubts |= {frozenset((fact, self.named(each))) for each in mention.doubts}
+                self.slots[fact] |= {mention.slot} - {""}
+                self._link(self.rivals, fact, mention.rivals)
+                self._link(self.doubts, fact, mention.doubts)
 
     def named(self, key: str) -> str:
+        path = []
         while key in self._parent:
+            path.append(key)
             key = self._parent[key]
+        self._parent.update(dict.fromkeys(path, key))
         return key
 
     def of(self, mention: Mention) -> str:
@@ -44,15 +48,10 @@ class Facts:
     def all_named(self, keys: Iterable[str]) -> set[str]:
         return {self.named(key) for key in keys}
 
-    def in_slot(self, fact: str, slot: str) -> bool:
-        return slot in self._slots[fact]
-
-    def exclude(self, one: str, other: str) -> bool:
-        shared = self._slots[one] & self._slots[other]
-        return one != other and (bool(shared) or frozenset((one, other)) in self._rivals)
-
-    def doubt(self, one: str, other: str) -> bool:
-        return one != other and frozenset((one, other)) in self._doubts
+    def _link(self, links: dict[str, set[str]], fact: str, keys: Iterable[str]) -> None:
+        for other in self.all_named(keys) - {fact}:
+            links[fact].add(other)
+            links[other].add(fact)
 
 
 @dataclass(eq=False)
@@ -65,12 +64,22 @@ class Interval:
     successor: "Interval | None" = None
     closed: list[str] = field(default_factory=list)
     """For a retraction: the facts that it ended."""
+    contenders: list["Interval"] = field(default_factory=list)
+    """For an open interval: those still open that it conflicts with."""
 
-    @property
-    def expires_us(self) -> int | None:
-        """A fact first given with no end keeps none. Otherwise each repeat may put its end off."""
-        ends = [mention.claim.expires_us for mention in self.mentions if mention.claim]
-        return max(end for end in ends if end is not None) if ends and ends[0] is not None else None
+
+def expiry(mentions: Iterable[Mention]) -> int | None:
+    """A fact first given with no end keeps none. Otherwise each repeat may put its end off."""
+    ends = (mention.claim.expires_us for mention in mentions if mention.claim)
+    first = next(ends, None)
+    return None if first is None else max([first, *(end for end in ends if end is not None)])
+
+
+def _lapsed(interval: Interval, at_us: int) -> bool:
+    last = interval.mentions[-1].claim
+    if last and last.expires_us is not None and last.expires_us > at_us:
+        return False
+    return (end_us := expiry(interval.mentions)) is not None and end_us <= at_us
 
 
 class _Sweep:
@@ -79,37 +88,33 @@ class _Sweep:
         self.intervals: list[Interval] = []
         self._open: dict[str, Interval] = {}
         self._retracted: dict[str, Interval] = {}
+        self._by_key: dict[str, set[Interval]] = defaultdict(set)
+        """By slot, word, turn and quote. A closed interval leaves when its key is next looked up."""
 
     def affirm(self, mention: Mention) -> None:
         fact = self.facts.of(mention)
         self._retracted.pop(fact, None)
         held = self._open.get(fact)
-        lapsed = held is not None and (end := held.expires_us) is not None and end <= mention.said_us
+        lapsed = held is not None and _lapsed(held, mention.said_us)
         if held is None or lapsed or mention.act == "correct":
             interval = self._start(fact)
             if held and not lapsed:
                 self._close(held, mention, interval)
         else:
             interval = held
-        for other in [each for each in self._open.values() if each.fact != fact]:
-            if self._displaces(mention, fact, other):
-                self._close(other, mention, interval)
+        for other in self._displaced(mention, fact):
+            self._close(other, mention, interval)
+        if not interval.mentions:
+            self._index(interval, [*self.facts.slots[fact], *words(mention)])
         interval.mentions.append(mention)
+        self._index(interval, (mention.turn, mention.quote))
         self._open[fact] = interval
 
     def retract(self, mention: Mention) -> None:
         fact = self.facts.of(mention)
-        named = {fact} | self.facts.all_named(mention.rivals)
-        ended = [
-            other
-            for other in self._open.values()
-            if other.mentions[-1].turn != mention.turn
-            and (
-                other.fact in named
-                or self.facts.in_slot(other.fact, mention.slot)
-                or withdraws(mention, other.mentions[0])
-            )
-        ]
+        named = self._holding({fact} | self.facts.all_named(mention.rivals)) | self._with([mention.slot])
+        named |= {other for other in self._with(words(mention)) if withdraws(mention, other.mentions[0])}
+        ended = [other for other in named if other.mentions[-1].turn != mention.turn]
         if ended or fact not in self._retracted:
             self._retracted[fact] = self._start(fact)
             self._retracted[fact].end_us = mention.said_us
@@ -125,12 +130,45 @@ class _Sweep:
             if held := self._open.get(fact):
                 self._close(held, mention, None)
 
-    def _displaces(self, mention: Mention, fact: str, other: Interval) -> bool:
-        if mention.act == "correct" and any(reaches(mention, each) for each in other.mentions):
-            return True
-        if self.facts.exclude(fact, other.fact):
-            return mention.act == "correct" or not _tied(mention, other.mentions[-1])
-        return mention.origin == "user" and self.facts.doubt(fact, other.fact)
+    def note_contenders(self) -> None:
+        """A fact that expired before another began is no longer in conflict with it."""
+        for fact, interval in self._open.items():
+            interval.contenders = [
+                other
+                for other in self._excluded_by(fact) | self._holding(self.facts.doubts[fact])
+                if not _lapsed(other, interval.mentions[0].said_us)
+                and not _lapsed(interval, other.mentions[0].said_us)
+            ]
+
+    def _displaced(self, mention: Mention, fact: str) -> set[Interval]:
+        displaced = self._excluded_by(fact)
+        if mention.act == "correct":
+            displaced |= {
+                other
+                for other in self._with(mention.covers)
+                if other.fact != fact and any(reaches(mention, each) for each in other.mentions)
+            }
+        else:
+            displaced = {other for other in displaced if not _tied(mention, other.mentions[-1])}
+        return displaced | self._holding(self.facts.doubts[fact] if mention.origin == "user" else ())
+
+    def _excluded_by(self, fact: str) -> set[Interval]:
+        others = self._with(self.facts.slots[fact]) | self._holding(self.facts.rivals[fact])
+        return {other for other in others if other.fact != fact}
+
+    def _holding(self, facts: Iterable[str]) -> set[Interval]:
+        return {self._open[fact] for fact in facts if fact in self._open}
+
+    def _with(self, keys: Iterable[str]) -> set[Interval]:
+        found: set[Interval] = set()
+        for key in keys:
+            self._by_key[key] = {each for each in self._by_key[key] if self._open.get(each.fact) is each}
+            found |= self._by_key[key]
+        return found
+
+    def _index(self, interval: Interval, keys: Iterable[str]) -> None:
+        for key in filter(None, keys):
+            self._by_key[key].add(interval)
 
     def _start(self, fact: str) -> Interval:
         self.intervals.append(Interval(fact, []))
@@ -158,4 +196,5 @@ def sweep(mentions: Sequence[Mention], facts: Facts) -> list[Interval]:
     }
     for mention in mentions:
         steps[mention.act](mention)
+    state.note_contenders()
     return state.intervals

@@ -89,10 +89,10 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
         raise Rejected("not_pending", "the memory is not waiting for approval")
     if command.action == "approve" and command.origin != "user":
         raise Rejected("agent_approval", "an agent cannot approve a memory")
-    if pending and command.action != "correct":
-        return decisions.review(command, target, approve=command.action == "approve")
+    if command.action == "approve":
+        return decisions.approve(command, target)
     sharing = await workspace.find(decisions.evidence_keys(target))
-    if command.action == "forget":
+    if command.action in ("forget", "reject"):
         return decisions.forget(command, target, sharing)
     if pending:
         raise Rejected("pending", "approve or reject a pending memory before correcting it")

@@ -1,15 +1,13 @@
 """One scope's entries during a round: what was read from the store, under what is not yet written."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from afterword.memory import Entry, Mention
 from afterword.ports import Store
 from afterword.records import Scope
 from afterword.rules import changes
 from afterword.rules.mentions import suspects, wants, withdraws
-
-MAX_REDIRECTS = 16
 
 
 class Workspace:
@@ -43,10 +41,9 @@ class Workspace:
 
     async def resolve(self, id: str) -> Entry | None:
         """The memory that now answers to an id: an earlier source may have renamed it."""
-        entry = await self.get(id)
-        for _ in range(MAX_REDIRECTS):
-            if not (entry and entry.moved_to):
-                break
+        entry, seen = await self.get(id), set()
+        while entry and entry.moved_to and entry.id not in seen:
+            seen.add(entry.id)
             entry = await self.get(entry.moved_to)
         return entry if entry and entry.status != "removed" else None
 
@@ -66,12 +63,15 @@ class Workspace:
         frontier = list(mentions)
         while frontier:
             certain = {key for mention in frontier for key in wants(mention)}
-            possible = {key for mention in frontier for key in suspects(self.scope, mention)}
+            suspecting: dict[str, list[Mention]] = defaultdict(list)
+            for mention in frontier:
+                for key in suspects(self.scope, mention):
+                    suspecting[key].append(mention)
             found = [
                 entry
-                for entry in await self.find(certain | possible)
+                for entry in await self.find([*certain, *suspecting])
                 if entry.id not in related
-                and (not certain.isdisjoint(entry.keys) or _withdrawal(frontier, entry))
+                and (not certain.isdisjoint(entry.keys) or _withdrawal(suspecting, entry))
             ]
             related |= {entry.id: entry for entry in found}
             frontier = [mention for entry in found for mention in entry.mentions]
@@ -105,5 +105,10 @@ class Workspace:
             self._ids_by_key[key].add(entry.id)
 
 
-def _withdrawal(mentions: Sequence[Mention], entry: Entry) -> bool:
-    return any(withdraws(one, other) or withdraws(other, one) for one in mentions for other in entry.mentions)
+def _withdrawal(suspecting: Mapping[str, Sequence[Mention]], entry: Entry) -> bool:
+    return any(
+        withdraws(one, other) or withdraws(other, one)
+        for key in entry.keys
+        for one in suspecting.get(key, ())
+        for other in entry.mentions
+    )

@@ -1,0 +1,112 @@
+"""The order of arrival and duplicates do not matter."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from afterword.records import Command
+from afterword.rules.derive import derive
+from afterword.rules.mentions import mentions_of
+from afterword.times import DAY
+from streams.consolidation.commands import decision
+from streams.consolidation.workspace import Workspace
+from tests.rules.history import POLICY, SCOPE, History, at_once, said
+
+STATEMENTS = [
+    *(dict(text=f"Lives in {city}", attribute="home", value=city) for city in ("Paris", "Rome", "Oslo")),
+    dict(text="Is based in Paris", attribute="home", value="Paris"),
+    dict(text="Lives in Rome"),
+    dict(text="Left Paris", attribute="home", value="Paris", retracts=True),
+    dict(text="Has no home", attribute="home", retracts=True),
+    dict(text="Likes tea", attribute="likes", value="tea", kind="preference"),
+    dict(text="Dislikes tea", attribute="dislikes", value="tea", kind="preference"),
+    dict(text="Owns a red boat"),
+    dict(text="Sold the boat", value="boat", retracts=True),
+    dict(text="Noor lives in Oslo", attribute="home", value="Oslo", subject="Noor"),
+    dict(text="Ran a race", kind="episode", happened_on="2026-03-01"),
+    dict(text="Lives in Oslo", attribute="home", value="Oslo", held="override"),
+]
+DAYS = st.integers(1, 8)
+TURNS = st.tuples(
+    DAYS,
+    st.lists(st.sampled_from(STATEMENTS), min_size=1, max_size=2),
+    st.sampled_from(["extracted", "extracted", "user", "agent"]),
+    st.sampled_from([None, None, None, 2]),
+)
+
+
+def mentions(number, day, statements, origin="extracted", lifetime=None):
+    claims = [said(day, **each, turn=f"t{number}", until=lifetime and day + lifetime) for each in statements]
+    return mentions_of(SCOPE, claims, POLICY, origin)
+
+
+def arrived(batches):
+    history = History()
+    for batch in batches:
+        history.add(batch)
+    return history
+
+
+def shuffled(data, batches):
+    repeats = data.draw(st.lists(st.sampled_from(batches), max_size=6))
+    return data.draw(st.permutations(batches + repeats))
+
+
+@settings(max_examples=200)
+@given(st.lists(TURNS, min_size=1, max_size=6), st.data())
+def test_every_memory_is_the_same_in_any_order_and_with_any_duplicates(turns, data):
+    batches = [mentions(number, *turn) for number, turn in enumerate(turns)]
+    history = arrived(shuffled(data, batches))
+    whole = derive(SCOPE, [mention for batch in batches for mention in batch])
+    assert {replace(each, version=0) for each in history.entries if each.mentions} == set(whole)
+
+    written = history.written
+    for batch in batches:
+        history.add(batch)
+    assert history.written == written
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(TURNS, min_size=2, max_size=6),
+    st.sampled_from(["forget", "correct", "approve"]),
+    DAYS,
+    st.data(),
+)
+def test_a_decision_has_the_same_effect_whatever_arrives_after_it(turns, action, day, data):
+    first, *others = batches = [mentions(number, *turn) for number, turn in enumerate(turns)]
+    history = arrived([first])
+    statuses = {"forget": (), "correct": ("current", "disputed"), "approve": ("pending",)}[action]
+    for target in history.memories(*statuses)[:1]:
+        command = Command("c", SCOPE, action, day * DAY, day * DAY, 0, "I live in Lyon", target.id)
+        decided = [at_once(decision(Workspace(history.store, SCOPE), command, POLICY))]
+        early, late = arrived([first, decided, *others]), arrived([*shuffled(data, batches), decided])
+        assert early.memories("current", "disputed", "pending") == late.memories(
+            "current", "disputed", "pending"
+        )
+
+
+@settings(max_examples=60)
+@given(st.integers(14, 30), st.lists(st.tuples(st.integers(0, 31), st.sampled_from(STATEMENTS))), st.data())
+def test_past_the_cap_on_sources_the_same_facts_are_current(repeats, others, data):
+    paris = STATEMENTS[0], STATEMENTS[3]
+    turns = [(day, [paris[day % 5 == 0]]) for day in range(1, repeats)]
+    turns += [(day, [statement]) for day, statement in others[:5]]
+    batches = [mentions(number, *turn) for number, turn in enumerate(turns)]
+
+    def standing(entries):
+        served = [each for each in entries if each.status in ("current", "disputed")]
+        return sorted((each.status, each.subject, each.mentions[-1].id) for each in served)
+
+    whole = derive(SCOPE, [mention for batch in batches for mention in batch])
+    assert standing(arrived(shuffled(data, batches)).entries) == standing(whole)
+
+
+@settings(max_examples=40)
+@given(st.integers(14, 30), st.sampled_from([None, 40]), st.data())
+def test_a_long_run_of_repeats_gives_the_very_same_memory(repeats, lifetime, data):
+    batches = [
+        mentions(day, day, [STATEMENTS[3 * (day % 2)]], "user" if day % 4 == 0 else "extracted", lifetime)
+        for day in range(1, repeats)
+    ]
+    assert arrived(shuffled(data, batches)).memories() == arrived(batches).memories()
