@@ -1,14 +1,11 @@
 """Putting events on the input topic on someone's behalf. Nothing is written before it is redacted."""
 
-from collections import Counter
-
 from afterword.errors import Rejected
 from afterword.records import DeadLetter, Scope
-from afterword.text import digest
 from afterword.times import Clock
 from streams.dead_letters import send_dead_letters
-from streams.formats.events import Event, check, clean
-from streams.formats.items import fingerprint
+from streams.formats.event import BOUNDARIES, ID_FIELDS, Event, prepare
+from streams.formats.values import as_id, as_text
 from streams.log import Log, Outgoing, addressed
 from streams.stages.intake import bad_input
 from streams.topics import Topics
@@ -17,7 +14,11 @@ FLUSH_BYTES = 2**20
 
 
 class Publisher:
-    """Publishes one file or list. Nothing is certain to be in the log until `flush` returns."""
+    """Publishes one request or set of files. Nothing is certain to be in the log until `flush` returns.
+
+    An event with no id and no time is a record of its own each time it is published. The readers of
+    lists and files give their turns ids, so that those can be sent again.
+    """
 
     def __init__(self, log: Log, topics: Topics, input_partitions: int, clock: Clock) -> None:
         self.events = self.turns = self.rejected = 0
@@ -25,39 +26,41 @@ class Publisher:
         self._records: list[Outgoing] = []
         self._dead: list[DeadLetter] = []
         self._bytes = self._sent_us = 0
-        self._equal_before: Counter[str] = Counter()
-        self._unsealed: dict[tuple[Scope, str], None] = {}
+        self._unsealed: dict[tuple[Scope, str | None], None] = {}
 
     async def publish(self, event: Event) -> None:
         """Raises `Rejected` for a bad event, and leaves the rest as it was."""
-        check(event)
-        clean(event)
-        check(event)
-        if event.turn_id is None:
-            # The same file gives the same ids, while a second "yes" in it is a second turn.
-            content = fingerprint(event)
-            self._equal_before[content] += 1
-            event.turn_id = digest(content, str(self._equal_before[content]))
+        for field in ID_FIELDS:
+            as_id(getattr(event, field), field)
+        event.content = event.content and as_text(event.content)
+        prepare(event)
+        await self.publish_prepared(event)
+
+    async def publish_prepared(self, event: Event) -> None:
+        """For an event that `prepare` has passed."""
         if event.type == "turn":
             self.turns += 1
-            self._unsealed[event.scope, event.session_id or ""] = None
-        elif event.type in ("close", "flush"):
-            self._unsealed.pop((event.scope, event.session_id or ""), None)
+            self._unsealed[event.scope, event.session_id] = None
+        elif event.type in BOUNDARIES:
+            self._unsealed.pop((event.scope, event.session_id), None)
         self.events += 1
         await self._queue(event)
 
     def reject(self, error: Rejected, source: str, line: int, event: Event | None = None) -> None:
         self.rejected += 1
-        self._dead.append(bad_input(error, source, 0, line, self._clock(), event))
+        self._dead.append(bad_input(error, as_text(source), 0, line, self._clock(), event))
 
-    def start_source(self) -> None:
-        self._equal_before.clear()
+    async def end_session(self, scope: Scope, session_id: str | None, *, seal: bool) -> None:
+        """The input has no more of this session."""
+        if (scope, session_id) in self._unsealed:
+            del self._unsealed[scope, session_id]
+            if seal:
+                await self._queue(Event(scope.tenant_id, scope.user_id, "close", session_id))
 
     async def close_sessions(self) -> None:
         """Seal the sessions that the input left open."""
-        for scope, session_id in self._unsealed:
-            await self._queue(Event(scope.tenant_id, scope.user_id, "close", session_id))
-        self._unsealed.clear()
+        for scope, session_id in list(self._unsealed):
+            await self.end_session(scope, session_id, seal=True)
 
     async def flush(self) -> None:
         await self._log.append(self._topics.turns, self._records)

@@ -1,30 +1,88 @@
 """`afterword ingest` and `afterword publish`."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 import typer
 
-from service.commands.common import FAILED, Json, fail, print_json, run, warn
+from service.commands.common import FAILED, MISUSED, Json, fail, print_json, run, warn
 
 if TYPE_CHECKING:
+    from service.publishing import Files
     from service.runtime import Runtime
 
 app = typer.Typer()
 
-Paths = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of events.")]
-DefaultTenant = Annotated[str | None, typer.Option(help="The tenant of events that name none.")]
-DefaultUser = Annotated[str | None, typer.Option(help="The user of events that name none.")]
+
+class Order(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+def _an_id(value: str | None) -> str | None:
+    if value is not None and (not value.strip() or value != value.encode(errors="replace").decode()):
+        raise typer.BadParameter("must be text that is not empty")
+    return value
+
+
+Paths = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        help="JSON Lines, JSON, CSV or TSV, or a ChatGPT or Claude export; plain, gzip or zip. - is standard input.",
+    ),
+]
+DefaultTenant = Annotated[
+    str | None, typer.Option(help="The tenant of events that name none.", callback=_an_id)
+]
+DefaultUser = Annotated[str | None, typer.Option(help="The user of events that name none.", callback=_an_id)]
+Encoding = Annotated[str | None, typer.Option(help="Such as cp1250, where the guess is wrong.")]
+DateOrder = Annotated[Order | None, typer.Option(help="Whether 03/04/2026 has the day or the month first.")]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--field", metavar="FIELD=SOURCE", help="The column or JSON path of a field, as in content=body.text."
+    ),
+]
+Close = Annotated[bool, typer.Option("--close", help="Close each session after its last event.")]
+
+
+def _files(
+    paths: list[Path],
+    tenant: str | None,
+    user: str | None,
+    encoding: str | None,
+    date_order: Order | None,
+    fields: list[str] | None,
+) -> "Files":
+    from service.publishing import Files
+    from streams.formats.mapping import Field
+
+    files = Files(paths, warn, tenant, user, encoding, date_order.value if date_order else None)
+    for each in fields or ():
+        name, _, source = each.partition("=")
+        if name not in get_args(Field) or not source:
+            fail(f"--field takes FIELD=SOURCE, where FIELD is one of {', '.join(get_args(Field))}", MISUSED)
+        files.fields[cast(Field, name)] = source
+    return files
 
 
 @app.command()
-def ingest(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None, json: Json = False) -> None:
+def ingest(
+    paths: Paths,
+    tenant: DefaultTenant = None,
+    user: DefaultUser = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    fields: Fields = None,
+    json: Json = False,
+) -> None:
     """Run files through the embedded pipeline, to the end."""
     from service.commands.render import show_rows, work_rows
     from service.ingestion import ingest_files
-    from service.publishing import Files
 
-    files = Files(paths, warn, tenant, user)
+    files = _files(paths, tenant, user, encoding, date_order, fields)
     status = run(lambda runtime: ingest_files(runtime, files), kafka_bootstrap=None)
     if json:
         print_json(status)
@@ -39,11 +97,21 @@ def ingest(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None,
 
 
 @app.command()
-def publish(paths: Paths, tenant: DefaultTenant = None, user: DefaultUser = None, json: Json = False) -> None:
+def publish(
+    paths: Paths,
+    tenant: DefaultTenant = None,
+    user: DefaultUser = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    fields: Fields = None,
+    close: Close = False,
+    json: Json = False,
+) -> None:
     """Send files to the input topic."""
-    from service.publishing import Files, progress_bar, publish_files
+    from service.publishing import progress_bar, publish_files
 
-    files = Files(paths, warn, tenant, user)
+    files = _files(paths, tenant, user, encoding, date_order, fields)
+    files.seal = close
 
     async def work(runtime: "Runtime") -> None:
         files.check()

@@ -1,16 +1,52 @@
 """Settings of the input topics."""
 
-from pydantic import BaseModel
+from typing import Annotated, Literal
 
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+from afterword.errors import Misconfigured
+from streams.formats.event import EventType
+from streams.formats.limits import MAX_ID_CHARACTERS
+from streams.formats.mapping import Field, Mapping
+from streams.formats.records import Input
 from streams.stages.context import Context
 from streams.stages.intake import Intake
 
+_TopicName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+_Word = Annotated[str, StringConstraints(pattern=r"\S", max_length=MAX_ID_CHARACTERS)]
+
+
+class InputTopic(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    tenant: _Word | None = None
+    fields: dict[Field, _Word] = {}
+    roles: dict[str, Literal["user", "assistant", "system", "tool"]] = {}
+    types: dict[str, EventType] = {}
+
+    @property
+    def reader(self) -> Input:
+        mapped = self.fields or self.roles or self.types
+        return Input(self.tenant, Mapping(self.fields, dict(self.roles), self.types) if mapped else None)
+
 
 class InputSettings(BaseModel):
+    inputs: dict[_TopicName, InputTopic] = {}
+
     @property
     def input_topics(self) -> tuple[str, ...]:
         """The platform's own topics, read beside `{prefix}.turns`."""
-        return ()
+        return tuple(self.inputs)
+
+    def readers(self, context: Context) -> dict[str, Input]:
+        """The second argument of `Intake`."""
+        readers = {name: topic.reader for name, topic in self.inputs.items()}
+        own = context.topics.turns
+        if own in readers and readers[own].mapping:
+            raise Misconfigured(
+                f"AFTERWORD_INPUTS: {own} takes no mapping, since Afterword publishes to it too"
+            )
+        return readers
 
     def intake(self, context: Context) -> Intake:
-        return Intake(context)
+        return Intake(context, self.readers(context))

@@ -1,111 +1,123 @@
-"""The public input event: its shape, its limits, and how it is cleaned."""
+"""Decoding events from bytes. No message of a `Rejected` quotes the input."""
 
-from datetime import datetime
-from typing import Literal
+from typing import Any
 
 import msgspec
 
 from afterword.errors import Rejected
-from afterword.records import Scope
-from streams.redaction import redact, strip_recall
+from streams.formats.dates import Dates
+from streams.formats.envelopes import open_cloud_event, with_attributes
+from streams.formats.event import Event, EventType, check, clean, prepare, skip_reason
+from streams.formats.limits import (
+    MAX_DEPTH,
+    MAX_EVENT_BYTES,
+    MAX_ID_CHARACTERS,
+    MAX_MESSAGES,
+    MAX_STATEMENT_CHARACTERS,
+    MAX_TEXT_CHARACTERS,
+    too_large,
+)
+from streams.formats.mapping import Mapping
+from streams.formats.messages import SPEAKING_ROLES
+from streams.formats.shapes import Found, number_turns, to_events
+from streams.formats.values import Object, parse_json
 
-MAX_EVENT_BYTES = 8 * 2**20
-MAX_TEXT_CHARACTERS = 500_000
-MAX_STATEMENT_CHARACTERS = 2_000
-MAX_ID_CHARACTERS = 512
-
-EventType = Literal["turn", "close", "flush", "remember", "correct", "approve", "reject", "forget", "erase"]
-
-SPEAKING_ROLES = ("user", "assistant")
-SILENT_ROLES = ("system", "developer", "tool", "function")
-
-_NEEDS: dict[EventType, tuple[str, ...]] = {
-    "turn": ("session_id", "role"),
-    "close": ("session_id",),
-    "flush": ("session_id",),
-    "remember": ("content",),
-    "correct": ("memory_id", "content"),
-    "approve": ("memory_id",),
-    "reject": ("memory_id",),
-    "forget": ("memory_id",),
-    "erase": (),
-}
-
-
-class Event(msgspec.Struct, omit_defaults=True, gc=False):
-    tenant_id: str | None = None
-    user_id: str | None = None
-    type: EventType = "turn"
-    session_id: str | None = None
-    turn_id: str | None = None
-    """The producer's id for this event, unique in its session."""
-    role: str | None = None
-    name: str | None = None
-    content: str | None = None
-    timestamp: datetime | None = None
-    memory: bool = True
-    memory_id: str | None = None
-    origin: Literal["user", "agent"] = "user"
-    """Who states a `remember` or a `correct`."""
-    sent_us: int | None = None
-    """Set by Afterword's publisher: the record's own time, finer than Kafka's milliseconds."""
-
-    @property
-    def scope(self) -> Scope:
-        return Scope(self.tenant_id or "", self.user_id or "")
-
+__all__ = [
+    "MAX_EVENT_BYTES",
+    "MAX_ID_CHARACTERS",
+    "MAX_STATEMENT_CHARACTERS",
+    "MAX_TEXT_CHARACTERS",
+    "Event",
+    "EventType",
+    "check",
+    "check_size",
+    "clean",
+    "decode_event",
+    "decode_events",
+    "decode_plain",
+    "prepare",
+    "read_list",
+    "read_object",
+    "skip_reason",
+]
 
 _decode = msgspec.json.Decoder(Event).decode
 
 
+def decode_plain(value: bytes) -> Event | None:
+    """The quick way, in one typed decode. None means that the bytes need the general reader."""
+    if len(value) > MAX_EVENT_BYTES:
+        return None
+    try:
+        event = _decode(value)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    content = event.content
+    if event.type == "turn":
+        if content is None or event.role not in SPEAKING_ROLES:
+            return None
+    elif event.role or (content is None and event.type in ("remember", "correct")) or b'"messages"' in value:
+        return None
+    # Fields that are ignored can be nested too deep only if they have the room for it.
+    if len(value) - len(content or "") > 2 * MAX_DEPTH and value.count(b"[") + value.count(b"{") > MAX_DEPTH:
+        return None
+    return event
+
+
 def decode_event(value: bytes | None) -> Event:
-    """Raises `Rejected`, whose message never quotes the input."""
+    """For bytes that hold exactly one event. Raises `Rejected`."""
+    found = decode_events(value or b"")
+    if len(found) != 1:
+        raise Rejected("not_an_object", "one event was expected")
+    if isinstance(found[0], Rejected):
+        raise found[0]
+    return found[0]
+
+
+def decode_events(body: bytes) -> list[Event | Rejected]:
+    """One event or a list of them, any of which may carry `messages`. They are not yet checked.
+
+    Turns of a history, or of a list of several events, get ids that are the same each time it is sent.
+    A lone event gets none. Raises `Rejected` if the body as a whole is unusable.
+    """
+    if event := decode_plain(body):
+        return [event]
+    value = parse_json(check_size(body))
+    return read_list(value, Dates()) if isinstance(value, list) else read_object(value, Dates())
+
+
+def check_size(value: bytes | None) -> bytes:
     if not value:
         raise Rejected("empty", "the record has no value")
     if len(value) > MAX_EVENT_BYTES:
-        raise Rejected(
-            "too_large", f"the event has {len(value):,} bytes, and the limit is {MAX_EVENT_BYTES:,}"
-        )
-    try:
-        return _decode(value)
-    except msgspec.ValidationError as error:
-        field = str(error).rpartition("`$.")[2].rstrip("`")
-        if field in Event.__struct_fields__:
-            raise Rejected("invalid_field", f"`{field}` has a type or value that is not allowed") from None
-        raise Rejected("not_an_object", "the event is not a JSON object") from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise Rejected("not_json", "the event is not valid JSON") from None
+        raise too_large("the event", MAX_EVENT_BYTES, "bytes")
+    return value
 
 
-def check(event: Event) -> None:
-    """Raises `Rejected` unless the event has all that its type needs, within the limits."""
-    for field in ("tenant_id", "user_id", *_NEEDS[event.type]):
-        value = getattr(event, field)
-        if not value or value.isspace():
-            raise Rejected(f"missing_{field.removesuffix('_id')}", f"`{field}` is missing or empty")
-    for field in ("tenant_id", "user_id", "session_id", "turn_id", "name", "memory_id"):
-        if len(getattr(event, field) or "") > MAX_ID_CHARACTERS:
-            raise Rejected("too_large", f"`{field}` is longer than {MAX_ID_CHARACTERS} characters")
-    limit = MAX_TEXT_CHARACTERS if event.type == "turn" else MAX_STATEMENT_CHARACTERS
-    if len(event.content or "") > limit:
-        raise Rejected("too_large", f"`content` is longer than {limit:,} characters")
-    if event.type == "turn" and event.role not in SPEAKING_ROLES and event.role not in SILENT_ROLES:
-        raise Rejected("unknown_role", f"`role` must be one of {', '.join(SPEAKING_ROLES + SILENT_ROLES)}")
-    if event.timestamp and not 1900 <= event.timestamp.year < 9000:
-        raise Rejected("invalid_field", "`timestamp` is not between the years 1900 and 9000")
+def read_object(
+    value: Any, dates: Dates, mapping: Mapping | None = None, outer: Object | None = None
+) -> Found:
+    """`outer` holds what came beside the value: a Kafka record's key and headers."""
+    data, attributes = open_cloud_event(value)
+    outer = (outer or {}) | attributes
+    if isinstance(data, dict):
+        if mapping and (data := mapping.apply(data, outer)) is None:
+            return []
+        data = with_attributes(data, outer)
+    return to_events(data, dates)
 
 
-def skip_reason(event: Event) -> str | None:
-    """Why a cleaned turn is left out on purpose, if it is."""
-    if event.role not in SPEAKING_ROLES:
-        return "role"
-    if not event.memory:
-        return "opted_out"
-    return None if event.content else "no_text"
-
-
-def clean(event: Event) -> None:
-    """Remove secrets, recalled memories, and all text of a turn that will be skipped."""
-    if event.content:
-        skipped = event.type == "turn" and skip_reason(event)
-        event.content = "" if skipped else redact(strip_recall(event.content)).strip()
+def read_list(
+    values: list[Any], dates: Dates, mapping: Mapping | None = None, outer: Object | None = None
+) -> Found:
+    found: Found = []
+    # The id of a CloudEvent that holds a list is not the id of each event in it.
+    outer = {name: each for name, each in (outer or {}).items() if name != "ce_id"}
+    for value in values:
+        try:
+            found += read_object(value, dates, mapping, outer)
+        except Rejected as error:
+            found.append(error.with_traceback(None))
+        if len(found) > MAX_MESSAGES:
+            raise too_large("the list", MAX_MESSAGES, "events")
+    return number_turns(found) if len(values) > 1 else found

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from afterword import metrics
@@ -10,24 +11,37 @@ from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scop
 from afterword.text import digest
 from streams.commands import send_commands
 from streams.dead_letters import send_dead_letters
-from streams.formats.events import MAX_ID_CHARACTERS, Event, check, clean, decode_event, skip_reason
-from streams.formats.items import to_item
+from streams.formats.event import Event, prepare, skip_reason
+from streams.formats.items import MAX_CLOCK_LEAD_US, to_item
+from streams.formats.limits import MAX_ID_CHARACTERS
+from streams.formats.records import Input
 from streams.lease import Lease
-from streams.log import Batch, Checkpoint, Outgoing, Record, addressed
+from streams.log import Batch, Checkpoint, Outgoing, addressed
 from streams.stages.context import Context
 
+Item = Said | Boundary | Command | Erasure | DeadLetter
 
-@dataclass
+_PLAIN = Input()
+
+
+@dataclass(slots=True)
 class _Sorted:
+    """What one batch of a topic's partition gives."""
+
+    topic: str
+    partition: int
     log: list[Outgoing] = field(default_factory=list)
     commands: list[Command | Erasure] = field(default_factory=list)
-    dead: list[DeadLetter] = field(default_factory=list)
+    dead: dict[str, DeadLetter] = field(default_factory=dict)
+    """By id, so a record gets one letter for each reason."""
+    turns: int = 0
     tally: Counter[str] = field(default_factory=Counter)
 
 
 class Intake:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, inputs: Mapping[str, Input] | None = None) -> None:
+        """`inputs` names the topics that are bound to a tenant or have a field mapping."""
+        self._context, self._inputs = context, inputs or {}
 
     async def __call__(self, lease: Lease) -> None:
         while not lease.draining:
@@ -36,44 +50,72 @@ class Intake:
                 if batch := lease.take(topic):
                     await self._handle(lease, topic, batch)
 
+    def admit(self, item: Item, topic: str, partition: int, offset: int) -> str | None:
+        """Asked before each item is written. A subclass may give a reason, a fixed word, to leave it out."""
+        return None
+
     async def _handle(self, lease: Lease, topic: str, batch: Batch) -> None:
-        context, out = self._context, _Sorted()
+        context = self._context
         await context.erasures.refresh()
-        for record in batch.records:
-            self._sort(record, topic, lease.partition, out)
+        out = self._sort(batch, topic, lease.partition)
         await context.log.append(context.topics.log, out.log)
         await send_commands(context.log, context.topics, context.partitions, out.commands)
-        await send_dead_letters(context.log, context.topics, out.dead)
+        await send_dead_letters(context.log, context.topics, list(out.dead.values()))
         counts = dict(out.tally + Counter(lease.checkpoints[topic].counts))
         await lease.commit(topic, Checkpoint(batch.end, batch.end, counts))
         metrics.publish(out.tally)
 
-    def _sort(self, record: Record, topic: str, partition: int, out: _Sorted) -> None:
-        event = None
+    def _sort(self, batch: Batch, topic: str, partition: int) -> _Sorted:
+        out, read = _Sorted(topic, partition), self._inputs.get(topic, _PLAIN).read
+        now_us = self._context.clock()
+        for record in batch.records:
+            offset, record_us = record.offset, record.timestamp * 1000
+            if not 0 <= record_us <= now_us + MAX_CLOCK_LEAD_US:  # A producer may set any time, or none.
+                record_us = now_us
+            events = read(record)
+            if not events:
+                out.tally["skipped:no_turn"] += 1
+            for event in events:
+                if isinstance(event, Event):
+                    self._take(event, record_us, offset, out)
+                else:
+                    self._refuse(event, None, record_us, offset, out)
+        out.tally["turns"] = out.turns
+        out.tally.update(f"dead_letters:{letter.reason}" for letter in out.dead.values())
+        return out
+
+    def _take(self, event: Event, record_us: int, offset: int, out: _Sorted) -> None:
         try:
-            event = decode_event(record.value)
-            check(event)
+            prepare(event)
         except Rejected as error:
-            where = topic, partition, record.offset
-            out.dead.append(bad_input(error, *where, record.timestamp * 1000, event))
-            out.tally[f"dead_letters:{error.reason}"] += 1
+            self._refuse(error, event, record_us, offset, out)
             return
-        clean(event)
-        if event.type == "turn" and (reason := skip_reason(event)):
-            out.tally[f"skipped:{reason}"] += 1
+        if event.type == "turn" and not event.content:
+            out.tally[f"skipped:{skip_reason(event)}"] += 1
             return
-        item = to_item(event, record.timestamp * 1000)
+        item, erased = to_item(event, record_us, offset), self._context.erasures.cover
         if isinstance(item, Said):
-            if self._context.erasures.cover(item.scope, item.turn.said_us, item.turn.sent_us):
+            if erased(item.scope, item.turn.said_us, item.turn.sent_us):
                 out.tally["skipped:erased"] += 1
-                return
-            out.tally["turns"] += 1
-        if isinstance(item, Said | Boundary):
-            out.log.append(addressed(item.scope, self._context.partitions, item))
-        elif isinstance(item, Erasure) or not self._context.erasures.cover(
-            item.scope, item.said_us, item.sent_us
-        ):
-            out.commands.append(item)
+            elif reason := self.admit(item, out.topic, out.partition, offset):
+                out.tally[f"skipped:{reason}"] += 1
+            else:
+                out.turns += 1
+                out.log.append(addressed(item.scope, self._context.partitions, item))
+        elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):
+            return
+        elif not self.admit(item, out.topic, out.partition, offset):
+            if isinstance(item, Boundary):
+                out.log.append(addressed(item.scope, self._context.partitions, item))
+            else:
+                out.commands.append(item)
+
+    def _refuse(
+        self, error: Rejected, event: Event | None, record_us: int, offset: int, out: _Sorted
+    ) -> None:
+        letter = bad_input(error, out.topic, out.partition, offset, record_us, event)
+        if letter.id not in out.dead and not self.admit(letter, out.topic, out.partition, offset):
+            out.dead[letter.id] = letter
 
 
 def bad_input(

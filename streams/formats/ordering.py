@@ -1,0 +1,115 @@
+"""Putting the events of files in the order in which they were said, in flat memory.
+
+Windows are cut in log order, so an unsorted file must be sorted before it is published.
+
+- A user's events come together, by time. Few windows are then open at once.
+- An event with no time comes after all that stands above it. A `close` or `flush` with none follows its own
+  session's turns above it, or all of them if the session is out of order.
+- Equal times keep the file's order. In a session that is out of order they follow counting ids (t1, t2),
+  and in one that runs backwards they are reversed.
+
+The work is done in a temporary SQLite database, which is unlinked as it is made and holds only redacted text.
+"""
+
+import contextlib
+import re
+import sqlite3
+from collections.abc import Iterator
+
+import msgspec
+
+from afterword.text import digest
+from afterword.times import to_us
+from streams.formats.event import BOUNDARIES, Event, fingerprint, numbered
+
+_BEFORE_ALL = -(2**62)
+_COUNTING_ID = re.compile(r"(?:[A-Za-z]*\d+[:_.-])?[A-Za-z_-]*(\d{1,18})", re.ASCII)
+_decode = msgspec.json.Decoder(Event).decode
+
+_SCHEMA = """
+PRAGMA temp_store = FILE;
+PRAGMA journal_mode = OFF;
+PRAGMA secure_delete = OFF;
+CREATE TABLE events (scope TEXT, session TEXT, at INT, timed INT, boundary INT, rank INT, value BLOB);
+CREATE TABLE equal (key TEXT PRIMARY KEY, count INT) WITHOUT ROWID;
+CREATE TABLE sessions (
+    key TEXT PRIMARY KEY, latest INT, last INT, last_rank INT, counted INT,
+    size INT DEFAULT 1, rose INT DEFAULT 0, fell INT DEFAULT 0, rank_fell INT DEFAULT 0
+) WITHOUT ROWID;
+"""
+_COUNT_EQUAL = "INSERT INTO equal VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count"
+_NOTE_SESSION = """
+INSERT INTO sessions (key, latest, last, last_rank, counted) VALUES (?1, coalesce(?2, ?5), ?2, ?3, ?4)
+ON CONFLICT DO UPDATE SET
+    size = size + 1, latest = max(latest, excluded.latest), counted = counted AND ?4,
+    rose = rose OR (?2 > last) IS TRUE, fell = fell OR (?2 < last) IS TRUE,
+    rank_fell = rank_fell OR (?2 = last AND ?3 < last_rank) IS TRUE,
+    last = coalesce(?2, last), last_rank = coalesce(?3, last_rank)
+RETURNING latest
+"""
+_IN_ORDER = """
+SELECT session, size, value FROM (
+    SELECT events.rowid AS line, *, fell OR (counted AND rank_fell AND ?) AS shuffled
+    FROM events LEFT JOIN sessions ON key = session
+) ORDER BY
+    scope,
+    iif(shuffled AND boundary AND NOT timed, latest, at),
+    CASE WHEN shuffled AND boundary THEN 2 WHEN shuffled AND timed THEN 0 ELSE 1 END,
+    CASE WHEN shuffled AND timed AND counted THEN rank WHEN shuffled AND timed AND NOT rose THEN -line END,
+    line
+"""
+
+
+class Sorter:
+    """Its methods raise `sqlite3.Error` if the temporary folder has no room."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", isolation_level=None)
+        self._db.executescript(_SCHEMA)
+        self._latest_us = _BEFORE_ALL
+        self._out_of_order = False
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextlib.contextmanager
+    def source(self) -> Iterator[None]:
+        """Equal events are counted within one source, so that the same file always gives the same ids."""
+        self._db.execute("DELETE FROM equal")
+        self._db.execute("BEGIN")
+        yield
+        self._db.execute("COMMIT")
+
+    def add(self, event: Event) -> None:
+        """The event must have passed `prepare`."""
+        scope, boundary = digest(event.tenant_id or "", event.user_id or ""), event.type in BOUNDARIES
+        session = scope + (event.session_id or "") if boundary or event.type == "turn" else None
+        timed = event.timestamp is not None
+        at = to_us(event.timestamp) if event.timestamp else self._latest_us
+        self._out_of_order |= at < self._latest_us
+        self._latest_us = max(at, self._latest_us)
+        counting = _COUNTING_ID.fullmatch(event.turn_id or "") if timed and not boundary else None
+        rank = int(counting[1]) if counting else None
+        if not (event.turn_id or boundary):
+            content = fingerprint(event)
+            [(count,)] = self._db.execute(_COUNT_EQUAL, ((session or scope) + content,))
+            event.turn_id = numbered(content, count)
+        if session:
+            floating = boundary and not timed
+            facts = session, None if floating else at, rank, boundary or rank is not None, _BEFORE_ALL
+            [(latest,)] = self._db.execute(_NOTE_SESSION, facts)
+            at = latest if floating else at
+        row = scope, session, at, timed, boundary, rank, msgspec.json.encode(event)
+        self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def __len__(self) -> int:
+        [(last,)] = self._db.execute("SELECT max(rowid) FROM events")
+        return int(last or 0)
+
+    def in_order(self) -> Iterator[tuple[Event, bool]]:
+        """Each event, and whether it is the last of its session."""
+        left: dict[str, int] = {}
+        for session, size, value in self._db.execute(_IN_ORDER, (self._out_of_order,)):
+            if session and (remaining := left.pop(session, size) - 1):
+                left[session] = remaining
+            yield _decode(value), bool(session) and session not in left

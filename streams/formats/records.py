@@ -1,0 +1,57 @@
+"""Reading the records of an input topic."""
+
+from dataclasses import dataclass
+
+from afterword.errors import Rejected
+from streams.formats.dates import Dates
+from streams.formats.envelopes import unframe
+from streams.formats.events import Event, check_size, decode_plain, read_list, read_object
+from streams.formats.mapping import KEY, Mapping
+from streams.formats.shapes import Found
+from streams.formats.values import parse_json
+from streams.log import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """How one topic is read."""
+
+    tenant: str | None = None
+    """The only tenant that its producers may speak for."""
+    mapping: Mapping | None = None
+
+    def read(self, record: Record) -> Found:
+        """Events that are not yet checked. It is empty for a record that holds none."""
+        value, headers = record.value, record.headers
+        found: Found
+        if (
+            value
+            and self.mapping is None
+            and not (headers and "ce_id" in dict(headers))
+            and (event := decode_plain(value))
+        ):
+            found = [event]
+        else:
+            try:
+                found = self._read_any(record)
+            except Rejected as error:
+                return [error]
+        return found if self.tenant is None else [self._bound(each) for each in found]
+
+    def _read_any(self, record: Record) -> Found:
+        headers = dict(record.headers)
+        value = parse_json(unframe(check_size(record.value), headers))
+        # Bytes that are no text stay apart as surrogates, which no id may hold.
+        outer = {
+            name: each.decode(errors="surrogateescape")
+            for name, each in (headers | {KEY: record.key}).items()
+            if each is not None
+        }
+        return (read_list if isinstance(value, list) else read_object)(value, Dates(), self.mapping, outer)
+
+    def _bound(self, event: Event | Rejected) -> Event | Rejected:
+        if isinstance(event, Event):
+            if event.tenant_id and event.tenant_id != self.tenant:
+                return Rejected("wrong_tenant", "`tenant_id` is not the tenant that the topic is bound to")
+            event.tenant_id = self.tenant
+        return event
