@@ -1,0 +1,217 @@
+"""Each call of the API, written once and with no I/O: a plan yields requests and is sent their responses."""
+
+from collections.abc import Collection, Generator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypeVar
+from uuid import UUID, uuid4
+
+import httpx
+import msgspec
+
+from afterword import wire
+from afterword.client.errors import ApiError, NotFound, error_for
+from afterword.context import Context
+from afterword.memory import Memory, ScoredMemory, Status
+from afterword.records import Kind, Scope
+
+T = TypeVar("T")
+
+
+class Request(NamedTuple):
+    method: str
+    url: str
+    params: dict[str, Any]
+    content: bytes | None
+
+
+Plan = Generator[Request, httpx.Response, T]
+Speaker = Literal["user", "agent"]
+
+_LONGEST_PAGE = 500
+
+
+def publish(events: Sequence[Mapping[str, Any]], *, wait: bool = False) -> Plan[wire.Published]:
+    """Send events. Bad ones are listed in `rejected`; if all are bad, it raises `Invalid`."""
+    return _call(wire.Published, "POST", "/v1/events", body=[dict(each) for each in events], wait=wait)
+
+
+def add_turn(
+    scope: Scope,
+    session_id: str,
+    role: str,
+    content: str,
+    *,
+    turn_id: str | None = None,
+    name: str | None = None,
+    timestamp: datetime | None = None,
+) -> Plan[wire.Published]:
+    """Send one turn. Give a `turn_id` to make sending it again harmless."""
+    turn = {"role": role, "content": content, "turn_id": turn_id or uuid4().hex, "name": name}
+    return publish([_ids(scope) | {"session_id": session_id, "timestamp": timestamp} | turn])
+
+
+def close_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
+    """Seal a session's window. With `wait`, its memories can be read on return if `applied` is true."""
+    return publish([_ids(scope) | {"type": "close", "session_id": session_id}], wait=wait)
+
+
+def flush_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
+    """Seal the window mid-session, as before a context compaction."""
+    return publish([_ids(scope) | {"type": "flush", "session_id": session_id}], wait=wait)
+
+
+def page(
+    scope: Scope,
+    *,
+    statuses: Collection[Status] = (),
+    kinds: Collection[Kind] = (),
+    as_of: datetime | None = None,
+    cursor: str | None = None,
+    limit: int | None = None,
+) -> Plan[wire.Page]:
+    """One page, in no useful order. With no `statuses`, current and disputed memories."""
+    filters = {"status": list(statuses), "kind": list(kinds), "as_of": as_of and as_of.isoformat()}
+    return _call(wire.Page, "GET", "/v1/memories", scope, cursor=cursor, limit=limit, **filters)
+
+
+def memories(
+    scope: Scope,
+    *,
+    statuses: Collection[Status] = (),
+    kinds: Collection[Kind] = (),
+    as_of: datetime | None = None,
+) -> Plan[list[Memory]]:
+    """Every page, oldest first."""
+    found: list[Memory] = []
+    cursor = None
+    while True:
+        each = yield from page(
+            scope, statuses=statuses, kinds=kinds, as_of=as_of, cursor=cursor, limit=_LONGEST_PAGE
+        )
+        found += each.memories
+        if not (cursor := each.next):
+            return sorted(found, key=lambda memory: (memory.valid_from, memory.id))
+
+
+def get(scope: Scope, memory_id: str) -> Plan[wire.Inspection]:
+    """A memory with its sources and history."""
+    return _call(wire.Inspection, "GET", _path(memory_id), scope)
+
+
+def search(
+    scope: Scope,
+    query: str,
+    *,
+    limit: int | None = None,
+    kinds: Collection[Kind] = (),
+    as_of: datetime | None = None,
+) -> Plan[list[ScoredMemory]]:
+    """Best first. Empty when nothing answers the query."""
+    body = _given({"query": query, "limit": limit, "kinds": list(kinds) or None, "as_of": as_of})
+    return (yield from _call(wire.Matches, "POST", "/v1/search", scope, body)).memories
+
+
+def context(scope: Scope, query: str = "", *, max_tokens: int | None = None) -> Plan[Context]:
+    """A block for a prompt."""
+    return _call(Context, "POST", "/v1/context", scope, _given({"query": query, "max_tokens": max_tokens}))
+
+
+def remember(
+    scope: Scope, content: str, *, origin: Speaker = "user", wait: bool = True
+) -> Plan[wire.Outcome]:
+    """Store a fact now. Raises `Invalid` if the guards refuse all of it."""
+    body = {"content": content, "origin": origin}
+    return _call(wire.Outcome, "POST", "/v1/memories", scope, body, wait=wait)
+
+
+def correct(
+    scope: Scope, memory_id: str, content: str, *, origin: Speaker = "user", wait: bool = True
+) -> Plan[wire.Outcome]:
+    """Replace a memory's text, and keep the old text as history."""
+    body = {"content": content, "origin": origin}
+    return _call(wire.Outcome, "PATCH", _path(memory_id), scope, body, wait=wait)
+
+
+def forget(scope: Scope, memory_id: str, *, wait: bool = True) -> Plan[wire.Outcome]:
+    """Remove one memory for good."""
+    return _call(wire.Outcome, "DELETE", _path(memory_id), scope, wait=wait)
+
+
+def approve(scope: Scope, memory_id: str, *, wait: bool = True) -> Plan[wire.Outcome]:
+    """Let a pending memory be served."""
+    return _call(wire.Outcome, "POST", _path(memory_id) + "/approve", scope, wait=wait)
+
+
+def reject(scope: Scope, memory_id: str, *, wait: bool = True) -> Plan[wire.Outcome]:
+    """Remove a pending memory."""
+    return _call(wire.Outcome, "POST", _path(memory_id) + "/reject", scope, wait=wait)
+
+
+def export(scope: Scope) -> Plan[wire.Export]:
+    """Every memory of the user, in every status."""
+    return _call(wire.Export, "GET", "/v1/export", scope)
+
+
+def erase(scope: Scope, *, wait: bool = True) -> Plan[wire.Receipt]:
+    """Erase everything of a user."""
+    return _call(wire.Receipt, "DELETE", "/v1/memories", scope, wait=wait)
+
+
+def erase_tenant(tenant_id: str, *, wait: bool = True) -> Plan[wire.Receipt]:
+    """Erase everything of every user of a tenant."""
+    return _call(wire.Receipt, "DELETE", "/v1/tenant", tenant_id=tenant_id, wait=wait)
+
+
+def review(tenant_id: str, *, cursor: str | None = None, limit: int | None = None) -> Plan[wire.ReviewPage]:
+    """One page of a tenant's pending memories."""
+    return _call(wire.ReviewPage, "GET", "/v1/review", tenant_id=tenant_id, cursor=cursor, limit=limit)
+
+
+def audit(
+    tenant_id: str, user_id: str | None = None, *, cursor: str | None = None, limit: int | None = None
+) -> Plan[wire.AuditPage]:
+    """One page of the audit log of a tenant or a user, newest first."""
+    whose = {"tenant_id": tenant_id, "user_id": user_id}
+    return _call(wire.AuditPage, "GET", "/v1/audit", None, None, cursor=cursor, limit=limit, **whose)
+
+
+def create_token(scope: Scope, *, seconds: int | None = None) -> Plan[wire.Token]:
+    """A short-lived token for one user, to hand to a browser or an agent. Needs a tenant's key."""
+    return _call(wire.Token, "POST", "/v1/tokens", scope, seconds=seconds)
+
+
+def me() -> Plan[wire.Caller]:
+    """Whom the key or token speaks for."""
+    return _call(wire.Caller, "GET", "/v1/me")
+
+
+def _call(
+    answer: type[T], method: str, path: str, scope: Scope | None = None, body: object = None, /, **query: Any
+) -> Plan[T]:
+    params = _given(query) | (_ids(scope) if scope else {})
+    response = yield Request(method, path, params, None if body is None else msgspec.json.encode(body))
+    status = response.status_code
+    try:
+        if response.is_success:
+            return msgspec.json.decode(response.content, type=answer)
+        problem = msgspec.json.decode(response.content, type=wire.Problem)
+    except msgspec.DecodeError:
+        kind = ApiError if status == 404 else error_for
+        raise kind(status, "unexpected_answer", f"the answer ({status}) is not Afterword's") from None
+    raise error_for(status, problem.reason, problem.detail)
+
+
+def _path(memory_id: str) -> str:
+    """An id such as ".." or "?" would turn forgetting one memory into a call of another route."""
+    try:
+        return f"/v1/memories/{UUID(memory_id)}"
+    except ValueError:
+        raise NotFound(404, "unknown_memory", "no memory has that id") from None
+
+
+def _ids(scope: Scope) -> dict[str, Any]:
+    return {"tenant_id": scope.tenant_id, "user_id": scope.user_id}
+
+
+def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,137 @@
+"""What the HTTP API answers. The server encodes these types, the client decodes them, and `--json` prints them."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from afterword.memory import Memory, ScoredMemory
+
+AuditAction = Literal["correct", "approve", "reject", "forget", "export", "erase", "create_key", "revoke_key"]
+
+
+class Page(Struct):
+    """One page of memories. Pass `next` as `cursor` until it is null."""
+
+    memories: list[Memory]
+    next: str | None
+
+
+class Matches(Struct):
+    """Memories that answer a query, best first."""
+
+    memories: list[ScoredMemory]
+    next: None = None
+
+
+class Inspection(Memory, frozen=True):
+    """A memory, with why it is held and the versions before and after it, oldest first."""
+
+    held_for: str | None
+    history: list[Memory]
+
+
+class ReviewPage(Struct):
+    """Memories that wait for approval. A page may be empty and still have a `next`."""
+
+    memories: list[Inspection]
+    next: str | None
+
+
+class Export(Struct, tag="export.v1"):
+    """Every memory of a user, in every status, oldest first."""
+
+    tenant_id: str
+    user_id: str
+    exported_at: datetime
+    memories: list[Memory]
+
+
+class Outcome(Struct):
+    """A command is in the log, and will be applied. `applied` says that it has been."""
+
+    applied: bool
+    memories: list[Memory]
+    """What it added or changed, once applied."""
+    refused: list[str]
+    """Why parts of a `remember` were left out."""
+
+
+class BadEvent(Struct):
+    index: int
+    reason: str
+    detail: str
+
+
+class Published(Struct):
+    """Accepted events are in the log. `applied` says that they are in the store or in an open window."""
+
+    accepted: int
+    rejected: list[BadEvent]
+    applied: bool
+
+
+class Remnant(Struct):
+    """A place that may still hold erased text. `until` is null where Afterword cannot know."""
+
+    place: str
+    until: datetime | None
+    note: str
+
+
+class Receipt(Struct, tag="receipt.v1"):
+    """What an erasure did. Until it is `complete`, places that it has yet to reach are in `remains`."""
+
+    tenant_id: str
+    user_id: str | None
+    erased_at: datetime
+    complete: bool
+    memories: int | None
+    """How many there were, or null if they could not be counted in time."""
+    gone: list[str]
+    remains: list[Remnant]
+
+
+class AuditEntry(Struct, tag="audit.v1", frozen=True):
+    """Who asked for what, and when. It holds no text."""
+
+    id: str
+    at: datetime
+    actor: str
+    action: AuditAction
+    tenant_id: str
+    user_id: str | None = None
+    target: str | None = None
+    """The id of a memory or a key."""
+
+
+class AuditPage(Struct):
+    """Newest first. A page may be empty and still have a `next`."""
+
+    entries: list[AuditEntry]
+    next: str | None
+
+
+class Token(Struct):
+    """A bearer token for one user."""
+
+    token: str
+    tenant_id: str
+    user_id: str
+    expires_at: datetime
+
+
+class Caller(Struct, frozen=True):
+    """Whom a request speaks for. A null tenant or user means any."""
+
+    actor: str
+    tenant_id: str | None = None
+    user_id: str | None = None
+    may_approve: bool = True
+
+
+class Problem(Struct):
+    """`reason` is a fixed word for programs, and `detail` a line for people. Neither quotes the request."""
+
+    reason: str
+    detail: str

@@ -1,0 +1,95 @@
+"""The application: routes, probes and the web page."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from afterword import metrics
+from service.api import events, oversight, reads, writes
+from service.api.access import Services, Using, Who, require_reach
+from service.api.guard import Guard
+from service.api.replies import SCHEMAS, Json, handle_failures
+from service.audit import Audit
+from service.control import Control
+from service.keys import Keyring
+from service.runtime import Runtime
+from service.waiting import within
+
+STATIC = Path(__file__).parent / "static"
+READY_SECONDS = 3
+
+_plain = APIRouter(include_in_schema=False)
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        if not self.openapi_schema:
+            schema = get_openapi(
+                title=self.title, version=self.version, summary=self.summary, routes=self.routes
+            )
+            schema["components"]["schemas"] |= SCHEMAS
+            self.openapi_schema = schema
+        return self.openapi_schema
+
+
+async def create_app(runtime: Runtime) -> FastAPI:
+    audit = Audit(runtime)
+    services = Services(runtime, audit, Control(runtime, audit), await Keyring.open(runtime, audit))
+    app = _Api(
+        title="Afterword",
+        summary="Publish turns, and read, correct and erase the memories made of them.",
+        version=version("afterword"),
+        # FastAPI's own pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        # A redirect would turn the deletion of a memory with an empty id into the erasure of its user.
+        redirect_slashes=False,
+        default_response_class=Json,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    app.add_middleware(Guard, keyring=services.keyring)
+    handle_failures(app)
+    for module in (events, reads, writes, oversight):
+        app.include_router(module.router, prefix="/v1")
+    app.include_router(_plain)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    return app
+
+
+@_plain.get("/")
+async def page() -> Response:
+    return FileResponse(STATIC / "index.html")
+
+
+@_plain.get("/docs")
+async def docs() -> Response:
+    return FileResponse(STATIC / "docs.html")
+
+
+@_plain.get("/healthz")
+async def health() -> Response:
+    return PlainTextResponse("ok\n")
+
+
+@_plain.get("/readyz")
+async def ready(using: Using) -> Response:
+    """A model outage leaves it ready: reads and commands need no model."""
+    runtime = using.runtime
+    if not await within(READY_SECONDS, runtime.generations()):
+        return PlainTextResponse("the log does not answer\n", 503)
+    if not await within(READY_SECONDS, (await runtime.catalog()).live_generation()):
+        return PlainTextResponse("the store does not answer\n", 503)
+    return PlainTextResponse("ok\n")
+
+
+@_plain.get("/metrics")
+async def scrape(caller: Who) -> Response:
+    require_reach(caller, caller.tenant_id, None)
+    return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)

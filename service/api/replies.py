@@ -1,0 +1,85 @@
+"""Answers and failures on the wire, and how OpenAPI describes them."""
+
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from afterword.errors import AfterwordError, Rejected, Unavailable
+from afterword.wire import Problem
+
+_STATUS_BY_REASON = {
+    "unauthorized": 401,
+    "forbidden": 403,
+    "unknown_memory": 404,
+    "not_pending": 409,
+    "pending": 409,
+    "superseded": 409,
+    "no_keys": 409,
+}
+_FAILURES = {
+    400: "The body cannot be read",
+    401: "The key or token is missing, wrong, revoked or expired",
+    403: "The key or token does not reach that far",
+    404: "The scope has no memory with that id",
+    409: "The present state does not allow it",
+    413: "The body is too large",
+    422: "The request is malformed, or a guard refused its text",
+    503: "The log or the store is down",
+}
+_REFERENCE = "#/components/schemas/{name}"
+
+SCHEMAS: dict[str, Any] = {}
+"""Of every type given to `schema_of`, by name."""
+
+
+class Json(Response):
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return msgspec.json.encode(content)
+
+
+def schema_of(kind: Any) -> dict[str, Any]:
+    [schema], components = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
+    SCHEMAS.update(components)
+    return {"application/json": {"schema": schema}}
+
+
+def answers(kind: type, *failures: int, accepted: bool = False) -> dict[int | str, Any]:
+    """A route's `responses`, beside the failures that every route has."""
+    successes = {200: "Done"} | ({202: "In the log, and not yet seen to be applied"} if accepted else {})
+    described: dict[int | str, Any] = {
+        status: {"description": meaning, "content": schema_of(kind)} for status, meaning in successes.items()
+    }
+    for status in sorted({400, 401, 403, 413, 422, 503, *failures}):
+        described[status] = {"description": _FAILURES[status], "content": schema_of(Problem)}
+    return described
+
+
+def failure(status: int, reason: str, detail: str) -> Json:
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+    return Json(Problem(reason, detail), status, headers)
+
+
+def handle_failures(app: FastAPI) -> None:
+    @app.exception_handler(AfterwordError)
+    async def known(_: Request, error: AfterwordError) -> Response:
+        if isinstance(error, Rejected):
+            return failure(_STATUS_BY_REASON.get(error.reason, 422), error.reason, str(error))
+        if isinstance(error, Unavailable):
+            return failure(503, "unavailable", str(error))
+        return failure(500, "misconfigured", str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
+        return failure(422, "invalid_request", "; ".join(problems))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: Request, error: HTTPException) -> Response:
+        reasons = {404: "unknown_route", 405: "wrong_method", 413: "body_too_large"}
+        problem = Problem(reasons.get(error.status_code, "invalid_request"), error.detail)
+        return Json(problem, error.status_code, error.headers)

@@ -1,0 +1,83 @@
+"""Serving the application until told to stop."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Iterator
+
+import structlog
+import uvicorn
+from fastapi import FastAPI
+
+from afterword.errors import Misconfigured
+from service.api.access import Services
+from service.api.app import create_app
+from service.api.guard import is_loopback
+from service.pipeline import Pipeline
+from service.runtime import Runtime
+from service.upkeep import upkeep
+from service.waiting import beside
+
+logger = structlog.get_logger()
+
+GRACE_SECONDS = 10
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The caller handles them, so that the stages drain after the last request."""
+        yield
+
+
+async def serve(runtime: Runtime, stop: asyncio.Event) -> None:
+    """Embedded, it runs the pipeline too."""
+    settings, app = runtime.settings, await create_app(runtime)
+    services: Services = app.state.services
+    if not is_loopback(settings.host) and all(key.revoked_at for key in services.keyring.keys):
+        raise Misconfigured(
+            f"{settings.host} is not a loopback address, so it needs a key: run `afterword keys create --tenant T`"
+        )
+    with _listener(settings.host, settings.port) as listener:
+        await runtime.reader()
+        async with upkeep(runtime, services.audit):
+            if not runtime.embedded:
+                return await _answer(app, listener, stop)
+            pipeline, drain = Pipeline(runtime), asyncio.Event()
+            await pipeline.prepare()
+            return await beside(_answer(app, listener, stop), pipeline.run(drain), drain)
+
+
+async def _answer(app: FastAPI, listener: socket.socket, stop: asyncio.Event) -> None:
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = _Server(config)
+    stopping = asyncio.create_task(stop.wait())
+    stopping.add_done_callback(lambda _: setattr(server, "should_exit", True))
+    host, port = listener.getsockname()[:2]
+    logger.info("serving", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
+    try:
+        await server.serve([listener])
+    finally:
+        stopping.cancel()
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise Misconfigured(
+            f"cannot listen on {host}:{port}: {error.strerror}; choose another --port"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

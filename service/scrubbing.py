@@ -1,0 +1,94 @@
+"""Taking erased text out of this machine's caches and files, whoever asked for the erasure."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from service.runtime import Runtime
+from service.waiting import within
+from streams.embedded.scrub import scrub_log
+from streams.followers import Erasures
+from streams.status import passed
+
+_LOCK_POLL_SECONDS = 0.05
+
+
+class _Scrubbed(msgspec.Struct, tag="scrubbed.v1"):
+    """The data folder holds nothing that the erasures below this offset cover."""
+
+    offset: int
+
+
+async def generations_behind(runtime: Runtime, seconds: float) -> list[int]:
+    """Wait for every kept generation to apply all commands sent so far. Returns those that did not."""
+    log, generations = await runtime.log(), await runtime.generations()
+    numbers = generations.kept
+    waits = [passed(log, each, "consolidate", each.commands) for each in map(generations.topics, numbers)]
+    reached = await asyncio.gather(*(within(seconds, wait) for wait in waits))
+    return [number for number, done in zip(numbers, reached, strict=True) if not done]
+
+
+def has_files(runtime: Runtime) -> bool:
+    """Whether the log or the store is in the data folder."""
+    return runtime.embedded or not runtime.settings.qdrant_url
+
+
+async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) -> list[int]:
+    """Wait for the erasures so far to be applied, and scrub. Returns the generations that are behind."""
+    log, topic = await runtime.log(), runtime.topics.erasures
+    end = await log.end(topic, 0)
+    if only_if_due and (not has_files(runtime) or _scrubbed(runtime) >= end):
+        clear_caches(runtime)
+        return []
+    behind = await generations_behind(runtime, seconds)
+    clear_caches(runtime)
+    if not has_files(runtime):
+        return behind
+    async with _alone(runtime):
+        if only_if_due and _scrubbed(runtime) >= end:
+            return []
+        if runtime.embedded:
+            erasures = Erasures(log, topic)
+            await erasures.refresh()
+            await asyncio.to_thread(
+                scrub_log, runtime.data_dir / "log.sqlite", runtime.topics.prefix, erasures
+            )
+        await (await runtime.catalog()).scrub()
+        if not behind:
+            _marker(runtime).write_bytes(msgspec.json.encode(_Scrubbed(end)))
+    return behind
+
+
+def clear_caches(runtime: Runtime) -> None:
+    for embedder in (runtime.embedder, runtime.local_embedder, *runtime.other_embedders.values()):
+        embedder.clear()
+
+
+def _marker(runtime: Runtime) -> Path:
+    return runtime.data_dir / f"{runtime.topics.prefix}.scrubbed.json"
+
+
+def _scrubbed(runtime: Runtime) -> int:
+    """A marker that is missing or torn costs one needless scrub."""
+    try:
+        return msgspec.json.decode(_marker(runtime).read_bytes(), type=_Scrubbed).offset
+    except (OSError, msgspec.DecodeError):
+        return 0
+
+
+@contextlib.asynccontextmanager
+async def _alone(runtime: Runtime) -> AsyncIterator[None]:
+    lock = FileLock(runtime.data_dir / "scrub.lock", blocking=False)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except Timeout:
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,64 @@
+"""Chores of a running process: finishing erasures that nobody waits for, and auditing commands sent as events."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+import structlog
+
+from afterword.errors import AfterwordError
+from service.audit import Audit
+from service.runtime import Runtime
+from service.scrubbing import scrub
+
+logger = structlog.get_logger()
+
+POLL_SECONDS = 1
+RETRY_SECONDS = 30
+COLLECT_SECONDS = 600
+_LAST_WAIT_SECONDS = 0.2
+
+
+@contextlib.asynccontextmanager
+async def upkeep(runtime: Runtime, audit: Audit | None = None) -> AsyncIterator[None]:
+    """Runs beside the block. Embedded, erasures that were applied in it are scrubbed by its end."""
+    chores = [
+        asyncio.create_task(_scrub_as_needed(runtime)),
+        asyncio.create_task(_collect(audit or Audit(runtime))),
+    ]
+    try:
+        yield
+    finally:
+        for chore in chores:
+            chore.cancel()
+        await asyncio.wait(chores)
+    if runtime.embedded:
+        await scrub(runtime, _LAST_WAIT_SECONDS, only_if_due=True)
+
+
+async def _scrub_as_needed(runtime: Runtime) -> None:
+    log, done = await runtime.log(), 0
+    while True:
+        try:
+            end = await log.end(runtime.topics.erasures, 0)
+            # An erasure reaches `commands` just after `erasures`, so let it arrive.
+            await asyncio.sleep(POLL_SECONDS)
+            if end == done:
+                continue
+            if not (behind := await scrub(runtime, runtime.settings.wait_seconds, only_if_due=True)):
+                done = end
+                continue
+            logger.warning("an erasure waits for generations", generations=behind)
+        except AfterwordError as error:
+            logger.warning("an erasure waits", cause=str(error))
+        await asyncio.sleep(RETRY_SECONDS)
+
+
+async def _collect(audit: Audit) -> None:
+    """Reading the audit log collects too. This only has to beat the retention of `commands`."""
+    while True:
+        await asyncio.sleep(COLLECT_SECONDS)
+        try:
+            await audit.collect()
+        except AfterwordError as error:
+            logger.warning("the audit log waits", cause=str(error))

@@ -1,0 +1,158 @@
+"""Taking erased text out of the embedded log's files.
+
+Records keep their offsets, ids and times and lose only their text. A stage that has yet to
+read one then skips it as erased, so every turn stays accounted for.
+"""
+
+import re
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.errors import Unavailable
+from afterword.memory import Entry
+from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, Scope, Turn, Window
+from afterword.rules.changes import erased
+from streams.commands import Decided, Order
+from streams.consolidation.writer import _unless_erased
+from streams.followers import Erasures
+from streams.formats.events import Event
+from streams.formats.items import to_item
+
+BLANK = "[erased]"
+"""Stands in on the input topic, where an event with no text would be rejected."""
+_PATIENCE_SECONDS = 60
+_ROWS_AT_ONCE = 2000
+
+Blanker = Callable[[Any, int, int], object]
+"""Given a record, its append time and its scope's erasure: what stays of it, or None for nothing."""
+
+
+class _Owned(msgspec.Struct):
+    """Whose record it is. Events name their scope in two fields."""
+
+    scope: Scope | None = None
+    tenant_id: str | None = None
+    user_id: str | None = None
+
+
+_owned = msgspec.json.Decoder(_Owned).decode
+
+
+def scrub_log(path: Path, prefix: str, erasures: Erasures) -> None:
+    """Blocks. On return neither the file nor its journal holds text that `erasures` covers."""
+    name = re.compile(re.escape(prefix) + r"\.(?:g\d+\.)?([a-z-]+)")
+    try:
+        with closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS)) as db:
+            db.execute("PRAGMA secure_delete = ON")
+            for place, topic in db.execute("SELECT id, topic FROM partitions").fetchall():
+                if (match := name.fullmatch(topic)) and match[1] in _TOPICS:
+                    if match[1] == "memories":
+                        _compact(db, place)
+                    _blank_partition(db, place, erasures, *_TOPICS[match[1]])
+            # Even with `secure_delete`, rebalancing pages can leave copies of a row in unused space.
+            db.execute("VACUUM")
+            _empty_journal(db)
+    except sqlite3.Error as error:
+        raise Unavailable(f"cannot rewrite {path}: {error}") from None
+
+
+def _compact(db: sqlite3.Connection, place: int) -> None:
+    newest = "SELECT max(offset) FROM records WHERE place = ?1 GROUP BY key"
+    with db:
+        db.execute(f"DELETE FROM records WHERE place = ?1 AND offset NOT IN ({newest})", (place,))
+
+
+def _blank_partition(
+    db: sqlite3.Connection, place: int, erasures: Erasures, kind: Any, blank: Blanker
+) -> None:
+    query = (
+        "SELECT offset, timestamp, value FROM records WHERE place = ? AND offset > ? ORDER BY offset LIMIT ?"
+    )
+    decode, offset = msgspec.json.Decoder(kind).decode, -1
+    while rows := db.execute(query, (place, offset, _ROWS_AT_ONCE)).fetchall():
+        with db:
+            for offset, appended_ms, value in rows:
+                if (until_us := _erased_until(value, erasures)) == Erasures.NEVER:
+                    continue
+                record, where = decode(value), (place, offset)
+                kept = blank(record, appended_ms * 1000, until_us)
+                if kept is None:
+                    db.execute("DELETE FROM records WHERE place = ? AND offset = ?", where)
+                elif kept != record:
+                    change = "UPDATE records SET value = ? WHERE place = ? AND offset = ?"
+                    db.execute(change, (msgspec.json.encode(kept), *where))
+
+
+def _erased_until(value: bytes, erasures: Erasures) -> int:
+    try:
+        owned = _owned(value)
+        return erasures.until(owned.scope or Scope(owned.tenant_id or "", owned.user_id or ""))
+    except (ValueError, msgspec.DecodeError):
+        return Erasures.NEVER
+
+
+def _empty_journal(db: sqlite3.Connection) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            raise sqlite3.OperationalError("another program keeps its journal in use")
+        time.sleep(0.05)
+
+
+def _event(event: Event, appended_us: int, until_us: int) -> Event:
+    said = to_item(replace(event, type="turn"), appended_us, 0)
+    assert isinstance(said, Said)
+    if _turn(said.turn, until_us) is said.turn:
+        return event
+    return replace(event, content=event.content and BLANK, name=None)
+
+
+def _turn(turn: Turn, until_us: int) -> Turn:
+    return replace(turn, content="", name=None) if min(turn.said_us, turn.sent_us) <= until_us else turn
+
+
+def _item(item: Said | Boundary, _: int, until_us: int) -> Said | Boundary:
+    return replace(item, turn=_turn(item.turn, until_us)) if isinstance(item, Said) else item
+
+
+def _window(window: Window, _: int, until_us: int) -> Window:
+    return replace(window, turns=[_turn(turn, until_us) for turn in window.turns])
+
+
+def _extraction(found: Extraction, _: int, until_us: int) -> Extraction:
+    kept = [each for each in found.claims if min(each.evidence.said_us, each.evidence.sent_us) > until_us]
+    return replace(found, claims=kept)
+
+
+def _order(order: Order, _: int, until_us: int) -> Order | None:
+    if isinstance(order, Decided) and erased(order.mention, until_us):
+        return None
+    if isinstance(order, Command) and min(order.said_us, order.sent_us) <= until_us:
+        return replace(order, content="")
+    return order
+
+
+def _letter(letter: DeadLetter, appended_us: int, until_us: int) -> DeadLetter:
+    return replace(letter, window=letter.window and _window(letter.window, appended_us, until_us))
+
+
+def _entry(entry: Entry, _: int, until_us: int) -> Entry:
+    return _unless_erased(entry, until_us)
+
+
+_TOPICS: dict[str, tuple[Any, Blanker]] = {
+    "turns": (Event, _event),
+    "log": (Said | Boundary, _item),
+    "windows": (Window, _window),
+    "extractions": (Extraction, _extraction),
+    "commands": (Order, _order),
+    "dead-letters": (DeadLetter, _letter),
+    "memories": (Entry, _entry),
+}
