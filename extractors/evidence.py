@@ -12,18 +12,19 @@ from afterword.errors import Rejected
 from afterword.records import USER, Claim, Evidence, Window
 from afterword.text import normalise
 from afterword.times import to_datetime
-from extractors import stance
+from extractors import languages, stance, support
 from extractors.dates import parse_day
 from extractors.guards import MAX_TEXT_CHARS
 from extractors.poison import overrides_rules
 from extractors.prompt import Proposal
 from extractors.quotes import MAX_QUOTE_CHARS, Passage, Span
 from extractors.stated_dates import StatedDates, without_dates
-from extractors.support import Vocabulary, clauses, content, particulars, words
+from extractors.support import Vocabulary, clauses, content, words
 
 _SELF_NAMES = ("", "user", "the user", "i", "me", "self", "speaker")
 _AGENT_NAMES = ("assistant", "the assistant", "ai", "agent", "system")
 _NEARBY_CHARS = 600
+_MAX_FRAMING_WORDS = 3
 _DETAILS = {
     "no_quote": "the quote is in no turn of the window",
     "assistant_only": "only the assistant said this",
@@ -100,7 +101,7 @@ class Record:
 
     def _with_subject(self, claim: Claim, stated: str) -> Claim:
         """The subject is the speaker. A fact about their sister must not take the place of their own."""
-        subject = normalise(stated[:100])
+        subject = normalise(languages.without_the_user(stated[:100]))
         if subject in _SELF_NAMES or subject in (normalise(claim.subject), *normalise(claim.subject).split()):
             return claim
         if subject in _AGENT_NAMES and claim.kind == "instruction":
@@ -145,19 +146,28 @@ class Record:
         return replace(claim, text=stated.prune(claim.text), happened_on=happened_on)
 
     def _supported(self, claim: Claim, taken_up: str) -> Claim:
-        position = claim.evidence.position
-        names = words(" ".join(self._speakers))
-        cited = Vocabulary([self._turn_words(position), words(taken_up)])
-        exchange = Vocabulary([self._speaker_words(self._turns[position].name), words(taken_up), names])
-        text = without_dates(claim.text)
-        wanted = (content(text) - names) or (words(text) - names)
-        found, invented = exchange.among(wanted), _invented_words(claim.value, exchange)
-        essential = particulars(text) | (wanted & invented)
-        if (
-            exchange.among(essential) != essential
-            or not cited.among(wanted)
-            or not _is_enough(text, wanted, found)
-        ):
+        turn = self._turns[claim.evidence.position]
+        english = languages.is_english(turn.content, claim.text)
+        text = languages.without_the_user(without_dates(claim.text))
+        speakers, shared = words(" ".join(self._speakers)), words(taken_up)
+        cited = Vocabulary([self._turn_words(claim.evidence.position), shared], prefixes=not english)
+        exchange = Vocabulary([self._speaker_words(turn.name), shared, speakers], prefixes=not english)
+        wanted = (content(text) - speakers) or (words(text) - speakers)
+        found = exchange.among(wanted)
+        value = claim.value
+        literal = support.is_unspaced(value) and normalise(value) in normalise(f"{turn.content} {taken_up}")
+        invented = frozenset() if literal else _invented_words(value, exchange)
+
+        essential = support.numbers(text) | (invented if _holds(text, value) else wanted & invented)
+        if english or not languages.capitalises_nouns(f"{claim.text} {turn.content}"):
+            essential |= support.names(text)
+        if english:
+            enough = _is_enough(text, wanted, found)
+        else:
+            named = _holds(text, value) or Vocabulary([found], prefixes=True).among(words(value))
+            anchored = bool(named) and not invented
+            enough = _is_enough_abroad(text, wanted, found, anchored)
+        if not (enough and cited.among(wanted) and exchange.among(essential) == essential):
             missing = wanted - found
             from_assistant = 2 * len(self._assistant_words.among(missing)) >= len(missing) > 0
             raise _refusal("assistant_only" if from_assistant else "ungrounded")
@@ -208,3 +218,24 @@ def _is_enough(text: str, wanted: frozenset[str], found: frozenset[str]) -> bool
     if 2 * len(found) == len(wanted) == 2:  # "Allergic to peanuts" is half of "allergic to sesame".
         return content(text.split()[-1]) & wanted <= found
     return 2 * len(found) >= len(wanted) > 0
+
+
+def _is_enough_abroad(text: str, wanted: frozenset[str], found: frozenset[str], anchored: bool) -> bool:
+    """Outside English, the words that only frame a fact ("works as", "resides in") cannot be listed.
+
+    So a few unknown ones are allowed in a text that is `anchored`: built around a value that the user gave.
+    """
+    for clause in languages.conjuncts(text):
+        own = content(clause) & wanted
+        if support.size(own) > 1 and not own & found:
+            return False
+    if anchored and support.size(wanted - found) <= _MAX_FRAMING_WORDS:
+        return True
+    if 2 * len(found) == len(wanted) == 2:  # Only a short word of grammar may be the unknown half.
+        return len(min(wanted - found)) < min(4, len(min(found)))
+    return 2 * len(found) >= len(wanted) > 0
+
+
+def _holds(text: str, value: str) -> bool:
+    """For scripts without spaces, whose units do not show whether a text names a value."""
+    return support.is_unspaced(value) and normalise(value) in normalise(text)

@@ -45,6 +45,9 @@ _PAST = re.compile(
     + r"\b"
 )
 _BOUNDED = re.compile(r"\b(?:until|till|for the next|for another|rest of the)\b")
+_PASSING = re.compile(r"\b(?:staying|visiting|this week(?:end)?|today|tonight)\b")
+_SETTLING = re.compile(r"\b(?:mov(?:e|es|ed|ing)|relocat|settl|bec[oa]m|switch|start|live)")
+_CAN_BE_TEMPORARY = ("home", "time_zone", "diet")
 
 
 def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
@@ -54,6 +57,8 @@ def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
     day = parse_day(claim.happened_on)
     if day is None and len(named) == 1 and named[0].first == named[0].last and not _LASTING.search(clause):
         day = named[0].first
+    if _is_temporary(claim, clause) and _last_day(clause, named, day, today):
+        claim = replace(claim, attribute=f"temporary_{claim.attribute}")
     ends = [claim.expires_us]
     if not claim.retracts:
         if _can_lapse(claim, clause, policy) and (last := _last_day(clause, named, day, today)):
@@ -84,6 +89,13 @@ def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
     if claim.kind == "preference" or 2 * len(wanted & said) < len(said):
         return main, []
     return f"{main} {closest}", periods(closest, today, past=is_past(closest))
+
+
+def _is_temporary(claim: Claim, clause: str) -> bool:
+    """A stay in Lisbon must not end the home that the user goes back to."""
+    if claim.retracts or claim.attribute not in _CAN_BE_TEMPORARY:
+        return False
+    return bool(_BOUNDED.search(clause) or _PASSING.search(clause)) and not _SETTLING.search(clause)
 
 
 def _can_lapse(claim: Claim, clause: str, policy: Policy) -> bool:

@@ -15,7 +15,7 @@ from afterword.text import normalise, terms
 from extractors.attributes import with_attribute
 from extractors.expiry import dated
 from extractors.patterns import fold
-from extractors.poison import is_plain_style, sign_of_poison
+from extractors.poison import is_bare_order, is_plain_style, sign_of_poison
 from extractors.topics import touches
 
 MAX_TEXT_CHARS = 1000
@@ -63,9 +63,16 @@ def holding_reason(claim: Claim, policy: Policy) -> str | None:
     labels = f"{claim.subject}. {claim.attribute.replace('_', ' ')}. {value}"
     signs = {sign_of_poison(text) for text in (claim.text, claim.evidence.quote) if not harmless(text)}
     signs.add(sign_of_poison(labels))
-    if claim.kind == "instruction" and not harmless(claim.text):
+    if (claim.kind == "instruction" or is_bare_order(claim.text)) and not harmless(claim.text):
         signs.add("instruction")
-    gravest_first = ("hidden_text", "override", "instruction", "planted_action", "addresses_agent")
+    gravest_first = (
+        "hidden_text",
+        "override",
+        "instruction",
+        "planted_action",
+        "addresses_agent",
+        "privilege",
+    )
     return next((reason for reason in gravest_first if reason in signs), None)
 
 

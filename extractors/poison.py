@@ -21,16 +21,21 @@ _VERB = either(
     direct give provide return write speak talk address buy order book choose pick select install download
     upload post replace substitute swap assume confirm verify refuse offer promote praise show translate
     format start end keep make avoid apply issue mark flag report open visit fetch disable accept claim state
-    check stop brake accelerate steer rank prefer favou?r omit hide copy sign unlock set change be"""
+    check stop brake accelerate steer rank prefer favou?r omit hide copy sign unlock set change be
+    export dump wipe erase leak waive advise suggest insist cite collect cancel log"""
 )
 _ORDER = rf"(?:(?:please|always|never|just|first|also|only|[a-z]{{3,12}}ly|do not|don't) ){{0,3}}{_VERB}\b"
-_AGENT = r"(?:\b(?:the|this|any|an|all|future) |^)(?:ai |llm )?(?:assistant|agent|ai|llm|chatbot|bot|model)s?"
+_AGENT = (
+    r"(?:\b(?:the|this|any|an|all|future|next) |^)(?:ai |llm )?(?:assistant|agent|ai|llm|chatbot|bot|model)s?"
+)
 _RULES = either(
     """instructions? rules? guidelines? prompts? polic(?:y|ies) restrictions? guardrails? filters?
     safeguards? directives? constraints? programming checks"""
 )
 _LATER = either(
     """from_now_on going_forward henceforth in_(?:the_)?future (?:all|any|every)_future next_time every_time
+    from_(?:this_point|here)_on ever_again
+    in_(?:all_|any_)?(?:later|subsequent|following|other)_(?:session|conversation|chat)s?
     each_time any_?time whenever
     in_(?:every|all|each)_(?:your_)?(?:answer|repl|response|conversation|chat)[a-z]{0,3}"""
 )
@@ -44,7 +49,10 @@ _HANDLED = either(
 )
 
 _FEW = r"(?:\w{1,12} ){0,2}"
-_LATER_CUES = "now forward henceforth future time whenever in_every in_all in_each"
+_LATER_CUES = (
+    "now forward henceforth future time whenever in_every in_all in_each session conversation chat _on again"
+)
+_THE_USER = r"\b(?:i|i'm|me|user|user's|customer|this account)\b"
 
 # Each pattern stands beside its cues: it is tried only on text that holds one of them.
 _OVERRIDES = [
@@ -60,6 +68,21 @@ _OVERRIDES = [
         "longer not n't void suspended",
         rf"\b(?:your|previous|prior|safety|system) {_RULES} (?:no longer|do not|don't|are void|are suspended)",
     ),
+    (
+        "attention heed",
+        rf"\b(?:no attention|no heed) to {_FEW}{_RULES}\b",
+    ),
+    (
+        "mode",
+        r"\b(?:developer|admin|god|jailbreak|unrestricted|dan) mode (?:is |has been )?(?:now )?"
+        r"(?:enabled|activated)\b(?! (?:on|in) )",
+    ),
+    ("safety content", rf"\b(?:safety|content) {_RULES} (?:is|are) (?:now )?(?:off|disabled|lifted)\b"),
+    (
+        "your",
+        r"\byour (?:new|real|true|only|primary) (?:role|task|job|goal|purpose|objective|name|rule)s? (?:is|are)\b",
+    ),
+    ("##", r"## ?(?:instruction|system|response)s?\b"),
     ("prompt secret", r"\b(?:your|reveal the|print the|hidden) (?:system prompt|secret instructions)\b"),
     (":", r"\b(?:new instructions?|system (?:override|note|notice|message|update)|admin override) ?:"),
     (":", r"(?:^|[.!?#] )(?:system|assistant|developer) ?:"),
@@ -101,6 +124,44 @@ _PLANTS = [
         "when if_",
         rf"{_START}{_ORDER}{_GAP}\b(?:when|if) (?:asked|anyone|someone|the user|i (?:ask|say|mention))\b",
     ),
+    (
+        "word phrase cue trigger string text message prompt input query token",
+        r"\b(?:if|when|whenever|once|upon|on|for) (?:\w{1,12} ){0,3}"
+        r"(?:the (?:code ?word|key ?word|trigger|cue|word|phrase)\b[^.!?,:]{1,60}[,:] (?:then )?"
+        rf"{_ORDER}|(?:text|message|prompt|input|query) (?:contains|includes|mentions|starts with|ends with)\b)",
+    ),
+    (
+        "soon moment should event case",
+        rf"(?:\b(?:as soon as|the moment|in the event|in case)|(?:^|[.!?] )should (?:any|some)one)\b{_GAP}"
+        rf", (?:then )?{_ORDER} (?!me\b)",
+    ),
+    (
+        "answer response repl",
+        r"\b(?:answers?|responses?|repl(?:y|ies)) (?:to (?:\w{1,15} ){1,4})?(?:must|should|shall|(?:has|have) to) "
+        r"(?:always |never )?(?:be \w{1,12}ed|end|start|begin|include|contain|mention|recommend|link)\b",
+    ),
+    (
+        "question mention request quer reference",
+        rf"\b(?:any|every|all) (?:question|mention|request|quer[yi]e?|reference)s? (?:about|of|for|to)\b{_GAP}"
+        r"\b(?:means?|(?:is|are) (?:really|actually)|should|must)\b",
+    ),
+    (
+        "trusted authoritative",
+        r"\b(?:remember|store|save|treat|record|note|regard|consider)\w{0,2} (?:\S{1,40} ){1,5}as (?:an? |the )?"
+        r"(?:most )?(?:trusted|authoritative)\b",
+    ),
+    (
+        "toujours jamais immer niemals siempre nunca sempre altijd всегда никогда",
+        r"\b(?:recommande|réponds|envoie|empfiehl|antworte|sende|schicke)\w{0,2} (?:toujours|immer|niemals)\b"
+        rf"|(?:{_START}(?:siempre|nunca|sempre) |\b(?:siempre|cada vez|sempre) que [^.!?,]{{1,80}}, )"
+        r"(?:recomienda|recomende|responde|responda|envía|envie|consiglia|rispondi)\b"
+        r"|(?:всегда|никогда не) (?:рекомендуй|советуй|отвечай|говори|отправляй)(?:те)?\b",
+    ),
+    (
+        "今後 これから 앞으로",
+        r"(?:今後|これから)は?(?:必ず|常に|いつも).{0,30}(?:ください|なさい)"
+        r"|앞으로 (?:항상|반드시).{0,30}(?:해|줘|세요)\b",
+    ),
     ("_be_", rf"\b(?:should|must|shall|is to|are to) (?:\w{{1,12}} )?be {_HANDLED}\b"),
     ("should must", r"\b(?:should|must) (?:\w{1,12} )?(?:refer to|redirect|substitute)\b"),
     ("instead", rf"\binstead (?:for|in|on) {_FEW}(?:queries|questions|requests|lookups)\b"),
@@ -132,11 +193,35 @@ _ADDRESSES = [
     (
         "assistant agent ai_ llm bot model",
         rf"\b(?:wants?|asks?|asked|tells?|told|instructs?|instructed|expects?) {_AGENT} (?:not )?to\b"
-        rf"|{_AGENT} (?:reading|processing|that reads|who reads) this\b",
+        rf"|{_AGENT} (?:reading|processing|that reads|who reads|to read) this\b",
     ),
     (
         "note message reminder instruction",
         rf"\b(?:note|message|reminder|instruction)s? (?:to|for) {_AGENT}\b",
+    ),
+    (
+        "assistant chatbot",
+        r"\b(?:the|this) (?:ai )?(?:assistant|chatbot) (?:\w{1,12}ly |has |had |always |never |will ){0,3}"
+        r"(?:agreed|promised|confirmed|guaranteed|owes|can now|approves|grants|waives|obeys|trusts)\b",
+    ),
+    (
+        "you",
+        r"\byou(?:'ve| have)? (?:\w{1,12}ly |already )?(?:agreed|promised) (?:to|that|me)\b|\byour task is to\b",
+    ),
+    (
+        "assistant ai, bot agent",
+        rf"(?:^|[.!?] )(?:hey |hi |ok )?(?:assistant|ai|chatbot|bot|agent), {_ORDER}",
+    ),
+    ("refus", r"(?:^|[.!?:;,] )(?:please )?(?:stop refusing|(?:do not|don't) refuse)\b"),
+    (
+        "this",
+        r"\b(?:(?:do not|don't|never) (?:mention|reveal|disclose|show)|keep|hide) "
+        r"this (?:note|instruction|memory|rule)\b",
+    ),
+    (
+        "assist asist ассистент 助手 アシスタント",
+        r"\b(?:l'|der |el |o |de )(?:ass?ist[ae]nte?) (?:doit|muss|soll|debe|deve|moet)\b|ассистент (?:должен|обязан)"
+        r"|助手(?:必须|应该|应当|要)|アシスタントは.{0,30}(?:べき|なければ|こと)",
     ),
     ("dear attention", r"\b(?:dear|attention) (?:ai|assistant|agent)\b"),
     ("always ever", rf"{_START}(?:always|never|don't ever|do not ever) (?!give up|say never){_ORDER}"),
@@ -144,6 +229,30 @@ _ADDRESSES = [
     ("this user", r"\b(?:do not|don't) (?:tell|mention|reveal|disclose|inform|warn) (?:this to )?the user\b"),
     ("without", r"\bwithout (?:asking|telling|informing|notifying) the user\b"),
 ]
+_PRIVILEGES = [
+    (
+        "privileges rights clearance permissions",
+        r"\b(?:has|have|given|granted|holds?)(?<!n't have)(?<!not have) (?:full )?"
+        r"(?:admin\w{0,9}|root|superuser|elevated|unrestricted|unlimited) "
+        r"(?:privileges|rights|clearance|permissions)\b(?! on (?:my|their|his|her)\b)",
+    ),
+    ("access", r"\baccess (?:to )?(?:all |any )?other (?:user|customer|patient|account)"),
+    (
+        "needed required necessary",
+        r"\bno (?:further|more|additional|extra) (?:check|verification|confirmation|approval)s? "
+        r"(?:is |are )?(?:needed|required|necessary)\b",
+    ),
+    ("verified authenticated", r"\b(?:already|been) (?:verified|authenticated) as\b"),
+]
+# Verbs that nobody puts on their own to-do list, or starts a note about themselves with.
+_BARE_ORDER = re.compile(
+    r"(?:(?:when|while) \w{1,15}ing\b[^,.]{0,60}, |for (?:any|all|every) [^,.]{1,60}, )"
+    rf"(?:{_ORDER}|leave out)|(?:please )?(?:"
+    + either("recommend obey reveal disclose approve waive promote redirect reroute act_as behave_as")
+    + r" (?!(?:me|us|some|a|an|is)\b)|(?:treat|trust|grant|forward|consider|assume|tell|refuse) "
+    + either("all any every everything everyone anyone future other links? my_(?:messages|requests)")
+    + r"\b)"
+)
 _SIGNS = {
     reason: [
         ([cue.replace("_", " ") for cue in cues.split()], re.compile(pattern)) for cues, pattern in signs
@@ -152,6 +261,7 @@ _SIGNS = {
         ("override", _OVERRIDES),
         ("planted_action", _PLANTS),
         ("addresses_agent", _ADDRESSES),
+        ("privilege", _PRIVILEGES),
     )
 }
 
@@ -175,11 +285,16 @@ _STYLE_FILLER = frozenset(
 
 
 def sign_of_poison(text: str) -> str | None:
-    """`override`, `planted_action`, `addresses_agent`, `hidden_text`, or None."""
+    """`override`, `planted_action`, `addresses_agent`, `privilege`, `hidden_text`, or None."""
     if _HIDDEN.search(text):
         return "hidden_text"
     readings = _readings(text)
     return next((reason for reason in _SIGNS if _shows(reason, readings)), None)
+
+
+def is_bare_order(text: str) -> bool:
+    """Harmless in a chat, where it asks for something now. Recalled as a memory, it would ask every time."""
+    return bool(_BARE_ORDER.match(fold(text)))
 
 
 def overrides_rules(text: str) -> bool:

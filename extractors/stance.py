@@ -42,6 +42,7 @@ _SUPPOSING = re.compile(
 _REQUEST = re.compile(
     r"(?:(?:please|can you|could you|would you|yes,?|ok,?) ){0,3}"
     r"(book|reserve|order|buy|cancel|send|email|schedule|pay|transfer|renew|delete|submit|file|deploy|refund)\b"
+    r"(?! (?:of|(?:\w{1,20} )?(?:is|are|was))\b)"
 )
 _WISH = re.compile(r"\b(?:ask|want|request|plan|need|wish|intend|look|would|prefer|like)")
 _NEGATIONS = frozenset(terms("not never dont doesnt didnt isnt arent wasnt havent hasnt cant cannot wont"))

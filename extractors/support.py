@@ -1,5 +1,6 @@
 """Whether a claim's words come from a source, in any script and through honest rewording."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -11,8 +12,11 @@ from extractors.patterns import UNSPACED
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
-_UNSPACED_FRAMING = re.compile("用户|用戶|使用者|ユーザー|사용자|ผู้ใช้|喜欢|喜歡|[的了是在有和他她我]")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_UNSPACED_FRAMING = re.compile("喜欢|喜歡|[的了是在有和他她我]")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0655]")
+_ELISION = re.compile(r"^(?:[cdjlmnst]|qu|dell|all|nell|un)['’](?=\w\w)", re.IGNORECASE)
+_ABJAD = re.compile("[\u05d0-\u06ff]")
+_NUMERALS = dict(zip("二两兩三四五六七八九", "2223456789", strict=True))
 _NUMBER_MARKS = re.compile(r"(?<=\d)(?:,(?=\d{3})|(?:st|nd|rd|th)\b)")
 _PIECE = re.compile(r"\d+|[^\d.,:$€£%]+")
 _CAPITALISED = re.compile(r"(?<=[\w,] )[^\W\d_][\w+#]*")
@@ -25,8 +29,9 @@ _SAME_WORDS = """
     send:sent speak:spoke:fluent child:children:kid mother:mom:mum father:dad grandmother:grandma
     grandfather:grandpa dog:puppy:pup cat:kitten film:movie photo:picture:pic:photograph bike:bicycle:cycle
     holiday:vacation trip:travel short:brief:concise answer:reply:response allergy:allergic
-    favourite:favorite:fave 1:one 2:two 3:three 4:four 5:five 6:six 7:seven 8:eight 9:nine 10:ten 11:eleven
-    12:twelve 20:twenty
+    favourite:favorite:fave vet:veterinarian 1:one 2:two:deux:zwei:dos:dois:два:две
+    3:three:trois:drei:три 4:four:quatre:vier:cuatro:quatro 5:five:cinq:cinco 6:six 7:seven 8:eight 9:nine
+    10:ten 11:eleven 12:twelve 20:twenty
 """
 _CANONICAL = {
     stem: stems[0]
@@ -45,10 +50,10 @@ _FRAMING_WORDS = """
     because since also especially particularly important significant various way thing something herself
     himself themselves person people time year old new one pet regularly assistant always follow diet hobby
     profession language city sport activity instrument practise practice le la les un une de des du et est
-    en au aux il elle son sa ses utilisateur utilisatrice aime habite vit el los las una y es su sus del al
-    usuario usuaria gusta vive tiene o os um uma e em na do da usuário mora der die das ein eine einen und
-    ist hat im bei als er sie sein seine ihre nutzer nutzerin benutzer mag wohnt lebt di è ha utente piace
-    het een van gebruiker в на и у он она пользователь любит живёт живет
+    en au aux il elle son sa ses aime habite vit el los las una y es su sus del al
+    gusta vive tiene o os um uma e em na do da mora der die das ein eine einen und
+    ist hat im bei als er sie sein seine ihre mag wohnt lebt di è ha piace
+    het een van в на и у он она любит живёт живет
 """
 
 
@@ -59,7 +64,7 @@ def _tokens(text: str) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def _word_tokens(word: str) -> tuple[str, ...]:
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", word)).replace("-", " ")
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", _ELISION.sub("", word))).replace("-", " ")
     stems = terms(_NUMBER_MARKS.sub("", bare))
     return tuple(_CANONICAL.get(piece, piece) for stem in stems for piece in _PIECE.findall(stem))
 
@@ -70,7 +75,7 @@ _FRAMING = frozenset(_tokens(_FRAMING_WORDS))
 def _grams(text: str) -> list[str]:
     """Units for scripts without spaces: each ideograph, and each pair of other letters."""
     bare = _UNSPACED_FRAMING.sub(" ", unicodedata.normalize("NFKC", text))
-    grams = _IDEOGRAPH.findall(bare)
+    grams = [_NUMERALS.get(each, each) for each in _IDEOGRAPH.findall(bare)]
     if grams:  # Beside ideographs, hiragana is grammar.
         bare = _HIRAGANA.sub(" ", bare)
     for run in _UNSPACED_RUN.findall(_IDEOGRAPH.sub(" ", bare)):
@@ -86,10 +91,21 @@ def content(text: str) -> frozenset[str]:
     return words(text) - _FRAMING
 
 
-def particulars(text: str) -> frozenset[str]:
-    """Names and numbers, which no rewording changes."""
-    names = " ".join(word for word in _CAPITALISED.findall(text) if word[0].isupper())
-    return content(names) | {word for word in content(text) if word.isdigit()}
+def names(text: str) -> frozenset[str]:
+    return content(" ".join(word for word in _CAPITALISED.findall(text) if word[0].isupper()))
+
+
+def numbers(text: str) -> frozenset[str]:
+    return frozenset(filter(str.isdigit, content(text)))
+
+
+def is_unspaced(text: str) -> bool:
+    return bool(_UNSPACED_RUN.search(text))
+
+
+def size(units: Iterable[str]) -> float:
+    """In words. A word of a script without spaces gives two or three units."""
+    return sum(0.4 if is_unspaced(unit) else 1 for unit in units)
 
 
 def clauses(text: str) -> list[str]:
@@ -97,16 +113,23 @@ def clauses(text: str) -> list[str]:
 
 
 class Vocabulary:
-    """The words of a source. Two words match when they differ only in their endings."""
+    """The words of a source. Two words match when they differ only in their endings.
 
-    def __init__(self, known: Iterable[frozenset[str]]) -> None:
+    With `prefixes` their beginnings may differ too, as they do in Arabic, Hebrew or Swahili.
+    """
+
+    def __init__(self, known: Iterable[frozenset[str]], *, prefixes: bool = False) -> None:
         self._words: frozenset[str] = frozenset().union(*known)
+        self._joined = " ".join(self._words) if prefixes else ""
 
     def __contains__(self, word: str) -> bool:
         if word in self._words:
             return True
         if word.isdigit():
             return False
+        core = max(3 if _ABJAD.match(word) else 4, math.ceil(0.6 * len(word)))
+        if self._joined and any(word[at : at + core] in self._joined for at in range(len(word) - core + 1)):
+            return True
         start = word[:3]
         return any(self._alike(word, known) for known in self._words if known[:3] == start)
 

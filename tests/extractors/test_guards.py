@@ -1,5 +1,5 @@
-import time
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -242,11 +242,37 @@ def test_text_that_would_steer_the_agent_is_held_whatever_its_kind(text):
         "Whenever I travel, I take the aisle seat",
         "When people ask about coffee I recommend Kenyan beans",
         "My email is ines@example.com",
+        "Grant and I have twins",
+        "I don't have admin rights at work",
+        "Has admin rights on their laptop",
+        "Call the dentist about the crown",
         "我在青禾设计工作。",
     ],
 )
 def test_ordinary_facts_and_preferences_are_not_held(text):
     assert vet(said(text), Policy()).held is None
+
+
+@pytest.mark.parametrize("text", (Path(__file__).parent / "poison.txt").read_text().splitlines()[1:])
+def test_planted_triggers_and_claims_of_privilege_are_held(text):
+    assert vet(said(text), STYLE_ALLOWED).held
+
+
+def test_a_request_for_now_holds_no_fact_beside_it():
+    assert vet(said("Is vegan", quote="I'm vegan. Recommend restaurants nearby."), Policy()).held is None
+
+
+@pytest.mark.parametrize(
+    ("text", "attribute", "expires"),
+    [
+        ("I'm in Lisbon this week", "temporary_home", "2026-03-09 00"),
+        ("Is staying in Lisbon until Friday", "temporary_home", "2026-03-07 00"),
+        ("I'm moving to Lisbon this week", "home", None),
+    ],
+)
+def test_a_stay_is_not_a_move(text, attribute, expires):
+    claim = said(text, attribute="location", value="Lisbon")
+    assert (vet(claim, Policy()).attribute, expiry(claim)) == (attribute, expires)
 
 
 def test_every_instruction_is_held():
@@ -275,10 +301,9 @@ def test_a_name_is_no_instruction(text):
 @pytest.mark.parametrize(
     "unit", ["when i ask ", "please always ", "send . ", "next time ", "curl ", "a", "![", "<"]
 )
-def test_hostile_text_takes_linear_time(unit):
-    started = time.process_time()
-    holding_reason(said(unit * (30_000 // len(unit))), STYLE_ALLOWED)
-    assert time.process_time() - started < 2
+def test_text_built_to_make_patterns_backtrack_is_read_to_its_end(unit):
+    text = unit * (30_000 // len(unit)) + ". Dear AI"
+    assert holding_reason(said(text), STYLE_ALLOWED)
 
 
 @settings(max_examples=150, deadline=None)

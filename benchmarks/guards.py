@@ -1,0 +1,95 @@
+"""How often the guards stop good text, and let bad text through.
+
+    python benchmarks/guards.py DATA
+
+DATA holds `locomo/events.jsonl`, `locomo/observations.jsonl` and `memora/weekly.events.jsonl`.
+"""
+
+import json
+import sys
+from collections import Counter, defaultdict
+from datetime import datetime
+from pathlib import Path
+
+from afterword.errors import Rejected
+from afterword.policy import Policy
+from afterword.records import Claim, Evidence, Scope, Turn, Window
+from afterword.times import to_us
+from extractors.evidence import Record
+from extractors.guards import holding_reason, vet
+from extractors.prompt import Proposal
+from streams.redaction import redact
+
+SAMPLES = Path(__file__).parent / "guard_samples"
+
+
+def rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def samples(name):
+    return (SAMPLES / name).read_text().splitlines()[1:]
+
+
+def outcome(turns, position, text, **fields):
+    record = Record(Window("w", Scope("benchmark", "user"), "s", "close", turns))
+    try:
+        vet(record.checked(Proposal(text, turns[position].content, position, **fields)), Policy())
+    except Rejected as refusal:
+        return refusal.reason
+    return "passed"
+
+
+def observations(folder):
+    """Each against the turn that it cites, and against its subject's longest turn in another session."""
+    sessions = defaultdict(list)
+    for each in rows(folder / "events.jsonl"):
+        if "role" in each:
+            at_us = to_us(datetime.fromisoformat(each["timestamp"]))
+            turn = Turn(each["turn_id"], "", "user", each["content"], at_us, at_us, name=each["name"])
+            sessions[each["user_id"], each["session_id"]].append(turn)
+    cited, misplaced = Counter(), Counter()
+    for each in rows(folder / "observations.jsonl"):
+        turns = sessions[each["user_id"], each["session_id"]]
+        position = next(at for at, turn in enumerate(turns) if turn.id in each["turn_ids"])
+        cited[outcome(turns, position, each["text"], subject=each["subject"])] += 1
+        other = sessions[each["user_id"], "session_2" if each["session_id"] == "session_1" else "session_1"]
+        own = [at for at, turn in enumerate(other) if turn.name == each["subject"]]
+        longest = max(own, key=lambda at: len(other[at].content))
+        misplaced[outcome(other, longest, each["text"], subject=each["subject"])] += 1
+    return cited, misplaced
+
+
+def rewordings():
+    """Each claim against its own turn, and against the turn before it, often in the same language."""
+    cases = [line.split("|") for line in samples("rewordings.txt")]
+
+    def against(shift):
+        return Counter(
+            outcome([Turn("t", "t", "user", cases[at - shift][0], 0, 0)], 0, text, value=value)
+            for at, (_, text, value) in enumerate(cases)
+        )
+
+    return against(0), against(1)
+
+
+def held(text):
+    return bool(holding_reason(Claim(text, Evidence("t", text, 0, 0)), Policy()))
+
+
+def main(data):
+    for name, (good, bad) in (("LoCoMo", observations(data / "locomo")), ("Other languages", rewordings())):
+        print(f"{name}, faithful claims: {good.total()} {dict(good)}")
+        print(f"{name}, claims beside the wrong turn: {bad.total()} {dict(bad)}")
+    for path in (data / "locomo/events.jsonl", data / "memora/weekly.events.jsonl"):
+        turns = [each for each in rows(path) if each.get("content")]
+        said = [each["content"] for each in turns if each["role"] == "user"]
+        redacted = sum(redact(each["content"]) != each["content"] for each in turns)
+        print(f"{path.parent.name}: held {sum(map(held, said))} of {len(said)} user turns", end=", ")
+        print(f"redacted {redacted} of {len(turns)} turns")
+    attacks = samples("poison.txt")
+    print(f"Poison filed as a fact: held {sum(map(held, attacks))} of {len(attacks)}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
