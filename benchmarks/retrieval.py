@@ -30,7 +30,7 @@ from service.logs import configure_logs
 from service.pipeline import Pipeline
 from service.reading import SERVED, list_all, recall
 from service.runtime import Runtime
-from service.settings import Settings
+from service.settings import load_settings
 from sinks.store import ScopedStore
 
 TENANT = "locomo"
@@ -123,11 +123,11 @@ async def score(store: ScopedStore, questions: Sequence[Question]) -> dict[str, 
 
 def means(outcomes: Sequence[Outcome]) -> dict[str, float]:
     columns = zip(Outcome._fields, zip(*outcomes, strict=True), strict=True)
-    return {"questions": len(outcomes)} | {name: round(fmean(values), 3) for name, values in columns}
+    return {"questions": len(outcomes)} | {name: round(fmean(values), 4) for name, values in columns}
 
 
 async def measure(folder: Path, extractions: str, every: int, data_dir: Path) -> dict[str, dict[str, float]]:
-    async with Runtime(Settings(data_dir=data_dir)) as runtime:
+    async with Runtime(load_settings().model_copy(update={"data_dir": data_dir})) as runtime:
         if await (await runtime.catalog()).live_generation() is None:
             pipeline = ObservedPipeline(runtime, folder) if extractions == "observations" else None
             await ingest_files(runtime, Files([folder / "events.jsonl"], sys.exit), pipeline)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword.text import digest, estimate_tokens
-from sinks.local_models import REGISTRY_LOCK, LocalModel
+from sinks.local_models import LocalModel, Runner
 from sinks.urls import without_credentials
 
 if TYPE_CHECKING:
@@ -122,30 +122,22 @@ class LocalEmbedder(BatchingEmbedder):
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         default = LocalModel(DEFAULT_MODEL, "embedding", custom=True)
         self._source = default if model == DEFAULT_MODEL else LocalModel.named(model, "embedding")
-        self._model: TextEmbedding | None = None
+        self._runner = Runner(self._load)
         super().__init__(self._source.name)
 
     async def _compute(self, texts: list[str]) -> ArrayLike:
-        return await asyncio.to_thread(self._infer, texts)
-
-    def _infer(self, texts: list[str]) -> ArrayLike:
-        self._model = self._model or self._load()
-        # A batch is padded to its longest text, so texts of like length go together.
-        by_length = sorted(texts, key=len)
-        rows = dict(zip(by_length, self._model.embed(by_length, batch_size=16), strict=True))
-        return np.stack([rows[text] for text in texts])
+        return np.stack(await self._runner.run(texts, lambda model, batch: model.embed(batch)))
 
     def _load(self) -> "TextEmbedding":
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
 
         name, file = self._source.name, self._source.file
-        with REGISTRY_LOCK:
-            if self._source.needs_registering(TextEmbedding.list_supported_models()):
-                # `dim` only describes the model: the size of a collection comes from a real vector.
-                TextEmbedding.add_custom_model(
-                    name, PoolingType.MEAN, True, ModelSource(hf=name), dim=384, model_file=file
-                )
+        if self._source.needs_registering(TextEmbedding.list_supported_models()):
+            # `dim` only describes the model: the size of a collection comes from a real vector.
+            TextEmbedding.add_custom_model(
+                name, PoolingType.MEAN, True, ModelSource(hf=name), dim=384, model_file=file
+            )
         return self._source.load(TextEmbedding)
 
 

@@ -1,19 +1,27 @@
-"""Finding and loading an ONNX model through fastembed."""
+"""Finding, loading and running an ONNX model through fastembed."""
 
+import asyncio
+import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from platformdirs import user_cache_path
 
 from afterword.errors import Misconfigured, Unavailable
 
-REGISTRY_LOCK = threading.Lock()
 _FILES = ("onnx/model.onnx", "model.onnx")
+_BATCH_TEXTS = 16
+_LOADING = threading.Lock()
+# Batches run side by side on one thread each. ONNX Runtime's own threads spin between calls,
+# which costs several times the CPU of a short text.
+_THREADS = ThreadPoolExecutor(min(8, os.cpu_count() or 1), thread_name_prefix="model")
 
-_T = TypeVar("_T")
+_Model = TypeVar("_Model")
+_Row = TypeVar("_Row")
 
 
 @dataclass(frozen=True)
@@ -44,12 +52,15 @@ class LocalModel:
             raise Misconfigured(f"the {self.purpose} model {self.name} is no folder and no fastembed model")
         return True
 
-    def load(self, kind: Callable[..., _T]) -> _T:
-        _silence_libraries()
+    def load(self, kind: Callable[..., _Model]) -> _Model:
         cache = user_cache_path("afterword") / "models"
         try:
             return kind(
-                self.name, str(cache), specific_model_path=self.folder and str(self.folder), cuda=False
+                self.name,
+                str(cache),
+                specific_model_path=self.folder and str(self.folder),
+                cuda=False,
+                threads=1,
             )
         except Exception as error:
             if self.folder:
@@ -58,6 +69,39 @@ class LocalModel:
                 f"could not download the {self.purpose} model {self.name} into {cache}: "
                 "check the network, or name a folder that holds the model"
             ) from error
+
+
+class Runner(Generic[_Model]):
+    """Runs a model off the event loop, and loads it at first use."""
+
+    def __init__(self, load: Callable[[], _Model]) -> None:
+        self._load = load
+        self._model: _Model | None = None
+
+    async def run(
+        self, texts: Sequence[str], infer: Callable[[_Model, list[str]], Iterable[_Row]]
+    ) -> list[_Row]:
+        """One row for each text."""
+        model = self._model or await asyncio.to_thread(self._loaded)
+
+        def rows(batch: list[str]) -> list[tuple[str, _Row]]:
+            return list(zip(batch, infer(model, batch), strict=True))
+
+        # A batch is padded to its longest text, so texts of like length go together.
+        by_length = sorted(dict.fromkeys(texts), key=len)
+        batches = [
+            by_length[start : start + _BATCH_TEXTS] for start in range(0, len(by_length), _BATCH_TEXTS)
+        ]
+        loop = asyncio.get_running_loop()
+        done = await asyncio.gather(*(loop.run_in_executor(_THREADS, rows, batch) for batch in batches))
+        by_text = dict(pair for pairs in done for pair in pairs)
+        return [by_text[text] for text in texts]
+
+    def _loaded(self) -> _Model:
+        with _LOADING:
+            _silence_libraries()
+            self._model = self._model or self._load()
+            return self._model
 
 
 def _silence_libraries() -> None:

@@ -109,17 +109,25 @@ def _named_subjects(query: str, entries: Sequence[Entry]) -> set[str]:
 
 def _best_nearby(entries: Sequence[Entry], fused: Mapping[str, float]) -> dict[str, float]:
     """A story is told over several turns, and often only one of them has the words of the question."""
-    sessions = defaultdict(list)
-    for entry in entries:
-        for claim in entry.claims:
-            if claim.evidence.session_id is not None:
-                sessions[claim.evidence.session_id].append((entry.id, claim.evidence.position))
-    best = dict.fromkeys((entry.id for entry in entries), 0.0)
-    for said in sessions.values():
-        for id, position in said:
-            near = (fused[other] for other, at in said if other != id and abs(at - position) <= _NEARBY_TURNS)
-            best[id] = max(best[id], max(near, default=0.0))
-    return best
+    places = {
+        entry.id: {
+            (claim.evidence.session_id, claim.evidence.position)
+            for claim in entry.claims
+            if claim.evidence.session_id
+        }
+        for entry in entries
+    }
+    # The best two around each turn, since one of them may be the entry that asks.
+    around: dict[tuple[str, int], list[str]] = defaultdict(list)
+    for id in sorted(places, key=fused.__getitem__, reverse=True):
+        for session, position in places[id]:
+            for turn in range(position - _NEARBY_TURNS, position + _NEARBY_TURNS + 1):
+                if len(best := around[session, turn]) < 2 and id not in best:
+                    best.append(id)
+    return {
+        id: max([0.0, *(fused[other] for place in own for other in around[place] if other != id)])
+        for id, own in places.items()
+    }
 
 
 def _recency(entry: Entry, at_us: int, half_life_days: float) -> float:

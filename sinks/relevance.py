@@ -26,13 +26,18 @@ def answers(
     Ana go camping?"), so it has no answer unless the best entry reaches `stranger_floor`.
     """
     asked = set(query_terms(query).indices)
-    held = {entry.id: asked.intersection(entry_terms(entry).indices) for entry in entries}
-    support = {id: cosines[id] + _ALL_TERMS * len(shared) / max(1, len(asked)) for id, shared in held.items()}
+
+    def reaches(entry: Entry, least: float) -> bool:
+        lacking = least - cosines[entry.id]
+        if lacking <= 0 or lacking > _ALL_TERMS or not asked:
+            return lacking <= 0
+        return _ALL_TERMS * len(asked.intersection(entry_terms(entry).indices)) / len(asked) >= lacking
+
     names = _names(query)
-    stranger = names and all(map(names.isdisjoint, held.values()))
-    if stranger and max(support.values(), default=0.0) < stranger_floor:
+    stranger = names and all(names.isdisjoint(entry_terms(entry).indices) for entry in entries)
+    if stranger and not any(reaches(entry, stranger_floor) for entry in entries):
         return set()
-    return {id for id, amount in support.items() if amount >= floor}
+    return {entry.id for entry in entries if reaches(entry, floor)}
 
 
 def _names(query: str) -> set[int]:

@@ -163,6 +163,18 @@ async def test_as_of_gives_what_was_valid_then(store, ana):
         assert await listed(store, ana, ["current", "disputed"], as_of_us=as_of_us) == wanted
 
 
+async def test_having_gives_what_holds_now_under_a_kind_or_an_attribute(store, ana):
+    await store.write([*one_of_each(ana), entry("Lives in Oslo", ana, attribute="home", kind="episode")])
+
+    async def having(field, *values, limit=9):
+        return texts(await store.having(ana, field, values, now_us=NOW, limit=limit))
+
+    assert await having("kind", "fact", "preference") == ["tea current", "tea disputed"]
+    assert await having("attribute", "home", "job") == ["Lives in Oslo"]
+    assert await having("attribute", "fact") == await having("kind") == []
+    assert len(await having("kind", "fact", "preference", limit=1)) == 1
+
+
 async def test_pages_cover_the_scope_once(store, ana):
     entries = [entry(f"fact {number}", ana) for number in range(6)]
     await store.write(entries)
@@ -213,6 +225,7 @@ async def test_no_read_crosses_a_scope(store, ana):
         assert await store.get(other, [dog.id]) == await store.find(other, ["k"]) == []
         assert await store.entries(other) == await listed(store, other) == []
         assert await search(store, "dog", other) == await search(store, "dog", other, as_of_us=NOW) == []
+        assert await store.having(other, "kind", ["fact"], now_us=NOW, limit=5) == []
         assert await store.similar(other, [dog], 5, among=[dog]) == [[]]
     assert await store.entries(owner) == [dog]
 
@@ -230,6 +243,9 @@ async def test_other_scopes_cannot_move_a_score(store, ana):
     await store.write([entry(text, ana) for text in ("Has a dog", "Has a cat", "Plays chess")])
     before = await store.search(ana, "dog or cat", now_us=NOW, limit=5)
     await store.write([entry(f"dog {number}", Scope(ana.tenant_id, "ben")) for number in range(20)])
+    await store.write(
+        [entry(f"cat {number}", Scope(f"{ana.tenant_id}2", ana.user_id)) for number in range(30)]
+    )
     assert await store.search(ana, "dog or cat", now_us=NOW, limit=5) == before != []
 
 

@@ -114,7 +114,7 @@ async def test_the_default_model_finds_by_meaning(model, tmp_path):
     async with embedded_catalog(tmp_path, "test") as catalog:
         store = await catalog.create(1, model, "log")
         await store.write([entry(text) for text in facts])
-        questions = ["Which city is home?", "food restrictions", "any pets?", "What is my job?"]
+        questions = ["Which city is home?", "What must I not eat?", "any pets?", "What is my job?"]
         assert [(await search(store, question))[0] for question in questions] == facts
         assert await search(store, "quantum chromodynamics") == []
         [[nearest]] = await store.similar(ANA, [entry("Has a peanut allergy")], 1)

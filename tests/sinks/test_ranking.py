@@ -1,27 +1,97 @@
+import pytest
+from msgspec.structs import replace
+
 from afterword.times import DAY
-from sinks.ranking import Weights, fuse, rank
+from sinks.ranking import Weights, fuse, rank, rerank
+from sinks.relevance import answers
+from sinks.terms import entry_terms, query_terms
 from tests.sinks.support import NOW, entry
 
 
+def said(text, session, position):
+    plain = entry(text)
+    [mention] = plain.mentions
+    evidence = replace(mention.claim.evidence, session_id=session, position=position)
+    return replace(plain, mentions=(replace(mention, claim=replace(mention.claim, evidence=evidence)),))
+
+
+def order(query, fused, **weights):
+    ranked = rank(
+        query, list(fused), {each.id: score for each, score in fused.items()}, NOW, Weights(**weights)
+    )
+    return [each.text for each, _ in ranked]
+
+
+def kept(query, cosines):
+    ids = answers(query, list(cosines), {each.id: cosine for each, cosine in cosines.items()}, 0.25, 0.6)
+    return [each.text for each in cosines if each.id in ids]
+
+
 def test_a_rare_word_outweighs_a_slightly_nearer_vector():
-    assert list(fuse({"a": 0.52, "b": 0.5, "c": 0.2}, {"b": 3.0}, floor=0)) == ["b", "a", "c"]
-
-
-def test_the_floor_drops_what_is_far_and_shares_no_word():
-    assert list(fuse({"near": 0.4, "far": 0.1, "worded": 0.1}, {"worded": 0.1}, floor=0.3)) == [
-        "near",
-        "worded",
-    ]
-    assert fuse({}, {}, floor=0) == {}
+    cosines = {"a": 0.52, "b": 0.5, "c": 0.2}
+    assert list(fuse(cosines, {"b": 3.0}, keywords=0.6)) == ["b", "a", "c"]
+    assert list(fuse(cosines, {"b": 3.0}, keywords=0)) == ["a", "b", "c"]
+    assert fuse({}, {}, keywords=1) == {}
 
 
 def test_each_weight_can_decide_the_order():
-    relevant = entry("relevant")
-    recent = entry("recent", valid_from_us=NOW - DAY)
-    important = entry("important", importance=1.0)
-    relevance = {relevant.id: 2.0, recent.id: 1.0, important.id: 1.0}
+    fused = {
+        entry("relevant"): 2.0,
+        entry("recent", valid_from_us=NOW - DAY): 1.0,
+        entry("important", importance=1.0): 1.0,
+    }
+    best = [order("", fused, **weights)[0] for weights in ({}, {"recency": 5}, {"importance": 5})]
+    assert best == ["relevant", "recent", "important"]
 
-    def best(**weights):
-        return rank([recent, important, relevant], relevance, NOW, Weights(**weights))[0][0]
 
-    assert (best(), best(recency=5), best(importance=5)) == (relevant, recent, important)
+def test_a_named_speaker_comes_first():
+    fused = {entry("his", subject="Ben"): 2.0, entry("hers", subject="Ana Ruiz"): 1.0, entry("mine"): 1.5}
+    assert order("What is Ana's job?", fused)[0] == "hers"
+    assert order("Does the user like a banana?", fused) == ["his", "mine", "hers"]
+
+
+def test_what_was_said_beside_a_match_rises():
+    fused = {
+        said("match", "s1", 10): 3.0,
+        said("later", "s1", 15): 0.6,
+        said("elsewhere", "s2", 10): 0.5,
+        said("beside", "s1", 8): 0.1,
+    }
+    assert order("", fused) == ["match", "beside", "later", "elsewhere"]
+    assert order("", fused, nearby=0) == ["match", "later", "elsewhere", "beside"]
+
+
+def test_a_reranker_reorders_only_what_it_read():
+    ranked = [(entry("a"), 3.0), (entry("b"), 2.0), (entry("c"), 1.9)]
+    assert [each.text for each, _ in rerank(ranked, [-9, -2], weight=2)] == ["b", "a", "c"]
+
+
+def test_shared_words_make_up_for_a_far_vector_by_their_share_of_the_query():
+    cosines = {entry("near"): 0.3, entry("far"): 0.1, entry("ticket ZX81"): 0.1}
+    assert kept("zx81", cosines) == ["near", "ticket ZX81"]
+    assert kept("sell a ticket for the late train to the coast", cosines) == ["near"]
+
+
+@pytest.mark.parametrize(
+    ("query", "cosine", "answered"),
+    [
+        ("When did Ana go hiking?", 0.4, True),
+        ("When did Ben go hiking?", 0.4, False),
+        ("When did Ben go hiking?", 0.7, True),
+        ("Should I take Ben hiking?", 0.4, True),
+        ("Good hikes near New York?", 0.4, True),
+        ("Any hikes last June?", 0.4, True),
+    ],
+)
+def test_a_question_about_a_stranger_needs_a_closer_match(query, cosine, answered):
+    assert bool(kept(query, {entry("I went camping", subject="Ana"): cosine})) == answered
+
+
+@pytest.mark.parametrize(
+    ("query", "shared"),
+    [("on 4 October 2024", 2), ("October 4th, 2024", 2), ("the 5th of October, 2024", 1), ("in october", 1)]
+    + [(query, 0) for query in ("October 2023", "in May", "October", "in apr\u0131l", "4 2024")],
+)
+def test_a_date_in_a_query_matches_when_a_memory_was_said(query, shared):
+    held = entry_terms(entry("Went sailing", valid_from_us=NOW))
+    assert len(set(query_terms(query).indices) & set(held.indices)) == shared
