@@ -31,8 +31,8 @@ def scripted(server, *, embeddings=True):
 
 
 class Stack:
-    def __init__(self, runtime, pipeline, task):
-        self.runtime, self.pipeline, self._task = runtime, pipeline, task
+    def __init__(self, runtime, pipeline, stop, task):
+        self.runtime, self.pipeline, self.stop, self._task = runtime, pipeline, stop, task
 
     async def topics(self):
         """Of the live generation."""
@@ -106,13 +106,13 @@ class Stack:
 
 
 @asynccontextmanager
-async def running(folder, stages=STAGES, **settings):
+async def running(folder, stages=STAGES, drain_seconds=1, **settings):
     async with Runtime(Settings(data_dir=folder / ".afterword", **settings)) as runtime:
         pipeline, stop = Pipeline(runtime, stages), asyncio.Event()
         await pipeline.prepare()
-        task = asyncio.create_task(pipeline.run(stop, drain_seconds=1))
+        task = asyncio.create_task(pipeline.run(stop, drain_seconds))
         try:
-            yield Stack(runtime, pipeline, task)
+            yield Stack(runtime, pipeline, stop, task)
         finally:
             stop.set()
             await task

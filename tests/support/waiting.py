@@ -2,10 +2,11 @@
 
 import asyncio
 import inspect
+import os
 import socket
 import time
 
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = float(os.environ.get("AFTERWORD_TEST_PATIENCE", 90))
 
 
 def wait_for(condition, seconds=PATIENCE_SECONDS):

@@ -1,0 +1,175 @@
+"""The log, the store and the model as one worker sees them: slow, flaky, and gone when it crashes."""
+
+import asyncio
+from bisect import bisect_left
+from collections import Counter, defaultdict
+
+from afterword.errors import Unavailable
+from afterword.ports import Findings, Neighbour, Ruling, Verdict
+from afterword.records import Claim, Evidence
+from streams.embedded.log import Row
+from streams.log import Batch, Deposed, Span
+from tests.support.memory_store import MemoryStore
+
+EPOCH_US = 1_800_000_000_000_000
+PARTITIONS = 2
+
+
+def clock():
+    return EPOCH_US + int(asyncio.get_running_loop().time() * 1e6)
+
+
+class Cluster:
+    """What outlives the workers."""
+
+    def __init__(self):
+        self.records = defaultdict(list)
+        self.checkpoints = defaultdict(dict)
+        self.epochs = Counter()
+        self.store = MemoryStore()
+        self.appended = []
+        """Called after each append."""
+
+    def append(self, topic, records):
+        for record in records:
+            rows = self.records[topic, record.partition]
+            rows.append(Row(len(rows), clock() // 1000, record.key, record.value))
+        for notify in self.appended:
+            notify()
+
+    def values(self, topic):
+        return [row.value for (name, _), rows in self.records.items() if name == topic for row in rows]
+
+
+class Link:
+    """A faultless way to the cluster. A worker's own link overrides `call`."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+
+    async def call(self, effect, kind="read"):
+        return effect()
+
+
+class SimLog:
+    def __init__(self, link, batch_records=lambda: 1000):
+        self._link, self._cluster, self._batch_records = link, link.cluster, batch_records
+
+    async def partitions(self, topic):
+        return 1 if topic.endswith((".erasures", ".control", ".dead-letters")) else PARTITIONS
+
+    async def append(self, topic, records):
+        if records:
+            await self._link.call(lambda: self._cluster.append(topic, records), "append")
+
+    async def fence(self, topic, partition):
+        def take():
+            self._cluster.epochs[topic, partition] += 1
+            return _Writer(self._link, topic, partition, self._cluster.epochs[topic, partition])
+
+        return await self._link.call(take, "fence")
+
+    async def span(self, topic, partition):
+        return Span(0, await self.end(topic, partition))
+
+    async def end(self, topic, partition):
+        return await self._link.call(lambda: len(self._cluster.records[topic, partition]))
+
+    async def offset_at(self, topic, partition, at_us):
+        return bisect_left(
+            self._cluster.records[topic, partition], at_us // 1000, key=lambda row: row.timestamp
+        )
+
+    async def read(self, topic, partition, span):
+        start = span.start
+        while start < span.end:
+            end = min(span.end, start + self._batch_records())
+            yield Batch(self._cluster.records[topic, partition][start:end], end)
+            start = end
+
+    async def checkpoints(self, group, topic):
+        return await self._link.call(lambda: dict(self._cluster.checkpoints[group, topic]))
+
+
+class _Writer:
+    def __init__(self, link, topic, partition, epoch):
+        self._link, self._place, self._epoch = link, (topic, partition), epoch
+
+    async def append(self, records):
+        cluster = self._link.cluster
+
+        def commit():
+            if cluster.epochs[self._place] != self._epoch:
+                raise Deposed("fenced")
+            cluster.append(self._place[0], records)
+            return len(cluster.records[self._place])
+
+        return await self._link.call(commit, "transaction")
+
+    async def close(self):
+        """It holds nothing open."""
+
+
+class SimStore:
+    def __init__(self, link):
+        self._link, self._store = link, link.cluster.store
+
+    def __getattr__(self, name):
+        return lambda *arguments, **options: self._link.call(
+            lambda: _at_once(getattr(self._store, name)(*arguments, **options)),
+            "store" if name == "mark" else "read",
+        )
+
+    async def write(self, entries):
+        """One at a time, since a batch is not atomic."""
+        for entry in entries:
+            await self._link.call(lambda entry=entry: _at_once(self._store.write([entry])), "store")
+
+    async def similar(self, scope, drafts, limit, among=()):
+        known = {entry.id: entry for entry in (*await self.entries(scope), *among)}.values()
+        current = [entry for entry in known if entry.status == "current"]
+        return [[Neighbour(each, 1) for each in current if each.value == draft.value] for draft in drafts]
+
+
+def _at_once(coroutine):
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return stop.value
+    raise Unavailable("the store waited")
+
+
+class SimModel:
+    """Reads a turn such as "home=Paris" or "not home=Paris". As arbiter, it calls equal values one fact."""
+
+    def __init__(self, link):
+        self._link = link
+
+    async def extract(self, window, policy, consent):
+        await consent()
+        await self._link.call(lambda: None, "model")
+        claims = []
+        for position, turn in enumerate(window.turns):
+            attribute, _, value = turn.content.removeprefix("not ").partition("=")
+            if value:
+                said = turn.said_us, turn.sent_us, window.session_id, turn.turn_id, position
+                evidence, retracts = Evidence(turn.id, turn.content, *said), turn.content.startswith("not ")
+                claims.append(
+                    Claim(turn.content, evidence, attribute=attribute, value=value, retracts=retracts)
+                )
+        return Findings(claims, Counter(model_calls=1))
+
+    def serves(self, policy):
+        return True
+
+    async def judge(self, cases, policy, consent):
+        await consent()
+        await self._link.call(lambda: None, "model")
+        return Ruling(
+            [
+                Verdict(number, index, "same")
+                for number, case in enumerate(cases)
+                for index in range(len(case.candidates))
+                if case.claim.attribute.startswith("hobby")
+            ]
+        )

@@ -1,0 +1,54 @@
+import pytest
+
+from streams.log import Checkpoint
+from tests.simulation.history import check, simulate
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_no_fault_loses_or_doubles_anything(first):
+    faults = 0
+    for seed in range(first, first + 50):
+        try:
+            faults += check(seed).total()
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
+    assert faults > 200
+
+
+def test_one_seed_gives_one_history():
+    assert simulate(7, 0.05).cluster.records == simulate(7, 0.05).cluster.records
+
+
+def committing_early(guilty):
+    """Makes one stage commit each batch before it has handled it."""
+
+    def wrap(name, stage):
+        async def hasty(lease):
+            wait = lease.wait
+
+            async def wait_then_commit(*arguments):
+                await wait(*arguments)
+                for topic, end in lease.positions.items():
+                    await lease.commit(topic, Checkpoint(end, end, lease.checkpoints[topic].counts))
+
+            lease.wait = wait_then_commit
+            await stage(lease)
+
+        return hasty if name == guilty else stage
+
+    return wrap
+
+
+@pytest.mark.parametrize(
+    ("stage", "finding"), [("intake", "turns in no window"), ("consolidate", "memories differ")]
+)
+def test_the_checker_catches_a_planted_early_commit(stage, finding):
+    def findings():
+        for seed in range(60):
+            try:
+                check(seed, wrap=committing_early(stage))
+            except (AssertionError, TimeoutError) as error:
+                yield str(error)
+
+    assert any(finding in each for each in findings())

@@ -1,0 +1,178 @@
+"""Workers that crash and freeze, and the consumer groups that deal out their partitions."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from functools import partial
+
+from afterword.errors import Unavailable
+from afterword.policy import Policies, Policy
+from streams.embedded.host import feed
+from streams.followers import Erasures
+from streams.generations import Generations
+from streams.host import Host
+from streams.log import Deposed
+from streams.outputs import Outputs
+from streams.stages.consolidator import ConsolidateStage
+from streams.stages.context import Context
+from streams.stages.extractor import ExtractStage
+from streams.stages.flood import FloodGuard
+from streams.stages.intake import Intake
+from streams.stages.windower import WindowStage
+from streams.topics import STAGES, Topics
+from tests.simulation.services import PARTITIONS, Link, SimLog, SimModel, SimStore, clock
+
+TOPICS = Topics("sim")
+POLICIES = Policies(Policy(idle_seconds=1.5, window_seconds=4, window_tokens=24))
+MAX_FAULTS = 20
+PLACES = [(stage, partition) for stage in STAGES for partition in range(PARTITIONS)]
+
+
+class Worker(Host, Link):
+    def __init__(self, group):
+        Link.__init__(self, group.cluster)
+        self.group, self.random, self.dead, self.frozen_until = group, group.random, False, 0
+        self.places, self.epoch, self._changed = [], 0, asyncio.Event()
+        self._outputs = Outputs(horizon_us=86_400_000_000)
+        log, model = SimLog(self), SimModel(self)
+        context = Context(
+            log, TOPICS, PARTITIONS, POLICIES, Erasures(log, TOPICS.erasures), self._outputs, clock
+        )
+        stages = {
+            "intake": Intake(context),
+            "window": WindowStage(context),
+            "extract": ExtractStage(context, model, 3, str, FloodGuard(), lambda _: "v1"),
+            "consolidate": ConsolidateStage(context, SimStore(self), model, str, Generations(log, TOPICS)),
+        }
+        Host.__init__(self, log, TOPICS, {name: group.wrap(name, stage) for name, stage in stages.items()})
+        self.cluster.appended.append(self._changed.set)
+        self.stop = asyncio.Event()
+        self.task = asyncio.create_task(self.run(self.stop))
+
+    async def call(self, effect, kind="read"):
+        """Any write may be the last one before a crash, or before a freeze in which the worker is deposed."""
+        group, loop = self.group, asyncio.get_running_loop()
+        fault = group.pick_fault(kind)
+        if fault == "freeze":
+            self.frozen_until = loop.time() + self.random.uniform(0.5, 3)
+            group.rebalance()
+        if kind != "read" or fault or self.frozen_until > loop.time():
+            latency = self.random.expovariate(5 if kind == "model" else 100)
+            await asyncio.sleep(max(0, self.frozen_until - loop.time()) + latency)
+        if fault == "outage":
+            raise Unavailable("down")
+        if fault == "late":  # The request outlives its sender, and lands among a successor's.
+            loop.call_later(self.random.uniform(0, 2), _quietly, effect)
+        if fault in ("crash", "late") or self.dead:
+            await self._die()
+        result = effect()
+        if fault == "redelivery":
+            effect()
+        if fault == "crash after":
+            await self._die()
+        if fault == "lost reply":
+            raise Unavailable("no answer")
+        return result
+
+    async def _die(self):
+        if not self.dead:
+            self.dead = True
+            self.task.cancel()
+            self.group.replace(self)
+        await asyncio.Future()
+
+    def tell(self, places, epoch):
+        self.places, self.epoch = places, epoch
+        self._changed.set()
+
+    async def _start(self):
+        fetcher, joined = SimLog(Link(self.cluster), lambda: self.random.randint(1, 12)), 0
+        while True:
+            self._changed.clear()
+            if joined != self.epoch and not self.stopping:
+                await self.revoke(list(self.owners))
+                joined = self.epoch
+                for stage, partition in self.places:
+                    commit = partial(self._commit, TOPICS.group(stage), joined)
+                    self.assign(stage, partition, TOPICS.inputs(stage), commit, self._changed.set)
+            for owner in list(self.owners):
+                if owner.lease:
+                    await feed(fetcher, owner.lease)
+            await self._changed.wait()
+
+    async def _stop(self):
+        self.cluster.appended.remove(self._changed.set)
+        self._outputs.close()
+
+    async def _commit(self, group, epoch, topic, partition, checkpoint):
+        def store():
+            if epoch != self.group.epoch:
+                raise Deposed("the group has moved on")
+            self.cluster.checkpoints[group, topic][partition] = checkpoint
+
+        await self.call(store, "commit")
+
+
+def _quietly(effect):
+    with contextlib.suppress(Deposed):
+        effect()
+
+
+_FAULTS = {
+    "append": ("crash", "crash after", "freeze", "redelivery", "late"),
+    "transaction": ("crash", "crash after", "freeze", "lost reply", "late"),
+    "store": ("crash", "crash after", "freeze", "outage", "lost reply", "late"),
+    "commit": ("crash", "crash after", "freeze", "outage", "lost reply"),
+    "fence": ("crash after", "freeze"),
+    "model": ("crash", "freeze"),
+}
+
+
+class Group:
+    """A frozen worker loses its partitions without being told, and goes on writing when it wakes."""
+
+    def __init__(self, cluster, random, fault_rate, wrap):
+        self.cluster, self.random, self.fault_rate, self.wrap = cluster, random, fault_rate, wrap
+        self.workers, self.epoch, self.faults = [], 0, Counter()
+
+    def pick_fault(self, kind):
+        if kind == "read" or self.random.random() >= self.fault_rate or self.faults.total() >= MAX_FAULTS:
+            return None
+        fault = self.random.choice(_FAULTS[kind])
+        self.faults[fault] += 1
+        return fault
+
+    def join(self):
+        self.workers.append(Worker(self))
+        self.rebalance()
+
+    def replace(self, worker):
+        self.rebalance()
+        asyncio.get_running_loop().call_later(self.random.uniform(0, 1), self.join)
+
+    def rebalance(self):
+        loop = asyncio.get_running_loop()
+        alive = [each for each in self.workers if not (each.dead or each.stop.is_set())]
+        awake = [each for each in alive if each.frozen_until <= loop.time()]
+        self.epoch += 1
+        owners = [self.random.choice(awake) for _ in PLACES] if awake else []
+        for worker in awake:
+            places = [place for place, owner in zip(PLACES, owners, strict=True) if owner is worker]
+            loop.call_later(self.random.expovariate(10), self._tell, worker, places, self.epoch)
+        for worker in alive:
+            if worker not in awake:
+                loop.call_at(worker.frozen_until + self.random.uniform(0.1, 1), self._rejoin, self.epoch)
+
+    def _tell(self, worker, places, epoch):
+        if epoch > worker.epoch:
+            worker.tell(places, epoch)
+
+    def _rejoin(self, epoch):
+        if epoch == self.epoch:
+            self.rebalance()
+
+    def check(self):
+        """Raises a stage's unexpected error."""
+        for worker in self.workers:
+            if worker.task.done() and not worker.task.cancelled():
+                worker.task.result()
