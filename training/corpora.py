@@ -27,8 +27,7 @@ class Example(NamedTuple):
     text: str
     keep: bool
     source: str
-    speaker: str = ""
-    session: str = ""
+    persona: str = ""
 
 
 def candidates(content: str) -> list[str]:
@@ -61,20 +60,35 @@ def _chat_turn(content: str, persona: str) -> Iterator[Example]:
             yield Example(text, True, "persona-chat")
 
 
-def memora(events: Path, labels: Path) -> Iterator[Example]:
-    """Skip what a `no_memory` session says; keep the sentences of a memory turn that name its item."""
+def memora(folder: Path) -> Iterator[Example]:
+    """The monthly split, less every sentence that the weekly split, which is scored on, also holds."""
+    weekly = _user_turns(folder / "weekly.events.jsonl").values()
+    scored_on = {text for turns in weekly for turn in turns for text in candidates(turn["content"])}
+    sessions = _user_turns(folder / "monthly.events.jsonl.gz")
+    for label in _records(folder / "monthly.labels.jsonl.gz"):
+        for text, keep in _memora_session(sessions[label["user_id"], label["session_id"]], label):
+            if text not in scored_on:
+                yield Example(text, keep, "memora", label["user_id"].removesuffix("-monthly"))
+
+
+def _memora_session(turns: list[dict[str, Any]], label: dict[str, Any]) -> Iterator[tuple[str, bool]]:
+    """Keep the sentences of a memory turn that name its item, and skip the small talk well before it."""
+    marked = [number for number, turn in enumerate(turns) if turn["turn_id"] in label["memory_turns"]]
+    small_talk = len(turns) if label["session_type"] == "no_memory" else min(marked, default=0) - 1
+    for number, turn in enumerate(turns):
+        for text in candidates(turn["content"]):
+            if number < small_talk:
+                yield text, False
+            elif number in marked and _names_item(text, label):
+                yield text, True
+
+
+def _user_turns(path: Path) -> dict[tuple[str, str], list[dict[str, Any]]]:
     sessions = defaultdict(list)
-    for event in _records(events):
+    for event in _records(path):
         if event.get("role") == "user":
             sessions[event["user_id"], event["session_id"]].append(event)
-    for label in _records(labels):
-        key = label["user_id"], label["session_id"]
-        for turn in sessions[key]:
-            for text in candidates(turn["content"]):
-                if label["session_type"] == "no_memory":
-                    yield Example(text, False, "memora", *key)
-                elif turn["turn_id"] in label["memory_turns"] and _names_item(text, label):
-                    yield Example(text, True, "memora", *key)
+    return sessions
 
 
 def _names_item(text: str, label: dict[str, Any]) -> bool:
@@ -85,5 +99,5 @@ def _names_item(text: str, label: dict[str, Any]) -> bool:
 
 
 def _records(path: Path) -> list[dict[str, Any]]:
-    with gzip.open(path, "rt", encoding="utf-8") as lines:
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
         return [json.loads(line) for line in lines]

@@ -67,16 +67,15 @@ async def fit(examples: Sequence[Example], embedder: Embedder) -> Classifier:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--memora", type=Path, required=True, help="holds monthly.{events,labels}.jsonl.gz")
+    parser.add_argument("--memora", type=Path, required=True, help="holds the monthly and weekly splits")
     parser.add_argument("--persona-chat", type=Path, required=True, help="Synthetic-Persona-Chat's valid.csv")
     parser.add_argument("--hold-out", default="", help="leave out the Memora persona with this name")
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     options = parser.parse_args()
-    memora = corpora.memora(*(options.memora / f"monthly.{part}.jsonl.gz" for part in ("events", "labels")))
     examples = [
         *corpora.written(HERE),
         *corpora.persona_chat(options.persona_chat),
-        *(each for each in memora if each.speaker != f"{options.hold_out}-monthly"),
+        *(each for each in corpora.memora(options.memora) if each.persona != options.hold_out),
     ]
     classifier = asyncio.run(fit(examples, LocalEmbedder()))
     options.output.write_bytes(msgspec.json.encode(classifier) + b"\n")

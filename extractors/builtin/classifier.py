@@ -10,16 +10,28 @@ import msgspec
 import numpy as np
 
 from afterword.text import normalise
+from extractors.builtin.phrasing import pattern
 from extractors.builtin.sentences import hide_quotations
 
 _PERSONAL = re.compile(
     r"\b(?:I|im|ive|me|my|mine|myself|we|our|us|the kids|yesterday|ago"
     r"|(?:last|next) (?:night|week|weekend|month|year|summer|winter|\w{3,6}day))\b"
-    r"|^(?:(?:just|finally|recently) )?"
+    r"|^(?:(?:just|finally|recently|still|currently|never) )?"
     r"(?:\w{2,12}ed|been|got|went|had|took|made|bought|won|lost|met|saw|spent"
-    r"|ran|found|began|gave|sold|wrote|built|working|planning|thinking|trying|gonna)\b",
+    r"|ran|found|began|gave|sold|wrote|built|gonna|can['’]?t wait for"
+    # "Learning Korean" leaves its subject out, while in "Learning takes time" it is the subject.
+    r"|\w{3,12}(?<!th)(?<!morn)(?<!even)ing(?= )"
+    r"(?![^,;–—-]{0,80}\b(?:is|are|was|has|can|could|will|helps|makes|takes)\b))\b",
     re.I,
 )
+# Forms that mean the same on any topic. The embedding alone would judge them by their topic.
+_FORMS = {
+    "<labelled detail>": pattern(r"my (?:[\w']+ ){2,3}is \S+(?: \S+)?$"),
+    "<order>": pattern(
+        r"(?:please )?(?:write|draft|make|create|give|tell|show|help|find|plan|review|check|fix|suggest"
+        r"|recommend|explain|turn|draw|send) "
+    ),
+}
 _NAME_OR_NUMBER = re.compile(r"(?P<number>\d)|(?<=[a-z,] )[A-Z][a-z]")
 
 
@@ -33,6 +45,7 @@ def lexical_features(text: str) -> list[str]:
     words = normalise(text).split()
     pairs = [f"{first} {second}" for first, second in pairwise(["<start>", *words])]
     shapes = ["<number>" if found["number"] else "<name>" for found in _NAME_OR_NUMBER.finditer(text)]
+    shapes += [name for name, form in _FORMS.items() if form.match(text)]
     return sorted({*words, *pairs, *shapes, f"<length {min(len(words) // 4, 5)}>"})
 
 

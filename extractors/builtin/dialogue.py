@@ -32,6 +32,9 @@ _OPEN_QUESTIONS = [
         (r"what are you allergic to|any allergies", "I am allergic to"),
     ]
 ]
+_ABOUT_THE_SPEAKER = pattern(
+    r"(?:so,? |and )?(?:what|which|who|where|when|how (?:many|long|often)).*\byour?\b.*\?$"
+)
 _SHORT_ANSWER = pattern(
     r"(?:it's |in |at )?(?!(?:no|none|nope|not|nothing"
     r"|nowhere|why|I|my|yes|yeah|sure|ok|guess|secret|skip)\b)"
@@ -50,6 +53,14 @@ def answered(asked: str, reply: str) -> str | None:
         if answer and rule.search(question):
             return f"{opening} {answer[1]}."
     return None
+
+
+def tells_of_self(asked: str, reply: str) -> bool:
+    """Whether a reply with no sentence of its own answers a question about the speaker."""
+    question, reply = _last_sentence(asked), reply.strip().replace("’", "'")[:_TAIL_CHARS]
+    if _YES_OR_NO_QUESTION.match(question):
+        return bool(_YES.fullmatch(reply))
+    return bool(_ABOUT_THE_SPEAKER.match(question) and _SHORT_ANSWER.fullmatch(reply))
 
 
 def denied(recalled: str, reply: str) -> tuple[str, Reading] | None:

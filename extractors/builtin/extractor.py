@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
@@ -14,14 +15,16 @@ from afterword.records import USER, Claim, Evidence, Turn, Window
 from afterword.text import digest, terms
 from extractors.builtin.classifier import is_candidate, shipped_classifier, shipped_weights
 from extractors.builtin.corrections import Ledger
-from extractors.builtin.dialogue import answered, denied
+from extractors.builtin.dialogue import answered, denied, tells_of_self
 from extractors.builtin.language import is_foreign, may_be_foreign
 from extractors.builtin.phrasing import pattern
 from extractors.builtin.sentences import MAX_CHARS, Sentence, own_sentences
 from extractors.builtin.statements import CORE_ATTRIBUTES, is_instruction, read_statement
+from extractors.builtin.tastes import is_plain_taste
 from extractors.guards import vet
 
 MODEL = "builtin"
+_MAX_SEQUELS = 3
 
 _PLAY_BEGINS = pattern(
     r"\b(?:let['’]?s (?:do (?:a|some) )?(?:role[- ]?play|pretend)|(?:can|shall) we (?:role[- ]?play|pretend)"
@@ -34,8 +37,10 @@ _PLAY_ENDS = pattern(
     r"|in real life|back to reality)"
 )
 _NOT_THE_SPEAKER = pattern(r"(?:the )?user\b|(?:lives|works|likes|loves|hates|prefers|is|has) ")
+_ASKS_TO_KEEP = pattern(r"\b(?:remember|keep in mind) that\b")
 _EXPLAINS = pattern(r"that(?:['’]s| is| was) ")
-_CONTINUES = pattern(r"(?:it|they|he|she|this one)\b(?!.*\byour?\b)")
+_LEANS_BACK = pattern(r"(?:it|they|he|she|his|her|their|that|this one)\b")
+_DESCRIBES = pattern(r"(?:it|they|he|she|his|her|their|th(?:e|is|ese|ose|ere))\b(?!.*\byour?\b)")
 
 
 @dataclass
@@ -63,7 +68,10 @@ class BuiltinExtractor:
         """No text leaves the process, so `consent` is not asked."""
         findings = Findings(model=MODEL, prompt_version=self.prompt_version)
         zones = {turn.id: turn.zone_minutes for turn in window.turns}
-        for claim in _final_claims(await self._read(window), policy):
+        utterances = await self._read(window)
+        for _, of_turn in groupby(utterances, key=lambda each: each.evidence.position):
+            _widen_quotes(list(of_turn))
+        for claim in _final_claims(utterances, policy):
             try:
                 findings.claims.append(vet(claim, policy, zone_minutes=zones[claim.evidence.event_id]))
             except Rejected as refusal:
@@ -77,6 +85,11 @@ class BuiltinExtractor:
         """Whether a model might find something here. Text that this extractor cannot read passes."""
         if any(may_be_foreign(turn.content) for turn in window.turns if turn.role == "user"):
             return True
+        for asked, reply in pairwise(window.turns):
+            if (asked.role, reply.role) == ("assistant", "user") and tells_of_self(
+                asked.content, reply.content
+            ):
+                return True
         utterances = await self._read(window)
         return any(each.kept or is_foreign(each.sentence.text) for each in utterances)
 
@@ -116,14 +129,17 @@ def _utterances(window: Window, position: int) -> Iterator[_Utterance]:
         if claims := _replied(window.turns[position - 1].content, cite(reply), subject):
             yield _Utterance(turn, cite(reply), Sentence("", 0), claims, kept=True)
             sentences = [each for each in sentences if not _EXPLAINS.match(each.text)]
-    for sentence, following in zip(sentences, [*sentences[1:], None], strict=False):
+    for sentence in sentences:
         text = sentence.text
         readable = (is_candidate(text) or is_instruction(text)) and not _NOT_THE_SPEAKER.match(text)
         claims = read_statement(text, cite(text), subject) if readable else []
-        sure = any(each.kind == "instruction" or each.attribute in CORE_ATTRIBUTES for each in claims)
-        if claims and not sure and (longer := _with_sequel(turn.content, sentence, following)):
-            claims = _extended(claims, cite(longer))
+        evident = is_plain_taste(text) or _ASKS_TO_KEEP.search(sentence.lead_in)
+        sure = _settled_by_rules(claims) or bool(claims and evident)
         yield _Utterance(turn, cite(text), sentence, claims, sure)
+
+
+def _settled_by_rules(claims: list[Claim]) -> bool:
+    return any(each.kind == "instruction" or each.attribute in CORE_ATTRIBUTES for each in claims)
 
 
 def _replied(prompt: str, evidence: Evidence, subject: str) -> list[Claim]:
@@ -136,18 +152,31 @@ def _replied(prompt: str, evidence: Evidence, subject: str) -> list[Claim]:
     return [claim for claim in claims if claim.attribute in CORE_ATTRIBUTES]
 
 
-def _with_sequel(content: str, sentence: Sentence, following: Sentence | None) -> str | None:
-    """The sentence with the next, when that one adds detail and would mean nothing alone."""
-    if not following or content[sentence.end : following.start] != " ":
-        return None
-    adds_detail = _CONTINUES.match(following.text) and len(terms(following.text)) >= 3
-    both = content[sentence.start : following.end]
-    return both if adds_detail and len(both) <= MAX_CHARS else None
+def _widen_quotes(turn: list[_Utterance]) -> None:
+    """A quote takes in the sentences around it that describe the same thing and are no memory themselves.
+
+    The claim's text stays short, since a repeat is known by it.
+    """
+    for index, each in enumerate(turn):
+        if not (each.kept and each.sentence.text) or _settled_by_rules(each.claims):
+            continue
+        content, start, end = each.turn.content, each.sentence.start, each.sentence.end
+        for after in turn[index + 1 : index + 1 + _MAX_SEQUELS]:
+            joins = content[end : after.sentence.start] == " " and after.sentence.end - start <= MAX_CHARS
+            if not (joins and _adds_detail(after)):
+                break
+            end = after.sentence.end
+        if index and _LEANS_BACK.match(each.sentence.text) and _adds_detail(turn[index - 1]):
+            before = turn[index - 1].sentence
+            if content[before.end : start] == " " and end - before.start <= MAX_CHARS:
+                start = before.start
+        evidence = replace(each.evidence, quote=content[start:end])
+        each.claims = [replace(claim, evidence=evidence) for claim in each.claims]
 
 
-def _extended(claims: list[Claim], evidence: Evidence) -> list[Claim]:
-    """The longer quote supports the claims. Their text stays short, since a repeat is known by it."""
-    return [replace(claim, evidence=evidence) for claim in claims]
+def _adds_detail(utterance: _Utterance) -> bool:
+    text = utterance.sentence.text
+    return not utterance.kept and bool(_DESCRIBES.match(text)) and len(terms(text)) >= 3
 
 
 def _final_claims(utterances: list[_Utterance], policy: Policy) -> list[Claim]:

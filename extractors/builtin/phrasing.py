@@ -91,7 +91,8 @@ _PHRASE_END = pattern(
     r"[,;:!?()–—]|\.(?!\w)(?<!\b[A-Z]\.)(?<!\bSt\.)| - "
     r"| (?:because|but|so|since|though|although|which|who"
     r"|when|while|now|lately|recently|anymore|again|too|either"
-    r"|instead|these days|nowadays|a lot|a bit|very much|much|way more|more than|rather than|at all|as well"
+    r"|instead|these days|nowadays|a (?:lot|bit)(?! of)|lol|very much|much|way more"
+    r"|more than|rather than|at all|as well"
     r"|right now|at the moment|for (?:good|now|years|a while)"
     r"|(?:last|this|next) (?:week|month|year)|yesterday"
     r"|today|(?:\w+|a few|a couple of) (?:day|week|month|year)s? ago"
@@ -99,7 +100,7 @@ _PHRASE_END = pattern(
 )
 _POINTS_ELSEWHERE = pattern(r"(?:it|them|him|her|his|their|its|that|this|those|these|one|there|both)\b")
 _NO_OBJECT = pattern(r"(?:you|your|how|what|when|where|the way|not)\b")
-_ARTICLE = pattern(r"^(?:an?|the|my|our|to) ")
+_ARTICLE = pattern(r"^(?:a lot of|a bit of|an?|the|my|our|to) ")
 _MAX_VALUE_CHARS = 100
 
 

@@ -9,7 +9,7 @@ from extractors.builtin.endings import read_ending, read_new_employer
 from extractors.builtin.phrasing import Reading, clauses, pattern, plain
 from extractors.builtin.profile import place, read_profile, read_relation
 from extractors.builtin.sentences import MAX_CHARS, hide_quotations
-from extractors.builtin.tastes import essence, read_passed_taste, read_taste, sounds_like_taste
+from extractors.builtin.tastes import essence, read_passed_taste, read_taste, sounds_like_taste, spellings
 
 CORE_ATTRIBUTES = frozenset({*ONE_VALUE_ATTRIBUTES, "allergy"})
 """What is worth remembering whatever the classifier makes of the sentence."""
@@ -70,15 +70,19 @@ class _Part:
 def read_statement(text: str, evidence: Evidence, subject: str = USER) -> list[Claim]:
     """At least one claim. Nothing is judged or vetted here."""
 
-    def claim(words: str, reading: Reading) -> Claim:
+    def claim(words: str, reading: Reading, value: str) -> Claim:
         importance = 0.9 if reading.attribute in CORE_ATTRIBUTES else _IMPORTANCE[reading.kind]
-        value = essence(reading.value) if reading.retracts and reading.kind == "preference" else reading.value
         return Claim(
             words, evidence, reading.kind, subject, reading.attribute, value, reading.retracts, importance
         )
 
     text = text.strip()
-    return [claim(words, reading) for words, reading in _read(text, subject)]
+    return [claim(words, each, value) for words, each in _read(text, subject) for value in _values(each)]
+
+
+def _values(reading: Reading) -> list[str]:
+    passed_taste = reading.retracts and reading.kind == "preference"
+    return spellings(essence(reading.value)) if passed_taste else [reading.value]
 
 
 def is_instruction(text: str) -> bool:

@@ -54,6 +54,8 @@ ENGLISH = _names("""
     much my nice not now of ok okay or our please really right see she should some sounds sure tell than
     thank thanks that thats the their them then there they think this to too up very we were what whats when
     where which who why with would wow yeah yes you your youre
+    absolutely agreed amazing awesome busy definitely enough exactly fair fascinating fine goodbye helpful
+    indeed interesting later makes morning nothing perfect pretty quite sense soon sorry today true well
 """)
 
 NOT_ENGLISH = _names("""

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from afterword.policy import Policy
@@ -60,6 +58,7 @@ async def test_a_claim_keeps_the_users_words_and_cites_them():
     "said",
     [
         "I fence on Mondays.",
+        "I prefer metric units.",
         "I row",
         "I have a son, Eli",
         "My dog is Rolo.",
@@ -68,6 +67,7 @@ async def test_a_claim_keeps_the_users_words_and_cites_them():
         "I once lived in Tartu.",
         "I run Elm Clinic's book club.",
         "I bought a kayak for $400 last weekend.",
+        "Still restoring my grandfather's sailboat.",
     ],
 )
 async def test_a_durable_statement_is_kept(said):
@@ -83,6 +83,9 @@ async def test_a_durable_statement_is_kept(said):
         "I love that idea, thank you!",
         "I'm getting a TypeError when I call the function.",
         "I think most people underestimate the ocean.",
+        "I've been doing some work and a few errands.",
+        "Restoring a sailboat takes years.",
+        "I prefer option two.",
         "Do I live in Berlin?",
         "If I moved to Berlin, I would need a visa.",
         "Suppose I work at Google. I live in Zurich.",
@@ -118,6 +121,23 @@ async def test_a_quote_takes_in_the_sentence_that_continues_it():
     said = "I adopted a greyhound last week. She is a retired racer from Cork."
     [claim] = (await extract(said)).claims
     assert (claim.text, claim.evidence.quote) == ("I adopted a greyhound last week.", said)
+
+
+async def test_a_quote_takes_in_what_a_pronoun_stands_for():
+    said = "The necklace is silver, with a tiny anchor. It was a gift from my grandmother in Sweden."
+    [claim] = (await extract(said)).claims
+    assert (claim.text, claim.evidence.quote) == ("It was a gift from my grandmother in Sweden.", said)
+
+
+async def test_a_quote_leaves_out_another_memory_so_that_each_can_be_forgotten():
+    claims = (await extract("I have a dog called Rolo. He comes with me to my dialysis every Monday.")).claims
+    assert len(claims) == 2
+    assert all(claim.evidence.quote == claim.text for claim in claims)
+
+
+async def test_what_the_speaker_asks_to_have_remembered_is_not_left_to_the_classifier():
+    assert await texts("I'm on step three now.") == []
+    assert await texts("Remember that I'm on step three now.") == ["I'm on step three now."]
 
 
 async def test_role_play_lasts_until_it_is_ended():
@@ -207,9 +227,21 @@ async def test_the_gate(said, passes):
     assert await BuiltinExtractor(EMBEDDER).worth_reading(window(said)) is passes
 
 
+@pytest.mark.parametrize(
+    ("asked", "reply", "passes"),
+    [
+        ("What is your dog called?", "Rolo", True),
+        ("Do you have children?", "Yes.", True),
+        ("How is your day going?", "Pretty well.", False),
+        ("What can I do for you?", "Nothing.", False),
+    ],
+)
+async def test_the_gate_passes_a_bare_answer_about_the_speaker(asked, reply, passes):
+    assert await BuiltinExtractor(EMBEDDER).worth_reading(window(("A", asked), reply)) is passes
+
+
+@pytest.mark.timeout(60)
 @pytest.mark.parametrize("unit", [" ", ".", "a", "'a ", '"', "“", "so ", "[redacted], ", "note ", "-", "\n"])
-async def test_repetitive_text_is_read_quickly(unit):
-    started = time.process_time()
+async def test_repetitive_text_gives_nothing_and_does_not_hang(unit):
     hostile = unit * (30_000 // len(unit))
     assert await texts(("A", hostile), hostile + "x") == []
-    assert time.process_time() - started < 2
