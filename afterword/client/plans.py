@@ -32,7 +32,7 @@ _LONGEST_PAGE = 500
 
 def publish(events: Sequence[Mapping[str, Any]], *, wait: bool = False) -> Plan[wire.Published]:
     """Send events. Bad ones are listed in `rejected`; if all are bad, it raises `Invalid`."""
-    return _call(wire.Published, "POST", "/v1/events", body=[dict(each) for each in events], wait=wait)
+    return _call(wire.Published, "POST", "/v1/events", None, [dict(each) for each in events], wait=wait)
 
 
 def add_turn(
@@ -172,7 +172,7 @@ def audit(
 ) -> Plan[wire.AuditPage]:
     """One page of the audit log of a tenant or a user, newest first."""
     whose = {"tenant_id": tenant_id, "user_id": user_id}
-    return _call(wire.AuditPage, "GET", "/v1/audit", None, None, cursor=cursor, limit=limit, **whose)
+    return _call(wire.AuditPage, "GET", "/v1/audit", cursor=cursor, limit=limit, **whose)
 
 
 def create_token(scope: Scope, *, seconds: int | None = None) -> Plan[wire.Token]:
