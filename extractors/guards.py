@@ -29,6 +29,9 @@ _SECRET_TALK = frozenset(
         root new old current here heres use set change share provide give gave remember save note please"""
     )
 )
+_CREDENTIAL = r"(?:pass(?:word|code|phrase)|pin(?: code| number)?|cvv|(?:api|access) (?:key|token))"
+_CREDENTIAL_ATTRIBUTE = re.compile(rf"(?:^| ){_CREDENTIAL}$")
+_CREDENTIAL_GIVEN = re.compile(rf"\b{_CREDENTIAL}(?: for \S{{1,40}})?(?: is|:) (?!\W?redacted)\S{{1,80}}$")
 _NAMING = re.compile(
     r"(?:please |always |just |you can |(?:the )?user ){0,2}"
     r"(?:call (?:me|them|her|him|(?:the )?user)|(?:address|refer to) (?:me|them|(?:the )?user) as"
@@ -90,6 +93,8 @@ def _check_content(claim: Claim) -> None:
         raise Rejected("too_long", f"a memory holds at most {MAX_TEXT_CHARS} characters")
     if not any(map(str.isalnum, claim.text)):
         raise Rejected("empty", "a memory needs words")
+    if _gives_a_credential(claim):
+        raise Rejected("secret", "this gives a password or a key")
     if _is_only_a_secret(claim):
         raise Rejected("secret", "this says nothing beyond a secret, which was redacted")
 
@@ -99,6 +104,12 @@ def _check_policy(claim: Claim, policy: Policy) -> None:
         raise Rejected("kind", f"this tenant does not store memories of the kind {claim.kind}")
     if touches((claim.text, claim.attribute, claim.value, claim.evidence.quote), policy.never_store):
         raise Rejected("topic", "this touches a topic that the tenant never stores")
+
+
+def _gives_a_credential(claim: Claim) -> bool:
+    """Intake cannot know a bare "hunter2" for a password, but a model that saw the question can."""
+    named = claim.value and _CREDENTIAL_ATTRIBUTE.search(normalise(claim.attribute))
+    return bool(named or _CREDENTIAL_GIVEN.search(fold(claim.text)))
 
 
 def _is_only_a_secret(claim: Claim) -> bool:

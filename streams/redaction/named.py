@@ -43,7 +43,7 @@ _PUBLIC_KIND = re.compile(
     r"(?:public|pub|primary|foreign|sort|partition|cache|idempotency|page|next|eos|bos|pad|routing)[ _.-]?\Z"
 )
 _VERB = (
-    r"(?:['’]s|\b(?:is|was|are|be|to|es|era|est|c['’]est|ist|lautet|war|é|è|это|adalah|to jest)\b"
+    r"(?:['’]s|\b(?:is|was|are|be|to|es|era|est|c['’]est|ist|lautet|war|é|è|это|adalah|to jest|är)\b"
     r"|[:=：是为為は는은]|है| [-–—](?= ))"
 )
 _FILLER = r"(?:now|still|just|actually|currently|simply|always|set to|changed to|reset to|jetzt|ahora)"
@@ -55,7 +55,7 @@ _SAID = re.compile(
     rf"(?: (?:number|code))?{_OWNER}(?: will| has been| should)?(?:\? it)? ?(?: (?:changed|reset|set) )?"
     rf"{_VERB}(?: {_FILLER}\b){{0,2}}(?: ?[:：,])?\s{{0,4}}"
 )
-_SAID_FIRST = re.compile(r"""([^\s"\\]{4,64}) is (?:my|the|our) (?:[\w-]{1,16} )?\Z""")
+_SAID_FIRST = re.compile(r"""([^\s"\\]{4,64}) (?:is|as) (?:my|the|our) (?:[\w-]{1,16} )?\Z""")
 _ADJACENT = re.compile(r"(?: (?:number|code))?[ #]{1,2}|(?<=[^\x00-\u2fff])")
 _CHANGED = re.compile(r"\b(?:chang|set|reset|updat)")
 _CODE = re.compile(
@@ -234,7 +234,7 @@ def _adjacent(text: str, name: re.Match[str]) -> Span | None:
 
 
 def _said_first(text: str, name: re.Match[str]) -> Span | None:
-    if " is " not in _before(name) or not _CLAUSE_END.match(name.string, name.end()):
+    if "s " not in _before(name) or not _CLAUSE_END.match(name.string, name.end()):
         return None
     said = _SAID_FIRST.search(text, max(0, name.start() - 96), name.start())
     return said.span(1) if said and _is_no_word(said[1]) and REDACTED not in said[1] else None
@@ -321,6 +321,12 @@ def _after_scheme(text: str, name: re.Match[str]) -> Span | None:
     return credential.span() if secret else None
 
 
+def _after_login(text: str, name: re.Match[str]) -> Span | None:
+    found = _value(text, name.end())
+    value = text[slice(*found[0])] if found else "/"
+    return found[0] if found and "/" not in value and _is_no_word(value) else None
+
+
 def _cookie(text: str, name: re.Match[str]) -> Span | None:
     header = _HEADER_VALUE.match(text, name.end())
     return header.span() if header else None
@@ -353,7 +359,9 @@ _NAMES: dict[str, tuple[str, _Reader]] = {
     "contrase": (r"contrase[ñn]a", _password),
     "senha": (r"senha(?<![a-z]senha)", _password),
     "kennwort": ("kennwort", _password),
-    "wachtwoord": ("wachtwoord", _password),
+    **{word: (word, _password) for word in ("wachtwoord", "hasło", "lösenord", "salasana", "kata sandi")},
+    "şifre": (r"şifre\w{0,3}", _password),
+    "cred": (r"cred(?:ential)?s(?: are|:) [\w.@-]{1,64} ?[/:] ?", _after_login),
     "phrase": (r"phrase\b", _seed_phrase),
     "key": (r"key(?![a-z])", _key),
     "token": (r"token(?![a-z])", _token),

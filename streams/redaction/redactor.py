@@ -11,6 +11,8 @@ _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/nrt])')
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 # A record, JSON pasted into its content, and a string inside that.
 _ESCAPE_DEPTH = 3
+_DISTINCTIVE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w!@#$%^&*+-]{6,64}")
+_MAX_REPEATED_SECRETS = 16
 
 
 def redact(text: str) -> str:
@@ -20,11 +22,19 @@ def redact(text: str) -> str:
 
 
 def _secrets(text: str, depth: int = _ESCAPE_DEPTH) -> list[Span]:
-    spans = shaped_secrets(text) + named_secrets(text)
+    named = named_secrets(text)
+    spans = shaped_secrets(text) + named + _repeats(text, named)
     if depth and "\\" in text:
         spans = [(_past_escape(text, start), end) for start, end in spans]
         spans += _escaped_secrets(text, depth - 1)
     return spans
+
+
+def _repeats(text: str, named: list[Span]) -> list[Span]:
+    """Other places where a named secret stands without its name."""
+    values = dict.fromkeys(text[start:end] for start, end in named if end - start <= 64)
+    distinctive = list(filter(_DISTINCTIVE.fullmatch, values))[:_MAX_REPEATED_SECRETS]
+    return [match.span() for value in distinctive for match in re.finditer(re.escape(value), text)]
 
 
 def _past_escape(text: str, start: int) -> int:

@@ -66,6 +66,8 @@ def test_a_banned_topic_matches_whole_words_only():
     [
         said("My GitHub token is [redacted]"),
         said("Has an API key", quote="my API key is [redacted]"),
+        said("The user's password is hunter2.", quote="hunter2"),
+        said("Utilise hunter2", attribute="wifi_password", value="hunter2"),
         said("Signs in to the billing portal", value="[redacted]"),
     ],
 )

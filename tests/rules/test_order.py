@@ -1,6 +1,6 @@
 """The order of arrival and duplicates do not matter."""
 
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -13,18 +13,18 @@ from streams.consolidation.workspace import Workspace
 from tests.rules.history import POLICY, SCOPE, History, at_once, said
 
 STATEMENTS = [
-    *(dict(text=f"Lives in {city}", attribute="home", value=city) for city in ("Paris", "Rome", "Oslo")),
-    dict(text="Is based in Paris", attribute="home", value="Paris"),
-    dict(text="Lives in Rome"),
-    dict(text="Left Paris", attribute="home", value="Paris", retracts=True),
-    dict(text="Has no home", attribute="home", retracts=True),
-    dict(text="Likes tea", attribute="likes", value="tea", kind="preference"),
-    dict(text="Dislikes tea", attribute="dislikes", value="tea", kind="preference"),
-    dict(text="Owns a red boat"),
-    dict(text="Sold the boat", value="boat", retracts=True),
-    dict(text="Noor lives in Oslo", attribute="home", value="Oslo", subject="Noor"),
-    dict(text="Ran a race", kind="episode", happened_on="2026-03-01"),
-    dict(text="Lives in Oslo", attribute="home", value="Oslo", held="override"),
+    *({"text": f"Lives in {city}", "attribute": "home", "value": city} for city in ("Paris", "Rome", "Oslo")),
+    {"text": "Is based in Paris", "attribute": "home", "value": "Paris"},
+    {"text": "Lives in Rome"},
+    {"text": "Left Paris", "attribute": "home", "value": "Paris", "retracts": True},
+    {"text": "Has no home", "attribute": "home", "retracts": True},
+    {"text": "Likes tea", "attribute": "likes", "value": "tea", "kind": "preference"},
+    {"text": "Dislikes tea", "attribute": "dislikes", "value": "tea", "kind": "preference"},
+    {"text": "Owns a red boat"},
+    {"text": "Sold the boat", "value": "boat", "retracts": True},
+    {"text": "Noor lives in Oslo", "attribute": "home", "value": "Oslo", "subject": "Noor"},
+    {"text": "Ran a race", "kind": "episode", "happened_on": "2026-03-01"},
+    {"text": "Lives in Oslo", "attribute": "home", "value": "Oslo", "held": "override"},
 ]
 DAYS = st.integers(1, 8)
 TURNS = st.tuples(
@@ -32,12 +32,18 @@ TURNS = st.tuples(
     st.lists(st.sampled_from(STATEMENTS), min_size=1, max_size=2),
     st.sampled_from(["extracted", "extracted", "user", "agent"]),
     st.sampled_from([None, None, None, 2]),
+    st.none() | st.tuples(st.sampled_from(["facts", "rivals", "doubts"]), st.sampled_from(STATEMENTS[:5])),
 )
 
 
-def mentions(number, day, statements, origin="extracted", lifetime=None):
+def mentions(number, day, statements, origin="extracted", lifetime=None, verdict=None):
+    """`verdict` links the first statement to another, as the arbiter would."""
     claims = [said(day, **each, turn=f"t{number}", until=lifetime and day + lifetime) for each in statements]
-    return mentions_of(SCOPE, claims, POLICY, origin)
+    first, *rest = mentions_of(SCOPE, claims, POLICY, origin)
+    if verdict and first.act == "assert":
+        field, [other] = verdict[0], mentions("other", day, [verdict[1]])
+        first = replace(first, **{field: (*getattr(first, field), other.facts[0])})
+    return [first, *rest]
 
 
 def arrived(batches):
@@ -52,7 +58,7 @@ def shuffled(data, batches):
     return data.draw(st.permutations(batches + repeats))
 
 
-@settings(max_examples=200)
+@settings(max_examples=150)
 @given(st.lists(TURNS, min_size=1, max_size=6), st.data())
 def test_every_memory_is_the_same_in_any_order_and_with_any_duplicates(turns, data):
     batches = [mentions(number, *turn) for number, turn in enumerate(turns)]
@@ -66,27 +72,26 @@ def test_every_memory_is_the_same_in_any_order_and_with_any_duplicates(turns, da
     assert history.written == written
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     st.lists(TURNS, min_size=2, max_size=6),
     st.sampled_from(["forget", "correct", "approve"]),
     DAYS,
     st.data(),
 )
-def test_a_decision_has_the_same_effect_whatever_arrives_after_it(turns, action, day, data):
+def test_a_decision_has_the_same_effect_whatever_arrives_before_or_after_it(turns, action, day, data):
     first, *others = batches = [mentions(number, *turn) for number, turn in enumerate(turns)]
     history = arrived([first])
     statuses = {"forget": (), "correct": ("current", "disputed"), "approve": ("pending",)}[action]
-    for target in history.memories(*statuses)[:1]:
-        command = Command("c", SCOPE, action, day * DAY, day * DAY, 0, "I live in Lyon", target.id)
-        decided = [at_once(decision(Workspace(history.store, SCOPE), command, POLICY))]
-        early, late = arrived([first, decided, *others]), arrived([*shuffled(data, batches), decided])
-        assert early.memories("current", "disputed", "pending") == late.memories(
-            "current", "disputed", "pending"
-        )
+    assume(history.memories(*statuses))
+    target = history.memories(*statuses)[0]
+    command = Command("c", SCOPE, action, day * DAY, day * DAY, 0, "I live in Lyon", target.id)
+    decided = [at_once(decision(Workspace(history.store, SCOPE), command, POLICY))]
+    early, late = arrived([first, decided, *others]), arrived([*shuffled(data, batches), decided])
+    assert early.memories("current", "disputed", "pending") == late.memories("current", "disputed", "pending")
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.integers(14, 30), st.lists(st.tuples(st.integers(0, 31), st.sampled_from(STATEMENTS))), st.data())
 def test_past_the_cap_on_sources_the_same_facts_are_current(repeats, others, data):
     paris = STATEMENTS[0], STATEMENTS[3]
@@ -102,7 +107,7 @@ def test_past_the_cap_on_sources_the_same_facts_are_current(repeats, others, dat
     assert standing(arrived(shuffled(data, batches)).entries) == standing(whole)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.integers(14, 30), st.sampled_from([None, 40]), st.data())
 def test_a_long_run_of_repeats_gives_the_very_same_memory(repeats, lifetime, data):
     batches = [

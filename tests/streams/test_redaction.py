@@ -47,6 +47,10 @@ IN_CONTEXT = [
     ("I changed my password to @ yesterday", "Winter2024"),
     ("log in with password @ please", "hunter2"),
     ("@ is my password", "hunter2"),
+    ("Use @ as the password", "hunter2"),
+    ("creds are admin / @", "S3cr3t!x"),
+    ("moje hasło to @", "abc12345"),
+    ("şifrem @", "abc12345"),
     ('my password is "@", ok?', "open the door"),
     ("my passphrase is @.", "correct horse battery staple"),
     ("my password is @", "correct horse battery staple"),
@@ -108,6 +112,7 @@ IN_CONTEXT = [
 
 ORDINARY = [
     "I forgot my password again",
+    "My credentials are MSc/PhD",
     "my password is too short",
     "My password is weak, and my old password was compromised.",
     "The password is case-sensitive.",
@@ -236,3 +241,7 @@ def test_a_planted_secret_never_survives(before, planted, after):
 @given(st.text(string.ascii_letters + string.digits + "!#$%&*+-_@^", min_size=4, max_size=30))
 def test_any_password_with_a_digit_goes_whole(tail):
     assert redact(f"my password is Zq7{tail} by the way") == f"my password is {MARK} by the way"
+
+
+def test_a_named_secret_goes_wherever_else_it_stands_in_the_text():
+    assert redact("Try hunter2. My password is hunter2.") == f"Try {MARK}. My password is {MARK}."
