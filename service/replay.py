@@ -23,7 +23,7 @@ from streams.lease import Stage
 from streams.log import Outgoing
 from streams.replay import estimate
 from streams.replay.plan import offsets, plan
-from streams.replay.reuse import Gate, Inheritance
+from streams.replay.reuse import Inheritance, ReplayIntake
 from streams.replay.stages import SEEDED, Pace, ReplayConsolidateStage, ReplayExtractStage
 from streams.replay.tables import Yields
 from streams.stages.context import Context
@@ -68,7 +68,7 @@ class Replayer(Wiring):
             counts["tokens:completion"] // max(1, counts["model_calls"]) or estimate.COMPLETION_TOKENS
         )
         windows = (
-            estimate.recut_windows(context, partial(self._intake, Gate(build, {})))
+            estimate.recut_windows(context, partial(self._intake, build, {}))
             if build.source == "turns"
             else estimate.stored_windows(context, build)
         )
@@ -196,7 +196,7 @@ class Replayer(Wiring):
             case "intake":
                 live = generations.topics()
                 forwarded = {each: await offsets(context.log, live, name, each) for each in live.inputs(name)}
-                return self._intake(Gate(build, forwarded), context)
+                return self._intake(build, forwarded, context)
             case "window":
                 return await self.stage(name, topics)
             case "extract":
@@ -208,10 +208,8 @@ class Replayer(Wiring):
                 stage.upstream_settled = partial(self._settle, topics, own[:-1])
                 return stage
 
-    def _intake(self, gate: Gate, context: Context) -> Stage:
-        intake = self.settings.intake(context)
-        intake.admit = gate  # type: ignore[method-assign]
-        return intake
+    def _intake(self, build: Build, forwarded: dict[str, list[int]], context: Context) -> Stage:
+        return ReplayIntake(context, self.settings.readers(context), build, forwarded)
 
     async def _extract_stage(self, build: Build, context: Context) -> ReplayExtractStage:
         live = (await self.runtime.generations()).topics()

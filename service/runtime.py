@@ -89,6 +89,10 @@ class Runtime:
                 self.other_embedders[name] = self._remote_embedder(remote, settings.embedding_url)
         return self.other_embedders.get(name, self.embedder)
 
+    async def connection(self) -> Log:
+        """The log as it is, with no topic created."""
+        return await self._once("connection", self._connect)
+
     async def log(self) -> Log:
         """Its topics exist on return."""
         return await self._once("log", self._open_log)
@@ -129,17 +133,18 @@ class Runtime:
         opened: T = self._opened[name]
         return opened
 
-    async def _open_log(self) -> Log:
+    async def _connect(self) -> Log:
         settings = self.settings
-        log: Log
         if settings.kafka_bootstrap is None:
-            log = self.stack.enter_context(contextlib.closing(SqliteLog(self.data_dir / "log.sqlite")))
-        else:
-            from streams.kafka.log import KafkaLog
+            return self.stack.enter_context(contextlib.closing(SqliteLog(self.data_dir / "log.sqlite")))
+        from streams.kafka.log import KafkaLog
 
-            log = await self.stack.enter_async_context(
-                KafkaLog.open(_connection(settings, settings.kafka_bootstrap))
-            )
+        return await self.stack.enter_async_context(
+            KafkaLog.open(_connection(settings, settings.kafka_bootstrap))
+        )
+
+    async def _open_log(self) -> Log:
+        settings, log = self.settings, await self.connection()
         await log.ensure([TopicSpec(self.topics.control, 1, None)])
         generations = self._opened["generations"] = Generations(log, self.topics)
         await generations.refresh()

@@ -61,7 +61,7 @@ class Catalog:
         """A reader's store. Each call reads the generation that is live then, or nothing if none is."""
 
         async def follow() -> Collection | None:
-            layout = await self._backend.layout(self._prefix)
+            layout = await self.live_layout()
             if layout is None:
                 return None
             chosen = embedder(layout.embedder) if callable(embedder) else embedder
@@ -76,8 +76,11 @@ class Catalog:
         await self._backend.alias(self._prefix, self._name(generation))
 
     async def live_generation(self) -> int | None:
-        layout = await self._backend.layout(self._prefix)
+        layout = await self.live_layout()
         return layout.generation if layout else None
+
+    async def live_layout(self) -> Layout | None:
+        return await self._backend.layout(self._prefix)
 
     async def drop(self, generation: int) -> None:
         """Delete a generation, if it exists. If it was live, none is afterwards."""

@@ -88,6 +88,18 @@ class Topics:
         return f"{self.prefix}.g{self.generation.owner(stage)}.{name}"
 
 
+def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[TopicSpec]:
+    timed = topics.commands, topics.log, topics.windows, topics.extractions
+    return [
+        *(TopicSpec(name, partitions, retention_us, external=True) for name in topics.inputs("intake")),
+        *(TopicSpec(name, partitions, retention_us) for name in timed),
+        TopicSpec(topics.memories, partitions, None),
+        TopicSpec(topics.dead_letters, 1, retention_us),
+        TopicSpec(topics.erasures, 1, None),
+        TopicSpec(topics.control, 1, None),
+    ]
+
+
 async def create_topics(log: Log, topics: Topics, partitions: int, retention_us: int = 14 * DAY) -> int:
     """Create what is missing, and return the partition count that all scoped topics share.
 
@@ -95,18 +107,8 @@ async def create_topics(log: Log, topics: Topics, partitions: int, retention_us:
     """
     await log.ensure([TopicSpec(topics.commands, partitions, retention_us)])
     partitions = await log.partitions(topics.commands)
-    timed = (topics.log, topics.windows, topics.extractions)
-    await log.ensure(
-        [
-            *(TopicSpec(name, partitions, retention_us, external=True) for name in topics.inputs("intake")),
-            *(TopicSpec(name, partitions, retention_us) for name in timed),
-            TopicSpec(topics.memories, partitions, None),
-            TopicSpec(topics.dead_letters, 1, retention_us),
-            TopicSpec(topics.erasures, 1, None),
-            TopicSpec(topics.control, 1, None),
-        ]
-    )
-    for name in (*timed, topics.memories):
+    await log.ensure(topic_specs(topics, partitions, retention_us))
+    for name in (topics.log, topics.windows, topics.extractions, topics.memories):
         if (found := await log.partitions(name)) != partitions:
             raise Misconfigured(
                 f"{name} has {found} partitions and {topics.commands} has {partitions};"

@@ -1,10 +1,10 @@
-"""`afterword status`."""
+"""`afterword status`, `doctor` and `schema`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from service.commands.common import MISUSED, Json, fail, print_json, run
+from service.commands.common import FAILED, MISUSED, Json, fail, print_json, printable, run
 
 if TYPE_CHECKING:
     from service.runtime import Runtime
@@ -54,3 +54,25 @@ def status(
                 await asyncio.sleep(WATCH_SECONDS)
 
     run(work)
+
+
+@app.command()
+def doctor(json: Json = False) -> None:
+    """Check Kafka, its topics, Qdrant, the embedder and the model, and say what to mend."""
+    from service.doctor import examine
+
+    findings = run(examine)
+    if json:
+        print_json(findings)
+    for each in findings if not json else ():
+        print(printable(f"{each.verdict:<8}{each.part:<10}{each.detail}"))
+    if any(each.verdict == "broken" for each in findings):
+        raise typer.Exit(FAILED)
+
+
+@app.command()
+def schema(name: Annotated[Literal["event", "memory", "live"], typer.Argument(help="Which record.")]) -> None:
+    """Print the JSON Schema of an input event, a record of `memories`, or the record that names the live one."""
+    from service.schemas import json_schema
+
+    print_json(json_schema(name))

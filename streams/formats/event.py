@@ -1,6 +1,7 @@
 """The public input event in its plain form: what it needs, how it is cleaned, and how it is named."""
 
 import re
+import unicodedata
 from datetime import datetime
 from typing import Literal
 
@@ -20,7 +21,7 @@ EventType = Literal["turn", "close", "flush", "remember", "correct", "approve", 
 BOUNDARIES = ("close", "flush")
 ID_FIELDS = ("tenant_id", "user_id", "session_id", "turn_id", "memory_id")
 
-_NEEDS: dict[EventType, tuple[str, ...]] = {
+NEEDS: dict[EventType, tuple[str, ...]] = {
     "turn": ("session_id", "role"),
     "close": ("session_id",),
     "flush": ("session_id",),
@@ -32,6 +33,8 @@ _NEEDS: dict[EventType, tuple[str, ...]] = {
     "erase": (),
 }
 _INLINE_MEDIA = re.compile(r"data:[\w/+.=;-]{0,100};base64,[A-Za-z0-9+/=_-]*+")
+_WORD = re.compile(r"\S{1,200}")
+"""Bounded, since normalising a run of combining marks takes quadratic time."""
 
 
 class Event(msgspec.Struct, omit_defaults=True, gc=False):
@@ -84,7 +87,7 @@ def _is_ordinary_turn(event: Event) -> bool:
 
 
 def _check_fields(event: Event) -> None:
-    for field in ("tenant_id", "user_id", *_NEEDS[event.type]):
+    for field in ("tenant_id", "user_id", *NEEDS[event.type]):
         value = getattr(event, field)
         if not value or value.isspace():
             raise Rejected(f"missing_{field.removesuffix('_id')}", f"`{field}` is missing or empty")
@@ -127,6 +130,8 @@ def _cleaned(text: str, what: str, limit: int) -> str:
         text = text.replace("\0", "")
     if ";" in text and ";base64," in text:
         text = _INLINE_MEDIA.sub("", text)
+    if not text.isascii() and len(text) <= limit and not unicodedata.is_normalized("NFC", text):
+        text = _WORD.sub(lambda word: unicodedata.normalize("NFC", word[0]), text)
     # Redaction can lengthen a text, and what passes here must pass again at intake.
     if len(text) > limit or len(text := redact(strip_recall(text)).strip()) > limit:
         raise too_large(what, limit, "characters")

@@ -9,6 +9,7 @@ import msgspec
 import structlog
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from afterword.errors import Unavailable
@@ -141,6 +142,14 @@ class KafkaLog:
     async def members(self, group: str) -> list[str]:
         return await _patiently(CONNECT_SECONDS)(self._members, group)
 
+    async def configs(self, topic: str) -> dict[str, str]:
+        with sorted_errors(self.connection.bootstrap, f"describe {topic}"):
+            [response] = await self._admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
+            [described] = response.to_object()["resources"]
+            if described["error_code"]:
+                raise errors.for_code(described["error_code"])(topic)
+        return {each["config_names"]: each["config_value"] for each in described["config_entries"]}
+
     async def _describe(self) -> dict[str, int]:
         with sorted_errors(self.connection.bootstrap, "list topics"):
             # Asking for a topic by name would make a broker that creates topics on demand create it.
@@ -197,22 +206,19 @@ class KafkaLog:
         )
 
     def _new_topic(self, spec: TopicSpec) -> NewTopic:
-        configs = {
-            "max.message.bytes": str(MAX_RECORD_BYTES),
-            "segment.ms": str(MAX_COMPACTION_LAG_US // 1000),
-        }
-        if not spec.external:
-            configs["message.timestamp.type"] = "LogAppendTime"
-        if spec.retention_us is None:
-            configs |= {
-                "cleanup.policy": "compact",
-                "max.compaction.lag.ms": str(MAX_COMPACTION_LAG_US // 1000),
-            }
-        else:
-            configs |= {"cleanup.policy": "delete", "retention.ms": str(spec.retention_us // 1000)}
-        topic = NewTopic(spec.name, spec.partitions, 1, topic_configs=configs)
+        topic = NewTopic(spec.name, spec.partitions, 1, topic_configs=topic_configs(spec))
         topic.replication_factor = self.connection.replication  # The constructor refuses -1; brokers do not.
         return topic
+
+
+def topic_configs(spec: TopicSpec) -> dict[str, str]:
+    lag_ms = str(MAX_COMPACTION_LAG_US // 1000)
+    configs = {"max.message.bytes": str(MAX_RECORD_BYTES), "segment.ms": lag_ms}
+    if not spec.external:
+        configs["message.timestamp.type"] = "LogAppendTime"
+    if spec.retention_us is None:
+        return configs | {"cleanup.policy": "compact", "max.compaction.lag.ms": lag_ms}
+    return configs | {"cleanup.policy": "delete", "retention.ms": str(spec.retention_us // 1000)}
 
 
 def _checkpoint(offset: int, metadata: str) -> Checkpoint:

@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from afterword.ports import Findings
 from afterword.records import Boundary, Said, Window
+from streams.formats.records import Input
 from streams.generations import Build
 from streams.replay.tables import Yields
+from streams.stages.context import Context
+from streams.stages.intake import Intake, Item
 
 
 class Inheritance:
@@ -36,14 +39,21 @@ class Inheritance:
         )
 
 
-class Gate:
-    """Keeps a second intake from sending what needs no second handling."""
+class ReplayIntake(Intake):
+    """Sends on only what needs a second handling."""
 
-    def __init__(self, build: Build, forwarded: Mapping[str, Sequence[int]]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        inputs: Mapping[str, Input],
+        build: Build,
+        forwarded: Mapping[str, Sequence[int]],
+    ) -> None:
         """`forwarded` says how far the live generation's intake has come."""
+        super().__init__(context, inputs)
         self._build, self._forwarded = build, forwarded
 
-    def __call__(self, item: object, topic: str, partition: int, offset: int) -> str | None:
+    def admit(self, item: Item, topic: str, partition: int, offset: int) -> str | None:
         build = self._build
         if isinstance(item, Boundary):
             return None

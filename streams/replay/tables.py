@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -15,7 +16,7 @@ from streams.log import Log, Record, Span
 from streams.stages.extractor import decode_extraction
 
 
-class _Table:
+class _Table(ABC):
     def __init__(self, log: Log, topic: str) -> None:
         self._log, self._topic = log, topic
         self._db = sqlite3.connect("")
@@ -40,8 +41,8 @@ class _Table:
                 self._read[partition] = batch.end
                 await asyncio.sleep(0)
 
-    def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
-        raise NotImplementedError
+    @abstractmethod
+    def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]: ...
 
 
 class Snapshot(_Table):

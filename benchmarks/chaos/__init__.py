@@ -1,0 +1,1 @@
+"""Faults on real processes, on loopback. See docs/guarantees.md."""

@@ -1,0 +1,155 @@
+# promtool test rules deploy/prometheus/rules.test.yml
+rule_files: [rules.yml]
+evaluation_interval: 1m
+tests:
+  - name: writes per turn go from 0.1 to 0.5
+    interval: 1m
+    input_series:
+      - {series: 'afterword_turns_total', values: 0+100x420}
+      - {series: 'afterword_store_writes_total', values: 0+10x300 3050+50x119}
+    alert_rule_test:
+      - {eval_time: 300m, alertname: AfterwordAmplificationRising}
+      - eval_time: 400m
+        alertname: AfterwordAmplificationRising
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Store writes per turn are over twice their usual level."
+              runbook: docs/runbook.md#afterwordamplificationrising
+
+  - name: traffic that grows fivefold is no amplification
+    interval: 1m
+    input_series:
+      - {series: 'afterword_turns_total', values: 0+100x300 30500+500x119}
+      - {series: 'afterword_store_writes_total', values: 0+10x300 3050+50x119}
+    alert_rule_test:
+      - {eval_time: 400m, alertname: AfterwordAmplificationRising}
+
+  - name: windows stop sealing
+    interval: 1m
+    input_series:
+      - {series: 'afterword_turns_total', values: 0+100x200}
+      - {series: 'afterword_windows_total{trigger="idle"}', values: 0+5x60 300x140}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: AfterwordWindowsNotSealing}
+      - {eval_time: 120m, alertname: AfterwordWindowsNotSealing}
+      - eval_time: 140m
+        alertname: AfterwordWindowsNotSealing
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Turns arrive, but no window has sealed for over an hour."
+              runbook: docs/runbook.md#afterwordwindowsnotsealing
+
+  - name: repeats alone seal nothing
+    interval: 1m
+    input_series:
+      - {series: 'afterword_turns_total', values: 0+100x200}
+      - {series: 'afterword_turns_skipped_total{reason="repeat"}', values: 0+100x200}
+    alert_rule_test:
+      - {eval_time: 140m, alertname: AfterwordWindowsNotSealing}
+
+  - name: an empty account
+    interval: 1m
+    input_series:
+      - {series: 'afterword_model_paused{reason="quota"}', values: 1x20 0x10}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: AfterwordExtractionPaused}
+      - {eval_time: 25m, alertname: AfterwordExtractionPaused}
+      - eval_time: 15m
+        alertname: AfterwordExtractionPaused
+        exp_alerts:
+          - exp_labels: {severity: critical, reason: quota}
+            exp_annotations:
+              summary: "Extraction is paused: quota."
+              runbook: docs/runbook.md#afterwordextractionpaused
+
+  - name: the first dead letter of its reason
+    interval: 1m
+    input_series:
+      - {series: 'afterword_dead_letters_total{reason="not_json"}', values: _x20 1x40}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: AfterwordDeadLetters}
+      - {eval_time: 50m, alertname: AfterwordDeadLetters}
+      - eval_time: 25m
+        alertname: AfterwordDeadLetters
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: not_json}
+            exp_annotations:
+              summary: "Records were set aside: not_json."
+              runbook: docs/runbook.md#afterworddeadletters
+
+  - name: a later dead letter
+    interval: 1m
+    input_series:
+      - {series: 'afterword_dead_letters_total{reason="refusal"}', values: 1x40 2x40}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: AfterwordDeadLetters}
+      - {eval_time: 70m, alertname: AfterwordDeadLetters}
+      - eval_time: 45m
+        alertname: AfterwordDeadLetters
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: refusal}
+            exp_annotations:
+              summary: "Records were set aside: refusal."
+              runbook: docs/runbook.md#afterworddeadletters
+
+  - name: a stage stands still
+    interval: 1m
+    input_series:
+      - {series: 'afterword_lag_seconds{stage="extract"}', values: 0+60x90}
+      - {series: 'afterword_retention_seconds', values: 6000x90}
+    alert_rule_test:
+      - {eval_time: 50m, alertname: AfterwordLagNearRetention}
+      - eval_time: 70m
+        alertname: AfterwordLagNearRetention
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: extract}
+            exp_annotations:
+              summary: "The extract stage is behind by over half of the retention."
+              runbook: docs/runbook.md#afterwordlagnearretention
+
+  - name: the last worker goes
+    interval: 1m
+    input_series:
+      - {series: 'up{job="afterword-worker",instance="a"}', values: 0x40}
+      - {series: 'up{job="afterword-worker",instance="b"}', values: 1x20 0x20}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: AfterwordNoWorker}
+      - eval_time: 30m
+        alertname: AfterwordNoWorker
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "No worker answers."
+              runbook: docs/runbook.md#afterwordnoworker
+
+  - name: rates per turn
+    interval: 1m
+    input_series:
+      - {series: afterword_turns_total, values: 0+960x10}
+      - {series: afterword_store_writes_total, values: 0+120x10}
+      - {series: afterword_model_calls_total, values: 0+60x10}
+      - {series: afterword_model_tokens_total, values: 0+61440x10}
+      - {series: afterword_model_cost_dollars_total, values: 0+15x10}
+      - {series: afterword_claims_total, values: 0+240x10}
+      - {series: 'afterword_memory_operations_total{operation="add"}', values: 0+120x10}
+    promql_expr_test:
+      - expr: round(afterword:store_writes_per_turn:rate5m * 64) / 64
+        eval_time: 10m
+        exp_samples: [{value: 0.125}]
+      - expr: round(afterword:model_calls_per_turn:rate5m * 64) / 64
+        eval_time: 10m
+        exp_samples: [{value: 0.0625}]
+      - expr: round(afterword:model_tokens_per_turn:rate5m * 64) / 64
+        eval_time: 10m
+        exp_samples: [{value: 64}]
+      - expr: round(afterword:dollars_per_turn:rate5m * 64) / 64
+        eval_time: 10m
+        exp_samples: [{value: 0.015625}]
+      - expr: round(afterword:claims_per_memory:rate5m * 64) / 64
+        eval_time: 10m
+        exp_samples: [{value: 2}]
+      - expr: round(afterword:claims_proposed:rate5m * 64) / 64
+        eval_time: 10m
+        exp_samples: [{value: 4}]

@@ -1,0 +1,82 @@
+# They assume one deployment per Prometheus, with its workers in the job `afterword-worker`.
+groups:
+  - name: afterword-rates
+    rules:
+      - record: afterword:turns:rate5m
+        expr: sum(rate(afterword_turns_total[5m]))
+      - record: afterword:store_writes_per_turn:rate5m
+        expr: sum(rate(afterword_store_writes_total[5m])) / (afterword:turns:rate5m > 0)
+      - record: afterword:store_writes_per_turn:rate1h
+        expr: sum(rate(afterword_store_writes_total[1h])) / (sum(rate(afterword_turns_total[1h])) > 0)
+      - record: afterword:model_calls_per_turn:rate5m
+        expr: sum(rate(afterword_model_calls_total[5m])) / (afterword:turns:rate5m > 0)
+      - record: afterword:model_tokens_per_turn:rate5m
+        expr: sum(rate(afterword_model_tokens_total[5m])) / (afterword:turns:rate5m > 0)
+      - record: afterword:dollars_per_turn:rate5m
+        expr: sum(rate(afterword_model_cost_dollars_total[5m])) / (afterword:turns:rate5m > 0)
+      - record: afterword:claims_per_memory:rate5m
+        expr: >
+          sum(rate(afterword_claims_total[5m]))
+          / (sum(rate(afterword_memory_operations_total{operation="add"}[5m])) > 0)
+      - record: afterword:claims_proposed:rate5m
+        expr: sum(rate(afterword_claims_total[5m])) + (sum(rate(afterword_claims_refused_total[5m])) or vector(0))
+
+  - name: afterword-alerts
+    rules:
+      - alert: AfterwordAmplificationRising
+        expr: >
+          afterword:store_writes_per_turn:rate1h
+          > 2 * avg_over_time(afterword:store_writes_per_turn:rate1h[1d] offset 2h)
+          and afterword:turns:rate5m > 0.1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Store writes per turn are over twice their usual level.
+          runbook: docs/runbook.md#afterwordamplificationrising
+
+      # Longer than the default WINDOW_SECONDS, after which every window must have sealed.
+      - alert: AfterwordWindowsNotSealing
+        expr: >
+          (sum(increase(afterword_turns_total[5m] offset 65m)) > 0)
+          > (sum(increase(afterword_turns_skipped_total{reason="repeat"}[70m])) or vector(0))
+          unless sum(increase(afterword_windows_total[70m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Turns arrive, but no window has sealed for over an hour.
+          runbook: docs/runbook.md#afterwordwindowsnotsealing
+
+      - alert: AfterwordExtractionPaused
+        expr: max by (reason) (afterword_model_paused) == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Extraction is paused: {{ $labels.reason }}."
+          runbook: docs/runbook.md#afterwordextractionpaused
+
+      # A reason's series starts at its first letter, so `increase` alone would miss that one.
+      - alert: AfterwordDeadLetters
+        expr: >
+          sum by (reason) (
+            increase(afterword_dead_letters_total[15m]) > 0
+            or afterword_dead_letters_total unless afterword_dead_letters_total offset 15m
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "Records were set aside: {{ $labels.reason }}."
+          runbook: docs/runbook.md#afterworddeadletters
+
+      - alert: AfterwordLagNearRetention
+        expr: max by (stage) (afterword_lag_seconds / on (job, instance) group_left afterword_retention_seconds) > 0.5
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.stage }} stage is behind by over half of the retention."
+          runbook: docs/runbook.md#afterwordlagnearretention
+
+      - alert: AfterwordNoWorker
+        expr: absent(up{job="afterword-worker"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker answers.
+          runbook: docs/runbook.md#afterwordnoworker
