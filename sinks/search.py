@@ -7,7 +7,7 @@ from sinks.filters import Where
 from sinks.relevance import answers
 from sinks.terms import query_terms
 
-MAX_QUERY_CHARS = 4000
+_QUERY_CHARS = 8000
 _DEPTH = 200
 """How many scores of each kind are fused."""
 _SHORTLIST = 80
@@ -18,7 +18,7 @@ async def search(
     collection: Collection, where: Where, query: str, at_us: int, limit: int, weights: ranking.Weights
 ) -> ranking.Ranked:
     # A command line can hold lone surrogates, which no tokeniser takes.
-    query = query[:MAX_QUERY_CHARS].encode("utf-8", "replace").decode()
+    query = query[:_QUERY_CHARS].encode("utf-8", "replace").decode()
     cosines, bm25 = await _scores(collection, where, query, max(_DEPTH, limit))
     fused = ranking.fuse(cosines, bm25, weights.keywords)
     entries = await collection.fetch(where, list(fused)[: max(_SHORTLIST, 2 * limit)])
