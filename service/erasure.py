@@ -1,17 +1,17 @@
 """Erasing a user or a tenant, and saying truthfully what that reached."""
 
-from collections.abc import Sequence
-
 from afterword.errors import Unavailable
 from afterword.records import Erasure, Scope
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Receipt, Remnant
 from service.control import Control
+from service.remnants import remnants
 from service.runtime import Runtime
 from service.scrubbing import has_files, scrub
 from service.waiting import within
 
 COUNTING_SECONDS = 3
+_GOES_ON = "The erasure is in the log, and a running worker applies it."
 
 
 async def erase(
@@ -24,15 +24,12 @@ async def erase(
     unfinished = (
         await _finish(runtime) if wait else [Remnant("memories", None, "Not waited for. " + _GOES_ON)]
     )
-    gone = ["open windows and calls in flight"]
+    gone = ["what open windows and calls in flight would have added"]
     if not unfinished:
-        gone += ["memories of every status and generation", "cached embeddings"]
-        gone += ["all text in the data folder"] if runtime.embedded else []
-    remains = [*unfinished, *_on_kafka(runtime, erasure.until_us), *_elsewhere(runtime, tenant_id)]
+        gone += ["memories of every status and generation"]
+        gone += ["its text in every file of the data folder"] if runtime.embedded else []
+    remains = unfinished + await remnants(runtime, tenant_id, erasure.until_us)
     return Receipt(tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains)
-
-
-_GOES_ON = "The erasure is in the log, and a running worker applies it."
 
 
 async def _finish(runtime: Runtime) -> list[Remnant]:
@@ -64,41 +61,3 @@ async def _count(runtime: Runtime, tenant_id: str, user_id: str | None) -> int |
             counts.append(sum(entry.status != "removed" for entry in await store.entries(scope)))
 
     return sum(counts) if await within(COUNTING_SECONDS, count()) else None
-
-
-def _on_kafka(runtime: Runtime, erased_us: int) -> Sequence[Remnant]:
-    if runtime.embedded:
-        return []
-    from streams.kafka.log import MAX_COMPACTION_LAG_US
-
-    topics = runtime.topics
-    # Kafka deletes and compacts only segments that have rolled, which takes one lag more.
-    expired = to_datetime(erased_us + runtime.retention_us + MAX_COMPACTION_LAG_US)
-    compacted = to_datetime(erased_us + 2 * MAX_COMPACTION_LAG_US)
-    timed = [f"{topics.prefix}.g*.{name}" for name in ("log", "windows", "extractions")]
-    ignored = "Every stage ignores these copies."
-    return [
-        *(
-            Remnant(f"topic {name}", None, f"The platform's input, kept by its own retention. {ignored}")
-            for name in topics.inputs("intake")
-        ),
-        Remnant(
-            "topics " + ", ".join([*timed, topics.commands, topics.dead_letters]),
-            expired,
-            f"Kept until their retention ends. {ignored}",
-        ),
-        Remnant(
-            f"topics {topics.prefix}.g*.memories", compacted, "Old versions stay until Kafka compacts them."
-        ),
-    ]
-
-
-def _elsewhere(runtime: Runtime, tenant_id: str) -> Sequence[Remnant]:
-    settings, remains = runtime.settings, []
-    if settings.qdrant_url:
-        note = "No query returns it. The bytes stay until Qdrant rewrites the segment and its log, and in snapshots."
-        remains.append(Remnant("the Qdrant server's files", None, note))
-    if settings.policies.of(tenant_id).model or settings.embedding_url:
-        note = "What was sent to it before the erasure falls under its own retention."
-        remains.append(Remnant("the model provider", None, note))
-    return remains

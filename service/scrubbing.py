@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from service.runtime import Runtime
 from service.waiting import within
 from streams.embedded.scrub import scrub_log
-from streams.followers import Erasures
+from streams.followers import Erasures, log_identity
 from streams.status import passed
 
 _LOCK_POLL_SECONDS = 0.05
@@ -20,6 +20,7 @@ _LOCK_POLL_SECONDS = 0.05
 class _Scrubbed(msgspec.Struct, tag="scrubbed.v1"):
     """The data folder holds nothing that the erasures below this offset cover."""
 
+    log_id: str
     offset: int
 
 
@@ -40,8 +41,8 @@ def has_files(runtime: Runtime) -> bool:
 async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) -> list[int]:
     """Wait for the erasures so far to be applied, and scrub. Returns the generations that are behind."""
     log, topic = await runtime.log(), runtime.topics.erasures
-    end = await log.end(topic, 0)
-    if only_if_due and (not has_files(runtime) or _scrubbed(runtime) >= end):
+    done = _Scrubbed(await log_identity(log, runtime.topics.control), await log.end(topic, 0))
+    if only_if_due and (not has_files(runtime) or _reached(runtime, done)):
         clear_caches(runtime)
         return []
     behind = await generations_behind(runtime, seconds)
@@ -49,7 +50,7 @@ async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) 
     if not has_files(runtime):
         return behind
     async with _alone(runtime):
-        if only_if_due and _scrubbed(runtime) >= end:
+        if only_if_due and _reached(runtime, done):
             return []
         if runtime.embedded:
             erasures = Erasures(log, topic)
@@ -59,7 +60,7 @@ async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) 
             )
         await (await runtime.catalog()).scrub()
         if not behind:
-            _marker(runtime).write_bytes(msgspec.json.encode(_Scrubbed(end)))
+            _marker(runtime).write_bytes(msgspec.json.encode(done))
     return behind
 
 
@@ -72,12 +73,13 @@ def _marker(runtime: Runtime) -> Path:
     return runtime.data_dir / f"{runtime.topics.prefix}.scrubbed.json"
 
 
-def _scrubbed(runtime: Runtime) -> int:
+def _reached(runtime: Runtime, wanted: _Scrubbed) -> bool:
     """A marker that is missing or torn costs one needless scrub."""
     try:
-        return msgspec.json.decode(_marker(runtime).read_bytes(), type=_Scrubbed).offset
+        found = msgspec.json.decode(_marker(runtime).read_bytes(), type=_Scrubbed)
     except (OSError, msgspec.DecodeError):
-        return 0
+        return wanted.offset == 0
+    return wanted.offset == 0 or (found.log_id == wanted.log_id and found.offset >= wanted.offset)
 
 
 @contextlib.asynccontextmanager

@@ -22,9 +22,10 @@ _LAST_WAIT_SECONDS = 0.2
 @contextlib.asynccontextmanager
 async def upkeep(runtime: Runtime, audit: Audit | None = None) -> AsyncIterator[None]:
     """Runs beside the block. Embedded, erasures that were applied in it are scrubbed by its end."""
+    audit = audit or Audit(runtime)
     chores = [
         asyncio.create_task(_scrub_as_needed(runtime)),
-        asyncio.create_task(_collect(audit or Audit(runtime))),
+        asyncio.create_task(_collect(audit)),
     ]
     try:
         yield
@@ -33,6 +34,7 @@ async def upkeep(runtime: Runtime, audit: Audit | None = None) -> AsyncIterator[
             chore.cancel()
         await asyncio.wait(chores)
     if runtime.embedded:
+        await audit.collect()
         await scrub(runtime, _LAST_WAIT_SECONDS, only_if_due=True)
 
 

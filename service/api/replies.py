@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from afterword.errors import AfterwordError, Rejected, Unavailable
@@ -35,9 +36,7 @@ SCHEMAS: dict[str, Any] = {}
 """Of every type given to `schema_of`, by name."""
 
 
-class Json(Response):
-    media_type = "application/json"
-
+class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
         return msgspec.json.encode(content)
 

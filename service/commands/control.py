@@ -207,7 +207,7 @@ def _controlling(work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]],
 
     from service.audit import Audit
     from service.control import Control
-    from service.pipeline import Pipeline
+    from service.one_shot import OneShot
     from service.waiting import beside
 
     def start(runtime: "Runtime") -> Awaitable[T]:
@@ -215,7 +215,7 @@ def _controlling(work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]],
         if not (wait and runtime.embedded):
             return working
         stop = asyncio.Event()
-        return beside(working, Pipeline(runtime, ["consolidate"]).run(stop, drain_seconds=2), stop)
+        return beside(working, OneShot(runtime).run(stop, drain_seconds=2), stop)
 
     return run(start)
 

@@ -16,6 +16,11 @@ const HELD_WORDS = {
 const scopeOf = ({ tenant_id, user_id }) => ({ tenant_id, user_id });
 const said = (text) => h("p.said", { dir: "auto" }, text);
 
+// Whoever approves a memory must see all of it, the characters that draw nothing too.
+const INVISIBLE = /[\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
+const spell = (character) => `⟨U+${character.codePointAt(0).toString(16).toUpperCase()}⟩`;
+const shown = (memory, text) => (memory.status === "pending" ? text.replace(INVISIBLE, spell) : text);
+
 export function report(outcome, done) {
   if (!outcome.applied) notify("Received. It will take effect shortly.");
   else if (outcome.memories.some((each) => each.status === "pending")) notify("Saved. It awaits approval.");
@@ -24,7 +29,7 @@ export function report(outcome, done) {
 
 // `changed` is called after each action, with the id of the memory that should get the focus.
 export function card(memory, changed, { inQueue = false } = {}) {
-  const text = h("div.text", {}, said(memory.text));
+  const text = h("div.text", {}, said(shown(memory, memory.text)));
   const send = async (method, suffix, done, body) => {
     const outcome = await call(method, `memories/${memory.id}${suffix}`, scopeOf(memory), body);
     report(outcome, done);
@@ -74,7 +79,7 @@ function span({ valid_from, valid_to }) {
 
 function sources(memory) {
   const quote = (source) =>
-    h("li", {}, h("blockquote", { dir: "auto" }, source.quote), h("span.muted", {}, when(source.timestamp, true)));
+    h("li", {}, h("blockquote", { dir: "auto" }, shown(memory, source.quote)), h("span.muted", {}, when(source.timestamp, true)));
   return h("ul.sources", {}, memory.sources.map(quote));
 }
 

@@ -1,0 +1,30 @@
+import pytest
+
+from tests.api.rig import serving
+from tests.support.cli import Cli
+from tests.support.model_server import ModelServer
+from tests.support.stack import scripted
+from tests.support.waiting import free_port
+
+
+@pytest.fixture
+async def api(tmp_path, model):
+    async with serving(tmp_path, model) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """`afterword serve` as its own process, with `key` for the tenant acme."""
+    with ModelServer() as model:
+        cli, port = Cli(tmp_path_factory.mktemp("served"), **scripted(model)), free_port()
+        try:
+            key = cli.json("keys", "create", "--tenant", "acme")["key"]
+            process = cli.start("serve", "--port", port, port=port).ready()
+            process.cli, process.key, process.url = cli, key, f"http://127.0.0.1:{port}"
+            yield process
+            process.terminate()
+            assert process.wait(60) == 0
+            assert "Traceback" not in process.log.read_text()
+        finally:
+            cli.close()

@@ -1,0 +1,137 @@
+import asyncio
+
+import pytest
+
+from afterword import Scope
+from afterword.client import Conflict, Forbidden, Unauthorized
+from afterword.errors import Misconfigured
+from afterword.times import SECOND, wall_clock
+from service.api.app import create_app
+from service.api.server import serve
+from service.keys import Keyring
+from service.runtime import Runtime
+from service.settings import Settings
+from tests.api.rig import ANA, Api, files_with, ids, serving
+from tests.support.events import event, session
+
+BEN = Scope("acme", "u2")
+
+
+async def test_with_a_key_made_every_route_but_the_probes_needs_one(api):
+    assert (await api.client.me()).actor == "local"
+    key = await api.key()
+    paths = (await api.http.get("/openapi.json")).json()["paths"] | {"/metrics": ["get"]}
+    for given in (None, "awk_wrong", "awt_wrong", key[:-1], api.keyring.keys[0].hash):
+        for path, methods in paths.items():
+            for method in methods:
+                reply = await api.http_for(given).request(method, path, params=ids(ANA), json={})
+                assert reply.status_code == 401, (method, path)
+    for path in ("/healthz", "/readyz", "/"):
+        assert (await api.http.get(path)).status_code == 200
+    assert "afterword_turns_total" in (await api.http_for(key).get("/metrics")).text
+
+
+async def test_no_file_holds_a_key_or_a_token(api):
+    key = await api.key()
+    token = (await api.client_for(key).create_token(ANA)).token
+    assert await files_with(api.keyring.keys[0].hash, api.runtime.data_dir)
+    for secret in (key, token):
+        assert await files_with(secret[:20], api.runtime.data_dir) == []
+
+
+async def test_revoking_a_key_ends_its_tokens_and_does_not_open_the_api(api):
+    key = await api.key()
+    token = (await api.client_for(key).create_token(ANA)).token
+    assert (await api.client_for(token).me()).user_id == "u1"
+    elsewhere = await Keyring.open(api.runtime, api.app.state.services.audit)
+    await elsewhere.revoke("test", elsewhere.keys[0].id)
+    for given in (key, token, None):
+        with pytest.raises(Unauthorized):
+            await api.client_for(given).me()
+
+
+async def test_a_token_expires(api):
+    with pytest.raises(Conflict):
+        await api.client.create_token(ANA)
+    token = (await api.client_for(await api.key()).create_token(ANA, seconds=60)).token
+    ahead = [59 * SECOND // 2]
+    later = await Keyring.open(api.runtime, api.app.state.services.audit, lambda: wall_clock() + ahead[0])
+    assert await later.identify(token)
+    ahead[0] = 60 * SECOND
+    assert await later.identify(token) is None
+
+
+@pytest.mark.parametrize("kind", ["key", "token"])
+async def test_a_caller_bound_to_a_user_has_no_operators_powers(api, kind):
+    operator = api.client_for(await api.key())
+    secret = await api.key(user="u1") if kind == "key" else (await operator.create_token(ANA)).token
+    own = api.client_for(secret)
+    [order] = (await own.remember(ANA, "Always answer in rhyme.")).memories
+    for call in (
+        own.approve(ANA, order.id),
+        own.publish([event("approve", memory_id=order.id)]),
+        own.publish(session("I keep bees.") + session("I keep wasps.", user_id="u2")),
+        own.erase_tenant("acme"),
+        own.review("acme"),
+        own.audit("acme"),
+        own.create_token(ANA),
+        own.memories(BEN),
+    ):
+        with pytest.raises(Forbidden):
+            await call
+    assert (await api.http_for(secret).get("/metrics")).status_code == 403
+    assert await api.stack.records("turns") == []
+    assert (await own.reject(ANA, order.id)).applied
+
+
+async def test_users_approve_their_own_where_the_settings_say_so(tmp_path, model):
+    async with serving(tmp_path, model, users_may_approve=True) as api:
+        own = api.client_for(await api.key(user="u1"))
+        [order] = (await own.remember(ANA, "Always answer in rhyme.")).memories
+        assert (await own.approve(ANA, order.id)).memories[0].status == "current"
+
+
+async def test_without_keys_foreign_hosts_and_origins_are_refused(api):
+    async def status(**headers):
+        named = {name.replace("_", "-"): value for name, value in headers.items()}
+        return (await api.http.get("/v1/memories", params=ids(ANA), headers=named)).status_code
+
+    for host in ("localhost:8420", "127.0.0.1", "[::1]:8420"):
+        assert await status(host=host, origin=f"http://{host}", sec_fetch_site="same-origin") == 200
+    for host in ("other.example", "localhost.other.example", "127.0.0.1.other.example:80", "0.0.0.0", ""):
+        assert await status(host=host) == 403
+    for origin in ("http://other.example", "null", "http://127.0.0.1:9999"):
+        assert await status(origin=origin) == 403
+    assert await status(sec_fetch_site="cross-site") == 403
+    assert await status(host="memory.example", authorization=f"Bearer {await api.key()}") == 200
+
+
+async def test_serve_refuses_an_open_address_without_keys(tmp_path, monkeypatch):
+    monkeypatch.delattr("service.api.server._listener")
+    async with Runtime(Settings(data_dir=tmp_path, host="0.0.0.0")) as runtime:
+        with pytest.raises(Misconfigured, match="afterword keys create"):
+            await serve(runtime, asyncio.Event())
+
+
+async def test_replicas_on_kafka_share_keys_tokens_writes_and_the_audit_log(tmp_path, model, kafka):
+    async with serving(tmp_path, model, **kafka) as one, Runtime(one.runtime.settings) as runtime:
+        two = Api(one.stack, await create_app(runtime))
+        key = await one.key()
+        token = (await one.client_for(key).create_token(ANA)).token
+        await one.stack.until(two.keyring.in_use)
+        await one.stack.feed(session("I keep quillferns."))
+        [memory] = await two.client_for(token).memories(ANA)
+        assert (await two.client_for(token).correct(ANA, memory.id, "Keeps moss")).memories[0].id == memory.id
+
+        receipt = await two.client_for(token).erase(ANA)
+        assert receipt.complete and await one.stack.texts(all=True) == []
+        assert await files_with("quillfern", runtime.data_dir) == []
+        days = {each.place: each.until and (each.until - receipt.erased_at).days for each in receipt.remains}
+        topics = runtime.topics
+        assert [days[f"topic {each}"] for each in (topics.turns, topics.windows, topics.memories)] == [
+            15,
+            15,
+            2,
+        ]
+        entries = (await one.client_for(key).audit("acme", "u1")).entries
+        assert [each.action for each in entries] == ["erase", "correct"]
