@@ -67,6 +67,7 @@ def _rows(report: "Report") -> list[tuple[str, str]]:
         ("Sessions", f"{report.sessions:,} ({report.turns:,} turns, {report.windows:,} windows)"),
         ("Memories", f"{report.memories:,} from {report.claims:,} claims"),
         ("Model calls", f"{report.model_calls:,}"),
+        *([("Model cost", f"${report.model_cost_dollars:,.4f}")] if report.model_cost_dollars else []),
         *(
             (name, ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in tally.items()))
             for name, tally in tallies.items()

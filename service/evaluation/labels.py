@@ -57,6 +57,7 @@ class Question(msgspec.Struct, frozen=True):
 
 
 Line = TypeVar("Line", Label, Question)
+T = TypeVar("T")
 
 
 @dataclass
@@ -182,17 +183,14 @@ def _check_ending(label: Label, session: Session) -> None:
 
 def _events(path: Path) -> Iterator[Event]:
     with _opened(path) as file:
-        for number, event in read_events(file):
+        for place, event in read_events(file):
             try:
                 if isinstance(event, Rejected):
                     raise event
                 check(event)
             except Rejected as error:
-                raise Misconfigured(f"{path}:{number}: {error}") from None
+                raise Misconfigured(f"{path}:{place}: {error}") from None
             yield event
-
-
-T = TypeVar("T")
 
 
 def _lines(path: Path, shape: type[Line], place: Callable[[Line], T]) -> list[T]:

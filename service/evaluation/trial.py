@@ -12,13 +12,13 @@ from afterword.memory import Status as MemoryStatus
 from afterword.ports import Extractor
 from afterword.times import wall_clock
 from extractors.builtin.extractor import MODEL as BUILTIN
-from extractors.builtin.extractor import BuiltinExtractor
 from extractors.router import Router
 from service.evaluation import measures
 from service.evaluation.labels import Dataset
 from service.evaluation.measures import Score
-from service.ingestion import Files, ingest_files
+from service.ingestion import ingest_files
 from service.pipeline import Pipeline
+from service.publishing import Files
 from service.reading import list_all, recall
 from service.runtime import Runtime
 from service.settings import Settings
@@ -43,6 +43,7 @@ class Report(msgspec.Struct):
     windows: int
     model_calls: int
     model_tokens: dict[str, int]
+    model_cost_dollars: float
     claims: int
     refused_by_reason: dict[str, int]
     dead_letters_by_reason: dict[str, int]
@@ -54,7 +55,7 @@ class _Unguarded(Pipeline):
         from extractors.model import ModelExtractor
 
         model = ModelExtractor(self.client, guards=False) if self.client else None
-        return Router(BuiltinExtractor(self._runtime.local_embedder), model)
+        return Router(self._builtin, model)
 
 
 async def evaluate(
