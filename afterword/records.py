@@ -149,6 +149,8 @@ class Command(Struct, tag="command.v1", omit_defaults=True):
     content: str = ""
     memory_id: str = ""
     origin: Literal["user", "agent"] = "user"
+    name: str | None = None
+    """The speaker whom a `remember` is about."""
 
 
 class Erasure(Struct, tag="erasure.v1", frozen=True):

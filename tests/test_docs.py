@@ -15,7 +15,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def test_the_metrics_page_lists_every_metric_with_its_labels_and_meaning():
     declared = {
-        f"| `{each._name}{'_total' * (each._type == 'counter')}` | {', '.join(each._labelnames)} | {each._documentation} |"
+        f"| `{each._name}{'_total' * (each._type == 'counter')}` "
+        f"| {', '.join(each._labelnames)} | {each._documentation} |"
         for each in vars(metrics).values()
         if hasattr(each, "_labelnames") and not isinstance(each, type)
     }

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from afterword.errors import Rejected
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.records import Claim, Command, Evidence
+from afterword.records import USER, Claim, Command, Evidence
 from afterword.rules import changes, decisions
 from afterword.rules.mentions import mentions_of
 from afterword.times import DAY
@@ -41,7 +41,9 @@ async def sweep_expired(workspace: Workspace, policy: Policy, now_us: int) -> Co
     due = [
         each
         for each in await workspace.everything()
-        if each.expires_us is not None and each.expires_us < before_us
+        # Counted from its arrival too, so that a backfill is not swept away by the next start.
+        if each.expires_us is not None
+        and max(each.expires_us, *(m.sent_us for m in each.mentions)) < before_us
     ]
     await workspace.add([decisions.sweep_away(entry) for entry in due])
     return +Counter({"operations:expire": len(due)})
@@ -51,7 +53,7 @@ def remembered(command: Command, policy: Policy) -> tuple[list[Claim], Counter[s
     """The claims of a `remember` that pass the guards, and the counts of those that do not."""
     claims = []
     counts: Counter[str] = Counter()
-    for claim in read_statement(command.content, _evidence(command)):
+    for claim in read_statement(command.content, _evidence(command), command.name or USER):
         try:
             claims.append(vet(claim, policy, zone_minutes=command.zone_minutes))
             counts["claims"] += 1

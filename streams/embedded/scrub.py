@@ -135,7 +135,7 @@ def _order(order: Order, _: int, until_us: int) -> Order | None:
     if isinstance(order, Decided) and erased(order.mention, until_us):
         return None
     if isinstance(order, Command) and min(order.said_us, order.sent_us) <= until_us:
-        return replace(order, content="")
+        return replace(order, content="", name=None)
     return order
 
 

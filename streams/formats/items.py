@@ -1,6 +1,7 @@
 """From a checked, cleaned event to the record that the next stage reads."""
 
 from datetime import timedelta
+from hashlib import blake2b
 
 from afterword.records import Boundary, Command, Erasure, Role, Said, Scope, Turn
 from afterword.text import digest
@@ -21,8 +22,7 @@ def to_item(event: Event, record_us: int, offset: int = 0) -> Said | Boundary | 
         zone = event.timestamp.utcoffset()
         said_us, zone_minutes = stated_us, zone // _MINUTE if zone else 0
     name = event.turn_id or _name_lone(event, record_us, offset)
-    # Some platforms give a question and its answer one id, so the role is part of ours.
-    id = digest(session_id, event.type, event.role or "", name)
+    id = _id(session_id, event.type, event.role or "", name)
     content = event.content or ""
     match event.type:
         case "turn":
@@ -36,8 +36,26 @@ def to_item(event: Event, record_us: int, offset: int = 0) -> Said | Boundary | 
         case action:
             memory_id = event.memory_id or ""
             return Command(
-                id, scope, action, said_us, sent_us, zone_minutes, content, memory_id, event.origin
+                id,
+                scope,
+                action,
+                said_us,
+                sent_us,
+                zone_minutes,
+                content,
+                memory_id,
+                event.origin,
+                event.name,
             )
+
+
+def _id(session_id: str, kind: str, role: str, name: str) -> str:
+    """`digest` of the four, written out since it runs for every turn.
+
+    Some platforms give a question and its answer one id, so the role is part of ours.
+    """
+    framed = f"{len(session_id)}:{session_id}{len(kind)}:{kind}{len(role)}:{role}{len(name)}:{name}"
+    return blake2b(framed.encode(), digest_size=12).hexdigest()
 
 
 def _name_lone(event: Event, record_us: int, offset: int) -> str:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from afterword.times import to_us
+from afterword.times import DAY, to_us, wall_clock
 from tests.pipeline.scripts import answering, fact, statuses
 from tests.support.events import event, session
 from tests.support.stack import running, scripted
@@ -42,18 +42,20 @@ async def test_a_stay_expires_and_leaves_the_home_alone(stack, model):
     assert await statuses(stack) == {"Lives in Paris": "current", "Is in Lisbon this week": "expired"}
 
 
-async def test_expired_memories_are_removed_after_the_tenants_retention(tmp_path, model):
+async def test_expired_memories_are_kept_for_the_tenants_retention_after_arriving(
+    tmp_path, model, monkeypatch
+):
     settings = scripted(model) | {"tenants": {"brief": {"expired_retention_days": 2}}}
-    plans = {"I fly to Oslo tomorrow": 10, "I fly to Riga tomorrow": 50, "I keep bees": 50}
     async with running(tmp_path, **settings) as stack:
-        for tenant in ("acme", "brief"):
-            await stack.command(
-                [
-                    event("remember", content=text, timestamp=days_ago(days), tenant_id=tenant)
-                    for text, days in plans.items()
-                ]
-            )
+        await stack.command(
+            [
+                event("remember", content=text, timestamp=days_ago(50), tenant_id=tenant)
+                for text in ("I fly to Oslo tomorrow", "I keep bees")
+                for tenant in ("acme", "brief")
+            ]
+        )
+    monkeypatch.setattr("service.wiring.wall_clock", lambda: wall_clock() + 10 * DAY)
     async with running(tmp_path, **settings) as stack:
-        await stack.until_status(lambda status: status.operations.get("expire") == 3)
+        await stack.until_status(lambda status: status.operations.get("expire") == 1)
         assert await statuses(stack) == {"I keep bees": "current", "I fly to Oslo tomorrow": "expired"}
         assert await statuses(stack, "u1", "brief") == {"I keep bees": "current"}
