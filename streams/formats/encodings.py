@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+from afterword.errors import Rejected
 from streams.formats.archives import CHUNK_BYTES
 
 _MARKS = {
@@ -16,20 +17,28 @@ _MARKS = {
 }
 _SAMPLE_BYTES = 4 * CHUNK_BYTES
 _WESTERN = "cp1252"
-_OTHER_LATIN = ["cp1250", "cp1254", "cp1257"]
-_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "cp950"]
+_LATIN = ["cp1250", "cp1254", _WESTERN]
+_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 _HIGH_PHRASE = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][^\n\",;\t]*")
-_NOT_WESTERN = re.compile("[\ufffd¹³¼¾¿£¥ðþ](?<=[a-z].)[a-z]|\ufffd")
+_NOT_WESTERN = re.compile("[a-z][¹³¼¾¿ìðþý]+[a-z]|\ufffd")
 _LINE_END = re.compile(rb"\r\n?")
 
 
 def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """At least `size` bytes if there are so many, and the whole again."""
+    """At least `size` bytes if there are so many, and the whole again. A fault keeps its place in it."""
     head = bytearray()
-    while len(head) < size and (chunk := next(chunks, None)) is not None:
-        head += chunk
+    try:
+        while len(head) < size and (chunk := next(chunks, None)) is not None:
+            head += chunk
+    except Rejected as error:
+        chunks = _failing(error)
     return bytes(head), chain([bytes(head)], chunks)
+
+
+def _failing(error: Rejected) -> Iterator[bytes]:
+    yield b""
+    raise error
 
 
 def as_utf8(
@@ -51,6 +60,9 @@ def lines(chunks: Iterable[bytes], limit: int) -> Iterator[tuple[int, bytes | No
     """Numbered lines without their ends. One past the limit is None, and is never held whole."""
     number, start, too_long = 0, bytearray(), False
     for chunk in chain(chunks, [b"\n"]):
+        if len(chunk) >= CHUNK_BYTES and chunk.isspace() and not (start or too_long):
+            number += chunk.count(b"\n")
+            continue
         *ended, rest = chunk.split(b"\n")
         for line in ended:
             number += 1
@@ -59,7 +71,7 @@ def lines(chunks: Iterable[bytes], limit: int) -> Iterator[tuple[int, bytes | No
             yield number, None if too_long or len(line) > limit else line.removeprefix(codecs.BOM_UTF8)
             too_long = False
         start += rest
-        if len(start) > limit:
+        if too_long or len(start) > limit:
             start, too_long = bytearray(), True
 
 
@@ -112,6 +124,6 @@ def _code_page(sample: bytes) -> str:
     if latin and not _NOT_WESTERN.search(sample.decode(_WESTERN, "replace")):
         return _WESTERN
     phrases = b"\n".join(_HIGH_PHRASE.findall(sample)[:500])
-    candidates = _OTHER_LATIN if latin else _OTHER_SCRIPTS
+    candidates = _LATIN if latin else _OTHER_SCRIPTS
     best = from_bytes(phrases, cp_isolation=candidates, preemptive_behaviour=False).best()
     return best.encoding if best else _WESTERN

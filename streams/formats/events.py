@@ -1,5 +1,6 @@
 """Decoding events from bytes. No message of a `Rejected` quotes the input."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -42,6 +43,7 @@ __all__ = [
 ]
 
 _decode = msgspec.json.Decoder(Event).decode
+_HOLDS_MORE = re.compile(rb'"(?:messages|specversion)"').search
 
 
 def decode_plain(value: bytes) -> Event | None:
@@ -56,7 +58,7 @@ def decode_plain(value: bytes) -> Event | None:
     if event.type == "turn":
         if content is None or event.role not in SPEAKING_ROLES:
             return None
-    elif event.role or (content is None and event.type in ("remember", "correct")) or b'"messages"' in value:
+    elif event.role or (content is None and event.type in ("remember", "correct")) or _HOLDS_MORE(value):
         return None
     # Fields that are ignored can be nested too deep only if they have the room for it.
     if len(value) - len(content or "") > 2 * MAX_DEPTH and value.count(b"[") + value.count(b"{") > MAX_DEPTH:

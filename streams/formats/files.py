@@ -90,7 +90,7 @@ def _read_lines(chunks: Iterator[bytes], reading: Reading) -> _Numbered:
     for number, line in lines(chunks, MAX_CONVERSATION_BYTES):
         if line is None:
             yield number, too_large("the line", MAX_CONVERSATION_BYTES, "bytes")
-        elif line := line.strip(b" \t\x0c\x1a"):
+        elif line := line.strip(b" \t\x0c\x1a,"):
             for event in _decode(line, reading):
                 yield number, event
 

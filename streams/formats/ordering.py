@@ -37,7 +37,6 @@ CREATE TABLE sessions (
     size INT DEFAULT 1, rose INT DEFAULT 0, fell INT DEFAULT 0, rank_fell INT DEFAULT 0
 ) WITHOUT ROWID;
 """
-_COUNT_EQUAL = "INSERT INTO equal VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count"
 _NOTE_SESSION = """
 INSERT INTO sessions (key, latest, last, last_rank, counted) VALUES (?1, coalesce(?2, ?5), ?2, ?3, ?4)
 ON CONFLICT DO UPDATE SET
@@ -45,7 +44,6 @@ ON CONFLICT DO UPDATE SET
     rose = rose OR (?2 > last) IS TRUE, fell = fell OR (?2 < last) IS TRUE,
     rank_fell = rank_fell OR (?2 = last AND ?3 < last_rank) IS TRUE,
     last = coalesce(?2, last), last_rank = coalesce(?3, last_rank)
-RETURNING latest
 """
 _IN_ORDER = """
 SELECT session, size, value FROM (
@@ -92,15 +90,21 @@ class Sorter:
         rank = int(counting[1]) if counting else None
         if not (event.turn_id or boundary):
             content = fingerprint(event)
-            [(count,)] = self._db.execute(_COUNT_EQUAL, ((session or scope) + content,))
-            event.turn_id = numbered(content, count)
+            event.turn_id = numbered(content, self._count_equal((session or scope) + content))
         if session:
             floating = boundary and not timed
             facts = session, None if floating else at, rank, boundary or rank is not None, _BEFORE_ALL
-            [(latest,)] = self._db.execute(_NOTE_SESSION, facts)
-            at = latest if floating else at
+            self._db.execute(_NOTE_SESSION, facts)
+            if floating:
+                [(at,)] = self._db.execute("SELECT latest FROM sessions WHERE key = ?", (session,))
         row = scope, session, at, timed, boundary, rank, msgspec.json.encode(event)
         self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def _count_equal(self, key: str) -> int:
+        if self._db.execute("INSERT OR IGNORE INTO equal VALUES (?, 1)", (key,)).rowcount:
+            return 1
+        self._db.execute("UPDATE equal SET count = count + 1 WHERE key = ?", (key,))
+        return int(self._db.execute("SELECT count FROM equal WHERE key = ?", (key,)).fetchone()[0])
 
     def __len__(self) -> int:
         [(last,)] = self._db.execute("SELECT max(rowid) FROM events")

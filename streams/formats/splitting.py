@@ -12,12 +12,14 @@ from streams.formats.limits import MAX_CONVERSATION_BYTES, MAX_DEPTH, too_large
 
 Piece = tuple[int, bytes | Rejected]
 
-_HOPELESS_DEPTH = 1_000_000
+_HOPELESS_DEPTH = 100_000
 """Past it, the end of the item is not looked for."""
 
 _IN_STRING = rb'(?:[^"\\\n]++|\\.)*+'
 _REST_OF_STRING = re.compile(_IN_STRING)
-_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"' + _IN_STRING + rb'")*+')
+_NO_BRACKET = rb'[^"\[\]{}]++|"' + _IN_STRING + b'"'
+_TO_BRACKET = re.compile(rb"(?:%s|[\[{](?:%s)*+[\]}])*+" % (_NO_BRACKET, _NO_BRACKET))
+"""It also passes pairs of brackets that hold no others."""
 _SEPARATORS = re.compile(rb"[\s,]*+")
 _SCALAR = re.compile(rb'(?:[^",\[\]{}\n]++|"' + _IN_STRING + rb'"?)++|.')
 

@@ -39,6 +39,7 @@ _NAMES = {
 _NULLS = ("", "NULL", "null", "\\N", "NaN", "nan", "N/A", "#N/A")
 _DECORATION = re.compile(r"\([^()]*\)|[\W_]")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+_WHOLE_NUMBER = re.compile(r"\d{1,15}\.0")
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
 
 
@@ -118,7 +119,8 @@ def _fields(cells: list[str], header: Header) -> Object | Rejected:
         if field == "content":
             row[field] = _content(cell)
         elif cell not in _NULLS:
-            row[field] = cell
+            # pandas writes 12 as 12.0 in a column that has gaps.
+            row[field] = cell[:-2] if field.endswith("_id") and _WHOLE_NUMBER.fullmatch(cell) else cell
     if "timestamp" in row and ":" not in row["timestamp"] and _TIME_OF_DAY.match(row.get("time_of_day", "")):
         row["timestamp"] += " " + row["time_of_day"]
     return row

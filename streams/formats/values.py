@@ -3,7 +3,6 @@
 import codecs
 import json
 import re
-from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -13,9 +12,9 @@ from streams.formats.limits import MAX_DEPTH, MAX_VALUES, too_large
 
 Object = dict[str, Any]
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_STEPS = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
+_TO_MARK = re.compile(rb'(?:[^"\[\]{},]++|"(?:[^"\\]++|\\.?)*+"?)*+(.?)', re.DOTALL)
+"""Up to the next bracket or comma that is outside a string."""
+_STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0"), False
@@ -41,12 +40,16 @@ def _check_structure(data: bytes) -> None:
     """Before decoding, since a few bytes of brackets become a hundred of objects."""
     if len(data) <= MAX_VALUES and data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
         return
-    bare, strings = _STRING.subn(b"", data, 2 * MAX_VALUES)
-    brackets = bare.translate(None, _NOT_BRACKETS)
-    if max(accumulate(map(_STEPS.__getitem__, brackets[: 2 * MAX_VALUES])), default=0) > MAX_DEPTH:
-        raise Rejected("too_deep", f"the event is nested more than {MAX_DEPTH} levels deep")
-    if max(strings // 2, bare.count(b",") + len(brackets) // 2) >= MAX_VALUES:
-        raise too_large("the event", MAX_VALUES, "JSON values")
+    depth = values = 0
+    for mark in _TO_MARK.finditer(data):
+        step = _STEPS.get(mark[1], 0)
+        depth, values = depth + step, values + (step >= 0)
+        if depth > MAX_DEPTH:
+            raise Rejected("too_deep", f"the event is nested more than {MAX_DEPTH} levels deep")
+        if values > MAX_VALUES:
+            raise too_large("the event", MAX_VALUES, "JSON values")
+        if depth < 0:
+            return
 
 
 def parse_embedded(value: Any) -> Any:

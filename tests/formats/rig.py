@@ -1,0 +1,49 @@
+"""Publishing files to a log that only collects."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from afterword.times import wall_clock
+from service.publishing import Files, progress_bar, publish_files
+from streams.formats.events import decode_event
+from streams.publisher import Publisher
+from streams.topics import Topics
+
+TOPICS = Topics("test")
+
+
+@dataclass
+class Published:
+    events: list = field(default_factory=list)
+    letters: list = field(default_factory=list)
+    reports: list = field(default_factory=list)
+    problems: int = 0
+
+    async def append(self, topic, records):
+        for record in records:
+            if topic == TOPICS.turns:
+                self.events.append(msgspec.structs.replace(decode_event(record.value), sent_us=None))
+            else:
+                self.letters.append(msgspec.json.decode(record.value))
+
+    @property
+    def texts(self):
+        return [each.content for each in self.events if each.content]
+
+    @property
+    def story(self):
+        return [each.content or each.type for each in self.events]
+
+
+async def publish(folder, *contents, **options):
+    """Each of `contents` is the bytes or the text of a file, whose name gives no hint of its kind."""
+    paths = [folder / f"file{n}" for n in range(len(contents))]
+    for path, content in zip(paths, contents, strict=True):
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    out = Published()
+    files = Files(paths, lambda line: out.reports.append(line.removeprefix(f"{folder}/")), **options)
+    files.check()
+    await publish_files(Publisher(out, TOPICS, 1, wall_clock), files, progress_bar())
+    out.problems = files.problems
+    return out
