@@ -18,6 +18,8 @@ _FINAL = (
     errors.ClusterAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailed,
     errors.InvalidTopicError,
+    errors.InvalidSessionTimeoutError,
+    errors.InconsistentGroupProtocolError,
     errors.OffsetMetadataTooLargeError,
     errors.InvalidReplicationFactorError,
     errors.InvalidConfigurationError,

@@ -220,7 +220,9 @@ class BatchApp(faust.App):
         async def check(consumer: AIOKafkaConsumer) -> None:
             consumer._coordinator.check_errors()
 
-        await _in_thread(self, check)
+        consumer = self.consumer._thread._consumer  # type: ignore[attr-defined]
+        if consumer and consumer._coordinator:
+            await _in_thread(self, check)
 
     def _create_directories(self) -> None:
         """There are no tables to keep."""

@@ -117,12 +117,18 @@ class _Member:
 
     async def run(self) -> None:
         self.app.finalize()
-        with sorted_errors(self._host.kafka.connection.bootstrap, f"join {self.app.feed.group}"):
-            await self.app.start()
-            while not self.app.crash_reason:
-                await asyncio.sleep(CHECK_SECONDS)
-                await self.app.check_group()
-            raise self.app.crash_reason
+        # A start waits for the first assignment, so it never ends if the broker refuses the join.
+        starting = asyncio.create_task(self.app.start())
+        try:
+            with sorted_errors(self._host.kafka.connection.bootstrap, f"join {self.app.feed.group}"):
+                while not self.app.crash_reason:
+                    await asyncio.sleep(CHECK_SECONDS)
+                    if starting.done():
+                        starting.result()
+                    await self.app.check_group()
+                raise self.app.crash_reason
+        finally:
+            starting.cancel()
 
     def _leases(self) -> list[Lease]:
         return [owner.lease for owner in self._owners if owner.lease]

@@ -8,7 +8,7 @@ from benchmarks.chaos.workload import Workload, audit, broken
 
 
 async def test_killed_stopped_and_frozen_workers_lose_and_double_nothing(tmp_path, bootstrap):
-    settings = {"partitions": 2, "idle_seconds": 2, "kafka_session_seconds": 4}
+    settings = {"partitions": 2, "idle_seconds": 2, "kafka_session_seconds": 6}
     async with Rig(tmp_path, bootstrap, **settings) as rig:
         figures = await runs.on_kafka(rig, Workload(2000, 100), None, Random(1), workers=2, faults=4)
     assert figures["faults"] == {"kill": 1, "terminate": 1, "freeze": 1, "model_outage": 1}

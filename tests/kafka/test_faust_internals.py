@@ -117,6 +117,12 @@ async def test_a_fatal_group_error_ends_the_host(spy):
             await until(spy.task.done)
 
 
+async def test_a_join_that_the_broker_refuses_ends_the_host(spy):
+    spy.log.connection = Connection(spy.log.connection.bootstrap, session_seconds=0.5)
+    with pytest.raises(Misconfigured, match="InvalidSessionTimeout"):
+        await KafkaHost(spy.log, spy.topics, {"intake": spy}).run(asyncio.Event())
+
+
 async def test_a_new_writer_fences_the_old_one(spy):
     topic, record = spy.topics.memories, Outgoing(0, b"k", b"old")
     old = await spy.log.fence(topic, 0)

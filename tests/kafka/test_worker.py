@@ -48,7 +48,7 @@ def test_a_worker_gives_the_memories_of_an_embedded_run_and_a_second_publish_cos
 
 
 def test_stages_split_over_workers_and_a_second_embedded_store_is_refused(cli, kafka, model):
-    cli.settings = kafka | scripted(model) | {"kafka_session_seconds": 4}
+    cli.settings = kafka | scripted(model)
     front = [cli.start("worker", "--stages", "intake,window") for _ in range(2)]
     cli.start("worker", "--stages", "extract,consolidate").ready()
     stray = cli.start("worker", "--stages", "consolidate", data_dir="elsewhere")

@@ -19,7 +19,7 @@ class Broker:
 
     def __init__(self, folder):
         self.folder, self.port, self.controller_port = Path(folder), free_port(), free_port()
-        self.properties = "group.min.session.timeout.ms=1000"
+        self.properties = ""
         self._process = None
 
     @property
