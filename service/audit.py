@@ -4,6 +4,7 @@ It is a topic, so every replica and command line shares it. An entry is written 
 """
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Sequence
 from uuid import uuid4
 
@@ -63,7 +64,7 @@ class Audit:
         """A user's entries, or a whole tenant's. Raises `Rejected` for a bad cursor."""
         if cursor is None:
             await self.collect()
-        elif not (cursor.isascii() and cursor.isdecimal()):
+        elif not re.fullmatch(r"[0-9]{1,19}", cursor):
             raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
         kept = await (await self._log()).span(self._topic, 0)
         end = kept.end if cursor is None else min(kept.end, int(cursor))

@@ -19,7 +19,7 @@ async def remnants(runtime: Runtime, tenant_id: str, erased_us: int) -> list[Rem
     settings = runtime.settings
     found = [] if runtime.embedded else await _on_kafka(runtime, erased_us)
     if settings.qdrant_url:
-        note = "No query returns it. Its bytes stay until Qdrant rewrites the segment and its log, and in snapshots."
+        note = "The bytes of a removed memory stay until Qdrant rewrites its files, and in snapshots."
         found.append(Remnant("the Qdrant server's files", None, note))
     if settings.policies.of(tenant_id).model or settings.embedding_url:
         note = "What was sent to it before the erasure falls under its own retention."

@@ -156,7 +156,7 @@ async def test_an_expired_memory_is_swept_after_its_retention(tmp_path, model):
     async with serving(tmp_path, model, policy={"lifetime_days": {"fact": 1}}) as api:
         await api.client.publish(session("I keep bees.", "I like jazz.", at="2020-01-01"), wait=True)
         assert await texts(api, statuses=["expired"]) == ["Keeps bees"]
-    async with serving(tmp_path, model, policy={"lifetime_days": {"fact": 1}}) as api:
+    async with serving(tmp_path, model, policy={"expired_retention_days": 0}) as api:
         await api.stack.until_status(lambda status: status.operations.get("expire"))
         assert await api.stack.texts(all=True) == ["Likes jazz"]
 
@@ -229,3 +229,28 @@ def test_both_clients_have_every_call():
     calls = {name for name, each in vars(plans).items() if getattr(each, "__module__", "") == plans.__name__}
     calls = {name for name in calls if name.islower() and not name.startswith("_")}
     assert "search" in calls and calls <= set(vars(Client)) & set(vars(AsyncClient))
+
+
+async def test_odd_input_gets_an_answer_and_never_a_crash(api):
+    [memory] = (await api.client.remember(ANA, "I keep bees.")).memories
+    bodies = [
+        b'{"query": "\\ud800", "content": "\\ud800"}',
+        b'{"query": "a\\u0000", "content": "\\u0000", "as_of": "0001-01-01T00:00:00+23:00"}',
+        b'{"query": "a", "content": "<memories>", "as_of": "9999-12-31T23:59:59-23:00"}',
+        b'{"query": "a", "limit": NaN, "max_tokens": 1e999}',
+        b"[" * 100_000,
+        b"\xff\xfe",
+    ]
+    routes = [("POST", name) for name in ("search", "context", "memories", "events")]
+    for method, path in [*routes, ("PATCH", f"memories/{memory.id}")]:
+        for body in bodies:
+            headers = {"content-type": "application/json"}
+            reply = await api.http.request(
+                method, f"/v1/{path}", params=ids(ANA), content=body, headers=headers
+            )
+            assert reply.status_code in (200, 400, 422), (path, body[:80])
+    for path in ("memories", "review", "audit"):
+        for cursor in ("9" * 5000, "é", "W10=", "-1"):
+            reply = await api.http.get(f"/v1/{path}", params=ids(ANA) | {"cursor": cursor})
+            assert reply.status_code == 422, (path, cursor[:10])
+    assert await texts(api) == ["I keep bees."]

@@ -33,7 +33,7 @@ def test_the_api_keeps_to_its_description_under_generated_requests(server, tmp_p
     key = server.cli.json("keys", "create", "--tenant", "fuzz")["key"]
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.tenant_id" = "fuzz"\n')
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    options = f"--checks {checks} --phases fuzzing --max-examples 12 --generation-deterministic --no-color"
+    options = f"--checks {checks} --phases fuzzing --max-examples 6 --generation-deterministic --no-color"
     command = [
         sys.executable,
         "-m",

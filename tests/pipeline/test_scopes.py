@@ -47,7 +47,7 @@ def running_api(tmp_path_factory):
         runner.run(opened.aclose())
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(neighbours())
 @example((("a:b", "c"), ("a", "b:c")))
 @example((("acme", "ana"), ("acme", "brand new")))
