@@ -36,7 +36,6 @@ class Pipeline(Wiring):
     def __init__(self, runtime: Runtime, stages: Collection[StageName] = STAGES) -> None:
         super().__init__(runtime)
         self._names = [name for name in STAGES if name in stages]
-        self._runtime = runtime
         self._prepared = False
         self._live_host: Host | None = None
         self._standing_by = False

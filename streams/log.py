@@ -125,11 +125,16 @@ async def record_at(log: Log, topic: str, partition: int, offset: int) -> Record
 
 
 def partition_of(scope: Scope, partitions: int) -> int:
-    return zlib.crc32(scope.key) % partitions
+    return _partition(scope.key, partitions)
 
 
 def addressed(scope: Scope, partitions: int, record: msgspec.Struct) -> Outgoing:
-    return Outgoing(partition_of(scope, partitions), scope.key, msgspec.json.encode(record))
+    key = scope.key
+    return Outgoing(_partition(key, partitions), key, msgspec.json.encode(record))
+
+
+def _partition(key: bytes, partitions: int) -> int:
+    return zlib.crc32(key) % partitions
 
 
 class Codec(Generic[T]):

@@ -18,8 +18,8 @@ T = TypeVar("T")
 FAILED, MISUSED = 1, 2
 
 
-def _an_id(value: str) -> str:
-    if not value.strip() or value != value.encode(errors="replace").decode():
+def an_id(value: str | None) -> str | None:
+    if value is not None and (not value.strip() or value != value.encode(errors="replace").decode()):
         raise typer.BadParameter("must be text that is not empty")
     return value
 
@@ -32,8 +32,8 @@ def moment(text: str) -> int:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-Tenant = Annotated[str, typer.Option(help="The tenant's id.", callback=_an_id)]
-User = Annotated[str, typer.Option(help="The user's id.", callback=_an_id)]
+Tenant = Annotated[str, typer.Option(help="The tenant's id.", callback=an_id)]
+User = Annotated[str, typer.Option(help="The user's id.", callback=an_id)]
 
 
 def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **overrides: Any) -> T:

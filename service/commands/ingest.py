@@ -20,12 +20,6 @@ class Order(StrEnum):
     mdy = "mdy"
 
 
-def _an_id(value: str | None) -> str | None:
-    if value is not None and (not value.strip() or value != value.encode(errors="replace").decode()):
-        raise typer.BadParameter("must be text that is not empty")
-    return value
-
-
 Paths = Annotated[
     list[Path],
     typer.Argument(
@@ -34,9 +28,9 @@ Paths = Annotated[
     ),
 ]
 DefaultTenant = Annotated[
-    str | None, typer.Option(help="The tenant of events that name none.", callback=_an_id)
+    str | None, typer.Option(help="The tenant of events that name none.", callback=an_id)
 ]
-DefaultUser = Annotated[str | None, typer.Option(help="The user of events that name none.", callback=_an_id)]
+DefaultUser = Annotated[str | None, typer.Option(help="The user of events that name none.", callback=an_id)]
 Encoding = Annotated[str | None, typer.Option(help="Such as cp1250, where the guess is wrong.")]
 DateOrder = Annotated[Order | None, typer.Option(help="Whether 03/04/2026 has the day or the month first.")]
 Fields = Annotated[

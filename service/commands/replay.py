@@ -8,7 +8,7 @@ import typer
 
 from afterword.errors import Misconfigured
 from afterword.times import wall_clock
-from service.commands.common import MISUSED, Json, fail, moment, print_json, run
+from service.commands.common import MISUSED, Json, an_id, fail, moment, print_json, run
 
 if TYPE_CHECKING:
     from service.runtime import Runtime
@@ -31,8 +31,10 @@ Force = Annotated[bool, typer.Option("--force", help="Even if records expired be
 def replay(
     context: typer.Context,
     source: Annotated[From, typer.Option("--from", help="The topic to start from.")] = From.windows,
-    tenant: Annotated[str | None, typer.Option(help="Redo this tenant alone.")] = None,
-    user: Annotated[str | None, typer.Option(help="Redo this user of the tenant alone.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="Redo this tenant alone.", callback=an_id)] = None,
+    user: Annotated[
+        str | None, typer.Option(help="Redo this user of the tenant alone.", callback=an_id)
+    ] = None,
     since: Annotated[
         int | None, typer.Option(parser=moment, metavar="TIME", help="Redo what was said from then.")
     ] = None,
