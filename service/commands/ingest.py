@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 import typer
 
-from service.commands.common import FAILED, MISUSED, Json, fail, print_json, run, warn
+from service.commands.common import FAILED, MISUSED, Json, an_id, fail, print_json, run, warn
 
 if TYPE_CHECKING:
     from service.publishing import Files
