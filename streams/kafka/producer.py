@@ -17,6 +17,8 @@ from streams.log import MAX_RECORD_BYTES, Deposed, Outgoing
 BATCH_BYTES = 512 * 2**10
 CLOSE_SECONDS = 1
 
+_Place = tuple[str, int]
+
 
 class Producer:
     """Idempotent, so a batch that was handed over is sent again until it is confirmed, and lands once."""
@@ -33,6 +35,9 @@ class Producer:
             max_request_size=MAX_RECORD_BYTES,
             retry_backoff_ms=50,
         )
+        self._turns: dict[_Place, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._gathering: dict[_Place, tuple[list[Outgoing], asyncio.Task[int]]] = {}
+        self._flushes: set[asyncio.Task[int]] = set()
         self._closed: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
     async def start(self) -> None:
@@ -50,6 +55,8 @@ class Producer:
                 await self._client.stop()
         if not self._closed.done():
             self._closed.set_result(None)
+        for flush in self._flushes:
+            flush.cancel()
         await self._client.client.close()
 
     async def send(self, topic: str, records: Sequence[Outgoing]) -> int:
@@ -64,13 +71,29 @@ class Producer:
             # aiokafka leaves its callers waiting for ever if it is closed under them.
             await asyncio.wait([sending, self._closed], return_when=asyncio.FIRST_COMPLETED)
             with sorted_errors(self._bootstrap, f"write to {topic}"):
-                if not sending.done():
+                if self._closed.done():
                     raise ProducerClosed
                 return int(max(sending.result(), default=0))
         finally:
             sending.cancel()
 
     async def _send(self, topic: str, partition: int, records: Sequence[Outgoing]) -> int:
+        """Callers that come while a batch is under way share the next. aiokafka would time most of them out."""
+        place = topic, partition
+        if place not in self._gathering:
+            flush = asyncio.create_task(self._flush(place))
+            self._flushes.add(flush)
+            flush.add_done_callback(self._flushes.discard)
+            self._gathering[place] = [], flush
+        gathered, flush = self._gathering[place]
+        gathered += records
+        return await asyncio.shield(flush)
+
+    async def _flush(self, place: _Place) -> int:
+        async with self._turns[place]:
+            return await self._send_in_order(*place, self._gathering.pop(place)[0])
+
+    async def _send_in_order(self, topic: str, partition: int, records: Sequence[Outgoing]) -> int:
         # One batch at a time, so that a failure leaves no gap before a later record.
         end = 0
         for batch in self._batches(records):

@@ -123,6 +123,13 @@ async def test_a_join_that_the_broker_refuses_ends_the_host(spy):
         await KafkaHost(spy.log, spy.topics, {"intake": spy}).run(asyncio.Event())
 
 
+async def test_many_writers_to_one_partition_share_batches(spy):
+    await asyncio.gather(*(spy.send(1) for _ in range(2000)))
+    batches = spy.log.read(spy.topics.turns, 0, await spy.log.span(spy.topics.turns, 0))
+    stamps = [record.timestamp async for batch in batches for record in batch.records]
+    assert len(stamps) == 2000 and len(set(stamps)) < 20
+
+
 async def test_a_new_writer_fences_the_old_one(spy):
     topic, record = spy.topics.memories, Outgoing(0, b"k", b"old")
     old = await spy.log.fence(topic, 0)
