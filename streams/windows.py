@@ -9,9 +9,11 @@ import heapq
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from operator import attrgetter
 
-from msgspec.structs import replace
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from afterword.policy import Policies, Policy
 from afterword.records import Boundary, Said, Scope, Tick, Trigger, Turn, Window
@@ -26,20 +28,31 @@ Seen = dict[str, int]
 """Event ids, each with the offset at which it was first taken."""
 
 _BREAKS = (re.compile(r".*(?:[.!?]\s|[\n。！？])", re.DOTALL), re.compile(r".*\s", re.DOTALL))
+_encode = msgspec.json.Encoder().encode
+_decode_rows = msgspec.json.Decoder().decode_lines
+_decode_session = msgspec.json.Decoder(tuple[str, str, str]).decode
 
 
-@dataclass(slots=True, eq=False)
-class _Open:
-    session: Session
+class _Open(Struct, order=True, gc=False):
+    """Ordered by first offset. A worker holds many, so its session and turns are kept as bytes."""
+
+    offset: int
+    serial: int
+    session: bytes
     policy: Policy
     opened_us: int
     last_us: int
     earliest_said_us: int
     latest_said_us: int
-    seen: Seen
-    turns: list[Turn] = field(default_factory=list)
-    """Empty once sealed."""
+    earlier: Seen | None
+    """The ids of the session's sealed windows."""
+    rows: bytearray
+    """A line for each turn. Empty once sealed."""
     tokens: int = 0
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [Turn(*row) for row in _decode_rows(self.rows)]
 
     @property
     def deadline(self) -> tuple[int, Trigger]:
@@ -47,10 +60,18 @@ class _Open:
         age_us = self.opened_us + int(self.policy.window_seconds * SECOND)
         return (idle_us, "idle") if idle_us <= age_us else (age_us, "age")
 
+    def first_offset(self, id: str) -> int | None:
+        # Quotes inside a JSON string are escaped, so no text can pass for the start of a row.
+        if (start := self.rows.find(b"[" + _encode(id) + b",")) < 0:
+            return self.earlier.get(id) if self.earlier else None
+        [row] = _decode_rows(self.rows[start : self.rows.index(b"\n", start)])
+        return Turn(*row).offset
+
     def cut_by(self, turn: Turn, tokens: int) -> Trigger | None:
         """Event times cut as the clock would have, so a backfill gives the windows of live traffic."""
         said, policy = turn.said_us, self.policy
-        if max(said - self.latest_said_us, self.earliest_said_us - said) >= policy.idle_seconds * SECOND:
+        idle_us = policy.idle_seconds * SECOND
+        if said - self.latest_said_us >= idle_us or self.earliest_said_us - said >= idle_us:
             return "idle"
         if said - self.earliest_said_us >= policy.window_seconds * SECOND:
             return "age"
@@ -65,12 +86,12 @@ class Windower:
         self.clock_us = 0
         self.open_turns = self.open_bytes = 0
         self._policies, self._sealed_ids, self._max_span = policies, sealed_ids, max_span
-        self._open: dict[Session, _Open] = {}
-        self._closed_seen: dict[Session, Seen] = {}
+        self._open: dict[bytes, _Open] = {}
+        self._closed_seen: dict[bytes, Seen] = {}
         self._sealed: list[Window] = []
         # Heaps, in which a sealed window or an outdated deadline is put right when it surfaces.
-        self._by_deadline: list[tuple[int, int, int, _Open]] = []
-        self._by_offset: list[tuple[int, int, _Open]] = []
+        self._by_deadline: list[tuple[int, _Open]] = []
+        self._by_offset: list[_Open] = []
         self._opened = 0
 
     @property
@@ -80,123 +101,142 @@ class Windower:
     @property
     def held_offset(self) -> int | None:
         """The oldest record still needed."""
-        while self._by_offset and not self._by_offset[0][2].turns:
+        while self._by_offset and not self._by_offset[0].rows:
             heapq.heappop(self._by_offset)
-        return self._by_offset[0][0] if self._by_offset else None
+        return self._by_offset[0].offset if self._by_offset else None
 
     @property
     def next_deadline_us(self) -> int | None:
         while self._by_deadline:
-            due_us, offset, serial, window = self._by_deadline[0]
-            if not window.turns:
+            due_us, window = self._by_deadline[0]
+            if not window.rows:
                 heapq.heappop(self._by_deadline)
             elif (later_us := window.deadline[0]) > due_us:
-                heapq.heapreplace(self._by_deadline, (later_us, offset, serial, window))
+                heapq.heapreplace(self._by_deadline, (later_us, window))
             else:
                 return due_us
         return None
 
     def feed(self, item: Said | Boundary | Tick, offset: int, appended_us: int, tally: Counter[str]) -> None:
-        self._advance(offset, appended_us)
+        if appended_us > self.clock_us:
+            self._advance(appended_us)
+        while self._by_offset and offset - self._by_offset[0].offset >= self._max_span:
+            if (oldest := heapq.heappop(self._by_offset)).rows:
+                self._seal(oldest, "age")
         if isinstance(item, Tick):
             if item.replayed_until_us is not None:
                 self._seal_idle_by(item.replayed_until_us)
             return
-        session = item.scope, item.session_id
-        window = self._open.get(session)
-        seen = window.seen if window else self._seen_when_closed(session)
-        if isinstance(item, Boundary):
-            if window and item.id not in seen:
-                seen[item.id] = offset
-                self._seal(window, item.trigger, item.id)
-            return
-        tally["received"] += 1
-        first_offset = seen.get(item.turn.id)
-        if first_offset is None:
-            item.turn.offset = offset
-            policy = self._policies.of(item.scope.tenant_id)
-            for part in split(item.turn, policy.window_tokens // 2):
-                if part.id not in seen:
-                    seen[part.id] = offset
-                    self._add(session, part, policy, seen)
-        elif first_offset != offset:  # At the same offset it is no repeat, only read again after a crash.
-            tally["skipped:repeat"] += 1
+        session = _encode((item.scope.tenant_id, item.scope.user_id, item.session_id))
+        if isinstance(item, Said):
+            self._take(session, item, offset, tally)
+        elif (window := self._open.get(session)) and window.first_offset(item.id) is None:
+            self._seal(window, item.trigger, boundary_id=item.id)[item.id] = offset
 
     def collect(self) -> list[Window]:
         """The windows sealed since the last call."""
         sealed, self._sealed = self._sealed, []
         self._closed_seen.clear()
         if max(len(self._by_deadline), len(self._by_offset)) > 2 * len(self._open) + 1000:
-            self._by_deadline = sorted(each for each in self._by_deadline if each[3].turns)
-            self._by_offset = sorted(each for each in self._by_offset if each[2].turns)
+            self._by_deadline = sorted(each for each in self._by_deadline if each[1].rows)
+            self._by_offset = sorted(each for each in self._by_offset if each.rows)
         return sealed
 
-    def _advance(self, offset: int, appended_us: int) -> None:
-        if appended_us > self.clock_us:
-            self.clock_us = appended_us
-            while (due_us := self.next_deadline_us) is not None and due_us <= appended_us:
-                window = self._by_deadline[0][3]
-                self._seal(window, window.deadline[1])
-        while self._by_offset and offset - self._by_offset[0][0] >= self._max_span:
-            window = heapq.heappop(self._by_offset)[2]
-            if window.turns:
-                self._seal(window, "age")
+    def _advance(self, appended_us: int) -> None:
+        self.clock_us = appended_us
+        while (due_us := self.next_deadline_us) is not None and due_us <= appended_us:
+            window = self._by_deadline[0][1]
+            self._seal(window, window.deadline[1])
 
     def _seal_idle_by(self, sent_us: int) -> None:
         for window in list(self._open.values()):
             if max(turn.sent_us for turn in window.turns) + window.policy.idle_seconds * SECOND <= sent_us:
                 self._seal(window, "idle")
 
-    def _seen_when_closed(self, session: Session) -> Seen:
+    def _take(self, session: bytes, item: Said, offset: int, tally: Counter[str]) -> None:
+        tally["received"] += 1
+        turn = item.turn
+        if (first_offset := self._first_offset(session, item, turn.id)) is not None:
+            if first_offset != offset:  # At the same offset it is no repeat, only read again after a crash.
+                tally["skipped:repeat"] += 1
+            return
+        turn.offset = offset
+        policy, tokens = self._policies.of(item.scope.tenant_id), estimate_tokens(turn.content)
+        if tokens <= policy.window_tokens // 2:
+            self._add(session, turn, tokens, policy)
+            return
+        for part in split(turn, policy.window_tokens // 2):
+            if self._first_offset(session, item, part.id) is None:
+                self._add(session, part, estimate_tokens(part.content), policy)
+
+    def _first_offset(self, session: bytes, item: Said, id: str) -> int | None:
+        if window := self._open.get(session):
+            return window.first_offset(id)
         if session not in self._closed_seen:
-            self._closed_seen[session] = self._sealed_ids(session)
-        return self._closed_seen[session]
+            self._closed_seen[session] = self._sealed_ids((item.scope, item.session_id))
+        return self._closed_seen[session].get(id)
 
-    def _add(self, session: Session, turn: Turn, policy: Policy, seen: Seen) -> None:
-        window, tokens = self._open.get(session), estimate_tokens(turn.content)
+    def _add(self, session: bytes, turn: Turn, tokens: int, policy: Policy) -> None:
+        window = self._open.get(session)
         if window and (trigger := window.cut_by(turn, tokens)):
-            # Keep the assistant's question with its answer. Each fills half a window at most.
-            carry = trigger == "size" and turn.role == "user" and window.turns[-1].role == "assistant"
-            asked_us = window.last_us
-            question = window.turns.pop() if carry else None
-            self._seal(window, trigger)
-            window = None
-            if question:
-                self._account(question, -1)
-                window = self._start(session, question, policy, seen, asked_us)
-                self._append(window, question, estimate_tokens(question.content))
-        self._append(window or self._start(session, turn, policy, seen, self.clock_us), turn, tokens)
+            window = self._cut(window, trigger, turn)
+        self._append(window or self._start(session, turn, policy, self.clock_us), turn, tokens)
 
-    def _start(self, session: Session, first: Turn, policy: Policy, seen: Seen, at_us: int) -> _Open:
-        window = self._open[session] = _Open(
-            session, policy, at_us, at_us, first.said_us, first.said_us, seen
-        )
+    def _cut(self, window: _Open, trigger: Trigger, following: Turn) -> _Open | None:
+        """Keeps the assistant's question with its answer, in the window that it returns.
+
+        Each of the two fills half a window at most.
+        """
+        if trigger != "size" or following.role != "user" or (question := window.turns[-1]).role == "user":
+            self._seal(window, trigger)
+            return None
+        del window.rows[-len(_row(question)) :]
+        self._release([question])
+        self._seal(window, trigger)
+        carried = self._start(window.session, question, window.policy, window.last_us)
+        self._append(carried, question, estimate_tokens(question.content))
+        return carried
+
+    def _start(self, session: bytes, first: Turn, policy: Policy, at_us: int) -> _Open:
         self._opened += 1
-        heapq.heappush(self._by_deadline, (window.deadline[0], first.offset, self._opened, window))
-        heapq.heappush(self._by_offset, (first.offset, self._opened, window))
+        times, earlier = (at_us, at_us, first.said_us, first.said_us), self._closed_seen.pop(session) or None
+        window = _Open(first.offset, self._opened, session, policy, *times, earlier, bytearray())
+        self._open[session] = window
+        heapq.heappush(self._by_deadline, (window.deadline[0], window))
+        heapq.heappush(self._by_offset, window)
         return window
 
     def _append(self, window: _Open, turn: Turn, tokens: int) -> None:
-        window.turns.append(turn)
+        window.rows += _row(turn)
         window.tokens += tokens
         window.last_us = self.clock_us
-        window.earliest_said_us = min(window.earliest_said_us, turn.said_us)
-        window.latest_said_us = max(window.latest_said_us, turn.said_us)
-        self._account(turn, 1)
+        if turn.said_us > window.latest_said_us:
+            window.latest_said_us = turn.said_us
+        elif turn.said_us < window.earliest_said_us:
+            window.earliest_said_us = turn.said_us
+        self.open_turns += not turn.continues
+        self.open_bytes += len(turn.content)
 
-    def _account(self, turn: Turn, sign: int) -> None:
-        self.open_turns += 0 if turn.continues else sign
-        self.open_bytes += sign * len(turn.content)
+    def _release(self, turns: list[Turn]) -> None:
+        self.open_turns -= sum([not turn.continues for turn in turns])
+        self.open_bytes -= sum([len(turn.content) for turn in turns])
 
-    def _seal(self, window: _Open, trigger: Trigger, boundary_id: str | None = None) -> None:
-        scope, session_id = window.session
-        turns = sorted(window.turns, key=lambda turn: turn.said_us)
-        for turn in turns:
-            self._account(turn, -1)
-        id = digest(scope.tenant_id, scope.user_id, session_id, *[turn.id for turn in turns])
-        self._sealed.append(Window(id, scope, session_id, trigger, turns, boundary_id))
-        self._closed_seen[window.session] = self._open.pop(window.session).seen
-        window.turns, window.seen = [], {}
+    def _seal(self, window: _Open, trigger: Trigger, boundary_id: str | None = None) -> Seen:
+        """Returns all that its session has now seen."""
+        tenant_id, user_id, session_id = _decode_session(window.session)
+        turns = sorted(window.turns, key=attrgetter("said_us"))
+        self._release(turns)
+        id = digest(tenant_id, user_id, session_id, *[turn.id for turn in turns])
+        self._sealed.append(Window(id, Scope(tenant_id, user_id), session_id, trigger, turns, boundary_id))
+        seen = self._closed_seen[window.session] = window.earlier or {}
+        seen.update({turn.id: turn.offset for turn in turns})
+        del self._open[window.session]
+        window.rows, window.earlier = bytearray(), None
+        return seen
+
+
+def _row(turn: Turn) -> bytes:
+    return _encode(astuple(turn)) + b"\n"
 
 
 def split(turn: Turn, tokens: int) -> list[Turn]:

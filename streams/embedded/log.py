@@ -48,6 +48,7 @@ class SqliteLog:
         self.changed = asyncio.Event()
         """Set by each append of this process."""
         self._clock = clock
+        self._durable: bool | None = None
         try:
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
@@ -176,7 +177,9 @@ class SqliteLog:
     @contextmanager
     def _transaction(self, durable: bool = True) -> Iterator[None]:
         """Power loss may undo one that is not durable, but never without all that came after it."""
-        self._db.execute("PRAGMA synchronous = " + ("FULL" if durable else "NORMAL"))
+        if durable != self._durable:
+            self._db.execute("PRAGMA synchronous = " + ("FULL" if durable else "NORMAL"))
+            self._durable = durable
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield

@@ -20,9 +20,11 @@ from afterword.records import Command, Erasure, Scope
 from afterword.rules.changes import erased
 from afterword.rules.mentions import mentions_of
 from afterword.times import DAY, HOUR, SECOND
+from streams import slices
 from streams.commands import Decided, Order
 from streams.consolidation.commands import apply_erasure, sweep_expired
 from streams.consolidation.extractions import Job, apply_extraction
+from streams.consolidation.hearing import Hearing, overtaken
 from streams.consolidation.orders import apply_order
 from streams.consolidation.workspace import Workspace
 from streams.consolidation.writer import MemoryWriter, take_over
@@ -30,7 +32,7 @@ from streams.fair_queue import FairQueue
 from streams.generations import Generations
 from streams.lease import Lease
 from streams.ledger import Ledger
-from streams.log import Batch, Codec, addressed, partition_of
+from streams.log import Batch, Codec, Record, addressed, partition_of
 from streams.stages.background import Background
 from streams.stages.context import Context
 from streams.stages.extractor import decode_extraction
@@ -40,6 +42,8 @@ _order: Codec[Order] = Codec(msgspec.json.Decoder(Order))
 MAX_WAITING = 2000
 JOBS_PER_ROUND = 256
 JOBS_PER_SCOPE = 32
+JOBS_PER_READ = 4
+"""With an arbiter, a scope's share may end at any job, and what was read for the rest is wasted."""
 SCOPES_AT_ONCE = 32
 MARK_INTERVAL_US = 2 * SECOND
 SWEEP_INTERVAL_US = HOUR
@@ -97,8 +101,10 @@ class _Partition:
         self._commands = Ledger(lease.checkpoints[self._topics.commands])
         self._extractions = Ledger(lease.checkpoints[self._topics.extractions])
         self._queue: FairQueue[Scope, Job] = FairQueue()
-        self._judging: dict[Scope, Job] = {}
-        self._judged: list[Job] = []
+        self._judging: dict[Scope, Hearing] = {}
+        self._judged: list[Scope] = []
+        self._riders: set[Job] = set()
+        """Jobs that were judged in an earlier job's call, and so before its verdicts were applied."""
         self._mark_due_us = self._sweep_due_us = 0
 
     async def run(self) -> None:
@@ -119,7 +125,7 @@ class _Partition:
         shares: dict[Scope, _Share] = defaultdict(_Share)
         if commands := self._lease.take(self._topics.commands):
             await self._share_commands(commands, shares)
-        self._share_jobs(shares)
+        await self._share_jobs(shares)
         await self._share_sweeps(shares)
         if shares:
             await self._settle(shares)
@@ -127,12 +133,10 @@ class _Partition:
             self._commands.begin([], commands.end)
 
     async def _share_commands(self, batch: Batch, shares: dict[Scope, _Share]) -> None:
-        generations = self._stage.generations
-        await generations.refresh()
-        building = generations.builds[self._topics.generation.number].state == "building"
-        for command in map(_order, batch.records):
-            if building and isinstance(command, Command) and command.memory_id:
-                continue  # It may lack that memory as yet. Another generation's decision follows.
+        orders = [(record.offset, _order(record)) for record in batch.records]
+        named = [offset for offset, order in orders if isinstance(order, Command) and order.memory_id]
+        theirs = await self._stage.generations.decided_elsewhere(self._topics, self._lease.partition, named)
+        for command in (order for offset, order in orders if offset not in theirs):
             if not isinstance(command, Erasure):
                 scopes = [command.scope]
             elif command.user_id is not None:
@@ -142,24 +146,24 @@ class _Partition:
             for scope in scopes:
                 shares[scope].commands.append(command)
 
-    def _share_jobs(self, shares: dict[Scope, _Share]) -> None:
+    async def _share_jobs(self, shares: dict[Scope, _Share]) -> None:
         room = self._extractions.unfinished < MAX_WAITING and not self._stage.resting
         if room and (batch := self._lease.take(self._topics.extractions)):
-            self._accept(batch)
+            self._extractions.begin([record.offset for record in batch.records], batch.end)
+            async for records in slices.in_slices(batch.records, slices.WINDOWS):
+                self._accept(records)
         while self._judged:
-            job = self._judged.pop()
-            del self._judging[job.extraction.scope]
-            self._queue.unblock(job.extraction.scope)
-            shares[job.extraction.scope].jobs.append(job)
+            scope = self._judged.pop()
+            shares[scope].jobs += self._judging.pop(scope).jobs
+            self._queue.unblock(scope)
         taken = 0
         while self._queue and taken < JOBS_PER_ROUND:
             scope, jobs = self._queue.pop(JOBS_PER_SCOPE)
             shares[scope].jobs += jobs
             taken += len(jobs)
 
-    def _accept(self, batch: Batch) -> None:
-        self._extractions.begin([record.offset for record in batch.records], batch.end)
-        for record in batch.records:
+    def _accept(self, records: Sequence[Record]) -> None:
+        for record in records:
             found = decode_extraction(record)
             if not found.claims:
                 self._extractions.finish(record.offset, {})
@@ -233,38 +237,43 @@ class _Partition:
     async def _decide_jobs(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
         scope, arbiter = workspace.scope, self._stage.arbiter
         ask = arbiter is not None and arbiter.serves(self._context.policies.of(scope.tenant_id))
-        await workspace.prefetch(mention for job in share.jobs for mention in job.mentions)
+        hearing = self._judging.get(scope) or Hearing()
+        per_read = JOBS_PER_READ if ask else JOBS_PER_SCOPE
         for index, job in enumerate(share.jobs):
-            undecided = self._judging[scope].drafts if scope in self._judging else []
-            counts = await apply_extraction(workspace, job, erased_until_us, ask, undecided)
+            if index % per_read == 0:
+                ahead = share.jobs[index : index + per_read]
+                await workspace.prefetch(mention for each in ahead for mention in each.mentions)
+            if job in self._riders:
+                self._riders.remove(job)
+                job.ruling = None if await overtaken(workspace, job) else job.ruling
+            counts = await apply_extraction(workspace, job, erased_until_us, ask, hearing.drafts)
             if counts is not None:
                 share.done.append((job, counts))
-            elif arbiter and scope not in self._judging:
-                self._judging[scope] = job
-                self._background.start(self._judge(arbiter, job, erased_until_us))
-            else:
+            elif not hearing.admit(job):
                 # Its question may change with the answer to the open one.
                 self._queue.put_back(scope, share.jobs[index:])
                 self._queue.block(scope)
-                return
+                break
+        if arbiter and hearing.jobs and not hearing.begun:
+            hearing.begun, self._judging[scope] = True, hearing
+            self._riders.update(hearing.jobs[1:])
+            self._background.start(self._judge(arbiter, scope, hearing, erased_until_us))
 
-    async def _judge(self, arbiter: Arbiter, job: Job, erased_until_us: int) -> None:
-        scope = job.extraction.scope
-
+    async def _judge(self, arbiter: Arbiter, scope: Scope, hearing: Hearing, erased_until_us: int) -> None:
         async def consent() -> None:
             await self._erasures.refresh()
             if self._erasures.until(scope) > erased_until_us:
                 raise Withdrawn("the scope was erased")
 
         try:
-            policy = self._context.policies.of(scope.tenant_id)
-            job.ruling = await arbiter.judge([case for _, case in job.cases], policy, consent)
+            ruling = await arbiter.judge(hearing.cases, self._context.policies.of(scope.tenant_id), consent)
         except Withdrawn:
-            job.ruling = Ruling()
+            ruling = Ruling()
         except Rejected as error:
             # Without a verdict the facts stand side by side, which loses nothing.
-            job.ruling = Ruling(counts=error.counts + Counter({"operations:unjudged": 1}))
-        self._judged.append(job)
+            ruling = Ruling(counts=error.counts + Counter({"operations:unjudged": len(hearing.jobs)}))
+        hearing.deliver(ruling)
+        self._judged.append(scope)
 
     def _account(self, share: _Share, workspace: Workspace) -> None:
         share.command_counts["store_writes"] += workspace.memories_written

@@ -64,7 +64,7 @@ class ExtractStage:
         async with Background(lease) as background:
             await _Partition(self, lease, background).run()
 
-    async def find(self, window: Window, offset: int, consent: Consent) -> Findings:
+    async def find(self, window: Window, consent: Consent) -> Findings:
         return await self.extractor.extract(window, self.context.policies.of(window.scope.tenant_id), consent)
 
     def fingerprint(self, window: Window) -> str:
@@ -89,6 +89,8 @@ class _Partition:
         self._ledger = Ledger(lease.checkpoints[self._topics.windows])
         self._lines: dict[str | None, _Line] = {}
         self._taken: set[str] = set()
+        self._unwritten: list[tuple[_Job, Extraction]] = []
+        self._writing = asyncio.Lock()
         self._waiting_bytes = self._working = 0
         self._recovered = False
 
@@ -161,16 +163,40 @@ class _Partition:
             self._background.start(self._work(job)).add_done_callback(lambda _: slots.release())
 
     async def _work(self, job: _Job) -> None:
-        context, partition = self._context, self._lease.partition
+        """Windows that finish together, or during a write, are written together."""
         extraction = await self._extract(job)
-        record = Outgoing(partition, job.window.scope.key, msgspec.json.encode(extraction))
-        await context.log.append(self._topics.extractions, [record])
-        context.outputs.add(self._topics.extractions, partition, [_output(extraction)], context.clock())
-        self._taken.remove(_key(job.window.id, job.window.attempt))
-        self._waiting_bytes -= job.size
-        self._working -= 1
-        self._ledger.finish(job.offset, extraction.counts)
-        metrics.publish_for(job.window.scope.tenant_id, extraction.counts, job.window.turn_count)
+        self._unwritten.append((job, extraction))
+        await asyncio.sleep(0)
+        async with self._writing:
+            if any(job is other for other, _ in self._unwritten):
+                finished, self._unwritten = self._unwritten, []
+                await self._write(finished)
+
+    async def _write(self, finished: list[tuple[_Job, Extraction]]) -> None:
+        context, topic, partition = self._context, self._topics.extractions, self._lease.partition
+        await context.erasures.refresh()
+        extractions = [self._without_erased(extraction) for _, extraction in finished]
+        records = [Outgoing(partition, each.scope.key, msgspec.json.encode(each)) for each in extractions]
+        await context.log.append(topic, records)
+        context.outputs.add(topic, partition, map(_output, extractions), context.clock())
+        for (job, _), extraction in zip(finished, extractions, strict=True):
+            self._taken.remove(_key(job.window.id, job.window.attempt))
+            self._waiting_bytes -= job.size
+            self._working -= 1
+            self._ledger.finish(job.offset, extraction.counts)
+            metrics.publish_for(job.window.scope.tenant_id, extraction.counts, job.window.turn_count)
+
+    def _without_erased(self, extraction: Extraction) -> Extraction:
+        claims = [
+            claim
+            for claim in extraction.claims
+            if not self._context.erasures.cover(
+                extraction.scope, claim.evidence.said_us, claim.evidence.sent_us
+            )
+        ]
+        return replace(
+            extraction, claims=claims, counts=dict(Counter(extraction.counts) + Counter(claims=len(claims)))
+        )
 
     async def _extract(self, job: _Job) -> Extraction:
         window = job.window
@@ -184,24 +210,17 @@ class _Partition:
         read = "turns_dead" not in counts
         if read:
             counts[f"skipped:{findings.skipped}" if findings.skipped else "extracted"] += kept.turn_count
-        await self._context.erasures.refresh()
-        claims = [
-            claim
-            for claim in findings.claims
-            if not self._context.erasures.cover(window.scope, claim.evidence.said_us, claim.evidence.sent_us)
-        ]
-        counts["claims"] += len(claims)
         return Extraction(
             window_id=window.id,
             window_offset=job.offset,
             scope=window.scope,
-            claims=claims,
+            claims=findings.claims,
             counts=dict(+counts),
             last_sent_us=max(turn.sent_us for turn in window.turns),
             model=findings.model,
             prompt_version=findings.prompt_version,
             attempt=window.attempt,
-            turn_ids=[turn.id for turn in kept.turns if read and findings.fingerprint != ""],
+            turn_ids=[turn.id for turn in kept.turns if read],
             fingerprint=findings.fingerprint or self._stage.fingerprint(kept),
             reused=findings.fingerprint is not None,
         )
@@ -219,7 +238,7 @@ class _Partition:
             if not any(turn.role == "user" for turn in window.turns):
                 return window, Findings(skipped="no_user_turn")
             try:
-                findings = await self._stage.find(window, job.offset, consent)
+                findings = await self._stage.find(window, consent)
             except Withdrawn:
                 continue
             except Rejected as error:

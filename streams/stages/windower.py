@@ -10,6 +10,7 @@ from afterword import metrics
 from afterword.records import Boundary, Said, Tick, Window
 from afterword.text import digest
 from afterword.times import SECOND
+from streams import slices
 from streams.lease import Lease
 from streams.log import Batch, Checkpoint, Codec, Outgoing
 from streams.outputs import Output, Outputs
@@ -74,9 +75,10 @@ class _Partition:
         before = self._lease.checkpoints[self._topics.log]
         tally: Counter[str] = Counter()
         counted_before: Counter[str] = Counter()
-        for record in batch.records:
-            into = tally if record.offset >= before.through else counted_before
-            windower.feed(_item(record), record.offset, record.timestamp * 1000, into)
+        async for records in slices.in_slices(batch.records, slices.TURNS):
+            for record in records:
+                into = tally if record.offset >= before.through else counted_before
+                windower.feed(_item(record), record.offset, record.timestamp * 1000, into)
         self._fed_at = self._now()
 
         await self._publish(windower.collect())
@@ -107,7 +109,9 @@ class _Partition:
 
     def _blank(self, window: Window) -> Window:
         """An erased turn keeps its place and loses its text, so that cuts depend on the log alone."""
-        window.turns = [self._context.erasures.blank(window.scope, turn) for turn in window.turns]
+        erasures = self._context.erasures
+        if erasures.until(window.scope) != erasures.NEVER:
+            window.turns = [erasures.blank(window.scope, turn) for turn in window.turns]
         return window
 
     async def _tick_if_due(self) -> None:
