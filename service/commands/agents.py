@@ -1,0 +1,92 @@
+"""`afterword mcp` and `afterword export-files`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from service.commands.common import MISUSED, Json, Tenant, User, an_id, fail, print_json, printable, run
+from service.commands.control import actor
+
+if TYPE_CHECKING:
+    from service.runtime import Runtime
+
+app = typer.Typer()
+
+MCP_PORT = 8421
+
+
+@app.command()
+def mcp(
+    tenant: Annotated[str | None, typer.Option(help="The tenant's id.", callback=an_id)] = None,
+    user: Annotated[str | None, typer.Option(help="The user's id.", callback=an_id)] = None,
+    http: Annotated[
+        bool,
+        typer.Option("--http", help="Serve /mcp over streamable HTTP. A key or token can give the scope."),
+    ] = False,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help=f"{MCP_PORT}, unless given.")] = None,
+    host: Annotated[str | None, typer.Option(help="Any but a loopback address needs a key.")] = None,
+) -> None:
+    """Give an agent one user's memory over MCP, on standard input and output."""
+    import asyncio
+    import signal
+
+    from afterword.integrations import MissingExtra
+    from afterword.records import Scope
+
+    if not http and (port or host):
+        fail("--port and --host need --http", MISUSED)
+    scope = Scope(tenant, user) if tenant and user else None
+    if scope is None and (tenant or user or not http):
+        fail("give both --tenant and --user; or, with --http, neither", MISUSED)
+    try:
+        from service.mcp import transports
+    except MissingExtra as error:
+        fail(str(error), MISUSED)
+
+    async def work(runtime: "Runtime") -> None:
+        if scope and not http:
+            # The SDK's read of standard input cannot be cancelled. What was acknowledged is in the log.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            return await transports.serve_stdio(runtime, actor(), scope)
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        return await transports.serve_http(runtime, scope, port or MCP_PORT, stop)
+
+    run(work, service=http, **({"host": host} if host else {}))
+
+
+@app.command()
+def export_files(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to make the `memories` folder.")],
+    tenant: Tenant,
+    user: User,
+    json: Json = False,
+) -> None:
+    """Write every memory of a user as Markdown files."""
+    from afterword.integrations.tree import ROOT, export_tree
+    from afterword.records import Scope
+    from service.audit import Audit
+    from service.control import Control
+
+    root = folder / ROOT.lstrip("/")
+
+    async def work(runtime: "Runtime") -> dict[str, str]:
+        export = await Control(runtime, Audit(runtime)).export(actor(), Scope(tenant, user))
+        return export_tree(export.memories, {})
+
+    try:
+        if root.exists():
+            fail(f"{root} exists, and could keep what has since been forgotten; choose a new folder", MISUSED)
+        files = {folder / path.lstrip("/"): text for path, text in run(work).items()}
+        root.mkdir(mode=0o700, parents=True)
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        fail(f"cannot write to {root}: {error.strerror}")
+    if json:
+        print_json({"files": [str(path) for path in files]})
+    else:
+        print(printable(f"Wrote {len(files)} files to {root}"))
