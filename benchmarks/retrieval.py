@@ -1,6 +1,6 @@
 """Evidence recall and silence on LoCoMo, through the embedded pipeline and store.
 
-    python benchmarks/retrieval.py FOLDER [--extractions observations|builtin] [--every N]
+    python benchmarks/retrieval.py FOLDER [--extractions observations|builtin] [--every N] [--category N] [--hop]
 
 FOLDER holds `events.jsonl`, `observations.jsonl` and `questions.jsonl`; docs/retrieval.md describes them.
 Search follows the AFTERWORD_SEARCH_* and AFTERWORD_RERANK_* variables. The result is JSON.
@@ -50,6 +50,7 @@ class Question(Struct):
     user_id: str
     question: str
     turn_ids: list[str]
+    category: int = 0
 
 
 class Outcome(NamedTuple):
@@ -98,24 +99,26 @@ async def day_after(store: ScopedStore, scope: Scope) -> int:
     return max(to_us(memory.valid_from) for memory in memories) + DAY
 
 
-async def ask(store: ScopedStore, question: Question, other: str, now_us: dict[str, int]) -> Outcome:
+async def ask(
+    store: ScopedStore, question: Question, other: str, now_us: dict[str, int], hop: bool
+) -> Outcome:
     """Asks the question of its own conversation, and of another."""
     own, text = question.user_id, question.question
     started = time.process_time()
-    found = await recall(store, Scope(TENANT, own), text, now_us[own], 2 * TURNS)
+    found = await recall(store, Scope(TENANT, own), text, now_us[own], 2 * TURNS, hop=hop)
     cpu_ms = 1000 * (time.process_time() - started)
     cited = list(dict.fromkeys(source.turn_id for memory in found for source in memory.sources))[:TURNS]
     foreign = await recall(store, Scope(TENANT, other), text, now_us[other], 1)
     return Outcome(fmean(turn in cited for turn in question.turn_ids), not found, not foreign, cpu_ms)
 
 
-async def score(store: ScopedStore, questions: Sequence[Question]) -> dict[str, dict[str, float]]:
+async def score(store: ScopedStore, questions: Sequence[Question], hop: bool) -> dict[str, dict[str, float]]:
     users = sorted({question.user_id for question in questions})
     now_us = {user: await day_after(store, Scope(TENANT, user)) for user in users}
     outcomes = defaultdict(list)
     for number, question in enumerate(questions):
         others = [user for user in users if user != question.user_id]
-        outcome = await ask(store, question, others[number % len(others)], now_us)
+        outcome = await ask(store, question, others[number % len(others)], now_us, hop)
         outcomes[question.user_id].append(outcome)
     outcomes["all"] = [outcome for user in users for outcome in outcomes[user]]
     return {name: means(group) for name, group in outcomes.items()}
@@ -126,12 +129,18 @@ def means(outcomes: Sequence[Outcome]) -> dict[str, float]:
     return {"questions": len(outcomes)} | {name: round(fmean(values), 4) for name, values in columns}
 
 
-async def measure(folder: Path, extractions: str, every: int, data_dir: Path) -> dict[str, dict[str, float]]:
+async def measure(options: argparse.Namespace, data_dir: Path) -> dict[str, dict[str, float]]:
+    folder = options.folder
+    questions = [
+        each
+        for each in read(folder / "questions.jsonl", Question)
+        if options.category in (None, each.category)
+    ]
     async with Runtime(load_settings().model_copy(update={"data_dir": data_dir})) as runtime:
         if await (await runtime.catalog()).live_generation() is None:
-            pipeline = ObservedPipeline(runtime, folder) if extractions == "observations" else None
+            pipeline = ObservedPipeline(runtime, folder) if options.extractions == "observations" else None
             await ingest_files(runtime, Files([folder / "events.jsonl"], sys.exit), pipeline)
-        return await score(await runtime.reader(), read(folder / "questions.jsonl", Question)[::every])
+        return await score(await runtime.reader(), questions[:: options.every], options.hop)
 
 
 def main() -> None:
@@ -139,12 +148,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--extractions", choices=["observations", "builtin"], default="observations")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="ask every Nth question")
+    parser.add_argument("--category", type=int, metavar="N", help="ask only these; 1 is multi-hop")
+    parser.add_argument("--hop", action="store_true", help="follow one hop")
     parser.add_argument("--data-dir", type=Path, help="keep the store here, or use the one that is here")
     options = parser.parse_args()
     configure_logs("error")
     with tempfile.TemporaryDirectory() as scratch:
         data_dir = options.data_dir or Path(scratch)
-        result = asyncio.run(measure(options.folder, options.extractions, options.every, data_dir))
+        result = asyncio.run(measure(options, data_dir))
     print(json.dumps(result, indent=2))
 
 

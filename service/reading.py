@@ -1,14 +1,21 @@
 """Reading a scope's memories."""
 
+import asyncio
 from collections.abc import Collection
 
 from msgspec.structs import asdict
 
-from afterword.memory import Memory, ScoredMemory, Status
+from afterword.memory import Entry, Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
+from afterword.views.hop import follow
 from sinks.store import ScopedStore
 
 SERVED: tuple[Status, ...] = ("current", "disputed")
+
+MAX_READ = 2000
+"""How many memories a view or a hop looks at."""
+_HOP_DEPTH = 40
+"""How many results keep their own score in a hop."""
 
 
 async def list_all(
@@ -30,6 +37,16 @@ async def list_all(
             return sorted(memories, key=lambda memory: (memory.valid_from, memory.id))
 
 
+async def read_some(
+    store: ScopedStore, scope: Scope, statuses: Collection[Status], now_us: int, as_of_us: int | None = None
+) -> tuple[list[Entry], bool]:
+    """Up to `MAX_READ` memories in one read, and whether that is all of them."""
+    entries, more = await store.page(
+        scope, now_us=now_us, statuses=statuses, as_of_us=as_of_us, limit=MAX_READ
+    )
+    return entries, more is None
+
+
 async def recall(
     store: ScopedStore,
     scope: Scope,
@@ -38,6 +55,14 @@ async def recall(
     limit: int,
     as_of_us: int | None = None,
     kinds: Collection[Kind] | None = None,
+    hop: bool = False,
 ) -> list[ScoredMemory]:
-    found = await store.search(scope, query, now_us=now_us, limit=limit, kinds=kinds, as_of_us=as_of_us)
-    return [ScoredMemory(**asdict(entry.view(now_us)), score=score) for entry, score in found]
+    """With `hop`, also the memories that name the same entities as the best results."""
+    depth = max(limit, _HOP_DEPTH) if hop else limit
+    ranked = await store.search(scope, query, now_us=now_us, limit=depth, kinds=kinds, as_of_us=as_of_us)
+    found = [ScoredMemory(**asdict(entry.view(now_us)), score=score) for entry, score in ranked]
+    if hop and found:
+        entries, _ = await read_some(store, scope, SERVED, now_us, as_of_us)
+        reached = await asyncio.to_thread(follow, found, [entry.view(now_us) for entry in entries])
+        found = [memory for memory in reached if kinds is None or memory.kind in kinds]
+    return found[:limit]

@@ -13,6 +13,7 @@ from afterword.client.errors import ApiError, NotFound, error_for
 from afterword.context import Context
 from afterword.memory import Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
+from afterword.views.records import INDEX, Entities, ViewPage, ViewPages
 
 T = TypeVar("T")
 
@@ -105,15 +106,33 @@ def search(
     limit: int | None = None,
     kinds: Collection[Kind] = (),
     as_of: datetime | None = None,
+    hop: bool | None = None,
 ) -> Plan[list[ScoredMemory]]:
-    """Best first. Empty when nothing answers the query."""
-    body = _given({"query": query, "limit": limit, "kinds": list(kinds) or None, "as_of": as_of})
+    """Best first. Empty when nothing answers the query. `hop` follows the entities of the best results."""
+    body = _given({"query": query, "limit": limit, "kinds": list(kinds) or None, "as_of": as_of, "hop": hop})
     return (yield from _call(wire.Matches, "POST", "/v1/search", scope, body)).memories
 
 
 def context(scope: Scope, query: str = "", *, max_tokens: int | None = None) -> Plan[Context]:
     """A block for a prompt."""
     return _call(Context, "POST", "/v1/context", scope, _given({"query": query, "max_tokens": max_tokens}))
+
+
+def entities(scope: Scope) -> Plan[Entities]:
+    """The people, places and things that the memories name."""
+    return _call(Entities, "GET", "/v1/entities", scope)
+
+
+def pages(scope: Scope) -> Plan[list[ViewPage]]:
+    """The index, then a page for each topic and entity. Each `name` ends in `.md`."""
+    return (yield from _call(ViewPages, "GET", "/v1/pages", scope)).pages
+
+
+def view_page(scope: Scope, page_id: str = INDEX) -> Plan[ViewPage]:
+    """The index, or the page of a link or an entity."""
+    if not page_id.isalnum():
+        raise NotFound(404, "unknown_page", "no page has that id")
+    return (yield from _call(ViewPage, "GET", f"/v1/pages/{page_id}", scope))
 
 
 def remember(

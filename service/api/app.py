@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from afterword import metrics
-from service.api import events, oversight, reads, writes
+from service.api import events, oversight, reads, views, writes
 from service.api.access import Services, Using, Who, require_reach
 from service.api.guard import Guard
 from service.api.replies import SCHEMAS, Json, handle_failures
@@ -56,7 +56,7 @@ async def create_app(runtime: Runtime) -> FastAPI:
     app.state.services = services
     app.add_middleware(Guard, keyring=services.keyring)
     handle_failures(app)
-    for module in (events, reads, writes, oversight):
+    for module in (events, reads, views, writes, oversight):
         app.include_router(module.router, prefix="/v1")
     app.include_router(_plain)
     app.mount("/static", StaticFiles(directory=STATIC))

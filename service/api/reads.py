@@ -32,6 +32,7 @@ class SearchRequest(BaseModel):
     limit: int = Field(10, ge=1, le=100)
     kinds: list[Kind] | None = Field(None, max_length=4)
     as_of: datetime | None = Field(None, description="What was true then, instead of now.")
+    hop: bool = Field(False, description="Add memories that name the same entities as the best results.")
 
 
 class ContextRequest(BaseModel):
@@ -74,7 +75,9 @@ async def get_memory(using: Using, scope: InScope, id: MemoryId) -> Response:
 async def search(using: Using, scope: InScope, asked: SearchRequest) -> Response:
     """The memories that answer a query, best first. None may."""
     store, as_of_us = await using.runtime.reader(), to_us(asked.as_of) if asked.as_of else None
-    found = await recall(store, scope, asked.query, wall_clock(), asked.limit, as_of_us, asked.kinds or None)
+    found = await recall(
+        store, scope, asked.query, wall_clock(), asked.limit, as_of_us, asked.kinds or None, asked.hop
+    )
     return Json(wire.Matches(found))
 
 

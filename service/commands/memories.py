@@ -73,6 +73,9 @@ def search(
         int | None, typer.Option(parser=_moment, metavar="TIME", help="What was true then, instead of now.")
     ] = None,
     kind: Kinds = None,
+    hop: Annotated[
+        bool, typer.Option("--hop", help="Follow the entities that the best results name.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Search a user's memories, best first."""
@@ -83,7 +86,7 @@ def search(
 
     async def work(runtime: "Runtime") -> Sequence["Memory"]:
         store = await runtime.reader()
-        return await recall(store, Scope(tenant, user), query, wall_clock(), limit, as_of, kinds)
+        return await recall(store, Scope(tenant, user), query, wall_clock(), limit, as_of, kinds, hop)
 
     _show(run(work), json)
 

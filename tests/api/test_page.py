@@ -94,6 +94,38 @@ def test_a_user_sees_why_corrects_forgets_exports_and_erases_by_keyboard(page, c
     assert client.export(scope).memories == []
 
 
+def test_a_user_walks_the_pages_by_keyboard_and_a_forget_removes_one(page, client):
+    scope = Scope("acme", "walker")
+    said = ("I have a sister called Ana.", f"I like rowing with Ana in Ghent {MARKUP}.", "I live in Paris.")
+    events = session(*said, at="2026-01-05", user_id="walker")
+    client.publish(events + session("I moved to <i>Oslo</i>.", id="s2", user_id="walker"), wait=True)
+    page.goto(f"/#token={client.create_token(scope).token}")
+
+    def follow(region, title):
+        press(page, page.get_by_role("region", name=region).get_by_role("link", name=title))
+        expect(page.get_by_role("heading", level=1)).to_have_text(title)
+        expect(page.get_by_role("heading", level=1)).to_be_focused()
+        assert page.locator("main img, main b, main i").count() == 0 and page.title() == "Afterword"
+
+    press(page, page.get_by_role("link", name="Pages", exact=True))
+    follow("Topics", "Home")
+    expect(page.get_by_role("region", name="Now")).to_contain_text("Lives in <i>Oslo</i>")
+    expect(page.get_by_role("region", name="Before")).to_contain_text("Lives in Paris")
+    page.go_back()
+    follow("People", "Ana")
+    expect(page.locator(".lead")).to_have_text("Person · also called my sister")
+    expect(page.get_by_role("region", name="Timeline")).to_contain_text(MARKUP)
+    follow("See also", "Ghent")
+    assert "ghent" not in page.url.lower()
+
+    press(page, page.get_by_role("button", name="Forget: Likes rowing"))
+    press(page, button(page, "Forget"))
+    expect(page.get_by_text("Nothing is left on this page.")).to_be_visible()
+    press(page, page.get_by_role("link", name="All pages"))
+    expect(page.get_by_role("link", name="Ana 1 memory")).to_be_visible()
+    expect(page.get_by_role("link", name="Ghent")).to_have_count(0)
+
+
 def test_an_operator_signs_in_and_clears_the_review_queue(page, client, server):
     scopes = [Scope("acme", "ben"), Scope("acme", "cai")]
     for scope in scopes:

@@ -29,6 +29,15 @@ def test_commands_work_beside_the_server_and_erase_leaves_no_text(server):
         assert len(client.memories(scope)) == 1
 
 
+def test_pages_and_entities_are_printed_beside_the_server(server):
+    whose = ("--tenant", "acme", "--user", "paged")
+    with Client(server.url, server.key) as client:
+        client.publish(session("I have a sister called Ana.", user_id="paged"), wait=True)
+        ana = client.pages(Scope("acme", "paged"))[-1]
+    assert server.cli.run("pages", "My Sister", *whose).stdout == ana.markdown
+    assert [(each["id"], each["title"]) for each in server.cli.json("entities", *whose)] == [(ana.id, "Ana")]
+
+
 def test_the_api_keeps_to_its_description_under_generated_requests(server, tmp_path):
     key = server.cli.json("keys", "create", "--tenant", "fuzz")["key"]
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.tenant_id" = "fuzz"\n')

@@ -1,6 +1,7 @@
 // Signing in, choosing whose memories to show, and moving between views.
 
 import { action, empty, field, fill, h, heading, notify } from "./dom.js";
+import { pages } from "./pages.js";
 import { call, session, signedIn, signIn, signOut } from "./session.js";
 import * as views from "./views.js";
 
@@ -15,11 +16,12 @@ async function show() {
     const query = new URLSearchParams(location.search);
     session.tenant_id = caller.tenant_id ?? query.get("tenant_id") ?? "";
     session.user_id = caller.user_id ?? query.get("user_id") ?? "";
-    const offered = caller.user_id ? ["memories", "activity"] : ["memories", "review", "activity"];
-    const name = offered.find((each) => location.hash === `#${each}`) ?? "memories";
+    const offered = caller.user_id ? ["memories", "pages", "activity"] : ["memories", "pages", "review", "activity"];
+    const [, asked, id] = location.hash.match(/^#(\w+)(?:\/(\w+))?$/) ?? [];
+    const name = offered.includes(asked) ? asked : "memories";
     drawBar(offered, name);
-    if (!session.tenant_id || (name === "memories" && !session.user_id)) return choose();
-    await views[name](main);
+    if (!session.tenant_id || (["memories", "pages"].includes(name) && !session.user_id)) return choose();
+    await (name === "pages" ? pages(main, id) : views[name](main));
   } catch (error) {
     if (error.status !== 401) return fill(main, empty(error.message));
     if (signedIn()) notify(error.message, true);

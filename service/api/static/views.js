@@ -1,4 +1,4 @@
-// The three views. Each fills `main`, and resolves once it shows its data.
+// Memories, the review queue and the audit log. Each fills `main`, and resolves once it shows its data.
 
 import { action, ask, count, empty, fill, h, heading, notify, when } from "./dom.js";
 import { card, report } from "./memory.js";
@@ -107,10 +107,10 @@ function paged(path, name, query, holder, nothing, render) {
   return { more, load };
 }
 
-const placeOfFocus = (holder) => [...holder.querySelectorAll(".card")].findIndex((each) => each.contains(document.activeElement));
+export const placeOfFocus = (holder) => [...holder.querySelectorAll(".card")].findIndex((each) => each.contains(document.activeElement));
 
 // A redrawn list would drop the focus to the top of the page.
-function restoreFocus(main, place, id) {
+export function restoreFocus(main, place, id) {
   if (place < 0) return;
   const cards = [...main.querySelectorAll(".card")];
   (cards.find((each) => each.dataset.id === id) ?? cards[place] ?? cards.at(-1) ?? main.querySelector("h1")).focus();

@@ -1,0 +1,21 @@
+"""Reading a scope for its views. The read is bounded, and the work is kept off the event loop."""
+
+import asyncio
+
+from afterword.memory import Entry, Status
+from afterword.records import Scope
+from afterword.views.pages import Views
+from service.reading import SERVED, read_some
+from sinks.store import ScopedStore
+
+_PAST: tuple[Status, ...] = ("superseded", "expired")
+
+
+async def read_views(store: ScopedStore, scope: Scope, now_us: int) -> Views:
+    """One read sees one state of the scope. Only past the limit is what holds now read first."""
+    entries, complete = await read_some(store, scope, (*SERVED, *_PAST), now_us)
+    if not complete:
+        served, _ = await read_some(store, scope, SERVED, now_us)
+        chosen: dict[str, Entry] = {entry.id: entry for entry in served}
+        entries = [*served, *(entry for entry in entries if entry.id not in chosen)][: len(entries)]
+    return await asyncio.to_thread(Views, scope, entries, now_us, complete)
