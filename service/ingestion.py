@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 
 from msgspec.structs import replace
+from rich.progress import Progress
 
 from service.pipeline import Pipeline
-from service.progress import run_until
+from service.progress import gave_up, run_until
 from service.publishing import Files, progress_bar, publish_files
 from service.runtime import Runtime
-from streams.status import Status, passed, read_generation, settled, summarise
+from service.upkeep import upkeep
+from streams.status import Reading, Status, passed, read_generation, settled, summarise
 
 
 async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None = None) -> Status:
@@ -23,7 +25,7 @@ async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None
         await publish_files(publisher, files, progress)
         await publisher.close_sessions()
         await publisher.flush()
-        stuck = await run_until(runtime, pipeline.run, _all_settled(runtime), progress)
+        stuck = await _work_off(runtime, pipeline, progress)
     after = await read_generation(log, await runtime.generations())
     status = summarise(after.since(before))
     return replace(
@@ -34,7 +36,13 @@ async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None
 async def finish(runtime: Runtime) -> None:
     """Run the embedded pipeline until its log is worked off."""
     with progress_bar() as progress:
-        await run_until(runtime, Pipeline(runtime).run, _all_settled(runtime), progress)
+        if stuck := await _work_off(runtime, Pipeline(runtime), progress):
+            raise gave_up(stuck)
+
+
+async def _work_off(runtime: Runtime, pipeline: Pipeline, progress: Progress) -> Reading | None:
+    async with upkeep(runtime):
+        return await run_until(runtime, pipeline.run, _all_settled(runtime), progress)
 
 
 async def _all_settled(runtime: Runtime) -> None:

@@ -1,13 +1,15 @@
 """Running stages until some work is done, with a progress bar."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
 from rich.progress import Progress
 
+from afterword.errors import Unavailable
 from service.runtime import Runtime
 from streams.status import Reading, read_generation, summarise
+from streams.topics import STAGES, StageName
 
 WATCH_SECONDS = 0.25
 KAFKA_WATCH_SECONDS = 1
@@ -23,12 +25,13 @@ async def run_until(
     work: Coroutine[Any, Any, None],
     progress: Progress,
     generation: int | None = None,
+    stages: Collection[StageName] = STAGES,
 ) -> Reading | None:
     """Returns the last reading if a stage stayed stuck. Its work stays in the log for the next run."""
     stop = asyncio.Event()
     running = asyncio.create_task(run(stop, DRAIN_SECONDS))
     done = asyncio.create_task(work)
-    stuck = asyncio.create_task(_watch(runtime, progress, generation))
+    stuck = asyncio.create_task(_watch(runtime, progress, generation, stages))
     try:
         await asyncio.wait([running, done, stuck], return_when=asyncio.FIRST_COMPLETED)
         return done.result() if done.done() else stuck.result() if stuck.done() else None
@@ -39,13 +42,21 @@ async def run_until(
         await running
 
 
-async def _watch(runtime: Runtime, progress: Progress, generation: int | None) -> Reading:
+def gave_up(reading: Reading) -> Unavailable:
+    reason = next(iter(reading.waiting_on.values())).rstrip(".")
+    return Unavailable(f"gave up: {reason}. Nothing is lost, and the next run carries on")
+
+
+async def _watch(
+    runtime: Runtime, progress: Progress, generation: int | None, stages: Collection[StageName]
+) -> Reading:
     """Show progress, and return once a stage has been paused for too long."""
     log, now = await runtime.log(), asyncio.get_running_loop().time
     task = progress.add_task("Extracting", total=None)
     moved_at, most, last = now(), 0, None
     while True:
         reading = await read_generation(log, await runtime.generations(), generation)
+        reading.waiting_on = {stage: why for stage, why in reading.waiting_on.items() if stage in stages}
         left = summarise(reading).waiting + reading.lag.total()
         # New input raises what is left, and is no sign of progress.
         if last is None or left < last or not reading.waiting_on:

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import replace as with_fields
 from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from afterword.records import Tick
 from afterword.text import digest
 from afterword.times import SECOND, wall_clock
 from service.pipeline import point_readers
-from service.progress import run_until
+from service.progress import gave_up, run_until
 from service.publishing import progress_bar
 from service.runtime import Runtime
 from service.wiring import Wiring
@@ -28,7 +29,15 @@ from streams.replay.stages import SEEDED, Pace, ReplayConsolidateStage, ReplayEx
 from streams.replay.tables import Yields
 from streams.stages.context import Context
 from streams.stages.flood import FloodGuard
-from streams.status import POLL_SECONDS, Reading, continued_costs, read_generation, settled, take_reading
+from streams.status import (
+    POLL_SECONDS,
+    Reading,
+    continued_costs,
+    passed,
+    read_generation,
+    settled,
+    take_reading,
+)
 from streams.topics import STAGES, StageName, Topics, create_topics
 
 HOLD_SECONDS = 20
@@ -40,7 +49,7 @@ class Replayer(Wiring):
         self._window_pace, self._write_pace = Pace(rate), Pace(write_rate)
 
     async def plan(self, source: Source, selection: Selection, fresh: bool) -> Build:
-        """The unfinished generation that was started this way, or else a new one. Nothing is written."""
+        """The generation that was started from the live one in this way, or else a new one. Nothing is written."""
         generations, policies = await self.runtime.generations(), self.settings.policies
         made_with = (
             source,
@@ -51,8 +60,8 @@ class Replayer(Wiring):
             self.runtime.embedder.name,
         )
         recipe = digest(msgspec.json.encode(made_with, order="sorted").decode())
-        for build in generations.builds.values():
-            if (build.state, build.parent, build.recipe) == ("building", generations.live.generation, recipe):
+        for build in map(generations.builds.__getitem__, generations.kept):
+            if (build.parent, build.recipe) == (generations.live.generation, recipe):
                 return build
         log = await self.runtime.log()
         build = await plan(log, generations, source, selection, wall_clock(), self.runtime.retention_us)
@@ -68,7 +77,7 @@ class Replayer(Wiring):
             counts["tokens:completion"] // max(1, counts["model_calls"]) or estimate.COMPLETION_TOKENS
         )
         windows = (
-            estimate.recut_windows(context, partial(self._intake, build, {}))
+            estimate.recut_windows(context, partial(self._intake, {}))
             if build.source == "turns"
             else estimate.stored_windows(context, build)
         )
@@ -89,7 +98,7 @@ class Replayer(Wiring):
             )
             await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
             await generations.write(build)
-        await self._catch_up(build, lambda: generations.write(replace(build, state="built")))
+        await self._catch_up(build, partial(self._finish, number))
         return await take_reading(await self.runtime.log(), self._topics(build))
 
     async def promote(self, number: int, force: bool = False) -> None:
@@ -110,8 +119,16 @@ class Replayer(Wiring):
             raise Misconfigured(
                 f"an unfinished generation is being built from {number}; finish or drop that first"
             )
+        if generations.held(number, wall_clock()):
+            raise Misconfigured(
+                f"a replay is running generation {number}; stop it, and allow {HOLD_SECONDS} s"
+            )
         await generations.write(replace(build, state="dropped"))
         await self.let_go(generations.topics(number))
+        await generations.refresh()
+        if number == generations.live.generation or number in generations.kept:
+            await generations.write(build)
+            raise Misconfigured(f"generation {number} was taken into use meanwhile, so it stays")
         kept, dropped = (
             [generations.topics(each) for each in generations.builds if (each in generations.kept) == wanted]
             for wanted in (True, False)
@@ -125,17 +142,44 @@ class Replayer(Wiring):
             raise Misconfigured(f"there is no generation {number}; `afterword replay list` shows them")
         return generations.builds[number]
 
+    async def _finish(self, number: int) -> None:
+        await (await self.runtime.generations()).write(replace(await self.kept(number), state="built"))
+
+    async def _apply_commands(self) -> None:
+        """Other generations wait for the live one's decisions. With no worker to make them, make them here."""
+        log, live = await self.runtime.log(), (await self.runtime.generations()).topics()
+        behind = [
+            offset < await log.end(live.commands, partition)
+            for partition, offset in enumerate(await offsets(log, live, "consolidate", live.commands))
+        ]
+        if any(behind) and not await log.members(live.group("consolidate")):
+            stages: dict[StageName, Stage] = {
+                "consolidate": await self.stage("consolidate", live, resting=True)
+            }
+            await self._run(live, stages, passed(log, live, "consolidate", live.commands))
+
+    async def _run(
+        self, topics: Topics, stages: dict[StageName, Stage], work: Coroutine[Any, Any, None]
+    ) -> None:
+        host = await self.host(topics, stages)
+
+        async def run(stop: asyncio.Event, drain_seconds: float) -> None:
+            async with self.turn(topics, stages, stop):
+                if not stop.is_set():
+                    await host.run(stop, drain_seconds)
+
+        with progress_bar() as progress:
+            stuck = await run_until(self.runtime, run, work, progress, topics.generation.number, stages)
+        if stuck:
+            raise gave_up(stuck)
+
     async def _catch_up(self, build: Build, then: Callable[[], Awaitable[None]]) -> None:
         """Run the stages that it does not share with the live generation. `then` runs while they keep up."""
         generations, topics = await self.runtime.generations(), self._topics(build)
         own = build.generation.apart_from(generations.topics().generation)
         if build.parent != generations.live.generation:
             build = Build(build.generation, build.state, build.parent, build.source)
-        host = await self.host(topics, {name: await self._stage(name, build, own) for name in own})
-
-        async def run(stop: asyncio.Event, drain_seconds: float) -> None:
-            async with self.turn(topics, own, stop):
-                await host.run(stop, drain_seconds)
+        stages = {name: await self._stage(name, build, own) for name in own}
 
         async def work() -> None:
             await self._seeded(build)
@@ -144,11 +188,8 @@ class Replayer(Wiring):
             await then()
 
         async with self._held(build.generation.number):
-            with progress_bar() as progress:
-                stuck = await run_until(self.runtime, run, work(), progress, build.generation.number)
-        if stuck:
-            reason = next(iter(stuck.waiting_on.values()))
-            raise Unavailable(f"gave up: {reason} Nothing is lost, and the same command carries on")
+            await self._apply_commands()
+            await self._run(topics, stages, work())
 
     async def _settle(self, topics: Topics, own: tuple[StageName, ...]) -> None:
         log, now_us = await self.runtime.log(), wall_clock()
@@ -177,6 +218,7 @@ class Replayer(Wiring):
             await self.runtime.log(),
             self._topics(build),
         )
+        await self.kept(build.generation.number)
         old, new = await read_generation(log, generations), await take_reading(log, topics)
         own = build.generation.apart_from(generations.topics().generation)
         if not force and (lost := sum(new.counts[f"{stage}/expired_unread"] for stage in own)):
@@ -196,7 +238,7 @@ class Replayer(Wiring):
             case "intake":
                 live = generations.topics()
                 forwarded = {each: await offsets(context.log, live, name, each) for each in live.inputs(name)}
-                return self._intake(build, forwarded, context)
+                return self._intake(forwarded, context)
             case "window":
                 return await self.stage(name, topics)
             case "extract":
@@ -208,8 +250,8 @@ class Replayer(Wiring):
                 stage.upstream_settled = partial(self._settle, topics, own[:-1])
                 return stage
 
-    def _intake(self, build: Build, forwarded: dict[str, list[int]], context: Context) -> Stage:
-        return ReplayIntake(context, self.settings.readers(context), build, forwarded)
+    def _intake(self, forwarded: dict[str, list[int]], context: Context) -> Stage:
+        return ReplayIntake(context, self.settings.readers(context), forwarded)
 
     async def _extract_stage(self, build: Build, context: Context) -> ReplayExtractStage:
         live = (await self.runtime.generations()).topics()
@@ -218,7 +260,7 @@ class Replayer(Wiring):
         stage = ReplayExtractStage(
             context, self.extractor(), concurrency, self.paused, FloodGuard(), self.version
         )
-        stage.inheritance, stage.pace = Inheritance(build, yields, context.topics.windows), self._window_pace
+        stage.inheritance, stage.pace = Inheritance(build, yields), self._window_pace
         return stage
 
     @contextlib.asynccontextmanager

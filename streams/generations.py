@@ -1,17 +1,22 @@
 """Which generations exist, how each was started, and which is live: the records of the `control` topic."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
+from afterword.errors import Unavailable
 from afterword.records import Scope
 from streams.followers import Follower
-from streams.log import Codec, Log, Outgoing, Record
+from streams.log import Checkpoint, Codec, Log, Outgoing, Record
 from streams.topics import Generation, Topics
 
 Source = Literal["turns", "windows", "extractions", "memories"]
+
+DECISION_POLLS, DECISION_POLL_SECONDS = 100, 0.1
 
 
 class Selection(Struct, frozen=True, omit_defaults=True):
@@ -43,13 +48,8 @@ class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
     """Whether the parent's extractions are done again even where nothing has changed."""
     recipe: str = ""
     """A hash of the settings that it was started with."""
-    started_us: int = 0
-    settled_us: int = 0
-    """The parent had finished all turns that were sent before this time."""
     starts: dict[str, list[int]] = {}
     """Where it begins in each partition of the topics that it replays."""
-    handled: dict[str, list[int]] = {}
-    """How far the parent had come in them."""
     unread_turns: int = 0
     """Turns that the parent had extracted from windows which lie before `starts`."""
 
@@ -92,6 +92,24 @@ class Generations(Follower):
 
     def held(self, number: int, now_us: int) -> bool:
         return number in self.holds and self.holds[number].until_us > now_us
+
+    async def decided_elsewhere(self, topics: Topics, partition: int, offsets: Sequence[int]) -> set[int]:
+        """Of some commands that name a memory, those that this generation must leave alone.
+
+        Only the live generation knows what a user saw, so it decides and announces the outcome. Any
+        other waits until it has, since that one may be live by the time the command's turn comes.
+        """
+        for _ in range(DECISION_POLLS if offsets else 0):
+            await self.refresh()
+            if self.live.generation == topics.generation.number:
+                return set()
+            checkpoints = await self._log.checkpoints(self.topics().group("consolidate"), topics.commands)
+            if checkpoints.get(partition, Checkpoint()).offset > max(offsets):
+                return set(offsets)
+            await asyncio.sleep(DECISION_POLL_SECONDS)
+        if offsets:
+            raise Unavailable("the live generation has a command to apply first; start a worker.")
+        return set()
 
     async def write(self, record: Build | Live | Hold) -> None:
         match record:

@@ -21,6 +21,7 @@ Starts = Mapping[str, Sequence[int]]
 """By topic and partition, where a group with no checkpoint begins, if not at the oldest record."""
 
 MAX_RESTART_DELAY_SECONDS = 5
+EXPIRED = "expired_unread"
 
 
 class Lease:
@@ -39,6 +40,7 @@ class Lease:
         """Once set, the stage finishes what it has begun, commits and returns."""
         self.beats = 0
         self._commit, self._on_room = commit, on_room
+        self._expired = {topic: each.counts.get(EXPIRED, 0) for topic, each in checkpoints.items()}
         self._inbox: dict[str, Batch] = {}
         self._woken = asyncio.Event()
 
@@ -49,6 +51,9 @@ class Lease:
         """A batch that does not continue the last one is ignored, so none is skipped or doubled."""
         if start == self.positions[topic] and self.wants(topic):
             self._inbox[topic], self.positions[topic] = batch, batch.end
+            if batch.expired:
+                self._expired[topic] += batch.expired
+                _report_expired(topic, self.partition, batch.expired)
             self.wake()
 
     def take(self, topic: str) -> Batch | None:
@@ -74,6 +79,8 @@ class Lease:
 
     async def commit(self, topic: str, checkpoint: Checkpoint) -> None:
         """Call only when the log has confirmed all output for the records below the checkpoint."""
+        if self._expired[topic]:
+            checkpoint = replace(checkpoint, counts=checkpoint.counts | {EXPIRED: self._expired[topic]})
         if checkpoint != self.checkpoints[topic]:
             await self._commit(topic, self.partition, checkpoint)
             self.checkpoints[topic] = checkpoint
@@ -156,12 +163,14 @@ class Owner:
         first = self._starts[topic][self.partition] if topic in self._starts else oldest
         checkpoint = found or Checkpoint(first, first)
         if (lost := oldest - checkpoint.offset) > 0:
-            logger.error(
-                "records expired before they were read", topic=topic, partition=self.partition, records=lost
-            )
-            metrics.EXPIRED_UNREAD.inc(lost)
-            counts = dict(Counter(checkpoint.counts) + Counter(expired_unread=lost))
+            _report_expired(topic, self.partition, lost)
+            counts = dict(Counter(checkpoint.counts) + Counter({EXPIRED: lost}))
             checkpoint = Checkpoint(oldest, max(checkpoint.through, oldest), counts)
         if checkpoint != found:
             await self._commit(topic, self.partition, checkpoint)
         return checkpoint
+
+
+def _report_expired(topic: str, partition: int, records: int) -> None:
+    logger.error("records expired before they were read", topic=topic, partition=partition, records=records)
+    metrics.EXPIRED_UNREAD.inc(records)

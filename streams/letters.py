@@ -57,7 +57,7 @@ async def retry(
 
 async def _resend(context: Context, letter: Letter, make_intake: Callable[[Context], Stage]) -> bool:
     log, topics, dead = context.log, context.topics, letter.content
-    if dead.topic == topics.windows:
+    if dead.stage == "extract":
         record = await record_at(log, topics.dead_letters, 0, letter.offset)
         whole = _decode(record) if record and record.offset == letter.offset else None
         if not (isinstance(whole, DeadLetter) and whole.window):

@@ -40,6 +40,8 @@ class Batch(NamedTuple):
     records: Sequence[Record]
     end: int
     """The offset to read next. Transaction markers can put it beyond the last record."""
+    expired: int = 0
+    """How many offsets before these records were deleted unread."""
 
 
 class Span(NamedTuple):

@@ -98,7 +98,10 @@ def replay(
             show_rows([row for row in work_rows(spent) if row[0].startswith(("Windows", "Model", "Dead"))])
             print(f"Generation {number} {outcome}.")
         if spent.dead_lettered:
-            fail("some windows went to the dead letters and keep their old memories, so nothing was promoted")
+            fail(
+                "some windows went to the dead letters and keep their old memories;"
+                " `afterword replay promote` accepts that"
+            )
 
     run(work)
 

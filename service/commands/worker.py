@@ -27,6 +27,7 @@ def worker(
 
     from service.pipeline import Pipeline
     from service.probes import ending_if_blocked, serve_probes
+    from service.upkeep import upkeep
     from streams.topics import STAGES
 
     asked = {name.strip() for name in stages.split(",")}
@@ -51,7 +52,7 @@ def worker(
                     raise
                 logger.warning("running without metrics", cause=str(error))
         logger.info("starting", stages=names, log=settings.kafka_bootstrap or "embedded")
-        async with ending_if_blocked(settings.stuck_seconds):
+        async with ending_if_blocked(settings.stuck_seconds), upkeep(runtime):
             await pipeline.run(stop)
         logger.info("stopped")
 

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import msgspec
 from msgspec.structs import replace
 
+from afterword.errors import Unavailable
 from afterword.memory import Entry
 from afterword.ports import Store
 from afterword.rules.changes import erased
@@ -37,6 +38,8 @@ class MemoryWriter:
     async def mark(self) -> None:
         """Spare the next owner from applying again what is applied."""
         if self._marked < self._applied:
+            if await self._store.marked(self._partition) < self._marked:
+                raise Unavailable("the store has gone back to an earlier state, and is being filled again")
             await self._store.mark(self._partition, self._applied)
             self._marked = self._applied
 

@@ -161,11 +161,18 @@ async def _fetch(
         if state.awaiting_reset:  # The lease's position has expired: wait for the earliest offset.
             await asyncio.wait([state.wait_for_position()], timeout=REDELIVER_SECONDS)
             records.pop(place, None)
-    return {
+    batches = {
         place: Batch(records.get(place, ()), state.position)
         for place, state in states.items()
         if state.has_valid_position and state.position > starts[place]
     }
+    # A gap is either transaction markers or records that have expired.
+    gaps = [
+        place for place, each in batches.items() if not each.records or each.records[0].offset > starts[place]
+    ]
+    for place, oldest in (await consumer.beginning_offsets(gaps) if gaps else {}).items():
+        batches[place] = batches[place]._replace(expired=max(0, oldest - starts[place]))
+    return batches
 
 
 async def _in_thread(app: Any, call: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> T:

@@ -28,9 +28,6 @@ CHARACTERS_PER_TOKEN = 4
 COMPLETION_TOKENS = 150
 """For each call, where the live generation has made none to go by."""
 
-Placed = tuple[Window, int]
-"""A window and its offset."""
-
 
 class Estimate(msgspec.Struct):
     windows: int = 0
@@ -45,14 +42,14 @@ class Estimate(msgspec.Struct):
 
 
 async def estimate_extraction(
-    windows: AsyncIterator[Placed],
+    windows: AsyncIterator[Window],
     stage: ExtractStage,
     inheritance: Inheritance,
     prices: Mapping[str, Price],
     completion_tokens: int,
 ) -> Estimate:
     context, total = stage.context, Estimate()
-    async for window, offset in windows:
+    async for window in windows:
         total.windows += 1
         scope, policy = window.scope, context.policies.of(window.scope.tenant_id)
         kept = [
@@ -62,7 +59,7 @@ async def estimate_extraction(
             continue
         window.turns = kept
         partition = partition_of(scope, context.partitions)
-        if await inheritance.findings(window, partition, offset, stage.fingerprint(window)):
+        if await inheritance.findings(window, partition, stage.fingerprint(window)):
             total.reused += 1
         elif policy.model:
             asked = prompt.question(policy.model, list(enumerate(kept)), policy, finished=True)
@@ -99,15 +96,15 @@ async def estimate_consolidation(context: Context, build: Build) -> Estimate:
     return total
 
 
-async def stored_windows(context: Context, build: Build) -> AsyncIterator[Placed]:
+async def stored_windows(context: Context, build: Build) -> AsyncIterator[Window]:
     log, topic = context.log, context.topics.windows
     for partition, start in enumerate(build.starts[topic]):
         async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
             for record in batch.records:
-                yield decode_window(record), record.offset
+                yield decode_window(record)
 
 
-async def recut_windows(context: Context, make_intake: Callable[[Context], Stage]) -> AsyncIterator[Placed]:
+async def recut_windows(context: Context, make_intake: Callable[[Context], Stage]) -> AsyncIterator[Window]:
     """The windows that the real intake and windower cut from the input topics."""
     log, caught = context.log, _Caught(context.log, context.topics.log)
     intake = make_intake(replace(context, log=cast(Log, caught)))
@@ -122,10 +119,10 @@ async def recut_windows(context: Context, make_intake: Callable[[Context], Stage
                     sealed = windower.collect()
                     outputs.add("", 0, map(as_output, sealed), 0)
                     for window in sealed:
-                        yield window, 0
+                        yield window
         windower.feed(Tick(), offset + 1, 2**62, Counter())
         for window in windower.collect():
-            yield window, 0
+            yield window
 
 
 class _Caught:

@@ -9,7 +9,6 @@ from afterword.errors import Misconfigured
 from streams.generations import Build, Generations, Selection, Source
 from streams.log import Checkpoint, Log, Span, record_at
 from streams.stages.windower import decode_window
-from streams.status import read_generation
 from streams.topics import STAGES, Generation, StageName, Topics
 
 REPLAYED_SHARE = 13 / 14
@@ -27,7 +26,6 @@ async def plan(
     log: Log, generations: Generations, source: Source, selection: Selection, now_us: int, retention_us: int
 ) -> Build:
     parent, reader = generations.topics(), _READER[source]
-    reading = await read_generation(log, generations)
     topics = [topic for topic in parent.inputs(reader) if topic != parent.commands]
     handled = {topic: await offsets(log, parent, reader, topic) for topic in topics}
     starts = {parent.commands: await offsets(log, parent, "consolidate", parent.commands)}
@@ -40,17 +38,13 @@ async def plan(
             for partition, offset in enumerate(handled[topic])
         ]
     await _refuse_if_behind(log, parent, reader, topics)
-    idle = not (reading.lag.total() or reading.counts["open_turns"])
     return Build(
         generation=_child(parent.generation, max(generations.builds) + 1, reader),
         state="building",
         parent=parent.generation.number,
         source=source,
         selection=selection,
-        started_us=now_us,
-        settled_us=now_us if idle else now_us - retention_us,
         starts=starts,
-        handled=handled,
         unread_turns=await _unread_turns(log, generations, starts[parent.windows])
         if source == "windows"
         else 0,

@@ -47,12 +47,12 @@ class ReplayExtractStage(ExtractStage):
     inheritance: Inheritance
     pace: Pace
 
-    async def find(self, window: Window, offset: int, consent: Consent) -> Findings:
+    async def find(self, window: Window, consent: Consent) -> Findings:
         partition = partition_of(window.scope, self.context.partitions)
-        if found := await self.inheritance.findings(window, partition, offset, self.fingerprint(window)):
+        if found := await self.inheritance.findings(window, partition, self.fingerprint(window)):
             return found
         await self.pace.take(1)
-        return await super().find(window, offset, consent)
+        return await super().find(window, consent)
 
 
 class ReplayConsolidateStage(ConsolidateStage):
@@ -70,6 +70,7 @@ class ReplayConsolidateStage(ConsolidateStage):
         checkpoint = lease.checkpoints[topics.commands]
         if build.state != "building" or SEEDED in checkpoint.counts:
             return
+        await lease.commit(topics.extractions, replace(lease.checkpoints[topics.extractions], waiting_on=""))
         log, parent = self.context.log, self.generations.topics(build.parent)
         with Snapshot(log, parent.memories) as old, Yields(log, topics.extractions) as redone:
             await self.upstream_settled()

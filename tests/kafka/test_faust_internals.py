@@ -69,7 +69,7 @@ async def test_a_fetch_is_one_event_and_only_the_stage_commits(spy):
     async with spy.hosted():
         await until(lambda: spy.batches)
         assert spy.batches == [list(range(500))]
-    assert await spy.committed() == {}
+    assert await spy.committed() == {0: Checkpoint()}
     assert not os.listdir(), "Faust made a folder"
 
 
@@ -96,7 +96,7 @@ async def test_a_full_stage_holds_one_batch_and_then_gets_the_rest_in_order(spy)
         assert spy.offsets == list(range(6))
 
 
-async def test_reading_goes_on_after_its_position_has_expired(spy):
+async def test_records_that_expire_under_a_running_stage_are_counted_and_reading_goes_on(spy):
     await spy.send(10)
     await spy.log._admin.delete_records({TopicPartition(spy.topics.turns, 0): RecordsToDelete(7)})
     async with spy.hosted():
@@ -105,6 +105,8 @@ async def test_reading_goes_on_after_its_position_has_expired(spy):
         await spy.send(1)
         await until(lambda: 10 in spy.offsets)
         assert spy.offsets == [7, 8, 9, 7, 8, 9, 10]
+        await spy.lease.commit(spy.topics.turns, Checkpoint(11, 11))
+    assert (await spy.committed())[0].counts == {"expired_unread": 5}
 
 
 async def test_a_fatal_group_error_ends_the_host(spy):

@@ -7,11 +7,13 @@ import pytest
 from afterword.errors import Unavailable
 from afterword.times import wall_clock
 from extractors import client
+from service.wiring import Wiring
 from sinks.store import ScopedStore
 from streams import letters, watch
 from streams.stages import extractor
 from streams.stages.intake import Intake
 from tests.support.events import event, session, turn, write_events
+from tests.support.memory_store import MemoryStore
 from tests.support.model_server import Hold, Reply, default_script, error_reply, in_turn
 from tests.support.stack import running, scripted
 
@@ -184,3 +186,19 @@ async def test_the_watchdog_ends_a_stage_that_hangs_but_not_one_that_waits(tmp_p
             monkeypatch.setattr(Intake, "_handle", lambda *_: asyncio.Future())
             await stack.publish(turn("hello"))
             await stack.until(lambda: False)
+
+
+async def test_a_store_that_is_restored_under_a_running_worker_is_filled_again(tmp_path, model, monkeypatch):
+    store = MemoryStore()
+
+    async def in_memory(*_):
+        return store
+
+    monkeypatch.setattr(Wiring, "store", in_memory)
+    monkeypatch.setattr("streams.stages.consolidator.MARK_INTERVAL_US", 0)
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees."))
+        await stack.until(lambda: store.marks[0])
+        store.__init__()
+        await stack.feed(session("I play oboe.", id="s2"))
+        await stack.until(lambda: sum(map(len, store.by_scope.values())) == 2)

@@ -307,3 +307,56 @@ def test_the_commands_with_no_worker_and_a_lost_store(cli, settings):
     assert "0 gained, 0 lost, 3 changed" in shown and "\n+ Keeps bees. (current fact" in shown
     assert [cli.json("replay", step)["live"] for step in ("promote", "rollback")] == [3, 2]
     assert [each["state"] for each in cli.json("replay", "list")] == ["built", "live", "built"]
+
+
+async def test_a_generation_that_a_replay_is_running_cannot_be_dropped(live, model):
+    hold = Hold()
+    model.script = lambda request: reworded(request, hold=hold)
+    replaying = asyncio.create_task(replay(live, "windows", promote=True, model="better"))
+    await live.until(hold.reached.is_set)
+    async with operator(live) as replayer:
+        with pytest.raises(Misconfigured, match="a replay is running"):
+            await replayer.drop(2)
+    hold.release()
+    await replaying
+    assert len(await live.texts()) == 3
+
+
+async def test_a_generation_that_is_not_live_decides_nothing(live, model):
+    await replay(live, "windows", model="better")
+    await live.feed(event("forget", memory_id=(await memory(live, "bees")).id))
+    topics = (await live.runtime.generations()).topics(2)
+    await live.wait(passed(await live.runtime.log(), topics, "consolidate", topics.commands))
+    assert [
+        each["generation"] for each in await live.records("commands") if each["type"] == "decided.v1"
+    ] == [1]
+    calls = model.calls["extract"]
+    assert await replay(live, "windows", promote=True, model="better") == 2
+    assert (await live.texts(), model.calls["extract"]) == (["Plays oboe.", "Lives in Berlin."], calls)
+
+
+async def test_a_forget_that_waits_while_no_worker_runs_outlives_the_old_generation(tmp_path, settings):
+    async with running(tmp_path, **settings) as stack:
+        await stack.feed(JANUARY)
+        bees = await memory(stack, "bees")
+    async with running(tmp_path, ["intake"], **settings) as stack:
+        await stack.publish(event("forget", memory_id=bees.id))
+        await stack.until_status(lambda status: status.lag["consolidate"])
+        await replay(stack, "memories", promote=True)
+        async with operator(stack) as replayer:
+            await replayer.drop(1)
+        assert await stack.texts() == ["Lives in Paris", "Plays oboe"]
+
+
+async def test_a_limited_replay_from_turns_leaves_the_rest_ready_for_the_next(live):
+    await replay(live, "turns", Selection("acme", "u2"), promote=True, model="better")
+    await replay(live, "windows", promote=True, model="better")
+    assert await live.texts() == ["Keeps bees.", "Plays oboe.", "Lives in Berlin."]
+
+
+async def test_a_rebuild_from_memories_needs_no_model(live, model):
+    model.script = lambda _: Reply(status=401)
+    await live.publish(session("I keep goats.", id="april"))
+    await live.until_status(lambda status: status.waiting_on)
+    await replay(live, "memories", promote=True, give_up_seconds=0.01)
+    assert len(await live.texts()) == 3
