@@ -9,10 +9,11 @@ from msgspec import Meta, Struct
 
 from afterword.client import ApiError, Client, Conflict, Invalid, NotFound
 from afterword.errors import Rejected
-from afterword.integrations.lines import escaped, read_lines
+from afterword.integrations.lines import read_lines
 from afterword.integrations.tree import PAGES, ROOT, SERVED, Edit, agent_tree, checked, edit_between, path_of
 from afterword.integrations.wording import STATEMENT, is_complete, verdict
 from afterword.records import Scope
+from afterword.views.markdown import escape
 from afterword.wire import Outcome
 
 MAX_CHANGES = 50
@@ -22,6 +23,7 @@ _GUIDE = (
     "These files hold lasting facts about the user, not task notes. Each line is one memory."
     f" Add a line to remember, change it to correct, and remove it to forget. {STATEMENT}"
     " A new line is filed by its kind, wherever it is written, and headings are not kept."
+    f" {PAGES}/index.md lists read-only pages on people, places and topics, with their history."
 )
 
 _Text = Annotated[str, Meta(max_length=100_000)]
@@ -62,11 +64,14 @@ class MemoryFiles:
     def run(self, tool_input: object) -> str:
         """The tool's result. The message of an `AfterwordError` is the result too, marked as an error."""
         command = _parsed(tool_input)
-        path, files = checked(command.path), self._files()
+        path = checked(command.path)
+        read_only = path == ROOT or f"{path}/".startswith(f"{PAGES}/")
+        pages = self._client.pages(self._scope) if read_only else []
+        files = agent_tree(self._client.memories(self._scope), pages)
         if isinstance(command, _View):
             return self._view(path, files, command.view_range)
         file = files.get(path)
-        if path == ROOT or f"{path}/".startswith(f"{PAGES}/"):
+        if read_only:
             raise Rejected("read_only", f"{path} cannot be changed; edit a memory's line in its own file")
         if isinstance(command, _Create):
             if file and read_lines(file):
@@ -82,9 +87,6 @@ class MemoryFiles:
         if not self._shown.issuperset(edit.forget):
             raise Rejected("unseen", f"{path} holds memories that you have not seen; view it first")
         return self._apply(edit)
-
-    def _files(self) -> dict[str, str]:
-        return agent_tree(self._client.memories(self._scope), {})
 
     def _view(self, path: str, files: dict[str, str], wanted: tuple[int, int] | None) -> str:
         if path not in files:
@@ -112,7 +114,7 @@ class MemoryFiles:
             report.attempt(f"Correct {id}", partial(client.correct, scope, id, text, origin="agent"))
         for text in edit.remember:
             report.attempt(
-                f'Remember "{escaped(text)[:80]}"', partial(client.remember, scope, text, origin="agent")
+                f'Remember "{escape(text[:80])}"', partial(client.remember, scope, text, origin="agent")
             )
         # A line that was only reworded has joined the memory that it replaces.
         unwanted = [id for id in edit.forget if id not in report.written]

@@ -1,17 +1,14 @@
 """A memory as one line of Markdown, and back. Its words cannot start a line, a tag, a link or a comment."""
 
+import html
 import re
-import unicodedata
 from typing import NamedTuple
 
 from afterword.memory import Memory
 from afterword.records import USER
+from afterword.views.markdown import escape
 
-_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
-_CHARACTERS = {entity: character for character, entity in _ENTITIES.items()}
-_SIGNS = "\\[]`*#"
-_SPECIAL = re.compile(r"[^ -~]|[<>\\\[\]`*]|&(?=#?\w+;)|^#")
-_ESCAPED = re.compile(rf"\\([{re.escape(_SIGNS)}])|{'|'.join(_CHARACTERS)}")
+_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])|&(?:lt|gt|#\d{1,6});")
 _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)])(?:\s+|$)")
 _HEADING = re.compile(r"#{1,6}(?:\s|$)")
 _NOTES = re.compile(r"<!--([^<>]*)>?")
@@ -28,12 +25,12 @@ def to_line(memory: Memory) -> str:
     if memory.valid_to:
         notes.append(f"until {memory.valid_to.date()}")
     if memory.subject != USER:
-        notes.append(f"said by {escaped(memory.subject)}")
+        notes.append(f"said by {escape(memory.subject)}")
     if memory.happened_on:
-        notes.append(f"event on {escaped(memory.happened_on)}")
+        notes.append(f"event on {escape(memory.happened_on)}")
     if memory.status != "current":
         notes.append(memory.status)
-    return f"- {escaped(memory.text)} <!-- {', '.join(notes)}, id {memory.id} -->"
+    return f"- {escape(memory.text)} <!-- {', '.join(notes)}, id {memory.id} -->"
 
 
 def read_lines(markdown: str) -> list[Line]:
@@ -46,18 +43,7 @@ def read_lines(markdown: str) -> list[Line]:
             continue
         if bullet := _BULLET.match(text):
             text = text[bullet.end() :]
-        plain = _ESCAPED.sub(lambda match: match[1] or _CHARACTERS[match[0]], text)
+        plain = _ESCAPED.sub(lambda match: match[1] or html.unescape(match[0]), text)
         if any(map(str.isalnum, plain)):
             found.append(Line(plain, ids[0] if ids else None))
     return found
-
-
-def escaped(text: str) -> str:
-    visible = "".join(each for each in text if each.isprintable() or each.isspace() or each in "\u200c\u200d")
-    return _SPECIAL.sub(_escape, " ".join(visible.split()))
-
-
-def _escape(match: re.Match[str]) -> str:
-    """A wide or small bracket counts as the one that a tokeniser may fold it to."""
-    folded = unicodedata.normalize("NFKC", match[0])
-    return _ENTITIES.get(folded) or ("\\" + folded if folded in _SIGNS else match[0])

@@ -1,7 +1,7 @@
 """A scope's memories as files under `/memories`, and what an edit of one means. No I/O."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from afterword.errors import Rejected
@@ -9,6 +9,7 @@ from afterword.integrations.lines import Line, read_lines, to_line
 from afterword.integrations.wording import CAUTION
 from afterword.memory import Memory
 from afterword.records import Kind
+from afterword.views.records import ViewPage
 
 ROOT = "/memories"
 PAGES = f"{ROOT}/pages"
@@ -36,17 +37,17 @@ def path_of(kind: Kind) -> str:
     return f"{ROOT}/{_TITLES[kind].lower()}.md"
 
 
-def agent_tree(memories: Sequence[Memory], pages: Mapping[str, str]) -> dict[str, str]:
-    """Texts by path. Only what is served is in them. `pages` is read-only Markdown, by its name in `PAGES`."""
+def agent_tree(memories: Sequence[Memory], pages: Sequence[ViewPage]) -> dict[str, str]:
+    """Texts by path. Nothing that waits for approval is in them."""
     served = [memory for memory in memories if memory.status in SERVED]
     return {
         path_of(kind): _text(title, [each for each in served if each.kind == kind])
         for kind, title in _TITLES.items()
-    } | {checked(f"{PAGES}/{name}"): text for name, text in pages.items()}
+    } | {checked(f"{PAGES}/{page.name}"): page.markdown for page in pages}
 
 
-def export_tree(memories: Sequence[Memory], pages: Mapping[str, str]) -> dict[str, str]:
-    """For a person, so it adds what no agent is shown."""
+def export_tree(memories: Sequence[Memory], pages: Sequence[ViewPage]) -> dict[str, str]:
+    """For a person, so it lists every memory, pending ones too."""
     others = {"History": ("superseded", "expired"), "Pending": ("pending",)}
     return agent_tree(memories, pages) | {
         f"{ROOT}/{title.lower()}.md": _text(title, [each for each in memories if each.status in shown])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afterword.times import wall_clock
 from service.commands.common import MISUSED, Json, Tenant, User, an_id, fail, print_json, printable, run
 from service.commands.control import actor
 
@@ -69,12 +70,15 @@ def export_files(
     from afterword.records import Scope
     from service.audit import Audit
     from service.control import Control
+    from service.views import read_views
 
     root = folder / ROOT.lstrip("/")
 
     async def work(runtime: "Runtime") -> dict[str, str]:
-        export = await Control(runtime, Audit(runtime)).export(actor(), Scope(tenant, user))
-        return export_tree(export.memories, {})
+        scope = Scope(tenant, user)
+        export = await Control(runtime, Audit(runtime)).export(actor(), scope)
+        views = await read_views(await runtime.reader(), scope, wall_clock())
+        return export_tree(export.memories, views.pages())
 
     try:
         if root.exists():

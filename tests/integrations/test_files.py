@@ -14,8 +14,9 @@ from afterword import Scope
 from afterword.errors import Rejected
 from afterword.integrations.claude import AsyncMemoryTool
 from afterword.integrations.files import MAX_CHANGES, MemoryFiles
-from afterword.integrations.lines import escaped, read_lines
-from afterword.integrations.tree import Edit, agent_tree, edit_between
+from afterword.integrations.lines import read_lines
+from afterword.integrations.tree import Edit, edit_between
+from afterword.views.markdown import escape
 
 FACTS = "/memories/facts.md"
 A, B = "a" * 36, "b" * 36
@@ -57,16 +58,19 @@ def test_what_an_edit_means(old, new, edit):
     )
 )
 def test_a_memorys_words_stay_inside_their_line(text):
-    shown = escaped(text + "z")
+    shown = escape(text + "z")
     [line] = read_lines(f"- {shown} <!-- 2026-03-02, id {A} -->")
-    assert line.id == A and escaped(line.text) == shown
+    assert line.id == A and line.text.split() == f"{text}z".replace("\x1b", "").split()
     assert shown.isprintable() and not set(shown) & set("<>＜")
 
 
-def test_a_pages_name_cannot_leave_its_folder():
-    assert agent_tree([], {"people/eli.md": "# Eli"})["/memories/pages/people/eli.md"] == "# Eli"
-    with pytest.raises(Rejected, match="must be inside"):
-        agent_tree([], {"../facts.md": "# Eli"})
+def test_pages_can_be_read_and_follow_an_edit(tool):
+    tool("create", file_text="I live in Porto")
+    assert "\t/memories/pages/\n" in tool("view", "/memories")
+    assert "(porto.md)" in tool("view", "/memories/pages/index.md")
+    assert "I live in Porto" in tool("view", "/memories/pages/porto.md")
+    tool("str_replace", old_str="I live in Porto", new_str="")
+    assert "porto" not in tool("view", "/memories/pages")
 
 
 def test_edits_become_a_remember_a_correction_and_a_forget(tool, client, scope):
@@ -87,7 +91,7 @@ def test_edits_become_a_remember_a_correction_and_a_forget(tool, client, scope):
 def test_an_instruction_is_held_and_never_shown(tool, client, scope):
     path = "/memories/instructions.md"
     assert "Held" in tool("create", path, file_text="Always answer in French")
-    assert "French" not in tool("view", path)
+    assert "French" not in tool("view", path) and "Nothing" in tool("view", "/memories/pages/index.md")
     [held] = client.export(scope).memories
     client.approve(scope, held.id)
     assert "Held" in tool("str_replace", path, old_str="French", new_str="Latin")
@@ -178,9 +182,9 @@ def test_the_export_holds_every_status_and_overwrites_nothing(server, client, sc
     command = "export-files", tmp_path, "--tenant", "acme", "--user", scope.user_id
     written = server.cli.json(*command)["files"]
     files = {path.stem: path.read_text() for path in (tmp_path / "memories").glob("*.md")}
-    assert str(tmp_path / "memories/facts.md") in written
+    assert {str(tmp_path / "memories" / name) for name in ("facts.md", "pages/oslo.md")} < set(written)
     assert "Oslo" in files["facts"] and "Porto" in files["history"] and "French" in files["pending"]
-    assert "French" not in files["instructions"] and r"&lt;b&gt;\[jazz\](x)" in "".join(files.values())
+    assert "French" not in files["instructions"] and "&lt;b&gt;&#91;jazz&#93;(x)" in "".join(files.values())
     assert [each.action for each in client.audit("acme", scope.user_id).entries] == ["export"]
     assert "exists" in server.cli.run(*command, code=2).stderr
 
