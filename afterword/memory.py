@@ -12,7 +12,7 @@ Status = Literal["current", "superseded", "disputed", "pending", "expired"]
 StoredStatus = Literal["current", "superseded", "disputed", "pending", "removed"]
 """Expiry is read from the clock, so it is never stored. `removed` is a tombstone, with no text."""
 
-Act = Literal["assert", "retract", "correct", "approve", "reject", "forget"]
+Act = Literal["assert", "retract", "correct", "approve", "reject", "forget", "link", "decay", "note"]
 
 
 class Mention(Struct, frozen=True, omit_defaults=True):
@@ -31,7 +31,7 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     An approval or a rejection holds the wordings that it settles instead.
     """
     claim: Claim | None = None
-    """None for an approval, a rejection, a forget, and whatever those last two removed."""
+    """Only an assertion, a retraction or a correction has one, until it is removed."""
     origin: Origin = "extracted"
     slot: str = ""
     """Facts that share a slot cannot hold at the same time."""
@@ -55,6 +55,12 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     held: bool = False
     model: str = ""
     prompt_version: str = ""
+    basis: tuple["Mention", ...] = ()
+    """The mentions that upkeep made this one from, without their text."""
+    retires_us: int | None = None
+    """When the episodes that a summary or a decay names stop being served."""
+    asked: tuple[str, ...] = ()
+    """On a note: the questions that upkeep need not ask again."""
 
 
 class Source(Struct, frozen=True):
@@ -130,7 +136,8 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
     def view(self, now_us: int) -> Memory:
         first = next(mention for mention in self.mentions if mention.claim)
         claims = self.claims
-        cited = {claim.evidence.event_id: claim.evidence for claim in reversed(claims)}
+        evidence = [each for claim in claims for each in claim.cites or (claim.evidence,)]
+        cited = {each.event_id: each for each in reversed(evidence)}
         return Memory(
             id=self.id,
             tenant_id=self.scope.tenant_id,

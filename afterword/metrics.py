@@ -86,7 +86,7 @@ for _trigger in get_args(Trigger):
     WINDOWS.labels(_trigger)
 for _operation in ("add", "update", "supersede", "retract", "noop"):
     OPERATIONS.labels(_operation)
-for _purpose in ("extract", "arbiter"):
+for _purpose in ("extract", "arbiter", "upkeep"):
     MODEL_CALLS.labels(_purpose, "ok")
     MODEL_COST.labels(_purpose)
     for _direction in ("prompt", "completion"):

@@ -40,6 +40,11 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     idle_seconds: Positive = 900
     window_tokens: Annotated[int, Meta(ge=16, le=100_000)] = 4000
     window_seconds: Positive = 3600
+    upkeep: bool = False
+    upkeep_quiet_seconds: Positive = 1800
+    upkeep_calls_per_day: Annotated[int, Meta(ge=0, le=1_000_000)] = 200
+    fold_after_days: Positive = 90
+    decay_after_days: Positive = 365
 
 
 class Policies(Struct, frozen=True):

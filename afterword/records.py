@@ -118,6 +118,8 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     expires_us: int | None = None
     held: str | None = None
     """Why it needs approval before it is served, as a fixed word."""
+    cites: tuple[Evidence, ...] = ()
+    """For what upkeep wrote: the words behind the memories that it was made from."""
 
 
 class Extraction(Struct, tag="extraction.v1", omit_defaults=True):

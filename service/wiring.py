@@ -28,10 +28,14 @@ from streams.stages.context import Context
 from streams.stages.extractor import ExtractStage
 from streams.stages.flood import FloodGuard
 from streams.stages.windower import WindowStage
+from streams.tending.chores import Models
+from streams.tending.journal import Journal
+from streams.tending.stage import TendedStage, tended_policies
+from streams.tending.visit import REPLIES_PER_QUESTION, Tools
 from streams.topics import StageName, Topics
 
 if TYPE_CHECKING:
-    from extractors.client import ModelClient
+    from extractors.client import ModelClient, ModelSettings
 
 LOCK_POLL_SECONDS = 0.1
 
@@ -62,7 +66,11 @@ class Wiring:
                     await self.store(topics.generation.number),
                     await self.runtime.generations(),
                 )
-                return ConsolidateStage(context, store, self.arbiter(), self.paused, generations, resting)
+                stage = ConsolidateStage(context, store, self.arbiter(), self.paused, generations, resting)
+                if resting or not tended_policies(context.policies):
+                    return stage
+                journal = Journal(context.log, topics.prefix)
+                return TendedStage(stage, Tools(context, store, journal, self._upkeep_models))
 
     async def store(self, generation: int) -> Store:
         """On the embedder that it was made with. One that is missing is made."""
@@ -142,25 +150,39 @@ class Wiring:
     @cached_property
     def client(self) -> "ModelClient | None":
         """None unless a model is named: an API key alone sends nothing anywhere."""
-        settings = self.settings
-        if not settings.uses_model:
+        if not self.settings.uses_model:
             return None
-        from extractors.client import ModelClient, ModelSettings
+        from extractors.client import ModelClient
 
-        client = ModelClient(
-            ModelSettings(
-                base_url=settings.openai_base_url,
-                api_key=reveal(settings.openai_api_key),
-                concurrency=settings.model_concurrency,
-                max_calls=settings.model_max_calls,
-                timeout_seconds=settings.model_timeout_seconds,
-                max_output_tokens=settings.model_max_output_tokens,
-                flex=settings.model_flex,
-                prices=settings.prices,
-            )
-        )
+        client = ModelClient(self._model_settings())
         self.runtime.stack.push_async_callback(client.close)
         return client
+
+    @cached_property
+    def _upkeep_models(self) -> Models | None:
+        if not self.settings.uses_model:
+            return None
+        from extractors.arbiter import ModelArbiter
+        from extractors.summary import Author, UpkeepClient
+
+        client = UpkeepClient(replace(self._model_settings(), concurrency=1, max_calls=REPLIES_PER_QUESTION))
+        self.runtime.stack.push_async_callback(client.close)
+        return Models(ModelArbiter(client), Author(client))
+
+    def _model_settings(self) -> "ModelSettings":
+        from extractors.client import ModelSettings
+
+        settings = self.settings
+        return ModelSettings(
+            base_url=settings.openai_base_url,
+            api_key=reveal(settings.openai_api_key),
+            concurrency=settings.model_concurrency,
+            max_calls=settings.model_max_calls,
+            timeout_seconds=settings.model_timeout_seconds,
+            max_output_tokens=settings.model_max_output_tokens,
+            flex=settings.model_flex,
+            prices=settings.prices,
+        )
 
     @cached_property
     def _builtin(self) -> BuiltinExtractor:

@@ -19,7 +19,21 @@ class Decided(msgspec.Struct, tag="decided.v1"):
     mention: Mention
 
 
-Order = Command | Erasure | Decided
+class Tended(msgspec.Struct, tag="tended.v1"):
+    """One step of upkeep. Its generation accepts all of it or none, and passes that on as `Decided`."""
+
+    scope: Scope
+    generation: int
+    mentions: list[Mention]
+    read: dict[str, str]
+    """By id, the stamps of the memories that it would change or cite."""
+    operations: dict[str, int]
+    """Counted if it is accepted."""
+    spent: dict[str, int]
+    """Counted either way."""
+
+
+Order = Command | Erasure | Decided | Tended
 """A record of the `commands` topic."""
 
 

@@ -3,6 +3,7 @@
 - Each mention ends up in exactly one entry, unless the cap on a long run of repeats drops it.
 - A held mention changes no other memory until its wording is approved.
 - A forgotten mention loses its text and keeps its place in time, so forgetting revives nothing.
+- What upkeep wrote loses its text with any memory that it was made from.
 """
 
 from collections import defaultdict
@@ -13,8 +14,9 @@ from msgspec.structs import replace
 from afterword.memory import Entry, Mention, StoredStatus
 from afterword.records import Scope
 from afterword.rules.cap import cap
+from afterword.rules.grounds import Grounds
 from afterword.rules.marks import Removals, Reviews
-from afterword.rules.mentions import MARKS, mention_id, offers, order
+from afterword.rules.mentions import MARKS, UPKEEP_MARKS, mention_id, offers, order
 from afterword.rules.timeline import Facts, Interval, expiry, sweep
 
 
@@ -24,22 +26,34 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
     marks = [mention for mention in ordered if mention.act in MARKS]
     waiting = list(filter(Reviews(marks).hold, ordered))
     idle = {mention.id for mention in waiting} | {mark.id for mark in marks if mark.act != "forget"}
-    active = [mention for mention in ordered if mention.id not in idle]
+    tended = [mention for mention in ordered if mention.act in UPKEEP_MARKS]
+    active = [mention for mention in ordered if mention.id not in idle and mention.act not in UPKEEP_MARKS]
 
-    facts = Facts([mention for mention in active if mention.act != "forget"])
+    links = [mark for mark in tended if mark.act == "link"]
+    facts = Facts([mention for mention in active if mention.act != "forget"] + links)
     removals = Removals(marks, facts)
     intervals = sweep(active, facts)
+    if tended or any(mention.basis for mention in ordered):
+        waiting = Grounds(intervals, facts, removals).apply(waiting, tended)
     for interval in intervals:
         interval.mentions = [_blot(each, removals, interval.closed) for each in interval.mentions]
     ids = _name(scope, intervals)
 
     entries = [
-        _entry(scope, each.mentions, ids[each], _status(each), each.end_us, _successor(each, ids))
+        _entry(
+            scope,
+            each.mentions,
+            ids[each],
+            _status(each),
+            each.end_us,
+            _successor(each, ids),
+            each.decayed_us,
+        )
         for each in intervals
     ]
     for group in _group_waiting(_blot(mention, removals, ()) for mention in waiting):
         entries.append(_entry(scope, group, group[0].id, "pending"))
-    return entries + [_entry(scope, [mark], mark.id, "removed") for mark in marks]
+    return entries + [_entry(scope, [mark], mark.id, "removed") for mark in marks + tended]
 
 
 def _blot(mention: Mention, removals: Removals, closed: Sequence[str]) -> Mention:
@@ -89,6 +103,7 @@ def _entry(
     status: StoredStatus,
     end_us: int | None = None,
     successor: str | None = None,
+    decayed_us: int | None = None,
 ) -> Entry:
     mentions = cap(said)
     keys = tuple(sorted({key for mention in mentions for key in offers(scope, mention)}))
@@ -109,7 +124,7 @@ def _entry(
         importance=max(each.importance for _, each in spoken),
         valid_from_us=first.said_us,
         valid_to_us=end_us,
-        expires_us=expiry(mentions),
+        expires_us=expiry(mentions) if decayed_us is None else decayed_us,
         superseded_by=successor,
         mentions=mentions,
         keys=keys,

@@ -14,6 +14,7 @@ from afterword.records import Claim, Origin, Scope
 from afterword.text import digest, normalise, terms
 
 MARKS = ("approve", "reject", "forget")
+UPKEEP_MARKS = ("link", "decay", "note")
 MAX_TERMS = 24
 # Shorter quotes ("yes", "me too") recur with other meanings, so a forget must not reach by them.
 MIN_QUOTE_TERMS = 3
@@ -145,13 +146,15 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
     mark = "-" if mention.act == "retract" else "+"
     named = {mark + key(scope, word) for word in words(mention)}
     covers = {"!" + each for each in mention.covers}
-    return (_links(mention) | named | covers | {mention.turn, mention.quote}) - {""}
+    grounds = {key for each in mention.basis for key in (*each.facts, each.turn, each.quote, "!" + each.turn)}
+    return (_links(mention) | named | covers | grounds | {mention.turn, mention.quote}) - {""}
 
 
 def wants(mention: Mention) -> set[str]:
     """Keys offered by every mention that certainly bears on this one."""
     covered_by = {"!" + each for each in (mention.turn, mention.quote) if each}
-    return (_links(mention) | covered_by | set(mention.covers)) - {""}
+    grounds = {key for each in mention.basis for key in (each.turn, *wants(each))}
+    return (_links(mention) | covered_by | grounds | set(mention.covers)) - {""}
 
 
 def suspects(scope: Scope, mention: Mention) -> set[str]:

@@ -66,6 +66,7 @@ class Interval:
     """For a retraction: the facts that it ended."""
     contenders: list["Interval"] = field(default_factory=list)
     """For an open interval: those still open that it conflicts with."""
+    decayed_us: int | None = None
 
 
 def expiry(mentions: Iterable[Mention]) -> int | None:

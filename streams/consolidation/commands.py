@@ -98,6 +98,8 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
         return decisions.forget(command, target, sharing)
     if pending:
         raise Rejected("pending", "approve or reject a pending memory before correcting it")
+    if any(each.id == target.superseded_by and each.mentions[0].basis for each in sharing):
+        target = replace(target, status="current")  # Folded into a summary, it is still the fact to correct.
     return decisions.correct(command, target, sharing, corrected(command, target, policy), policy)
 
 

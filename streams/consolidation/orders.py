@@ -9,8 +9,9 @@ from afterword.memory import Mention
 from afterword.policy import Policy
 from afterword.records import Erasure
 from afterword.rules.changes import erased
-from afterword.rules.mentions import mention_id
-from streams.commands import Decided, Order
+from afterword.rules.mentions import MARKS, mention_id
+from afterword.rules.tending import stamp
+from streams.commands import Decided, Order, Tended
 from streams.consolidation.commands import apply_command, apply_erasure, decision
 from streams.consolidation.workspace import Workspace
 
@@ -30,6 +31,9 @@ async def apply_order(
         if not erased(order.mention, erased_until_us):
             await workspace.add([_adopted(order, generation)])
         return Counter()
+    if isinstance(order, Tended):
+        ours = order.generation == generation
+        return await _apply_upkeep(workspace, order, erased_until_us, decided) if ours else Counter()
     if min(order.said_us, order.sent_us) <= erased_until_us:
         return Counter()
     if not order.memory_id:
@@ -41,8 +45,19 @@ async def apply_order(
     return await workspace.add(decided[-1:])
 
 
+async def _apply_upkeep(
+    workspace: Workspace, order: Tended, erased_until_us: int, decided: list[Mention]
+) -> Counter[str]:
+    now = {id: stamp(entry) for id in order.read if (entry := await workspace.get(id))}
+    if now != order.read or any(erased(mention, erased_until_us) for mention in order.mentions):
+        return Counter(order.spent) + Counter({"operations:upkeep_stale": 1})
+    decided += order.mentions
+    await workspace.add(order.mentions)
+    return Counter(order.spent) + Counter(order.operations)
+
+
 def _adopted(order: Decided, generation: int) -> Mention:
     """Another generation's forget may reach further than this one's own, so both are kept."""
-    if order.generation == generation or order.mention.act == "correct":
+    if order.generation == generation or order.mention.act not in MARKS:
         return order.mention
     return replace(order.mention, id=mention_id(order.scope, order.mention.id, str(order.generation)))

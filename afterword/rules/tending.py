@@ -1,0 +1,86 @@
+"""Upkeep's results, as mentions.
+
+Each counts as sent when the oldest thing behind it was, so an erasure that reaches any of that reaches it too.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from afterword.memory import Act, Entry, Mention
+from afterword.policy import Policy
+from afterword.ports import Relation
+from afterword.records import Claim, Evidence
+from afterword.rules import disputes
+from afterword.rules.mentions import key, mention_id, mentions_of
+from afterword.text import digest
+
+
+def stamp(entry: Entry) -> str:
+    """Changes with anything said or decided about a memory."""
+    return digest(entry.status, entry.text, str(entry.expires_us), *(each.id for each in entry.mentions))
+
+
+def spoken(entry: Entry) -> list[Mention]:
+    return [mention for mention in entry.mentions if mention.claim]
+
+
+def link(newer: Entry, older: Entry, relation: Relation) -> Mention | None:
+    """As much of a verdict as is believable, by the limits that hold when a claim arrives."""
+    own = spoken(newer)[0]
+    linked = disputes.link(replace(own, facts=own.facts[:1], rivals=(), doubts=()), older, relation)
+    if len(linked.facts) == 1 and (newer.kind == "episode" or not (linked.rivals or linked.doubts)):
+        return None
+    mark = _mark("link", [newer, older], relation, own.id, older.id)
+    return replace(mark, facts=linked.facts, rivals=linked.rivals, doubts=linked.doubts)
+
+
+def decay(episode: Entry, now_us: int) -> Mention:
+    last = episode.mentions[-1]
+    return replace(_mark("decay", [episode], last.id), basis=(_ground(last),), retires_us=now_us)
+
+
+def note(about: Sequence[Entry], asked: Iterable[str]) -> Mention:
+    questions = tuple(sorted(set(asked)))
+    return replace(_mark("note", about, *questions), asked=questions)
+
+
+def evidence(sources: Sequence[Entry], now_us: int) -> Evidence:
+    """For a claim that upkeep writes. Its quotes are those that it `cites`."""
+    id = digest(str(now_us), *(each.id for each in sources))
+    return Evidence(f"upkeep:{id}", "", *_times(sources))
+
+
+def summary(claim: Claim, episodes: Sequence[Entry], policy: Policy, version: str, now_us: int) -> Mention:
+    """It is a fact of its own whatever its wording, so it never merges with an episode that it cites."""
+    cited = {each.id: each for episode in episodes for each in (spoken(episode)[0], episode.mentions[-1])}
+    mention = _derived(replace(claim, expires_us=None), episodes[0], list(cited.values()), policy, version)
+    return replace(mention, facts=(key(episodes[0].scope, "summary", mention.id),), retires_us=now_us)
+
+
+def proposal(claim: Claim, source: Entry, policy: Policy, version: str) -> Mention:
+    """It waits for approval whatever the policy lets through."""
+    return _derived(replace(claim, held="instruction"), source, spoken(source), policy, version)
+
+
+def _derived(claim: Claim, source: Entry, cited: Sequence[Mention], policy: Policy, version: str) -> Mention:
+    """It has no attribute, so it supersedes nothing."""
+    quotes = sorted((each.claim.evidence for each in cited if each.claim), key=lambda each: each.said_us)
+    claim = replace(claim, attribute="", value="", happened_on=None, cites=tuple(quotes))
+    [mention] = mentions_of(source.scope, [claim], policy, "agent", policy.model or "", version)
+    return replace(mention, basis=tuple(map(_ground, cited)))
+
+
+def _ground(of: Mention) -> Mention:
+    return Mention(of.id, of.act, of.said_us, of.sent_us, of.facts[:1], turn=of.turn, quote=of.quote)
+
+
+def _mark(act: Act, about: Sequence[Entry], *parts: str) -> Mention:
+    scope = about[0].scope
+    id = mention_id(scope, act, *parts)
+    return Mention(id, act, *_times(about), (key(scope, id),), origin="agent")
+
+
+def _times(entries: Sequence[Entry]) -> tuple[int, int]:
+    mentions = [mention for entry in entries for mention in entry.mentions]
+    return max(each.said_us for each in mentions), min(min(each.said_us, each.sent_us) for each in mentions)

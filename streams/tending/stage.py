@@ -1,0 +1,121 @@
+"""Runs upkeep beside a consolidator, under its lease. It follows `memories` to learn which scopes changed."""
+
+import asyncio
+from dataclasses import dataclass
+
+import msgspec
+import structlog
+
+from afterword.errors import AfterwordError, Unavailable
+from afterword.policy import Policies, Policy
+from afterword.records import Scope
+from afterword.times import MINUTE, SECOND
+from streams.lease import Lease, Stage
+from streams.log import Codec, Span
+from streams.stages.background import Background
+from streams.tending.visit import Tools, Visit
+
+logger = structlog.get_logger()
+
+MAX_POLL_SECONDS = 5
+MIN_POLL_SECONDS = 0.1
+RETRY_SECONDS = 30
+PROGRESS_INTERVAL_US = MINUTE
+VISITS_PER_LOOK = 32
+
+
+class _Owned(msgspec.Struct):
+    scope: Scope
+
+
+_owned = Codec(msgspec.json.Decoder(_Owned))
+
+
+@dataclass
+class _Waiting:
+    since_offset: int
+    due_us: int
+
+
+def tended_policies(policies: Policies) -> list[Policy]:
+    return [each for each in (policies.default, *policies.tenants.values()) if each.upkeep]
+
+
+class TendedStage:
+    def __init__(self, consolidate: Stage, tools: Tools) -> None:
+        self._consolidate, self._tools = consolidate, tools
+
+    async def __call__(self, lease: Lease) -> None:
+        async with Background(lease) as background:
+            background.start(self._keep_tending(lease))
+            await self._consolidate(lease)
+
+    async def _keep_tending(self, lease: Lease) -> None:
+        """No fault of upkeep stops the consolidator."""
+        while not lease.draining:
+            try:
+                await _Tender(self._tools, lease).run()
+            except Exception as error:
+                logger.warning("upkeep waits", partition=lease.partition, cause=_cause(error))
+                await asyncio.sleep(RETRY_SECONDS)
+
+
+class _Tender:
+    def __init__(self, tools: Tools, lease: Lease) -> None:
+        self._tools, self._lease, self._context = tools, lease, tools.context
+        self._topic = tools.context.topics.memories
+        self._waiting: dict[Scope, _Waiting] = {}
+        self._position = self._progress_due_us = 0
+
+    async def run(self) -> None:
+        quiet = min(each.upkeep_quiet_seconds for each in tended_policies(self._context.policies))
+        self._position = await self._tools.journal.resume(self._topic, self._lease.partition)
+        while not self._lease.draining:
+            await self._follow()
+            now_us = self._context.clock()
+            due = [scope for scope, each in self._waiting.items() if each.due_us <= now_us]
+            for scope in due[:VISITS_PER_LOOK]:
+                await self._follow()
+                if self._waiting[scope].due_us <= now_us and not self._lease.draining:
+                    await self._visit(scope)
+            await self._note_progress()
+            if len(due) <= VISITS_PER_LOOK:
+                await asyncio.sleep(min(MAX_POLL_SECONDS, max(MIN_POLL_SECONDS, quiet)))
+
+    async def _follow(self) -> None:
+        """Only as far as the store has come, so that a visit finds the change that it was made for."""
+        partition = self._lease.partition
+        if (end := await self._tools.store.marked(partition)) <= self._position:
+            return
+        async for batch in self._context.log.read(self._topic, partition, Span(self._position, end)):
+            for record in batch.records:
+                scope = _owned(record).scope
+                if (policy := self._context.policies.of(scope.tenant_id)).upkeep:
+                    waiting = self._waiting.setdefault(scope, _Waiting(record.offset, 0))
+                    waiting.due_us = record.timestamp * 1000 + int(policy.upkeep_quiet_seconds * SECOND)
+            await asyncio.sleep(0)
+        self._position = end
+
+    async def _visit(self, scope: Scope) -> None:
+        try:
+            again_us = await Visit(self._tools, self._lease, scope).run()
+        except Unavailable:
+            raise
+        except Exception as error:
+            logger.error("upkeep skips a scope", tenant=scope.tenant_id, cause=_cause(error))
+            again_us = None
+        if again_us is None:
+            del self._waiting[scope]
+        else:
+            self._waiting[scope].due_us = again_us
+
+    async def _note_progress(self) -> None:
+        if (now_us := self._context.clock()) >= self._progress_due_us:
+            offset = min((each.since_offset for each in self._waiting.values()), default=self._position)
+            await self._tools.journal.advance(self._topic, self._lease.partition, offset)
+            self._progress_due_us = now_us + PROGRESS_INTERVAL_US
+
+
+def _cause(error: Exception) -> str:
+    """Only Afterword's own messages are known to hold no user's text."""
+    return str(error) if isinstance(error, AfterwordError) else type(error).__name__
