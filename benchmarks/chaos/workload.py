@@ -11,12 +11,12 @@ from service.reading import list_all
 from streams.status import read_generation, summarise
 from tests.support.events import session
 
-TURNS_PER_SESSION = 10
+TURNS_PER_SESSION = 20
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Each session repeats its user's home and states one new fact. One in ten is never closed."""
+    """Each session states its user's home, and one in five a new fact too. One in ten is never closed."""
 
     turns: int
     users: int
@@ -28,14 +28,19 @@ class Workload:
 
     def events(self, number):
         user = number % self.users
-        chatter = [f"A: Reply {line} in {number}." + " Quite so." * self.padding for line in range(8)]
-        lines = f"I live in Town{user}.", *chatter[:4], f"I keep item{number}.", *chatter[4:]
+        chatter = [f"A: Reply {line} in {number}." + " Quite so." * self.padding for line in range(18)]
+        more = "Thanks." if number % 5 else f"I keep item{number}."
+        lines = f"I live in Town{user}.", *chatter[:9], more, *chatter[9:]
         day = f"{2000 + number // self.users}-01-01"
         return session(*lines, id=f"s{number}", at=day, closed=number % 10 > 0, user_id=f"u{user}")
 
     def memories(self, user):
         own = range(user, self.sessions, self.users)
-        return Counter([f"Lives in Town{user}", *(f"Keeps item{number}" for number in own)] if own else [])
+        return Counter(
+            [f"Lives in Town{user}", *(f"Keeps item{number}" for number in own if number % 5 == 0)]
+            if own
+            else []
+        )
 
 
 async def audit(runtime, workload):
