@@ -240,9 +240,9 @@ class ModelClient:
             return msgspec.json.decode(raw, type=Completion, strict=False)
         except openai.APIStatusError as error:
             return classify(error.status_code, error.body, error.response.headers)
-        except (TimeoutError, openai.APITimeoutError):
+        except TimeoutError:
             return Fault("timeout", "diagnose")
-        except openai.APIConnectionError:
+        except openai.APIConnectionError:  # The SDK's own timeout is one of these, and covers only connecting.
             return Fault("unreachable", "diagnose")
         except (ValueError, RecursionError):
             return Fault("server_error", "diagnose", 200)

@@ -21,6 +21,7 @@ parser.add_argument("--qdrant", help="a Qdrant server on loopback, such as http:
 parser.add_argument("--turns", type=int, default=100_000)
 parser.add_argument("--users", type=int, default=5000)
 parser.add_argument("--padding", type=int, default=0, help="sentences added to each reply")
+parser.add_argument("--partitions", type=int, default=4)
 parser.add_argument("--workers", type=int, default=3)
 parser.add_argument("--faults", type=int, default=21)
 parser.add_argument("--outage-minutes", type=float, default=10)
@@ -30,7 +31,7 @@ parser.add_argument("--seed", type=int, default=0)
 
 async def main(options, folder, broker):
     workload, random = Workload(options.turns, options.users, options.padding), Random(options.seed)
-    settings = {"partitions": 4, "idle_seconds": 5, "kafka_session_seconds": 8}
+    settings = {"partitions": options.partitions, "idle_seconds": 5, "kafka_session_seconds": 8}
     async with (
         asyncio.timeout(options.limit_minutes * 60),
         Rig(folder, broker and broker.bootstrap, options.qdrant, **settings) as rig,
