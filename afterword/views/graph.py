@@ -51,7 +51,11 @@ def resolve(memories: Sequence[Memory]) -> list[Node]:
     """The entities of one scope's memories, the most mentioned first, each with its memories in the given order."""
     passages = [Passage(memory) for memory in memories]
     usage = Usage(passages)
-    found = [(passage, references(passage, usage)) for passage in passages]
+    read = {passage.memory.id: references(passage, usage) for passage in passages}
+    found = [
+        (each, _upheld(read[each.memory.id], read.get(each.memory.superseded_by or "", [])))
+        for each in passages
+    ]
     directory = _Directory(found, usage)
     nodes: dict[Node, None] = {}
     for passage, own in found:
@@ -59,6 +63,21 @@ def resolve(memories: Sequence[Memory]) -> list[Node]:
             node.memories.append(passage.memory)
             nodes[node] = None
     return sorted(nodes, key=lambda node: (-len(node.memories), node.identity))
+
+
+def _upheld(old: list[Reference], new: Sequence[Reference]) -> list[Reference]:
+    """Without the relations that the next version gives to another name, or changes for the same name."""
+    stated = {(each.key[0], each.relation) for each in new if each.key and each.relation}
+
+    def is_overruled(name: str, relation: str) -> bool:
+        return (name, relation) not in stated and any(name == who or relation == what for who, what in stated)
+
+    overruled = {each.relation for each in old if each.key and is_overruled(each.key[0], each.relation)}
+    return [
+        each._replace(relation="") if each.relation in overruled else each
+        for each in old
+        if each.key or each.relation not in overruled
+    ]
 
 
 def _circle(relation: str) -> str:

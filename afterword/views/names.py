@@ -17,6 +17,9 @@ from afterword.views.words import Key, Word, key_of, split
 MAX_NAME_WORDS, MAX_NAME_CHARACTERS = 6, 80
 MAX_QUOTES, MAX_QUOTE_CHARACTERS = 2, 300
 
+SELF = "self"
+"""The relation of the name that a speaker gives as their own."""
+
 
 class Reference(NamedTuple):
     """A name, a relative of the speaker ("my sister"), or both."""
@@ -73,16 +76,16 @@ def _stated(passage: Passage) -> Iterator[Reference]:
     relation = english.RELATIONS.get(first, "")
     if relation and last != first:
         yield Reference(kind=_kind_of(relation), relation=relation)
-    value = split(memory.value)
+    # "Porto, Portugal" is Porto.
+    name = memory.value.partition(",")[0].strip()
+    value = split(name)
     if not 0 < len(value) <= 4 or value[0].key in english.NEVER_NAMES or value[0].key in english.RELATIONS:
         return
     if len({word.capital for word in value if word.key not in english.PARTICLES}) > 1:
         return
-    # "Porto, Portugal" is Porto.
-    name = memory.value.partition(",")[0].strip()
-    key = key_of(split(name))
+    key = key_of(value)
     if memory.attribute == "name":
-        yield Reference(key, name, "person", speaks=True)
+        yield Reference(key, name, "person", SELF, speaks=True)
     elif relation and (memory.attribute == f"{first}_name" or (last == first and value[0].capital)):
         yield Reference(key, name, _kind_of(relation), relation)
     elif last in english.VALUE_KINDS:

@@ -19,6 +19,7 @@ from afterword.text import digest
 from afterword.views.graph import Node, resolve
 from afterword.views.history import rivals, timeline
 from afterword.views.markdown import render
+from afterword.views.names import SELF
 from afterword.views.records import INDEX, Entities, Entity, EntityKind, Link, PageKind, ViewPage
 from afterword.views.topics import by_topic
 from afterword.views.words import fold
@@ -142,7 +143,11 @@ def _titles(node: Node) -> list[str]:
     for each in sorted(counts, key=lambda each: (-each.count(" "), each.islower(), -counts[each], each)):
         names.setdefault(fold(each), each)
     relations = sorted(node.relations)
-    roles = [f"my {which}" if whose == USER else f"{whose}'s {which}" for whose, which in relations]
+    roles = [
+        f"my {which}" if whose == USER else f"{whose}'s {which}"
+        for whose, which in relations
+        if which != SELF
+    ]
     if not names:
         return [roles[0][0].upper() + roles[0][1:]]
     title, *others = names.values()

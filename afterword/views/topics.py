@@ -17,12 +17,15 @@ _ATTRIBUTES = {
     "Preferences": "likes dislikes",
 }
 _BY_WORD = {word: title for title, words in _ATTRIBUTES.items() for word in words.split()}
+_VAGUE = ("", "has", "is", "does", "fact", "other", "general", "info", "note")
 _BY_KIND = {"preference": "Preferences", "episode": "Events", "instruction": "Instructions"}
 
 
 def by_topic(memories: Sequence[Memory]) -> dict[str, list[Memory]]:
     """By title. Any other attribute that several facts share is a topic of its own."""
-    others = Counter(_attribute(memory) for memory in memories if memory.attribute and not _usual(memory))
+    others = Counter(
+        _attribute(memory) for memory in memories if memory.attribute not in _VAGUE and not _usual(memory)
+    )
     shared = {attribute for attribute, count in others.most_common(MAX_OWN_TOPICS) if count > 1}
     topics = defaultdict(list)
     for memory in memories:

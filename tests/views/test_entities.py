@@ -1,6 +1,8 @@
 """Who and what memories name, and which names are one."""
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from msgspec.structs import asdict
 
 from afterword.memory import ScoredMemory
@@ -10,12 +12,12 @@ from afterword.views.hop import follow
 from tests.views.rig import NOW, entry, views
 
 
-def counts(*given):
-    return {each.title: len(each.memory_ids) for each in views(*given).entities().entities}
+def counts(*said):
+    return {each.title: len(each.memory_ids) for each in views(*said).entities().entities}
 
 
 @pytest.mark.parametrize(
-    ("given", "expected"),
+    ("said", "expected"),
     [
         ("I moved to New York in March.", {"New York": "place"}),
         ("Works at Bank of Ireland on Mondays", {"Bank of Ireland": "organisation"}),
@@ -35,8 +37,8 @@ def counts(*given):
         (entry("मुंबई में रहता है", "home", "मुंबई"), {"मुंबई": "place"}),
     ],
 )
-def test_what_a_memory_names(given, expected):
-    assert {each.title: each.kind for each in views(given).entities().entities} == expected
+def test_what_a_memory_names(said, expected):
+    assert {each.title: each.kind for each in views(said).entities().entities} == expected
 
 
 def test_every_way_to_name_a_person_leads_to_one_entity():
@@ -54,12 +56,13 @@ def test_every_way_to_name_a_person_leads_to_one_entity():
 
 
 @pytest.mark.parametrize(
-    ("given", "expected"),
+    ("said", "expected"),
     [
         (["Met Ana Silva", "Met Ana Costa", "Owes Ana money"], {"Ana Silva": 1, "Ana Costa": 1, "Ana": 1}),
         (["My sister Ana rows", "My colleague Ana sings"], {"Ana (sister)": 1, "Ana (colleague)": 1}),
         (["My sister Ana rows", "My colleague Ana Costa sings"], {"Ana": 1, "Ana Costa": 1}),
         (["My sister Ana rows", "My sister Eva sings", "My sister is ill"], {"Ana": 1, "Eva": 1}),
+        ([entry("Is Ana Silva", "name", "Ana Silva"), "My aunt Ana rows"], {"Ana Silva": 1, "Ana": 1}),
         (["My friend Ana rows", "My friend is ill"], {"Ana": 1}),
         (["My wife Eva rows", "Met Tom and his wife", "Tom's wife is ill"], {"Eva": 1, "Tom": 2}),
         (["My brother John rows", "Likes John Lennon"], {"John": 1, "John Lennon": 1}),
@@ -72,12 +75,12 @@ def test_every_way_to_name_a_person_leads_to_one_entity():
         ),
     ],
 )
-def test_what_could_be_two_stays_two(given, expected):
-    assert counts(*given) == expected
+def test_what_could_be_two_stays_two(said, expected):
+    assert counts(*said) == expected
 
 
 @pytest.mark.parametrize(
-    ("given", "expected"),
+    ("said", "expected"),
     [
         (["Met José", "Owes Jose money"], {"Jose": 2}),
         (["My girlfriend Eva rows", "My wife Eva sings"], {"Eva": 2}),
@@ -86,13 +89,56 @@ def test_what_could_be_two_stays_two(given, expected):
         ([entry("東京に住んでいる", "home", "東京"), "東京の寿司が好き"], {"東京": 2}),
     ],
 )
-def test_what_is_one_is_joined(given, expected):
-    assert counts(*given) == expected
+def test_what_is_one_is_joined(said, expected):
+    assert counts(*said) == expected
 
 
 def test_a_quote_can_name_a_relative_and_adds_nobody_else():
     told = entry("The user's sister is a nurse", quote="my sister Ana is a nurse, unlike Tom")
     assert counts(told) == {"Ana": 1}
+
+
+@pytest.mark.parametrize(
+    ("corrected", "expected"),
+    [
+        ("My sister is called Eva", {"Eva": ["my sister"], "Ana": []}),
+        ("My cousin Ana rows", {"Ana": ["my cousin"]}),
+        ("Ana sings", {"Ana": ["my sister"]}),
+    ],
+)
+def test_a_correction_moves_a_relation(corrected, expected):
+    new = entry(corrected, day=1)
+    old = entry("My sister Ana rows", status="superseded", superseded_by=new.id)
+    assert {each.title: each.aliases for each in views(old, new).entities().entities} == expected
+
+
+SOUP = [
+    "my",
+    "her",
+    "a",
+    "the",
+    "of",
+    "sister",
+    "sister's",
+    "name",
+    "is",
+    "called",
+    "Ana",
+    "Dr.",
+    "lives",
+    ",",
+    ".",
+]
+phrases = st.lists(st.sampled_from(SOUP), max_size=6).map(" ".join)
+attributes = st.sampled_from(["", "name", "home", "sister", "sister_name"])
+
+
+@settings(max_examples=60, derandomize=True)
+@given(st.lists(st.tuples(phrases, attributes, phrases), max_size=3))
+@example([("Rows", "home", ", Ana")])
+def test_any_words_give_entities_with_a_title_and_a_memory(rows):
+    for each in views(*(entry(*row) for row in rows)).entities().entities:
+        assert each.title and each.memory_ids
 
 
 def test_links_and_the_timeline_cite_their_memories():
