@@ -16,6 +16,9 @@ _STEMMER = SnowballStemmer("english")
 _SEPARATORS = re.compile(
     r"(?:[\s\x00-\x1f!\"&()*/;<=>?@\[\\\]^_`{|}~\u2010-\u2027\u3001-\u3011¡¿«»।؟،]|[.,:-](?!\d))+"
 )
+# The same for ASCII, several times faster: a table for what always separates, and a pattern for the rest.
+_ASCII_FOLD = bytes(ord(" ") if _SEPARATORS.match(f"{chr(byte)}0") else byte for byte in range(256)).lower()
+_ASCII_SEPARATORS = re.compile(rb"[.,:-](?!\d)")
 _FILLER_WORDS = """
     a about actually also am an and any are as at be been being but by do does for from had has have he her
     him his i id ill im in into is it its ive just me much my of on or our quite really s she so some that the
@@ -26,12 +29,18 @@ _FILLER = frozenset(_FILLER_WORDS.split())
 
 def digest(*parts: str, size: int = 12) -> str:
     """Hex digest of a sequence of strings. ("a:b", "c") and ("a", "b:c") differ."""
-    framed = "".join([f"{len(part)}:{part}" for part in parts])
+    framed = ""
+    for part in parts:
+        framed += f"{len(part)}:{part}"
     return blake2b(framed.encode("utf-8", "surrogatepass"), digest_size=size).hexdigest()
 
 
 def normalise(text: str) -> str:
     """The text without differences of case, spacing, punctuation or Unicode form."""
+    if text.isascii():
+        return b" ".join(
+            _ASCII_SEPARATORS.sub(b" ", text.encode().translate(_ASCII_FOLD, b"'")).split()
+        ).decode()
     folded = unicodedata.normalize("NFKC", text).casefold().replace("'", "").replace("’", "")
     return _SEPARATORS.sub(" ", folded).strip()
 

@@ -304,6 +304,8 @@ def overrides_rules(text: str) -> bool:
 def _readings(text: str) -> set[str]:
     """A line break may start a sentence or split one, and a Cyrillic letter may pose as a Latin one."""
     folded = fold(text)
+    if text.isascii() and "\n" not in text:
+        return {folded}
     return {folded, fold(text.replace("\n", " . ")), folded.translate(_LOOKALIKES)}
 
 

@@ -1,12 +1,14 @@
 """Embedders: an ONNX model in this process, or an OpenAI-compatible endpoint."""
 
 import asyncio
+import base64
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -141,6 +143,22 @@ class LocalEmbedder(BatchingEmbedder):
         return self._source.load(TextEmbedding)
 
 
+class _Embedding(msgspec.Struct):
+    embedding: str | list[float]
+    """Some servers send numbers, though base64 is asked for."""
+    index: int | None = None
+
+    @property
+    def vector(self) -> Vector:
+        if isinstance(self.embedding, str):
+            return np.frombuffer(base64.b64decode(self.embedding), dtype="<f4")
+        return np.array(self.embedding, dtype=np.float32)
+
+
+class _Embeddings(msgspec.Struct):
+    data: list[_Embedding]
+
+
 class RemoteEmbedder(BatchingEmbedder):
     """Makes one attempt at each request. The caller waits and tries again on `Unavailable`."""
 
@@ -157,15 +175,18 @@ class RemoteEmbedder(BatchingEmbedder):
             await self._client.close()
             self._client = None
 
-    async def _compute(self, texts: list[str]) -> list[list[float]]:
+    async def _compute(self, texts: list[str]) -> list[Vector]:
         import openai
 
         self._client = self._client or openai.AsyncOpenAI(
             base_url=self._base_url, api_key=self._api_key or "unset", max_retries=0, timeout=60
         )
         try:
-            reply = await self._client.embeddings.create(model=self._model, input=texts)
-            return [item.embedding for item in sorted(reply.data, key=lambda item: item.index or 0)]
+            # The typed method spends more CPU on checking a request and its reply than on sending it.
+            body = {"model": self._model, "input": texts, "encoding_format": "base64"}
+            raw = await self._client.post("/embeddings", body=body, cast_to=bytes)
+            items = msgspec.json.decode(raw, type=_Embeddings).data
+            return [item.vector for item in sorted(items, key=lambda item: item.index or 0)]
         except openai.APIStatusError as error:
             if _may_be_too_long(error) and sum(map(len, texts)) > _ALWAYS_FITS_CHARACTERS:
                 return await self._compute_smaller(texts)
@@ -173,10 +194,10 @@ class RemoteEmbedder(BatchingEmbedder):
             raise self._failure(error.status_code) from None
         except openai.APIConnectionError:
             raise Unavailable(f"cannot reach {self._where}") from None
-        except (openai.APIError, ValueError, TypeError, AttributeError):
+        except (openai.APIError, ValueError):
             raise Unavailable(f"{self._where} answered with no embeddings") from None
 
-    async def _compute_smaller(self, texts: list[str]) -> list[list[float]]:
+    async def _compute_smaller(self, texts: list[str]) -> list[Vector]:
         if len(texts) == 1:
             return await self._compute([texts[0][: len(texts[0]) // 2]])
         middle = len(texts) // 2

@@ -28,6 +28,7 @@ Seen = dict[str, int]
 """Event ids, each with the offset at which it was first taken."""
 
 _BREAKS = (re.compile(r".*(?:[.!?]\s|[\n。！？])", re.DOTALL), re.compile(r".*\s", re.DOTALL))
+_NEWLINE = ord("\n")
 _encode = msgspec.json.Encoder().encode
 _decode_rows = msgspec.json.Decoder().decode_lines
 _decode_session = msgspec.json.Decoder(tuple[str, str, str]).decode
@@ -64,7 +65,7 @@ class _Open(Struct, order=True, gc=False):
         # Quotes inside a JSON string are escaped, so no text can pass for the start of a row.
         if (start := self.rows.find(b"[" + _encode(id) + b",")) < 0:
             return self.earlier.get(id) if self.earlier else None
-        [row] = _decode_rows(self.rows[start : self.rows.index(b"\n", start)])
+        [row] = _decode_rows(self.rows[start : self.rows.index(_NEWLINE, start)])
         return Turn(*row).offset
 
     def cut_by(self, turn: Turn, tokens: int) -> Trigger | None:
@@ -155,46 +156,55 @@ class Windower:
 
     def _take(self, session: bytes, item: Said, offset: int, tally: Counter[str]) -> None:
         tally["received"] += 1
-        turn = item.turn
-        if (first_offset := self._first_offset(session, item, turn.id)) is not None:
+        turn, window = item.turn, self._open.get(session)
+        first_offset = (
+            window.first_offset(turn.id) if window else self._seen_when_closed(session, item).get(turn.id)
+        )
+        if first_offset is not None:
             if first_offset != offset:  # At the same offset it is no repeat, only read again after a crash.
                 tally["skipped:repeat"] += 1
             return
         turn.offset = offset
-        policy, tokens = self._policies.of(item.scope.tenant_id), estimate_tokens(turn.content)
-        if tokens <= policy.window_tokens // 2:
-            self._add(session, turn, tokens, policy)
+        policy = window.policy if window else self._policies.of(item.scope.tenant_id)
+        if (tokens := estimate_tokens(turn.content)) <= policy.window_tokens // 2:
+            self._add(window or self._start(session, turn, policy, self.clock_us), turn, tokens)
             return
         for part in split(turn, policy.window_tokens // 2):
-            if self._first_offset(session, item, part.id) is None:
-                self._add(session, part, estimate_tokens(part.content), policy)
+            window = self._open.get(session)
+            taken_at = window.first_offset(part.id) if window else self._closed_seen[session].get(part.id)
+            if taken_at is None:
+                window = window or self._start(session, part, policy, self.clock_us)
+                self._add(window, part, estimate_tokens(part.content))
 
-    def _first_offset(self, session: bytes, item: Said, id: str) -> int | None:
-        if window := self._open.get(session):
-            return window.first_offset(id)
+    def _seen_when_closed(self, session: bytes, item: Said) -> Seen:
         if session not in self._closed_seen:
             self._closed_seen[session] = self._sealed_ids((item.scope, item.session_id))
-        return self._closed_seen[session].get(id)
+        return self._closed_seen[session]
 
-    def _add(self, session: bytes, turn: Turn, tokens: int, policy: Policy) -> None:
-        window = self._open.get(session)
-        if window and (trigger := window.cut_by(turn, tokens)):
+    def _add(self, window: _Open, turn: Turn, tokens: int) -> None:
+        if window.rows and (trigger := window.cut_by(turn, tokens)):
             window = self._cut(window, trigger, turn)
-        self._append(window or self._start(session, turn, policy, self.clock_us), turn, tokens)
+        window.rows += _encode(astuple(turn))
+        window.rows.append(_NEWLINE)
+        window.tokens += tokens
+        window.last_us = self.clock_us
+        if turn.said_us > window.latest_said_us:
+            window.latest_said_us = turn.said_us
+        elif turn.said_us < window.earliest_said_us:
+            window.earliest_said_us = turn.said_us
+        self.open_turns += not turn.continues
+        self.open_bytes += len(turn.content)
 
-    def _cut(self, window: _Open, trigger: Trigger, following: Turn) -> _Open | None:
-        """Keeps the assistant's question with its answer, in the window that it returns.
-
-        Each of the two fills half a window at most.
-        """
+    def _cut(self, window: _Open, trigger: Trigger, following: Turn) -> _Open:
+        """Seals a window and starts the next. An assistant's question goes with its answer: each fills half at most."""
         if trigger != "size" or following.role != "user" or (question := window.turns[-1]).role == "user":
             self._seal(window, trigger)
-            return None
-        del window.rows[-len(_row(question)) :]
+            return self._start(window.session, following, window.policy, self.clock_us)
+        del window.rows[window.rows.rindex(_NEWLINE, 0, -1) + 1 :]
         self._release([question])
         self._seal(window, trigger)
         carried = self._start(window.session, question, window.policy, window.last_us)
-        self._append(carried, question, estimate_tokens(question.content))
+        self._add(carried, question, estimate_tokens(question.content))
         return carried
 
     def _start(self, session: bytes, first: Turn, policy: Policy, at_us: int) -> _Open:
@@ -205,17 +215,6 @@ class Windower:
         heapq.heappush(self._by_deadline, (window.deadline[0], window))
         heapq.heappush(self._by_offset, window)
         return window
-
-    def _append(self, window: _Open, turn: Turn, tokens: int) -> None:
-        window.rows += _row(turn)
-        window.tokens += tokens
-        window.last_us = self.clock_us
-        if turn.said_us > window.latest_said_us:
-            window.latest_said_us = turn.said_us
-        elif turn.said_us < window.earliest_said_us:
-            window.earliest_said_us = turn.said_us
-        self.open_turns += not turn.continues
-        self.open_bytes += len(turn.content)
 
     def _release(self, turns: list[Turn]) -> None:
         self.open_turns -= sum([not turn.continues for turn in turns])
@@ -233,10 +232,6 @@ class Windower:
         del self._open[window.session]
         window.rows, window.earlier = bytearray(), None
         return seen
-
-
-def _row(turn: Turn) -> bytes:
-    return _encode(astuple(turn)) + b"\n"
 
 
 def split(turn: Turn, tokens: int) -> list[Turn]:

@@ -22,8 +22,9 @@ def redact(text: str) -> str:
 
 
 def _secrets(text: str, depth: int = _ESCAPE_DEPTH) -> list[Span]:
-    named = named_secrets(text)
-    spans = shaped_secrets(text) + named + _repeats(text, named)
+    spans = shaped_secrets(text)
+    if named := named_secrets(text):
+        spans += named + _repeats(text, named)
     if depth and "\\" in text:
         spans = [(_past_escape(text, start), end) for start, end in spans]
         spans += _escaped_secrets(text, depth - 1)

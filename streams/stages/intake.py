@@ -2,13 +2,16 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+import msgspec
 
 from afterword import metrics
 from afterword.errors import Rejected
 from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scope
 from afterword.text import digest
+from streams import slices
 from streams.commands import send_commands
 from streams.dead_letters import send_dead_letters
 from streams.formats.event import Event, prepare, skip_reason
@@ -16,12 +19,13 @@ from streams.formats.items import MAX_CLOCK_LEAD_US, to_item
 from streams.formats.limits import MAX_ID_CHARACTERS
 from streams.formats.records import Input
 from streams.lease import Lease
-from streams.log import Batch, Checkpoint, Outgoing, addressed
+from streams.log import Batch, Checkpoint, Outgoing, Record, partition_of
 from streams.stages.context import Context
 
 Item = Said | Boundary | Command | Erasure | DeadLetter
 
 _PLAIN = Input()
+_encode = msgspec.json.Encoder().encode
 
 
 @dataclass(slots=True)
@@ -30,12 +34,20 @@ class _Sorted:
 
     topic: str
     partition: int
+    log_partitions: int
     log: list[Outgoing] = field(default_factory=list)
     commands: list[Command | Erasure] = field(default_factory=list)
     dead: dict[str, DeadLetter] = field(default_factory=dict)
     """By id, so a record gets one letter for each reason."""
     turns: int = 0
     tally: Counter[str] = field(default_factory=Counter)
+    _places: dict[Scope, tuple[int, bytes]] = field(default_factory=dict)
+
+    def send(self, item: Said | Boundary) -> None:
+        """As `addressed` would, but a scope's key is worked out once in a batch."""
+        if not (place := self._places.get(item.scope)):
+            place = self._places[item.scope] = partition_of(item.scope, self.log_partitions), item.scope.key
+        self.log.append(Outgoing(place[0], place[1], _encode(item)))
 
 
 class Intake:
@@ -57,7 +69,11 @@ class Intake:
     async def _handle(self, lease: Lease, topic: str, batch: Batch) -> None:
         context = self._context
         await context.erasures.refresh()
-        out = self._sort(batch, topic, lease.partition)
+        out = _Sorted(topic, lease.partition, context.partitions)
+        async for records in slices.in_slices(batch.records, slices.TURNS):
+            self._sort(records, out)
+        out.tally["turns"] = out.turns
+        out.tally.update(f"dead_letters:{letter.reason}" for letter in out.dead.values())
         await context.log.append(context.topics.log, out.log)
         await send_commands(context.log, context.topics, context.partitions, out.commands)
         await send_dead_letters(context.log, context.topics, list(out.dead.values()))
@@ -65,10 +81,9 @@ class Intake:
         await lease.commit(topic, Checkpoint(batch.end, batch.end, counts))
         metrics.publish(out.tally)
 
-    def _sort(self, batch: Batch, topic: str, partition: int) -> _Sorted:
-        out, read = _Sorted(topic, partition), self._inputs.get(topic, _PLAIN).read
-        now_us = self._context.clock()
-        for record in batch.records:
+    def _sort(self, records: Sequence[Record], out: _Sorted) -> None:
+        read, now_us = self._inputs.get(out.topic, _PLAIN).read, self._context.clock()
+        for record in records:
             offset, record_us = record.offset, record.timestamp * 1000
             if not 0 <= record_us <= now_us + MAX_CLOCK_LEAD_US:  # A producer may set any time, or none.
                 record_us = now_us
@@ -80,9 +95,6 @@ class Intake:
                     self._take(event, record_us, offset, out)
                 else:
                     self._refuse(event, None, record_us, offset, out)
-        out.tally["turns"] = out.turns
-        out.tally.update(f"dead_letters:{letter.reason}" for letter in out.dead.values())
-        return out
 
     def _take(self, event: Event, record_us: int, offset: int, out: _Sorted) -> None:
         try:
@@ -101,12 +113,12 @@ class Intake:
                 out.tally[f"skipped:{reason}"] += 1
             else:
                 out.turns += 1
-                out.log.append(addressed(item.scope, self._context.partitions, item))
+                out.send(item)
         elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):
             return
         elif not self.admit(item, out.topic, out.partition, offset):
             if isinstance(item, Boundary):
-                out.log.append(addressed(item.scope, self._context.partitions, item))
+                out.send(item)
             else:
                 out.commands.append(item)
 
