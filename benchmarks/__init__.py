@@ -1,0 +1,1 @@
+"""Measurements of Afterword. docs/performance.md gives the method and the results."""

@@ -1,0 +1,111 @@
+"""Measure Afterword beside its peers, and print the tables. Exits 1 if a target is missed. Needs Linux."""
+
+import argparse
+import asyncio
+import importlib.util
+import inspect
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+from platformdirs import user_cache_path
+
+from benchmarks.bench import Bench
+from benchmarks.results import table
+from service.logs import configure_logs
+
+SECTIONS = {
+    "bill": "locomo",
+    "stream": "memora",
+    "extraction": "memora",
+    "sessions": "memora",
+    "growth": "memora",
+    "store": None,
+    "startup": None,
+}
+"""Each with the data set that it needs."""
+SECTION_LIMIT_SECONDS = 1200
+
+
+def parse():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")
+    add("--locomo", type=Path, help="a folder with events.jsonl and observations.jsonl")
+    add("--memora", type=Path, help="a folder with monthly.events.jsonl.gz")
+    add(
+        "--peers",
+        type=Path,
+        default=user_cache_path("afterword") / "peers",
+        help="where to install the peers",
+    )
+    add("--kafka", metavar="HOST:PORT", help="a broker on which to leave topics, instead of one for this run")
+    add("--scale", type=float, default=1, help="multiplies every size; the targets are set for 1")
+    add("--json", type=Path, metavar="FILE", help="also write the figures here")
+    add("--plot", type=Path, metavar="FILE", help="draw `bill` and `stream` here; needs matplotlib")
+    options = parser.parse_args()
+    options.sections = options.sections or list(SECTIONS)
+    for name in options.sections:
+        if name not in SECTIONS:
+            parser.error(f"there is no section {name!r}")
+        if (data := SECTIONS[name]) and not ((folder := getattr(options, data)) and folder.is_dir()):
+            parser.error(f"the section {name} needs a folder as --{data}")
+    if options.plot and not {"bill", "stream"} & set(options.sections):
+        parser.error("--plot needs the section bill or stream")
+    if options.plot and not importlib.util.find_spec("matplotlib"):
+        parser.error("--plot needs matplotlib")
+    if not options.scale > 0:
+        parser.error("--scale must be above 0")
+    return options
+
+
+def give_up(number, _):
+    """Unwinds, so that every process of the run is ended."""
+    sys.exit(
+        f"a section took over {SECTION_LIMIT_SECONDS} seconds" if number == signal.SIGALRM else "stopped"
+    )
+
+
+def run(name, bench):
+    signal.alarm(SECTION_LIMIT_SECONDS)
+    started, outcome = time.monotonic(), importlib.import_module(f"benchmarks.sections.{name}").measure(bench)
+    result = asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome
+    print(f"## {name} ({time.monotonic() - started:.0f} s)\n\n{table(result.rows)}\n", flush=True)
+    return result
+
+
+def main():
+    options, results = parse(), {}
+    configure_logs("error")
+    for name in [name for name in os.environ if name.startswith(("AFTERWORD_", "OPENAI_"))]:
+        del os.environ[name]
+    for number in (signal.SIGALRM, signal.SIGTERM):
+        signal.signal(number, give_up)
+    with TemporaryDirectory(prefix="afterword-bench-") as scratch:
+        bench = Bench(
+            Path(scratch),
+            options.locomo,
+            options.memora,
+            options.peers.absolute(),
+            options.kafka,
+            options.scale,
+        )
+        with bench.stack:
+            for name in options.sections:
+                results[name] = run(name, bench)
+                if options.json:
+                    options.json.write_bytes(msgspec.json.format(msgspec.json.encode(results)))
+    targets = [target for result in results.values() for target in result.targets]
+    print(f"## Targets\n\n{table([target.row for target in targets])}")
+    if options.plot:
+        from benchmarks.plot import draw
+
+        draw(results, options.plot)
+    return not all(target.met for target in targets)
+
+
+sys.exit(main())

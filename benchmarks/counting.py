@@ -1,0 +1,114 @@
+"""The counting model server's scripts. Every system gets the same facts, each in its own reply format."""
+
+import base64
+import json
+import os
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from afterword.text import terms
+from tests.support.model_server import Reply, claim, claims_reply, verdicts_reply
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class Fact(NamedTuple):
+    text: str
+    said: str
+    """The content of the turn that it comes from."""
+
+
+class Bill:
+    """Gives each fact once, in answer to the first request that holds its turn, and counts what is sent."""
+
+    def __init__(self, facts):
+        self.counts, self.embedded, self.fixed_prefix = Counter(), Counter(), None
+        self._facts = list(facts)
+
+    def __call__(self, request):
+        body = request.body
+        schemas = [body[name] for name in ("tools", "response_format") if name in body]
+        prompt = "".join([*map(_compact, schemas), *(each["content"] or "" for each in body["messages"])])
+        if request.purpose == "arbiter":
+            reply = verdicts_reply()
+        else:
+            reply = self._extraction(request, prompt)
+            self.fixed_prefix = os.path.commonprefix([self.fixed_prefix or prompt, prompt])  # noqa: RUF071
+        self.counts.update(
+            calls=1,
+            prompt_tokens=len(prompt) / CHARACTERS_PER_TOKEN,
+            reply_tokens=len(reply.content) / CHARACTERS_PER_TOKEN,
+        )
+        return reply
+
+    def _extraction(self, request, prompt):
+        if turns := {turn.content: turn for turn in request.turns}:
+            facts = self._take(turns)
+            return claims_reply(*(claim(turns[each.said], each.text, quote=_quote(each)) for each in facts))
+        facts = self._take(prompt)
+        if "tools" in request.body:
+            return _tool_calls(request, [json.dumps({"content": each.text}) for each in facts])
+        return Reply(
+            json.dumps({"memory": [{"id": str(n), "text": each.text} for n, each in enumerate(facts)]})
+        )
+
+    def _take(self, shown):
+        taken = [fact for fact in self._facts if fact.said in shown]
+        self._facts = [fact for fact in self._facts if fact not in taken]
+        self.counts["facts"] += len(taken)
+        return taken
+
+    def embeddings(self, embedder):
+        """The script for embedding requests."""
+
+        def script(request):
+            texts = request.body["input"]
+            self.counts["embedding_calls"] += 1
+            self.embedded.update(texts)
+            return _Embedding(embedder, request).reply
+
+        return script
+
+
+class _Embedding:
+    """A reply that is held until its vectors are ready, since a script must not block."""
+
+    def __init__(self, embedder, request):
+        self._embedder, self._request, self.reply = embedder, request, Reply(hold=self)
+
+    async def wait(self):
+        body = self._request.body
+        vectors = np.array(await self._embedder.embed(body["input"]))
+        if body.get("encoding_format") == "base64":
+            rows = [base64.b64encode(row.tobytes()).decode() for row in vectors.astype("<f4")]
+        else:
+            rows = vectors.round(9).tolist()
+        self.reply.body = {"data": [{"index": index, "embedding": row} for index, row in enumerate(rows)]}
+
+
+def _quote(fact):
+    """The prompt asks for a brief quote: the sentence that shares most words with the fact."""
+    words = set(terms(fact.text))
+    return max(re.split(r"(?<=[.!?]) ", fact.said), key=lambda sentence: len(words & set(terms(sentence))))
+
+
+def _tool_calls(request, arguments):
+    calls = [
+        {"id": f"call-{number}", "type": "function", "function": {"name": "Memory", "arguments": each}}
+        for number, each in enumerate(arguments)
+    ]
+    choice = {"index": 0, "message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "stop"}
+    body = {
+        "id": "scripted",
+        "object": "chat.completion",
+        "model": request.body["model"],
+        "choices": [choice],
+    }
+    return Reply("".join(arguments), body=body)
+
+
+def _compact(schema):
+    return json.dumps(schema, separators=(",", ":"))
