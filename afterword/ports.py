@@ -23,7 +23,7 @@ class Findings:
     skipped: str | None = None
     """Why the window was not read at all, as a fixed word."""
     fingerprint: str | None = None
-    """Set when they come from another generation: that of the extraction there, or empty if it has expired."""
+    """Set when they come from another generation: that of the extraction there."""
 
 
 class Extractor(Protocol):

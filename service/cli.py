@@ -3,6 +3,7 @@
 import typer
 
 from service.commands import (
+    agents,
     context,
     control,
     demo,
@@ -14,6 +15,7 @@ from service.commands import (
     replay,
     serve,
     status,
+    views,
     worker,
 )
 
@@ -30,8 +32,10 @@ for module in (
     ingest,
     worker,
     serve,
+    agents,
     memories,
     context,
+    views,
     control,
     keys,
     status,

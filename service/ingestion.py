@@ -6,11 +6,11 @@ import contextlib
 from msgspec.structs import replace
 from rich.progress import Progress
 
+from service.chores import chores
 from service.pipeline import Pipeline
 from service.progress import gave_up, run_until
 from service.publishing import Files, progress_bar, publish_files
 from service.runtime import Runtime
-from service.upkeep import upkeep
 from streams.status import Reading, Status, passed, read_generation, settled, summarise
 
 
@@ -41,7 +41,7 @@ async def finish(runtime: Runtime) -> None:
 
 
 async def _work_off(runtime: Runtime, pipeline: Pipeline, progress: Progress) -> Reading | None:
-    async with upkeep(runtime):
+    async with chores(runtime):
         return await run_until(runtime, pipeline.run, _all_settled(runtime), progress)
 
 

@@ -13,9 +13,9 @@ from afterword.errors import Misconfigured
 from service.api.access import Services
 from service.api.app import create_app
 from service.api.guard import is_loopback
+from service.chores import chores
 from service.pipeline import Pipeline
 from service.runtime import Runtime
-from service.upkeep import upkeep
 from service.waiting import beside
 
 logger = structlog.get_logger()
@@ -38,17 +38,17 @@ async def serve(runtime: Runtime, stop: asyncio.Event) -> None:
         raise Misconfigured(
             f"{settings.host} is not a loopback address, so it needs a key: run `afterword keys create --tenant T`"
         )
-    with _listener(settings.host, settings.port) as listener:
+    with listen(settings.host, settings.port) as listener:
         await runtime.reader()
-        async with upkeep(runtime, services.audit):
+        async with chores(runtime, services.audit):
             if not runtime.embedded:
-                return await _answer(app, listener, stop)
+                return await answer(app, listener, stop)
             pipeline, drain = Pipeline(runtime), asyncio.Event()
             await pipeline.prepare()
-            return await beside(_answer(app, listener, stop), pipeline.run(drain), drain)
+            return await beside(answer(app, listener, stop), pipeline.run(drain), drain)
 
 
-async def _answer(app: FastAPI, listener: socket.socket, stop: asyncio.Event) -> None:
+async def answer(app: FastAPI, listener: socket.socket, stop: asyncio.Event) -> None:
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -70,7 +70,7 @@ async def _answer(app: FastAPI, listener: socket.socket, stop: asyncio.Event) ->
         stopping.cancel()
 
 
-def _listener(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

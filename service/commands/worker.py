@@ -25,9 +25,9 @@ def worker(
 
     import structlog
 
+    from service.chores import chores
     from service.pipeline import Pipeline
     from service.probes import ending_if_blocked, serve_probes
-    from service.upkeep import upkeep
     from streams.topics import STAGES
 
     asked = {name.strip() for name in stages.split(",")}
@@ -52,7 +52,7 @@ def worker(
                     raise
                 logger.warning("running without metrics", cause=str(error))
         logger.info("starting", stages=names, log=settings.kafka_bootstrap or "embedded")
-        async with ending_if_blocked(settings.stuck_seconds), upkeep(runtime):
+        async with ending_if_blocked(settings.stuck_seconds), chores(runtime):
             await pipeline.run(stop)
         logger.info("stopped")
 

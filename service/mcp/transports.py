@@ -15,7 +15,7 @@ from afterword.wire import Caller
 from service.api.access import Services, Who, require_reach
 from service.api.guard import MAX_BODY_BYTES, Guard, is_loopback
 from service.api.replies import handle_failures
-from service.api.server import _answer, _listener
+from service.api.server import answer, listen
 from service.audit import Audit
 from service.control import Control
 from service.keys import Keyring
@@ -42,9 +42,9 @@ async def serve_http(runtime: Runtime, scope: Scope | None, port: int, stop: asy
             "--http needs a key, unless it is on loopback with --tenant and --user:"
             " run `afterword keys create --tenant T --user U`"
         )
-    with _listener(host, port) as listener:
+    with listen(host, port) as listener:
         async with http_app(services, scope) as app:
-            await _answer(app, listener, stop)
+            await answer(app, listener, stop)
 
 
 @asynccontextmanager

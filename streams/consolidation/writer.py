@@ -57,7 +57,7 @@ async def take_over(context: Context, store: Store, lease: Lease) -> AsyncIterat
             lease.beat()
             latest = {entry.id: entry for entry in map(decode_entry, batch.records)}
             await store.write(
-                [_unless_erased(entry, context.erasures.until(entry.scope)) for entry in latest.values()]
+                [unless_erased(entry, context.erasures.until(entry.scope)) for entry in latest.values()]
             )
             await store.mark(partition, batch.end)
         yield MemoryWriter(store, writer, partition, end)
@@ -65,7 +65,7 @@ async def take_over(context: Context, store: Store, lease: Lease) -> AsyncIterat
         await writer.close()
 
 
-def _unless_erased(entry: Entry, until_us: int) -> Entry:
+def unless_erased(entry: Entry, until_us: int) -> Entry:
     """Erased text stays out of the store even while `memories` still holds it.
 
     A later record, or the erasure's own command, then replaces this stand-in.

@@ -20,7 +20,7 @@ from afterword.memory import Entry
 from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, Scope, Turn, Window
 from afterword.rules.changes import erased
 from streams.commands import Decided, Order, Tended
-from streams.consolidation.writer import _unless_erased
+from streams.consolidation.writer import unless_erased
 from streams.followers import Erasures
 from streams.formats.events import Event
 from streams.formats.items import to_item
@@ -146,7 +146,7 @@ def _letter(letter: DeadLetter, appended_us: int, until_us: int) -> DeadLetter:
 
 
 def _entry(entry: Entry, _: int, until_us: int) -> Entry:
-    return _unless_erased(entry, until_us)
+    return unless_erased(entry, until_us)
 
 
 _TOPICS: dict[str, tuple[Any, Blanker]] = {

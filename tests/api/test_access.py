@@ -107,7 +107,7 @@ async def test_without_keys_foreign_hosts_and_origins_are_refused(api):
 
 
 async def test_serve_refuses_an_open_address_without_keys(tmp_path, monkeypatch):
-    monkeypatch.delattr("service.api.server._listener")
+    monkeypatch.delattr("service.api.server.listen")
     async with Runtime(Settings(data_dir=tmp_path, host="0.0.0.0")) as runtime:
         with pytest.raises(Misconfigured, match="afterword keys create"):
             await serve(runtime, asyncio.Event())

@@ -3,8 +3,8 @@
 import pytest
 
 from afterword import Scope
+from service.chores import chores
 from service.remnants import kept_until
-from service.upkeep import upkeep
 from tests.api.rig import ANA, files_with, serving
 from tests.support.events import event, session, turn, write_events
 from tests.support.model_server import Hold, default_script
@@ -97,7 +97,7 @@ async def test_an_erasure_reaches_every_status_and_generation_and_outlives_a_rep
 
 
 async def test_an_erase_event_is_scrubbed_and_what_follows_it_stays(api):
-    async with upkeep(api.runtime):
+    async with chores(api.runtime):
         await api.stack.feed(session(f"I keep {MARKER}s."))
         await api.stack.feed(event("erase"), session("I keep bees.", id="s2"))
         await api.stack.until((api.runtime.data_dir / "afterword.scrubbed.json").exists)

@@ -20,19 +20,19 @@ _LAST_WAIT_SECONDS = 0.2
 
 
 @contextlib.asynccontextmanager
-async def upkeep(runtime: Runtime, audit: Audit | None = None) -> AsyncIterator[None]:
+async def chores(runtime: Runtime, audit: Audit | None = None) -> AsyncIterator[None]:
     """Runs beside the block. Embedded, erasures that were applied in it are scrubbed by its end."""
     audit = audit or Audit(runtime)
-    chores = [
+    tasks = [
         asyncio.create_task(_scrub_as_needed(runtime)),
         asyncio.create_task(_collect(audit)),
     ]
     try:
         yield
     finally:
-        for chore in chores:
-            chore.cancel()
-        await asyncio.wait(chores)
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
     if runtime.embedded:
         await audit.collect()
         await scrub(runtime, _LAST_WAIT_SECONDS, only_if_due=True)
