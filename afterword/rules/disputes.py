@@ -38,6 +38,8 @@ def candidates(draft: Entry, neighbours: Sequence[Neighbour]) -> list[Entry]:
 
 
 def _comparable(draft: Entry, entry: Entry) -> bool:
+    if entry.mentions[0].retires_us is not None:
+        return False  # A summary resembles many episodes, and is the same as none.
     days = {each.claims[0].happened_on for each in (draft, entry) if each.kind == "episode"} - {None}
     same_slot = draft.mentions[0].slot and draft.mentions[0].slot == entry.mentions[0].slot
     return normalise(draft.subject) == normalise(entry.subject) and len(days) < 2 and not same_slot

@@ -43,7 +43,7 @@ def sessions(*lines, **scope):
     ]
 
 
-def upkeep(model, **policy):
+def upkeep(model, /, **policy):
     return scripted(model) | {"tenants": {"acme": {"upkeep": True, "upkeep_quiet_seconds": 0.01} | policy}}
 
 
