@@ -58,7 +58,7 @@ def compose(
     ):
         _fill(chosen, lines, frame + int(share * (max_tokens - frame)))
     shown = _in_order(list(chosen.values()))
-    return Context(_block(shown) if shown else "", [line.memory for line in shown])
+    return Context(_block(shown) if frame <= max_tokens else "", [line.memory for line in shown])
 
 
 def _fill(chosen: dict[str, _Line], lines: Sequence[_Line], max_tokens: int) -> None:

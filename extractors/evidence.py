@@ -124,7 +124,10 @@ class Record:
         if position == 0:
             return ""
         before, answer = self._passages[position - 1], self._turns[position].content
-        if self._turns[position - 1].role == "user" or stance.confirms(sentence):
+        earlier = self._turns[position - 1]
+        if (earlier.role == "user" and earlier.name == self._turns[position].name) or stance.confirms(
+            sentence
+        ):
             return before.text
         if claim.retracts and not stance.agrees(answer):
             return before.text

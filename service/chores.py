@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sqlite3
 from collections.abc import AsyncIterator
 
 import structlog
@@ -17,6 +18,7 @@ POLL_SECONDS = 1
 RETRY_SECONDS = 30
 COLLECT_SECONDS = 600
 _LAST_WAIT_SECONDS = 0.2
+_PASSING = (AfterwordError, OSError, sqlite3.Error)
 
 
 @contextlib.asynccontextmanager
@@ -51,9 +53,9 @@ async def _scrub_as_needed(runtime: Runtime) -> None:
                 done = end
                 continue
             logger.warning("an erasure waits for generations", generations=behind)
-        except AfterwordError as error:
+        except _PASSING as error:
             logger.warning("an erasure waits", cause=str(error))
-        await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS)
 
 
 async def _collect(audit: Audit) -> None:
@@ -62,5 +64,5 @@ async def _collect(audit: Audit) -> None:
         await asyncio.sleep(COLLECT_SECONDS)
         try:
             await audit.collect()
-        except AfterwordError as error:
+        except _PASSING as error:
             logger.warning("the audit log waits", cause=str(error))

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Mapping
 from datetime import datetime
 
-from afterword.errors import Misconfigured
+from afterword.errors import Misconfigured, Unavailable
 from afterword.times import DAY, to_datetime
 from afterword.wire import Remnant
 from service.runtime import Runtime
@@ -31,7 +31,11 @@ async def _on_kafka(runtime: Runtime, erased_us: int) -> list[Remnant]:
     """The dates come from the broker, since a topic's settings may have changed after it was made."""
     from streams.kafka.log import KafkaLog
 
-    log, generations, shared = await runtime.log(), await runtime.generations(), runtime.topics
+    log, shared = await runtime.log(), runtime.topics
+    try:
+        generations = await runtime.generations()
+    except Unavailable:
+        return [Remnant(f"topics {shared.prefix}.*", None, "Kafka did not answer, so the dates are unknown.")]
     assert isinstance(log, KafkaLog)
     timed = "Ignored by every stage, and kept for the topic's retention."
     notes = dict.fromkeys(shared.inputs("intake"), "The platform's own topic. " + timed)

@@ -16,6 +16,7 @@ from sinks.catalog import Catalog, embedded_catalog, server_catalog
 from sinks.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from sinks.store import ScopedStore
 from streams.embedded.log import SqliteLog
+from streams.followers import Erasures
 from streams.generations import Generations
 from streams.kafka.connection import Connection
 from streams.log import Log, TopicSpec
@@ -119,7 +120,9 @@ class Runtime:
 
     async def publisher(self) -> Publisher:
         log = await self.log()
-        return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock)
+        erasures: Erasures = self._opened.setdefault("erasures", Erasures(log, self.topics.erasures))
+        await erasures.refresh()
+        return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock, erasures)
 
     def _remote_embedder(self, model: str, url: str) -> RemoteEmbedder:
         remote = RemoteEmbedder(model, url, reveal(self.settings.embedding_api_key))

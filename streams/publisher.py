@@ -2,8 +2,9 @@
 
 from afterword.errors import Rejected
 from afterword.records import DeadLetter, Scope
-from afterword.times import Clock
+from afterword.times import Clock, to_us
 from streams.dead_letters import send_dead_letters
+from streams.followers import Erasures
 from streams.formats.event import BOUNDARIES, ID_FIELDS, Event, prepare
 from streams.formats.values import as_id, as_text
 from streams.log import Log, Outgoing, addressed
@@ -11,6 +12,8 @@ from streams.stages.intake import bad_input
 from streams.topics import Topics
 
 FLUSH_BYTES = 2**20
+BLANK = "[erased]"
+"""Stands in for erased text on the input topic, where an event with no text would be rejected."""
 
 
 class Publisher:
@@ -20,9 +23,12 @@ class Publisher:
     lists and files give their turns ids, so that those can be sent again.
     """
 
-    def __init__(self, log: Log, topics: Topics, input_partitions: int, clock: Clock) -> None:
+    def __init__(
+        self, log: Log, topics: Topics, input_partitions: int, clock: Clock, erasures: Erasures | None = None
+    ) -> None:
         self.events = self.turns = self.rejected = 0
         self._log, self._topics, self._partitions, self._clock = log, topics, input_partitions, clock
+        self._erasures = erasures
         self._records: list[Outgoing] = []
         self._dead: list[DeadLetter] = []
         self._bytes = self._sent_us = 0
@@ -70,6 +76,9 @@ class Publisher:
     async def _queue(self, event: Event) -> None:
         # Always later than the last, so that events with no time of their own keep their order.
         event.sent_us = self._sent_us = max(self._clock(), self._sent_us + 1)
+        said_us = to_us(event.timestamp) if event.timestamp and self._erasures else event.sent_us
+        if event.content and self._erasures and self._erasures.cover(event.scope, said_us, event.sent_us):
+            event.content, event.name = BLANK, None
         self._records.append(addressed(event.scope, self._partitions, event))
         self._bytes += len(self._records[-1].value)
         if self._bytes >= FLUSH_BYTES:

@@ -51,7 +51,8 @@ class Session:
         if not self.reading:
             return ""
         try:
-            return self._client.context(self.scope, _short(query), max_tokens=self._context_tokens).text
+            found = self._client.context(self.scope, _short(query), max_tokens=self._context_tokens)
+            return found.text if found.memories else ""
         except ApiError as error:
             if not is_passing(error):
                 raise

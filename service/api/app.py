@@ -1,5 +1,6 @@
 """The application: routes, probes and the web page."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ from fastapi import APIRouter, FastAPI, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
+from prometheus_client.registry import Collector
 
 from afterword import metrics
 from service.api import events, oversight, reads, views, writes
@@ -92,4 +94,19 @@ async def ready(using: Using) -> Response:
 @_plain.get("/metrics")
 async def scrape(caller: Who) -> Response:
     require_reach(caller, caller.tenant_id, None)
-    return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
+    seen = CollectorRegistry()
+    seen.register(_OfTenant(caller.tenant_id))
+    return Response(generate_latest(seen), media_type=CONTENT_TYPE_LATEST)
+
+
+class _OfTenant(Collector):
+    """Every metric, without the series of other tenants. With no tenant, all of them."""
+
+    def __init__(self, tenant_id: str | None) -> None:
+        self._tenant_id = tenant_id
+
+    def collect(self) -> Iterator[Metric]:
+        for family in metrics.REGISTRY.collect():
+            if (own := self._tenant_id) is not None:
+                family.samples = [each for each in family.samples if each.labels.get("tenant", own) == own]
+            yield family

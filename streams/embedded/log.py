@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from afterword.errors import Misconfigured
+from afterword.errors import Misconfigured, Unavailable
 from afterword.times import Clock, wall_clock
 from streams.log import Batch, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
 
@@ -180,7 +180,10 @@ class SqliteLog:
         if durable != self._durable:
             self._db.execute("PRAGMA synchronous = " + ("FULL" if durable else "NORMAL"))
             self._durable = durable
-        self._db.execute("BEGIN IMMEDIATE")
+        try:
+            self._db.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"cannot write to the embedded log: {error}") from None
         with self._db:
             yield
 

@@ -24,9 +24,8 @@ from streams.consolidation.writer import unless_erased
 from streams.followers import Erasures
 from streams.formats.events import Event
 from streams.formats.items import to_item
+from streams.publisher import BLANK
 
-BLANK = "[erased]"
-"""Stands in on the input topic, where an event with no text would be rejected."""
 _PATIENCE_SECONDS = 60
 _ROWS_AT_ONCE = 2000
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from afterword import Scope
+from afterword import Scope, metrics
 from afterword.client import Conflict, Forbidden, Unauthorized
 from afterword.errors import Misconfigured
 from afterword.times import SECOND, wall_clock
@@ -135,3 +135,10 @@ async def test_replicas_on_kafka_share_keys_tokens_writes_and_the_audit_log(tmp_
         ]
         entries = (await one.client_for(key).audit("acme", "u1")).entries
         assert [each.action for each in entries] == ["erase", "correct"]
+
+
+async def test_a_tenants_key_sees_no_other_tenants_series(api):
+    for tenant in ("acme", "globex"):
+        metrics.TENANT_TURNS.labels(tenant).inc()
+    text = (await api.http_for(await api.key()).get("/metrics")).text
+    assert 'tenant="acme"' in text and "globex" not in text

@@ -147,3 +147,11 @@ def test_a_topic_with_no_bound_gets_no_date():
     assert (
         kept_until(timed | {"cleanup.policy": "compact", "max.compaction.lag.ms": str(2**63 - 1)}, 0) is None
     )
+
+
+async def test_erased_turns_that_are_sent_again_reach_no_file(api):
+    said = session(f"I keep {MARKER}s.", at="2026-03-02")
+    await api.stack.feed(said)
+    assert (await api.client.publish([event("erase")], wait=True)).applied
+    await api.stack.feed(said)
+    assert await residue(api) == []

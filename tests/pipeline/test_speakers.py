@@ -2,6 +2,7 @@
 
 from tests.pipeline.scripts import answering, fact
 from tests.support.events import event, session, turn
+from tests.support.model_server import claim, claims_reply
 
 
 async def test_the_assistants_words_are_context_and_never_evidence(stack, model):
@@ -80,3 +81,10 @@ async def test_claims_keep_their_language_and_still_supersede(stack, model):
     assert await stack.texts(all=True) == ["用户在青禾设计工作", french]
     await stack.feed(session("我跳槽到远山科技了。", id="s2"))
     assert await stack.texts() == [french, "用户目前在远山科技任职"]
+
+
+async def test_what_one_speaker_said_is_no_evidence_about_the_next(stack, model):
+    model.script = lambda request: claims_reply(claim(request.turns[1], "Is vegan"))
+    said = [turn("I'm vegan.", name="Noor"), turn("I have twins.", name="Tomas")]
+    await stack.feed(said, event("close", session_id="s1"))
+    assert (await stack.texts(), (await stack.status()).refused_by_reason) == ([], {"ungrounded": 1})
