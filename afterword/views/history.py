@@ -13,7 +13,8 @@ MAX_RIVALS = 4
 
 def timeline(memories: Sequence[Memory]) -> list[Moment]:
     """Oldest first. At one instant, an old value ends before the new one begins."""
-    timed = [pair for memory in memories for pair in _moments(memory)]
+    summaries = {each.id for each in memories if (each.kind, each.origin) == ("episode", "agent")}
+    timed = [pair for each in memories for pair in _moments(each, each.superseded_by in summaries)]
     timed.sort(key=lambda pair: (pair[0], pair[1].change != "ended", pair[1].memory_id))
     return [moment for _, moment in timed]
 
@@ -22,10 +23,10 @@ def ended_at(memory: Memory) -> datetime | None:
     return memory.expires_at if memory.status == "expired" else memory.valid_to
 
 
-def _moments(memory: Memory) -> Iterator[tuple[datetime, Moment]]:
+def _moments(memory: Memory, folded: bool) -> Iterator[tuple[datetime, Moment]]:
     start, end = memory.valid_from, ended_at(memory)
-    # What happened stays true when its memory expires, but not when it is corrected or called off.
-    if memory.kind == "episode" and memory.status != "superseded":
+    # What happened stays true when its memory expires or is folded, but not when it is corrected or called off.
+    if memory.kind == "episode" and (folded or memory.status != "superseded"):
         at = _event_time(memory) or start
         yield at, Moment(at.date(), "happened", memory.id, memory.text)
         return

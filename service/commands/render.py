@@ -64,6 +64,7 @@ def status_rows(status: Status) -> list[tuple[str, str]]:
         "dead-lettered": status.dead_lettered,
     }
     rates, freshness = status.per_turn, status.mean_freshness_seconds
+    upkeep = {name.removeprefix("upkeep_"): n for name, n in status.operations.items() if "upkeep_" in name}
     shares = ", ".join(f"{share:.0%} {fate}" for fate, share in status.shares.items())
     return [
         ("Generation", str(status.generation)),
@@ -74,6 +75,7 @@ def status_rows(status: Status) -> list[tuple[str, str]]:
         ),
         ("Claims", f"{status.claims:,} ({status.claims_per_memory or 0:g} per memory kept; {shares})"),
         *([("Freshness", f"{freshness:,g} s on average")] if freshness is not None else []),
+        *_if_any("Upkeep", upkeep),
         ("Dead letters open", f"{status.dead_letters_open:,}"),
         ("Turns are", ", ".join(f"{count:,} {place}" for place, count in places.items())),
         ("Open windows", f"{status.open_windows:,} ({status.open_window_bytes:,} bytes)"),

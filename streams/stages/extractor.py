@@ -31,7 +31,10 @@ _done = msgspec.msgpack.Decoder(tuple[int, dict[str, int]]).decode
 
 MAX_WAITING_BYTES = 8 * 2**20
 """How far a partition is read ahead, to find other users' windows behind a heavy one's."""
-_NOT_FOR_EXTRACTION = ("idle_seconds", "window_tokens", "window_seconds", "expired_retention_days")
+_NOT_FOR_EXTRACTION = (
+    *("idle_seconds", "window_tokens", "window_seconds", "expired_retention_days"),
+    *("upkeep", "upkeep_quiet_seconds", "upkeep_calls_per_day", "fold_after_days", "decay_after_days"),
+)
 
 
 class _Job(NamedTuple):
