@@ -242,7 +242,7 @@ class ModelClient:
             return classify(error.status_code, error.body, error.response.headers)
         except TimeoutError:
             return Fault("timeout", "diagnose")
-        except openai.APIConnectionError:  # The SDK's own timeout is one of these, and covers only connecting.
+        except openai.APIConnectionError:  # The SDK's own timeout, on connecting, is one.
             return Fault("unreachable", "diagnose")
         except (ValueError, RecursionError):
             return Fault("server_error", "diagnose", 200)
