@@ -1,6 +1,7 @@
 """Publishing files to the input topic: read them all, sort, then send."""
 
 import contextlib
+import hashlib
 import io
 import os
 import shutil
@@ -10,6 +11,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +20,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from afterword.errors import AfterwordError, Misconfigured, Rejected
+from streams.formats.archives import CHUNK_BYTES
 from streams.formats.dates import DateOrder, Dates
 from streams.formats.event import BOUNDARIES, Event, clean, fingerprint, prepare
 from streams.formats.files import UNNAMED_SESSION, Place, Reading, read_events
@@ -30,6 +33,11 @@ MAX_REPORTED_LINES = 100
 STEP = 1000
 """Events between two updates of the progress bar, and dead letters between two writes."""
 
+_MISSING: dict[str, Field] = {
+    "missing_tenant": "tenant_id",
+    "missing_user": "user_id",
+    "missing_session": "session_id",
+}
 _FLAGS = {
     "missing_tenant": "--tenant",
     "missing_user": "--user",
@@ -115,10 +123,11 @@ class _Source:
         self._guesses: set[str] = set()
         self._untimed_session: str | None = None
         self._usable = False
+        self._place: Place | None = None
 
     async def load(self, progress: Progress) -> None:
         try:
-            with _seekable(self._path) as file, self._sorter.source():
+            with _seekable(self._path) as file, self._sorter.source(cache(lambda: _digest(file))):
                 task = progress.add_task("Reading", total=file.seek(0, os.SEEK_END))
                 for count, (place, event) in enumerate(self._events(file), 1):
                     self._take(place, event)
@@ -147,6 +156,9 @@ class _Source:
         yield from islice(read_events(file, self._reading), done, None)
 
     def _take(self, place: Place, event: Event | Rejected) -> None:
+        if place != self._place:
+            self._place = place
+            self._sorter.start_object()
         if isinstance(event, Rejected):
             self._reject(place, event, None)
             return
@@ -160,11 +172,15 @@ class _Source:
             self._sorter.add(event)
 
     def _fill_in(self, event: Event) -> None:
+        """A field that `--field` names is never filled in: a mistyped path would make one user of many."""
+        named = self._files.fields
         is_bare = event.session_id == UNNAMED_SESSION or not (event.session_id or event.user_id)
-        if is_bare and (event.type == "turn" or event.type in BOUNDARIES):
+        if is_bare and "session_id" not in named and (event.type == "turn" or event.type in BOUNDARIES):
             event.session_id = self._session_for(event)
-        event.tenant_id = event.tenant_id or self._files.tenant
-        event.user_id = event.user_id or self._files.user
+        if "tenant_id" not in named:
+            event.tenant_id = event.tenant_id or self._files.tenant
+        if "user_id" not in named:
+            event.user_id = event.user_id or self._files.user
 
     def _session_for(self, event: Event) -> str:
         """A format with no sessions is one conversation. With no times either, its opening tells it from others."""
@@ -177,6 +193,8 @@ class _Source:
     def _reject(self, place: Place, error: Rejected, event: Event | None) -> None:
         self._publisher.reject(error, f"{self._name}:{place.member}".removesuffix(":"), place.line, event)
         advice = f"; give {_FLAGS[error.reason]}" if error.reason in _FLAGS else ""
+        if (missing := _MISSING.get(error.reason)) and missing in self._files.fields:
+            advice = f"; check --field {missing}={self._files.fields[missing]}"
         self._files.problem(f"{self._name}:{place}".removesuffix(":") + f": {error}{advice}")
 
     def _guessed(self, encoding: str) -> None:
@@ -185,6 +203,16 @@ class _Source:
             self._files.report(
                 f"{self._name} is not UTF-8 and was read as {encoding}; --encoding names another"
             )
+
+
+def _digest(file: BinaryIO) -> str:
+    """It may be asked for in the middle of reading, so the file keeps its position."""
+    position, whole = file.tell(), hashlib.blake2b()
+    file.seek(0)
+    while chunk := file.read(CHUNK_BYTES):
+        whole.update(chunk)
+    file.seek(position)
+    return whole.hexdigest()
 
 
 @contextlib.contextmanager

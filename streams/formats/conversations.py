@@ -2,10 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from afterword.text import digest
 from streams.formats.limits import MAX_MESSAGES, too_large
+from streams.formats.messages import is_tool_type, known_role
 from streams.formats.values import Object, first, invalid, parse_embedded
 
 _SESSION_NAMES = ("session_id", "conversation_id", "thread_id", "chat_id", "gen_ai.conversation.id")
+_MESSAGE_FIELDS = ("role", "from", "sender", "author", "content", "message", "data", "kwargs")
 _SPOKEN_TYPES = (None, "text", "multimodal_text")
 
 
@@ -43,13 +46,44 @@ def _messages(source: Object) -> tuple[list[Any], Any] | None:
         # Further outputs are other candidates for the same answer.
         return _list(source, "gen_ai.input.messages") + _list(source, "gen_ai.output.messages")[:1], None
     if isinstance(source.get("input"), list):
-        return source["input"] + _list(source, "output"), None
+        return _responses_call(source, source["input"]), None
     for name in ("chat_messages", "conversations", "conversation"):
         if isinstance(source.get(name), list):
             return source[name], first(source, "uuid", "id")
     if "mapping" in source or ("title" in source and ("create_time" in source or "current_node" in source)):
         return _shown_branch(source), source.get("id")
+    text = source.get("input")
+    # A tool call has an `input` too.
+    if (
+        isinstance(text, str)
+        and first(source, *_MESSAGE_FIELDS) is None
+        and not is_tool_type(source.get("type"))
+    ):
+        asked = _list(source, "input") if text.startswith('[{"') else [{"role": "user", "content": text}]
+        return _responses_call(source, asked), None
     return None
+
+
+def _responses_call(source: Object, asked: list[Any]) -> list[Any]:
+    """A reply is often sent back without its `id`, so in a whole history it is known by its text.
+
+    A call that continues a stored conversation holds only what is new, which is named for that call.
+    """
+    answered = _list(source, "output")
+    messages = asked + answered
+    if (continued := first(source, "previous_response_id", "conversation")) is None:
+        return [
+            each | {"id": None} if known_role(_field(each, "role")) == "assistant" else each
+            for each in messages
+        ]
+    marks = continued, source.get("id"), _field(answered[0], "id") if answered else None
+    if not any(marks[1:]) and source.get("previous_response_id") is None:
+        return messages
+    call = digest(*map(str, marks))
+    return [
+        each | {"id": f"{call}-{number}"} if isinstance(each, dict) and each.get("id") is None else each
+        for number, each in enumerate(messages)
+    ]
 
 
 def _list(source: Object, name: str) -> list[Any]:

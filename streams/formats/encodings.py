@@ -76,7 +76,9 @@ def lines(chunks: Iterable[bytes], limit: int) -> Iterator[tuple[int, bytes | No
 
 
 def _marked(head: bytes) -> str | None:
-    return next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+    """Text in wide characters has zero bytes, which tells its mark from junk."""
+    name = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+    return name if name == "utf-8" or b"\0" in head or head in _MARKS else None
 
 
 def _unmarked_utf16(head: bytes) -> str | None:
@@ -102,15 +104,38 @@ def _recode_by_guess(chunks: Iterator[bytes], on_guess: Callable[[str], None]) -
                 yield from rest
             else:
                 on_guess(encoding := _code_page(sample))
-                yield from _recode(rest, encoding)
+                yield from _recode_unless_utf8(rest, encoding)
             return
         yield chunk
 
 
+def _recode_unless_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    """A guess may rest on one line of junk, so it does not spoil whole blocks of UTF-8 further on."""
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    for block in _cut_at_line_ends(chunks):
+        is_utf8 = not decoder.getstate()[0] and block.decode(errors="ignore").encode() == block
+        yield block if is_utf8 else decoder.decode(block).encode(errors="replace")
+    yield decoder.decode(b"", final=True).encode()
+
+
+def _cut_at_line_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    held = b""
+    for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1 or len(chunk)
+        yield held + chunk[:end]
+        held = chunk[end:]
+    yield held
+
+
 def _is_utf8(sample: bytes) -> bool:
-    """A few broken bytes do not change the encoding of the rest."""
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
-    broken = text.count("\ufffd") - sample.count("\ufffd".encode())
+    """Each line has one vote, so a line of junk does not change the encoding of the rest."""
+    votes = [_is_mostly_utf8(line) for line in sample.splitlines() if not line.isascii()]
+    return 2 * sum(votes) >= len(votes)
+
+
+def _is_mostly_utf8(line: bytes) -> bool:
+    text = line.decode(errors="replace")
+    broken = text.count("\ufffd") - line.count("\ufffd".encode())
     whole = len(text) - len(text.encode("ascii", "ignore")) - broken
     return broken <= whole
 

@@ -43,7 +43,7 @@ __all__ = [
 ]
 
 _decode = msgspec.json.Decoder(Event).decode
-_HOLDS_MORE = re.compile(rb'"(?:messages|specversion)"').search
+_HOLDS_MORE = re.compile(rb'"(?:messages|input|specversion)"').search
 
 
 def decode_plain(value: bytes) -> Event | None:

@@ -20,8 +20,6 @@ from streams.formats.values import parse_json
 UNNAMED_SESSION = "(unnamed)"
 """Of the rows of a table that has no column for sessions."""
 
-_Numbered = Iterator[tuple[int, Event | Rejected]]
-
 _STARTS_AS_JSON = re.compile(rb'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|$))')
 _OBJECT_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
 
@@ -31,9 +29,14 @@ class Place(NamedTuple):
     """0 for the document as a whole."""
     member: str = ""
     """The document's name in a zip."""
+    item: int = 0
+    """In an array, whose items may share a line."""
 
     def __str__(self) -> str:
         return ":".join(str(part) for part in (self.member, self.line) if part)
+
+
+_Placed = Iterator[tuple[Place, Event | Rejected]]
 
 
 @dataclass
@@ -53,17 +56,17 @@ def read_events(file: BinaryIO, reading: Reading | None = None) -> Iterator[tupl
     try:
         for member, chunks in documents(file):
             try:
-                for line, event in _read_document(
+                for place, event in _read_document(
                     as_utf8(chunks, reading.encoding, reading.on_guess), reading
                 ):
-                    yield Place(line, member), event
+                    yield place._replace(member=member) if member else place, event
             except Rejected as error:
                 yield Place(0, member), error
     except Rejected as error:
         yield Place(0), error
 
 
-def _read_document(chunks: Iterator[bytes], reading: Reading) -> _Numbered:
+def _read_document(chunks: Iterator[bytes], reading: Reading) -> _Placed:
     head, chunks = peek(chunks, CHUNK_BYTES)
     if _STARTS_AS_JSON.match(head):
         return _read_items(chunks, reading) if _spans_lines(head) else _read_lines(chunks, reading)
@@ -86,35 +89,35 @@ def _spans_lines(head: bytes) -> bool:
     return bool(rest) and not first.rstrip().endswith(b"}") and not _OBJECT_LINE.search(rest)
 
 
-def _read_lines(chunks: Iterator[bytes], reading: Reading) -> _Numbered:
+def _read_lines(chunks: Iterator[bytes], reading: Reading) -> _Placed:
     for number, line in lines(chunks, MAX_CONVERSATION_BYTES):
         if line is None:
-            yield number, too_large("the line", MAX_CONVERSATION_BYTES, "bytes")
+            yield Place(number), too_large("the line", MAX_CONVERSATION_BYTES, "bytes")
         elif line := line.strip(b" \t\x0c\x1a,"):
             for event in _decode(line, reading):
-                yield number, event
+                yield Place(number), event
 
 
-def _read_items(chunks: Iterator[bytes], reading: Reading) -> _Numbered:
+def _read_items(chunks: Iterator[bytes], reading: Reading) -> _Placed:
     """An export is one long line, so a problem also names its item."""
     for number, (line, item) in enumerate(split_items(chunks), 1):
         for event in [item] if isinstance(item, Rejected) else _decode(item, reading):
             yield (
-                line,
+                Place(line, item=number),
                 event if isinstance(event, Event) else Rejected(event.reason, f"item {number}: {event}"),
             )
 
 
-def _read_table(chunks: Iterator[bytes], header: Header, reading: Reading) -> _Numbered:
+def _read_table(chunks: Iterator[bytes], header: Header, reading: Reading) -> _Placed:
     implied = {} if header.columns.keys() & {"session_id", "messages"} else {"session_id": UNNAMED_SESSION}
-    for line, row in read_rows(lines(chunks, MAX_EVENT_BYTES), header):
+    for line, row in read_rows(lines(chunks, MAX_EVENT_BYTES), header, reading.fields):
         found: Found
         try:
             found = [row] if isinstance(row, Rejected) else to_events(implied | row, reading.dates)
         except Rejected as error:
             found = [error]
         for event in found:
-            yield line, event
+            yield Place(line), event
 
 
 def _decode(data: bytes, reading: Reading) -> Found:

@@ -1,5 +1,6 @@
 """One message, in any library's shape: who speaks, and the words that are their own."""
 
+import re
 from typing import Any
 
 from streams.formats.values import Object, as_text, first, invalid
@@ -15,6 +16,10 @@ _SPELLINGS = {
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _TOOL_ENDINGS = ("_call", "_calls", "_output", "_result", "_response", "_request", "_use", "_tools")
+_TOOL_TYPE = re.compile(
+    r"(?:^|_)(?:tool|function|mcp)_|^(?:web_search|file_search|computer|code_interpreter|image_generation"
+    r"|local_shell|shell|apply_patch)_(?:call|call_output|result)$"
+)
 _MESSAGE_TYPES = ("turn", "message", "chat", "text")
 _TEXT_PARTS = (None, "text", "input_text", "output_text")
 
@@ -39,8 +44,20 @@ def known_role(spelling: Any) -> str | None:
     """LangChain's class names, such as `AIMessageChunk`, and the types of tool traffic count too."""
     if not isinstance(spelling, str):
         return None
-    word = spelling.strip().lower().removesuffix("chunk").removesuffix("message")
+    word = _word(spelling)
     return _ROLES.get(word) or ("tool" if word.endswith(_TOOL_ENDINGS) else None)
+
+
+def is_tool_type(kind: Any) -> bool:
+    """Beyond doubt. An ending alone is a guess, since a platform may call a turn `user_request`."""
+    if known_role(kind) != "tool":
+        return False
+    word = _word(kind)
+    return word in _ROLES or _TOOL_TYPE.search(word) is not None
+
+
+def _word(spelling: str) -> str:
+    return spelling.strip().lower().removesuffix("chunk").removesuffix("message")
 
 
 def is_message_type(kind: str) -> bool:
@@ -53,7 +70,9 @@ def role_of(message: Object) -> str | None:
     stated = first(message, "role", "from", "sender", "author")
     if isinstance(stated, dict):
         stated = stated.get("role")
-    if stated is None or by_type == "tool":
+    if stated is None or is_tool_type(message.get("type")):
+        return by_type
+    if by_type == "tool" and known_role(stated) not in SPEAKING_ROLES:
         return by_type
     if not isinstance(stated, str):
         raise invalid("role")

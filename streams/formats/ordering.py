@@ -6,7 +6,7 @@ Windows are cut in log order, so an unsorted file must be sorted before it is pu
 - An event with no time comes after all that stands above it. A `close` or `flush` with none follows its own
   session's turns above it, or all of them if the session is out of order.
 - Equal times keep the file's order. In a session that is out of order they follow counting ids (t1, t2),
-  and in one that runs backwards they are reversed.
+  and in one that runs backwards they are reversed. The messages of one object stay as they are.
 
 The work is done in a temporary SQLite database, which is unlinked as it is made and holds only redacted text.
 """
@@ -14,7 +14,7 @@ The work is done in a temporary SQLite database, which is unlinked as it is made
 import contextlib
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
@@ -30,7 +30,9 @@ _SCHEMA = """
 PRAGMA temp_store = FILE;
 PRAGMA journal_mode = OFF;
 PRAGMA secure_delete = OFF;
-CREATE TABLE events (scope TEXT, session TEXT, at INT, timed INT, boundary INT, rank INT, value BLOB);
+CREATE TABLE events (
+    scope TEXT, session TEXT, at INT, timed INT, boundary INT, rank INT, object INT, value BLOB
+);
 CREATE TABLE equal (key TEXT PRIMARY KEY, count INT) WITHOUT ROWID;
 CREATE TABLE sessions (
     key TEXT PRIMARY KEY, latest INT, last INT, last_rank INT, counted INT,
@@ -53,7 +55,7 @@ SELECT session, size, value FROM (
     scope,
     iif(shuffled AND boundary AND NOT timed, latest, at),
     CASE WHEN shuffled AND boundary THEN 2 WHEN shuffled AND timed THEN 0 ELSE 1 END,
-    CASE WHEN shuffled AND timed AND counted THEN rank WHEN shuffled AND timed AND NOT rose THEN -line END,
+    CASE WHEN shuffled AND timed AND counted THEN rank WHEN shuffled AND timed AND NOT rose THEN -object END,
     line
 """
 
@@ -66,17 +68,26 @@ class Sorter:
         self._db.executescript(_SCHEMA)
         self._latest_us = _BEFORE_ALL
         self._out_of_order = False
+        self._source_digest: Callable[[], str] = str
+        self._objects = 0
+        self._object_ranks: dict[tuple[str | None, int], int] = {}
 
     def close(self) -> None:
         self._db.close()
 
     @contextlib.contextmanager
-    def source(self) -> Iterator[None]:
+    def source(self, source_digest: Callable[[], str]) -> Iterator[None]:
         """Equal events are counted within one source, so that the same file always gives the same ids."""
+        self._source_digest = source_digest
         self._db.execute("DELETE FROM equal")
         self._db.execute("BEGIN")
         yield
         self._db.execute("COMMIT")
+
+    def start_object(self) -> None:
+        """The events that follow come from one line or item."""
+        self._objects += 1
+        self._object_ranks.clear()
 
     def add(self, event: Event) -> None:
         """The event must have passed `prepare`."""
@@ -87,18 +98,24 @@ class Sorter:
         self._out_of_order |= at < self._latest_us
         self._latest_us = max(at, self._latest_us)
         counting = _COUNTING_ID.fullmatch(event.turn_id or "") if timed and not boundary else None
-        rank = int(counting[1]) if counting else None
+        rank = self._object_ranks.setdefault((session, at), int(counting[1])) if counting else None
         if not (event.turn_id or boundary):
-            content = fingerprint(event)
-            event.turn_id = numbered(content, self._count_equal((session or scope) + content))
+            event.turn_id = self._name(event, session or scope)
         if session:
             floating = boundary and not timed
             facts = session, None if floating else at, rank, boundary or rank is not None, _BEFORE_ALL
             self._db.execute(_NOTE_SESSION, facts)
             if floating:
                 [(at,)] = self._db.execute("SELECT latest FROM sessions WHERE key = ?", (session,))
-        row = scope, session, at, timed, boundary, rank, msgspec.json.encode(event)
-        self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        row = scope, session, at, timed, boundary, rank, self._objects, msgspec.json.encode(event)
+        self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def _name(self, event: Event, within: str) -> str:
+        """A command has no session. With no time either, only its file tells it from an earlier, equal one."""
+        content = fingerprint(event)
+        if event.type != "turn" and event.timestamp is None:
+            content = digest(content, self._source_digest())
+        return numbered(content, self._count_equal(within + content))
 
     def _count_equal(self, key: str) -> int:
         if self._db.execute("INSERT OR IGNORE INTO equal VALUES (?, 1)", (key,)).rowcount:

@@ -17,9 +17,10 @@ _HOPELESS_DEPTH = 100_000
 
 _IN_STRING = rb'(?:[^"\\\n]++|\\.)*+'
 _REST_OF_STRING = re.compile(_IN_STRING)
-_NO_BRACKET = rb'[^"\[\]{}]++|"' + _IN_STRING + b'"'
+_NO_BRACKET = rb'[^"\[\]{}\n]++|\n(?![ \t]*+(?:\{|\Z))|"' + _IN_STRING + b'"'
 _TO_BRACKET = re.compile(rb"(?:%s|[\[{](?:%s)*+[\]}])*+" % (_NO_BRACKET, _NO_BRACKET))
-"""It also passes pairs of brackets that hold no others."""
+"""It also passes pairs of brackets that hold no others, and stops before a line that may start with `{`."""
+_BLANKS = re.compile(rb"[ \t]*+")
 _SEPARATORS = re.compile(rb"[\s,]*+")
 _SCALAR = re.compile(rb'(?:[^",\[\]{}\n]++|"' + _IN_STRING + rb'"?)++|.')
 
@@ -29,16 +30,20 @@ def split_items(chunks: Iterable[bytes]) -> Iterator[Piece]:
     splitter = _Splitter()
     for chunk in chunks:
         yield from splitter.feed(chunk)
-    if splitter.depth or splitter.in_array:
-        line = splitter.item_line if splitter.depth else splitter.line
+    if splitter.brackets or splitter.in_array:
+        line = splitter.item_line if splitter.brackets else splitter.line
         yield line, Rejected("not_json", "the JSON is cut short, or a bracket here is never closed")
 
 
 class _Splitter:
     def __init__(self) -> None:
         self.line = self.item_line = 1
-        self.depth = 0
-        """Within the current item."""
+        self.brackets = bytearray()
+        """Those that are open within the current item."""
+        self._column = self._item_column = 0
+        self._indent: int | None = None
+        """Of the current line of an item, until its first mark is read."""
+        self._last_mark = b""
         self.in_array = self._in_string = self._escaped = self._too_large = False
         self._item = bytearray()
 
@@ -46,10 +51,10 @@ class _Splitter:
         at = 0
         while at < len(chunk):
             start = at
-            if self.depth:
+            if self.brackets:
                 at = self._scan(chunk, at)
                 self._keep(chunk[start:at])
-                if not self.depth:
+                if not self.brackets:
                     yield self.item_line, self._finish()
             elif (at := _end(_SEPARATORS, chunk, at)) == start:
                 if self._open_or_close(chunk[at]):
@@ -58,12 +63,15 @@ class _Splitter:
                     at = _end(_SCALAR, chunk, at)
                     yield self.line, Rejected("not_an_object", "the event is not a JSON object")
             self.line += chunk.count(b"\n", start, at)
+            line_start = chunk.rfind(b"\n", start, at) + 1
+            self._column = at - line_start if line_start else self._column + at - start
 
     def _open_or_close(self, byte: int) -> bool:
         if byte == b"[]"[self.in_array]:
             self.in_array = not self.in_array
         elif byte in b"[{":
-            self.depth, self.item_line = 1, self.line
+            self.item_line, self._item_column, self._last_mark = self.line, self._column, bytes([byte])
+            self.brackets.append(byte)
             self._item.append(byte)
         else:
             return False
@@ -71,22 +79,46 @@ class _Splitter:
 
     def _scan(self, chunk: bytes, at: int) -> int:
         """To the end of the item or of the chunk. A line end closes a string that was left open."""
-        while self.depth and at < len(chunk):
+        while self.brackets and at < len(chunk):
+            if self._indent is not None:
+                at = self._start_line(chunk, at, self._indent)
+                continue
             if self._in_string:
                 at = _end(_REST_OF_STRING, chunk, at + self._escaped)
                 stop = chunk[at : at + 1]
                 self._escaped, self._in_string = stop == b"\\", stop in (b"\\", b"")
             else:
-                at = _end(_TO_BRACKET, chunk, at)
+                start, at = at, _end(_TO_BRACKET, chunk, at)
                 stop = chunk[at : at + 1]
                 self._in_string = stop == b'"'
-                self.depth += (stop in (b"[", b"{")) - (stop in (b"]", b"}"))
-                if self.depth > _HOPELESS_DEPTH:
-                    raise Rejected(
-                        "too_deep", f"line {self.item_line} is nested more than {MAX_DEPTH} levels deep"
-                    )
+                self._last_mark = chunk[start : at + 1].rstrip()[-1:] or self._last_mark
+                self._nest(stop)
+            self._indent = 0 if stop == b"\n" else None
             at += len(stop)
         return at
+
+    def _nest(self, mark: bytes) -> None:
+        if mark in (b"]", b"}"):
+            self.brackets.pop()
+        elif mark in (b"[", b"{"):
+            self.brackets += mark
+            if len(self.brackets) > _HOPELESS_DEPTH:
+                raise Rejected(
+                    "too_deep", f"line {self.item_line} is nested more than {MAX_DEPTH} levels deep"
+                )
+
+    def _start_line(self, chunk: bytes, at: int, indent: int) -> int:
+        """An item that was left open ends before a `{` that is indented like it and cannot be part of it.
+
+        Indentation alone would cut valid JSON: PostgreSQL indents the elements of all arrays alike.
+        """
+        end = _end(_BLANKS, chunk, at)
+        indent += end - at
+        self._indent = indent if end == len(chunk) else None
+        value_may_follow = self._last_mark in ((b"[", b",") if self.brackets.endswith(b"[") else (b":",))
+        if chunk.startswith(b"{", end) and indent <= self._item_column and not value_may_follow:
+            self.brackets.clear()
+        return end
 
     def _keep(self, part: bytes) -> None:
         self._item += part

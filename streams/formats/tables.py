@@ -65,8 +65,15 @@ def find_header(head: bytes, named: dict[Field, str]) -> Header | None:
     return max(found, key=lambda header: len(header.columns), default=None)
 
 
-def read_rows(lines: Lines, header: Header) -> Iterator[tuple[int, Object | Rejected]]:
+def read_rows(
+    lines: Lines, header: Header, named: dict[Field, str]
+) -> Iterator[tuple[int, Object | Rejected]]:
     """Each row as the fields of an event."""
+    for wanted, name in named.items():
+        if wanted not in header.columns:
+            raise Rejected(
+                "unknown_format", f"the header lacks the column that --field {wanted}={name} names"
+            )
     names = [_plain(cell) for cell in header.cells]
     for field, index in header.columns.items():
         if names.count(names[index]) > 1:
@@ -111,6 +118,8 @@ def _fields(cells: list[str], header: Header) -> Object | Rejected:
         return Rejected("bad_row", detail + "; text that holds the separator needs quotes")
     row: Object = {}
     for field, index in header.columns.items():
+        if index >= len(cells) and (field.endswith("_id") or field == "memory"):
+            return Rejected("bad_row", f"the row ends before the column of `{field}`")
         cell = cells[index].strip() if index < len(cells) else ""
         if field.endswith("_id") and _ROUNDED_NUMBER.fullmatch(cell):
             return Rejected(
@@ -163,7 +172,23 @@ class _Rows:
                     raise
                 row = self._recover(error)
                 reader = csv.reader(iter(self._next_line, None), reader.dialect)
+            else:
+                if unquoted := self._unquoted_rows():
+                    yield from unquoted
+                    continue
             yield self._taken[0][0], row
+
+    def _unquoted_rows(self) -> list[tuple[int, list[str]]]:
+        """Stray quotes in two rows of TSV can pair up, and would make one cell of all between them."""
+        if len(self._taken) == 1:
+            return []
+        filled = [(number, line) for number, line in self._taken if line and not line.isspace()]
+        if not all(self._is_whole_tsv_row(line) for _, line in filled):
+            return []
+        return [(number, line.decode().split("\t")) for number, line in filled]
+
+    def _is_whole_tsv_row(self, line: bytes) -> bool:
+        return self._header.separator == "\t" and line.count(b"\t") == len(self._header.cells) - 1
 
     def _next_line(self) -> str | None:
         if self._again:
@@ -191,7 +216,7 @@ class _Rows:
         if isinstance(error, Rejected) and not swallowed:
             return error
         # Much TSV is written with no quoting, so its quotes are part of the text.
-        if self._header.separator == "\t" and first and first.count(b"\t") == len(self._header.cells) - 1:
+        if first and self._is_whole_tsv_row(first):
             return first.decode().split("\t")
         return Rejected(
             "bad_row", "a quote is not closed, or text follows it; write a quote inside a cell twice"

@@ -17,6 +17,7 @@ from streams.formats.items import to_item
 from streams.formats.mapping import Mapping
 from streams.formats.records import Input
 from streams.formats.splitting import split_items
+from streams.redaction import redact, strip_recall
 from tests.formats.test_files import CHATGPT, KINDS
 from tests.support.events import turn
 
@@ -57,14 +58,36 @@ def survives(event):
     assert stored[0] == stored[1]
 
 
+def record_survives(value):
+    for each in INPUTS:
+        for event in each.read(SimpleNamespace(value=value, key=b"u1", headers=())):
+            survives(event)
+
+
+def file_survives(data):
+    for _, event in read_events(io.BytesIO(data)):
+        survives(event)
+
+
+def text_survives(data):
+    """Text is cleaned by the publisher and again at intake."""
+    text = data.decode(errors="replace")
+    for clean in (redact, strip_recall):
+        once = clean(text)
+        assert clean(once) == once
+
+
 @settings(max_examples=300)
 @given(
     objects.map(lambda value: json.dumps(value).encode()) | st.binary(), st.sampled_from([b"", b"\0\0\0\0\1"])
 )
 def test_any_record(value, frame):
-    for each in INPUTS:
-        for event in each.read(SimpleNamespace(value=frame + value, key=b"u1", headers=())):
-            survives(event)
+    record_survives(frame + value)
+
+
+@given(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=12), max_size=6))
+def test_any_text(words):
+    text_survives(" ".join(words).encode())
 
 
 @settings(max_examples=200)
@@ -90,13 +113,12 @@ def test_the_quick_and_the_general_reader_store_the_same(value):
 )
 def test_any_damage_to_a_file(sample, at, length, patch, packed):
     data = gzip.compress(sample.encode(), mtime=0) if packed else sample.encode()
-    for _, event in read_events(io.BytesIO(data[:at] + patch + data[at + length :])):
-        survives(event)
+    file_survives(data[:at] + patch + data[at + length :])
 
 
 @given(
     st.lists(st.dictionaries(st.text('"\\[]{},\n é', max_size=6), values, max_size=3), max_size=4),
-    st.sampled_from([None, 1]),
+    st.sampled_from([None, 0, 1]),
     st.integers(1, 9),
 )
 def test_items_are_found_wherever_the_chunks_end(items, indent, size):

@@ -293,3 +293,39 @@ def test_the_depth_limit_is_exact_and_brackets_in_text_do_not_count():
 )
 def test_refusals_have_a_fixed_reason_and_quote_no_text(make, reason):
     assert refusal(make()) == reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [(kind, [("user", BEES)]) for kind in ("user_request", "chat_request", "voice_call")]
+    + [(kind, []) for kind in ("tool_result", "function_call_output", "web_search_call", "ToolMessage")],
+)
+def test_a_speaking_role_beats_a_type_that_only_ends_like_a_tools(kind, expected):
+    message = {"type": kind, "role": "user", "content": BEES}
+    assert spoken(WHERE | message) == spoken(WHERE | {"messages": [message]}) == expected
+
+
+def reply(id, text):
+    return {
+        "type": "message",
+        "id": id,
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": text}],
+    }
+
+
+def test_a_responses_reply_is_one_turn_with_or_without_its_id():
+    call = WHERE | {"input": BEES, "output": [reply("msg_1", "Nice.")]}
+    assert spoken(call) == [("user", BEES), ("assistant", "Nice.")]
+    asked, answered = history(BEES, "Nice.")["messages"]
+    for resent in (answered, reply("msg_1", "Nice.")):
+        assert ids(WHERE | {"input": [asked, resent]}) == ids(call)
+    assert spoken(WHERE | {"type": "custom_tool_call", "input": "goats"}) == []
+
+
+def test_responses_calls_that_hold_only_what_is_new_lose_no_second_yes():
+    one, two = (
+        WHERE | {"previous_response_id": f"resp_{n}", "input": "yes", "output": [reply(f"msg_{n}", "Good.")]}
+        for n in (1, 2)
+    )
+    assert len({*ids(one), *ids(one), *ids(two)}) == 4
