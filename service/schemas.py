@@ -12,7 +12,9 @@ TYPES = {"event": Event, "memory": Entry, "live": Live}
 
 
 def json_schema(name: str) -> dict[str, Any]:
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(TYPES[name])
+    schema: dict[str, Any] = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema"
+    } | msgspec.json.schema(TYPES[name])
     if name != "event":
         return schema
     del schema["$defs"]["Event"]["properties"]["sent_us"]
