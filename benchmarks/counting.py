@@ -40,7 +40,7 @@ class Bill:
         self.counts.update(
             calls=1,
             prompt_tokens=len(prompt) / CHARACTERS_PER_TOKEN,
-            reply_tokens=len(reply.content) / CHARACTERS_PER_TOKEN,
+            reply_tokens=len(_compact(json.loads(reply.content))) / CHARACTERS_PER_TOKEN,
         )
         return reply
 
@@ -107,8 +107,8 @@ def _tool_calls(request, arguments):
         "model": request.body["model"],
         "choices": [choice],
     }
-    return Reply("".join(arguments), body=body)
+    return Reply(f"[{','.join(arguments)}]", body=body)
 
 
-def _compact(schema):
-    return json.dumps(schema, separators=(",", ":"))
+def _compact(value):
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

@@ -33,4 +33,5 @@ clock = EventClock(lambda turn: datetime.fromisoformat(turn["timestamp"]), timed
 windows = collect_window("collect", turns, clock, SessionWindower(timedelta(minutes=15)), ordered=False)
 sink = KafkaSink([bootstrap], target, add_config={"compression.type": "lz4"})
 op.output("write", op.map("encode", windows.down, to_record), sink)
-run_main(flow)
+# Each epoch copies all open windows, even with recovery off.
+run_main(flow, epoch_interval=timedelta(days=1))
