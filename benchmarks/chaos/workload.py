@@ -61,6 +61,7 @@ async def audit(runtime, workload):
             extra + (found - wanted).total(),
         )
     status = summarise(await read_generation(log, generations))
+    finished = status.extracted + status.skipped_by_reason.get("no_user_turn", 0)
     return {
         "windows": len(windows),
         "memories": kept,
@@ -68,7 +69,7 @@ async def audit(runtime, workload):
         "turns in two windows": sum(count > 1 for count in homes.values()),
         "memories lost": missing,
         "duplicate memories": extra,
-        "turns that status miscounts": abs(workload.turns - status.extracted) + status.waiting,
+        "turns that status miscounts": abs(workload.turns - finished) + status.waiting,
         "dead letters": status.dead_letters,
     }
 
