@@ -1,4 +1,6 @@
 import os
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 import pytest
@@ -17,6 +19,16 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith(("AFTERWORD_", "OPENAI_")) and not name.startswith("AFTERWORD_TEST_"):
         del os.environ[name]
+
+
+def pytest_configure(config):
+    """Processes that share the tests share one broker too."""
+    spread = config.getoption("numprocesses", None) and not hasattr(config, "workerinput")
+    if spread and not (os.environ.get("AFTERWORD_TEST_KAFKA") or missing_tools()):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        broker = stack.enter_context(Broker(stack.enter_context(TemporaryDirectory())))
+        os.environ["AFTERWORD_TEST_KAFKA"] = broker.bootstrap
 
 
 @pytest.fixture(scope="session")
