@@ -43,7 +43,9 @@ def test_every_setting_is_documented():
 
 @pytest.mark.parametrize("name", TYPES)
 def test_the_published_schemas_are_those_of_the_code(name):
-    assert json.loads((ROOT / "docs" / "schemas" / f"{name}.json").read_text()) == json_schema(name)
+    assert json.loads((ROOT / "docs" / "schemas" / f"{name}.json").read_text()) == json.loads(
+        json.dumps(json_schema(name))
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

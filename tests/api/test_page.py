@@ -94,6 +94,7 @@ def test_a_user_sees_why_corrects_forgets_exports_and_erases_by_keyboard(page, c
     assert client.export(scope).memories == []
 
 
+@pytest.mark.slow
 def test_a_user_walks_the_pages_by_keyboard_and_a_forget_removes_one(page, client):
     scope = Scope("acme", "walker")
     said = ("I have a sister called Ana.", f"I like rowing with Ana in Ghent {MARKUP}.", "I live in Paris.")

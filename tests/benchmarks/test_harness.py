@@ -77,6 +77,7 @@ def test_a_process_that_fails_gives_its_error_and_no_figure(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read /proc")
+@pytest.mark.slow
 def test_the_command_runs_the_pipeline_and_the_store_at_a_small_scale(tmp_path):
     events = "".join(json.dumps(each) + "\n" for each in session("How are you?", "A: Well, thank you."))
     (tmp_path / "monthly.events.jsonl.gz").write_bytes(gzip.compress(events.encode()))

@@ -331,6 +331,7 @@ async def test_events_with_no_time_keep_their_place(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_zip_on_standard_input_is_ingested_once(cli, model):
     cli.settings = scripted(model)
     export = zipped({"conversations.json": json.dumps([CHATGPT])})

@@ -95,6 +95,7 @@ async def test_stdio_works_alone_and_leaves_room_for_a_pipeline_that_starts_late
         assert [each["text"] for each in await call(client, "search", query="keeps bees")] == ["Keeps bees"]
 
 
+@pytest.mark.slow
 async def test_http_runs_beside_serve_and_takes_its_tokens(server, client, scope):
     port = free_port()
     process = server.cli.start("mcp", "--http", "--port", port, port=port).ready("/healthz")
@@ -182,6 +183,7 @@ def test_a_missing_extra_gives_one_line(tmp_path):
     assert done.returncode == 2 and "`mcp` extra" in line
 
 
+@pytest.mark.slow
 def test_the_example(server, client):
     launch = server.cli.command([], {})
     launch["env"]["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -40,6 +40,7 @@ ssl.keystore.location={tmp_path / "broker.pem"}
         }
 
 
+@pytest.mark.slow
 def test_every_client_uses_tls_and_sasl_and_a_wrong_password_gives_one_line(cli, guarded, model):
     cli.settings = guarded | scripted(model)
     cli.start("worker").ready()

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from aiokafka import AIOKafkaProducer
 
 from tests.support.events import event, session, turn, write_events
@@ -47,6 +48,7 @@ def test_a_worker_gives_the_memories_of_an_embedded_run_and_a_second_publish_cos
     assert "Paris" not in worker.log.read_text()
 
 
+@pytest.mark.slow
 def test_stages_split_over_workers_and_a_second_embedded_store_is_refused(cli, kafka, model):
     cli.settings = kafka | scripted(model)
     front = [cli.start("worker", "--stages", "intake,window") for _ in range(2)]

@@ -77,6 +77,7 @@ async def test_an_erased_users_dead_letter_is_neither_listed_nor_retried(stack, 
     assert await open_letters(stack) == []
 
 
+@pytest.mark.slow
 def test_dead_letters_on_the_command_line(cli, model):
     cli.settings, model.script = scripted(model) | {"model_max_calls": 1}, in_turn(Reply("?"))
     cli.run("ingest", write_events(cli.folder / "a.jsonl", session("I keep goats.")), code=1)

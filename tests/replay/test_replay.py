@@ -182,7 +182,7 @@ async def test_they_carry_over_on_kafka_when_the_heads_are_deleted(tmp_path, set
         await decisions_survive(stack, "windows", cut=True)
 
 
-@pytest.mark.parametrize("host", ["embedded", "kafka"])
+@pytest.mark.parametrize("host", ["embedded", pytest.param("kafka", marks=pytest.mark.slow)])
 async def test_promotion_and_rollback_under_traffic_have_no_gap_and_lose_no_write(
     tmp_path, settings, host, request
 ):
@@ -293,6 +293,7 @@ async def test_the_live_generation_cannot_be_dropped_and_shared_topics_outlive_t
     assert "Keeps goats" in await live.texts()
 
 
+@pytest.mark.slow
 def test_the_commands_with_no_worker_and_a_lost_store(cli, settings):
     cli.settings = settings
     cli.run("ingest", write_events(cli.folder / "a.jsonl", JANUARY))

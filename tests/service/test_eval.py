@@ -56,6 +56,7 @@ def dataset(tmp_path):
     return make
 
 
+@pytest.mark.slow
 def test_the_command_scores_a_model_and_leaves_the_configured_stores_alone(cli, model, tmp_path):
     events = [*EVENTS, *session("I keep bees.", id="s5", at="2026-03-05")]
     arguments = [

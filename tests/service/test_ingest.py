@@ -22,6 +22,7 @@ def test_the_demo_merges_a_repeat_supersedes_a_home_and_hides_both_from_another_
     assert not (cli.folder / ".afterword").exists()
 
 
+@pytest.mark.slow
 def test_with_nothing_configured_a_file_becomes_memories_and_a_stray_key_sends_nothing(cli, model):
     cli.settings = {"openai_api_key": "stray", "openai_base_url": model.url}
     summary = cli.run("ingest", EXAMPLE).stdout
@@ -38,6 +39,7 @@ def test_with_nothing_configured_a_file_becomes_memories_and_a_stray_key_sends_n
     assert not model.requests
 
 
+@pytest.mark.slow
 def test_ingesting_a_file_again_makes_no_model_call_and_no_store_write(cli, model):
     cli.settings = scripted(model)
     path = write_events(cli.folder / "a.jsonl", turn("I keep bees."), turn("yes"), turn("yes"))
@@ -62,6 +64,7 @@ def test_bad_lines_are_named_and_the_rest_is_kept(cli, model):
     assert cli.texts() == ["Keeps bees"]
 
 
+@pytest.mark.slow
 def test_a_model_that_stays_down_ends_the_run_and_the_next_run_carries_on(cli, model):
     cli.settings = scripted(model) | {"give_up_seconds": 0.5}
     path = write_events(cli.folder / "a.jsonl", session("I keep bees."))
@@ -83,6 +86,7 @@ def test_other_commands_work_beside_a_worker_on_the_same_folder(cli, model):
     assert worker.wait() == 0
 
 
+@pytest.mark.slow
 def test_another_embedder_stops_the_start_with_both_names(cli, model):
     cli.settings = scripted(model)
     path = write_events(cli.folder / "a.jsonl", session("I keep bees."))

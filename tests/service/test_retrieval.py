@@ -80,6 +80,7 @@ async def test_an_old_value_comes_only_as_of_its_time(ana):
     assert (then.text, then.status) == ("I live in Paris.", "superseded")
 
 
+@pytest.mark.slow
 async def test_the_commands_filter_by_kind_and_print_a_block(ana, folder, cli):
     def command(*arguments, **options):
         scope = "--tenant", "acme", "--user", "u1"

@@ -241,6 +241,7 @@ async def test_only_a_quiet_scope_is_visited_and_decay_needs_no_model(
     async with running(tmp_path, **settings) as stack:
         await counted(stack, "decay")
         assert set((await statuses(stack)).values()) == {"expired"}
+        await stack.until(lambda: visits)
     assert ({scope.tenant_id for scope in visits}, chat_calls(model)) == ({"acme"}, before)
 
     settings["tenants"]["busy"] |= {"upkeep_quiet_seconds": 0.01}
