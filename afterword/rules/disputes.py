@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from afterword.memory import Entry, Mention
 from afterword.policy import DISLIKES, LIKES
 from afterword.ports import Neighbour, Relation
-from afterword.records import Claim
+from afterword.records import USER, Claim
 from afterword.text import normalise, terms
 
 NEIGHBOURS = 8
@@ -22,6 +22,8 @@ MAX_CASES = 12
 _SAME_ATTRIBUTE = 0.45
 _SHARED_WORDS = 0.55
 _OTHERWISE = 0.7
+# How much more of the distance between two texts a speaker's name in both closes than "the user" does.
+_NAME_PULL = 0.3
 
 _NUMBER = re.compile(r"\d+")
 
@@ -32,7 +34,9 @@ def open_question(draft: Entry) -> bool:
 
 def candidates(draft: Entry, neighbours: Sequence[Neighbour]) -> list[Entry]:
     near = [
-        entry for entry, cosine in neighbours if _comparable(draft, entry) and cosine >= _floor(draft, entry)
+        entry
+        for entry, cosine in neighbours
+        if cosine >= _SAME_ATTRIBUTE and cosine >= _floor(draft, entry) and _comparable(draft, entry)
     ]
     return near[:MAX_CANDIDATES]
 
@@ -49,7 +53,9 @@ def _floor(draft: Entry, entry: Entry) -> float:
     if draft.attribute and draft.attribute == entry.attribute:
         return _SAME_ATTRIBUTE
     shared = set(terms(draft.value or draft.text)) & set(terms(entry.value or entry.text))
-    return _SHARED_WORDS if shared else _OTHERWISE
+    floor = _SHARED_WORDS if shared.difference(terms(draft.subject)) else _OTHERWISE
+    named = draft.subject != USER and draft.subject in draft.text and draft.subject in entry.text
+    return floor + _NAME_PULL * (1 - floor) if named else floor
 
 
 def unchanged(judged: Entry, now: Entry | None) -> bool:
