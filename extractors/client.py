@@ -5,10 +5,13 @@ and bad settings make callers wait instead, however long that takes.
 """
 
 import asyncio
+import json
+from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import msgspec
 import openai
@@ -87,8 +90,10 @@ class ModelClient:
         self._limiter = Limiter(settings.concurrency)
         self._models: dict[str, _Model] = {}
         self._shown_pauses: set[str] = set()
+        base_url, headers = _with_basic_auth(settings.base_url)
         self._sdk = openai.AsyncOpenAI(
-            base_url=settings.base_url or None,
+            base_url=base_url,
+            default_headers=headers,
             api_key=settings.api_key or "unused",  # Local servers need none, and the SDK insists.
             max_retries=0,
             # The default transport scans its whole pool on every call, which halves throughput at 200 calls.
@@ -233,10 +238,11 @@ class ModelClient:
         return result
 
     async def _post(self, body: dict[str, Any]) -> Completion | Fault:
+        content = json.dumps(body, separators=(",", ":")).encode()
         try:
             async with asyncio.timeout(self._settings.timeout_seconds):
                 # The typed method spends more CPU on checking a request and its reply than on sending it.
-                raw = await self._sdk.post("/chat/completions", body=body, cast_to=bytes)
+                raw = await self._sdk.post("/chat/completions", content=content, cast_to=bytes)
             return msgspec.json.decode(raw, type=Completion, strict=False)
         except openai.APIStatusError as error:
             return classify(error.status_code, error.body, error.response.headers)
@@ -266,6 +272,16 @@ class ModelClient:
             MODEL_PAUSED.labels(reason).set(0)
             log.info("model pause ended", reason=reason)
         self._shown_pauses = set(details)
+
+
+def _with_basic_auth(url: str | None) -> tuple[str | None, dict[str, str]]:
+    """A user and password in the URL move to a header, since the transport refuses to send both."""
+    parts = urlsplit(url or "")
+    if parts.username is None:
+        return url or None, {}
+    login = b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}")).decode()
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return bare, {"Authorization": f"Basic {login}"}
 
 
 def _count_usage(usage: Usage, price: Price | None, purpose: str, counts: Counter[str]) -> None:

@@ -7,9 +7,9 @@ from structlog.testing import capture_logs
 from afterword.errors import Misconfigured, Rejected, Withdrawn
 from afterword.metrics import REGISTRY
 from afterword.policy import Policy
-from extractors.client import ModelSettings
+from extractors.client import ModelClient, ModelSettings
 from extractors.faults import classify
-from tests.extractors.rig import serving
+from tests.extractors.rig import Rig, serving
 from tests.support.model_server import Hold, Reply, default_script, error_reply, in_turn
 from tests.support.waiting import until
 
@@ -246,3 +246,16 @@ async def test_an_error_that_echoes_a_user_changes_no_parameter():
         with pytest.raises(Rejected):
             await rig.extract("What is a 'store'?")
     assert all(request.body["store"] is False for request in rig.server.requests)
+
+
+async def test_a_user_and_password_in_the_url_become_basic_authentication(model):
+    client = ModelClient(ModelSettings(model.url.replace("//", "//ana:open%20sesame@")))
+    work = asyncio.create_task(Rig(model, client).texts("I keep bees"))
+    try:
+        await until(lambda: work.done() or client.paused)
+        assert not client.paused
+        assert work.result() == BEES
+    finally:
+        work.cancel()
+        await client.close()
+    assert model.requests[0].headers["Authorization"] == "Basic YW5hOm9wZW4gc2VzYW1l"
