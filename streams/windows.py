@@ -28,7 +28,7 @@ Seen = dict[str, int]
 """Event ids, each with the offset at which it was first taken."""
 
 _BREAKS = (re.compile(r".*(?:[.!?]\s|[\n。！？])", re.DOTALL), re.compile(r".*\s", re.DOTALL))
-_NEWLINE = ord("\n")
+_NEWLINE = b"\n"
 _encode = msgspec.json.Encoder().encode
 _decode_rows = msgspec.json.Decoder().decode_lines
 _decode_session = msgspec.json.Decoder(tuple[str, str, str]).decode
@@ -39,6 +39,7 @@ class _Open(Struct, order=True, gc=False):
 
     offset: int
     serial: int
+    """Counts the cuts before it. The windows of a split turn can share an offset."""
     session: bytes
     policy: Policy
     opened_us: int
@@ -47,7 +48,7 @@ class _Open(Struct, order=True, gc=False):
     latest_said_us: int
     earlier: Seen | None
     """The ids of the session's sealed windows."""
-    rows: bytearray
+    rows: bytes
     """A line for each turn. Empty once sealed."""
     tokens: int = 0
 
@@ -93,7 +94,6 @@ class Windower:
         # Heaps, in which a sealed window or an outdated deadline is put right when it surfaces.
         self._by_deadline: list[tuple[int, _Open]] = []
         self._by_offset: list[_Open] = []
-        self._opened = 0
 
     @property
     def open_windows(self) -> int:
@@ -184,8 +184,7 @@ class Windower:
     def _add(self, window: _Open, turn: Turn, tokens: int) -> None:
         if window.rows and (trigger := window.cut_by(turn, tokens)):
             window = self._cut(window, trigger, turn)
-        window.rows += _encode(astuple(turn))
-        window.rows.append(_NEWLINE)
+        window.rows = b"".join((window.rows, _encode(astuple(turn)), _NEWLINE))
         window.tokens += tokens
         window.last_us = self.clock_us
         if turn.said_us > window.latest_said_us:
@@ -199,18 +198,17 @@ class Windower:
         """Seals a window and starts the next. An assistant's question goes with its answer: each fills half at most."""
         if trigger != "size" or following.role != "user" or (question := window.turns[-1]).role == "user":
             self._seal(window, trigger)
-            return self._start(window.session, following, window.policy, self.clock_us)
-        del window.rows[window.rows.rindex(_NEWLINE, 0, -1) + 1 :]
+            return self._start(window.session, following, window.policy, self.clock_us, window.serial + 1)
+        window.rows = window.rows[: window.rows.rindex(_NEWLINE, 0, -1) + 1]
         self._release([question])
         self._seal(window, trigger)
-        carried = self._start(window.session, question, window.policy, window.last_us)
+        carried = self._start(window.session, question, window.policy, window.last_us, window.serial + 1)
         self._add(carried, question, estimate_tokens(question.content))
         return carried
 
-    def _start(self, session: bytes, first: Turn, policy: Policy, at_us: int) -> _Open:
-        self._opened += 1
+    def _start(self, session: bytes, first: Turn, policy: Policy, at_us: int, serial: int = 0) -> _Open:
         times, earlier = (at_us, at_us, first.said_us, first.said_us), self._closed_seen.pop(session) or None
-        window = _Open(first.offset, self._opened, session, policy, *times, earlier, bytearray())
+        window = _Open(first.offset, serial, session, policy, *times, earlier, b"")
         self._open[session] = window
         heapq.heappush(self._by_deadline, (window.deadline[0], window))
         heapq.heappush(self._by_offset, window)
@@ -230,7 +228,7 @@ class Windower:
         seen = self._closed_seen[window.session] = window.earlier or {}
         seen.update({turn.id: turn.offset for turn in turns})
         del self._open[window.session]
-        window.rows, window.earlier = bytearray(), None
+        window.rows, window.earlier = b"", None
         return seen
 
 

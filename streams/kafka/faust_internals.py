@@ -1,4 +1,4 @@
-"""Every touch of Faust's and aiokafka's private parts. Both are pinned to one version for that reason.
+"""Every touch of the private parts of Faust and of aiokafka's consumer. Both are pinned for that reason.
 
 Faust keeps the group, fetches, and runs the agents. Its own acknowledgements and commits can
 pass records that were never handled, so here a lease says what to fetch and what to commit.
@@ -71,7 +71,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
             isolation_level="read_committed",
             auto_offset_reset="earliest",
             enable_auto_commit=False,
+            # The broker gathers a steady trickle into batches, which share their writes and commits.
+            fetch_min_bytes=64 * 2**10,
             fetch_max_wait_ms=100,
+            # Before it is decompressed and decoded. A larger record still comes whole.
+            max_partition_fetch_bytes=128 * 2**10,
             session_timeout_ms=session_ms,
             rebalance_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 4),

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from contextlib import asynccontextmanager
+from random import Random
 
 import pytest
 from aiokafka import TopicPartition, errors
@@ -71,6 +72,28 @@ async def test_a_fetch_is_one_event_and_only_the_stage_commits(spy):
         assert spy.batches == [list(range(500))]
     assert await spy.committed() == {0: Checkpoint()}
     assert not os.listdir(), "Faust made a folder"
+
+
+async def test_records_larger_than_a_fetch_arrive_on_every_partition(kafka):
+    values, seen = [Random(n).randbytes(2**20) for n in range(6)], []
+
+    async def collect(lease):
+        while not lease.draining:
+            await lease.wait()
+            if batch := lease.take(topics.turns):
+                seen.extend(record.value for record in batch.records)
+
+    async with KafkaLog.open(Connection(kafka["kafka_bootstrap"])) as log:
+        topics, stop = Topics(kafka["topic_prefix"]), asyncio.Event()
+        await create_topics(log, topics, 3)
+        await log.append(topics.turns, [Outgoing(n % 3, b"", value) for n, value in enumerate(values)])
+        running = asyncio.create_task(KafkaHost(log, topics, {"intake": collect}).run(stop))
+        try:
+            await until(lambda: len(seen) >= len(values) or running.done())
+        finally:
+            stop.set()
+            await running
+    assert sorted(seen) == sorted(values)
 
 
 async def test_a_checkpoint_below_what_was_read_is_where_the_next_owner_starts(spy):
