@@ -6,11 +6,15 @@ what they return changes a stored format.
 
 import re
 import unicodedata
+from collections.abc import Callable
+from functools import lru_cache
 from hashlib import blake2b
 
 from py_rust_stemmers import SnowballStemmer
 
-_STEMMER = SnowballStemmer("english")
+_stem: Callable[[str], str] = SnowballStemmer("english").stem_word
+_known_stem = lru_cache(maxsize=20_000)(_stem)
+_LONGEST_KNOWN = 20
 # Punctuation and space. Signs that change a meaning (C++, C#, 5%, $5, 1.5, -3) and the combining
 # marks of Indic and Thai words are kept.
 _SEPARATORS = re.compile(
@@ -47,8 +51,11 @@ def normalise(text: str) -> str:
 
 def terms(text: str) -> list[str]:
     """Stems of the words that carry meaning, in order. Negations count as such words."""
-    stems: list[str] = _STEMMER.stem_words([word for word in normalise(text).split() if word not in _FILLER])
-    return stems
+    return [
+        _known_stem(word) if len(word) <= _LONGEST_KNOWN else _stem(word)
+        for word in normalise(text).split()
+        if word not in _FILLER
+    ]
 
 
 def estimate_tokens(text: str) -> int:

@@ -7,11 +7,10 @@ import sys
 import time
 from pathlib import Path
 
-import uvloop
-
 from benchmarks.meter import metered, serve
 from service.ingestion import ingest_files
 from service.logs import configure_logs
+from service.loop import run_loop
 from service.pipeline import Pipeline
 from service.publishing import Files
 from service.runtime import Runtime
@@ -88,4 +87,4 @@ async def work(events, folder, url, per="backlog", watched=False, **settings):
 
 if __name__ == "__main__":
     configure_logs("error")
-    serve(lambda **arguments: uvloop.run(work(**arguments)))
+    serve(lambda **arguments: run_loop(work(**arguments)))

@@ -1,11 +1,11 @@
 """One collection of a backend, read and written in entries."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 
 from afterword.errors import Misconfigured
 from afterword.memory import Entry
@@ -54,7 +54,7 @@ class Collection:
         for size in set(map(len, vectors)):
             points.check_layout(self._name, self._layout, size=size)
         # The embedded engine would store a NaN.
-        if not np.isfinite(vectors).all():
+        if not math.isfinite(sum(map(sum, vectors))):
             raise Misconfigured(f"the embedder {self._embedder.name} gave a vector that is not finite")
         return vectors
 

@@ -41,9 +41,8 @@ def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **o
 
     Only a `service` logs its ordinary progress.
     """
-    import uvloop
-
     from service.logs import configure_logs
+    from service.loop import run_loop
     from service.runtime import Runtime
     from service.settings import load_settings
 
@@ -54,7 +53,7 @@ def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **o
             return await work(runtime)
 
     try:
-        return uvloop.run(main())
+        return run_loop(main())
     except AfterwordError as error:
         fail(str(error), MISUSED if isinstance(error, Misconfigured) else FAILED)
 
