@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from extractors.client import ModelClient, ModelSettings
 
 LOCK_POLL_SECONDS = 0.1
+KAFKA_GATHER_SECONDS = 0.5
 
 
 class Wiring:
@@ -202,4 +203,5 @@ class Wiring:
         erasures = Erasures(log, topics.erasures)
         await erasures.refresh()
         partitions = await runtime.partitions()
-        return Context(log, topics, partitions, self.settings.policies, erasures, outputs, wall_clock)
+        gather = 0 if runtime.embedded else KAFKA_GATHER_SECONDS
+        return Context(log, topics, partitions, self.settings.policies, erasures, outputs, wall_clock, gather)

@@ -2,6 +2,8 @@
 
 import asyncio
 import base64
+import math
+import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -35,8 +37,12 @@ Vector = NDArray[np.float32]
 class BatchingEmbedder(ABC):
     """Embeds each distinct text once, and gathers concurrent calls into batches."""
 
-    def __init__(self, name: str, parallel_batches: int = 1, capacity: int = CACHED_VECTORS) -> None:
+    def __init__(
+        self, name: str, parallel_batches: int = 1, capacity: int = CACHED_VECTORS, gather_seconds: float = 0
+    ) -> None:
+        """A batch that is not full starts no sooner than `gather_seconds` after the one before it."""
         self.name = name
+        self._gather_seconds, self._began_at = gather_seconds, -math.inf
         self._parallel_batches = parallel_batches
         self._capacity = capacity
         self._cache: OrderedDict[str, Vector] = OrderedDict()
@@ -78,6 +84,10 @@ class BatchingEmbedder(ABC):
 
     async def _work(self) -> None:
         while self._queued:
+            if self._began_at > time.monotonic() - self._gather_seconds and len(self._queued) < BATCH_TEXTS:
+                await asyncio.sleep(self._gather_seconds)
+                continue
+            self._began_at = time.monotonic()
             batch = {key: self._queued.pop(key) for key in list(islice(self._queued, BATCH_TEXTS))}
             try:
                 rows = await self._compute([_fitted(text) for text in batch.values()])
@@ -163,7 +173,7 @@ class RemoteEmbedder(BatchingEmbedder):
     """Makes one attempt at each request. The caller waits and tries again on `Unavailable`."""
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None) -> None:
-        super().__init__(f"remote:{model}", parallel_batches=4)
+        super().__init__(f"remote:{model}", parallel_batches=4, gather_seconds=0.02)
         self._model = model
         self._base_url = base_url
         self._api_key = api_key

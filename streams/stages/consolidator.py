@@ -36,11 +36,13 @@ from streams.log import Batch, Codec, Record, addressed, partition_of
 from streams.stages.background import Background
 from streams.stages.context import Context
 from streams.stages.extractor import decode_extraction
+from streams.stages.interval import Interval
 
 _order: Codec[Order] = Codec(msgspec.json.Decoder(Order))
 
 MAX_WAITING = 2000
 JOBS_PER_ROUND = 256
+ENOUGH_GATHERED = 32
 JOBS_PER_SCOPE = 32
 JOBS_PER_READ = 4
 """With an arbiter, a scope's share may end at any job, and what was read for the rest is wasted."""
@@ -106,11 +108,17 @@ class _Partition:
         self._riders: set[Job] = set()
         """Jobs that were judged in an earlier job's call, and so before its verdicts were applied."""
         self._mark_due_us = self._sweep_due_us = 0
+        self._gathering = Interval(stage.context.gather_seconds)
+
+    @property
+    def _seconds_to_gather(self) -> float:
+        """Until extractions are next taken. Commands never wait for this."""
+        return 0 if self._extractions.unfinished >= ENOUGH_GATHERED else self._gathering.seconds_left
 
     async def run(self) -> None:
         lease = self._lease
         while not lease.draining:
-            await lease.wait(0 if self._queue else 1)
+            await lease.wait(self._seconds_to_gather if self._queue else 1)
             self._background.check()
             await self._round()
             waiting_on = self._stage.paused() if self._judging else ""
@@ -156,6 +164,9 @@ class _Partition:
             scope = self._judged.pop()
             shares[scope].jobs += self._judging.pop(scope).jobs
             self._queue.unblock(scope)
+        if not self._queue or self._seconds_to_gather:
+            return
+        self._gathering.begin()
         taken = 0
         while self._queue and taken < JOBS_PER_ROUND:
             scope, jobs = self._queue.pop(JOBS_PER_SCOPE)

@@ -19,3 +19,5 @@ class Context:
     erasures: Erasures
     outputs: Outputs
     clock: Clock
+    gather_seconds: float = 0
+    """How long steady traffic gathers between two commits, where a commit is dear."""

@@ -24,6 +24,7 @@ from streams.outputs import Output
 from streams.stages.background import Background
 from streams.stages.context import Context
 from streams.stages.flood import FloodGuard
+from streams.stages.interval import Interval
 from streams.stages.windower import decode_window
 
 decode_extraction = Codec(msgspec.json.Decoder(Extraction))
@@ -46,7 +47,8 @@ class _Job(NamedTuple):
 class ExtractStage:
     """`concurrency` windows are in work at once for each model, over all of this process's partitions.
 
-    So a model that is paused holds up no tenant of another.
+    So a model that is paused holds up no tenant of another. As many again may wait to be written, so that
+    the model is not left idle meanwhile, and is not paid without end while the log is down.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class ExtractStage:
         """`version` names the prompt or the weights that a tenant's windows are extracted with."""
         self.context, self.extractor, self.paused, self.flood = context, extractor, paused, flood
         self.slots: dict[str | None, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(concurrency))
+        self.unwritten = asyncio.Semaphore(concurrency)
         self._version = version
 
     async def __call__(self, lease: Lease) -> None:
@@ -98,7 +101,7 @@ class _Partition:
         self._recovered = False
 
     async def run(self) -> None:
-        topic = self._topics.windows
+        topic, gathering = self._topics.windows, Interval(self._context.gather_seconds)
         while True:
             await self._lease.wait()
             self._background.check()
@@ -107,7 +110,9 @@ class _Partition:
             paused = self._stage.paused()
             finished = self._lease.draining and (not self._working or bool(paused))
             waiting_on = (paused or self._stage.flood.reason) if self._ledger.unfinished else ""
-            await self._lease.commit(topic, self._ledger.checkpoint(waiting_on))
+            if finished or not (self._ledger.unfinished and gathering.seconds_left):
+                gathering.begin()
+                await self._lease.commit(topic, self._ledger.checkpoint(waiting_on))
             if finished:
                 return
 
@@ -125,6 +130,7 @@ class _Partition:
                 )
                 self._recovered = True
             outputs.prune(topic, partition, first_us)
+            await self._context.erasures.refresh()
         self._ledger.begin([record.offset for record in batch.records], batch.end)
         for record in batch.records:
             window = decode_window(record)
@@ -166,10 +172,13 @@ class _Partition:
             self._background.start(self._work(job)).add_done_callback(lambda _: slots.release())
 
     async def _work(self, job: _Job) -> None:
-        """Windows that finish together, or during a write, are written together."""
-        extraction = await self._extract(job)
+        extraction, room = await self._extract(job), self._stage.unwritten
+        await room.acquire()
         self._unwritten.append((job, extraction))
-        await asyncio.sleep(0)
+        self._background.start(self._keep(job)).add_done_callback(lambda _: room.release())
+
+    async def _keep(self, job: _Job) -> None:
+        """Windows that finish together, or during a write, are written together."""
         async with self._writing:
             if any(job is other for other, _ in self._unwritten):
                 finished, self._unwritten = self._unwritten, []
@@ -230,14 +239,15 @@ class _Partition:
 
     async def _read(self, job: _Job) -> tuple[Window, Findings]:
         """The window without its erased turns, and what was found in it."""
-        window = job.window
+        window, erasures = job.window, self._context.erasures
 
         async def consent() -> None:
-            if len(await self._not_erased(window)) < len(window.turns):
+            await erasures.refresh()
+            if len(self._not_erased(window)) < len(window.turns):
                 raise Withdrawn("a turn was erased")
 
         while True:
-            window = replace(window, turns=await self._not_erased(window))
+            window = replace(window, turns=self._not_erased(window))
             if not any(turn.role == "user" for turn in window.turns):
                 return window, Findings(skipped="no_user_turn")
             try:
@@ -245,15 +255,15 @@ class _Partition:
             except Withdrawn:
                 continue
             except Rejected as error:
-                window = replace(window, turns=await self._not_erased(window))
+                await erasures.refresh()
+                window = replace(window, turns=self._not_erased(window))
                 return window, await self._give_up(window, job.offset, error)
             if not (findings.skipped or findings.fingerprint):
                 self._stage.flood.succeeded()
             return window, findings
 
-    async def _not_erased(self, window: Window) -> list[Turn]:
+    def _not_erased(self, window: Window) -> list[Turn]:
         erasures = self._context.erasures
-        await erasures.refresh()
         return [turn for turn in window.turns if not erasures.cover(window.scope, turn.said_us, turn.sent_us)]
 
     async def _give_up(self, window: Window, offset: int, error: Rejected) -> Findings:

@@ -35,9 +35,8 @@ class Worker(Host, Link):
         self.places, self.epoch, self._changed = [], 0, asyncio.Event()
         self._outputs = Outputs(horizon_us=86_400_000_000)
         log, model = SimLog(self), SimModel(self)
-        context = Context(
-            log, TOPICS, PARTITIONS, POLICIES, Erasures(log, TOPICS.erasures), self._outputs, clock
-        )
+        erasures, gather_seconds = Erasures(log, TOPICS.erasures), self.random.choice([0, 0.5])
+        context = Context(log, TOPICS, PARTITIONS, POLICIES, erasures, self._outputs, clock, gather_seconds)
         stages = {
             "intake": Intake(context),
             "window": WindowStage(context),

@@ -52,6 +52,18 @@ async def test_concurrent_calls_share_a_batch_and_no_text_is_embedded_twice():
     assert embedder.batches == [["abc", "d", "ef"]]
 
 
+async def test_calls_that_follow_a_batch_closely_share_the_next():
+    embedder = Recording(parallel_batches=4, gather_seconds=0.5)
+    await embedder.embed(["a"])
+    calls = []
+    for text in "bcd":
+        calls.append(asyncio.create_task(embedder.embed([text])))
+        for _ in range(5):
+            await asyncio.sleep(0)
+    await asyncio.gather(*calls)
+    assert embedder.batches == [["a"], ["b", "c", "d"]]
+
+
 async def test_the_cache_drops_the_least_recently_used_and_can_be_cleared():
     embedder = Recording(capacity=2)
     for text in "abacab":

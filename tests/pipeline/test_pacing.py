@@ -1,0 +1,46 @@
+"""What may run ahead, and what may wait."""
+
+import asyncio
+from dataclasses import replace
+
+from service.wiring import Wiring
+from streams.embedded.log import SqliteLog
+from tests.support.events import event, session
+from tests.support.stack import running, scripted
+
+
+async def test_the_model_works_on_during_a_write_but_only_so_far(tmp_path, model, monkeypatch):
+    writable, append = asyncio.Event(), SqliteLog.append
+
+    async def held(log, topic, records):
+        if topic.endswith("extractions"):
+            await writable.wait()
+        await append(log, topic, records)
+
+    monkeypatch.setattr(SqliteLog, "append", held)
+    async with running(tmp_path, model_concurrency=2, **scripted(model)) as stack:
+        await stack.publish(*(session("I keep bees.", user_id=f"u{n}") for n in range(9)))
+        await stack.until(lambda: model.calls["extract"] >= 4)
+        await stack.command(event("remember", content="I have a son, Eli"))
+        assert model.calls["extract"] == 4
+        writable.set()
+        await stack.feed()
+        assert (model.calls["extract"], await stack.texts("u8")) == (9, ["Keeps bees"])
+
+
+async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypatch):
+    first_context = Wiring._first_context
+
+    async def gathering(wiring, topics):
+        return replace(await first_context(wiring, topics), gather_seconds=3600)
+
+    monkeypatch.setattr(Wiring, "_first_context", gathering)
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees."))
+        await stack.publish(session("I play oboe.", id="s2"))
+        await stack.until_status(lambda status: status.extracted == status.turns == 2)
+        await stack.command(event("remember", content="I have a son, Eli"))
+        assert await stack.texts() == ["Keeps bees", "I have a son, Eli"]
+        await stack.publish(*(session("I keep bees.", user_id=f"other{n}") for n in range(31)))
+        await stack.until(lambda: stack.texts("other0"))
+        assert "Plays oboe" in await stack.texts()
