@@ -258,4 +258,4 @@ async def test_a_user_and_password_in_the_url_become_basic_authentication(model)
     finally:
         work.cancel()
         await client.close()
-    assert model.requests[0].headers["Authorization"] == "Basic YW5hOm9wZW4gc2VzYW1l"
+    assert model.requests[0].headers["authorization"] == "Basic YW5hOm9wZW4gc2VzYW1l"
