@@ -175,7 +175,9 @@ class Record:
             from_assistant = 2 * len(self._assistant_words.among(missing)) >= len(missing) > 0
             raise _refusal("assistant_only" if from_assistant else "ungrounded")
         # The text stands, but a value that nobody gave must not supersede anything.
-        return replace(claim, attribute="", value="") if invented else claim
+        if invented or _is_placeholder(value, f"{turn.content} {taken_up}"):
+            return replace(claim, attribute="", value="")
+        return claim
 
     def _words_of_speaker(self, name: str | None) -> frozenset[str]:
         own = (at for at, turn in enumerate(self._turns) if turn.role == "user" and turn.name == name)
@@ -210,6 +212,11 @@ def _invented_words(value: str, exchange: Vocabulary) -> frozenset[str]:
     wanted = content(without_dates(value))
     unknown = wanted - exchange.among(wanted)
     return unknown if 2 * len(unknown) >= len(wanted) else frozenset()
+
+
+def _is_placeholder(value: str, said: str) -> bool:
+    """Weak models fill the field with a word such as "user", which has no meaning to check."""
+    return bool(value) and not words(value) and f" {normalise(value)} " not in f" {normalise(said)} "
 
 
 def _is_enough(text: str, wanted: frozenset[str], found: frozenset[str]) -> bool:

@@ -189,9 +189,14 @@ def test_a_relatives_home_is_not_the_users():
     )
 
 
-def test_a_value_that_nobody_gave_is_dropped():
-    claim = checked("I keep bees", "Keeps bees", attribute="home", value="Paris")
+@pytest.mark.parametrize("value", ["Paris", "user", "-"])
+def test_a_value_that_nobody_gave_is_dropped(value):
+    claim = checked("I keep bees", "Keeps bees", attribute="home", value=value)
     assert (claim.attribute, claim.value) == ("", "")
+
+
+def test_a_value_that_looks_like_a_filler_word_stays_if_it_was_said():
+    assert checked("I work in IT support.", "Works in IT support", attribute="job", value="IT").value == "IT"
 
 
 @pytest.mark.parametrize(
