@@ -13,6 +13,8 @@ class Router:
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
         if not (policy.model and self._model):
             return await self._builtin.extract(window, policy, consent)
-        if policy.gate and not await self._builtin.worth_reading(window):
-            return Findings(skipped="gate")
+        if policy.gate:
+            await consent()
+            if not await self._builtin.worth_reading(window):
+                return Findings(skipped="gate")
         return await self._model.extract(window, policy, consent)

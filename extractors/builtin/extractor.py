@@ -65,7 +65,7 @@ class BuiltinExtractor:
         self.prompt_version = digest(shipped_weights().decode(), size=4)
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
-        """No text leaves the process, so `consent` is not asked."""
+        await consent()
         findings = Findings(model=MODEL, prompt_version=self.prompt_version)
         zones = {turn.id: turn.zone_minutes for turn in window.turns}
         utterances = await self._read(window)

@@ -108,7 +108,8 @@ class _Partition:
             if self._waiting_bytes < MAX_WAITING_BYTES and (batch := self._lease.take(topic)):
                 await self._accept(batch)
             paused = self._stage.paused()
-            finished = self._lease.draining and (not self._working or bool(paused))
+            writing = self._unwritten or self._writing.locked()
+            finished = self._lease.draining and (not self._working or bool(paused and not writing))
             waiting_on = (paused or self._stage.flood.reason) if self._ledger.unfinished else ""
             if finished or not (self._ledger.unfinished and gathering.seconds_left):
                 gathering.begin()
