@@ -6,6 +6,7 @@ and bad settings make callers wait instead, however long that takes.
 
 import asyncio
 import json
+import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -37,7 +38,7 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class ModelSettings:
-    base_url: str | None = None
+    base_url: str | None = field(default=None, repr=False)
     api_key: str | None = field(default=None, repr=False)
     concurrency: int = 16
     max_calls: int = 6
@@ -54,6 +55,10 @@ class ModelSettings:
                 raise Misconfigured(f"the model setting {name} must be above 0")
         if self.base_url and not self.base_url.lower().startswith(("http://", "https://")):
             raise Misconfigured("OPENAI_BASE_URL must start with http:// or https://")
+        if self.base_url and not _is_well_formed(self.base_url):
+            raise Misconfigured(
+                "OPENAI_BASE_URL has a bad host or port; percent-encode any user and password"
+            )
 
 
 @dataclass
@@ -272,6 +277,16 @@ class ModelClient:
             MODEL_PAUSED.labels(reason).set(0)
             log.info("model pause ended", reason=reason)
         self._shown_pauses = set(details)
+
+
+def _is_well_formed(url: str) -> bool:
+    """A bare `/` or `#` in a password would make its start the port, which messages show."""
+    try:
+        parts = urlsplit(url)
+        cut_short = ":" in parts.netloc and "@" not in parts.netloc and re.search(r"[^/]@", url)
+        return bool(parts.hostname and parts.port != 0 and not cut_short)
+    except ValueError:
+        return False
 
 
 def _with_basic_auth(url: str | None) -> tuple[str | None, dict[str, str]]:

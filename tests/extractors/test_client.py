@@ -259,3 +259,11 @@ async def test_a_user_and_password_in_the_url_become_basic_authentication(model)
         work.cancel()
         await client.close()
     assert model.requests[0].headers["authorization"] == "Basic YW5hOm9wZW4gc2VzYW1l"
+
+
+@pytest.mark.parametrize("login", ["ana:s3cret/x", "ana:s3[cret]x", "ana:1234/cret", "ana:1234#cret"])
+def test_a_password_that_breaks_the_url_is_refused_and_not_shown(login):
+    with pytest.raises(Misconfigured, match="percent-encode") as caught:
+        ModelSettings(f"http://{login}@127.0.0.1/v1")
+    assert "cret" not in str(caught.value)
+    assert caught.value.__context__ is None
