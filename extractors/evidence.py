@@ -4,6 +4,7 @@ The exchange is the quoted turn, what the same speaker said elsewhere in the win
 the turn before as the speaker took up. Nothing here does I/O.
 """
 
+import re
 from functools import cache, cached_property
 
 from msgspec.structs import replace
@@ -216,7 +217,11 @@ def _invented_words(value: str, exchange: Vocabulary) -> frozenset[str]:
 
 def _is_placeholder(value: str, said: str) -> bool:
     """Weak models fill the field with a word such as "user", which has no meaning to check."""
-    return bool(value) and not words(value) and f" {normalise(value)} " not in f" {normalise(said)} "
+    if not value or words(value):
+        return False
+    bare = normalise(value)
+    whole = rf"(?<![a-z0-9]){re.escape(bare)}(?![a-z0-9])"
+    return bare in (*_SELF_NAMES, "my") or not re.search(whole, normalise(said))
 
 
 def _is_enough(text: str, wanted: frozenset[str], found: frozenset[str]) -> bool:

@@ -189,7 +189,7 @@ def test_a_relatives_home_is_not_the_users():
     )
 
 
-@pytest.mark.parametrize("value", ["Paris", "user", "-"])
+@pytest.mark.parametrize("value", ["Paris", "user", "I", "it", "-"])
 def test_a_value_that_nobody_gave_is_dropped(value):
     claim = checked("I keep bees", "Keeps bees", attribute="home", value=value)
     assert (claim.attribute, claim.value) == ("", "")
@@ -197,6 +197,7 @@ def test_a_value_that_nobody_gave_is_dropped(value):
 
 def test_a_value_that_looks_like_a_filler_word_stays_if_it_was_said():
     assert checked("I work in IT support.", "Works in IT support", attribute="job", value="IT").value == "IT"
+    assert checked("我在IT行业工作", "在IT行业工作", attribute="job", value="IT").value == "IT"
 
 
 @pytest.mark.parametrize(
