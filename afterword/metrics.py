@@ -50,6 +50,9 @@ RETENTION = _gauge("retention_seconds", "The retention setting, which lag must s
 GENERATION = _gauge("generation", "The live generation.")
 OPEN_WINDOWS = _gauge("open_windows", "Windows not yet sealed.")
 OPEN_TURNS = _gauge("open_turns", "Turns in open windows.")
+WAITING_TURNS = _gauge(
+    "waiting_turns", "Accepted turns that wait for a stage, over all workers: take the `max`, not the `sum`."
+)
 OPEN_BYTES = _gauge("open_window_bytes", "Size of the text in open windows, at a byte a character.")
 MODEL_PAUSED = _gauge("model_paused", "1 while calls to the model are paused.", "reason")
 MODEL_CONCURRENCY = _gauge("model_concurrency_limit", "Calls now allowed in flight.")

@@ -1,4 +1,4 @@
-"""Chores of a running process: finishing erasures that nobody waits for, and auditing commands sent as events."""
+"""Chores of a running process: finishing erasures, auditing commands sent as events, and counting what waits."""
 
 import asyncio
 import contextlib
@@ -7,16 +7,19 @@ from collections.abc import AsyncIterator
 
 import structlog
 
+from afterword import metrics
 from afterword.errors import AfterwordError
 from service.audit import Audit
 from service.runtime import Runtime
 from service.scrubbing import scrub
+from streams.status import read_generation, summarise
 
 logger = structlog.get_logger()
 
 POLL_SECONDS = 1
 RETRY_SECONDS = 30
 COLLECT_SECONDS = 600
+COUNT_SECONDS = 10
 _LAST_WAIT_SECONDS = 0.2
 _PASSING = (AfterwordError, OSError, sqlite3.Error)
 
@@ -28,6 +31,7 @@ async def chores(runtime: Runtime, audit: Audit | None = None) -> AsyncIterator[
     tasks = [
         asyncio.create_task(_scrub_as_needed(runtime)),
         asyncio.create_task(_collect(audit)),
+        asyncio.create_task(_count_waiting(runtime)),
     ]
     try:
         yield
@@ -66,3 +70,12 @@ async def _collect(audit: Audit) -> None:
             await audit.collect()
         except _PASSING as error:
             logger.warning("the audit log waits", cause=str(error))
+
+
+async def _count_waiting(runtime: Runtime) -> None:
+    """No one stage knows this, and counters cannot give it, since they start again with each process."""
+    while True:
+        await asyncio.sleep(COUNT_SECONDS)
+        with contextlib.suppress(*_PASSING):
+            reading = await read_generation(await runtime.log(), await runtime.generations(), with_lag=False)
+            metrics.WAITING_TURNS.set(summarise(reading).waiting)

@@ -80,28 +80,35 @@ class Status(msgspec.Struct):
     """Neither retried nor erased. Only `afterword status` reads the topic for it."""
 
 
-async def take_reading(log: Log, topics: Topics) -> Reading:
-    """The checkpoints of these topics' stages alone. `read_generation` adds what it took over."""
+async def take_reading(log: Log, topics: Topics, *, with_lag: bool = True) -> Reading:
+    """The checkpoints of these topics' stages alone. `read_generation` adds what it took over.
+
+    The lag costs two requests for each partition.
+    """
     reading = Reading(generation=topics.generation.number)
     # Last stage first: a turn that moves on meanwhile is then seen as waiting, never counted twice.
     for stage in reversed(STAGES):
         for topic in topics.inputs(stage):
             checkpoints = await log.checkpoints(topics.group(stage), topic)
             for partition in range(await log.partitions(topic)):
-                checkpoint, span = checkpoints.get(partition, Checkpoint()), await log.span(topic, partition)
+                checkpoint = checkpoints.get(partition, Checkpoint())
                 for tally in (checkpoint.counts, checkpoint.snapshot):
                     reading.counts.update(tally)
                     reading.counts.update({f"{stage}/{key}": amount for key, amount in tally.items()})
-                reading.lag[stage] += max(0, span.end - max(span.start, checkpoint.through))
+                if with_lag:
+                    span = await log.span(topic, partition)
+                    reading.lag[stage] += max(0, span.end - max(span.start, checkpoint.through))
                 if checkpoint.waiting_on:
                     reading.waiting_on[stage] = checkpoint.waiting_on
     return reading
 
 
-async def read_generation(log: Log, generations: Generations, number: int | None = None) -> Reading:
+async def read_generation(
+    log: Log, generations: Generations, number: int | None = None, *, with_lag: bool = True
+) -> Reading:
     """Of the live generation, unless another is named."""
     topics = generations.topics(number)
-    reading = await take_reading(log, topics)
+    reading = await take_reading(log, topics, with_lag=with_lag)
     reading.counts["extracted"] += generations.builds[topics.generation.extract].unread_turns
     if reading.generation == generations.live.generation:
         reading.counts.update(generations.live.counts)

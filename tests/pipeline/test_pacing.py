@@ -2,10 +2,21 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
+import pytest
+
+from afterword.errors import Withdrawn
+from afterword.metrics import REGISTRY
+from afterword.policy import Policy
+from extractors.builtin import BuiltinExtractor
+from extractors.router import Router
+from service import chores
 from service.wiring import Wiring
 from streams.embedded.log import SqliteLog
+from tests.extractors.rig import window
 from tests.support.events import event, session
+from tests.support.model_server import Hold, default_script
 from tests.support.stack import running, scripted
 
 
@@ -44,3 +55,24 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
         await stack.publish(*(session("I keep bees.", user_id=f"other{n}") for n in range(31)))
         await stack.until(lambda: stack.texts("other0"))
         assert "Plays oboe" in await stack.texts()
+
+
+async def test_the_metrics_show_the_turns_that_wait(stack, model, monkeypatch):
+    monkeypatch.setattr(chores, "COUNT_SECONDS", 0.01)
+    hold, waiting = Hold(), partial(REGISTRY.get_sample_value, "afterword_waiting_turns")
+    model.script = partial(default_script, hold=hold)
+    async with chores.chores(stack.runtime):
+        await stack.publish(session("I keep bees.", "I play oboe."))
+        await stack.until(lambda: hold.reached.is_set() and waiting() == 2)
+        hold.release()
+        await stack.until(lambda: waiting() == 0)
+
+
+@pytest.mark.parametrize("gate", [False, True])
+async def test_the_classifier_asks_about_erasures_before_it_reads(gate):
+    async def erased():
+        raise Withdrawn("a turn was erased")
+
+    policy = Policy(model="scripted" if gate else None, gate=gate)
+    with pytest.raises(Withdrawn):
+        await Router(BuiltinExtractor(None), object()).extract(window("I keep bees."), policy, erased)
