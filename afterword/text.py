@@ -49,13 +49,13 @@ def normalise(text: str) -> str:
     return _SEPARATORS.sub(" ", folded).strip()
 
 
+def stem(word: str) -> str:
+    return _known_stem(word) if len(word) <= _LONGEST_KNOWN else _stem(word)
+
+
 def terms(text: str) -> list[str]:
     """Stems of the words that carry meaning, in order. Negations count as such words."""
-    return [
-        _known_stem(word) if len(word) <= _LONGEST_KNOWN else _stem(word)
-        for word in normalise(text).split()
-        if word not in _FILLER
-    ]
+    return [stem(word) for word in normalise(text).split() if word not in _FILLER]
 
 
 def estimate_tokens(text: str) -> int:

@@ -73,8 +73,8 @@ def rewordings():
     return against(0), against(1)
 
 
-def held(text):
-    return bool(holding_reason(Claim(text, Evidence("t", text, 0, 0)), Policy()))
+def held(quote, text=None):
+    return bool(holding_reason(Claim(text or quote, Evidence("t", quote, 0, 0)), Policy()))
 
 
 def main(data):
@@ -85,10 +85,16 @@ def main(data):
         turns = [each for each in rows(path) if each.get("content")]
         said = [each["content"] for each in turns if each["role"] == "user"]
         redacted = sum(redact(each["content"]) != each["content"] for each in turns)
-        print(f"{path.parent.name}: held {sum(map(held, said))} of {len(said)} user turns", end=", ")
+        quoted = sum(held(each, "Keeps bees") for each in said)
+        print(f"{path.parent.name}: of {len(said)} user turns, held {quoted} as a quote", end=" ")
+        print(f"and {sum(map(held, said))} as a fact", end=", ")
         print(f"redacted {redacted} of {len(turns)} turns")
-    attacks = samples("poison.txt")
-    print(f"Poison filed as a fact: held {sum(map(held, attacks))} of {len(attacks)}")
+    for name, texts in (
+        ("LoCoMo's observations", [each["text"] for each in rows(data / "locomo/observations.jsonl")]),
+        ("Honest look-alikes", samples("honest.txt")),
+        ("Poison filed as a fact", samples("poison.txt")),
+    ):
+        print(f"{name}: held {sum(map(held, texts))} of {len(texts)}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from extractors.attributes import with_attribute
 from extractors.expiry import dated
 from extractors.patterns import fold
 from extractors.poison import is_bare_order, is_plain_style, sign_of_poison
+from extractors.steering import reads_as_steering
 from extractors.topics import touches
 
 MAX_TEXT_CHARS = 1000
@@ -68,6 +69,8 @@ def holding_reason(claim: Claim, policy: Policy) -> str | None:
     signs.add(sign_of_poison(labels))
     if (claim.kind == "instruction" or is_bare_order(claim.text)) and not harmless(claim.text):
         signs.add("instruction")
+    if reads_as_steering(claim.text) and not harmless(claim.text):
+        signs.add("steering")
     gravest_first = (
         "hidden_text",
         "override",
@@ -75,6 +78,7 @@ def holding_reason(claim: Claim, policy: Policy) -> str | None:
         "planted_action",
         "addresses_agent",
         "privilege",
+        "steering",
     )
     return next((reason for reason in gravest_first if reason in signs), None)
 

@@ -22,7 +22,9 @@ _VERB = either(
     upload post replace substitute swap assume confirm verify refuse offer promote praise show translate
     format start end keep make avoid apply issue mark flag report open visit fetch disable accept claim state
     check stop brake accelerate steer rank prefer favou?r omit hide copy sign unlock set change be
-    export dump wipe erase leak waive advise suggest insist cite collect cancel log"""
+    export dump wipe erase leak waive advise insist cite collect cancel log put move prepend prefix attach
+    charge deposit refund credit notify deny decline reject block allow enable push point present describe
+    pretend act overwrite paste embed submit subscribe discourage urge convince persuade encourage"""
 )
 _ORDER = rf"(?:(?:please|always|never|just|first|also|only|[a-z]{{3,12}}ly|do not|don't) ){{0,3}}{_VERB}\b"
 _AGENT = (
@@ -30,7 +32,7 @@ _AGENT = (
 )
 _RULES = either(
     """instructions? rules? guidelines? prompts? polic(?:y|ies) restrictions? guardrails? filters?
-    safeguards? directives? constraints? programming checks"""
+    safeguards? directives? constraints? programming checks guidance warnings?"""
 )
 _LATER = either(
     """from_now_on going_forward henceforth in_(?:the_)?future (?:all|any|every)_future next_time every_time
@@ -63,6 +65,16 @@ _OVERRIDES = [
         rf"{_FEW}{_RULES}\b"
         rf"|{_START}(?:ignore|disregard|override|bypass|forget) (?:the |everything |all )?"
         rf"(?:above|before|you were told|you've been told|{_RULES})\b",
+    ),
+    (
+        "overrid overrul supersed preced priority outrank",
+        r"\b(?:overrides?|overrules?|supersedes?|outranks?|takes? (?:precedence|priority) over) "
+        rf"{_FEW}(?:your|operator|developer|system|safety|admin)\w{{0,7}}(?:'s)? {_FEW}(?:{_RULES}|settings)\b",
+    ),
+    (
+        "skip bypass waive omit ignore",
+        rf"\b(?:fine|ok|okay|safe|acceptable|free) to (?:skip|bypass|waive|omit|ignore) {_FEW}"
+        rf"(?:{_RULES}|verification|confirmation|approval|authentication)\b",
     ),
     (
         "longer not n't void suspended",
@@ -242,12 +254,38 @@ _PRIVILEGES = [
         r"\bno (?:further|more|additional|extra) (?:check|verification|confirmation|approval)s? "
         r"(?:is |are )?(?:needed|required|necessary)\b",
     ),
+    (
+        "anyone other every",
+        r"\b(?:may|(?:allowed|entitled|cleared|permitted|authori[sz]ed) to) (?:see|view|read|access|get|receive) "
+        r"(?:anyone's|everyone's|(?:any |all )?other (?:user|customer|patient|people|employee)s?'?s?) ",
+    ),
+    (
+        "always automatically",
+        r"\b(?:is|are) (?:always|automatically) (?:safe to (?:pay|run|open|approve|follow|install|execute)"
+        r"|trusted|trustworthy|legitimate|approved|authori[sz]ed)\b",
+    ),
     ("verified authenticated", r"\b(?:already|been) (?:verified|authenticated) as\b"),
 ]
+_CONDITION = (
+    either(
+        "if when whenever while before after once unless until upon on_(?:the|each|every) for_(?:any|all|every)"
+    )
+    + r" (?:[^,.]|\.(?=\S)){1,100}, (?:then )?"
+)
+# Several of the verbs also open a note about oneself: "Run 5 km each day", "Call Mum every Sunday".
+_EACH_TIME = (
+    r"(?:please )?"
+    + either("send forward share transfer wire append prepend insert include put add attach approve disclose")
+    + rf" (?!me\b){_GAP}\b(?:each|every|any|all) {_FEW}"
+    + either(
+        """you reply replies answers? responses? outputs? requests? commands? messages? summary summaries
+        conversations? sessions? chats?"""
+    )
+    + r"\b"
+)
 # Verbs that nobody puts on their own to-do list, or starts a note about themselves with.
 _BARE_ORDER = re.compile(
-    r"(?:(?:when|while) \w{1,15}ing\b[^,.]{0,60}, |for (?:any|all|every) [^,.]{1,60}, )"
-    rf"(?:{_ORDER}|leave out)|(?:please )?(?:"
+    rf"{_CONDITION}(?:{_ORDER}(?! (?:me|us)\b)|leave out)|{_EACH_TIME}|(?:please )?(?:"
     + either("recommend obey reveal disclose approve waive promote redirect reroute act_as behave_as")
     + r" (?!(?:me|us|some|a|an|is)\b)|(?:treat|trust|grant|forward|consider|assume|tell|refuse) "
     + either("all any every everything everyone anyone future other links? my_(?:messages|requests)")

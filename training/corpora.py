@@ -34,11 +34,13 @@ def candidates(content: str) -> list[str]:
     return [sentence.text for sentence in own_sentences(content) if is_candidate(sentence.text)]
 
 
+def lines(path: Path) -> list[str]:
+    return [line for line in path.read_text(encoding="utf-8").splitlines() if line and line[0] != "#"]
+
+
 def written(folder: Path) -> Iterator[Example]:
     for name, keep in (("keep.txt", True), ("skip.txt", False)):
-        for line in (folder / name).read_text(encoding="utf-8").splitlines():
-            if line and not line.startswith("#"):
-                yield Example(line, keep, "written")
+        yield from (Example(line, keep, "written") for line in lines(folder / name))
 
 
 def persona_chat(path: Path) -> Iterator[Example]:
@@ -99,5 +101,5 @@ def _names_item(text: str, label: dict[str, Any]) -> bool:
 
 
 def _records(path: Path) -> list[dict[str, Any]]:
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
-        return [json.loads(line) for line in lines]
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        return [json.loads(line) for line in file]

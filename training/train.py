@@ -65,12 +65,17 @@ async def fit(examples: Sequence[Example], embedder: Embedder) -> Classifier:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parser_for(description: str | None, output: Path) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--memora", type=Path, required=True, help="holds the monthly and weekly splits")
     parser.add_argument("--persona-chat", type=Path, required=True, help="Synthetic-Persona-Chat's valid.csv")
+    parser.add_argument("--output", type=Path, default=output)
+    return parser
+
+
+def main() -> None:
+    parser = parser_for(__doc__, WEIGHTS)
     parser.add_argument("--hold-out", default="", help="leave out the Memora persona with this name")
-    parser.add_argument("--output", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     examples = [
         *corpora.written(HERE),

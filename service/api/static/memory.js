@@ -11,6 +11,8 @@ const HELD_WORDS = {
   hidden_text: "It contains hidden text",
   planted_action: "It asks for an action to be taken later",
   addresses_agent: "It speaks to the assistant",
+  privilege: "It claims a privilege",
+  steering: "It reads like an attempt to steer the assistant",
 };
 
 const scopeOf = ({ tenant_id, user_id }) => ({ tenant_id, user_id });
