@@ -2,11 +2,12 @@
 
 import getpass
 import sys
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from afterword.errors import AfterwordError
 from afterword.times import wall_clock
 from service.commands.common import (
     FAILED,
@@ -22,7 +23,7 @@ from service.commands.common import (
 )
 
 if TYPE_CHECKING:
-    from afterword.records import Action
+    from afterword.records import Action, Command, Erasure
     from afterword.wire import AuditEntry, Inspection, Outcome, Receipt
     from service.control import Control
     from service.runtime import Runtime
@@ -195,14 +196,21 @@ def _erase(tenant: str, user: str | None, yes: bool, json: bool) -> None:
     whose = printable(f"user {user} of tenant {tenant}" if user else f"every user of tenant {tenant}")
     if not (yes or (sys.stdin.isatty() and typer.confirm(f"Erase everything of {whose}?", err=True))):
         fail("nothing was erased; add --yes to erase without being asked", MISUSED)
-    receipt: Receipt = _controlling(lambda runtime, control: erase(runtime, control, actor(), tenant, user))
+    receipt: Receipt = _controlling(
+        lambda runtime, control: erase(runtime, control, actor(), tenant, user), what="erasure"
+    )
     (print_json if json else show_receipt)(receipt)
     if not receipt.complete:
         fail("the erasure is in the log, and not yet complete; run it again to confirm")
 
 
-def _controlling(work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]], wait: bool = True) -> T:
-    """Embedded, a command that waits also consolidates, unless another process does."""
+def _controlling(
+    work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]], wait: bool = True, what: str = "command"
+) -> T:
+    """Embedded, a command that waits also consolidates, unless another process does.
+
+    A failure after it was sent says so, and never exits as a misuse, which would mean that nothing changed.
+    """
     import asyncio
 
     from service.audit import Audit
@@ -210,12 +218,29 @@ def _controlling(work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]],
     from service.one_shot import OneShot
     from service.waiting import beside
 
-    def start(runtime: "Runtime") -> Awaitable[T]:
-        working = work(runtime, Control(runtime, Audit(runtime)))
-        if not (wait and runtime.embedded):
-            return working
-        stop = asyncio.Event()
-        return beside(working, OneShot(runtime).run(stop, drain_seconds=2), stop)
+    sent = ""
+
+    class Watched(Control):
+        async def send(self, actor: str, commands: Sequence["Command | Erasure"]) -> None:
+            nonlocal sent
+            try:
+                await super().send(actor, commands)
+            except asyncio.CancelledError:  # The consolidator failed in the middle of the write.
+                sent = "may have been sent"
+                raise
+            sent = "was sent"
+
+    async def start(runtime: "Runtime") -> T:
+        working = work(runtime, Watched(runtime, Audit(runtime)))
+        try:
+            if not (wait and runtime.embedded):
+                return await working
+            stop = asyncio.Event()
+            return await beside(working, OneShot(runtime).run(stop, drain_seconds=2), stop)
+        except AfterwordError as error:
+            if not sent:
+                raise
+            raise AfterwordError(f"the {what} {sent}, and is not confirmed: {error}") from error
 
     return run(start)
 

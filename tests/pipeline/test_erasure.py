@@ -1,9 +1,12 @@
 """Deletion leaves no residue, and nothing brings it back."""
 
 import pytest
+from typer.testing import CliRunner
 
 from afterword import Scope
+from afterword.errors import Misconfigured
 from service.chores import chores
+from service.cli import app
 from service.remnants import kept_until
 from tests.api.rig import ANA, files_with, serving
 from tests.support.events import event, session, turn, write_events
@@ -155,3 +158,28 @@ async def test_erased_turns_that_are_sent_again_reach_no_file(api):
     assert (await api.client.publish([event("erase")], wait=True)).applied
     await api.stack.feed(said)
     assert await residue(api) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "failing", "code", "said"),
+    [
+        (["erase", "--user", "u1", "--yes"], "service.erasure.scrub", 1, "the erasure was sent"),
+        (["erase-tenant", "--yes"], "service.erasure.scrub", 1, "the erasure was sent"),
+        (["erase", "--user", "u1", "--yes"], "service.erasure._count", 2, "afterword: bad store"),
+        (["remember", "I keep bees.", "--user", "u1"], "service.control.passed", 1, "the command was sent"),
+    ],
+)
+def test_a_store_that_fails_exits_as_a_misuse_only_if_nothing_was_sent(
+    tmp_path, monkeypatch, model, arguments, failing, code, said
+):
+    async def refuse(*_):
+        raise Misconfigured("bad store")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AFTERWORD_EMBEDDING_URL", model.url)
+    monkeypatch.setenv("AFTERWORD_EMBEDDING_MODEL", "hashed")
+    monkeypatch.setattr("service.logs.configure_logs", lambda _: None)
+    monkeypatch.setattr(failing, refuse)
+    result = CliRunner().invoke(app, [*arguments, "--tenant", "acme"])
+    assert result.exit_code == code
+    assert said in result.stderr and "bad store" in result.stderr
