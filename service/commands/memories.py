@@ -1,13 +1,12 @@
 """`afterword list` and `afterword search`."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from afterword.times import to_us, wall_clock
-from service.commands.common import Json, Tenant, User, print_json, run
+from afterword.times import wall_clock
+from service.commands.common import Json, Tenant, User, moment, print_json, run
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -15,13 +14,6 @@ if TYPE_CHECKING:
     from service.runtime import Runtime
 
 app = typer.Typer()
-
-
-def _moment(text: str) -> int:
-    try:
-        return to_us(datetime.fromisoformat(text))
-    except ValueError:
-        raise typer.BadParameter("must be a date or an RFC 3339 time, such as 2026-03-02") from None
 
 
 def _kinds(names: list[str] | None) -> "list[Kind] | None":
@@ -70,7 +62,7 @@ def search(
     user: User,
     limit: Annotated[int, typer.Option(min=1, max=100, help="At most this many.")] = 10,
     as_of: Annotated[
-        int | None, typer.Option(parser=_moment, metavar="TIME", help="What was true then, instead of now.")
+        int | None, typer.Option(parser=moment, metavar="TIME", help="What was true then, instead of now.")
     ] = None,
     kind: Kinds = None,
     hop: Annotated[
