@@ -70,7 +70,9 @@ async def _topics(runtime: Runtime) -> Notes:
     topics = generations.topics()
     specs = topic_specs(topics, partitions, runtime.retention_us)
     faults = [note for spec in specs async for note in _topic(runtime, spec)]
-    for note in faults or [("ok", f"generation {topics.generation.number}, {partitions} partitions")]:
+    for note in faults or [
+        ("ok", f"generation {topics.generation.number}, partitions per topic: {partitions}")
+    ]:
         yield note
     if any(verdict == "broken" for verdict, _ in faults):
         return

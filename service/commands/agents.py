@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.times import wall_clock
-from service.commands.common import MISUSED, Json, Tenant, User, an_id, fail, print_json, printable, run
+from service.commands.common import (
+    MISUSED,
+    Json,
+    Tenant,
+    User,
+    an_id,
+    counted,
+    fail,
+    print_json,
+    printable,
+    run,
+)
 from service.commands.control import actor
 
 if TYPE_CHECKING:
@@ -93,4 +104,4 @@ def export_files(
     if json:
         print_json({"files": [str(path) for path in files]})
     else:
-        print(printable(f"Wrote {len(files)} files to {root}"))
+        print(printable(f"Wrote {counted(len(files), 'file')} to {root}"))

@@ -76,6 +76,10 @@ def print_json(value: object) -> None:
     print(json.dumps(msgspec.to_builtins(value), indent=2).replace("\x7f", "\\u007f"))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def printable(text: str) -> str:
     """One line with no control characters. Joiners stay, since scripts and emoji need them."""
     return "".join(each if each.isprintable() or each in "\u200c\u200d" else " " for each in text)

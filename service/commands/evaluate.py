@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from service.commands.common import MISUSED, Json, fail, print_json, run
+from service.commands.common import MISUSED, Json, counted, fail, print_json, run
 
 if TYPE_CHECKING:
     from service.evaluation.trial import Report
@@ -49,11 +49,11 @@ def score(
 
 def _rows(report: "Report") -> list[tuple[str, str]]:
     scores = [
-        ("Capture", report.capture, "sessions"),
-        ("Junk", report.junk, "sessions"),
-        ("Stale", report.stale, "sessions"),
-        ("Evidence turns kept", report.evidence_kept, "turns"),
-        ("Evidence recall@10", report.evidence_recall_at_10, "questions"),
+        ("Capture", report.capture, "session"),
+        ("Junk", report.junk, "session"),
+        ("Stale", report.stale, "session"),
+        ("Evidence turns kept", report.evidence_kept, "turn"),
+        ("Evidence recall@10", report.evidence_recall_at_10, "question"),
     ]
     tallies: dict[str, Mapping[str, int]] = {
         "Model tokens": report.model_tokens,
@@ -63,9 +63,12 @@ def _rows(report: "Report") -> list[tuple[str, str]]:
     }
     return [
         ("Extractor", ", ".join(report.models) + ("" if report.guards else ", guards off")),
-        *((name, f"{each.value:.3f} of {each.of:,} {unit}") for name, each, unit in scores if each),
-        ("Sessions", f"{report.sessions:,} ({report.turns:,} turns, {report.windows:,} windows)"),
-        ("Memories", f"{report.memories:,} from {report.claims:,} claims"),
+        *((name, f"{each.value:.3f} of {counted(each.of, unit)}") for name, each, unit in scores if each),
+        (
+            "Sessions",
+            f"{report.sessions:,} ({counted(report.turns, 'turn')}, {counted(report.windows, 'window')})",
+        ),
+        ("Memories", f"{report.memories:,} from {counted(report.claims, 'claim')}"),
         ("Model calls", f"{report.model_calls:,}"),
         *([("Model cost", f"${report.model_cost_dollars:,.4f}")] if report.model_cost_dollars else []),
         *(

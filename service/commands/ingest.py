@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 import typer
 
-from service.commands.common import FAILED, MISUSED, Json, an_id, fail, print_json, run, warn
+from service.commands.common import FAILED, MISUSED, Json, an_id, counted, fail, print_json, run, warn
 
 if TYPE_CHECKING:
     from service.publishing import Files
@@ -116,7 +116,7 @@ def publish(
             print_json({"events": publisher.events, "turns": publisher.turns, "rejected": publisher.rejected})
         else:
             where = runtime.settings.kafka_bootstrap or f"the embedded log in {runtime.data_dir}"
-            print(f"Published {publisher.events:,} events to {runtime.topics.turns} on {where}.")
+            print(f"Published {counted(publisher.events, 'event')} to {runtime.topics.turns} on {where}.")
 
     run(work)
     if files.problems:
