@@ -77,7 +77,7 @@ def test_the_command_scores_a_model_and_leaves_the_configured_stores_alone(cli, 
 
     shown = cli.run(*arguments, "--sessions", 2, "--model", "builtin", **scripted(model)).stdout
     lines = [" ".join(line.split()) for line in shown.splitlines()]
-    assert lines[:3] == ["Extractor builtin", "Capture 1.000 of 1 sessions", "Junk 0.000 of 1 sessions"]
+    assert lines[:3] == ["Extractor builtin", "Capture 1.000 of 1 session", "Junk 0.000 of 1 session"]
     assert "Model calls 0" in lines
 
 
