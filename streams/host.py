@@ -37,10 +37,8 @@ class Host:
         try:
             await asyncio.wait([stopped, self._failure], return_when=asyncio.FIRST_COMPLETED)
             self.stopping = True
-            if self.owners and not self._failure.done():
-                for owner in self.owners:
-                    owner.drain()
-                await asyncio.wait(self.owners.values(), timeout=drain_seconds)
+            if not self._failure.done():
+                await self.drain(self.owners, drain_seconds)
         finally:
             self.stopping = True
             stopped.cancel()
@@ -62,6 +60,13 @@ class Host:
         owner = Owner(self.stages[stage], self.log, group, inputs, partition, commit, on_room, self.starts)
         self.owners[owner] = self._watch(owner.run())
         return owner
+
+    async def drain(self, owners: Iterable[Owner], seconds: float) -> None:
+        """Lets their stages finish what they have begun, for so long at most."""
+        if running := {owner: self.owners[owner] for owner in owners if owner in self.owners}:
+            for owner in running:
+                owner.drain()
+            await asyncio.wait(running.values(), timeout=seconds)
 
     async def revoke(self, owners: Iterable[Owner]) -> None:
         """On return their stages have ended, and will write and commit nothing more."""

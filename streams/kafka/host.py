@@ -144,6 +144,8 @@ class _Member:
         """Rebalances are eager: every partition is revoked, and its state dropped, before any is assigned."""
         self.joined = False
         owners, self._owners = self._owners, []
+        if self._stage == "extract":  # Its work is paid for. The group waits for a whole session.
+            await self._host.drain(owners, self._host.kafka.connection.session_seconds / 3)
         await self._host.revoke(owners)
 
     async def _assigned(self, *args: Any, **_: Any) -> None:

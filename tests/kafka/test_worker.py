@@ -72,6 +72,20 @@ async def test_a_session_that_is_never_closed_is_extracted_on_a_quiet_topic(tmp_
         assert [window["trigger"] for window in await stack.records("windows")] == ["idle"]
 
 
+async def test_a_joining_worker_lets_the_calls_in_flight_finish(tmp_path, kafka, model):
+    hold, settings = Hold(), kafka | scripted(model) | {"kafka_session_seconds": 45}
+    model.script = lambda request: default_script(request, hold=hold)
+    async with running(tmp_path, **settings) as first:
+        await first.publish(*(session("I keep bees.", user_id=f"u{n}") for n in range(6)))
+        await first.until(lambda: model.calls["extract"] == 6)
+        host = first.pipeline._live_host
+        async with running(tmp_path, ["extract"], **settings):
+            await first.until(lambda: not host.joined)
+            hold.release()
+            await first.feed()
+        assert (model.calls["extract"], (await first.status()).store_writes) == (6, 6)
+
+
 async def test_bad_records_go_to_the_dead_letters_with_their_position(tmp_path, kafka, model):
     bad = [b"\xff{", json.dumps(turn("I keep goats.", tenant_id="")).encode(), b" " * (8 * 2**20 + 1), None]
     good = [json.dumps(each).encode() for each in (turn("I keep bees."), event("flush", session_id="s1"))]

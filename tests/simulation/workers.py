@@ -89,6 +89,8 @@ class Worker(Host, Link):
         while True:
             self._changed.clear()
             if joined != self.epoch and not self.stopping:
+                extractors = [each for each in self.owners if each.group == TOPICS.group("extract")]
+                await self.drain(extractors, self.random.choice([0, 1]))
                 await self.revoke(list(self.owners))
                 joined = self.epoch
                 for stage, partition in self.places:
