@@ -16,6 +16,7 @@ from afterword.errors import Unavailable
 from afterword.times import DAY
 from streams.kafka.connection import Connection
 from streams.kafka.errors import sorted_errors
+from streams.kafka.patches import patch_aiokafka
 from streams.kafka.producer import Producer, TransactionalWriter
 from streams.log import MAX_RECORD_BYTES, Batch, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
 
@@ -38,6 +39,7 @@ def _patiently(seconds: float = float("inf")) -> AsyncRetrying:
 
 class KafkaLog:
     def __init__(self, connection: Connection) -> None:
+        patch_aiokafka()
         self.connection = connection
         self._admin = AIOKafkaAdminClient(**connection.options, client_id="afterword")
         self._offsets = self._consumer()

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.codec import lz4_encode
 from aiokafka.errors import ProducerClosed
 
 from afterword.errors import Unavailable
@@ -19,9 +18,6 @@ BATCH_BYTES = 512 * 2**10
 CLOSE_SECONDS = 1
 
 _Place = tuple[str, int]
-
-# aiokafka has no setting for the level. Its 9 takes ten times the CPU of 0, to save a fifth of the bytes.
-lz4_encode.__defaults__ = (0,)
 
 
 class Producer:
