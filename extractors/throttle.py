@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from afterword.metrics import MODEL_CONCURRENCY
 
+_LONGEST_GAP_SECONDS = 0.005
+
 
 def now() -> float:
     return asyncio.get_running_loop().time()
@@ -29,6 +31,7 @@ class Limiter:
         self._ceiling = ceiling
         self._in_flight = 0
         self._waiters: deque[asyncio.Future[None]] = deque()
+        self._gap_seconds = self._next_start = 0.0
         self.cuts = 0
         self._set(ceiling)
 
@@ -39,7 +42,9 @@ class Limiter:
         self._admit()
         try:
             await admitted
+            started = await self._spaced()
             yield
+            self._gap_seconds = min((now() - started) / self._limit / 2, _LONGEST_GAP_SECONDS)
         finally:
             if not admitted.cancelled():
                 self._in_flight -= 1
@@ -53,6 +58,14 @@ class Limiter:
         if cuts_at_start == self.cuts:
             self.cuts += 1
             self._set(min(self._limit, max(self._in_flight, self._limit / 2)) / 2)
+
+    async def _spaced(self) -> float:
+        """Calls that start together end together, and then all wait for each other's CPU, round after round."""
+        start = max(now(), self._next_start)
+        self._next_start = start + self._gap_seconds
+        if (wait := start - now()) > 0:
+            await asyncio.sleep(wait)
+        return now()
 
     def _set(self, limit: float) -> None:
         self._limit: float = min(max(limit, 1), self._ceiling)
