@@ -1,1 +1,1 @@
-"""Measurements of Afterword. docs/performance.md gives the method and the results."""
+"""Measurements of Afterword. docs/reference/measurements.md gives the method and the results."""

@@ -1,4 +1,4 @@
-"""The plot of docs/performance.md."""
+"""The plot of docs/reference/measurements.md."""
 
 from matplotlib.figure import Figure
 

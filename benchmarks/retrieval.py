@@ -2,7 +2,8 @@
 
     python benchmarks/retrieval.py FOLDER [--extractions observations|builtin] [--every N] [--category N] [--hop]
 
-FOLDER holds `events.jsonl`, `observations.jsonl` and `questions.jsonl`; docs/retrieval.md describes them.
+FOLDER holds `events.jsonl`, `observations.jsonl` and `questions.jsonl`.
+docs/reference/recall.md describes them.
 Search follows the AFTERWORD_SEARCH_* and AFTERWORD_RERANK_* variables. The result is JSON.
 """
 

@@ -1,4 +1,4 @@
-# One machine, for trying it out. docs/deployment.md has the commands.
+# One machine, for trying it out. docs/reference/operations.md has the commands.
 name: afterword
 
 x-afterword: &afterword

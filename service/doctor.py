@@ -89,7 +89,7 @@ async def _topic(runtime: Runtime, spec: TopicSpec) -> Notes:
         yield "broken", f"{spec.name} is missing; a worker creates it anew, empty"
         return
     if found != spec.partitions and not spec.external:
-        yield "broken", f"{spec.name} has {found} partitions, not {spec.partitions}; see docs/guarantees.md"
+        yield "broken", f"{spec.name} has {found} partitions, not {spec.partitions}; see docs/architecture.md"
     if runtime.embedded:
         return
     from streams.kafka.log import KafkaLog, topic_configs

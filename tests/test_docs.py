@@ -10,7 +10,8 @@ from service.schemas import TYPES, json_schema
 from service.settings import Settings
 from tests.support.cli import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = ROOT / "docs" / "reference"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_metrics_page_lists_every_metric_with_its_labels_and_meaning():
@@ -20,7 +21,7 @@ def test_the_metrics_page_lists_every_metric_with_its_labels_and_meaning():
         for each in vars(metrics).values()
         if hasattr(each, "_labelnames") and not isinstance(each, type)
     }
-    listed = re.findall(r"(?m)^\| `afterword_.*", (ROOT / "docs" / "metrics.md").read_text())
+    listed = re.findall(r"(?m)^\| `afterword_.*", (REFERENCE / "monitoring.md").read_text())
     assert set(listed) == declared
 
 

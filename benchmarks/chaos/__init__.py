@@ -1,1 +1,1 @@
-"""Faults on real processes, on loopback. See docs/guarantees.md."""
+"""Faults on real processes, on loopback. See docs/architecture.md."""

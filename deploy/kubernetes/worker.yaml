@@ -64,7 +64,7 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: afterword-worker}
 ---
-# Needs afterword_lag_records as an external metric. docs/deployment.md has the adapter's rule.
+# Needs afterword_lag_records as an external metric. docs/reference/operations.md has the adapter's rule.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:

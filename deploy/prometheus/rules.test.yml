@@ -15,7 +15,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Store writes per turn are over twice their usual level."
-              runbook: docs/runbook.md#afterwordamplificationrising
+              runbook: docs/reference/monitoring.md#afterwordamplificationrising
 
   - name: traffic that grows fivefold is no amplification
     interval: 1m
@@ -39,7 +39,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "Turns arrive, but no window has sealed for over an hour."
-              runbook: docs/runbook.md#afterwordwindowsnotsealing
+              runbook: docs/reference/monitoring.md#afterwordwindowsnotsealing
 
   - name: repeats alone seal nothing
     interval: 1m
@@ -62,7 +62,7 @@ tests:
           - exp_labels: {severity: critical, reason: quota}
             exp_annotations:
               summary: "Extraction is paused: quota."
-              runbook: docs/runbook.md#afterwordextractionpaused
+              runbook: docs/reference/monitoring.md#afterwordextractionpaused
 
   - name: the first dead letter of its reason
     interval: 1m
@@ -77,7 +77,7 @@ tests:
           - exp_labels: {severity: warning, reason: not_json}
             exp_annotations:
               summary: "Records were set aside: not_json."
-              runbook: docs/runbook.md#afterworddeadletters
+              runbook: docs/reference/monitoring.md#afterworddeadletters
 
   - name: a later dead letter
     interval: 1m
@@ -92,7 +92,7 @@ tests:
           - exp_labels: {severity: warning, reason: refusal}
             exp_annotations:
               summary: "Records were set aside: refusal."
-              runbook: docs/runbook.md#afterworddeadletters
+              runbook: docs/reference/monitoring.md#afterworddeadletters
 
   - name: a stage stands still
     interval: 1m
@@ -107,7 +107,7 @@ tests:
           - exp_labels: {severity: critical, stage: extract}
             exp_annotations:
               summary: "The extract stage is behind by over half of the retention."
-              runbook: docs/runbook.md#afterwordlagnearretention
+              runbook: docs/reference/monitoring.md#afterwordlagnearretention
 
   - name: the last worker goes
     interval: 1m
@@ -122,7 +122,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "No worker answers."
-              runbook: docs/runbook.md#afterwordnoworker
+              runbook: docs/reference/monitoring.md#afterwordnoworker
 
   - name: rates per turn
     interval: 1m

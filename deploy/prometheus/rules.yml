@@ -32,7 +32,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Store writes per turn are over twice their usual level.
-          runbook: docs/runbook.md#afterwordamplificationrising
+          runbook: docs/reference/monitoring.md#afterwordamplificationrising
 
       # Longer than the default WINDOW_SECONDS, after which every window must have sealed.
       - alert: AfterwordWindowsNotSealing
@@ -43,7 +43,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Turns arrive, but no window has sealed for over an hour.
-          runbook: docs/runbook.md#afterwordwindowsnotsealing
+          runbook: docs/reference/monitoring.md#afterwordwindowsnotsealing
 
       - alert: AfterwordExtractionPaused
         expr: max by (reason) (afterword_model_paused) == 1
@@ -51,7 +51,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Extraction is paused: {{ $labels.reason }}."
-          runbook: docs/runbook.md#afterwordextractionpaused
+          runbook: docs/reference/monitoring.md#afterwordextractionpaused
 
       # A reason's series starts at its first letter, so `increase` alone would miss that one.
       - alert: AfterwordDeadLetters
@@ -63,7 +63,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Records were set aside: {{ $labels.reason }}."
-          runbook: docs/runbook.md#afterworddeadletters
+          runbook: docs/reference/monitoring.md#afterworddeadletters
 
       - alert: AfterwordLagNearRetention
         expr: max by (stage) (afterword_lag_seconds / on (job, instance) group_left afterword_retention_seconds) > 0.5
@@ -71,7 +71,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The {{ $labels.stage }} stage is behind by over half of the retention."
-          runbook: docs/runbook.md#afterwordlagnearretention
+          runbook: docs/reference/monitoring.md#afterwordlagnearretention
 
       - alert: AfterwordNoWorker
         expr: absent(up{job="afterword-worker"} == 1)
@@ -79,4 +79,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No worker answers.
-          runbook: docs/runbook.md#afterwordnoworker
+          runbook: docs/reference/monitoring.md#afterwordnoworker

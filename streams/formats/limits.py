@@ -1,4 +1,4 @@
-"""How large input may be. Each limit is stated in docs/events.md or docs/files.md."""
+"""How large input may be. Each limit is stated in docs/reference/input.md."""
 
 from afterword.errors import Rejected
 
