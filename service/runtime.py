@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
@@ -11,14 +10,14 @@ from typing import Any, Self, TypeVar
 
 from afterword.errors import Misconfigured
 from afterword.times import DAY, wall_clock
-from service.settings import Settings, reveal
+from service.settings import Settings
+from service.settings.secrets import reveal
 from sinks.catalog import Catalog, embedded_catalog, server_catalog
 from sinks.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from sinks.store import ScopedStore
 from streams.embedded.log import SqliteLog
 from streams.followers import Erasures
 from streams.generations import Generations
-from streams.kafka.connection import Connection
 from streams.log import Log, TopicSpec
 from streams.publisher import Publisher
 from streams.topics import Topics, create_topics
@@ -143,7 +142,7 @@ class Runtime:
         from streams.kafka.log import KafkaLog
 
         return await self.stack.enter_async_context(
-            KafkaLog.open(_connection(settings, settings.kafka_bootstrap))
+            KafkaLog.open(settings.kafka_connection(settings.kafka_bootstrap))
         )
 
     async def _open_log(self) -> Log:
@@ -165,33 +164,3 @@ class Runtime:
         else:
             catalog = embedded_catalog(self.data_dir, settings.topic_prefix)
         return await self.stack.enter_async_context(catalog)
-
-
-def _connection(settings: Settings, bootstrap: str) -> Connection:
-    for server in bootstrap.split(","):
-        _, colon, port = server.strip().rpartition("]")[2].partition(":")
-        if colon and not (port.isdecimal() and 0 < int(port) < 65536):
-            raise Misconfigured("AFTERWORD_KAFKA_BOOTSTRAP must be host:port, or several joined by commas")
-    return Connection(
-        bootstrap,
-        tls=_tls(settings),
-        sasl_mechanism=settings.kafka_sasl_mechanism,
-        sasl_username=settings.kafka_sasl_username,
-        sasl_password=reveal(settings.kafka_sasl_password),
-        replication=settings.kafka_replication or -1,
-        session_seconds=settings.kafka_session_seconds,
-    )
-
-
-def _tls(settings: Settings) -> ssl.SSLContext | None:
-    if not (settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file):
-        return None
-    try:
-        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
-        if settings.kafka_cert_file:
-            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
-    except OSError as error:
-        raise Misconfigured(
-            f"cannot load AFTERWORD_KAFKA_CA_FILE, _CERT_FILE or _KEY_FILE: {error}"
-        ) from None
-    return context

@@ -16,7 +16,7 @@ from extractors import prompt
 from extractors.builtin import BuiltinExtractor
 from extractors.router import Router
 from service.runtime import Runtime
-from service.settings import reveal
+from service.settings.secrets import reveal
 from streams.embedded.host import EmbeddedHost
 from streams.embedded.log import SqliteLog
 from streams.followers import Erasures, log_identity

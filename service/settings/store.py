@@ -1,0 +1,22 @@
+"""Settings of the store and of the embedder that fills it."""
+
+from typing import Self
+
+from pydantic import BaseModel, Field, SecretStr, model_validator
+
+from afterword.errors import Misconfigured
+
+
+class StoreSettings(BaseModel):
+    qdrant_url: str | None = None
+    qdrant_api_key: SecretStr | None = None
+
+    embedding_model: str | None = None
+    embedding_url: str | None = Field(None, pattern=r"^https?://")
+    embedding_api_key: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _endpoint_has_a_model(self) -> Self:
+        if self.embedding_url and not self.embedding_model:
+            raise Misconfigured("AFTERWORD_EMBEDDING_URL needs AFTERWORD_EMBEDDING_MODEL")
+        return self
