@@ -1,22 +1,131 @@
-"""Writing to the dead-letter topic."""
+"""Dead letters: writing them, listing them, and sending their records through again.
 
-from collections.abc import Sequence
+A letter holds a reason and the position of its record, which a retry reads again. Only a window that the extractor
+gave up on travels inside its letter.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
-from afterword.records import DeadLetter
-from streams.log import Log, Outgoing
-from streams.topics import Topics
+from afterword.errors import Rejected
+from afterword.records import DeadLetter, Retried, Scope
+from afterword.text import digest
+from streams.containment import INTERNAL_ERROR
+from streams.lease import Stage
+from streams.log import Batch, Codec, Log, Outgoing, Span, encode, record_at
+from streams.once import run_once
+from streams.stages.context import Context
+from streams.topics import StageName, Topics
 
 logger = structlog.get_logger()
 
+_codec: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
+
+
+class Position(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+
+
+class Letter(NamedTuple):
+    """A dead letter without its window, so that many fit in memory."""
+
+    offset: int
+    content: DeadLetter
+    turns: int
+
+
+def dead_letter(
+    stage: StageName, error: Rejected, position: Position, sent_us: int, scope: Scope | None = None
+) -> DeadLetter:
+    """A record that fails again for the same reason gets the same id, and is listed once."""
+    id = digest(*map(str, position), error.reason)
+    return DeadLetter(id, stage, error.reason, str(error), *position, sent_us, scope)
+
 
 async def send_dead_letters(log: Log, topics: Topics, letters: Sequence[DeadLetter]) -> None:
-    records = [
-        Outgoing(0, each.scope.key if each.scope else b"", msgspec.json.encode(each)) for each in letters
-    ]
-    await log.append(topics.dead_letters, records)
+    await log.append(topics.dead_letters, [_outgoing(each) for each in letters])
     for each in letters:
         where = {"topic": each.topic, "partition": each.partition, "offset": each.offset}
-        logger.info("dead letter", id=each.id, stage=each.stage, reason=each.reason, **where)
+        if each.reason == INTERNAL_ERROR:
+            logger.error(
+                "dead letter", id=each.id, stage=each.stage, reason=each.reason, cause=each.detail, **where
+            )
+        else:
+            logger.info("dead letter", id=each.id, stage=each.stage, reason=each.reason, **where)
+
+
+def _outgoing(letter: DeadLetter) -> Outgoing:
+    """What made a record unwritable may be in its letter too. Then only the reason and position are kept."""
+    try:
+        value = encode(letter)
+    except Rejected:
+        detail = letter.detail[:1000].encode(errors="replace").decode()
+        return Outgoing(0, b"", encode(replace(letter, detail=detail, sent_us=0, scope=None, window=None)))
+    return Outgoing(0, letter.scope.key if letter.scope else b"", value)
+
+
+async def open_letters(context: Context, newest: int | None = None) -> list[Letter]:
+    """Those that were neither retried nor erased, oldest first. `newest` bounds how many records are read."""
+    log, topic = context.log, context.topics.dead_letters
+    start, end = await log.span(topic, 0)
+    await context.erasures.refresh()
+    letters: dict[str, Letter] = {}
+    async for batch in log.read(topic, 0, Span(max(start, end - (newest or end)), end)):
+        for record in batch.records:
+            found = _codec.unless_damaged(record)
+            if isinstance(found, Retried):
+                if found.id in letters and letters[found.id].offset <= found.offset:
+                    del letters[found.id]
+            elif found and not _erased(context, found):
+                turns = found.window.turn_count if found.window else 0
+                letters[found.id] = Letter(record.offset, replace(found, window=None), turns)
+    return list(letters.values())
+
+
+async def retry(
+    context: Context, letters: Sequence[Letter], make_intake: Callable[[Context], Stage]
+) -> list[Letter]:
+    """Returns those that cannot be retried: their input is gone, or was a file. One that fails again comes back."""
+    left = []
+    for letter in letters:
+        if await _resend(context, letter, make_intake):
+            mark = encode(Retried(letter.content.id, letter.offset))
+            await context.log.append(context.topics.dead_letters, [Outgoing(0, b"", mark)])
+        else:
+            left.append(letter)
+    return left
+
+
+async def _resend(context: Context, letter: Letter, make_intake: Callable[[Context], Stage]) -> bool:
+    log, topics, dead = context.log, context.topics, letter.content
+    if dead.stage == "extract":
+        record = await record_at(log, topics.dead_letters, 0, letter.offset)
+        whole = _codec(record) if record and record.offset == letter.offset else None
+        if not (isinstance(whole, DeadLetter) and whole.window):
+            return False
+        again = replace(whole.window, attempt=whole.window.attempt + 1)
+        again.turns = [context.erasures.blank(again.scope, turn) for turn in again.turns]
+        await log.append(topics.windows, [Outgoing(dead.partition, again.scope.key, encode(again))])
+        return True
+    if dead.topic not in topics.inputs("intake"):
+        return False
+    record = await record_at(log, dead.topic, dead.partition, dead.offset)
+    if record is None or record.offset != dead.offset:
+        return False
+    await run_once(
+        make_intake(context), dead.topic, dead.partition, dead.offset, Batch([record], dead.offset + 1)
+    )
+    return True
+
+
+def _erased(context: Context, letter: DeadLetter) -> bool:
+    if letter.scope is None:
+        return False
+    times = [(turn.said_us, turn.sent_us) for turn in letter.window.turns] if letter.window else []
+    return all(context.erasures.cover(letter.scope, *each) for each in times or [(letter.sent_us,) * 2])

@@ -1,18 +1,22 @@
 """The partitioned log that stages read and write: Kafka, or SQLite when embedded."""
 
+import re
 import zlib
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from functools import cache
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, get_args
 
 import msgspec
 
-from afterword.errors import Misconfigured, Unavailable
+from afterword.errors import Misconfigured, Rejected, Unavailable
 from afterword.records import Scope
 
 T = TypeVar("T")
 
 MAX_RECORD_BYTES = 16 * 2**20
+MAX_VALUE_BYTES = MAX_RECORD_BYTES - 64 * 2**10
+"""Leaves room for a record's key and framing."""
 
 
 class Record(Protocol):
@@ -132,24 +136,78 @@ def partition_of(scope: Scope, partitions: int) -> int:
 
 def addressed(scope: Scope, partitions: int, record: msgspec.Struct) -> Outgoing:
     key = scope.key
-    return Outgoing(_partition(key, partitions), key, msgspec.json.encode(record))
+    return Outgoing(_partition(key, partitions), key, encode(record))
 
 
 def _partition(key: bytes, partitions: int) -> int:
     return zlib.crc32(key) % partitions
 
 
+_as_json, _as_msgpack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
+_FORMAT = re.compile(rb'"type"\s*:\s*"([a-z-]+\.v\d+)"')
+
+
+def encode(record: msgspec.Struct) -> bytes:
+    """The value of any record that Afterword appends. Raises `Rejected` unless it can be read back."""
+    kind = type(record)
+    try:
+        value = _as_json(record)
+        _decoder(kind)(value)  # JSON writes NaN as null, and a field may hold the wrong type.
+        _as_msgpack(record)  # Refuses integers beyond 64 bits, which JSON allows and no cache or store holds.
+    except (ValueError, TypeError, OverflowError, msgspec.MsgspecError) as error:
+        raise Rejected(
+            "unwritable", f"its {kind.__name__} record could not be read back ({type(error).__name__})"
+        ) from None
+    if len(value) > MAX_VALUE_BYTES:
+        raise Rejected("unwritable", f"its {kind.__name__} record is over {MAX_VALUE_BYTES:,} bytes")
+    return value
+
+
+@cache
+def _decoder(kind: Any) -> Callable[[bytes], object]:
+    return msgspec.json.Decoder(kind).decode
+
+
 class Codec(Generic[T]):
-    """Decodes one of Afterword's own topics, where an unreadable record must stop the stage."""
+    """Decodes one of Afterword's own topics. A format that it does not know raises `Misconfigured`."""
 
     def __init__(self, decoder: "msgspec.json.Decoder[T]") -> None:
         self._decode = decoder.decode
+        kinds: Sequence[Any] = get_args(decoder.type) or [decoder.type]
+        self._formats = {each.__struct_config__.tag for each in kinds}
 
     def __call__(self, record: Record) -> T:
+        """For a record that may not be passed over, such as an erasure: a damaged one stops the reader too."""
+        try:
+            return self.read(record)
+        except Rejected:
+            raise _unknown_format(record) from None
+
+    def read(self, record: Record) -> T:
+        """Raises `Rejected` for a damaged record."""
         try:
             return self._decode(record.value or b"")
-        except msgspec.DecodeError:
-            raise Misconfigured(
-                f"the record at offset {record.offset} of one of Afterword's own topics is in an unknown format;"
-                " a newer version or another program wrote it"
-            ) from None
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            if (named := format_of(record)) and named not in self._formats:
+                raise _unknown_format(record) from None
+            raise Rejected("unreadable", "the record is damaged, or another program wrote it") from None
+
+    def unless_damaged(self, record: Record) -> T | None:
+        """For a second reader of a topic, whose own stage makes the dead letter."""
+        try:
+            return self.read(record)
+        except Rejected:
+            return None
+
+
+def format_of(record: Record) -> str | None:
+    """The `type` that a record names, such as `window.v1`, even if the rest of it is damaged."""
+    found = _FORMAT.search(record.value or b"")
+    return found[1].decode() if found else None
+
+
+def _unknown_format(record: Record) -> Misconfigured:
+    return Misconfigured(
+        f"the record at offset {record.offset} of one of Afterword's own topics is in an unknown format;"
+        " a newer version or another program wrote it"
+    )

@@ -10,7 +10,7 @@ from service.commands.common import Json, fail, print_json, printable, run
 
 if TYPE_CHECKING:
     from service.runtime import Runtime
-    from streams.letters import Letter
+    from streams.dead_letters import Letter
     from streams.stages.context import Context
 
 app = typer.Typer(
@@ -47,7 +47,7 @@ def retry(
 ) -> None:
     """Send dead letters through again, with the settings as they are now."""
     from service.ingestion import finish
-    from streams import letters
+    from streams import dead_letters
 
     async def work(runtime: "Runtime") -> dict[str, int]:
         context, chosen = await _chosen(runtime, reason, tenant)
@@ -55,10 +55,10 @@ def retry(
             raise Misconfigured(f"there is no dead letter {min(unknown)}")
         chosen = [letter for letter in chosen if not ids or letter.content.id in ids]
         before = await context.log.end(context.topics.dead_letters, 0)
-        left = await letters.retry(context, chosen, runtime.settings.intake)
+        left = await dead_letters.retry(context, chosen, runtime.settings.intake)
         if runtime.embedded and len(left) < len(chosen):
             await finish(runtime)
-        again = sum(letter.offset >= before for letter in await letters.open_letters(context))
+        again = sum(letter.offset >= before for letter in await dead_letters.open_letters(context))
         return {"retried": len(chosen) - len(left), "failed_again": again, "not_retryable": len(left)}
 
     counts = run(work)
@@ -75,7 +75,7 @@ async def _chosen(
     runtime: "Runtime", reason: str | None, tenant: str | None
 ) -> tuple["Context", list["Letter"]]:
     from service.wiring import Wiring
-    from streams.letters import open_letters
+    from streams.dead_letters import open_letters
 
     context = await Wiring(runtime).context((await runtime.generations()).topics())
     return context, [

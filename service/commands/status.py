@@ -28,7 +28,7 @@ def status(
 
     from service.commands.render import show_rows, status_rows, table
     from service.wiring import Wiring
-    from streams.letters import open_letters
+    from streams.dead_letters import open_letters
     from streams.status import Status, read_generation, summarise
 
     if watch and json:

@@ -12,7 +12,7 @@ from service.replay import Replayer
 from service.runtime import Runtime
 from service.schemas import json_schema
 from service.settings import Settings
-from streams import letters
+from streams import dead_letters
 from streams.generations import Selection
 from streams.log import Outgoing
 from streams.stages.intake import Intake
@@ -69,8 +69,8 @@ async def test_bad_input_is_retried_from_its_topic_under_mended_settings(tmp_pat
         await context.log.append(topic, [Outgoing(0, b"", json.dumps(turn("I keep bees.")).encode())])
         await stack.feed()
         for intake, left in ((stack.runtime.settings.intake, 1), (Intake, 0)):
-            assert await letters.retry(context, await letters.open_letters(context), intake) == []
-            assert len(await letters.open_letters(context)) == left
+            assert await dead_letters.retry(context, await dead_letters.open_letters(context), intake) == []
+            assert len(await dead_letters.open_letters(context)) == left
         await stack.feed(event("close", session_id="s1"))
         assert await stack.texts() == ["Keeps bees"]
 

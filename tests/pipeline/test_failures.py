@@ -9,7 +9,7 @@ from afterword.times import wall_clock
 from extractors import client
 from service.wiring import Wiring
 from sinks.store import ScopedStore
-from streams import letters, watch
+from streams import dead_letters, watch
 from streams.stages import extractor
 from streams.stages.intake import Intake
 from tests.support.events import event, session, turn, write_events
@@ -33,12 +33,12 @@ def holding(word, hold):
 
 
 async def open_letters(stack):
-    return await letters.open_letters(await stack.pipeline.context(await stack.topics()))
+    return await dead_letters.open_letters(await stack.pipeline.context(await stack.topics()))
 
 
 async def retry_all(stack):
     context = await stack.pipeline.context(await stack.topics())
-    return await letters.retry(context, await open_letters(stack), stack.runtime.settings.intake)
+    return await dead_letters.retry(context, await open_letters(stack), stack.runtime.settings.intake)
 
 
 async def test_status_accounts_for_every_turn(stack, model):
