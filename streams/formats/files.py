@@ -1,25 +1,31 @@
 """Reading events from a file of any known kind, a piece at a time. The kind is told from the bytes."""
 
+import codecs
+import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
 from afterword.errors import Rejected
 from streams.formats.archives import CHUNK_BYTES, documents
 from streams.formats.dates import Dates
-from streams.formats.encodings import as_utf8, lines, peek
 from streams.formats.events import Event, decode_plain, read_list, read_object
 from streams.formats.limits import MAX_CONVERSATION_BYTES, MAX_EVENT_BYTES, too_large
 from streams.formats.mapping import Field, Mapping
 from streams.formats.shapes import Found, to_events
-from streams.formats.splitting import split_items
+from streams.formats.splitting import split_items, split_lines
 from streams.formats.tables import HEADER_WITHIN_LINES, Header, find_header, read_rows
 from streams.formats.values import parse_json
 
 UNNAMED_SESSION = "(unnamed)"
 """Of the rows of a table that has no column for sessions."""
 
+_ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32
+    cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 cp949 cp950"""
+# Long runs of ASCII, such as the keys of JSON, would outweigh the few letters that show an encoding.
+_INSIDE_LONG_ASCII = re.compile(rb"(?<=[ -~\s]{16})[ -~\s]+(?=[ -~\s]{16})")
 _STARTS_AS_JSON = re.compile(rb'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|$))')
 _OBJECT_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
 
@@ -56,9 +62,7 @@ def read_events(file: BinaryIO, reading: Reading | None = None) -> Iterator[tupl
     try:
         for member, chunks in documents(file):
             try:
-                for place, event in _read_document(
-                    as_utf8(chunks, reading.encoding, reading.on_guess), reading
-                ):
+                for place, event in _read_document(_as_utf8(chunks, reading), reading):
                     yield place._replace(member=member) if member else place, event
             except Rejected as error:
                 yield Place(0, member), error
@@ -66,8 +70,55 @@ def read_events(file: BinaryIO, reading: Reading | None = None) -> Iterator[tupl
         yield Place(0), error
 
 
+def _as_utf8(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
+    """The document in UTF-8, with LF at the end of its lines."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    return (newlines.decode(text).encode(errors="surrogateescape") for text in _as_text(chunks, reading))
+
+
+def _as_text(chunks: Iterator[bytes], reading: Reading) -> Iterator[str]:
+    """ASCII reads alike in every encoding, so chardet is asked at the first chunk that is not ASCII."""
+    for chunk in chunks:
+        if reading.encoding or not chunk.isascii() or b"\0" in chunk:
+            head, rest = _take(chain([chunk], chunks), 2 * CHUNK_BYTES)
+            encoding = codecs.lookup(reading.encoding or _guess_encoding(head, reading)).name
+            # Bytes that are not valid UTF-8 are kept, so that their line is refused and not altered.
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+            yield from codecs.iterdecode(chain([head], rest), encoding, errors)
+            return
+        yield chunk.decode()
+
+
+def _guess_encoding(head: bytes, reading: Reading) -> str:
+    import chardet
+
+    sample = _INSIDE_LONG_ASCII.sub(b"", head)
+    found = chardet.detect(sample, max_bytes=4096, include_encodings=_ENCODINGS.split(), compat_names=False)
+    if not (encoding := found["encoding"] or "utf-8").startswith("utf"):
+        reading.on_guess(encoding)
+    return encoding
+
+
+def _take(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first `size` bytes or more, and the rest. An error in reading them is raised by the rest."""
+    head = bytearray()
+    try:
+        while len(head) < size and (chunk := next(chunks, None)) is not None:
+            head += chunk
+    except Rejected as error:
+        chunks = _failing(error)
+    return bytes(head), chunks
+
+
+def _failing(error: Rejected) -> Iterator[bytes]:
+    yield b""
+    raise error
+
+
 def _read_document(chunks: Iterator[bytes], reading: Reading) -> _Placed:
-    head, chunks = peek(chunks, CHUNK_BYTES)
+    head, rest = _take(chunks, CHUNK_BYTES)
+    head = head.removeprefix(codecs.BOM_UTF8)
+    chunks = chain([head], rest)
     if _STARTS_AS_JSON.match(head):
         return _read_items(chunks, reading) if _spans_lines(head) else _read_lines(chunks, reading)
     if header := find_header(head, reading.fields):
@@ -90,7 +141,7 @@ def _spans_lines(head: bytes) -> bool:
 
 
 def _read_lines(chunks: Iterator[bytes], reading: Reading) -> _Placed:
-    for number, line in lines(chunks, MAX_CONVERSATION_BYTES):
+    for number, line in split_lines(chunks, MAX_CONVERSATION_BYTES):
         if line is None:
             yield Place(number), too_large("the line", MAX_CONVERSATION_BYTES, "bytes")
         elif line := line.strip(b" \t\x0c\x1a,"):
@@ -110,7 +161,7 @@ def _read_items(chunks: Iterator[bytes], reading: Reading) -> _Placed:
 
 def _read_table(chunks: Iterator[bytes], header: Header, reading: Reading) -> _Placed:
     implied = {} if header.columns.keys() & {"session_id", "messages"} else {"session_id": UNNAMED_SESSION}
-    for line, row in read_rows(lines(chunks, MAX_EVENT_BYTES), header, reading.fields):
+    for line, row in read_rows(split_lines(chunks, MAX_EVENT_BYTES), header, reading.fields):
         found: Found
         try:
             found = [row] if isinstance(row, Rejected) else to_events(implied | row, reading.dates)

@@ -4,10 +4,13 @@ A streaming parser would stop at the first fault and could not name its line. He
 alone, so a bad one costs only itself, and one past the limit is never held whole.
 """
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from afterword.errors import Rejected
+from streams.formats.archives import CHUNK_BYTES
 from streams.formats.limits import MAX_CONVERSATION_BYTES, MAX_DEPTH, too_large
 
 Piece = tuple[int, bytes | Rejected]
@@ -23,6 +26,25 @@ _TO_BRACKET = re.compile(rb"(?:%s|[\[{](?:%s)*+[\]}])*+" % (_NO_BRACKET, _NO_BRA
 _BLANKS = re.compile(rb"[ \t]*+")
 _SEPARATORS = re.compile(rb"[\s,]*+")
 _SCALAR = re.compile(rb'(?:[^",\[\]{}\n]++|"' + _IN_STRING + rb'"?)++|.')
+
+
+def split_lines(chunks: Iterable[bytes], limit: int) -> Iterator[tuple[int, bytes | None]]:
+    """Numbered lines without their ends. One past the limit is None, and is never held whole."""
+    number, start, too_long = 0, bytearray(), False
+    for chunk in chain(chunks, [b"\n"]):
+        if len(chunk) >= CHUNK_BYTES and chunk.isspace() and not (start or too_long):
+            number += chunk.count(b"\n")
+            continue
+        *ended, rest = chunk.split(b"\n")
+        for line in ended:
+            number += 1
+            if start:
+                line, start = bytes(start) + line, bytearray()
+            yield number, None if too_long or len(line) > limit else line.removeprefix(codecs.BOM_UTF8)
+            too_long = False
+        start += rest
+        if too_long or len(start) > limit:
+            start, too_long = bytearray(), True
 
 
 def split_items(chunks: Iterable[bytes]) -> Iterator[Piece]:

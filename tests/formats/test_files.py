@@ -96,6 +96,20 @@ async def test_a_code_page_is_found_even_far_into_a_file_and_the_guess_is_told(t
     assert "--encoding" in found.reports[0]
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda data: zipped({"a.jsonl": data})])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1251"])
+async def test_one_foreign_turn_among_many_plain_ones_is_read(tmp_path, encoding, pack):
+    plain = [turn(f"I bought {n} litres of milk at the shop.") for n in range(1500)]
+    found = await publish(tmp_path, pack(jsonl([*plain, turn("Я живу в Казани."), *plain]).encode(encoding)))
+    assert "Я живу в Казани." in found.texts and not found.problems
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+async def test_a_byte_order_mark_is_dropped_when_the_encoding_is_named(tmp_path, encoding):
+    found = await publish(tmp_path, ("\ufeff" + KINDS["array"]).encode(encoding), encoding=encoding)
+    assert (found.texts, found.reports) == (TEXTS, [])
+
+
 async def test_a_named_encoding_is_used(tmp_path):
     found = await publish(tmp_path, jsonl([turn("Mám včely.")]).encode("cp1250"), encoding="cp1250")
     assert (found.texts, found.reports) == (["Mám včely."], [])
@@ -229,7 +243,8 @@ ROWS = "tenant_id,user_id,session_id,role,content\nacme,u1,s1,user,é one\n{}\na
     ids=range(12),
 )
 async def test_a_bad_line_is_named_and_the_rest_is_kept(tmp_path, content, place):
-    found = await publish(tmp_path, content.encode(errors="surrogateescape"))
+    named = "utf-8" if "\udcff" in content else None  # So early a bad byte would pass for a code page.
+    found = await publish(tmp_path, content.encode(errors="surrogateescape"), encoding=named)
     [report] = found.reports
     assert found.texts == ["é one", "é two"] and report.startswith(place)
     assert found.letters and "goats" not in report + str(found.letters)

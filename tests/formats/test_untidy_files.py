@@ -23,9 +23,19 @@ ZURICH = jsonl([turn("Zürich")]).encode()
     ],
     ids=["after", "first", "far before"],
 )
-async def test_a_line_of_junk_does_not_change_the_encoding(tmp_path, content):
-    found = await publish(tmp_path, content)
+async def test_a_line_of_junk_costs_only_itself_once_the_encoding_is_named(tmp_path, content):
+    found = await publish(tmp_path, content, encoding="utf-8")
     assert (found.texts[-1], found.problems) == ("Zürich", 1)
+
+
+async def test_junk_that_sways_the_guess_is_never_silent(tmp_path):
+    assert "--encoding" in (await publish(tmp_path, ZURICH + JUNK)).reports[0]
+
+
+@pytest.mark.parametrize("content", [ZURICH * 200 + JUNK + ZURICH, ZURICH + ZURICH.partition(b"\xbc")[0]])
+async def test_later_junk_or_a_cut_last_letter_costs_only_its_line(tmp_path, content):
+    found = await publish(tmp_path, content)
+    assert (set(found.texts), found.problems) == ({"Zürich"}, 1)
 
 
 async def test_an_accent_in_the_last_byte_shows_the_code_page(tmp_path):
