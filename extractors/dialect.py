@@ -29,7 +29,7 @@ def _strict_object(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 class Dialect:
-    """Each parameter has a few forms, best first. A refusal moves on to the next, for good."""
+    """Each parameter has a few forms, best first. Once the server refuses one, the next is always used."""
 
     def __init__(self, max_output_tokens: int, flex: bool) -> None:
         self._cap = max_output_tokens
@@ -50,7 +50,7 @@ class Dialect:
         return body
 
     def adapt(self, question: Question, parameter: str, refusals_at_start: Counter[str]) -> bool:
-        """Whether the next request will differ from the refused one."""
+        """Notes that the server refused a parameter. Returns whether the next request will differ."""
         if parameter in question.text.lower():  # The error may only be echoing a user.
             return False
         refused = refusals_at_start[parameter]

@@ -68,7 +68,7 @@ class Listener:
             self._server = await asyncio.start_unix_server(self._accept, sock=bound.dup())
 
     async def stop(self) -> None:
-        """Callers still waiting lose their connection, and send their call to the next holder."""
+        """Callers still waiting lose their connection, and send their call to the next process that opens the store."""
         if self._server:
             self._server.close()
             self._server = None

@@ -44,7 +44,7 @@ class Weights(Struct, frozen=True):
     importance: float = 0.3
     floor: float = 0.25
     stranger_floor: float = 0.6
-    """The floors are in support: see `sinks.relevance`."""
+    """Both floors are the least support that a result needs, as `relevance.py` measures it."""
     reranker: Reranker | None = None
     rerank_depth: int = 20
     rerank: float = 2.0
@@ -108,7 +108,7 @@ def _named_subjects(query: str, entries: Sequence[Entry]) -> set[str]:
 
 
 def _best_nearby(entries: Sequence[Entry], fused: Mapping[str, float]) -> dict[str, float]:
-    """A story is told over several turns, and often only one of them has the words of the question."""
+    """Each entry's best neighbour's score. A story spans turns, and often only one has the query's words."""
     places = {
         entry.id: {
             (claim.evidence.session_id, claim.evidence.position)
@@ -117,7 +117,7 @@ def _best_nearby(entries: Sequence[Entry], fused: Mapping[str, float]) -> dict[s
         }
         for entry in entries
     }
-    # The best two around each turn, since one of them may be the entry that asks.
+    # Two are kept for each turn, because an entry must not count as its own neighbour.
     around: dict[tuple[str, int], list[str]] = defaultdict(list)
     for id in sorted(places, key=fused.__getitem__, reverse=True):
         for session, position in places[id]:

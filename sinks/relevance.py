@@ -41,7 +41,7 @@ def answers(
 
 
 def _names(query: str) -> set[int]:
-    """The terms of the names that a query is about. None if it is about the one who asks."""
+    """The terms of the names in a query. The set is empty for a query in the first person."""
     if _FIRST_PERSON.search(query):
         return set()
     names = [name for place, name in _NAME.findall(query) if not place and name.lower() not in MONTHS]

@@ -1,4 +1,4 @@
-"""One search of one collection: two probes, one read, then ranking."""
+"""One search of one collection: a dense query and a keyword query, one read of the best matches, then ranking."""
 
 from sinks import ranking
 from sinks.backend import Probe

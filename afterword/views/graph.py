@@ -19,7 +19,7 @@ MAX_ENTITIES_PER_MEMORY = 8
 _MAX_UNSPACED_NAMES = 200
 
 _Identity = tuple[Key, str]
-"""A name, and the circle of relations that tells it from a namesake. For a nameless relative, whose and which."""
+"""A name and its group in `CIRCLES`, which tells namesakes apart. For an unnamed relative, subject and relation."""
 
 
 @dataclass(eq=False)
@@ -28,7 +28,7 @@ class Node:
     spellings: Counter[str] = field(default_factory=Counter)
     kinds: Counter[EntityKind] = field(default_factory=Counter)
     relations: set[tuple[str, str]] = field(default_factory=set)
-    """Whose, by subject, and which."""
+    """Pairs of a speaker and what this entity is to them, such as a sister."""
     speaks: bool = False
     memories: list[Memory] = field(default_factory=list)
 

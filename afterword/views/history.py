@@ -1,4 +1,4 @@
-"""How memories stand to each other: in time, and in dispute."""
+"""The order of memories in time, and which of them conflict."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -61,7 +61,7 @@ def rivals(disputed: Sequence[Entry]) -> dict[str, list[str]]:
 
 
 def _sides(entry: Entry) -> tuple[list[str], list[str]]:
-    """The keys that a memory holds, and those that it cannot stand beside. A slot is both."""
+    """The keys that a memory asserts, and those it conflicts with. A one-value attribute's slot is in both."""
     held = {key for each in entry.mentions for key in (each.slot, *each.facts)}
     opposed = {key for each in entry.mentions for key in (each.slot, *each.doubts, *each.rivals)}
     return sorted(held - {""}), sorted(opposed - {""})

@@ -10,13 +10,13 @@ from afterword.views.graph import resolve
 
 SEEDS = 3
 _PULL = 0.8
-"""The share of the gap to a seed that its only neighbour closes. More neighbours get less each."""
+"""How far a linked memory's score moves towards its seed's, one of the top results. With more links it is less."""
 _UNFOUND = 1.0
-"""How far below the last result a memory starts that the search did not find."""
+"""A memory that the search did not find starts this far below the last result."""
 
 
 def follow(found: Sequence[ScoredMemory], memories: Sequence[Memory]) -> list[ScoredMemory]:
-    """`found` is best first, and `memories` are all that may be returned. No memory passes its seed."""
+    """`found` is best first, and `memories` are all that may be returned. None outranks its seed."""
     if not found:
         return []
     own, least = {each.id: each.score for each in found}, found[-1].score - _UNFOUND

@@ -1,7 +1,7 @@
 """Finding what one memory names, with no model.
 
-A name comes from the memory's subject, value or text. A quote may hold more than the memory does, so it
-only tells more of a name or a relative that those already have.
+A name comes from the memory's subject, value or text. A quote may mention things that the memory does not,
+so it is used only to complete a name or a relative that was found there.
 """
 
 from collections import Counter

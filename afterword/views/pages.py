@@ -29,7 +29,7 @@ MAX_LINKS = 40
 
 _MAX_STEM_CHARACTERS = 48
 _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d")
-"""Windows has no files of these names."""
+"""Windows reserves these file names for devices."""
 
 
 class _Subject(NamedTuple):

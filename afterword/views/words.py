@@ -27,7 +27,7 @@ class Word(NamedTuple):
     opens: bool
     """It is the first of a sentence, so its capital says nothing."""
     joined: bool
-    """Only a space parts it from the word before, which is no possessive."""
+    """It follows the previous word after a single space, and that word is not a possessive."""
 
 
 def split(text: str) -> list[Word]:

@@ -44,7 +44,9 @@ class Ledger:
         start = max(0, len(self.claims) - _REACH_CLAIMS)
         corrects = bool(_CORRECTS.search(lead_in))
         self.claims[start:] = [
-            old for old in self.claims[start:] if not any(self._ousts(new, old, corrects) for new in claims)
+            old
+            for old in self.claims[start:]
+            if not any(self._replaces(new, old, corrects) for new in claims)
         ]
         self.claims += claims
 
@@ -61,7 +63,7 @@ class Ledger:
             return True
         return False
 
-    def _ousts(self, new: Claim, old: Claim, corrects: bool) -> bool:
+    def _replaces(self, new: Claim, old: Claim, corrects: bool) -> bool:
         if old.retracts:
             return False
         if new.retracts:

@@ -44,7 +44,7 @@ _LIGHT_VERB = pattern(
 
 
 def habit(rest: str) -> str:
-    """The thing itself: "tennis" of "play tennis on Sundays"."""
+    """The object of a habit: "tennis" of "play tennis on Sundays"."""
     return "" if _NOT_A_HABIT.match(rest) else short_phrase(_LIGHT_VERB.sub("", rest))
 
 

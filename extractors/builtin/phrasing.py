@@ -30,7 +30,7 @@ def pattern(source: str) -> re.Pattern[str]:
 
 
 class Rule:
-    """A form of words whose first group holds an attribute's value, which `value_of` picks out or not."""
+    """A pattern whose first group holds an attribute's value. `value_of` extracts it, or returns ""."""
 
     def __init__(self, attribute: str, source: str, value_of: Callable[[str], str]) -> None:
         self.attribute = attribute
@@ -86,7 +86,7 @@ _ADVERBS = re.compile(
     r"|severely|strongly|personally|(?:much |way )?more(?= into| drawn| interested)|much(?= prefer)"
     r"|(?:so|that)(?= into)|(?:(?<=\bI )|(?<=\bam )|(?<=\bhave ))now) "
 )
-_HAS_SUBJECT = pattern(r"(?:I|we|my|our)\b")
+HAS_SUBJECT = pattern(r"(?:I|we|my|our)\b")
 _PHRASE_END = pattern(
     r"[,;:!?()–—]|\.(?!\w)(?<!\b[A-Z]\.)(?<!\bSt\.)| - "
     r"| (?:because|but|so|since|though|although|which|who"
@@ -121,7 +121,7 @@ def plain(clause: str) -> str:
 
 
 def with_subject(form: str) -> str:
-    return form if _HAS_SUBJECT.match(form) else f"I {form}"
+    return form if HAS_SUBJECT.match(form) else f"I {form}"
 
 
 def points_elsewhere(phrase: str) -> bool:

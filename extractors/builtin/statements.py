@@ -6,7 +6,7 @@ from afterword.policy import ONE_VALUE_ATTRIBUTES
 from afterword.records import USER, Claim, Evidence, Kind
 from afterword.text import terms
 from extractors.builtin.endings import read_ending, read_new_employer
-from extractors.builtin.phrasing import Reading, clauses, pattern, plain
+from extractors.builtin.phrasing import HAS_SUBJECT, Reading, clauses, pattern, plain
 from extractors.builtin.profile import place, read_profile, read_relation
 from extractors.builtin.sentences import MAX_CHARS, hide_quotations
 from extractors.builtin.tastes import essence, read_passed_taste, read_taste, sounds_like_taste, spellings
@@ -50,7 +50,6 @@ _HAS_HAPPENED = pattern(r"now |moved |joined ")
 _HAS_OR_IS = pattern(
     r"I(?: have| own| am|['’]m) (?:an? )?(?!(?:fine|good|well|back|here|sure|sorry|\w+ed)\b)\w+"
 )
-_OWN_SUBJECT = pattern(r"(?:I|my|we|our)\b")
 _LEANS_ON_CONTEXT = pattern(r"\b(?:it|them|him|her|his|their|that|anymore|tastes?|preferences?|my mind)\b")
 _REPORTED = pattern(r"\b(?:said|says|thinks?|thought|claims?|told|asked|if|wish|would|pretend\w*)\b")
 _NOW_AT = pattern(r"I am (in|at|with) (.+)")
@@ -109,7 +108,7 @@ def _parts(text: str, subject: str) -> list[_Part]:
         clause = text[start:end].strip()
         if clause.startswith(f"{subject} "):
             clause = "I" + clause.removeprefix(subject)
-        owned = bool(_OWN_SUBJECT.match(plain(clause)))
+        owned = bool(HAS_SUBJECT.match(plain(clause)))
         mine = owned or not parts or (elided and bool(parts[-1].readings or _HAS_HAPPENED.match(clause)))
         readings = _readings(clause, earlier) if mine and not reported else []
         reported = reported or (not readings and bool(_REPORTED.search(hide_quotations(clause))))
@@ -166,7 +165,7 @@ def _worded(text: str, parts: list[_Part]) -> list[tuple[str, Reading]]:
 
 
 def _worth_recalling(words: str, ending: Reading) -> Reading | None:
-    """A retraction is only history, but "I sold my boat last week" and "I used to teach" stay true."""
+    """A retraction is never recalled, but "I sold my boat last week" and "I used to teach" stay true."""
     if not ending.retracts or ending.kind != "fact":
         return None
     if "used to" in words:

@@ -104,7 +104,7 @@ def read_taste(form: str, antecedent: str) -> Reading | None:
 
 
 def read_passed_taste(form: str) -> Reading | None:
-    """The value is the whole phrase, so that a later clause can take it up. See `essence`."""
+    """A taste that has ended. Its value is the whole phrase, which "it" in a later clause may stand for."""
     if LONG_AGO.search(form):
         return None
     for attribute, rule in _PASSED:

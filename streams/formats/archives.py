@@ -30,7 +30,7 @@ _OTHER_FORMATS = {
 
 
 def documents(file: BinaryIO) -> Iterator[tuple[str, Iterator[bytes]]]:
-    """Each one's name in the archive, and its bytes. The file must be seekable. Both raise `Rejected`."""
+    """The name and the bytes of each document in a seekable file. Either iterator may raise `Rejected`."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     magic = file.read(16)

@@ -39,7 +39,7 @@ def find_conversation(source: Object) -> Conversation | None:
 
 
 def _messages(source: Object) -> tuple[list[Any], Any] | None:
-    """With the conversation's own id. The `id` of a logged request names the request, so it is not one."""
+    """The messages and the conversation's id, if it has one. A logged request's `id` is only the request's."""
     if source.get("messages") is not None:
         return _list(source, "messages"), None
     if first(source, "gen_ai.input.messages", "gen_ai.output.messages") is not None:
@@ -65,9 +65,10 @@ def _messages(source: Object) -> tuple[list[Any], Any] | None:
 
 
 def _responses_call(source: Object, asked: list[Any]) -> list[Any]:
-    """A reply is often sent back without its `id`, so in a whole history it is known by its text.
+    """The messages of a call to OpenAI's Responses API, with ids that stay the same from call to call.
 
-    A call that continues a stored conversation holds only what is new, which is named for that call.
+    Clients often resend a reply without its `id`, so in a whole history the replies' ids are dropped.
+    A call that continues a stored conversation holds only new messages, which get ids from that call.
     """
     answered = _list(source, "output")
     messages = asked + answered

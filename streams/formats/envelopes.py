@@ -10,7 +10,7 @@ from streams.formats.limits import MAX_ID_CHARACTERS
 from streams.formats.values import Object, invalid, parse_embedded, parse_json
 
 _PREFIX_BYTES = {0: 5, 1: 17}
-"""By the first byte: a schema's number, or its GUID."""
+"""The length of Schema Registry's prefix, by its first byte: 0 before a schema's number, 1 before a GUID."""
 _SCHEMA_HEADER = "__value_schema_id"
 _AVRO_FILE = b"Obj\x01"
 _FIELDS_TO_JUDGE = 200

@@ -1,4 +1,4 @@
-"""The public input event in its plain form: what it needs, how it is cleaned, and how it is named."""
+"""The public input event in its plain form: what it needs, how it is cleaned, and how it gets an id."""
 
 import re
 import unicodedata
@@ -139,7 +139,7 @@ def _cleaned(text: str, what: str, limit: int) -> str:
 
 
 def fingerprint(event: Event) -> str:
-    """Equal for the cleaned events of a session that a producer would call the same, given no id."""
+    """A hash of what a cleaned event says and when. It stands in for an id that the producer left out."""
     stated = str(to_us(event.timestamp)) if event.timestamp else ""
     return digest(
         event.type, event.role or "", event.name or "", event.content or "", event.memory_id or "", stated

@@ -20,7 +20,7 @@ from streams.formats.tables import HEADER_WITHIN_LINES, Header, find_header, rea
 from streams.formats.values import parse_json
 
 UNNAMED_SESSION = "(unnamed)"
-"""Of the rows of a table that has no column for sessions."""
+"""The session id given to the rows of a table that has no column for sessions."""
 
 _ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32
     cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 cp949 cp950"""
@@ -36,7 +36,7 @@ class Place(NamedTuple):
     member: str = ""
     """The document's name in a zip."""
     item: int = 0
-    """In an array, whose items may share a line."""
+    """The position in a JSON array, whose items may share a line."""
 
     def __str__(self) -> str:
         return ":".join(str(part) for part in (self.member, self.line) if part)
@@ -47,7 +47,7 @@ _Placed = Iterator[tuple[Place, Event | Rejected]]
 
 @dataclass
 class Reading:
-    """What a person may have to say about a file."""
+    """The options for reading a file."""
 
     encoding: str | None = None
     dates: Dates = field(default_factory=Dates)

@@ -21,7 +21,7 @@ def to_item(event: Event, record_us: int, offset: int = 0) -> Said | Boundary | 
     if event.timestamp and (stated_us := to_us(event.timestamp)) <= sent_us + MAX_CLOCK_LEAD_US:
         zone = event.timestamp.utcoffset()
         said_us, zone_minutes = stated_us, zone // _MINUTE if zone else 0
-    name = event.turn_id or _name_lone(event, record_us, offset)
+    name = event.turn_id or _default_turn_id(event, record_us, offset)
     id = _id(session_id, event.type, event.role or "", name)
     content = event.content or ""
     match event.type:
@@ -50,16 +50,16 @@ def to_item(event: Event, record_us: int, offset: int = 0) -> Said | Boundary | 
 
 
 def _id(session_id: str, kind: str, role: str, name: str) -> str:
-    """`digest` of the four, written out since it runs for every turn.
+    """Equal to `digest` of the four arguments, and written out for speed, since it runs for every turn.
 
-    Some platforms give a question and its answer one id, so the role is part of ours.
+    Some platforms give a question and its answer one id, so the role is part of the hash.
     """
     framed = f"{len(session_id)}:{session_id}{len(kind)}:{kind}{len(role)}:{role}{len(name)}:{name}"
     return blake2b(framed.encode(), digest_size=12).hexdigest()
 
 
-def _name_lone(event: Event, record_us: int, offset: int) -> str:
-    """With no time of its own, an event is named for its record. Two records can share a millisecond."""
+def _default_turn_id(event: Event, record_us: int, offset: int) -> str:
+    """An event with no timestamp takes its record's time and offset, since records can share a time."""
     if event.timestamp:
         return fingerprint(event)
     return digest(fingerprint(event), str(event.sent_us or f"{record_us}:{offset}"))

@@ -49,7 +49,7 @@ def known_role(spelling: Any) -> str | None:
 
 
 def is_tool_type(kind: Any) -> bool:
-    """Beyond doubt. An ending alone is a guess, since a platform may call a turn `user_request`."""
+    """Whether the type surely marks tool traffic. A suffix is not enough: `user_request` may be a turn."""
     if known_role(kind) != "tool":
         return False
     word = _word(kind)

@@ -3,8 +3,8 @@
 Windows are cut in log order, so an unsorted file must be sorted before it is published.
 
 - A user's events come together, by time. Few windows are then open at once.
-- An event with no time comes after all that stands above it. A `close` or `flush` with none follows its own
-  session's turns above it, or all of them if the session is out of order.
+- An event with no time comes after all earlier lines. A `close` or `flush` with no time follows the earlier
+  lines of its own session, or the whole session if that is out of order.
 - Equal times keep the file's order. In a session that is out of order they follow counting ids (t1, t2),
   and in one that runs backwards they are reversed. The messages of one object stay as they are.
 
@@ -111,7 +111,7 @@ class Sorter:
         self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def _name(self, event: Event, within: str) -> str:
-        """A command has no session. With no time either, only its file tells it from an earlier, equal one."""
+        """An id for an event that has none. An untimed command's includes its file, so a later repeat counts."""
         content = fingerprint(event)
         if event.type != "turn" and event.timestamp is None:
             content = digest(content, self._source_digest())

@@ -92,7 +92,7 @@ def _turns(conversation: Conversation, dates: Dates) -> Found:
     found = number_turns(found)
     turns = [each for each in found if isinstance(each, Event)]
     _name_session([turn for turn in turns if not turn.session_id], unnamed)
-    # Only now, since the time of a call differs each time that the history is sent.
+    # Times are filled in after the ids are made, because a resent history comes with a new time.
     _fill_times(turns, shared.timestamp)
     return [
         each if isinstance(each, Event) else Rejected(each.reason, f"message {number}: {each}")
@@ -124,9 +124,9 @@ def _turn(message: Any, shared: Event, dates: Dates) -> Event:
 
 
 def _name_session(turns: list[Event], unnamed: set[int]) -> None:
-    """A conversation with no id is named for its opening, which stays the same as it grows.
+    """A conversation with no id gets one from its first user turn, which stays the same as it grows.
 
-    Two may open alike, so there a turn's id also covers all that was said before it.
+    Two conversations may begin alike, so each turn's id then also hashes all the turns before it.
     """
     opening = next((turn for turn in turns if turn.role == "user" and turn.content), None)
     session_id, before = digest(opening.turn_id or "" if opening else ""), ""

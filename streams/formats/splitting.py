@@ -16,13 +16,13 @@ from streams.formats.limits import MAX_CONVERSATION_BYTES, MAX_DEPTH, too_large
 Piece = tuple[int, bytes | Rejected]
 
 _HOPELESS_DEPTH = 100_000
-"""Past it, the end of the item is not looked for."""
+"""An item nested deeper than this ends the reading of its file."""
 
 _IN_STRING = rb'(?:[^"\\\n]++|\\.)*+'
 _REST_OF_STRING = re.compile(_IN_STRING)
 _NO_BRACKET = rb'[^"\[\]{}\n]++|\n(?![ \t]*+(?:\{|\Z))|"' + _IN_STRING + b'"'
 _TO_BRACKET = re.compile(rb"(?:%s|[\[{](?:%s)*+[\]}])*+" % (_NO_BRACKET, _NO_BRACKET))
-"""It also passes pairs of brackets that hold no others, and stops before a line that may start with `{`."""
+"""Skips to the next bracket, passing innermost pairs whole. It also stops before a line that may open with `{`."""
 _BLANKS = re.compile(rb"[ \t]*+")
 _SEPARATORS = re.compile(rb"[\s,]*+")
 _SCALAR = re.compile(rb'(?:[^",\[\]{}\n]++|"' + _IN_STRING + rb'"?)++|.')
@@ -61,10 +61,10 @@ class _Splitter:
     def __init__(self) -> None:
         self.line = self.item_line = 1
         self.brackets = bytearray()
-        """Those that are open within the current item."""
+        """The brackets that are open within the current item."""
         self._column = self._item_column = 0
         self._indent: int | None = None
-        """Of the current line of an item, until its first mark is read."""
+        """The indentation read so far on an item's current line, or None once its text has begun."""
         self._last_mark = b""
         self.in_array = self._in_string = self._escaped = self._too_large = False
         self._item = bytearray()

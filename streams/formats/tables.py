@@ -35,7 +35,7 @@ _NAMES = {
     "memory_id": "memoryid",
     "origin": "origin",
 }
-"""By preference. A bare `id` is left out: were it the conversation's, all its turns would be repeats."""
+"""Column names, best first. A bare `id` may be the conversation's, and its turns would then be duplicates."""
 _NULLS = ("", "NULL", "null", "\\N", "NaN", "nan", "N/A", "#N/A")
 _DECORATION = re.compile(r"\([^()]*\)|[\W_]")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")

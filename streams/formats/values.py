@@ -37,7 +37,7 @@ def parse_json(data: bytes) -> Any:
 
 
 def _check_structure(data: bytes) -> None:
-    """Before decoding, since a few bytes of brackets become a hundred of objects."""
+    """Limits are checked before decoding, since two bytes of brackets take about a hundred once decoded."""
     if len(data) <= MAX_VALUES and data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
         return
     depth = values = 0

@@ -1,4 +1,4 @@
-"""What a new generation starts with: every mention of its parent that the replay does not give back."""
+"""What a new generation starts with: a copy of each of its parent's mentions that the replay will not make again."""
 
 from collections.abc import Callable, Sequence
 

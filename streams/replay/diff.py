@@ -50,7 +50,7 @@ async def compare(log: Log, before: Topics, after: Topics, examples: int, now_us
 
 
 def pair(before: Sequence[Memory], after: Sequence[Memory]) -> Iterator[Example]:
-    """By id, and then by first source: another model may quote the same turn differently."""
+    """Pairs memories by id, and then by first source: another model may quote the same turn differently."""
     new = {memory.id: memory for memory in after}
     unpaired = []
     for old in before:
@@ -59,8 +59,8 @@ def pair(before: Sequence[Memory], after: Sequence[Memory]) -> Iterator[Example]
         else:
             unpaired.append(old)
     for old in unpaired:
-        heir = next((each for each in new.values() if _turns(each)[0] == _turns(old)[0]), None)
-        yield Example("changed", old, new.pop(heir.id)) if heir else Example("lost", old, None)
+        renamed = next((each for each in new.values() if _turns(each)[0] == _turns(old)[0]), None)
+        yield Example("changed", old, new.pop(renamed.id)) if renamed else Example("lost", old, None)
     for memory in new.values():
         yield Example("gained", None, memory)
 

@@ -12,7 +12,7 @@ from streams.stages.windower import decode_window
 from streams.topics import STAGES, Generation, StageName, Topics
 
 REPLAYED_SHARE = 13 / 14
-"""Of the retention. What is older could expire between this plan and its reading, so it is carried over."""
+"""The share of the retention that is replayed. Older records might expire first, so their memories are copied."""
 
 _READER: dict[Source, StageName] = {
     "turns": "intake",
@@ -66,7 +66,7 @@ def _child(parent: Generation, number: int, first: StageName) -> Generation:
 
 
 async def _refuse_if_behind(log: Log, parent: Topics, reader: StageName, topics: Collection[str]) -> None:
-    """Work that is half done, and older than all that can be replayed, would be in neither generation."""
+    """Unfinished work that is older than every replayable record would be missing from the new generation."""
     oldest, cut = [], False
     for topic in topics:
         for partition in range(await log.partitions(topic)):
