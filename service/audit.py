@@ -18,14 +18,14 @@ from afterword.wire import AuditAction, AuditEntry, AuditPage
 from service.runtime import Runtime
 from service.waiting import log_deadline
 from sinks.points import is_memory_id
-from streams.commands import Order
-from streams.log import Codec, Log, Outgoing, Record, Span, TopicSpec
+from streams.commands import AnyCommand
+from streams.log import Codec, Log, Outgoing, Record, Span, TopicSpec, encode
 
 EVENT_ACTOR = "event"
 """Whoever may write to an input topic."""
 SCANNED_PER_PAGE = 20_000
 
-_order: Codec[Order] = Codec(msgspec.json.Decoder(Order))
+_commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
 _entry = Codec(msgspec.json.Decoder(AuditEntry))
 
 
@@ -55,7 +55,9 @@ class Audit:
                 span = Span(self._collected.get(partition, 0), await log.end(topic, partition))
                 found = {}
                 async for record in self._records(topic, partition, span):
-                    if entry := _entry_of(EVENT_ACTOR, _order(record), record.timestamp * 1000):
+                    if entry := _entry_of(
+                        EVENT_ACTOR, _commands.unless_damaged(record), record.timestamp * 1000
+                    ):
                         found[entry.id] = entry
                 await self._append_new(found)
                 self._collected[partition] = span.end
@@ -91,7 +93,7 @@ class Audit:
         await self._append([entry for id, entry in entries.items() if id.encode() not in known])
 
     async def _append(self, entries: Sequence[AuditEntry]) -> None:
-        records = [Outgoing(0, entry.id.encode(), msgspec.json.encode(entry)) for entry in entries]
+        records = [Outgoing(0, entry.id.encode(), encode(entry)) for entry in entries]
         async with log_deadline():
             await (await self._log()).append(self._topic, records)
 
@@ -110,15 +112,15 @@ class Audit:
         return log
 
 
-def _entry_of(actor: str, order: Order, received_us: int) -> AuditEntry | None:
+def _entry_of(actor: str, command: AnyCommand | None, received_us: int) -> AuditEntry | None:
     """Its id comes from the command, so `collect` knows what is noted already."""
-    if isinstance(order, Erasure):
-        id = digest(order.tenant_id, order.user_id or "", str(order.until_us))
-        return AuditEntry(id, to_datetime(received_us), actor, "erase", order.tenant_id, order.user_id)
-    if not isinstance(order, Command) or order.action == "remember":
+    if isinstance(command, Erasure):
+        id = digest(command.tenant_id, command.user_id or "", str(command.until_us))
+        return AuditEntry(id, to_datetime(received_us), actor, "erase", command.tenant_id, command.user_id)
+    if not isinstance(command, Command) or command.action == "remember":
         return None
-    tenant_id, user_id = order.scope.tenant_id, order.scope.user_id
+    tenant_id, user_id = command.scope.tenant_id, command.scope.user_id
     # An event may carry any text as its `memory_id`.
-    target = order.memory_id if is_memory_id(order.memory_id) else None
-    id = digest(tenant_id, user_id, order.id, str(order.sent_us))
-    return AuditEntry(id, to_datetime(order.sent_us), actor, order.action, tenant_id, user_id, target)
+    target = command.memory_id if is_memory_id(command.memory_id) else None
+    id = digest(tenant_id, user_id, command.id, str(command.sent_us))
+    return AuditEntry(id, to_datetime(command.sent_us), actor, command.action, tenant_id, user_id, target)

@@ -7,7 +7,7 @@ import msgspec
 from afterword.memory import Mention
 from afterword.records import Command, Erasure, Scope
 from afterword.text import digest
-from streams.log import Log, Outgoing, addressed
+from streams.log import Log, Outgoing, addressed, encode
 from streams.topics import Topics
 
 
@@ -33,8 +33,9 @@ class Tended(msgspec.Struct, tag="tended.v1"):
     """Counted either way."""
 
 
-Order = Command | Erasure | Decided | Tended
+AnyCommand = Command | Erasure | Decided | Tended
 """A record of the `commands` topic."""
+Order = AnyCommand
 
 
 async def send_commands(
@@ -46,7 +47,7 @@ async def send_commands(
         Outgoing(
             0,
             digest(each.tenant_id, each.user_id or "", str(each.until_us)).encode(),
-            msgspec.json.encode(each),
+            encode(each),
         )
         for each in commands
         if isinstance(each, Erasure)
@@ -61,4 +62,4 @@ def _address(command: Command | Erasure, partitions: int) -> list[Outgoing]:
     if command.user_id is not None:
         return [addressed(Scope(command.tenant_id, command.user_id), partitions, command)]
     key = msgspec.json.encode((command.tenant_id, None))
-    return [Outgoing(partition, key, msgspec.json.encode(command)) for partition in range(partitions)]
+    return [Outgoing(partition, key, encode(command)) for partition in range(partitions)]

@@ -12,18 +12,26 @@ import structlog
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import DeadLetter, Retried, Scope
+from afterword.records import Boundary, Command, DeadLetter, Extraction, Retried, Said, Scope, Tick
+from afterword.rules.changes import erased
 from afterword.text import digest
+from streams.commands import AnyCommand, Decided, Tended
 from streams.containment import INTERNAL_ERROR
+from streams.followers import Erasures
 from streams.lease import Stage
-from streams.log import Batch, Codec, Log, Outgoing, Span, encode, record_at
+from streams.log import Batch, Codec, Log, Outgoing, Record, Span, encode, record_at
 from streams.once import run_once
 from streams.stages.context import Context
 from streams.topics import StageName, Topics
 
 logger = structlog.get_logger()
 
+SWEEP = "sweep"
+"""Stands for the topic in the letter of a sweep of expired memories, which comes from no record."""
+
 _codec: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
+_Inner = Said | Boundary | Tick | Extraction | AnyCommand
+_inner: Codec[_Inner] = Codec(msgspec.json.Decoder(_Inner))
 
 
 class Position(NamedTuple):
@@ -103,25 +111,69 @@ async def retry(
 
 
 async def _resend(context: Context, letter: Letter, make_intake: Callable[[Context], Stage]) -> bool:
-    log, topics, dead = context.log, context.topics, letter.content
+    topics, dead = context.topics, letter.content
     if dead.stage == "extract":
-        record = await record_at(log, topics.dead_letters, 0, letter.offset)
-        whole = _codec(record) if record and record.offset == letter.offset else None
-        if not (isinstance(whole, DeadLetter) and whole.window):
-            return False
-        again = replace(whole.window, attempt=whole.window.attempt + 1)
-        again.turns = [context.erasures.blank(again.scope, turn) for turn in again.turns]
-        await log.append(topics.windows, [Outgoing(dead.partition, again.scope.key, encode(again))])
+        return await _resend_window(context, letter)
+    if dead.stage == "consolidate" and dead.topic == SWEEP:
+        return True  # Every hour's sweep tries it again.
+    if dead.topic not in (*topics.inputs("intake"), topics.log, topics.extractions, topics.commands):
+        return False
+    if (record := await _record(context, Position(dead.topic, dead.partition, dead.offset))) is None:
+        return False
+    if dead.stage == "intake":
+        batch = Batch([record], dead.offset + 1)
+        await run_once(make_intake(context), dead.topic, dead.partition, dead.offset, batch)
         return True
-    if dead.topic not in topics.inputs("intake"):
+    if (found := _inner.unless_damaged(record)) is None:
         return False
-    record = await record_at(log, dead.topic, dead.partition, dead.offset)
-    if record is None or record.offset != dead.offset:
-        return False
-    await run_once(
-        make_intake(context), dead.topic, dead.partition, dead.offset, Batch([record], dead.offset + 1)
-    )
+    if again := _for_retry(found, context.erasures):
+        return await _append(context, dead, dead.topic, again)
     return True
+
+
+async def _resend_window(context: Context, letter: Letter) -> bool:
+    record = await _record(context, Position(context.topics.dead_letters, 0, letter.offset))
+    whole = _codec(record) if record else None
+    if not (isinstance(whole, DeadLetter) and whole.window):
+        return False
+    again = replace(whole.window, attempt=whole.window.attempt + 1)
+    again.turns = [context.erasures.blank(again.scope, turn) for turn in again.turns]
+    return await _append(context, whole, context.topics.windows, again)
+
+
+async def _record(context: Context, position: Position) -> Record | None:
+    record = await record_at(context.log, *position)
+    return record if record and record.offset == position.offset else None
+
+
+async def _append(context: Context, dead: DeadLetter, topic: str, again: msgspec.Struct) -> bool:
+    try:
+        value = encode(again)
+    except Rejected:
+        return False
+    await context.log.append(topic, [Outgoing(dead.partition, dead.scope.key if dead.scope else b"", value)])
+    return True
+
+
+def _for_retry(found: _Inner, erasures: Erasures) -> _Inner | None:
+    """Erased text is not appended a second time."""
+    match found:
+        case Said(scope):
+            return replace(found, turn=erasures.blank(scope, found.turn))
+        case Extraction(scope=scope, claims=claims):
+            kept = [
+                each
+                for each in claims
+                if not erasures.cover(scope, each.evidence.said_us, each.evidence.sent_us)
+            ]
+            return replace(found, claims=kept)
+        case Command(scope=scope) if erasures.cover(scope, found.said_us, found.sent_us):
+            return None
+        case Decided(scope) if erased(found.mention, erasures.until(scope)):
+            return None
+        case Tended(scope) if any(erased(each, erasures.until(scope)) for each in found.mentions):
+            return None
+    return found
 
 
 def _erased(context: Context, letter: DeadLetter) -> bool:

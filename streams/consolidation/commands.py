@@ -1,4 +1,4 @@
-"""Applying a user's commands. Rules alone do it, so they work while the model is down."""
+"""Applying the records of `commands`. Rules alone do it, so they work while the model is down."""
 
 from collections import Counter
 
@@ -7,23 +7,45 @@ from msgspec.structs import replace
 from afterword.errors import Rejected
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.records import USER, Claim, Command, Evidence
+from afterword.records import USER, Claim, Command, Erasure, Evidence
 from afterword.rules import changes, decisions
-from afterword.rules.mentions import mentions_of
+from afterword.rules.mentions import MARKS, mention_id, mentions_of
+from afterword.rules.tending import stamp
 from afterword.times import DAY
 from extractors.builtin import read_statement
 from extractors.guards import vet
+from streams.commands import AnyCommand, Decided, Tended
 from streams.consolidation.workspace import Workspace
 
 
-async def apply_command(workspace: Workspace, command: Command, policy: Policy) -> Counter[str]:
+async def apply_command(
+    workspace: Workspace,
+    command: AnyCommand,
+    policy: Policy,
+    generation: int,
+    erased_until_us: int,
+    decided: list[Mention],
+) -> Counter[str]:
+    """Stage one record of `commands`. Mentions that other generations must hear of are added to `decided`."""
+    if isinstance(command, Erasure):
+        return await apply_erasure(workspace, command.until_us)
+    if isinstance(command, Decided):
+        if not changes.erased(command.mention, erased_until_us):
+            await workspace.add([_adopted(command, generation)])
+        return Counter()
+    if isinstance(command, Tended):
+        ours = command.generation == generation
+        return await _apply_upkeep(workspace, command, erased_until_us, decided) if ours else Counter()
+    if min(command.said_us, command.sent_us) <= erased_until_us:
+        return Counter()
     if command.action == "remember":
         claims, counts = remembered(command, policy)
         return counts + await workspace.add(mentions_of(command.scope, claims, policy, command.origin))
     try:
-        return await workspace.add([await decision(workspace, command, policy)])
+        decided.append(await decision(workspace, command, policy))
     except Rejected as error:
         return Counter({f"commands_refused:{error.reason}": 1})
+    return await workspace.add(decided[-1:])
 
 
 async def apply_erasure(workspace: Workspace, until_us: int) -> Counter[str]:
@@ -41,7 +63,7 @@ async def sweep_expired(workspace: Workspace, policy: Policy, now_us: int) -> Co
     due = [
         each
         for each in await workspace.everything()
-        # Counted from its arrival too, so that a backfill is not swept away by the next start.
+        # An imported memory may have expired long ago. It too is kept for the retention, from its arrival.
         if each.expires_us is not None
         and max(each.expires_us, *(m.sent_us for m in each.mentions)) < before_us
     ]
@@ -63,7 +85,7 @@ def remembered(command: Command, policy: Policy) -> tuple[list[Claim], Counter[s
 
 
 def corrected(command: Command, target: Entry, policy: Policy) -> Claim:
-    """The user's text, word for word, with as much structure as the rules or the old version give."""
+    """The user's text, word for word. Its kind and attribute are read from it, or else kept from `target`."""
     if target.status == "superseded":
         raise Rejected("superseded", "a superseded memory is history; correct the one that replaced it")
     evidence = _evidence(command)
@@ -99,8 +121,28 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
     if pending:
         raise Rejected("pending", "approve or reject a pending memory before correcting it")
     if any(each.id == target.superseded_by and each.mentions[0].basis for each in sharing):
-        target = replace(target, status="current")  # Folded into a summary, it is still the fact to correct.
+        # Upkeep replaced it by a summary. It is still true, so it may be corrected.
+        target = replace(target, status="current")
     return decisions.correct(command, target, sharing, corrected(command, target, policy), policy)
+
+
+async def _apply_upkeep(
+    workspace: Workspace, step: Tended, erased_until_us: int, decided: list[Mention]
+) -> Counter[str]:
+    """The step is dropped if a memory that upkeep read for it has changed since."""
+    now = {id: stamp(entry) for id in step.read if (entry := await workspace.get(id))}
+    if now != step.read or any(changes.erased(mention, erased_until_us) for mention in step.mentions):
+        return Counter(step.spent) + Counter({"operations:upkeep_stale": 1})
+    decided += step.mentions
+    await workspace.add(step.mentions)
+    return Counter(step.spent) + Counter(step.operations)
+
+
+def _adopted(decided: Decided, generation: int) -> Mention:
+    """Two generations can find different facts behind one forget. The other's gets a new id, so both apply."""
+    if decided.generation == generation or decided.mention.act not in MARKS:
+        return decided.mention
+    return replace(decided.mention, id=mention_id(decided.scope, decided.mention.id, str(decided.generation)))
 
 
 def _evidence(command: Command) -> Evidence:

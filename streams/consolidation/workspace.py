@@ -1,13 +1,16 @@
-"""One scope's entries during a round: what was read from the store, under what is not yet written."""
+"""One scope's entries during a round: those read from the store, as changed by the writes staged so far."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from afterword.memory import Entry, Mention
 from afterword.ports import Store
 from afterword.records import Scope
 from afterword.rules import changes
 from afterword.rules.mentions import suspects, wants, withdraws
+from streams.containment import rejection
+from streams.log import encode
 
 
 class Workspace:
@@ -21,10 +24,25 @@ class Workspace:
 
     @property
     def memories_written(self) -> int:
-        """Marks and other bookkeeping are not memories, and do not count."""
+        """Entries that only record a forget or a removal are not memories, and do not count."""
         return sum(
             entry.status != "removed" or id in self._stored_memories for id, entry in self.writes.items()
         )
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the work fails, or stages what cannot be appended, its writes are undone and `Rejected` is raised."""
+        before = dict(self.writes)
+        try:
+            yield
+            for id, entry in self.writes.items():
+                if entry is not before.get(id):
+                    encode(entry)
+        except Exception as error:
+            for cache in (self.writes, self._entries, self._asked, self._ids_by_key):
+                cache.clear()
+            self.stage(before.values())
+            raise rejection(error) from None
 
     async def find(self, keys: Iterable[str]) -> list[Entry]:
         wanted = set(keys)
@@ -40,7 +58,7 @@ class Workspace:
         return self._entries.get(id)
 
     async def resolve(self, id: str) -> Entry | None:
-        """The memory that now answers to an id: an earlier source may have renamed it."""
+        """The memory behind an id. Ids come from a memory's oldest source, so a late older one changes it."""
         entry, seen = await self.get(id), set()
         while entry and entry.moved_to and entry.id not in seen:
             seen.add(entry.id)
@@ -52,7 +70,7 @@ class Workspace:
         return list(self._entries.values())
 
     async def prefetch(self, mentions: Iterable[Mention]) -> None:
-        """One query for what several `plan` calls will ask first."""
+        """Read in one query what `plan` will first look up for these mentions."""
         await self.find(
             key for each in mentions for key in (each.turn, *wants(each), *suspects(self.scope, each))
         )

@@ -1,16 +1,31 @@
-"""The consolidate stage: the only writer of a partition's memories.
+"""The consolidate stage decides what each claim and command changes. It is the only writer of its memories.
 
-It works in rounds. A round takes all waiting commands and a fair share of extractions,
-decides each scope serially, commits the changes together, and then moves the checkpoints.
-The arbiter is asked between rounds, so it holds up no command and no other scope.
+All records of a scope, which is one user of one tenant, are on one partition, and a partition has one owner. So
+nobody else can change a scope between the moment it is read and the moment the decision is written.
+
+The stage works in rounds. A round takes every waiting command and a fair share of each scope's extractions. Scopes
+are decided side by side, each in a `Workspace` that stages its writes in memory. Within a scope, commands come
+first, then the hourly sweep of expired memories, then the extractions in their order. The writes of all scopes are
+committed to `memories` in one transaction and applied to the store, and only then do the checkpoints move. After a
+crash the round is done again, which changes nothing, because ids come from the evidence.
+
+Where the rules cannot tell how a claim relates to a stored memory, a model, the arbiter, is asked. The call runs
+in the background, and its extraction joins a later round with the answer. Commands and other scopes do not wait.
+
+Erasures are read before a round is decided and again before it is written, so work in flight brings nothing back.
+
+A command, extraction or sweep that fails has its staged writes undone and becomes a dead letter, and the round goes
+on. An erasure is the exception: if it cannot be read or applied, the stage stops.
 """
 
 import asyncio
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+import structlog
 
 from afterword import metrics
 from afterword.errors import Rejected, Withdrawn
@@ -18,16 +33,16 @@ from afterword.memory import Entry, Mention
 from afterword.ports import Arbiter, Ruling, Store
 from afterword.records import Command, Erasure, Scope
 from afterword.rules.changes import erased
-from afterword.rules.mentions import mentions_of
 from afterword.times import DAY, HOUR, SECOND
 from streams import slices
-from streams.commands import Decided, Order
-from streams.consolidation.commands import apply_erasure, sweep_expired
+from streams.commands import AnyCommand, Decided
+from streams.consolidation.arbiter_call import ArbiterCall, is_ruling_stale
+from streams.consolidation.commands import apply_command, apply_erasure, sweep_expired
 from streams.consolidation.extractions import Job, apply_extraction
-from streams.consolidation.hearing import Hearing, overtaken
-from streams.consolidation.orders import apply_order
+from streams.consolidation.failures import Failures
 from streams.consolidation.workspace import Workspace
 from streams.consolidation.writer import MemoryWriter, take_over
+from streams.containment import INTERNAL_ERROR, contained
 from streams.fair_queue import FairQueue
 from streams.generations import Generations
 from streams.lease import Lease
@@ -38,14 +53,17 @@ from streams.stages.context import Context
 from streams.stages.extractor import decode_extraction
 from streams.stages.interval import Interval
 
-_order: Codec[Order] = Codec(msgspec.json.Decoder(Order))
+logger = structlog.get_logger()
+
+_commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
 
 MAX_WAITING = 2000
 JOBS_PER_ROUND = 256
 ENOUGH_GATHERED = 32
+"""With so many extractions waiting, a round starts at once instead of waiting for more."""
 JOBS_PER_SCOPE = 32
 JOBS_PER_READ = 4
-"""With an arbiter, a scope's share may end at any job, and what was read for the rest is wasted."""
+"""How many jobs one store query reads for, if any of them may have to wait for the arbiter."""
 SCOPES_AT_ONCE = 32
 MARK_INTERVAL_US = 2 * SECOND
 SWEEP_INTERVAL_US = HOUR
@@ -55,7 +73,8 @@ SWEEP_INTERVAL_US = HOUR
 class _Share:
     """One scope's part of a round."""
 
-    commands: list[Order] = field(default_factory=list)
+    commands: list[tuple[int, AnyCommand]] = field(default_factory=list)
+    """Each with its offset."""
     decided: list[Mention] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     sweep: bool = False
@@ -73,7 +92,7 @@ class ConsolidateStage:
         generations: Generations,
         resting: bool = False,
     ) -> None:
-        """A `resting` one applies commands and erasures, and leaves the extractions where they are."""
+        """A `resting` stage serves a generation that is kept but not live: it applies only commands."""
         self.context, self.store, self.arbiter, self.paused = context, store, arbiter, paused
         self.generations, self.resting = generations, resting
         self.slots = asyncio.Semaphore(SCOPES_AT_ONCE)
@@ -103,10 +122,11 @@ class _Partition:
         self._commands = Ledger(lease.checkpoints[self._topics.commands])
         self._extractions = Ledger(lease.checkpoints[self._topics.extractions])
         self._queue: FairQueue[Scope, Job] = FairQueue()
-        self._judging: dict[Scope, Hearing] = {}
+        self._judging: dict[Scope, ArbiterCall] = {}
         self._judged: list[Scope] = []
-        self._riders: set[Job] = set()
-        """Jobs that were judged in an earlier job's call, and so before its verdicts were applied."""
+        self._judged_early: set[Job] = set()
+        """Jobs that shared an earlier job's call, and so were judged before that job changed anything."""
+        self._failures = Failures(stage.context, stage.store, lease.partition, stage.arbiter is not None)
         self._mark_due_us = self._sweep_due_us = 0
         self._gathering = Interval(stage.context.gather_seconds)
 
@@ -137,14 +157,19 @@ class _Partition:
         await self._share_sweeps(shares)
         if shares:
             await self._settle(shares)
+        await self._failures.send()
         if commands:
             self._commands.begin([], commands.end)
 
     async def _share_commands(self, batch: Batch, shares: dict[Scope, _Share]) -> None:
-        orders = [(record.offset, _order(record)) for record in batch.records]
-        named = [offset for offset, order in orders if isinstance(order, Command) and order.memory_id]
+        commands = [
+            (record.offset, found) for record in batch.records if (found := self._read_command(record))
+        ]
+        named = [offset for offset, each in commands if isinstance(each, Command) and each.memory_id]
         theirs = await self._stage.generations.decided_elsewhere(self._topics, self._lease.partition, named)
-        for command in (order for offset, order in orders if offset not in theirs):
+        for offset, command in commands:
+            if offset in theirs:
+                continue
             if not isinstance(command, Erasure):
                 scopes = [command.scope]
             elif command.user_id is not None:
@@ -152,7 +177,18 @@ class _Partition:
             else:
                 scopes = self._ours(await self._stage.store.scopes(command.tenant_id))
             for scope in scopes:
-                shares[scope].commands.append(command)
+                shares[scope].commands.append((offset, command))
+
+    def _read_command(self, record: Record) -> AnyCommand | None:
+        if b"erasure" in (value := record.value or b"") or b"until_us" in value:
+            return _commands(record)  # If this is a damaged erasure, the stage must stop.
+        try:
+            return _commands.read(record)
+        except Rejected as error:
+            counts = self._failures.of_record(error, self._topics.commands, record.offset)
+            self._commands.count(counts)
+            metrics.publish(counts)
+            return None
 
     async def _share_jobs(self, shares: dict[Scope, _Share]) -> None:
         room = self._extractions.unfinished < MAX_WAITING and not self._stage.resting
@@ -175,15 +211,21 @@ class _Partition:
 
     def _accept(self, records: Sequence[Record]) -> None:
         for record in records:
-            found = decode_extraction(record)
-            if not found.claims:
-                self._extractions.finish(record.offset, {})
+            found = None
+            try:
+                with contained():
+                    found = decode_extraction.read(record)
+                    job = Job.of(record.offset, found, self._context.policies.of(found.scope.tenant_id))
+            except Rejected as error:
+                scope = found.scope if found else None
+                counts = self._failures.of_record(error, self._topics.extractions, record.offset, scope)
+                self._extractions.finish(record.offset, counts)
+                metrics.publish(counts)
                 continue
-            policy = self._context.policies.of(found.scope.tenant_id)
-            mentions = mentions_of(
-                found.scope, found.claims, policy, "extracted", found.model, found.prompt_version
-            )
-            self._queue.push(found.scope, Job(record.offset, found, mentions))
+            if job.mentions:
+                self._queue.push(job.extraction.scope, job)
+            else:
+                self._extractions.finish(record.offset, {})
 
     async def _share_sweeps(self, shares: dict[Scope, _Share]) -> None:
         now_us, policies = self._context.clock(), self._context.policies
@@ -224,7 +266,10 @@ class _Partition:
             self._account(share, workspaces[scope])
 
     async def _announce(self, shares: dict[Scope, _Share]) -> None:
-        """Before the write: after it, a crash would leave a command that no longer finds its memory."""
+        """Tell the other generations what the commands came to, since a memory's id holds in one generation only.
+
+        This comes before the write. After it, a command that is read again would no longer find its memory.
+        """
         number, partitions = self._topics.generation.number, self._context.partitions
         records = [
             addressed(scope, partitions, Decided(scope, number, mention))
@@ -235,55 +280,102 @@ class _Partition:
         await self._context.log.append(self._topics.commands, records)
 
     async def _decide(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
-        policy = self._context.policies.of(workspace.scope.tenant_id)
-        number = self._topics.generation.number
         async with self._stage.slots:
-            for order in share.commands:
-                counts = await apply_order(workspace, order, policy, number, erased_until_us, share.decided)
-                share.command_counts += counts
+            for offset, command in share.commands:
+                share.command_counts += await self._decide_command(
+                    workspace, offset, command, erased_until_us, share.decided
+                )
             if share.sweep:
-                share.command_counts += await sweep_expired(workspace, policy, self._context.clock())
+                share.command_counts += await self._sweep(workspace)
             await self._decide_jobs(workspace, share, erased_until_us)
+
+    async def _decide_command(
+        self,
+        workspace: Workspace,
+        offset: int,
+        command: AnyCommand,
+        erased_until_us: int,
+        decided: list[Mention],
+    ) -> Counter[str]:
+        policy, number = self._context.policies.of(workspace.scope.tenant_id), self._topics.generation.number
+        made: list[Mention] = []
+        if isinstance(command, Erasure):
+            return await apply_command(workspace, command, policy, number, erased_until_us, made)
+        try:
+            with workspace.all_or_nothing():
+                counts = await apply_command(workspace, command, policy, number, erased_until_us, made)
+        except Rejected as error:
+            return self._failures.of_record(error, self._topics.commands, offset, workspace.scope)
+        decided += made
+        return counts
+
+    async def _sweep(self, workspace: Workspace) -> Counter[str]:
+        policy = self._context.policies.of(workspace.scope.tenant_id)
+        try:
+            with workspace.all_or_nothing():
+                return await sweep_expired(workspace, policy, self._context.clock())
+        except Rejected as error:
+            return self._failures.of_sweep(error, workspace.scope)
 
     async def _decide_jobs(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
         scope, arbiter = workspace.scope, self._stage.arbiter
         ask = arbiter is not None and arbiter.serves(self._context.policies.of(scope.tenant_id))
-        hearing = self._judging.get(scope) or Hearing()
+        call = self._judging.get(scope) or ArbiterCall()
         per_read = JOBS_PER_READ if ask else JOBS_PER_SCOPE
         for index, job in enumerate(share.jobs):
             if index % per_read == 0:
                 ahead = share.jobs[index : index + per_read]
-                await workspace.prefetch(mention for each in ahead for mention in each.mentions)
-            if job in self._riders:
-                self._riders.remove(job)
-                job.ruling = None if await overtaken(workspace, job) else job.ruling
-            counts = await apply_extraction(workspace, job, erased_until_us, ask, hearing.drafts)
+                with (
+                    contextlib.suppress(Rejected),
+                    contained(),
+                ):  # The job that is to blame fails again below.
+                    await workspace.prefetch(mention for each in ahead for mention in each.mentions)
+            counts = await self._decide_job(workspace, job, erased_until_us, ask, call)
             if counts is not None:
                 share.done.append((job, counts))
-            elif not hearing.admit(job):
-                # Its question may change with the answer to the open one.
+            elif not call.admit(job):
+                # It needs a call of its own, whose question may depend on the answer to this one.
                 self._queue.put_back(scope, share.jobs[index:])
                 self._queue.block(scope)
                 break
-        if arbiter and hearing.jobs and not hearing.begun:
-            hearing.begun, self._judging[scope] = True, hearing
-            self._riders.update(hearing.jobs[1:])
-            self._background.start(self._judge(arbiter, scope, hearing, erased_until_us))
+        if arbiter and call.jobs and not call.begun:
+            call.begun, self._judging[scope] = True, call
+            self._judged_early.update(call.jobs[1:])
+            self._background.start(self._judge(arbiter, scope, call, erased_until_us))
 
-    async def _judge(self, arbiter: Arbiter, scope: Scope, hearing: Hearing, erased_until_us: int) -> None:
+    async def _decide_job(
+        self, workspace: Workspace, job: Job, erased_until_us: int, ask: bool, call: ArbiterCall
+    ) -> Counter[str] | None:
+        """None if the job needs the arbiter."""
+        try:
+            with workspace.all_or_nothing():
+                if job in self._judged_early:
+                    self._judged_early.remove(job)
+                    job.ruling = None if await is_ruling_stale(workspace, job) else job.ruling
+                return await apply_extraction(workspace, job, erased_until_us, ask, call.drafts)
+        except Rejected as error:
+            spent = job.ruling.counts if job.ruling else Counter()
+            return spent + self._failures.of_record(
+                error, self._topics.extractions, job.offset, workspace.scope
+            )
+
+    async def _judge(self, arbiter: Arbiter, scope: Scope, call: ArbiterCall, erased_until_us: int) -> None:
         async def consent() -> None:
             await self._erasures.refresh()
             if self._erasures.until(scope) > erased_until_us:
                 raise Withdrawn("the scope was erased")
 
         try:
-            ruling = await arbiter.judge(hearing.cases, self._context.policies.of(scope.tenant_id), consent)
+            with contained():
+                ruling = await arbiter.judge(call.cases, self._context.policies.of(scope.tenant_id), consent)
         except Withdrawn:
             ruling = Ruling()
         except Rejected as error:
+            if error.reason == INTERNAL_ERROR:
+                logger.error("the arbiter failed", tenant=scope.tenant_id, cause=str(error))
             # Without a verdict the facts stand side by side, which loses nothing.
-            ruling = Ruling(counts=error.counts + Counter({"operations:unjudged": len(hearing.jobs)}))
-        hearing.deliver(ruling)
+            ruling = Ruling(counts=error.counts + Counter({"operations:unjudged": len(call.jobs)}))
+        call.deliver(ruling)
         self._judged.append(scope)
 
     def _account(self, share: _Share, workspace: Workspace) -> None:

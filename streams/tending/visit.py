@@ -59,8 +59,10 @@ class Visit:
             step = Step(spent=step.spent)
         context = self._context
         number = context.topics.generation.number
-        order = Tended(self._scope, number, step.mentions, step.read, step.operations, step.spent)
-        await context.log.append(context.topics.commands, [addressed(self._scope, context.partitions, order)])
+        command = Tended(self._scope, number, step.mentions, step.read, step.operations, step.spent)
+        await context.log.append(
+            context.topics.commands, [addressed(self._scope, context.partitions, command)]
+        )
 
     async def _erased_meanwhile(self) -> bool:
         await self._context.erasures.refresh()

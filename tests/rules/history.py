@@ -68,7 +68,7 @@ class History:
         at_us, memory_id = int(day * DAY), memory.id if memory else ""
         id = f"{day} {action} {memory_id} {content}"
         command = Command(id, SCOPE, action, at_us, at_us, 0, content, memory_id, origin)
-        return self.round(lambda workspace: apply_command(workspace, command, POLICY))
+        return self.round(lambda workspace: apply_command(workspace, command, POLICY, 1, -1, []))
 
     def erase(self, day):
         return self.round(lambda workspace: apply_erasure(workspace, int(day * DAY)))

@@ -1,4 +1,4 @@
-"""One call to the arbiter. In a backlog, a scope's waiting windows share it."""
+"""One call to the arbiter. When several windows of a scope have questions at once, they share the call."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ MAX_CASES = 2 * disputes.MAX_CASES
 
 
 @dataclass
-class Hearing:
+class ArbiterCall:
     jobs: list[Job] = field(default_factory=list)
     begun: bool = False
 
@@ -32,7 +32,7 @@ class Hearing:
         return fits
 
     def deliver(self, ruling: Ruling) -> None:
-        """Gives each job the verdicts on its own cases. The first bears the cost."""
+        """Gives each job the verdicts on its own cases. The call's tokens are counted with the first job."""
         start = 0
         for job in self.jobs:
             end = start + len(job.cases)
@@ -43,8 +43,8 @@ class Hearing:
             start = end
 
 
-async def overtaken(workspace: Workspace, job: Job) -> bool:
-    """Whether a verdict concerns a memory that has changed since, as an earlier window of its call may cause."""
+async def is_ruling_stale(workspace: Workspace, job: Job) -> bool:
+    """Whether a memory changed after it was judged, for example by an earlier window of the same call."""
     for verdict in job.ruling.verdicts if job.ruling else ():
         judged = job.cases[verdict.case][1].candidates[verdict.candidate]
         if not disputes.unchanged(judged, await workspace.resolve(judged.id)):
