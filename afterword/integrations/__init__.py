@@ -16,5 +16,5 @@ def extra(name: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != name:
             raise
-        advice = f"this needs the `{name}` extra: in Afterword's folder, run pip install '.[{name}]'"
+        advice = f"this needs the `{name}` extra: install Afterword again, with [{name}] after its path"
         raise MissingExtra(advice, name=name) from None

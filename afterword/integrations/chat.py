@@ -9,11 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar, cast
 
-from openai import AsyncOpenAI, OpenAI
-from openai.types.chat import ChatCompletion, ChatCompletionMessage
-
+from afterword.integrations import extra
 from afterword.integrations.session import Session
 from afterword.text import estimate_tokens
+
+with extra("openai"):
+    from openai import AsyncOpenAI, OpenAI
+    from openai.types.chat import ChatCompletion, ChatCompletionMessage
 
 T = TypeVar("T")
 Sdk = TypeVar("Sdk", OpenAI, AsyncOpenAI)
