@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from service.runtime import Runtime
 from service.waiting import within
+from streams.embedded.log import LOG_FILE
 from streams.embedded.scrub import scrub_log
 from streams.followers import Erasures, log_identity
 from streams.status import passed
@@ -22,6 +23,8 @@ class _Scrubbed(msgspec.Struct, tag="scrubbed.v1"):
 
     log_id: str
     offset: int
+    shards: list[str] = []
+    """The embedded store's shards at that time. Any other, such as a restored one, is not scrubbed."""
 
 
 async def generations_behind(runtime: Runtime, seconds: float) -> list[int]:
@@ -55,12 +58,12 @@ async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) 
         if runtime.embedded:
             erasures = Erasures(log, topic)
             await erasures.refresh()
-            await asyncio.to_thread(
-                scrub_log, runtime.data_dir / "log.sqlite", runtime.topics.prefix, erasures
-            )
+            await asyncio.to_thread(scrub_log, runtime.data_dir / LOG_FILE, runtime.topics.prefix, erasures)
         await (await runtime.catalog()).scrub()
         if not behind:
-            _marker(runtime).write_bytes(msgspec.json.encode(done))
+            done.shards = _shards(runtime)
+            with contextlib.suppress(OSError):  # Without the marker, the next start scrubs again.
+                _marker(runtime).write_bytes(msgspec.json.encode(done))
     return behind
 
 
@@ -73,13 +76,18 @@ def _marker(runtime: Runtime) -> Path:
     return runtime.data_dir / f"{runtime.topics.prefix}.scrubbed.json"
 
 
+def _shards(runtime: Runtime) -> list[str]:
+    return sorted(path.name for path in runtime.data_dir.glob("store/shards/*"))
+
+
 def _reached(runtime: Runtime, wanted: _Scrubbed) -> bool:
-    """A marker that is missing or torn costs one needless scrub."""
+    """Whether the marker file says that these erasures are scrubbed. If it cannot be read, they are not."""
     try:
         found = msgspec.json.decode(_marker(runtime).read_bytes(), type=_Scrubbed)
-    except (OSError, msgspec.DecodeError):
+    except (OSError, ValueError):
         return wanted.offset == 0
-    return wanted.offset == 0 or (found.log_id == wanted.log_id and found.offset >= wanted.offset)
+    same_files = (found.log_id, found.shards) == (wanted.log_id, _shards(runtime))
+    return wanted.offset == 0 or (same_files and found.offset >= wanted.offset)
 
 
 @contextlib.asynccontextmanager

@@ -1,8 +1,11 @@
-"""The embedded engine: `Backend`'s calls in blocking form, for one thread of the one holder.
+"""`Backend`'s calls on Qdrant's in-process engine. They block, and only one thread may make them.
 
 `manifest.json` names every shard that counts. A shard is complete and flushed before the
 manifest names it, and one that the manifest does not name is deleted. So a crash at any
 point of a create, drop or scrub leaves the state before it or the state after it.
+
+A collection whose shard or manifest is damaged is dropped when the store is opened. The
+consolidator then fills it again from the `memories` topic.
 """
 
 import os
@@ -13,10 +16,11 @@ from uuid import uuid4
 
 import msgspec
 import qdrant_edge as edge
+import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.errors import Misconfigured
+from sinks import shard_check
 from sinks.backend import (
     DENSE,
     INTEGER_INDEXES,
@@ -29,7 +33,16 @@ from sinks.backend import (
     Probe,
     Scan,
 )
+from sinks.disk import MIB, bytes_on_disk, require_room
 from sinks.filters import Clause, Dialect, HasId, Where, any_of
+
+logger = structlog.get_logger()
+
+_EMPTY_SHARD_BYTES = 32 * MIB
+_POINT_BYTES = 2**15
+"""Enough for two copies of a vector of 4,096 dimensions."""
+_SPARE_BYTES = MIB
+"""Kept free for what the engine writes when it opens, flushes or closes a shard."""
 
 _translate = Dialect(
     edge, lambda bound: edge.RangeFloat(lt=bound), lambda ids: edge.HasIdCondition(set(ids))
@@ -53,24 +66,29 @@ class EdgeEngine:
         self._shards = folder / "shards"
         self._loaded: dict[str, edge.EdgeShard] = {}
         self._shards.mkdir(exist_ok=True)
-        if self._path.exists():
-            self._manifest = _read_manifest(self._path)
+        if manifest := _read_manifest(self._path):
+            self._manifest = manifest
         else:
             self._save(_Manifest(uuid4().hex))
+        self._sweep()  # First, since a copy that was cut short may be what fills the disk.
+        require_room(self._shards, _SPARE_BYTES, "open the store")
         for collection, stored in self._manifest.collections.items():
-            if not (self._shards / stored.shard).is_dir():
+            if not shard_check.is_sound(self._shards / stored.shard):
+                logger.warning("a damaged collection is dropped, to be rebuilt", collection=collection)
                 self.drop(collection)
-        self._sweep()
 
     def close(self) -> None:
         while self._loaded:
-            self._loaded.popitem()[1].close()
+            name, shard = self._loaded.popitem()
+            shard.close()
+            shard_check.note_closed(self._shards / name)
 
     def identity(self) -> str:
         return self._manifest.identity
 
     def create(self, collection: str, layout: Layout) -> Layout:
         if collection not in self._manifest.collections:
+            require_room(self._shards, _EMPTY_SHARD_BYTES, "create a collection")
             self._adopt(collection, self._new_shard(layout))
         return self._manifest.collections[collection].layout
 
@@ -89,29 +107,33 @@ class EdgeEngine:
 
     def scrub(self) -> None:
         """Overwritten bytes stay in a shard's log and pages, so copy what is live to a new one."""
-        try:
-            for collection, stored in self._manifest.collections.items():
+        for collection, stored in self._manifest.collections.items():
+            size = bytes_on_disk(self._shards / stored.shard)
+            require_room(self._shards, max(_EMPTY_SHARD_BYTES, size + size // 4), "copy the store")
+            try:
                 fresh = self._new_shard(stored.layout)
-                _copy(self._shard(collection), self._loaded[fresh.shard])
+                self._copy(self._shard(collection), self._loaded[fresh.shard])
                 self._adopt(collection, fresh)
-        finally:
-            self._sweep()
+            finally:
+                self._sweep()
 
     def upsert(self, collection: str, points: list[Point], replacing: Clause) -> None:
-        """Tests the condition here, which is safe on one thread, and never gives it to the shard.
+        """Evaluates `replacing` here, and sends the shard a plain upsert. One thread makes that safe.
 
-        After a kill during a flush, the shard would test it again against half-flushed indexes,
-        skip the write, and keep the old payload under the new version for good.
+        A conditional upsert would be evaluated again when the shard recovers from a kill. Against
+        half-flushed indexes it could be skipped, which would leave the old payload for good.
         """
         shard = self._shard(collection)
         kept = Clause(must=[HasId([point.id for point in points])], must_not=[replacing])
         request = edge.ScrollRequest(limit=len(points), filter=_translate(kept), with_payload=False)
         kept_ids = {str(record.id) for record in shard.scroll(request)[0]}
-        batch = [edge.Point(p.id, _vectors(p), p.payload) for p in points if str(p.id) not in kept_ids]
-        shard.update(edge.UpdateOperation.upsert_points(batch))
+        self._write(shard, [(p.id, _vectors(p), p.payload) for p in points if str(p.id) not in kept_ids])
 
     def flush(self, collection: str) -> None:
-        self._shard(collection).flush()
+        shard = self._shard(collection)
+        shard.flush()
+        folder = self._shards / self._manifest.collections[collection].shard
+        shard_check.note_flushed(folder, shard.info().points_count)
 
     def scan(self, collection: str, scan: Scan) -> tuple[list[Point], str | None]:
         request = edge.ScrollRequest(
@@ -140,8 +162,26 @@ class EdgeEngine:
         if not (stored := self._manifest.collections.get(collection)):
             raise Gone.collection(collection)
         if stored.shard not in self._loaded:
+            shard_check.note_opened(self._shards / stored.shard)
             self._loaded[stored.shard] = edge.EdgeShard.load(str(self._shards / stored.shard))
         return self._loaded[stored.shard]
+
+    def _write(self, shard: edge.EdgeShard, points: list[tuple[Any, Any, Any]]) -> None:
+        """Each point is an id, its vectors and its payload."""
+        payload_bytes = len(msgspec.json.encode([payload for *_, payload in points]))
+        # Room for the write-ahead log, the storage and the indexes.
+        needed = _SPARE_BYTES + 3 * payload_bytes + len(points) * _POINT_BYTES
+        require_room(self._shards, needed, "write to the store")
+        shard.update(edge.UpdateOperation.upsert_points([edge.Point(*point) for point in points]))
+
+    def _copy(self, source: edge.EdgeShard, target: edge.EdgeShard) -> None:
+        start = None
+        while True:
+            request = edge.ScrollRequest(offset=start, limit=128, with_payload=True, with_vector=True)
+            records, start = source.scroll(request)
+            self._write(target, [(record.id, record.vector or {}, record.payload) for record in records])
+            if start is None:
+                return
 
     def _new_shard(self, layout: Layout) -> _Stored:
         name = uuid4().hex
@@ -181,11 +221,14 @@ class EdgeEngine:
                 shutil.rmtree(path)
 
 
-def _read_manifest(path: Path) -> _Manifest:
+def _read_manifest(path: Path) -> _Manifest | None:
     try:
         return msgspec.json.decode(path.read_bytes(), type=_Manifest)
-    except msgspec.DecodeError as error:
-        raise Misconfigured(f"{path} is damaged, or comes from another version of Afterword") from error
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        logger.warning("the manifest is damaged, so the store is rebuilt", path=str(path))
+        return None
 
 
 def _sync(path: Path) -> None:
@@ -194,17 +237,6 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _copy(source: edge.EdgeShard, target: edge.EdgeShard) -> None:
-    start = None
-    while True:
-        request = edge.ScrollRequest(offset=start, limit=512, with_payload=True, with_vector=True)
-        records, start = source.scroll(request)
-        batch = [edge.Point(record.id, record.vector or {}, record.payload) for record in records]
-        target.update(edge.UpdateOperation.upsert_points(batch))
-        if start is None:
-            return
 
 
 def _vectors(point: Point) -> dict[str, Any]:

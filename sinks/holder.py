@@ -72,7 +72,7 @@ class _Shared:
             with suppress(OSError, EOFError):
                 return await self._ask_holder(method, arguments)
             deadline = deadline or time.monotonic() + _PATIENCE_SECONDS
-            # Half a takeover would leave the lock held and nobody listening.
+            # Shielded, since a cancelled takeover would leave the lock held with nobody listening.
             if not await asyncio.shield(self._try_to_hold()):
                 if time.monotonic() > deadline:
                     raise self._silent_holder()
@@ -130,18 +130,22 @@ class _Shared:
 
 
 def _cause(error: Exception) -> str:
-    """Only the system's part of a message, since the engine's part may quote a payload."""
+    """The operating system's error, if there is one. The engine's own message may quote a memory."""
     if isinstance(error, OSError):
         return error.strerror or type(error).__name__
     system = re.search(r"[A-Z][\w /]+\(os error \d+\)|No space left on device", str(error))
-    return system[0] if system else "its files may be damaged"
+    return (
+        system[0]
+        if system
+        else "its files may be damaged; stop Afterword and delete that folder to rebuild it"
+    )
 
 
 def _make_private(store: Path) -> None:
     try:
         for folder in (store.parent, store):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # A folder such as /tmp is everyone's, and must stay so.
+            # A shared folder such as /tmp has the sticky bit, and keeps its mode.
             if not folder.stat().st_mode & stat.S_ISVTX:
                 folder.chmod(0o700)
     except OSError as error:

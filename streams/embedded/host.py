@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Mapping
 from functools import partial
 
+from afterword.errors import Unavailable
 from streams.embedded.log import SqliteLog
 from streams.host import Host
 from streams.lease import Lease, Stage
@@ -39,9 +40,10 @@ class EmbeddedHost(Host):
 
     async def _trim(self) -> None:
         while True:
-            # Not at once: a stage that has never run has no checkpoint to hold its input.
+            # Let the stages commit first. Records that no checkpoint has yet claimed would be dropped unread.
             await asyncio.sleep(POLL_SECONDS * 10)
-            await self._sqlite.trim()
+            with contextlib.suppress(Unavailable):  # On a full disk, the next pass does it.
+                await self._sqlite.trim()
             await asyncio.sleep(TRIM_SECONDS)
 
 

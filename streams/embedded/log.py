@@ -6,14 +6,16 @@ from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-from afterword.errors import Misconfigured, Unavailable
+from afterword.errors import Misconfigured
 from afterword.times import Clock, wall_clock
+from streams.embedded.errors import damaged, sorted_errors
 from streams.log import Batch, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
 
+LOG_FILE = "log.sqlite"
 FORMAT_VERSION = 1
 BATCH_RECORDS = 2000
 BATCH_BYTES = 2**20
@@ -47,17 +49,15 @@ class SqliteLog:
     def __init__(self, path: Path, clock: Clock = wall_clock) -> None:
         self.changed = asyncio.Event()
         """Set by each append of this process."""
-        self._clock = clock
+        self._path, self._clock = path, clock
         self._durable: bool | None = None
-        try:
+        with sorted_errors(path):
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             self._db.execute("PRAGMA secure_delete = ON")
             if version == 0:
                 self._db.execute("PRAGMA journal_mode = WAL")
                 self._db.executescript(_SCHEMA)
-        except sqlite3.Error as error:
-            raise Misconfigured(f"cannot open {path}: {error}") from None
         if version > FORMAT_VERSION:
             raise Misconfigured(
                 f"{path} has format version {version}, and this Afterword reads {FORMAT_VERSION}"
@@ -65,6 +65,11 @@ class SqliteLog:
 
     def close(self) -> None:
         self._db.close()
+
+    def verify(self) -> None:
+        """Read the whole file, and raise `Misconfigured` if any part of it is damaged."""
+        if self._rows("PRAGMA integrity_check(1)") != [("ok",)]:
+            raise damaged(self._path)
 
     async def ensure(self, specs: Sequence[TopicSpec]) -> None:
         for spec in specs:
@@ -84,9 +89,7 @@ class SqliteLog:
             self._db.executemany("DELETE FROM checkpoints WHERE name = ?", [(group,) for group in groups])
 
     async def partitions(self, topic: str) -> int:
-        return int(
-            self._db.execute("SELECT count(*) FROM partitions WHERE topic = ?", (topic,)).fetchone()[0]
-        )
+        return int(self._rows("SELECT count(*) FROM partitions WHERE topic = ?", topic)[0][0])
 
     async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
         if not records:
@@ -112,12 +115,14 @@ class SqliteLog:
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         place, _, end = self._place(topic, partition)
         query = "SELECT offset FROM records WHERE place = ? AND timestamp >= ? ORDER BY offset LIMIT 1"
-        return int((self._db.execute(query, (place, at_us // 1000)).fetchone() or (end,))[0])
+        found = self._rows(query, place, at_us // 1000)
+        return int(found[0][0]) if found else end
 
     async def read(self, topic: str, partition: int, span: Span) -> AsyncGenerator[Batch]:
         place, position = self._place(topic, partition)[0], span.start
         while position < span.end:
-            batch = self._batch(place, Span(position, span.end))
+            with sorted_errors(self._path):
+                batch = self._batch(place, Span(position, span.end))
             position = batch.end
             yield batch
 
@@ -126,10 +131,13 @@ class SqliteLog:
         return []
 
     async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
-        rows = self._db.execute(
-            "SELECT partition, value FROM checkpoints WHERE name = ? AND topic = ?", (group, topic)
+        rows = self._rows(
+            "SELECT partition, value FROM checkpoints WHERE name = ? AND topic = ?", group, topic
         )
-        return {partition: msgspec.json.decode(value, type=Checkpoint) for partition, value in rows}
+        try:
+            return {partition: msgspec.json.decode(value, type=Checkpoint) for partition, value in rows}
+        except (ValueError, TypeError):
+            raise damaged(self._path) from None
 
     async def commit(self, group: str, topic: str, partition: int, checkpoint: Checkpoint) -> None:
         with self._transaction(durable=False):
@@ -138,16 +146,14 @@ class SqliteLog:
 
     async def trim(self) -> None:
         """Compact, and drop what is past its retention. Unlike Kafka, keep what a stage has yet to read."""
-        partitions = self._db.execute("SELECT id, topic, partition, retention_us FROM partitions").fetchall()
+        partitions = self._rows("SELECT id, topic, partition, retention_us FROM partitions")
         for place, topic, partition, retention_us in partitions:
             if retention_us is None:
                 newest = "SELECT max(offset) FROM records WHERE place = ?1 GROUP BY key"
-                self._db.execute(
-                    f"DELETE FROM records WHERE place = ?1 AND offset NOT IN ({newest})", (place,)
-                )
+                self._rows(f"DELETE FROM records WHERE place = ?1 AND offset NOT IN ({newest})", place)
                 continue
             query = "SELECT offset FROM checkpoints WHERE topic = ? AND partition = ?"
-            needed = [offset for (offset,) in self._db.execute(query, (topic, partition))]
+            needed = [offset for (offset,) in self._rows(query, topic, partition)]
             start = min([await self.offset_at(topic, partition, self._clock() - retention_us), *needed])
             with self._transaction():
                 self._db.execute("DELETE FROM records WHERE place = ? AND offset < ?", (place, start))
@@ -160,6 +166,8 @@ class SqliteLog:
         cursor = self._db.execute(query + " ORDER BY offset", (place, *span))
         rows, size = [], 0
         for row in cursor:
+            if not isinstance(row[3], bytes):
+                raise damaged(self._path)
             rows.append(Row(*row))
             size += len(row[3])
             if len(rows) >= BATCH_RECORDS or size >= BATCH_BYTES:
@@ -169,27 +177,38 @@ class SqliteLog:
 
     def _place(self, topic: str, partition: int) -> tuple[int, int, int]:
         query = "SELECT id, start, end FROM partitions WHERE topic = ? AND partition = ?"
-        row: tuple[int, int, int] | None = self._db.execute(query, (topic, partition)).fetchone()
-        if row is None:
+        rows: list[tuple[int, int, int]] = self._rows(query, topic, partition)
+        if not rows:
             raise Misconfigured(f"the embedded log has no topic {topic}")
-        return row
+        return rows[0]
+
+    def _rows(self, query: str, *parameters: object) -> list[Any]:
+        with sorted_errors(self._path):
+            return self._db.execute(query, parameters).fetchall()
 
     @contextmanager
     def _transaction(self, durable: bool = True) -> Iterator[None]:
-        """Power loss may undo one that is not durable, but never without all that came after it."""
-        if durable != self._durable:
-            self._db.execute("PRAGMA synchronous = " + ("FULL" if durable else "NORMAL"))
-            self._durable = durable
-        try:
+        """A power loss may undo a transaction that is not `durable`, and then undoes all later ones too."""
+        with sorted_errors(self._path):
+            if durable != self._durable:
+                self._db.execute("PRAGMA synchronous = " + ("FULL" if durable else "NORMAL"))
+                self._durable = durable
             self._db.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError as error:
-            raise Unavailable(f"cannot write to the embedded log: {error}") from None
-        with self._db:
-            yield
+            with self._db:
+                yield
+
+
+def open_log(data_dir: Path) -> SqliteLog:
+    """The log of a data folder. If the folder has had one, a new, empty log never takes its place."""
+    path = data_dir / LOG_FILE
+    # Only stages that ran on an embedded log leave these lock files.
+    if any(data_dir.glob("*.g*.lock")) and not (path.exists() and path.stat().st_size):
+        raise damaged(path, "empty" if path.exists() else "missing")
+    return SqliteLog(path)
 
 
 class _Writer:
-    """Needs no fence: a file lock admits one process to the stages."""
+    """A `FencedWriter` that needs no fence, since a file lock lets only one process run the stages."""
 
     def __init__(self, log: SqliteLog, topic: str, partition: int) -> None:
         self._log, self._topic, self._partition = log, topic, partition

@@ -15,12 +15,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from afterword.errors import Unavailable
+from afterword.errors import Rejected, Unavailable
 from afterword.memory import Entry
 from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, Scope, Turn, Window
 from afterword.rules.changes import erased
+from sinks.disk import MIB, require_room
 from streams.commands import Decided, Order, Tended
 from streams.consolidation.writer import unless_erased
+from streams.embedded.errors import sorted_errors
 from streams.followers import Erasures
 from streams.formats.events import Event
 from streams.formats.items import to_item
@@ -30,7 +32,10 @@ _PATIENCE_SECONDS = 60
 _ROWS_AT_ONCE = 2000
 
 Blanker = Callable[[Any, int, int], object]
-"""Given a record, its append time and its scope's erasure: what stays of it, or None for nothing."""
+"""Takes a record, its append time and the time up to which its scope is erased.
+
+Returns the record without its erased text, or None to delete it.
+"""
 
 
 class _Owned(msgspec.Struct):
@@ -47,19 +52,17 @@ _owned = msgspec.json.Decoder(_Owned).decode
 def scrub_log(path: Path, prefix: str, erasures: Erasures) -> None:
     """Blocks. On return neither the file nor its journal holds text that `erasures` covers."""
     name = re.compile(re.escape(prefix) + r"\.(?:g\d+\.)?([a-z-]+)")
-    try:
-        with closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS)) as db:
-            db.execute("PRAGMA secure_delete = ON")
-            for place, topic in db.execute("SELECT id, topic FROM partitions").fetchall():
-                if (match := name.fullmatch(topic)) and match[1] in _TOPICS:
-                    if match[1] == "memories":
-                        _compact(db, place)
-                    _blank_partition(db, place, erasures, *_TOPICS[match[1]])
-            # Even with `secure_delete`, rebalancing pages can leave copies of a row in unused space.
-            db.execute("VACUUM")
-            _empty_journal(db)
-    except sqlite3.Error as error:
-        raise Unavailable(f"cannot rewrite {path}: {error}") from None
+    require_room(path.parent, 2 * path.stat().st_size + MIB, "rewrite the log")
+    with sorted_errors(path), closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS)) as db:
+        db.execute("PRAGMA secure_delete = ON")
+        for place, topic in db.execute("SELECT id, topic FROM partitions").fetchall():
+            if (match := name.fullmatch(topic)) and match[1] in _TOPICS:
+                if match[1] == "memories":
+                    _compact(db, place)
+                _blank_partition(db, place, erasures, *_TOPICS[match[1]])
+        # Even with `secure_delete`, rebalancing pages can leave copies of a row in unused space.
+        db.execute("VACUUM")
+        _empty_journal(db, path)
 
 
 def _compact(db: sqlite3.Connection, place: int) -> None:
@@ -80,8 +83,12 @@ def _blank_partition(
             for offset, appended_ms, value in rows:
                 if (until_us := _erased_until(value, erasures)) == Erasures.NEVER:
                     continue
-                record, where = decode(value), (place, offset)
-                kept = blank(record, appended_ms * 1000, until_us)
+                where = place, offset
+                try:
+                    record = decode(value)
+                    kept = blank(record, appended_ms * 1000, until_us)
+                except (ValueError, Rejected):  # Damaged, so its text cannot be told from the rest.
+                    record = kept = None
                 if kept is None:
                     db.execute("DELETE FROM records WHERE place = ? AND offset = ?", where)
                 elif kept != record:
@@ -97,11 +104,11 @@ def _erased_until(value: bytes, erasures: Erasures) -> int:
         return Erasures.NEVER
 
 
-def _empty_journal(db: sqlite3.Connection) -> None:
+def _empty_journal(db: sqlite3.Connection, path: Path) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
         if time.monotonic() > deadline:
-            raise sqlite3.OperationalError("another program keeps its journal in use")
+            raise Unavailable(f"cannot rewrite {path}: another program keeps its journal in use")
         time.sleep(0.05)
 
 

@@ -170,11 +170,9 @@ async def test_reads_go_past_one_page(tmp_path):
         assert len(await store.find(ANA, ["k"])) == 1100
 
 
-async def test_a_bad_folder_manifest_or_prefix_is_misconfigured(tmp_path):
-    (tmp_path / "store").mkdir()
-    (tmp_path / "store/manifest.json").write_text("{")
-    for folder, reason in ((tmp_path, "damaged"), (tmp_path / "store/manifest.json", "as the data folder")):
-        with pytest.raises(Misconfigured, match=reason):
-            await embedded_catalog(folder, "test").__aenter__()
+async def test_a_bad_folder_or_prefix_is_misconfigured(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(Misconfigured, match="as the data folder"):
+        await embedded_catalog(tmp_path / "file", "test").__aenter__()
     with pytest.raises(Misconfigured, match="prefix"):
         embedded_catalog(tmp_path, "a/b")
