@@ -45,6 +45,11 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     upkeep_calls_per_day: Annotated[int, Meta(ge=0, le=1_000_000)] = 200
     fold_after_days: Positive = 90
     decay_after_days: Positive = 365
+    extractor: str | None = None
+    """A plug-in, as `module:factory`, that extracts in place of the model or the built-in extractor."""
+    prompt: str | None = None
+    """Tells the model what to remember, in place of Afterword's own words. The settings read it from `prompt_file`."""
+    paused: bool = False
 
 
 class Policies(Struct, frozen=True):

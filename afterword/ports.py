@@ -28,7 +28,7 @@ class Findings:
 
 class Extractor(Protocol):
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
-        """Return claims that have passed every guard.
+        """Return the claims of a window. The stage then applies the guards and the policy to them.
 
         Waits through rate limits and outages. Raises `Rejected` when this window cannot be
         extracted, so a failure never looks like an empty result.

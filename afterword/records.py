@@ -85,6 +85,11 @@ class Window(Struct, tag="window.v1", omit_defaults=True):
         """A split turn counts in the window that holds its last part."""
         return sum(not turn.continues for turn in self.turns)
 
+    def cite(self, position: int, quote: str) -> "Evidence":
+        """The evidence for a claim that rests on these words of `turns[position]`."""
+        turn = self.turns[position]
+        return Evidence(turn.id, quote, turn.said_us, turn.sent_us, self.session_id, turn.turn_id, position)
+
 
 class Evidence(Struct, frozen=True, omit_defaults=True):
     """The words behind a claim. A fact stated outright has no session or turn."""

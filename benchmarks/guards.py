@@ -32,9 +32,12 @@ def samples(name):
 
 
 def outcome(turns, position, text, **fields):
-    record = Record(Window("w", Scope("benchmark", "user"), "s", "close", turns))
+    window = Window("w", Scope("benchmark", "user"), "s", "close", turns)
     try:
-        vet(record.checked(Proposal(text, turns[position].content, position, **fields)), Policy())
+        vet(
+            Record(window).checked(Proposal(text, turns[position].content, position, **fields).claim(window)),
+            Policy(),
+        )
     except Rejected as refusal:
         return refusal.reason
     return "passed"

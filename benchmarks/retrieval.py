@@ -24,7 +24,7 @@ from msgspec import Struct
 
 from afterword.policy import Policy
 from afterword.ports import Consent, Extractor, Findings
-from afterword.records import Claim, Evidence, Scope, Window
+from afterword.records import Claim, Scope, Window
 from afterword.times import DAY, to_us
 from service.ingestion import Files, ingest_files
 from service.logs import configure_logs
@@ -73,15 +73,15 @@ class ObservedExtractor:
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
         findings = Findings(model="observations")
         for position, turn in enumerate(window.turns):
-            evidence = Evidence(
-                turn.id, turn.content, turn.said_us, turn.sent_us, window.session_id, turn.turn_id, position
-            )
+            evidence = window.cite(position, turn.content)
             for each in self._by_turn[window.scope.user_id, turn.turn_id]:
                 findings.claims.append(Claim(each.text, evidence, subject=each.subject))
         return findings
 
 
 class ObservedPipeline(Pipeline):
+    guards = False
+
     def __init__(self, runtime: Runtime, folder: Path) -> None:
         super().__init__(runtime)
         self._folder = folder

@@ -17,8 +17,7 @@ from extractors import languages, stance, support
 from extractors.dates import parse_day
 from extractors.guards import MAX_TEXT_CHARS
 from extractors.poison import overrides_rules
-from extractors.prompt import Proposal
-from extractors.quotes import MAX_QUOTE_CHARS, Passage, Span
+from extractors.quotes import Passage, Span
 from extractors.stated_dates import StatedDates, without_dates
 from extractors.support import Vocabulary, clauses, content, words
 
@@ -52,14 +51,20 @@ class Record:
         self._turn_words = cache(lambda position: words(window.turns[position].content))
         self._speaker_words = cache(self._words_of_speaker)
 
-    def checked(self, proposal: Proposal) -> Claim:
-        """Raises `Rejected` with the first rule that the proposal breaks."""
-        if max(len(proposal.text), len(proposal.value)) > MAX_TEXT_CHARS:
+    def quoted(self, claim: Claim) -> Claim:
+        """The same claim. Raises `Rejected` unless a user's turn holds its quote."""
+        self._cited(claim.evidence)
+        return claim
+
+    def checked(self, proposed: Claim) -> Claim:
+        """The claim with evidence made anew from the window. Raises `Rejected` with the first rule that it breaks."""
+        if max(len(proposed.text), len(proposed.value)) > MAX_TEXT_CHARS:
             raise _refusal("too_long")
-        position, span = self._cited(proposal)
-        passage = self._passages[position]
-        claim = self._claim(proposal, position, passage.quote(span))
-        claim = self._with_subject(claim, proposal.subject)
+        position, span = self._cited(proposed.evidence)
+        passage, speaker = self._passages[position], self._turns[position].name or USER
+        evidence = self._window.cite(position, passage.quote(span))
+        claim = replace(proposed, evidence=evidence, subject=speaker, expires_us=None, held=None, cites=())
+        claim = self._with_subject(claim, proposed.subject)
         sentences = passage.sentences(span)
         _check_stance(claim, sentences)
         taken_up = self._taken_up(claim, " ".join(sentences))
@@ -68,33 +73,13 @@ class Record:
         # A harmless quote can be cut from a turn that tells the extractor what to write.
         return replace(claim, held="override") if overrides_rules(nearby) else claim
 
-    def unchecked(self, proposal: Proposal) -> Claim:
-        position = min(max(proposal.turn, 0), len(self._turns) - 1)
-        claim = self._claim(proposal, position, proposal.quote[:MAX_QUOTE_CHARS])
-        return replace(claim, subject=proposal.subject or USER)
-
-    def _claim(self, proposal: Proposal, position: int, quote: str) -> Claim:
-        turn, day = self._turns[position], parse_day(proposal.date)
-        session_id = self._window.session_id
-        return Claim(
-            text=proposal.text,
-            evidence=Evidence(turn.id, quote, turn.said_us, turn.sent_us, session_id, turn.turn_id, position),
-            kind=proposal.kind,
-            subject=turn.name or USER,
-            attribute=proposal.attribute,
-            value=proposal.value,
-            retracts=proposal.retracts,
-            importance=proposal.importance if 0 < proposal.importance < 1 else proposal.importance / 5,
-            happened_on=day.isoformat() if day else None,
-        )
-
-    def _cited(self, proposal: Proposal) -> tuple[int, Span]:
+    def _cited(self, evidence: Evidence) -> tuple[int, Span]:
         """Models miscount, so the nearest user turn that holds the quote is the cited one."""
         turns = self._turns
         for position in sorted(
-            range(len(turns)), key=lambda at: (turns[at].role != "user", abs(at - proposal.turn))
+            range(len(turns)), key=lambda at: (turns[at].role != "user", abs(at - evidence.position))
         ):
-            if span := self._passages[position].locate(proposal.quote):
+            if span := self._passages[position].locate(evidence.quote):
                 if turns[position].role != "user":
                     raise _refusal("assistant_only")
                 return position, span

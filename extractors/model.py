@@ -1,29 +1,23 @@
-"""Extraction by a model: one call per window, then every claim is checked in code."""
+"""Extraction by a model: one call per window, split if it does not fit."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from afterword.errors import Misconfigured, Rejected
+from afterword.errors import Misconfigured
 from afterword.policy import Policy
 from afterword.ports import Consent, Findings
-from afterword.records import Claim, Window
+from afterword.records import Window
 from extractors import prompt
 from extractors.client import Budget, ModelClient, TooLarge
-from extractors.evidence import Record
-from extractors.guards import vet
 from extractors.prompt import Line, Proposal
 
-MAX_CLAIMS = 200
 _SMALLEST_PIECE_CHARS = 200
 
 
 class ModelExtractor:
-    def __init__(self, client: ModelClient, *, guards: bool = True) -> None:
-        """`guards=False` takes the model at its word, to measure what the guards are worth."""
+    def __init__(self, client: ModelClient) -> None:
         self._client = client
-        self._guards = guards
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
         if not policy.model:
@@ -32,8 +26,10 @@ class ModelExtractor:
             return Findings(skipped="no_user_turn")
         budget = self._client.budget(consent)
         proposals = await self._propose(window, policy.model, policy, budget)
-        claims = self._check(proposals, window, policy, budget.counts)
-        return Findings(claims, budget.counts, policy.model, prompt.VERSION)
+        if malformed := proposals.count(None):
+            budget.counts["refused:malformed"] += malformed
+        claims = [each.claim(window) for each in dict.fromkeys(proposals) if each]
+        return Findings(claims, budget.counts, policy.model, prompt.version(policy))
 
     async def _propose(
         self, window: Window, model: str, policy: Policy, budget: Budget
@@ -57,27 +53,6 @@ class ModelExtractor:
                     too_large_chars = _chars(lines)
             parts += [half for half in reversed(halves) if any(turn.role == "user" for _, turn in half)]
         return proposals
-
-    def _check(
-        self, proposals: Sequence[Proposal | None], window: Window, policy: Policy, counts: Counter[str]
-    ) -> list[Claim]:
-        record, claims = Record(window), []
-        for number, proposal in enumerate(dict.fromkeys(each for each in proposals if each)):
-            try:
-                if number >= MAX_CLAIMS:
-                    raise Rejected("too_many", "the model gave too many claims for one window")
-                claims.append(self._claim(proposal, record, window, policy))
-            except Rejected as refusal:
-                counts[f"refused:{refusal.reason}"] += 1
-        if malformed := proposals.count(None):
-            counts["refused:malformed"] += malformed
-        return sorted(dict.fromkeys(claims), key=lambda claim: claim.evidence.position)
-
-    def _claim(self, proposal: Proposal, record: Record, window: Window, policy: Policy) -> Claim:
-        if not self._guards:
-            return record.unchecked(proposal)
-        claim = record.checked(proposal)
-        return vet(claim, policy, zone_minutes=window.turns[claim.evidence.position].zone_minutes)
 
 
 def _chars(lines: Sequence[Line]) -> int:

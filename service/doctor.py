@@ -14,6 +14,7 @@ from service.runtime import Runtime
 from service.wiring import Wiring
 from streams.generations import Generations
 from streams.log import TopicSpec
+from streams.stages.guarding import guarded
 from streams.status import read_generation
 from streams.topics import STAGES, topic_specs
 
@@ -31,7 +32,14 @@ class Finding(msgspec.Struct):
 
 
 async def examine(runtime: Runtime) -> list[Finding]:
-    checks = {"log": _log, "topics": _topics, "store": _store, "embedder": _embedder, "model": _models}
+    checks = {
+        "log": _log,
+        "topics": _topics,
+        "decoder": _decoders,
+        "store": _store,
+        "embedder": _embedder,
+        "model": _models,
+    }
     findings: list[Finding] = []
     for part, check in checks.items():
         if part == "topics" and findings[-1].verdict == "broken":
@@ -111,6 +119,11 @@ async def _topic(runtime: Runtime, spec: TopicSpec) -> Notes:
             yield "warning", f"{kept}; an outage of intake that is longer loses turns"
 
 
+async def _decoders(runtime: Runtime) -> Notes:
+    for topic, version in runtime.settings.decoder_versions().items():
+        yield "ok", f"{topic} is read by {version}"
+
+
 async def _store(runtime: Runtime) -> Notes:
     layout = await (await runtime.catalog()).live_layout()
     where = "Qdrant" if runtime.settings.qdrant_url else "the embedded store"
@@ -131,15 +144,19 @@ async def _embedder(runtime: Runtime) -> Notes:
 
 
 async def _models(runtime: Runtime) -> Notes:
-    policies = runtime.settings.policies
-    for model in dict.fromkeys(each.model for each in (policies.default, *policies.tenants.values())):
+    policies = runtime.settings.every_policy
+    Wiring(runtime).extractor()  # A plug-in that cannot be loaded is reported once, and not for each model.
+    if any(each.prompt for each in policies) and not any(each.prompt and each.model for each in policies):
+        yield "warning", "a prompt file is set, but no model that would read it; set AFTERWORD_MODEL"
+    samples = (Policy(model=each.model, extractor=each.extractor, prompt=each.prompt) for each in policies)
+    for policy in {(each.model, each.extractor, each.prompt): each for each in samples}.values():
         try:
-            yield await _model(Wiring(runtime), model)
+            yield await _model(Wiring(runtime), policy)
         except AfterwordError as error:
             yield "broken", str(error)
 
 
-async def _model(wiring: Wiring, model: str | None) -> tuple[Verdict, str]:
+async def _model(wiring: Wiring, policy: Policy) -> tuple[Verdict, str]:
     async def consent() -> None:
         """Asked before each call, so a pause ends the check at the next try."""
         if reason := wiring.paused():
@@ -147,8 +164,8 @@ async def _model(wiring: Wiring, model: str | None) -> tuple[Verdict, str]:
 
     turn = Turn("check", "check", "user", "I live in Porto.", wall_clock(), wall_clock())
     window = Window("check", Scope("check", "check"), "check", "close", [turn])
-    found = await wiring.extractor().extract(window, Policy(model=model), consent)
-    name = model or "the built-in extractor"
+    found = guarded(await wiring.extractor().extract(window, policy, consent), window, policy)
+    name = policy.extractor or policy.model or "the built-in extractor"
     if found.claims:
         return "ok", f"{name} extracted a sample fact"
     return "warning", f"{name} answers, but gave no usable claim for a sample fact; try `afterword eval`"

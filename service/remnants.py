@@ -21,8 +21,11 @@ async def remnants(runtime: Runtime, tenant_id: str, erased_us: int) -> list[Rem
     if settings.qdrant_url:
         note = "The bytes of a removed memory stay until Qdrant rewrites its files, and in snapshots."
         found.append(Remnant("the Qdrant server's files", None, note))
-    if settings.policies.of(tenant_id).model or settings.embedding_url:
-        note = "What was sent to it before the erasure falls under its own retention."
+    policy = settings.policies.of(tenant_id)
+    note = "What was sent to it before the erasure falls under its own retention."
+    if policy.extractor or settings.embedder:
+        found.append(Remnant("whatever a plug-in keeps or calls", None, note))
+    if policy.model or settings.embedding_url:
         found.append(Remnant("the model provider", None, note))
     return found
 

@@ -50,22 +50,27 @@ class Replayer(Wiring):
 
     async def plan(self, source: Source, selection: Selection, fresh: bool) -> Build:
         """The generation that was started from the live one in this way, or else a new one. Nothing is written."""
-        generations, policies = await self.runtime.generations(), self.settings.policies
-        made_with = (
-            source,
-            selection,
-            fresh,
-            policies,
-            self.version(policies.default),
-            self.runtime.embedder.name,
-        )
-        recipe = digest(msgspec.json.encode(made_with, order="sorted").decode())
+        generations, recipe = await self.runtime.generations(), self._recipe(source, selection, fresh)
         for build in map(generations.builds.__getitem__, generations.kept):
             if (build.parent, build.recipe) == (generations.live.generation, recipe):
                 return build
         log = await self.runtime.log()
         build = await plan(log, generations, source, selection, wall_clock(), self.runtime.retention_us)
         return replace(build, fresh=fresh, recipe=recipe)
+
+    def _recipe(self, *options: object) -> str:
+        """A hash of all that a generation is made with. Plug-ins and prompts count only where they are set."""
+        settings, policies = self.settings, msgspec.to_builtins(self.settings.policies)
+        for policy in (policies["default"], *policies["tenants"].values()):
+            del policy["extractor"], policy["prompt"], policy["paused"]
+        made_with = [*options, policies, self.version(settings.policies.default), self.runtime.embedder.name]
+        own = {
+            name: self.version(each)
+            for name, each in settings.policies.tenants.items()
+            if each.extractor or each.prompt
+        }
+        made_with += filter(None, (own, settings.decoder_versions()))
+        return digest(msgspec.json.encode(made_with, order="sorted").decode())
 
     async def estimate(self, build: Build) -> estimate.Estimate:
         generations = await self.runtime.generations()

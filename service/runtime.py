@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 from afterword.errors import Misconfigured
 from afterword.times import DAY, wall_clock
+from service.plugins import PluginEmbedder
 from service.settings import Settings
 from service.settings.secrets import reveal
 from sinks.catalog import Catalog, embedded_catalog, server_catalog
@@ -67,6 +68,8 @@ class Runtime:
 
     @cached_property
     def embedder(self) -> BatchingEmbedder:
+        if self.settings.embedder:
+            return PluginEmbedder(self.settings.embedder)
         model, url = self.settings.embedding_model, self.settings.embedding_url
         if model and url:
             return self._remote_embedder(model, url)
@@ -75,10 +78,11 @@ class Runtime:
     def embedder_named(self, name: str) -> BatchingEmbedder:
         """Another generation's embedder, so that a running process follows a promotion.
 
-        Only the endpoint in the settings is ever called. If that cannot give it, the store refuses this answer.
+        An endpoint, folder or plug-in is used only if the settings name it. Otherwise this gives the settings' own
+        embedder, and the store reports that it was made with another.
         """
         settings, remote = self.settings, name.removeprefix("remote:")
-        if name == self.embedder.name or name.startswith("folder:"):
+        if name == self.embedder.name or name.startswith(("folder:", "plugin:")):
             return self.embedder
         if name not in self.other_embedders:
             if remote == name:

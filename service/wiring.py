@@ -15,6 +15,7 @@ from afterword.times import HOUR, wall_clock
 from extractors import prompt
 from extractors.builtin import BuiltinExtractor
 from extractors.router import Router
+from service.plugins import PluginExtractor
 from service.runtime import Runtime
 from service.settings.secrets import reveal
 from streams.embedded.host import EmbeddedHost
@@ -42,6 +43,9 @@ KAFKA_GATHER_SECONDS = 0.5
 
 
 class Wiring:
+    guards = True
+    """Off only in a trial that measures an extractor without them."""
+
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.settings = runtime, runtime.settings
         self._context: Context | None = None
@@ -60,7 +64,13 @@ class Wiring:
             case "extract":
                 concurrency = self.settings.model_concurrency
                 return ExtractStage(
-                    context, self.extractor(), concurrency, self.paused, FloodGuard(), self.version
+                    context,
+                    self.extractor(),
+                    concurrency,
+                    self.paused,
+                    FloodGuard(),
+                    self.version,
+                    self.guards,
                 )
             case "consolidate":
                 store, generations = (
@@ -130,13 +140,16 @@ class Wiring:
 
     def extractor(self) -> Extractor:
         if self.client is None:
-            return self._builtin
+            return Router(self._builtin, None, self._plugins)
         from extractors.model import ModelExtractor
 
-        return Router(self._builtin, ModelExtractor(self.client))
+        return Router(self._builtin, ModelExtractor(self.client), self._plugins)
 
     def version(self, policy: Policy) -> str:
-        return prompt.VERSION if policy.model else self._builtin.prompt_version
+        """Names the plug-in, prompt or weights that a tenant's windows are extracted with."""
+        if policy.extractor:
+            return f"{policy.extractor}@{self._plugins[policy.extractor].version}"
+        return prompt.version(policy) if policy.model else self._builtin.prompt_version
 
     def arbiter(self) -> Arbiter | None:
         if self.client is None:
@@ -184,6 +197,12 @@ class Wiring:
             flex=settings.model_flex,
             prices=settings.prices,
         )
+
+    @cached_property
+    def _plugins(self) -> dict[str, PluginExtractor]:
+        names = {each.extractor for each in self.settings.every_policy if each.extractor}
+        seconds = self.settings.model_timeout_seconds
+        return {name: PluginExtractor(name, seconds) for name in sorted(names)}
 
     @cached_property
     def _builtin(self) -> BuiltinExtractor:

@@ -51,7 +51,7 @@ def self_test(stage: str) -> Iterator[None]:
         ) from None
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     """An error's type and place. Its message is left out, since it may quote a user."""
     places = [
         f" in {frame.f_globals.get('__name__')}.{frame.f_code.co_name}, line {line}"

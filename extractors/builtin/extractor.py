@@ -4,11 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
-from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.ports import Consent, Embedder, Findings
 from afterword.records import USER, Claim, Evidence, Turn, Window
@@ -21,7 +21,6 @@ from extractors.builtin.phrasing import pattern
 from extractors.builtin.sentences import MAX_CHARS, Sentence, own_sentences
 from extractors.builtin.statements import CORE_ATTRIBUTES, is_instruction, read_statement
 from extractors.builtin.tastes import is_plain_taste
-from extractors.guards import vet
 
 MODEL = "builtin"
 _MAX_SEQUELS = 3
@@ -66,20 +65,13 @@ class BuiltinExtractor:
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
         await consent()
-        findings = Findings(model=MODEL, prompt_version=self.prompt_version)
-        zones = {turn.id: turn.zone_minutes for turn in window.turns}
         utterances = await self._read(window)
         for _, of_turn in groupby(utterances, key=lambda each: each.evidence.position):
             _widen_quotes(list(of_turn))
-        for claim in _final_claims(utterances, policy):
-            try:
-                findings.claims.append(vet(claim, policy, zone_minutes=zones[claim.evidence.event_id]))
-            except Rejected as refusal:
-                findings.counts[f"refused:{refusal.reason}"] += 1
         said = [turn.content for turn in window.turns if turn.role == "user"]
-        if said and not findings.claims and all(map(is_foreign, said)):
-            findings.skipped = "not_english"
-        return findings
+        skipped = "not_english" if said and all(map(is_foreign, said)) else None
+        claims = _final_claims(utterances, policy)
+        return Findings(claims, model=MODEL, prompt_version=self.prompt_version, skipped=skipped)
 
     async def worth_reading(self, window: Window) -> bool:
         """Whether a model might find something here. Text that this extractor cannot read passes."""
@@ -118,11 +110,7 @@ def _in_earnest(window: Window) -> Iterator[int]:
 
 def _utterances(window: Window, position: int) -> Iterator[_Utterance]:
     turn = window.turns[position]
-    subject = turn.name or USER
-
-    def cite(quote: str) -> Evidence:
-        return Evidence(turn.id, quote, turn.said_us, turn.sent_us, window.session_id, turn.turn_id, position)
-
+    subject, cite = turn.name or USER, partial(window.cite, position)
     sentences = list(own_sentences(turn.content))
     if position and window.turns[position - 1].role == "assistant":
         reply = turn.content.strip()[:MAX_CHARS].partition("\n")[0]

@@ -41,6 +41,22 @@ def demo() -> None:
             print(f'\nTenant {asking.tenant_id} searches u1 for "{QUESTION}"\n')
             show_memories(await recall(store, asking, QUESTION, wall_clock(), limit=1))
 
-    local = dict.fromkeys(("kafka_bootstrap", "qdrant_url", "model", "embedding_model", "embedding_url"))
+    unset = (
+        "kafka_bootstrap",
+        "qdrant_url",
+        "model",
+        "extractor",
+        "embedder",
+        "embedding_model",
+        "embedding_url",
+    )
     with TemporaryDirectory(prefix="afterword-demo-") as folder:
-        run(work, service=False, data_dir=Path(folder), policy={}, tenants={}, **local)
+        run(
+            work,
+            service=False,
+            data_dir=Path(folder),
+            policy={},
+            tenants={},
+            inputs={},
+            **dict.fromkeys(unset),
+        )

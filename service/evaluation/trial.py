@@ -9,10 +9,8 @@ import msgspec
 
 from afterword.errors import AfterwordError, Misconfigured, Rejected
 from afterword.memory import Status as MemoryStatus
-from afterword.ports import Extractor
 from afterword.times import wall_clock
 from extractors.builtin.extractor import MODEL as BUILTIN
-from extractors.router import Router
 from service.evaluation import measures
 from service.evaluation.labels import Dataset
 from service.evaluation.measures import Score
@@ -51,11 +49,7 @@ class Report(msgspec.Struct):
 
 
 class _Unguarded(Pipeline):
-    def extractor(self) -> Extractor:
-        from extractors.model import ModelExtractor
-
-        model = ModelExtractor(self.client, guards=False) if self.client else None
-        return Router(self._builtin, model)
+    guards = False
 
 
 async def evaluate(
@@ -66,7 +60,8 @@ async def evaluate(
     with TemporaryDirectory(prefix="afterword-eval-") as folder:
         settings = _isolated(settings, Path(folder), model)
         policies = settings.policies
-        models = sorted({policies.of(each.scope.tenant_id).model or BUILTIN for each in dataset.sessions})
+        used = (policies.of(each.scope.tenant_id) for each in dataset.sessions)
+        models = sorted({each.extractor or each.model or BUILTIN for each in used})
         if not guards and models == [BUILTIN]:
             raise Misconfigured("--no-guards needs a model: give --model or set AFTERWORD_MODEL")
         async with Runtime(settings) as runtime:
@@ -81,7 +76,7 @@ def _isolated(settings: Settings, folder: Path, model: str | None) -> Settings:
     # Labelled events are often old, and a memory that was swept away would count as never made.
     forced: dict[str, Any] = {"expired_retention_days": 1e6}
     if model is not None:
-        forced["model"] = None if model == BUILTIN else model
+        forced |= {"model": None if model == BUILTIN else model, "extractor": None}
     if forced.get("model") and not (settings.openai_base_url or settings.openai_api_key):
         raise Misconfigured("--model needs OPENAI_API_KEY or OPENAI_BASE_URL")
     return settings.model_copy(

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from afterword.errors import Misconfigured
+from service.config_file import config_file
 from service.settings.api import ApiSettings
 from service.settings.inputs import InputSettings
 from service.settings.kafka import KafkaSettings
@@ -76,9 +77,8 @@ def load_settings() -> Settings:
 
 
 def _from_file() -> dict[str, Any]:
-    named = os.environ.get("AFTERWORD_CONFIG")
-    path = Path(named or "afterword.toml")
-    if not (named or path.exists()):
+    path = config_file()
+    if not (os.environ.get("AFTERWORD_CONFIG") or path.exists()):
         return {}
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))

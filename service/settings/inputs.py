@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from afterword.errors import Misconfigured
+from service.plugins import PluginDecoder
 from streams.formats.event import EventType
 from streams.formats.limits import MAX_ID_CHARACTERS
 from streams.formats.mapping import Field, Mapping
@@ -23,11 +24,13 @@ class InputTopic(BaseModel):
     fields: dict[Field, _Word] = {}
     roles: dict[str, Literal["user", "assistant", "system", "tool"]] = {}
     types: dict[str, EventType] = {}
+    decoder: str | None = None
 
     @property
     def reader(self) -> Input:
         mapped = self.fields or self.roles or self.types
-        return Input(self.tenant, Mapping(self.fields, dict(self.roles), self.types) if mapped else None)
+        mapping = Mapping(self.fields, dict(self.roles), self.types) if mapped else None
+        return Input(self.tenant, mapping, PluginDecoder(self.decoder).to_json if self.decoder else None)
 
 
 class InputSettings(BaseModel):
@@ -38,13 +41,19 @@ class InputSettings(BaseModel):
         """The platform's own topics, read beside `{prefix}.turns`."""
         return tuple(self.inputs)
 
+    def decoder_versions(self) -> dict[str, str]:
+        """By topic. Raises `Misconfigured` for a decoder that cannot be loaded."""
+        return {
+            name: PluginDecoder(each.decoder).version for name, each in self.inputs.items() if each.decoder
+        }
+
     def readers(self, context: Context) -> dict[str, Input]:
-        """The second argument of `Intake`."""
+        """How each of the platform's topics is read."""
         readers = {name: topic.reader for name, topic in self.inputs.items()}
         own = context.topics.turns
-        if own in readers and readers[own].mapping:
+        if own in readers and (readers[own].mapping or readers[own].to_json):
             raise Misconfigured(
-                f"AFTERWORD_INPUTS: {own} takes no mapping, since Afterword publishes to it too"
+                f"AFTERWORD_INPUTS: {own} takes no mapping or decoder, since Afterword publishes to it too"
             )
         return readers
 

@@ -11,12 +11,15 @@ class StoreSettings(BaseModel):
     qdrant_url: str | None = None
     qdrant_api_key: SecretStr | None = None
 
+    embedder: str | None = None
     embedding_model: str | None = None
     embedding_url: str | None = Field(None, pattern=r"^https?://")
     embedding_api_key: SecretStr | None = None
 
     @model_validator(mode="after")
-    def _endpoint_has_a_model(self) -> Self:
+    def _names_one_embedder(self) -> Self:
         if self.embedding_url and not self.embedding_model:
             raise Misconfigured("AFTERWORD_EMBEDDING_URL needs AFTERWORD_EMBEDDING_MODEL")
+        if self.embedder and self.embedding_model:
+            raise Misconfigured("set only one of AFTERWORD_EMBEDDER and AFTERWORD_EMBEDDING_MODEL")
         return self

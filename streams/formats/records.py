@@ -1,5 +1,6 @@
 """Reading the records of an input topic."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from afterword.errors import Rejected
@@ -19,6 +20,8 @@ class Input:
     tenant: str | None = None
     """The only tenant that its producers may speak for."""
     mapping: Mapping | None = None
+    to_json: Callable[[Record], bytes] | None = None
+    """For a topic whose records are in a format of their own. Raises `Rejected`."""
 
     def read(self, record: Record) -> Found:
         """Events that are not yet checked. It is empty for a record that holds none."""
@@ -27,6 +30,7 @@ class Input:
         if (
             value
             and self.mapping is None
+            and self.to_json is None
             and not (headers and "ce_id" in dict(headers))
             and (event := decode_plain(value))
         ):
@@ -40,7 +44,8 @@ class Input:
 
     def _read_any(self, record: Record) -> Found:
         headers = dict(record.headers)
-        value = parse_json(unframe(check_size(record.value), headers))
+        raw = check_size(record.value)
+        value = parse_json(check_size(self.to_json(record)) if self.to_json else unframe(raw, headers))
         # Bytes that are no text stay apart as surrogates, which no id may hold.
         outer = {
             name: each.decode(errors="surrogateescape")

@@ -38,7 +38,7 @@ class Estimate(msgspec.Struct):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cost_dollars: float | None = 0
-    """None if a model has no price in the settings."""
+    """None if a model has no price in the settings, or a plug-in extracts."""
 
 
 async def estimate_extraction(
@@ -61,6 +61,8 @@ async def estimate_extraction(
         partition = partition_of(scope, context.partitions)
         if await inheritance.findings(window, partition, stage.fingerprint(window)):
             total.reused += 1
+        elif policy.extractor:
+            total.cost_dollars = None
         elif policy.model:
             asked = prompt.question(policy.model, list(enumerate(kept)), policy, finished=True)
             schema = json.dumps(asked.schema, separators=(",", ":"))

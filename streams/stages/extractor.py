@@ -24,6 +24,7 @@ from streams.outputs import Output
 from streams.stages.background import Background
 from streams.stages.context import Context
 from streams.stages.flood import FloodGuard
+from streams.stages.guarding import guarded
 from streams.stages.interval import Interval
 from streams.stages.windower import decode_window
 
@@ -35,6 +36,8 @@ MAX_WAITING_BYTES = 8 * 2**20
 _NOT_FOR_EXTRACTION = (
     *("idle_seconds", "window_tokens", "window_seconds", "expired_retention_days"),
     *("upkeep", "upkeep_quiet_seconds", "upkeep_calls_per_day", "fold_after_days", "decay_after_days"),
+    "paused",
+    *("extractor", "prompt"),  # The version covers these two.
 )
 
 
@@ -59,19 +62,22 @@ class ExtractStage:
         paused: Callable[[], str],
         flood: FloodGuard,
         version: Callable[[Policy], str],
+        guards: bool = True,
     ) -> None:
-        """`version` names the prompt or the weights that a tenant's windows are extracted with."""
+        """`version` names the plug-in, the prompt or the weights that a tenant's windows are extracted with."""
         self.context, self.extractor, self.paused, self.flood = context, extractor, paused, flood
         self.slots: dict[str | None, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(concurrency))
         self.unwritten = asyncio.Semaphore(concurrency)
-        self._version = version
+        self._version, self._guards = version, guards
 
     async def __call__(self, lease: Lease) -> None:
         async with Background(lease) as background:
             await _Partition(self, lease, background).run()
 
     async def find(self, window: Window, consent: Consent) -> Findings:
-        return await self.extractor.extract(window, self.context.policies.of(window.scope.tenant_id), consent)
+        policy = self.context.policies.of(window.scope.tenant_id)
+        findings = await self.extractor.extract(window, policy, consent)
+        return guarded(findings, window, policy) if self._guards else findings
 
     def fingerprint(self, window: Window) -> str:
         policy = self.context.policies.of(window.scope.tenant_id)
@@ -146,7 +152,8 @@ class _Partition:
                 self._enqueue(_Job(window, record.offset, len(record.value or b"")))
 
     def _enqueue(self, job: _Job) -> None:
-        model = self._context.policies.of(job.window.scope.tenant_id).model
+        policy = self._context.policies.of(job.window.scope.tenant_id)
+        model = policy.extractor or policy.model
         if model not in self._lines:
             self._lines[model] = _Line()
             self._background.start(self._dispatch(self._lines[model], self._stage.slots[model]))

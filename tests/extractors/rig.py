@@ -9,6 +9,7 @@ from afterword.records import Scope, Turn, Window
 from afterword.times import to_us
 from extractors.client import ModelClient, ModelSettings
 from extractors.model import ModelExtractor
+from streams.stages.guarding import guarded
 from tests.support.model_server import ModelServer, default_script
 
 SCOPE = Scope("acme", "u1")
@@ -37,9 +38,9 @@ class Rig:
     client: ModelClient
 
     async def extract(self, *lines, policy=POLICY, consent=agree, guards=True, **fields):
-        return await ModelExtractor(self.client, guards=guards).extract(
-            window(*lines, **fields), policy, consent
-        )
+        said = window(*lines, **fields)
+        findings = await ModelExtractor(self.client).extract(said, policy, consent)
+        return guarded(findings, said, policy) if guards else findings
 
     async def texts(self, *lines, **options):
         return [claim.text for claim in (await self.extract(*lines, **options)).claims]

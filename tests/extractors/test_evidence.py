@@ -21,7 +21,8 @@ def checked(lines, text, **fields):
         turns.append(Turn(f"id{index}", f"t{index}", role, content, MONDAY, MONDAY + 1, name=name or None))
     cited = fields.setdefault("turn", len(turns) - 1)
     proposal = Proposal(text, **{"quote": turns[cited % len(turns)].content} | fields)
-    return Record(Window("w", Scope("acme", "u1"), "s1", "close", turns)).checked(proposal)
+    window = Window("w", Scope("acme", "u1"), "s1", "close", turns)
+    return Record(window).checked(proposal.claim(window))
 
 
 def refusal(lines, text, **fields):

@@ -40,7 +40,7 @@ class Worker(Host, Link):
         stages = {
             "intake": Intake(context),
             "window": WindowStage(context),
-            "extract": ExtractStage(context, model, 3, str, FloodGuard(), lambda _: "v1"),
+            "extract": ExtractStage(context, model, 3, str, FloodGuard(), lambda _: "v1", guards=False),
             "consolidate": ConsolidateStage(context, SimStore(self), model, str, Generations(log, TOPICS)),
         }
         Host.__init__(self, log, TOPICS, {name: group.wrap(name, stage) for name, stage in stages.items()})

@@ -4,6 +4,7 @@ from afterword.policy import Policy
 from afterword.records import Scope, Turn, Window
 from extractors.builtin import BuiltinExtractor
 from sinks.embedders import LocalEmbedder
+from streams.stages.guarding import guarded
 
 NOON_US = 1_772_452_800_000_000
 EMBEDDER = LocalEmbedder()
@@ -35,7 +36,8 @@ def window(*lines):
 
 
 async def extract(*lines, policy=None, embedder=EMBEDDER):
-    return await BuiltinExtractor(embedder).extract(window(*lines), policy or Policy(), consent)
+    said, policy = window(*lines), policy or Policy()
+    return guarded(await BuiltinExtractor(embedder).extract(said, policy, consent), said, policy)
 
 
 async def texts(*lines):
