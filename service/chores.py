@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 import structlog
 
 from afterword import metrics
-from afterword.errors import AfterwordError
+from afterword.errors import AfterwordError, Unavailable
 from service.audit import Audit
 from service.runtime import Runtime
 from service.scrubbing import scrub
@@ -40,8 +40,11 @@ async def chores(runtime: Runtime, audit: Audit | None = None) -> AsyncIterator[
             task.cancel()
         await asyncio.wait(tasks)
     if runtime.embedded:
-        await audit.collect()
-        await scrub(runtime, _LAST_WAIT_SECONDS, only_if_due=True)
+        try:
+            await audit.collect()
+            await scrub(runtime, _LAST_WAIT_SECONDS, only_if_due=True)
+        except Unavailable as error:  # Such as a full disk. The work in the block is done all the same.
+            logger.error("an erasure waits, and a later run finishes it", cause=str(error))
 
 
 async def _scrub_as_needed(runtime: Runtime) -> None:

@@ -37,7 +37,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 
 
 class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
-    """A generation. The first has no parent, and no record until it is dropped."""
+    """A generation, and how it was made. The first has no parent."""
 
     generation: Generation
     state: Literal["building", "built", "dropped"] = "built"
@@ -52,6 +52,8 @@ class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
     """Where it begins in each partition of the topics that it replays."""
     unread_turns: int = 0
     """Turns that the parent had extracted from windows which lie before `starts`."""
+    partitions: int = 0
+    """The partition count of its topics, or 0 in a record from before counts were recorded."""
 
 
 class Live(Struct, tag="live.v1", frozen=True):
@@ -59,7 +61,7 @@ class Live(Struct, tag="live.v1", frozen=True):
     memories_topic: str = ""
     previous: int | None = None
     counts: dict[str, int] = {}
-    """Added to its own, so that totals go on from the previous generation's and leave the replay out."""
+    """Added to the live generation's counts, so that totals continue the previous one's without the replay."""
 
 
 class Hold(Struct, tag="hold.v1", frozen=True):
@@ -73,7 +75,7 @@ _decode: Codec[Build | Live | Hold] = Codec(msgspec.json.Decoder(Build | Live | 
 
 
 class Generations(Follower):
-    """As of the last `refresh`."""
+    """The content of the `control` topic, as of the last `refresh`."""
 
     def __init__(self, log: Log, topics: Topics) -> None:
         super().__init__(log, topics.control, self._note)
@@ -90,14 +92,23 @@ class Generations(Follower):
         """Of the live generation, unless another is named."""
         return replace(self._topics, generation=self.builds[number or self.live.generation].generation)
 
+    def partitions(self, number: int | None = None) -> int:
+        """The recorded count of the live generation, unless another is named. 0 if none is recorded.
+
+        A generation from before counts were recorded has the first one that was.
+        """
+        recorded = (build.partitions for _, build in sorted(self.builds.items()) if build.partitions)
+        return self.builds[number or self.live.generation].partitions or next(recorded, 0)
+
     def held(self, number: int, now_us: int) -> bool:
         return number in self.holds and self.holds[number].until_us > now_us
 
     async def decided_elsewhere(self, topics: Topics, partition: int, offsets: Sequence[int]) -> set[int]:
-        """Of some commands that name a memory, those that this generation must leave alone.
+        """Takes the offsets of commands that name a memory id, and returns those that `topics` must skip.
 
-        Only the live generation knows what a user saw, so it decides and announces the outcome. Any
-        other waits until it has, since that one may be live by the time the command's turn comes.
+        An id means something only in the live generation, so that one applies such a command and
+        publishes the outcome for the others. They wait for it before they skip the command, since a
+        promotion may make one of them live first.
         """
         for _ in range(DECISION_POLLS if offsets else 0):
             await self.refresh()
@@ -115,6 +126,7 @@ class Generations(Follower):
         match record:
             case Build():
                 key = f"generation:{record.generation.number}"
+                record = msgspec.structs.replace(record, partitions=record.partitions or self.partitions())
             case Hold():
                 key = f"hold:{record.generation}"
             case Live():

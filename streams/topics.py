@@ -8,9 +8,18 @@ import msgspec
 from afterword.errors import Misconfigured
 from afterword.times import DAY
 from streams.log import Log, TopicSpec
+from streams.topic_settings import require_safe_settings
 
 StageName = Literal["intake", "window", "extract", "consolidate"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
+
+
+class PartitionsChanged(Misconfigured):
+    def __init__(self, finding: str) -> None:
+        super().__init__(
+            f"{finding}, so commands and erasures would miss their users. Kafka cannot remove partitions:"
+            " run `afterword backup FILE`, and then `afterword restore FILE` with a new AFTERWORD_TOPIC_PREFIX"
+        )
 
 
 class Generation(msgspec.Struct, frozen=True):
@@ -18,7 +27,7 @@ class Generation(msgspec.Struct, frozen=True):
 
     number: int = 1
     intake: int = 1
-    """The generation whose `log` it reads. Likewise `window` for `windows`, and `extract` for `extractions`."""
+    """The generation whose intake, and so whose `log` topic, it uses. The next two fields work alike."""
     window: int = 1
     extract: int = 1
 
@@ -27,6 +36,7 @@ class Generation(msgspec.Struct, frozen=True):
         return tuple(stage for stage in STAGES if self.owner(stage) != other.owner(stage))
 
     def owner(self, stage: StageName) -> int:
+        """The number of the generation after which the stage's group and output topic are named."""
         return {"intake": self.intake, "window": self.window, "extract": self.extract}.get(stage, self.number)
 
 
@@ -73,6 +83,11 @@ class Topics:
     def memories(self) -> str:
         return self._of("consolidate", "memories")
 
+    @property
+    def by_scope(self) -> tuple[str, ...]:
+        """The topics that are partitioned by scope, and so must have one partition count."""
+        return self.commands, self.memories, self.log, self.windows, self.extractions
+
     def group(self, stage: StageName) -> str:
         return self._of(stage, stage)
 
@@ -100,18 +115,29 @@ def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[Topi
     ]
 
 
+def on_demand_specs(topics: Topics) -> list[TopicSpec]:
+    """Compacted topics that are created by their first use."""
+    return [TopicSpec(f"{topics.prefix}.{name}", 1, None) for name in ("keys", "upkeep")]
+
+
 async def create_topics(log: Log, topics: Topics, partitions: int, retention_us: int = 14 * DAY) -> int:
     """Create what is missing, and return the partition count that all scoped topics share.
 
-    `partitions` applies to a first start only: a scope must stay on its partition.
+    `partitions` applies only if `commands` is missing, since a scope must stay on its partition.
+    Raises `Misconfigured` if a topic that exists has another count, or settings that would lose data.
     """
+    await require_safe_settings(log, topic_specs(topics, partitions, retention_us) + on_demand_specs(topics))
     await log.ensure([TopicSpec(topics.commands, partitions, retention_us)])
     partitions = await log.partitions(topics.commands)
     await log.ensure(topic_specs(topics, partitions, retention_us))
-    for name in (topics.log, topics.windows, topics.extractions, topics.memories):
-        if (found := await log.partitions(name)) != partitions:
-            raise Misconfigured(
-                f"{name} has {found} partitions and {topics.commands} has {partitions};"
-                " only the input topic's count may be changed"
-            )
+    await require_partitions(log, topics, partitions)
     return partitions
+
+
+async def require_partitions(log: Log, topics: Topics, count: int) -> None:
+    """Topics that do not exist are passed over."""
+    for name in topics.by_scope:
+        if (found := await log.partitions(name)) not in (0, count):
+            raise PartitionsChanged(
+                f"{name} has {found} partitions, and generation {topics.generation.number} has {count}"
+            )
