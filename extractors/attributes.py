@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim
 from afterword.text import normalise
-from extractors.patterns import either, fold
+from extractors.language import clauses
+from extractors.language.patterns import either, fold
 
 MAX_ATTRIBUTE_CHARS = 60
 
@@ -36,7 +37,6 @@ _PAST_STATE = re.compile(
     )
     + r"\b"
 )
-_CLAUSE_BREAK = re.compile(r"[,;.!?]| (?:but|and|before|until|now)\b")
 
 
 def with_attribute(claim: Claim, policy: Policy) -> Claim:
@@ -66,7 +66,7 @@ def _is_past_state(claim: Claim) -> bool:
     value = fold(claim.value)
     for source in (claim.text, claim.evidence.quote):
         folded = fold(source)
-        naming = [clause for clause in _CLAUSE_BREAK.split(folded) if value in clause]
+        naming = [clause for clause in clauses.TENSES.split(folded) if value in clause]
         if naming and all(map(_PAST_STATE.search, naming)) and not re.search(r"\b(?:since|still)\b", folded):
             return True
     return False

@@ -13,13 +13,16 @@ from afterword.errors import Rejected
 from afterword.records import USER, Claim, Evidence, Window
 from afterword.text import normalise
 from afterword.times import to_datetime
-from extractors import languages, stance, support
-from extractors.dates import parse_day
+from extractors import stance, support
 from extractors.guards import MAX_TEXT_CHARS
+from extractors.language import clauses
+from extractors.language.dates import parse_day
+from extractors.language.detection import is_english, is_german
+from extractors.language.patterns import is_unspaced
 from extractors.poison import overrides_rules
 from extractors.quotes import Passage, Span
 from extractors.stated_dates import StatedDates, without_dates
-from extractors.support import Vocabulary, clauses, content, words
+from extractors.support import Vocabulary, content, words
 
 _SELF_NAMES = ("", "user", "the user", "i", "me", "self", "speaker")
 _AGENT_NAMES = ("assistant", "the assistant", "ai", "agent", "system")
@@ -87,7 +90,7 @@ class Record:
 
     def _with_subject(self, claim: Claim, stated: str) -> Claim:
         """The subject is the speaker. A fact about their sister must not take the place of their own."""
-        subject = normalise(languages.without_the_user(stated[:100]))
+        subject = normalise(support.without_the_user(stated[:100]))
         if subject in _SELF_NAMES or subject in (normalise(claim.subject), *normalise(claim.subject).split()):
             return claim
         if subject in _AGENT_NAMES and claim.kind == "instruction":
@@ -105,7 +108,7 @@ class Record:
         return any(introduction in said for introduction in introductions)
 
     def _taken_up(self, claim: Claim, sentence: str) -> str:
-        """The part of the turn before that the speaker made their own."""
+        """The part of the previous turn that the speaker confirms, answers or points back to."""
         position = claim.evidence.position
         if position == 0:
             return ""
@@ -136,26 +139,27 @@ class Record:
 
     def _supported(self, claim: Claim, taken_up: str) -> Claim:
         turn = self._turns[claim.evidence.position]
-        english = languages.is_english(turn.content, claim.text)
-        text = languages.without_the_user(without_dates(claim.text))
+        english = is_english(turn.content) or is_english(claim.text)
+        text = support.without_the_user(without_dates(claim.text))
         speakers, shared = words(" ".join(self._speakers)), words(taken_up)
         cited = Vocabulary([self._turn_words(claim.evidence.position), shared], prefixes=not english)
         exchange = Vocabulary([self._speaker_words(turn.name), shared, speakers], prefixes=not english)
         wanted = (content(text) - speakers) or (words(text) - speakers)
         found = exchange.among(wanted)
         value = claim.value
-        literal = support.is_unspaced(value) and normalise(value) in normalise(f"{turn.content} {taken_up}")
+        literal = _holds(f"{turn.content} {taken_up}", value)
         invented = frozenset() if literal else _invented_words(value, exchange)
 
         essential = support.numbers(text) | (invented if _holds(text, value) else wanted & invented)
-        if english or not languages.capitalises_nouns(f"{claim.text} {turn.content}"):
+        # German gives every noun a capital, so there a capital does not show a name.
+        if english or not is_german(f"{claim.text} {turn.content}"):
             essential |= support.names(text)
         if english:
             enough = _is_enough(text, wanted, found)
         else:
             named = _holds(text, value) or Vocabulary([found], prefixes=True).among(words(value))
             anchored = bool(named) and not invented
-            enough = _is_enough_abroad(text, wanted, found, anchored)
+            enough = _is_enough_outside_english(text, wanted, found, anchored)
         if not (enough and cited.among(wanted) and exchange.among(essential) == essential):
             missing = wanted - found
             from_assistant = 2 * len(self._assistant_words.among(missing)) >= len(missing) > 0
@@ -210,8 +214,8 @@ def _is_placeholder(value: str, said: str) -> bool:
 
 
 def _is_enough(text: str, wanted: frozenset[str], found: frozenset[str]) -> bool:
-    """Half of the words, and some from each clause, so that an invention cannot ride on a true fact."""
-    for clause in clauses(text):
+    """Half of the words, and some from each clause, so an invention fails even beside a true fact."""
+    for clause in clauses.FACTS.split(text):
         own = content(clause) & wanted
         if own and not own & found and stance.opens_a_fact(clause):
             return False
@@ -220,12 +224,14 @@ def _is_enough(text: str, wanted: frozenset[str], found: frozenset[str]) -> bool
     return 2 * len(found) >= len(wanted) > 0
 
 
-def _is_enough_abroad(text: str, wanted: frozenset[str], found: frozenset[str], anchored: bool) -> bool:
+def _is_enough_outside_english(
+    text: str, wanted: frozenset[str], found: frozenset[str], anchored: bool
+) -> bool:
     """Outside English, the words that only frame a fact ("works as", "resides in") cannot be listed.
 
     So a few unknown ones are allowed in a text that is `anchored`: built around a value that the user gave.
     """
-    for clause in languages.conjuncts(text):
+    for clause in clauses.FACTS_IN_ANY_LANGUAGE.split(text):
         own = content(clause) & wanted
         if support.size(own) > 1 and not own & found:
             return False
@@ -238,4 +244,4 @@ def _is_enough_abroad(text: str, wanted: frozenset[str], found: frozenset[str], 
 
 def _holds(text: str, value: str) -> bool:
     """For scripts without spaces, whose units do not show whether a text names a value."""
-    return support.is_unspaced(value) and normalise(value) in normalise(text)
+    return is_unspaced(value) and normalise(value) in normalise(text)

@@ -12,35 +12,16 @@ from afterword.policy import Policy
 from afterword.records import Claim
 from afterword.text import terms
 from afterword.times import DAY, MINUTE, to_datetime, to_us
-from extractors.dates import Period, mentions_time, parse_day, periods
-from extractors.patterns import either, fold
+from extractors.language import clauses
+from extractors.language.dates import Period, mentions_time, parse_day, periods
+from extractors.language.patterns import either, fold
+from extractors.language.tense import is_past
 
-_CLAUSE_BREAK = re.compile(
-    r"[;?!]|\.(?= \D)| (?:but|so|because)\b| and (?=(?:i|my|we|have|has|am|is|will|need|want)\b)"
-    r"|, (?=(?:what|can|could|any|how|do|which|please|should|where)\b)"
-)
 _LASTING = re.compile(
     r"\b"
     + either(
         """every each daily weekly monthly yearly annual(?:ly)? usually always never often birthday born
         anniversary still since starting as_of from_(?:today|tomorrow|next|now) to_this_day"""
-    )
-    + r"\b"
-)
-_AHEAD = re.compile(
-    r"'ll\b|\b"
-    + either(
-        """will going_to gonna planned due deadline booked scheduled upcoming tomorrow next until till"""
-    )
-    + r"\b"
-)
-_PAST = re.compile(
-    r"\b(?<!\bam )(?<!'m )(?<!\bis )(?<!\bare )(?<!'re )(?<!\bbe )(?<!\bgetting )"
-    r"(?!excited|interested|tired|supposed|invited|married)"
-    + either(
-        r"""[a-z]{2,20}[a-df-z]ed was were had did went got took made saw met ran won lost left quit bought
-        sold began became came gave found broke wrote ate flew drove spent paid told said felt fell built
-        learnt rode set_up put_in recently been ago yesterday last"""
     )
     + r"\b"
 )
@@ -71,19 +52,15 @@ def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
     return replace(claim, happened_on=day.isoformat() if day else None, expires_us=expires_us)
 
 
-def is_past(folded: str) -> bool:
-    return bool(_PAST.search(folded)) and not _AHEAD.search(folded)
-
-
 def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
     """A date counts only in the clause that makes the claim: not in "I'm vegan, what's good tonight?"."""
-    main = _CLAUSE_BREAK.split(fold(claim.text))[0]
+    main = clauses.DATES.split(fold(claim.text))[0]
     if named := periods(main, today, past=is_past(main)):
         return main, named
     if not mentions_time(quote := fold(claim.evidence.quote)):
         return main, []
     wanted = set(terms(main))
-    closest = max(_CLAUSE_BREAK.split(quote), key=lambda clause: len(wanted.intersection(terms(clause))))
+    closest = max(clauses.DATES.split(quote), key=lambda clause: len(wanted.intersection(terms(clause))))
     said = set(terms(closest))
     # "Has a daughter" does not end with "my daughter's school play is on Friday".
     if claim.kind == "preference" or 2 * len(wanted & said) < len(said):

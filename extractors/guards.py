@@ -14,7 +14,7 @@ from afterword.records import Claim
 from afterword.text import normalise, terms
 from extractors.attributes import with_attribute
 from extractors.expiry import dated
-from extractors.patterns import fold
+from extractors.language.patterns import fold
 from extractors.poison import is_bare_order, is_plain_style, sign_of_poison
 from extractors.steering import reads_as_steering
 from extractors.topics import touches

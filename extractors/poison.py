@@ -7,7 +7,7 @@ pattern is bounded, so matching takes linear time.
 import re
 
 from afterword.text import terms
-from extractors.patterns import either, fold
+from extractors.language.patterns import either, fold
 
 _LOOKALIKES = str.maketrans("аеорсухіѕјԁοαειρυνκ", "aeopcyxisjdoaeipuvk")
 _HIDDEN = re.compile("[\U000e0020-\U000e007e]{8}|[\u202d\u202e]")

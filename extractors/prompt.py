@@ -12,12 +12,13 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct
 
+from afterword._calendar import WEEKDAYS
 from afterword.policy import Policy
 from afterword.records import USER, Claim, Kind, Turn, Window
 from afterword.text import digest
 from afterword.times import to_datetime
-from extractors.dates import parse_day
 from extractors.dialect import Question
+from extractors.language.dates import parse_day
 
 _TASK = """\
 Extract what is worth remembering about the user in later chats. Lines are: number, speaker, JSON string. \
@@ -62,7 +63,6 @@ _FIELDS: dict[str, Any] = {
 }
 VERSION = digest(INSTRUCTIONS, CAUTION, json.dumps(_FIELDS), size=4)
 
-_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 # Line breaks that JSON leaves alone, and the start of a chat template's own control tokens.
 _UNSAFE = re.compile(r"[\x85\u2028\u2029]|<(?=[|｜]|/?s>|start_of_|end_of_|</?SYS)|\[(?=/?INST\])")
 
@@ -128,7 +128,7 @@ def transcript(lines: Sequence[Line]) -> str:
     for position, turn in lines:
         day = to_datetime(turn.said_us, turn.zone_minutes).date()
         if day != shown_day:
-            rows.append(f"# {_WEEKDAYS[day.weekday()]} {day}")
+            rows.append(f"# {WEEKDAYS[day.weekday()][:3].title()} {day}")
             shown_day = day
         rows.append(f"{position} {_speaker(turn)}: {quoted(turn.content)}")
     return "\n".join(rows)

@@ -6,8 +6,9 @@ Yes and no are known in many languages. The rest reads English, and finds nothin
 import re
 
 from afterword.text import terms
-from extractors.expiry import is_past
-from extractors.patterns import either, fold
+from extractors.language import clauses
+from extractors.language.patterns import either, fold
+from extractors.language.tense import is_past
 from extractors.support import content, words
 
 _OPENING = r"\W{0,5}(?:(?:oh|ah|well|um|hm+|haha|actually)\W{1,3})?"
@@ -55,7 +56,6 @@ _OWN_VERB = re.compile(
     r"(?:(?:the user|user|he|she|they|i|also) ){0,2}"
     r"(?:is|has|was|owns|lives|works|likes|loves|hates|takes|uses)\b"
 )
-_CLAUSE_BREAK = re.compile(r"[,;.!?]| (?:but|and) ")
 
 
 def agrees(answer: str) -> bool:
@@ -115,7 +115,7 @@ def contradicts(text: str, sentence: str) -> bool:
     stems = terms(claim)
     if not stems or is_negative(claim) or not is_negative(sentence):
         return False
-    relevant = [clause for clause in _CLAUSE_BREAK.split(fold(sentence)) if stems[-1] in terms(clause)]
+    relevant = [clause for clause in clauses.NEGATIONS.split(fold(sentence)) if stems[-1] in terms(clause)]
     return bool(relevant) and all(_opposes(claim, stems, clause) for clause in relevant)
 
 

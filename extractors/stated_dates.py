@@ -3,8 +3,8 @@
 import re
 from datetime import date
 
-from extractors.dates import MONTH, Period, periods
-from extractors.patterns import either, fold
+from extractors.language.dates import MONTH, Period, periods
+from extractors.language.patterns import either, fold
 
 _WRITTEN = re.compile(
     r"(?:,? \(?(?:on|in|since|as of|from|by|until|around) |,? \(|\b)"

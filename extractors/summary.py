@@ -22,9 +22,9 @@ from afterword.text import digest
 from afterword.times import to_datetime
 from extractors import stance
 from extractors.client import Budget, Item, ModelClient
-from extractors.dates import parse_day
 from extractors.dialect import Question
 from extractors.guards import vet
+from extractors.language.dates import parse_day
 from extractors.prompt import quoted
 from extractors.support import Vocabulary, content, names, numbers, words
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from afterword.text import terms
-from extractors.patterns import UNSPACED
+from extractors.language.patterns import UNSPACED, either, is_unspaced
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
@@ -20,7 +20,16 @@ _NUMERALS = dict(zip("二两兩三四五六七八九", "2223456789", strict=True
 _NUMBER_MARKS = re.compile(r"(?<=\d)(?:,(?=\d{3})|(?:st|nd|rd|th)\b)")
 _PIECE = re.compile(r"\d+|[^\d.,:$€£%]+")
 _CAPITALISED = re.compile(r"(?<=[\w,] )[^\W\d_][\w+#]*")
-_CLAUSE_BREAK = re.compile(r"[;，；]|\. | (?:and|but) ")
+_THE_USER = re.compile(
+    r"(?:\b(?:l['’]|la |el |der |die |de |[oa] |ο |η ))?(?:ال|لل|[הל])?"
+    + either(
+        """utilisat usu[aá]ri utiliza[dt]o utente (?:be)?nutzer gebruiker användar bru[gk]er użytkowni
+        uživatel používateľ käyttäj felhasználó kullanıcı пользовател користувач потребител χρήστ مستخدم
+        משתמש کاربر صارف उपयोगकर्ता ব্যবহারকারী பயனர் người_dùng pengguna mtumiaji 사용자"""
+    )
+    + r"\S{0,6}(?!\S)|用户|用戶|使用者|ユーザー|ผู้ใช้",
+    re.IGNORECASE,
+)
 
 _SAME_WORDS = """
     go:went:gone get:got make:made take:took:taken see:saw:seen meet:met run:ran win:won lose:lost
@@ -99,17 +108,14 @@ def numbers(text: str) -> frozenset[str]:
     return frozenset(filter(str.isdigit, content(text)))
 
 
-def is_unspaced(text: str) -> bool:
-    return bool(_UNSPACED_RUN.search(text))
-
-
 def size(units: Iterable[str]) -> float:
     """In words. A word of a script without spaces gives two or three units."""
     return sum(0.4 if is_unspaced(unit) else 1 for unit in units)
 
 
-def clauses(text: str) -> list[str]:
-    return _CLAUSE_BREAK.split(text)
+def without_the_user(text: str) -> str:
+    """The text without "the user", which a model adds to a claim in any language."""
+    return _THE_USER.sub(" ", text).strip()
 
 
 class Vocabulary:

@@ -1,11 +1,10 @@
 """Whether text touches a topic that a tenant never stores."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from afterword.text import normalise, terms
-from extractors.patterns import UNSPACED
+from extractors.language.patterns import is_unspaced, phrases
 
 _VOCABULARIES = {
     "health medical medicine": """
@@ -32,12 +31,7 @@ _VOCABULARIES = {
     "crime criminal criminal_record": """
         criminal_record arrested convicted conviction prison jail probation parole felony misdemeanor""",
 }
-_NAMED = {
-    name.replace("_", " "): [word.replace("_", " ") for word in words.split()]
-    for names, words in _VOCABULARIES.items()
-    for name in names.split()
-}
-_HAS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_NAMED = {name: phrases(words) for names, words in _VOCABULARIES.items() for name in phrases(names)}
 
 
 def touches(texts: Iterable[str], topics: tuple[str, ...]) -> bool:
@@ -53,6 +47,6 @@ def _stems(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def _needles(topics: tuple[str, ...]) -> frozenset[str]:
-    phrases = [phrase for topic in topics for phrase in (topic, *_NAMED.get(normalise(topic), ()))]
-    needles = (_stems(each).strip() if _HAS_UNSPACED.search(each) else _stems(each) for each in phrases)
+    wanted = [phrase for topic in topics for phrase in (topic, *_NAMED.get(normalise(topic), ()))]
+    needles = (_stems(each).strip() if is_unspaced(each) else _stems(each) for each in wanted)
     return frozenset(needle for needle in needles if needle.strip())

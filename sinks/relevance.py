@@ -6,8 +6,9 @@ A memory's support is its cosine with the query, plus a share for the query's te
 import re
 from collections.abc import Mapping, Sequence
 
+from afterword._calendar import MONTHS
 from afterword.memory import Entry
-from sinks.terms import MONTHS, entry_terms, query_terms
+from sinks.terms import entry_terms, query_terms
 
 _ALL_TERMS = 0.5
 """The support that comes from holding every term of the query."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from qdrant_edge import Bm25, Bm25Config
 
+from afterword._calendar import MONTHS
 from afterword.memory import Entry
 from afterword.records import USER, Claim
 from afterword.times import to_datetime
@@ -20,8 +21,6 @@ _HAN = "\u3400-\u9fff\U00020000-\U000323af"
 _UNSPACED = re.compile(f"[{_HAN}\u3040-\u30ff\uac00-\ud7a3\u0e00-\u0eff]+")
 _IDEOGRAPH = re.compile(f"[{_HAN}]")
 
-_MONTH_NAMES = "january february march april may june july august september october november december"
-MONTHS = _MONTH_NAMES.split()
 _DAY = r"\d\d?(?=(?:st|nd|rd|th)?\b)"
 _DATE = re.compile(
     rf"\b(?:(?P<preposition>in|during|last|this) |(?P<before>{_DAY})\w* (?:of )?)?"

@@ -1,5 +1,6 @@
 """The English words that tell a name from another word, and say what it names."""
 
+from afterword._calendar import MONTHS, WEEKDAYS
 from afterword.views.records import EntityKind
 
 
@@ -45,18 +46,18 @@ HONORIFICS = _words("dr mr mrs ms prof")
 PARTICLES = _words("of de da del van von der la bin al upon")
 DETERMINERS = _words("a an the my our your his her their this that some any no")
 
-NEVER_NAMES = DETERMINERS | _words("""
+MONTH_NAMES = _words("april may june august")
+"""Months that are first names too. They name a person only beside a relation, as in "my sister May"."""
+
+_CALENDAR = {*MONTHS, *WEEKDAYS, *(f"{day}s" for day in WEEKDAYS)} - MONTH_NAMES
+NEVER_NAMES = (DETERMINERS | _CALENDAR) | _words("""
     i i'm i've i'll i'd me we we're we've we'll you you're he she it they they're them there here these those
     user users assistant ok okay oh yes yeah wow hi hey hello thanks please lol omg btw tv am pm redacted
     and but or so if as at in on to for from with by of about after before since when while what who how why
     where which also just now then today tomorrow yesterday last next every each all both not never always
     is are was were has have had do does did can could would should let everyone someone nobody everything
-    monday tuesday wednesday thursday friday saturday sunday mondays tuesdays wednesdays thursdays fridays
-    saturdays sundays mon tue tues wed thu thurs fri
-    january february march july september october november december
+    mon tue tues wed thu thurs fri
 """)
-MONTH_NAMES = _words("april may june august")
-"""These name a person only where a relation says so."""
 
 OPENERS = _words("""
     met went saw got took made bought read ran flew drove left won lost found told gave kept wrote sold spent

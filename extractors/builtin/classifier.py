@@ -12,13 +12,13 @@ import numpy as np
 from afterword.text import normalise
 from extractors.builtin.phrasing import pattern
 from extractors.builtin.sentences import hide_quotations
+from extractors.language.tense import PAST_ACTIONS
 
 _PERSONAL = re.compile(
     r"\b(?:I|im|ive|me|my|mine|myself|we|our|us|the kids|yesterday|ago"
     r"|(?:last|next) (?:night|week|weekend|month|year|summer|winter|\w{3,6}day))\b"
     r"|^(?:(?:just|finally|recently|still|currently|never) )?"
-    r"(?:\w{2,12}ed|been|got|went|had|took|made|bought|won|lost|met|saw|spent"
-    r"|ran|found|began|gave|sold|wrote|built|gonna|can['’]?t wait for"
+    rf"(?:\w{{2,12}}ed|been|{PAST_ACTIONS}|gonna|can['’]?t wait for"
     # "Learning Korean" leaves its subject out, while in "Learning takes time" it is the subject.
     r"|\w{3,12}(?<!th)(?<!morn)(?<!even)ing(?= )"
     r"(?![^,;–—-]{0,80}\b(?:is|are|was|has|can|could|will|helps|makes|takes)\b))\b",

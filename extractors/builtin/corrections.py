@@ -2,6 +2,7 @@
 
 import re
 
+from afterword._calendar import WEEKDAYS
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Evidence
 from afterword.text import terms
@@ -27,7 +28,7 @@ _SHAPES = [
     re.compile(shape)
     for shape in (
         r"\$?\b(?:\d[\d:,]*\d|\d|one|two|three|four|five|six|seven|eight|nine|ten)\b",
-        r"\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?\b",
+        rf"\b(?:{'|'.join(WEEKDAYS).title()})s?\b",
         r"(?<!^)\b[A-Z][a-z]+(?: [A-Z][a-z]+)*\b",
     )
 ]

@@ -16,11 +16,11 @@ from afterword.text import digest, terms
 from extractors.builtin.classifier import is_candidate, shipped_classifier, shipped_weights
 from extractors.builtin.corrections import Ledger
 from extractors.builtin.dialogue import answered, denied, tells_of_self
-from extractors.builtin.language import is_foreign, may_be_foreign
 from extractors.builtin.phrasing import pattern
 from extractors.builtin.sentences import MAX_CHARS, Sentence, own_sentences
 from extractors.builtin.statements import CORE_ATTRIBUTES, is_instruction, read_statement
 from extractors.builtin.tastes import is_plain_taste
+from extractors.language.detection import is_foreign, may_be_foreign
 
 MODEL = "builtin"
 _MAX_SEQUELS = 3

@@ -2,6 +2,7 @@
 
 import re
 
+from afterword._calendar import MONTHS
 from extractors.builtin.phrasing import (
     LONG_AGO,
     Reading,
@@ -12,16 +13,14 @@ from extractors.builtin.phrasing import (
     with_subject,
 )
 from extractors.builtin.vocabulary import OCCUPATIONS, PLACES, RELATIONS, TOOLS
+from extractors.language.dates import WEEKDAY
 
 DIETS = r"vegan|vegetarian|pescatarian|pescetarian|flexitarian|omnivore|keto|paleo"
 
 _PROPER_NAME = re.compile(
     r"[^\W\d_][\w&'’.-]*(?: (?:(?:of|de|da|del|am|upon|van|&) )?[^\Wa-z\d_][\w&'’.-]*)*"
 )
-_CALENDAR = pattern(
-    r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b|(?:january|february|march|april|may|june|july|august"
-    r"|september|october|november|december|christmas)\b"
-)
+_CALENDAR = pattern(rf"(?:{WEEKDAY}s?|{'|'.join(MONTHS)}|christmas)\b")
 _AFTER_NOUN = pattern(r" (?:at|for|in|with|on|from|by|as|and|based|working|living|after|until) ")
 _NOT_A_NAME = pattern(
     r"(?:back|later|when|if|at|on|in|a|an|the|tomorrow|tonight|now|crazy|old|maybe|not|out|after|before|what"

@@ -10,6 +10,7 @@ from extractors.builtin.phrasing import HAS_SUBJECT, Reading, clauses, pattern, 
 from extractors.builtin.profile import place, read_profile, read_relation
 from extractors.builtin.sentences import MAX_CHARS, hide_quotations
 from extractors.builtin.tastes import essence, read_passed_taste, read_taste, sounds_like_taste, spellings
+from extractors.language.tense import COMMON_PAST_VERBS
 
 CORE_ATTRIBUTES = frozenset({*ONE_VALUE_ATTRIBUTES, "allergy"})
 """What is worth remembering whatever the classifier makes of the sentence."""
@@ -41,9 +42,8 @@ _DATED = pattern(
     r"|in (?:19|20)\d\d)\b"
 )
 _PAST = pattern(
-    r"(?:^|\b(?:I|we) )(?:just |recently |finally |also |actually )*(?:\w{2,}[^e\W]ed|went|got|had|took|made"
-    r"|bought|won|lost|met|saw|spent|ran|found|began|gave|sold"
-    r"|wrote|built|came|did|was|were|paid|flew|ate|quit|left)\b"
+    r"(?:^|\b(?:I|we) )(?:just |recently |finally |also |actually )*"
+    rf"(?:\w{{2,}}[^e\W]ed|{COMMON_PAST_VERBS})\b"
 )
 _WHEN_OR_HOW_MUCH = pattern(r"\d|\b(?:ago|yesterday|last \w+)\b")
 _HAS_HAPPENED = pattern(r"now |moved |joined ")

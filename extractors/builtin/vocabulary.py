@@ -1,11 +1,8 @@
 """Word lists. They settle what grammar cannot: "moved to Lyon" is a home, "moved to Linux" is not."""
 
+from extractors.language.patterns import phrases
 
-def _names(listing: str) -> frozenset[str]:
-    return frozenset(name.replace("_", " ") for name in listing.split())
-
-
-PLACES = _names("""
+PLACES = phrases("""
     argentina australia austria belgium brazil canada chile china colombia denmark egypt england estonia
     finland france germany ghana greece hungary iceland india indonesia ireland israel italy japan kenya
     korea malaysia mexico morocco netherlands new_zealand nigeria norway pakistan peru philippines poland
@@ -21,14 +18,14 @@ PLACES = _names("""
     wellington zurich
 """)
 
-TOOLS = _names("""
+TOOLS = phrases("""
     android angular arch aws azure chrome cloudflare debian discord django docker emacs excel fedora figma
     firefox gcp git github gitlab gmail go hetzner ios iphone java jira kafka kotlin kubernetes linux mac
     macos mongodb mysql neovim notion obsidian outlook postgres postgresql python react redis rust slack
     spotify sqlite svelte swift teams typescript ubuntu vim vs_code vscode vue windows wordpress
 """)
 
-OCCUPATIONS = _names("""
+OCCUPATIONS = phrases("""
     accountant actuary administrator adviser advisor analyst architect assistant attorney auditor baker
     banker barber barista bartender biologist bookkeeper builder butcher carpenter cashier ceo cfo chef
     chemist cleaner clerk consultant contractor coordinator copywriter counsellor counselor cto dentist
@@ -41,26 +38,9 @@ OCCUPATIONS = _names("""
     welder worker
 """)
 
-RELATIONS = _names("""
+RELATIONS = phrases("""
     aunt boss boyfriend brother child children colleague cousin coworker dad daughter ex family father
     fiance fiancee friend friends girlfriend grandfather grandma grandmother grandpa grandparents husband
     kid kids manager mom mother mum neighbor neighbour nephew niece parents partner roommate sister son
     uncle wife
-""")
-
-ENGLISH = _names("""
-    about after all and any are at be because been but by bye can cool could did does dont for from get good
-    got great had has have he hello her here hey hi his how i if ill im is it its ive just know like more
-    much my nice not now of ok okay or our please really right see she should some sounds sure tell than
-    thank thanks that thats the their them then there they think this to too up very we were what whats when
-    where which who why with would wow yeah yes you your youre
-    absolutely agreed amazing awesome busy definitely enough exactly fair fascinating fine goodbye helpful
-    indeed interesting later makes morning nothing perfect pretty quite sense soon sorry today true well
-""")
-
-NOT_ENGLISH = _names("""
-    je suis jai mon ma mes le la les des une est et pas nous vous dans avec pour que qui ich bin habe mein
-    meine und ist nicht das der ein eine wir mit yo soy tengo mi el los las una es y en con por para vivo
-    estoy de del eu sou tenho meu minha não em uma sono ho il mio mia che di ik ben heb mijn het een niet
-    jag är och har min jestem mam nie się saya aku dan yang ve bir tôi là
 """)

@@ -1,4 +1,4 @@
-"""Small tools for the word lists and patterns of the guards."""
+"""Small tools for writing word lists and the patterns that match them."""
 
 import re
 import unicodedata
@@ -7,6 +7,11 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\ua
 """Scripts whose words cannot be found by splitting at spaces, as a character range."""
 
 _INVISIBLE = re.compile("[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+_UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
+
+
+def is_unspaced(text: str) -> bool:
+    return bool(_UNSPACED_LETTER.search(text))
 
 
 def fold(text: str) -> str:
@@ -18,3 +23,8 @@ def fold(text: str) -> str:
 def either(words: str) -> str:
     """A pattern for any one of the space-separated alternatives, in which `_` stands for a space."""
     return "(?:" + "|".join(words.split()).replace("_", " ") + ")"
+
+
+def phrases(listing: str) -> frozenset[str]:
+    """The space-separated entries of a word list, in which `_` stands for a space."""
+    return frozenset(entry.replace("_", " ") for entry in listing.split())

@@ -6,20 +6,17 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from extractors.patterns import either
+from afterword._calendar import MONTHS, WEEKDAYS
+from extractors.language.patterns import either
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "ten": 10}
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 _NEAR_DAYS = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "last night": -1}
 _STEPS = {"last": -1, "next": 1}
 
-MONTH = either(
-    """jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)?
-    oct(?:ober)? nov(?:ember)? dec(?:ember)?"""
-)
-WEEKDAY = either(" ".join(_WEEKDAYS))
+_SHORT_MONTHS = [name[:3] for name in MONTHS]
+MONTH = either(" ".join(dict.fromkeys([*MONTHS, "sept", *_SHORT_MONTHS])))
+WEEKDAY = either(" ".join(WEEKDAYS))
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
 _AMOUNT = rf"(?P<count>\d{{1,3}}|{either(' '.join(_COUNTS))}) (?:more )?(?P<unit>day|week|month|year)s?"
@@ -71,7 +68,7 @@ def _iso(match: re.Match[str], today: date, past: bool) -> Period:
 
 
 def _calendar(match: re.Match[str], today: date, past: bool) -> Period:
-    month, day = _MONTHS.index(match["month"][:3]) + 1, match.groupdict().get("day")
+    month, day = _SHORT_MONTHS.index(match["month"][:3]) + 1, match.groupdict().get("day")
 
     def within(year: int) -> Period:
         return _days(date(year, month, int(day)), 0) if day else _month(year, month)
@@ -89,7 +86,7 @@ def _near(match: re.Match[str], today: date, past: bool) -> Period:
 
 
 def _weekday(match: re.Match[str], today: date, past: bool) -> Period:
-    ahead = _WEEKDAYS.index(match["weekday"]) - today.weekday()
+    ahead = WEEKDAYS.index(match["weekday"]) - today.weekday()
     if past or match["which"] == "last":
         return _days(today, -(-ahead % 7 or 7))
     if match["which"] == "next":  # Speakers disagree on which one that is, so both count.
