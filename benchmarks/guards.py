@@ -15,7 +15,7 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import Claim, Evidence, Scope, Turn, Window
 from afterword.times import to_us
-from extractors.evidence import Record
+from extractors.evidence import EvidenceCheck
 from extractors.guards import holding_reason, vet
 from extractors.prompt import Proposal
 from streams.redaction import redact
@@ -35,7 +35,9 @@ def outcome(turns, position, text, **fields):
     window = Window("w", Scope("benchmark", "user"), "s", "close", turns)
     try:
         vet(
-            Record(window).checked(Proposal(text, turns[position].content, position, **fields).claim(window)),
+            EvidenceCheck(window).checked(
+                Proposal(text, turns[position].content, position, **fields).claim(window)
+            ),
             Policy(),
         )
     except Rejected as refusal:

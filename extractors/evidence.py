@@ -44,8 +44,8 @@ def _refusal(reason: str) -> Rejected:
     return Rejected(reason, _DETAILS[reason])
 
 
-class Record:
-    """What was said in one window, ready to check many claims against."""
+class EvidenceCheck:
+    """Checks claims against what was said in one window, which it reads only once."""
 
     def __init__(self, window: Window) -> None:
         self._window = window

@@ -34,7 +34,7 @@ _SHAPES = [
 ]
 
 
-class Ledger:
+class SpeakerClaims:
     """One speaker's claims, in the order they were said."""
 
     def __init__(self, policy: Policy) -> None:

@@ -14,7 +14,7 @@ from afterword.ports import Consent, Embedder, Findings
 from afterword.records import USER, Claim, Evidence, Turn, Window
 from afterword.text import digest, terms
 from extractors.builtin.classifier import is_candidate, shipped_classifier, shipped_weights
-from extractors.builtin.corrections import Ledger
+from extractors.builtin.corrections import SpeakerClaims
 from extractors.builtin.dialogue import answered, denied, tells_of_self
 from extractors.builtin.phrasing import pattern
 from extractors.builtin.sentences import MAX_CHARS, Sentence, own_sentences
@@ -23,7 +23,7 @@ from extractors.builtin.tastes import is_plain_taste
 from extractors.language.detection import is_foreign, may_be_foreign
 
 MODEL = "builtin"
-_MAX_SEQUELS = 3
+_MAX_FOLLOWING_SENTENCES = 3
 
 _PLAY_BEGINS = pattern(
     r"\b(?:let['’]?s (?:do (?:a|some) )?(?:role[- ]?play|pretend)|(?:can|shall) we (?:role[- ]?play|pretend)"
@@ -38,7 +38,7 @@ _PLAY_ENDS = pattern(
 _NOT_THE_SPEAKER = pattern(r"(?:the )?user\b|(?:lives|works|likes|loves|hates|prefers|is|has) ")
 _ASKS_TO_KEEP = pattern(r"\b(?:remember|keep in mind) that\b")
 _EXPLAINS = pattern(r"that(?:['’]s| is| was) ")
-_LEANS_BACK = pattern(r"(?:it|they|he|she|his|her|their|that|this one)\b")
+_REFERS_BACK = pattern(r"(?:it|they|he|she|his|her|their|that|this one)\b")
 _DESCRIBES = pattern(r"(?:it|they|he|she|his|her|their|th(?:e|is|ese|ose|ere))\b(?!.*\byour?\b)")
 
 
@@ -87,7 +87,7 @@ class BuiltinExtractor:
 
     async def _read(self, window: Window) -> list[_Utterance]:
         utterances: list[_Utterance] = []
-        for position in _in_earnest(window):
+        for position in _outside_role_play(window):
             utterances += _utterances(window, position)
             await asyncio.sleep(0)
         unsure = [each for each in utterances if each.claims and not each.kept]
@@ -97,7 +97,7 @@ class BuiltinExtractor:
         return utterances
 
 
-def _in_earnest(window: Window) -> Iterator[int]:
+def _outside_role_play(window: Window) -> Iterator[int]:
     """The positions of the user turns that are outside any role-play."""
     playing = False
     for position, turn in enumerate(window.turns):
@@ -149,12 +149,12 @@ def _widen_quotes(turn: list[_Utterance]) -> None:
         if not (each.kept and each.sentence.text) or _settled_by_rules(each.claims):
             continue
         content, start, end = each.turn.content, each.sentence.start, each.sentence.end
-        for after in turn[index + 1 : index + 1 + _MAX_SEQUELS]:
+        for after in turn[index + 1 : index + 1 + _MAX_FOLLOWING_SENTENCES]:
             joins = content[end : after.sentence.start] == " " and after.sentence.end - start <= MAX_CHARS
             if not (joins and _adds_detail(after)):
                 break
             end = after.sentence.end
-        if index and _LEANS_BACK.match(each.sentence.text) and _adds_detail(turn[index - 1]):
+        if index and _REFERS_BACK.match(each.sentence.text) and _adds_detail(turn[index - 1]):
             before = turn[index - 1].sentence
             if content[before.end : start] == " " and end - before.start <= MAX_CHARS:
                 start = before.start
@@ -168,10 +168,10 @@ def _adds_detail(utterance: _Utterance) -> bool:
 
 
 def _final_claims(utterances: list[_Utterance], policy: Policy) -> list[Claim]:
-    ledgers: defaultdict[str | None, Ledger] = defaultdict(lambda: Ledger(policy))
+    speakers: defaultdict[str | None, SpeakerClaims] = defaultdict(lambda: SpeakerClaims(policy))
     for each in utterances:
-        ledger = ledgers[each.turn.name]
-        if not ledger.amend(each.sentence, each.evidence) and each.kept:
-            ledger.add(each.claims, each.sentence.lead_in)
-    claims = [claim for ledger in ledgers.values() for claim in ledger.claims]
+        speaker = speakers[each.turn.name]
+        if not speaker.amend(each.sentence, each.evidence) and each.kept:
+            speaker.add(each.claims, each.sentence.lead_in)
+    claims = [claim for speaker in speakers.values() for claim in speaker.claims]
     return sorted(claims, key=lambda claim: claim.evidence.position)

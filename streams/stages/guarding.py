@@ -11,7 +11,7 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.ports import Findings
 from afterword.records import Claim, Window
-from extractors.evidence import Record
+from extractors.evidence import EvidenceCheck
 from extractors.guards import vet
 from streams.redaction import redact
 
@@ -20,7 +20,7 @@ MAX_CLAIMS = 200
 
 def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
     """The claims that may be stored, with a `refused:<reason>` count for each of the others."""
-    record, claims, counts = Record(window), [], Counter(findings.counts)
+    record, claims, counts = EvidenceCheck(window), [], Counter(findings.counts)
     reworded = bool(policy.model or policy.extractor)
     for number, claim in enumerate(findings.claims):
         try:

@@ -6,7 +6,7 @@ import pytest
 from afterword.errors import Rejected
 from afterword.records import Scope, Turn, Window
 from afterword.times import to_us
-from extractors.evidence import Record
+from extractors.evidence import EvidenceCheck
 from extractors.prompt import Proposal
 
 MONDAY = to_us(datetime.fromisoformat("2026-03-02T09:00:00Z"))
@@ -22,7 +22,7 @@ def checked(lines, text, **fields):
     cited = fields.setdefault("turn", len(turns) - 1)
     proposal = Proposal(text, **{"quote": turns[cited % len(turns)].content} | fields)
     window = Window("w", Scope("acme", "u1"), "s1", "close", turns)
-    return Record(window).checked(proposal.claim(window))
+    return EvidenceCheck(window).checked(proposal.claim(window))
 
 
 def refusal(lines, text, **fields):
