@@ -56,6 +56,9 @@ WAITING_TURNS = _gauge(
 OPEN_BYTES = _gauge("open_window_bytes", "Size of the text in open windows, at a byte a character.")
 MODEL_PAUSED = _gauge("model_paused", "1 while calls to the model are paused.", "reason")
 MODEL_CONCURRENCY = _gauge("model_concurrency_limit", "Calls now allowed in flight.")
+TENANT_WAITING = _gauge(
+    "tenant_waiting", "Partitions on which a tenant's records are set aside.", "stage", "tenant", "reason"
+)
 
 FRESHNESS = Histogram(
     "afterword_freshness_seconds",
@@ -103,12 +106,17 @@ def publish(tally: Mapping[str, int]) -> None:
             (counter.labels(label) if label else counter).inc(amount)
 
 
-def publish_for(tenant_id: str, tally: Mapping[str, int], turns: int = 0) -> None:
-    """Also counts by tenant. The first `MAX_TENANTS` that a process meets get series of their own."""
-    publish(tally)
+def tenant_label(tenant_id: str) -> str:
+    """The first `MAX_TENANTS` that a process meets get series of their own."""
     if len(_named_tenants) < MAX_TENANTS:
         _named_tenants.add(tenant_id)
-    label = tenant_id if tenant_id in _named_tenants else OTHER_TENANTS
+    return tenant_id if tenant_id in _named_tenants else OTHER_TENANTS
+
+
+def publish_for(tenant_id: str, tally: Mapping[str, int], turns: int = 0) -> None:
+    """Also counts by tenant."""
+    publish(tally)
+    label = tenant_label(tenant_id)
     tokens = tally.get("tokens:prompt", 0) + tally.get("tokens:completion", 0)
     amounts = (TENANT_TURNS, turns), (TENANT_TOKENS, tokens), (TENANT_WRITES, tally.get("store_writes", 0))
     for counter, amount in amounts:

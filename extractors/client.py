@@ -19,12 +19,12 @@ import openai
 import structlog
 
 from afterword.errors import Misconfigured, Rejected
-from afterword.metrics import MODEL_CALLS, MODEL_COST, MODEL_PAUSED, MODEL_TOKENS
+from afterword.metrics import MODEL_CALLS, MODEL_CONCURRENCY, MODEL_COST, MODEL_PAUSED, MODEL_TOKENS
 from afterword.ports import Consent
 from extractors.dialect import Dialect, Question
 from extractors.faults import Fault, classify, explain
 from extractors.prices import NANO, Price
-from extractors.replies import INVALID, Completion, Usage, items_of
+from extractors.replies import INVALID, Completion, Usage, items_of, usage_of
 from extractors.throttle import Backoff, Breaker, Limiter, Pause
 
 Item = TypeVar("Item")
@@ -81,10 +81,11 @@ class TooLarge(Exception):
 
 @dataclass
 class _Model:
-    """Kept per model name, so that one tenant's wrong name pauses nobody else."""
+    """Kept per model name, so that a model that is wrong, slow or down costs the tenants of another nothing."""
 
     dialect: Dialect
     breaker: Breaker
+    limiter: Limiter
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -92,9 +93,9 @@ class ModelClient:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._backoff = Backoff(settings.backoff_seconds, settings.max_backoff_seconds)
-        self._limiter = Limiter(settings.concurrency)
         self._models: dict[str, _Model] = {}
         self._shown_pauses: set[str] = set()
+        MODEL_CONCURRENCY.set(settings.concurrency)
         base_url, headers = _with_basic_auth(settings.base_url)
         self._sdk = openai.AsyncOpenAI(
             base_url=base_url,
@@ -117,6 +118,10 @@ class ModelClient:
     @property
     def pause_detail(self) -> str:
         return next((pause.detail for pause in self._pauses()), "")
+
+    def pause_of(self, model: str) -> Pause | None:
+        """A pause ends only when a call is answered, so somebody must keep asking."""
+        return self._models[model].breaker.pause if model in self._models else None
 
     async def close(self) -> None:
         self._models.clear()
@@ -165,7 +170,11 @@ class ModelClient:
     async def _is_own_fault(
         self, model: _Model, question: Question, budget: Budget, fault: Fault, waits: int, pauses: int
     ) -> bool:
-        """Wait as the fault requires. True if the server answers others and failed only this request."""
+        """Wait as the fault requires. True if the server answers others and failed only this request.
+
+        `waits` is how often this question has waited, and `pauses` the model's count when the call began.
+        Unless a later call was answered meanwhile, a harmless one is sent to find out if the server works.
+        """
         if fault.remedy in ("adapt", "pause"):
             return False
         failed_at_ticket = model.breaker.last_ticket
@@ -174,7 +183,9 @@ class ModelClient:
         if fault.remedy == "slow":
             return False
         async with model.checking:
-            check = replace(question, text=question.harmless_text)
+            # It holds nothing of the tenant's, whose guidance must not pause a model that others share.
+            instructions = f'Reply in JSON: {{"{question.key}":[]}}'
+            check = replace(question, instructions=instructions, text=question.harmless_text)
             while model.breaker.last_answered_ticket <= failed_at_ticket:
                 await self._call(model, check, budget, checking=True)
         was_up = model.breaker.pauses == pauses and not fault.while_paused
@@ -190,21 +201,23 @@ class ModelClient:
         checking: bool = False,
     ) -> list[Any] | Fault:
         while True:
-            async with model.breaker.passage() as probe, self._limiter.slot():
-                if probe or model.breaker.is_open:  # It may have closed during the wait for a slot.
+            async with model.breaker.passage() as probe, model.limiter.slot():
+                # A pause may have begun during the wait for a slot.
+                if probe or model.breaker.admits_calls:
                     await budget.consent()
                     result = await self._attempt(model, question, budget, retry, checking)
                     self._show_pauses()
+                    MODEL_CONCURRENCY.set(min(each.limiter.limit for each in (model, *self._models.values())))
                     return replace(result, while_paused=probe) if isinstance(result, Fault) else result
 
     async def _attempt(
         self, model: _Model, question: Question, budget: Budget, retry: bool, checking: bool
     ) -> list[Any] | Fault:
         """Make one call, and let the dialect, the limiter and the breaker learn from it."""
-        ticket, cuts, refusals = model.breaker.ticket(), self._limiter.cuts, model.dialect.refusals.copy()
+        ticket, cuts, refusals = model.breaker.ticket(), model.limiter.cuts, model.dialect.refusals.copy()
         result = await self._send(model.dialect.body(question, retry=retry), question, budget.counts)
         if not isinstance(result, Fault) or result.remedy in ("retry", "split"):
-            self._limiter.grow()
+            model.limiter.grow()
             model.breaker.answered(ticket)
             return result
         if result.remedy == "adapt":
@@ -212,7 +225,7 @@ class ModelClient:
                 return result
             result = Fault("bad_request", "diagnose", result.status)
         if result.reason in _PRESSURE and model.breaker.pause is None:
-            self._limiter.cut(cuts)
+            model.limiter.cut(cuts)
         model.breaker.hold(result.retry_after_seconds or 0)
         if checking or self._calls_for_pause(model.breaker, ticket, result):
             reason = "outage" if result.reason in _OUTAGES else result.reason
@@ -236,7 +249,7 @@ class ModelClient:
             result: list[Any] | Fault = completion
         else:
             price = self._settings.prices.get(question.model)
-            _count_usage(completion.usage or Usage(), price, question.purpose, counts)
+            _count_usage(usage_of(completion), price, question.purpose, counts)
             choices = completion.choices
             result = items_of(choices[0], question.key) if choices else classify(200, completion.error, {})
         MODEL_CALLS.labels(question.purpose, result.reason if isinstance(result, Fault) else "ok").inc()
@@ -261,7 +274,7 @@ class ModelClient:
     def _model(self, name: str) -> _Model:
         if name not in self._models:
             dialect = Dialect(self._settings.max_output_tokens, self._settings.flex)
-            self._models[name] = _Model(dialect, Breaker(self._backoff))
+            self._models[name] = _Model(dialect, Breaker(self._backoff), Limiter(self._settings.concurrency))
         return self._models[name]
 
     def _pauses(self) -> list[Pause]:
@@ -280,7 +293,10 @@ class ModelClient:
 
 
 def _is_well_formed(url: str) -> bool:
-    """A bare `/` or `#` in a password would make its start the port, which messages show."""
+    """Also refuses a password with an unescaped `/` or `#`.
+
+    The part of it before that sign would be read as the port, and would then appear in error messages.
+    """
     try:
         parts = urlsplit(url)
         cut_short = ":" in parts.netloc and "@" not in parts.netloc and re.search(r"[^/]@", url)
@@ -301,10 +317,10 @@ def _with_basic_auth(url: str | None) -> tuple[str | None, dict[str, str]]:
 
 def _count_usage(usage: Usage, price: Price | None, purpose: str, counts: Counter[str]) -> None:
     for direction, tokens in (("prompt", usage.prompt_tokens), ("completion", usage.completion_tokens)):
-        if tokens and tokens > 0:
+        if tokens:
             counts[f"tokens:{direction}"] += tokens
             MODEL_TOKENS.labels(purpose, direction).inc(tokens)
     if price:
-        cost = price.nanodollars(max(0, usage.prompt_tokens or 0), max(0, usage.completion_tokens or 0))
+        cost = price.nanodollars(usage.prompt_tokens, usage.completion_tokens)
         counts["nanodollars"] += cost
         MODEL_COST.labels(purpose).inc(cost / NANO)

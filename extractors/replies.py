@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from extractors.faults import Fault
 
+MAX_TOKENS_PER_CALL = 10**8
 _MAX_CANDIDATES = 8
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -27,14 +28,32 @@ class Choice(Struct):
 
 
 class Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
 
 
 class Completion(Struct):
     choices: list[Choice] | None = None
-    usage: Usage | None = None
+    usage: msgspec.Raw = msgspec.Raw()
+    """Read apart from the rest, so that no figure in it can spoil a good reply."""
     error: Any = None
+
+
+def usage_of(completion: Completion) -> Usage:
+    """A figure that cannot be one call's count of tokens is taken as not reported."""
+    try:
+        stated = msgspec.json.decode(completion.usage, type=dict[str, msgspec.Raw])
+    except (ValueError, RecursionError):
+        return Usage()
+    return Usage(*(_tokens(stated[name]) if name in stated else 0 for name in Usage.__struct_fields__))
+
+
+def _tokens(figure: msgspec.Raw) -> int:
+    try:
+        tokens = msgspec.json.decode(figure, type=int, strict=False)
+    except ValueError:
+        return 0
+    return tokens if 0 <= tokens <= MAX_TOKENS_PER_CALL else 0
 
 
 def items_of(choice: Choice, key: str) -> list[Any] | Fault:

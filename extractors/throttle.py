@@ -6,8 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from afterword.metrics import MODEL_CONCURRENCY
-
 _LONGEST_GAP_SECONDS = 0.005
 
 
@@ -33,7 +31,12 @@ class Limiter:
         self._waiters: deque[asyncio.Future[None]] = deque()
         self._gap_seconds = self._next_start = 0.0
         self.cuts = 0
+        """How often the limit was halved."""
         self._set(ceiling)
+
+    @property
+    def limit(self) -> int:
+        return int(self._limit)
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
@@ -54,13 +57,16 @@ class Limiter:
         self._set(self._limit + max(1 / self._limit, 0.1))
 
     def cut(self, cuts_at_start: int) -> None:
-        """Calls that were in flight together fail together, and count as one signal."""
+        """Halve the limit, unless it was halved since this call began: a burst of failures is one signal."""
         if cuts_at_start == self.cuts:
             self.cuts += 1
             self._set(min(self._limit, max(self._in_flight, self._limit / 2)) / 2)
 
     async def _spaced(self) -> float:
-        """Calls that start together end together, and then all wait for each other's CPU, round after round."""
+        """Wait until a short gap has passed since the previous call's start, and return the time.
+
+        Without the gap, replies arrive in bursts, and each waits for the CPU while the others are parsed.
+        """
         start = max(now(), self._next_start)
         self._next_start = start + self._gap_seconds
         if (wait := start - now()) > 0:
@@ -69,7 +75,6 @@ class Limiter:
 
     def _set(self, limit: float) -> None:
         self._limit: float = min(max(limit, 1), self._ceiling)
-        MODEL_CONCURRENCY.set(int(self._limit))
 
     def _admit(self) -> None:
         while self._waiters and self._in_flight < int(self._limit):
@@ -88,13 +93,14 @@ class Pause:
 class Breaker:
     """Stops calls to one model while it cannot answer, and lets one through now and then as a probe.
 
-    Each call takes a rising ticket. The result of a call that started before the last change of
-    state is old news, and changes nothing.
+    Each call takes a ticket, a number that tells the order in which calls began. A call that began
+    before the latest pause or resumption says nothing about the present, so its result is ignored.
     """
 
     def __init__(self, backoff: Backoff) -> None:
         self.pause: Pause | None = None
         self.pauses = 0
+        """How many pauses there have been."""
         self.last_ticket = 0
         self.last_answered_ticket = 0
         self._backoff = backoff
@@ -107,7 +113,7 @@ class Breaker:
         self._changed = asyncio.Event()
 
     @property
-    def is_open(self) -> bool:
+    def admits_calls(self) -> bool:
         return self.pause is None and now() >= self._not_before
 
     @asynccontextmanager
@@ -135,6 +141,7 @@ class Breaker:
         return self.last_ticket
 
     def hold(self, seconds: float) -> None:
+        """Let no call start for so long."""
         self._not_before = max(self._not_before, now() + seconds)
 
     def rate_limited(self, ticket: int) -> int:
@@ -151,6 +158,7 @@ class Breaker:
             self._wake()
 
     def trip(self, ticket: int, reason: str, detail: str) -> None:
+        """Begin a pause, or give the present one a newer cause."""
         if ticket <= self._changed_at_ticket:
             return
         if self.pause is None:

@@ -1,6 +1,7 @@
 """A queue that serves scopes in turn, so that one heavy user cannot starve the rest."""
 
 from collections import OrderedDict, deque
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 K = TypeVar("K")
@@ -17,6 +18,11 @@ class FairQueue(Generic[K, T]):
     def __bool__(self) -> bool:
         return bool(self._ready)
 
+    @property
+    def next_key(self) -> K:
+        """Whose items `pop` would give."""
+        return next(iter(self._ready))
+
     def push(self, key: K, item: T) -> None:
         self._line(key).append(item)
 
@@ -31,7 +37,16 @@ class FairQueue(Generic[K, T]):
             self._ready[key] = line
         return key, items
 
+    def remove(self, matches: Callable[[K], bool]) -> list[T]:
+        """Take out all items of the keys that match. A key that is blocked stays so."""
+        items = [item for key in list(self._ready) if matches(key) for item in self._ready.pop(key)]
+        for key in filter(matches, self._blocked):
+            items += self._blocked[key]
+            self._blocked[key].clear()
+        return items
+
     def block(self, key: K) -> None:
+        """Keep a key's items, and serve none of them until `unblock`."""
         self._blocked.setdefault(key, self._ready.pop(key, deque()))
 
     def unblock(self, key: K) -> None:

@@ -35,7 +35,7 @@ class Lease:
     ) -> None:
         self.partition = partition
         self.checkpoints = checkpoints
-        self.positions = {topic: checkpoint.offset for topic, checkpoint in checkpoints.items()}
+        self.positions = {topic: checkpoint.resume for topic, checkpoint in checkpoints.items()}
         self.draining = False
         """Once set, the stage finishes what it has begun, commits and returns."""
         self.beats = 0
@@ -52,9 +52,12 @@ class Lease:
         if start == self.positions[topic] and self.wants(topic):
             self._inbox[topic], self.positions[topic] = batch, batch.end
             if batch.expired:
-                self._expired[topic] += batch.expired
-                _report_expired(topic, self.partition, batch.expired)
+                self.note_expired(topic, batch.expired)
             self.wake()
+
+    def note_expired(self, topic: str, records: int) -> None:
+        self._expired[topic] += records
+        _report_expired(topic, self.partition, records)
 
     def take(self, topic: str) -> Batch | None:
         batch = self._inbox.pop(topic, None)
@@ -162,7 +165,9 @@ class Owner:
         oldest = (await self._log.span(topic, self.partition)).start
         first = self._starts[topic][self.partition] if topic in self._starts else oldest
         checkpoint = found or Checkpoint(first, first)
-        if (lost := oldest - checkpoint.offset) > 0:
+        # If only records that were set aside have expired, the stage finds that out when it goes back for them.
+        if oldest > checkpoint.resume:
+            lost = oldest - checkpoint.offset
             _report_expired(topic, self.partition, lost)
             counts = dict(Counter(checkpoint.counts) + Counter({EXPIRED: lost}))
             checkpoint = Checkpoint(oldest, max(checkpoint.through, oldest), counts)

@@ -53,11 +53,20 @@ class Span(NamedTuple):
     end: int
 
 
+class Cursor(msgspec.Struct, frozen=True, array_like=True):
+    """A tenant's or a user's own place in a partition, while their records are set aside."""
+
+    tenant_id: str
+    user_id: str
+    """Empty for a whole tenant."""
+    offset: int
+
+
 class Checkpoint(msgspec.Struct, frozen=True, tag="checkpoint.v1", omit_defaults=True):
     """A stage's place in one partition. Counts are committed with the offset, so a crash doubles none."""
 
     offset: int = 0
-    """Where to read again after a restart."""
+    """The oldest record that a restart reads again."""
     through: int = 0
     """Everything below is handled, and is in `counts`. Above `offset` only while windows are open."""
     counts: dict[str, int] = {}
@@ -65,6 +74,23 @@ class Checkpoint(msgspec.Struct, frozen=True, tag="checkpoint.v1", omit_defaults
     """Figures for `afterword status` that a restart works out afresh."""
     waiting_on: str = ""
     """What keeps the stage from going on, if anything."""
+    aside: list[Cursor] = []
+    """For these, the records from their cursor on are unfinished. `offset` is the lowest cursor."""
+    ahead: int = 0
+    """While any are set aside, how far everybody else has come."""
+    waiting_tenants: dict[str, list[str]] = {}
+    """By cause, the tenants whose records wait while the stage goes on."""
+
+    @property
+    def resume(self) -> int:
+        """Where the host's consumer starts."""
+        return max(self.offset, self.ahead)
+
+    def has_counted(self, scope: Scope, offset: int) -> bool:
+        """Whether a record is in `counts`."""
+        cursors = {(each.tenant_id, each.user_id): each.offset for each in self.aside}
+        tenants_cursor = cursors.get((scope.tenant_id, ""), self.resume)
+        return offset < cursors.get((scope.tenant_id, scope.user_id), tenants_cursor)
 
 
 class TopicSpec(NamedTuple):

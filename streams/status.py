@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -28,9 +28,10 @@ class Reading:
     """Records that each stage has yet to finish."""
     waiting_on: dict[StageName, str] = field(default_factory=dict)
     generation: int = 1
+    waiting_tenants: dict[str, str] = field(default_factory=dict)
 
     def since(self, earlier: "Reading") -> "Reading":
-        return Reading(self.counts - earlier.counts, self.lag, self.waiting_on, self.generation)
+        return replace(self, counts=self.counts - earlier.counts)
 
     def of(self, stages: Collection[StageName]) -> "Reading":
         """What some of the stages counted."""
@@ -38,7 +39,7 @@ class Reading:
         for key, amount in self.counts.items():
             stage, _, name = key.partition("/")
             counts[name] += amount * (stage in stages)
-        return Reading(counts, self.lag, self.waiting_on, self.generation)
+        return replace(self, counts=counts)
 
 
 class Status(msgspec.Struct):
@@ -76,12 +77,15 @@ class Status(msgspec.Struct):
     mean_freshness_seconds: float | None
     lag: dict[StageName, int]
     waiting_on: dict[StageName, str]
+    """Why a stage waits, or else why some of its records do."""
     dead_letters_open: int = 0
     """Neither retried nor erased. Only `afterword status` reads the topic for it."""
+    waiting_tenants: dict[str, str] = {}
+    """Why each of these tenants has records set aside. Their turns count as `waiting`."""
 
 
 async def take_reading(log: Log, topics: Topics, *, with_lag: bool = True) -> Reading:
-    """The checkpoints of these topics' stages alone. `read_generation` adds what it took over.
+    """Sums the checkpoints of these topics' stages. `read_generation` adds the counts of earlier generations.
 
     The lag costs two requests for each partition.
     """
@@ -98,9 +102,16 @@ async def take_reading(log: Log, topics: Topics, *, with_lag: bool = True) -> Re
                 if with_lag:
                     span = await log.span(topic, partition)
                     reading.lag[stage] += max(0, span.end - max(span.start, checkpoint.through))
-                if checkpoint.waiting_on:
-                    reading.waiting_on[stage] = checkpoint.waiting_on
+                _note_waits(reading, stage, checkpoint)
     return reading
+
+
+def _note_waits(reading: Reading, stage: StageName, checkpoint: Checkpoint) -> None:
+    if checkpoint.waiting_on:
+        reading.waiting_on[stage] = checkpoint.waiting_on
+    for cause, tenants in checkpoint.waiting_tenants.items():
+        reading.waiting_on.setdefault(stage, cause)
+        reading.waiting_tenants.update(dict.fromkeys(tenants, cause))
 
 
 async def read_generation(
@@ -116,7 +127,7 @@ async def read_generation(
 
 
 def continued_costs(old: Reading, new: Reading) -> dict[str, int]:
-    """What to add to the counts of `new` so that its costs go on from those of `old`."""
+    """What to add to a promoted generation's counts, so that its totals of cost continue the old one's."""
     keys = {key for key in (*old.counts, *new.counts) if key.partition(":")[0] in _COSTS}
     earlier_turns = old.counts["turns"] + old.counts["earlier_turns"] - new.counts["turns"]
     return {key: old.counts[key] - new.counts[key] for key in sorted(keys)} | {"earlier_turns": earlier_turns}
@@ -128,7 +139,7 @@ def summarise(reading: Reading) -> Status:
     # What intake sent again after a crash reaches the windower twice, and is skipped as a repeat.
     accepted = max(counts["turns"], counts["received"])
     turns = accepted - sum(skipped.values()) + sum(_labelled(counts, "intake/skipped").values())
-    # A replay may extract a window that had been given up, and then its retry too.
+    # A replay may succeed with a dead-lettered window and with its retry. Those turns must count once.
     unretried = counts["turns_dead"] - counts["turns_retried"]
     dead_lettered, extracted = max(0, unretried), counts["extracted"] + min(0, unretried)
     paid_turns, tokens = counts["turns"] + counts["earlier_turns"], _labelled(counts, "tokens")
@@ -171,6 +182,7 @@ def summarise(reading: Reading) -> Status:
         mean_freshness_seconds=_ratio(counts["fresh_ms"] / 1000, counts["fresh_windows"]),
         lag={stage: reading.lag[stage] for stage in STAGES},
         waiting_on=reading.waiting_on,
+        waiting_tenants=dict(sorted(reading.waiting_tenants.items())),
     )
 
 
@@ -185,7 +197,10 @@ async def passed(log: Log, topics: Topics, stage: StageName, topic: str) -> None
 
 
 async def settled(log: Log, topics: Topics, stages: Collection[StageName] = STAGES) -> None:
-    """Wait until all that was published before the call is in the store, or in an open window."""
+    """Wait until all that was published before the call is in the store, or in an open window.
+
+    That includes records that are set aside, so it lasts for as long as their tenant waits.
+    """
     for stage in filter(stages.__contains__, STAGES):
         # The consolidator adds its decisions to `commands`, and reads them back.
         for topic in topics.inputs(stage) + (topics.commands,) * (stage == "consolidate"):

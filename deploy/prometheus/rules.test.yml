@@ -64,6 +64,22 @@ tests:
               summary: "Extraction is paused: quota."
               runbook: docs/reference/monitoring.md#afterwordextractionpaused
 
+  - name: one tenant's model is down, and another is paused on purpose
+    interval: 1m
+    input_series:
+      - {series: 'afterword_tenant_waiting{stage="extract", tenant="globex", reason="model"}', values: 2x20 0x10}
+      - {series: 'afterword_tenant_waiting{stage="extract", tenant="acme", reason="paused"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: AfterwordTenantWaiting}
+      - {eval_time: 25m, alertname: AfterwordTenantWaiting}
+      - eval_time: 15m
+        alertname: AfterwordTenantWaiting
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: globex, reason: model}
+            exp_annotations:
+              summary: "Records of globex are set aside: model."
+              runbook: docs/reference/monitoring.md#afterwordtenantwaiting
+
   - name: the first dead letter of its reason
     interval: 1m
     input_series:

@@ -53,6 +53,15 @@ groups:
           summary: "Extraction is paused: {{ $labels.reason }}."
           runbook: docs/reference/monitoring.md#afterwordextractionpaused
 
+      # A tenant that was paused on purpose raises nothing, until its lag nears the retention.
+      - alert: AfterwordTenantWaiting
+        expr: max by (tenant, reason) (afterword_tenant_waiting{reason!="paused"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Records of {{ $labels.tenant }} are set aside: {{ $labels.reason }}."
+          runbook: docs/reference/monitoring.md#afterwordtenantwaiting
+
       # A reason's series starts at its first letter, so `increase` alone would miss that one.
       - alert: AfterwordDeadLetters
         expr: >

@@ -81,7 +81,12 @@ def status_rows(status: Status) -> list[tuple[str, str]]:
         ("Open windows", f"{status.open_windows:,} ({status.open_window_bytes:,} bytes)"),
         ("Lag", ", ".join(f"{stage} {records:,}" for stage, records in status.lag.items())),
         *([("Expired unread", f"{status.expired_unread:,} records")] if status.expired_unread else []),
-        *((f"Paused: {stage}", reason) for stage, reason in status.waiting_on.items()),
+        *(
+            (f"Paused: {stage}", reason)
+            for stage, reason in status.waiting_on.items()
+            if reason not in status.waiting_tenants.values()
+        ),
+        *(("Tenant waits", f"{tenant}: {reason}") for tenant, reason in status.waiting_tenants.items()),
     ]
 
 

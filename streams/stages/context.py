@@ -8,6 +8,7 @@ from streams.followers import Erasures
 from streams.log import Log
 from streams.outputs import Outputs
 from streams.topics import Topics
+from streams.waits import TenantWait, never
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,4 @@ class Context:
     clock: Clock
     gather_seconds: float = 0
     """How long steady traffic gathers between two commits, where a commit is dear."""
+    tenant_wait: TenantWait = never
