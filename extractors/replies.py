@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +12,8 @@ from extractors.faults import Fault
 MAX_TOKENS_PER_CALL = 10**8
 _MAX_CANDIDATES = 8
 _DECODER = json.JSONDecoder(strict=False)
+
+Answer = TypeVar("Answer", bound=Struct)
 
 CUT_OFF = Fault("cut_off", "split")
 INVALID = Fault("invalid_reply", "retry")
@@ -72,6 +74,13 @@ def items_of(choice: Choice, key: str) -> list[Any] | Fault:
     if not answer:
         return Fault("empty_reply", "retry")
     return _embedded(answer, key)
+
+
+def read_as(shape: type[Answer], item: object) -> Answer | None:
+    try:
+        return msgspec.convert(item, shape, strict=False)
+    except msgspec.ValidationError:
+        return None
 
 
 def _text(message: Message) -> str:

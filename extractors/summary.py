@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from afterword.errors import Rejected
@@ -26,6 +25,7 @@ from extractors.dialect import Question
 from extractors.guards import vet
 from extractors.language.dates import parse_day
 from extractors.prompt import quoted
+from extractors.replies import Answer, read_as
 from extractors.support import Vocabulary, content, names, numbers, words
 
 SUMMARISE = f"""\
@@ -45,8 +45,6 @@ VERSION = "upkeep-" + digest(SUMMARISE, PROPOSE, size=4)
 _TEXT: dict[str, Any] = {"text": {"type": "string"}}
 _SUMMARY = {"episodes": {"type": "array", "items": {"type": "integer"}}, **_TEXT}
 _ADDRESS = re.compile(r"\S*(?:://|@|www\.)\S*[^\s.,;]")
-
-Answer = TypeVar("Answer", bound=Struct)
 
 
 class _Instruction(Struct):
@@ -127,15 +125,8 @@ class Author:
         self, question: Question, shape: type[Answer], consent: Consent
     ) -> tuple[list[Answer], Written]:
         budget = self._client.budget(consent)
-        answers = await self._client.ask(question, partial(_read, shape), budget)
+        answers = await self._client.ask(question, partial(read_as, shape), budget)
         return [each for each in answers if each is not None], Written([], budget.counts)
-
-
-def _read(shape: type[Answer], item: object) -> Answer | None:
-    try:
-        return msgspec.convert(item, shape, strict=False)
-    except msgspec.ValidationError:
-        return None
 
 
 def _day(episode: Entry) -> date:
