@@ -12,14 +12,18 @@ from afterword.records import Scope, Turn, Window
 from afterword.times import DAY, wall_clock
 from service.runtime import Runtime
 from service.wiring import Wiring
+from streams.embedded.log import SqliteLog
 from streams.generations import Generations
 from streams.log import TopicSpec
+from streams.partition_count import check_partitions
 from streams.stages.guarding import guarded
 from streams.status import read_generation
-from streams.topics import STAGES, topic_specs
+from streams.topic_settings import wrong_settings
+from streams.topics import STAGES, PartitionsChanged, on_demand_specs, topic_specs
 
 CHECK_SECONDS = 60
-_NEEDED_CONFIGS = ("cleanup.policy", "message.timestamp.type", "max.compaction.lag.ms", "max.message.bytes")
+_ADVISED_CONFIGS = ("max.compaction.lag.ms", "max.message.bytes")
+"""Without these a worker starts, but erased text stays longer or a large record is refused."""
 
 Verdict = Literal["ok", "warning", "broken"]
 Notes = AsyncIterator[tuple[Verdict, str]]
@@ -58,7 +62,8 @@ async def examine(runtime: Runtime) -> list[Finding]:
 
 
 async def _log(runtime: Runtime) -> Notes:
-    await runtime.connection()
+    if isinstance(log := await runtime.connection(), SqliteLog):
+        log.verify()
     yield (
         "ok",
         f"embedded in {runtime.data_dir}"
@@ -69,15 +74,24 @@ async def _log(runtime: Runtime) -> Notes:
 
 async def _topics(runtime: Runtime) -> Notes:
     log = await runtime.connection()
-    partitions = await log.partitions(runtime.topics.commands)
-    if not (partitions and await log.partitions(runtime.topics.control)):
-        yield "warning", f"none starts with {runtime.topics.prefix} yet; a worker or an ingest creates them"
-        return
     generations = Generations(log, runtime.topics)
-    await generations.refresh()
-    topics = generations.topics()
+    if await log.partitions(runtime.topics.control):
+        await generations.refresh()
+    topics, partitions = generations.topics(), await log.partitions(runtime.topics.commands)
     specs = topic_specs(topics, partitions, runtime.retention_us)
-    faults = [note for spec in specs async for note in _topic(runtime, spec)]
+    faults = [note for spec in specs + on_demand_specs(topics) async for note in _settings(runtime, spec)]
+    try:
+        await check_partitions(log, generations)
+    except PartitionsChanged as error:
+        faults.append(("broken", str(error)))
+    missing = [spec.name for spec in specs if not await log.partitions(spec.name)]
+    if generations.partitions() or not {topics.commands, topics.control} & set(missing):
+        faults += [("broken", f"{name} is missing; a worker creates it anew, empty") for name in missing]
+    else:
+        for note in faults:
+            yield note
+        yield "warning", f"the topics of {topics.prefix} do not exist yet; a worker or an ingest creates them"
+        return
     for note in faults or [
         ("ok", f"generation {topics.generation.number}, partitions per topic: {partitions}")
     ]:
@@ -91,20 +105,27 @@ async def _topics(runtime: Runtime) -> Notes:
         yield "warning", f"no worker runs {', '.join(idle)}; start `afterword worker`"
 
 
-async def _topic(runtime: Runtime, spec: TopicSpec) -> Notes:
+async def _settings(runtime: Runtime, spec: TopicSpec) -> Notes:
     log = await runtime.connection()
-    if not (found := await log.partitions(spec.name)):
-        yield "broken", f"{spec.name} is missing; a worker creates it anew, empty"
-        return
-    if found != spec.partitions and not spec.external:
-        yield "broken", f"{spec.name} has {found} partitions, not {spec.partitions}; see docs/architecture.md"
-    if runtime.embedded:
+    if runtime.embedded or not await log.partitions(spec.name):
         return
     from streams.kafka.log import KafkaLog, topic_configs
 
     assert isinstance(log, KafkaLog)
     actual, wanted = await log.configs(spec.name), topic_configs(spec)
-    for name in _NEEDED_CONFIGS if not spec.external else ():
+    for fault in wrong_settings(spec, actual):
+        yield "broken", fault
+    if spec.external and "compact" in actual.get("cleanup.policy", ""):
+        yield (
+            "warning",
+            f"{spec.name} is compacted, so turns that share a key may be lost before they are read",
+        )
+    if spec.retention_us is not None and actual.get("retention.bytes", "-1") != "-1":
+        yield (
+            "warning",
+            f"{spec.name} has retention.bytes set, so a backlog may be deleted unread; set it to -1",
+        )
+    for name in _ADVISED_CONFIGS if not spec.external else ():
         if name in wanted and actual.get(name) != wanted[name]:
             yield "broken", f"{spec.name} has {name}={actual.get(name)}; set it to {wanted[name]}"
     if spec.retention_us is not None and actual["retention.ms"] != wanted["retention.ms"]:
@@ -158,7 +179,7 @@ async def _models(runtime: Runtime) -> Notes:
 
 async def _model(wiring: Wiring, policy: Policy) -> tuple[Verdict, str]:
     async def consent() -> None:
-        """Asked before each call, so a pause ends the check at the next try."""
+        """Runs before each model call. It ends the check where the client would pause and retry."""
         if reason := wiring.paused():
             raise Unavailable(reason)
 

@@ -16,12 +16,13 @@ from service.settings.secrets import reveal
 from sinks.catalog import Catalog, embedded_catalog, server_catalog
 from sinks.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from sinks.store import ScopedStore
-from streams.embedded.log import SqliteLog
+from streams.embedded.log import open_log
 from streams.followers import Erasures
 from streams.generations import Generations
-from streams.log import Log, TopicSpec
+from streams.log import Log
+from streams.partition_count import check_partitions, open_topics
 from streams.publisher import Publisher
-from streams.topics import Topics, create_topics
+from streams.topics import Topics
 
 T = TypeVar("T")
 
@@ -102,9 +103,11 @@ class Runtime:
         return await self._once("log", self._open_log)
 
     async def partitions(self) -> int:
-        """How many partitions scopes are spread over."""
+        """How many partitions scopes are spread over. Raises `Misconfigured` if a topic now has another count."""
         log = await self.log()
-        return await self._once("partitions", lambda: log.partitions(self.topics.commands))
+        generations: Generations = self._opened["generations"]
+        await check_partitions(log, generations)
+        return generations.partitions()
 
     async def generations(self) -> Generations:
         """Up to date on return."""
@@ -142,7 +145,7 @@ class Runtime:
     async def _connect(self) -> Log:
         settings = self.settings
         if settings.kafka_bootstrap is None:
-            return self.stack.enter_context(contextlib.closing(SqliteLog(self.data_dir / "log.sqlite")))
+            return self.stack.enter_context(contextlib.closing(open_log(self.data_dir)))
         from streams.kafka.log import KafkaLog
 
         return await self.stack.enter_async_context(
@@ -151,12 +154,8 @@ class Runtime:
 
     async def _open_log(self) -> Log:
         settings, log = self.settings, await self.connection()
-        await log.ensure([TopicSpec(self.topics.control, 1, None)])
-        generations = self._opened["generations"] = Generations(log, self.topics)
-        await generations.refresh()
-        await create_topics(
-            log, generations.topics(), 1 if self.embedded else settings.partitions, self.retention_us
-        )
+        partitions = 1 if self.embedded else settings.partitions
+        self._opened["generations"] = await open_topics(log, self.topics, partitions, self.retention_us)
         return log
 
     async def _open_catalog(self) -> Catalog:
