@@ -22,8 +22,11 @@ from service.waiting import log_deadline, within
 from streams.commands import send_commands
 from streams.consolidation.commands import decision, remembered
 from streams.consolidation.workspace import Workspace
+from streams.containment import contained
+from streams.formats.event import event_rejection
 from streams.formats.events import Event, prepare
 from streams.formats.items import to_item
+from streams.log import encode
 from streams.status import passed
 
 Speaker = Literal["user", "agent"]
@@ -40,7 +43,8 @@ class Control:
     ) -> Outcome:
         command = _command(scope, "remember", content=content, origin=origin)
         policy = self._runtime.settings.policies.of(scope.tenant_id)
-        claims, counts = remembered(command, policy)
+        with contained():
+            claims, counts = remembered(command, policy)
         refused = sorted(key.partition(":")[2] for key in counts if key.startswith("commands_refused:"))
         if not claims:
             reason = refused[0] if refused else "empty"
@@ -63,7 +67,8 @@ class Control:
         """Correct, approve, reject or forget."""
         store, policy = await self._runtime.reader(), self._runtime.settings.policies.of(scope.tenant_id)
         command = _command(scope, action, memory_id=memory_id, content=content, origin=origin)
-        mention = await decision(Workspace(store, scope), command, policy)
+        with contained():
+            mention = await decision(Workspace(store, scope), command, policy)
         if not await self._apply(actor, command, wait):
             return Outcome(False, [], [])
         if action == "correct":
@@ -104,9 +109,13 @@ _REFUSALS = {
 
 def command_of(event: Event) -> Command | Erasure:
     """A checked and redacted command, received now. Without an id of its own it is no repeat of any other."""
-    prepare(event)
-    event.sent_us, event.turn_id = None, event.turn_id or uuid4().hex
-    command = to_item(event, wall_clock(), 0)
+    try:
+        prepare(event)
+        event.sent_us, event.turn_id = None, event.turn_id or uuid4().hex
+        command = to_item(event, wall_clock(), 0)
+        encode(command)
+    except Exception as error:
+        raise event_rejection(event, error) from None
     assert isinstance(command, Command | Erasure)
     return command
 

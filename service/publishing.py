@@ -22,10 +22,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from afterword.errors import AfterwordError, Misconfigured, Rejected
 from streams.formats.archives import CHUNK_BYTES
 from streams.formats.dates import DateOrder, Dates
-from streams.formats.event import BOUNDARIES, Event, clean, fingerprint, prepare
+from streams.formats.event import BOUNDARIES, Event, clean, event_rejection, fingerprint, prepare
 from streams.formats.files import UNNAMED_SESSION, Place, Reading, read_events
 from streams.formats.mapping import Field
 from streams.formats.ordering import Sorter
+from streams.log import encode
 from streams.publisher import Publisher
 
 STANDARD_INPUT = Path("-")
@@ -165,8 +166,9 @@ class _Source:
         try:
             self._fill_in(event)
             prepare(event)
-        except Rejected as error:
-            self._reject(place, error, event)
+            encode(event)
+        except Exception as error:
+            self._reject(place, event_rejection(event, error), event)
         else:
             self._usable = self._usable or event.type != "turn" or bool(event.content)
             self._sorter.add(event)

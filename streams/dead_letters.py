@@ -159,7 +159,7 @@ def _for_retry(found: _Inner, erasures: Erasures) -> _Inner | None:
     """Erased text is not appended a second time."""
     match found:
         case Said(scope):
-            return replace(found, turn=erasures.blank(scope, found.turn))
+            return replace(found, turn=erasures.blank(scope, found.turn), attempt=found.attempt + 1)
         case Extraction(scope=scope, claims=claims):
             kept = [
                 each

@@ -5,7 +5,7 @@ from afterword.records import DeadLetter, Scope
 from afterword.times import Clock, to_us
 from streams.dead_letters import send_dead_letters
 from streams.followers import Erasures
-from streams.formats.event import BOUNDARIES, ID_FIELDS, Event, prepare
+from streams.formats.event import BOUNDARIES, ID_FIELDS, Event, event_rejection, prepare
 from streams.formats.values import as_id, as_text
 from streams.log import Log, Outgoing, addressed
 from streams.stages.intake import bad_input
@@ -36,21 +36,24 @@ class Publisher:
 
     async def publish(self, event: Event) -> None:
         """Raises `Rejected` for a bad event, and leaves the rest as it was."""
-        for field in ID_FIELDS:
-            as_id(getattr(event, field), field)
-        event.content = event.content and as_text(event.content)
-        prepare(event)
+        try:
+            for field in ID_FIELDS:
+                as_id(getattr(event, field), field)
+            event.content = event.content and as_text(event.content)
+            prepare(event)
+        except Exception as error:
+            raise event_rejection(event, error) from None
         await self.publish_prepared(event)
 
     async def publish_prepared(self, event: Event) -> None:
         """For an event that `prepare` has passed."""
+        await self._queue(event)
         if event.type == "turn":
             self.turns += 1
             self._unsealed[event.scope, event.session_id] = None
         elif event.type in BOUNDARIES:
             self._unsealed.pop((event.scope, event.session_id), None)
         self.events += 1
-        await self._queue(event)
 
     def reject(self, error: Rejected, source: str, line: int, event: Event | None = None) -> None:
         self.rejected += 1

@@ -19,6 +19,7 @@ from afterword.policy import Policies, Policy
 from afterword.records import Boundary, Said, Scope, Tick, Trigger, Turn, Window
 from afterword.text import digest, estimate_tokens
 from afterword.times import SECOND
+from streams.containment import rejection
 
 MAX_SPAN = 1_000_000
 """Offsets that a window may stay open for. It bounds the re-read after a rebalance."""
@@ -119,6 +120,7 @@ class Windower:
         return None
 
     def feed(self, item: Said | Boundary | Tick, offset: int, appended_us: int, tally: Counter[str]) -> None:
+        """Raises `Rejected` for a turn that it cannot take, and is then as if the record had been a tick."""
         if appended_us > self.clock_us:
             self._advance(appended_us)
         while self._by_offset and offset - self._by_offset[0].offset >= self._max_span:
@@ -155,26 +157,33 @@ class Windower:
                 self._seal(window, "idle")
 
     def _take(self, session: bytes, item: Said, offset: int, tally: Counter[str]) -> None:
-        tally["received"] += 1
         turn, window = item.turn, self._open.get(session)
-        first_offset = (
-            window.first_offset(turn.id) if window else self._seen_when_closed(session, item).get(turn.id)
-        )
-        if first_offset is not None:
-            if first_offset != offset:  # At the same offset it is no repeat, only read again after a crash.
-                tally["skipped:repeat"] += 1
-            return
-        turn.offset = offset
-        policy = window.policy if window else self._policies.of(item.scope.tenant_id)
-        if (tokens := estimate_tokens(turn.content)) <= policy.window_tokens // 2:
+        # All that depends on the turn's text is worked out before any window changes.
+        try:
+            first_offset = (
+                window.first_offset(turn.id) if window else self._seen_when_closed(session, item).get(turn.id)
+            )
+            if first_offset is not None:
+                if (
+                    first_offset != offset
+                ):  # At the same offset it is no repeat, only read again after a crash.
+                    tally["skipped:repeat"] += 1
+                return
+            turn.offset = offset
+            policy = window.policy if window else self._policies.of(item.scope.tenant_id)
+            tokens, most = estimate_tokens(turn.content), policy.window_tokens // 2
+            parts = (
+                [(each, estimate_tokens(each.content)) for each in split(turn, most)] if tokens > most else ()
+            )
+        except Exception as error:
+            raise rejection(error) from None
+        if not parts:
             self._add(window or self._start(session, turn, policy, self.clock_us), turn, tokens)
-            return
-        for part in split(turn, policy.window_tokens // 2):
+        for part, tokens in parts:
             window = self._open.get(session)
             taken_at = window.first_offset(part.id) if window else self._closed_seen[session].get(part.id)
             if taken_at is None:
-                window = window or self._start(session, part, policy, self.clock_us)
-                self._add(window, part, estimate_tokens(part.content))
+                self._add(window or self._start(session, part, policy, self.clock_us), part, tokens)
 
     def _seen_when_closed(self, session: bytes, item: Said) -> Seen:
         if session not in self._closed_seen:

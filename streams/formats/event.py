@@ -11,6 +11,7 @@ from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.text import digest
 from afterword.times import to_us
+from streams.containment import rejection
 from streams.formats.limits import MAX_ID_CHARACTERS, MAX_STATEMENT_CHARACTERS, MAX_TEXT_CHARACTERS, too_large
 from streams.formats.messages import SILENT_ROLES, SPEAKING_ROLES
 from streams.formats.values import invalid
@@ -68,6 +69,13 @@ def prepare(event: Event) -> None:
         check(event)
 
 
+def event_rejection(event: Event, error: Exception) -> Rejected:
+    """Why to set an event aside. A bug is raised again if the event is an erasure, which may not be passed over."""
+    if event.type == "erase" and not isinstance(error, Rejected):
+        raise error
+    return rejection(error)
+
+
 def check(event: Event) -> None:
     """Raises `Rejected` unless the event has all that its type needs."""
     if not _is_ordinary_turn(event):
@@ -115,7 +123,9 @@ def clean(event: Event) -> None:
 
     Raises `Rejected` for text past its limit.
     """
-    if event.type != "turn":
+    if event.type == "erase":
+        event.content = event.name = None  # It needs no text, so no text can make it fail.
+    elif event.type != "turn":
         event.content = event.content and _cleaned(event.content, "`content`", MAX_STATEMENT_CHARACTERS)
     elif event.content and event.memory and event.role in SPEAKING_ROLES:
         event.content = _cleaned(event.content, "`content`", MAX_TEXT_CHARACTERS)

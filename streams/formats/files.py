@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
 from afterword.errors import Rejected
+from streams.containment import rejection
 from streams.formats.archives import CHUNK_BYTES, documents
 from streams.formats.dates import Dates
 from streams.formats.events import Event, decode_plain, read_list, read_object
@@ -165,23 +166,23 @@ def _read_table(chunks: Iterator[bytes], header: Header, reading: Reading) -> _P
         found: Found
         try:
             found = [row] if isinstance(row, Rejected) else to_events(implied | row, reading.dates)
-        except Rejected as error:
-            found = [error]
+        except Exception as error:
+            found = [rejection(error)]
         for event in found:
             yield Place(line), event
 
 
 def _decode(data: bytes, reading: Reading) -> Found:
-    if not reading.fields and (event := decode_plain(data)):
-        return [event]
     mapping = Mapping(reading.fields) if reading.fields else None
     try:
+        if not mapping and (event := decode_plain(data)):
+            return [event]
         value = parse_json(data)
         if _is_bare_conversation(value):
             value = {"messages": value}
         found = (read_list if isinstance(value, list) else read_object)(value, reading.dates, mapping)
-    except Rejected as error:
-        return [error]
+    except Exception as error:
+        return [rejection(error)]
     if len(data) > MAX_EVENT_BYTES and isinstance(value, dict) and "role" in value:
         return [too_large("the event", MAX_EVENT_BYTES, "bytes")]
     return found or ([Rejected("not_an_object", "the event is not a JSON object")] if value == [] else [])

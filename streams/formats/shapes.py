@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.text import digest
+from streams.containment import rejection
 from streams.formats.conversations import Conversation, find_conversation
 from streams.formats.dates import Dates
 from streams.formats.event import BOUNDARIES, ID_FIELDS, Event, EventType, clean, fingerprint, numbered
@@ -50,8 +51,8 @@ def number_turns(events: Iterable[Event | Rejected]) -> Found:
                 equal[key] += 1
                 event.turn_id = numbered(content, equal[key])
             found.append(event)
-        except Rejected as error:
-            found.append(error)
+        except Exception as error:
+            found.append(rejection(error))
     return found
 
 
@@ -86,8 +87,8 @@ def _turns(conversation: Conversation, dates: Dates) -> Found:
     for message in conversation.messages:
         try:
             found.append(_turn(message, shared, dates))
-        except Rejected as error:
-            found.append(error)
+        except Exception as error:
+            found.append(rejection(error))
     unnamed = {id(each) for each in found if isinstance(each, Event) and not each.turn_id}
     found = number_turns(found)
     turns = [each for each in found if isinstance(each, Event)]

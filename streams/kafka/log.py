@@ -10,6 +10,7 @@ import structlog
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.protocol.commit import OffsetFetchRequest
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from afterword.errors import Unavailable
@@ -23,6 +24,8 @@ from streams.log import MAX_RECORD_BYTES, Batch, Checkpoint, FencedWriter, Outgo
 logger = structlog.get_logger()
 
 CONNECT_SECONDS = 10
+COORDINATOR_SECONDS = 60
+"""How long to wait for a group's coordinator, which has to load its offsets after a restart."""
 METADATA_SECONDS = 5
 MAX_COMPACTION_LAG_US = DAY
 """With the rolling of segments, this bounds how long replaced text stays in a compacted topic."""
@@ -163,11 +166,24 @@ class KafkaLog:
 
     async def _checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
         with sorted_errors(self.connection.bootstrap, f"read the offsets of {group}"):
-            committed = await self._admin.list_consumer_group_offsets(group)
+            loading = AsyncRetrying(
+                retry=retry_if_exception_type(errors.GroupLoadInProgressError),
+                wait=wait_exponential(0.05, 1),
+                stop=stop_after_delay(COORDINATOR_SECONDS),
+                reraise=True,
+            )
+            return await loading(self._fetch_offsets, group, topic)
+
+    async def _fetch_offsets(self, group: str, topic: str) -> dict[int, Checkpoint]:
+        """aiokafka's own call ignores the reply's top-level error, so a loading coordinator seems to have none."""
+        coordinator = await self._admin.find_coordinator(group)
+        reply = await self._admin._send_request(OffsetFetchRequest(group, None), coordinator)
+        rows = [row for name, partitions in reply.topics if name == topic for row in partitions]
+        for code in (reply.error_code, *(code for *_, code in rows)):
+            if code:
+                raise errors.for_code(code)(group)
         return {
-            place.partition: _checkpoint(found.offset, found.metadata)
-            for place, found in committed.items()
-            if place.topic == topic and found.offset >= 0
+            partition: _checkpoint(offset, metadata) for partition, offset, metadata, _ in rows if offset >= 0
         }
 
     async def _members(self, group: str) -> list[str]:

@@ -1,31 +1,62 @@
-"""Intake: decode, check and redact the platform's events, and key them by scope."""
+"""The intake stage turns the platform's events into Afterword's own records.
+
+Producers may use any key, any partitioner and any of the known formats, so nothing about an input record is trusted.
+Each is decoded into events, and each event is checked, stripped of secrets and given an id that is the same every
+time it is sent. Turns and session boundaries go on to `log`, and commands and erasures to `commands`. Both topics
+are keyed by scope, which is one user of one tenant, so from here on a user's records stay on one partition.
+
+The stage keeps nothing between batches. It appends all that a batch gives and then commits its offset, together
+with its counts. A crash between the two repeats the batch, and the later stages skip the repeats by their ids.
+
+An event that is bad, or on which the code fails, becomes a dead letter, and the other events of its record go on.
+An erasure on which the code fails stops the stage instead, because passing over it would keep what must be removed.
+"""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-
-import msgspec
+from typing import NamedTuple
 
 from afterword import metrics
 from afterword.errors import Rejected
 from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scope
-from afterword.text import digest
 from streams import slices
 from streams.commands import send_commands
-from streams.dead_letters import send_dead_letters
-from streams.formats.event import Event, prepare, skip_reason
+from streams.containment import SELF_TEST_SCOPE, rejection, self_test
+from streams.dead_letters import Position, dead_letter, send_dead_letters
+from streams.formats.event import Event, event_rejection, prepare, skip_reason
 from streams.formats.items import MAX_CLOCK_LEAD_US, to_item
 from streams.formats.limits import MAX_ID_CHARACTERS
 from streams.formats.records import Input
 from streams.lease import Lease
-from streams.log import Batch, Checkpoint, Outgoing, Record, partition_of
+from streams.log import Batch, Checkpoint, Outgoing, Record, encode, partition_of
 from streams.stages.context import Context
+from streams.turn_hashes import hashes_of
 
 Item = Said | Boundary | Command | Erasure | DeadLetter
 
 _PLAIN = Input()
-_encode = msgspec.json.Encoder().encode
+_NAMES_AN_ERASURE = re.compile(rb'"type"\s*:\s*"\s*erase', re.IGNORECASE)
+"""Quotes inside a JSON string are escaped, so a user's words cannot match."""
+
+
+class _HarmlessRecord(NamedTuple):
+    value: bytes
+    key: bytes | None = None
+    offset: int = 0
+    timestamp: int = 0
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+_HARMLESS_TURN = Event(
+    SELF_TEST_SCOPE.tenant_id,
+    SELF_TEST_SCOPE.user_id,
+    session_id="s",
+    role="user",
+    content="I live in Leeds.",
+)
 
 
 @dataclass(slots=True)
@@ -39,15 +70,17 @@ class _Sorted:
     commands: list[Command | Erasure] = field(default_factory=list)
     dead: dict[str, DeadLetter] = field(default_factory=dict)
     """By id, so a record gets one letter for each reason."""
+    erased: list[Outgoing] = field(default_factory=list)
+    """The hashes of turns that were erased before they got here. The windower records all others."""
     turns: int = 0
     tally: Counter[str] = field(default_factory=Counter)
     _places: dict[Scope, tuple[int, bytes]] = field(default_factory=dict)
 
     def send(self, item: Said | Boundary) -> None:
-        """As `addressed` would, but a scope's key is worked out once in a batch."""
+        """Queue a record for `log`. A scope's partition and key are worked out once in a batch, for speed."""
         if not (place := self._places.get(item.scope)):
             place = self._places[item.scope] = partition_of(item.scope, self.log_partitions), item.scope.key
-        self.log.append(Outgoing(place[0], place[1], _encode(item)))
+        self.log.append(Outgoing(place[0], place[1], encode(item)))
 
 
 class Intake:
@@ -72,14 +105,25 @@ class Intake:
         out = _Sorted(topic, lease.partition, context.partitions)
         async for records in slices.in_slices(batch.records, slices.TURNS):
             self._sort(records, out)
+        if out.dead:
+            self._test_itself()
         out.tally["turns"] = out.turns
         out.tally.update(f"dead_letters:{letter.reason}" for letter in out.dead.values())
-        await context.log.append(context.topics.log, out.log)
+        # Erasures go first, so that the windower knows of them when it reads the turns of the same batch.
         await send_commands(context.log, context.topics, context.partitions, out.commands)
+        await context.log.append(context.topics.turn_hashes, out.erased)
+        await context.log.append(context.topics.log, out.log)
         await send_dead_letters(context.log, context.topics, list(out.dead.values()))
         counts = dict(out.tally + Counter(lease.checkpoints[topic].counts))
         await lease.commit(topic, Checkpoint(batch.end, batch.end, counts))
         metrics.publish(out.tally)
+
+    def _test_itself(self) -> None:
+        with self_test("intake"):
+            for event in _PLAIN.read(_HarmlessRecord(encode(_HARMLESS_TURN))):
+                if isinstance(event, Rejected):
+                    raise event
+                self._take(event, self._context.clock(), 0, _Sorted("", 0, 1))
 
     def _sort(self, records: Sequence[Record], out: _Sorted) -> None:
         read, now_us = self._inputs.get(out.topic, _PLAIN).read, self._context.clock()
@@ -87,39 +131,46 @@ class Intake:
             offset, record_us = record.offset, record.timestamp * 1000
             if not 0 <= record_us <= now_us + MAX_CLOCK_LEAD_US:  # A producer may set any time, or none.
                 record_us = now_us
-            events = read(record)
+            try:
+                events = read(record)
+            except Exception as error:
+                if _NAMES_AN_ERASURE.search(record.value or b""):
+                    raise
+                events = [rejection(error)]
             if not events:
                 out.tally["skipped:no_turn"] += 1
             for event in events:
-                if isinstance(event, Event):
-                    self._take(event, record_us, offset, out)
-                else:
+                if isinstance(event, Rejected):
                     self._refuse(event, None, record_us, offset, out)
+                    continue
+                try:
+                    self._take(event, record_us, offset, out)
+                except Exception as error:
+                    self._refuse(event_rejection(event, error), event, record_us, offset, out)
 
     def _take(self, event: Event, record_us: int, offset: int, out: _Sorted) -> None:
-        try:
-            prepare(event)
-        except Rejected as error:
-            self._refuse(error, event, record_us, offset, out)
-            return
+        prepare(event)
         if event.type == "turn" and not event.content:
             out.tally[f"skipped:{skip_reason(event)}"] += 1
             return
         item, erased = to_item(event, record_us, offset), self._context.erasures.cover
         if isinstance(item, Said):
             if erased(item.scope, item.turn.said_us, item.turn.sent_us):
+                turn, partition = item.turn, partition_of(item.scope, out.log_partitions)
+                out.erased.append(hashes_of(item.scope, partition, [(turn.id, turn.said_us, turn.sent_us)]))
                 out.tally["skipped:erased"] += 1
             elif reason := self.admit(item, out.topic, out.partition, offset):
                 out.tally[f"skipped:{reason}"] += 1
             else:
-                out.turns += 1
                 out.send(item)
+                out.turns += 1
         elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):
             return
         elif not self.admit(item, out.topic, out.partition, offset):
             if isinstance(item, Boundary):
                 out.send(item)
             else:
+                encode(item)  # Fails here, for this event alone, if it cannot be written.
                 out.commands.append(item)
 
     def _refuse(
@@ -133,10 +184,9 @@ class Intake:
 def bad_input(
     error: Rejected, topic: str, partition: int, offset: int, sent_us: int, event: Event | None
 ) -> DeadLetter:
-    """It holds the reason and the position, but no text: text without a known owner could never be erased."""
+    """A dead letter with the reason and the position. It holds no text, which could not be erased without an owner."""
     scope: Scope | None = None
     if event and len(event.tenant_id or "") <= MAX_ID_CHARACTERS >= len(event.user_id or ""):
         with contextlib.suppress(ValueError):
             scope = event.scope
-    id = digest(topic, str(partition), str(offset), error.reason)
-    return DeadLetter(id, "intake", error.reason, str(error), topic, partition, offset, sent_us, scope)
+    return dead_letter("intake", error, Position(topic, partition, offset), sent_us, scope)

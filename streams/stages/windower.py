@@ -1,20 +1,39 @@
-"""The window stage: feed one partition of `log` to a `Windower`, and publish what it seals."""
+"""The window stage gathers each session's turns and seals them into windows, the unit of one model call.
+
+The cutting is done by a `Windower`, which is a pure function of one partition of `log`. Its clock is the time at
+which the log appended each record, never the worker's, so a backlog is cut as live traffic would have been. On a
+quiet partition nothing would move that clock, so this stage appends a tick when a window should be due.
+
+Open windows live in memory only. The committed offset therefore stays at the oldest turn that is still in one. A new
+owner first reads back which turns were sealed, then reads the log again from that offset, and cuts the same windows.
+The checkpoint's `through` says how far the records were already counted, so that none is counted twice.
+
+Erasures change no cut. An erased turn keeps its place in its window and loses its text when the window is written,
+and so does a copy of it that is sent again later.
+
+A record that is damaged, or on which the code fails, becomes a dead letter, and its session goes on without it.
+"""
 
 import asyncio
+import contextlib
 from collections import Counter
 from functools import partial
 
 import msgspec
 
 from afterword import metrics
-from afterword.records import Boundary, Said, Tick, Window
+from afterword.errors import Rejected
+from afterword.records import Boundary, DeadLetter, Said, Scope, Tick, Turn, Window
 from afterword.text import digest
 from afterword.times import SECOND
 from streams import slices
+from streams.containment import SELF_TEST_SCOPE, self_test
+from streams.dead_letters import Position, dead_letter, send_dead_letters
 from streams.lease import Lease
-from streams.log import Batch, Checkpoint, Codec, Outgoing
+from streams.log import Batch, Checkpoint, Codec, Outgoing, Record, encode, format_of
 from streams.outputs import Output, Outputs
 from streams.stages.context import Context
+from streams.turn_hashes import ErasedTurns, hashes_of
 from streams.windows import Seen, Session, Windower
 
 _items: msgspec.json.Decoder[Said | Boundary | Tick] = msgspec.json.Decoder(Said | Boundary | Tick)
@@ -35,19 +54,24 @@ class WindowStage:
         self._context = context
 
     async def __call__(self, lease: Lease) -> None:
-        await _Partition(self._context, lease).run()
+        with contextlib.closing(ErasedTurns(self._context, lease)) as erased:
+            await _Partition(self._context, lease, erased).run()
 
 
 class _Partition:
-    def __init__(self, context: Context, lease: Lease) -> None:
-        self._context, self._lease, self._topics = context, lease, context.topics
-        self._windower = Windower(
-            context.policies, partial(sealed_ids, context.outputs, context.topics.windows)
-        )
+    def __init__(self, context: Context, lease: Lease, erased: ErasedTurns) -> None:
+        self._context, self._lease, self._topics, self._erased = context, lease, context.topics, erased
+        self._windower = self._new_windower()
+        self._dead: list[DeadLetter] = []
         self._recovered = False
         self._gauges: Counter[str] = Counter()
         self._now = asyncio.get_running_loop().time
         self._fed_at = self._ticked_at = self._now()
+
+    def _new_windower(self) -> Windower:
+        return Windower(
+            self._context.policies, partial(sealed_ids, self._context.outputs, self._topics.windows)
+        )
 
     async def run(self) -> None:
         try:
@@ -65,23 +89,17 @@ class _Partition:
         if batch.records and not self._recovered:
             first_us = batch.records[0].timestamp * 1000
             await context.outputs.read_back(
-                context.log,
-                self._topics.windows,
-                self._lease,
-                first_us,
-                lambda record: as_output(decode_window(record)),
+                context.log, self._topics.windows, self._lease, first_us, _output_of
             )
             self._recovered = True
         before = self._lease.checkpoints[self._topics.log]
         tally: Counter[str] = Counter()
-        counted_before: Counter[str] = Counter()
         async for records in slices.in_slices(batch.records, slices.TURNS):
             for record in records:
-                into = tally if record.offset >= before.through else counted_before
-                windower.feed(_item(record), record.offset, record.timestamp * 1000, into)
+                self._feed(record, tally if record.offset >= before.through else None)
         self._fed_at = self._now()
 
-        await self._publish(windower.collect())
+        await self._publish(windower.collect(), tally)
         held = windower.held_offset
         now_open = Counter({name: getattr(windower, name) for name in _GAUGES})
         checkpoint = Checkpoint(
@@ -94,34 +112,77 @@ class _Partition:
         metrics.publish(tally)
         self._show(now_open)
 
-    async def _publish(self, windows: list[Window]) -> None:
+    def _feed(self, record: Record, tally: Counter[str] | None) -> None:
+        """A record that is read a second time has no `tally`, since it was counted the first time."""
+        item, counts = None, Counter[str]() if tally is None else tally
+        try:
+            item = _item.read(record)
+            if isinstance(item, Said):
+                counts["turns_retried" if item.attempt else "received"] += 1
+            self._windower.feed(item, record.offset, record.timestamp * 1000, counts)
+        except Rejected as error:
+            if tally is None:
+                return
+            is_turn = format_of(record) == Said.__struct_config__.tag
+            tally["received"] += is_turn and item is None
+            tally["turns_dead"] += is_turn
+            scope, sent_us = (item.scope, item.turn.sent_us) if isinstance(item, Said) else (None, None)
+            self._set_aside(error, record.offset, sent_us or record.timestamp * 1000, scope, tally)
+
+    def _set_aside(
+        self, error: Rejected, offset: int, sent_us: int, scope: Scope | None, tally: Counter[str]
+    ) -> None:
+        position = Position(self._topics.log, self._lease.partition, offset)
+        self._dead.append(dead_letter("window", error, position, sent_us, scope))
+        tally[f"dead_letters:{error.reason}"] += 1
+
+    async def _publish(self, sealed: list[Window], tally: Counter[str]) -> None:
+        context, partition = self._context, self._lease.partition
+        if sealed:
+            await self._erased.blank(sealed)
+        windows, records, hashes = [], [], []
+        for window in sealed:
+            try:
+                records.append(Outgoing(partition, window.scope.key, encode(window)))
+            except Rejected as error:
+                tally["turns_dead"] += window.turn_count
+                for turn in window.turns:
+                    if not turn.continues:
+                        self._set_aside(error, turn.offset, turn.sent_us, window.scope, tally)
+                continue
+            windows.append(window)
+            hashes.append(
+                hashes_of(window.scope, partition, [(t.id, t.said_us, t.sent_us) for t in window.turns])
+            )
+        if self._dead:
+            self._test_itself()
+            await send_dead_letters(context.log, self._topics, self._dead)
+            self._dead = []
         if not windows:
             return
-        context, partition = self._context, self._lease.partition
-        await context.erasures.refresh()
-        records = [
-            Outgoing(partition, each.scope.key, msgspec.json.encode(self._blank(each))) for each in windows
-        ]
+        # Hashes first: once a window is written, a new owner does not seal it again.
+        await context.log.append(self._topics.turn_hashes, hashes)
         await context.log.append(self._topics.windows, records)
         context.outputs.add(self._topics.windows, partition, map(as_output, windows), self._windower.clock_us)
         context.outputs.prune(self._topics.windows, partition, self._windower.clock_us)
         metrics.publish(Counter(f"sealed:{window.trigger}" for window in windows))
 
-    def _blank(self, window: Window) -> Window:
-        """An erased turn keeps its place and loses its text, so that cuts depend on the log alone."""
-        erasures = self._context.erasures
-        if erasures.until(window.scope) != erasures.NEVER:
-            window.turns = [erasures.blank(window.scope, turn) for turn in window.turns]
-        return window
+    def _test_itself(self) -> None:
+        with self_test("window"):
+            windower, turn = self._new_windower(), Turn("t", "t", "user", "I live in Leeds.", 0, 0)
+            windower.feed(read_item(encode(Said(SELF_TEST_SCOPE, "s", turn))), 0, 0, Counter())
+            windower.feed(Boundary(SELF_TEST_SCOPE, "s", "b", "close"), 1, 0, Counter())
+            for window in windower.collect():
+                encode(window)
 
     async def _tick_if_due(self) -> None:
-        """The worker's clock only suggests a tick. The time at which the log appends it decides."""
+        """Append a tick if a window seems due. The tick's own append time then decides whether it is."""
         due_us = self._windower.next_deadline_us
         if due_us is None or self._now() - max(self._fed_at, self._ticked_at) < _TICK_INTERVAL_SECONDS:
             return
         log_now_us = self._windower.clock_us + (self._now() - self._fed_at) * SECOND
         if max(log_now_us, self._context.clock()) >= due_us:
-            tick = Outgoing(self._lease.partition, b"", msgspec.json.encode(Tick()))
+            tick = Outgoing(self._lease.partition, b"", encode(Tick()))
             await self._context.log.append(self._topics.log, [tick])
             self._ticked_at = self._now()
 
@@ -141,6 +202,11 @@ def sealed_ids(outputs: Outputs, topic: str, session: Session) -> Seen:
 def _session_key(session: Session) -> str:
     scope, session_id = session
     return digest(scope.tenant_id, scope.user_id, session_id)
+
+
+def _output_of(record: Record) -> Output | None:
+    window = decode_window.unless_damaged(record)
+    return as_output(window) if window else None
 
 
 def as_output(window: Window) -> Output:
