@@ -11,7 +11,7 @@ from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.text import digest
 from afterword.times import to_us
-from streams.containment import rejection
+from streams.containment import SELF_TEST_SCOPE, rejection, self_test
 from streams.formats.limits import MAX_ID_CHARACTERS, MAX_STATEMENT_CHARACTERS, MAX_TEXT_CHARACTERS, too_large
 from streams.formats.messages import SILENT_ROLES, SPEAKING_ROLES
 from streams.formats.values import invalid
@@ -69,10 +69,19 @@ def prepare(event: Event) -> None:
         check(event)
 
 
+def harmless_turn() -> Event:
+    tenant_id, user_id = SELF_TEST_SCOPE.tenant_id, SELF_TEST_SCOPE.user_id
+    return Event(tenant_id, user_id, session_id="s", role="user", content="I live in Leeds.")
+
+
 def event_rejection(event: Event, error: Exception) -> Rejected:
-    """Why to set an event aside. A bug is raised again if the event is an erasure, which may not be passed over."""
-    if event.type == "erase" and not isinstance(error, Rejected):
+    """Why to set an event aside. It raises instead for a bug that fails an erasure, or that fails every event."""
+    if isinstance(error, Rejected):
+        return error
+    if event.type == "erase":
         raise error
+    with self_test("intake"):
+        prepare(harmless_turn())
     return rejection(error)
 
 

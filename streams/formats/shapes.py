@@ -12,7 +12,16 @@ from afterword.text import digest
 from streams.containment import rejection
 from streams.formats.conversations import Conversation, find_conversation
 from streams.formats.dates import Dates
-from streams.formats.event import BOUNDARIES, ID_FIELDS, Event, EventType, clean, fingerprint, numbered
+from streams.formats.event import (
+    BOUNDARIES,
+    ID_FIELDS,
+    Event,
+    EventType,
+    clean,
+    event_rejection,
+    fingerprint,
+    numbered,
+)
 from streams.formats.messages import is_message_type, role_of, text_of, unwrap
 from streams.formats.values import Object, as_flag, as_id, as_text, first, invalid
 
@@ -52,7 +61,7 @@ def number_turns(events: Iterable[Event | Rejected]) -> Found:
                 event.turn_id = numbered(content, equal[key])
             found.append(event)
         except Exception as error:
-            found.append(rejection(error))
+            found.append(event if isinstance(event, Rejected) else event_rejection(event, error))
     return found
 
 

@@ -24,9 +24,9 @@ from afterword.errors import Rejected
 from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scope
 from streams import slices
 from streams.commands import send_commands
-from streams.containment import SELF_TEST_SCOPE, rejection, self_test
+from streams.containment import rejection, self_test
 from streams.dead_letters import Position, dead_letter, send_dead_letters
-from streams.formats.event import Event, event_rejection, prepare, skip_reason
+from streams.formats.event import Event, event_rejection, harmless_turn, prepare, skip_reason
 from streams.formats.items import MAX_CLOCK_LEAD_US, to_item
 from streams.formats.limits import MAX_ID_CHARACTERS
 from streams.formats.records import Input
@@ -48,15 +48,6 @@ class _HarmlessRecord(NamedTuple):
     offset: int = 0
     timestamp: int = 0
     headers: Sequence[tuple[str, bytes]] = ()
-
-
-_HARMLESS_TURN = Event(
-    SELF_TEST_SCOPE.tenant_id,
-    SELF_TEST_SCOPE.user_id,
-    session_id="s",
-    role="user",
-    content="I live in Leeds.",
-)
 
 
 @dataclass(slots=True)
@@ -120,7 +111,7 @@ class Intake:
 
     def _test_itself(self) -> None:
         with self_test("intake"):
-            for event in _PLAIN.read(_HarmlessRecord(encode(_HARMLESS_TURN))):
+            for event in _PLAIN.read(_HarmlessRecord(encode(harmless_turn()))):
                 if isinstance(event, Rejected):
                     raise event
                 self._take(event, self._context.clock(), 0, _Sorted("", 0, 1))
