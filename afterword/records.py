@@ -50,10 +50,12 @@ class Turn(Struct, omit_defaults=True, gc=False):
     """True for each part of a split turn but the last."""
 
 
-class Said(Struct, tag="said.v1", gc=False):
+class Said(Struct, tag="said.v1", omit_defaults=True, gc=False):
     scope: Scope
     session_id: str
     turn: Turn
+    attempt: int = 0
+    """How often it has come back from the dead letters."""
 
 
 class Boundary(Struct, tag="boundary.v1", gc=False):

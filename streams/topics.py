@@ -60,6 +60,10 @@ class Topics:
         return f"{self.prefix}.erasures"
 
     @property
+    def turn_hashes(self) -> str:
+        return f"{self.prefix}.turn-hashes"
+
+    @property
     def dead_letters(self) -> str:
         return f"{self.prefix}.dead-letters"
 
@@ -86,7 +90,7 @@ class Topics:
     @property
     def by_scope(self) -> tuple[str, ...]:
         """The topics that are partitioned by scope, and so must have one partition count."""
-        return self.commands, self.memories, self.log, self.windows, self.extractions
+        return self.commands, self.memories, self.log, self.windows, self.extractions, self.turn_hashes
 
     def group(self, stage: StageName) -> str:
         return self._of(stage, stage)
@@ -109,6 +113,7 @@ def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[Topi
         *(TopicSpec(name, partitions, retention_us, external=True) for name in topics.inputs("intake")),
         *(TopicSpec(name, partitions, retention_us) for name in timed),
         TopicSpec(topics.memories, partitions, None),
+        TopicSpec(topics.turn_hashes, partitions, None),
         TopicSpec(topics.dead_letters, 1, retention_us),
         TopicSpec(topics.erasures, 1, None),
         TopicSpec(topics.control, 1, None),

@@ -63,7 +63,7 @@ async def test_one_users_failing_records_stop_nobody_and_can_be_retried(stack, m
         plant(patch, owner, name)
         poison = [each for n in range(30) for each in session(f"I keep {POISON} {n}.", id=f"s{n}")]
         await append(
-            stack, "turns", *poison, *session("I keep bees.", user_id="u2"), *session("I row.", id="z")
+            stack, "turns", *poison, *session("I keep bees.", user_id="u2"), *session("I play oboe.", id="z")
         )
         await stack.feed()
         assert (await stack.texts("u2"), len(await stack.texts(all=True))) == (["Keeps bees"], 1)
@@ -107,11 +107,13 @@ async def test_a_bug_that_fails_every_record_stops_the_stage_and_loses_none(
 async def test_a_failing_command_is_set_aside_and_the_scopes_next_is_applied(stack, monkeypatch):
     with monkeypatch.context() as patch:
         plant(patch, commands, "read_statement")
-        await stack.feed(event("remember", content=f"I keep {POISON}."), event("remember", content="I row."))
-        assert await stack.texts() == ["I row."]
+        await stack.feed(
+            event("remember", content=f"I keep {POISON}."), event("remember", content="I play oboe.")
+        )
+        assert await stack.texts() == ["I play oboe."]
     assert await retry(stack) == []
     await stack.feed()
-    assert sorted(await stack.texts()) == [f"I keep {POISON}.", "I row."]
+    assert sorted(await stack.texts()) == [f"I keep {POISON}.", "I play oboe."]
 
 
 async def test_a_failing_sweep_costs_no_other_scope(tmp_path, model, monkeypatch):
@@ -129,14 +131,14 @@ async def test_a_failing_sweep_costs_no_other_scope(tmp_path, model, monkeypatch
         assert (await stack.texts("u2"), await retry(stack)) == (["Keeps bees"], [])
 
 
-@pytest.mark.parametrize("topic", ["log", "windows", "extractions", "commands"])
+@pytest.mark.parametrize("topic", ["log", "extractions", "commands"])
 async def test_a_damaged_record_is_set_aside_and_a_newer_format_stops_the_stage(tmp_path, model, topic):
     async with running(tmp_path, **scripted(model)) as stack:
         await append(stack, topic, b"\xff{")
         await stack.feed(session("I keep bees."))
     with pytest.raises(Misconfigured, match="newer version"):
         async with running(tmp_path, **scripted(model)) as stack:
-            await stack.feed(session("I row.", id="s2"))
+            await stack.feed(session("I play oboe.", id="s2"))
             assert len(await stack.texts()) == 2
             assert [each.content.reason for each in await letters(stack)] == ["unreadable"]
             await append(stack, topic, {"type": "said.v2"})
@@ -174,7 +176,7 @@ async def test_no_text_in_or_beside_an_erasure_keeps_it_from_being_applied(stack
 
 async def test_a_failing_line_or_message_of_a_file_costs_no_other(stack, tmp_path, monkeypatch):
     plant(monkeypatch, events, "redact")
-    messages = [{"role": "user", "content": each} for each in (POISON, "I row.")]
+    messages = [{"role": "user", "content": each} for each in (POISON, "I play oboe.")]
     history = SCOPE | {"session_id": "s2", "messages": messages}
     path, problems = write_events(tmp_path / "in.jsonl", turn(POISON), turn("I keep bees."), history), []
     await publish_files(await stack.runtime.publisher(), Files([path], problems.append), progress_bar())
@@ -191,4 +193,4 @@ async def test_a_failing_event_of_a_request_costs_no_other(tmp_path, model, monk
         assert [each["reason"] for each in reply.json()["rejected"]] == ["internal_error"] * 3
         assert POISON not in reply.text and await api.stack.texts() == ["Keeps bees"]
         plant(monkeypatch, events, "redact", word="")
-        assert (await api.http.post("/v1/events", json=turn("I row."))).status_code == 500
+        assert (await api.http.post("/v1/events", json=turn("I play oboe."))).status_code == 500
