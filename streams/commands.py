@@ -19,7 +19,7 @@ class Decided(msgspec.Struct, tag="decided.v1"):
     mention: Mention
 
 
-class Tended(msgspec.Struct, tag="tended.v1"):
+class UpkeepStep(msgspec.Struct, tag="tended.v1"):
     """One step of upkeep. Its generation accepts all of it or none, and passes that on as `Decided`."""
 
     scope: Scope
@@ -33,7 +33,7 @@ class Tended(msgspec.Struct, tag="tended.v1"):
     """Counted either way."""
 
 
-AnyCommand = Command | Erasure | Decided | Tended
+AnyCommand = Command | Erasure | Decided | UpkeepStep
 """A record of the `commands` topic."""
 Order = AnyCommand
 

@@ -15,7 +15,7 @@ from afterword.errors import Rejected
 from afterword.records import Boundary, Command, DeadLetter, Extraction, Retried, Said, Scope, Tick
 from afterword.rules.changes import erased
 from afterword.text import digest
-from streams.commands import AnyCommand, Decided, Tended
+from streams.commands import AnyCommand, Decided, UpkeepStep
 from streams.containment import INTERNAL_ERROR
 from streams.followers import Erasures
 from streams.lease import Stage
@@ -171,7 +171,7 @@ def _for_retry(found: _Inner, erasures: Erasures) -> _Inner | None:
             return None
         case Decided(scope) if erased(found.mention, erasures.until(scope)):
             return None
-        case Tended(scope) if any(erased(each, erasures.until(scope)) for each in found.mentions):
+        case UpkeepStep(scope) if any(erased(each, erasures.until(scope)) for each in found.mentions):
             return None
     return found
 

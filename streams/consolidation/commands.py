@@ -14,7 +14,7 @@ from afterword.rules.tending import stamp
 from afterword.times import DAY
 from extractors.builtin import read_statement
 from extractors.guards import vet
-from streams.commands import AnyCommand, Decided, Tended
+from streams.commands import AnyCommand, Decided, UpkeepStep
 from streams.consolidation.workspace import Workspace
 
 
@@ -33,7 +33,7 @@ async def apply_command(
         if not changes.erased(command.mention, erased_until_us):
             await workspace.add([_adopted(command, generation)])
         return Counter()
-    if isinstance(command, Tended):
+    if isinstance(command, UpkeepStep):
         ours = command.generation == generation
         return await _apply_upkeep(workspace, command, erased_until_us, decided) if ours else Counter()
     if min(command.said_us, command.sent_us) <= erased_until_us:
@@ -127,7 +127,7 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
 
 
 async def _apply_upkeep(
-    workspace: Workspace, step: Tended, erased_until_us: int, decided: list[Mention]
+    workspace: Workspace, step: UpkeepStep, erased_until_us: int, decided: list[Mention]
 ) -> Counter[str]:
     """The step is dropped if a memory that upkeep read for it has changed since."""
     now = {id: stamp(entry) for id in step.read if (entry := await workspace.get(id))}

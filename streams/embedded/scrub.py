@@ -20,7 +20,7 @@ from afterword.memory import Entry
 from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, Scope, Turn, Window
 from afterword.rules.changes import erased
 from sinks.disk import MIB, require_room
-from streams.commands import Decided, Order, Tended
+from streams.commands import Decided, Order, UpkeepStep
 from streams.consolidation.writer import unless_erased
 from streams.embedded.errors import sorted_errors
 from streams.followers import Erasures
@@ -140,7 +140,7 @@ def _extraction(found: Extraction, _: int, until_us: int) -> Extraction:
 def _order(order: Order, _: int, until_us: int) -> Order | None:
     if isinstance(order, Decided) and erased(order.mention, until_us):
         return None
-    if isinstance(order, Tended) and any(erased(each, until_us) for each in order.mentions):
+    if isinstance(order, UpkeepStep) and any(erased(each, until_us) for each in order.mentions):
         return replace(order, mentions=[], read={}, operations={})
     if isinstance(order, Command) and min(order.said_us, order.sent_us) <= until_us:
         return replace(order, content="", name=None)

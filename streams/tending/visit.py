@@ -10,7 +10,7 @@ from afterword.records import Scope
 from afterword.rules.changes import erased
 from afterword.rules.survey import Survey
 from afterword.times import DAY, HOUR
-from streams.commands import Tended
+from streams.commands import UpkeepStep
 from streams.lease import Lease
 from streams.log import addressed
 from streams.stages.context import Context
@@ -59,7 +59,7 @@ class Visit:
             step = Step(spent=step.spent)
         context = self._context
         number = context.topics.generation.number
-        command = Tended(self._scope, number, step.mentions, step.read, step.operations, step.spent)
+        command = UpkeepStep(self._scope, number, step.mentions, step.read, step.operations, step.spent)
         await context.log.append(
             context.topics.commands, [addressed(self._scope, context.partitions, command)]
         )
