@@ -22,7 +22,7 @@ from streams.commands import AnyCommand
 from streams.log import Codec, Log, Outgoing, Record, Span, TopicSpec, encode
 
 EVENT_ACTOR = "event"
-"""Whoever may write to an input topic."""
+"""The actor of a command that came on an input topic, whose sender is unknown."""
 SCANNED_PER_PAGE = 20_000
 
 _commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
@@ -113,7 +113,7 @@ class Audit:
 
 
 def _entry_of(actor: str, command: AnyCommand | None, received_us: int) -> AuditEntry | None:
-    """Its id comes from the command, so `collect` knows what is noted already."""
+    """None for a command that is not audited. The id is a hash of the command, so that it is noted only once."""
     if isinstance(command, Erasure):
         id = digest(command.tenant_id, command.user_id or "", str(command.until_us))
         return AuditEntry(id, to_datetime(received_us), actor, "erase", command.tenant_id, command.user_id)

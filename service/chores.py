@@ -26,7 +26,7 @@ _PASSING = (AfterwordError, OSError, sqlite3.Error)
 
 @contextlib.asynccontextmanager
 async def chores(runtime: Runtime, audit: Audit | None = None) -> AsyncIterator[None]:
-    """Runs beside the block. Embedded, erasures that were applied in it are scrubbed by its end."""
+    """Run the chores during the block. With the embedded log, erased text has left the files when it ends."""
     audit = audit or Audit(runtime)
     tasks = [
         asyncio.create_task(_scrub_as_needed(runtime)),
@@ -66,7 +66,7 @@ async def _scrub_as_needed(runtime: Runtime) -> None:
 
 
 async def _collect(audit: Audit) -> None:
-    """Reading the audit log collects too. This only has to beat the retention of `commands`."""
+    """Copy commands into the audit log before they expire from their topic. Reading the audit log does so too."""
     while True:
         await asyncio.sleep(COLLECT_SECONDS)
         try:
@@ -76,7 +76,7 @@ async def _collect(audit: Audit) -> None:
 
 
 async def _count_waiting(runtime: Runtime) -> None:
-    """No one stage knows this, and counters cannot give it, since they start again with each process."""
+    """Set the gauge of waiting turns from all stages' checkpoints. Counters would restart with each process."""
     while True:
         await asyncio.sleep(COUNT_SECONDS)
         with contextlib.suppress(*_PASSING):

@@ -21,7 +21,7 @@ PROFILE_ATTRIBUTES = (
     "birthday",
     "relationship_status",
 )
-"""In the order in which they get room."""
+"""The attributes that every block holds, most wanted first."""
 
 PROFILE_MEMORIES, INSTRUCTIONS, RECALLED_MEMORIES = 12, 20, 20
 _READ_AT_MOST = 64

@@ -15,7 +15,7 @@ from streams.status import Reading, Status, passed, read_generation, settled, su
 
 
 async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None = None) -> Status:
-    """What changed in the data folder meanwhile. `waiting_on` is set if it gave up before the end."""
+    """Returns the figures of this run alone. Their `waiting_on` is set if it gave up before the end."""
     files.check()
     pipeline = pipeline or Pipeline(runtime)
     await pipeline.prepare()

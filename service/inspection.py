@@ -33,7 +33,7 @@ async def inspect(store: ScopedStore, scope: Scope, memory_id: str, now_us: int)
 async def review_page(
     store: ScopedStore, tenant_id: str, now_us: int, cursor: str | None, limit: int
 ) -> ReviewPage:
-    """In order of user. Their `history` is left empty."""
+    """One page of a tenant's pending memories, in order of user and without their `history`."""
     first_user, start = _resume_at(cursor) if cursor else ("", None)
     scopes = [scope for scope in await store.scopes(tenant_id) if scope.user_id >= first_user]
     found: list[Inspection] = []

@@ -96,7 +96,7 @@ class Keyring:
         return key, secret
 
     async def revoke(self, actor: str, key_id: str) -> Key:
-        """Its tokens end with it."""
+        """End a key, and every token that was made with it."""
         key = self._with_id(key_id)
         if key.revoked_at is None:
             await self._audit.note(actor, "revoke_key", key.tenant_id, key.user_id, key.id)
@@ -104,7 +104,7 @@ class Keyring:
         return self._keys[key.hash]
 
     async def issue(self, issuer: Caller, scope: Scope, seconds: int) -> Token:
-        """`issuer` holds a key of the scope's tenant."""
+        """A token for one user. The caller has checked that `issuer` holds a key of that user's tenant."""
         secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
         key = self._with_id(issuer.actor.removeprefix("key:"))
         grant = _Grant(_hash(secret), key.hash, scope.user_id, self._clock() + seconds * SECOND)

@@ -5,7 +5,7 @@ import sys
 
 import structlog
 
-# These log each retry with a traceback, or whole records. What matters of it reaches us as an error.
+# These libraries log whole records, or a traceback for each retry. Their real failures are raised as errors anyway.
 _SILENCED = (
     "aiokafka",
     "faust",

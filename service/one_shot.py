@@ -9,4 +9,4 @@ class OneShot(Pipeline):
         super().__init__(runtime, ["consolidate"])
 
     async def prepare(self) -> None:
-        """Probes no embedder: forgetting and erasing need none, and must work while it is down."""
+        """Skip the checks at start, which call the embedder: forgetting and erasing must work while it is down."""

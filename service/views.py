@@ -12,7 +12,7 @@ _PAST: tuple[Status, ...] = ("superseded", "expired")
 
 
 async def read_views(store: ScopedStore, scope: Scope, now_us: int) -> Views:
-    """One read sees one state of the scope. Only past the limit is what holds now read first."""
+    """One query gives a consistent state. If the user has too many memories for it, current ones come first."""
     entries, complete = await read_some(store, scope, (*SERVED, *_PAST), now_us)
     if not complete:
         served, _ = await read_some(store, scope, SERVED, now_us)

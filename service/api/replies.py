@@ -34,7 +34,7 @@ _FAILURES = {
 _REFERENCE = "#/components/schemas/{name}"
 
 SCHEMAS: dict[str, Any] = {}
-"""Of every type given to `schema_of`, by name."""
+"""The JSON Schema of every type that was given to `schema_of`, by name."""
 
 
 class Json(JSONResponse):

@@ -26,12 +26,12 @@ GRACE_SECONDS = 10
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """The caller handles them, so that the stages drain after the last request."""
+        """Keep Uvicorn from handling signals: the command does, so that the stages drain after the last request."""
         yield
 
 
 async def serve(runtime: Runtime, stop: asyncio.Event) -> None:
-    """Embedded, it runs the pipeline too."""
+    """Serve the API until `stop` is set. With the embedded log, run the pipeline too."""
     settings, app = runtime.settings, await create_app(runtime)
     services: Services = app.state.services
     if not is_loopback(settings.host) and all(key.revoked_at for key in services.keyring.keys):

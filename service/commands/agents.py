@@ -40,11 +40,11 @@ def mcp(
     host: Annotated[str | None, typer.Option(help="Any but a loopback address needs a key.")] = None,
 ) -> None:
     """Give an agent one user's memory over MCP, on standard input and output."""
-    import asyncio
     import signal
 
     from afterword.integrations import MissingExtra
     from afterword.records import Scope
+    from service.loop import stop_on_signal
 
     if not http and (port or host):
         fail("--port and --host need --http", MISUSED)
@@ -58,13 +58,10 @@ def mcp(
 
     async def work(runtime: "Runtime") -> None:
         if scope and not http:
-            # The SDK's read of standard input cannot be cancelled. What was acknowledged is in the log.
+            # The MCP library cannot cancel its read of standard input, so Ctrl-C kills the process outright.
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             return await transports.serve_stdio(runtime, actor(), scope)
-        stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        return await transports.serve_http(runtime, scope, port or MCP_PORT, stop)
+        return await transports.serve_http(runtime, scope, port or MCP_PORT, stop_on_signal())
 
     run(work, service=http, **({"host": host} if host else {}))
 

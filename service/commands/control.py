@@ -207,9 +207,9 @@ def _erase(tenant: str, user: str | None, yes: bool, json: bool) -> None:
 def _controlling(
     work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]], wait: bool = True, what: str = "command"
 ) -> T:
-    """Embedded, a command that waits also consolidates, unless another process does.
+    """Run `work`. With the embedded log and `wait`, also run the consolidator, unless another process does.
 
-    A failure after it was sent says so, and never exits as a misuse, which would mean that nothing changed.
+    Exit status 2 promises that nothing changed. So once the command may be in the log, any failure exits with 1.
     """
     import asyncio
 

@@ -1,8 +1,7 @@
 """`afterword ingest` and `afterword publish`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, cast, get_args
 
 import typer
 
@@ -13,12 +12,6 @@ if TYPE_CHECKING:
     from service.runtime import Runtime
 
 app = typer.Typer()
-
-
-class Order(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-
 
 Paths = Annotated[
     list[Path],
@@ -32,7 +25,9 @@ DefaultTenant = Annotated[
 ]
 DefaultUser = Annotated[str | None, typer.Option(help="The user of events that name none.", callback=an_id)]
 Encoding = Annotated[str | None, typer.Option(help="Such as cp1250, where the guess is wrong.")]
-DateOrder = Annotated[Order | None, typer.Option(help="Whether 03/04/2026 has the day or the month first.")]
+DateOrder = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(help="Whether 03/04/2026 has the day or the month first.")
+]
 Fields = Annotated[
     list[str] | None,
     typer.Option(
@@ -47,13 +42,13 @@ def _files(
     tenant: str | None,
     user: str | None,
     encoding: str | None,
-    date_order: Order | None,
+    date_order: DateOrder,
     fields: list[str] | None,
 ) -> "Files":
     from service.publishing import Files
     from streams.formats.mapping import Field
 
-    files = Files(paths, warn, tenant, user, encoding, date_order.value if date_order else None)
+    files = Files(paths, warn, tenant, user, encoding, date_order)
     for each in fields or ():
         name, _, source = each.partition("=")
         if name not in get_args(Field) or not source:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from service.commands.common import MISUSED, Json, Tenant, fail, print_json, printable, run, warn
+from service.commands.common import Json, Tenant, an_id, print_json, printable, run, warn
 from service.commands.control import actor
 
 if TYPE_CHECKING:
@@ -21,13 +21,11 @@ app.add_typer(keys, name="keys")
 @keys.command()
 def create(
     tenant: Tenant,
-    user: Annotated[str | None, typer.Option(help="Bind it to this one user.")] = None,
+    user: Annotated[str | None, typer.Option(help="Bind it to this one user.", callback=an_id)] = None,
     name: Annotated[str, typer.Option(help="What it is for.")] = "",
     json: Json = False,
 ) -> None:
     """Make a key and print it, once. From the first key on, the API needs one."""
-    if user is not None and not (user.strip() and user == user.encode(errors="replace").decode()):
-        fail("--user must be text that is not empty", MISUSED)
 
     async def work(runtime: "Runtime") -> tuple["Key", str]:
         return await (await _keyring(runtime)).create(actor(), tenant, user, printable(name))

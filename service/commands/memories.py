@@ -44,6 +44,7 @@ def list_memories(
     """List a user's current memories."""
     from afterword.memory import Status
     from afterword.records import Scope
+    from service.commands.render import show_memories
     from service.reading import SERVED, list_all
 
     kinds = _kinds(kind)
@@ -52,7 +53,7 @@ def list_memories(
         statuses = get_args(Status) if everything else SERVED
         return await list_all(await runtime.reader(), Scope(tenant, user), statuses, wall_clock(), kinds)
 
-    _show(run(work), json)
+    (print_json if json else show_memories)(run(work))
 
 
 @app.command()
@@ -72,6 +73,7 @@ def search(
 ) -> None:
     """Search a user's memories, best first."""
     from afterword.records import Scope
+    from service.commands.render import show_memories
     from service.reading import recall
 
     kinds = _kinds(kind)
@@ -80,13 +82,4 @@ def search(
         store = await runtime.reader()
         return await recall(store, Scope(tenant, user), query, wall_clock(), limit, as_of, kinds, hop)
 
-    _show(run(work), json)
-
-
-def _show(memories: Sequence["Memory"], json: bool) -> None:
-    from service.commands.render import show_memories
-
-    if json:
-        print_json(memories)
-    else:
-        show_memories(memories)
+    (print_json if json else show_memories)(run(work))

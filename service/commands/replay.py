@@ -1,8 +1,7 @@
 """`afterword replay` and its subcommands."""
 
 from collections.abc import Awaitable, Callable
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -15,14 +14,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(name="replay")
 
-
-class From(StrEnum):
-    turns = "turns"
-    windows = "windows"
-    extractions = "extractions"
-    memories = "memories"
-
-
+Source = Literal["turns", "windows", "extractions", "memories"]
 Newest = Annotated[int | None, typer.Argument(metavar="[GENERATION]", help="By default the newest.")]
 Force = Annotated[bool, typer.Option("--force", help="Even if records expired before it read them.")]
 
@@ -30,7 +22,7 @@ Force = Annotated[bool, typer.Option("--force", help="Even if records expired be
 @app.callback(invoke_without_command=True)
 def replay(
     context: typer.Context,
-    source: Annotated[From, typer.Option("--from", help="The topic to start from.")] = From.windows,
+    source: Annotated[Source, typer.Option("--from", help="The topic to start from.")] = "windows",
     tenant: Annotated[str | None, typer.Option(help="Redo this tenant alone.", callback=an_id)] = None,
     user: Annotated[
         str | None, typer.Option(help="Redo this user of the tenant alone.", callback=an_id)
@@ -68,7 +60,7 @@ def replay(
 
     async def work(runtime: "Runtime") -> None:
         replayer = Replayer(runtime, rate, write_rate)
-        build = await replayer.plan(source.value, Selection(tenant, user, since, until), fresh)
+        build = await replayer.plan(source, Selection(tenant, user, since, until), fresh)
         if dry_run:
             estimate = await replayer.estimate(build)
             print_json(estimate) if json else show_rows(estimate_rows(estimate))

@@ -1,13 +1,10 @@
 """`afterword serve`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from service.commands.common import run
-
-if TYPE_CHECKING:
-    from service.runtime import Runtime
 
 app = typer.Typer()
 
@@ -18,16 +15,8 @@ def serve(
     host: Annotated[str | None, typer.Option(help="Any but a loopback address needs a key.")] = None,
 ) -> None:
     """Serve the HTTP API, the web page and /metrics. With no Kafka set, also run the embedded pipeline."""
-    import asyncio
-    import signal
-
     from service.api import server
-
-    async def work(runtime: "Runtime") -> None:
-        stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        await server.serve(runtime, stop)
+    from service.loop import stop_on_signal
 
     given = {name: value for name, value in {"port": port, "host": host}.items() if value}
-    run(work, service=True, **given)
+    run(lambda runtime: server.serve(runtime, stop_on_signal()), service=True, **given)

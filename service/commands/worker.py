@@ -20,12 +20,10 @@ def worker(
     stages: Annotated[str, typer.Option(help="The stages to run, joined by commas.")] = ALL_STAGES,
 ) -> None:
     """Run the pipeline until stopped: on Kafka, or embedded if none is set."""
-    import asyncio
-    import signal
-
     import structlog
 
     from service.chores import chores
+    from service.loop import stop_on_signal
     from service.pipeline import Pipeline
     from service.probes import ending_if_blocked, serve_probes
     from streams.topics import STAGES
@@ -37,11 +35,9 @@ def worker(
     logger = structlog.get_logger()
 
     async def work(runtime: "Runtime") -> None:
-        settings, pipeline, stop = runtime.settings, Pipeline(runtime, names), asyncio.Event()
+        settings, pipeline, stop = runtime.settings, Pipeline(runtime, names), stop_on_signal()
         if runtime.embedded and len(names) < len(STAGES):
             raise Misconfigured("--stages needs Kafka: set AFTERWORD_KAFKA_BOOTSTRAP")
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await pipeline.prepare()
         if settings.metrics_port:
             probes = serve_probes(settings.host, settings.metrics_port, lambda: pipeline.problem)

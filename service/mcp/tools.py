@@ -48,7 +48,7 @@ _DRAIN_SECONDS = 2
 
 class Connection(NamedTuple):
     actor: str
-    """As the audit log names it."""
+    """Who is connected, as the audit log names them."""
     scope: Scope
 
 
@@ -88,7 +88,7 @@ class _Tools:
         return await self._write(self._control.decide(actor, scope, "forget", memory_id, origin="agent"))
 
     async def _write(self, work: Coroutine[Any, Any, Outcome]) -> CallToolResult:
-        """Embedded, it consolidates only while a write waits. Holding on would shut out `serve` and `ingest`."""
+        """With the embedded log, run the consolidator for this write only: its lock shuts out `serve` and `ingest`."""
         if self.consolidator:
             stop = asyncio.Event()
             work = beside(work, self.consolidator.run(stop, _DRAIN_SECONDS), stop)
