@@ -169,10 +169,13 @@ async def _models(runtime: Runtime) -> Notes:
     Wiring(runtime).extractor()  # A plug-in that cannot be loaded is reported once, and not for each model.
     if any(each.prompt for each in policies) and not any(each.prompt and each.model for each in policies):
         yield "warning", "a prompt file is set, but no model that would read it; set AFTERWORD_MODEL"
-    samples = (Policy(model=each.model, extractor=each.extractor, prompt=each.prompt) for each in policies)
-    for policy in {(each.model, each.extractor, each.prompt): each for each in samples}.values():
+    for model, extractor, prompt in dict.fromkeys(
+        (p.model, p.extractor, p.prompt if p.model else None) for p in policies
+    ):
         try:
-            yield await _model(Wiring(runtime), policy)
+            yield await _model(
+                Wiring(runtime), Policy(model=model or None, extractor=extractor, prompt=prompt)
+            )
         except AfterwordError as error:
             yield "broken", str(error)
 
@@ -189,4 +192,6 @@ async def _model(wiring: Wiring, policy: Policy) -> tuple[Verdict, str]:
     name = policy.extractor or policy.model or "the built-in extractor"
     if found.claims:
         return "ok", f"{name} extracted a sample fact"
+    if policy.extractor:  # It may look for other facts than the sample's.
+        return "ok", f"{name} read a sample window"
     return "warning", f"{name} answers, but gave no usable claim for a sample fact; try `afterword eval`"

@@ -125,3 +125,16 @@ async def test_a_text_that_an_embedder_fails_on_costs_no_other_caller_its_vector
     bad, good = await asyncio.gather(embedder.embed(["bad"]), embedder.embed(["ok"]), return_exceptions=True)
     assert isinstance(bad, Rejected) and "ZeroDivisionError" in str(bad)
     assert good == [pytest.approx([0.6, 0.8])]
+
+
+@pytest.mark.parametrize("fault", ["raises", "not finite", "another length"])
+async def test_a_claim_that_an_embedder_fails_on_is_a_dead_letter(tmp_path, model, named, fault):
+    async def embed(texts):
+        faulty = {"not finite": [float("nan"), 1], "another length": [1, 2, 3]}
+        return [faulty[fault] if "newts" in text else [1, len(text)] for text in texts]
+
+    settings = {"embedder": named(name="e", embed=embed), "model": "m", "openai_base_url": model.url}
+    async with running(tmp_path, **settings) as stack:
+        await stack.feed(session("I keep newts.", user_id="u2"), session("I keep bees."))
+        assert await stack.texts() == ["Keeps bees"]
+        assert [each["reason"] for each in await stack.records("dead_letters")] == ["plugin_failed"]
