@@ -12,6 +12,7 @@ from service.commands import (
     keys,
     letters,
     memories,
+    reconcile,
     replay,
     serve,
     status,
@@ -41,6 +42,7 @@ for module in (
     status,
     letters,
     replay,
+    reconcile,
     evaluate,
 ):
     app.add_typer(module.app)

@@ -1,10 +1,11 @@
 """Erasing a user or a tenant, and saying truthfully what that reached."""
 
-from afterword.errors import Unavailable
+from afterword.errors import AfterwordError
 from afterword.records import Erasure, Scope
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Receipt, Remnant
 from service.control import Control
+from service.read_back import read_back
 from service.remnants import remnants
 from service.runtime import Runtime
 from service.scrubbing import has_files, scrub
@@ -21,9 +22,8 @@ async def erase(
     memories = await _count(runtime, tenant_id, user_id)
     erasure = Erasure(tenant_id, user_id, wall_clock())
     await control.send(actor, [erasure])
-    unfinished = (
-        await _finish(runtime) if wait else [Remnant("memories", None, "Not waited for. " + _GOES_ON)]
-    )
+    not_waited = Remnant("memories", None, "Not waited for. " + _GOES_ON)
+    unfinished = await _finish(runtime, erasure) if wait else [not_waited]
     gone = ["what open windows and calls in flight would have added"]
     if not unfinished:
         gone += ["memories of every status and generation"]
@@ -32,8 +32,8 @@ async def erase(
     return Receipt(tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains)
 
 
-async def _finish(runtime: Runtime) -> list[Remnant]:
-    """The places that it did not reach."""
+async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:
+    """Wait for the erasure to be applied. Returns the places where it was not seen to be."""
     try:
         behind = await scrub(runtime, runtime.settings.wait_seconds)
         # On Kafka, an embedded store may lie in a worker's folder and not in this one.
@@ -42,9 +42,12 @@ async def _finish(runtime: Runtime) -> list[Remnant]:
             and not runtime.embedded
             and not await (await runtime.catalog()).live_generation()
         )
-    except Unavailable as error:
+        kept = [] if apart else (await runtime.generations()).kept
+        doubts = {each: await read_back(runtime, each, erasure) for each in kept if each not in behind}
+    except AfterwordError as error:
         return [Remnant("memories", None, f"Not confirmed: {error}. {_GOES_ON}")]
     unfinished = [Remnant(f"generation {each}", None, "Not reached in time. " + _GOES_ON) for each in behind]
+    unfinished += [Remnant(f"generation {each}", None, doubt) for each, doubt in doubts.items() if doubt]
     if apart:
         note = "It is not in this data folder. Erase again with the worker's data folder to confirm."
         unfinished.append(Remnant("the embedded store's files", None, note))
@@ -52,7 +55,7 @@ async def _finish(runtime: Runtime) -> list[Remnant]:
 
 
 async def _count(runtime: Runtime, tenant_id: str, user_id: str | None) -> int | None:
-    """A store that is down, or a large tenant, must not hold up the erasure."""
+    """How many memories there are now. None if the store is down or slow, which must not delay the erasure."""
     counts = []
 
     async def count() -> None:

@@ -12,10 +12,12 @@ from typing import NamedTuple
 import structlog
 
 from afterword import metrics
-from afterword.errors import Misconfigured, Unavailable
+from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword.times import SECOND, wall_clock
 from service.runtime import Runtime
 from service.wiring import Wiring
+from sinks.position import TrackedStore
+from streams.consolidation.agreement import StoreAhead, is_ahead
 from streams.generations import Generations
 from streams.host import DRAIN_SECONDS, Host
 from streams.topics import STAGES, StageName
@@ -24,6 +26,7 @@ from streams.watch import Watch
 logger = structlog.get_logger()
 
 FOLLOW_SECONDS = 0.5
+ALIAS_SECONDS = 1
 RETRY_SECONDS = 5
 
 
@@ -52,7 +55,7 @@ class Pipeline(Wiring):
         if not self._prepared:
             generations = await self.runtime.generations()
             if "consolidate" in self._names:
-                await self.own_store(generations.live.generation)
+                await self._refuse_if_ahead(await self.own_store(generations.live.generation))
             for name in self._names:
                 await self.stage(name, generations.topics())
             metrics.RETENTION.set(self.runtime.retention_us / SECOND)
@@ -64,6 +67,8 @@ class Pipeline(Wiring):
         generations = await self.runtime.generations()
         running: dict[_Duty, tuple[asyncio.Event, asyncio.Task[None]]] = {}
         chores = [asyncio.create_task(stop.wait()), asyncio.create_task(_follow(generations))]
+        if "consolidate" in self._names:
+            chores.append(asyncio.create_task(_keep_pointing_readers(self.runtime)))
         try:
             while not stop.is_set():
                 duties = self._duties(generations)
@@ -81,6 +86,13 @@ class Pipeline(Wiring):
             for chore in chores:
                 chore.cancel()
             await _end(list(running.values()))
+
+    async def _refuse_if_ahead(self, store: TrackedStore) -> None:
+        """On Kafka this is left to each partition's owner: only after fencing is a topic's end certain."""
+        log, topic = await self.runtime.log(), (await self.runtime.generations()).topics().memories
+        for partition in range(await self.runtime.partitions() if self.runtime.embedded else 0):
+            if await is_ahead(log, topic, partition, await store.position(partition)):
+                raise StoreAhead(topic, partition)
 
     def _duties(self, generations: Generations) -> set[_Duty]:
         live, now_us = generations.live.generation, wall_clock()
@@ -131,6 +143,14 @@ async def point_readers(runtime: Runtime) -> None:
     catalog = await runtime.catalog()
     while await catalog.live_generation() != (live := (await runtime.generations()).live.generation):
         await catalog.promote(live)
+
+
+async def _keep_pointing_readers(runtime: Runtime) -> None:
+    """Deleting a collection deletes its alias, and restoring a snapshot may bring back an old one."""
+    while True:
+        await asyncio.sleep(ALIAS_SECONDS)
+        with contextlib.suppress(AfterwordError):  # The consolidator reports what is wrong with the store.
+            await point_readers(runtime)
 
 
 async def _follow(generations: Generations) -> None:

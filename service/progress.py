@@ -8,6 +8,7 @@ from rich.progress import Progress
 
 from afterword.errors import Unavailable
 from service.runtime import Runtime
+from streams.consolidation.agreement import REFILLING
 from streams.status import Reading, read_generation, summarise
 from streams.topics import STAGES, StageName
 
@@ -56,7 +57,10 @@ async def _watch(
     moved_at, most, last = now(), 0, None
     while True:
         reading = await read_generation(log, await runtime.generations(), generation)
-        reading.waiting_on = {stage: why for stage, why in reading.waiting_on.items() if stage in stages}
+        # Filling a large store again takes long, and is no reason to give up.
+        reading.waiting_on = {
+            stage: why for stage, why in reading.waiting_on.items() if stage in stages and why != REFILLING
+        }
         left = summarise(reading).waiting + reading.lag.total()
         # New input raises what is left, and is no sign of progress.
         if last is None or left < last or not reading.waiting_on:

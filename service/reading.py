@@ -13,9 +13,9 @@ from sinks.store import ScopedStore
 SERVED: tuple[Status, ...] = ("current", "disputed")
 
 MAX_READ = 2000
-"""How many memories a view or a hop looks at."""
+"""The most memories that are read to build a view, or to follow the entities of a search's results."""
 _HOP_DEPTH = 40
-"""How many results keep their own score in a hop."""
+"""With `hop`, this many search results are ranked, and the others score only through shared entities."""
 
 
 async def list_all(

@@ -13,6 +13,7 @@ from afterword.times import DAY, wall_clock
 from service.plugins import PluginEmbedder
 from service.settings import Settings
 from service.settings.secrets import reveal
+from service.store_check import KAFKA_CACHE_SECONDS, StoreCheck
 from sinks.catalog import Catalog, embedded_catalog, server_catalog
 from sinks.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from sinks.store import ScopedStore
@@ -120,9 +121,8 @@ class Runtime:
         return await self._once("catalog", self._open_catalog)
 
     async def reader(self) -> ScopedStore:
-        """The live generation's memories."""
-        catalog = await self.catalog()
-        return await self._once("reader", lambda: catalog.live(self.embedder_named, self.settings.weights))
+        """The live generation's memories. A read raises `StoreBehind` if the store went back or was lost."""
+        return await self._once("reader", self._open_reader)
 
     async def publisher(self) -> Publisher:
         log = await self.log()
@@ -157,6 +157,12 @@ class Runtime:
         partitions = 1 if self.embedded else settings.partitions
         self._opened["generations"] = await open_topics(log, self.topics, partitions, self.retention_us)
         return log
+
+    async def _open_reader(self) -> ScopedStore:
+        catalog = await self.catalog()
+        check = StoreCheck(self.connection, self.topics, catalog, 0 if self.embedded else KAFKA_CACHE_SECONDS)
+        self.stack.push_async_callback(check.close)
+        return (await catalog.live(self.embedder_named, self.settings.weights)).guarded_by(check)
 
     async def _open_catalog(self) -> Catalog:
         settings = self.settings

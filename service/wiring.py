@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from afterword.policy import Policy
-from afterword.ports import Arbiter, Extractor, Store
+from afterword.ports import Arbiter, Extractor
 from afterword.times import HOUR, wall_clock
 from extractors import prompt
 from extractors.builtin import BuiltinExtractor
@@ -18,6 +18,7 @@ from extractors.router import Router
 from service.plugins import PluginExtractor
 from service.runtime import Runtime
 from service.settings.secrets import reveal
+from sinks.position import TrackedStore
 from streams.embedded.host import EmbeddedHost
 from streams.embedded.log import SqliteLog
 from streams.followers import Erasures, log_identity
@@ -83,14 +84,14 @@ class Wiring:
                 journal = Journal(context.log, topics.prefix)
                 return TendedStage(stage, Tools(context, store, journal, self._upkeep_models))
 
-    async def store(self, generation: int) -> Store:
+    async def store(self, generation: int) -> TrackedStore:
         """On the embedder that it was made with. One that is missing is made."""
         catalog, embedders = await self.runtime.catalog(), self.runtime.embedder_named
         return await catalog.reopen(generation, embedders, await self._log_id()) or await self.own_store(
             generation
         )
 
-    async def own_store(self, generation: int) -> Store:
+    async def own_store(self, generation: int) -> TrackedStore:
         """On the embedder of the settings. Raises `Misconfigured` if it was made with another."""
         catalog = await self.runtime.catalog()
         return await catalog.create(generation, self.runtime.embedder, await self._log_id())

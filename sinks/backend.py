@@ -102,8 +102,11 @@ class Backend(Protocol):
 
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]: ...
 
-    async def version(self, collection: str, point_id: int) -> int:
-        """The `version` of a numbered point, or 0. Memories have UUIDs, so this cannot read one."""
+    async def payload(self, collection: str, point_id: int) -> dict[str, Any]:
+        """Of a numbered point, or empty. Memories have UUIDs, so this cannot read one."""
+
+    async def amend(self, collection: str, point_id: int, fields: dict[str, Any], when: Clause) -> None:
+        """In one step, set fields of a numbered point if it exists and matches `when`."""
 
     async def scope_keys(self, collection: str, clause: Clause, limit: int) -> list[str]:
         """Distinct values of `scope`, read from its index."""

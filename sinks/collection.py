@@ -13,7 +13,8 @@ from afterword.ports import Embedder
 from afterword.records import Scope
 from sinks import points
 from sinks.backend import Backend, Hit, Layout, Point, Probe, Scan
-from sinks.filters import Below, Clause, HasId, Where, any_of
+from sinks.filters import Below, Clause, HasId, OneOf, Where, any_of
+from sinks.position import Position
 
 _SCAN_POINTS = 1024
 _Key = TypeVar("_Key")
@@ -27,6 +28,15 @@ class Collection:
         self._embedder = embedder
         points.check_layout(self._name, layout, format=points.FORMAT)
 
+    @property
+    def generation(self) -> int:
+        return self._layout.generation
+
+    async def ensure(self) -> None:
+        """Make it again if it was deleted. Raises `Misconfigured` if another kind has taken its name."""
+        found = await self._backend.create(self._name, self._layout)
+        points.check_layout(self._name, found, **msgspec.structs.asdict(self._layout))
+
     async def page(self, where: Where, limit: int, start: str | None) -> tuple[list[Entry], str | None]:
         found, following = await self._backend.scan(self._name, Scan([where], limit, start))
         return [points.to_entry(point.payload) for point in found], following
@@ -39,7 +49,7 @@ class Collection:
         return entries
 
     async def fetch(self, where: Where, ids: list[str]) -> list[Entry]:
-        """Under the filter that found them, since they may have changed in between."""
+        """The entries with these ids that still match `where`. One may have changed since a search found it."""
         return await self.read(Where(where.scope, [*where.conditions, HasId(ids)])) if ids else []
 
     async def nearest(self, probes: list[Probe]) -> list[list[Hit]]:
@@ -69,16 +79,27 @@ class Collection:
         if newer:
             vectors = await self._vectors(newer, stored)
             batch = [points.to_point(entry, vectors.get(entry.id)) for entry in newer]
-            # Another writer may have come between, so the engine checks the versions again.
+            # A deposed owner may have written since the read above, so the engine checks the versions again.
             await self._backend.upsert(self._name, batch, _older_than(newer))
 
-    async def mark(self, partition: int, offset: int) -> None:
+    async def flush(self) -> None:
         await self._backend.flush(self._name)
-        lower = Clause(must=[Below("version", offset)])
-        await self._backend.upsert(self._name, [points.mark_point(partition, offset)], lower)
 
-    async def marked(self, partition: int) -> int:
-        return await self._backend.version(self._name, partition)
+    async def position(self, partition: int) -> Position:
+        return points.to_position(await self._backend.payload(self._name, partition))
+
+    async def raise_applied(self, partition: int, offset: int) -> None:
+        """Replace a position that is lower or missing with one that holds only this offset."""
+        lower = Clause(must=[Below("version", offset)])
+        await self._backend.upsert(self._name, [points.position_point(partition, offset)], lower)
+
+    async def claim(self, partition: int, stamp: str) -> None:
+        await self.raise_applied(partition, 0)
+        await self._backend.amend(self._name, partition, {"keys": [stamp]}, Clause(must=[HasId([partition])]))
+
+    async def advance(self, partition: int, stamp: str, to: Position) -> None:
+        unchanged = Clause(must=[OneOf("keys", [stamp])])
+        await self._backend.amend(self._name, partition, points.position_fields(to), unchanged)
 
     async def scopes(self, clause: Clause) -> list[Scope]:
         # A facet has no pages, so ask for more until the answer is not full.

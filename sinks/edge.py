@@ -150,9 +150,13 @@ class EdgeEngine:
         shard = self._shard(collection)
         return [[Hit(str(hit.id), hit.score) for hit in shard.query(_query(probe))] for probe in probes]
 
-    def version(self, collection: str, point_id: int) -> int:
+    def payload(self, collection: str, point_id: int) -> dict[str, Any]:
         records = self._shard(collection).retrieve([point_id], with_payload=True, with_vector=False)
-        return int(_point(records[0]).payload["version"]) if records else 0
+        return _point(records[0]).payload if records else {}
+
+    def amend(self, collection: str, point_id: int, fields: dict[str, Any], when: Clause) -> None:
+        if payload := self.payload(collection, point_id):
+            self.upsert(collection, [Point(point_id, payload | fields)], when)
 
     def scope_keys(self, collection: str, clause: Clause, limit: int) -> list[str]:
         request = edge.FacetRequest("scope", limit=limit, filter=_translate(clause))

@@ -12,6 +12,7 @@ from afterword.text import digest
 from sinks import terms
 from sinks.backend import Layout, Point
 from sinks.filters import SERVED
+from sinks.position import LastRecord, Position
 
 FORMAT = 1
 """Rises with any change to the payload, its indexes, or the text that is indexed."""
@@ -20,6 +21,7 @@ BM25_SETTINGS = terms.SETTINGS
 Facet = Literal["attribute", "kind"]
 
 _MENTIONS = msgspec.json.Decoder(tuple[Mention, ...])
+_LAST_RECORD: msgspec.json.Decoder[LastRecord | None] = msgspec.json.Decoder(LastRecord | None)
 _LABELS = {"format": "format", "embedder": "embedder", "size": "vector size", "bm25": "BM25 settings"}
 
 
@@ -68,12 +70,21 @@ def to_entry(payload: dict[str, Any]) -> Entry:
     )
 
 
-def mark_point(partition: int, offset: int) -> Point:
-    """A mark sits beside the data it vouches for, so the two are lost or restored together.
-
-    No scope has an empty name, so no scoped read can reach it.
-    """
+def position_point(partition: int, offset: int) -> Point:
+    """Holds a partition's `Position`. No scope has an empty name, so no scoped read can reach it."""
     return Point(partition, {"tenant_id": "", "user_id": "", "text": "", "status": "mark", "version": offset})
+
+
+def position_fields(position: Position) -> dict[str, Any]:
+    """The stamp goes in `keys` because a server filters only on fields that are indexed."""
+    last = msgspec.json.encode(position.last).decode()
+    return {"version": position.applied, "keys": [position.stamp], "lineage": position.lineage, "last": last}
+
+
+def to_position(payload: dict[str, Any]) -> Position:
+    [stamp] = payload.get("keys", [""])
+    last = _LAST_RECORD.decode(payload.get("last", "null"))
+    return Position(int(payload.get("version", 0)), stamp, payload.get("lineage", 0), last)
 
 
 def facet(scope: Scope, field: Facet, value: str) -> str:

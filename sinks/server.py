@@ -25,11 +25,11 @@ from sinks.backend import (
     Probe,
     Scan,
 )
-from sinks.filters import Clause, Dialect, Where, any_of
+from sinks.filters import Clause, Dialect, HasId, Where, any_of
 from sinks.urls import without_credentials
 
 OLDEST_SERVER = (1, 19)
-"""The first that can limit term statistics to a scope."""
+"""The first version that can work out BM25 term statistics from one user's memories alone."""
 
 _MAJORITY = models.ReadConsistencyType.MAJORITY
 _translate = Dialect(
@@ -85,7 +85,7 @@ class ServerBackend:
                 await self._create(collection, layout)
             info = await self._client.get_collection(collection)
             found = _layout(collection, info)
-            # Whoever made it may have died before its indexes.
+            # The process that made the collection may have died before it made the indexes.
             for field, schema in _indexes().items():
                 if found == layout and field not in info.payload_schema:
                     await self._client.create_payload_index(collection, field, schema, wait=True)
@@ -122,8 +122,7 @@ class ServerBackend:
                 ordering=models.WriteOrdering.MEDIUM,
                 update_filter=_translate(replacing),
             )
-        if result.status != models.UpdateStatus.COMPLETED:
-            raise Unavailable(f"{self._where} has not yet applied a write")
+        self._require_applied(result)
 
     async def flush(self, collection: str) -> None:
         """A write that was waited for is already in the server's write-ahead log."""
@@ -147,10 +146,18 @@ class ServerBackend:
             answers = await self._client.query_batch_points(collection, requests, consistency=_MAJORITY)
         return [[Hit(str(hit.id), hit.score) for hit in answer.points] for answer in answers]
 
-    async def version(self, collection: str, point_id: int) -> int:
+    async def payload(self, collection: str, point_id: int) -> dict[str, Any]:
         async with self._calling(collection):
             records = await self._client.retrieve(collection, [point_id], consistency=_MAJORITY)
-        return int(_point(records[0]).payload["version"]) if records else 0
+        return _point(records[0]).payload if records else {}
+
+    async def amend(self, collection: str, point_id: int, fields: dict[str, Any], when: Clause) -> None:
+        selected = _translate(Clause(must=[HasId([point_id]), when]))
+        async with self._calling(collection):
+            result = await self._client.set_payload(
+                collection, fields, selected, wait=True, ordering=models.WriteOrdering.MEDIUM
+            )
+        self._require_applied(result)
 
     async def scope_keys(self, collection: str, clause: Clause, limit: int) -> list[str]:
         async with self._calling(collection):
@@ -165,7 +172,7 @@ class ServerBackend:
                     DENSE: models.VectorParams(size=layout.size, distance=models.Distance.COSINE)
                 },
                 sparse_vectors_config={SPARSE: models.SparseVectorParams(modifier=models.Modifier.IDF)},
-                # No graph is built. Strict mode needs payload_m to allow searches that name a tenant.
+                # m=0 builds no HNSW graph. Without payload_m, strict mode would refuse every search.
                 hnsw_config=models.HnswConfigDiff(m=0, payload_m=16),
                 strict_mode_config=models.StrictModeConfig(
                     enabled=True,
@@ -204,6 +211,10 @@ class ServerBackend:
             oldest = ".".join(map(str, OLDEST_SERVER))
             raise Misconfigured(f"{self._where} is version {version}; Afterword needs {oldest} or later")
         self._version_checked = True
+
+    def _require_applied(self, result: models.UpdateResult) -> None:
+        if result.status != models.UpdateStatus.COMPLETED:
+            raise Unavailable(f"{self._where} has not yet applied a write")
 
     def _not_qdrant(self) -> Misconfigured:
         return Misconfigured(f"{self._where} does not answer as Qdrant does: check the URL")

@@ -1,7 +1,9 @@
 """The scoped store: `ports.Store`, listing and search, the same on every backend."""
 
+import asyncio
 from collections import abc
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import islice
 from typing import TypeVar
 
@@ -15,6 +17,7 @@ from sinks import points, ranking
 from sinks.backend import Gone, Hit, Probe
 from sinks.collection import Collection
 from sinks.filters import SERVED, Below, Clause, HasId, OneOf, Where, visible
+from sinks.position import Position
 from sinks.search import search
 
 PAGE_ENTRIES = 100
@@ -22,15 +25,23 @@ _WRITE_ENTRIES = 128
 
 _T = TypeVar("_T")
 
-Follow = Callable[[], Awaitable[Collection | None]]
+FindLive = Callable[[], Awaitable[Collection | None]]
+Guard = Callable[[Collection | None, Scope | None], AbstractAsyncContextManager[None]]
+"""Encloses each read of a scope, or of all scopes, and raises if its result must not be used."""
 
 
 class ScopedStore:
-    """`source` is a writer's own collection, or gives a reader the one that is live at that moment."""
+    """A writer's `source` is its own collection. A reader's is a function that finds the live one."""
 
-    def __init__(self, source: Collection | Follow, weights: ranking.Weights) -> None:
+    def __init__(
+        self, source: Collection | FindLive, weights: ranking.Weights, guard: Guard | None = None
+    ) -> None:
         self._source = source
         self._weights = weights
+        self._guard = guard
+
+    def guarded_by(self, guard: Guard) -> "ScopedStore":
+        return ScopedStore(self._source, self._weights, guard)
 
     async def get(self, scope: Scope, ids: abc.Collection[str]) -> list[Entry]:
         wanted = [each for each in ids if points.is_memory_id(each)]
@@ -62,7 +73,7 @@ class ScopedStore:
         if cursor is not None and not points.is_memory_id(cursor):
             raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
         where = Where(scope, visible(statuses, now_us, kinds, as_of_us))
-        return await self._read(lambda collection: collection.page(where, limit, cursor)) or ([], None)
+        return await self._read(scope, lambda collection: collection.page(where, limit, cursor)) or ([], None)
 
     async def search(
         self,
@@ -79,7 +90,10 @@ class ScopedStore:
             return []
         where = Where(scope, visible(SERVED, now_us, kinds, as_of_us))
         at_us = now_us if as_of_us is None else as_of_us
-        return await self._read(lambda live: search(live, where, query, at_us, limit, self._weights)) or []
+        return (
+            await self._read(scope, lambda live: search(live, where, query, at_us, limit, self._weights))
+            or []
+        )
 
     async def having(
         self, scope: Scope, field: points.Facet, values: abc.Collection[str], *, now_us: int, limit: int
@@ -87,7 +101,10 @@ class ScopedStore:
         """Up to `limit` current or disputed memories with one of these values. No others are read."""
         facets = OneOf("facets", [points.facet(scope, field, value) for value in values])
         where = Where(scope, [facets, *visible(SERVED, now_us, None, None)])
-        found, _ = await self._read(lambda collection: collection.page(where, limit, None)) or ([], None)
+        found, _ = await self._read(scope, lambda collection: collection.page(where, limit, None)) or (
+            [],
+            None,
+        )
         return found
 
     async def similar(
@@ -96,7 +113,9 @@ class ScopedStore:
         unwritten = list({entry.id: entry for entry in among if entry.scope == scope}.values())
         found = None
         if drafts and limit > 0:
-            found = await self._read(lambda collection: _similar(collection, scope, drafts, limit, unwritten))
+            found = await self._read(
+                scope, lambda collection: _similar(collection, scope, drafts, limit, unwritten)
+            )
         return found or [[] for _ in drafts]
 
     async def write(self, entries: Sequence[Entry]) -> None:
@@ -111,35 +130,64 @@ class ScopedStore:
             await self._own().write(batch)
 
     async def mark(self, partition: int, offset: int) -> None:
-        await self._own().mark(partition, offset)
+        await self.flush()
+        await self._own().raise_applied(partition, offset)
 
     async def marked(self, partition: int) -> int:
-        return await self._read(lambda collection: collection.marked(partition)) or 0
+        return (await self.position(partition)).applied
+
+    async def position(self, partition: int) -> Position:
+        return await self._read(None, lambda collection: collection.position(partition)) or Position()
+
+    async def ensure(self) -> None:
+        await self._own().ensure()
+
+    async def claim(self, partition: int, stamp: str) -> None:
+        await self._own().claim(partition, stamp)
+
+    async def advance(self, partition: int, stamp: str, to: Position) -> None:
+        await self._own().advance(partition, stamp, to)
+
+    async def flush(self) -> None:
+        await self._own().flush()
+
+    async def check(self) -> None:
+        """Raises what a read of any scope would, without reading one."""
+        await self._read(None, lambda _: asyncio.sleep(0))
 
     async def scopes(self, tenant_id: str | None = None, expired_before_us: int | None = None) -> list[Scope]:
         clause = Clause(must=[] if tenant_id is None else [OneOf("tenant_id", [tenant_id])])
         if expired_before_us is not None:
             expired = Below("expires_us", expired_before_us)
             clause = Clause(must=[*clause.must, expired], must_not=[OneOf("status", ["removed"])])
-        return await self._read(lambda collection: collection.scopes(clause)) or []
+        return await self._read(None, lambda collection: collection.scopes(clause)) or []
 
     def _own(self) -> Collection:
         if not isinstance(self._source, Collection):
             raise Misconfigured("a store that follows the live generation only reads")
         return self._source
 
-    async def _read(self, action: Callable[[Collection], Awaitable[_T]]) -> _T | None:
+    async def _read(self, scope: Scope | None, action: Callable[[Collection], Awaitable[_T]]) -> _T | None:
         """Run a whole read on one generation. None while no generation is live."""
         if isinstance(self._source, Collection):
-            return await action(self._source)
+            return await self._read_from(self._source, scope, action)
         try:
-            return await action(live) if (live := await self._source()) else None
+            return await self._read_from(await self._source(), scope, action)
         except Gone:
-            # The alias moved on, and the old generation was dropped, during this read.
-            return await action(live) if (live := await self._source()) else None
+            # The collection was dropped during the read, as after a promotion.
+            return await self._read_from(await self._source(), scope, action)
+
+    async def _read_from(
+        self,
+        collection: Collection | None,
+        scope: Scope | None,
+        action: Callable[[Collection], Awaitable[_T]],
+    ) -> _T | None:
+        async with self._guard(collection, scope) if self._guard else nullcontext():
+            return await action(collection) if collection else None
 
     async def _all(self, where: Where) -> list[Entry]:
-        return await self._read(lambda collection: collection.read(where)) or []
+        return await self._read(where.scope, lambda collection: collection.read(where)) or []
 
 
 async def _similar(

@@ -1,5 +1,6 @@
 """The application: routes, probes and the web page."""
 
+import asyncio
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ge
 from prometheus_client.registry import Collector
 
 from afterword import metrics
+from afterword.errors import Unavailable
 from service.api import events, oversight, reads, views, writes
 from service.api.access import Services, Using, Who, require_reach
 from service.api.guard import Guard
@@ -22,6 +24,7 @@ from service.control import Control
 from service.keys import Keyring
 from service.runtime import Runtime
 from service.waiting import within
+from streams.consolidation.agreement import StoreBehind
 
 STATIC = Path(__file__).parent / "static"
 READY_SECONDS = 3
@@ -86,7 +89,12 @@ async def ready(using: Using) -> Response:
     runtime = using.runtime
     if not await within(READY_SECONDS, runtime.generations()):
         return PlainTextResponse("the log does not answer\n", 503)
-    if not await within(READY_SECONDS, (await runtime.catalog()).live_generation()):
+    try:
+        async with asyncio.timeout(READY_SECONDS):
+            await (await runtime.reader()).check()
+    except StoreBehind as error:
+        return PlainTextResponse(f"{error}\n", 503)
+    except (TimeoutError, Unavailable):
         return PlainTextResponse("the store does not answer\n", 503)
     return PlainTextResponse("ok\n")
 

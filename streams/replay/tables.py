@@ -11,7 +11,7 @@ import msgspec
 
 from afterword.memory import Entry
 from afterword.records import Claim, Extraction, Scope
-from streams.consolidation.writer import decode_entry
+from streams.consolidation.agreement import decode_entry
 from streams.log import Log, Record, Span
 from streams.stages.extractor import decode_extraction
 

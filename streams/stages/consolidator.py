@@ -30,10 +30,11 @@ import structlog
 from afterword import metrics
 from afterword.errors import Rejected, Withdrawn
 from afterword.memory import Entry, Mention
-from afterword.ports import Arbiter, Ruling, Store
+from afterword.ports import Arbiter, Ruling
 from afterword.records import Command, Erasure, Scope
 from afterword.rules.changes import erased
 from afterword.times import DAY, HOUR, SECOND
+from sinks.position import TrackedStore
 from streams import slices
 from streams.commands import AnyCommand, Decided
 from streams.consolidation.arbiter_call import ArbiterCall, is_ruling_stale
@@ -65,7 +66,7 @@ JOBS_PER_SCOPE = 32
 JOBS_PER_READ = 4
 """How many jobs one store query reads for, if any of them may have to wait for the arbiter."""
 SCOPES_AT_ONCE = 32
-MARK_INTERVAL_US = 2 * SECOND
+FLUSH_INTERVAL_US = 2 * SECOND
 SWEEP_INTERVAL_US = HOUR
 
 
@@ -86,7 +87,7 @@ class ConsolidateStage:
     def __init__(
         self,
         context: Context,
-        store: Store,
+        store: TrackedStore,
         arbiter: Arbiter | None,
         paused: Callable[[], str],
         generations: Generations,
@@ -98,7 +99,10 @@ class ConsolidateStage:
         self.slots = asyncio.Semaphore(SCOPES_AT_ONCE)
 
     async def __call__(self, lease: Lease) -> None:
-        async with take_over(self.context, self.store, lease) as writer, Background(lease) as background:
+        async with (
+            take_over(self.context, self.store, lease, self.generations) as writer,
+            Background(lease) as background,
+        ):
             await self.begin(lease, writer)
             await _Partition(self, lease, writer, background).run()
 
@@ -127,7 +131,7 @@ class _Partition:
         self._judged_early: set[Job] = set()
         """Jobs that shared an earlier job's call, and so were judged before that job changed anything."""
         self._failures = Failures(stage.context, stage.store, lease.partition, stage.arbiter is not None)
-        self._mark_due_us = self._sweep_due_us = 0
+        self._flush_due_us = self._sweep_due_us = 0
         self._gathering = Interval(stage.context.gather_seconds)
 
     @property
@@ -140,16 +144,23 @@ class _Partition:
         while not lease.draining:
             await lease.wait(self._seconds_to_gather if self._queue else 1)
             self._background.check()
-            await self._round()
+            had_commands = await self._round()
+            # What a command removed must be refused to readers of an older store by the time it is confirmed.
+            await self._confirm(flush=had_commands or self._context.clock() >= self._flush_due_us)
             waiting_on = self._stage.paused() if self._judging else ""
-            await lease.commit(self._topics.commands, self._commands.checkpoint())
             await lease.commit(self._topics.extractions, self._extractions.checkpoint(waiting_on))
-            if self._context.clock() >= self._mark_due_us:
-                await self._writer.mark()
-                self._mark_due_us = self._context.clock() + MARK_INTERVAL_US
-        await self._writer.mark()
+        await self._confirm(flush=True)
 
-    async def _round(self) -> None:
+    async def _confirm(self, *, flush: bool) -> None:
+        """No checkpoint moves unless the store is still the one that the round read and wrote."""
+        if flush and await self._writer.make_durable():
+            self._flush_due_us = self._context.clock() + FLUSH_INTERVAL_US
+        await self._writer.check()
+        checkpoint = self._writer.reached.noted_in(self._commands.checkpoint())
+        await self._lease.commit(self._topics.commands, checkpoint)
+
+    async def _round(self) -> bool:
+        """Returns whether it took any commands."""
         shares: dict[Scope, _Share] = defaultdict(_Share)
         if commands := self._lease.take(self._topics.commands):
             await self._share_commands(commands, shares)
@@ -160,6 +171,7 @@ class _Partition:
         await self._failures.send()
         if commands:
             self._commands.begin([], commands.end)
+        return commands is not None
 
     async def _share_commands(self, batch: Batch, shares: dict[Scope, _Share]) -> None:
         commands = [
@@ -277,7 +289,9 @@ class _Partition:
             for mention in share.decided
             if not erased(mention, self._erasures.until(scope))
         ]
-        await self._context.log.append(self._topics.commands, records)
+        if records:
+            await self._writer.check()
+            await self._context.log.append(self._topics.commands, records)
 
     async def _decide(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
         async with self._stage.slots:
@@ -361,6 +375,7 @@ class _Partition:
 
     async def _judge(self, arbiter: Arbiter, scope: Scope, call: ArbiterCall, erased_until_us: int) -> None:
         async def consent() -> None:
+            await self._writer.check()  # A restored store may have offered erased memories as candidates.
             await self._erasures.refresh()
             if self._erasures.until(scope) > erased_until_us:
                 raise Withdrawn("the scope was erased")

@@ -14,6 +14,7 @@ from afterword.times import SECOND, to_datetime
 from streams.log import Outgoing
 from streams.status import summarise, take_reading
 from tests.simulation import loop
+from tests.simulation.losses import Losses
 from tests.simulation.services import EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
 from tests.simulation.workers import TOPICS, Group
 
@@ -70,17 +71,20 @@ async def _run(seed, fault_rate, wrap):
     group = Group(cluster, random, fault_rate, wrap)
     for _ in range(random.randint(1, 3) if fault_rate else 1):
         group.join()
+    losses = Losses(group)
+    losing = asyncio.create_task(losses.maybe_lose_memories())
     async with asyncio.timeout(DRAIN_SECONDS):
         for pause, event in story(seed % STORIES):
             await asyncio.sleep(pause)
             _publish(cluster, event)
             if random.random() < fault_rate:
                 _stop_or_join(group)
+        await losing
         await _forget(cluster, group)
         await asyncio.sleep(random.uniform(0, 1))
         group.fault_rate = 0
         await asyncio.sleep(2)  # Late requests land.
-        status = await _drain(cluster, group)
+        status = await _drain(cluster, group, losses)
     for worker in group.workers:
         worker.stop.set()
     await asyncio.wait([worker.task for worker in group.workers])
@@ -102,19 +106,19 @@ def _stop_or_join(group):
 
 async def _forget(cluster, group):
     """As a user would: once the memory can be seen."""
-    entries = cluster.store.by_scope[Scope("acme", "u0")]
-    while not (found := [entry for entry in entries.values() if entry.text == FORGOTTEN]):
+    store, scope = cluster.store, Scope("acme", "u0")
+    while not (found := [entry for entry in await store.entries(scope) if entry.text == FORGOTTEN]):
         group.check()
         await asyncio.sleep(0.2)
     _publish(cluster, {"tenant_id": "acme", "user_id": "u0", "type": "forget", "memory_id": found[0].id})
 
 
-async def _drain(cluster, group):
+async def _drain(cluster, group, losses):
     while True:
         group.check()
         status = summarise(await take_reading(SimLog(Link(cluster)), TOPICS))
         frozen = any(each.frozen_until + 1 > (clock() - EPOCH_US) / SECOND for each in group.workers)
-        if not (any(status.lag.values()) or status.open_windows or frozen):
+        if not (any(status.lag.values()) or status.open_windows or frozen) and losses.mended():
             return status
         await asyncio.sleep(0.5)
 

@@ -29,6 +29,7 @@ class Cluster:
         self.store = MemoryStore()
         self.appended = []
         """Called after each append."""
+        self.before_store_call = lambda: None
 
     def append(self, topic, records):
         for record in records:
@@ -116,14 +117,18 @@ class SimStore:
 
     def __getattr__(self, name):
         return lambda *arguments, **options: self._link.call(
-            lambda: _at_once(getattr(self._store, name)(*arguments, **options)),
-            "store" if name == "mark" else "read",
+            lambda: self._run(name, *arguments, **options),
+            "store" if name in ("claim", "advance") else "read",
         )
+
+    def _run(self, name, *arguments, **options):
+        self._link.cluster.before_store_call()
+        return _at_once(getattr(self._store, name)(*arguments, **options))
 
     async def write(self, entries):
         """One at a time, since a batch is not atomic."""
         for entry in entries:
-            await self._link.call(lambda entry=entry: _at_once(self._store.write([entry])), "store")
+            await self._link.call(lambda entry=entry: self._run("write", [entry]), "store")
 
     async def similar(self, scope, drafts, limit, among=()):
         known = {entry.id: entry for entry in (*await self.entries(scope), *among)}.values()

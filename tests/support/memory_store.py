@@ -1,12 +1,16 @@
-"""`ports.Store` in a dictionary, for tests that run thousands of histories. It finds nothing similar."""
+"""`TrackedStore` in a dictionary, for tests that run thousands of histories. It finds nothing similar."""
 
 from collections import defaultdict
+
+from msgspec.structs import replace
+
+from sinks.position import Position
 
 
 class MemoryStore:
     def __init__(self):
         self.by_scope = defaultdict(dict)
-        self.marks = defaultdict(int)
+        self.positions = {}
 
     async def get(self, scope, ids):
         return [self.by_scope[scope][id] for id in ids if id in self.by_scope[scope]]
@@ -26,11 +30,32 @@ class MemoryStore:
             if held is None or held.version < entry.version:
                 self.by_scope[entry.scope][entry.id] = entry
 
-    async def mark(self, partition, offset):
-        self.marks[partition] = max(offset, self.marks[partition])
-
     async def marked(self, partition):
-        return self.marks[partition]
+        return (await self.position(partition)).applied
+
+    async def position(self, partition):
+        return self.positions.get(partition, Position())
+
+    async def claim(self, partition, stamp):
+        self.positions[partition] = replace(await self.position(partition), stamp=stamp)
+
+    async def advance(self, partition, stamp, to):
+        if (await self.position(partition)).stamp == stamp:
+            self.positions[partition] = to
+
+    async def ensure(self):
+        """It always exists."""
+
+    async def flush(self):
+        """It has no disk."""
+
+    def snapshot(self):
+        return {scope: dict(entries) for scope, entries in self.by_scope.items()}, dict(self.positions)
+
+    def restore(self, snapshot=({}, {})):
+        """With no snapshot, it is emptied."""
+        self.by_scope = defaultdict(dict, {scope: dict(entries) for scope, entries in snapshot[0].items()})
+        self.positions = dict(snapshot[1])
 
     async def scopes(self, tenant_id=None, expired_before_us=None):
         def due(entry):

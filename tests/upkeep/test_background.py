@@ -76,7 +76,7 @@ async def the(stack, text):
 @pytest.fixture(autouse=True)
 def visits(monkeypatch):
     """The scopes whose visit has ended."""
-    monkeypatch.setattr(consolidator, "MARK_INTERVAL_US", 0)
+    monkeypatch.setattr(consolidator, "FLUSH_INTERVAL_US", 0)
     ended, run = [], Visit.run
 
     async def noted(self):

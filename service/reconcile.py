@@ -1,0 +1,81 @@
+"""Mends a store that is ahead of its log, by making one of the two follow the other."""
+
+import asyncio
+from typing import Literal
+
+from afterword.errors import Misconfigured
+from service.one_shot import OneShot
+from service.progress import gave_up, run_until
+from service.publishing import progress_bar
+from service.runtime import Runtime
+from service.store_check import reached_by
+from service.waiting import within
+from service.wiring import Wiring
+from sinks.store import ScopedStore
+from streams.consolidation.agreement import is_ahead
+from streams.consolidation.recovery import copy_to_log
+from streams.followers import log_identity
+from streams.status import POLL_SECONDS, passed
+from streams.topics import Topics
+
+Side = Literal["store", "log"]
+
+_LEAVING_SECONDS = 2
+
+
+async def reconcile(runtime: Runtime, keep: Side) -> list[int]:
+    """Returns the generations that were ahead. If it is cut short, it can be run again."""
+    log, generations, catalog = await runtime.log(), await runtime.generations(), await runtime.catalog()
+    log_id, mended = await log_identity(log, runtime.topics.control), []
+    for number in generations.kept:
+        topics, store = (
+            generations.topics(number),
+            await catalog.reopen(number, runtime.embedder_named, log_id),
+        )
+        if store is None or not await _partitions_ahead(runtime, topics, store):
+            continue
+        await _require_no_worker(runtime, topics)
+        if keep == "store":
+            for partition in await _partitions_ahead(runtime, topics, store):
+                await copy_to_log(log, topics, store, partition)
+        # Either way the versions in the store are offsets of the lost log, so it starts empty.
+        await catalog.drop(number)
+        await store.ensure()
+        mended.append(number)
+    if mended:
+        await _refill(runtime, mended)
+    return mended
+
+
+async def _partitions_ahead(runtime: Runtime, topics: Topics, store: ScopedStore) -> list[int]:
+    log, partitions = await runtime.log(), range(await runtime.partitions())
+    return [
+        each for each in partitions if await is_ahead(log, topics.memories, each, await store.position(each))
+    ]
+
+
+async def _require_no_worker(runtime: Runtime, topics: Topics) -> None:
+    """A worker that was killed stays in its group for one session."""
+    seconds = _LEAVING_SECONDS + (0 if runtime.embedded else runtime.settings.kafka_session_seconds)
+    if not await within(seconds, Wiring(runtime).let_go(topics)):
+        raise Misconfigured("a worker is still running; stop all workers first")
+
+
+async def _refill(runtime: Runtime, numbers: list[int]) -> None:
+    log, generations = await runtime.log(), await runtime.generations()
+    partitions = range(await runtime.partitions())
+
+    async def filled(topics: Topics) -> bool:
+        store, reached = await Wiring(runtime).store(topics.generation.number), await reached_by(log, topics)
+        lineages = [(await store.position(each)).lineage for each in partitions]
+        return all(lineages) and lineages == [reached[each].lineage for each in partitions if each in reached]
+
+    async def work() -> None:
+        for topics in map(generations.topics, numbers):
+            while not await filled(topics):  # noqa: ASYNC110
+                await asyncio.sleep(POLL_SECONDS)
+            await passed(log, topics, "consolidate", topics.commands)
+
+    with progress_bar() as progress:
+        if stuck := await run_until(runtime, OneShot(runtime).run, work(), progress, stages=["consolidate"]):
+            raise gave_up(stuck)
