@@ -32,8 +32,8 @@ from streams.stages.flood import FloodGuard
 from streams.stages.windower import WindowStage
 from streams.tending.chores import Models
 from streams.tending.journal import Journal
-from streams.tending.stage import TendedStage, tended_policies
-from streams.tending.visit import REPLIES_PER_QUESTION, Tools
+from streams.tending.stage import UpkeepStage, upkeep_policies
+from streams.tending.visit import REPLIES_PER_QUESTION, UpkeepContext
 from streams.topics import StageName, Topics
 
 if TYPE_CHECKING:
@@ -79,10 +79,10 @@ class Wiring:
                     await self.runtime.generations(),
                 )
                 stage = ConsolidateStage(context, store, self.arbiter(), self.paused, generations, resting)
-                if resting or not tended_policies(context.policies):
+                if resting or not upkeep_policies(context.policies):
                     return stage
                 journal = Journal(context.log, topics.prefix)
-                return TendedStage(stage, Tools(context, store, journal, self._upkeep_models))
+                return UpkeepStage(stage, UpkeepContext(context, store, journal, self._upkeep_models))
 
     async def store(self, generation: int) -> TrackedStore:
         """On the embedder that it was made with. One that is missing is made."""

@@ -1,4 +1,4 @@
-"""One step of upkeep in one scope. It reads and asks, and writes nothing."""
+"""Plans the next step of upkeep in one scope. It reads the store and asks models, and writes nothing."""
 
 from collections import Counter
 from collections.abc import Awaitable, Iterable, Sequence
@@ -46,8 +46,8 @@ class Step:
 
 
 @dataclass
-class Chores:
-    """Each chore returns None when it has nothing to do."""
+class Planner:
+    """`ask` and `decay` return the next step, or None when there is nothing to do."""
 
     survey: Survey
     policy: Policy
@@ -63,7 +63,7 @@ class Chores:
         )
 
     def decay(self, folding: bool) -> Step | None:
-        """An episode that is yet to be offered for a summary waits for that."""
+        """Expires unused episodes. With `folding`, those that may still go into a summary are spared."""
         spared = {each.id for batch in self.survey.foldable() for each in batch} if folding else set()
         step = Step()
         for episode in [each for each in self.survey.unused() if each.id not in spared][:DECAYED_AT_ONCE]:
@@ -83,7 +83,7 @@ class Chores:
         return step if asked else None
 
     async def _pairs(self) -> tuple[list[Pair], list[Entry]]:
-        """Disputes, then lookalikes, for one call. Also the memories whose lookalikes are all among them."""
+        """The pairs for one model call, disputes first, and the memories that those pairs compare in full."""
         pairs = {pair.question: pair for pair in self.survey.disputes()[: disputes.MAX_CASES]}
         entries, compared = self.survey.uncompared()[:COMPARED_AT_ONCE], []
         near = await self.store.similar(entries[0].scope, entries, disputes.NEIGHBOURS) if entries else []
@@ -115,7 +115,7 @@ class Chores:
         if not (episodes := next(iter(self.survey.foldable()), None)):
             return None
         step = await _written("fold", author.summarise(episodes, self.policy, self.consent, self.now_us))
-        # Those that were folded are offered again if their summary is removed.
+        # Summarised episodes are not noted as asked, so they are offered again if the summary is removed.
         step.note(episodes, [question("fold", each) for each in episodes if each.id not in step.read])
         return step
 

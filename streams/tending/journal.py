@@ -1,4 +1,4 @@
-"""The `upkeep` topic: each tenant's model calls of the day, and how far each partition has been tended."""
+"""The `upkeep` topic: each tenant's model calls of the day, and upkeep's progress in each partition."""
 
 import asyncio
 import secrets
@@ -21,7 +21,7 @@ class Call(Struct, tag="upkeep-call.v1"):
 
 
 class Progress(Struct, tag="upkeep-progress.v1"):
-    """Every scope that changed below this offset of a `memories` topic has been visited."""
+    """Every scope that changed below this offset of a `memories` topic has had its upkeep run."""
 
     topic: str
     partition: int
@@ -49,7 +49,7 @@ class Journal(Follower):
             await self._write(f"progress:{topic}:{partition}", Progress(topic, partition, offset))
 
     def calls(self, tenant_id: str, now_us: int) -> int:
-        """Today's, as of the last `refresh`."""
+        """The number of the tenant's calls today, as of the last `refresh`."""
         last = self._last_calls.get(tenant_id)
         return last.number + 1 if last and last.day >= now_us // DAY else 0
 

@@ -13,7 +13,7 @@ from afterword.times import MINUTE, SECOND
 from streams.lease import Lease, Stage
 from streams.log import Codec, Span
 from streams.stages.background import Background
-from streams.tending.visit import Tools, Visit
+from streams.tending.visit import UpkeepContext, UpkeepRun
 
 logger = structlog.get_logger()
 
@@ -21,98 +21,98 @@ MAX_POLL_SECONDS = 5
 MIN_POLL_SECONDS = 0.1
 RETRY_SECONDS = 30
 PROGRESS_INTERVAL_US = MINUTE
-VISITS_PER_LOOK = 32
+RUNS_PER_POLL = 32
 
 
-class _Owned(msgspec.Struct):
+class _ScopeOnly(msgspec.Struct):
     scope: Scope
 
 
-_owned = Codec(msgspec.json.Decoder(_Owned))
+_decode_scope = Codec(msgspec.json.Decoder(_ScopeOnly))
 
 
 @dataclass
-class _Waiting:
+class _Changed:
     since_offset: int
     due_us: int
 
 
-def tended_policies(policies: Policies) -> list[Policy]:
+def upkeep_policies(policies: Policies) -> list[Policy]:
     return [each for each in (policies.default, *policies.tenants.values()) if each.upkeep]
 
 
-class TendedStage:
-    def __init__(self, consolidate: Stage, tools: Tools) -> None:
-        self._consolidate, self._tools = consolidate, tools
+class UpkeepStage:
+    def __init__(self, consolidate: Stage, upkeep: UpkeepContext) -> None:
+        self._consolidate, self._upkeep = consolidate, upkeep
 
     async def __call__(self, lease: Lease) -> None:
         async with Background(lease) as background:
-            background.start(self._keep_tending(lease))
+            background.start(self._keep_scheduling(lease))
             await self._consolidate(lease)
 
-    async def _keep_tending(self, lease: Lease) -> None:
+    async def _keep_scheduling(self, lease: Lease) -> None:
         """No fault of upkeep stops the consolidator."""
         while not lease.draining:
             try:
-                await _Tender(self._tools, lease).run()
+                await _Scheduler(self._upkeep, lease).run()
             except Exception as error:
                 logger.warning("upkeep waits", partition=lease.partition, cause=_cause(error))
                 await asyncio.sleep(RETRY_SECONDS)
 
 
-class _Tender:
-    def __init__(self, tools: Tools, lease: Lease) -> None:
-        self._tools, self._lease, self._context = tools, lease, tools.context
-        self._topic = tools.context.topics.memories
-        self._waiting: dict[Scope, _Waiting] = {}
+class _Scheduler:
+    def __init__(self, upkeep: UpkeepContext, lease: Lease) -> None:
+        self._upkeep, self._lease, self._context = upkeep, lease, upkeep.context
+        self._topic = upkeep.context.topics.memories
+        self._changed: dict[Scope, _Changed] = {}
         self._position = self._progress_due_us = 0
 
     async def run(self) -> None:
-        quiet = min(each.upkeep_quiet_seconds for each in tended_policies(self._context.policies))
-        self._position = await self._tools.journal.resume(self._topic, self._lease.partition)
+        quiet = min(each.upkeep_quiet_seconds for each in upkeep_policies(self._context.policies))
+        self._position = await self._upkeep.journal.resume(self._topic, self._lease.partition)
         while not self._lease.draining:
             await self._follow()
             now_us = self._context.clock()
-            due = [scope for scope, each in self._waiting.items() if each.due_us <= now_us]
-            for scope in due[:VISITS_PER_LOOK]:
+            due = [scope for scope, each in self._changed.items() if each.due_us <= now_us]
+            for scope in due[:RUNS_PER_POLL]:
                 await self._follow()
-                if self._waiting[scope].due_us <= now_us and not self._lease.draining:
-                    await self._visit(scope)
+                if self._changed[scope].due_us <= now_us and not self._lease.draining:
+                    await self._run_scope(scope)
             await self._note_progress()
-            if len(due) <= VISITS_PER_LOOK:
+            if len(due) <= RUNS_PER_POLL:
                 await asyncio.sleep(min(MAX_POLL_SECONDS, max(MIN_POLL_SECONDS, quiet)))
 
     async def _follow(self) -> None:
-        """Only as far as the store has come, so that a visit finds the change that it was made for."""
+        """Reads `memories` only as far as the store has applied it, so that a run sees the change behind it."""
         partition = self._lease.partition
-        if (end := await self._tools.store.marked(partition)) <= self._position:
+        if (end := await self._upkeep.store.marked(partition)) <= self._position:
             return
         async for batch in self._context.log.read(self._topic, partition, Span(self._position, end)):
             for record in batch.records:
-                scope = _owned(record).scope
+                scope = _decode_scope(record).scope
                 if (policy := self._context.policies.of(scope.tenant_id)).upkeep:
-                    waiting = self._waiting.setdefault(scope, _Waiting(record.offset, 0))
-                    waiting.due_us = record.timestamp * 1000 + int(policy.upkeep_quiet_seconds * SECOND)
+                    changed = self._changed.setdefault(scope, _Changed(record.offset, 0))
+                    changed.due_us = record.timestamp * 1000 + int(policy.upkeep_quiet_seconds * SECOND)
             await asyncio.sleep(0)
         self._position = end
 
-    async def _visit(self, scope: Scope) -> None:
+    async def _run_scope(self, scope: Scope) -> None:
         try:
-            again_us = await Visit(self._tools, self._lease, scope).run()
+            again_us = await UpkeepRun(self._upkeep, self._lease, scope).run()
         except Unavailable:
             raise
         except Exception as error:
             logger.error("upkeep skips a scope", tenant=scope.tenant_id, cause=_cause(error))
             again_us = None
         if again_us is None:
-            del self._waiting[scope]
+            del self._changed[scope]
         else:
-            self._waiting[scope].due_us = again_us
+            self._changed[scope].due_us = again_us
 
     async def _note_progress(self) -> None:
         if (now_us := self._context.clock()) >= self._progress_due_us:
-            offset = min((each.since_offset for each in self._waiting.values()), default=self._position)
-            await self._tools.journal.advance(self._topic, self._lease.partition, offset)
+            offset = min((each.since_offset for each in self._changed.values()), default=self._position)
+            await self._upkeep.journal.advance(self._topic, self._lease.partition, offset)
             self._progress_due_us = now_us + PROGRESS_INTERVAL_US
 
 

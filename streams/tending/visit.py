@@ -1,4 +1,4 @@
-"""A visit to one scope: a few steps, each read afresh and sent to the consolidator as a command."""
+"""One run of upkeep in one scope. Each step reads the store again, and goes to the consolidator as a command."""
 
 import asyncio
 from collections import Counter
@@ -15,38 +15,38 @@ from streams.lease import Lease
 from streams.log import addressed
 from streams.stages.context import Context
 from streams.status import POLL_SECONDS
-from streams.tending.chores import Chores, Models, Step
+from streams.tending.chores import Models, Planner, Step
 from streams.tending.journal import Journal
 
-STEPS_PER_VISIT = 8
-"""What they write brings the scope up again, so a large one goes on after the others."""
+STEPS_PER_RUN = 8
+"""The steps' own writes make the scope due again, so a large scope continues after the others."""
 REPLIES_PER_QUESTION = 2
 ATTEMPTS_PER_QUESTION = 4
-"""HTTP calls, with those that only check the server."""
+"""Counts every HTTP call, including those that only check the server."""
 OUTAGE_WAIT_US = HOUR
 
 
 @dataclass
-class Tools:
+class UpkeepContext:
     context: Context
     store: Store
     journal: Journal
     models: Models | None
-    rests_until_us: dict[str | None, int] = field(default_factory=dict)
-    """For each model that did not answer, so that an outage does not use up the budgets."""
+    paused_until_us: dict[str | None, int] = field(default_factory=dict)
+    """A model that did not answer is paused, so that an outage does not use up the tenants' budgets."""
 
 
-class Visit:
-    def __init__(self, tools: Tools, lease: Lease, scope: Scope) -> None:
-        self._tools, self._context, self._lease, self._scope = tools, tools.context, lease, scope
-        self._policy = policy = tools.context.policies.of(scope.tenant_id)
-        self._models = tools.models if policy.model and policy.upkeep_calls_per_day else None
+class UpkeepRun:
+    def __init__(self, upkeep: UpkeepContext, lease: Lease, scope: Scope) -> None:
+        self._upkeep, self._context, self._lease, self._scope = upkeep, upkeep.context, lease, scope
+        self._policy = policy = upkeep.context.policies.of(scope.tenant_id)
+        self._models = upkeep.models if policy.model and policy.upkeep_calls_per_day else None
         self._erased_until_us = self._attempts = 0
         self._again_us: int | None = None
 
     async def run(self) -> int | None:
-        """Returns when to come again, if the model's part had to wait."""
-        for _ in range(STEPS_PER_VISIT):
+        """Returns the time for another run, if the steps that need a model had to be put off."""
+        for _ in range(STEPS_PER_RUN):
             await self._commands_applied()
             if (step := await self._step()) is None:
                 break
@@ -69,52 +69,52 @@ class Visit:
         return self._context.erasures.until(self._scope) > self._erased_until_us
 
     async def _commands_applied(self) -> None:
-        """Users' commands go first, and no step is taken twice because the last one is still on its way."""
+        """Waits for the `commands` topic, so users' commands go first and the last step is not planned again."""
         topic = self._context.topics.commands
         end = await self._context.log.end(topic, self._lease.partition)
         while self._lease.checkpoints[topic].offset < end:  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
 
     async def _step(self) -> Step | None:
-        chores = await self._read()
+        planner = await self._read()
         self._again_us = self._again_us or self._model_due_us()
         if self._models and self._again_us is None:
             self._attempts = 0
             try:
-                if step := await chores.ask(self._models):
+                if step := await planner.ask(self._models):
                     return step
             except Withdrawn:
                 self._again_us = self._model_due_us()
                 return Step(spent=+Counter(model_calls=self._attempts))
-        return chores.decay(folding=self._models is not None)
+        return planner.decay(folding=self._models is not None)
 
-    async def _read(self) -> Chores:
-        entries = await self._tools.store.entries(self._scope)
+    async def _read(self) -> Planner:
+        entries = await self._upkeep.store.entries(self._scope)
         await self._context.erasures.refresh()
         self._erased_until_us = until_us = self._context.erasures.until(self._scope)
         kept = [entry for entry in entries if not any(erased(each, until_us) for each in entry.mentions)]
         now_us = self._context.clock()
-        return Chores(
-            Survey(kept, self._policy, now_us), self._policy, self._tools.store, self._consent, now_us
+        return Planner(
+            Survey(kept, self._policy, now_us), self._policy, self._upkeep.store, self._consent, now_us
         )
 
     def _model_due_us(self) -> int | None:
         """When the model may next be asked, unless that is now or never."""
-        now_us, tools = self._context.clock(), self._tools
+        now_us, upkeep = self._context.clock(), self._upkeep
         if self._models is None:
             return None
-        if tools.journal.calls(self._scope.tenant_id, now_us) >= self._policy.upkeep_calls_per_day:
+        if upkeep.journal.calls(self._scope.tenant_id, now_us) >= self._policy.upkeep_calls_per_day:
             return (now_us // DAY + 1) * DAY
-        until_us = tools.rests_until_us.get(self._policy.model, 0)
+        until_us = upkeep.paused_until_us.get(self._policy.model, 0)
         return until_us if until_us > now_us else None
 
     async def _consent(self) -> None:
         """Runs before every HTTP call, so retries count against the budget too."""
-        now_us, tools = self._context.clock(), self._tools
+        now_us, upkeep = self._context.clock(), self._upkeep
         if self._attempts >= ATTEMPTS_PER_QUESTION:
-            tools.rests_until_us[self._policy.model] = now_us + OUTAGE_WAIT_US
+            upkeep.paused_until_us[self._policy.model] = now_us + OUTAGE_WAIT_US
             raise Withdrawn("the model does not answer")
-        if not await tools.journal.take_call(
+        if not await upkeep.journal.take_call(
             self._scope.tenant_id, self._policy.upkeep_calls_per_day, now_us
         ):
             raise Withdrawn("the budget is spent")

@@ -13,7 +13,7 @@ from streams.embedded.log import SqliteLog
 from streams.stages import consolidator
 from streams.tending import stage
 from streams.tending.journal import Journal
-from streams.tending.visit import Visit
+from streams.tending.visit import UpkeepRun
 from tests.pipeline.scripts import answering, fact, statuses
 from tests.replay.test_replay import replay
 from tests.support.events import event, session
@@ -74,17 +74,17 @@ async def the(stack, text):
 
 
 @pytest.fixture(autouse=True)
-def visits(monkeypatch):
-    """The scopes whose visit has ended."""
+def runs(monkeypatch):
+    """The scopes whose upkeep run has ended."""
     monkeypatch.setattr(consolidator, "FLUSH_INTERVAL_US", 0)
-    ended, run = [], Visit.run
+    ended, run = [], UpkeepRun.run
 
     async def noted(self):
         again_us = await run(self)
         ended.append(self._scope)
         return again_us
 
-    monkeypatch.setattr(Visit, "run", noted)
+    monkeypatch.setattr(UpkeepRun, "run", noted)
     return ended
 
 
@@ -130,7 +130,7 @@ async def test_it_merges_folds_and_proposes_for_tenants_that_turn_it_on(
         assert PROPOSAL not in await stack.texts(all=True)
 
 
-async def test_a_replay_or_a_restart_pays_for_nothing_again(tmp_path, model, stored, visits):
+async def test_a_replay_or_a_restart_pays_for_nothing_again(tmp_path, model, stored, runs):
     await stored(sessions(*BEES, *RACES, *METRIC))
     async with running(tmp_path, **upkeep(model)) as stack:
         await counted(stack, "fold")
@@ -139,9 +139,9 @@ async def test_a_replay_or_a_restart_pays_for_nothing_again(tmp_path, model, sto
     async with running(tmp_path, **upkeep(model)) as stack:
         for source in ("extractions", "turns"):
             await replay(stack, source, promote=True)
-            visits.clear()
+            runs.clear()
             await stack.command(event("remember", content="I live in Lyon.", user_id=source))
-            await stack.until(lambda source=source: any(scope.user_id == source for scope in visits))
+            await stack.until(lambda source=source: any(scope.user_id == source for scope in runs))
             assert await stack.memories(all=True) == before
     assert metrics.MODEL_CALLS.labels("upkeep", "ok")._value.get() == paid
 
@@ -188,13 +188,13 @@ async def test_an_erasure_leaves_nothing_of_a_summary(tmp_path, model, stored, i
         assert "Oslo" not in str(await stack.records("commands") + await stack.records("memories"))
 
 
-async def test_the_budget_holds_across_restarts(tmp_path, model, stored, visits):
+async def test_the_budget_holds_across_restarts(tmp_path, model, stored, runs):
     await stored(*(sessions(*BEES, user_id=user) for user in "abc"))
     before, due = chat_calls(model), set("abc")
     for _ in range(2):
-        visits.clear()
+        runs.clear()
         async with running(tmp_path, **upkeep(model, upkeep_calls_per_day=2)) as stack:
-            await stack.until(lambda due=due: {scope.user_id for scope in visits} >= due)
+            await stack.until(lambda due=due: {scope.user_id for scope in runs} >= due)
             due = {user for user in "abc" if len(await stack.texts(user)) == 2}
             assert len(due) == 1
     assert chat_calls(model) - before == 2
@@ -218,21 +218,21 @@ async def test_workers_share_one_budget_which_starts_anew_each_day(tmp_path):
 
 @pytest.mark.parametrize(("reply", "calls"), [("nonsense", 2), (error_reply(503), 4)])
 async def test_a_failing_model_costs_a_few_calls_and_changes_nothing(
-    tmp_path, model, stored, visits, reply, calls
+    tmp_path, model, stored, runs, reply, calls
 ):
     await stored(sessions(*BEES))
     before, model.script = chat_calls(model), lambda request: reply
     async with running(tmp_path, **upkeep(model)) as stack:
-        await stack.until(lambda: visits)
-        visits.clear()
+        await stack.until(lambda: runs)
+        runs.clear()
         await stack.command(event("remember", content="I live in Lyon."))
-        await stack.until(lambda: visits)
+        await stack.until(lambda: runs)
         assert len(await stack.texts()) == 3
         assert (await stack.status()).model_calls == chat_calls(model) == before + calls
 
 
-async def test_only_a_quiet_scope_is_visited_and_decay_needs_no_model(
-    tmp_path, model, stored, visits, monkeypatch
+async def test_only_a_quiet_scope_gets_upkeep_and_decay_needs_no_model(
+    tmp_path, model, stored, runs, monkeypatch
 ):
     monkeypatch.setattr(stage, "PROGRESS_INTERVAL_US", 0)
     await stored(sessions(*RACES), sessions(*RACES, tenant_id="busy"))
@@ -241,9 +241,9 @@ async def test_only_a_quiet_scope_is_visited_and_decay_needs_no_model(
     async with running(tmp_path, **settings) as stack:
         await counted(stack, "decay")
         assert set((await statuses(stack)).values()) == {"expired"}
-        await stack.until(lambda: visits)
-    assert ({scope.tenant_id for scope in visits}, chat_calls(model)) == ({"acme"}, before)
+        await stack.until(lambda: runs)
+    assert ({scope.tenant_id for scope in runs}, chat_calls(model)) == ({"acme"}, before)
 
     settings["tenants"]["busy"] |= {"upkeep_quiet_seconds": 0.01}
     async with running(tmp_path, **settings) as stack:
-        await stack.until(lambda: any(scope.tenant_id == "busy" for scope in visits))
+        await stack.until(lambda: any(scope.tenant_id == "busy" for scope in runs))
