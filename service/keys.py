@@ -21,7 +21,7 @@ from service.audit import Audit
 from service.runtime import Runtime
 from service.waiting import log_deadline, within
 from streams.followers import Follower
-from streams.log import Codec, Log, Outgoing, Record, TopicSpec
+from streams.log import Codec, Log, Outgoing, Record, TopicSpec, encode
 
 KEY_PREFIX, TOKEN_PREFIX = "awk_", "awt_"
 DEFAULT_TOKEN_SECONDS, MAX_TOKEN_SECONDS = 900, 3600
@@ -109,7 +109,7 @@ class Keyring:
         key = self._with_id(issuer.actor.removeprefix("key:"))
         grant = _Grant(_hash(secret), key.hash, scope.user_id, self._clock() + seconds * SECOND)
         async with log_deadline():
-            await self._log.append(self._tokens_topic, [Outgoing(0, b"", msgspec.json.encode(grant))])
+            await self._log.append(self._tokens_topic, [Outgoing(0, b"", encode(grant))])
         return Token(secret, key.tenant_id, scope.user_id, to_datetime(grant.expires_us))
 
     async def identify(self, secret: str) -> Caller | None:
@@ -140,7 +140,7 @@ class Keyring:
 
     async def _write(self, key: Key) -> None:
         async with log_deadline():
-            await self._log.append(self._keys_topic, [Outgoing(0, key.id.encode(), msgspec.json.encode(key))])
+            await self._log.append(self._keys_topic, [Outgoing(0, key.id.encode(), encode(key))])
             await self._key_follower.refresh()
 
     async def _catch_up(self, follower: Follower) -> None:

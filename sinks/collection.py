@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
+import structlog
 
-from afterword.errors import Misconfigured
+from afterword.errors import Misconfigured, Rejected
 from afterword.memory import Entry
 from afterword.ports import Embedder
 from afterword.records import Scope
@@ -16,6 +17,9 @@ from sinks.backend import Backend, Hit, Layout, Point, Probe, Scan
 from sinks.filters import Below, Clause, HasId, OneOf, Where, any_of
 from sinks.position import Position
 
+logger = structlog.get_logger()
+
+_NEUTRAL_TEXT = "A note."
 _SCAN_POINTS = 1024
 _Key = TypeVar("_Key")
 
@@ -129,7 +133,25 @@ class Collection:
                 vectors[entry.id] = old.dense
             else:
                 unknown[entry.id] = entry.text
-        return vectors | dict(zip(unknown, await self.embed(list(unknown.values())), strict=True))
+        return vectors | dict(zip(unknown, await self._embed_to_store(list(unknown.values())), strict=True))
+
+    async def _embed_to_store(self, texts: Sequence[str]) -> list[list[float]]:
+        """A memory is in the log before it gets here, so a text that the embedder refuses may not stop the write.
+
+        It gets the vector of a neutral text, and is still listed and found by its words.
+        """
+        try:
+            return await self.embed(texts)
+        except Rejected as error:
+            if texts == [_NEUTRAL_TEXT]:
+                raise Misconfigured(
+                    f"the embedder fails on every text, even a harmless one: {error}"
+                ) from None
+            if len(texts) > 1:
+                return [vector for text in texts for vector in await self._embed_to_store([text])]
+            vectors = await self._embed_to_store([_NEUTRAL_TEXT])
+            logger.error("a memory is stored without its own vector", cause=str(error))
+            return vectors
 
 
 def _older_than(entries: Sequence[Entry]) -> Clause:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.records import Erasure, Scope, Turn
-from streams.log import Codec, Log, Outgoing, Record, Span
+from streams.log import Codec, Log, Outgoing, Record, Span, encode
 
 _erasure = Codec(msgspec.json.Decoder(Erasure))
 
@@ -81,8 +81,6 @@ async def log_identity(log: Log, control_topic: str) -> str:
     if not found:
         # Workers may race here. Each proposal has its own key, so compaction keeps the first, which wins.
         proposal = Identity(secrets.token_hex(8))
-        await log.append(
-            control_topic, [Outgoing(0, f"identity:{proposal.id}".encode(), msgspec.json.encode(proposal))]
-        )
+        await log.append(control_topic, [Outgoing(0, f"identity:{proposal.id}".encode(), encode(proposal))])
         await follower.refresh()
     return found[0]

@@ -11,7 +11,7 @@ from msgspec import Struct
 from afterword.errors import Unavailable
 from afterword.records import Scope
 from streams.followers import Follower
-from streams.log import Checkpoint, Codec, Log, Outgoing, Record
+from streams.log import Checkpoint, Codec, Log, Outgoing, Record, encode
 from streams.topics import Generation, Topics
 
 Source = Literal["turns", "windows", "extractions", "memories"]
@@ -131,7 +131,7 @@ class Generations(Follower):
                 key = f"hold:{record.generation}"
             case Live():
                 key = "live"
-        await self._log.append(self._topic, [Outgoing(0, key.encode(), msgspec.json.encode(record))])
+        await self._log.append(self._topic, [Outgoing(0, key.encode(), encode(record))])
         await self.refresh()
 
     def _note(self, record: Record) -> None:

@@ -9,7 +9,6 @@ import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 
-import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
@@ -29,7 +28,7 @@ from streams.consolidation.agreement import (
 )
 from streams.generations import Generations
 from streams.lease import Lease
-from streams.log import Batch, FencedWriter, Outgoing, Record, Span
+from streams.log import Batch, FencedWriter, Outgoing, Record, Span, encode
 from streams.stages.context import Context
 
 QUIET_US = 5 * SECOND
@@ -72,9 +71,7 @@ class MemoryWriter:
         await self.check()
         # Offsets only rise, and only this writer can commit, so they order all versions of an entry.
         entries = [replace(entry, version=self._written + 1) for entry in entries]
-        records = [
-            Outgoing(self._partition, entry.id.encode(), msgspec.json.encode(entry)) for entry in entries
-        ]
+        records = [Outgoing(self._partition, entry.id.encode(), encode(entry)) for entry in entries]
         end = await self._writer.append(records)
         if end - len(records) < self._written:
             raise self._log_went_back()

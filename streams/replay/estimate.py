@@ -86,7 +86,7 @@ async def estimate_consolidation(context: Context, build: Build) -> Estimate:
     log, topic, total = context.log, context.topics.extractions, Estimate()
     for partition, start in enumerate(build.starts[topic]):
         async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
-            for found in map(decode_extraction, batch.records):
+            for found in filter(None, map(decode_extraction.unless_damaged, batch.records)):
                 total.windows += 1
                 redone = any(
                     build.selection.covers(found.scope, each.evidence.said_us) for each in found.claims
@@ -102,8 +102,8 @@ async def stored_windows(context: Context, build: Build) -> AsyncIterator[Window
     log, topic = context.log, context.topics.windows
     for partition, start in enumerate(build.starts[topic]):
         async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
-            for record in batch.records:
-                yield decode_window(record)
+            for window in filter(None, map(decode_window.unless_damaged, batch.records)):
+                yield window
 
 
 async def recut_windows(context: Context, make_intake: Callable[[Context], Stage]) -> AsyncIterator[Window]:

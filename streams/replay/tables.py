@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from afterword.memory import Entry
-from afterword.records import Claim, Extraction, Scope
+from afterword.records import Claim, Scope
 from streams.consolidation.agreement import decode_entry
 from streams.log import Log, Record, Span
 from streams.stages.extractor import decode_extraction
@@ -81,7 +81,8 @@ class Yields(_Table):
         return msgspec.msgpack.decode(row[0], type=Yield) if row else None
 
     def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
-        found: Extraction = decode_extraction(record)
+        if (found := decode_extraction.unless_damaged(record)) is None:
+            return
         for turn_id in found.turn_ids:
             claims = [claim for claim in found.claims if claim.evidence.event_id == turn_id]
             given = Yield(claims, found.fingerprint, found.model, found.prompt_version, found.reused)

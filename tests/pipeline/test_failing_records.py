@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from afterword.errors import Misconfigured
+from afterword.errors import Misconfigured, Rejected
 from service.publishing import Files, progress_bar, publish_files
+from sinks.collection import Collection
 from streams import dead_letters, windows
 from streams.consolidation import commands, extractions
 from streams.consolidation.workspace import Workspace
@@ -113,6 +114,21 @@ async def test_a_failing_command_is_set_aside_and_the_scopes_next_is_applied(sta
         assert await stack.texts() == ["I play oboe."]
     assert await retry(stack) == []
     await stack.feed()
+    assert sorted(await stack.texts()) == [f"I keep {POISON}.", "I play oboe."]
+
+
+async def test_a_text_that_the_embedder_refuses_is_stored_and_stops_no_write(stack, monkeypatch):
+    embed = Collection.embed
+
+    async def refusing(collection, texts):
+        if POISON in str(texts):
+            raise Rejected("plugin_failed", "the embedder failed")
+        return await embed(collection, texts)
+
+    monkeypatch.setattr(Collection, "embed", refusing)
+    await stack.feed(
+        event("remember", content=f"I keep {POISON}."), event("remember", content="I play oboe.")
+    )
     assert sorted(await stack.texts()) == [f"I keep {POISON}.", "I play oboe."]
 
 
