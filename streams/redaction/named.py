@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from streams.redaction.shaped import looks_random
 from streams.redaction.spans import REDACTED, Span
-from streams.redaction.words import ORDINARY_WORDS
+from streams.redaction.words import ORDINARY_WORDS, describes
 
 _BY_FREQUENCY = " etaoinsrhldumfgywcpbvk"
 
@@ -25,7 +25,9 @@ _PLACEHOLDER = re.compile(
     r"|[\w.]+\((?:\)?|['\"].*|[a-z_.]+[),]*)|(?:os|self|process|settings|config|env|request|req|args|user)\..+"
 )
 _CLAUSE_END = re.compile(
-    r"""[ \t]*+(?:[.,;!)"\r\n，。]|\\[nr"]|\Z|(?:and|but|so|btw|lol|haha|please|ok|if|now|for|by)\b)"""
+    r"""[ \t]*+(?:[^\w\s\\]|[\r\n]|\\[nr"]|\Z
+      | (?:and|but|so|or|btw|lol|haha|please|ok|thanks|if|now|for|by|because|which|i|can|could|do|don)\b)""",
+    re.VERBOSE,
 )
 _LINE_END = re.compile(r"""[ \t]*+(?:[\r\n",;}#]|\\[nr"]|\Z)""")
 _PHRASE = re.compile(r"[^\W_]++(?:[ -][^\W_]++){2,23}+")
@@ -114,7 +116,7 @@ def _value(text: str, start: int) -> tuple[Span, bool] | None:
     if value.lstrip("'`").startswith(REDACTED[:-1]) or _PLACEHOLDER.fullmatch(value[:256]):
         return None
     # In raw JSON, the quote after "my password is " closes the string and opens nothing.
-    if quoted and value[0] in ",:}]" and not value.strip(",:}]{[ "):
+    if quoted and value.startswith((",", ":", "}", "]")) and not value.strip(",:}]{[ "):
         return None
     return span, bool(quoted)
 
@@ -132,8 +134,8 @@ def _has_one_case(value: str) -> bool:
 
 
 def _is_ordinary(value: str) -> bool:
-    word = re.split(r"[-'’/—–.,]", value.lower().strip("!*("))[0]
-    return len(word) < 4 or word in ORDINARY_WORDS or word.endswith(("ed", "ing", "ly", "ble", "less"))
+    """Whether a word may be part of a sentence. Nearly all that are this short are grammar."""
+    return len(value) < 4 or describes(value)
 
 
 def _assigned(text: str, name: re.Match[str], *, any_value: bool) -> Span | None:
@@ -142,7 +144,11 @@ def _assigned(text: str, name: re.Match[str], *, any_value: bool) -> Span | None
     if not sign:
         flag = text.startswith(" ", name.end()) and _FLAG.search(_before(name))
         found = _value(text, name.end() + 1) if flag else None
-        return found[0] if found and text[found[0][0]] != "-" and _is_secret(text, found[0]) else None
+        return (
+            found[0]
+            if found and not text.startswith("-", found[0][0]) and _is_secret(text, found[0])
+            else None
+        )
     if any_value and (block := _BLOCK_SCALAR.match(text, sign.end())):
         return block.span(2)
     if sign[1] == ">":
@@ -210,7 +216,14 @@ def _spoken(text: str, name: re.Match[str]) -> Span | None:
     phrase = _PHRASE.match(text, span[0])
     if phrase and _is_passphrase(phrase[0], name[0]):
         return phrase.span()
-    return span if not _is_ordinary(value) and _CLAUSE_END.match(name.string, span[1]) else None
+    if (
+        text[name.start()].islower()
+        and value.istitle()
+        and len(value) > 2
+        and value.lower() not in ORDINARY_WORDS
+    ):
+        return span  # A capital inside a sentence makes it a name.
+    return span if _CLAUSE_END.match(name.string, span[1]) and not describes(value) else None
 
 
 def _is_passphrase(phrase: str, name: str) -> bool:
@@ -255,7 +268,9 @@ def _key(text: str, name: re.Match[str]) -> Span | None:
         return None
     if before.endswith(("wifi ", "api ", "wpa ")):
         return _token_in_prose(text, name)
-    variable = text[name.start() : name.end()].isupper() and (before.endswith("_") or text[name.end()] == "=")
+    variable = text[name.start() : name.end()].isupper() and (
+        before.endswith("_") or text.startswith("=", name.end())
+    )
     return _assigned(text, name, any_value=variable or bool(_SECRET_KIND.search(before)))
 
 

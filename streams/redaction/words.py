@@ -1,4 +1,10 @@
-"""Words that follow "my password is" without being the password."""
+"""Telling "my password is expired" from "my password is butterfly".
+
+Any word can be a password, so a word is kept only when it is known to describe one. Redacting a
+description by mistake costs a sentence that held no memory, and keeping a password is a leak.
+"""
+
+import re
 
 _ENGLISH = """
     about above after again against also always another anything awful back bad because been before below
@@ -14,6 +20,7 @@ _ENGLISH = """
     these they this those toast tough tricky true under unique unknown unsafe unset valid very visible weak
     weaker weird well what whatever when where which will with without worse written wrong your yours
     correct str int bool nil text varchar
+    annoying changing confusing expiring failing working old out set not too
 """
 _OTHER_LANGUAGES = """
     corta débil fácil fuerte incorrecta correcta larga mala nueva secreta segura inválida
@@ -24,3 +31,25 @@ _OTHER_LANGUAGES = """
 """
 
 ORDINARY_WORDS = frozenset((_ENGLISH + _OTHER_LANGUAGES).split())
+
+_DESCRIBING_ENDINGS = ("ed", "ing", "ly", "ble", "less")
+
+
+def describes(value: str) -> bool:
+    """Whether a word says what a password is like: a usual remark, or an adjective or participle that is no noun."""
+    word = re.split(r"[-'’/—–.,]", value.lower().strip("!*("))[0]
+    if word in ORDINARY_WORDS or len(word) < 3:
+        return True
+    if len(word) > 3 and not word.endswith(_DESCRIBING_ENDINGS):
+        return False
+    classes = _word_classes(word)
+    # The lexicon lists "fishing" and "camping" as verbs only, and people choose them as passwords.
+    describing = {"ADJ"} if word.endswith("ing") else {"ADJ", "ADV", "VERB"}
+    return "NOUN" not in classes and bool(classes & describing)
+
+
+def _word_classes(word: str) -> set[str]:
+    """The English parts of speech of a word. The lexicon is slow to load, and few turns need it."""
+    from lemminflect import getAllLemmas
+
+    return set(getAllLemmas(word))

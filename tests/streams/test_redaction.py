@@ -41,6 +41,15 @@ IN_CONTEXT = [
     ("We deploy on Hetzner, token is @.", SELF_EVIDENT[0]),
     ("my password is @", "hunter2"),
     ("my password is @ and I live in Oslo", "swordfish"),
+    *(
+        (template, word)
+        for template in ("my password is @", "The wifi password is @ (all one word)")
+        for word in ("butterfly", "sterling", "Emily", "alfred", "marble", "fishing", "wireless", "cat")
+    ),
+    ("my password is @ just like my daughter", "Emily"),
+    ("my password is @ can you keep it?", "pudding"),
+    ("MY PASSWORD IS @", "BUTTERFLY"),
+    ("login --password @ --verbose", "sterling"),
     ("the wifi password's @, come over", "sunflower"),
     ("My password for the work laptop is now @.", "Tr0ub4dor&3"),
     ("My password for example.com is: @", "hunter2!"),
@@ -114,6 +123,13 @@ ORDINARY = [
     "I forgot my password again",
     "My credentials are MSc/PhD",
     "my password is too short",
+    *(f"my password is {word}" for word in ("wrong", "expired", "missing", "old", "unbreakable", "useless")),
+    *(
+        f"my password is {words}"
+        for words in ("not working", "probably leaked", "being reset", "in my notes")
+    ),
+    "My Password Is Expired",
+    "Which header? X-API-KEY",
     "My password is weak, and my old password was compromised.",
     "The password is case-sensitive.",
     "The password should be 12 characters long",
