@@ -16,51 +16,83 @@ Act = Literal["assert", "retract", "correct", "approve", "reject", "forget", "li
 
 
 class Mention(Struct, frozen=True, omit_defaults=True):
-    """One dated act about a fact. Memories are a pure function of a scope's mentions.
+    """One dated act about a fact. A user's memories are computed from these, as `afterword.rules` explains.
+
+    There are nine acts, and each uses only some of the fields after `facts`.
+
+    Three acts say something, and carry a `claim`. They also fill `wording`, `turn`, `quote`, `session` and
+    `position`, and may fill `slot`, `rivals`, `doubts`, `held`, `model` and `prompt_version`.
+
+    - `assert`: the fact holds. If upkeep wrote it, it has a `basis`, and a summary has `retires_us`.
+    - `retract`: the fact no longer holds.
+    - `correct`: this text replaces a memory's. It adds `memory_id`, `covers` and `spares`.
+
+    Three are decisions about a memory. The last two use `covers`, `spares` and `since_us`.
+
+    - `approve`: claims with this wording, which were held for approval, may be served.
+    - `reject`: those claims lose their text.
+    - `forget`: whatever was said about these facts until now loses its text.
+
+    Three are written by background upkeep.
+
+    - `link`: two stored facts are the same (`facts`), exclusive (`rivals`) or in conflict (`doubts`).
+    - `decay`: the episode in `basis` expires at `retires_us`.
+    - `note`: the questions in `asked` were put to the model, and need not be paid for again.
 
     Every key is a hash, so a mention with no `claim` holds no text.
     """
 
     id: str
+    """Made from the turn or the command behind it, so that doing the same work twice gives the same mention."""
     act: Act
     said_us: int
+    """When it was said. This time decides which of two statements is newer."""
     sent_us: int
+    """When it reached Afterword. An erasure removes what was either said or sent before it."""
     facts: tuple[str, ...]
-    """Mentions that share one of these keys are about the same fact. The first is its own.
+    """Mentions that share one of these keys are about the same fact. The first key is this mention's own.
 
-    An approval or a rejection holds the wordings that it settles instead.
+    An approval or a rejection holds the keys of the wordings that it settles instead.
     """
     claim: Claim | None = None
-    """Only an assertion, a retraction or a correction has one, until it is removed."""
+    """The text and its evidence. A forget or a rejection sets it to None."""
     origin: Origin = "extracted"
     slot: str = ""
-    """Facts that share a slot cannot hold at the same time."""
+    """A key for something that has one value at a time, such as a home. Facts that share it exclude each other."""
     rivals: tuple[str, ...] = ()
-    """Facts outside its slot that cannot hold beside this one."""
+    """Further facts that cannot hold beside this one. The newer one ends the older."""
     doubts: tuple[str, ...] = ()
-    """Facts that conflict with this one, where nothing says which is right."""
+    """Facts that conflict with this one, where nothing says which is right. Both are served as disputed."""
     wording: str = ""
+    """The key of the claim's text. An approval applies to one wording, not to every way of saying the fact."""
     turn: str = ""
+    """The key of the turn or command that it came from."""
     quote: str = ""
+    """The key of the user's quoted words. It is empty if they are too few to identify a statement."""
     session: str = ""
     position: int = 0
+    """With the `session` key, this orders the mentions that have the same time."""
     covers: tuple[str, ...] = ()
-    """The turns and quotes that a forget or a correction reaches, however they are extracted."""
+    """The turn and quote keys of the memory that is removed or corrected.
+
+    They let the decision apply even when a replay extracts the same words as a different claim.
+    """
     spares: tuple[str, ...] = ()
-    """Other facts that rest on what it covers, and stay."""
+    """Other facts that came from the covered turns, and must stay."""
     since_us: int | None = None
-    """How far back the removal of an expired memory reaches."""
+    """Set when an expired memory is cleared away: what was said about the fact before this time stays."""
     memory_id: str = ""
-    """The id that a correction takes over."""
+    """The id of the corrected memory, which the new text takes over."""
     held: bool = False
+    """Whether the claim needs approval before it is served."""
     model: str = ""
     prompt_version: str = ""
     basis: tuple["Mention", ...] = ()
     """The mentions that upkeep made this one from, without their text."""
     retires_us: int | None = None
-    """When the episodes that a summary or a decay names stop being served."""
+    """When the episodes in `basis` stop being served."""
     asked: tuple[str, ...] = ()
-    """On a note: the questions that upkeep need not ask again."""
+    """Hashes of the questions that upkeep need not ask again."""
 
 
 class Source(Struct, frozen=True):

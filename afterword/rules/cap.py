@@ -1,8 +1,8 @@
 """Keeping a memory's record bounded, however often it is repeated.
 
-What the dropped repeats knew lives on in those that stay: the keys of the fact, its links and its expiry.
-Only their times and quotes are lost. So if a rival, a retraction or a forget later turns out to lie among
-them, the fact still holds again afterwards, but from the next repeat that was kept.
+The repeats in the middle are dropped. Their keys and their expiry are copied to mentions that stay, so only
+their times and quotes are lost. This has one visible cost. If a late record shows that the fact ended during
+the dropped stretch, the fact starts again at the next repeat that was kept, not at the next one that was said.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,6 +26,8 @@ def cap(mentions: Sequence[Mention]) -> tuple[Mention, ...]:
 
 
 def _heir(first: Mention, dropped: Sequence[Mention]) -> Mention:
+    """The first mention, with the keys of the dropped ones added to its own."""
+
     def inherit(keys: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(keys))[:MAX_INHERITED_KEYS]
 
@@ -40,7 +42,10 @@ def _heir(first: Mention, dropped: Sequence[Mention]) -> Mention:
 
 
 def _bridged(head: Sequence[Mention], dropped: Sequence[Mention]) -> list[Mention]:
-    """The last end before the gap is put off as the dropped repeats did, so the gap is not read as a lapse."""
+    """Give the last expiring mention of `head` the dropped repeats' latest expiry.
+
+    Otherwise the fact would seem to have expired during the stretch whose repeats were dropped.
+    """
     ends = [each.claim.expires_us for each in dropped if each.claim and each.claim.expires_us is not None]
     bridged = list(head)
     for index, mention in reversed(list(enumerate(head))):

@@ -1,4 +1,4 @@
-"""What must be written when some entries' mentions change, and what that amounts to."""
+"""The entries to write when mentions are added or erased, and the counts of what changed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ class Change(NamedTuple):
     writes: list[Entry]
     operations: Counter[str]
     unplaced: list[Entry]
-    """Entries made of new mentions alone, which no rule tied to an earlier memory."""
+    """New memories that neither repeat nor replace a stored one by rule. A model may still find a relation."""
 
 
 def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change:

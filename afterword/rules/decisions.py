@@ -1,7 +1,7 @@
 """A user's decisions about a memory, as mentions.
 
-Each names facts and evidence by hash, not by memory id, so it holds for work that
-arrives later and for a generation that is rebuilt with another model.
+Each names facts and evidence by hash, not by memory id. It therefore also applies to turns that are still
+being extracted, and to memories that a replay builds again with another model.
 """
 
 from collections.abc import Iterable, Sequence
@@ -33,7 +33,7 @@ def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Mention
 def correct(
     command: Command, target: Entry, sharing: Sequence[Entry], claim: Claim, policy: Policy
 ) -> Mention:
-    """`claim` is the new text as the rules read it. What they could not tell comes from the target."""
+    """`claim` is the new text. It keeps the target's subject, at least its importance, and its slot if it fits."""
     said_us = _after(command, target)
     claim = replace(
         claim,
@@ -62,7 +62,10 @@ def sweep_away(target: Entry) -> Mention:
 
 
 def _removal(target: Entry, facts: tuple[str, ...]) -> tuple[Act, tuple[str, ...]]:
-    """Removing "no longer X", or a held wording of X, must not take X with it."""
+    """The act and the keys that remove a memory.
+
+    A retraction of a fact, and a pending claim of it, share its key. Removing either must leave the fact itself.
+    """
     if target.status == "pending":
         return "reject", (target.mentions[0].wording,)
     return "forget", () if target.mentions[0].act == "retract" else facts
@@ -74,7 +77,7 @@ def _mark(command: Command, target: Entry, act: Act, facts: tuple[str, ...]) -> 
 
 
 def _after(command: Command, target: Entry) -> int:
-    """A decision follows what it is about, whatever the producers' clocks say."""
+    """A decision's time: later than the memory that it is about, even if a producer's clock was ahead."""
     return max(command.said_us, target.mentions[-1].said_us + 1)
 
 
@@ -85,6 +88,7 @@ def _lineage(target: Entry) -> tuple[str, ...]:
 
 
 def _spared(target: Entry, sharing: Sequence[Entry]) -> tuple[str, ...]:
+    """The ids and fact keys of the other memories that came from the target's turns."""
     lineage = set() if target.status == "pending" else set(_lineage(target))
     others = [each for entry in sharing if entry.id != target.id for each in entry.mentions if each.claim]
     return _sorted(

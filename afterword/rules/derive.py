@@ -59,7 +59,7 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
 def _blot(mention: Mention, removals: Removals, closed: Sequence[str]) -> Mention:
     """The mention, without its claim if a later forget or rejection removes it."""
     if mention.claim and removals.remove(mention):
-        # A retraction may have found its fact by words, which go with the claim.
+        # A retraction may match a fact by its words alone. Those are being removed, so keep the facts' keys.
         return replace(mention, claim=None, rivals=tuple(sorted({*mention.rivals, *closed})))
     return mention
 
@@ -89,7 +89,7 @@ def _successor(interval: Interval, ids: dict[Interval, str]) -> str | None:
 
 
 def _group_waiting(waiting: Iterable[Mention]) -> Iterable[list[Mention]]:
-    """By wording, so that an approval lets through no text that its reviewer did not see."""
+    """Group pending mentions by wording, so that an approval lets through only the text that was reviewed."""
     groups: dict[tuple[str, bool], list[Mention]] = defaultdict(list)
     for mention in waiting:
         groups[mention.wording, mention.claim is None].append(mention)

@@ -1,4 +1,4 @@
-"""What is worth asking the arbiter, and how little its answer may do.
+"""Which pairs of facts are put to the arbiter, and the limits on what its verdict may change.
 
 A verdict only links two facts. Event time then decides which of them holds, and nothing is deleted.
 """
@@ -22,13 +22,14 @@ MAX_CASES = 12
 _SAME_ATTRIBUTE = 0.45
 _SHARED_WORDS = 0.55
 _OTHERWISE = 0.7
-# How much more of the distance between two texts a speaker's name in both closes than "the user" does.
+# Two texts that name the same speaker look more alike than they are, so the floor rises by this share of its gap to 1.
 _NAME_PULL = 0.3
 
 _NUMBER = re.compile(r"\d+")
 
 
 def open_question(draft: Entry) -> bool:
+    """Whether a verdict on a new entry could change anything: it is current, or it is a retraction."""
     return draft.status == "current" or (draft.status == "superseded" and draft.mentions[0].act == "retract")
 
 

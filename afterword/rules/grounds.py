@@ -1,8 +1,11 @@
-"""What upkeep's mentions do to the intervals of the memories that they name.
+"""How upkeep's summaries, proposed instructions and decays depend on the memories that they were made from.
 
-- A summary or a proposal falls when a memory behind it is forgotten, corrected or ended.
+Those memories are a mention's *grounds*, and its `basis` names them.
+
+- A summary or a proposal *falls*, which means that it loses its text, when one of its grounds is forgotten,
+  corrected or ended.
 - A summary that has not fallen closes its episodes. Forgetting the summary does not reopen them.
-- An episode that was said again after upkeep read it is neither folded nor decayed.
+- An episode that was said again after upkeep read it is neither closed by a summary nor decayed.
 """
 
 from collections import defaultdict
@@ -54,13 +57,13 @@ class Grounds:
         )
 
     def _holder(self, ground: Mention) -> Interval | None:
-        """By id, which holds under another model's wording, or else by fact and time."""
+        """The interval that holds a ground: found by mention id, or else by its fact and time."""
         same_fact = reversed(self._by_fact[self._facts.of(ground)])
         begun = (each for each in same_fact if each.mentions[0].said_us <= ground.said_us)
         return self._by_id.get(ground.id) or next(begun, None)
 
     def _untouched(self, mention: Mention) -> set[Interval]:
-        """The episodes of its basis that are as upkeep read them."""
+        """The episodes in a mention's basis that have not been repeated, ended or disputed since upkeep read them."""
         return {
             holder
             for ground in mention.basis

@@ -18,7 +18,7 @@ class Reviews:
                 self._by_wording[key].append(mark)
 
     def hold(self, mention: Mention) -> bool:
-        """An approval reaches back to the last rejection or forget of its wording, and on to the next."""
+        """Whether it still waits: neither the decision on its wording just before it nor the next is an approval."""
         if not mention.held:
             return False
         marks = self._by_wording.get(mention.wording, [])

@@ -16,7 +16,7 @@ from afterword.text import digest, normalise, terms
 MARKS = ("approve", "reject", "forget")
 UPKEEP_MARKS = ("link", "decay", "note")
 MAX_TERMS = 24
-# Shorter quotes ("yes", "me too") recur with other meanings, so a forget must not reach by them.
+# A short quote ("yes", "me too") recurs with other meanings, so a forget must not match other turns by it.
 MIN_QUOTE_TERMS = 3
 
 
@@ -128,11 +128,11 @@ def _named(mention: Mention, claim: Claim) -> frozenset[str]:
 
 
 def words(mention: Mention) -> frozenset[str]:
-    """A retraction shares one of these with every mention that it `withdraws`."""
+    """The words to index a mention by. A retraction shares one with every mention that it `withdraws`."""
     if mention.claim is None:
         return frozenset()
     if mention.act == "retract":
-        # One word is enough to find by: a match has all of them.
+        # A fact that it withdraws holds all its words, so looking up the longest one is enough.
         return frozenset(sorted(_terms(mention.claim.value), key=lambda word: (-len(word), word))[:1])
     return _named(mention, mention.claim)
 
@@ -142,7 +142,10 @@ def _links(mention: Mention) -> set[str]:
 
 
 def offers(scope: Scope, mention: Mention) -> set[str]:
-    """Keys under which the mention is stored."""
+    """The keys by which the store finds the entry that holds this mention.
+
+    A word of a statement has the prefix "+", a word of a retraction "-", and a covered turn or quote "!".
+    """
     mark = "-" if mention.act == "retract" else "+"
     named = {mark + key(scope, word) for word in words(mention)}
     covers = {"!" + each for each in mention.covers}
@@ -151,14 +154,14 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
 
 
 def wants(mention: Mention) -> set[str]:
-    """Keys offered by every mention that certainly bears on this one."""
+    """The keys to look up for this mention. Any entry that `offers` one of them bears on it."""
     covered_by = {"!" + each for each in (mention.turn, mention.quote) if each}
     grounds = {key for each in mention.basis for key in (each.turn, *wants(each))}
     return (_links(mention) | covered_by | grounds | set(mention.covers)) - {""}
 
 
 def suspects(scope: Scope, mention: Mention) -> set[str]:
-    """Keys offered by every mention that `withdraws` may pair with this one."""
+    """Further keys to look up. An entry that `offers` one bears on this mention only if `withdraws` says so."""
     mark = "+" if mention.act == "retract" else "-"
     return {mark + key(scope, word) for word in words(mention)}
 

@@ -36,7 +36,7 @@ class Pair(NamedTuple):
 
     @property
     def question(self) -> str:
-        """It is a new question once either has been said again."""
+        """A hash for a note to record. It changes when either memory is said again, so the pair is asked anew."""
         return digest(*(each.mentions[-1].id for each in self), size=8)
 
 
@@ -68,7 +68,7 @@ class Survey:
         return list(filter(self._worth_asking, pairs))
 
     def disputes(self) -> list[Pair]:
-        """Those that a verdict made. Two values from one instant are for the user to settle."""
+        """Disputed pairs that came from a verdict. Two values said at one instant are left to the user."""
         disputed = [each for each in self._served.values() if each.status == "disputed"]
         links = [each for each in self._mentions if each.act == "link"]
         facts = Facts([mention for each in disputed for mention in each.mentions] + links)
@@ -114,7 +114,7 @@ class Survey:
         return self._open("propose", filter(_insisted_on, [*self._served.values(), *denials]))
 
     def _episodes(self) -> list[Entry]:
-        """What the user stated outright is kept as it is."""
+        """The episodes that may be summarised or decayed, which leaves out those that the user stated outright."""
         return [
             each
             for each in self._served.values()
@@ -126,7 +126,7 @@ class Survey:
         return [each for each in entries if question(chore, each) not in self._asked]
 
     def _worth_asking(self, pair: Pair) -> bool:
-        """A merge with a fact that was once forgotten would let that forget delete the other's text."""
+        """Not if it was asked, or if either fact was once forgotten: a merge would extend that forget to both."""
         facts = {key for entry in pair for mention in entry.mentions for key in mention.facts}
         return pair.question not in self._asked and self._forgotten.isdisjoint(facts)
 

@@ -1,6 +1,7 @@
 """Upkeep's results, as mentions.
 
-Each counts as sent when the oldest thing behind it was, so an erasure that reaches any of that reaches it too.
+Each takes the `sent_us` of the oldest mention that it was made from. An erasure that removes any of those
+therefore removes it too.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,7 +27,7 @@ def spoken(entry: Entry) -> list[Mention]:
 
 
 def link(newer: Entry, older: Entry, relation: Relation) -> Mention | None:
-    """As much of a verdict as is believable, by the limits that hold when a claim arrives."""
+    """A verdict on two stored memories, within the limits of `disputes.link`. None if nothing of it is left."""
     own = spoken(newer)[0]
     linked = disputes.link(replace(own, facts=own.facts[:1], rivals=(), doubts=()), older, relation)
     if len(linked.facts) == 1 and (newer.kind == "episode" or not (linked.rivals or linked.doubts)):
@@ -52,19 +53,19 @@ def evidence(sources: Sequence[Entry], now_us: int) -> Evidence:
 
 
 def summary(claim: Claim, episodes: Sequence[Entry], policy: Policy, version: str, now_us: int) -> Mention:
-    """It is a fact of its own whatever its wording, so it never merges with an episode that it cites."""
+    """A summary has a fact key of its own, so that it cannot merge with an episode that has the same words."""
     cited = {each.id: each for episode in episodes for each in (spoken(episode)[0], episode.mentions[-1])}
     mention = _derived(replace(claim, expires_us=None), episodes[0], list(cited.values()), policy, version)
     return replace(mention, facts=(key(episodes[0].scope, "summary", mention.id),), retires_us=now_us)
 
 
 def proposal(claim: Claim, source: Entry, policy: Policy, version: str) -> Mention:
-    """It waits for approval whatever the policy lets through."""
+    """An instruction that upkeep suggests. It waits for approval, even if the policy would let it through."""
     return _derived(replace(claim, held="instruction"), source, spoken(source), policy, version)
 
 
 def _derived(claim: Claim, source: Entry, cited: Sequence[Mention], policy: Policy, version: str) -> Mention:
-    """It has no attribute, so it supersedes nothing."""
+    """A claim that upkeep wrote, as a mention. Its attribute is cleared, so that it supersedes nothing."""
     quotes = sorted((each.claim.evidence for each in cited if each.claim), key=lambda each: each.said_us)
     claim = replace(claim, attribute="", value="", happened_on=None, cites=tuple(quotes))
     [mention] = mentions_of(source.scope, [claim], policy, "agent", policy.model or "", version)

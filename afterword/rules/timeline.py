@@ -70,13 +70,14 @@ class Interval:
 
 
 def expiry(mentions: Iterable[Mention]) -> int | None:
-    """A fact first given with no end keeps none. Otherwise each repeat may put its end off."""
+    """When a fact expires: never if its first mention has no expiry, and otherwise at the latest one given."""
     ends = (mention.claim.expires_us for mention in mentions if mention.claim)
     first = next(ends, None)
     return None if first is None else max([first, *(end for end in ends if end is not None)])
 
 
 def _lapsed(interval: Interval, at_us: int) -> bool:
+    """Whether the fact had expired by that time."""
     last = interval.mentions[-1].claim
     if last and last.expires_us is not None and last.expires_us > at_us:
         return False
@@ -90,7 +91,7 @@ class _Sweep:
         self._open: dict[str, Interval] = {}
         self._retracted: dict[str, Interval] = {}
         self._by_key: dict[str, set[Interval]] = defaultdict(set)
-        """By slot, word, turn and quote. A closed interval leaves when its key is next looked up."""
+        """Intervals by slot, word, turn and quote. `_with` drops the closed ones as it meets them."""
 
     def affirm(self, mention: Mention) -> None:
         fact = self.facts.of(mention)
@@ -132,7 +133,7 @@ class _Sweep:
                 self._close(held, mention, None)
 
     def note_contenders(self) -> None:
-        """A fact that expired before another began is no longer in conflict with it."""
+        """Find the open intervals that conflict. One that expired before the other began does not count."""
         for fact, interval in self._open.items():
             interval.contenders = [
                 other
@@ -142,6 +143,7 @@ class _Sweep:
             ]
 
     def _displaced(self, mention: Mention, fact: str) -> set[Interval]:
+        """The open intervals that this statement closes. What a user states outright also settles disputes."""
         displaced = self._excluded_by(fact)
         if mention.act == "correct":
             displaced |= {
