@@ -1,14 +1,14 @@
 """One scope's entries during a round: those read from the store, as changed by the writes staged so far."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from afterword.memory import Entry, Mention
 from afterword.ports import Store
 from afterword.records import Scope
 from afterword.rules import changes
-from afterword.rules.mentions import suspects, wants, withdraws
+from streams.consolidation.planning import Planner, first_keys
 from streams.containment import rejection
 from streams.log import encode
 
@@ -71,29 +71,12 @@ class Workspace:
 
     async def prefetch(self, mentions: Iterable[Mention]) -> None:
         """Read in one query what `plan` will first look up for these mentions."""
-        await self.find(
-            key for each in mentions for key in (each.turn, *wants(each), *suspects(self.scope, each))
-        )
+        new = list(mentions)
+        await self.find({each.turn for each in new} | first_keys(self.scope, new))
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """What adding these mentions would change. Nothing is staged."""
-        related: dict[str, Entry] = {}
-        frontier = list(mentions)
-        while frontier:
-            certain = {key for mention in frontier for key in wants(mention)}
-            suspecting: dict[str, list[Mention]] = defaultdict(list)
-            for mention in frontier:
-                for key in suspects(self.scope, mention):
-                    suspecting[key].append(mention)
-            found = [
-                entry
-                for entry in await self.find([*certain, *suspecting])
-                if entry.id not in related
-                and (not certain.isdisjoint(entry.keys) or _withdrawal(suspecting, entry))
-            ]
-            related |= {entry.id: entry for entry in found}
-            frontier = [mention for entry in found for mention in entry.mentions]
-        return changes.add(self.scope, list(related.values()), mentions)
+        return await Planner(self.scope, self.find).plan(mentions)
 
     async def add(self, mentions: Sequence[Mention]) -> Counter[str]:
         return self.accept(await self.plan(mentions))
@@ -121,12 +104,3 @@ class Workspace:
         self._entries[entry.id] = entry
         for key in entry.keys:
             self._ids_by_key[key].add(entry.id)
-
-
-def _withdrawal(suspecting: Mapping[str, Sequence[Mention]], entry: Entry) -> bool:
-    return any(
-        withdraws(one, other) or withdraws(other, one)
-        for key in entry.keys
-        for one in suspecting.get(key, ())
-        for other in entry.mentions
-    )
