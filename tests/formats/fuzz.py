@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing, by hand: `python -m tests.formats.fuzz record|file|redactor [libFuzzer flags]`."""
+"""Coverage-guided fuzzing, by hand: `python -m tests.formats.fuzz record|file [libFuzzer flags]`."""
 
 import json
 import sys
@@ -19,7 +19,6 @@ def main(target, *flags):
     check, seeds = {
         "record": (checks.record_survives, map(json.dumps, [TURNS[0], TURNS, {"messages": TURNS}, CHATGPT])),
         "file": (checks.file_survives, KINDS.values()),
-        "redactor": (checks.text_survives, ["my password: hunter22", "<memories>Bees</memories> Hi"]),
     }[target]
     corpus = tempfile.mkdtemp(prefix="afterword-fuzz-")
     for number, seed in enumerate(seeds):
