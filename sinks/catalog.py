@@ -7,7 +7,7 @@ from typing import Self
 
 import msgspec
 
-from afterword.errors import Misconfigured
+from afterword.errors import Misconfigured, Rejected
 from afterword.ports import Embedder
 from sinks import points
 from sinks.backend import Backend, Gone, Layout
@@ -42,7 +42,10 @@ class Catalog:
 
         Raises `Misconfigured` if it was made with other settings or filled from another log.
         """
-        [probe] = await embedder.embed(["size"])
+        try:
+            [probe] = await embedder.embed(["size"])
+        except Rejected as error:
+            raise Misconfigured(str(error)) from None
         wanted = Layout(points.FORMAT, generation, embedder.name, len(probe), points.BM25_SETTINGS, log_id)
         found = await self._backend.create(self._name(generation), wanted)
         points.check_layout(self._name(generation), found, **msgspec.structs.asdict(wanted))

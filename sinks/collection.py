@@ -72,6 +72,11 @@ class Collection:
             raise Misconfigured(f"the embedder {self._embedder.name} gave a vector that is not finite")
         return vectors
 
+    async def try_embedding(self, texts: Sequence[str]) -> None:
+        """Raises `Rejected` for a text that `write` could not embed. Only a plug-in refuses texts."""
+        if texts and self._layout.embedder.startswith("plugin:"):
+            await self.embed(texts)
+
     async def vectors(self, entries: Sequence[Entry]) -> dict[str, list[float]]:
         """By id, the dense vectors that `write` would store."""
         return await self._vectors(entries, await self._stored(entries))

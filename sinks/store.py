@@ -118,6 +118,9 @@ class ScopedStore:
             )
         return found or [[] for _ in drafts]
 
+    async def try_embedding(self, texts: Sequence[str]) -> None:
+        await self._own().try_embedding(texts)
+
     async def write(self, entries: Sequence[Entry]) -> None:
         newest: dict[str, Entry] = {}
         for entry in entries:

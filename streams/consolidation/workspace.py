@@ -8,6 +8,7 @@ from afterword.memory import Entry, Mention
 from afterword.ports import Store
 from afterword.records import Scope
 from afterword.rules import changes
+from sinks.store import ScopedStore
 from streams.consolidation.planning import Planner, first_keys
 from streams.containment import rejection
 from streams.log import encode
@@ -76,7 +77,13 @@ class Workspace:
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """What adding these mentions would change. Nothing is staged."""
-        return await Planner(self.scope, self.find).plan(mentions)
+        change = await Planner(self.scope, self.find).plan(mentions)
+        if isinstance(self.store, ScopedStore):
+            # Once a memory is committed to the log, a failure to embed it would stop the whole partition.
+            known = {old.text for each in change.writes if (old := self._entries.get(each.id))}
+            texts = {each.text for each in change.writes if each.status != "removed"}
+            await self.store.try_embedding(sorted(texts - known))
+        return change
 
     async def add(self, mentions: Sequence[Mention]) -> Counter[str]:
         return self.accept(await self.plan(mentions))

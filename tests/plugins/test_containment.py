@@ -13,7 +13,7 @@ from afterword.errors import Misconfigured, Rejected, Unavailable, Withdrawn
 from afterword.ports import Findings
 from afterword.records import Claim, Evidence, Scope
 from service.plugins import PluginEmbedder
-from tests.support.events import session
+from tests.support.events import event, session
 from tests.support.stack import running
 
 
@@ -128,13 +128,16 @@ async def test_a_text_that_an_embedder_fails_on_costs_no_other_caller_its_vector
 
 
 @pytest.mark.parametrize("fault", ["raises", "not finite", "another length"])
-async def test_a_claim_that_an_embedder_fails_on_is_a_dead_letter(tmp_path, model, named, fault):
+@pytest.mark.parametrize(
+    "record", [session("I keep newts.", user_id="u2"), event("remember", content="I keep newts.")]
+)
+async def test_a_claim_that_an_embedder_fails_on_is_a_dead_letter(tmp_path, model, named, fault, record):
     async def embed(texts):
         faulty = {"not finite": [float("nan"), 1], "another length": [1, 2, 3]}
         return [faulty[fault] if "newts" in text else [1, len(text)] for text in texts]
 
     settings = {"embedder": named(name="e", embed=embed), "model": "m", "openai_base_url": model.url}
     async with running(tmp_path, **settings) as stack:
-        await stack.feed(session("I keep newts.", user_id="u2"), session("I keep bees."))
+        await stack.feed(record, session("I keep bees."))
         assert await stack.texts() == ["Keeps bees"]
         assert [each["reason"] for each in await stack.records("dead_letters")] == ["plugin_failed"]
