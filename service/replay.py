@@ -250,7 +250,7 @@ class Replayer(Wiring):
                 return await self._extract_stage(build, context)
             case "consolidate":
                 store = await self.store(build.generation.number)
-                stage = ReplayConsolidateStage(context, store, self.arbiter(), self.paused, generations)
+                stage = ReplayConsolidateStage(context, store, self.arbiter(), generations)
                 stage.build, stage.pace = build, self._write_pace
                 stage.upstream_settled = partial(self._settle, topics, own[:-1])
                 return stage
@@ -262,9 +262,7 @@ class Replayer(Wiring):
         live = (await self.runtime.generations()).topics()
         yields = self.runtime.stack.enter_context(Yields(context.log, live.extractions))
         concurrency = self.settings.model_concurrency
-        stage = ReplayExtractStage(
-            context, self.extractor(), concurrency, self.paused, FloodGuard(), self.version
-        )
+        stage = ReplayExtractStage(context, self.extractor(), concurrency, FloodGuard(), self.version)
         stage.inheritance, stage.pace = Inheritance(build, yields), self._window_pace
         return stage
 

@@ -35,6 +35,7 @@ from streams.tending.journal import Journal
 from streams.tending.stage import UpkeepStage, upkeep_policies
 from streams.tending.visit import REPLIES_PER_QUESTION, UpkeepContext
 from streams.topics import StageName, Topics
+from streams.waits import MODEL_DOWN, PAUSED, Wait
 
 if TYPE_CHECKING:
     from extractors.client import ModelClient, ModelSettings
@@ -50,6 +51,7 @@ class Wiring:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.settings = runtime, runtime.settings
         self._context: Context | None = None
+        self._policies = self.settings.policies
 
     async def context(self, topics: Topics) -> Context:
         self._context = self._context or await self._first_context(topics)
@@ -68,7 +70,6 @@ class Wiring:
                     context,
                     self.extractor(),
                     concurrency,
-                    self.paused,
                     FloodGuard(),
                     self.version,
                     self.guards,
@@ -78,7 +79,7 @@ class Wiring:
                     await self.store(topics.generation.number),
                     await self.runtime.generations(),
                 )
-                stage = ConsolidateStage(context, store, self.arbiter(), self.paused, generations, resting)
+                stage = ConsolidateStage(context, store, self.arbiter(), generations, resting)
                 if resting or not upkeep_policies(context.policies):
                     return stage
                 journal = Journal(context.log, topics.prefix)
@@ -159,6 +160,14 @@ class Wiring:
 
         return ModelArbiter(self.client)
 
+    def tenant_wait(self, tenant_id: str) -> Wait | None:
+        """Every reason why a whole tenant must wait, apart from the extract stage's own flood stop."""
+        policy = self._policies.of(tenant_id)
+        if policy.paused:
+            return PAUSED
+        pause = self.client.pause_of(policy.model) if policy.model and self.client else None
+        return Wait(MODEL_DOWN, pause.detail) if pause else None
+
     def paused(self) -> str:
         return self.client.pause_detail if self.client and self.client.paused else ""
 
@@ -224,4 +233,6 @@ class Wiring:
         await erasures.refresh()
         partitions = await runtime.partitions()
         gather = 0 if runtime.embedded else KAFKA_GATHER_SECONDS
-        return Context(log, topics, partitions, self.settings.policies, erasures, outputs, wall_clock, gather)
+        return Context(
+            log, topics, partitions, self._policies, erasures, outputs, wall_clock, gather, self.tenant_wait
+        )

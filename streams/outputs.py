@@ -86,13 +86,18 @@ class Outputs:
         lease: Lease,
         first_input_us: int,
         describe: Callable[[Record], Output | None],
+        again: bool = False,
     ) -> None:
-        """Learn what earlier owners wrote. `first_input_us` is the append time of the first input to be read."""
+        """Learn what earlier owners wrote. `first_input_us` is the append time of the first input to be read.
+
+        Pass `again` if that input may be older than the one of an earlier call, which then read too little.
+        """
         partition = lease.partition
         end = await log.end(topic, partition)
         start = self._resume_at(topic, partition, end)
         if self._horizon_us is not None:
-            start = max(start, await log.offset_at(topic, partition, first_input_us - self._horizon_us))
+            horizon = await log.offset_at(topic, partition, first_input_us - self._horizon_us)
+            start = horizon if again else max(start, horizon)
         async for batch in log.read(topic, partition, Span(start, end)):
             lease.beat()
             if batch.records:

@@ -91,8 +91,14 @@ async def _unread_turns(log: Log, generations: Generations, starts: list[int]) -
     counts: Counter[str] = Counter()
     for partition, checkpoint in (await log.checkpoints(parent.group("extract"), parent.windows)).items():
         counts.update(checkpoint.counts)
-        async for batch in log.read(parent.windows, partition, Span(starts[partition], checkpoint.offset)):
-            windows = {each.id: each for each in map(decode_window, batch.records) if not each.attempt}
+        async for batch in log.read(parent.windows, partition, Span(starts[partition], checkpoint.resume)):
+            windows = {
+                window.id: window
+                for record in batch.records
+                if (window := decode_window.unless_damaged(record))
+                and not window.attempt
+                and checkpoint.has_counted(window.scope, record.offset)
+            }
             counts["extracted"] -= sum(window.turn_count for window in windows.values())
     skipped = sum(amount for key, amount in counts.items() if key.startswith("skipped:"))
     own = counts["extracted"] + skipped + counts["turns_dead"] - counts["turns_retried"]

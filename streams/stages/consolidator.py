@@ -11,6 +11,7 @@ crash the round is done again, which changes nothing, because ids come from the 
 
 Where the rules cannot tell how a claim relates to a stored memory, a model, the arbiter, is asked. The call runs
 in the background, and its extraction joins a later round with the answer. Commands and other scopes do not wait.
+If the arbiter is down, or the tenant is paused, `streams.backlog` sets that tenant's extractions aside.
 
 Erasures are read before a round is decided and again before it is written, so work in flight brings nothing back.
 
@@ -21,7 +22,7 @@ on. An erasure is the exception: if it cannot be read or applied, the stage stop
 import asyncio
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -35,23 +36,21 @@ from afterword.records import Command, Erasure, Scope
 from afterword.rules.changes import erased
 from afterword.times import DAY, HOUR, SECOND
 from sinks.position import TrackedStore
-from streams import slices
 from streams.commands import AnyCommand, Decided
 from streams.consolidation.arbiter_call import ArbiterCall, is_ruling_stale
 from streams.consolidation.commands import apply_command, apply_erasure, sweep_expired
 from streams.consolidation.extractions import Job, apply_extraction
 from streams.consolidation.failures import Failures
+from streams.consolidation.inbox import Inbox
 from streams.consolidation.workspace import Workspace
 from streams.consolidation.writer import MemoryWriter, take_over
 from streams.containment import INTERNAL_ERROR, contained
-from streams.fair_queue import FairQueue
 from streams.generations import Generations
 from streams.lease import Lease
 from streams.ledger import Ledger
 from streams.log import Batch, Codec, Record, addressed, partition_of
 from streams.stages.background import Background
 from streams.stages.context import Context
-from streams.stages.extractor import decode_extraction
 from streams.stages.interval import Interval
 
 logger = structlog.get_logger()
@@ -89,12 +88,11 @@ class ConsolidateStage:
         context: Context,
         store: TrackedStore,
         arbiter: Arbiter | None,
-        paused: Callable[[], str],
         generations: Generations,
         resting: bool = False,
     ) -> None:
         """A `resting` stage serves a generation that is kept but not live: it applies only commands."""
-        self.context, self.store, self.arbiter, self.paused = context, store, arbiter, paused
+        self.context, self.store, self.arbiter = context, store, arbiter
         self.generations, self.resting = generations, resting
         self.slots = asyncio.Semaphore(SCOPES_AT_ONCE)
 
@@ -124,31 +122,37 @@ class _Partition:
             stage.context.erasures,
         )
         self._commands = Ledger(lease.checkpoints[self._topics.commands])
-        self._extractions = Ledger(lease.checkpoints[self._topics.extractions])
-        self._queue: FairQueue[Scope, Job] = FairQueue()
-        self._judging: dict[Scope, ArbiterCall] = {}
         self._judged: list[Scope] = []
-        self._judged_early: set[Job] = set()
-        """Jobs that shared an earlier job's call, and so were judged before that job changed anything."""
         self._failures = Failures(stage.context, stage.store, lease.partition, stage.arbiter is not None)
+        inbox = Inbox(stage.context, lease, self._failures, MAX_WAITING)
+        self._backlog, self._queue = inbox.backlog, inbox.queue
+        self._judging, self._judged_early = inbox.judging, inbox.judged_early
         self._flush_due_us = self._sweep_due_us = 0
         self._gathering = Interval(stage.context.gather_seconds)
 
     @property
     def _seconds_to_gather(self) -> float:
         """Until extractions are next taken. Commands never wait for this."""
-        return 0 if self._extractions.unfinished >= ENOUGH_GATHERED else self._gathering.seconds_left
+        return 0 if self._backlog.load >= ENOUGH_GATHERED else self._gathering.seconds_left
 
     async def run(self) -> None:
+        async with (
+            contextlib.nullcontext() if self._stage.resting else self._backlog.running(self._background)
+        ):
+            await self._keep_deciding()
+
+    async def _keep_deciding(self) -> None:
         lease = self._lease
         while not lease.draining:
             await lease.wait(self._seconds_to_gather if self._queue else 1)
             self._background.check()
             had_commands = await self._round()
+            # Taken first, since the backlog may finish a record at any time, whose dead letter is then unsent.
+            extractions = self._backlog.checkpoint()
+            await self._failures.send()
             # What a command removed must be refused to readers of an older store by the time it is confirmed.
             await self._confirm(flush=had_commands or self._context.clock() >= self._flush_due_us)
-            waiting_on = self._stage.paused() if self._judging else ""
-            await lease.commit(self._topics.extractions, self._extractions.checkpoint(waiting_on))
+            await lease.commit(self._topics.extractions, extractions)
         await self._confirm(flush=True)
 
     async def _confirm(self, *, flush: bool) -> None:
@@ -168,9 +172,8 @@ class _Partition:
         await self._share_sweeps(shares)
         if shares:
             await self._settle(shares)
-        await self._failures.send()
         if commands:
-            self._commands.begin([], commands.end)
+            self._commands.advance(commands.end)
         return commands is not None
 
     async def _share_commands(self, batch: Batch, shares: dict[Scope, _Share]) -> None:
@@ -203,11 +206,8 @@ class _Partition:
             return None
 
     async def _share_jobs(self, shares: dict[Scope, _Share]) -> None:
-        room = self._extractions.unfinished < MAX_WAITING and not self._stage.resting
-        if room and (batch := self._lease.take(self._topics.extractions)):
-            self._extractions.begin([record.offset for record in batch.records], batch.end)
-            async for records in slices.in_slices(batch.records, slices.WINDOWS):
-                self._accept(records)
+        if not self._stage.resting:
+            await self._backlog.read()
         while self._judged:
             scope = self._judged.pop()
             shares[scope].jobs += self._judging.pop(scope).jobs
@@ -220,24 +220,6 @@ class _Partition:
             scope, jobs = self._queue.pop(JOBS_PER_SCOPE)
             shares[scope].jobs += jobs
             taken += len(jobs)
-
-    def _accept(self, records: Sequence[Record]) -> None:
-        for record in records:
-            found = None
-            try:
-                with contained():
-                    found = decode_extraction.read(record)
-                    job = Job.of(record.offset, found, self._context.policies.of(found.scope.tenant_id))
-            except Rejected as error:
-                scope = found.scope if found else None
-                counts = self._failures.of_record(error, self._topics.extractions, record.offset, scope)
-                self._extractions.finish(record.offset, counts)
-                metrics.publish(counts)
-                continue
-            if job.mentions:
-                self._queue.push(job.extraction.scope, job)
-            else:
-                self._extractions.finish(record.offset, {})
 
     async def _share_sweeps(self, shares: dict[Scope, _Share]) -> None:
         now_us, policies = self._context.clock(), self._context.policies
@@ -399,8 +381,6 @@ class _Partition:
         metrics.publish_for(workspace.scope.tenant_id, share.command_counts)
         for job, counts in share.done:
             waited_us = max(0, self._context.clock() - job.extraction.last_sent_us)
-            self._extractions.finish(
-                job.offset, {**counts, "fresh_windows": 1, "fresh_ms": waited_us // 1000}
-            )
+            self._backlog.finish(job.offset, {**counts, "fresh_windows": 1, "fresh_ms": waited_us // 1000})
             metrics.publish_for(workspace.scope.tenant_id, counts)
             metrics.FRESHNESS.observe(waited_us / SECOND)

@@ -1,40 +1,86 @@
-"""Stops the extractor when everything fails, before it drains its topic into the dead letters."""
+"""Stops a user or a tenant whose windows all fail, before their backlog drains into the dead letters."""
 
 import asyncio
-import contextlib
+from collections import OrderedDict
+from dataclasses import dataclass, field
 
 import structlog
 
+from afterword.records import Scope
+from streams.waits import Wait
+
 logger = structlog.get_logger()
+
+MAX_USERS = 10_000
+"""The failures of so many users are remembered."""
+
+
+@dataclass
+class _Run:
+    """Dead letters with no success between them."""
+
+    causes: set[str] = field(default_factory=set)
+    """A user's failed windows, or a tenant's users with a failed window."""
+    probe_at: float = 0
 
 
 class FloodGuard:
-    """After `limit` dead letters in a row, lets one window through each `probe_seconds` until one succeeds."""
+    """A user stops after `limit` dead letters in a row. A tenant stops after those of `limit` different users.
+
+    While one is stopped, a single window is let through each `probe_seconds`, and a success ends the stop.
+    """
 
     def __init__(self, limit: int = 25, probe_seconds: float = 300) -> None:
         self._limit, self._probe_seconds = limit, probe_seconds
-        self._in_a_row = 0
-        self._flowing = asyncio.Event()
-        self._flowing.set()
-        self._probing = asyncio.Lock()
+        self._runs: OrderedDict[Scope | str, _Run] = OrderedDict()
+        stopped = f"stopped after {limit} dead letters in a row."
+        self._tenant_wait = Wait("dead_letters", f"The tenant's windows are {stopped}")
+        self._user_wait = Wait("user_dead_letters", f"One user's windows are {stopped}", one_user=True)
 
-    @property
-    def reason(self) -> str:
-        return "" if self._flowing.is_set() else f"stopped after {self._limit} dead letters in a row"
+    def wait_of(self, scope: Scope) -> Wait | None:
+        for whose, wait in ((scope.tenant_id, self._tenant_wait), (scope, self._user_wait)):
+            if (run := self._stopped(whose)) and _now() < run.probe_at:
+                return wait
+        return None
 
-    async def admit(self) -> None:
-        async with self._probing:
-            if not self._flowing.is_set():
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(self._probe_seconds):
-                        await self._flowing.wait()
+    def started(self, scope: Scope) -> None:
+        """If its user or tenant is stopped, this window is the probe."""
+        for whose in (scope.tenant_id, scope):
+            if run := self._stopped(whose):
+                run.probe_at = _now() + self._probe_seconds
 
-    def succeeded(self) -> None:
-        self._in_a_row = 0
-        self._flowing.set()
+    def succeeded(self, scope: Scope) -> None:
+        self._runs.pop(scope, None)
+        self._runs.pop(scope.tenant_id, None)
 
-    def failed(self) -> None:
-        self._in_a_row += 1
-        if self._in_a_row == self._limit:
-            logger.error("extraction stopped by a flood of dead letters", in_a_row=self._limit)
-            self._flowing.clear()
+    def inconclusive(self, scope: Scope) -> None:
+        """The window needed no model, so it proves nothing, and the next one may be the probe."""
+        for whose in (scope.tenant_id, scope):
+            if run := self._stopped(whose):
+                run.probe_at = 0
+
+    def failed(self, scope: Scope, window_key: str) -> None:
+        self._note(scope, window_key, scope)
+        self._note(scope.tenant_id, scope.user_id, scope)
+
+    def _note(self, whose: Scope | str, cause: str, scope: Scope) -> None:
+        run = self._runs.setdefault(whose, _Run())
+        self._runs.move_to_end(whose)
+        if len(self._runs) > MAX_USERS:
+            self._runs.popitem(last=False)
+        if self._stopped(whose):
+            return
+        run.causes.add(cause)
+        if self._stopped(whose):
+            run.probe_at = _now() + self._probe_seconds
+            logger.error(
+                "stopped by a flood of dead letters", tenant=scope.tenant_id, one_user=whose is scope
+            )
+
+    def _stopped(self, whose: Scope | str) -> _Run | None:
+        run = self._runs.get(whose)
+        return run if run and len(run.causes) >= self._limit else None
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

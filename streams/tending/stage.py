@@ -14,6 +14,7 @@ from streams.lease import Lease, Stage
 from streams.log import Codec, Span
 from streams.stages.background import Background
 from streams.tending.visit import UpkeepContext, UpkeepRun
+from streams.waits import MODEL_DOWN
 
 logger = structlog.get_logger()
 
@@ -73,7 +74,11 @@ class _Scheduler:
         while not self._lease.draining:
             await self._follow()
             now_us = self._context.clock()
-            due = [scope for scope, each in self._changed.items() if each.due_us <= now_us]
+            due = [
+                scope
+                for scope, each in self._changed.items()
+                if each.due_us <= now_us and not self._is_paused(scope)
+            ]
             for scope in due[:RUNS_PER_POLL]:
                 await self._follow()
                 if self._changed[scope].due_us <= now_us and not self._lease.draining:
@@ -81,6 +86,11 @@ class _Scheduler:
             await self._note_progress()
             if len(due) <= RUNS_PER_POLL:
                 await asyncio.sleep(min(MAX_POLL_SECONDS, max(MIN_POLL_SECONDS, quiet)))
+
+    def _is_paused(self, scope: Scope) -> bool:
+        """Upkeep has its own calls to the model, and finds out for itself whether that is down."""
+        wait = self._context.tenant_wait(scope.tenant_id)
+        return wait is not None and wait.reason != MODEL_DOWN
 
     async def _follow(self) -> None:
         """Reads `memories` only as far as the store has applied it, so that a run sees the change behind it."""

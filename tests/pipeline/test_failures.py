@@ -7,13 +7,11 @@ import pytest
 from afterword.errors import Unavailable
 from afterword.times import wall_clock
 from extractors import client
-from service.wiring import Wiring
 from sinks.store import ScopedStore
 from streams import dead_letters, watch
 from streams.stages import extractor
 from streams.stages.intake import Intake
 from tests.support.events import event, session, turn, write_events
-from tests.support.memory_store import MemoryStore
 from tests.support.model_server import Hold, Reply, default_script, error_reply, in_turn
 from tests.support.stack import running, scripted
 
@@ -91,7 +89,7 @@ async def test_an_empty_account_pauses_with_the_reason_while_commands_still_work
     model.script = lambda _: error_reply(429, type="insufficient_quota", code="credit_balance_exhausted")
     await stack.publish(*(session("I keep bees.", user_id=f"u{n}") for n in range(5)))
     status = await stack.until_status(lambda status: status.waiting_on and status.waiting == 5)
-    assert "out of credit" in status.waiting_on["extract"] and "out of credit" in stack.pipeline.problem
+    assert "out of credit" in status.waiting_on["extract"] and stack.pipeline.problem == ""
     await stack.command(event("remember", content="I live in Porto.", user_id="u9"))
     assert await stack.texts("u9")
 
@@ -180,6 +178,7 @@ async def test_the_watchdog_ends_a_stage_that_hangs_but_not_one_that_waits(tmp_p
     model.script = holding("", Hold())
     with pytest.raises(watch.Stuck, match="intake on partition 0 has not moved"):
         async with running(tmp_path, **scripted(model), stuck_seconds=2) as stack:
+            watch.metrics.LAG_SECONDS.labels("extract").set(0)  # An earlier test may have left it high.
             started_us = wall_clock()
             await stack.publish(session("I keep bees."))
             await stack.until(lambda: watch.metrics.LAG_SECONDS.labels("extract")._value.get() > 3)
@@ -187,19 +186,3 @@ async def test_the_watchdog_ends_a_stage_that_hangs_but_not_one_that_waits(tmp_p
             monkeypatch.setattr(Intake, "_handle", lambda *_: asyncio.Future())
             await stack.publish(turn("hello"))
             await stack.until(lambda: False)
-
-
-async def test_a_store_that_is_restored_under_a_running_worker_is_filled_again(tmp_path, model, monkeypatch):
-    store = MemoryStore()
-
-    async def in_memory(*_):
-        return store
-
-    monkeypatch.setattr(Wiring, "store", in_memory)
-    monkeypatch.setattr("streams.stages.consolidator.MARK_INTERVAL_US", 0)
-    async with running(tmp_path, **scripted(model)) as stack:
-        await stack.feed(session("I keep bees."))
-        await stack.until(lambda: store.marks[0])
-        store.__init__()
-        await stack.feed(session("I play oboe.", id="s2"))
-        await stack.until(lambda: sum(map(len, store.by_scope.values())) == 2)

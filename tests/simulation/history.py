@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from random import Random
+from unittest.mock import patch
 
 import msgspec
 
@@ -12,10 +13,12 @@ from afterword.memory import Entry
 from afterword.records import Scope, Window
 from afterword.times import SECOND, to_datetime
 from streams.log import Outgoing
+from streams.stages import consolidator, extractor
 from streams.status import summarise, take_reading
 from tests.simulation import loop
 from tests.simulation.losses import Losses
 from tests.simulation.services import EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
+from tests.simulation.stalls import NEIGHBOUR, STALLED
 from tests.simulation.workers import TOPICS, Group
 
 STORIES = 100
@@ -32,11 +35,12 @@ _LINES = [
 def story(number):
     """Events, each with the pause before it. Event times are out of order, and some turns are sent twice."""
     random, events = Random(number), []
-    times = random.sample(range(1, 200), 50)
+    times = random.sample(range(1, 200), 60)
 
     def add(user, **fields):
         timestamp = to_datetime(START_US + times.pop() * SECOND // 100)
-        events.append({"tenant_id": "acme", "user_id": user, "timestamp": timestamp} | fields)
+        tenant = STALLED.tenant_id if user == STALLED.user_id else "acme"
+        events.append({"tenant_id": tenant, "user_id": user, "timestamp": timestamp} | fields)
 
     add("u0", session_id="s0", turn_id="secret", role="user", content=FORGOTTEN)
     for turn in range(24):
@@ -50,6 +54,7 @@ def story(number):
             add(user, type=random.choice(["close", "flush"]), session_id=session)
     erase = {"tenant_id": "acme", "user_id": ERASED.user_id, "type": "erase"}
     events.insert(random.randrange(len(events)), erase | {"timestamp": to_datetime(START_US + 10 * SECOND)})
+    add(NEIGHBOUR.user_id, session_id="s0", turn_id="last", role="user", content="pet=dog")
     add("u1", type="remember", content="I live in Oslo.")
     return [(random.choice([0, 0, 0.02, 0.3]), event) for event in events]
 
@@ -73,6 +78,7 @@ async def _run(seed, fault_rate, wrap):
         group.join()
     losses = Losses(group)
     losing = asyncio.create_task(losses.maybe_lose_memories())
+    stalling = asyncio.create_task(group.stalls.maybe_stall())
     async with asyncio.timeout(DRAIN_SECONDS):
         for pause, event in story(seed % STORIES):
             await asyncio.sleep(pause)
@@ -80,6 +86,9 @@ async def _run(seed, fault_rate, wrap):
             if random.random() < fault_rate:
                 _stop_or_join(group)
         await losing
+        while not stalling.done():
+            group.check()
+            await asyncio.sleep(0.2)
         await _forget(cluster, group)
         await asyncio.sleep(random.uniform(0, 1))
         group.fault_rate = 0
@@ -124,7 +133,13 @@ async def _drain(cluster, group, losses):
 
 
 def simulate(seed, fault_rate, wrap=lambda name, stage: stage):
-    return loop.run(_run(seed, fault_rate, wrap))
+    """Every other seed reads ahead by only a record or two, so that a backlog outgrows that."""
+    small = seed % 2
+    with (
+        patch.object(extractor, "MAX_WAITING_BYTES", 600 if small else 2**20),
+        patch.object(consolidator, "MAX_WAITING", 2 if small else 2000),
+    ):
+        return loop.run(_run(seed, fault_rate, wrap))
 
 
 @cache

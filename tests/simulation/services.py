@@ -147,10 +147,11 @@ def _at_once(coroutine):
 class SimModel:
     """Reads a turn such as "home=Paris" or "not home=Paris". As arbiter, it calls equal values one fact."""
 
-    def __init__(self, link):
-        self._link = link
+    def __init__(self, link, stalls):
+        self._link, self._stalls = link, stalls
 
     async def extract(self, window, policy, consent):
+        await self._stalls.until_model_answers(policy)
         await consent()
         await self._link.call(lambda: None, "model")
         claims = []
@@ -168,6 +169,7 @@ class SimModel:
         return True
 
     async def judge(self, cases, policy, consent):
+        await self._stalls.until_model_answers(policy)
         await consent()
         await self._link.call(lambda: None, "model")
         return Ruling(

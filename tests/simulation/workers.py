@@ -5,6 +5,8 @@ import contextlib
 from collections import Counter
 from functools import partial
 
+from msgspec.structs import replace
+
 from afterword.errors import Unavailable
 from afterword.policy import Policies, Policy
 from streams.embedded.host import feed
@@ -21,9 +23,11 @@ from streams.stages.intake import Intake
 from streams.stages.windower import WindowStage
 from streams.topics import STAGES, Topics
 from tests.simulation.services import PARTITIONS, Link, SimLog, SimModel, SimStore, clock
+from tests.simulation.stalls import STALLED, STALLED_MODEL, Stalls
 
 TOPICS = Topics("sim")
-POLICIES = Policies(Policy(idle_seconds=1.5, window_seconds=4, window_tokens=24))
+_POLICY = Policy(idle_seconds=1.5, window_seconds=4, window_tokens=24)
+POLICIES = Policies(_POLICY, {STALLED.tenant_id: replace(_POLICY, model=STALLED_MODEL)})
 MAX_FAULTS = 20
 PLACES = [(stage, partition) for stage in STAGES for partition in range(PARTITIONS)]
 
@@ -34,14 +38,24 @@ class Worker(Host, Link):
         self.group, self.random, self.dead, self.frozen_until = group, group.random, False, 0
         self.places, self.epoch, self._changed = [], 0, asyncio.Event()
         self._outputs = Outputs(horizon_us=86_400_000_000)
-        log, model = SimLog(self), SimModel(self)
+        log, model = SimLog(self), SimModel(self, group.stalls)
         erasures, gather_seconds = Erasures(log, TOPICS.erasures), self.random.choice([0, 0.5])
-        context = Context(log, TOPICS, PARTITIONS, POLICIES, erasures, self._outputs, clock, gather_seconds)
+        context = Context(
+            log,
+            TOPICS,
+            PARTITIONS,
+            POLICIES,
+            erasures,
+            self._outputs,
+            clock,
+            gather_seconds,
+            group.stalls.tenant_wait,
+        )
         stages = {
             "intake": Intake(context),
             "window": WindowStage(context),
-            "extract": ExtractStage(context, model, 3, str, FloodGuard(), lambda _: "v1", guards=False),
-            "consolidate": ConsolidateStage(context, SimStore(self), model, str, Generations(log, TOPICS)),
+            "extract": ExtractStage(context, model, 3, FloodGuard(), lambda _: "v1", guards=False),
+            "consolidate": ConsolidateStage(context, SimStore(self), model, Generations(log, TOPICS)),
         }
         Host.__init__(self, log, TOPICS, {name: group.wrap(name, stage) for name, stage in stages.items()})
         self.cluster.appended.append(self._changed.set)
@@ -135,6 +149,7 @@ class Group:
     def __init__(self, cluster, random, fault_rate, wrap):
         self.cluster, self.random, self.fault_rate, self.wrap = cluster, random, fault_rate, wrap
         self.workers, self.epoch, self.faults = [], 0, Counter()
+        self.stalls = Stalls(self)
 
     def pick_fault(self, kind):
         if kind == "read" or self.random.random() >= self.fault_rate or self.faults.total() >= MAX_FAULTS:

@@ -1,0 +1,144 @@
+"""How fresh one tenant's memories stay while another, whose model is down, has a backlog on the same partition.
+
+python -m benchmarks.isolation [--megabytes 100] [--bootstrap 127.0.0.1:9092]
+
+One worker runs on Kafka, with one partition and a scripted model. Freshness is the worker's own measure, from the
+sending of a window's last turn until its memories are stored. The run exits 1 if that doubles, or a turn is lost.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import ipaddress
+import json
+import sys
+from itertools import count
+from pathlib import Path
+from random import Random
+from string import ascii_lowercase
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from benchmarks.chaos.rig import Rig, resident_megabytes
+from service.logs import configure_logs
+from streams.log import Outgoing
+from streams.status import read_generation, settled, summarise
+from streams.topics import topic_specs
+from tests.support.events import session
+from tests.support.kafka import Broker
+from tests.support.model_server import error_reply
+
+PROBES, PROBE_SECONDS = 30, 0.37
+REPLY_BYTES, SESSIONS_PER_APPEND = 12_500, 80
+LIMIT_SECONDS = 1800
+
+
+class Run:
+    def __init__(self, rig):
+        self._rig, self._random, self._numbers = rig, Random(0), count()
+        self._words = ["".join(self._random.choices(ascii_lowercase, k=7)) for _ in range(5000)]
+        self._worker, self.figures = None, {}
+
+    async def measure(self, megabytes):
+        rig, down = self._rig, error_reply(404)
+        rig.model.script = lambda request: down if request.body["model"] == "down" else rig.bill(request)
+        rig.cli.settings["tenants"] = json.dumps({"globex": {"model": "down"}})
+        await rig.runtime.log()
+        await self._start_worker()
+        await self._freshness()  # The first calls warm the worker up.
+        usual = await self._freshness("with no backlog")
+        await self._send_backlog(megabytes)
+        behind = await self._freshness(f"behind {megabytes} MB")
+        await self._start_worker()
+        restarted = await self._freshness("after a restart")
+        status = summarise(await self._reading())
+        self.figures |= {"turns set aside": status.waiting, "/readyz": self._worker.get("/readyz")[0]}
+        rig.model.script = rig.bill
+        await self._catch_up()
+        return self.figures | {
+            "ratio": round(behind / usual, 2),
+            "ratio after a restart": round(restarted / usual, 2),
+        }
+
+    async def _start_worker(self):
+        if self._worker:
+            self._worker.terminate()
+            await asyncio.to_thread(self._worker.wait)
+        self._worker = await asyncio.to_thread(self._rig.cli.start("worker").ready)
+
+    async def _freshness(self, label=None):
+        before = await self._reading()
+        for _ in range(PROBES):
+            await self._send(session(f"I keep {(number := next(self._numbers))} bees.", user_id=f"u{number}"))
+            await asyncio.sleep(PROBE_SECONDS)
+        while (counts := (await self._reading()).since(before).counts)["fresh_windows"] < PROBES:  # noqa: ASYNC110
+            await asyncio.sleep(0.5)
+        seconds = counts["fresh_ms"] / counts["fresh_windows"] / 1000
+        if label:
+            memory = resident_megabytes(self._worker.pid)
+            self.figures[label] = {"mean freshness, seconds": round(seconds, 2), "resident MB": memory}
+        return seconds
+
+    async def _send_backlog(self, megabytes):
+        """Returns once it is all in `windows`. Intake and the windower serve every tenant in one line."""
+        for _ in range(megabytes * 10**6 // REPLY_BYTES // SESSIONS_PER_APPEND):
+            await self._send([each for _ in range(SESSIONS_PER_APPEND) for each in self._long_session()])
+        runtime = self._rig.runtime
+        await settled(await runtime.log(), runtime.topics, ["intake", "window"])
+
+    def _long_session(self):
+        number, reply = next(self._numbers), " ".join(self._random.choices(self._words, k=REPLY_BYTES // 8))
+        lines = f"Tell me story {number}.", f"A: {reply}"
+        return session(*lines, id=f"s{number}", tenant_id="globex", user_id=f"u{number % 500}")
+
+    async def _catch_up(self):
+        peak = 0
+        while (reading := await self._reading()).lag.total():
+            peak = max(peak, resident_megabytes(self._worker.pid))
+            await asyncio.sleep(1)
+        status = summarise(reading)
+        self.figures |= {
+            "peak resident MB while catching up": peak,
+            "turns not extracted": status.turns - status.extracted,
+            "calls paid twice": self._rig.bill.figures["calls paid twice"],
+        }
+
+    async def _send(self, events):
+        log, topic = await self._rig.runtime.log(), self._rig.runtime.topics.turns
+        await log.append(topic, [Outgoing(0, b"", msgspec.json.encode(each)) for each in events])
+
+    async def _reading(self):
+        return await read_generation(await self._rig.runtime.log(), await self._rig.runtime.generations())
+
+
+async def main(folder, bootstrap, megabytes):
+    async with (
+        asyncio.timeout(LIMIT_SECONDS),
+        Rig(folder, bootstrap, latency_seconds=0.05, partitions=1) as rig,
+    ):
+        try:
+            return await Run(rig).measure(megabytes)
+        finally:
+            rig.cli.close()
+            topics = [each.name for each in topic_specs(rig.runtime.topics, 1, 1)]
+            await (await rig.runtime.log()).delete(topics, [])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.isolation", description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=100)
+    parser.add_argument("--bootstrap", help="a broker on loopback; by default the run starts its own")
+    options = parser.parse_args()
+    if options.bootstrap and not ipaddress.ip_address(options.bootstrap.rpartition(":")[0]).is_loopback:
+        parser.error("load is aimed at loopback only")
+    configure_logs("error")
+    with (
+        TemporaryDirectory(prefix="afterword-isolation-") as name,
+        contextlib.nullcontext() if options.bootstrap else Broker(name) as broker,
+    ):
+        figures = asyncio.run(main(Path(name), options.bootstrap or broker.bootstrap, options.megabytes))
+    print("\n".join(f"{name}: {json.dumps(value)}" for name, value in figures.items()))
+    sys.exit(
+        max(figures["ratio"], figures["ratio after a restart"]) > 2 or figures["turns not extracted"] != 0
+    )
