@@ -4,6 +4,7 @@ import typer
 
 from service.commands import (
     agents,
+    backup,
     context,
     control,
     demo,
@@ -43,6 +44,7 @@ for module in (
     letters,
     replay,
     reconcile,
+    backup,
     evaluate,
 ):
     app.add_typer(module.app)

@@ -66,7 +66,7 @@ class Pipeline(Wiring):
         await self.prepare()
         generations = await self.runtime.generations()
         running: dict[_Duty, tuple[asyncio.Event, asyncio.Task[None]]] = {}
-        chores = [asyncio.create_task(stop.wait()), asyncio.create_task(_follow(generations))]
+        chores = [asyncio.create_task(stop.wait()), asyncio.create_task(_follow(self.runtime))]
         if "consolidate" in self._names:
             chores.append(asyncio.create_task(_keep_pointing_readers(self.runtime)))
         try:
@@ -153,11 +153,13 @@ async def _keep_pointing_readers(runtime: Runtime) -> None:
             await point_readers(runtime)
 
 
-async def _follow(generations: Generations) -> None:
+async def _follow(runtime: Runtime) -> None:
+    """Keeps the generations up to date, and raises once a topic's partition count has changed."""
     while True:
         await asyncio.sleep(FOLLOW_SECONDS)
         with contextlib.suppress(Unavailable):
-            await generations.refresh()
+            await runtime.generations()
+            await runtime.partitions()
 
 
 async def _end(running: list[tuple[asyncio.Event, asyncio.Task[None]]]) -> None:

@@ -43,13 +43,14 @@ def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **o
     """
     from service.logs import configure_logs
     from service.loop import run_loop
+    from service.refill import RefillingRuntime
     from service.runtime import Runtime
     from service.settings import load_settings
 
     async def main() -> T:
         settings = load_settings().model_copy(update=overrides)
         configure_logs(settings.log_level if service or "log_level" in settings.model_fields_set else "error")
-        async with Runtime(settings) as runtime:
+        async with (Runtime if service else RefillingRuntime)(settings) as runtime:
             return await work(runtime)
 
     try:

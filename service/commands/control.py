@@ -73,7 +73,7 @@ def remember(
             actor(), Scope(tenant, user), _valid(text), "agent" if agent else "user", wait
         )
 
-    _report(_controlling(work, wait), wait, json)
+    _report(controlling(work, wait), wait, json)
 
 
 @app.command()
@@ -132,7 +132,7 @@ def export(
     """Print every memory of a user, in every status, as JSON."""
     from afterword.records import Scope
 
-    print_json(_controlling(lambda _, control: control.export(actor(), Scope(tenant, user)), wait=False))
+    print_json(controlling(lambda _, control: control.export(actor(), Scope(tenant, user)), wait=False))
 
 
 @app.command()
@@ -186,7 +186,7 @@ def _decide(
         scope, id = Scope(tenant, user), _valid(memory_id)
         return control.decide(actor(), scope, action, id, text, "agent" if agent else "user", wait)
 
-    _report(_controlling(work, wait), wait, json)
+    _report(controlling(work, wait), wait, json)
 
 
 def _erase(tenant: str, user: str | None, yes: bool, json: bool) -> None:
@@ -196,7 +196,7 @@ def _erase(tenant: str, user: str | None, yes: bool, json: bool) -> None:
     whose = printable(f"user {user} of tenant {tenant}" if user else f"every user of tenant {tenant}")
     if not (yes or (sys.stdin.isatty() and typer.confirm(f"Erase everything of {whose}?", err=True))):
         fail("nothing was erased; add --yes to erase without being asked", MISUSED)
-    receipt: Receipt = _controlling(
+    receipt: Receipt = controlling(
         lambda runtime, control: erase(runtime, control, actor(), tenant, user), what="erasure"
     )
     (print_json if json else show_receipt)(receipt)
@@ -204,7 +204,7 @@ def _erase(tenant: str, user: str | None, yes: bool, json: bool) -> None:
         fail("the erasure is in the log, and not yet complete; run it again to confirm")
 
 
-def _controlling(
+def controlling(
     work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]], wait: bool = True, what: str = "command"
 ) -> T:
     """Run `work`. With the embedded log and `wait`, also run the consolidator, unless another process does.

@@ -9,6 +9,8 @@ from afterword.errors import Misconfigured, Unavailable
 
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL)
 _FORBIDDEN = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM)
+_NO_ROOM_FOR_INDEX = "SQLITE_IOERR_SHMSIZE"
+"""On a full disk SQLite fails with this while it opens the file, as it makes the journal's index."""
 
 
 def damaged(log_file: Path | str, state: str = "damaged") -> Misconfigured:
@@ -32,7 +34,10 @@ def sorted_errors(path: Path | str) -> Iterator[None]:
     except (sqlite3.Error, UnicodeDecodeError) as error:
         if is_damage(error):
             raise damaged(path) from None
-        if _code(error) == sqlite3.SQLITE_FULL:
+        if (
+            _code(error) == sqlite3.SQLITE_FULL
+            or getattr(error, "sqlite_errorname", "") == _NO_ROOM_FOR_INDEX
+        ):
             raise Unavailable(f"not enough disk space to write to {path}, so free some") from None
         if _code(error) in _FORBIDDEN:
             raise Misconfigured(f"cannot open {path}: {error}") from None
