@@ -12,6 +12,7 @@ from afterword.records import Scope, Turn, Window
 from afterword.times import DAY, wall_clock
 from service.runtime import Runtime
 from service.wiring import Wiring
+from streams.consolidation.agreement import StoreBehind
 from streams.embedded.log import SqliteLog
 from streams.generations import Generations
 from streams.log import TopicSpec
@@ -100,6 +101,8 @@ async def _topics(runtime: Runtime) -> Notes:
         return
     for stage, reason in (await read_generation(log, generations)).waiting_on.items():
         yield "warning", f"{stage} was last paused: {reason}"
+    if behind := await _store_behind(runtime):
+        yield "broken", behind
     idle = [stage for stage in STAGES if not (runtime.embedded or await log.members(topics.group(stage)))]
     if idle:
         yield "warning", f"no worker runs {', '.join(idle)}; start `afterword worker`"
@@ -143,6 +146,15 @@ async def _settings(runtime: Runtime, spec: TopicSpec) -> Notes:
 async def _decoders(runtime: Runtime) -> Notes:
     for topic, version in runtime.settings.decoder_versions().items():
         yield "ok", f"{topic} is read by {version}"
+
+
+async def _store_behind(runtime: Runtime) -> str:
+    """Why readers refuse the store, or nothing. Its other faults are found by `_store`."""
+    try:
+        await (await runtime.reader()).check()
+    except AfterwordError as error:
+        return str(error) if isinstance(error, StoreBehind) else ""
+    return ""
 
 
 async def _store(runtime: Runtime) -> Notes:

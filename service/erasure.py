@@ -5,8 +5,8 @@ from afterword.records import Erasure, Scope
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Receipt, Remnant
 from service.control import Control
+from service.kept_copies import kept_copies
 from service.read_back import read_back
-from service.remnants import remnants
 from service.runtime import Runtime
 from service.scrubbing import has_files, scrub
 from service.waiting import within
@@ -28,7 +28,7 @@ async def erase(
     if not unfinished:
         gone += ["memories of every status and generation"]
         gone += ["its text in every file of the data folder"] if runtime.embedded else []
-    remains = unfinished + await remnants(runtime, tenant_id, erasure.until_us)
+    remains = unfinished + await kept_copies(runtime, tenant_id, erasure.until_us)
     return Receipt(tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains)
 
 

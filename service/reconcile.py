@@ -26,7 +26,8 @@ _LEAVING_SECONDS = 2
 async def reconcile(runtime: Runtime, keep: Side) -> list[int]:
     """Returns the generations that were ahead. If it is cut short, it can be run again."""
     log, generations, catalog = await runtime.log(), await runtime.generations(), await runtime.catalog()
-    log_id, mended = await log_identity(log, runtime.topics.control), []
+    log_id = await log_identity(log, runtime.topics.control)
+    mended = await _leave_other_log(runtime, log_id, keep)
     for number in generations.kept:
         topics, store = (
             generations.topics(number),
@@ -45,6 +46,23 @@ async def reconcile(runtime: Runtime, keep: Side) -> list[int]:
     if mended:
         await _refill(runtime, mended)
     return mended
+
+
+async def _leave_other_log(runtime: Runtime, log_id: str, keep: Side) -> list[int]:
+    """If a lost log filled the store, the generation that it serves becomes this log's live one."""
+    catalog, topics = await runtime.catalog(), (await runtime.generations()).topics()
+    layout = await catalog.live_layout()
+    if layout is None or layout.log_id == log_id:
+        return []
+    await _require_no_worker(runtime, topics)
+    store = await catalog.reopen(layout.generation, runtime.embedder_named, layout.log_id)
+    if store and keep == "store":
+        for partition in range(await runtime.partitions()):
+            await copy_to_log(await runtime.log(), topics, store, partition)
+    for number in range(1, layout.generation + 1):
+        await catalog.drop(number)
+    await Wiring(runtime).store(topics.generation.number)
+    return [topics.generation.number]
 
 
 async def _partitions_ahead(runtime: Runtime, topics: Topics, store: ScopedStore) -> list[int]:

@@ -22,6 +22,10 @@ Facet = Literal["attribute", "kind"]
 
 _MENTIONS = msgspec.json.Decoder(tuple[Mention, ...])
 _LAST_RECORD: msgspec.json.Decoder[LastRecord | None] = msgspec.json.Decoder(LastRecord | None)
+_OTHER_LOG = (
+    ". Check that the settings name the log that filled it. If that log is lost,"
+    " run `afterword reconcile --keep store` to copy the store's memories into this one"
+)
 _LABELS = {"format": "format", "embedder": "embedder", "size": "vector size", "bm25": "BM25 settings"}
 
 
@@ -37,7 +41,8 @@ def check_layout(collection: str, layout: Layout, **wanted: object) -> None:
         if getattr(layout, field) != value
     ]
     if differences:
-        raise Misconfigured(f"the collection {collection} was made with {' and '.join(differences)}")
+        mend = _OTHER_LOG if wanted.get("log_id", layout.log_id) != layout.log_id else ""
+        raise Misconfigured(f"the collection {collection} was made with {' and '.join(differences)}{mend}")
 
 
 def is_memory_id(text: str) -> bool:

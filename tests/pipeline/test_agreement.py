@@ -13,6 +13,7 @@ from afterword.errors import Misconfigured, Unavailable
 from afterword.memory import Entry
 from service.audit import Audit
 from service.control import Control
+from service.doctor import examine
 from service.erasure import erase
 from service.reading import SERVED, list_all
 from service.reconcile import reconcile
@@ -156,6 +157,7 @@ async def test_with_no_worker_readers_are_not_ready_until_one_has_filled_the_sto
         for read in (texts(runtime), store.search(U1, "bees", now_us=0, limit=1), store.scopes("acme")):
             with pytest.raises(StoreBehind, match=r"not ready.*afterword worker"):
                 await read
+        assert any(each.verdict == "broken" and "not ready" in each.detail for each in await examine(runtime))
     async with running(tmp_path, **settings) as stack:
         assert await until_ready(stack) == ["Plays oboe"]
 
@@ -313,6 +315,18 @@ async def test_a_topic_made_anew_under_a_running_worker_stops_it(tmp_path, model
     async with idle(tmp_path, scripted(model)) as runtime:
         await reconcile(runtime, "store")
         assert await texts(runtime) == ["Keeps bees", "Likes tea", "Plays oboe"]
+
+
+async def test_a_store_that_another_log_filled_can_be_kept(tmp_path, model):
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees."))
+    async with idle(tmp_path, scripted(model)) as runtime:
+        topics = (await runtime.generations()).topics()
+        await (await runtime.log()).delete([topics.control, topics.memories], [])
+    await refused_start(tmp_path, scripted(model))
+    async with idle(tmp_path, scripted(model)) as runtime:
+        assert await reconcile(runtime, "store") == [1]
+        assert await texts(runtime) == ["Keeps bees"]
 
 
 @pytest.mark.parametrize("user", ["u1", None], ids=["user", "tenant"])

@@ -7,7 +7,7 @@ from afterword import Scope
 from afterword.errors import Misconfigured
 from service.chores import chores
 from service.cli import app
-from service.remnants import kept_until
+from service.kept_copies import kept_until
 from tests.api.rig import ANA, files_with, serving
 from tests.support.events import event, session, turn, write_events
 from tests.support.model_server import Hold, default_script

@@ -15,9 +15,9 @@ ASKING_SECONDS = 10
 _FOR_EVER_US = 1000 * 365 * DAY
 
 
-async def remnants(runtime: Runtime, tenant_id: str, erased_us: int) -> list[Remnant]:
+async def kept_copies(runtime: Runtime, tenant_id: str, erased_us: int) -> list[Remnant]:
     settings = runtime.settings
-    found = [] if runtime.embedded else await _on_kafka(runtime, erased_us)
+    found = [] if runtime.embedded else await _in_topics(runtime, erased_us)
     if settings.qdrant_url:
         note = "The bytes of a removed memory stay until Qdrant rewrites its files, and in snapshots."
         found.append(Remnant("the Qdrant server's files", None, note))
@@ -30,7 +30,7 @@ async def remnants(runtime: Runtime, tenant_id: str, erased_us: int) -> list[Rem
     return found
 
 
-async def _on_kafka(runtime: Runtime, erased_us: int) -> list[Remnant]:
+async def _in_topics(runtime: Runtime, erased_us: int) -> list[Remnant]:
     """The dates come from the broker, since a topic's settings may have changed after it was made."""
     from streams.kafka.log import KafkaLog
 
