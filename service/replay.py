@@ -24,9 +24,9 @@ from streams.lease import Stage
 from streams.log import Outgoing
 from streams.replay import estimate
 from streams.replay.plan import offsets, plan
-from streams.replay.reuse import Inheritance, ReplayIntake
+from streams.replay.reuse import ReplayIntake, Reuse
 from streams.replay.stages import SEEDED, Pace, ReplayConsolidateStage, ReplayExtractStage
-from streams.replay.tables import Yields
+from streams.replay.tables import TurnResults
 from streams.stages.context import Context
 from streams.stages.flood import FloodGuard
 from streams.status import (
@@ -88,11 +88,11 @@ class Replayer(Wiring):
         )
         stage = await self._extract_stage(build, context)
         return await estimate.estimate_extraction(
-            windows, stage, stage.inheritance, self.settings.prices, completion
+            windows, stage, stage.reuse, self.settings.prices, completion
         )
 
     async def build(self, build: Build) -> Reading:
-        """Run until it has caught up. Raises `Unavailable` if a service stays down; the next run carries on."""
+        """Run until it has dry_run up. Raises `Unavailable` if a service stays down; the next run carries on."""
         generations, number = await self.runtime.generations(), build.generation.number
         if number not in generations.builds:
             await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
@@ -260,10 +260,10 @@ class Replayer(Wiring):
 
     async def _extract_stage(self, build: Build, context: Context) -> ReplayExtractStage:
         live = (await self.runtime.generations()).topics()
-        yields = self.runtime.stack.enter_context(Yields(context.log, live.extractions))
+        results = self.runtime.stack.enter_context(TurnResults(context.log, live.extractions))
         concurrency = self.settings.model_concurrency
         stage = ReplayExtractStage(context, self.extractor(), concurrency, FloodGuard(), self.version)
-        stage.inheritance, stage.pace = Inheritance(build, yields), self._window_pace
+        stage.reuse, stage.pace = Reuse(build, results), self._window_pace
         return stage
 
     @contextlib.asynccontextmanager

@@ -18,7 +18,7 @@ from streams.lease import Stage
 from streams.log import Log, Outgoing, Span, partition_of
 from streams.once import run_once
 from streams.outputs import Outputs
-from streams.replay.reuse import Inheritance
+from streams.replay.reuse import Reuse
 from streams.stages.context import Context
 from streams.stages.extractor import ExtractStage, decode_extraction
 from streams.stages.windower import as_output, decode_window, read_item, sealed_ids
@@ -26,7 +26,7 @@ from streams.windows import Windower
 
 CHARACTERS_PER_TOKEN = 4
 COMPLETION_TOKENS = 150
-"""For each call, where the live generation has made none to go by."""
+"""The assumed size of a reply, when the live generation has made no call to measure."""
 
 
 class Estimate(msgspec.Struct):
@@ -34,7 +34,7 @@ class Estimate(msgspec.Struct):
     reused: int = 0
     model_calls: int = 0
     arbiter_calls_at_most: int = 0
-    """They are small, and not in the tokens or the cost."""
+    """These calls are small, and are left out of the tokens and the cost."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cost_dollars: float | None = 0
@@ -44,7 +44,7 @@ class Estimate(msgspec.Struct):
 async def estimate_extraction(
     windows: AsyncIterator[Window],
     stage: ExtractStage,
-    inheritance: Inheritance,
+    reuse: Reuse,
     prices: Mapping[str, Price],
     completion_tokens: int,
 ) -> Estimate:
@@ -59,7 +59,7 @@ async def estimate_extraction(
             continue
         window.turns = kept
         partition = partition_of(scope, context.partitions)
-        if await inheritance.findings(window, partition, stage.fingerprint(window)):
+        if await reuse.findings(window, partition, stage.fingerprint(window)):
             total.reused += 1
         elif policy.extractor:
             total.cost_dollars = None
@@ -108,15 +108,15 @@ async def stored_windows(context: Context, build: Build) -> AsyncIterator[Window
 
 async def recut_windows(context: Context, make_intake: Callable[[Context], Stage]) -> AsyncIterator[Window]:
     """The windows that the real intake and windower cut from the input topics."""
-    log, caught = context.log, _Caught(context.log, context.topics.log)
-    intake = make_intake(replace(context, log=cast(Log, caught)))
+    log, dry_run = context.log, _DryRunLog(context.log, context.topics.log)
+    intake = make_intake(replace(context, log=cast(Log, dry_run)))
     with contextlib.closing(Outputs()) as outputs:
         windower, offset = Windower(context.policies, partial(sealed_ids, outputs, "")), 0
         for topic in context.topics.inputs("intake"):
             for partition in range(await log.partitions(topic)):
                 async for batch in log.read(topic, partition, await log.span(topic, partition)):
                     await run_once(intake, topic, partition, -1, batch)
-                    for value in caught.take():
+                    for value in dry_run.take():
                         windower.feed(read_item(value), offset := offset + 1, 0, Counter())
                     sealed = windower.collect()
                     outputs.add("", 0, map(as_output, sealed), 0)
@@ -127,7 +127,7 @@ async def recut_windows(context: Context, make_intake: Callable[[Context], Stage
             yield window
 
 
-class _Caught:
+class _DryRunLog:
     """A log that can be read as usual. It keeps what is appended to one topic, and writes nothing."""
 
     def __init__(self, log: Log, topic: str) -> None:

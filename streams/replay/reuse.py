@@ -1,4 +1,4 @@
-"""What a generation takes from the live one instead of doing it again."""
+"""Work of the live generation that a replay reuses, and so does not pay for again."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,24 +6,24 @@ from afterword.ports import Findings
 from afterword.records import Boundary, Said, Window
 from streams.formats.records import Input
 from streams.generations import Build
-from streams.replay.tables import Yields
+from streams.replay.tables import TurnResults
 from streams.stages.context import Context
 from streams.stages.intake import Intake, Item
 
 
-class Inheritance:
-    def __init__(self, build: Build, yields: Yields) -> None:
-        """`yields` are the live generation's."""
-        self._build, self._yields = build, yields
+class Reuse:
+    def __init__(self, build: Build, results: TurnResults) -> None:
+        """`results` are the live generation's."""
+        self._build, self._results = build, results
 
     async def findings(self, window: Window, partition: int, fingerprint: str) -> Findings | None:
         """None if the window must be extracted."""
         selected = any(self._build.selection.covers(window.scope, turn.said_us) for turn in window.turns)
         if selected and self._build.fresh:
             return None
-        if any(self._yields.of(window.scope, turn.id) is None for turn in window.turns):
-            await self._yields.load(partition)
-        given = [found for turn in window.turns if (found := self._yields.of(window.scope, turn.id))]
+        if any(self._results.of(window.scope, turn.id) is None for turn in window.turns):
+            await self._results.load(partition)
+        given = [found for turn in window.turns if (found := self._results.of(window.scope, turn.id))]
         if len(given) < len(window.turns):
             return None
         if selected and any(each.fingerprint != fingerprint for each in given):
@@ -36,7 +36,7 @@ class Inheritance:
 
 
 class ReplayIntake(Intake):
-    """Sends on only what needs a second handling."""
+    """Forwards turns and boundaries again, and other records only if the live generation has not."""
 
     def __init__(
         self,

@@ -15,13 +15,13 @@ from streams.generations import Build
 from streams.lease import Lease
 from streams.log import partition_of
 from streams.replay.carry import carry_over
-from streams.replay.reuse import Inheritance
-from streams.replay.tables import Snapshot, Yields
+from streams.replay.reuse import Reuse
+from streams.replay.tables import Snapshot, TurnResults
 from streams.stages.consolidator import ConsolidateStage
 from streams.stages.extractor import ExtractStage
 
 SEEDED = "seeded"
-"""In the counts of a partition that holds what was carried over."""
+"""This key in a checkpoint's counts says that the partition's carried-over memories are written."""
 _ENTRIES_PER_WRITE = 256
 
 
@@ -44,12 +44,12 @@ class Pace:
 
 
 class ReplayExtractStage(ExtractStage):
-    inheritance: Inheritance
+    reuse: Reuse
     pace: Pace
 
     async def find(self, window: Window, consent: Consent) -> Findings:
         partition = partition_of(window.scope, self.context.partitions)
-        if found := await self.inheritance.findings(window, partition, self.fingerprint(window)):
+        if found := await self.reuse.findings(window, partition, self.fingerprint(window)):
             return found
         await self.pace.take(1)
         return await super().find(window, consent)
@@ -72,9 +72,9 @@ class ReplayConsolidateStage(ConsolidateStage):
             return
         await lease.commit(topics.extractions, replace(lease.checkpoints[topics.extractions], waiting_on=""))
         log, parent = self.context.log, self.generations.topics(build.parent)
-        with Snapshot(log, parent.memories) as old, Yields(log, topics.extractions) as redone:
+        with Snapshot(log, parent.memories) as old, TurnResults(log, topics.extractions) as redone:
             await self.upstream_settled()
-            # In this order, each turn behind the snapshot has been through the replay when `redone` is read.
+            # The second wait lets the replay finish every turn that the snapshot cites before `redone` is read.
             await old.load(lease.partition)
             await self.upstream_settled()
             if build.source != "memories":
@@ -82,7 +82,7 @@ class ReplayConsolidateStage(ConsolidateStage):
             await self._seed(lease.partition, writer, old, redone)
         await lease.commit(topics.commands, replace(checkpoint, counts=checkpoint.counts | {SEEDED: 1}))
 
-    async def _seed(self, partition: int, writer: MemoryWriter, old: Snapshot, redone: Yields) -> None:
+    async def _seed(self, partition: int, writer: MemoryWriter, old: Snapshot, redone: TurnResults) -> None:
         written_before = await self.context.log.end(self.context.topics.memories, partition)
         await self.context.erasures.refresh()
         entries: list[Entry] = []
@@ -95,7 +95,7 @@ class ReplayConsolidateStage(ConsolidateStage):
                 entries = []
         await self.write(writer, entries)
 
-    def _dropped(self, redone: Yields, scope: Scope, mention: Mention) -> bool:
+    def _dropped(self, redone: TurnResults, scope: Scope, mention: Mention) -> bool:
         if erased(mention, self.context.erasures.until(scope)):
             return True
         if not (mention.claim and self.build.selection.covers(scope, mention.said_us)):

@@ -61,8 +61,8 @@ class Snapshot(_Table):
         yield entry.scope.key, entry.id, record.value or b""
 
 
-class Yield(NamedTuple):
-    """What one turn gave."""
+class TurnResult(NamedTuple):
+    """What was extracted from one turn."""
 
     claims: list[Claim]
     fingerprint: str
@@ -71,19 +71,19 @@ class Yield(NamedTuple):
     reused: bool
 
 
-class Yields(_Table):
+class TurnResults(_Table):
     """`extractions`, by turn."""
 
-    def of(self, scope: Scope, turn_id: str) -> Yield | None:
+    def of(self, scope: Scope, turn_id: str) -> TurnResult | None:
         row = self._db.execute(
             "SELECT value FROM rows WHERE scope = ? AND id = ?", (scope.key, turn_id)
         ).fetchone()
-        return msgspec.msgpack.decode(row[0], type=Yield) if row else None
+        return msgspec.msgpack.decode(row[0], type=TurnResult) if row else None
 
     def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
         if (found := decode_extraction.unless_damaged(record)) is None:
             return
         for turn_id in found.turn_ids:
             claims = [claim for claim in found.claims if claim.evidence.event_id == turn_id]
-            given = Yield(claims, found.fingerprint, found.model, found.prompt_version, found.reused)
+            given = TurnResult(claims, found.fingerprint, found.model, found.prompt_version, found.reused)
             yield found.scope.key, turn_id, msgspec.msgpack.encode(given)
