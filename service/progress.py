@@ -62,7 +62,7 @@ async def _watch(
             stage: why for stage, why in reading.waiting_on.items() if stage in stages and why != REFILLING
         }
         left = summarise(reading).waiting + reading.lag.total()
-        # New input raises what is left, and is no sign of progress.
+        # Only a fall in the work left counts as progress, since new input can raise it while a stage is stuck.
         if last is None or left < last or not reading.waiting_on:
             moved_at = now()
         elif now() - moved_at > runtime.settings.give_up_seconds:

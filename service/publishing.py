@@ -14,13 +14,12 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from afterword.errors import AfterwordError, Misconfigured, Rejected
-from streams.formats.archives import CHUNK_BYTES
 from streams.formats.dates import DateOrder, Dates
 from streams.formats.event import BOUNDARIES, Event, clean, event_rejection, fingerprint, prepare
 from streams.formats.files import UNNAMED_SESSION, Place, Reading, read_events
@@ -62,24 +61,18 @@ class Files:
     _last_problem: str = ""
 
     def check(self) -> None:
-        """It opens nothing, since closing a named pipe would end its writer."""
+        """Raises `Misconfigured` for a bad path or encoding. No file is opened: closing a pipe would end its writer."""
         for path in self.paths:
             if path != STANDARD_INPUT and (path.is_dir() or not os.access(path, os.R_OK)):
-                cause = (
-                    "it is a folder"
-                    if path.is_dir()
-                    else "permission denied"
-                    if path.exists()
-                    else "no such file"
-                )
-                raise Misconfigured(f"cannot read {path}: {cause}")
+                denied = "permission denied" if path.exists() else "no such file"
+                raise Misconfigured(f"cannot read {path}: {'it is a folder' if path.is_dir() else denied}")
         try:
             io.TextIOWrapper(io.BytesIO(b"ab\xff"), self.encoding or "utf-8", errors="replace").read()
         except (LookupError, UnicodeError):
             raise Misconfigured("--encoding must be a name such as utf-8, utf-16-le or cp1250") from None
 
     def problem(self, message: str) -> None:
-        """The turns of one conversation share a line, and often a problem, which is told once."""
+        """Report a problem, unless it repeats the last one, as the bad turns of one line often do."""
         if message == self._last_problem:
             return
         self.problems, self._last_problem = self.problems + 1, message
@@ -185,7 +178,7 @@ class _Source:
             event.user_id = event.user_id or self._files.user
 
     def _session_for(self, event: Event) -> str:
-        """A format with no sessions is one conversation. With no times either, its opening tells it from others."""
+        """A file that names no sessions is one session. If it has no times either, its first turn gives the id."""
         if event.timestamp is None and self._untimed_session is None:
             clean(event)
             if event.content:
@@ -208,11 +201,10 @@ class _Source:
 
 
 def _digest(file: BinaryIO) -> str:
-    """It may be asked for in the middle of reading, so the file keeps its position."""
-    position, whole = file.tell(), hashlib.blake2b()
+    """A hash of the whole file. It may be asked for in the middle of reading, so the file keeps its position."""
+    position = file.tell()
     file.seek(0)
-    while chunk := file.read(CHUNK_BYTES):
-        whole.update(chunk)
+    whole = hashlib.file_digest(cast(io.BufferedReader, file), "blake2b")
     file.seek(position)
     return whole.hexdigest()
 

@@ -34,7 +34,7 @@ class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.topics = Topics(settings.topic_prefix, platform=() if self.embedded else settings.input_topics)
-        """For the topics that all generations share. The others come from `generations`."""
+        """Names the topics that all generations share. `generations` names each generation's own."""
         self.stack = AsyncExitStack()
         self.other_embedders: dict[str, BatchingEmbedder] = {}
         self._opened: dict[str, Any] = {}
@@ -100,7 +100,7 @@ class Runtime:
         return await self._once("connection", self._connect)
 
     async def log(self) -> Log:
-        """Its topics exist on return."""
+        """The log, after any missing topic has been created."""
         return await self._once("log", self._open_log)
 
     async def partitions(self) -> int:
@@ -111,7 +111,7 @@ class Runtime:
         return generations.partitions()
 
     async def generations(self) -> Generations:
-        """Up to date on return."""
+        """Which generations exist and which is live, as the `control` topic says now."""
         await self.log()
         generations: Generations = self._opened["generations"]
         await generations.refresh()

@@ -27,6 +27,11 @@ class Services:
     keyring: Keyring
 
 
+async def open_services(runtime: Runtime) -> Services:
+    audit = Audit(runtime)
+    return Services(runtime, audit, Control(runtime, audit), await Keyring.open(runtime, audit))
+
+
 async def _services(request: Request) -> Services:
     services: Services = request.app.state.services
     return services

@@ -16,12 +16,9 @@ from prometheus_client.registry import Collector
 from afterword import metrics
 from afterword.errors import Unavailable
 from service.api import events, oversight, reads, views, writes
-from service.api.access import Services, Using, Who, require_reach
+from service.api.access import Using, Who, open_services, require_reach
 from service.api.guard import Guard
 from service.api.replies import SCHEMAS, Json, handle_failures
-from service.audit import Audit
-from service.control import Control
-from service.keys import Keyring
 from service.runtime import Runtime
 from service.waiting import within
 from streams.consolidation.agreement import StoreBehind
@@ -44,8 +41,7 @@ class _Api(FastAPI):
 
 
 async def create_app(runtime: Runtime) -> FastAPI:
-    audit = Audit(runtime)
-    services = Services(runtime, audit, Control(runtime, audit), await Keyring.open(runtime, audit))
+    services = await open_services(runtime)
     app = _Api(
         title="Afterword",
         summary="Publish turns, and read, correct and erase the memories made of them.",

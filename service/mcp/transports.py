@@ -12,13 +12,12 @@ from afterword.errors import Misconfigured, Rejected
 from afterword.integrations import extra
 from afterword.records import Scope
 from afterword.wire import Caller
-from service.api.access import Services, Who, require_reach
+from service.api.access import Services, Who, open_services, require_reach
 from service.api.guard import MAX_BODY_BYTES, Guard, is_loopback
 from service.api.replies import handle_failures
 from service.api.server import answer, listen
 from service.audit import Audit
 from service.control import Control
-from service.keys import Keyring
 from service.mcp.tools import Call, Connection, create_server
 from service.runtime import Runtime
 
@@ -35,8 +34,7 @@ async def serve_stdio(runtime: Runtime, actor: str, scope: Scope) -> None:
 
 async def serve_http(runtime: Runtime, scope: Scope | None, port: int, stop: asyncio.Event) -> None:
     """With no `scope`, each request's key or token gives it."""
-    host, audit = runtime.settings.host, Audit(runtime)
-    services = Services(runtime, audit, Control(runtime, audit), await Keyring.open(runtime, audit))
+    host, services = runtime.settings.host, await open_services(runtime)
     if not (scope and is_loopback(host)) and all(key.revoked_at for key in services.keyring.keys):
         raise Misconfigured(
             "--http needs a key, unless it is on loopback with --tenant and --user:"
