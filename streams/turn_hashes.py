@@ -8,12 +8,13 @@ topics' retention, and all generations share it.
 
 import sqlite3
 from collections.abc import Iterable
+from hashlib import blake2b
 
 import msgspec
 from msgspec.structs import replace
 
+from afterword.memory import Entry
 from afterword.records import Scope, Turn, Window
-from afterword.text import digest
 from streams.lease import Lease
 from streams.log import Codec, Outgoing, Span, encode
 from streams.stages.context import Context
@@ -31,14 +32,24 @@ _codec = Codec(msgspec.json.Decoder(TurnHashes))
 
 def hashes_of(scope: Scope, partition: int, turns: Iterable[tuple[str, int, int]]) -> Outgoing:
     """Each turn is its id, and the times at which it was said and sent."""
-    value = encode(TurnHashes({_hash(scope, id): min(said_us, sent_us) for id, said_us, sent_us in turns}))
+    key = scope.key
+    value = encode(TurnHashes({_hash(key, id): min(said_us, sent_us) for id, said_us, sent_us in turns}))
     # Keyed by its content, so that compaction drops copies and never lets a later time replace an earlier one.
-    return Outgoing(partition, digest(value.decode()).encode(), value)
+    return Outgoing(partition, blake2b(value, digest_size=12).hexdigest().encode(), value)
 
 
-def _hash(scope: Scope, turn_id: str) -> str:
+def hashes_of_sources(entries: Iterable[Entry], partition: int) -> list[Outgoing]:
+    """For an erasure. A memory may cite a turn from before the topic existed, which only it still knows of."""
+    return [
+        hashes_of(entry.scope, partition, [(each.event_id, each.said_us, each.sent_us) for each in sources])
+        for entry in entries
+        if (sources := [claim.evidence for claim in entry.claims if claim.evidence.session_id])
+    ]
+
+
+def _hash(scope_key: bytes, turn_id: str) -> str:
     """The parts of a split turn have ids such as "a/0", and count as the turn "a"."""
-    return digest(scope.tenant_id, scope.user_id, turn_id.partition("/")[0], size=_HASH_BYTES)
+    return blake2b(scope_key + turn_id.partition("/")[0].encode(), digest_size=_HASH_BYTES).hexdigest()
 
 
 class ErasedTurns:
@@ -67,7 +78,7 @@ class ErasedTurns:
 
     def _redated(self, scope: Scope, turn: Turn) -> Turn:
         row = self._db.execute(
-            "SELECT first_us FROM turns WHERE hash = ?", (_hash(scope, turn.id),)
+            "SELECT first_us FROM turns WHERE hash = ?", (_hash(scope.key, turn.id),)
         ).fetchone()
         if row and row[0] <= self._context.erasures.until(scope):
             return replace(turn, said_us=min(row[0], turn.said_us))

@@ -52,6 +52,7 @@ from streams.log import Batch, Codec, Record, addressed, partition_of
 from streams.stages.background import Background
 from streams.stages.context import Context
 from streams.stages.interval import Interval
+from streams.turn_hashes import hashes_of_sources
 
 logger = structlog.get_logger()
 
@@ -296,6 +297,8 @@ class _Partition:
         policy, number = self._context.policies.of(workspace.scope.tenant_id), self._topics.generation.number
         made: list[Mention] = []
         if isinstance(command, Erasure):
+            hashes = hashes_of_sources(await workspace.everything(), self._lease.partition)
+            await self._context.log.append(self._topics.turn_hashes, hashes)
             return await apply_command(workspace, command, policy, number, erased_until_us, made)
         try:
             with workspace.all_or_nothing():

@@ -140,32 +140,37 @@ class _Partition:
         context, partition = self._context, self._lease.partition
         if sealed:
             await self._erased.blank(sealed)
-        windows, records, hashes = [], [], []
-        for window in sealed:
-            try:
-                records.append(Outgoing(partition, window.scope.key, encode(window)))
-            except Rejected as error:
-                tally["turns_dead"] += window.turn_count
-                for turn in window.turns:
-                    if not turn.continues:
-                        self._set_aside(error, turn.offset, turn.sent_us, window.scope, tally)
-                continue
-            windows.append(window)
-            hashes.append(
-                hashes_of(window.scope, partition, [(t.id, t.said_us, t.sent_us) for t in window.turns])
-            )
+        writable = [(window, record) for window in sealed if (record := self._encoded(window, tally))]
         if self._dead:
             self._test_itself()
             await send_dead_letters(context.log, self._topics, self._dead)
             self._dead = []
-        if not windows:
+        if not writable:
             return
+        windows, records = zip(*writable, strict=True)
+        hashes = [
+            hashes_of(
+                window.scope, partition, [(turn.id, turn.said_us, turn.sent_us) for turn in window.turns]
+            )
+            for window in windows
+        ]
         # Hashes first: once a window is written, a new owner does not seal it again.
         await context.log.append(self._topics.turn_hashes, hashes)
         await context.log.append(self._topics.windows, records)
         context.outputs.add(self._topics.windows, partition, map(as_output, windows), self._windower.clock_us)
         context.outputs.prune(self._topics.windows, partition, self._windower.clock_us)
         metrics.publish(Counter(f"sealed:{window.trigger}" for window in windows))
+
+    def _encoded(self, window: Window, tally: Counter[str]) -> Outgoing | None:
+        """If the window cannot be written, each of its turns gets a dead letter."""
+        try:
+            return Outgoing(self._lease.partition, window.scope.key, encode(window))
+        except Rejected as error:
+            tally["turns_dead"] += window.turn_count
+            for turn in window.turns:
+                if not turn.continues:
+                    self._set_aside(error, turn.offset, turn.sent_us, window.scope, tally)
+            return None
 
     def _test_itself(self) -> None:
         with self_test("window"):

@@ -147,7 +147,7 @@ async def test_a_failing_sweep_costs_no_other_scope(tmp_path, model, monkeypatch
         assert (await stack.texts("u2"), await retry(stack)) == (["Keeps bees"], [])
 
 
-@pytest.mark.parametrize("topic", ["log", "extractions", "commands"])
+@pytest.mark.parametrize("topic", ["log", "windows", "extractions", "commands"])
 async def test_a_damaged_record_is_set_aside_and_a_newer_format_stops_the_stage(tmp_path, model, topic):
     async with running(tmp_path, **scripted(model)) as stack:
         await append(stack, topic, b"\xff{")

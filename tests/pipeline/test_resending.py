@@ -85,6 +85,17 @@ async def test_a_replay_does_not_read_the_resent_turns(tmp_path, model):
         assert await api.stack.texts(all=True) == ["Keeps bees"]
 
 
+async def test_turns_from_before_hashes_were_kept_are_known_by_the_memories_that_cite_them(tmp_path, model):
+    async with serving(tmp_path, model) as api:
+        await by_topic(api, history(ERASED[0]))
+        await (await api.runtime.log()).delete([api.runtime.topics.turn_hashes], [])
+    async with serving(tmp_path, model) as api:
+        assert await api.stack.records("turn_hashes") == []
+        await api.client.erase(ANA)
+        await by_topic(api, history(ERASED[0], "I keep bees."))
+        assert await api.stack.texts(all=True) == ["Keeps bees"]
+
+
 async def test_a_history_that_was_erased_before_intake_read_it_stays_out(tmp_path, model):
     async with serving(tmp_path, model) as api:
         await api.client.erase(ANA)

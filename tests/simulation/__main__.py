@@ -5,7 +5,7 @@ from service.logs import configure_logs
 from tests.simulation.history import check
 
 first, count = map(int, sys.argv[1:])
-configure_logs("error")
+configure_logs("critical")
 faults, failed = Counter(), 0
 for seed in range(first, first + count):
     try:

@@ -16,6 +16,7 @@ from streams.log import Outgoing
 from streams.stages import consolidator, extractor
 from streams.status import summarise, take_reading
 from tests.simulation import loop
+from tests.simulation.failures import Bug, Coordinator
 from tests.simulation.losses import Losses
 from tests.simulation.services import EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
 from tests.simulation.stalls import NEIGHBOUR, STALLED
@@ -74,6 +75,25 @@ class Outcome:
 async def _run(seed, fault_rate, wrap):
     cluster, random = Cluster(), Random(seed)
     group = Group(cluster, random, fault_rate, wrap)
+    with Bug(group, _can_wait(story(seed % STORIES))) as bug, Coordinator(group) as coordinator:
+        return await _play(seed, group, bug, coordinator)
+
+
+def _can_wait(events):
+    """Texts that may fail for a while: the forget does not wait for them, and their letters are not erased."""
+    turns = [each for _, each in events if "role" in each]
+    needed = [
+        each["content"]
+        for each in turns
+        if each["user_id"] in (ERASED.user_id, NEIGHBOUR.user_id)
+        or (each["user_id"], each["session_id"]) == ("u0", "s0")
+    ]
+    return {each["content"] for each in turns if each["content"] not in " ".join(needed)}
+
+
+async def _play(seed, group, bug, coordinator):
+    cluster, random, fault_rate = group.cluster, group.random, group.fault_rate
+    restarting = asyncio.create_task(coordinator.maybe_restart())
     for _ in range(random.randint(1, 3) if fault_rate else 1):
         group.join()
     losses = Losses(group)
@@ -86,6 +106,7 @@ async def _run(seed, fault_rate, wrap):
             if random.random() < fault_rate:
                 _stop_or_join(group)
         await losing
+        await restarting
         while not stalling.done():
             group.check()
             await asyncio.sleep(0.2)
@@ -94,6 +115,8 @@ async def _run(seed, fault_rate, wrap):
         group.fault_rate = 0
         await asyncio.sleep(2)  # Late requests land.
         status = await _drain(cluster, group, losses)
+        if await bug.mend_and_retry():
+            status = await _drain(cluster, group, losses)
     for worker in group.workers:
         worker.stop.set()
     await asyncio.wait([worker.task for worker in group.workers])

@@ -77,10 +77,11 @@ class Losses:
     async def _stop_workers(self):
         group = self._group
         group.join = lambda: None
-        for worker in group.workers:
-            worker.dead = True
-            worker.task.cancel()
-        await asyncio.sleep(LATE_SECONDS)
+        for _ in range(2):  # The replacement of a crashed worker may still be on its way.
+            for worker in group.workers:
+                worker.dead = True
+                worker.task.cancel()
+            await asyncio.sleep(LATE_SECONDS)
         del group.join
         for outcome in await asyncio.gather(*(each.task for each in group.workers), return_exceptions=True):
             if isinstance(outcome, Exception) and not isinstance(outcome, StoreAhead):

@@ -1,5 +1,6 @@
 import pytest
 
+from streams.consolidation import failures
 from streams.log import Checkpoint
 from tests.simulation.history import check, simulate
 
@@ -14,6 +15,16 @@ def test_no_fault_loses_or_doubles_anything(first):
             error.add_note(f"seed {seed}")
             raise
     assert faults > 200
+
+
+def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
+    async def drop(*_):
+        """Sends nothing."""
+
+    monkeypatch.setattr(failures, "send_dead_letters", drop)
+    with pytest.raises(AssertionError, match="memories differ"):
+        for seed in range(200):
+            check(seed)
 
 
 def test_one_seed_gives_one_history():
