@@ -35,7 +35,6 @@ class UpkeepStep(msgspec.Struct, tag="tended.v1"):
 
 AnyCommand = Command | Erasure | Decided | UpkeepStep
 """A record of the `commands` topic."""
-Order = AnyCommand
 
 
 async def send_commands(

@@ -20,7 +20,7 @@ from afterword.memory import Entry
 from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, Scope, Turn, Window
 from afterword.rules.changes import erased
 from sinks.disk import MIB, require_room
-from streams.commands import Decided, Order, UpkeepStep
+from streams.commands import AnyCommand, Decided, UpkeepStep
 from streams.consolidation.writer import unless_erased
 from streams.embedded.errors import sorted_errors
 from streams.followers import Erasures
@@ -137,14 +137,14 @@ def _extraction(found: Extraction, _: int, until_us: int) -> Extraction:
     return replace(found, claims=kept)
 
 
-def _order(order: Order, _: int, until_us: int) -> Order | None:
-    if isinstance(order, Decided) and erased(order.mention, until_us):
+def _command(command: AnyCommand, _: int, until_us: int) -> AnyCommand | None:
+    if isinstance(command, Decided) and erased(command.mention, until_us):
         return None
-    if isinstance(order, UpkeepStep) and any(erased(each, until_us) for each in order.mentions):
-        return replace(order, mentions=[], read={}, operations={})
-    if isinstance(order, Command) and min(order.said_us, order.sent_us) <= until_us:
-        return replace(order, content="", name=None)
-    return order
+    if isinstance(command, UpkeepStep) and any(erased(each, until_us) for each in command.mentions):
+        return replace(command, mentions=[], read={}, operations={})
+    if isinstance(command, Command) and min(command.said_us, command.sent_us) <= until_us:
+        return replace(command, content="", name=None)
+    return command
 
 
 def _letter(letter: DeadLetter, appended_us: int, until_us: int) -> DeadLetter:
@@ -160,7 +160,7 @@ _TOPICS: dict[str, tuple[Any, Blanker]] = {
     "log": (Said | Boundary, _item),
     "windows": (Window, _window),
     "extractions": (Extraction, _extraction),
-    "commands": (Order, _order),
+    "commands": (AnyCommand, _command),
     "dead-letters": (DeadLetter, _letter),
     "memories": (Entry, _entry),
 }
