@@ -1,4 +1,4 @@
-"""A worker's `/metrics`, `/healthz` and `/readyz`, and its end when it can answer none of them."""
+"""A worker's `/metrics`, `/healthz` and `/readyz`, and a timer that ends a worker whose event loop is blocked."""
 
 import asyncio
 import faulthandler
@@ -14,7 +14,10 @@ from afterword.errors import Misconfigured
 
 @asynccontextmanager
 async def serve_probes(host: str, port: int, problem: Callable[[], str]) -> AsyncIterator[None]:
-    """They are served from the stages' own event loop, so a blocked loop fails `/healthz`."""
+    """They are served from the stages' own event loop, so a blocked loop fails `/healthz`.
+
+    `problem` says why the worker itself is not ready. A tenant's trouble is not that, as no restart would mend it.
+    """
 
     async def scrape(_: web.Request) -> web.Response:
         return web.Response(
