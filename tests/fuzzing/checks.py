@@ -15,6 +15,7 @@ from afterword.times import DAY
 from extractors.builtin import read_statement
 from extractors.builtin.extractor import BuiltinExtractor
 from extractors.guards import vet
+from extractors.language.dates import periods
 from streams.redaction import redact, strip_recall
 from tests.extractors.rig import MONDAY, SCOPE, agree, window
 from tests.fuzzing.triggers import words_of
@@ -37,7 +38,7 @@ SECRET_OPENINGS = (
     ),
     *("seed phrase:", "creds are ana /", "curl -u ana:", "://ana:", "4111 1111 1111", "<password>", "密码是"),
 )
-STATEMENT_WORDS = words_of(vet, read_statement)
+STATEMENT_WORDS = words_of(vet, read_statement, periods)
 STATEMENT_OPENINGS = (
     *(
         "I live in",

@@ -43,6 +43,24 @@ def test_a_statement_may_stop_anywhere(opening):
         checks.guards(text)
 
 
+@pytest.mark.parametrize(
+    "date",
+    [
+        "in six days",
+        "last August",
+        "in 9999 years",
+        "on 31 February",
+        "in ² days",
+        "on 9999-12-31",
+        "on 0001-01-01",
+    ],
+)
+def test_a_date_may_be_impossible_or_oddly_lettered(date):
+    for case in CASES:
+        checks.guards(f"I am flying to Lyon {case(date)}")
+        checks.guards(f"I got married {case(date)}")
+
+
 @settings(max_examples=300)
 @given(statements)
 def test_the_guards_refuse_by_name_or_give_a_storable_claim(text):
