@@ -21,30 +21,26 @@ on. An erasure is the exception: if it cannot be read or applied, the stage stop
 
 import asyncio
 import contextlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import msgspec
-import structlog
 
 from afterword import metrics
-from afterword.errors import Rejected, Withdrawn
-from afterword.memory import Entry, Mention
-from afterword.ports import Arbiter, Ruling
+from afterword.errors import Rejected
+from afterword.memory import Entry
+from afterword.ports import Arbiter
 from afterword.records import Command, Erasure, Scope
 from afterword.rules.changes import erased
 from afterword.times import DAY, HOUR, SECOND
 from sinks.position import TrackedStore
 from streams.commands import AnyCommand, Decided
-from streams.consolidation.arbiter_call import ArbiterCall, is_ruling_stale
-from streams.consolidation.commands import apply_command, apply_erasure, sweep_expired
-from streams.consolidation.extractions import Job, apply_extraction
+from streams.consolidation.commands import apply_erasure
+from streams.consolidation.decider import JOBS_PER_SCOPE, Decider, Share
 from streams.consolidation.failures import Failures
 from streams.consolidation.inbox import Inbox
 from streams.consolidation.workspace import Workspace
 from streams.consolidation.writer import MemoryWriter, take_over
-from streams.containment import INTERNAL_ERROR, contained
 from streams.generations import Generations
 from streams.lease import Lease
 from streams.ledger import Ledger
@@ -52,9 +48,6 @@ from streams.log import Batch, Codec, Record, addressed, partition_of
 from streams.stages.background import Background
 from streams.stages.context import Context
 from streams.stages.interval import Interval
-from streams.turn_hashes import hashes_of_sources
-
-logger = structlog.get_logger()
 
 _commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
 
@@ -62,25 +55,9 @@ MAX_WAITING = 2000
 JOBS_PER_ROUND = 256
 ENOUGH_GATHERED = 32
 """With so many extractions waiting, a round starts at once instead of waiting for more."""
-JOBS_PER_SCOPE = 32
-JOBS_PER_READ = 4
-"""How many jobs one store query reads for, if any of them may have to wait for the arbiter."""
 SCOPES_AT_ONCE = 32
 FLUSH_INTERVAL_US = 2 * SECOND
 SWEEP_INTERVAL_US = HOUR
-
-
-@dataclass
-class _Share:
-    """One scope's part of a round."""
-
-    commands: list[tuple[int, AnyCommand]] = field(default_factory=list)
-    """Each with its offset."""
-    decided: list[Mention] = field(default_factory=list)
-    jobs: list[Job] = field(default_factory=list)
-    sweep: bool = False
-    command_counts: Counter[str] = field(default_factory=Counter)
-    done: list[tuple[Job, Counter[str]]] = field(default_factory=list)
 
 
 class ConsolidateStage:
@@ -123,11 +100,13 @@ class _Partition:
             stage.context.erasures,
         )
         self._commands = Ledger(lease.checkpoints[self._topics.commands])
-        self._judged: list[Scope] = []
         self._failures = Failures(stage.context, stage.store, lease.partition, stage.arbiter is not None)
         inbox = Inbox(stage.context, lease, self._failures, MAX_WAITING)
         self._backlog, self._queue = inbox.backlog, inbox.queue
-        self._judging, self._judged_early = inbox.judging, inbox.judged_early
+        self._decider = Decider(
+            stage.context, lease.partition, stage.arbiter, inbox, self._failures, writer, background
+        )
+        self._judging, self._judged = inbox.judging, self._decider.judged
         self._flush_due_us = self._sweep_due_us = 0
         self._gathering = Interval(stage.context.gather_seconds)
 
@@ -166,7 +145,7 @@ class _Partition:
 
     async def _round(self) -> bool:
         """Returns whether it took any commands."""
-        shares: dict[Scope, _Share] = defaultdict(_Share)
+        shares: dict[Scope, Share] = defaultdict(Share)
         if commands := self._lease.take(self._topics.commands):
             await self._share_commands(commands, shares)
         await self._share_jobs(shares)
@@ -177,7 +156,7 @@ class _Partition:
             self._commands.advance(commands.end)
         return commands is not None
 
-    async def _share_commands(self, batch: Batch, shares: dict[Scope, _Share]) -> None:
+    async def _share_commands(self, batch: Batch, shares: dict[Scope, Share]) -> None:
         commands = [
             (record.offset, found) for record in batch.records if (found := self._read_command(record))
         ]
@@ -206,7 +185,7 @@ class _Partition:
             metrics.publish(counts)
             return None
 
-    async def _share_jobs(self, shares: dict[Scope, _Share]) -> None:
+    async def _share_jobs(self, shares: dict[Scope, Share]) -> None:
         if not self._stage.resting:
             await self._backlog.read()
         while self._judged:
@@ -222,7 +201,7 @@ class _Partition:
             shares[scope].jobs += jobs
             taken += len(jobs)
 
-    async def _share_sweeps(self, shares: dict[Scope, _Share]) -> None:
+    async def _share_sweeps(self, shares: dict[Scope, Share]) -> None:
         now_us, policies = self._context.clock(), self._context.policies
         if now_us < self._sweep_due_us:
             return
@@ -238,7 +217,7 @@ class _Partition:
             if partition_of(scope, self._context.partitions) == self._lease.partition
         ]
 
-    async def _settle(self, shares: dict[Scope, _Share]) -> None:
+    async def _settle(self, shares: dict[Scope, Share]) -> None:
         await self._erasures.refresh()
         erased_until = {scope: self._erasures.until(scope) for scope in shares}
         workspaces = {scope: Workspace(self._stage.store, scope) for scope in shares}
@@ -260,7 +239,7 @@ class _Partition:
         for scope, share in shares.items():
             self._account(share, workspaces[scope])
 
-    async def _announce(self, shares: dict[Scope, _Share]) -> None:
+    async def _announce(self, shares: dict[Scope, Share]) -> None:
         """Tell the other generations what the commands came to, since a memory's id holds in one generation only.
 
         This comes before the write. After it, a command that is read again would no longer find its memory.
@@ -276,109 +255,11 @@ class _Partition:
             await self._writer.check()
             await self._context.log.append(self._topics.commands, records)
 
-    async def _decide(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
+    async def _decide(self, workspace: Workspace, share: Share, erased_until_us: int) -> None:
         async with self._stage.slots:
-            for offset, command in share.commands:
-                share.command_counts += await self._decide_command(
-                    workspace, offset, command, erased_until_us, share.decided
-                )
-            if share.sweep:
-                share.command_counts += await self._sweep(workspace)
-            await self._decide_jobs(workspace, share, erased_until_us)
+            await self._decider.decide(workspace, share, erased_until_us)
 
-    async def _decide_command(
-        self,
-        workspace: Workspace,
-        offset: int,
-        command: AnyCommand,
-        erased_until_us: int,
-        decided: list[Mention],
-    ) -> Counter[str]:
-        policy, number = self._context.policies.of(workspace.scope.tenant_id), self._topics.generation.number
-        made: list[Mention] = []
-        if isinstance(command, Erasure):
-            hashes = hashes_of_sources(await workspace.everything(), self._lease.partition)
-            await self._context.log.append(self._topics.turn_hashes, hashes)
-            return await apply_command(workspace, command, policy, number, erased_until_us, made)
-        try:
-            with workspace.all_or_nothing():
-                counts = await apply_command(workspace, command, policy, number, erased_until_us, made)
-        except Rejected as error:
-            return self._failures.of_record(error, self._topics.commands, offset, workspace.scope)
-        decided += made
-        return counts
-
-    async def _sweep(self, workspace: Workspace) -> Counter[str]:
-        policy = self._context.policies.of(workspace.scope.tenant_id)
-        try:
-            with workspace.all_or_nothing():
-                return await sweep_expired(workspace, policy, self._context.clock())
-        except Rejected as error:
-            return self._failures.of_sweep(error, workspace.scope)
-
-    async def _decide_jobs(self, workspace: Workspace, share: _Share, erased_until_us: int) -> None:
-        scope, arbiter = workspace.scope, self._stage.arbiter
-        ask = arbiter is not None and arbiter.serves(self._context.policies.of(scope.tenant_id))
-        call = self._judging.get(scope) or ArbiterCall()
-        per_read = JOBS_PER_READ if ask else JOBS_PER_SCOPE
-        for index, job in enumerate(share.jobs):
-            if index % per_read == 0:
-                ahead = share.jobs[index : index + per_read]
-                with (
-                    contextlib.suppress(Rejected),
-                    contained(),
-                ):  # The job that is to blame fails again below.
-                    await workspace.prefetch(mention for each in ahead for mention in each.mentions)
-            counts = await self._decide_job(workspace, job, erased_until_us, ask, call)
-            if counts is not None:
-                share.done.append((job, counts))
-            elif not call.admit(job):
-                # It needs a call of its own, whose question may depend on the answer to this one.
-                self._queue.put_back(scope, share.jobs[index:])
-                self._queue.block(scope)
-                break
-        if arbiter and call.jobs and not call.begun:
-            call.begun, self._judging[scope] = True, call
-            self._judged_early.update(call.jobs[1:])
-            self._background.start(self._judge(arbiter, scope, call, erased_until_us))
-
-    async def _decide_job(
-        self, workspace: Workspace, job: Job, erased_until_us: int, ask: bool, call: ArbiterCall
-    ) -> Counter[str] | None:
-        """None if the job needs the arbiter."""
-        try:
-            with workspace.all_or_nothing():
-                if job in self._judged_early:
-                    self._judged_early.remove(job)
-                    job.ruling = None if await is_ruling_stale(workspace, job) else job.ruling
-                return await apply_extraction(workspace, job, erased_until_us, ask, call.drafts)
-        except Rejected as error:
-            spent = job.ruling.counts if job.ruling else Counter()
-            return spent + self._failures.of_record(
-                error, self._topics.extractions, job.offset, workspace.scope
-            )
-
-    async def _judge(self, arbiter: Arbiter, scope: Scope, call: ArbiterCall, erased_until_us: int) -> None:
-        async def consent() -> None:
-            await self._writer.check()  # A restored store may have offered erased memories as candidates.
-            await self._erasures.refresh()
-            if self._erasures.until(scope) > erased_until_us:
-                raise Withdrawn("the scope was erased")
-
-        try:
-            with contained():
-                ruling = await arbiter.judge(call.cases, self._context.policies.of(scope.tenant_id), consent)
-        except Withdrawn:
-            ruling = Ruling()
-        except Rejected as error:
-            if error.reason == INTERNAL_ERROR:
-                logger.error("the arbiter failed", tenant=scope.tenant_id, cause=str(error))
-            # Without a verdict the facts stand side by side, which loses nothing.
-            ruling = Ruling(counts=error.counts + Counter({"operations:unjudged": len(call.jobs)}))
-        call.deliver(ruling)
-        self._judged.append(scope)
-
-    def _account(self, share: _Share, workspace: Workspace) -> None:
+    def _account(self, share: Share, workspace: Workspace) -> None:
         share.command_counts["store_writes"] += workspace.memories_written
         self._commands.count(+share.command_counts)
         metrics.publish_for(workspace.scope.tenant_id, share.command_counts)

@@ -8,12 +8,11 @@ from afterword.errors import Misconfigured, Rejected
 from service.publishing import Files, progress_bar, publish_files
 from sinks.collection import Collection
 from streams import dead_letters, windows
-from streams.consolidation import commands, extractions
+from streams.consolidation import commands, decider, extractions
 from streams.consolidation.workspace import Workspace
 from streams.formats import event as events
 from streams.formats import records
 from streams.log import Outgoing
-from streams.stages import consolidator
 from tests.api.rig import serving
 from tests.support.events import SCOPE, event, session, turn, write_events
 from tests.support.stack import running, scripted
@@ -139,7 +138,7 @@ async def test_a_failing_sweep_costs_no_other_scope(tmp_path, model, monkeypatch
     async def sweep(*_):
         raise IndexError
 
-    monkeypatch.setattr(consolidator, "sweep_expired", sweep)
+    monkeypatch.setattr(decider, "sweep_expired", sweep)
     async with running(tmp_path, **scripted(model)) as stack:
         await stack.feed(session("I keep bees.", user_id="u2"))
         [letter] = await letters(stack)
