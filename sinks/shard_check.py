@@ -61,13 +61,25 @@ def _passes_trial(shard: Path) -> bool:
     try:
         points = msgspec.json.decode((shard / _COUNT_FILE).read_bytes(), type=_Count).points
     except (FileNotFoundError, ValueError):
-        points = 0
+        points = _points_tracked(shard)
     command = [sys.executable, "-P", str(Path(__file__).with_name("shard_trial.py")), str(shard), str(points)]
     # Its output is dropped, since the engine's errors may quote a memory.
     if subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
         return False
+    note_flushed(shard, points)
     note_closed(shard)
     return True
+
+
+def _points_tracked(shard: Path) -> int:
+    """The least number of points that the engine's own id files imply, for a shard with no recorded count.
+
+    Each of the two files has an entry per point, so if one is cut short, the other tells.
+    """
+    return max(
+        sum(path.stat().st_size for path in shard.glob(f"segments/*/*id_tracker.{name}")) // entry_bytes
+        for name, entry_bytes in (("versions", 8), ("mappings", 21))
+    )
 
 
 def _checksum(shard: Path) -> _Checksum:

@@ -1,9 +1,11 @@
 """The manual's backup and restore procedures, run as they are written."""
 
+import asyncio
 import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from uuid import uuid4
 
@@ -12,6 +14,7 @@ import pytest
 from afterword.errors import Misconfigured
 from afterword.records import Erasure
 from service.backup import back_up, restore
+from service.chores import chores
 from service.erasure_files import read_erasures
 from service.runtime import Runtime
 from service.settings import Settings
@@ -24,10 +27,17 @@ from tests.support.events import event, session
 from tests.support.stack import running, scripted
 from tests.support.waiting import wait_for
 
-SECTION = (ROOT / "docs/reference/operations.md").read_text().partition("## Backup and restore")[2]
-EXPORT, COPY_FOLDER, RESTORE_FOLDER, BACK_UP, RESTORE = re.findall(
-    r"(?s)```sh\n(.*?)```", SECTION.partition("\n## ")[0]
-)
+PAGE = (ROOT / "docs/reference/operations.md").read_text()
+
+
+def commands_under(heading):
+    section = re.split(r"\n##+ ", PAGE.partition(f"### {heading}\n")[2])[0]
+    return re.findall(r"(?s)```sh\n(.*?)```", section)
+
+
+[EXPORT] = commands_under("Keep erasures apart")
+COPY_FOLDER, RESTORE_FOLDER = commands_under("An embedded folder")
+BACK_UP, RESTORE = commands_under("Kafka and a Qdrant server")
 ERASE = "erase", "--tenant", "acme", "--user", "u1", "--yes"
 
 
@@ -53,6 +63,18 @@ def test_a_restored_folder_keeps_out_a_user_who_was_erased_after_the_backup(fill
     assert (filled.texts("--all"), filled.texts(user="u2")) == ([], ["Speaks Basque"])
     assert files_with(filled.folder / ".afterword", b" bees") == []
     assert not chat_calls(model)
+
+
+async def test_a_store_folder_from_before_an_erasure_is_scrubbed_again(filled, model, ingested):
+    data = filled.folder / ".afterword"
+    async with running(filled.folder, **scripted(model)) as stack, chores(stack.runtime):
+        await stack.command(event("erase"))
+    assert files_with(data, b" bees") == []
+    shutil.rmtree(data / "store")
+    await asyncio.to_thread(subprocess.run, ["cp", "-a", ingested / ".afterword/store", data], check=True)
+    async with running(filled.folder, **scripted(model)) as stack, chores(stack.runtime):
+        await stack.feed(session("I keep goats.", user_id="u3"))
+    assert files_with(data, b" bees") == []
 
 
 @pytest.mark.slow

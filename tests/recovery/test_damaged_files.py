@@ -46,8 +46,8 @@ async def test_an_outputs_cache_that_is_ahead_of_the_log_loses_no_turn(filled, m
     shutil.copy(data / "log.sqlite", older)
     for _ in range(2):
         async with running(filled.folder, **scripted(model)) as stack:
-            await stack.feed(session("I brew cider.", id="s2", user_id="u3"))
-            assert await stack.texts("u3") == ["Brews cider"]
+            await stack.feed(session("I keep goats.", id="s2", user_id="u3"))
+            assert await stack.texts("u3") == ["Keeps goats"]
         shutil.copy(older, data / "log.sqlite")
         shutil.rmtree(data / "store")
 

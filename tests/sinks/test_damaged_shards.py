@@ -69,9 +69,16 @@ async def test_damage_is_also_found_in_a_store_that_has_no_checksum(folder, patt
     assert await held(folder) == (0, 0)
 
 
+@pytest.mark.parametrize("name", ["mappings", "versions"])
+async def test_lost_points_are_found_in_a_store_that_never_recorded_its_count(folder, name):
+    damage(folder, SHARD + "c*.json", "missing")
+    damage(folder, f"{SEGMENT}*.{name}", "truncated")
+    assert await held(folder) == (0, 0)
+
+
 @pytest.mark.parametrize("how", ["garbage", "missing"])
-async def test_a_sound_store_is_kept_without_its_checksum(folder, how):
-    damage(folder, SHARD + "checksum.json", how)
+async def test_a_sound_store_is_kept_without_its_checksum_and_count(folder, how):
+    damage(folder, SHARD + "c*.json", how)
     assert await held(folder) == await held(folder) == (20, 2)
 
 
