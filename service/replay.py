@@ -21,7 +21,7 @@ from service.runtime import Runtime
 from service.wiring import Wiring
 from streams.generations import Build, Hold, Live, Selection, Source
 from streams.lease import Stage
-from streams.log import Outgoing
+from streams.log import Outgoing, encode
 from streams.replay import estimate
 from streams.replay.plan import offsets, plan
 from streams.replay.reuse import ReplayIntake, Reuse
@@ -200,7 +200,7 @@ class Replayer(Wiring):
         log, now_us = await self.runtime.log(), wall_clock()
         if "window" in own:
             await settled(log, topics, ["intake"])
-            tick = msgspec.json.encode(Tick(replayed_until_us=now_us))
+            tick = encode(Tick(replayed_until_us=now_us))
             partitions = range(await self.runtime.partitions())
             await log.append(topics.log, [Outgoing(partition, b"", tick) for partition in partitions])
         await settled(log, topics, own)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from afterword.times import DAY
 from streams.followers import Follower
-from streams.log import Codec, Log, Outgoing, Record, TopicSpec
+from streams.log import Codec, Log, Outgoing, Record, TopicSpec, encode
 
 
 class Call(Struct, tag="upkeep-call.v1"):
@@ -68,7 +68,7 @@ class Journal(Follower):
             return False
 
     async def _write(self, key: str, record: Call | Progress) -> None:
-        await self._log.append(self._topic, [Outgoing(0, key.encode(), msgspec.json.encode(record))])
+        await self._log.append(self._topic, [Outgoing(0, key.encode(), encode(record))])
         await self.refresh()
 
     def _note(self, record: Record) -> None:
