@@ -72,6 +72,8 @@ class Backlog:
         self._catching_up: set[Lane] = set()
         """The lanes that the present pass of the second reader serves."""
         self._served_last: set[Lane] = set()
+        self._waiting_load = 0
+        """Work that had begun when its lane came to wait. It cannot end, so it must not use up the others' room."""
         self._weighed = False
         """Whether the main lane was searched for a heavy tenant since the last batch or review."""
         self._changed = asyncio.Event()
@@ -174,12 +176,13 @@ class Backlog:
             self._handler.accept(record)
 
     def _has_room(self, lane: Lane, share: float = 1) -> bool:
-        all_aside = self._lanes.load - self._lanes.main.load
+        all_aside = self._lanes.load - self._lanes.main.load - self._waiting_load
         return not lane.wait and lane.load < share * self._limit / 2 and all_aside < share * self._limit * 2
 
     async def _keep_catching_up(self) -> None:
         while not self._lease.draining:
             self._changed.clear()
+            self._waiting_load = sum(lane.load for lane in self._lanes.aside.values() if lane.wait)
             # Only lanes that are half empty, so that each pass has a good amount to fetch.
             ready = {
                 lane: lane.skipped_from

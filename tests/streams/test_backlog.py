@@ -30,6 +30,7 @@ class Rig:
         self.log = SimLog(Link(self.cluster), lambda: self.random.randint(1, BATCH))
         self.checkpoint, self.waiting, self.slow = Checkpoint(), set(), set()
         self.sent, self.done, self.most_held = [], [], 0
+        self.begun = 1
 
     def send(self, tenant, user="u", count=1):
         value = msgspec.json.encode({"scope": Scope(tenant, user)})
@@ -80,8 +81,8 @@ class Rig:
         self.held.append(record.offset)
 
     def give_back(self, whose):
-        """The first record stands for one on which work has begun."""
-        given = [each for each in self.held[1:] if whose.covers(self.sent[each])]
+        """The first few records stand for those on which work has begun."""
+        given = [each for each in self.held[self.begun :] if whose.covers(self.sent[each])]
         self.held = [each for each in self.held if each not in given]
         return given
 
@@ -132,6 +133,21 @@ def test_others_go_on_behind_a_backlog_which_is_later_read_in_order(trouble):
             await rig.step(300)
         assert rig.finished("stuck") == list(range(200)) and rig.checkpoint.aside == []
         assert rig.most_held <= 2 * LIMIT + BATCH
+
+    loop.run(run())
+
+
+def test_work_that_a_waiting_tenant_had_begun_keeps_no_other_from_catching_up():
+    async def run():
+        rig = Rig()
+        rig.begun, rig.slow, rig.waiting = 2 * LIMIT, {"stuck"}, {"back"}
+        rig.send("back", count=3)
+        rig.send("stuck", count=LIMIT)
+        async with rig.owner():
+            await rig.step(20)
+            rig.waiting = {"stuck"}
+            await rig.step(20)
+        assert rig.done == [0, 1, 2]
 
     loop.run(run())
 
