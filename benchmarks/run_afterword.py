@@ -15,7 +15,7 @@ from service.pipeline import Pipeline
 from service.publishing import Files
 from service.runtime import Runtime
 from service.settings import Settings
-from streams.formats.events import decode_event
+from streams.formats.events import decode_events
 from streams.status import read_generation, settled, summarise
 
 BEAT_SECONDS = 0.02
@@ -53,7 +53,7 @@ async def session_by_session(runtime, pipeline, path):
         tasks.create_task(pipeline.run(stop))
         lines = path.read_bytes().splitlines()
         for session_id, session in itertools.groupby(lines, lambda line: json.loads(line)["session_id"]):
-            for event in map(decode_event, session):
+            for [event] in map(decode_events, session):
                 await publisher.publish(event)
             await publisher.end_session(event.scope, session_id, seal=True)
             await publisher.flush()

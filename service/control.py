@@ -23,8 +23,7 @@ from streams.commands import send_commands
 from streams.consolidation.commands import decision, remembered
 from streams.consolidation.workspace import Workspace
 from streams.containment import contained
-from streams.formats.event import event_rejection
-from streams.formats.events import Event, prepare
+from streams.formats.event import Event, event_rejection, prepare
 from streams.formats.items import to_item
 from streams.log import encode
 from streams.status import passed

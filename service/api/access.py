@@ -13,7 +13,7 @@ from service.audit import Audit
 from service.control import Control
 from service.keys import Keyring
 from service.runtime import Runtime
-from streams.formats.events import MAX_ID_CHARACTERS
+from streams.formats.limits import MAX_ID_CHARACTERS
 
 LOCAL = Caller("local")
 """The caller of a server that has no keys."""

@@ -15,7 +15,8 @@ from service.api.writes import Wait
 from service.control import command_of
 from service.scrubbing import scrub
 from service.waiting import log_deadline, within
-from streams.formats.events import Event, decode_events
+from streams.formats.event import Event
+from streams.formats.events import decode_events
 from streams.status import settled
 
 _EVENTS_AT_ONCE = 100

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.api.replies import failure
 from service.keys import Keyring
-from streams.formats.events import MAX_EVENT_BYTES
+from streams.formats.limits import MAX_EVENT_BYTES
 
 MAX_BODY_BYTES = 128 * 2**10
 

@@ -16,7 +16,7 @@ from service.api.replies import Json, answers
 from service.context import build_context
 from service.inspection import STATUSES, inspect
 from service.reading import SERVED, recall
-from streams.formats.events import MAX_ID_CHARACTERS
+from streams.formats.limits import MAX_ID_CHARACTERS
 
 MAX_QUERY_CHARACTERS = 8000
 

@@ -11,7 +11,7 @@ from afterword.views.records import Entities, ViewPage, ViewPages
 from service.api.access import InScope, Using
 from service.api.replies import Json, answers
 from service.views import read_views
-from streams.formats.events import MAX_ID_CHARACTERS
+from streams.formats.limits import MAX_ID_CHARACTERS
 
 PageId = Annotated[str, Path(max_length=MAX_ID_CHARACTERS, description="`index`, or an id from a link.")]
 

@@ -11,7 +11,7 @@ from service.api.reads import MemoryId
 from service.api.replies import Json, answers
 from service.control import Speaker
 from service.erasure import erase
-from streams.formats.events import MAX_STATEMENT_CHARACTERS
+from streams.formats.limits import MAX_STATEMENT_CHARACTERS
 
 Wait = Annotated[bool, Query(description="Answer once it is applied, so that a read sees it.")]
 

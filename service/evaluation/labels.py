@@ -15,7 +15,7 @@ import msgspec
 from afterword.errors import Misconfigured, Rejected
 from afterword.records import Scope
 from afterword.text import normalise
-from streams.formats.events import Event, check
+from streams.formats.event import Event, check
 from streams.formats.files import read_events
 
 MAX_LINE_BYTES = 2**20

@@ -22,7 +22,7 @@ from service.pipeline import Pipeline
 from service.reading import recall
 from service.runtime import Runtime
 from service.waiting import beside
-from streams.formats.events import MAX_ID_CHARACTERS, MAX_STATEMENT_CHARACTERS
+from streams.formats.limits import MAX_ID_CHARACTERS, MAX_STATEMENT_CHARACTERS
 
 with extra("mcp"):
     from mcp.server.mcpserver import Context, MCPServer

@@ -24,7 +24,7 @@ from streams.commands import AnyCommand, Decided, UpkeepStep
 from streams.consolidation.writer import unless_erased
 from streams.embedded.errors import sorted_errors
 from streams.followers import Erasures
-from streams.formats.events import Event
+from streams.formats.event import Event
 from streams.formats.items import to_item
 from streams.publisher import BLANK
 

@@ -8,39 +8,17 @@ import msgspec
 from afterword.errors import Rejected
 from streams.formats.dates import Dates
 from streams.formats.envelopes import open_cloud_event, with_attributes
-from streams.formats.event import Event, EventType, check, clean, prepare, skip_reason
+from streams.formats.event import Event
 from streams.formats.limits import (
     MAX_DEPTH,
     MAX_EVENT_BYTES,
-    MAX_ID_CHARACTERS,
     MAX_MESSAGES,
-    MAX_STATEMENT_CHARACTERS,
-    MAX_TEXT_CHARACTERS,
     too_large,
 )
 from streams.formats.mapping import Mapping
 from streams.formats.messages import SPEAKING_ROLES
 from streams.formats.shapes import Found, number_turns, to_events
 from streams.formats.values import Object, parse_json
-
-__all__ = [
-    "MAX_EVENT_BYTES",
-    "MAX_ID_CHARACTERS",
-    "MAX_STATEMENT_CHARACTERS",
-    "MAX_TEXT_CHARACTERS",
-    "Event",
-    "EventType",
-    "check",
-    "check_size",
-    "clean",
-    "decode_event",
-    "decode_events",
-    "decode_plain",
-    "prepare",
-    "read_list",
-    "read_object",
-    "skip_reason",
-]
 
 _decode = msgspec.json.Decoder(Event).decode
 _HOLDS_MORE = re.compile(rb'"(?:messages|input|specversion)"').search
@@ -64,16 +42,6 @@ def decode_plain(value: bytes) -> Event | None:
     if len(value) - len(content or "") > 2 * MAX_DEPTH and value.count(b"[") + value.count(b"{") > MAX_DEPTH:
         return None
     return event
-
-
-def decode_event(value: bytes | None) -> Event:
-    """For bytes that hold exactly one event. Raises `Rejected`."""
-    found = decode_events(value or b"")
-    if len(found) != 1:
-        raise Rejected("not_an_object", "one event was expected")
-    if isinstance(found[0], Rejected):
-        raise found[0]
-    return found[0]
 
 
 def decode_events(body: bytes) -> list[Event | Rejected]:

@@ -12,7 +12,8 @@ from afterword.errors import Rejected
 from streams.containment import rejection
 from streams.formats.archives import CHUNK_BYTES, documents
 from streams.formats.dates import Dates
-from streams.formats.events import Event, decode_plain, read_list, read_object
+from streams.formats.event import Event
+from streams.formats.events import decode_plain, read_list, read_object
 from streams.formats.limits import MAX_CONVERSATION_BYTES, MAX_EVENT_BYTES, too_large
 from streams.formats.mapping import Field, Mapping
 from streams.formats.shapes import Found, to_events

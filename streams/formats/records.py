@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from afterword.errors import Rejected
 from streams.formats.dates import Dates
 from streams.formats.envelopes import unframe
-from streams.formats.events import Event, check_size, decode_plain, read_list, read_object
+from streams.formats.event import Event
+from streams.formats.events import check_size, decode_plain, read_list, read_object
 from streams.formats.mapping import KEY, Mapping
 from streams.formats.shapes import Found
 from streams.formats.values import parse_json

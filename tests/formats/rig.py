@@ -6,9 +6,9 @@ import msgspec
 
 from afterword.times import wall_clock
 from service.publishing import Files, progress_bar, publish_files
-from streams.formats.events import decode_event
 from streams.publisher import Publisher
 from streams.topics import Topics
+from tests.support.events import decode_event
 
 TOPICS = Topics("test")
 

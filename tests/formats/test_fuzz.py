@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from afterword.errors import Rejected
 from streams.formats.dates import Dates
-from streams.formats.events import decode_event, decode_plain, prepare, read_object
+from streams.formats.event import prepare
+from streams.formats.events import decode_plain, read_object
 from streams.formats.files import read_events
 from streams.formats.items import to_item
 from streams.formats.mapping import Mapping
@@ -19,7 +20,7 @@ from streams.formats.records import Input
 from streams.formats.splitting import split_items
 from streams.redaction import redact, strip_recall
 from tests.formats.test_files import CHATGPT, KINDS
-from tests.support.events import turn
+from tests.support.events import decode_event, turn
 
 NAMES = """tenant_id user_id session_id turn_id type role name content timestamp memory memory_id origin sent_us
 messages parts text data kwargs id from value mapping parent message current_node specversion data_base64 input"""

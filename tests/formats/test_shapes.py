@@ -8,16 +8,10 @@ import pytest
 
 from afterword.errors import Rejected
 from streams.formats.dates import Dates
-from streams.formats.events import (
-    decode_event,
-    decode_events,
-    decode_plain,
-    prepare,
-    read_object,
-    skip_reason,
-)
+from streams.formats.event import prepare, skip_reason
+from streams.formats.events import decode_events, decode_plain, read_object
 from streams.formats.limits import MAX_DEPTH, MAX_EVENT_BYTES, MAX_MESSAGES, MAX_VALUES
-from tests.support.events import SCOPE, event, turn
+from tests.support.events import SCOPE, decode_event, event, turn
 
 WHERE = SCOPE | {"session_id": "s1"}
 BEES = "I keep bees."

@@ -3,6 +3,9 @@
 import json
 from datetime import datetime, timedelta
 
+from afterword.errors import Rejected
+from streams.formats.events import decode_events
+
 SCOPE = {"tenant_id": "acme", "user_id": "u1"}
 
 
@@ -31,3 +34,13 @@ def write_events(path, *lines):
     flat = [each for line in lines for each in (line if isinstance(line, list) else [line])]
     path.write_text("".join((each if isinstance(each, str) else json.dumps(each)) + "\n" for each in flat))
     return path
+
+
+def decode_event(data):
+    """The one event that the bytes hold. Raises `Rejected`."""
+    found = decode_events(data or b"")
+    if len(found) != 1:
+        raise Rejected("not_an_object", "one event was expected")
+    if isinstance(found[0], Rejected):
+        raise found[0]
+    return found[0]

@@ -18,9 +18,9 @@ from service.pipeline import Pipeline
 from service.reading import SERVED, list_all, recall
 from service.runtime import Runtime
 from service.settings import Settings
-from streams.formats.events import decode_event
 from streams.status import passed, read_generation, settled, summarise
 from streams.topics import STAGES
+from tests.support.events import decode_event
 from tests.support.waiting import PATIENCE_SECONDS, until
 
 
