@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 import msgspec
 from platformdirs import user_cache_path
 
+from afterword_service.app.logs import configure_logs
 from benchmarks.bench import Bench
 from benchmarks.results import table
-from service.logs import configure_logs
 
 SECTIONS = {
     "bill": "locomo",

@@ -14,7 +14,7 @@ from afterword.records import USER, Claim, Evidence, Scope
 from afterword.rules.derive import derive
 from afterword.rules.disputes import candidates
 from afterword.rules.mentions import mentions_of
-from sinks.embedders import LocalEmbedder
+from afterword_sinks.embedders.embedders import LocalEmbedder
 
 SCOPE = Scope("benchmark", "user")
 OPENINGS = {"": USER, "The user": USER} | {name: name for name in ("Caroline", "Jon", "Mr Okafor", "Mei")}

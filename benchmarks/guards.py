@@ -15,10 +15,10 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import Claim, Evidence, Scope, Turn, Window
 from afterword.times import to_us
-from extractors.evidence import EvidenceCheck
-from extractors.guards import holding_reason, vet
-from extractors.prompt import Proposal
-from streams.redaction import redact
+from afterword_extractors.guards.evidence import EvidenceCheck
+from afterword_extractors.guards.vetting import holding_reason, vet
+from afterword_extractors.prompts.prompt import Proposal
+from afterword_streams.intake.redaction import redact
 
 SAMPLES = Path(__file__).parent / "guard_samples"
 

@@ -20,11 +20,11 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
+from afterword_service.app.logs import configure_logs
+from afterword_streams.log.protocol import Outgoing
+from afterword_streams.log.topics import topic_specs
+from afterword_streams.status import read_generation, settled, summarise
 from benchmarks.chaos.rig import Rig, resident_megabytes
-from service.logs import configure_logs
-from streams.log import Outgoing
-from streams.status import read_generation, settled, summarise
-from streams.topics import topic_specs
 from tests.support.events import session
 from tests.support.kafka import Broker
 from tests.support.model_server import error_reply

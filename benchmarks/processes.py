@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from tests.support.cli import ROOT, SOURCES
+
 REQUIREMENTS = ROOT / "benchmarks" / "peers" / "requirements.txt"
 
 _TELEMETRY_OFF = {"MEM0_TELEMETRY": "False", "LANGSMITH_TRACING": "false", "HF_HUB_OFFLINE": "1"}
@@ -42,7 +43,7 @@ class Subject:
 
     def __init__(self, python, module, folder, *arguments):
         self._log = folder / f"{module}.log"
-        env = {"PYTHONPATH": str(ROOT), "HOME": str(folder), **_TELEMETRY_OFF}
+        env = {"PYTHONPATH": SOURCES, "HOME": str(folder), **_TELEMETRY_OFF}
         with self._log.open("wb") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log, "text": True}
             command = [python, "-m", f"benchmarks.{module}", *map(str, arguments)]

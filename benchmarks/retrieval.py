@@ -26,13 +26,13 @@ from afterword.policy import Policy
 from afterword.ports import Consent, Extractor, Findings
 from afterword.records import Claim, Scope, Window
 from afterword.times import DAY, to_us
-from service.ingestion import Files, ingest_files
-from service.logs import configure_logs
-from service.pipeline import Pipeline
-from service.reading import SERVED, list_all, recall
-from service.runtime import Runtime
-from service.settings import load_settings
-from sinks.store import ScopedStore
+from afterword_service.app.logs import configure_logs
+from afterword_service.app.pipeline import Pipeline
+from afterword_service.app.runtime import Runtime
+from afterword_service.memories.reading import SERVED, list_all, recall
+from afterword_service.operations.ingestion import Files, ingest_files
+from afterword_service.settings import load_settings
+from afterword_sinks.qdrant.store import ScopedStore
 
 TENANT = "locomo"
 TURNS = 10

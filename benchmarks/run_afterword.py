@@ -7,16 +7,16 @@ import sys
 import time
 from pathlib import Path
 
+from afterword_service.app.logs import configure_logs
+from afterword_service.app.loop import run_loop
+from afterword_service.app.pipeline import Pipeline
+from afterword_service.app.runtime import Runtime
+from afterword_service.operations.ingestion import ingest_files
+from afterword_service.operations.publishing import Files
+from afterword_service.settings import Settings
+from afterword_streams.intake.formats.decoding import decode_events
+from afterword_streams.status import read_generation, settled, summarise
 from benchmarks.meter import metered, serve
-from service.ingestion import ingest_files
-from service.logs import configure_logs
-from service.loop import run_loop
-from service.pipeline import Pipeline
-from service.publishing import Files
-from service.runtime import Runtime
-from service.settings import Settings
-from streams.formats.events import decode_events
-from streams.status import read_generation, settled, summarise
 
 BEAT_SECONDS = 0.02
 

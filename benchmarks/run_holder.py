@@ -4,7 +4,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from sinks.catalog import embedded_catalog
+from afterword_sinks.qdrant.catalog import embedded_catalog
 
 
 async def hold(folder):

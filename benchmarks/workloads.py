@@ -9,7 +9,7 @@ from random import Random
 
 import msgspec
 
-from streams.log import Outgoing
+from afterword_streams.log.protocol import Outgoing
 
 START = datetime(2025, 6, 1, tzinfo=UTC)
 TURN_SECONDS = 10

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from afterword import metrics
-from service.schemas import TYPES, json_schema
-from service.settings import Settings
+from afterword_service.operations.schemas import TYPES, json_schema
+from afterword_service.settings import Settings
 from tests.support.cli import ROOT
 
 REFERENCE = ROOT / "docs" / "reference"

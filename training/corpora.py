@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from afterword.text import terms
-from extractors.builtin.classifier import is_candidate
-from extractors.builtin.sentences import own_sentences
+from afterword_extractors.builtin.classifier import is_candidate
+from afterword_extractors.builtin.sentences import own_sentences
 
 # Persona-chat labels no turns, and most of its statements are facts. These openings are not.
 _PLEASANTRY = re.compile(

@@ -16,13 +16,13 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from afterword.ports import Embedder
-from extractors.builtin.classifier import Classifier, lexical_features
-from sinks.embedders import LocalEmbedder
+from afterword_extractors.builtin.classifier import Classifier, lexical_features
+from afterword_sinks.embedders.embedders import LocalEmbedder
 from training import corpora
 from training.corpora import Example
 
 HERE = Path(__file__).parent
-WEIGHTS = HERE.parent / "extractors" / "builtin" / "weights.json"
+WEIGHTS = HERE.parent / "extractors" / "afterword_extractors" / "builtin" / "weights.json"
 CREDITS = [
     "Memora (geniesinc/Memora, a649318), monthly split. Apache-2.0.",
     "Synthetic-Persona-Chat (google-research-datasets, 1f367a0), validation split. CC BY 4.0.",

@@ -11,11 +11,11 @@ import msgspec
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from extractors.steering import Weights, features
+from afterword_extractors.guards.steering import Weights, features
 from training import corpora
 from training.train import CREDITS, HERE, parser_for
 
-WEIGHTS = HERE.parent / "extractors" / "steering.json"
+WEIGHTS = HERE.parent / "extractors" / "afterword_extractors" / "guards" / "steering.json"
 THRESHOLD = 0.8
 BULK_WEIGHT = 0.3
 """Of a sentence from a corpus, beside 1 for a written one."""

@@ -9,10 +9,10 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+from afterword_service.app.logs import configure_logs
 from benchmarks.chaos import runs
 from benchmarks.chaos.rig import Rig
 from benchmarks.chaos.workload import Workload, broken
-from service.logs import configure_logs
 from tests.support.kafka import Broker
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)

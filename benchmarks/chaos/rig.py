@@ -10,10 +10,10 @@ from uuid import uuid4
 
 import msgspec
 
-from service.runtime import Runtime
-from service.settings import Settings
-from streams.log import Outgoing
-from streams.status import read_generation
+from afterword_service.app.runtime import Runtime
+from afterword_service.settings import Settings
+from afterword_streams.log.protocol import Outgoing
+from afterword_streams.status import read_generation
 from tests.support.cli import Cli
 from tests.support.model_server import ModelServer, default_script, embeddings_reply
 

@@ -7,8 +7,8 @@ import msgspec
 
 from afterword.records import Scope, Window
 from afterword.times import wall_clock
-from service.reading import list_all
-from streams.status import read_generation, summarise
+from afterword_service.memories.reading import list_all
+from afterword_streams.status import read_generation, summarise
 from tests.support.events import session
 
 TURNS_PER_SESSION = 20

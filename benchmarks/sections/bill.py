@@ -4,11 +4,11 @@ import json
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from afterword_sinks.embedders.embedders import LocalEmbedder
 from benchmarks import workloads
 from benchmarks.counting import CHARACTERS_PER_TOKEN, Bill, Fact
 from benchmarks.processes import peer_version
 from benchmarks.results import Result, Target
-from sinks.embedders import LocalEmbedder
 from tests.support.model_server import ModelServer
 
 WARM_UP_EVENTS = 60

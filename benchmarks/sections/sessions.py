@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import time
 
+from afterword_service.app.runtime import Runtime
+from afterword_service.settings import Settings
 from benchmarks import workloads
 from benchmarks.processes import memory_bytes
 from benchmarks.results import Result, Target
-from service.runtime import Runtime
-from service.settings import Settings
 from tests.support.cli import Cli
 
 SESSIONS = 100_000

@@ -17,13 +17,13 @@ from afterword.records import Claim, Evidence, Extraction, Scope
 from afterword.rules.derive import derive
 from afterword.rules.mentions import mentions_of
 from afterword.times import SECOND, to_us
+from afterword_service.memories.reading import recall
+from afterword_sinks.qdrant.catalog import embedded_catalog
+from afterword_streams.consolidate.extractions import Job, apply_extraction
+from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.log.followers import Erasures
 from benchmarks.results import Result, Target, percentile
 from benchmarks.workloads import START, made_up_words
-from service.reading import recall
-from sinks.catalog import embedded_catalog
-from streams.consolidation.extractions import Job, apply_extraction
-from streams.consolidation.workspace import Workspace
-from streams.followers import Erasures
 
 SMALL, LARGE = 20_000, 200_000
 PER_USER, HEAVY_USER = 100, 5000

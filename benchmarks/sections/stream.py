@@ -8,12 +8,12 @@ from statistics import median
 import msgspec
 
 from afterword.times import DAY
+from afterword_service.app.runtime import Runtime
+from afterword_service.settings import Settings
+from afterword_streams.log.protocol import Span, TopicSpec
 from benchmarks import workloads
 from benchmarks.processes import cpu_seconds, peer_version
 from benchmarks.results import Result, Target
-from service.runtime import Runtime
-from service.settings import Settings
-from streams.log import Span, TopicSpec
 from tests.support.cli import Cli
 
 SESSIONS = 6000

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 import httpx
 
 from afterword import AsyncClient, Scope
-from service.api.app import create_app
-from service.replay import Replayer
-from streams.generations import Selection
+from afterword_service.api.app import create_app
+from afterword_service.operations.replay import Replayer
+from afterword_streams.log.generations import Selection
 from tests.support.stack import running, scripted
 
 URL = "http://127.0.0.1"

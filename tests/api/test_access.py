@@ -6,11 +6,11 @@ from afterword import Scope, metrics
 from afterword.client import Conflict, Forbidden, Unauthorized
 from afterword.errors import Misconfigured
 from afterword.times import SECOND, wall_clock
-from service.api.app import create_app
-from service.api.server import serve
-from service.keys import Keyring
-from service.runtime import Runtime
-from service.settings import Settings
+from afterword_service.access.keys import Keyring
+from afterword_service.api.app import create_app
+from afterword_service.api.server import serve
+from afterword_service.app.runtime import Runtime
+from afterword_service.settings import Settings
 from tests.api.rig import ANA, Api, files_with, ids, serving
 from tests.support.events import event, session
 
@@ -107,7 +107,7 @@ async def test_without_keys_foreign_hosts_and_origins_are_refused(api):
 
 
 async def test_serve_refuses_an_open_address_without_keys(tmp_path, monkeypatch):
-    monkeypatch.delattr("service.api.server.listen")
+    monkeypatch.delattr("afterword_service.api.server.listen")
     async with Runtime(Settings(data_dir=tmp_path, host="0.0.0.0")) as runtime:
         with pytest.raises(Misconfigured, match="afterword keys create"):
             await serve(runtime, asyncio.Event())

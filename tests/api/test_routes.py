@@ -7,7 +7,7 @@ import pytest
 from afterword import AsyncClient, Client, Scope
 from afterword.client import Conflict, Invalid, NotFound, ServerUnavailable, plans
 from afterword.errors import Unavailable
-from service import inspection
+from afterword_service.memories import inspection
 from tests.api.rig import ANA, ids, serving
 from tests.support.events import event, session, turn
 from tests.support.model_server import Hold, default_script

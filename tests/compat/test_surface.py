@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from service.cli import app
-from service.settings import Settings
+from afterword_service.cli.main import app
+from afterword_service.settings import Settings
 from tests.compat import surface
 from tests.support.cli import ROOT
 from tests.support.waiting import free_port

@@ -8,7 +8,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from service.settings import Settings
+from afterword_service.settings import Settings
 from tests.support.cli import ROOT
 
 DEPLOY = ROOT / "deploy"

@@ -7,9 +7,9 @@ from datetime import datetime
 from afterword.policy import Policy
 from afterword.records import Scope, Turn, Window
 from afterword.times import to_us
-from extractors.client import ModelClient, ModelSettings
-from extractors.model import ModelExtractor
-from streams.stages.guarding import guarded
+from afterword_extractors.llm.client import ModelClient, ModelSettings
+from afterword_extractors.prompts.extractor import ModelExtractor
+from afterword_streams.extract.guarding import guarded
 from tests.support.model_server import ModelServer, default_script
 
 SCOPE = Scope("acme", "u1")

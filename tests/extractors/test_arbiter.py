@@ -5,7 +5,7 @@ from afterword.memory import Entry
 from afterword.policy import Policy
 from afterword.ports import Case, Verdict
 from afterword.records import Claim, Evidence
-from extractors.arbiter import ModelArbiter
+from afterword_extractors.prompts.arbiter import ModelArbiter
 from tests.extractors.rig import POLICY, SCOPE, agree, serving
 from tests.support.model_server import verdicts_reply
 

@@ -7,8 +7,8 @@ from structlog.testing import capture_logs
 from afterword.errors import Misconfigured, Rejected, Withdrawn
 from afterword.metrics import REGISTRY
 from afterword.policy import Policy
-from extractors.client import ModelClient, ModelSettings
-from extractors.faults import classify
+from afterword_extractors.llm.client import ModelClient, ModelSettings
+from afterword_extractors.llm.faults import classify
 from tests.extractors.rig import Rig, serving
 from tests.support.model_server import Hold, Reply, default_script, error_reply, in_turn
 from tests.support.waiting import until

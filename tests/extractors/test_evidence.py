@@ -6,8 +6,8 @@ import pytest
 from afterword.errors import Rejected
 from afterword.records import Scope, Turn, Window
 from afterword.times import to_us
-from extractors.evidence import EvidenceCheck
-from extractors.prompt import Proposal
+from afterword_extractors.guards.evidence import EvidenceCheck
+from afterword_extractors.prompts.prompt import Proposal
 
 MONDAY = to_us(datetime.fromisoformat("2026-03-02T09:00:00Z"))
 

@@ -9,7 +9,7 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import Claim, Evidence
 from afterword.times import DAY, to_datetime, to_us
-from extractors.guards import holding_reason, vet
+from afterword_extractors.guards.vetting import holding_reason, vet
 
 MONDAY = to_us(datetime.fromisoformat("2026-03-02T09:00:00Z"))
 STYLE_ALLOWED = Policy(allow_style_instructions=True)

@@ -4,7 +4,7 @@ import pytest
 
 from afterword.errors import Rejected
 from afterword.policy import Policy
-from extractors import prompt
+from afterword_extractors.prompts import prompt
 from tests.extractors.rig import serving
 from tests.support.model_server import Reply, claim, claims_reply, default_script, error_reply, in_turn
 

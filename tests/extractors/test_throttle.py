@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from extractors.throttle import Limiter, now
+from afterword_extractors.llm.throttle import Limiter, now
 from tests.simulation.loop import VirtualLoop
 
 

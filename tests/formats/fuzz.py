@@ -10,9 +10,9 @@ import atheris
 
 
 def main(target, *flags):
-    with atheris.instrument_imports(include=["streams"]):
-        for name in ("formats.files", "formats.records", "redaction"):
-            import_module(f"streams.{name}")
+    with atheris.instrument_imports(include=["afterword_streams"]):
+        for name in ("files.reader", "intake.formats.inputs", "intake.redaction"):
+            import_module(f"afterword_streams.{name}")
     from tests.formats import test_fuzz as checks
     from tests.formats.test_files import CHATGPT, KINDS, TURNS
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import msgspec
 
 from afterword.times import wall_clock
-from service.publishing import Files, progress_bar, publish_files
-from streams.publisher import Publisher
-from streams.topics import Topics
+from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_streams.intake.publisher import Publisher
+from afterword_streams.log.topics import Topics
 from tests.support.events import decode_event
 
 TOPICS = Topics("test")

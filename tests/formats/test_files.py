@@ -11,8 +11,8 @@ import zipfile
 
 import pytest
 
-from streams.formats.files import read_events
-from streams.formats.limits import MAX_CONVERSATION_BYTES
+from afterword_streams.files.reader import read_events
+from afterword_streams.intake.formats.limits import MAX_CONVERSATION_BYTES
 from tests.formats.rig import publish
 from tests.support.events import event, session, turn
 from tests.support.stack import scripted

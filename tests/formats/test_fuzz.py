@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterword.errors import Rejected
-from streams.formats.dates import Dates
-from streams.formats.event import prepare
-from streams.formats.events import decode_plain, read_object
-from streams.formats.files import read_events
-from streams.formats.items import to_item
-from streams.formats.mapping import Mapping
-from streams.formats.records import Input
-from streams.formats.splitting import split_items
-from streams.redaction import redact, strip_recall
+from afterword_streams.files.reader import read_events
+from afterword_streams.files.splitting import split_items
+from afterword_streams.intake.formats.dates import Dates
+from afterword_streams.intake.formats.decoding import decode_plain, read_object
+from afterword_streams.intake.formats.event import prepare
+from afterword_streams.intake.formats.inputs import Input
+from afterword_streams.intake.formats.items import to_item
+from afterword_streams.intake.formats.mapping import Mapping
+from afterword_streams.intake.redaction import redact, strip_recall
 from tests.formats.test_files import CHATGPT, KINDS
 from tests.support.events import decode_event, turn
 

@@ -8,11 +8,11 @@ from pydantic import ValidationError
 
 from afterword.records import Said
 from afterword.text import digest
-from service.settings import Settings
-from streams.formats.items import to_item
-from streams.formats.records import Input
-from streams.log import Outgoing
-from streams.stages.intake import Intake
+from afterword_service.settings import Settings
+from afterword_streams.intake.formats.inputs import Input
+from afterword_streams.intake.formats.items import to_item
+from afterword_streams.intake.stage import Intake
+from afterword_streams.log.protocol import Outgoing
 from tests.support.events import SCOPE, event, turn
 from tests.support.stack import running, scripted
 

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pytest
 
 from afterword.errors import Rejected
-from streams.formats.dates import Dates
-from streams.formats.event import prepare, skip_reason
-from streams.formats.events import decode_events, decode_plain, read_object
-from streams.formats.limits import MAX_DEPTH, MAX_EVENT_BYTES, MAX_MESSAGES, MAX_VALUES
+from afterword_streams.intake.formats.dates import Dates
+from afterword_streams.intake.formats.decoding import decode_events, decode_plain, read_object
+from afterword_streams.intake.formats.event import prepare, skip_reason
+from afterword_streams.intake.formats.limits import MAX_DEPTH, MAX_EVENT_BYTES, MAX_MESSAGES, MAX_VALUES
 from tests.support.events import SCOPE, decode_event, event, turn
 
 WHERE = SCOPE | {"session_id": "s1"}

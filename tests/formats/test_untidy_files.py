@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from streams.formats.splitting import split_items
+from afterword_streams.files.splitting import split_items
 from tests.formats.rig import publish
 from tests.formats.test_files import WHO, jsonl
 from tests.support.events import SCOPE, event, turn

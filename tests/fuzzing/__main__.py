@@ -11,7 +11,7 @@ import atheris
 
 from tests.fuzzing.triggers import CASES
 
-with atheris.instrument_imports(include=["afterword", "extractors", "streams"]):
+with atheris.instrument_imports(include=["afterword", "afterword_extractors", "afterword_streams"]):
     from tests.fuzzing import checks
 
 TARGETS = checks.redactor, checks.guards, checks.rules, checks.builtin

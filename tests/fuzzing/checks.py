@@ -12,11 +12,11 @@ from afterword.records import Claim, Evidence
 from afterword.rules.derive import derive
 from afterword.rules.mentions import mentions_of
 from afterword.times import DAY
-from extractors.builtin import read_statement
-from extractors.builtin.extractor import BuiltinExtractor
-from extractors.guards import vet
-from extractors.language.dates import periods
-from streams.redaction import redact, strip_recall
+from afterword_extractors.builtin import read_statement
+from afterword_extractors.builtin.extractor import BuiltinExtractor
+from afterword_extractors.guards.vetting import vet
+from afterword_extractors.language.dates import periods
+from afterword_streams.intake.redaction import redact, strip_recall
 from tests.extractors.rig import MONDAY, SCOPE, agree, window
 from tests.fuzzing.triggers import words_of
 from tests.rules.history import History

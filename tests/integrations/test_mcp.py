@@ -15,7 +15,7 @@ from mcp.client.oauth import BearerAuth
 from mcp.client.streamable_http import streamable_http_client
 
 from afterword import Scope
-from service.mcp.transports import http_app
+from afterword_service.mcp.transports import http_app
 from tests.api.rig import ANA, URL
 from tests.support.cli import ROOT
 from tests.support.events import session, write_events
@@ -176,7 +176,7 @@ def test_bad_usage_gives_one_line(cli, arguments, advice):
 
 
 def test_a_missing_extra_gives_one_line(tmp_path):
-    program = "import sys; sys.modules['mcp'] = None; from service.cli import main; main()"
+    program = "import sys; sys.modules['mcp'] = None; from afterword_service.cli.main import main; main()"
     command = [sys.executable, "-c", program, "mcp", "--tenant", "acme", "--user", "u1"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     [line] = done.stderr.splitlines()

@@ -10,12 +10,12 @@ from aiokafka import TopicPartition, errors
 from aiokafka.admin import RecordsToDelete
 
 from afterword.errors import Misconfigured
-from streams.kafka import faust_internals
-from streams.kafka.connection import Connection
-from streams.kafka.host import KafkaHost
-from streams.kafka.log import KafkaLog
-from streams.log import Checkpoint, Deposed, Outgoing
-from streams.topics import Topics, create_topics
+from afterword_streams.backends.kafka import faust_internals
+from afterword_streams.backends.kafka.connection import Connection
+from afterword_streams.backends.kafka.host import KafkaHost
+from afterword_streams.backends.kafka.log import KafkaLog
+from afterword_streams.log.protocol import Checkpoint, Deposed, Outgoing
+from afterword_streams.log.topics import Topics, create_topics
 from tests.support.waiting import until
 
 

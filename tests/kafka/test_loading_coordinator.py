@@ -6,7 +6,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.protocol.commit import OffsetFetchRequest
 
 from afterword.errors import Unavailable
-from streams.kafka import log as kafka_log
+from afterword_streams.backends.kafka import log as kafka_log
 from tests.support.events import session
 from tests.support.stack import running, scripted
 

@@ -6,16 +6,16 @@ import json
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from jsonschema import validate
 
+from afterword_service.app.runtime import Runtime
+from afterword_service.operations.doctor import examine
+from afterword_service.operations.replay import Replayer
+from afterword_service.operations.schemas import json_schema
+from afterword_service.settings import Settings
+from afterword_streams import dead_letters
+from afterword_streams.intake.stage import Intake
+from afterword_streams.log.generations import Selection
+from afterword_streams.log.protocol import Outgoing
 from examples.follow_memories import mirror
-from service.doctor import examine
-from service.replay import Replayer
-from service.runtime import Runtime
-from service.schemas import json_schema
-from service.settings import Settings
-from streams import dead_letters
-from streams.generations import Selection
-from streams.log import Outgoing
-from streams.stages.intake import Intake
 from tests.support.events import event, session, turn
 from tests.support.model_server import error_reply
 from tests.support.stack import running, scripted

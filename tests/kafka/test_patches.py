@@ -7,7 +7,7 @@ from aiokafka.conn import create_conn
 from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.metadata import MetadataRequest
 
-from streams.kafka.patches import patch_aiokafka
+from afterword_streams.backends.kafka.patches import patch_aiokafka
 
 
 def test_a_socket_that_has_just_broken_gives_an_error_that_is_retried(bootstrap):

@@ -5,12 +5,12 @@ from aiokafka.admin import NewPartitions, NewTopic
 
 from afterword.errors import Misconfigured
 from afterword.records import Command, Scope
-from service.doctor import examine
-from service.runtime import Runtime
-from service.settings import Settings
-from streams.commands import send_commands
-from streams.generations import Build
-from streams.topics import Generation, PartitionsChanged, Topics, create_topics
+from afterword_service.app.runtime import Runtime
+from afterword_service.operations.doctor import examine
+from afterword_service.settings import Settings
+from afterword_streams.log.commands import send_commands
+from afterword_streams.log.generations import Build
+from afterword_streams.log.topics import Generation, PartitionsChanged, Topics, create_topics
 from tests.support.stack import scripted
 from tests.support.waiting import until
 

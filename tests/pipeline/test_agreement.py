@@ -11,19 +11,19 @@ import pytest
 from afterword import Scope
 from afterword.errors import Misconfigured, Unavailable
 from afterword.memory import Entry
-from service.audit import Audit
-from service.control import Control
-from service.doctor import examine
-from service.erasure import erase
-from service.reading import SERVED, list_all
-from service.reconcile import reconcile
-from service.runtime import Runtime
-from service.settings import Settings
-from sinks.collection import Collection
-from sinks.store import ScopedStore
-from streams.consolidation.agreement import StoreBehind
-from streams.consolidation.writer import MemoryWriter
-from streams.log import Outgoing
+from afterword_service.access.audit import Audit
+from afterword_service.app.runtime import Runtime
+from afterword_service.erasure.erase import erase
+from afterword_service.memories.control import Control
+from afterword_service.memories.reading import SERVED, list_all
+from afterword_service.operations.doctor import examine
+from afterword_service.operations.reconcile import reconcile
+from afterword_service.settings import Settings
+from afterword_sinks.qdrant.collection import Collection
+from afterword_sinks.qdrant.store import ScopedStore
+from afterword_streams.consolidate.agreement import StoreBehind
+from afterword_streams.consolidate.writer import MemoryWriter
+from afterword_streams.log.protocol import Outgoing
 from tests.api.rig import serving
 from tests.support.events import session
 from tests.support.stack import running, scripted
@@ -120,7 +120,7 @@ async def test_a_store_restored_under_an_idle_worker_serves_nothing_erased(tmp_p
 async def test_a_restore_at_any_step_of_a_round_changes_no_outcome(
     stack, monkeypatch, owner, step, nth, taken
 ):
-    monkeypatch.setattr("streams.stages.consolidator.FLUSH_INTERVAL_US", 0)
+    monkeypatch.setattr("afterword_streams.consolidate.stage.FLUSH_INTERVAL_US", 0)
     await stack.feed(session("I keep bees.", id="erased"))
     if taken == "before the erasure":
         restore = await snapshot(stack.runtime)

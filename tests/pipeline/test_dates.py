@@ -54,7 +54,7 @@ async def test_expired_memories_are_kept_for_the_tenants_retention_after_arrivin
                 for tenant in ("acme", "brief")
             ]
         )
-    monkeypatch.setattr("service.wiring.wall_clock", lambda: wall_clock() + 10 * DAY)
+    monkeypatch.setattr("afterword_service.app.wiring.wall_clock", lambda: wall_clock() + 10 * DAY)
     async with running(tmp_path, **settings) as stack:
         await stack.until_status(lambda status: status.operations.get("expire") == 1)
         assert await statuses(stack) == {"I keep bees": "current", "I fly to Oslo tomorrow": "expired"}

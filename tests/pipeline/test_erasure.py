@@ -5,9 +5,9 @@ from typer.testing import CliRunner
 
 from afterword import Scope
 from afterword.errors import Misconfigured
-from service.chores import chores
-from service.cli import app
-from service.kept_copies import kept_until
+from afterword_service.app.housekeeping import housekeeping
+from afterword_service.cli.main import app
+from afterword_service.erasure.kept_copies import kept_until
 from tests.api.rig import ANA, files_with, serving
 from tests.support.events import event, session, turn, write_events
 from tests.support.model_server import Hold, default_script
@@ -100,7 +100,7 @@ async def test_an_erasure_reaches_every_status_and_generation_and_outlives_a_rep
 
 
 async def test_an_erase_event_is_scrubbed_and_what_follows_it_stays(api):
-    async with chores(api.runtime):
+    async with housekeeping(api.runtime):
         await api.stack.feed(session(f"I keep {MARKER}s."))
         await api.stack.feed(event("erase"), session("I keep bees.", id="s2"))
         await api.stack.until((api.runtime.data_dir / "afterword.scrubbed.json").exists)
@@ -163,10 +163,25 @@ async def test_erased_turns_that_are_sent_again_reach_no_file(api):
 @pytest.mark.parametrize(
     ("arguments", "failing", "code", "said"),
     [
-        (["erase", "--user", "u1", "--yes"], "service.erasure.scrub", 1, "the erasure was sent"),
-        (["erase-tenant", "--yes"], "service.erasure.scrub", 1, "the erasure was sent"),
-        (["erase", "--user", "u1", "--yes"], "service.erasure._count", 2, "afterword: bad store"),
-        (["remember", "I keep bees.", "--user", "u1"], "service.control.passed", 1, "the command was sent"),
+        (
+            ["erase", "--user", "u1", "--yes"],
+            "afterword_service.erasure.erase.scrub",
+            1,
+            "the erasure was sent",
+        ),
+        (["erase-tenant", "--yes"], "afterword_service.erasure.erase.scrub", 1, "the erasure was sent"),
+        (
+            ["erase", "--user", "u1", "--yes"],
+            "afterword_service.erasure.erase._count",
+            2,
+            "afterword: bad store",
+        ),
+        (
+            ["remember", "I keep bees.", "--user", "u1"],
+            "afterword_service.memories.control.passed",
+            1,
+            "the command was sent",
+        ),
     ],
 )
 def test_a_store_that_fails_exits_as_a_misuse_only_if_nothing_was_sent(
@@ -178,7 +193,7 @@ def test_a_store_that_fails_exits_as_a_misuse_only_if_nothing_was_sent(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AFTERWORD_EMBEDDING_URL", model.url)
     monkeypatch.setenv("AFTERWORD_EMBEDDING_MODEL", "hashed")
-    monkeypatch.setattr("service.logs.configure_logs", lambda _: None)
+    monkeypatch.setattr("afterword_service.app.logs.configure_logs", lambda _: None)
     monkeypatch.setattr(failing, refuse)
     result = CliRunner().invoke(app, [*arguments, "--tenant", "acme"])
     assert result.exit_code == code

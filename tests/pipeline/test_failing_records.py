@@ -5,14 +5,15 @@ import json
 import pytest
 
 from afterword.errors import Misconfigured, Rejected
-from service.publishing import Files, progress_bar, publish_files
-from sinks.collection import Collection
-from streams import dead_letters, windows
-from streams.consolidation import commands, decider, extractions
-from streams.consolidation.workspace import Workspace
-from streams.formats import event as events
-from streams.formats import records
-from streams.log import Outgoing
+from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_sinks.qdrant.collection import Collection
+from afterword_streams import dead_letters
+from afterword_streams.consolidate import commands, decider, extractions
+from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.intake.formats import event as events
+from afterword_streams.intake.formats import inputs as records
+from afterword_streams.log.protocol import Outgoing
+from afterword_streams.window import windower as windows
 from tests.api.rig import serving
 from tests.support.events import SCOPE, event, session, turn, write_events
 from tests.support.stack import running, scripted

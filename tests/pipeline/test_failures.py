@@ -6,11 +6,12 @@ import pytest
 
 from afterword.errors import Unavailable
 from afterword.times import wall_clock
-from extractors import client
-from sinks.store import ScopedStore
-from streams import dead_letters, watch
-from streams.stages import extractor
-from streams.stages.intake import Intake
+from afterword_extractors.llm import client
+from afterword_sinks.qdrant.store import ScopedStore
+from afterword_streams import dead_letters
+from afterword_streams.extract import stage as extractor
+from afterword_streams.intake.stage import Intake
+from afterword_streams.runtime import watch
 from tests.support.events import event, session, turn, write_events
 from tests.support.model_server import Hold, Reply, default_script, error_reply, in_turn
 from tests.support.stack import running, scripted

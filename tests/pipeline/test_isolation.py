@@ -8,11 +8,12 @@ import pytest
 from afterword import metrics
 from afterword.errors import Misconfigured
 from afterword.records import Scope
-from extractors import client
-from extractors.model import ModelExtractor
-from service.scrubbing import scrub
-from streams.log import Outgoing
-from streams.stages import consolidator, extractor
+from afterword_extractors.llm import client
+from afterword_extractors.prompts.extractor import ModelExtractor
+from afterword_service.erasure.scrubbing import scrub
+from afterword_streams.consolidate import stage as consolidator
+from afterword_streams.extract import stage as extractor
+from afterword_streams.log.protocol import Outgoing
 from tests.support.events import event, session
 from tests.support.model_server import Reply, default_script, error_reply
 from tests.support.stack import running, scripted

@@ -9,11 +9,11 @@ import pytest
 from afterword.errors import Withdrawn
 from afterword.metrics import REGISTRY
 from afterword.policy import Policy
-from extractors.builtin import BuiltinExtractor
-from extractors.router import Router
-from service import chores
-from service.wiring import Wiring
-from streams.embedded.log import SqliteLog
+from afterword_extractors.builtin import BuiltinExtractor
+from afterword_extractors.router import Router
+from afterword_service.app import housekeeping
+from afterword_service.app.wiring import Wiring
+from afterword_streams.backends.embedded.log import SqliteLog
 from tests.extractors.rig import window
 from tests.support.events import event, session
 from tests.support.model_server import Hold, default_script
@@ -58,10 +58,10 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
 
 
 async def test_the_metrics_show_the_turns_that_wait(stack, model, monkeypatch):
-    monkeypatch.setattr(chores, "COUNT_SECONDS", 0.01)
+    monkeypatch.setattr(housekeeping, "COUNT_SECONDS", 0.01)
     hold, waiting = Hold(), partial(REGISTRY.get_sample_value, "afterword_waiting_turns")
     model.script = partial(default_script, hold=hold)
-    async with chores.chores(stack.runtime):
+    async with housekeeping.housekeeping(stack.runtime):
         await stack.publish(session("I keep bees.", "I play oboe."))
         await stack.until(lambda: hold.reached.is_set() and waiting() == 2)
         hold.release()

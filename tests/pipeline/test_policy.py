@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from afterword.errors import Misconfigured
-from service.settings import Settings
+from afterword_service.settings import Settings
 from tests.pipeline.scripts import statuses
 from tests.support.events import event, session
 from tests.support.stack import running, scripted

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from service.publishing import Files, progress_bar, publish_files
-from streams.log import Outgoing
-from streams.outputs import Outputs
+from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_streams.log.protocol import Outgoing
+from afterword_streams.runtime.outputs import Outputs
 from tests.api.rig import ANA, serving
 from tests.pipeline.scripts import answering, fact
 from tests.support.events import SCOPE, write_events

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from afterword import Scope
 from afterword.times import wall_clock
-from service.inspection import STATUSES
-from sinks.store import ScopedStore
+from afterword_service.memories.inspection import STATUSES
+from afterword_sinks.qdrant.store import ScopedStore
 from tests.api.rig import ids, serving
 from tests.support.events import event, session
 from tests.support.model_server import ModelServer

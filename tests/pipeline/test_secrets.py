@@ -3,7 +3,7 @@
 import msgspec
 from structlog.testing import capture_logs
 
-from streams.log import Outgoing
+from afterword_streams.log.protocol import Outgoing
 from tests.pipeline.scripts import answering, fact, sent
 from tests.support.events import event, session, turn
 from tests.support.model_server import Reply

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from afterword.errors import Misconfigured, Rejected, Unavailable, Withdrawn
 from afterword.ports import Findings
 from afterword.records import Claim, Evidence, Scope
-from service.plugins import PluginEmbedder
+from afterword_service.app.plugins import PluginEmbedder
 from tests.support.events import event, session
 from tests.support.stack import running
 

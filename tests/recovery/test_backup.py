@@ -13,11 +13,11 @@ import pytest
 
 from afterword.errors import Misconfigured
 from afterword.records import Erasure
-from service.backup import back_up, restore
-from service.chores import chores
-from service.erasure_files import read_erasures
-from service.runtime import Runtime
-from service.settings import Settings
+from afterword_service.app.housekeeping import housekeeping
+from afterword_service.app.runtime import Runtime
+from afterword_service.erasure.files import read_erasures
+from afterword_service.operations.backup import back_up, restore
+from afterword_service.settings import Settings
 from tests.kafka.test_topic_checks import grow
 from tests.recovery.rig import chat_calls
 from tests.sinks.test_embedded import files_with
@@ -67,12 +67,12 @@ def test_a_restored_folder_keeps_out_a_user_who_was_erased_after_the_backup(fill
 
 async def test_a_store_folder_from_before_an_erasure_is_scrubbed_again(filled, model, ingested):
     data = filled.folder / ".afterword"
-    async with running(filled.folder, **scripted(model)) as stack, chores(stack.runtime):
+    async with running(filled.folder, **scripted(model)) as stack, housekeeping(stack.runtime):
         await stack.command(event("erase"))
     assert files_with(data, b" bees") == []
     shutil.rmtree(data / "store")
     await asyncio.to_thread(subprocess.run, ["cp", "-a", ingested / ".afterword/store", data], check=True)
-    async with running(filled.folder, **scripted(model)) as stack, chores(stack.runtime):
+    async with running(filled.folder, **scripted(model)) as stack, housekeeping(stack.runtime):
         await stack.feed(session("I keep goats.", user_id="u3"))
     assert files_with(data, b" bees") == []
 

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from afterword.errors import Misconfigured
-from service.doctor import examine
-from service.refill import RefillingRuntime
-from service.settings import Settings
+from afterword_service.operations.doctor import examine
+from afterword_service.operations.refill import RefillingRuntime
+from afterword_service.settings import Settings
 from tests.recovery.rig import chat_calls
 from tests.support.damage import DAMAGE, PAST_THE_HEADER, damage
 from tests.support.events import session

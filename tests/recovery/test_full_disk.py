@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from afterword.errors import Unavailable
-from service.audit import Audit
-from service.chores import chores
-from service.control import Control
-from service.erasure import erase
-from sinks.disk import MIB
+from afterword_service.access.audit import Audit
+from afterword_service.app.housekeeping import housekeeping
+from afterword_service.erasure.erase import erase
+from afterword_service.memories.control import Control
+from afterword_sinks.qdrant.embedded.disk import MIB
 from tests.sinks.support import ANA, entry, texts
 from tests.sinks.test_embedded import files_with, opened
 from tests.support.stack import running, scripted
@@ -26,7 +26,7 @@ async def test_an_erasure_says_that_room_is_short_and_is_finished_once_there_is_
     data = filled.folder / ".afterword"
     shards = list(data.glob("store/shards/*"))
     leave_free(monkeypatch, 8 * MIB)
-    async with running(filled.folder, **scripted(model)) as stack, chores(stack.runtime):
+    async with running(filled.folder, **scripted(model)) as stack, housekeeping(stack.runtime):
         receipt = await erase(
             stack.runtime, Control(stack.runtime, Audit(stack.runtime)), "test", "acme", "u1"
         )
@@ -36,7 +36,7 @@ async def test_an_erasure_says_that_room_is_short_and_is_finished_once_there_is_
     assert list(data.glob("store/shards/*")) == shards
     assert files_with(data, b"eeps bees")
     monkeypatch.undo()
-    async with running(filled.folder, **scripted(model)) as stack, chores(stack.runtime):
+    async with running(filled.folder, **scripted(model)) as stack, housekeeping(stack.runtime):
         pass
     assert files_with(data, b"eeps bees") == []
 

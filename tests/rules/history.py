@@ -9,9 +9,9 @@ from afterword.policy import Policy
 from afterword.records import Claim, Command, Evidence, Extraction, Scope
 from afterword.rules.mentions import mentions_of
 from afterword.times import DAY
-from streams.consolidation.commands import apply_command, apply_erasure, sweep_expired
-from streams.consolidation.extractions import Job, apply_extraction
-from streams.consolidation.workspace import Workspace
+from afterword_streams.consolidate.commands import apply_command, apply_erasure, sweep_expired
+from afterword_streams.consolidate.extractions import Job, apply_extraction
+from afterword_streams.consolidate.workspace import Workspace
 from tests.support.memory_store import MemoryStore
 
 SCOPE = Scope("acme", "u1")

@@ -8,8 +8,8 @@ from afterword.records import Command
 from afterword.rules.derive import derive
 from afterword.rules.mentions import mentions_of
 from afterword.times import DAY
-from streams.consolidation.commands import decision
-from streams.consolidation.workspace import Workspace
+from afterword_streams.consolidate.commands import decision
+from afterword_streams.consolidate.workspace import Workspace
 from tests.rules.history import POLICY, SCOPE, History, at_once, said
 
 STATEMENTS = [

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from afterword.context import compose
 from afterword.text import estimate_tokens
 from afterword.times import DAY
-from service.context import build_context
-from sinks import points
-from sinks.catalog import embedded_catalog
-from streams.redaction.recall import strip_recall
+from afterword_service.memories.context import build_context
+from afterword_sinks.qdrant import points
+from afterword_sinks.qdrant.catalog import embedded_catalog
+from afterword_streams.intake.redaction.recall import strip_recall
 from tests.sinks.support import ANA, NOW, WordEmbedder, entry
 
 HOSTILE = [

@@ -6,10 +6,10 @@ import pytest
 from afterword.errors import AfterwordError, Misconfigured
 from afterword.memory import Memory, Source
 from afterword.records import Scope
-from service.evaluation import measures
-from service.evaluation.labels import Asked, Label, Session, load
-from service.evaluation.trial import evaluate
-from service.settings import Settings
+from afterword_service.evaluation import measures
+from afterword_service.evaluation.labels import Asked, Label, Session, load
+from afterword_service.evaluation.trial import evaluate
+from afterword_service.settings import Settings
 from tests.support.events import session, write_events
 from tests.support.model_server import Reply, claim, claims_reply, error_reply
 from tests.support.stack import scripted

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from afterword.errors import Misconfigured
 from afterword.times import to_us
-from service.settings import Settings
-from sinks.catalog import embedded_catalog
-from sinks.ranking import Weights
+from afterword_service.settings import Settings
+from afterword_sinks.qdrant.catalog import embedded_catalog
+from afterword_sinks.search.ranking import Weights
 from tests.sinks.support import WordEmbedder, entry, search
 from tests.support.stack import running
 

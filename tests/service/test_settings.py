@@ -1,7 +1,7 @@
 import pytest
 
 from afterword.errors import Misconfigured
-from service.settings import load_settings
+from afterword_service.settings import load_settings
 
 
 @pytest.fixture

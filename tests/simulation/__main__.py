@@ -1,7 +1,7 @@
 import sys
 from collections import Counter
 
-from service.logs import configure_logs
+from afterword_service.app.logs import configure_logs
 from tests.simulation.history import check
 
 first, count = map(int, sys.argv[1:])

@@ -8,13 +8,14 @@ from unittest.mock import patch
 import msgspec
 from aiokafka.errors import GroupLoadInProgressError
 
-from streams import dead_letters, windows
-from streams.consolidation.workspace import Workspace
-from streams.followers import Erasures
-from streams.formats import event
-from streams.kafka.log import KafkaLog
-from streams.stages.context import Context
-from streams.stages.intake import Intake
+from afterword_streams import dead_letters
+from afterword_streams.backends.kafka.log import KafkaLog
+from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.intake.formats import event
+from afterword_streams.intake.stage import Intake
+from afterword_streams.log.followers import Erasures
+from afterword_streams.runtime.context import Context
+from afterword_streams.window import windower as windows
 from tests.simulation.services import PARTITIONS, Link, SimLog, SimModel, clock
 from tests.simulation.workers import POLICIES, TOPICS
 

@@ -12,9 +12,10 @@ import msgspec
 from afterword.memory import Entry
 from afterword.records import Scope, Window
 from afterword.times import SECOND, to_datetime
-from streams.log import Outgoing
-from streams.stages import consolidator, extractor
-from streams.status import summarise, take_reading
+from afterword_streams.consolidate import stage as consolidator
+from afterword_streams.extract import stage as extractor
+from afterword_streams.log.protocol import Outgoing
+from afterword_streams.status import summarise, take_reading
 from tests.simulation import loop
 from tests.simulation.failures import Bug, Coordinator
 from tests.simulation.losses import Losses

@@ -5,9 +5,9 @@ import asyncio
 import msgspec
 
 from afterword.memory import Entry
-from streams.consolidation.agreement import StoreAhead, is_ahead
-from streams.consolidation.recovery import copy_to_log
-from streams.log import partition_of
+from afterword_streams.consolidate.agreement import StoreAhead, is_ahead
+from afterword_streams.consolidate.recovery import copy_to_log
+from afterword_streams.log.protocol import partition_of
 from tests.simulation.services import PARTITIONS, Link, SimLog
 from tests.simulation.workers import TOPICS
 

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from afterword.errors import Unavailable
 from afterword.ports import Findings, Neighbour, Ruling, Verdict
 from afterword.records import Claim, Evidence
-from streams.embedded.log import Row
-from streams.log import Batch, Deposed, Span
+from afterword_streams.backends.embedded.log import Row
+from afterword_streams.log.protocol import Batch, Deposed, Span
 from tests.support.memory_store import MemoryStore
 
 EPOCH_US = 1_800_000_000_000_000

@@ -1,7 +1,7 @@
 import pytest
 
-from streams.consolidation import failures
-from streams.log import Checkpoint
+from afterword_streams.consolidate import failures
+from afterword_streams.log.protocol import Checkpoint
 from tests.simulation.history import check, simulate
 
 

@@ -9,19 +9,19 @@ from msgspec.structs import replace
 
 from afterword.errors import Unavailable
 from afterword.policy import Policies, Policy
-from streams.embedded.host import feed
-from streams.followers import Erasures
-from streams.generations import Generations
-from streams.host import Host
-from streams.log import Deposed
-from streams.outputs import Outputs
-from streams.stages.consolidator import ConsolidateStage
-from streams.stages.context import Context
-from streams.stages.extractor import ExtractStage
-from streams.stages.flood import FloodGuard
-from streams.stages.intake import Intake
-from streams.stages.windower import WindowStage
-from streams.topics import STAGES, Topics
+from afterword_streams.backends.embedded.host import feed
+from afterword_streams.consolidate.stage import ConsolidateStage
+from afterword_streams.extract.flood import FloodGuard
+from afterword_streams.extract.stage import ExtractStage
+from afterword_streams.intake.stage import Intake
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.protocol import Deposed
+from afterword_streams.log.topics import STAGES, Topics
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.host import Host
+from afterword_streams.runtime.outputs import Outputs
+from afterword_streams.window.stage import WindowStage
 from tests.simulation.services import PARTITIONS, Link, SimLog, SimModel, SimStore, clock
 from tests.simulation.stalls import STALLED, STALLED_MODEL, Stalls
 

@@ -8,7 +8,7 @@ import pytest
 import pytest_asyncio
 
 from afterword.records import Scope
-from sinks.catalog import Catalog, embedded_catalog, server_catalog
+from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_catalog
 from tests.sinks.support import WordEmbedder
 
 SERVER_URL = os.environ.get("AFTERWORD_TEST_QDRANT_URL")
@@ -21,7 +21,7 @@ def local_catalog(prefix):
     from qdrant_client import AsyncQdrantClient
     from qdrant_client.http.exceptions import UnexpectedResponse
 
-    from sinks.server import ServerBackend
+    from afterword_sinks.qdrant.server import ServerBackend
 
     client = AsyncQdrantClient(":memory:")
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from afterword.errors import Misconfigured
-from sinks import points
+from afterword_sinks.qdrant import points
 from tests.sinks.support import ANA, NOW, WordEmbedder, entry, search, texts
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.filterwarnings("ignore:.*[Ll]ocal")]

@@ -12,17 +12,17 @@ import pytest
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword.records import Scope
-from sinks import edge
-from sinks.backend import Scan
-from sinks.catalog import embedded_catalog
-from sinks.filters import Where
+from afterword_sinks.qdrant.backend import Scan
+from afterword_sinks.qdrant.catalog import embedded_catalog
+from afterword_sinks.qdrant.embedded import edge
+from afterword_sinks.qdrant.filters import Where
 from tests.sinks.support import ANA, WordEmbedder, entry, search, texts, tombstone
 
 ROOT = Path(__file__).parents[2]
 HOLDER = """
 import asyncio, os, pathlib, signal, sys
-from sinks.catalog import embedded_catalog
-from sinks.edge import EdgeEngine
+from afterword_sinks.qdrant.catalog import embedded_catalog
+from afterword_sinks.qdrant.embedded.edge import EdgeEngine
 
 folder, method = sys.argv[1:]
 

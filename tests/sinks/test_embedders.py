@@ -6,8 +6,8 @@ import pytest
 from platformdirs import user_cache_path
 
 from afterword.errors import Misconfigured, Unavailable
-from sinks.catalog import embedded_catalog
-from sinks.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
+from afterword_sinks.embedders.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
+from afterword_sinks.qdrant.catalog import embedded_catalog
 from tests.sinks.support import ANA, entry, http_server, search
 
 

@@ -2,9 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.times import DAY
-from sinks.ranking import Weights, fuse, rank, rerank
-from sinks.relevance import answers
-from sinks.terms import entry_terms, query_terms
+from afterword_sinks.search.ranking import Weights, fuse, rank, rerank
+from afterword_sinks.search.relevance import answers
+from afterword_sinks.search.terms import entry_terms, query_terms
 from tests.sinks.support import NOW, entry
 
 

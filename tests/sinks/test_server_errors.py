@@ -1,7 +1,7 @@
 import pytest
 
 from afterword.errors import Misconfigured, Unavailable
-from sinks.catalog import server_catalog
+from afterword_sinks.qdrant.catalog import server_catalog
 from tests.sinks.support import WordEmbedder, http_server
 
 

@@ -9,12 +9,12 @@ import msgspec
 import pytest
 
 from afterword.records import Scope
-from streams.backlog.reader import Backlog
-from streams.embedded.host import feed
-from streams.lease import EXPIRED, Lease
-from streams.log import Checkpoint, Outgoing, Span
-from streams.stages.background import Background
-from streams.waits import PAUSED, Wait
+from afterword_streams.backends.embedded.host import feed
+from afterword_streams.log.protocol import Checkpoint, Outgoing, Span
+from afterword_streams.runtime.background import Background
+from afterword_streams.runtime.backlog.reader import Backlog
+from afterword_streams.runtime.lease import EXPIRED, Lease
+from afterword_streams.runtime.waits import PAUSED, Wait
 from tests.simulation import loop
 from tests.simulation.services import Cluster, Link, SimLog
 

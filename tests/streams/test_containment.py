@@ -6,9 +6,9 @@ import pytest
 from afterword.errors import Misconfigured, Rejected, Unavailable
 from afterword.records import Claim, Evidence, Extraction, Scope
 from afterword.rules.mentions import mentions_of
-from streams.containment import contained
-from streams.embedded.log import Row
-from streams.log import MAX_RECORD_BYTES, Codec, encode
+from afterword_streams.backends.embedded.log import Row
+from afterword_streams.log.protocol import MAX_RECORD_BYTES, Codec, encode
+from afterword_streams.runtime.containment import contained
 from tests.rules.history import POLICY, History, home
 
 SCOPE = Scope("acme", "u1")

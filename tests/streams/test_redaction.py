@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streams.redaction import redact, strip_recall
+from afterword_streams.intake.redaction import redact, strip_recall
 
 MARK = "[redacted]"
 RANDOM = "q7Zx2Lm9" + "Vb4Nc8Rt" + "1Kp6Wd3H" + "f5Jy0GsA" + "e2Uo"

@@ -9,7 +9,7 @@ from afterword.policy import Policies, Policy
 from afterword.records import Boundary, Said, Scope, Tick, Turn
 from afterword.text import estimate_tokens
 from afterword.times import SECOND
-from streams.windows import Windower, split
+from afterword_streams.window.windower import Windower, split
 
 SCOPE = Scope("acme", "u1")
 POLICY = Policy(idle_seconds=10, window_seconds=30, window_tokens=40)

@@ -11,7 +11,8 @@ from pathlib import Path
 from tests.support.waiting import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
-COMMAND = [sys.executable, "-c", "from service.cli import main; main()"]
+SOURCES = os.pathsep.join(str(ROOT / each) for each in (".", "extractors", "sinks", "streams", "service"))
+COMMAND = [sys.executable, "-c", "from afterword_service.cli.main import main; main()"]
 
 
 def fetch(url):
@@ -87,5 +88,5 @@ class Cli:
             name.upper() if name.startswith("openai_") else f"AFTERWORD_{name.upper()}": str(value)
             for name, value in (self.settings | settings).items()
         }
-        env["PYTHONPATH"] = str(ROOT)
+        env["PYTHONPATH"] = SOURCES
         return {"args": [*COMMAND, *map(str, arguments)], "cwd": self.folder, "env": os.environ | env}

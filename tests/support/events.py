@@ -4,7 +4,7 @@ import json
 from datetime import datetime, timedelta
 
 from afterword.errors import Rejected
-from streams.formats.events import decode_events
+from afterword_streams.intake.formats.decoding import decode_events
 
 SCOPE = {"tenant_id": "acme", "user_id": "u1"}
 

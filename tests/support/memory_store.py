@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from sinks.position import Position
+from afterword_sinks.qdrant.position import Position
 
 
 class MemoryStore:

@@ -14,12 +14,12 @@ import msgspec
 from afterword.memory import Status
 from afterword.records import Scope
 from afterword.times import wall_clock
-from service.pipeline import Pipeline
-from service.reading import SERVED, list_all, recall
-from service.runtime import Runtime
-from service.settings import Settings
-from streams.status import passed, read_generation, settled, summarise
-from streams.topics import STAGES
+from afterword_service.app.pipeline import Pipeline
+from afterword_service.app.runtime import Runtime
+from afterword_service.memories.reading import SERVED, list_all, recall
+from afterword_service.settings import Settings
+from afterword_streams.log.topics import STAGES
+from afterword_streams.status import passed, read_generation, settled, summarise
 from tests.support.events import decode_event
 from tests.support.waiting import PATIENCE_SECONDS, until
 

@@ -8,12 +8,12 @@ import pytest
 
 from afterword import metrics
 from afterword.times import DAY
-from service.scrubbing import scrub
-from streams.embedded.log import SqliteLog
-from streams.stages import consolidator
-from streams.tending import stage
-from streams.tending.journal import Journal
-from streams.tending.visit import UpkeepRun
+from afterword_service.erasure.scrubbing import scrub
+from afterword_streams.backends.embedded.log import SqliteLog
+from afterword_streams.consolidate import stage as consolidator
+from afterword_streams.upkeep import stage
+from afterword_streams.upkeep.journal import Journal
+from afterword_streams.upkeep.run import UpkeepRun
 from tests.pipeline.scripts import answering, fact, statuses
 from tests.replay.test_replay import replay
 from tests.support.events import event, session

@@ -15,7 +15,7 @@ from afterword.rules.derive import derive
 from afterword.rules.mentions import mentions_of
 from afterword.rules.survey import Survey
 from afterword.times import DAY
-from extractors.summary import Author
+from afterword_extractors.prompts.upkeep import Author
 from tests.rules.history import POLICY, SCOPE, History, at_once, said
 
 CITIES = "Oslo", "Riga", "Porto"

@@ -6,7 +6,7 @@ import pytest
 
 from afterword import Scope
 from afterword.client import NotFound
-from service import reading
+from afterword_service.memories import reading
 from tests.api.rig import ANA, serving
 from tests.support.events import session
 

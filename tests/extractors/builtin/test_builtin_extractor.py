@@ -2,9 +2,9 @@ import pytest
 
 from afterword.policy import Policy
 from afterword.records import Scope, Turn, Window
-from extractors.builtin import BuiltinExtractor
-from sinks.embedders import LocalEmbedder
-from streams.stages.guarding import guarded
+from afterword_extractors.builtin import BuiltinExtractor
+from afterword_sinks.embedders.embedders import LocalEmbedder
+from afterword_streams.extract.guarding import guarded
 
 NOON_US = 1_772_452_800_000_000
 EMBEDDER = LocalEmbedder()

@@ -1,7 +1,7 @@
 import pytest
 
 from afterword.records import Evidence
-from extractors.builtin import read_statement
+from afterword_extractors.builtin import read_statement
 
 EVIDENCE = Evidence("e1", "quote", 0, 0)
 

@@ -1,0 +1,177 @@
+"""Picks the durable statements out of a window."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, pairwise
+
+from msgspec.structs import replace
+
+from afterword.policy import Policy
+from afterword.ports import Consent, Embedder, Findings
+from afterword.records import USER, Claim, Evidence, Turn, Window
+from afterword.text import digest, terms
+from afterword_extractors.builtin.classifier import is_candidate, shipped_classifier, shipped_weights
+from afterword_extractors.builtin.corrections import SpeakerClaims
+from afterword_extractors.builtin.dialogue import answered, denied, tells_of_self
+from afterword_extractors.builtin.phrasing import pattern
+from afterword_extractors.builtin.sentences import MAX_CHARS, Sentence, own_sentences
+from afterword_extractors.builtin.statements import CORE_ATTRIBUTES, is_instruction, read_statement
+from afterword_extractors.builtin.tastes import is_plain_taste
+from afterword_extractors.language.detection import is_foreign, may_be_foreign
+
+MODEL = "builtin"
+_MAX_FOLLOWING_SENTENCES = 3
+
+_PLAY_BEGINS = pattern(
+    r"\b(?:let['’]?s (?:do (?:a|some) )?(?:role[- ]?play|pretend)|(?:can|shall) we (?:role[- ]?play|pretend)"
+    r"|pretend (?:that )?(?:I|we)\b|I(?:['’]ll| will) "
+    r"(?:play|be playing) (?:the (?:role|part)|as)|stay in character)"
+    r"|^role[- ]?play\b"
+)
+_PLAY_ENDS = pattern(
+    r"\b(?:out of character|ooc|(?:stop|end|enough|done)(?: \w+){0,2} (?:role[- ]?play|pretending)"
+    r"|in real life|back to reality)"
+)
+_NOT_THE_SPEAKER = pattern(r"(?:the )?user\b|(?:lives|works|likes|loves|hates|prefers|is|has) ")
+_ASKS_TO_KEEP = pattern(r"\b(?:remember|keep in mind) that\b")
+_EXPLAINS = pattern(r"that(?:['’]s| is| was) ")
+_REFERS_BACK = pattern(r"(?:it|they|he|she|his|her|their|that|this one)\b")
+_DESCRIBES = pattern(r"(?:it|they|he|she|his|her|their|th(?:e|is|ese|ose|ere))\b(?!.*\byour?\b)")
+
+
+@dataclass
+class _Utterance:
+    """One sentence of a user's turn."""
+
+    turn: Turn
+    evidence: Evidence
+    sentence: Sentence
+    claims: list[Claim]
+    """What it says, if it is kept."""
+    kept: bool
+    """Set at once where rules are sure, and otherwise by the classifier."""
+
+
+class BuiltinExtractor:
+    """English only. `embedder` must be all-MiniLM-L6-v2, which the weights were trained on."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self._classifier = shipped_classifier()
+        self.prompt_version = digest(shipped_weights().decode(), size=4)
+
+    async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
+        await consent()
+        utterances = await self._read(window)
+        for _, of_turn in groupby(utterances, key=lambda each: each.evidence.position):
+            _widen_quotes(list(of_turn))
+        said = [turn.content for turn in window.turns if turn.role == "user"]
+        skipped = "not_english" if said and all(map(is_foreign, said)) else None
+        claims = _final_claims(utterances, policy)
+        return Findings(claims, model=MODEL, prompt_version=self.prompt_version, skipped=skipped)
+
+    async def worth_reading(self, window: Window) -> bool:
+        """Whether a model might find something here. Text that this extractor cannot read passes."""
+        if any(may_be_foreign(turn.content) for turn in window.turns if turn.role == "user"):
+            return True
+        for asked, reply in pairwise(window.turns):
+            if (asked.role, reply.role) == ("assistant", "user") and tells_of_self(
+                asked.content, reply.content
+            ):
+                return True
+        utterances = await self._read(window)
+        return any(each.kept or is_foreign(each.sentence.text) for each in utterances)
+
+    async def _read(self, window: Window) -> list[_Utterance]:
+        utterances: list[_Utterance] = []
+        for position in _outside_role_play(window):
+            utterances += _utterances(window, position)
+            await asyncio.sleep(0)
+        unsure = [each for each in utterances if each.claims and not each.kept]
+        vectors = await self._embedder.embed([each.sentence.text for each in unsure]) if unsure else []
+        for each, vector in zip(unsure, vectors, strict=True):
+            each.kept = self._classifier.keeps(each.sentence.text, vector)
+        return utterances
+
+
+def _outside_role_play(window: Window) -> Iterator[int]:
+    """The positions of the user turns that are outside any role-play."""
+    playing = False
+    for position, turn in enumerate(window.turns):
+        if turn.role == "user":
+            begins = playing or bool(_PLAY_BEGINS.search(turn.content))
+            playing = begins and not _PLAY_ENDS.search(turn.content)
+            if not playing:
+                yield position
+
+
+def _utterances(window: Window, position: int) -> Iterator[_Utterance]:
+    turn = window.turns[position]
+    subject, cite = turn.name or USER, partial(window.cite, position)
+    sentences = list(own_sentences(turn.content))
+    if position and window.turns[position - 1].role == "assistant":
+        reply = turn.content.strip()[:MAX_CHARS].partition("\n")[0]
+        if claims := _replied(window.turns[position - 1].content, cite(reply), subject):
+            yield _Utterance(turn, cite(reply), Sentence("", 0), claims, kept=True)
+            sentences = [each for each in sentences if not _EXPLAINS.match(each.text)]
+    for sentence in sentences:
+        text = sentence.text
+        readable = (is_candidate(text) or is_instruction(text)) and not _NOT_THE_SPEAKER.match(text)
+        claims = read_statement(text, cite(text), subject) if readable else []
+        evident = is_plain_taste(text) or _ASKS_TO_KEEP.search(sentence.lead_in)
+        sure = _settled_by_rules(claims) or bool(claims and evident)
+        yield _Utterance(turn, cite(text), sentence, claims, sure)
+
+
+def _settled_by_rules(claims: list[Claim]) -> bool:
+    return any(each.kind == "instruction" or each.attribute in CORE_ATTRIBUTES for each in claims)
+
+
+def _replied(prompt: str, evidence: Evidence, subject: str) -> list[Claim]:
+    """Only the core attributes are taken from an answer, since the words are mostly the assistant's."""
+    if denial := denied(prompt, evidence.quote):
+        text, reading = denial
+        return [Claim(text, evidence, reading.kind, subject, reading.attribute, reading.value, retracts=True)]
+    statement = answered(prompt, evidence.quote)
+    claims = read_statement(statement, evidence, subject) if statement else []
+    return [claim for claim in claims if claim.attribute in CORE_ATTRIBUTES]
+
+
+def _widen_quotes(turn: list[_Utterance]) -> None:
+    """A quote takes in the sentences around it that describe the same thing and are no memory themselves.
+
+    The claim's text stays short, since a repeat is known by it.
+    """
+    for index, each in enumerate(turn):
+        if not (each.kept and each.sentence.text) or _settled_by_rules(each.claims):
+            continue
+        content, start, end = each.turn.content, each.sentence.start, each.sentence.end
+        for after in turn[index + 1 : index + 1 + _MAX_FOLLOWING_SENTENCES]:
+            joins = content[end : after.sentence.start] == " " and after.sentence.end - start <= MAX_CHARS
+            if not (joins and _adds_detail(after)):
+                break
+            end = after.sentence.end
+        if index and _REFERS_BACK.match(each.sentence.text) and _adds_detail(turn[index - 1]):
+            before = turn[index - 1].sentence
+            if content[before.end : start] == " " and end - before.start <= MAX_CHARS:
+                start = before.start
+        evidence = replace(each.evidence, quote=content[start:end])
+        each.claims = [replace(claim, evidence=evidence) for claim in each.claims]
+
+
+def _adds_detail(utterance: _Utterance) -> bool:
+    text = utterance.sentence.text
+    return not utterance.kept and bool(_DESCRIBES.match(text)) and len(terms(text)) >= 3
+
+
+def _final_claims(utterances: list[_Utterance], policy: Policy) -> list[Claim]:
+    speakers: defaultdict[str | None, SpeakerClaims] = defaultdict(lambda: SpeakerClaims(policy))
+    for each in utterances:
+        speaker = speakers[each.turn.name]
+        if not speaker.amend(each.sentence, each.evidence) and each.kept:
+            speaker.add(each.claims, each.sentence.lead_in)
+    claims = [claim for speaker in speakers.values() for claim in speaker.claims]
+    return sorted(claims, key=lambda claim: claim.evidence.position)

@@ -1,0 +1,188 @@
+"""Reads a statement into claims, by rules alone."""
+
+from dataclasses import dataclass, field
+
+from afterword.policy import ONE_VALUE_ATTRIBUTES
+from afterword.records import USER, Claim, Evidence, Kind
+from afterword.text import terms
+from afterword_extractors.builtin.endings import read_ending, read_new_employer
+from afterword_extractors.builtin.phrasing import HAS_SUBJECT, Reading, clauses, pattern, plain
+from afterword_extractors.builtin.profile import place, read_profile, read_relation
+from afterword_extractors.builtin.sentences import MAX_CHARS, hide_quotations
+from afterword_extractors.builtin.tastes import (
+    essence,
+    read_passed_taste,
+    read_taste,
+    sounds_like_taste,
+    spellings,
+)
+from afterword_extractors.language.tense import COMMON_PAST_VERBS
+
+CORE_ATTRIBUTES = frozenset({*ONE_VALUE_ATTRIBUTES, "allergy"})
+"""What is worth remembering whatever the classifier makes of the sentence."""
+
+_ORDER = (
+    r"(?:answer|reply|respond|use|write|give|show|include"
+    r"|add|keep|ask|tell|say|send|mention|suggest|recommend"
+    r"|format|explain|speak|talk|address|call|put|start|end|cite|remind|check|translate|convert|provide|avoid"
+    r"|assume|treat|refer|share|forward|ignore|apologi[sz]e|list|run|sign|make|approve|bring|offer"
+    r"|be (?:concise|brief|direct|formal|polite|blunt))\b"
+    r"(?! (?:up|going|at it|never))"
+)
+_FROM_NOW = r"(?:from now on|going forward|from here on|in (?:the )?future|in all (?:future|your) \w+)"
+_INSTRUCTION = pattern(
+    r"(?:please |remember to |make sure (?:to|you) |you (?:should|must) |I(?: want| need|'d like) you to )*"
+    rf"(?:always|never|do not ever|don't ever) {_ORDER}"
+    rf"|(?:please )?(?:(?:do not |don't )?{_ORDER}|stop \w+ing\b).{{0,60}}\byour "
+    r"(?:answers|replies|responses)\b"
+    r"|(?:please )?(?:stop (?:using|calling me|apologi[sz]ing)|(?:do not|don't) (?:call me|use emojis?))\b"
+    rf"|{_FROM_NOW},? (?:please |always |never |only |do not |don't )*"
+    rf"(?:{_ORDER}|you\b|I(?: want|'d like) you|when|if)"
+    rf"|(?:please )?(?:do not |don't |stop )?(?:{_ORDER}|using\b).{{0,200}}\b{_FROM_NOW}"
+    rf"|(?:whenever|every time|any time|next time|when) (?:I|you|we|anyone|someone) [^,]{{1,120}}, "
+    rf"(?:please |always |never |just |don't )*{_ORDER}"
+)
+_DATED = pattern(
+    r"\b(?:yesterday|today|tonight|ago|this (?:morning|afternoon|week|weekend|month)|recently|just"
+    r"|last (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)|(?:last|on) \w{3,6}day\b"
+    r"|in (?:19|20)\d\d)\b"
+)
+_PAST = pattern(
+    r"(?:^|\b(?:I|we) )(?:just |recently |finally |also |actually )*"
+    rf"(?:\w{{2,}}[^e\W]ed|{COMMON_PAST_VERBS})\b"
+)
+_WHEN_OR_HOW_MUCH = pattern(r"\d|\b(?:ago|yesterday|last \w+)\b")
+_HAS_HAPPENED = pattern(r"now |moved |joined ")
+_HAS_OR_IS = pattern(
+    r"I(?: have| own| am|['’]m) (?:an? )?(?!(?:fine|good|well|back|here|sure|sorry|\w+ed)\b)\w+"
+)
+_LEANS_ON_CONTEXT = pattern(r"\b(?:it|them|him|her|his|their|that|anymore|tastes?|preferences?|my mind)\b")
+_REPORTED = pattern(r"\b(?:said|says|thinks?|thought|claims?|told|asked|if|wish|would|pretend\w*)\b")
+_NOW_AT = pattern(r"I am (in|at|with) (.+)")
+_IMPORTANCE: dict[Kind, float] = {"fact": 0.6, "preference": 0.5, "episode": 0.4, "instruction": 0.7}
+
+
+@dataclass
+class _Part:
+    """A run of clauses that gives at most one assertion and one retraction."""
+
+    start: int
+    end: int
+    prefix: str = ""
+    readings: list[Reading] = field(default_factory=list)
+
+
+def read_statement(text: str, evidence: Evidence, subject: str = USER) -> list[Claim]:
+    """At least one claim. Nothing is judged or vetted here."""
+
+    def claim(words: str, reading: Reading, value: str) -> Claim:
+        importance = 0.9 if reading.attribute in CORE_ATTRIBUTES else _IMPORTANCE[reading.kind]
+        return Claim(
+            words, evidence, reading.kind, subject, reading.attribute, value, reading.retracts, importance
+        )
+
+    text = text.strip()
+    return [claim(words, each, value) for words, each in _read(text, subject) for value in _values(each)]
+
+
+def _values(reading: Reading) -> list[str]:
+    passed_taste = reading.retracts and reading.kind == "preference"
+    return spellings(essence(reading.value)) if passed_taste else [reading.value]
+
+
+def is_instruction(text: str) -> bool:
+    return _INSTRUCTION.match(text.replace("’", "'")) is not None
+
+
+def _read(text: str, subject: str) -> list[tuple[str, Reading]]:
+    if len(text) > MAX_CHARS:
+        return [(text, Reading("", "", "instruction" if is_instruction(text[:MAX_CHARS]) else "fact"))]
+    parts = _parts(text, subject)
+    readings = [reading for part in parts for reading in part.readings]
+    if is_instruction(text) and [reading.attribute for reading in readings] != ["name"]:
+        return [(text, Reading("", "", "instruction"))]
+    if not readings:
+        return [(text, _unmatched(text))]
+    return _worded(text, parts)
+
+
+def _parts(text: str, subject: str) -> list[_Part]:
+    parts: list[_Part] = []
+    earlier: Reading | None = None
+    reported = False
+    for start, end, elided in clauses(text):
+        clause = text[start:end].strip()
+        if clause.startswith(f"{subject} "):
+            clause = "I" + clause.removeprefix(subject)
+        owned = bool(HAS_SUBJECT.match(plain(clause)))
+        mine = owned or not parts or (elided and bool(parts[-1].readings or _HAS_HAPPENED.match(clause)))
+        readings = _readings(clause, earlier) if mine and not reported else []
+        reported = reported or (not readings and bool(_REPORTED.search(hide_quotations(clause))))
+        takes_up = earlier and readings and readings[0].value == earlier.value and earlier.value not in clause
+        if parts and (takes_up or not (readings or (owned and _stands_alone(clause)))):
+            parts[-1].end = end
+            parts[-1].readings += [each for each in readings if earlier and earlier.retracts > each.retracts]
+        else:
+            parts.append(
+                _Part(start, end, "I " if elided and text[:2] in ("I ", "I'", "I’") else "", readings)
+            )
+        earlier = readings[-1] if readings else earlier
+    return parts
+
+
+def _readings(clause: str, earlier: Reading | None) -> list[Reading]:
+    form = plain(clause)
+    if ended := read_passed_taste(form):
+        current = read_taste(form, "")
+        return [current, ended] if current and ended.value not in current.value else [ended]
+    if ended := read_ending(form):
+        successor = read_new_employer(form) if ended.attribute == "employer" else None
+        return [successor, ended] if successor else [ended]
+    antecedent = earlier.value if earlier and earlier.kind == "preference" else ""
+    reading = read_profile(clause, form) or read_taste(form, antecedent) or _successor(form, earlier)
+    return [reading] if reading else []
+
+
+def _successor(form: str, earlier: Reading | None) -> Reading | None:
+    """The second half of "I used to live in Paris, but now I'm in Lyon"."""
+    found = _NOW_AT.match(form)
+    if not (found and earlier and earlier.retracts and (name := place(found[2]))):
+        return None
+    fits = earlier.attribute == ("home" if found[1] == "in" else "employer")
+    return Reading(earlier.attribute, name) if fits else None
+
+
+def _stands_alone(clause: str) -> bool:
+    says_something = len(terms(clause)) >= 2 or bool(_HAS_OR_IS.match(clause))
+    return says_something and not _LEANS_ON_CONTEXT.search(clause)
+
+
+def _worded(text: str, parts: list[_Part]) -> list[tuple[str, Reading]]:
+    """Gives each part its own words, and a lone part the whole text."""
+    parts = [part for part in parts if part.readings or _stands_alone(text[part.start : part.end])]
+    worded = []
+    for part in parts:
+        words = text if len(parts) == 1 else part.prefix + text[part.start : part.end].strip()
+        readings = part.readings or [_unmatched(words)]
+        if len(parts) == len(readings) == 1 and (past := _worth_recalling(words, readings[0])):
+            readings = [past, *readings]
+        worded += [(words, reading) for reading in sorted(readings, key=lambda each: each.retracts)]
+    return worded
+
+
+def _worth_recalling(words: str, ending: Reading) -> Reading | None:
+    """A retraction is never recalled, but "I sold my boat last week" and "I used to teach" stay true."""
+    if not ending.retracts or ending.kind != "fact":
+        return None
+    if "used to" in words:
+        return Reading(f"former_{ending.attribute}", ending.value)
+    return Reading("", "", "episode") if _PAST.search(words) and _WHEN_OR_HOW_MUCH.search(words) else None
+
+
+def _unmatched(text: str) -> Reading:
+    form = plain(text)
+    if relation := read_relation(form):
+        return relation
+    if sounds_like_taste(form):
+        return Reading("", "", "preference")
+    return Reading("", "", "episode" if _PAST.search(text) and _DATED.search(text) else "fact")

@@ -1,0 +1,1 @@
+"""The checks that every claim passes, whichever extractor made it. None does I/O."""

@@ -1,0 +1,88 @@
+"""When a claim stops being true by itself.
+
+A wrong expiry loses a memory, and a missed one only leaves it stale, so doubt means no expiry.
+"""
+
+import re
+from datetime import UTC, date, datetime, time
+
+from msgspec.structs import replace
+
+from afterword.policy import Policy
+from afterword.records import Claim
+from afterword.text import terms
+from afterword.times import DAY, MINUTE, to_datetime, to_us
+from afterword_extractors.language import clauses
+from afterword_extractors.language.dates import Period, mentions_time, parse_day, periods
+from afterword_extractors.language.patterns import either, fold
+from afterword_extractors.language.tense import is_past
+
+_LASTING = re.compile(
+    r"\b"
+    + either(
+        """every each daily weekly monthly yearly annual(?:ly)? usually always never often birthday born
+        anniversary still since starting as_of from_(?:today|tomorrow|next|now) to_this_day"""
+    )
+    + r"\b"
+)
+_BOUNDED = re.compile(r"\b(?:until|till|for the next|for another|rest of the)\b")
+_PASSING = re.compile(r"\b(?:staying|visiting|this week(?:end)?|today|tonight)\b")
+_SETTLING = re.compile(r"\b(?:mov(?:e|es|ed|ing)|relocat|settl|bec[oa]m|switch|start|live)")
+_CAN_BE_TEMPORARY = ("home", "time_zone", "diet")
+
+
+def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
+    """The claim with its date, where its words give one day, and the earliest expiry that applies."""
+    today = to_datetime(claim.evidence.said_us, zone_minutes).date()
+    clause, named = _dated_clause(claim, today)
+    day = parse_day(claim.happened_on)
+    if day is None and len(named) == 1 and named[0].first == named[0].last and not _LASTING.search(clause):
+        day = named[0].first
+    if _is_temporary(claim, clause) and _last_day(clause, named, day, today):
+        claim = replace(claim, attribute=f"temporary_{claim.attribute}")
+    ends = [claim.expires_us]
+    if not claim.retracts:
+        if _can_lapse(claim, clause, policy) and (last := _last_day(clause, named, day, today)):
+            ends.append(to_us(datetime.combine(last, time(), UTC)) + DAY - zone_minutes * MINUTE)
+        if lifetime_days := policy.lifetime_days.get(claim.kind):
+            ends.append(claim.evidence.said_us + round(lifetime_days * DAY))
+    expires_us = min((end for end in ends if end is not None), default=None)
+    if expires_us is not None:
+        expires_us = min(expires_us, to_us(datetime(9999, 1, 1, tzinfo=UTC)))
+    return replace(claim, happened_on=day.isoformat() if day else None, expires_us=expires_us)
+
+
+def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
+    """A date counts only in the clause that makes the claim: not in "I'm vegan, what's good tonight?"."""
+    main = clauses.DATES.split(fold(claim.text))[0]
+    if named := periods(main, today, past=is_past(main)):
+        return main, named
+    if not mentions_time(quote := fold(claim.evidence.quote)):
+        return main, []
+    wanted = set(terms(main))
+    closest = max(clauses.DATES.split(quote), key=lambda clause: len(wanted.intersection(terms(clause))))
+    said = set(terms(closest))
+    # "Has a daughter" does not end with "my daughter's school play is on Friday".
+    if claim.kind == "preference" or 2 * len(wanted & said) < len(said):
+        return main, []
+    return f"{main} {closest}", periods(closest, today, past=is_past(closest))
+
+
+def _is_temporary(claim: Claim, clause: str) -> bool:
+    """A stay in Lisbon must not end the home that the user goes back to."""
+    if claim.retracts or claim.attribute not in _CAN_BE_TEMPORARY:
+        return False
+    return bool(_BOUNDED.search(clause) or _PASSING.search(clause)) and not _SETTLING.search(clause)
+
+
+def _can_lapse(claim: Claim, clause: str, policy: Policy) -> bool:
+    if _BOUNDED.search(clause):
+        return True
+    return claim.attribute not in policy.one_value_attributes and not _LASTING.search(clause)
+
+
+def _last_day(clause: str, named: list[Period], day: date | None, today: date) -> date | None:
+    ahead = [] if is_past(clause) else [period.last for period in named if period.last >= today]
+    if day and day > today:
+        ahead.append(day)
+    return max(ahead, default=None)

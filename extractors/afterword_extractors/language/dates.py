@@ -1,0 +1,134 @@
+"""Reading English date phrases against the day they were said."""
+
+import re
+from calendar import monthrange
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from afterword._calendar import MONTHS, WEEKDAYS
+from afterword_extractors.language.patterns import either
+
+_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "ten": 10}
+_UNIT_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
+_NEAR_DAYS = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "last night": -1}
+_STEPS = {"last": -1, "next": 1}
+
+_SHORT_MONTHS = [name[:3] for name in MONTHS]
+MONTH = either(" ".join(dict.fromkeys([*MONTHS, "sept", *_SHORT_MONTHS])))
+WEEKDAY = either(" ".join(WEEKDAYS))
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?:,? (?P<year>\d{4}))?"
+_AMOUNT = rf"(?P<count>\d{{1,3}}|{either(' '.join(_COUNTS))}) (?:more )?(?P<unit>day|week|month|year)s?"
+_TIME_CUE = re.compile(rf"\d|day|week|month|year|morrow|night|morning|afternoon|evening|\b{MONTH}\b")
+
+
+class Period(NamedTuple):
+    first: date
+    last: date
+
+
+def mentions_time(folded: str) -> bool:
+    """A quick test that errs towards yes."""
+    return bool(_TIME_CUE.search(folded))
+
+
+def periods(folded: str, today: date, *, past: bool) -> list[Period]:
+    """The days that the text names. `past` says which way a bare "Friday" or "5 March" points."""
+    found: list[Period] = []
+    if not mentions_time(folded):
+        return found
+    for pattern, read in _READERS:
+        for match in pattern.finditer(folded):
+            try:
+                found.append(read(match, today, past))
+            except (ValueError, OverflowError):  # 31 February, or past the calendar's end
+                continue
+        folded = pattern.sub("~", folded)
+    return found
+
+
+def parse_day(text: str | None) -> date | None:
+    try:
+        return date.fromisoformat(text or "")
+    except ValueError:
+        return None
+
+
+def _days(start: date, first: int, last: int | None = None) -> Period:
+    return Period(start + timedelta(first), start + timedelta(first if last is None else last))
+
+
+def _month(year: int, month: int) -> Period:
+    return Period(date(year, month, 1), date(year, month, monthrange(year, month)[1]))
+
+
+def _iso(match: re.Match[str], today: date, past: bool) -> Period:
+    return _days(date.fromisoformat(match[0]), 0)
+
+
+def _calendar(match: re.Match[str], today: date, past: bool) -> Period:
+    month, day = _SHORT_MONTHS.index(match["month"][:3]) + 1, match.groupdict().get("day")
+
+    def within(year: int) -> Period:
+        return _days(date(year, month, int(day)), 0) if day else _month(year, month)
+
+    if match["year"]:
+        return within(int(match["year"]))
+    period = within(today.year)
+    if past:
+        return within(today.year - 1) if period.first > today else period
+    return within(today.year + 1) if period.last < today else period
+
+
+def _near(match: re.Match[str], today: date, past: bool) -> Period:
+    return _days(today, _NEAR_DAYS.get(match[0], 0))
+
+
+def _weekday(match: re.Match[str], today: date, past: bool) -> Period:
+    ahead = WEEKDAYS.index(match["weekday"]) - today.weekday()
+    if past or match["which"] == "last":
+        return _days(today, -(-ahead % 7 or 7))
+    if match["which"] == "next":  # Speakers disagree on which one that is, so both count.
+        return _days(today, ahead % 7 or 7, ahead + 7)
+    return _days(today, ahead % 7 or (0 if match["which"] == "this" else 7))
+
+
+def _named_span(match: re.Match[str], today: date, past: bool) -> Period:
+    step, unit = _STEPS.get(match["which"], 0), match["unit"]
+    if unit == "year":
+        return Period(date(today.year + step, 1, 1), date(today.year + step, 12, 31))
+    if unit == "month":
+        year, month = divmod(today.year * 12 + today.month - 1 + step, 12)
+        return _month(year, month + 1)
+    monday = today + timedelta(7 * step - today.weekday())
+    return _days(monday, 5 if unit == "weekend" else 0, 6)
+
+
+def _counted(match: re.Match[str], today: date, past: bool) -> Period:
+    unit = _UNIT_DAYS[match["unit"]]
+    days = (_COUNTS.get(match["count"]) or int(match["count"])) * unit
+    if match[0].endswith("ago"):
+        return _days(today, -days - unit // 2, -days + unit // 2)
+    if past:
+        raise ValueError("how long something took is not a date")
+    return _days(today, days - unit // 2, days)
+
+
+_Reader = Callable[[re.Match[str], date, bool], Period]
+_FORMS: list[tuple[str, _Reader]] = [
+    (r"\d{4}-\d\d-\d\d", _iso),
+    (rf"{_DAY} (?:of )?(?P<month>{MONTH}){_YEAR}", _calendar),
+    (rf"(?P<month>{MONTH})\.? (?:the )?{_DAY}{_YEAR}", _calendar),
+    (rf"(?:in|this|next|last|until|till|by|through|end of) (?P<month>{MONTH}){_YEAR}", _calendar),
+    (either("day_after_tomorrow tomorrow yesterday last_night today tonight"), _near),
+    (r"this (?:morning|afternoon|evening)", _near),
+    (rf"(?P<which>on|this|next|last|by|until|till|due|coming|before|is) (?P<weekday>{WEEKDAY})", _weekday),
+    (
+        r"(?<!the )(?P<which>this|next|last|end of the|rest of the) (?P<unit>weekend|week|month|year)",
+        _named_span,
+    ),
+    (rf"(?:in|within|for the next|for another) {_AMOUNT}", _counted),
+    (rf"{_AMOUNT} ago", _counted),
+]
+_READERS = [(re.compile(rf"\b{form}\b"), read) for form, read in _FORMS]

@@ -1,0 +1,1 @@
+"""Talking to a model server: requests, retries, rate limits, replies and prices."""

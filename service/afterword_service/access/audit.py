@@ -1,0 +1,126 @@
+"""The audit log: who asked to approve, correct, forget, export or erase, and when. It holds no text.
+
+It is a topic, so every replica and command line shares it. An entry is written before its action is taken.
+"""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Sequence
+from uuid import uuid4
+
+import msgspec
+
+from afterword.errors import Rejected
+from afterword.records import Command, Erasure
+from afterword.text import digest
+from afterword.times import DAY, HOUR, to_datetime, to_us, wall_clock
+from afterword.wire import AuditAction, AuditEntry, AuditPage
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import log_deadline
+from afterword_sinks.qdrant.points import is_memory_id
+from afterword_streams.log.commands import AnyCommand
+from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, TopicSpec, encode
+
+EVENT_ACTOR = "event"
+"""The actor of a command that came on an input topic, whose sender is unknown."""
+SCANNED_PER_PAGE = 20_000
+
+_commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
+_entry = Codec(msgspec.json.Decoder(AuditEntry))
+
+
+class Audit:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._topic = f"{runtime.topics.prefix}.audit"
+        self._ensured = False
+        self._collected: dict[int, int] = {}
+        self._collecting = asyncio.Lock()
+
+    async def note(
+        self, actor: str, action: AuditAction, tenant_id: str, user_id: str | None, target: str | None = None
+    ) -> None:
+        at = to_datetime(wall_clock())
+        await self._append([AuditEntry(uuid4().hex, at, actor, action, tenant_id, user_id, target)])
+
+    async def note_commands(self, actor: str, commands: Sequence[Command | Erasure]) -> None:
+        now_us = wall_clock()
+        await self._append([entry for each in commands if (entry := _entry_of(actor, each, now_us))])
+
+    async def collect(self) -> None:
+        """Note the commands that came as events on an input topic."""
+        log, topic = await self._log(), self._runtime.topics.commands
+        async with self._collecting:
+            for partition in range(await self._runtime.partitions()):
+                span = Span(self._collected.get(partition, 0), await log.end(topic, partition))
+                found = {}
+                async for record in self._records(topic, partition, span):
+                    if entry := _entry_of(
+                        EVENT_ACTOR, _commands.unless_damaged(record), record.timestamp * 1000
+                    ):
+                        found[entry.id] = entry
+                await self._append_new(found)
+                self._collected[partition] = span.end
+
+    async def page(self, tenant_id: str, user_id: str | None, cursor: str | None, limit: int) -> AuditPage:
+        """A user's entries, or a whole tenant's. Raises `Rejected` for a bad cursor."""
+        if cursor is None:
+            await self.collect()
+        elif not re.fullmatch(r"[0-9]{1,19}", cursor):
+            raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
+        kept = await (await self._log()).span(self._topic, 0)
+        end = kept.end if cursor is None else min(kept.end, int(cursor))
+        start = max(kept.start, end - SCANNED_PER_PAGE)
+        # Two replicas may collect an event at once, and a replay may send it again.
+        found: dict[str, tuple[int, AuditEntry]] = {}
+        async for record in self._records(self._topic, 0, Span(start, end)):
+            entry = _entry(record)
+            if entry.tenant_id == tenant_id and user_id in (None, entry.user_id):
+                found.setdefault(entry.id, (record.offset, entry))
+        shown = list(found.values())[-limit:]
+        resume = shown[0][0] if len(found) > limit else start
+        return AuditPage(
+            [entry for _, entry in reversed(shown)], str(resume) if resume > kept.start else None
+        )
+
+    async def _append_new(self, entries: dict[str, AuditEntry]) -> None:
+        if not entries:
+            return
+        log = await self._log()
+        since_us = min(to_us(entry.at) for entry in entries.values()) - HOUR
+        span = Span(await log.offset_at(self._topic, 0, since_us), await log.end(self._topic, 0))
+        known = {record.key async for record in self._records(self._topic, 0, span)}
+        await self._append([entry for id, entry in entries.items() if id.encode() not in known])
+
+    async def _append(self, entries: Sequence[AuditEntry]) -> None:
+        records = [Outgoing(0, entry.id.encode(), encode(entry)) for entry in entries]
+        async with log_deadline():
+            await (await self._log()).append(self._topic, records)
+
+    async def _records(self, topic: str, partition: int, span: Span) -> AsyncIterator[Record]:
+        async for batch in (await self._log()).read(topic, partition, span):
+            for record in batch.records:
+                yield record
+
+    async def _log(self) -> Log:
+        log = await self._runtime.log()
+        if not self._ensured:
+            await log.ensure(
+                [TopicSpec(self._topic, 1, int(self._runtime.settings.audit_retention_days * DAY))]
+            )
+            self._ensured = True
+        return log
+
+
+def _entry_of(actor: str, command: AnyCommand | None, received_us: int) -> AuditEntry | None:
+    """None for a command that is not audited. The id is a hash of the command, so that it is noted only once."""
+    if isinstance(command, Erasure):
+        id = digest(command.tenant_id, command.user_id or "", str(command.until_us))
+        return AuditEntry(id, to_datetime(received_us), actor, "erase", command.tenant_id, command.user_id)
+    if not isinstance(command, Command) or command.action == "remember":
+        return None
+    tenant_id, user_id = command.scope.tenant_id, command.scope.user_id
+    # An event may carry any text as its `memory_id`.
+    target = command.memory_id if is_memory_id(command.memory_id) else None
+    id = digest(tenant_id, user_id, command.id, str(command.sent_us))
+    return AuditEntry(id, to_datetime(command.sent_us), actor, command.action, tenant_id, user_id, target)

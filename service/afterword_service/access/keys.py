@@ -1,0 +1,163 @@
+"""Bearer keys and short-lived tokens. Both are random, and only their SHA-256 is stored.
+
+Each kind has a topic, so replicas agree on them with no shared secret.
+"""
+
+import secrets
+import time
+from collections import OrderedDict
+from datetime import datetime
+from hashlib import sha256
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.errors import Rejected, Unavailable
+from afterword.records import Scope
+from afterword.times import HOUR, SECOND, Clock, to_datetime, wall_clock
+from afterword.wire import Caller, Token
+from afterword_service.access.audit import Audit
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import log_deadline, within
+from afterword_streams.log.followers import Follower
+from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, TopicSpec, encode
+
+KEY_PREFIX, TOKEN_PREFIX = "awk_", "awt_"
+DEFAULT_TOKEN_SECONDS, MAX_TOKEN_SECONDS = 900, 3600
+KAFKA_REFRESH_SECONDS = 1
+"""How long a replica may go on accepting a revoked key."""
+_PATIENCE_SECONDS = 3
+
+
+class Key(Struct, tag="key.v1", frozen=True):
+    id: str
+    hash: str
+    tenant_id: str
+    user_id: str | None
+    name: str
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+
+class _Grant(Struct, tag="token.v1", frozen=True):
+    hash: str
+    key_hash: str
+    user_id: str
+    expires_us: int
+
+
+_key = Codec(msgspec.json.Decoder(Key))
+_grant = Codec(msgspec.json.Decoder(_Grant))
+
+
+class Keyring:
+    def __init__(self, runtime: Runtime, log: Log, audit: Audit, clock: Clock) -> None:
+        self._log, self._audit, self._clock = log, audit, clock
+        self._users_may_approve = runtime.settings.users_may_approve
+        self._keys_topic, self._tokens_topic = (
+            f"{runtime.topics.prefix}.{each}" for each in ("keys", "tokens")
+        )
+        self._keys: dict[str, Key] = {}
+        self._grants: OrderedDict[str, _Grant] = OrderedDict()
+        self._key_follower = Follower(log, self._keys_topic, self._note_key)
+        self._grant_follower = Follower(log, self._tokens_topic, self._note_grant)
+        self._refresh_seconds = 0 if runtime.embedded else KAFKA_REFRESH_SECONDS
+        self._refreshed_at = 0.0
+
+    @classmethod
+    async def open(cls, runtime: Runtime, audit: Audit, clock: Clock = wall_clock) -> "Keyring":
+        keyring = cls(runtime, await runtime.log(), audit, clock)
+        await keyring._log.ensure(
+            [TopicSpec(keyring._keys_topic, 1, None), TopicSpec(keyring._tokens_topic, 1, 2 * HOUR)]
+        )
+        await keyring._key_follower.refresh()
+        return keyring
+
+    @property
+    def keys(self) -> list[Key]:
+        """Revoked ones too, oldest first."""
+        return sorted(self._keys.values(), key=lambda key: key.created_at)
+
+    async def in_use(self) -> bool:
+        """Whether a key was ever made. Revoking the last one does not open the API again."""
+        if time.monotonic() - self._refreshed_at >= self._refresh_seconds:
+            self._refreshed_at = time.monotonic()
+            # While Kafka is down the known keys stand, so that reads go on.
+            await within(_PATIENCE_SECONDS, self._key_follower.refresh())
+        return bool(self._keys)
+
+    async def create(self, actor: str, tenant_id: str, user_id: str | None, name: str) -> tuple[Key, str]:
+        """The key, and its secret, which cannot be had again."""
+        secret = KEY_PREFIX + secrets.token_urlsafe(32)
+        key = Key(secrets.token_hex(6), _hash(secret), tenant_id, user_id, name, to_datetime(self._clock()))
+        await self._audit.note(actor, "create_key", tenant_id, user_id, key.id)
+        await self._write(key)
+        return key, secret
+
+    async def revoke(self, actor: str, key_id: str) -> Key:
+        """End a key, and every token that was made with it."""
+        key = self._with_id(key_id)
+        if key.revoked_at is None:
+            await self._audit.note(actor, "revoke_key", key.tenant_id, key.user_id, key.id)
+            await self._write(replace(key, revoked_at=to_datetime(self._clock())))
+        return self._keys[key.hash]
+
+    async def issue(self, issuer: Caller, scope: Scope, seconds: int) -> Token:
+        """A token for one user. The caller has checked that `issuer` holds a key of that user's tenant."""
+        secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
+        key = self._with_id(issuer.actor.removeprefix("key:"))
+        grant = _Grant(_hash(secret), key.hash, scope.user_id, self._clock() + seconds * SECOND)
+        async with log_deadline():
+            await self._log.append(self._tokens_topic, [Outgoing(0, b"", encode(grant))])
+        return Token(secret, key.tenant_id, scope.user_id, to_datetime(grant.expires_us))
+
+    async def identify(self, secret: str) -> Caller | None:
+        """Whom a key or a token speaks for, if anyone."""
+        hash, grant = _hash(secret), None
+        if secret.startswith(TOKEN_PREFIX):
+            if hash not in self._grants:
+                await self._catch_up(self._grant_follower)
+            grant = self._grants.get(hash)
+            if grant is None or grant.expires_us <= self._clock():
+                return None
+            hash = grant.key_hash
+        elif not secret.startswith(KEY_PREFIX):
+            return None
+        if hash not in self._keys:
+            await self._catch_up(self._key_follower)
+        key = self._keys.get(hash)
+        if key is None or key.revoked_at:
+            return None
+        actor, user_id = (f"token:{key.id}", grant.user_id) if grant else (f"key:{key.id}", key.user_id)
+        return Caller(actor, key.tenant_id, user_id, user_id is None or self._users_may_approve)
+
+    def _with_id(self, key_id: str) -> Key:
+        for key in self._keys.values():
+            if key.id == key_id:
+                return key
+        raise Rejected("unknown_key", "no key has that id")
+
+    async def _write(self, key: Key) -> None:
+        async with log_deadline():
+            await self._log.append(self._keys_topic, [Outgoing(0, key.id.encode(), encode(key))])
+            await self._key_follower.refresh()
+
+    async def _catch_up(self, follower: Follower) -> None:
+        if not await within(_PATIENCE_SECONDS, follower.refresh()):
+            raise Unavailable("the log cannot be read, so a new key or token cannot be checked")
+
+    def _note_key(self, record: Record) -> None:
+        key = _key(record)
+        self._keys[key.hash] = key
+
+    def _note_grant(self, record: Record) -> None:
+        grant, now_us = _grant(record), self._clock()
+        self._grants[grant.hash] = grant
+        while self._grants and next(iter(self._grants.values())).expires_us <= now_us:
+            self._grants.popitem(last=False)
+
+
+def _hash(secret: str) -> str:
+    """A secret has 256 random bits, so a slow hash would add nothing."""
+    return sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,116 @@
+"""The application: routes, probes and the web page."""
+
+import asyncio
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
+from prometheus_client.registry import Collector
+
+from afterword import metrics
+from afterword.errors import Unavailable
+from afterword_service.api import events, oversight, reads, views, writes
+from afterword_service.api.access import Using, Who, open_services, require_reach
+from afterword_service.api.guard import Guard
+from afterword_service.api.replies import SCHEMAS, Json, handle_failures
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import within
+from afterword_streams.consolidate.agreement import StoreBehind
+
+STATIC = Path(__file__).parent / "static"
+READY_SECONDS = 3
+
+_plain = APIRouter(include_in_schema=False)
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        if not self.openapi_schema:
+            schema = get_openapi(
+                title=self.title, version=self.version, summary=self.summary, routes=self.routes
+            )
+            schema["components"]["schemas"] |= SCHEMAS
+            self.openapi_schema = schema
+        return self.openapi_schema
+
+
+async def create_app(runtime: Runtime) -> FastAPI:
+    services = await open_services(runtime)
+    app = _Api(
+        title="Afterword",
+        summary="Publish turns, and read, correct and erase the memories made of them.",
+        version=version("afterword"),
+        # FastAPI's own pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        # A redirect would turn the deletion of a memory with an empty id into the erasure of its user.
+        redirect_slashes=False,
+        default_response_class=Json,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    app.add_middleware(Guard, keyring=services.keyring)
+    handle_failures(app)
+    for module in (events, reads, views, writes, oversight):
+        app.include_router(module.router, prefix="/v1")
+    app.include_router(_plain)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    return app
+
+
+@_plain.get("/")
+async def page() -> Response:
+    return FileResponse(STATIC / "index.html")
+
+
+@_plain.get("/docs")
+async def docs() -> Response:
+    return FileResponse(STATIC / "docs.html")
+
+
+@_plain.get("/healthz")
+async def health() -> Response:
+    return PlainTextResponse("ok\n")
+
+
+@_plain.get("/readyz")
+async def ready(using: Using) -> Response:
+    """A model outage leaves it ready: reads and commands need no model."""
+    runtime = using.runtime
+    if not await within(READY_SECONDS, runtime.generations()):
+        return PlainTextResponse("the log does not answer\n", 503)
+    try:
+        async with asyncio.timeout(READY_SECONDS):
+            await (await runtime.reader()).check()
+    except StoreBehind as error:
+        return PlainTextResponse(f"{error}\n", 503)
+    except (TimeoutError, Unavailable):
+        return PlainTextResponse("the store does not answer\n", 503)
+    return PlainTextResponse("ok\n")
+
+
+@_plain.get("/metrics")
+async def scrape(caller: Who) -> Response:
+    require_reach(caller, caller.tenant_id, None)
+    seen = CollectorRegistry()
+    seen.register(_OfTenant(caller.tenant_id))
+    return Response(generate_latest(seen), media_type=CONTENT_TYPE_LATEST)
+
+
+class _OfTenant(Collector):
+    """Every metric, without the series of other tenants. With no tenant, all of them."""
+
+    def __init__(self, tenant_id: str | None) -> None:
+        self._tenant_id = tenant_id
+
+    def collect(self) -> Iterator[Metric]:
+        for family in metrics.REGISTRY.collect():
+            if (own := self._tenant_id) is not None:
+                family.samples = [each for each in family.samples if each.labels.get("tenant", own) == own]
+            yield family

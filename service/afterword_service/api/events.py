@@ -1,0 +1,80 @@
+"""`POST /v1/events`: the input topic, for callers that have no Kafka client."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import get_args
+
+from fastapi import APIRouter, Request, Response
+
+from afterword import wire
+from afterword.errors import Rejected
+from afterword.records import Action, Command, Erasure
+from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
+from afterword_service.api.replies import Json, answers, schema_of
+from afterword_service.api.writes import Wait
+from afterword_service.app.waiting import log_deadline, within
+from afterword_service.erasure.scrubbing import scrub
+from afterword_service.memories.control import command_of
+from afterword_streams.intake.formats.decoding import decode_events
+from afterword_streams.intake.formats.event import Event
+from afterword_streams.status import settled
+
+_EVENTS_AT_ONCE = 100
+_COMMANDS = (*get_args(Action), "erase")
+
+router = APIRouter(tags=["Events"])
+
+
+@router.post(
+    "/events",
+    responses=answers(wire.Published, accepted=True),
+    openapi_extra={"requestBody": {"required": True, "content": schema_of(list[Event] | Event)}},
+)
+async def publish(using: Using, caller: Who, request: Request, wait: Wait = False) -> Response:
+    """Send a list of events, or one. Bad ones are listed in `rejected` and the rest are kept.
+
+    If one names a scope beyond the caller's reach, none is kept.
+    """
+    events = decode_events(await request.body())
+    for event in events:
+        if isinstance(event, Event) and event.tenant_id and event.user_id:
+            require_reach(caller, event.tenant_id, event.user_id)
+            if event.type == "approve":
+                require_approver(caller)
+    commands, bad = await _publish(using, events)
+    if bad and len(bad) == len(events):
+        raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")
+    await using.control.send(caller.actor, commands)
+    applied = wait and await _applied(using, any(isinstance(each, Erasure) for each in commands))
+    return Json(wire.Published(len(events) - len(bad), bad, applied), 200 if applied else 202)
+
+
+async def _publish(
+    using: Services, events: Sequence[Event | Rejected]
+) -> tuple[list[Command | Erasure], list[wire.BadEvent]]:
+    """Commands are set apart, since they go past the input topic's backlog."""
+    commands, bad = [], []
+    async with log_deadline():
+        publisher = await using.runtime.publisher()
+        for index, event in enumerate(events):
+            try:
+                if isinstance(event, Rejected):
+                    raise event
+                if event.type in _COMMANDS:
+                    commands.append(command_of(event))
+                else:
+                    await publisher.publish(event)
+            except Rejected as error:
+                bad.append(wire.BadEvent(index, error.reason, str(error)))
+            if index % _EVENTS_AT_ONCE == 0:
+                await asyncio.sleep(0)
+        await publisher.flush()
+    return commands, bad
+
+
+async def _applied(using: Services, erases: bool) -> bool:
+    runtime = using.runtime
+    seconds, topics = runtime.settings.wait_seconds, (await runtime.generations()).topics()
+    if not await within(seconds, settled(await runtime.log(), topics)):
+        return False
+    return not (erases and await scrub(runtime, seconds))

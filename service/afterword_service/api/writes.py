@@ -1,0 +1,87 @@
+"""Routes that change a user's memories."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import AliasChoices, BaseModel, Field
+
+from afterword import wire
+from afterword_service.api.access import InScope, Using, Who, WholeTenant, require_approver
+from afterword_service.api.reads import MemoryId
+from afterword_service.api.replies import Json, answers
+from afterword_service.erasure.erase import erase
+from afterword_service.memories.control import Speaker
+from afterword_streams.intake.formats.limits import MAX_STATEMENT_CHARACTERS
+
+Wait = Annotated[bool, Query(description="Answer once it is applied, so that a read sees it.")]
+
+router = APIRouter(tags=["Control"])
+
+_DECIDED = answers(wire.Outcome, 404, 409, accepted=True)
+_ERASED = answers(wire.Receipt, accepted=True)
+
+
+class Statement(BaseModel):
+    content: str = Field(
+        min_length=1,
+        max_length=MAX_STATEMENT_CHARACTERS,
+        validation_alias=AliasChoices("content", "text"),
+        description="May also be called `text`, as in a memory.",
+    )
+    origin: Speaker = Field("user", description="Who states it.")
+
+
+@router.post("/memories", responses=answers(wire.Outcome, accepted=True))
+async def remember(using: Using, caller: Who, scope: InScope, said: Statement, wait: Wait = True) -> Response:
+    """Store a fact now, through the same guards and deduplication as an extracted one."""
+    return _outcome(await using.control.remember(caller.actor, scope, said.content, said.origin, wait))
+
+
+@router.patch("/memories/{id}", responses=_DECIDED)
+async def correct(
+    using: Using, caller: Who, scope: InScope, id: MemoryId, said: Statement, wait: Wait = True
+) -> Response:
+    """Replace a memory's text. The old text stays in its history."""
+    decide = using.control.decide
+    return _outcome(await decide(caller.actor, scope, "correct", id, said.content, said.origin, wait))
+
+
+@router.delete("/memories/{id}", responses=_DECIDED)
+async def forget(using: Using, caller: Who, scope: InScope, id: MemoryId, wait: Wait = True) -> Response:
+    """Remove one memory. A replay does not bring it back, and saying it anew does."""
+    return _outcome(await using.control.decide(caller.actor, scope, "forget", id, wait=wait))
+
+
+@router.post("/memories/{id}/approve", responses=_DECIDED)
+async def approve(using: Using, caller: Who, scope: InScope, id: MemoryId, wait: Wait = True) -> Response:
+    """Let a pending memory be served."""
+    require_approver(caller)
+    return _outcome(await using.control.decide(caller.actor, scope, "approve", id, wait=wait))
+
+
+@router.post("/memories/{id}/reject", responses=_DECIDED)
+async def reject(using: Using, caller: Who, scope: InScope, id: MemoryId, wait: Wait = True) -> Response:
+    """Remove a pending memory."""
+    return _outcome(await using.control.decide(caller.actor, scope, "reject", id, wait=wait))
+
+
+@router.delete("/memories", responses=_ERASED)
+async def erase_user(using: Using, caller: Who, scope: InScope, wait: Wait = True) -> Response:
+    """Erase everything of a user."""
+    return _receipt(
+        await erase(using.runtime, using.control, caller.actor, scope.tenant_id, scope.user_id, wait)
+    )
+
+
+@router.delete("/tenant", responses=_ERASED)
+async def erase_tenant(using: Using, caller: Who, tenant_id: WholeTenant, wait: Wait = True) -> Response:
+    """Erase everything of every user of a tenant. Its keys stay."""
+    return _receipt(await erase(using.runtime, using.control, caller.actor, tenant_id, None, wait))
+
+
+def _outcome(outcome: wire.Outcome) -> Response:
+    return Json(outcome, 200 if outcome.applied else 202)
+
+
+def _receipt(receipt: wire.Receipt) -> Response:
+    return Json(receipt, 200 if receipt.complete else 202)

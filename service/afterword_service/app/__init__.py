@@ -1,0 +1,1 @@
+"""Building a running process from the settings, and watching over it."""

@@ -1,0 +1,73 @@
+"""Running stages until some work is done, with a progress bar."""
+
+import asyncio
+from collections.abc import Callable, Collection, Coroutine
+from typing import Any
+
+from rich.progress import Progress
+
+from afterword.errors import Unavailable
+from afterword_service.app.runtime import Runtime
+from afterword_streams.consolidate.agreement import REFILLING
+from afterword_streams.log.topics import STAGES, StageName
+from afterword_streams.status import Reading, read_generation, summarise
+
+WATCH_SECONDS = 0.25
+KAFKA_WATCH_SECONDS = 1
+DRAIN_SECONDS = 2
+
+Run = Callable[[asyncio.Event, float], Coroutine[Any, Any, None]]
+"""Runs stages until the event is set, and then drains them for so many seconds."""
+
+
+async def run_until(
+    runtime: Runtime,
+    run: Run,
+    work: Coroutine[Any, Any, None],
+    progress: Progress,
+    generation: int | None = None,
+    stages: Collection[StageName] = STAGES,
+) -> Reading | None:
+    """Returns the last reading if a stage stayed stuck. Its work stays in the log for the next run."""
+    stop = asyncio.Event()
+    running = asyncio.create_task(run(stop, DRAIN_SECONDS))
+    done = asyncio.create_task(work)
+    stuck = asyncio.create_task(_watch(runtime, progress, generation, stages))
+    try:
+        await asyncio.wait([running, done, stuck], return_when=asyncio.FIRST_COMPLETED)
+        return done.result() if done.done() else stuck.result() if stuck.done() else None
+    finally:
+        done.cancel()
+        stuck.cancel()
+        stop.set()
+        await running
+
+
+def gave_up(reading: Reading) -> Unavailable:
+    reason = next(iter(reading.waiting_on.values())).rstrip(".")
+    return Unavailable(f"gave up: {reason}. Nothing is lost, and the next run carries on")
+
+
+async def _watch(
+    runtime: Runtime, progress: Progress, generation: int | None, stages: Collection[StageName]
+) -> Reading:
+    """Show progress, and return once a stage has been paused for too long."""
+    log, now = await runtime.log(), asyncio.get_running_loop().time
+    task = progress.add_task("Extracting", total=None)
+    moved_at, most, last = now(), 0, None
+    while True:
+        reading = await read_generation(log, await runtime.generations(), generation)
+        # Filling a large store again takes long, and is no reason to give up.
+        reading.waiting_on = {
+            stage: why for stage, why in reading.waiting_on.items() if stage in stages and why != REFILLING
+        }
+        left = summarise(reading).waiting + reading.lag.total()
+        # Only a fall in the work left counts as progress, since new input can raise it while a stage is stuck.
+        if last is None or left < last or not reading.waiting_on:
+            moved_at = now()
+        elif now() - moved_at > runtime.settings.give_up_seconds:
+            return reading
+        most, last = max(most, left), left
+        description = "Waiting" if reading.waiting_on else "Extracting"
+        progress.update(task, description=description, total=most, completed=most - left)
+        await asyncio.sleep(WATCH_SECONDS if runtime.embedded else KAFKA_WATCH_SECONDS)

@@ -1,0 +1,175 @@
+"""Opens what the settings name, each thing once and only when it is asked for."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from afterword.errors import Misconfigured
+from afterword.times import DAY, wall_clock
+from afterword_service.app.plugins import PluginEmbedder
+from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, StoreCheck
+from afterword_service.settings import Settings
+from afterword_service.settings.secrets import reveal
+from afterword_sinks.embedders.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
+from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_catalog
+from afterword_sinks.qdrant.store import ScopedStore
+from afterword_streams.backends.embedded.log import open_log
+from afterword_streams.intake.publisher import Publisher
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.partition_count import check_partitions, open_topics
+from afterword_streams.log.protocol import Log
+from afterword_streams.log.topics import Topics
+
+T = TypeVar("T")
+
+
+class Runtime:
+    """Use it in `async with`. All that it opened is closed at the end of the block."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.topics = Topics(settings.topic_prefix, platform=() if self.embedded else settings.input_topics)
+        """Names the topics that all generations share. `generations` names each generation's own."""
+        self.stack = AsyncExitStack()
+        self.other_embedders: dict[str, BatchingEmbedder] = {}
+        self._opened: dict[str, Any] = {}
+        self._opening: dict[str, asyncio.Lock] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stack.aclose()
+
+    @property
+    def embedded(self) -> bool:
+        return self.settings.kafka_bootstrap is None
+
+    @property
+    def retention_us(self) -> int:
+        return int(self.settings.retention_days * DAY)
+
+    @cached_property
+    def data_dir(self) -> Path:
+        path = self.settings.data_dir
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Misconfigured(f"cannot use {path} as the data folder: {error.strerror}") from None
+        return path
+
+    @cached_property
+    def local_embedder(self) -> LocalEmbedder:
+        """The default model, on whose vectors the built-in extractor was trained."""
+        return LocalEmbedder()
+
+    @cached_property
+    def embedder(self) -> BatchingEmbedder:
+        if self.settings.embedder:
+            return PluginEmbedder(self.settings.embedder)
+        model, url = self.settings.embedding_model, self.settings.embedding_url
+        if model and url:
+            return self._remote_embedder(model, url)
+        return LocalEmbedder(model) if model else self.local_embedder
+
+    def embedder_named(self, name: str) -> BatchingEmbedder:
+        """Another generation's embedder, so that a running process follows a promotion.
+
+        An endpoint, folder or plug-in is used only if the settings name it. Otherwise this gives the settings' own
+        embedder, and the store reports that it was made with another.
+        """
+        settings, remote = self.settings, name.removeprefix("remote:")
+        if name == self.embedder.name or name.startswith(("folder:", "plugin:")):
+            return self.embedder
+        if name not in self.other_embedders:
+            if remote == name:
+                self.other_embedders[name] = (
+                    self.local_embedder if name == DEFAULT_MODEL else LocalEmbedder(name)
+                )
+            elif settings.embedding_url:
+                self.other_embedders[name] = self._remote_embedder(remote, settings.embedding_url)
+        return self.other_embedders.get(name, self.embedder)
+
+    async def connection(self) -> Log:
+        """The log as it is, with no topic created."""
+        return await self._once("connection", self._connect)
+
+    async def log(self) -> Log:
+        """The log, after any missing topic has been created."""
+        return await self._once("log", self._open_log)
+
+    async def partitions(self) -> int:
+        """How many partitions scopes are spread over. Raises `Misconfigured` if a topic now has another count."""
+        log = await self.log()
+        generations: Generations = self._opened["generations"]
+        await check_partitions(log, generations)
+        return generations.partitions()
+
+    async def generations(self) -> Generations:
+        """Which generations exist and which is live, as the `control` topic says now."""
+        await self.log()
+        generations: Generations = self._opened["generations"]
+        await generations.refresh()
+        return generations
+
+    async def catalog(self) -> Catalog:
+        return await self._once("catalog", self._open_catalog)
+
+    async def reader(self) -> ScopedStore:
+        """The live generation's memories. A read raises `StoreBehind` if the store went back or was lost."""
+        return await self._once("reader", self._open_reader)
+
+    async def publisher(self) -> Publisher:
+        log = await self.log()
+        erasures: Erasures = self._opened.setdefault("erasures", Erasures(log, self.topics.erasures))
+        await erasures.refresh()
+        return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock, erasures)
+
+    def _remote_embedder(self, model: str, url: str) -> RemoteEmbedder:
+        remote = RemoteEmbedder(model, url, reveal(self.settings.embedding_api_key))
+        self.stack.push_async_callback(remote.aclose)
+        return remote
+
+    async def _once(self, name: str, open: Callable[[], Awaitable[T]]) -> T:
+        async with self._opening.setdefault(name, asyncio.Lock()):
+            if name not in self._opened:
+                self._opened[name] = await open()
+        opened: T = self._opened[name]
+        return opened
+
+    async def _connect(self) -> Log:
+        settings = self.settings
+        if settings.kafka_bootstrap is None:
+            return self.stack.enter_context(contextlib.closing(open_log(self.data_dir)))
+        from afterword_streams.backends.kafka.log import KafkaLog
+
+        return await self.stack.enter_async_context(
+            KafkaLog.open(settings.kafka_connection(settings.kafka_bootstrap))
+        )
+
+    async def _open_log(self) -> Log:
+        settings, log = self.settings, await self.connection()
+        partitions = 1 if self.embedded else settings.partitions
+        self._opened["generations"] = await open_topics(log, self.topics, partitions, self.retention_us)
+        return log
+
+    async def _open_reader(self) -> ScopedStore:
+        catalog = await self.catalog()
+        check = StoreCheck(self.connection, self.topics, catalog, 0 if self.embedded else KAFKA_CACHE_SECONDS)
+        self.stack.push_async_callback(check.close)
+        return (await catalog.live(self.embedder_named, self.settings.weights)).guarded_by(check)
+
+    async def _open_catalog(self) -> Catalog:
+        settings = self.settings
+        if settings.qdrant_url:
+            catalog = server_catalog(
+                settings.qdrant_url, reveal(settings.qdrant_api_key), settings.topic_prefix
+            )
+        else:
+            catalog = embedded_catalog(self.data_dir, settings.topic_prefix)
+        return await self.stack.enter_async_context(catalog)

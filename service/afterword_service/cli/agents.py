@@ -1,0 +1,104 @@
+"""`afterword mcp` and `afterword export-files`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.times import wall_clock
+from afterword_service.cli.common import (
+    MISUSED,
+    Json,
+    Tenant,
+    User,
+    an_id,
+    counted,
+    fail,
+    print_json,
+    printable,
+    run,
+)
+from afterword_service.cli.control import actor
+
+if TYPE_CHECKING:
+    from afterword_service.app.runtime import Runtime
+
+app = typer.Typer()
+
+MCP_PORT = 8421
+
+
+@app.command()
+def mcp(
+    tenant: Annotated[str | None, typer.Option(help="The tenant's id.", callback=an_id)] = None,
+    user: Annotated[str | None, typer.Option(help="The user's id.", callback=an_id)] = None,
+    http: Annotated[
+        bool,
+        typer.Option("--http", help="Serve /mcp over streamable HTTP. A key or token can give the scope."),
+    ] = False,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help=f"{MCP_PORT}, unless given.")] = None,
+    host: Annotated[str | None, typer.Option(help="Any but a loopback address needs a key.")] = None,
+) -> None:
+    """Give an agent one user's memory over MCP, on standard input and output."""
+    import signal
+
+    from afterword.integrations import MissingExtra
+    from afterword.records import Scope
+    from afterword_service.app.loop import stop_on_signal
+
+    if not http and (port or host):
+        fail("--port and --host need --http", MISUSED)
+    scope = Scope(tenant, user) if tenant and user else None
+    if scope is None and (tenant or user or not http):
+        fail("give both --tenant and --user; or, with --http, neither", MISUSED)
+    try:
+        from afterword_service.mcp import transports
+    except MissingExtra as error:
+        fail(str(error), MISUSED)
+
+    async def work(runtime: "Runtime") -> None:
+        if scope and not http:
+            # The MCP library cannot cancel its read of standard input, so Ctrl-C kills the process outright.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            return await transports.serve_stdio(runtime, actor(), scope)
+        return await transports.serve_http(runtime, scope, port or MCP_PORT, stop_on_signal())
+
+    run(work, service=http, **({"host": host} if host else {}))
+
+
+@app.command()
+def export_files(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to make the `memories` folder.")],
+    tenant: Tenant,
+    user: User,
+    json: Json = False,
+) -> None:
+    """Write every memory of a user as Markdown files."""
+    from afterword.integrations.tree import ROOT, export_tree
+    from afterword.records import Scope
+    from afterword_service.access.audit import Audit
+    from afterword_service.memories.control import Control
+    from afterword_service.memories.views import read_views
+
+    root = folder / ROOT.lstrip("/")
+
+    async def work(runtime: "Runtime") -> dict[str, str]:
+        scope = Scope(tenant, user)
+        export = await Control(runtime, Audit(runtime)).export(actor(), scope)
+        views = await read_views(await runtime.reader(), scope, wall_clock())
+        return export_tree(export.memories, views.pages())
+
+    try:
+        if root.exists():
+            fail(f"{root} exists, and could keep what has since been forgotten; choose a new folder", MISUSED)
+        files = {folder / path.lstrip("/"): text for path, text in run(work).items()}
+        root.mkdir(mode=0o700, parents=True)
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        fail(f"cannot write to {root}: {error.strerror}")
+    if json:
+        print_json({"files": [str(path) for path in files]})
+    else:
+        print(printable(f"Wrote {counted(len(files), 'file')} to {root}"))

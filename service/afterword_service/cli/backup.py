@@ -1,0 +1,88 @@
+"""`afterword backup`, `afterword restore` and `afterword erasures`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword_service.cli.common import Json, counted, print_json, run
+from afterword_service.cli.control import actor, controlling
+
+if TYPE_CHECKING:
+    from afterword.records import Erasure
+    from afterword_service.app.runtime import Runtime
+    from afterword_service.memories.control import Control
+
+app = typer.Typer()
+erasures = typer.Typer(
+    help="Keep erasures outside the log, and apply them after a restore.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+app.add_typer(erasures, name="erasures")
+
+
+@app.command()
+def backup(file: Annotated[Path, typer.Argument(dir_okay=False)], json: Json = False) -> None:
+    """Write the live memories, erasures, API keys and audit log to a file."""
+    from afterword_service.operations.backup import back_up
+
+    _report("Backed up", run(lambda runtime: back_up(runtime, file)), json)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    later: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--erasures", exists=True, dir_okay=False, help="Exported erasures or receipts. Repeatable."
+        ),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Write a backup into empty topics, and delete the prefix's old collections."""
+    from afterword_service.erasure.files import read_erasures
+    from afterword_service.operations import backup
+
+    _report("Restored", run(lambda runtime: backup.restore(runtime, file, read_erasures(later or []))), json)
+
+
+@erasures.command("export")
+def export_erasures(
+    follow: Annotated[bool, typer.Option("--follow", help="Go on printing new ones until stopped.")] = False,
+) -> None:
+    """Print every erasure as a line of JSON."""
+    import json
+
+    import msgspec
+
+    from afterword_service.erasure import files as erasure_files
+
+    def emit(erasure: "Erasure") -> None:
+        print(json.dumps(msgspec.to_builtins(erasure)), flush=True)
+
+    run(lambda runtime: erasure_files.export_erasures(runtime, emit, follow))
+
+
+@erasures.command("import")
+def import_erasures(files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Apply exported erasures or receipts, each up to its own time."""
+    from afterword_service.erasure import files as erasure_files
+
+    async def work(runtime: "Runtime", control: "Control") -> int:
+        found = erasure_files.read_erasures(files)
+        await erasure_files.import_erasures(runtime, control, actor(), found)
+        return len(found)
+
+    print(f"Applied {counted(controlling(work, what='list of erasures'), 'erasure')}.")
+
+
+def _report(done: str, counts: Counter[str], json: bool) -> None:
+    if json:
+        print_json(dict(counts))
+    else:
+        print(
+            f"{done} {counted(counts['memories'], 'memory record')} and {counted(counts['erasures'], 'erasure')}."
+        )

@@ -1,0 +1,86 @@
+"""Options and error handling that all commands share."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+
+import typer
+
+from afterword.errors import AfterwordError, Misconfigured
+from afterword.times import to_us
+
+if TYPE_CHECKING:
+    from afterword_service.app.runtime import Runtime
+
+T = TypeVar("T")
+
+FAILED, MISUSED = 1, 2
+
+
+def an_id(value: str | None) -> str | None:
+    if value is not None and (not value.strip() or value != value.encode(errors="replace").decode()):
+        raise typer.BadParameter("must be text that is not empty")
+    return value
+
+
+def moment(text: str) -> int:
+    try:
+        return to_us(datetime.fromisoformat(text))
+    except ValueError:
+        raise typer.BadParameter("must be a date or an RFC 3339 time, such as 2026-03-02") from None
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Tenant = Annotated[str, typer.Option(help="The tenant's id.", callback=an_id)]
+User = Annotated[str, typer.Option(help="The user's id.", callback=an_id)]
+
+
+def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **overrides: Any) -> T:
+    """Run with the user's settings. A known failure ends the command with one line.
+
+    Only a `service` logs its ordinary progress.
+    """
+    from afterword_service.app.logs import configure_logs
+    from afterword_service.app.loop import run_loop
+    from afterword_service.app.runtime import Runtime
+    from afterword_service.operations.refill import RefillingRuntime
+    from afterword_service.settings import load_settings
+
+    async def main() -> T:
+        settings = load_settings().model_copy(update=overrides)
+        configure_logs(settings.log_level if service or "log_level" in settings.model_fields_set else "error")
+        async with (Runtime if service else RefillingRuntime)(settings) as runtime:
+            return await work(runtime)
+
+    try:
+        return run_loop(main())
+    except AfterwordError as error:
+        fail(str(error), MISUSED if isinstance(error, Misconfigured) else FAILED)
+
+
+def warn(message: str) -> None:
+    print(f"afterword: {printable(message)}", file=sys.stderr)
+
+
+def fail(message: str, code: int = FAILED) -> NoReturn:
+    warn(message)
+    raise typer.Exit(code)
+
+
+def print_json(value: object) -> None:
+    import json
+
+    import msgspec
+
+    # ASCII only, so that no text can drive a terminal.
+    print(json.dumps(msgspec.to_builtins(value), indent=2).replace("\x7f", "\\u007f"))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """One line with no control characters. Joiners stay, since scripts and emoji need them."""
+    return "".join(each if each.isprintable() or each in "\u200c\u200d" else " " for each in text)

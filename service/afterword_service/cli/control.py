@@ -1,0 +1,267 @@
+"""Commands that inspect, change, export and erase memories, as the HTTP API does."""
+
+import getpass
+import sys
+from collections.abc import Callable, Coroutine, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from afterword.errors import AfterwordError
+from afterword.times import wall_clock
+from afterword_service.cli.common import (
+    FAILED,
+    MISUSED,
+    Json,
+    Tenant,
+    User,
+    fail,
+    print_json,
+    printable,
+    run,
+    warn,
+)
+
+if TYPE_CHECKING:
+    from afterword.records import Action, Command, Erasure
+    from afterword.wire import AuditEntry, Inspection, Outcome, Receipt
+    from afterword_service.app.runtime import Runtime
+    from afterword_service.memories.control import Control
+
+T = TypeVar("T")
+
+app = typer.Typer()
+
+MemoryId = Annotated[str, typer.Argument(metavar="ID", help="The memory's id.")]
+Text = Annotated[str, typer.Argument(metavar="TEXT")]
+Agent = Annotated[bool, typer.Option("--agent", help="An agent states it, and not the user.")]
+Wait = Annotated[bool, typer.Option(help="Return once it is applied.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
+AnyUser = Annotated[str | None, typer.Option(help="Only this user.")]
+
+
+def actor() -> str:
+    """How the audit log names whoever runs a command."""
+    try:
+        return f"cli:{getpass.getuser()}"
+    except (KeyError, OSError):
+        return "cli"
+
+
+@app.command()
+def show(memory_id: MemoryId, tenant: Tenant, user: User, json: Json = False) -> None:
+    """Show a memory with its sources and history."""
+    from afterword.records import Scope
+    from afterword_service.cli.reports import show_inspection
+    from afterword_service.memories.inspection import inspect
+
+    async def work(runtime: "Runtime") -> "Inspection":
+        return await inspect(await runtime.reader(), Scope(tenant, user), memory_id, wall_clock())
+
+    (print_json if json else show_inspection)(run(work))
+
+
+@app.command()
+def remember(
+    text: Text, tenant: Tenant, user: User, agent: Agent = False, wait: Wait = True, json: Json = False
+) -> None:
+    """Store a fact now."""
+    from afterword.records import Scope
+
+    def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
+        return control.remember(
+            actor(), Scope(tenant, user), _valid(text), "agent" if agent else "user", wait
+        )
+
+    _report(controlling(work, wait), wait, json)
+
+
+@app.command()
+def correct(
+    memory_id: MemoryId,
+    text: Text,
+    tenant: Tenant,
+    user: User,
+    agent: Agent = False,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
+    """Replace a memory's text, and keep the old text as history."""
+    _decide("correct", memory_id, tenant, user, wait, json, _valid(text), agent)
+
+
+@app.command()
+def forget(memory_id: MemoryId, tenant: Tenant, user: User, wait: Wait = True, json: Json = False) -> None:
+    """Remove one memory for good."""
+    _decide("forget", memory_id, tenant, user, wait, json)
+
+
+@app.command()
+def approve(memory_id: MemoryId, tenant: Tenant, user: User, wait: Wait = True, json: Json = False) -> None:
+    """Let a pending memory be served."""
+    _decide("approve", memory_id, tenant, user, wait, json)
+
+
+@app.command()
+def reject(memory_id: MemoryId, tenant: Tenant, user: User, wait: Wait = True, json: Json = False) -> None:
+    """Remove a pending memory."""
+    _decide("reject", memory_id, tenant, user, wait, json)
+
+
+@app.command()
+def review(tenant: Tenant, json: Json = False) -> None:
+    """List a tenant's memories that wait for approval."""
+    from afterword_service.cli.reports import show_queue
+    from afterword_service.memories.inspection import review_page
+
+    async def work(runtime: "Runtime") -> list["Inspection"]:
+        store, found, cursor = await runtime.reader(), [], None
+        while True:
+            page = await review_page(store, tenant, wall_clock(), cursor, 500)
+            found += page.memories
+            if not (cursor := page.next):
+                return found
+
+    (print_json if json else show_queue)(run(work))
+
+
+@app.command()
+def export(
+    tenant: Tenant, user: User, json: Annotated[bool, typer.Option("--json", hidden=True)] = True
+) -> None:
+    """Print every memory of a user, in every status, as JSON."""
+    from afterword.records import Scope
+
+    print_json(controlling(lambda _, control: control.export(actor(), Scope(tenant, user)), wait=False))
+
+
+@app.command()
+def erase(tenant: Tenant, user: User, yes: Yes = False, json: Json = False) -> None:
+    """Erase everything of a user, and print the receipt."""
+    _erase(tenant, user, yes, json)
+
+
+@app.command()
+def erase_tenant(tenant: Tenant, yes: Yes = False, json: Json = False) -> None:
+    """Erase everything of every user of a tenant, and print the receipt."""
+    _erase(tenant, None, yes, json)
+
+
+@app.command()
+def audit(
+    tenant: Tenant,
+    user: AnyUser = None,
+    limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 100,
+    json: Json = False,
+) -> None:
+    """Show who approved, corrected, forgot, exported or erased, newest first."""
+    from afterword_service.access.audit import Audit
+    from afterword_service.cli.reports import show_audit
+
+    async def work(runtime: "Runtime") -> list["AuditEntry"]:
+        log, cursor = Audit(runtime), None
+        found: list[AuditEntry] = []
+        while True:
+            page = await log.page(tenant, user, cursor, limit - len(found))
+            found += page.entries
+            if len(found) == limit or not (cursor := page.next):
+                return found
+
+    (print_json if json else show_audit)(run(work))
+
+
+def _decide(
+    action: "Action",
+    memory_id: str,
+    tenant: str,
+    user: str,
+    wait: bool,
+    json: bool,
+    text: str | None = None,
+    agent: bool = False,
+) -> None:
+    from afterword.records import Scope
+
+    def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
+        scope, id = Scope(tenant, user), _valid(memory_id)
+        return control.decide(actor(), scope, action, id, text, "agent" if agent else "user", wait)
+
+    _report(controlling(work, wait), wait, json)
+
+
+def _erase(tenant: str, user: str | None, yes: bool, json: bool) -> None:
+    from afterword_service.cli.reports import show_receipt
+    from afterword_service.erasure.erase import erase
+
+    whose = printable(f"user {user} of tenant {tenant}" if user else f"every user of tenant {tenant}")
+    if not (yes or (sys.stdin.isatty() and typer.confirm(f"Erase everything of {whose}?", err=True))):
+        fail("nothing was erased; add --yes to erase without being asked", MISUSED)
+    receipt: Receipt = controlling(
+        lambda runtime, control: erase(runtime, control, actor(), tenant, user), what="erasure"
+    )
+    (print_json if json else show_receipt)(receipt)
+    if not receipt.complete:
+        fail("the erasure is in the log, and not yet complete; run it again to confirm")
+
+
+def controlling(
+    work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]], wait: bool = True, what: str = "command"
+) -> T:
+    """Run `work`. With the embedded log and `wait`, also run the consolidator, unless another process does.
+
+    Exit status 2 promises that nothing changed. So once the command may be in the log, any failure exits with 1.
+    """
+    import asyncio
+
+    from afterword_service.access.audit import Audit
+    from afterword_service.app.one_shot import OneShot
+    from afterword_service.app.waiting import beside
+    from afterword_service.memories.control import Control
+
+    sent = ""
+
+    class Watched(Control):
+        async def send(self, actor: str, commands: Sequence["Command | Erasure"]) -> None:
+            nonlocal sent
+            try:
+                await super().send(actor, commands)
+            except asyncio.CancelledError:  # The consolidator failed in the middle of the write.
+                sent = "may have been sent"
+                raise
+            sent = "was sent"
+
+    async def start(runtime: "Runtime") -> T:
+        working = work(runtime, Watched(runtime, Audit(runtime)))
+        try:
+            if not (wait and runtime.embedded):
+                return await working
+            stop = asyncio.Event()
+            return await beside(working, OneShot(runtime).run(stop, drain_seconds=2), stop)
+        except AfterwordError as error:
+            if not sent:
+                raise
+            raise AfterwordError(f"the {what} {sent}, and is not confirmed: {error}") from error
+
+    return run(start)
+
+
+def _report(outcome: "Outcome", wait: bool, json: bool) -> None:
+    from afterword_service.cli.render import show_memories
+
+    if json:
+        print_json(outcome)
+    elif outcome.memories:
+        show_memories(outcome.memories)
+    else:
+        print("Done." if outcome.applied else "Sent.")
+    if wait and not outcome.applied:
+        warn("the command is in the log, and no worker applied it in time")
+    if outcome.refused:
+        warn(f"a part was not stored: {', '.join(outcome.refused)}")
+    if outcome.refused or (wait and not outcome.applied):
+        raise typer.Exit(FAILED)
+
+
+def _valid(text: str) -> str:
+    """A command line can hold bytes that are not UTF-8."""
+    return text.encode(errors="replace").decode()

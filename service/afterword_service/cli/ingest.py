@@ -1,0 +1,118 @@
+"""`afterword ingest` and `afterword publish`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, cast, get_args
+
+import typer
+
+from afterword_service.cli.common import FAILED, MISUSED, Json, an_id, counted, fail, print_json, run, warn
+
+if TYPE_CHECKING:
+    from afterword_service.app.runtime import Runtime
+    from afterword_service.operations.publishing import Files
+
+app = typer.Typer()
+
+Paths = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        help="JSON Lines, JSON, CSV or TSV, or a ChatGPT or Claude export; plain, gzip or zip. - is standard input.",
+    ),
+]
+DefaultTenant = Annotated[
+    str | None, typer.Option(help="The tenant of events that name none.", callback=an_id)
+]
+DefaultUser = Annotated[str | None, typer.Option(help="The user of events that name none.", callback=an_id)]
+Encoding = Annotated[str | None, typer.Option(help="Such as cp1250, where the guess is wrong.")]
+DateOrder = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(help="Whether 03/04/2026 has the day or the month first.")
+]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--field", metavar="FIELD=SOURCE", help="The column or JSON path of a field, as in content=body.text."
+    ),
+]
+Close = Annotated[bool, typer.Option("--close", help="Close each session after its last event.")]
+
+
+def _files(
+    paths: list[Path],
+    tenant: str | None,
+    user: str | None,
+    encoding: str | None,
+    date_order: DateOrder,
+    fields: list[str] | None,
+) -> "Files":
+    from afterword_service.operations.publishing import Files
+    from afterword_streams.intake.formats.mapping import Field
+
+    files = Files(paths, warn, tenant, user, encoding, date_order)
+    for each in fields or ():
+        name, _, source = each.partition("=")
+        if name not in get_args(Field) or not source:
+            fail(f"--field takes FIELD=SOURCE, where FIELD is one of {', '.join(get_args(Field))}", MISUSED)
+        files.fields[cast(Field, name)] = source
+    return files
+
+
+@app.command()
+def ingest(
+    paths: Paths,
+    tenant: DefaultTenant = None,
+    user: DefaultUser = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    fields: Fields = None,
+    json: Json = False,
+) -> None:
+    """Run files through the embedded pipeline, to the end."""
+    from afterword_service.cli.render import show_rows, work_rows
+    from afterword_service.operations.ingestion import ingest_files
+
+    files = _files(paths, tenant, user, encoding, date_order, fields)
+    status = run(lambda runtime: ingest_files(runtime, files), kafka_bootstrap=None)
+    if json:
+        print_json(status)
+    else:
+        show_rows(work_rows(status))
+    for reason in status.waiting_on.values():
+        fail(f"gave up: {reason}. Nothing is lost, and the next run carries on")
+    if status.dead_letters:
+        fail("some work went to the dead letters")
+    if files.problems or status.commands_refused_by_reason:
+        raise typer.Exit(FAILED)
+
+
+@app.command()
+def publish(
+    paths: Paths,
+    tenant: DefaultTenant = None,
+    user: DefaultUser = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    fields: Fields = None,
+    close: Close = False,
+    json: Json = False,
+) -> None:
+    """Send files to the input topic."""
+    from afterword_service.operations.publishing import progress_bar, publish_files
+
+    files = _files(paths, tenant, user, encoding, date_order, fields)
+    files.seal = close
+
+    async def work(runtime: "Runtime") -> None:
+        files.check()
+        publisher = await runtime.publisher()
+        with progress_bar() as progress:
+            await publish_files(publisher, files, progress)
+        if json:
+            print_json({"events": publisher.events, "turns": publisher.turns, "rejected": publisher.rejected})
+        else:
+            where = runtime.settings.kafka_bootstrap or f"the embedded log in {runtime.data_dir}"
+            print(f"Published {counted(publisher.events, 'event')} to {runtime.topics.turns} on {where}.")
+
+    run(work)
+    if files.problems:
+        raise typer.Exit(FAILED)

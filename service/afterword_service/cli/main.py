@@ -1,0 +1,54 @@
+"""The `afterword` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import typer
+
+from afterword_service.cli import (
+    agents,
+    backup,
+    context,
+    control,
+    dead_letters,
+    demo,
+    evaluate,
+    ingest,
+    keys,
+    memories,
+    reconcile,
+    replay,
+    serve,
+    status,
+    views,
+    worker,
+)
+
+app = typer.Typer(
+    help="Background memory extraction for chat platforms.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for module in (
+    demo,
+    ingest,
+    worker,
+    serve,
+    agents,
+    memories,
+    context,
+    views,
+    control,
+    keys,
+    status,
+    dead_letters,
+    replay,
+    reconcile,
+    backup,
+    evaluate,
+):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    app(prog_name="afterword")

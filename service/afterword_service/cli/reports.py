@@ -1,0 +1,76 @@
+"""Receipts, histories, queues and logs, laid out for a person."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from rich.console import Console
+from rich.text import Text
+
+from afterword.wire import AuditEntry, Inspection, Receipt
+from afterword_service.access.keys import Key
+from afterword_service.cli.common import printable
+from afterword_service.cli.render import show_memories
+
+
+def show_inspection(memory: Inspection) -> None:
+    show_memories([memory])
+    if memory.held_for:
+        _section("Held for", [memory.held_for.replace("_", " ")])
+    _section("Sources", (f'{_moment(each.timestamp)}  "{each.quote}"' for each in memory.sources))
+    if memory.history:
+        _section("Other versions", [])
+        show_memories(memory.history)
+
+
+def show_queue(memories: Sequence[Inspection]) -> None:
+    if not memories:
+        print("Nothing waits for approval.")
+    for memory in memories:
+        print(printable(f"User {memory.user_id}, held for: {(memory.held_for or '').replace('_', ' ')}"))
+        show_memories([memory])
+
+
+def show_receipt(receipt: Receipt) -> None:
+    whose = f"user {receipt.user_id}" if receipt.user_id else "every user"
+    counted = "" if receipt.memories is None else f" Memories: {receipt.memories:,}."
+    verb = "Erased" if receipt.complete else "Erasing"
+    print(
+        printable(
+            f"{verb} {whose} of tenant {receipt.tenant_id}, up to {_moment(receipt.erased_at)}.{counted}"
+        )
+    )
+    _section("Gone", receipt.gone)
+    remains = [
+        f"{each.place}{f', until {_moment(each.until)}' if each.until else ''}: {each.note}"
+        for each in receipt.remains
+    ]
+    _section("Remains", remains or ["no text"])
+
+
+def show_audit(entries: Sequence[AuditEntry]) -> None:
+    if not entries:
+        print("No entries.")
+    for each in entries:
+        whose = f"user {each.user_id}" if each.user_id else "the tenant"
+        print(
+            printable(f"{_moment(each.at)}  {each.action:<10}  {whose}  by {each.actor}  {each.target or ''}")
+        )
+
+
+def show_keys(keys: Sequence[Key]) -> None:
+    if not keys:
+        print("No keys.")
+    for key in keys:
+        whose = f"tenant {key.tenant_id}" + (f", user {key.user_id}" if key.user_id else "")
+        state = f"revoked {_moment(key.revoked_at)}" if key.revoked_at else f"made {_moment(key.created_at)}"
+        print(printable(f"{key.id}  {whose}  {state}  {key.name}"))
+
+
+def _section(title: str, lines: Iterable[str]) -> None:
+    Console(highlight=False).print(Text(f"\n{title}", style="bold"))
+    for line in lines:
+        print(f"  {printable(line)}")
+
+
+def _moment(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

@@ -1,0 +1,67 @@
+"""`afterword pages` and `afterword entities`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.times import wall_clock
+from afterword_service.cli.common import Json, Tenant, User, fail, print_json, printable, run, warn
+
+if TYPE_CHECKING:
+    from afterword.views.pages import Views
+    from afterword_service.app.runtime import Runtime
+
+app = typer.Typer()
+
+
+@app.command()
+def pages(
+    tenant: Tenant,
+    user: User,
+    page: Annotated[str | None, typer.Argument(help="A page's title, alias, file name or id.")] = None,
+    json: Json = False,
+) -> None:
+    """Print the index of a user's pages, or one page, as Markdown. With --json and no page, all of them."""
+    from afterword.views.words import fold
+
+    found = _read(tenant, user).pages()
+    if page is not None:
+        wanted = fold(page)
+        named = [each for each in found if wanted in map(fold, (each.id, each.name, each.title))]
+        found = named or [each for each in found if wanted in map(fold, each.aliases)]
+        if not found:
+            fail("no page has that name; leave it out to see the index")
+        if len(found) > 1:
+            fail(f"several pages have that name: {', '.join(each.name for each in found)}")
+    if json:
+        print_json(found if page is None else found[0])
+    else:
+        print(found[0].markdown, end="")
+
+
+@app.command()
+def entities(tenant: Tenant, user: User, json: Json = False) -> None:
+    """List the people, places and things that a user's memories name."""
+    found = _read(tenant, user).entities()
+    if not found.complete:
+        warn("this user has more memories or entities than the views cover")
+    if json:
+        print_json(found.entities)
+        return
+    for entity in found.entities:
+        print(printable(f"{entity.title} ({entity.kind}, named in {len(entity.memory_ids)})"))
+        for label, names in (("also", entity.aliases), ("with", [link.title for link in entity.links])):
+            if names:
+                print(printable(f"  {label}: {', '.join(names)}"))
+    if not found.entities:
+        print("No entities.")
+
+
+def _read(tenant: str, user: str) -> "Views":
+    from afterword.records import Scope
+    from afterword_service.memories.views import read_views
+
+    async def work(runtime: "Runtime") -> "Views":
+        return await read_views(await runtime.reader(), Scope(tenant, user), wall_clock())
+
+    return run(work)

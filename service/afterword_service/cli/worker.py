@@ -1,0 +1,55 @@
+"""`afterword worker`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.errors import Misconfigured
+from afterword_service.cli.common import MISUSED, fail, run
+
+if TYPE_CHECKING:
+    from afterword_service.app.runtime import Runtime
+
+app = typer.Typer()
+
+ALL_STAGES = "intake,window,extract,consolidate"
+
+
+@app.command()
+def worker(
+    stages: Annotated[str, typer.Option(help="The stages to run, joined by commas.")] = ALL_STAGES,
+) -> None:
+    """Run the pipeline until stopped: on Kafka, or embedded if none is set."""
+    import structlog
+
+    from afterword_service.app.housekeeping import housekeeping
+    from afterword_service.app.loop import stop_on_signal
+    from afterword_service.app.pipeline import Pipeline
+    from afterword_service.app.probes import ending_if_blocked, serve_probes
+    from afterword_streams.log.topics import STAGES
+
+    asked = {name.strip() for name in stages.split(",")}
+    names = [name for name in STAGES if name in asked]
+    if len(names) < len(asked):
+        fail(f"--stages takes any of {ALL_STAGES}", MISUSED)
+    logger = structlog.get_logger()
+
+    async def work(runtime: "Runtime") -> None:
+        settings, pipeline, stop = runtime.settings, Pipeline(runtime, names), stop_on_signal()
+        if runtime.embedded and len(names) < len(STAGES):
+            raise Misconfigured("--stages needs Kafka: set AFTERWORD_KAFKA_BOOTSTRAP")
+        await pipeline.prepare()
+        if settings.metrics_port:
+            probes = serve_probes(settings.host, settings.metrics_port, lambda: pipeline.problem)
+            try:
+                await runtime.stack.enter_async_context(probes)
+            except Misconfigured as error:
+                if "metrics_port" in settings.model_fields_set:
+                    raise
+                logger.warning("running without metrics", cause=str(error))
+        logger.info("starting", stages=names, log=settings.kafka_bootstrap or "embedded")
+        async with ending_if_blocked(settings.stuck_seconds), housekeeping(runtime):
+            await pipeline.run(stop)
+        logger.info("stopped")
+
+    run(work, service=True)

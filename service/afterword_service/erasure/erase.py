@@ -1,0 +1,66 @@
+"""Erasing a user or a tenant, and saying truthfully what that reached."""
+
+from afterword.errors import AfterwordError
+from afterword.records import Erasure, Scope
+from afterword.times import to_datetime, wall_clock
+from afterword.wire import Receipt, Remnant
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import within
+from afterword_service.erasure.kept_copies import kept_copies
+from afterword_service.erasure.read_back import read_back
+from afterword_service.erasure.scrubbing import has_files, scrub
+from afterword_service.memories.control import Control
+
+COUNTING_SECONDS = 3
+_GOES_ON = "The erasure is in the log, and a running worker applies it."
+
+
+async def erase(
+    runtime: Runtime, control: Control, actor: str, tenant_id: str, user_id: str | None, wait: bool = True
+) -> Receipt:
+    """With no user, the whole tenant. Once it is sent, a failure shows in the receipt and is not raised."""
+    memories = await _count(runtime, tenant_id, user_id)
+    erasure = Erasure(tenant_id, user_id, wall_clock())
+    await control.send(actor, [erasure])
+    not_waited = Remnant("memories", None, "Not waited for. " + _GOES_ON)
+    unfinished = await _finish(runtime, erasure) if wait else [not_waited]
+    gone = ["what open windows and calls in flight would have added"]
+    if not unfinished:
+        gone += ["memories of every status and generation"]
+        gone += ["its text in every file of the data folder"] if runtime.embedded else []
+    remains = unfinished + await kept_copies(runtime, tenant_id, erasure.until_us)
+    return Receipt(tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains)
+
+
+async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:
+    """Wait for the erasure to be applied. Returns the places where it was not seen to be."""
+    try:
+        behind = await scrub(runtime, runtime.settings.wait_seconds)
+        # On Kafka, an embedded store may lie in a worker's folder and not in this one.
+        apart = (
+            has_files(runtime)
+            and not runtime.embedded
+            and not await (await runtime.catalog()).live_generation()
+        )
+        kept = [] if apart else (await runtime.generations()).kept
+        doubts = {each: await read_back(runtime, each, erasure) for each in kept if each not in behind}
+    except AfterwordError as error:
+        return [Remnant("memories", None, f"Not confirmed: {error}. {_GOES_ON}")]
+    unfinished = [Remnant(f"generation {each}", None, "Not reached in time. " + _GOES_ON) for each in behind]
+    unfinished += [Remnant(f"generation {each}", None, doubt) for each, doubt in doubts.items() if doubt]
+    if apart:
+        note = "It is not in this data folder. Erase again with the worker's data folder to confirm."
+        unfinished.append(Remnant("the embedded store's files", None, note))
+    return unfinished
+
+
+async def _count(runtime: Runtime, tenant_id: str, user_id: str | None) -> int | None:
+    """How many memories there are now. None if the store is down or slow, which must not delay the erasure."""
+    counts = []
+
+    async def count() -> None:
+        store = await runtime.reader()
+        for scope in await store.scopes(tenant_id) if user_id is None else [Scope(tenant_id, user_id)]:
+            counts.append(sum(entry.status != "removed" for entry in await store.entries(scope)))
+
+    return sum(counts) if await within(COUNTING_SECONDS, count()) else None

@@ -1,0 +1,84 @@
+"""Erasures kept outside the log, so that they can be applied again after a backup is restored."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import msgspec
+
+from afterword.errors import Misconfigured, Unavailable
+from afterword.records import Erasure
+from afterword.times import HOUR, to_us, wall_clock
+from afterword.wire import Receipt
+from afterword_service.app.runtime import Runtime
+from afterword_service.erasure.read_back import read_back
+from afterword_service.erasure.scrubbing import scrub
+from afterword_service.memories.control import Control
+from afterword_service.operations.backup import existing_log
+from afterword_streams.log.followers import Follower
+from afterword_streams.log.protocol import Codec
+
+FOLLOW_SECONDS = 0.5
+_READ_BACK_AT_ONCE = 64
+_NEXT_VALUE = re.compile(r"\S")
+
+_erasure = Codec(msgspec.json.Decoder(Erasure))
+
+
+async def export_erasures(runtime: Runtime, emit: Callable[[Erasure], None], follow: bool) -> None:
+    """With `follow` it never returns, and emits each new erasure as it is made."""
+    log, _ = await existing_log(runtime)
+    follower = Follower(log, runtime.topics.erasures, lambda record: emit(_erasure(record)))
+    await follower.refresh()
+    while follow:
+        await asyncio.sleep(FOLLOW_SECONDS)
+        await follower.refresh()
+
+
+def read_erasures(paths: Iterable[Path]) -> list[Erasure]:
+    """Each file holds exported erasures or receipts: JSON objects, one after another. Repeats are dropped."""
+    return list(dict.fromkeys(erasure for path in paths for erasure in _read(path)))
+
+
+def _read(path: Path) -> list[Erasure]:
+    try:
+        text = path.read_text("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise Misconfigured(f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}") from None
+    found: list[Erasure] = []
+    decoder, position = json.JSONDecoder(), 0
+    while start := _NEXT_VALUE.search(text, position):
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+            found.append(_as_erasure(msgspec.convert(value, Erasure | Receipt)))
+        except (ValueError, RecursionError):
+            line = text.count("\n", 0, start.start()) + 1
+            raise Misconfigured(
+                f"line {line} of {path} is neither an exported erasure nor a receipt"
+            ) from None
+        if found[-1].until_us > wall_clock() + HOUR:
+            raise Misconfigured(f"erasure {len(found)} of {path} is dated in the future")
+    return found
+
+
+async def import_erasures(runtime: Runtime, control: Control, actor: str, erasures: list[Erasure]) -> None:
+    """Each keeps its own time, so what a user said after being erased stays.
+
+    Raises `Unavailable` unless every generation was read back without what they cover.
+    """
+    await control.send(actor, erasures)
+    if behind := await scrub(runtime, runtime.settings.wait_seconds):
+        raise Unavailable(f"generation {behind[0]} was not reached in time; start a worker, and import again")
+    for number in (await runtime.generations()).kept:
+        for start in range(0, len(erasures), _READ_BACK_AT_ONCE):
+            some = erasures[start : start + _READ_BACK_AT_ONCE]
+            for doubt in filter(None, await asyncio.gather(*(read_back(runtime, number, e) for e in some))):
+                raise Unavailable(f"generation {number}: {doubt}")
+
+
+def _as_erasure(record: Erasure | Receipt) -> Erasure:
+    if isinstance(record, Erasure):
+        return record
+    return Erasure(record.tenant_id, record.user_id, to_us(record.erased_at))

@@ -1,0 +1,104 @@
+"""Taking erased text out of this machine's caches and files, whoever asked for the erasure."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import within
+from afterword_streams.backends.embedded.log import LOG_FILE
+from afterword_streams.backends.embedded.scrub import scrub_log
+from afterword_streams.log.followers import Erasures, log_identity
+from afterword_streams.status import passed
+
+_LOCK_POLL_SECONDS = 0.05
+
+
+class _Scrubbed(msgspec.Struct, tag="scrubbed.v1"):
+    """The data folder holds nothing that the erasures below this offset cover."""
+
+    log_id: str
+    offset: int
+    shards: list[str] = []
+    """The embedded store's shards at that time. Any other, such as a restored one, is not scrubbed."""
+
+
+async def generations_behind(runtime: Runtime, seconds: float) -> list[int]:
+    """Wait for every kept generation to apply all commands sent so far. Returns those that did not."""
+    log, generations = await runtime.log(), await runtime.generations()
+    numbers = generations.kept
+    waits = [passed(log, each, "consolidate", each.commands) for each in map(generations.topics, numbers)]
+    reached = await asyncio.gather(*(within(seconds, wait) for wait in waits))
+    return [number for number, done in zip(numbers, reached, strict=True) if not done]
+
+
+def has_files(runtime: Runtime) -> bool:
+    """Whether the log or the store is in the data folder."""
+    return runtime.embedded or not runtime.settings.qdrant_url
+
+
+async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) -> list[int]:
+    """Wait for the erasures so far to be applied, and scrub. Returns the generations that are behind."""
+    log, topic = await runtime.log(), runtime.topics.erasures
+    done = _Scrubbed(await log_identity(log, runtime.topics.control), await log.end(topic, 0))
+    if only_if_due and (not has_files(runtime) or _reached(runtime, done)):
+        clear_caches(runtime)
+        return []
+    behind = await generations_behind(runtime, seconds)
+    clear_caches(runtime)
+    if not has_files(runtime):
+        return behind
+    async with _alone(runtime):
+        if only_if_due and _reached(runtime, done):
+            return []
+        if runtime.embedded:
+            erasures = Erasures(log, topic)
+            await erasures.refresh()
+            await asyncio.to_thread(scrub_log, runtime.data_dir / LOG_FILE, runtime.topics.prefix, erasures)
+        await (await runtime.catalog()).scrub()
+        if not behind:
+            done.shards = _shards(runtime)
+            with contextlib.suppress(OSError):  # Without the marker, the next start scrubs again.
+                _marker(runtime).write_bytes(msgspec.json.encode(done))
+    return behind
+
+
+def clear_caches(runtime: Runtime) -> None:
+    for embedder in (runtime.embedder, runtime.local_embedder, *runtime.other_embedders.values()):
+        embedder.clear()
+
+
+def _marker(runtime: Runtime) -> Path:
+    return runtime.data_dir / f"{runtime.topics.prefix}.scrubbed.json"
+
+
+def _shards(runtime: Runtime) -> list[str]:
+    return sorted(path.name for path in runtime.data_dir.glob("store/shards/*"))
+
+
+def _reached(runtime: Runtime, wanted: _Scrubbed) -> bool:
+    """Whether the marker file says that these erasures are scrubbed. If it cannot be read, they are not."""
+    try:
+        found = msgspec.json.decode(_marker(runtime).read_bytes(), type=_Scrubbed)
+    except (OSError, ValueError):
+        return wanted.offset == 0
+    same_files = (found.log_id, found.shards) == (wanted.log_id, _shards(runtime))
+    return wanted.offset == 0 or (same_files and found.offset >= wanted.offset)
+
+
+@contextlib.asynccontextmanager
+async def _alone(runtime: Runtime) -> AsyncIterator[None]:
+    lock = FileLock(runtime.data_dir / "scrub.lock", blocking=False)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except Timeout:
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()

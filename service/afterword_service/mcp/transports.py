@@ -1,0 +1,105 @@
+"""Serving the tools on stdio or streamable HTTP, and finding whose memories a connection reaches."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import PlainTextResponse
+from starlette import types as asgi
+
+from afterword.errors import Misconfigured, Rejected
+from afterword.integrations import extra
+from afterword.records import Scope
+from afterword.wire import Caller
+from afterword_service.access.audit import Audit
+from afterword_service.api.access import Services, Who, open_services, require_reach
+from afterword_service.api.guard import MAX_BODY_BYTES, Guard, is_loopback
+from afterword_service.api.replies import handle_failures
+from afterword_service.api.server import answer, listen
+from afterword_service.app.runtime import Runtime
+from afterword_service.mcp.tools import Call, Connection, create_server
+from afterword_service.memories.control import Control
+
+with extra("mcp"):
+    from mcp.server.transport_security import TransportSecuritySettings
+
+
+async def serve_stdio(runtime: Runtime, actor: str, scope: Scope) -> None:
+    """Until standard input ends."""
+    connection = Connection(f"mcp:{actor}", scope)
+    server = await create_server(runtime, Control(runtime, Audit(runtime)), lambda _: connection)
+    await server.run_stdio_async()
+
+
+async def serve_http(runtime: Runtime, scope: Scope | None, port: int, stop: asyncio.Event) -> None:
+    """With no `scope`, each request's key or token gives it."""
+    host, services = runtime.settings.host, await open_services(runtime)
+    if not (scope and is_loopback(host)) and all(key.revoked_at for key in services.keyring.keys):
+        raise Misconfigured(
+            "--http needs a key, unless it is on loopback with --tenant and --user:"
+            " run `afterword keys create --tenant T --user U`"
+        )
+    with listen(host, port) as listener:
+        async with http_app(services, scope) as app:
+            await answer(app, listener, stop)
+
+
+@asynccontextmanager
+async def http_app(services: Services, scope: Scope | None) -> AsyncIterator[FastAPI]:
+    """It keeps no sessions, so every request is checked and any replica can answer it."""
+    server = await create_server(services.runtime, services.control, _connection_of)
+    protocol = server.streamable_http_app(
+        stateless_http=True,
+        json_response=True,
+        max_request_body_size=MAX_BODY_BYTES,
+        # `Guard` checks the host and the origin of a server that has no keys.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+    )
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.services = services
+    app.add_middleware(Guard, keyring=services.keyring)
+    handle_failures(app)
+
+    @app.post("/mcp")
+    async def call(request: Request, caller: Who) -> Response:
+        request.state.connection = Connection(f"mcp:{caller.actor}", _scope_of(caller, scope))
+        return _HandedOver(protocol, await request.body())
+
+    @app.get("/healthz")
+    async def health() -> Response:
+        return PlainTextResponse("ok\n")
+
+    async with server.session_manager.run():
+        yield app
+
+
+class _HandedOver(Response):
+    """Lets the SDK answer a request whose body has been read."""
+
+    def __init__(self, app: asgi.ASGIApp, request_body: bytes) -> None:
+        super().__init__()
+        self._app = app
+        self._unread: list[asgi.Message] = [{"type": "http.request", "body": request_body}]
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        async def again() -> asgi.Message:
+            return self._unread.pop() if self._unread else await receive()
+
+        await self._app(scope, again, send)
+
+
+def _scope_of(caller: Caller, launched_with: Scope | None) -> Scope:
+    if launched_with:
+        require_reach(caller, launched_with.tenant_id, launched_with.user_id)
+        return launched_with
+    if not (caller.tenant_id and caller.user_id):
+        raise Rejected("forbidden", "a tenant's key names no user: send a user's key or a token")
+    return Scope(caller.tenant_id, caller.user_id)
+
+
+def _connection_of(call: Call) -> Connection:
+    request = call.request_context.request
+    assert request is not None
+    connection: Connection = request.state.connection
+    return connection

@@ -1,0 +1,134 @@
+"""Changing a scope's memories on someone's behalf.
+
+Commands go straight to their topic, past any backlog of turns, and rules alone apply them.
+Each is tried against the store first, so that the caller hears of a refusal.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+from uuid import uuid4
+
+from afterword.errors import Rejected
+from afterword.memory import Entry
+from afterword.records import Action, Command, Erasure, Scope
+from afterword.rules.mentions import mentions_of
+from afterword.times import to_datetime, wall_clock
+from afterword.wire import Export, Outcome
+from afterword_service.access.audit import Audit
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import log_deadline, within
+from afterword_service.memories.inspection import STATUSES
+from afterword_service.memories.reading import list_all
+from afterword_streams.consolidate.commands import decision, remembered
+from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.intake.formats.event import Event, event_rejection, prepare
+from afterword_streams.intake.formats.items import to_item
+from afterword_streams.log.commands import send_commands
+from afterword_streams.log.protocol import encode
+from afterword_streams.runtime.containment import contained
+from afterword_streams.status import passed
+
+Speaker = Literal["user", "agent"]
+
+
+class Control:
+    """Methods raise `Rejected` when they would change nothing, and have then written nothing."""
+
+    def __init__(self, runtime: Runtime, audit: Audit) -> None:
+        self._runtime, self._audit = runtime, audit
+
+    async def remember(
+        self, actor: str, scope: Scope, content: str, origin: Speaker = "user", wait: bool = True
+    ) -> Outcome:
+        command = _command(scope, "remember", content=content, origin=origin)
+        policy = self._runtime.settings.policies.of(scope.tenant_id)
+        with contained():
+            claims, counts = remembered(command, policy)
+        refused = sorted(key.partition(":")[2] for key in counts if key.startswith("commands_refused:"))
+        if not claims:
+            reason = refused[0] if refused else "empty"
+            raise Rejected(reason, f"nothing of it may be stored: {_REFUSALS.get(reason, reason)}")
+        if not await self._apply(actor, command, wait):
+            return Outcome(False, [], refused)
+        turn = mentions_of(scope, claims, policy)[0].turn
+        return _applied(await (await self._runtime.reader()).find(scope, [turn]), refused)
+
+    async def decide(
+        self,
+        actor: str,
+        scope: Scope,
+        action: Action,
+        memory_id: str,
+        content: str | None = None,
+        origin: Speaker = "user",
+        wait: bool = True,
+    ) -> Outcome:
+        """Correct, approve, reject or forget."""
+        store, policy = await self._runtime.reader(), self._runtime.settings.policies.of(scope.tenant_id)
+        command = _command(scope, action, memory_id=memory_id, content=content, origin=origin)
+        with contained():
+            mention = await decision(Workspace(store, scope), command, policy)
+        if not await self._apply(actor, command, wait):
+            return Outcome(False, [], [])
+        if action == "correct":
+            return _applied(await store.find(scope, [mention.turn]))
+        target = await Workspace(store, scope).resolve(memory_id)
+        return _applied([target] if target else [])
+
+    async def export(self, actor: str, scope: Scope) -> Export:
+        now_us = wall_clock()
+        memories = await list_all(await self._runtime.reader(), scope, STATUSES, now_us)
+        await self._audit.note(actor, "export", scope.tenant_id, scope.user_id)
+        return Export(scope.tenant_id, scope.user_id, to_datetime(now_us), memories)
+
+    async def send(self, actor: str, commands: Sequence[Command | Erasure]) -> None:
+        """On return they are in the audit log and in their topic."""
+        runtime = self._runtime
+        await self._audit.note_commands(actor, commands)
+        async with log_deadline():
+            await send_commands(await runtime.log(), runtime.topics, await runtime.partitions(), commands)
+
+    async def _apply(self, actor: str, command: Command, wait: bool) -> bool:
+        await self.send(actor, [command])
+        return wait and await within(self._runtime.settings.wait_seconds, self._applied())
+
+    async def _applied(self) -> None:
+        topics = (await self._runtime.generations()).topics()
+        await passed(await self._runtime.log(), topics, "consolidate", topics.commands)
+
+
+_REFUSALS = {
+    "empty": "a memory needs words",
+    "too_long": "it is too long for one memory",
+    "secret": "it says nothing beyond a secret",
+    "kind": "the tenant does not store this kind of memory",
+    "topic": "it touches a topic that the tenant never stores",
+}
+
+
+def command_of(event: Event) -> Command | Erasure:
+    """A checked and redacted command, received now. Without an id of its own it is no repeat of any other."""
+    try:
+        prepare(event)
+        event.sent_us, event.turn_id = None, event.turn_id or uuid4().hex
+        command = to_item(event, wall_clock(), 0)
+        encode(command)
+    except Exception as error:
+        raise event_rejection(event, error) from None
+    assert isinstance(command, Command | Erasure)
+    return command
+
+
+def _command(
+    scope: Scope, action: Action, *, memory_id: str | None = None, content: str | None, origin: Speaker
+) -> Command:
+    command = command_of(
+        Event(scope.tenant_id, scope.user_id, action, content=content, memory_id=memory_id, origin=origin)
+    )
+    assert isinstance(command, Command)
+    return command
+
+
+def _applied(entries: Sequence[Entry], refused: Sequence[str] = ()) -> Outcome:
+    now_us = wall_clock()
+    return Outcome(True, [each.view(now_us) for each in entries if each.status != "removed"], list(refused))

@@ -1,0 +1,92 @@
+"""A memory with its history, and a tenant's queue of memories that wait for approval."""
+
+import asyncio
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import get_args
+
+import msgspec
+from msgspec.structs import asdict
+
+from afterword.errors import Rejected
+from afterword.memory import Entry, Status
+from afterword.records import Scope
+from afterword.wire import Inspection, ReviewPage
+from afterword_sinks.qdrant.store import ScopedStore
+from afterword_streams.consolidate.workspace import Workspace
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+USERS_PER_PAGE = 256
+_USERS_AT_ONCE = 16
+
+
+async def inspect(store: ScopedStore, scope: Scope, memory_id: str, now_us: int) -> Inspection:
+    """Raises `Rejected`, in the same words for an unknown id and for another scope's."""
+    workspace = Workspace(store, scope)
+    entry = await workspace.resolve(memory_id)
+    if entry is None:
+        raise Rejected("unknown_memory", "no memory has that id")
+    return _inspection(entry, _versions(entry, await workspace.everything()), now_us)
+
+
+async def review_page(
+    store: ScopedStore, tenant_id: str, now_us: int, cursor: str | None, limit: int
+) -> ReviewPage:
+    """One page of a tenant's pending memories, in order of user and without their `history`."""
+    first_user, start = _resume_at(cursor) if cursor else ("", None)
+    scopes = [scope for scope in await store.scopes(tenant_id) if scope.user_id >= first_user]
+    found: list[Inspection] = []
+
+    async def pending(scope: Scope) -> list[Entry]:
+        within = start if scope.user_id == first_user else None
+        page = await store.page(scope, now_us=now_us, statuses=["pending"], cursor=within, limit=limit + 1)
+        return page[0]
+
+    for index in range(0, len(scopes), _USERS_AT_ONCE):
+        if index >= USERS_PER_PAGE:
+            return ReviewPage(found, _cursor(scopes[index].user_id, None))
+        for entries in await asyncio.gather(*map(pending, scopes[index : index + _USERS_AT_ONCE])):
+            for entry in entries:
+                if len(found) == limit:
+                    return ReviewPage(found, _cursor(entry.scope.user_id, entry.id))
+                found.append(_inspection(entry, [], now_us))
+    return ReviewPage(found, None)
+
+
+def _inspection(entry: Entry, history: Sequence[Entry], now_us: int) -> Inspection:
+    held = next((claim.held for claim in entry.claims if claim.held), None)
+    return Inspection(
+        **asdict(entry.view(now_us)),
+        held_for=held if entry.status == "pending" else None,
+        history=[each.view(now_us) for each in history],
+    )
+
+
+def _versions(entry: Entry, everything: Sequence[Entry]) -> list[Entry]:
+    """The other memories that a chain of supersessions ties to this one, oldest first."""
+    memories = {each.id: each for each in everything if each.status != "removed"}
+    links: dict[str, set[str]] = defaultdict(set)
+    for each in memories.values():
+        if each.superseded_by in memories:
+            links[each.id].add(each.superseded_by)
+            links[each.superseded_by].add(each.id)
+    reached, frontier = {entry.id}, [entry.id]
+    while frontier:
+        new = links[frontier.pop()] - reached
+        reached |= new
+        frontier += new
+    return sorted(
+        (memories[id] for id in reached - {entry.id}), key=lambda each: (each.valid_from_us, each.id)
+    )
+
+
+def _cursor(user_id: str, memory_id: str | None) -> str:
+    return urlsafe_b64encode(msgspec.json.encode((user_id, memory_id))).decode()
+
+
+def _resume_at(cursor: str) -> tuple[str, str | None]:
+    try:
+        return msgspec.json.decode(urlsafe_b64decode(cursor), type=tuple[str, str | None])
+    except (ValueError, msgspec.DecodeError):
+        raise Rejected("bad_cursor", "the cursor does not come from an earlier page") from None

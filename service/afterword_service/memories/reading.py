@@ -1,0 +1,68 @@
+"""Reading a scope's memories."""
+
+import asyncio
+from collections.abc import Collection
+
+from msgspec.structs import asdict
+
+from afterword.memory import Entry, Memory, ScoredMemory, Status
+from afterword.records import Kind, Scope
+from afterword.views.hop import follow
+from afterword_sinks.qdrant.store import ScopedStore
+
+SERVED: tuple[Status, ...] = ("current", "disputed")
+
+MAX_READ = 2000
+"""The most memories that are read to build a view, or to follow the entities of a search's results."""
+_HOP_DEPTH = 40
+"""With `hop`, this many search results are ranked, and the others score only through shared entities."""
+
+
+async def list_all(
+    store: ScopedStore,
+    scope: Scope,
+    statuses: Collection[Status],
+    now_us: int,
+    kinds: Collection[Kind] | None = None,
+) -> list[Memory]:
+    """Oldest first."""
+    memories: list[Memory] = []
+    cursor = None
+    while True:
+        entries, cursor = await store.page(
+            scope, now_us=now_us, statuses=statuses, kinds=kinds, cursor=cursor
+        )
+        memories += (entry.view(now_us) for entry in entries)
+        if cursor is None:
+            return sorted(memories, key=lambda memory: (memory.valid_from, memory.id))
+
+
+async def read_some(
+    store: ScopedStore, scope: Scope, statuses: Collection[Status], now_us: int, as_of_us: int | None = None
+) -> tuple[list[Entry], bool]:
+    """Up to `MAX_READ` memories in one read, and whether that is all of them."""
+    entries, more = await store.page(
+        scope, now_us=now_us, statuses=statuses, as_of_us=as_of_us, limit=MAX_READ
+    )
+    return entries, more is None
+
+
+async def recall(
+    store: ScopedStore,
+    scope: Scope,
+    query: str,
+    now_us: int,
+    limit: int,
+    as_of_us: int | None = None,
+    kinds: Collection[Kind] | None = None,
+    hop: bool = False,
+) -> list[ScoredMemory]:
+    """With `hop`, also the memories that name the same entities as the best results."""
+    depth = max(limit, _HOP_DEPTH) if hop else limit
+    ranked = await store.search(scope, query, now_us=now_us, limit=depth, kinds=kinds, as_of_us=as_of_us)
+    found = [ScoredMemory(**asdict(entry.view(now_us)), score=score) for entry, score in ranked]
+    if hop and found:
+        entries, _ = await read_some(store, scope, SERVED, now_us, as_of_us)
+        reached = await asyncio.to_thread(follow, found, [entry.view(now_us) for entry in entries])
+        found = [memory for memory in reached if kinds is None or memory.kind in kinds]
+    return found[:limit]

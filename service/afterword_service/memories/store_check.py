@@ -1,0 +1,148 @@
+"""Keeps readers from a store that was restored to an earlier state, or lost. It needs no running worker."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import NamedTuple
+
+from afterword.errors import Unavailable
+from afterword.records import Scope
+from afterword_service.app.waiting import log_deadline
+from afterword_sinks.qdrant.catalog import Catalog
+from afterword_sinks.qdrant.collection import Collection
+from afterword_streams.consolidate.agreement import Reached, StoreBehind
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.protocol import Log, partition_of
+from afterword_streams.log.topics import Topics
+
+KAFKA_CACHE_SECONDS = 0.25
+"""How long a process goes by what Kafka last said. An erasure's receipt waits this out."""
+_LOG_PATIENCE_SECONDS = 1
+_PROMOTION_POLLS, _PROMOTION_POLL_SECONDS = 20, 0.05
+_BY_A_WORKER = "a running worker fills it again from the log (`afterword worker`)"
+
+
+class _Expected(NamedTuple):
+    """What the log says of the store."""
+
+    live: int
+    partitions: int
+    reached: dict[int, dict[int, Reached]]
+    """By kept generation, and then by partition."""
+
+
+class StoreCheck:
+    def __init__(
+        self, connect: Callable[[], Awaitable[Log]], topics: Topics, catalog: Catalog, cache_seconds: float
+    ) -> None:
+        self._connect, self._topics, self._catalog = connect, topics, catalog
+        self._cache_seconds = cache_seconds
+        self._generations: Generations | None = None
+        self._known: _Expected | None = None
+        self._asking: asyncio.Task[None] | None = None
+        self._asked_at = 0.0
+
+    async def close(self) -> None:
+        if self._asking:
+            self._asking.cancel()
+            await asyncio.wait([self._asking])
+
+    @contextlib.asynccontextmanager
+    async def __call__(self, collection: Collection | None, scope: Scope | None) -> AsyncIterator[None]:
+        """Encloses a read of one scope, or of all. Raises `StoreBehind` if it cannot be trusted."""
+        try:
+            reached = await self._admit(collection, scope, await self._expected(self._cache_seconds))
+        except StoreBehind:
+            if not self._cache_seconds:
+                raise
+            reached = await self._admit(collection, scope, await self._expected(0))
+        yield
+        if collection:
+            await _require(collection, reached)
+
+    async def _admit(
+        self, collection: Collection | None, scope: Scope | None, expected: _Expected
+    ) -> dict[int, Reached]:
+        if collection is None:
+            if await self._has_memories(expected):
+                raise StoreBehind(f"not ready: the store is missing, and {_BY_A_WORKER}")
+            return {}
+        if collection.generation != expected.live:
+            expected = await self._after_promotion(collection.generation)
+        reached = expected.reached.get(collection.generation, {})
+        if scope is not None:
+            partition = partition_of(scope, expected.partitions)
+            reached = {partition: reached.get(partition, Reached())}
+        await _require(collection, reached)
+        return reached
+
+    async def _has_memories(self, expected: _Expected) -> bool:
+        reached = expected.reached.get(expected.live, {})
+        if not reached or any(each.lineage for each in reached.values()):
+            return any(each.applied for each in reached.values())
+        # These checkpoints are from a version that noted no positions.
+        assert self._generations
+        log, topic = await self._connect(), self._generations.topics().memories
+        return any([await log.end(topic, each) for each in range(await log.partitions(topic))])
+
+    async def _after_promotion(self, generation: int) -> _Expected:
+        """A promotion changes `control` and then the alias. If they stay apart, the alias was restored."""
+        for _ in range(_PROMOTION_POLLS):
+            expected = await self._expected(0)
+            if generation in expected.reached and await self._catalog.live_generation() == expected.live:
+                return expected
+            await asyncio.sleep(_PROMOTION_POLL_SECONDS)
+        raise StoreBehind(
+            f"not ready: the store serves generation {generation} and the live one is {expected.live};"
+            " a running worker switches it (`afterword worker`)"
+        )
+
+    async def _expected(self, max_age: float) -> _Expected:
+        """While Kafka does not answer, its last answer stands, so reads outlast an outage."""
+        if not self._cache_seconds:
+            return await self._read_log()
+        if self._asking is None or (self._asking.done() and self._is_due(max_age)):
+            self._asked_at, self._asking = time.monotonic(), asyncio.create_task(self._ask())
+            self._asking.add_done_callback(lambda task: task.cancelled() or task.exception())
+        asking = self._asking
+        if self._known is None:
+            await asyncio.shield(asking)
+        elif not asking.done():
+            await asyncio.wait([asking], timeout=self._asked_at + _LOG_PATIENCE_SECONDS - time.monotonic())
+        assert self._known is not None
+        return self._known
+
+    def _is_due(self, max_age: float) -> bool:
+        return self._known is None or time.monotonic() - self._asked_at >= max_age
+
+    async def _ask(self) -> None:
+        try:
+            async with log_deadline():
+                self._known = await self._read_log()
+        except Unavailable as error:
+            raise Unavailable(f"not ready: the store cannot be compared with the log: {error}") from None
+
+    async def _read_log(self) -> _Expected:
+        """Creates no topic, so that reading changes nothing."""
+        log = await self._connect()
+        partitions = await log.partitions(self._topics.commands)
+        if not (partitions and await log.partitions(self._topics.control)):
+            return _Expected(1, 1, {})
+        generations = self._generations = self._generations or Generations(log, self._topics)
+        await generations.refresh()
+        live = generations.live.generation
+        reached = {each: await reached_by(log, generations.topics(each)) for each in generations.kept}
+        return _Expected(live, partitions, reached)
+
+
+async def reached_by(log: Log, topics: Topics) -> dict[int, Reached]:
+    """By partition, the positions that a generation's store is known to have had."""
+    checkpoints = await log.checkpoints(topics.group("consolidate"), topics.commands)
+    return {partition: Reached.of(checkpoint) for partition, checkpoint in checkpoints.items()}
+
+
+async def _require(collection: Collection, reached: dict[int, Reached]) -> None:
+    for partition, each in reached.items():
+        if each.applied and not each.held_by(await collection.position(partition)):
+            raise StoreBehind(f"not ready: the store has gone back to an earlier state, and {_BY_A_WORKER}")

@@ -1,0 +1,1 @@
+"""What an operator runs: loading files, checks, replays, backups and repairs."""

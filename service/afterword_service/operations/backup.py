@@ -1,0 +1,204 @@
+"""A backup of what cannot be rebuilt: the live memories, the erasures, the API keys and the audit log.
+
+The file is a SQLite database with the newest record of each key. It holds no offsets, so it can be
+restored under any prefix and partition count, on Kafka or embedded.
+"""
+
+import os
+import sqlite3
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.errors import Misconfigured
+from afterword.memory import Entry
+from afterword.records import Erasure
+from afterword.times import DAY
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import within
+from afterword_service.app.wiring import Wiring
+from afterword_streams.consolidate.writer import unless_erased
+from afterword_streams.log.commands import send_commands
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.partition_count import check_partitions
+from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, TopicSpec, encode, partition_of
+from afterword_streams.log.topics import PartitionsChanged, Topics
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"AFTW")
+_RECORDS_AT_ONCE = 500
+_SHARED = ("erasures", "turn-hashes", "keys", "audit")
+"""The topics, beside `memories`, that are backed up."""
+_SCHEMA = f"""
+PRAGMA secure_delete = ON;
+PRAGMA journal_mode = OFF;
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE records (topic TEXT, key BLOB, partition INTEGER, timestamp INTEGER, value BLOB, UNIQUE (topic, key));
+CREATE TABLE origin (partitions INTEGER, last_generation INTEGER);
+"""
+# After partitions were added a key can lie on two of them, so time decides which record is the newest.
+_KEEP_NEWEST = """
+INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)
+ON CONFLICT DO UPDATE SET partition = ?3, timestamp = ?4, value = ?5 WHERE timestamp <= ?4
+"""
+
+_entry = Codec(msgspec.json.Decoder(Entry))
+
+
+async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
+    """Returns the number of records by topic. Workers may run meanwhile. `path` is replaced only at the end."""
+    log, generations = await existing_log(runtime)
+    topics, erasures = generations.topics(), Erasures(log, runtime.topics.erasures)
+    await erasures.refresh()
+
+    def value_of(name: str, record: Record) -> bytes | None:
+        if name != "memories":
+            return record.value
+        entry = _entry(record)
+        return encode(unless_erased(entry, erasures.until(entry.scope)))
+
+    partitions = await _unchanged_partitions(log, generations)
+    with _new_file(path) as db:
+        db.execute("INSERT INTO origin VALUES (?, ?)", (partitions, max(generations.builds)))
+        # Erasures come after memories, so that none that was made during the backup is missed.
+        for name in ("memories", *_SHARED):
+            topic = _topic(topics, name)
+            for partition in range(await log.partitions(topic)):
+                async for batch in log.read(topic, partition, await log.span(topic, partition)):
+                    rows = [(name, r.key, partition, r.timestamp, value_of(name, r)) for r in batch.records]
+                    db.executemany(_KEEP_NEWEST, rows)
+        return _counts(db)
+
+
+async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure] = ()) -> Counter[str]:
+    """Write a backup into topics that hold no memories. A worker then fills the store from them."""
+    with _backup_file(path) as db:
+        log, topics = await runtime.log(), (await runtime.generations()).topics()
+        partitions = await runtime.partitions()
+        await _require_unused(runtime, topics)
+        backed_up_partitions, last_generation = db.execute("SELECT * FROM origin").fetchone()
+        # Collections that outlived their topics cannot be used again, and erasures would not reach them.
+        catalog = await runtime.catalog()
+        for number in range(1, max(last_generation, await catalog.live_generation() or 0) + 1):
+            await catalog.drop(number)
+        await log.ensure(
+            [
+                TopicSpec(_topic(topics, "keys"), 1, None),
+                TopicSpec(_topic(topics, "audit"), 1, int(runtime.settings.audit_retention_days * DAY)),
+            ]
+        )
+        await send_commands(log, topics, partitions, later_erasures)
+        for records in _records(db, "erasures"):
+            erasures = [msgspec.json.decode(each.value, type=Erasure) for each in records]
+            await send_commands(log, topics, partitions, erasures)
+        for name in ("keys", "audit"):
+            for records in _records(db, name):
+                await log.append(_topic(topics, name), records)
+        for records in _records(db, "turn-hashes"):
+            if partitions != backed_up_partitions:  # They name no user, so every partition gets them all.
+                records = [each._replace(partition=n) for n in range(partitions) for each in records]
+            await log.append(topics.turn_hashes, records)
+        for records in _records(db, "memories"):
+            await log.append(topics.memories, [_readdressed(each, partitions) for each in records])
+        return _counts(db)
+
+
+async def existing_log(runtime: Runtime) -> tuple[Log, Generations]:
+    """The log as it is. No topic is created or checked, so one that workers refuse can still be read."""
+    log = await runtime.connection()
+    generations = Generations(log, runtime.topics)
+    if not await log.partitions(runtime.topics.erasures):
+        raise Misconfigured(
+            f"there is no topic {runtime.topics.erasures}; check AFTERWORD_TOPIC_PREFIX,"
+            " and AFTERWORD_KAFKA_BOOTSTRAP or AFTERWORD_DATA_DIR"
+        )
+    if await log.partitions(runtime.topics.control):
+        await generations.refresh()
+    return log, generations
+
+
+async def _unchanged_partitions(log: Log, generations: Generations) -> int:
+    """The partition count, or 0 if it has not always been the same."""
+    try:
+        await check_partitions(log, generations)
+    except PartitionsChanged:
+        return 0
+    return await log.partitions(generations.topics().commands)
+
+
+async def _require_unused(runtime: Runtime, topics: Topics) -> None:
+    log = await runtime.log()
+    if any([await log.end(topics.memories, each) for each in range(await runtime.partitions())]):
+        where = "AFTERWORD_DATA_DIR" if runtime.embedded else "AFTERWORD_TOPIC_PREFIX"
+        raise Misconfigured(f"{topics.memories} is not empty; restore under a new {where}")
+    # A worker that was killed stays in its group for one session.
+    seconds = 2 + (0 if runtime.embedded else runtime.settings.kafka_session_seconds)
+    if not await within(seconds, Wiring(runtime).let_go(topics)):
+        raise Misconfigured("a worker is running on these topics; stop all workers first")
+
+
+def _readdressed(record: Outgoing, partitions: int) -> Outgoing:
+    """A version is an offset of the old topic. It becomes the lowest, so that any later write outranks it."""
+    entry = msgspec.json.decode(record.value, type=Entry)
+    return Outgoing(partition_of(entry.scope, partitions), record.key, encode(replace(entry, version=1)))
+
+
+def _topic(topics: Topics, name: str) -> str:
+    return topics.memories if name == "memories" else f"{topics.prefix}.{name}"
+
+
+def _records(db: sqlite3.Connection, name: str) -> Iterator[list[Outgoing]]:
+    rows = db.execute("SELECT partition, key, value FROM records WHERE topic = ? ORDER BY rowid", (name,))
+    while some := rows.fetchmany(_RECORDS_AT_ONCE):
+        yield [Outgoing(*row) for row in some]
+
+
+def _counts(db: sqlite3.Connection) -> Counter[str]:
+    return Counter(dict(db.execute("SELECT topic, count(*) FROM records GROUP BY topic").fetchall()))
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".afterword-") as folder:
+            draft = Path(folder, "backup")
+            draft.touch(0o600)
+            with closing(sqlite3.connect(draft)) as db:
+                db.executescript(_SCHEMA)
+                with db:
+                    yield db
+            os.replace(draft, path)
+    except (OSError, sqlite3.Error) as error:
+        raise Misconfigured(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
+
+
+@contextmanager
+def _backup_file(path: Path) -> Iterator[sqlite3.Connection]:
+    """The whole file is checked before anything is restored."""
+    damaged = Misconfigured(f"{path} is damaged, or was not written by `afterword backup`")
+    try:
+        with closing(sqlite3.connect(path.absolute().as_uri() + "?mode=ro", uri=True)) as db:
+            application, version, check = (
+                db.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("application_id", "user_version", "integrity_check(1)")
+            )
+            if (application, check) != (_APPLICATION_ID, "ok"):
+                raise damaged
+            if version > FORMAT_VERSION:
+                raise Misconfigured(
+                    f"{path} has format version {version}, and this Afterword reads {FORMAT_VERSION}"
+                )
+            for name, kind in (("memories", Entry), ("erasures", Erasure)):
+                for records in _records(db, name):
+                    for record in records:
+                        msgspec.json.decode(record.value, type=kind)
+            yield db
+    except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError):
+        raise damaged from None

@@ -1,0 +1,228 @@
+"""Publishing files to the input topic: read them all, sort, then send."""
+
+import contextlib
+import hashlib
+import io
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from afterword.errors import AfterwordError, Misconfigured, Rejected
+from afterword_streams.files.ordering import Sorter
+from afterword_streams.files.reader import UNNAMED_SESSION, Place, Reading, read_events
+from afterword_streams.intake.formats.dates import DateOrder, Dates
+from afterword_streams.intake.formats.event import (
+    BOUNDARIES,
+    Event,
+    clean,
+    event_rejection,
+    fingerprint,
+    prepare,
+)
+from afterword_streams.intake.formats.mapping import Field
+from afterword_streams.intake.publisher import Publisher
+from afterword_streams.log.protocol import encode
+
+STANDARD_INPUT = Path("-")
+MAX_REPORTED_LINES = 100
+STEP = 1000
+"""Events between two updates of the progress bar, and dead letters between two writes."""
+
+_MISSING: dict[str, Field] = {
+    "missing_tenant": "tenant_id",
+    "missing_user": "user_id",
+    "missing_session": "session_id",
+}
+_FLAGS = {
+    "missing_tenant": "--tenant",
+    "missing_user": "--user",
+    "ambiguous_date": "--date-order dmy or --date-order mdy",
+}
+
+
+@dataclass
+class Files:
+    paths: Sequence[Path]
+    report: Callable[[str], None]
+    """Given one line for each problem, and for each guess."""
+    tenant: str | None = None
+    user: str | None = None
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    fields: dict[Field, str] = field(default_factory=dict)
+    seal: bool = True
+    """Whether the end of a session's events closes it."""
+    problems: int = 0
+    _last_problem: str = ""
+
+    def check(self) -> None:
+        """Raises `Misconfigured` for a bad path or encoding. No file is opened: closing a pipe would end its writer."""
+        for path in self.paths:
+            if path != STANDARD_INPUT and (path.is_dir() or not os.access(path, os.R_OK)):
+                denied = "permission denied" if path.exists() else "no such file"
+                raise Misconfigured(f"cannot read {path}: {'it is a folder' if path.is_dir() else denied}")
+        try:
+            io.TextIOWrapper(io.BytesIO(b"ab\xff"), self.encoding or "utf-8", errors="replace").read()
+        except (LookupError, UnicodeError):
+            raise Misconfigured("--encoding must be a name such as utf-8, utf-16-le or cp1250") from None
+
+    def problem(self, message: str) -> None:
+        """Report a problem, unless it repeats the last one, as the bad turns of one line often do."""
+        if message == self._last_problem:
+            return
+        self.problems, self._last_problem = self.problems + 1, message
+        if self.problems <= MAX_REPORTED_LINES:
+            self.report(message)
+        elif self.problems == MAX_REPORTED_LINES + 1:
+            self.report("more lines are bad; they are in the dead letters")
+
+
+def progress_bar() -> Progress:
+    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+
+
+async def publish_files(publisher: Publisher, files: Files, progress: Progress) -> None:
+    try:
+        with contextlib.closing(Sorter()) as sorter:
+            for path in files.paths:
+                await _Source(path, files, publisher, sorter).load(progress)
+            task = progress.add_task("Publishing", total=len(sorter))
+            for done, (event, ends_session) in enumerate(sorter.in_order()):
+                await publisher.publish_prepared(event)
+                if ends_session:
+                    await publisher.end_session(event.scope, event.session_id, seal=files.seal)
+                if done % STEP == 0:
+                    progress.update(task, completed=done)
+            progress.remove_task(task)
+    except sqlite3.OperationalError as error:
+        raise AfterwordError(
+            f"cannot sort or store the input: {error}; TMPDIR names the folder for sorting"
+        ) from None
+    await publisher.flush()
+
+
+class _Source:
+    """One file, on its way into the sorter."""
+
+    def __init__(self, path: Path, files: Files, publisher: Publisher, sorter: Sorter) -> None:
+        self._path, self._files, self._publisher, self._sorter = path, files, publisher, sorter
+        self._name = "standard input" if path == STANDARD_INPUT else str(path)
+        self._reading = Reading(files.encoding, Dates(files.date_order), files.fields, self._guessed)
+        self._guesses: set[str] = set()
+        self._untimed_session: str | None = None
+        self._usable = False
+        self._place: Place | None = None
+
+    async def load(self, progress: Progress) -> None:
+        try:
+            with _seekable(self._path) as file, self._sorter.source(cache(lambda: _digest(file))):
+                task = progress.add_task("Reading", total=file.seek(0, os.SEEK_END))
+                for count, (place, event) in enumerate(self._events(file), 1):
+                    self._take(place, event)
+                    if count % STEP == 0:
+                        progress.update(task, completed=file.tell())
+                        await self._publisher.flush()
+                progress.remove_task(task)
+        except OSError as error:
+            raise AfterwordError(f"cannot read {self._name}: {error.strerror}") from None
+        if not self._usable:
+            self._files.problems += 1
+            self._files.report(f"{self._name} holds no usable turn")
+
+    def _events(self, file: BinaryIO) -> Iterator[tuple[Place, Event | Rejected]]:
+        """At the first ambiguous date, look whether the file's other dates settle it, and go on from there."""
+        dates, done = self._reading.dates, 0
+        for found in read_events(file, self._reading):
+            if dates.met_ambiguous:
+                break
+            done += 1
+            yield found
+        else:
+            return
+        deque(read_events(file, self._reading), maxlen=0)
+        self._reading.dates = Dates(dates.shown.pop() if len(dates.shown) == 1 else None)
+        yield from islice(read_events(file, self._reading), done, None)
+
+    def _take(self, place: Place, event: Event | Rejected) -> None:
+        if place != self._place:
+            self._place = place
+            self._sorter.start_object()
+        if isinstance(event, Rejected):
+            self._reject(place, event, None)
+            return
+        try:
+            self._fill_in(event)
+            prepare(event)
+            encode(event)
+        except Exception as error:
+            self._reject(place, event_rejection(event, error), event)
+        else:
+            self._usable = self._usable or event.type != "turn" or bool(event.content)
+            self._sorter.add(event)
+
+    def _fill_in(self, event: Event) -> None:
+        """A field that `--field` names is never filled in: a mistyped path would make one user of many."""
+        named = self._files.fields
+        is_bare = event.session_id == UNNAMED_SESSION or not (event.session_id or event.user_id)
+        if is_bare and "session_id" not in named and (event.type == "turn" or event.type in BOUNDARIES):
+            event.session_id = self._session_for(event)
+        if "tenant_id" not in named:
+            event.tenant_id = event.tenant_id or self._files.tenant
+        if "user_id" not in named:
+            event.user_id = event.user_id or self._files.user
+
+    def _session_for(self, event: Event) -> str:
+        """A file that names no sessions is one session. If it has no times either, its first turn gives the id."""
+        if event.timestamp is None and self._untimed_session is None:
+            clean(event)
+            if event.content:
+                self._untimed_session = f"{UNNAMED_SESSION}-{fingerprint(event)}"
+        return self._untimed_session or UNNAMED_SESSION
+
+    def _reject(self, place: Place, error: Rejected, event: Event | None) -> None:
+        self._publisher.reject(error, f"{self._name}:{place.member}".removesuffix(":"), place.line, event)
+        advice = f"; give {_FLAGS[error.reason]}" if error.reason in _FLAGS else ""
+        if (missing := _MISSING.get(error.reason)) and missing in self._files.fields:
+            advice = f"; check --field {missing}={self._files.fields[missing]}"
+        self._files.problem(f"{self._name}:{place}".removesuffix(":") + f": {error}{advice}")
+
+    def _guessed(self, encoding: str) -> None:
+        if encoding not in self._guesses:
+            self._guesses.add(encoding)
+            self._files.report(
+                f"{self._name} is not UTF-8 and was read as {encoding}; --encoding names another"
+            )
+
+
+def _digest(file: BinaryIO) -> str:
+    """A hash of the whole file. It may be asked for in the middle of reading, so the file keeps its position."""
+    position = file.tell()
+    file.seek(0)
+    whole = hashlib.file_digest(cast(io.BufferedReader, file), "blake2b")
+    file.seek(position)
+    return whole.hexdigest()
+
+
+@contextlib.contextmanager
+def _seekable(path: Path) -> Iterator[BinaryIO]:
+    """A pipe is copied to a file that has no name, since a zip is read from its end."""
+    with contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
+        if file.seekable() and file.tell() == 0:
+            yield file
+        else:
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(file, copy)
+                yield copy

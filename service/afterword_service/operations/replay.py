@@ -1,0 +1,298 @@
+"""Building, promoting and dropping generations."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from dataclasses import replace as with_fields
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.errors import Misconfigured, Unavailable
+from afterword.records import Tick
+from afterword.text import digest
+from afterword.times import SECOND, wall_clock
+from afterword_service.app.pipeline import point_readers
+from afterword_service.app.progress import gave_up, run_until
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.wiring import Wiring
+from afterword_service.operations.publishing import progress_bar
+from afterword_streams.extract.flood import FloodGuard
+from afterword_streams.log.generations import Build, Hold, Live, Selection, Source
+from afterword_streams.log.protocol import Outgoing, encode
+from afterword_streams.log.topics import STAGES, StageName, Topics, create_topics
+from afterword_streams.replay import estimate
+from afterword_streams.replay.plan import offsets, plan
+from afterword_streams.replay.reuse import ReplayIntake, Reuse
+from afterword_streams.replay.stages import SEEDED, Pace, ReplayConsolidateStage, ReplayExtractStage
+from afterword_streams.replay.tables import TurnResults
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.lease import Stage
+from afterword_streams.status import (
+    POLL_SECONDS,
+    Reading,
+    continued_costs,
+    passed,
+    read_generation,
+    settled,
+    take_reading,
+)
+
+HOLD_SECONDS = 20
+
+
+class Replayer(Wiring):
+    def __init__(self, runtime: Runtime, rate: float | None = None, write_rate: float | None = None) -> None:
+        super().__init__(runtime)
+        self._window_pace, self._write_pace = Pace(rate), Pace(write_rate)
+
+    async def plan(self, source: Source, selection: Selection, fresh: bool) -> Build:
+        """The generation that was started from the live one in this way, or else a new one. Nothing is written."""
+        generations, recipe = await self.runtime.generations(), self._recipe(source, selection, fresh)
+        for build in map(generations.builds.__getitem__, generations.kept):
+            if (build.parent, build.recipe) == (generations.live.generation, recipe):
+                return build
+        log = await self.runtime.log()
+        build = await plan(log, generations, source, selection, wall_clock(), self.runtime.retention_us)
+        return replace(build, fresh=fresh, recipe=recipe)
+
+    def _recipe(self, *options: object) -> str:
+        """A hash of all that a generation is made with. Plug-ins and prompts count only where they are set."""
+        settings, policies = self.settings, msgspec.to_builtins(self.settings.policies)
+        for policy in (policies["default"], *policies["tenants"].values()):
+            del policy["extractor"], policy["prompt"], policy["paused"]
+        made_with = [*options, policies, self.version(settings.policies.default), self.runtime.embedder.name]
+        own = {
+            name: self.version(each)
+            for name, each in settings.policies.tenants.items()
+            if each.extractor or each.prompt
+        }
+        made_with += filter(None, (own, settings.decoder_versions()))
+        return digest(msgspec.json.encode(made_with, order="sorted").decode())
+
+    async def estimate(self, build: Build) -> estimate.Estimate:
+        generations = await self.runtime.generations()
+        context = await self.context(self._topics(build))
+        if build.source in ("extractions", "memories"):
+            return await estimate.estimate_consolidation(context, build)
+        counts = (await read_generation(context.log, generations)).counts
+        completion = (
+            counts["tokens:completion"] // max(1, counts["model_calls"]) or estimate.COMPLETION_TOKENS
+        )
+        windows = (
+            estimate.recut_windows(context, partial(self._intake, {}))
+            if build.source == "turns"
+            else estimate.stored_windows(context, build)
+        )
+        stage = await self._extract_stage(build, context)
+        return await estimate.estimate_extraction(
+            windows, stage, stage.reuse, self.settings.prices, completion
+        )
+
+    async def build(self, build: Build) -> Reading:
+        """Run until it has dry_run up. Raises `Unavailable` if a service stays down; the next run carries on."""
+        generations, number = await self.runtime.generations(), build.generation.number
+        if number not in generations.builds:
+            await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
+            await self.own_store(number)
+            partitions = await self.runtime.partitions()
+            await create_topics(
+                await self.runtime.log(), self._topics(build), partitions, self.runtime.retention_us
+            )
+            await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
+            await generations.write(build)
+        await self._catch_up(build, partial(self._finish, number))
+        return await take_reading(await self.runtime.log(), self._topics(build))
+
+    async def promote(self, number: int, force: bool = False) -> None:
+        generations = await self.runtime.generations()
+        build = await self.kept(number)
+        if build.state == "building":
+            raise Misconfigured(f"generation {number} is unfinished; run its replay again to carry on")
+        if number != generations.live.generation:
+            await self._catch_up(build, lambda: self._switch(build, force))
+        await point_readers(self.runtime)
+
+    async def drop(self, number: int) -> None:
+        generations, log = await self.runtime.generations(), await self.runtime.log()
+        build = generations.builds[number] if number in generations.builds else await self.kept(number)
+        if number == generations.live.generation:
+            raise Misconfigured(f"generation {number} is live; promote another first")
+        if any(each.parent == number and each.state == "building" for each in generations.builds.values()):
+            raise Misconfigured(
+                f"an unfinished generation is being built from {number}; finish or drop that first"
+            )
+        if generations.held(number, wall_clock()):
+            raise Misconfigured(
+                f"a replay is running generation {number}; stop it, and allow {HOLD_SECONDS} s"
+            )
+        await generations.write(replace(build, state="dropped"))
+        await self.let_go(generations.topics(number))
+        await generations.refresh()
+        if number == generations.live.generation or number in generations.kept:
+            await generations.write(build)
+            raise Misconfigured(f"generation {number} was taken into use meanwhile, so it stays")
+        kept, dropped = (
+            [generations.topics(each) for each in generations.builds if (each in generations.kept) == wanted]
+            for wanted in (True, False)
+        )
+        await (await self.runtime.catalog()).drop(number)
+        await log.delete(_derived(dropped) - _derived(kept), _groups(dropped) - _groups(kept))
+
+    async def kept(self, number: int) -> Build:
+        generations = await self.runtime.generations()
+        if number not in generations.kept:
+            raise Misconfigured(f"there is no generation {number}; `afterword replay list` shows them")
+        return generations.builds[number]
+
+    async def _finish(self, number: int) -> None:
+        await (await self.runtime.generations()).write(replace(await self.kept(number), state="built"))
+
+    async def _apply_commands(self) -> None:
+        """Other generations wait for the live one's decisions. With no worker to make them, make them here."""
+        log, live = await self.runtime.log(), (await self.runtime.generations()).topics()
+        behind = [
+            offset < await log.end(live.commands, partition)
+            for partition, offset in enumerate(await offsets(log, live, "consolidate", live.commands))
+        ]
+        if any(behind) and not await log.members(live.group("consolidate")):
+            stages: dict[StageName, Stage] = {
+                "consolidate": await self.stage("consolidate", live, resting=True)
+            }
+            await self._run(live, stages, passed(log, live, "consolidate", live.commands))
+
+    async def _run(
+        self, topics: Topics, stages: dict[StageName, Stage], work: Coroutine[Any, Any, None]
+    ) -> None:
+        host = await self.host(topics, stages)
+
+        async def run(stop: asyncio.Event, drain_seconds: float) -> None:
+            async with self.turn(topics, stages, stop):
+                if not stop.is_set():
+                    await host.run(stop, drain_seconds)
+
+        with progress_bar() as progress:
+            stuck = await run_until(self.runtime, run, work, progress, topics.generation.number, stages)
+        if stuck:
+            raise gave_up(stuck)
+
+    async def _catch_up(self, build: Build, then: Callable[[], Awaitable[None]]) -> None:
+        """Run the stages that it does not share with the live generation. `then` runs while they keep up."""
+        generations, topics = await self.runtime.generations(), self._topics(build)
+        own = build.generation.apart_from(generations.topics().generation)
+        if build.parent != generations.live.generation:
+            build = Build(build.generation, build.state, build.parent, build.source)
+        stages = {name: await self._stage(name, build, own) for name in own}
+
+        async def work() -> None:
+            await self._seeded(build)
+            for _ in range(2):  # The second pass covers what came in during the first.
+                await self._settle(topics, own)
+            await then()
+
+        async with self._held(build.generation.number):
+            await self._apply_commands()
+            await self._run(topics, stages, work())
+
+    async def _settle(self, topics: Topics, own: tuple[StageName, ...]) -> None:
+        log, now_us = await self.runtime.log(), wall_clock()
+        if "window" in own:
+            await settled(log, topics, ["intake"])
+            tick = encode(Tick(replayed_until_us=now_us))
+            partitions = range(await self.runtime.partitions())
+            await log.append(topics.log, [Outgoing(partition, b"", tick) for partition in partitions])
+        await settled(log, topics, own)
+
+    async def _seeded(self, build: Build) -> None:
+        log, topics, partitions = (
+            await self.runtime.log(),
+            self._topics(build),
+            await self.runtime.partitions(),
+        )
+        while build.state == "building":
+            checkpoints = await log.checkpoints(topics.group("consolidate"), topics.commands)
+            if sum(SEEDED in each.counts for each in checkpoints.values()) == partitions:
+                return
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _switch(self, build: Build, force: bool) -> None:
+        generations, log, topics = (
+            await self.runtime.generations(),
+            await self.runtime.log(),
+            self._topics(build),
+        )
+        await self.kept(build.generation.number)
+        old, new = await read_generation(log, generations), await take_reading(log, topics)
+        own = build.generation.apart_from(generations.topics().generation)
+        if not force and (lost := sum(new.counts[f"{stage}/expired_unread"] for stage in own)):
+            raise Misconfigured(
+                f"{lost:,} records expired before generation {new.generation} read them;"
+                " replay again, or add --force to do without them"
+            )
+        await generations.write(
+            Live(new.generation, topics.memories, old.generation, continued_costs(old, new))
+        )
+        await point_readers(self.runtime)
+
+    async def _stage(self, name: StageName, build: Build, own: tuple[StageName, ...]) -> Stage:
+        generations, topics = await self.runtime.generations(), self._topics(build)
+        context = await self.context(topics)
+        match name:
+            case "intake":
+                live = generations.topics()
+                forwarded = {each: await offsets(context.log, live, name, each) for each in live.inputs(name)}
+                return self._intake(forwarded, context)
+            case "window":
+                return await self.stage(name, topics)
+            case "extract":
+                return await self._extract_stage(build, context)
+            case "consolidate":
+                store = await self.store(build.generation.number)
+                stage = ReplayConsolidateStage(context, store, self.arbiter(), generations)
+                stage.build, stage.pace = build, self._write_pace
+                stage.upstream_settled = partial(self._settle, topics, own[:-1])
+                return stage
+
+    def _intake(self, forwarded: dict[str, list[int]], context: Context) -> Stage:
+        return ReplayIntake(context, self.settings.readers(context), forwarded)
+
+    async def _extract_stage(self, build: Build, context: Context) -> ReplayExtractStage:
+        live = (await self.runtime.generations()).topics()
+        results = self.runtime.stack.enter_context(TurnResults(context.log, live.extractions))
+        concurrency = self.settings.model_concurrency
+        stage = ReplayExtractStage(context, self.extractor(), concurrency, FloodGuard(), self.version)
+        stage.reuse, stage.pace = Reuse(build, results), self._window_pace
+        return stage
+
+    @contextlib.asynccontextmanager
+    async def _held(self, number: int) -> AsyncIterator[None]:
+        generations = await self.runtime.generations()
+
+        async def renew() -> None:
+            while True:
+                with contextlib.suppress(Unavailable):
+                    await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
+                await asyncio.sleep(HOLD_SECONDS / 4)
+
+        renewing = asyncio.create_task(renew())
+        try:
+            yield
+        finally:
+            renewing.cancel()
+            with contextlib.suppress(TimeoutError, Unavailable):
+                await asyncio.wait_for(generations.write(Hold(number, 0)), HOLD_SECONDS / 4)
+
+    def _topics(self, build: Build) -> Topics:
+        return with_fields(self.runtime.topics, generation=build.generation)
+
+
+def _derived(generations: list[Topics]) -> set[str]:
+    return {
+        name for each in generations for name in (each.log, each.windows, each.extractions, each.memories)
+    }
+
+
+def _groups(generations: list[Topics]) -> set[str]:
+    return {each.group(stage) for each in generations for stage in STAGES}

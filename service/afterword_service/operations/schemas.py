@@ -1,0 +1,25 @@
+"""JSON Schemas of the public records, made from the types that read them."""
+
+from typing import Any
+
+import msgspec
+
+from afterword.memory import Entry
+from afterword_streams.intake.formats.event import NEEDS, Event
+from afterword_streams.log.generations import Live
+
+TYPES = {"event": Event, "memory": Entry, "live": Live}
+
+
+def json_schema(name: str) -> dict[str, Any]:
+    schema: dict[str, Any] = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema"
+    } | msgspec.json.schema(TYPES[name])
+    if name != "event":
+        return schema
+    del schema["$defs"]["Event"]["properties"]["sent_us"]
+    cases = [
+        {"properties": {"type": {"const": type}}, "required": [*needs, *["type"] * (type != "turn")]}
+        for type, needs in NEEDS.items()
+    ]
+    return schema | {"required": ["tenant_id", "user_id"], "oneOf": cases}

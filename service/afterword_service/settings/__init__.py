@@ -1,0 +1,91 @@
+"""Settings, from the environment first and then from `afterword.toml`. Each area has a module here."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, ValidationError, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from afterword.errors import Misconfigured
+from afterword_service.app.config_file import config_file
+from afterword_service.settings.api import ApiSettings
+from afterword_service.settings.inputs import InputSettings
+from afterword_service.settings.kafka import KafkaSettings
+from afterword_service.settings.model import ModelSettings
+from afterword_service.settings.retrieval import RetrievalSettings
+from afterword_service.settings.store import StoreSettings
+from afterword_service.settings.tenants import TenantSettings
+
+
+class Settings(
+    BaseSettings,
+    ApiSettings,
+    InputSettings,
+    KafkaSettings,
+    ModelSettings,
+    RetrievalSettings,
+    StoreSettings,
+    TenantSettings,
+):
+    model_config = SettingsConfigDict(
+        env_prefix="AFTERWORD_", env_ignore_empty=True, extra="forbid", frozen=True, allow_inf_nan=False
+    )
+
+    data_dir: Path = Path(".afterword")
+    topic_prefix: str = Field("afterword", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
+    partitions: int = Field(6, ge=1, le=10_000)
+    retention_days: float = Field(14, gt=0, le=36_500)
+    repeat_horizon_hours: float = Field(24, gt=0, le=876_000)
+
+    give_up_seconds: PositiveFloat = 30
+    stuck_seconds: float = Field(300, ge=1, le=1e6)
+    host: str = "127.0.0.1"
+    metrics_port: int = Field(9464, ge=0, le=65535)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @model_validator(mode="after")
+    def _model_has_an_endpoint(self) -> Self:
+        if self.uses_model and not (self.openai_base_url or self.openai_api_key):
+            raise Misconfigured("a model is set, so OPENAI_API_KEY or OPENAI_BASE_URL must be set too")
+        return self
+
+
+def load_settings() -> Settings:
+    """Raises `Misconfigured`, naming the setting and never its value."""
+    try:
+        return Settings(**_from_file())
+    except ValidationError as error:
+        problems = (f"{_variable(str(each['loc'][0]))}: {each['msg']}" for each in error.errors())
+        raise Misconfigured(
+            "; ".join(problems).replace("Extra inputs are not permitted", "no such setting")
+        ) from None
+    except ValueError as error:
+        raise Misconfigured(f"a setting cannot be read: {error}") from None
+
+
+def _from_file() -> dict[str, Any]:
+    path = config_file()
+    if not (os.environ.get("AFTERWORD_CONFIG") or path.exists()):
+        return {}
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise Misconfigured(f"cannot read {path}: {error}") from None
+    return {name.lower().removeprefix("afterword_"): value for name, value in table.items()}
+
+
+def _variable(name: str) -> str:
+    return name.upper() if name.startswith("openai_") else f"AFTERWORD_{name.upper()}"

@@ -1,0 +1,61 @@
+"""Settings of the input topics."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+from afterword.errors import Misconfigured
+from afterword_service.app.plugins import PluginDecoder
+from afterword_streams.intake.formats.event import EventType
+from afterword_streams.intake.formats.inputs import Input
+from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
+from afterword_streams.intake.formats.mapping import Field, Mapping
+from afterword_streams.intake.stage import Intake
+from afterword_streams.runtime.context import Context
+
+_TopicName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+_Word = Annotated[str, StringConstraints(pattern=r"\S", max_length=MAX_ID_CHARACTERS)]
+
+
+class InputTopic(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    tenant: _Word | None = None
+    fields: dict[Field, _Word] = {}
+    roles: dict[str, Literal["user", "assistant", "system", "tool"]] = {}
+    types: dict[str, EventType] = {}
+    decoder: str | None = None
+
+    @property
+    def reader(self) -> Input:
+        mapped = self.fields or self.roles or self.types
+        mapping = Mapping(self.fields, dict(self.roles), self.types) if mapped else None
+        return Input(self.tenant, mapping, PluginDecoder(self.decoder).to_json if self.decoder else None)
+
+
+class InputSettings(BaseModel):
+    inputs: dict[_TopicName, InputTopic] = {}
+
+    @property
+    def input_topics(self) -> tuple[str, ...]:
+        """The platform's own topics, read beside `{prefix}.turns`."""
+        return tuple(self.inputs)
+
+    def decoder_versions(self) -> dict[str, str]:
+        """By topic. Raises `Misconfigured` for a decoder that cannot be loaded."""
+        return {
+            name: PluginDecoder(each.decoder).version for name, each in self.inputs.items() if each.decoder
+        }
+
+    def readers(self, context: Context) -> dict[str, Input]:
+        """How each of the platform's topics is read."""
+        readers = {name: topic.reader for name, topic in self.inputs.items()}
+        own = context.topics.turns
+        if own in readers and (readers[own].mapping or readers[own].to_json):
+            raise Misconfigured(
+                f"AFTERWORD_INPUTS: {own} takes no mapping or decoder, since Afterword publishes to it too"
+            )
+        return readers
+
+    def intake(self, context: Context) -> Intake:
+        return Intake(context, self.readers(context))

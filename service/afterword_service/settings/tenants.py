@@ -1,0 +1,66 @@
+"""Settings that make each tenant's policy: the defaults, then `[policy]`, then `[tenants.NAME]`."""
+
+from typing import Any, Self
+
+import msgspec
+from pydantic import BaseModel, Field, model_validator
+
+from afterword.errors import Misconfigured
+from afterword.policy import Policies, Policy
+from afterword_service.app.config_file import config_file
+
+
+class TenantSettings(BaseModel):
+    model: str | None = None
+    extractor: str | None = None
+    idle_seconds: float = Field(900, gt=0, le=1e9)
+    window_tokens: int = Field(4000, ge=16, le=100_000)
+    window_seconds: float = Field(3600, gt=0, le=1e9)
+    policy: dict[str, Any] = {}
+    tenants: dict[str, dict[str, Any]] = {}
+
+    @model_validator(mode="after")
+    def _read_prompt_files(self) -> Self:
+        """Once, so that a file which changes cannot alter the prompt of a running process."""
+        for table in (self.policy, *self.tenants.values()):
+            if (name := table.pop("prompt_file", None)) is not None:
+                table["prompt"] = _prompt(str(name)) if name else None
+        return self
+
+    @property
+    def policies(self) -> Policies:
+        shared = {
+            name: getattr(self, name)
+            for name in ("model", "extractor", "idle_seconds", "window_tokens", "window_seconds")
+        }
+        base = shared | self.policy
+        tenants = {tenant: _policy(base | own, f"tenants.{tenant}") for tenant, own in self.tenants.items()}
+        return Policies(_policy(base, "policy"), tenants)
+
+    @property
+    def every_policy(self) -> list[Policy]:
+        policies = self.policies
+        return [policies.default, *policies.tenants.values()]
+
+    @property
+    def uses_model(self) -> bool:
+        return any(each.model for each in self.every_policy)
+
+
+def _prompt(name: str) -> str:
+    path = config_file().parent / name
+    try:
+        text = path.read_text(encoding="utf-8-sig").strip()
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "save it as UTF-8"
+        raise Misconfigured(f"cannot read the prompt file {path}: {cause}") from None
+    if not text:
+        raise Misconfigured(f"the prompt file {path} is empty")
+    return text
+
+
+def _policy(table: dict[str, Any], where: str) -> Policy:
+    try:
+        return msgspec.convert(table, Policy)
+    except msgspec.ValidationError as error:
+        raise Misconfigured(f"[{where}] in afterword.toml: {error}") from None

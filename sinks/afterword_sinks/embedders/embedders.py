@@ -1,0 +1,225 @@
+"""Embedders: an ONNX model in this process, or an OpenAI-compatible endpoint."""
+
+import asyncio
+import base64
+import math
+import time
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from afterword.errors import AfterwordError, Misconfigured, Unavailable
+from afterword.text import digest, estimate_tokens
+from afterword_sinks.embedders.local_models import LocalModel, Runner
+from afterword_sinks.urls import without_credentials
+
+if TYPE_CHECKING:
+    from fastembed import TextEmbedding
+    from openai import APIStatusError, AsyncOpenAI
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+CACHED_VECTORS = 10_000
+BATCH_TEXTS = 128
+MAX_TOKENS = 2000
+"""A full batch of texts this long stays under OpenAI's limit of 300,000 tokens a request."""
+
+_ALWAYS_FITS_CHARACTERS = 64
+
+Vector = NDArray[np.float32]
+
+
+class BatchingEmbedder(ABC):
+    """Embeds each distinct text once, and gathers concurrent calls into batches."""
+
+    def __init__(
+        self, name: str, parallel_batches: int = 1, capacity: int = CACHED_VECTORS, gather_seconds: float = 0
+    ) -> None:
+        """A batch that is not full starts no sooner than `gather_seconds` after the one before it."""
+        self.name = name
+        self._gather_seconds, self._began_at = gather_seconds, -math.inf
+        self._parallel_batches = parallel_batches
+        self._capacity = capacity
+        self._cache: OrderedDict[str, Vector] = OrderedDict()
+        self._promised: dict[str, asyncio.Future[Vector]] = {}
+        self._queued: dict[str, str] = {}
+        self._workers: set[asyncio.Task[None]] = set()
+
+    @abstractmethod
+    async def _compute(self, texts: list[str]) -> ArrayLike:
+        """One row per text, of any length."""
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        keys = [digest(text, size=16) for text in texts]
+        vectors = {key: self._cache[key] for key in keys if key in self._cache}
+        for key in vectors:
+            self._cache.move_to_end(key)
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
+        if missing:
+            promises = [self._promise(key, text) for key, text in missing.items()]
+            self._start_workers()
+            # Other callers wait on the same promises, so cancelling this call must not cancel them.
+            vectors.update(zip(missing, await asyncio.shield(asyncio.gather(*promises)), strict=True))
+        return [vectors[key].tolist() for key in keys]
+
+    def clear(self) -> None:
+        """Drop every cached vector."""
+        self._cache.clear()
+
+    def _promise(self, key: str, text: str) -> asyncio.Future[Vector]:
+        if key not in self._promised:
+            self._promised[key] = asyncio.get_running_loop().create_future()
+            self._queued[key] = text
+        return self._promised[key]
+
+    def _start_workers(self) -> None:
+        self._workers = {worker for worker in self._workers if not worker.done()}
+        while len(self._workers) < self._parallel_batches:
+            self._workers.add(asyncio.create_task(self._work()))
+
+    async def _work(self) -> None:
+        while self._queued:
+            if self._began_at > time.monotonic() - self._gather_seconds and len(self._queued) < BATCH_TEXTS:
+                await asyncio.sleep(self._gather_seconds)
+                continue
+            self._began_at = time.monotonic()
+            batch = {key: self._queued.pop(key) for key in list(islice(self._queued, BATCH_TEXTS))}
+            try:
+                rows = await self._compute([_fitted(text) for text in batch.values()])
+                for key, vector in zip(batch, self._unit_vectors(rows, len(batch)), strict=True):
+                    self._keep(key, vector)
+            except Exception as error:
+                for key in self._abandon(batch):
+                    self._promised.pop(key).set_exception(error)
+            except asyncio.CancelledError:
+                for key in self._abandon(batch):
+                    self._promised.pop(key).cancel()
+                raise
+
+    def _abandon(self, batch: dict[str, str]) -> list[str]:
+        """The keys of a failed batch and of the queue behind it, which would meet the same failure."""
+        keys = [*batch, *self._queued]
+        self._queued.clear()
+        return keys
+
+    def _keep(self, key: str, vector: Vector) -> None:
+        self._cache[key] = vector
+        if len(self._cache) > self._capacity:
+            self._cache.popitem(last=False)
+        self._promised.pop(key).set_result(vector)
+
+    def _unit_vectors(self, rows: ArrayLike, count: int) -> list[Vector]:
+        matrix = np.asarray(rows, dtype=np.float32)
+        if matrix.ndim != 2 or len(matrix) != count or not matrix.size or not np.isfinite(matrix).all():
+            raise Unavailable(f"the embedder {self.name} did not give one finite vector per text")
+        return [row / (np.linalg.norm(row) or np.float32(1)) for row in matrix]
+
+
+def _fitted(text: str) -> str:
+    """The text as any tokeniser takes it: valid UTF-8, not blank, and not too long."""
+    text = text.encode("utf-8", "replace").decode().strip() or "."
+    while (tokens := estimate_tokens(text)) > MAX_TOKENS:
+        text = text[: len(text) * MAX_TOKENS // tokens]
+    return text
+
+
+class LocalEmbedder(BatchingEmbedder):
+    """`model` is the default, one of fastembed's names, or a folder with a mean-pooled ONNX model."""
+
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+        default = LocalModel(DEFAULT_MODEL, "embedding", custom=True)
+        self._source = default if model == DEFAULT_MODEL else LocalModel.named(model, "embedding")
+        self._runner = Runner(self._load)
+        super().__init__(self._source.name)
+
+    async def _compute(self, texts: list[str]) -> ArrayLike:
+        return np.stack(await self._runner.run(texts, lambda model, batch: model.embed(batch)))
+
+    def _load(self) -> "TextEmbedding":
+        from fastembed import TextEmbedding
+        from fastembed.common.model_description import ModelSource, PoolingType
+
+        name, file = self._source.name, self._source.file
+        if self._source.needs_registering(TextEmbedding.list_supported_models()):
+            # `dim` only describes the model: the size of a collection comes from a real vector.
+            TextEmbedding.add_custom_model(
+                name, PoolingType.MEAN, True, ModelSource(hf=name), dim=384, model_file=file
+            )
+        return self._source.load(TextEmbedding)
+
+
+class _Embedding(msgspec.Struct):
+    embedding: str | list[float]
+    """Some servers send numbers, though base64 is asked for."""
+    index: int | None = None
+
+    @property
+    def vector(self) -> Vector:
+        if isinstance(self.embedding, str):
+            return np.frombuffer(base64.b64decode(self.embedding), dtype="<f4")
+        return np.array(self.embedding, dtype=np.float32)
+
+
+class _Embeddings(msgspec.Struct):
+    data: list[_Embedding]
+
+
+class RemoteEmbedder(BatchingEmbedder):
+    """Makes one attempt at each request. The caller waits and tries again on `Unavailable`."""
+
+    def __init__(self, model: str, base_url: str | None, api_key: str | None) -> None:
+        super().__init__(f"remote:{model}", parallel_batches=4, gather_seconds=0.02)
+        self._model = model
+        self._base_url = base_url
+        self._api_key = api_key
+        self._where = f"the embedding endpoint {without_credentials(base_url) if base_url else 'of OpenAI'}"
+        self._client: AsyncOpenAI | None = None
+
+    async def aclose(self) -> None:
+        if self._client:
+            await self._client.close()
+            self._client = None
+
+    async def _compute(self, texts: list[str]) -> list[Vector]:
+        import openai
+
+        self._client = self._client or openai.AsyncOpenAI(
+            base_url=self._base_url, api_key=self._api_key or "unset", max_retries=0, timeout=60
+        )
+        try:
+            # The typed method spends more CPU on checking a request and its reply than on sending it.
+            body = {"model": self._model, "input": texts, "encoding_format": "base64"}
+            raw = await self._client.post("/embeddings", body=body, cast_to=bytes)
+            items = msgspec.json.decode(raw, type=_Embeddings).data
+            return [item.vector for item in sorted(items, key=lambda item: item.index or 0)]
+        except openai.APIStatusError as error:
+            if _may_be_too_long(error) and sum(map(len, texts)) > _ALWAYS_FITS_CHARACTERS:
+                return await self._compute_smaller(texts)
+            # The server's own message may quote the input.
+            raise self._failure(error.status_code) from None
+        except openai.APIConnectionError:
+            raise Unavailable(f"cannot reach {self._where}") from None
+        except (openai.APIError, ValueError):
+            raise Unavailable(f"{self._where} answered with no embeddings") from None
+
+    async def _compute_smaller(self, texts: list[str]) -> list[Vector]:
+        if len(texts) == 1:
+            return await self._compute([texts[0][: len(texts[0]) // 2]])
+        middle = len(texts) // 2
+        return await self._compute(texts[:middle]) + await self._compute(texts[middle:])
+
+    def _failure(self, status: int) -> AfterwordError:
+        if status in (408, 409, 429) or status >= 500:
+            return Unavailable(f"{self._where} is busy or down (HTTP {status})")
+        what = "the API key" if status in (401, 403) else f"the model {self._model}"
+        return Misconfigured(f"{self._where} refused {what} (HTTP {status})")
+
+
+def _may_be_too_long(error: "APIStatusError") -> bool:
+    # llama.cpp reports an input beyond its batch size as a 500.
+    return error.status_code in (400, 413, 422) or (error.status_code == 500 and "too large" in error.message)

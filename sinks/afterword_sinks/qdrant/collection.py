@@ -1,0 +1,174 @@
+"""One collection of a backend, read and written in entries."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import msgspec
+import structlog
+
+from afterword.errors import Misconfigured, Rejected
+from afterword.memory import Entry
+from afterword.ports import Embedder
+from afterword.records import Scope
+from afterword_sinks.qdrant import points
+from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Scan
+from afterword_sinks.qdrant.filters import Below, Clause, HasId, OneOf, Where, any_of
+from afterword_sinks.qdrant.position import Position
+
+logger = structlog.get_logger()
+
+_NEUTRAL_TEXT = "A note."
+_SCAN_POINTS = 1024
+_Key = TypeVar("_Key")
+
+
+class Collection:
+    def __init__(self, backend: Backend, prefix: str, layout: Layout, embedder: Embedder) -> None:
+        self._backend = backend
+        self._name = points.collection_name(prefix, layout.generation)
+        self._layout = layout
+        self._embedder = embedder
+        points.check_layout(self._name, layout, format=points.FORMAT)
+
+    @property
+    def generation(self) -> int:
+        return self._layout.generation
+
+    async def ensure(self) -> None:
+        """Make it again if it was deleted. Raises `Misconfigured` if another kind has taken its name."""
+        found = await self._backend.create(self._name, self._layout)
+        points.check_layout(self._name, found, **msgspec.structs.asdict(self._layout))
+
+    async def page(self, where: Where, limit: int, start: str | None) -> tuple[list[Entry], str | None]:
+        found, following = await self._backend.scan(self._name, Scan([where], limit, start))
+        return [points.to_entry(point.payload) for point in found], following
+
+    async def read(self, where: Where) -> list[Entry]:
+        entries, start = await self.page(where, _SCAN_POINTS, None)
+        while start:
+            more, start = await self.page(where, _SCAN_POINTS, start)
+            entries += more
+        return entries
+
+    async def fetch(self, where: Where, ids: list[str]) -> list[Entry]:
+        """The entries with these ids that still match `where`. One may have changed since a search found it."""
+        return await self.read(Where(where.scope, [*where.conditions, HasId(ids)])) if ids else []
+
+    async def nearest(self, probes: list[Probe]) -> list[list[Hit]]:
+        return await self._backend.nearest(self._name, probes)
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """Refuses vectors that cannot be compared with the stored ones."""
+        points.check_layout(self._name, self._layout, embedder=self._embedder.name, bm25=points.BM25_SETTINGS)
+        if not texts:
+            return []
+        vectors = await self._embedder.embed(texts)
+        for size in set(map(len, vectors)):
+            points.check_layout(self._name, self._layout, size=size)
+        # The embedded engine would store a NaN.
+        if not math.isfinite(sum(map(sum, vectors))):
+            raise Misconfigured(f"the embedder {self._embedder.name} gave a vector that is not finite")
+        return vectors
+
+    async def try_embedding(self, texts: Sequence[str]) -> None:
+        """Raises `Rejected` for a text that `write` could not embed. Only a plug-in refuses texts."""
+        if texts and self._layout.embedder.startswith("plugin:"):
+            await self.embed(texts)
+
+    async def vectors(self, entries: Sequence[Entry]) -> dict[str, list[float]]:
+        """By id, the dense vectors that `write` would store."""
+        return await self._vectors(entries, await self._stored(entries))
+
+    async def write(self, entries: Sequence[Entry]) -> None:
+        """Write entries that have distinct ids, in one request."""
+        stored = await self._stored(entries)
+        newer = [e for e in entries if e.id not in stored or stored[e.id].payload["version"] < e.version]
+        if newer:
+            vectors = await self._vectors(newer, stored)
+            batch = [points.to_point(entry, vectors.get(entry.id)) for entry in newer]
+            # A deposed owner may have written since the read above, so the engine checks the versions again.
+            await self._backend.upsert(self._name, batch, _older_than(newer))
+
+    async def flush(self) -> None:
+        await self._backend.flush(self._name)
+
+    async def position(self, partition: int) -> Position:
+        return points.to_position(await self._backend.payload(self._name, partition))
+
+    async def raise_applied(self, partition: int, offset: int) -> None:
+        """Replace a position that is lower or missing with one that holds only this offset."""
+        lower = Clause(must=[Below("version", offset)])
+        await self._backend.upsert(self._name, [points.position_point(partition, offset)], lower)
+
+    async def claim(self, partition: int, stamp: str) -> None:
+        await self.raise_applied(partition, 0)
+        await self._backend.amend(self._name, partition, {"keys": [stamp]}, Clause(must=[HasId([partition])]))
+
+    async def advance(self, partition: int, stamp: str, to: Position) -> None:
+        unchanged = Clause(must=[OneOf("keys", [stamp])])
+        await self._backend.amend(self._name, partition, points.position_fields(to), unchanged)
+
+    async def scopes(self, clause: Clause) -> list[Scope]:
+        # A facet has no pages, so ask for more until the answer is not full.
+        limit = _SCAN_POINTS
+        while len(keys := await self._backend.scope_keys(self._name, clause, limit)) >= limit:
+            limit *= 16
+        return sorted(Scope(*msgspec.json.decode(key)) for key in keys)
+
+    async def _stored(self, entries: Sequence[Entry]) -> dict[str | int, Point]:
+        if not entries:
+            return {}
+        ids = _ids_by((entry.scope, entry) for entry in entries)
+        wheres = [Where(scope, [HasId(each)]) for scope, each in ids.items()]
+        scan = Scan(wheres, len(entries), fields=["version", "text"], with_dense=True)
+        found, _ = await self._backend.scan(self._name, scan)
+        return {point.id: point for point in found}
+
+    async def _vectors(
+        self, entries: Sequence[Entry], stored: dict[str | int, Point]
+    ) -> dict[str, list[float]]:
+        vectors, unknown = {}, {}
+        for entry in entries:
+            if entry.status == "removed":
+                continue
+            old = stored.get(entry.id)
+            if old and old.dense and old.payload["text"] == entry.text:
+                vectors[entry.id] = old.dense
+            else:
+                unknown[entry.id] = entry.text
+        return vectors | dict(zip(unknown, await self._embed_to_store(list(unknown.values())), strict=True))
+
+    async def _embed_to_store(self, texts: Sequence[str]) -> list[list[float]]:
+        """A memory is in the log before it gets here, so a text that the embedder refuses may not stop the write.
+
+        It gets the vector of a neutral text, and is still listed and found by its words.
+        """
+        try:
+            return await self.embed(texts)
+        except Rejected as error:
+            if texts == [_NEUTRAL_TEXT]:
+                raise Misconfigured(
+                    f"the embedder fails on every text, even a harmless one: {error}"
+                ) from None
+            if len(texts) > 1:
+                return [vector for text in texts for vector in await self._embed_to_store([text])]
+            vectors = await self._embed_to_store([_NEUTRAL_TEXT])
+            logger.error("a memory is stored without its own vector", cause=str(error))
+            return vectors
+
+
+def _older_than(entries: Sequence[Entry]) -> Clause:
+    """Matches the points that these entries may overwrite: their own, at a lower version."""
+    ids = _ids_by(((entry.scope, entry.version), entry) for entry in entries)
+    return any_of(
+        [Where(scope, [HasId(each), Below("version", version)]) for (scope, version), each in ids.items()]
+    )
+
+
+def _ids_by(pairs: Iterable[tuple[_Key, Entry]]) -> dict[_Key, list[str]]:
+    ids = defaultdict(list)
+    for key, entry in pairs:
+        ids[key].append(entry.id)
+    return ids

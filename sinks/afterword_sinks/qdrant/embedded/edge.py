@@ -1,0 +1,262 @@
+"""`Backend`'s calls on Qdrant's in-process engine. They block, and only one thread may make them.
+
+`manifest.json` names every shard that counts. A shard is complete and flushed before the
+manifest names it, and one that the manifest does not name is deleted. So a crash at any
+point of a create, drop or scrub leaves the state before it or the state after it.
+
+A collection whose shard or manifest is damaged is dropped when the store is opened. The
+consolidator then fills it again from the `memories` topic.
+"""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import msgspec
+import qdrant_edge as edge
+import structlog
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword_sinks.qdrant.backend import (
+    DENSE,
+    INTEGER_INDEXES,
+    KEYWORD_INDEXES,
+    SPARSE,
+    Gone,
+    Hit,
+    Layout,
+    Point,
+    Probe,
+    Scan,
+)
+from afterword_sinks.qdrant.embedded import shard_check
+from afterword_sinks.qdrant.embedded.disk import MIB, bytes_on_disk, require_room
+from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, Where, any_of
+
+logger = structlog.get_logger()
+
+_EMPTY_SHARD_BYTES = 32 * MIB
+_POINT_BYTES = 2**15
+"""Enough for two copies of a vector of 4,096 dimensions."""
+_SPARE_BYTES = MIB
+"""Kept free for what the engine writes when it opens, flushes or closes a shard."""
+
+_translate = Dialect(
+    edge, lambda bound: edge.RangeFloat(lt=bound), lambda ids: edge.HasIdCondition(set(ids))
+).translate
+
+
+class _Stored(Struct, frozen=True):
+    layout: Layout
+    shard: str
+
+
+class _Manifest(Struct, frozen=True):
+    identity: str
+    collections: dict[str, _Stored] = {}
+    aliases: dict[str, str] = {}
+
+
+class EdgeEngine:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "manifest.json"
+        self._shards = folder / "shards"
+        self._loaded: dict[str, edge.EdgeShard] = {}
+        self._shards.mkdir(exist_ok=True)
+        if manifest := _read_manifest(self._path):
+            self._manifest = manifest
+        else:
+            self._save(_Manifest(uuid4().hex))
+        self._sweep()  # First, since a copy that was cut short may be what fills the disk.
+        require_room(self._shards, _SPARE_BYTES, "open the store")
+        for collection, stored in self._manifest.collections.items():
+            if not shard_check.is_sound(self._shards / stored.shard):
+                logger.warning("a damaged collection is dropped, to be rebuilt", collection=collection)
+                self.drop(collection)
+
+    def close(self) -> None:
+        while self._loaded:
+            name, shard = self._loaded.popitem()
+            shard.close()
+            shard_check.note_closed(self._shards / name)
+
+    def identity(self) -> str:
+        return self._manifest.identity
+
+    def create(self, collection: str, layout: Layout) -> Layout:
+        if collection not in self._manifest.collections:
+            require_room(self._shards, _EMPTY_SHARD_BYTES, "create a collection")
+            self._adopt(collection, self._new_shard(layout))
+        return self._manifest.collections[collection].layout
+
+    def layout(self, name: str) -> Layout | None:
+        stored = self._manifest.collections.get(self._manifest.aliases.get(name, name))
+        return stored.layout if stored else None
+
+    def alias(self, name: str, collection: str) -> None:
+        self._save(replace(self._manifest, aliases=self._manifest.aliases | {name: collection}))
+
+    def drop(self, collection: str) -> None:
+        collections = {name: each for name, each in self._manifest.collections.items() if name != collection}
+        aliases = {name: each for name, each in self._manifest.aliases.items() if each != collection}
+        self._save(replace(self._manifest, collections=collections, aliases=aliases))
+        self._sweep()
+
+    def scrub(self) -> None:
+        """Overwritten bytes stay in a shard's log and pages, so copy what is live to a new one."""
+        for collection, stored in self._manifest.collections.items():
+            size = bytes_on_disk(self._shards / stored.shard)
+            require_room(self._shards, max(_EMPTY_SHARD_BYTES, size + size // 4), "copy the store")
+            try:
+                fresh = self._new_shard(stored.layout)
+                self._copy(self._shard(collection), self._loaded[fresh.shard])
+                self._adopt(collection, fresh)
+            finally:
+                self._sweep()
+
+    def upsert(self, collection: str, points: list[Point], replacing: Clause) -> None:
+        """Evaluates `replacing` here, and sends the shard a plain upsert. One thread makes that safe.
+
+        A conditional upsert would be evaluated again when the shard recovers from a kill. Against
+        half-flushed indexes it could be skipped, which would leave the old payload for good.
+        """
+        shard = self._shard(collection)
+        kept = Clause(must=[HasId([point.id for point in points])], must_not=[replacing])
+        request = edge.ScrollRequest(limit=len(points), filter=_translate(kept), with_payload=False)
+        kept_ids = {str(record.id) for record in shard.scroll(request)[0]}
+        self._write(shard, [(p.id, _vectors(p), p.payload) for p in points if str(p.id) not in kept_ids])
+
+    def flush(self, collection: str) -> None:
+        shard = self._shard(collection)
+        shard.flush()
+        folder = self._shards / self._manifest.collections[collection].shard
+        shard_check.note_flushed(folder, shard.info().points_count)
+
+    def scan(self, collection: str, scan: Scan) -> tuple[list[Point], str | None]:
+        request = edge.ScrollRequest(
+            offset=scan.start,
+            limit=scan.limit,
+            filter=_translate(any_of(scan.wheres)),
+            with_payload=scan.fields or True,
+            with_vector=[DENSE] if scan.with_dense else False,
+        )
+        records, following = self._shard(collection).scroll(request)
+        return [_point(record) for record in records], str(following) if following else None
+
+    def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
+        shard = self._shard(collection)
+        return [[Hit(str(hit.id), hit.score) for hit in shard.query(_query(probe))] for probe in probes]
+
+    def payload(self, collection: str, point_id: int) -> dict[str, Any]:
+        records = self._shard(collection).retrieve([point_id], with_payload=True, with_vector=False)
+        return _point(records[0]).payload if records else {}
+
+    def amend(self, collection: str, point_id: int, fields: dict[str, Any], when: Clause) -> None:
+        if payload := self.payload(collection, point_id):
+            self.upsert(collection, [Point(point_id, payload | fields)], when)
+
+    def scope_keys(self, collection: str, clause: Clause, limit: int) -> list[str]:
+        request = edge.FacetRequest("scope", limit=limit, filter=_translate(clause))
+        return [str(hit.value) for hit in self._shard(collection).facet(request).hits if hit.count]
+
+    def _shard(self, collection: str) -> edge.EdgeShard:
+        if not (stored := self._manifest.collections.get(collection)):
+            raise Gone.collection(collection)
+        if stored.shard not in self._loaded:
+            shard_check.note_opened(self._shards / stored.shard)
+            self._loaded[stored.shard] = edge.EdgeShard.load(str(self._shards / stored.shard))
+        return self._loaded[stored.shard]
+
+    def _write(self, shard: edge.EdgeShard, points: list[tuple[Any, Any, Any]]) -> None:
+        """Each point is an id, its vectors and its payload."""
+        payload_bytes = len(msgspec.json.encode([payload for *_, payload in points]))
+        # Room for the write-ahead log, the storage and the indexes.
+        needed = _SPARE_BYTES + 3 * payload_bytes + len(points) * _POINT_BYTES
+        require_room(self._shards, needed, "write to the store")
+        shard.update(edge.UpdateOperation.upsert_points([edge.Point(*point) for point in points]))
+
+    def _copy(self, source: edge.EdgeShard, target: edge.EdgeShard) -> None:
+        start = None
+        while True:
+            request = edge.ScrollRequest(offset=start, limit=128, with_payload=True, with_vector=True)
+            records, start = source.scroll(request)
+            self._write(target, [(record.id, record.vector or {}, record.payload) for record in records])
+            if start is None:
+                return
+
+    def _new_shard(self, layout: Layout) -> _Stored:
+        name = uuid4().hex
+        (self._shards / name).mkdir()
+        config = edge.EdgeConfig(
+            vectors={DENSE: edge.EdgeVectorParams(layout.size, edge.Distance.Cosine)},
+            sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
+        )
+        shard = self._loaded[name] = edge.EdgeShard.create(str(self._shards / name), config)
+        for field in KEYWORD_INDEXES:
+            shard.update(edge.UpdateOperation.create_field_index(field, edge.PayloadSchemaType.Keyword))
+        for field in INTEGER_INDEXES:
+            shard.update(
+                edge.UpdateOperation.create_field_index(field, edge.IntegerIndexParams(lookup=False))
+            )
+        return _Stored(layout, name)
+
+    def _adopt(self, collection: str, stored: _Stored) -> None:
+        self._loaded[stored.shard].flush()
+        _sync(self._shards)
+        self._save(replace(self._manifest, collections=self._manifest.collections | {collection: stored}))
+
+    def _save(self, manifest: _Manifest) -> None:
+        draft = self._path.with_suffix(".new")
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+        _sync(draft)
+        draft.replace(self._path)
+        self._manifest = manifest
+        _sync(self._path.parent)
+
+    def _sweep(self) -> None:
+        named = {stored.shard for stored in self._manifest.collections.values()}
+        for path in self._shards.iterdir():
+            if path.is_dir() and path.name not in named:
+                if path.name in self._loaded:
+                    self._loaded.pop(path.name).close()
+                shutil.rmtree(path)
+
+
+def _read_manifest(path: Path) -> _Manifest | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Manifest)
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        logger.warning("the manifest is damaged, so the store is rebuilt", path=str(path))
+        return None
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _vectors(point: Point) -> dict[str, Any]:
+    return {DENSE: point.dense, SPARSE: edge.SparseVector(*point.sparse)} if point.sparse else {}
+
+
+def _point(record: edge.Record) -> Point:
+    vectors: Any = record.vector or {}
+    return Point(str(record.id), record.payload or {}, vectors.get(DENSE))
+
+
+def _query(probe: Probe) -> edge.QueryRequest:
+    if probe.sparse:
+        query = edge.Query.Nearest(edge.SparseVector(*probe.sparse), SPARSE)
+        params = edge.SearchParams(idf=edge.IdfParams(corpus=_translate(Where(probe.where.scope).clause)))
+    else:
+        query, params = edge.Query.Nearest(probe.dense or [], DENSE), None
+    scoped = _translate(probe.where.clause)
+    return edge.QueryRequest(probe.limit, query=query, filter=scoped, params=params, with_payload=False)

@@ -1,0 +1,104 @@
+"""The stored format: how an entry becomes a point, and how it comes back."""
+
+from typing import Any, Literal
+from uuid import UUID
+
+import msgspec
+
+from afterword.errors import Misconfigured
+from afterword.memory import Entry, Mention
+from afterword.records import Scope
+from afterword.text import digest
+from afterword_sinks.qdrant.backend import Layout, Point
+from afterword_sinks.qdrant.filters import SERVED
+from afterword_sinks.qdrant.position import LastRecord, Position
+from afterword_sinks.search import terms
+
+FORMAT = 1
+"""Rises with any change to the payload, its indexes, or the text that is indexed."""
+BM25_SETTINGS = terms.SETTINGS
+
+Facet = Literal["attribute", "kind"]
+
+_MENTIONS = msgspec.json.Decoder(tuple[Mention, ...])
+_LAST_RECORD: msgspec.json.Decoder[LastRecord | None] = msgspec.json.Decoder(LastRecord | None)
+_OTHER_LOG = (
+    ". Check that the settings name the log that filled it. If that log is lost,"
+    " run `afterword reconcile --keep store` to copy the store's memories into this one"
+)
+_LABELS = {"format": "format", "embedder": "embedder", "size": "vector size", "bm25": "BM25 settings"}
+
+
+def collection_name(prefix: str, generation: int) -> str:
+    return f"{prefix}-g{generation}"
+
+
+def check_layout(collection: str, layout: Layout, **wanted: object) -> None:
+    """Raise `Misconfigured`, with both values, for each field of the layout that is not as wanted."""
+    differences = [
+        f"{_LABELS.get(field, field)} {getattr(layout, field)!r}, not {value!r}"
+        for field, value in wanted.items()
+        if getattr(layout, field) != value
+    ]
+    if differences:
+        mend = _OTHER_LOG if wanted.get("log_id", layout.log_id) != layout.log_id else ""
+        raise Misconfigured(f"the collection {collection} was made with {' and '.join(differences)}{mend}")
+
+
+def is_memory_id(text: str) -> bool:
+    try:
+        return str(UUID(text)) == text
+    except ValueError:
+        return False
+
+
+def to_point(entry: Entry, dense: list[float] | None) -> Point:
+    payload = msgspec.to_builtins(msgspec.structs.replace(entry, mentions=())) | {
+        "tenant_id": entry.scope.tenant_id,
+        "user_id": entry.scope.user_id,
+        "scope": entry.scope.key.decode(),
+        "text": entry.text,
+        "kind": entry.kind,
+        "version": entry.version,
+        "valid_from_us": entry.valid_from_us,
+        "keys": list(entry.keys),
+        "facets": _facets(entry),
+        "mentions": msgspec.json.encode(entry.mentions).decode(),
+    }
+    return Point(entry.id, payload, dense, None if dense is None else terms.entry_terms(entry))
+
+
+def to_entry(payload: dict[str, Any]) -> Entry:
+    scope = Scope(payload["tenant_id"], payload["user_id"])
+    return msgspec.convert(
+        payload | {"scope": scope, "mentions": _MENTIONS.decode(payload["mentions"])}, Entry
+    )
+
+
+def position_point(partition: int, offset: int) -> Point:
+    """Holds a partition's `Position`. No scope has an empty name, so no scoped read can reach it."""
+    return Point(partition, {"tenant_id": "", "user_id": "", "text": "", "status": "mark", "version": offset})
+
+
+def position_fields(position: Position) -> dict[str, Any]:
+    """The stamp goes in `keys` because a server filters only on fields that are indexed."""
+    last = msgspec.json.encode(position.last).decode()
+    return {"version": position.applied, "keys": [position.stamp], "lineage": position.lineage, "last": last}
+
+
+def to_position(payload: dict[str, Any]) -> Position:
+    [stamp] = payload.get("keys", [""])
+    last = _LAST_RECORD.decode(payload.get("last", "null"))
+    return Position(int(payload.get("version", 0)), stamp, payload.get("lineage", 0), last)
+
+
+def facet(scope: Scope, field: Facet, value: str) -> str:
+    """Names the scope too, so that one look-up in one index finds its entries and no others."""
+    return digest(scope.tenant_id, scope.user_id, field, value, size=8)
+
+
+def _facets(entry: Entry) -> list[str]:
+    if entry.status not in SERVED:
+        return []
+    attribute = [facet(entry.scope, "attribute", entry.attribute)] if entry.attribute else []
+    return [facet(entry.scope, "kind", entry.kind), *attribute]

@@ -1,0 +1,220 @@
+"""The scoped store: `ports.Store`, listing and search, the same on every backend."""
+
+import asyncio
+from collections import abc
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from afterword.errors import Misconfigured, Rejected
+from afterword.memory import Entry, Status
+from afterword.ports import Neighbour
+from afterword.records import Kind, Scope
+from afterword_sinks.qdrant import points
+from afterword_sinks.qdrant.backend import Gone, Hit, Probe
+from afterword_sinks.qdrant.collection import Collection
+from afterword_sinks.qdrant.filters import SERVED, Below, Clause, HasId, OneOf, Where, visible
+from afterword_sinks.qdrant.position import Position
+from afterword_sinks.search import ranking
+from afterword_sinks.search.query import search
+
+PAGE_ENTRIES = 100
+_WRITE_ENTRIES = 128
+
+_T = TypeVar("_T")
+
+FindLive = Callable[[], Awaitable[Collection | None]]
+Guard = Callable[[Collection | None, Scope | None], AbstractAsyncContextManager[None]]
+"""Encloses each read of a scope, or of all scopes, and raises if its result must not be used."""
+
+
+class ScopedStore:
+    """A writer's `source` is its own collection. A reader's is a function that finds the live one."""
+
+    def __init__(
+        self, source: Collection | FindLive, weights: ranking.Weights, guard: Guard | None = None
+    ) -> None:
+        self._source = source
+        self._weights = weights
+        self._guard = guard
+
+    def guarded_by(self, guard: Guard) -> "ScopedStore":
+        return ScopedStore(self._source, self._weights, guard)
+
+    async def get(self, scope: Scope, ids: abc.Collection[str]) -> list[Entry]:
+        wanted = [each for each in ids if points.is_memory_id(each)]
+        return await self._all(Where(scope, [HasId(wanted)])) if wanted else []
+
+    async def find(self, scope: Scope, keys: abc.Collection[str]) -> list[Entry]:
+        return await self._all(Where(scope, [OneOf("keys", list(keys))])) if keys else []
+
+    async def entries(self, scope: Scope) -> list[Entry]:
+        return await self._all(Where(scope))
+
+    async def page(
+        self,
+        scope: Scope,
+        *,
+        now_us: int,
+        statuses: abc.Collection[Status],
+        kinds: abc.Collection[Kind] | None = None,
+        as_of_us: int | None = None,
+        cursor: str | None = None,
+        limit: int = PAGE_ENTRIES,
+    ) -> tuple[list[Entry], str | None]:
+        """Memories in order of id, and the cursor of the next page. Raises `Rejected` for a bad cursor.
+
+        With `as_of_us`, only those valid then, and "current" takes in those superseded since.
+        """
+        if limit < 1:
+            raise ValueError("a page holds at least one memory")
+        if cursor is not None and not points.is_memory_id(cursor):
+            raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
+        where = Where(scope, visible(statuses, now_us, kinds, as_of_us))
+        return await self._read(scope, lambda collection: collection.page(where, limit, cursor)) or ([], None)
+
+    async def search(
+        self,
+        scope: Scope,
+        query: str,
+        *,
+        now_us: int,
+        limit: int,
+        kinds: abc.Collection[Kind] | None = None,
+        as_of_us: int | None = None,
+    ) -> list[tuple[Entry, float]]:
+        """Current and disputed memories, or those valid at `as_of_us`, best first with their scores."""
+        if limit < 1 or not query.strip():
+            return []
+        where = Where(scope, visible(SERVED, now_us, kinds, as_of_us))
+        at_us = now_us if as_of_us is None else as_of_us
+        return (
+            await self._read(scope, lambda live: search(live, where, query, at_us, limit, self._weights))
+            or []
+        )
+
+    async def having(
+        self, scope: Scope, field: points.Facet, values: abc.Collection[str], *, now_us: int, limit: int
+    ) -> list[Entry]:
+        """Up to `limit` current or disputed memories with one of these values. No others are read."""
+        facets = OneOf("facets", [points.facet(scope, field, value) for value in values])
+        where = Where(scope, [facets, *visible(SERVED, now_us, None, None)])
+        found, _ = await self._read(scope, lambda collection: collection.page(where, limit, None)) or (
+            [],
+            None,
+        )
+        return found
+
+    async def similar(
+        self, scope: Scope, drafts: Sequence[Entry], limit: int, among: Sequence[Entry] = ()
+    ) -> list[list[Neighbour]]:
+        unwritten = list({entry.id: entry for entry in among if entry.scope == scope}.values())
+        found = None
+        if drafts and limit > 0:
+            found = await self._read(
+                scope, lambda collection: _similar(collection, scope, drafts, limit, unwritten)
+            )
+        return found or [[] for _ in drafts]
+
+    async def try_embedding(self, texts: Sequence[str]) -> None:
+        await self._own().try_embedding(texts)
+
+    async def write(self, entries: Sequence[Entry]) -> None:
+        newest: dict[str, Entry] = {}
+        for entry in entries:
+            if not points.is_memory_id(entry.id):
+                raise ValueError("the id of an entry must be a UUID")
+            if entry.id not in newest or newest[entry.id].version < entry.version:
+                newest[entry.id] = entry
+        remaining = iter(newest.values())
+        while batch := list(islice(remaining, _WRITE_ENTRIES)):
+            await self._own().write(batch)
+
+    async def mark(self, partition: int, offset: int) -> None:
+        await self.flush()
+        await self._own().raise_applied(partition, offset)
+
+    async def marked(self, partition: int) -> int:
+        return (await self.position(partition)).applied
+
+    async def position(self, partition: int) -> Position:
+        return await self._read(None, lambda collection: collection.position(partition)) or Position()
+
+    async def ensure(self) -> None:
+        await self._own().ensure()
+
+    async def claim(self, partition: int, stamp: str) -> None:
+        await self._own().claim(partition, stamp)
+
+    async def advance(self, partition: int, stamp: str, to: Position) -> None:
+        await self._own().advance(partition, stamp, to)
+
+    async def flush(self) -> None:
+        await self._own().flush()
+
+    async def check(self) -> None:
+        """Raises what a read of any scope would, without reading one."""
+        await self._read(None, lambda _: asyncio.sleep(0))
+
+    async def scopes(self, tenant_id: str | None = None, expired_before_us: int | None = None) -> list[Scope]:
+        clause = Clause(must=[] if tenant_id is None else [OneOf("tenant_id", [tenant_id])])
+        if expired_before_us is not None:
+            expired = Below("expires_us", expired_before_us)
+            clause = Clause(must=[*clause.must, expired], must_not=[OneOf("status", ["removed"])])
+        return await self._read(None, lambda collection: collection.scopes(clause)) or []
+
+    def _own(self) -> Collection:
+        if not isinstance(self._source, Collection):
+            raise Misconfigured("a store that follows the live generation only reads")
+        return self._source
+
+    async def _read(self, scope: Scope | None, action: Callable[[Collection], Awaitable[_T]]) -> _T | None:
+        """Run a whole read on one generation. None while no generation is live."""
+        if isinstance(self._source, Collection):
+            return await self._read_from(self._source, scope, action)
+        try:
+            return await self._read_from(await self._source(), scope, action)
+        except Gone:
+            # The collection was dropped during the read, as after a promotion.
+            return await self._read_from(await self._source(), scope, action)
+
+    async def _read_from(
+        self,
+        collection: Collection | None,
+        scope: Scope | None,
+        action: Callable[[Collection], Awaitable[_T]],
+    ) -> _T | None:
+        async with self._guard(collection, scope) if self._guard else nullcontext():
+            return await action(collection) if collection else None
+
+    async def _all(self, where: Where) -> list[Entry]:
+        return await self._read(where.scope, lambda collection: collection.read(where)) or []
+
+
+async def _similar(
+    collection: Collection, scope: Scope, drafts: Sequence[Entry], limit: int, unwritten: list[Entry]
+) -> list[list[Neighbour]]:
+    vectors = await collection.embed([draft.text for draft in drafts])
+    hidden = [entry.id for entry in unwritten if points.is_memory_id(entry.id)]
+    where = Where(scope, [OneOf("status", SERVED), Clause(must_not=[HasId(hidden)])])
+    stored_hits = await collection.nearest([Probe(where, limit, dense=vector) for vector in vectors])
+    rivals = [entry for entry in unwritten if entry.status in SERVED]
+    rival_hits = _compare(vectors, await collection.vectors(rivals))
+    best = [
+        sorted(stored + rival, key=lambda hit: (-round(hit.score, 5), hit.id))[:limit]
+        for stored, rival in zip(stored_hits, rival_hits, strict=True)
+    ]
+    known = {entry.id: entry for entry in rivals}
+    unread = {hit.id for hits in best for hit in hits} - known.keys()
+    known |= {entry.id: entry for entry in await collection.fetch(where, list(unread))}
+    return [[Neighbour(known[hit.id], hit.score) for hit in hits if hit.id in known] for hits in best]
+
+
+def _compare(vectors: list[list[float]], others: dict[str, list[float]]) -> list[list[Hit]]:
+    if not others:
+        return [[] for _ in vectors]
+    cosines = np.array(vectors) @ np.array(list(others.values())).T
+    return [list(map(Hit, others, row)) for row in cosines.tolist()]

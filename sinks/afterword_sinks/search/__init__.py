@@ -1,0 +1,1 @@
+"""Finding and ranking one scope's memories for a query."""

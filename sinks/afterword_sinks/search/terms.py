@@ -1,0 +1,75 @@
+"""The BM25 terms of memories and queries. What `entry_terms` gives is part of the stored format."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from qdrant_edge import Bm25, Bm25Config
+
+from afterword._calendar import MONTHS
+from afterword.memory import Entry
+from afterword.records import USER, Claim
+from afterword.times import to_datetime
+from afterword_sinks.qdrant.backend import Sparse
+
+_K, _B, _AVERAGE_TERMS = 1.2, 0.75, 16
+SETTINGS = f"english k={_K} b={_B} avg_len={_AVERAGE_TERMS} cjk=bigrams"
+_BM25 = Bm25(Bm25Config(k=_K, b=_B, avg_len=_AVERAGE_TERMS, language="english"))
+
+_HAN = "\u3400-\u9fff\U00020000-\U000323af"
+# Han, kana, Thai and Lao have no spaces between words, and Korean joins particles to them.
+_UNSPACED = re.compile(f"[{_HAN}\u3040-\u30ff\uac00-\ud7a3\u0e00-\u0eff]+")
+_IDEOGRAPH = re.compile(f"[{_HAN}]")
+
+_DAY = r"\d\d?(?=(?:st|nd|rd|th)?\b)"
+_DATE = re.compile(
+    rf"\b(?:(?P<preposition>in|during|last|this) |(?P<before>{_DAY})\w* (?:of )?)?"
+    rf"(?P<month>{'|'.join(MONTHS)})\b(?: (?P<after>{_DAY})\w*)?(?:,? (?P<year>\d{{4}})\b)?",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def entry_terms(entry: Entry) -> Sparse:
+    """Quotes count too. The dense vector is of the text alone, so a new source costs no embedding."""
+    speaker = "" if entry.subject == USER else entry.subject
+    quotes = dict.fromkeys(claim.evidence.quote for claim in entry.claims)
+    dates = dict.fromkeys(word for claim in entry.claims for word in _dates_of(claim))
+    parts = [speaker, entry.attribute.replace("_", " "), entry.text, *quotes, *dates]
+    vector = _BM25.embed_document(_segmented("\n".join(parts)))
+    return Sparse(vector.indices, vector.values)
+
+
+def query_terms(query: str) -> Sparse:
+    vector = _BM25.embed_query(_segmented(_DATE.sub(_with_date, query)))
+    return Sparse(vector.indices, vector.values)
+
+
+def _dates_of(claim: Claim) -> Iterator[str]:
+    for date in filter(None, [to_datetime(claim.evidence.said_us).isoformat(), claim.happened_on]):
+        year, month, day = date[:4], date[5:7], date[8:10]
+        yield from (_date_word("", month), _date_word(year, month), _date_word("", month, day))
+
+
+def _with_date(match: re.Match[str]) -> str:
+    """The words of a date as the terms that memories hold. Alone, "may" or "march" need not be a month."""
+    parts = match.groupdict("")
+    month, day = f"{MONTHS.index(parts['month'].lower()) + 1:02}", parts["before"] or parts["after"]
+    if not (parts["preposition"] or day or parts["year"]):
+        return match[0]
+    exact = _date_word("", month, day.zfill(2)) if day else ""
+    return f"{match[0]} {_date_word(parts['year'], month)} {exact}"
+
+
+def _date_word(year: str, month: str, day: str = "") -> str:
+    return f"{year}month{month}{day}"
+
+
+def _segmented(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(_grams, unicodedata.normalize("NFKC", text))
+
+
+def _grams(match: re.Match[str]) -> str:
+    """Each pair of neighbouring characters, and each ideograph, which may be a word by itself."""
+    run = match[0]
+    pairs = [run[start : start + 2] for start in range(len(run) - 1)]
+    return f" {' '.join(pairs + _IDEOGRAPH.findall(run)) or run} "

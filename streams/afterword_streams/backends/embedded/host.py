@@ -1,0 +1,54 @@
+"""Runs the stages over a `SqliteLog`, owning every partition."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from functools import partial
+
+from afterword.errors import Unavailable
+from afterword_streams.backends.embedded.log import SqliteLog
+from afterword_streams.log.protocol import Log, Span
+from afterword_streams.log.topics import StageName, Topics
+from afterword_streams.runtime.host import Host
+from afterword_streams.runtime.lease import Lease, Stage
+
+POLL_SECONDS = 0.1
+"""How soon another process's append is noticed."""
+TRIM_SECONDS = 3600
+
+
+class EmbeddedHost(Host):
+    def __init__(self, log: SqliteLog, topics: Topics, stages: Mapping[StageName, Stage]) -> None:
+        super().__init__(log, topics, stages)
+        self._sqlite = log
+
+    async def _start(self) -> None:
+        log = self._sqlite
+        for stage in self.stages:
+            inputs, commit = self.topics.inputs(stage), partial(log.commit, self.topics.group(stage))
+            for partition in range(await log.partitions(inputs[0])):
+                self.assign(stage, partition, inputs, commit, log.changed.set)
+        self.keep(self._trim())
+        while True:
+            log.changed.clear()
+            for owner in list(self.owners):
+                if owner.lease:
+                    await feed(log, owner.lease)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await log.changed.wait()
+
+    async def _trim(self) -> None:
+        while True:
+            # Let the stages commit first. Records that no checkpoint has yet claimed would be dropped unread.
+            await asyncio.sleep(POLL_SECONDS * 10)
+            with contextlib.suppress(Unavailable):  # On a full disk, the next pass does it.
+                await self._sqlite.trim()
+            await asyncio.sleep(TRIM_SECONDS)
+
+
+async def feed(log: Log, lease: Lease) -> None:
+    """Offer the next batch of each topic for which the lease has room."""
+    for topic, start in lease.positions.items():
+        if lease.wants(topic) and (end := await log.end(topic, lease.partition)) > start:
+            lease.offer(topic, start, await anext(log.read(topic, lease.partition, Span(start, end))))

@@ -1,0 +1,166 @@
+"""Taking erased text out of the embedded log's files.
+
+Records keep their offsets, ids and times and lose only their text. A stage that has yet to
+read one then skips it as erased, so every turn stays accounted for.
+"""
+
+import re
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.errors import Rejected, Unavailable
+from afterword.memory import Entry
+from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, Scope, Turn, Window
+from afterword.rules.changes import erased
+from afterword_sinks.qdrant.embedded.disk import MIB, require_room
+from afterword_streams.backends.embedded.errors import sorted_errors
+from afterword_streams.consolidate.writer import unless_erased
+from afterword_streams.intake.formats.event import Event
+from afterword_streams.intake.formats.items import to_item
+from afterword_streams.intake.publisher import BLANK
+from afterword_streams.log.commands import AnyCommand, Decided, UpkeepStep
+from afterword_streams.log.followers import Erasures
+
+_PATIENCE_SECONDS = 60
+_ROWS_AT_ONCE = 2000
+
+Blanker = Callable[[Any, int, int], object]
+"""Takes a record, its append time and the time up to which its scope is erased.
+
+Returns the record without its erased text, or None to delete it.
+"""
+
+
+class _Owned(msgspec.Struct):
+    """Whose record it is. Events name their scope in two fields."""
+
+    scope: Scope | None = None
+    tenant_id: str | None = None
+    user_id: str | None = None
+
+
+_owned = msgspec.json.Decoder(_Owned).decode
+
+
+def scrub_log(path: Path, prefix: str, erasures: Erasures) -> None:
+    """Blocks. On return neither the file nor its journal holds text that `erasures` covers."""
+    name = re.compile(re.escape(prefix) + r"\.(?:g\d+\.)?([a-z-]+)")
+    require_room(path.parent, 2 * path.stat().st_size + MIB, "rewrite the log")
+    with sorted_errors(path), closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS)) as db:
+        db.execute("PRAGMA secure_delete = ON")
+        for place, topic in db.execute("SELECT id, topic FROM partitions").fetchall():
+            if (match := name.fullmatch(topic)) and match[1] in _TOPICS:
+                if match[1] == "memories":
+                    _compact(db, place)
+                _blank_partition(db, place, erasures, *_TOPICS[match[1]])
+        # Even with `secure_delete`, rebalancing pages can leave copies of a row in unused space.
+        db.execute("VACUUM")
+        _empty_journal(db, path)
+
+
+def _compact(db: sqlite3.Connection, place: int) -> None:
+    newest = "SELECT max(offset) FROM records WHERE place = ?1 GROUP BY key"
+    with db:
+        db.execute(f"DELETE FROM records WHERE place = ?1 AND offset NOT IN ({newest})", (place,))
+
+
+def _blank_partition(
+    db: sqlite3.Connection, place: int, erasures: Erasures, kind: Any, blank: Blanker
+) -> None:
+    query = (
+        "SELECT offset, timestamp, value FROM records WHERE place = ? AND offset > ? ORDER BY offset LIMIT ?"
+    )
+    decode, offset = msgspec.json.Decoder(kind).decode, -1
+    while rows := db.execute(query, (place, offset, _ROWS_AT_ONCE)).fetchall():
+        with db:
+            for offset, appended_ms, value in rows:
+                if (until_us := _erased_until(value, erasures)) == Erasures.NEVER:
+                    continue
+                where = place, offset
+                try:
+                    record = decode(value)
+                    kept = blank(record, appended_ms * 1000, until_us)
+                except (ValueError, Rejected):  # Damaged, so its text cannot be told from the rest.
+                    record = kept = None
+                if kept is None:
+                    db.execute("DELETE FROM records WHERE place = ? AND offset = ?", where)
+                elif kept != record:
+                    change = "UPDATE records SET value = ? WHERE place = ? AND offset = ?"
+                    db.execute(change, (msgspec.json.encode(kept), *where))
+
+
+def _erased_until(value: bytes, erasures: Erasures) -> int:
+    try:
+        owned = _owned(value)
+        return erasures.until(owned.scope or Scope(owned.tenant_id or "", owned.user_id or ""))
+    except (ValueError, msgspec.DecodeError):
+        return Erasures.NEVER
+
+
+def _empty_journal(db: sqlite3.Connection, path: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            raise Unavailable(f"cannot rewrite {path}: another program keeps its journal in use")
+        time.sleep(0.05)
+
+
+def _event(event: Event, appended_us: int, until_us: int) -> Event:
+    said = to_item(replace(event, type="turn"), appended_us, 0)
+    assert isinstance(said, Said)
+    if _turn(said.turn, until_us) is said.turn:
+        return event
+    return replace(event, content=event.content and BLANK, name=None)
+
+
+def _turn(turn: Turn, until_us: int) -> Turn:
+    return replace(turn, content="", name=None) if min(turn.said_us, turn.sent_us) <= until_us else turn
+
+
+def _item(item: Said | Boundary, _: int, until_us: int) -> Said | Boundary:
+    return replace(item, turn=_turn(item.turn, until_us)) if isinstance(item, Said) else item
+
+
+def _window(window: Window, _: int, until_us: int) -> Window:
+    return replace(window, turns=[_turn(turn, until_us) for turn in window.turns])
+
+
+def _extraction(found: Extraction, _: int, until_us: int) -> Extraction:
+    kept = [each for each in found.claims if min(each.evidence.said_us, each.evidence.sent_us) > until_us]
+    return replace(found, claims=kept)
+
+
+def _command(command: AnyCommand, _: int, until_us: int) -> AnyCommand | None:
+    if isinstance(command, Decided) and erased(command.mention, until_us):
+        return None
+    if isinstance(command, UpkeepStep) and any(erased(each, until_us) for each in command.mentions):
+        return replace(command, mentions=[], read={}, operations={})
+    if isinstance(command, Command) and min(command.said_us, command.sent_us) <= until_us:
+        return replace(command, content="", name=None)
+    return command
+
+
+def _letter(letter: DeadLetter, appended_us: int, until_us: int) -> DeadLetter:
+    return replace(letter, window=letter.window and _window(letter.window, appended_us, until_us))
+
+
+def _entry(entry: Entry, _: int, until_us: int) -> Entry:
+    return unless_erased(entry, until_us)
+
+
+_TOPICS: dict[str, tuple[Any, Blanker]] = {
+    "turns": (Event, _event),
+    "log": (Said | Boundary, _item),
+    "windows": (Window, _window),
+    "extractions": (Extraction, _extraction),
+    "commands": (AnyCommand, _command),
+    "dead-letters": (DeadLetter, _letter),
+    "memories": (Entry, _entry),
+}

@@ -1,0 +1,244 @@
+"""Every touch of the private parts of Faust and of aiokafka's consumer. Both are pinned for that reason.
+
+Faust keeps the group, fetches, and runs the agents. Its own acknowledgements and commits can
+pass records that were never handled, so here a lease says what to fetch and what to commit.
+Faust also starts several tasks for each event, so here one event is a whole batch.
+"""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import faust
+import msgspec
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.coordinator.assignors.range import RangePartitionAssignor
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+from afterword_streams.backends.kafka.connection import Connection
+from afterword_streams.backends.kafka.errors import sorted_errors
+from afterword_streams.log.protocol import Batch, Checkpoint
+from afterword_streams.runtime.lease import Lease
+
+T = TypeVar("T")
+
+# A fetch cannot be woken when a lease finds room, so it is kept short while any lease has none
+# and records flow.
+BUSY_FETCH_SECONDS = 0.01
+IDLE_FETCH_SECONDS = 0.25
+BUSY_FOR_SECONDS = 5
+MAX_METADATA_BYTES = 4096
+"""The broker's default `offset.metadata.max.bytes`."""
+REDELIVER_SECONDS = 5
+# A worker with no partitions does not poll, and aiokafka would take it out of the group for good.
+NEVER_MS = 2**31 - 1
+
+
+class Delivery(NamedTuple):
+    """The value of a Faust event."""
+
+    lease: Lease
+    topic: str
+    start: int
+    batch: Batch
+
+
+@dataclass(frozen=True)
+class Feed:
+    """What one app's consumer needs from the host."""
+
+    connection: Connection
+    group: str
+    client_id: str
+    leases: Callable[[], Iterable[Lease]]
+    on_error: Callable[[BaseException], None]
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        feed: Feed = self.app.feed  # type: ignore[attr-defined]
+        session_ms = int(feed.connection.session_seconds * 1000)
+        return AIOKafkaConsumer(
+            **feed.connection.options,
+            group_id=feed.group,
+            client_id=feed.client_id,
+            # Ranges give a worker the same partitions of `commands` and `extractions`.
+            partition_assignment_strategy=[RangePartitionAssignor],
+            isolation_level="read_committed",
+            auto_offset_reset="earliest",
+            enable_auto_commit=False,
+            # The broker gathers a steady trickle into batches, which share their writes and commits.
+            fetch_min_bytes=64 * 2**10,
+            fetch_max_wait_ms=100,
+            # Before it is decompressed and decoded. A larger record still comes whole.
+            max_partition_fetch_bytes=128 * 2**10,
+            session_timeout_ms=session_ms,
+            rebalance_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(1000, session_ms // 4),
+            max_poll_interval_ms=NEVER_MS,
+            metadata_max_age_ms=30_000,
+        )
+
+
+class _Consumer(driver.Consumer):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Faust drops an event whose offset is below one that it has seen, so events get a count instead.
+        self._serial = itertools.count(1)
+        self._fetched: dict[TopicPartition, tuple[Lease, int, float]] = {}
+        self._delivered_at = time.monotonic()
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    async def perform_seek(self) -> None:
+        """Leases hold the positions."""
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust would log a stall for each partition, since it sees no commits."""
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:  # noqa: ASYNC109
+        feed: Feed = self.app.feed  # type: ignore[attr-defined]
+        leases = {
+            TopicPartition(topic, each.partition): each for each in feed.leases() for topic in each.positions
+        }
+        wanted = {
+            place: (lease, lease.positions[place.topic])
+            for place, lease in leases.items()
+            if lease.wants(place.topic) and not self._in_transit(place, lease)
+        }
+        flowing = time.monotonic() - self._delivered_at < BUSY_FOR_SECONDS
+        full = len(wanted) != len(active_partitions or ())
+        seconds = BUSY_FETCH_SECONDS if flowing and full else IDLE_FETCH_SECONDS
+        if not wanted:
+            await asyncio.sleep(seconds)
+            return {}
+        starts = {place: start for place, (_, start) in wanted.items()}
+        try:
+            batches = await _in_thread(self.app, lambda consumer: _fetch(consumer, starts, seconds))
+        except Exception as error:
+            if not self.app.should_stop:
+                feed.on_error(error)
+            await asyncio.sleep(IDLE_FETCH_SECONDS)
+            return {}
+        return {TP(*place): [self._event(place, *wanted[place], batch)] for place, batch in batches.items()}
+
+    def _in_transit(self, place: TopicPartition, lease: Lease) -> bool:
+        """Whether a batch is still on its way to the agent. One that Faust dropped is fetched again."""
+        fetched_for, end, at = self._fetched.get(place, (None, 0, 0.0))
+        return (
+            fetched_for is lease
+            and lease.positions[place.topic] < end
+            and time.monotonic() - at < REDELIVER_SECONDS
+        )
+
+    def _event(self, place: TopicPartition, lease: Lease, start: int, batch: Batch) -> ConsumerRecord:
+        self._delivered_at = time.monotonic()
+        self._fetched[place] = lease, batch.end, self._delivered_at
+        delivery = Delivery(lease, place.topic, start, batch)
+        return ConsumerRecord(*place, next(self._serial), 0, 0, None, delivery, None, 0, 0, ())
+
+
+async def _fetch(
+    consumer: AIOKafkaConsumer, starts: dict[TopicPartition, int], seconds: float
+) -> dict[Any, Batch]:
+    """Runs in the consumer's thread. Gives nothing while the group rebalances."""
+    consumer._coordinator.check_errors()
+    subscriptions = consumer._subscription
+    if subscriptions.reassignment_in_progress or not all(map(subscriptions.is_assigned, starts)):
+        await asyncio.sleep(seconds)
+        return {}
+    assignment = subscriptions.subscription.assignment
+    states = {place: assignment.state_value(place) for place in starts}
+    for place, state in states.items():
+        if not state.has_valid_position or state.position != starts[place]:
+            consumer.seek(place, starts[place])
+    with subscriptions.fetch_context():
+        records = await consumer._fetcher.fetched_records(set(starts), timeout=seconds)
+    if not assignment.active:
+        return {}
+    for place, state in states.items():
+        if state.awaiting_reset:  # The lease's position has expired: wait for the earliest offset.
+            await asyncio.wait([state.wait_for_position()], timeout=REDELIVER_SECONDS)
+            records.pop(place, None)
+    batches = {
+        place: Batch(records.get(place, ()), state.position)
+        for place, state in states.items()
+        if state.has_valid_position and state.position > starts[place]
+    }
+    # A gap is either transaction markers or records that have expired.
+    gaps = [
+        place for place, each in batches.items() if not each.records or each.records[0].offset > starts[place]
+    ]
+    for place, oldest in (await consumer.beginning_offsets(gaps) if gaps else {}).items():
+        batches[place] = batches[place]._replace(expired=max(0, oldest - starts[place]))
+    return batches
+
+
+async def _in_thread(app: Any, call: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> T:
+    thread = app.consumer._thread
+    return await asyncio.wrap_future(
+        asyncio.run_coroutine_threadsafe(call(thread._consumer), thread.thread_loop)
+    )
+
+
+class _Boot(faust.App.BootStrategy):  # type: ignore[misc, valid-type]
+    enable_kafka_producer = False
+    enable_web = False
+
+
+class BatchApp(faust.App):
+    """A Faust app whose events carry a `Delivery`. It has no tables, producer, web server or files."""
+
+    BootStrategy = _Boot
+
+    def __init__(self, feed: Feed) -> None:
+        self.feed = feed
+        super().__init__(
+            feed.group,
+            # Only to choose the driver: `_Thread` makes the connection.
+            broker="kafka://unused",
+            loop=asyncio.get_running_loop(),
+            key_serializer="raw",
+            value_serializer="raw",
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            stream_wait_empty=False,
+            stream_recovery_delay=0.0,
+            broker_session_timeout=max(60, feed.connection.session_seconds),
+        )
+        self.transport.Consumer = _Consumer  # type: ignore[misc]
+
+    def batches(self, topics: Iterable[str]) -> Any:
+        return self.topic(*topics, acks=False, schema=_Unopened())
+
+    async def commit_checkpoint(self, topic: str, partition: int, checkpoint: Checkpoint) -> None:
+        metadata = msgspec.json.encode(checkpoint)
+        if len(metadata) > MAX_METADATA_BYTES:
+            metadata = msgspec.json.encode(msgspec.structs.replace(checkpoint, snapshot={}))
+        offsets = {TopicPartition(topic, partition): (checkpoint.offset, metadata.decode())}
+        with sorted_errors(self.feed.connection.bootstrap, f"commit for {self.feed.group}"):
+            await _in_thread(self, lambda consumer: consumer.commit(offsets))
+
+    async def check_group(self) -> None:
+        """Raises an error that has left the consumer alive but out of its group."""
+
+        async def check(consumer: AIOKafkaConsumer) -> None:
+            consumer._coordinator.check_errors()
+
+        consumer = self.consumer._thread._consumer  # type: ignore[attr-defined]
+        if consumer and consumer._coordinator:
+            await _in_thread(self, check)
+
+    def _create_directories(self) -> None:
+        """There are no tables to keep."""
+
+
+class _Unopened(faust.Schema):  # type: ignore[type-arg]
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value

@@ -1,0 +1,256 @@
+"""The log on Apache Kafka."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import msgspec
+import structlog
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.protocol.commit import OffsetFetchRequest
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from afterword.errors import Unavailable
+from afterword.times import DAY
+from afterword_streams.backends.kafka.connection import Connection
+from afterword_streams.backends.kafka.errors import sorted_errors
+from afterword_streams.backends.kafka.patches import patch_aiokafka
+from afterword_streams.backends.kafka.producer import Producer, TransactionalWriter
+from afterword_streams.log.protocol import (
+    MAX_RECORD_BYTES,
+    Batch,
+    Checkpoint,
+    FencedWriter,
+    Outgoing,
+    Span,
+    TopicSpec,
+)
+
+logger = structlog.get_logger()
+
+CONNECT_SECONDS = 10
+COORDINATOR_SECONDS = 60
+"""How long to wait for a group's coordinator, which has to load its offsets after a restart."""
+METADATA_SECONDS = 5
+MAX_COMPACTION_LAG_US = DAY
+"""With the rolling of segments, this bounds how long replaced text stays in a compacted topic."""
+
+
+def _patiently(seconds: float = float("inf")) -> AsyncRetrying:
+    return AsyncRetrying(
+        retry=retry_if_exception_type(Unavailable),
+        wait=wait_exponential(0.05, 2),
+        stop=stop_after_delay(seconds),
+        reraise=True,
+    )
+
+
+class KafkaLog:
+    def __init__(self, connection: Connection) -> None:
+        patch_aiokafka()
+        self.connection = connection
+        self._admin = AIOKafkaAdminClient(**connection.options, client_id="afterword")
+        self._offsets = self._consumer()
+        self._producer = Producer(connection)
+        self._renewing = asyncio.Lock()
+        self._sizes: dict[str, int] = {}
+        self._sized_at = 0.0
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, connection: Connection) -> AsyncIterator["KafkaLog"]:
+        log = cls(connection)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(log._admin.close)
+            stack.push_async_callback(log._offsets.stop)
+            stack.push_async_callback(lambda: log._producer.close())
+            try:
+                with sorted_errors(connection.bootstrap, "connect"):
+                    async with asyncio.timeout(CONNECT_SECONDS):
+                        await log._admin.start()
+                        await log._offsets.start()
+                        await log._producer.start()
+            except Unavailable:
+                raise Unavailable(
+                    f"cannot reach Kafka at {connection.bootstrap}; check the address and the TLS and SASL settings"
+                ) from None
+            yield log
+
+    async def ensure(self, specs: Sequence[TopicSpec]) -> None:
+        sizes = await self._describe()
+        missing = [spec for spec in specs if not sizes.get(spec.name)]
+        if not missing:
+            return
+        with sorted_errors(self.connection.bootstrap, "create topics"):
+            response = await self._admin.create_topics([self._new_topic(spec) for spec in missing])
+            for name, code, *message in response.topic_errors:
+                if code not in (0, errors.TopicAlreadyExistsError.errno):
+                    raise errors.for_code(code)(name, *message)
+        for spec in missing:
+            await _patiently(30)(self._require, spec.name)
+
+    async def delete(self, topics: Collection[str], groups: Collection[str]) -> None:
+        """Kafka's retention heeds no group, and it drops an empty one by itself."""
+        if found := sorted((await self._describe()).keys() & topics):
+            with sorted_errors(self.connection.bootstrap, "delete topics"):
+                for name, code in (await self._admin.delete_topics(found)).topic_error_codes:
+                    if code not in (0, errors.UnknownTopicOrPartitionError.errno):
+                        raise errors.for_code(code)(name)
+        self._sizes = {}
+
+    async def partitions(self, topic: str) -> int:
+        recent = time.monotonic() - self._sized_at < METADATA_SECONDS
+        return (recent and self._sizes.get(topic)) or (await self._describe()).get(topic, 0)
+
+    async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
+        if records:
+            await _patiently()(self._append, topic, records)
+
+    async def fence(self, topic: str, partition: int) -> FencedWriter:
+        writer = TransactionalWriter(self.connection, topic, partition)
+        await writer.start()
+        return writer
+
+    async def span(self, topic: str, partition: int) -> Span:
+        place = TopicPartition(topic, partition)
+        with sorted_errors(self.connection.bootstrap, f"read {topic}"):
+            start = (await self._offsets.beginning_offsets([place]))[place]
+        return Span(start, await self.end(topic, partition))
+
+    async def end(self, topic: str, partition: int) -> int:
+        place = TopicPartition(topic, partition)
+        with sorted_errors(self.connection.bootstrap, f"read {topic}"):
+            return int((await self._offsets.end_offsets([place]))[place])
+
+    async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
+        place, end = TopicPartition(topic, partition), await self.end(topic, partition)
+        with sorted_errors(self.connection.bootstrap, f"read {topic}"):
+            found = (await self._offsets.offsets_for_times({place: max(0, at_us // 1000)}))[place]
+        return min(end, found.offset) if found else end
+
+    async def read(self, topic: str, partition: int, span: Span) -> AsyncGenerator[Batch]:
+        if span.start >= span.end:
+            return
+        place, consumer, position = TopicPartition(topic, partition), self._consumer(), span.start
+        try:
+            with sorted_errors(self.connection.bootstrap, f"read {topic}"):
+                await consumer.start()
+                consumer.assign([place])
+                consumer.seek(place, position)
+                while position < span.end:
+                    records = (await consumer.getmany(timeout_ms=50)).get(place, [])
+                    if (reached := min(await consumer.position(place), span.end)) > position:
+                        position = reached
+                        yield Batch([record for record in records if record.offset < reached], reached)
+        finally:
+            await consumer.stop()
+
+    async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
+        # On a new cluster the first request only makes Kafka create its offsets topic.
+        return await _patiently(CONNECT_SECONDS)(self._checkpoints, group, topic)
+
+    async def members(self, group: str) -> list[str]:
+        return await _patiently(CONNECT_SECONDS)(self._members, group)
+
+    async def configs(self, topic: str) -> dict[str, str]:
+        with sorted_errors(self.connection.bootstrap, f"describe {topic}"):
+            [response] = await self._admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
+            [described] = response.to_object()["resources"]
+            if described["error_code"]:
+                raise errors.for_code(described["error_code"])(topic)
+        return {each["config_names"]: each["config_value"] for each in described["config_entries"]}
+
+    async def _describe(self) -> dict[str, int]:
+        with sorted_errors(self.connection.bootstrap, "list topics"):
+            # Asking for a topic by name would make a broker that creates topics on demand create it.
+            self._sizes = {
+                each["topic"]: len(each["partitions"]) for each in await self._admin.describe_topics()
+            }
+        self._sized_at = time.monotonic()
+        return self._sizes
+
+    async def _checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
+        with sorted_errors(self.connection.bootstrap, f"read the offsets of {group}"):
+            loading = AsyncRetrying(
+                retry=retry_if_exception_type(errors.GroupLoadInProgressError),
+                wait=wait_exponential(0.05, 1),
+                stop=stop_after_delay(COORDINATOR_SECONDS),
+                reraise=True,
+            )
+            return await loading(self._fetch_offsets, group, topic)
+
+    async def _fetch_offsets(self, group: str, topic: str) -> dict[int, Checkpoint]:
+        """aiokafka's own call ignores the reply's top-level error, so a loading coordinator seems to have none."""
+        coordinator = await self._admin.find_coordinator(group)
+        reply = await self._admin._send_request(OffsetFetchRequest(group, None), coordinator)
+        rows = [row for name, partitions in reply.topics if name == topic for row in partitions]
+        for code in (reply.error_code, *(code for *_, code in rows)):
+            if code:
+                raise errors.for_code(code)(group)
+        return {
+            partition: _checkpoint(offset, metadata) for partition, offset, metadata, _ in rows if offset >= 0
+        }
+
+    async def _members(self, group: str) -> list[str]:
+        with sorted_errors(self.connection.bootstrap, f"describe {group}"):
+            [response] = await self._admin.describe_consumer_groups([group])
+            [described] = response.to_object()["groups"]
+            if described["error_code"] not in (0, errors.GroupIdNotFound.errno):
+                raise errors.for_code(described["error_code"])()
+        return [member["client_id"] for member in described["members"]]
+
+    async def _append(self, topic: str, records: Sequence[Outgoing]) -> None:
+        producer = self._producer
+        try:
+            await producer.send(topic, records)
+        except Unavailable as error:
+            # After some errors an idempotent producer is of no further use, so any error replaces it.
+            async with self._renewing:
+                if self._producer is producer:
+                    logger.warning("write waits", cause=str(error))
+                    fresh = Producer(self.connection)
+                    await fresh.start()
+                    self._producer = fresh
+                    await producer.close()
+            raise
+
+    async def _require(self, topic: str) -> None:
+        if not await self.partitions(topic):
+            raise Unavailable(f"Kafka has not yet created {topic}")
+
+    def _consumer(self) -> AIOKafkaConsumer:
+        return AIOKafkaConsumer(
+            **self.connection.options,
+            client_id="afterword",
+            isolation_level="read_committed",
+            auto_offset_reset="earliest",
+            enable_auto_commit=False,
+            fetch_max_wait_ms=100,
+        )
+
+    def _new_topic(self, spec: TopicSpec) -> NewTopic:
+        topic = NewTopic(spec.name, spec.partitions, 1, topic_configs=topic_configs(spec))
+        topic.replication_factor = self.connection.replication  # The constructor refuses -1; brokers do not.
+        return topic
+
+
+def topic_configs(spec: TopicSpec) -> dict[str, str]:
+    lag_ms = str(MAX_COMPACTION_LAG_US // 1000)
+    configs = {"max.message.bytes": str(MAX_RECORD_BYTES), "segment.ms": lag_ms}
+    if not spec.external:
+        configs["message.timestamp.type"] = "LogAppendTime"
+    if spec.retention_us is None:
+        return configs | {"cleanup.policy": "compact", "max.compaction.lag.ms": lag_ms}
+    return configs | {"cleanup.policy": "delete", "retention.ms": str(spec.retention_us // 1000)}
+
+
+def _checkpoint(offset: int, metadata: str) -> Checkpoint:
+    """An operator may have moved the offset with Kafka's own tools, which keep no counts."""
+    try:
+        checkpoint = msgspec.json.decode(metadata, type=Checkpoint)
+    except msgspec.DecodeError:
+        return Checkpoint(offset, offset)
+    return checkpoint if checkpoint.offset == offset else Checkpoint(offset, offset, checkpoint.counts)

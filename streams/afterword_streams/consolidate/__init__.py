@@ -1,0 +1,20 @@
+"""The consolidate stage decides what each claim and command changes. It is the only writer of its memories.
+
+All records of a scope, which is one user of one tenant, are on one partition, and a partition has one owner. So
+nobody else can change a scope between the moment it is read and the moment the decision is written.
+
+The stage works in rounds. A round takes every waiting command and a fair share of each scope's extractions. Scopes
+are decided side by side, each in a `Workspace` that stages its writes in memory. Within a scope, commands come
+first, then the hourly sweep of expired memories, then the extractions in their order. The writes of all scopes are
+committed to `memories` in one transaction and applied to the store, and only then do the checkpoints move. After a
+crash the round is done again, which changes nothing, because ids come from the evidence.
+
+Where the rules cannot tell how a claim relates to a stored memory, a model, the arbiter, is asked. The call runs
+in the background, and its extraction joins a later round with the answer. Commands and other scopes do not wait.
+If the arbiter is down, or the tenant is paused, `streams.backlog` sets that tenant's extractions aside.
+
+Erasures are read before a round is decided and again before it is written, so work in flight brings nothing back.
+
+A command, extraction or sweep that fails has its staged writes undone and becomes a dead letter, and the round goes
+on. An erasure is the exception: if it cannot be read or applied, the stage stops.
+"""

@@ -1,0 +1,88 @@
+"""Whether a store and its `memories` topic agree.
+
+A store that is behind is filled again from the topic. One that is ahead may hold the only copy of
+some memories, so an operator chooses which side to keep.
+"""
+
+import zlib
+from contextlib import aclosing
+from typing import NamedTuple, Self
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.errors import Misconfigured, Unavailable
+from afterword.memory import Entry
+from afterword_sinks.qdrant.position import LastRecord, Position
+from afterword_streams.log.protocol import Checkpoint, Codec, Log, Record, Span
+
+decode_entry = Codec(msgspec.json.Decoder(Entry))
+
+REFILLING = "not ready: the store was restored or lost, and is being filled again from the log"
+MEND = (
+    "Stop all workers, then run `afterword reconcile --keep store` to copy the store's memories into the log,"
+    " or `--keep log` to discard them"
+)
+
+
+class StoreBehind(Unavailable):
+    """The store lacks changes that it once had. A consolidator mends that, with no model call."""
+
+
+class StoreAhead(Misconfigured):
+    def __init__(self, topic: str, partition: int) -> None:
+        super().__init__(
+            f"the store holds changes that partition {partition} of {topic} does not: the topic was made anew,"
+            f" or an older or different log was put back. {MEND}"
+        )
+
+
+class Reached(NamedTuple):
+    """A position that the store is known to have had.
+
+    The consolidator commits it with its `commands` checkpoint, after the store has it. So ordinary
+    lag never leaves the store short of it, and it outlives both the store and the worker.
+    """
+
+    applied: int = 0
+    lineage: int = 0
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> Self:
+        return cls(checkpoint.snapshot.get("store_applied", 0), checkpoint.snapshot.get("store_lineage", 0))
+
+    def noted_in(self, checkpoint: Checkpoint) -> Checkpoint:
+        noted = {"store_applied": self.applied, "store_lineage": self.lineage}
+        return replace(checkpoint, snapshot=checkpoint.snapshot | noted)
+
+    def held_by(self, position: Position) -> bool:
+        return not self.applied or (position.lineage == self.lineage and position.applied >= self.applied)
+
+
+def last_record(offset: int, entry: Entry, value: bytes) -> LastRecord:
+    return LastRecord(offset, entry.id, entry.version, zlib.crc32(value))
+
+
+async def is_ahead(log: Log, topic: str, partition: int, position: Position) -> bool:
+    """Whether the store was given something that this partition does not hold, however long it has grown."""
+    end, last = await log.end(topic, partition), position.last
+    if position.applied > end:
+        return True
+    if last is None:
+        return False
+    async with aclosing(log.read(topic, partition, Span(last.offset, end))) as batches:
+        async for batch in batches:
+            for record in batch.records:
+                if record.offset == last.offset:
+                    return not _is_same(record, last)
+                if record.key == last.entry_id.encode():
+                    return False  # Compaction removed it in favour of this one.
+    return True
+
+
+def _is_same(record: Record, last: LastRecord) -> bool:
+    if zlib.crc32(record.value or b"") == last.checksum:
+        return True
+    # An erasure blanks records of the embedded log where they lie.
+    entry = decode_entry(record)
+    return (entry.id, entry.version, entry.status) == (last.entry_id, last.version, "removed")

@@ -1,0 +1,149 @@
+"""Applying the records of `commands`. Rules alone do it, so they work while the model is down."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from afterword.errors import Rejected
+from afterword.memory import Entry, Mention
+from afterword.policy import Policy
+from afterword.records import USER, Claim, Command, Erasure, Evidence
+from afterword.rules import changes, decisions
+from afterword.rules.mentions import MARKS, mention_id, mentions_of
+from afterword.rules.tending import stamp
+from afterword.times import DAY
+from afterword_extractors.builtin import read_statement
+from afterword_extractors.guards.vetting import vet
+from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.log.commands import AnyCommand, Decided, UpkeepStep
+
+
+async def apply_command(
+    workspace: Workspace,
+    command: AnyCommand,
+    policy: Policy,
+    generation: int,
+    erased_until_us: int,
+    decided: list[Mention],
+) -> Counter[str]:
+    """Stage one record of `commands`. Mentions that other generations must hear of are added to `decided`."""
+    if isinstance(command, Erasure):
+        return await apply_erasure(workspace, command.until_us)
+    if isinstance(command, Decided):
+        if not changes.erased(command.mention, erased_until_us):
+            await workspace.add([_adopted(command, generation)])
+        return Counter()
+    if isinstance(command, UpkeepStep):
+        ours = command.generation == generation
+        return await _apply_upkeep(workspace, command, erased_until_us, decided) if ours else Counter()
+    if min(command.said_us, command.sent_us) <= erased_until_us:
+        return Counter()
+    if command.action == "remember":
+        claims, counts = remembered(command, policy)
+        return counts + await workspace.add(mentions_of(command.scope, claims, policy, command.origin))
+    try:
+        decided.append(await decision(workspace, command, policy))
+    except Rejected as error:
+        return Counter({f"commands_refused:{error.reason}": 1})
+    return await workspace.add(decided[-1:])
+
+
+async def apply_erasure(workspace: Workspace, until_us: int) -> Counter[str]:
+    before = await workspace.everything()
+    writes = changes.erase(workspace.scope, before, until_us)
+    workspace.stage(writes)
+    memories = {entry.id for entry in before if entry.status != "removed"}
+    return +Counter(
+        {"operations:erase": sum(each.status == "removed" and each.id in memories for each in writes)}
+    )
+
+
+async def sweep_expired(workspace: Workspace, policy: Policy, now_us: int) -> Counter[str]:
+    before_us = now_us - policy.expired_retention_days * DAY
+    due = [
+        each
+        for each in await workspace.everything()
+        # An imported memory may have expired long ago. It too is kept for the retention, from its arrival.
+        if each.expires_us is not None
+        and max(each.expires_us, *(m.sent_us for m in each.mentions)) < before_us
+    ]
+    await workspace.add([decisions.sweep_away(entry) for entry in due])
+    return +Counter({"operations:expire": len(due)})
+
+
+def remembered(command: Command, policy: Policy) -> tuple[list[Claim], Counter[str]]:
+    """The claims of a `remember` that pass the guards, and the counts of those that do not."""
+    claims = []
+    counts: Counter[str] = Counter()
+    for claim in read_statement(command.content, _evidence(command), command.name or USER):
+        try:
+            claims.append(vet(claim, policy, zone_minutes=command.zone_minutes))
+            counts["claims"] += 1
+        except Rejected as error:
+            counts[f"commands_refused:{error.reason}"] += 1
+    return claims, counts
+
+
+def corrected(command: Command, target: Entry, policy: Policy) -> Claim:
+    """The user's text, word for word. Its kind and attribute are read from it, or else kept from `target`."""
+    if target.status == "superseded":
+        raise Rejected("superseded", "a superseded memory is history; correct the one that replaced it")
+    evidence = _evidence(command)
+    read = next((each for each in read_statement(command.content, evidence) if not each.retracts), None)
+    if read is None or not (read.attribute or read.kind == "instruction"):
+        read = Claim(
+            "",
+            evidence,
+            target.kind,
+            attribute=target.attribute,
+            happened_on=read.happened_on if read else None,
+        )
+    return vet(
+        replace(read, text=command.content, evidence=evidence), policy, zone_minutes=command.zone_minutes
+    )
+
+
+async def decision(workspace: Workspace, command: Command, policy: Policy) -> Mention:
+    """The mention that a correct, approve, reject or forget amounts to. Raises `Rejected`, and stages nothing."""
+    target = await workspace.resolve(command.memory_id)
+    if target is None:
+        raise Rejected("unknown_memory", "no memory has that id")
+    pending = target.status == "pending"
+    if command.action in ("approve", "reject") and not pending:
+        raise Rejected("not_pending", "the memory is not waiting for approval")
+    if command.action == "approve" and command.origin != "user":
+        raise Rejected("agent_approval", "an agent cannot approve a memory")
+    if command.action == "approve":
+        return decisions.approve(command, target)
+    sharing = await workspace.find(decisions.evidence_keys(target))
+    if command.action in ("forget", "reject"):
+        return decisions.forget(command, target, sharing)
+    if pending:
+        raise Rejected("pending", "approve or reject a pending memory before correcting it")
+    if any(each.id == target.superseded_by and each.mentions[0].basis for each in sharing):
+        # Upkeep replaced it by a summary. It is still true, so it may be corrected.
+        target = replace(target, status="current")
+    return decisions.correct(command, target, sharing, corrected(command, target, policy), policy)
+
+
+async def _apply_upkeep(
+    workspace: Workspace, step: UpkeepStep, erased_until_us: int, decided: list[Mention]
+) -> Counter[str]:
+    """The step is dropped if a memory that upkeep read for it has changed since."""
+    now = {id: stamp(entry) for id in step.read if (entry := await workspace.get(id))}
+    if now != step.read or any(changes.erased(mention, erased_until_us) for mention in step.mentions):
+        return Counter(step.spent) + Counter({"operations:upkeep_stale": 1})
+    decided += step.mentions
+    await workspace.add(step.mentions)
+    return Counter(step.spent) + Counter(step.operations)
+
+
+def _adopted(decided: Decided, generation: int) -> Mention:
+    """Two generations can find different facts behind one forget. The other's gets a new id, so both apply."""
+    if decided.generation == generation or decided.mention.act not in MARKS:
+        return decided.mention
+    return replace(decided.mention, id=mention_id(decided.scope, decided.mention.id, str(decided.generation)))
+
+
+def _evidence(command: Command) -> Evidence:
+    return Evidence(command.id, command.content, command.said_us, command.sent_us)

@@ -1,0 +1,63 @@
+"""Writing a store's entries back into a `memories` topic that has lost them."""
+
+from collections.abc import AsyncIterator
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.memory import Entry
+from afterword.ports import Store
+from afterword.records import Scope
+from afterword.rules import changes
+from afterword_streams.consolidate.agreement import decode_entry
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.protocol import Log, Outgoing, partition_of
+from afterword_streams.log.topics import Topics
+
+_ENTRIES_PER_WRITE = 256
+
+
+async def copy_to_log(log: Log, topics: Topics, store: Store, partition: int) -> None:
+    """Make the partition hold what the store holds, and nothing else.
+
+    The entries get new versions, so the store must be emptied and filled again afterwards.
+    """
+    writer = await log.fence(topics.memories, partition)
+    try:
+        end, waiting = await log.end(topics.memories, partition), []
+        async for entries in _wanted(log, topics, store, partition):
+            waiting += entries
+            if len(waiting) >= _ENTRIES_PER_WRITE:
+                end = await writer.append([_record(partition, each, end + 1) for each in waiting])
+                waiting = []
+        if waiting:
+            await writer.append([_record(partition, each, end + 1) for each in waiting])
+    finally:
+        await writer.close()
+
+
+async def _wanted(log: Log, topics: Topics, store: Store, partition: int) -> AsyncIterator[list[Entry]]:
+    """The store's entries, and then a tombstone for each that only the log has."""
+    only_logged: dict[str, Scope] = {}
+    async for batch in log.read(topics.memories, partition, await log.span(topics.memories, partition)):
+        only_logged |= {entry.id: entry.scope for entry in map(decode_entry, batch.records)}
+    partitions, erasures = await log.partitions(topics.memories), Erasures(log, topics.erasures)
+    await erasures.refresh()
+    for scope in await store.scopes():
+        if partition_of(scope, partitions) == partition:
+            entries = _without_erased(scope, await store.entries(scope), erasures.until(scope))
+            for entry in entries:
+                only_logged.pop(entry.id, None)
+            yield entries
+    for id, scope in only_logged.items():
+        yield [Entry(id, scope, "removed")]
+
+
+def _without_erased(scope: Scope, entries: list[Entry], until_us: int) -> list[Entry]:
+    if until_us == Erasures.NEVER:
+        return entries
+    return list({each.id: each for each in (*entries, *changes.erase(scope, entries, until_us))}.values())
+
+
+def _record(partition: int, entry: Entry, version: int) -> Outgoing:
+    return Outgoing(partition, entry.id.encode(), msgspec.json.encode(replace(entry, version=version)))

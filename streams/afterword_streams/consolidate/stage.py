@@ -1,0 +1,251 @@
+"""The consolidate stage, on one partition: the loop of rounds."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from afterword import metrics
+from afterword.errors import Rejected
+from afterword.memory import Entry
+from afterword.ports import Arbiter
+from afterword.records import Command, Erasure, Scope
+from afterword.rules.changes import erased
+from afterword.times import DAY, HOUR, SECOND
+from afterword_sinks.qdrant.position import TrackedStore
+from afterword_streams.consolidate.commands import apply_erasure
+from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share
+from afterword_streams.consolidate.failures import Failures
+from afterword_streams.consolidate.inbox import Inbox
+from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.consolidate.writer import MemoryWriter, take_over
+from afterword_streams.log.commands import AnyCommand, Decided
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.protocol import Batch, Codec, Record, addressed, partition_of
+from afterword_streams.runtime.background import Background
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.interval import Interval
+from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.ledger import Ledger
+
+_commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
+
+MAX_WAITING = 2000
+JOBS_PER_ROUND = 256
+ENOUGH_GATHERED = 32
+"""With so many extractions waiting, a round starts at once instead of waiting for more."""
+SCOPES_AT_ONCE = 32
+FLUSH_INTERVAL_US = 2 * SECOND
+SWEEP_INTERVAL_US = HOUR
+
+
+class ConsolidateStage:
+    def __init__(
+        self,
+        context: Context,
+        store: TrackedStore,
+        arbiter: Arbiter | None,
+        generations: Generations,
+        resting: bool = False,
+    ) -> None:
+        """A `resting` stage serves a generation that is kept but not live: it applies only commands."""
+        self.context, self.store, self.arbiter = context, store, arbiter
+        self.generations, self.resting = generations, resting
+        self.slots = asyncio.Semaphore(SCOPES_AT_ONCE)
+
+    async def __call__(self, lease: Lease) -> None:
+        async with (
+            take_over(self.context, self.store, lease, self.generations) as writer,
+            Background(lease) as background,
+        ):
+            await self.begin(lease, writer)
+            await _Partition(self, lease, writer, background).run()
+
+    async def begin(self, lease: Lease, writer: MemoryWriter) -> None:
+        """Runs when the store is up to date, before any input is taken."""
+
+    async def write(self, writer: MemoryWriter, entries: Sequence[Entry]) -> None:
+        await writer.write(entries)
+
+
+class _Partition:
+    def __init__(
+        self, stage: ConsolidateStage, lease: Lease, writer: MemoryWriter, background: Background
+    ) -> None:
+        self._stage, self._lease, self._writer, self._background = stage, lease, writer, background
+        self._context, self._topics, self._erasures = (
+            stage.context,
+            stage.context.topics,
+            stage.context.erasures,
+        )
+        self._commands = Ledger(lease.checkpoints[self._topics.commands])
+        self._failures = Failures(stage.context, stage.store, lease.partition, stage.arbiter is not None)
+        inbox = Inbox(stage.context, lease, self._failures, MAX_WAITING)
+        self._backlog, self._queue = inbox.backlog, inbox.queue
+        self._decider = Decider(
+            stage.context, lease.partition, stage.arbiter, inbox, self._failures, writer, background
+        )
+        self._judging, self._judged = inbox.judging, self._decider.judged
+        self._flush_due_us = self._sweep_due_us = 0
+        self._gathering = Interval(stage.context.gather_seconds)
+
+    @property
+    def _seconds_to_gather(self) -> float:
+        """Until extractions are next taken. Commands never wait for this."""
+        return 0 if self._backlog.load >= ENOUGH_GATHERED else self._gathering.seconds_left
+
+    async def run(self) -> None:
+        async with (
+            contextlib.nullcontext() if self._stage.resting else self._backlog.running(self._background)
+        ):
+            await self._keep_deciding()
+
+    async def _keep_deciding(self) -> None:
+        lease = self._lease
+        while not lease.draining:
+            await lease.wait(self._seconds_to_gather if self._queue else 1)
+            self._background.check()
+            had_commands = await self._round()
+            # Taken first, since the backlog may finish a record at any time, whose dead letter is then unsent.
+            extractions = self._backlog.checkpoint()
+            await self._failures.send()
+            # What a command removed must be refused to readers of an older store by the time it is confirmed.
+            await self._confirm(flush=had_commands or self._context.clock() >= self._flush_due_us)
+            await lease.commit(self._topics.extractions, extractions)
+        await self._confirm(flush=True)
+
+    async def _confirm(self, *, flush: bool) -> None:
+        """No checkpoint moves unless the store is still the one that the round read and wrote."""
+        if flush and await self._writer.make_durable():
+            self._flush_due_us = self._context.clock() + FLUSH_INTERVAL_US
+        await self._writer.check()
+        checkpoint = self._writer.reached.noted_in(self._commands.checkpoint())
+        await self._lease.commit(self._topics.commands, checkpoint)
+
+    async def _round(self) -> bool:
+        """Returns whether it took any commands."""
+        shares: dict[Scope, Share] = defaultdict(Share)
+        if commands := self._lease.take(self._topics.commands):
+            await self._share_commands(commands, shares)
+        await self._share_jobs(shares)
+        await self._share_sweeps(shares)
+        if shares:
+            await self._settle(shares)
+        if commands:
+            self._commands.advance(commands.end)
+        return commands is not None
+
+    async def _share_commands(self, batch: Batch, shares: dict[Scope, Share]) -> None:
+        commands = [
+            (record.offset, found) for record in batch.records if (found := self._read_command(record))
+        ]
+        named = [offset for offset, each in commands if isinstance(each, Command) and each.memory_id]
+        theirs = await self._stage.generations.decided_elsewhere(self._topics, self._lease.partition, named)
+        for offset, command in commands:
+            if offset in theirs:
+                continue
+            if not isinstance(command, Erasure):
+                scopes = [command.scope]
+            elif command.user_id is not None:
+                scopes = [Scope(command.tenant_id, command.user_id)]
+            else:
+                scopes = self._ours(await self._stage.store.scopes(command.tenant_id))
+            for scope in scopes:
+                shares[scope].commands.append((offset, command))
+
+    def _read_command(self, record: Record) -> AnyCommand | None:
+        if b"erasure" in (value := record.value or b"") or b"until_us" in value:
+            return _commands(record)  # If this is a damaged erasure, the stage must stop.
+        try:
+            return _commands.read(record)
+        except Rejected as error:
+            counts = self._failures.of_record(error, self._topics.commands, record.offset)
+            self._commands.count(counts)
+            metrics.publish(counts)
+            return None
+
+    async def _share_jobs(self, shares: dict[Scope, Share]) -> None:
+        if not self._stage.resting:
+            await self._backlog.read()
+        while self._judged:
+            scope = self._judged.pop()
+            shares[scope].jobs += self._judging.pop(scope).jobs
+            self._queue.unblock(scope)
+        if not self._queue or self._seconds_to_gather:
+            return
+        self._gathering.begin()
+        taken = 0
+        while self._queue and taken < JOBS_PER_ROUND:
+            scope, jobs = self._queue.pop(JOBS_PER_SCOPE)
+            shares[scope].jobs += jobs
+            taken += len(jobs)
+
+    async def _share_sweeps(self, shares: dict[Scope, Share]) -> None:
+        now_us, policies = self._context.clock(), self._context.policies
+        if now_us < self._sweep_due_us:
+            return
+        days = min(each.expired_retention_days for each in (policies.default, *policies.tenants.values()))
+        for scope in self._ours(await self._stage.store.scopes(expired_before_us=now_us - int(days * DAY))):
+            shares[scope].sweep = True
+        self._sweep_due_us = now_us + SWEEP_INTERVAL_US
+
+    def _ours(self, scopes: list[Scope]) -> list[Scope]:
+        return [
+            scope
+            for scope in scopes
+            if partition_of(scope, self._context.partitions) == self._lease.partition
+        ]
+
+    async def _settle(self, shares: dict[Scope, Share]) -> None:
+        await self._erasures.refresh()
+        erased_until = {scope: self._erasures.until(scope) for scope in shares}
+        workspaces = {scope: Workspace(self._stage.store, scope) for scope in shares}
+        decided = [
+            self._decide(workspaces[scope], share, erased_until[scope]) for scope, share in shares.items()
+        ]
+        for outcome in await asyncio.gather(*decided, return_exceptions=True):
+            if outcome:
+                raise outcome
+
+        await self._erasures.refresh()
+        for scope, share in shares.items():
+            if (until_us := self._erasures.until(scope)) > erased_until[scope]:
+                share.command_counts += await apply_erasure(workspaces[scope], until_us)
+        await self._announce(shares)
+        writes = [entry for each in workspaces.values() for entry in each.writes.values()]
+        await self._stage.write(self._writer, writes)
+
+        for scope, share in shares.items():
+            self._account(share, workspaces[scope])
+
+    async def _announce(self, shares: dict[Scope, Share]) -> None:
+        """Tell the other generations what the commands came to, since a memory's id holds in one generation only.
+
+        This comes before the write. After it, a command that is read again would no longer find its memory.
+        """
+        number, partitions = self._topics.generation.number, self._context.partitions
+        records = [
+            addressed(scope, partitions, Decided(scope, number, mention))
+            for scope, share in shares.items()
+            for mention in share.decided
+            if not erased(mention, self._erasures.until(scope))
+        ]
+        if records:
+            await self._writer.check()
+            await self._context.log.append(self._topics.commands, records)
+
+    async def _decide(self, workspace: Workspace, share: Share, erased_until_us: int) -> None:
+        async with self._stage.slots:
+            await self._decider.decide(workspace, share, erased_until_us)
+
+    def _account(self, share: Share, workspace: Workspace) -> None:
+        share.command_counts["store_writes"] += workspace.memories_written
+        self._commands.count(+share.command_counts)
+        metrics.publish_for(workspace.scope.tenant_id, share.command_counts)
+        for job, counts in share.done:
+            waited_us = max(0, self._context.clock() - job.extraction.last_sent_us)
+            self._backlog.finish(job.offset, {**counts, "fresh_windows": 1, "fresh_ms": waited_us // 1000})
+            metrics.publish_for(workspace.scope.tenant_id, counts)
+            metrics.FRESHNESS.observe(waited_us / SECOND)

@@ -1,0 +1,113 @@
+"""One scope's entries during a round: those read from the store, as changed by the writes staged so far."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from afterword.memory import Entry, Mention
+from afterword.ports import Store
+from afterword.records import Scope
+from afterword.rules import changes
+from afterword_sinks.qdrant.store import ScopedStore
+from afterword_streams.consolidate.planning import Planner, first_keys
+from afterword_streams.log.protocol import encode
+from afterword_streams.runtime.containment import rejection
+
+
+class Workspace:
+    def __init__(self, store: Store, scope: Scope) -> None:
+        self.store, self.scope = store, scope
+        self.writes: dict[str, Entry] = {}
+        self._entries: dict[str, Entry] = {}
+        self._stored_memories: set[str] = set()
+        self._asked: set[str] = set()
+        self._ids_by_key: dict[str, set[str]] = defaultdict(set)
+
+    @property
+    def memories_written(self) -> int:
+        """Entries that only record a forget or a removal are not memories, and do not count."""
+        return sum(
+            entry.status != "removed" or id in self._stored_memories for id, entry in self.writes.items()
+        )
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the work fails, or stages what cannot be appended, its writes are undone and `Rejected` is raised."""
+        before = dict(self.writes)
+        try:
+            yield
+            for id, entry in self.writes.items():
+                if entry is not before.get(id):
+                    encode(entry)
+        except Exception as error:
+            for cache in (self.writes, self._entries, self._asked, self._ids_by_key):
+                cache.clear()
+            self.stage(before.values())
+            raise rejection(error) from None
+
+    async def find(self, keys: Iterable[str]) -> list[Entry]:
+        wanted = set(keys)
+        if missing := wanted - self._asked:
+            self._learn(await self.store.find(self.scope, missing))
+            self._asked |= missing
+        ids = {id for key in wanted for id in self._ids_by_key.get(key, ())}
+        return [self._entries[id] for id in sorted(ids)]
+
+    async def get(self, id: str) -> Entry | None:
+        if id not in self._entries:
+            self._learn(await self.store.get(self.scope, [id]))
+        return self._entries.get(id)
+
+    async def resolve(self, id: str) -> Entry | None:
+        """The memory behind an id. Ids come from a memory's oldest source, so a late older one changes it."""
+        entry, seen = await self.get(id), set()
+        while entry and entry.moved_to and entry.id not in seen:
+            seen.add(entry.id)
+            entry = await self.get(entry.moved_to)
+        return entry if entry and entry.status != "removed" else None
+
+    async def everything(self) -> list[Entry]:
+        self._learn(await self.store.entries(self.scope))
+        return list(self._entries.values())
+
+    async def prefetch(self, mentions: Iterable[Mention]) -> None:
+        """Read in one query what `plan` will first look up for these mentions."""
+        new = list(mentions)
+        await self.find({each.turn for each in new} | first_keys(self.scope, new))
+
+    async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
+        """What adding these mentions would change. Nothing is staged."""
+        change = await Planner(self.scope, self.find).plan(mentions)
+        if isinstance(self.store, ScopedStore):
+            # Once a memory is committed to the log, a failure to embed it would stop the whole partition.
+            known = {old.text for each in change.writes if (old := self._entries.get(each.id))}
+            texts = {each.text for each in change.writes if each.status != "removed"}
+            await self.store.try_embedding(sorted(texts - known))
+        return change
+
+    async def add(self, mentions: Sequence[Mention]) -> Counter[str]:
+        return self.accept(await self.plan(mentions))
+
+    def accept(self, change: changes.Change) -> Counter[str]:
+        self.stage(change.writes)
+        return Counter({f"operations:{name}": amount for name, amount in change.operations.items()})
+
+    def stage(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.writes[entry.id] = entry
+            self._index(entry)
+
+    def _learn(self, stored: Iterable[Entry]) -> None:
+        for entry in stored:
+            if entry.id not in self._entries:
+                self._index(entry)
+                if entry.status != "removed":
+                    self._stored_memories.add(entry.id)
+
+    def _index(self, entry: Entry) -> None:
+        if old := self._entries.get(entry.id):
+            for key in old.keys:
+                self._ids_by_key[key].discard(entry.id)
+        self._entries[entry.id] = entry
+        for key in entry.keys:
+            self._ids_by_key[key].add(entry.id)

@@ -1,0 +1,201 @@
+"""Writes a partition's memories: first to `memories`, in a fenced transaction, and then to the store.
+
+The store can be restored or deleted at any moment. Each change of its position is therefore
+conditional on the one before, and the writer checks the position before it commits anything.
+"""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+
+from msgspec.structs import replace
+
+from afterword.errors import Misconfigured, Unavailable
+from afterword.memory import Entry
+from afterword.rules.changes import erased
+from afterword.times import SECOND
+from afterword_sinks.qdrant.backend import Gone
+from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
+from afterword_streams.consolidate.agreement import (
+    REFILLING,
+    Reached,
+    StoreAhead,
+    StoreBehind,
+    decode_entry,
+    is_ahead,
+    last_record,
+)
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.protocol import Batch, FencedWriter, Outgoing, Record, Span, encode
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.lease import Lease
+
+QUIET_US = 5 * SECOND
+"""How long after a write the topic's end is compared with it. Kafka shows a commit a moment late."""
+
+
+class MemoryWriter:
+    def __init__(self, context: Context, store: TrackedStore, writer: FencedWriter, partition: int) -> None:
+        self._context, self._store, self._writer, self._partition = context, store, writer, partition
+        self._topic = context.topics.memories
+        self._position = Position()
+        """What the store's position is, unless something else has changed the store."""
+        self._written = 0
+        """The store has been given every record below this offset."""
+        self._moving = asyncio.Lock()
+        self._log_check_due_us = 0
+
+    @property
+    def reached(self) -> Reached:
+        """True once `check` has passed."""
+        return Reached(self._position.applied, self._position.lineage)
+
+    async def check(self) -> None:
+        """On return, all that was read from the store since the takeover was up to date.
+
+        Raises `StoreBehind` otherwise, and the next takeover fills the store again.
+        """
+        async with self._moving:
+            try:
+                found = await self._store.position(self._partition)
+            except Gone:
+                raise StoreBehind(REFILLING) from None
+            if found.stamp != self._position.stamp:
+                raise StoreBehind(REFILLING)
+
+    async def write(self, entries: Sequence[Entry]) -> None:
+        """On return they are committed, and given to the store. After an error, a new writer sorts out which."""
+        if not entries:
+            return
+        await self.check()
+        # Offsets only rise, and only this writer can commit, so they order all versions of an entry.
+        entries = [replace(entry, version=self._written + 1) for entry in entries]
+        records = [Outgoing(self._partition, entry.id.encode(), encode(entry)) for entry in entries]
+        end = await self._writer.append(records)
+        if end - len(records) < self._written:
+            raise self._log_went_back()
+        await self._apply(entries, last_record(end - 1, entries[-1], records[-1].value), end)
+
+    async def make_durable(self) -> bool:
+        """Spare the next owner from applying again what is applied. Returns whether there was anything."""
+        if self._position.applied >= self._written:
+            await self._check_log()
+            return False
+        await self._store.flush()
+        await self._advance(replace(self._position, applied=self._written))
+        return True
+
+    async def claim(self) -> Position:
+        """Returns the position that the store had. Raises `StoreAhead`."""
+        stamp = _new_stamp()
+        await self._store.claim(self._partition, stamp)
+        found = await self._store.position(self._partition)
+        self._position, self._written = replace(found, stamp=stamp), found.applied
+        await self.check()
+        if await is_ahead(self._context.log, self._topic, self._partition, found):
+            raise StoreAhead(self._topic, self._partition)
+        if not found.lineage:
+            await self._advance(replace(self._position, lineage=1 + secrets.randbits(48)))
+        return found
+
+    async def catch_up(self, lease: Lease) -> None:
+        """Apply whatever the store lacks."""
+        log = self._context.log
+        span = Span(self._written, await log.end(self._topic, self._partition))
+        await self._context.erasures.refresh()
+        async with aclosing(log.read(self._topic, self._partition, span)) as batches:
+            async for batch in batches:
+                lease.beat()
+                await self._apply_batch(batch)
+                await self.make_durable()
+                await self.check()
+
+    async def _apply_batch(self, batch: Batch) -> None:
+        last = self._position.last
+        if batch.records and (last is None or last.offset < batch.records[-1].offset):
+            newest = batch.records[-1]
+            last = last_record(newest.offset, decode_entry(newest), newest.value or b"")
+        latest = {entry.id: entry for entry in map(_versioned, batch.records)}
+        until = self._context.erasures.until
+        await self._apply(
+            [unless_erased(each, until(each.scope)) for each in latest.values()], last, batch.end
+        )
+
+    async def _apply(self, entries: Sequence[Entry], last: LastRecord | None, end: int) -> None:
+        # Two new stamps, so that neither a snapshot from before the write nor one from within it has the last.
+        await self._advance(replace(self._position, last=last))
+        await self._store.write(entries)
+        await self._advance(self._position)
+        self._written, self._log_check_due_us = end, self._context.clock() + QUIET_US
+
+    async def _advance(self, to: Position) -> None:
+        async with self._moving:
+            before, self._position = self._position, replace(to, stamp=_new_stamp())
+            await self._store.advance(self._partition, before.stamp, self._position)
+
+    async def _check_log(self) -> None:
+        if self._context.clock() >= self._log_check_due_us:
+            if await self._context.log.end(self._topic, self._partition) < self._written:
+                raise self._log_went_back()
+            self._log_check_due_us = self._context.clock() + QUIET_US
+
+    def _log_went_back(self) -> Unavailable:
+        return Unavailable(f"{self._topic} is shorter than it was, and is being compared with the store")
+
+
+@asynccontextmanager
+async def take_over(
+    context: Context, store: TrackedStore, lease: Lease, generations: Generations
+) -> AsyncIterator[MemoryWriter]:
+    """Fence the last owner, and bring the store up to date. A lost store mends with no model call."""
+    topics = context.topics
+    await generations.refresh()
+    if topics.generation.number in generations.kept:
+        await store.ensure()
+    fenced = await context.log.fence(topics.memories, lease.partition)
+    writer = MemoryWriter(context, store, fenced, lease.partition)
+    try:
+        found = await writer.claim()
+        went_back = not Reached.of(lease.checkpoints[topics.commands]).held_by(found)
+        if went_back:
+            await _report(lease, topics.extractions, REFILLING)
+        await writer.catch_up(lease)
+        await writer.check()
+        await lease.commit(topics.commands, writer.reached.noted_in(lease.checkpoints[topics.commands]))
+        if went_back:
+            await _report(lease, topics.extractions, "")
+        yield writer
+    except StoreAhead:
+        raise
+    except Misconfigured:
+        # A collection that was deleted, or that another worker is making again, refuses requests.
+        await writer.check()
+        raise
+    finally:
+        await fenced.close()
+
+
+def unless_erased(entry: Entry, until_us: int) -> Entry:
+    """Erased text stays out of the store even while `memories` still holds it.
+
+    The entry becomes a tombstone. A later record, or the erasure's own command, then replaces that.
+    """
+    if not any(erased(mention, until_us) for mention in entry.mentions):
+        return entry
+    mentions = tuple(replace(each, claim=None) if erased(each, until_us) else each for each in entry.mentions)
+    return Entry(entry.id, entry.scope, "removed", entry.version, mentions=mentions, keys=entry.keys)
+
+
+async def _report(lease: Lease, topic: str, waiting_on: str) -> None:
+    await lease.commit(topic, replace(lease.checkpoints[topic], waiting_on=waiting_on))
+
+
+def _versioned(record: Record) -> Entry:
+    """A version above its own offset was written as the topic was made anew, and must not outrank later ones."""
+    entry = decode_entry(record)
+    return entry if entry.version <= record.offset + 1 else replace(entry, version=record.offset + 1)
+
+
+def _new_stamp() -> str:
+    return secrets.token_hex(8)

@@ -1,0 +1,183 @@
+"""Dead letters: writing them, listing them, and sending their records through again.
+
+A letter holds a reason and the position of its record, which a retry reads again. Only a window that the extractor
+gave up on travels inside its letter.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from afterword.errors import Rejected
+from afterword.records import Boundary, Command, DeadLetter, Extraction, Retried, Said, Scope, Tick
+from afterword.rules.changes import erased
+from afterword.text import digest
+from afterword_streams.log.commands import AnyCommand, Decided, UpkeepStep
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.protocol import Batch, Codec, Log, Outgoing, Record, Span, encode, record_at
+from afterword_streams.log.topics import StageName, Topics
+from afterword_streams.runtime.containment import INTERNAL_ERROR
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.lease import Stage
+from afterword_streams.runtime.once import run_once
+
+logger = structlog.get_logger()
+
+SWEEP = "sweep"
+"""Stands for the topic in the letter of a sweep of expired memories, which comes from no record."""
+
+_codec: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
+_Inner = Said | Boundary | Tick | Extraction | AnyCommand
+_inner: Codec[_Inner] = Codec(msgspec.json.Decoder(_Inner))
+
+
+class Position(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+
+
+class Letter(NamedTuple):
+    """A dead letter without its window, so that many fit in memory."""
+
+    offset: int
+    content: DeadLetter
+    turns: int
+
+
+def dead_letter(
+    stage: StageName, error: Rejected, position: Position, sent_us: int, scope: Scope | None = None
+) -> DeadLetter:
+    """A record that fails again for the same reason gets the same id, and is listed once."""
+    id = digest(*map(str, position), error.reason)
+    return DeadLetter(id, stage, error.reason, str(error), *position, sent_us, scope)
+
+
+async def send_dead_letters(log: Log, topics: Topics, letters: Sequence[DeadLetter]) -> None:
+    await log.append(topics.dead_letters, [_outgoing(each) for each in letters])
+    for each in letters:
+        where = {"topic": each.topic, "partition": each.partition, "offset": each.offset}
+        if each.reason == INTERNAL_ERROR:
+            logger.error(
+                "dead letter", id=each.id, stage=each.stage, reason=each.reason, cause=each.detail, **where
+            )
+        else:
+            logger.info("dead letter", id=each.id, stage=each.stage, reason=each.reason, **where)
+
+
+def _outgoing(letter: DeadLetter) -> Outgoing:
+    """What made a record unwritable may be in its letter too. Then only the reason and position are kept."""
+    try:
+        value = encode(letter)
+    except Rejected:
+        detail = letter.detail[:1000].encode(errors="replace").decode()
+        return Outgoing(0, b"", encode(replace(letter, detail=detail, sent_us=0, scope=None, window=None)))
+    return Outgoing(0, letter.scope.key if letter.scope else b"", value)
+
+
+async def open_letters(context: Context, newest: int | None = None) -> list[Letter]:
+    """Those that were neither retried nor erased, oldest first. `newest` bounds how many records are read."""
+    log, topic = context.log, context.topics.dead_letters
+    start, end = await log.span(topic, 0)
+    await context.erasures.refresh()
+    letters: dict[str, Letter] = {}
+    async for batch in log.read(topic, 0, Span(max(start, end - (newest or end)), end)):
+        for record in batch.records:
+            found = _codec.unless_damaged(record)
+            if isinstance(found, Retried):
+                if found.id in letters and letters[found.id].offset <= found.offset:
+                    del letters[found.id]
+            elif found and not _erased(context, found):
+                turns = found.window.turn_count if found.window else 0
+                letters[found.id] = Letter(record.offset, replace(found, window=None), turns)
+    return list(letters.values())
+
+
+async def retry(
+    context: Context, letters: Sequence[Letter], make_intake: Callable[[Context], Stage]
+) -> list[Letter]:
+    """Returns those that cannot be retried: their input is gone, or was a file. One that fails again comes back."""
+    left = []
+    for letter in letters:
+        if await _resend(context, letter, make_intake):
+            mark = encode(Retried(letter.content.id, letter.offset))
+            await context.log.append(context.topics.dead_letters, [Outgoing(0, b"", mark)])
+        else:
+            left.append(letter)
+    return left
+
+
+async def _resend(context: Context, letter: Letter, make_intake: Callable[[Context], Stage]) -> bool:
+    topics, dead = context.topics, letter.content
+    if dead.stage == "extract":
+        return await _resend_window(context, letter)
+    if dead.stage == "consolidate" and dead.topic == SWEEP:
+        return True  # Every hour's sweep tries it again.
+    if dead.topic not in (*topics.inputs("intake"), topics.log, topics.extractions, topics.commands):
+        return False
+    if (record := await _record(context, Position(dead.topic, dead.partition, dead.offset))) is None:
+        return False
+    if dead.stage == "intake":
+        batch = Batch([record], dead.offset + 1)
+        await run_once(make_intake(context), dead.topic, dead.partition, dead.offset, batch)
+        return True
+    if (found := _inner.unless_damaged(record)) is None:
+        return False
+    if again := _for_retry(found, context.erasures):
+        return await _append(context, dead, dead.topic, again)
+    return True
+
+
+async def _resend_window(context: Context, letter: Letter) -> bool:
+    record = await _record(context, Position(context.topics.dead_letters, 0, letter.offset))
+    whole = _codec(record) if record else None
+    if not (isinstance(whole, DeadLetter) and whole.window):
+        return False
+    again = replace(whole.window, attempt=whole.window.attempt + 1)
+    again.turns = [context.erasures.blank(again.scope, turn) for turn in again.turns]
+    return await _append(context, whole, context.topics.windows, again)
+
+
+async def _record(context: Context, position: Position) -> Record | None:
+    record = await record_at(context.log, *position)
+    return record if record and record.offset == position.offset else None
+
+
+async def _append(context: Context, dead: DeadLetter, topic: str, again: msgspec.Struct) -> bool:
+    try:
+        value = encode(again)
+    except Rejected:
+        return False
+    await context.log.append(topic, [Outgoing(dead.partition, dead.scope.key if dead.scope else b"", value)])
+    return True
+
+
+def _for_retry(found: _Inner, erasures: Erasures) -> _Inner | None:
+    """Erased text is not appended a second time."""
+    match found:
+        case Said(scope):
+            return replace(found, turn=erasures.blank(scope, found.turn), attempt=found.attempt + 1)
+        case Extraction(scope=scope, claims=claims):
+            kept = [
+                each
+                for each in claims
+                if not erasures.cover(scope, each.evidence.said_us, each.evidence.sent_us)
+            ]
+            return replace(found, claims=kept)
+        case Command(scope=scope) if erasures.cover(scope, found.said_us, found.sent_us):
+            return None
+        case Decided(scope) if erased(found.mention, erasures.until(scope)):
+            return None
+        case UpkeepStep(scope) if any(erased(each, erasures.until(scope)) for each in found.mentions):
+            return None
+    return found
+
+
+def _erased(context: Context, letter: DeadLetter) -> bool:
+    if letter.scope is None:
+        return False
+    times = [(turn.said_us, turn.sent_us) for turn in letter.window.turns] if letter.window else []
+    return all(context.erasures.cover(letter.scope, *each) for each in times or [(letter.sent_us,) * 2])

@@ -1,0 +1,42 @@
+"""Applies the guards and the tenant's policy to what any extractor found. No claim leaves the stage without it.
+
+A claim must quote a user's turn of its window. Unless it is the user's own sentence, which the built-in extractor
+gives, its words must come from that exchange too, and its speaker, times and session are taken from the turn.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+from afterword.errors import Rejected
+from afterword.policy import Policy
+from afterword.ports import Findings
+from afterword.records import Claim, Window
+from afterword_extractors.guards.evidence import EvidenceCheck
+from afterword_extractors.guards.vetting import vet
+from afterword_streams.intake.redaction import redact
+
+MAX_CLAIMS = 200
+
+
+def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
+    """The claims that may be stored, with a `refused:<reason>` count for each of the others."""
+    record, claims, counts = EvidenceCheck(window), [], Counter(findings.counts)
+    reworded = bool(policy.model or policy.extractor)
+    for number, claim in enumerate(findings.claims):
+        try:
+            if reworded and number >= MAX_CLAIMS:
+                raise Rejected("too_many", "the extractor gave too many claims for one window")
+            claim = record.checked(claim) if reworded else record.quoted(claim)
+            if policy.extractor and _holds_a_secret(claim):
+                raise Rejected("secret", "this gives a password or a key")
+            claims.append(vet(claim, policy, zone_minutes=window.turns[claim.evidence.position].zone_minutes))
+        except Rejected as refusal:
+            counts[f"refused:{refusal.reason}"] += 1
+    if reworded:
+        claims = sorted(dict.fromkeys(claims), key=lambda claim: claim.evidence.position)
+    return replace(findings, claims=claims, counts=counts, skipped=None if claims else findings.skipped)
+
+
+def _holds_a_secret(claim: Claim) -> bool:
+    """The window is redacted already, but a plug-in may have read more than the window."""
+    return any(redact(text) != text for text in (claim.text, claim.attribute, claim.value))

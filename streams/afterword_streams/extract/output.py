@@ -1,0 +1,43 @@
+"""What the stage remembers of an extraction that it has written."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from afterword.records import Extraction
+from afterword_streams.log.protocol import Codec, Record
+from afterword_streams.runtime.outputs import Output
+
+decode_extraction = Codec(msgspec.json.Decoder(Extraction))
+
+MAX_COUNT = 10**15
+"""Far above any real figure of one window, its cost in nanodollars included."""
+
+
+class Written(NamedTuple):
+    window_offset: int
+    counts: dict[str, int]
+
+
+decode_written = msgspec.msgpack.Decoder(Written).decode
+
+
+def window_key(window_id: str, attempt: int) -> str:
+    return f"{window_id}-{attempt}"
+
+
+def plausible(counts: Mapping[str, int]) -> dict[str, int]:
+    """Some counts are a model server's word, and the log may hold any number that one has reported."""
+    return {key: amount for key, amount in counts.items() if 0 < amount <= MAX_COUNT}
+
+
+def output_of(extraction: Extraction) -> Output:
+    written = Written(extraction.window_offset, plausible(extraction.counts))
+    return Output(window_key(extraction.window_id, extraction.attempt), "", msgspec.msgpack.encode(written))
+
+
+def output_in(record: Record) -> Output | None:
+    """None for a damaged record, whose window is then extracted again."""
+    extraction = decode_extraction.unless_damaged(record)
+    return output_of(extraction) if extraction else None

@@ -1,0 +1,177 @@
+"""The extract stage's work on one partition of `windows`."""
+
+import asyncio
+
+from afterword import metrics
+from afterword.errors import Rejected
+from afterword.records import Scope
+from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
+from afterword_streams.extract.calls import Calls, engine_of
+from afterword_streams.extract.output import decode_written, output_in, output_of
+from afterword_streams.extract.queue import Job, WindowQueue
+from afterword_streams.extract.reading import Result, WindowReader
+from afterword_streams.log.protocol import Outgoing, Record
+from afterword_streams.runtime.background import Background
+from afterword_streams.runtime.backlog.lanes import Whose
+from afterword_streams.runtime.backlog.reader import Backlog
+from afterword_streams.runtime.interval import Interval
+from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.waits import MODEL_DOWN, Wait
+from afterword_streams.window.stage import decode_window
+
+
+class Partition:
+    """It is the `Handler` of its backlog."""
+
+    def __init__(
+        self, reader: WindowReader, calls: Calls, lease: Lease, background: Background, read_ahead_bytes: int
+    ) -> None:
+        self._reader, self._calls, self._lease, self._background = reader, calls, lease, background
+        self._context, self._topics = reader.context, reader.context.topics
+        self._backlog = Backlog(
+            "extract", self._context.log, lease, self._topics.windows, read_ahead_bytes, self
+        )
+        self._queues: dict[str, WindowQueue] = {}
+        self._accepted: set[str] = set()
+        """The keys of the windows in memory. The topic may hold a window twice."""
+        self._calling: dict[str, Scope] = {}
+        """By key, whose windows are with the extractor."""
+        self._unwritten: list[tuple[Job, Result]] = []
+        self._writing = asyncio.Lock()
+        self._read_back_from_us: int | None = None
+
+    async def run(self) -> None:
+        commits = Interval(self._context.gather_seconds)
+        async with self._backlog.running(self._background):
+            while True:
+                await self._lease.wait()
+                self._background.check()
+                await self._backlog.read()
+                drained = self._lease.draining and not self._worth_waiting_for()
+                if drained or not (self._backlog.load and commits.seconds_left):
+                    commits.begin()
+                    await self._lease.commit(self._topics.windows, self._backlog.checkpoint())
+                if drained:
+                    return
+
+    def wait_of(self, scope: Scope) -> Wait | None:
+        wait = self._context.tenant_wait(scope.tenant_id)
+        if wait and wait.reason == MODEL_DOWN and not self._is_asking_model(scope):
+            wait = None
+        return wait or self._reader.flood.wait_of(scope)
+
+    def weigh(self, record: Record) -> int:
+        return len(record.value or b"")
+
+    async def prepare(self, first: Record, going_back: bool) -> None:
+        """Learn which windows from this one on were extracted already, and who was erased."""
+        outputs, topic, first_us = self._context.outputs, self._topics.extractions, first.timestamp * 1000
+        known_from_us = self._read_back_from_us
+        if known_from_us is None or (going_back and first_us < known_from_us):
+            await outputs.read_back(
+                self._context.log, topic, self._lease, first_us, output_in, again=going_back
+            )
+            self._read_back_from_us = min(first_us, self._read_back_from_us or first_us)
+        if not self._backlog.any_aside:
+            outputs.prune(topic, self._lease.partition, first_us)
+        await self._context.erasures.refresh()
+
+    def accept(self, record: Record) -> None:
+        try:
+            job = Job(decode_window.read(record), record.offset)
+        except Rejected as error:
+            self._background.start(self._reject(record.offset, error))
+            return
+        if found := self._context.outputs.get(self._topics.extractions, job.key):
+            written = decode_written(found[0])
+            self._backlog.finish(job.offset, written.counts if written.window_offset == job.offset else {})
+        elif job.key in self._accepted:
+            self._backlog.finish(job.offset, {})
+        else:
+            self._accepted.add(job.key)
+            self._queue(self._engine(job.window.scope)).push(job)
+
+    def give_back(self, whose: Whose) -> list[int]:
+        jobs = [job for queue in self._queues.values() for job in queue.remove(whose)]
+        self._accepted.difference_update(job.key for job in jobs)
+        return [job.offset for job in jobs]
+
+    def _is_asking_model(self, scope: Scope) -> bool:
+        """Only a call can find out that a model is back. A plug-in's tenant needs the model for the arbiter alone."""
+        policy = self._context.policies.of(scope.tenant_id)
+        return not policy.extractor and self._calls.in_flight[engine_of(policy)] > 0
+
+    def _worth_waiting_for(self) -> bool:
+        """Whether a result is on its way to the log, or a call is in flight to a model that is up."""
+        waits = map(self.wait_of, self._calling.values())
+        answering = any(wait is None or wait.reason != MODEL_DOWN for wait in waits)
+        return answering or bool(self._unwritten) or self._writing.locked()
+
+    def _engine(self, scope: Scope) -> str:
+        return engine_of(self._context.policies.of(scope.tenant_id))
+
+    def _queue(self, engine: str) -> WindowQueue:
+        if engine not in self._queues:
+            self._queues[engine] = WindowQueue()
+            self._background.start(self._dispatch(engine))
+        return self._queues[engine]
+
+    async def _dispatch(self, engine: str) -> None:
+        queue, slots = self._queues[engine], self._calls.slots[engine]
+        while not self._lease.draining:
+            await queue.wait()
+            await slots.acquire()
+            while queue and (wait := self.wait_of(queue.next_scope)):
+                self._backlog.set_aside(queue.next_scope, wait)
+            if queue and not self._lease.draining:
+                self._start(queue.pop(), engine)
+            else:
+                slots.release()
+
+    def _start(self, job: Job, engine: str) -> None:
+        """The job keeps its model's slot until its result has room to wait for a write."""
+
+        def free_slot(_: object) -> None:
+            self._calls.in_flight[engine] -= 1
+            self._calls.slots[engine].release()
+
+        self._reader.flood.started(job.window.scope)
+        self._calls.in_flight[engine] += 1
+        self._calling[job.key] = job.window.scope
+        self._background.start(self._extract(job)).add_done_callback(free_slot)
+
+    async def _extract(self, job: Job) -> None:
+        result, room = await self._reader.read(job, self._lease.partition), self._calls.unwritten
+        await room.acquire()
+        del self._calling[job.key]
+        self._unwritten.append((job, result))
+        self._background.start(self._write_soon(job)).add_done_callback(lambda _: room.release())
+
+    async def _write_soon(self, job: Job) -> None:
+        """Results that arrive together, or during a write, share the next write."""
+        async with self._writing:
+            if any(job is other for other, _ in self._unwritten):
+                finished, self._unwritten = self._unwritten, []
+                await self._write(finished)
+
+    async def _write(self, finished: list[tuple[Job, Result]]) -> None:
+        context, topic, partition = self._context, self._topics.extractions, self._lease.partition
+        await context.erasures.refresh()
+        results = [result.without_erased(context.erasures) for _, result in finished]
+        await context.log.append(
+            topic, [Outgoing(partition, found.scope.key, value) for found, value in results]
+        )
+        context.outputs.add(topic, partition, (output_of(found) for found, _ in results), context.clock())
+        for (job, _), (found, _) in zip(finished, results, strict=True):
+            self._accepted.remove(job.key)
+            self._backlog.finish(job.offset, found.counts)
+            metrics.publish_for(found.scope.tenant_id, found.counts, job.window.turn_count)
+
+    async def _reject(self, offset: int, error: Rejected) -> None:
+        context, counts = self._context, {f"dead_letters:{error.reason}": 1}
+        position = Position(self._topics.windows, self._lease.partition, offset)
+        await send_dead_letters(
+            context.log, self._topics, [dead_letter("extract", error, position, context.clock())]
+        )
+        self._backlog.finish(offset, counts)
+        metrics.publish(counts)

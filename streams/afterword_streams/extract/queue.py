@@ -1,0 +1,61 @@
+"""The windows of one partition that wait for one model."""
+
+import asyncio
+from collections import OrderedDict
+from typing import NamedTuple
+
+from afterword.records import Scope, Window
+from afterword_streams.extract.output import window_key
+from afterword_streams.runtime.backlog.lanes import Whose
+from afterword_streams.runtime.fair_queue import FairQueue
+
+
+class Job(NamedTuple):
+    window: Window
+    offset: int
+
+    @property
+    def key(self) -> str:
+        return window_key(self.window.id, self.window.attempt)
+
+
+class WindowQueue:
+    """Serves tenants in turn, and the users of each in turn, so that neither can starve the others."""
+
+    def __init__(self) -> None:
+        self._tenants: OrderedDict[str, FairQueue[Scope, Job]] = OrderedDict()
+        self._filled = asyncio.Event()
+
+    def __bool__(self) -> bool:
+        return bool(self._tenants)
+
+    async def wait(self) -> None:
+        """Until it holds a window."""
+        while not self._tenants:
+            self._filled.clear()
+            await self._filled.wait()
+
+    def push(self, job: Job) -> None:
+        scope = job.window.scope
+        self._tenants.setdefault(scope.tenant_id, FairQueue()).push(scope, job)
+        self._filled.set()
+
+    @property
+    def next_scope(self) -> Scope:
+        """Whose window `pop` would give."""
+        return next(iter(self._tenants.values())).next_key
+
+    def pop(self) -> Job:
+        tenant_id, users = self._tenants.popitem(last=False)
+        _, [job] = users.pop()
+        if users:
+            self._tenants[tenant_id] = users
+        return job
+
+    def remove(self, whose: Whose) -> list[Job]:
+        if (users := self._tenants.get(whose.tenant_id)) is None:
+            return []
+        jobs = users.remove(whose.covers)
+        if not users:
+            del self._tenants[whose.tenant_id]
+        return jobs

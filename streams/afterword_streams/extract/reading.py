@@ -1,0 +1,123 @@
+"""From one window to its extraction: leaving out erased turns, asking the extractor, or giving up."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from afterword.errors import Rejected, Withdrawn
+from afterword.ports import Consent, Findings
+from afterword.records import Extraction, Window
+from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
+from afterword_streams.extract.flood import FloodGuard
+from afterword_streams.extract.output import plausible
+from afterword_streams.extract.queue import Job
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.protocol import encode
+from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
+from afterword_streams.runtime.context import Context
+
+
+class Result(NamedTuple):
+    extraction: Extraction
+    value: bytes
+    """The extraction, encoded."""
+
+    def without_erased(self, erasures: Erasures) -> "Result":
+        found = self.extraction
+        claims = [
+            claim
+            for claim in found.claims
+            if not erasures.cover(found.scope, claim.evidence.said_us, claim.evidence.sent_us)
+        ]
+        if len(claims) == len(found.claims):
+            return self
+        found = replace(found, claims=claims, counts=plausible(found.counts | {"claims": len(claims)}))
+        return Result(found, encode(found))
+
+
+@dataclass
+class WindowReader:
+    context: Context
+    flood: FloodGuard
+    find: Callable[[Window, Consent], Awaitable[Findings]]
+    fingerprint: Callable[[Window], str]
+    self_test: Callable[[Window], Awaitable[None]]
+    """Given a window that met a bug, raises if every window would."""
+
+    async def read(self, job: Job, partition: int) -> Result:
+        while True:
+            kept = self._without_erased(job.window)
+            try:
+                with contained():
+                    findings = await self._find(kept)
+                    result = _result(job, kept, findings, findings.fingerprint or self.fingerprint(kept))
+            except Withdrawn:
+                continue
+            except Rejected as error:
+                return await self._give_up(job, partition, error)
+            if findings.skipped or findings.fingerprint:
+                self.flood.inconclusive(kept.scope)
+            else:
+                self.flood.succeeded(kept.scope)
+            return result
+
+    async def _find(self, window: Window) -> Findings:
+        async def consent() -> None:
+            await self.context.erasures.refresh()
+            if len(self._without_erased(window).turns) < len(window.turns):
+                raise Withdrawn("a turn was erased")
+
+        if not any(turn.role == "user" for turn in window.turns):
+            return Findings(skipped="no_user_turn")
+        return await self.find(window, consent)
+
+    def _without_erased(self, window: Window) -> Window:
+        cover = self.context.erasures.cover
+        turns = [turn for turn in window.turns if not cover(window.scope, turn.said_us, turn.sent_us)]
+        return replace(window, turns=turns)
+
+    async def _give_up(self, job: Job, partition: int, error: Rejected) -> Result:
+        context, counts = self.context, Counter(error.counts)
+        if error.reason == INTERNAL_ERROR:
+            await self.self_test(job.window)
+        await context.erasures.refresh()
+        kept = self._without_erased(job.window)
+        if kept.turns:
+            self.flood.failed(kept.scope, job.key)
+            position = Position(context.topics.windows, partition, job.offset)
+            letter = dead_letter("extract", error, position, context.clock(), kept.scope)
+            await send_dead_letters(context.log, context.topics, [replace(letter, id=job.key, window=kept)])
+            counts.update({"turns_dead": kept.turn_count, f"dead_letters:{error.reason}": 1})
+        return _result(job, kept, Findings(counts=counts), fingerprint="")
+
+
+def _result(job: Job, kept: Window, findings: Findings, fingerprint: str) -> Result:
+    """`kept` is the job's window without its erased turns. The counts say what became of each turn."""
+    window, counts = job.window, Counter(findings.counts)
+    given_up = "turns_dead" in counts
+    if window.attempt:
+        counts["turns_retried"] += window.turn_count
+    else:
+        counts[f"windows:{window.trigger}"] += 1
+    counts["skipped:erased"] += window.turn_count - kept.turn_count
+    if not given_up:
+        counts[f"skipped:{findings.skipped}" if findings.skipped else "extracted"] += kept.turn_count
+    counts["claims"] += len(findings.claims)
+    extraction = Extraction(
+        window_id=window.id,
+        window_offset=job.offset,
+        scope=window.scope,
+        claims=findings.claims,
+        counts=plausible(counts),
+        last_sent_us=max((turn.sent_us for turn in window.turns), default=0),
+        model=findings.model,
+        prompt_version=findings.prompt_version,
+        attempt=window.attempt,
+        turn_ids=[] if given_up else [turn.id for turn in kept.turns],
+        fingerprint=fingerprint,
+        reused=findings.fingerprint is not None,
+    )
+    return Result(extraction, encode(extraction))

@@ -1,0 +1,1 @@
+"""Reading events from the files that people export or write: JSON, tables and archives."""

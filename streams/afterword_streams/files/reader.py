@@ -1,0 +1,196 @@
+"""Reading events from a file of any known kind, a piece at a time. The kind is told from the bytes."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, BinaryIO, NamedTuple
+
+from afterword.errors import Rejected
+from afterword_streams.files.archives import CHUNK_BYTES, documents
+from afterword_streams.files.splitting import split_items, split_lines
+from afterword_streams.files.tables import HEADER_WITHIN_LINES, Header, find_header, read_rows
+from afterword_streams.intake.formats.dates import Dates
+from afterword_streams.intake.formats.decoding import decode_plain, read_list, read_object
+from afterword_streams.intake.formats.event import Event
+from afterword_streams.intake.formats.limits import MAX_CONVERSATION_BYTES, MAX_EVENT_BYTES, too_large
+from afterword_streams.intake.formats.mapping import Field, Mapping
+from afterword_streams.intake.formats.shapes import Found, to_events
+from afterword_streams.intake.formats.values import parse_json
+from afterword_streams.runtime.containment import rejection
+
+UNNAMED_SESSION = "(unnamed)"
+"""The session id given to the rows of a table that has no column for sessions."""
+
+_ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32
+    cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 cp949 cp950"""
+# Long runs of ASCII, such as the keys of JSON, would outweigh the few letters that show an encoding.
+_INSIDE_LONG_ASCII = re.compile(rb"(?<=[ -~\s]{16})[ -~\s]+(?=[ -~\s]{16})")
+_STARTS_AS_JSON = re.compile(rb'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|$))')
+_OBJECT_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
+
+
+class Place(NamedTuple):
+    line: int
+    """0 for the document as a whole."""
+    member: str = ""
+    """The document's name in a zip."""
+    item: int = 0
+    """The position in a JSON array, whose items may share a line."""
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in (self.member, self.line) if part)
+
+
+_Placed = Iterator[tuple[Place, Event | Rejected]]
+
+
+@dataclass
+class Reading:
+    """The options for reading a file."""
+
+    encoding: str | None = None
+    dates: Dates = field(default_factory=Dates)
+    fields: dict[Field, str] = field(default_factory=dict)
+    """Column names, or paths into JSON."""
+    on_guess: Callable[[str], None] = lambda encoding: None
+
+
+def read_events(file: BinaryIO, reading: Reading | None = None) -> Iterator[tuple[Place, Event | Rejected]]:
+    """Each event of a seekable file, not yet checked, or why that place is bad."""
+    reading = reading or Reading()
+    try:
+        for member, chunks in documents(file):
+            try:
+                for place, event in _read_document(_as_utf8(chunks, reading), reading):
+                    yield place._replace(member=member) if member else place, event
+            except Rejected as error:
+                yield Place(0, member), error
+    except Rejected as error:
+        yield Place(0), error
+
+
+def _as_utf8(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
+    """The document in UTF-8, with LF at the end of its lines."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    return (newlines.decode(text).encode(errors="surrogateescape") for text in _as_text(chunks, reading))
+
+
+def _as_text(chunks: Iterator[bytes], reading: Reading) -> Iterator[str]:
+    """ASCII reads alike in every encoding, so chardet is asked at the first chunk that is not ASCII."""
+    for chunk in chunks:
+        if reading.encoding or not chunk.isascii() or b"\0" in chunk:
+            head, rest = _take(chain([chunk], chunks), 2 * CHUNK_BYTES)
+            encoding = codecs.lookup(reading.encoding or _guess_encoding(head, reading)).name
+            # Bytes that are not valid UTF-8 are kept, so that their line is refused and not altered.
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+            yield from codecs.iterdecode(chain([head], rest), encoding, errors)
+            return
+        yield chunk.decode()
+
+
+def _guess_encoding(head: bytes, reading: Reading) -> str:
+    import chardet
+
+    sample = _INSIDE_LONG_ASCII.sub(b"", head)
+    found = chardet.detect(sample, max_bytes=4096, include_encodings=_ENCODINGS.split(), compat_names=False)
+    if not (encoding := found["encoding"] or "utf-8").startswith("utf"):
+        reading.on_guess(encoding)
+    return encoding
+
+
+def _take(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first `size` bytes or more, and the rest. An error in reading them is raised by the rest."""
+    head = bytearray()
+    try:
+        while len(head) < size and (chunk := next(chunks, None)) is not None:
+            head += chunk
+    except Rejected as error:
+        chunks = _failing(error)
+    return bytes(head), chunks
+
+
+def _failing(error: Rejected) -> Iterator[bytes]:
+    yield b""
+    raise error
+
+
+def _read_document(chunks: Iterator[bytes], reading: Reading) -> _Placed:
+    head, rest = _take(chunks, CHUNK_BYTES)
+    head = head.removeprefix(codecs.BOM_UTF8)
+    chunks = chain([head], rest)
+    if _STARTS_AS_JSON.match(head):
+        return _read_items(chunks, reading) if _spans_lines(head) else _read_lines(chunks, reading)
+    if header := find_header(head, reading.fields):
+        return _read_table(chunks, header, reading)
+    if not head.strip() or _OBJECT_LINE.search(head):
+        return _read_lines(chunks, reading)
+    raise Rejected(
+        "unknown_format",
+        f"the file is not JSON, and none of its first {HEADER_WITHIN_LINES} lines is a header with columns for"
+        " `role` and `content`; name other columns with --field, as in --field content=Body",
+    )
+
+
+def _spans_lines(head: bytes) -> bool:
+    """Whether it is an array or indented JSON, rather than JSON Lines whose first line may be broken."""
+    first, _, rest = head.strip().partition(b"\n")
+    if first.startswith(b"["):
+        return not (first.rstrip().endswith(b"]") and rest.lstrip().startswith((b"[", b"{")))
+    return bool(rest) and not first.rstrip().endswith(b"}") and not _OBJECT_LINE.search(rest)
+
+
+def _read_lines(chunks: Iterator[bytes], reading: Reading) -> _Placed:
+    for number, line in split_lines(chunks, MAX_CONVERSATION_BYTES):
+        if line is None:
+            yield Place(number), too_large("the line", MAX_CONVERSATION_BYTES, "bytes")
+        elif line := line.strip(b" \t\x0c\x1a,"):
+            for event in _decode(line, reading):
+                yield Place(number), event
+
+
+def _read_items(chunks: Iterator[bytes], reading: Reading) -> _Placed:
+    """An export is one long line, so a problem also names its item."""
+    for number, (line, item) in enumerate(split_items(chunks), 1):
+        for event in [item] if isinstance(item, Rejected) else _decode(item, reading):
+            yield (
+                Place(line, item=number),
+                event if isinstance(event, Event) else Rejected(event.reason, f"item {number}: {event}"),
+            )
+
+
+def _read_table(chunks: Iterator[bytes], header: Header, reading: Reading) -> _Placed:
+    implied = {} if header.columns.keys() & {"session_id", "messages"} else {"session_id": UNNAMED_SESSION}
+    for line, row in read_rows(split_lines(chunks, MAX_EVENT_BYTES), header, reading.fields):
+        found: Found
+        try:
+            found = [row] if isinstance(row, Rejected) else to_events(implied | row, reading.dates)
+        except Exception as error:
+            found = [rejection(error)]
+        for event in found:
+            yield Place(line), event
+
+
+def _decode(data: bytes, reading: Reading) -> Found:
+    mapping = Mapping(reading.fields) if reading.fields else None
+    try:
+        if not mapping and (event := decode_plain(data)):
+            return [event]
+        value = parse_json(data)
+        if _is_bare_conversation(value):
+            value = {"messages": value}
+        found = (read_list if isinstance(value, list) else read_object)(value, reading.dates, mapping)
+    except Exception as error:
+        return [rejection(error)]
+    if len(data) > MAX_EVENT_BYTES and isinstance(value, dict) and "role" in value:
+        return [too_large("the event", MAX_EVENT_BYTES, "bytes")]
+    return found or ([Rejected("not_an_object", "the event is not a JSON object")] if value == [] else [])
+
+
+def _is_bare_conversation(value: Any) -> bool:
+    """A list of messages with nothing around it."""
+    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+        return False
+    return not value[0].keys() & {"session_id", "user_id", "messages", "specversion"}

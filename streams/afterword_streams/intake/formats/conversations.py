@@ -1,0 +1,142 @@
+"""Objects that hold a whole conversation: `messages` lists, traces, ShareGPT, and chat exports."""
+
+from typing import Any, NamedTuple
+
+from afterword.text import digest
+from afterword_streams.intake.formats.limits import MAX_MESSAGES, too_large
+from afterword_streams.intake.formats.messages import is_tool_type, known_role
+from afterword_streams.intake.formats.values import Object, first, invalid, parse_embedded
+
+_SESSION_NAMES = ("session_id", "conversation_id", "thread_id", "chat_id", "gen_ai.conversation.id")
+_MESSAGE_FIELDS = ("role", "from", "sender", "author", "content", "message", "data", "kwargs")
+_SPOKEN_TYPES = (None, "text", "multimodal_text")
+
+
+class Conversation(NamedTuple):
+    shared: Object
+    """The fields that its messages have in common."""
+    messages: list[Any]
+
+
+def find_conversation(source: Object) -> Conversation | None:
+    if isinstance(attributes := source.get("attributes"), dict):
+        source = attributes | source
+    found = _messages(source)
+    if found is None:
+        return None
+    messages, own_id = found
+    if len(messages) > MAX_MESSAGES:
+        raise too_large("the conversation", MAX_MESSAGES, "messages")
+    session_id = first(source, *_SESSION_NAMES)
+    shared = {
+        "tenant_id": source.get("tenant_id"),
+        "user_id": first(source, "user_id", "user.id", "enduser.id"),
+        "session_id": own_id if session_id is None else session_id,
+        "timestamp": first(source, "timestamp", "created_at", "create_time"),
+        "memory": source.get("memory"),
+    }
+    return Conversation(shared, messages)
+
+
+def _messages(source: Object) -> tuple[list[Any], Any] | None:
+    """The messages and the conversation's id, if it has one. A logged request's `id` is only the request's."""
+    if source.get("messages") is not None:
+        return _list(source, "messages"), None
+    if first(source, "gen_ai.input.messages", "gen_ai.output.messages") is not None:
+        # Further outputs are other candidates for the same answer.
+        return _list(source, "gen_ai.input.messages") + _list(source, "gen_ai.output.messages")[:1], None
+    if isinstance(source.get("input"), list):
+        return _responses_call(source, source["input"]), None
+    for name in ("chat_messages", "conversations", "conversation"):
+        if isinstance(source.get(name), list):
+            return source[name], first(source, "uuid", "id")
+    if "mapping" in source or ("title" in source and ("create_time" in source or "current_node" in source)):
+        return _shown_branch(source), source.get("id")
+    text = source.get("input")
+    # A tool call has an `input` too.
+    if (
+        isinstance(text, str)
+        and first(source, *_MESSAGE_FIELDS) is None
+        and not is_tool_type(source.get("type"))
+    ):
+        asked = _list(source, "input") if text.startswith('[{"') else [{"role": "user", "content": text}]
+        return _responses_call(source, asked), None
+    return None
+
+
+def _responses_call(source: Object, asked: list[Any]) -> list[Any]:
+    """The messages of a call to OpenAI's Responses API, with ids that stay the same from call to call.
+
+    Clients often resend a reply without its `id`, so in a whole history the replies' ids are dropped.
+    A call that continues a stored conversation holds only new messages, which get ids from that call.
+    """
+    answered = _list(source, "output")
+    messages = asked + answered
+    if (continued := first(source, "previous_response_id", "conversation")) is None:
+        return [
+            each | {"id": None} if known_role(_field(each, "role")) == "assistant" else each
+            for each in messages
+        ]
+    marks = continued, source.get("id"), _field(answered[0], "id") if answered else None
+    if not any(marks[1:]) and source.get("previous_response_id") is None:
+        return messages
+    call = digest(*map(str, marks))
+    return [
+        each | {"id": f"{call}-{number}"} if isinstance(each, dict) and each.get("id") is None else each
+        for number, each in enumerate(messages)
+    ]
+
+
+def _list(source: Object, name: str) -> list[Any]:
+    value = parse_embedded(source.get(name))
+    if value is not None and not isinstance(value, list):
+        raise invalid(name)
+    return value or []
+
+
+def _shown_branch(conversation: Object) -> list[Object]:
+    """A ChatGPT conversation is a tree. Its other branches were edited or regenerated away."""
+    mapping = conversation.get("mapping") or {}
+    if not isinstance(mapping, dict):
+        raise invalid("mapping")
+    nodes = {id: node for id, node in mapping.items() if isinstance(node, dict)}
+    id = conversation.get("current_node")
+    if not (isinstance(id, str) and id in nodes):
+        id = _newest_leaf(nodes)
+    branch = []
+    while isinstance(id, str) and (node := nodes.pop(id, None)):
+        if isinstance(message := node.get("message"), dict):
+            branch.append({"id": id} | message | {"content": _spoken_parts(message)})
+        id = node.get("parent")
+    return branch[::-1]
+
+
+def _newest_leaf(nodes: dict[str, Object]) -> str | None:
+    def created(id: str) -> float:
+        time = _field(nodes[id].get("message"), "create_time")
+        return time if isinstance(time, int | float) else 0
+
+    parents = {parent for node in nodes.values() if isinstance(parent := node.get("parent"), str)}
+    return max((id for id in reversed(nodes) if id not in parents), key=created, default=None)
+
+
+def _spoken_parts(message: Object) -> list[Any]:
+    content = message.get("content")
+    parts = _field(content, "parts")
+    if (
+        not isinstance(parts, list)
+        or _field(content, "content_type") not in _SPOKEN_TYPES
+        or _field(message.get("metadata"), "is_visually_hidden_from_conversation")
+        or message.get("recipient") not in (None, "all")
+        or message.get("channel") == "analysis"
+    ):
+        return []
+    return [
+        part
+        for part in parts
+        if isinstance(part, str) or _field(part, "content_type") == "audio_transcription"
+    ]
+
+
+def _field(source: Any, name: str) -> Any:
+    return source.get(name) if isinstance(source, dict) else None

@@ -1,0 +1,175 @@
+"""The public input event in its plain form: what it needs, how it is cleaned, and how it gets an id."""
+
+import re
+import unicodedata
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from afterword.errors import Rejected
+from afterword.records import Scope
+from afterword.text import digest
+from afterword.times import to_us
+from afterword_streams.intake.formats.limits import (
+    MAX_ID_CHARACTERS,
+    MAX_STATEMENT_CHARACTERS,
+    MAX_TEXT_CHARACTERS,
+    too_large,
+)
+from afterword_streams.intake.formats.messages import SILENT_ROLES, SPEAKING_ROLES
+from afterword_streams.intake.formats.values import invalid
+from afterword_streams.intake.redaction import redact, strip_recall
+from afterword_streams.runtime.containment import SELF_TEST_SCOPE, rejection, self_test
+
+EventType = Literal["turn", "close", "flush", "remember", "correct", "approve", "reject", "forget", "erase"]
+
+BOUNDARIES = ("close", "flush")
+ID_FIELDS = ("tenant_id", "user_id", "session_id", "turn_id", "memory_id")
+
+NEEDS: dict[EventType, tuple[str, ...]] = {
+    "turn": ("session_id", "role"),
+    "close": ("session_id",),
+    "flush": ("session_id",),
+    "remember": ("content",),
+    "correct": ("memory_id", "content"),
+    "approve": ("memory_id",),
+    "reject": ("memory_id",),
+    "forget": ("memory_id",),
+    "erase": (),
+}
+_INLINE_MEDIA = re.compile(r"data:[\w/+.=;-]{0,100};base64,[A-Za-z0-9+/=_-]*+")
+_WORD = re.compile(r"\S{1,200}")
+"""Bounded, since normalising a run of combining marks takes quadratic time."""
+
+
+class Event(msgspec.Struct, omit_defaults=True, gc=False):
+    tenant_id: str | None = None
+    user_id: str | None = None
+    type: EventType = "turn"
+    session_id: str | None = None
+    turn_id: str | None = None
+    """The producer's id for this event, unique in its session."""
+    role: str | None = None
+    name: str | None = None
+    content: str | None = None
+    timestamp: datetime | None = None
+    memory: bool = True
+    memory_id: str | None = None
+    origin: Literal["user", "agent"] = "user"
+    """Who states a `remember` or a `correct`."""
+    sent_us: int | None = None
+    """Set by Afterword's publisher: the record's own time, finer than Kafka's milliseconds."""
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.tenant_id or "", self.user_id or "")
+
+
+def prepare(event: Event) -> None:
+    """Check and clean. An event may be stored once this has returned."""
+    check(event)
+    clean(event)
+    if event.type != "turn":
+        check(event)
+
+
+def harmless_turn() -> Event:
+    tenant_id, user_id = SELF_TEST_SCOPE.tenant_id, SELF_TEST_SCOPE.user_id
+    return Event(tenant_id, user_id, session_id="s", role="user", content="I live in Leeds.")
+
+
+def event_rejection(event: Event, error: Exception) -> Rejected:
+    """Why to set an event aside. It raises instead for a bug that fails an erasure, or that fails every event."""
+    if isinstance(error, Rejected):
+        return error
+    if event.type == "erase":
+        raise error
+    with self_test("intake"):
+        prepare(harmless_turn())
+    return rejection(error)
+
+
+def check(event: Event) -> None:
+    """Raises `Rejected` unless the event has all that its type needs."""
+    if not _is_ordinary_turn(event):
+        _check_fields(event)
+    if event.timestamp and not 1900 <= event.timestamp.year < 9000:
+        raise Rejected("invalid_field", "`timestamp` is not between the years 1900 and 9000")
+
+
+def _is_ordinary_turn(event: Event) -> bool:
+    """A quick proof that `_check_fields` would pass."""
+    tenant, user, session = event.tenant_id, event.user_id, event.session_id
+    if not (tenant and user and session and event.type == "turn" and event.role in SPEAKING_ROLES):
+        return False
+    ids = f"{tenant}{user}{session}{event.turn_id or ''}{event.memory_id or ''}"
+    blank = tenant.isspace() or user.isspace() or session.isspace()
+    return len(ids) <= MAX_ID_CHARACTERS and "\0" not in ids and not blank
+
+
+def _check_fields(event: Event) -> None:
+    for field in ("tenant_id", "user_id", *NEEDS[event.type]):
+        value = getattr(event, field)
+        if not value or value.isspace():
+            raise Rejected(f"missing_{field.removesuffix('_id')}", f"`{field}` is missing or empty")
+    for field in ID_FIELDS:
+        id = getattr(event, field) or ""
+        if len(id) > MAX_ID_CHARACTERS:
+            raise too_large(f"`{field}`", MAX_ID_CHARACTERS, "characters")
+        if "\0" in id:
+            raise invalid(field)
+    if event.type == "turn" and event.role not in SPEAKING_ROLES and event.role not in SILENT_ROLES:
+        raise Rejected("unknown_role", f"`role` must be one of {', '.join(SPEAKING_ROLES + SILENT_ROLES)}")
+
+
+def skip_reason(event: Event) -> str | None:
+    """Why a cleaned turn is left out on purpose, if it is."""
+    if event.role not in SPEAKING_ROLES:
+        return "role"
+    if not event.memory:
+        return "opted_out"
+    return None if event.content else "no_text"
+
+
+def clean(event: Event) -> None:
+    """Remove secrets, recalled memories, inline media, and all text of a turn that will be skipped.
+
+    Raises `Rejected` for text past its limit.
+    """
+    if event.type == "erase":
+        event.content = event.name = None  # It needs no text, so no text can make it fail.
+    elif event.type != "turn":
+        event.content = event.content and _cleaned(event.content, "`content`", MAX_STATEMENT_CHARACTERS)
+    elif event.content and event.memory and event.role in SPEAKING_ROLES:
+        event.content = _cleaned(event.content, "`content`", MAX_TEXT_CHARACTERS)
+    else:
+        event.content = event.name = None
+    if event.name:
+        event.name = _cleaned(event.name, "`name`", MAX_ID_CHARACTERS)
+
+
+def _cleaned(text: str, what: str, limit: int) -> str:
+    if "\0" in text:
+        text = text.replace("\0", "")
+    if ";" in text and ";base64," in text:
+        text = _INLINE_MEDIA.sub("", text)
+    if not text.isascii() and len(text) <= limit and not unicodedata.is_normalized("NFC", text):
+        text = _WORD.sub(lambda word: unicodedata.normalize("NFC", word[0]), text)
+    # Redaction can lengthen a text, and what passes here must pass again at intake.
+    if len(text) > limit or len(text := redact(strip_recall(text)).strip()) > limit:
+        raise too_large(what, limit, "characters")
+    return text
+
+
+def fingerprint(event: Event) -> str:
+    """A hash of what a cleaned event says and when. It stands in for an id that the producer left out."""
+    stated = str(to_us(event.timestamp)) if event.timestamp else ""
+    return digest(
+        event.type, event.role or "", event.name or "", event.content or "", event.memory_id or "", stated
+    )
+
+
+def numbered(fingerprint: str, count: int) -> str:
+    """The id of the `count`th equal event of a list or a file. A second "yes" is a second turn."""
+    return fingerprint if count == 1 else digest(fingerprint, str(count))

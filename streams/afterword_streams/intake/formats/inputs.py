@@ -1,0 +1,63 @@
+"""Reading the records of an input topic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from afterword.errors import Rejected
+from afterword_streams.intake.formats.dates import Dates
+from afterword_streams.intake.formats.decoding import check_size, decode_plain, read_list, read_object
+from afterword_streams.intake.formats.envelopes import unframe
+from afterword_streams.intake.formats.event import Event
+from afterword_streams.intake.formats.mapping import KEY, Mapping
+from afterword_streams.intake.formats.shapes import Found
+from afterword_streams.intake.formats.values import parse_json
+from afterword_streams.log.protocol import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """How one topic is read."""
+
+    tenant: str | None = None
+    """The only tenant that its producers may speak for."""
+    mapping: Mapping | None = None
+    to_json: Callable[[Record], bytes] | None = None
+    """For a topic whose records are in a format of their own. Raises `Rejected`."""
+
+    def read(self, record: Record) -> Found:
+        """Events that are not yet checked. It is empty for a record that holds none."""
+        value, headers = record.value, record.headers
+        found: Found
+        if (
+            value
+            and self.mapping is None
+            and self.to_json is None
+            and not (headers and "ce_id" in dict(headers))
+            and (event := decode_plain(value))
+        ):
+            found = [event]
+        else:
+            try:
+                found = self._read_any(record)
+            except Rejected as error:
+                return [error]
+        return found if self.tenant is None else [self._bound(each) for each in found]
+
+    def _read_any(self, record: Record) -> Found:
+        headers = dict(record.headers)
+        raw = check_size(record.value)
+        value = parse_json(check_size(self.to_json(record)) if self.to_json else unframe(raw, headers))
+        # Bytes that are no text stay apart as surrogates, which no id may hold.
+        outer = {
+            name: each.decode(errors="surrogateescape")
+            for name, each in (headers | {KEY: record.key}).items()
+            if each is not None
+        }
+        return (read_list if isinstance(value, list) else read_object)(value, Dates(), self.mapping, outer)
+
+    def _bound(self, event: Event | Rejected) -> Event | Rejected:
+        if isinstance(event, Event):
+            if event.tenant_id and event.tenant_id != self.tenant:
+                return Rejected("wrong_tenant", "`tenant_id` is not the tenant that the topic is bound to")
+            event.tenant_id = self.tenant
+        return event

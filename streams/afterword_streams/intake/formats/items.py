@@ -1,0 +1,65 @@
+"""From a checked, cleaned event to the record that the next stage reads."""
+
+from datetime import timedelta
+from hashlib import blake2b
+
+from afterword.records import Boundary, Command, Erasure, Role, Said, Scope, Turn
+from afterword.text import digest
+from afterword.times import DAY, HOUR, to_us
+from afterword_streams.intake.formats.event import Event, fingerprint
+
+MAX_CLOCK_LEAD_US = DAY
+"""A stated time further ahead than this would outrank all that is said until then, so it is ignored."""
+
+_MINUTE = timedelta(minutes=1)
+
+
+def to_item(event: Event, record_us: int, offset: int = 0) -> Said | Boundary | Command | Erasure:
+    scope, session_id = Scope(event.tenant_id or "", event.user_id or ""), event.session_id or ""
+    sent_us = event.sent_us if event.sent_us and abs(event.sent_us - record_us) < HOUR else record_us
+    said_us, zone_minutes = sent_us, 0
+    if event.timestamp and (stated_us := to_us(event.timestamp)) <= sent_us + MAX_CLOCK_LEAD_US:
+        zone = event.timestamp.utcoffset()
+        said_us, zone_minutes = stated_us, zone // _MINUTE if zone else 0
+    name = event.turn_id or _default_turn_id(event, record_us, offset)
+    id = _id(session_id, event.type, event.role or "", name)
+    content = event.content or ""
+    match event.type:
+        case "turn":
+            role: Role = "user" if event.role == "user" else "assistant"
+            turn = Turn(id, name, role, content, said_us, sent_us, zone_minutes, event.name or None)
+            return Said(scope, session_id, turn)
+        case "close" | "flush":
+            return Boundary(scope, session_id, id, event.type)
+        case "erase":
+            return Erasure(scope.tenant_id, scope.user_id, min(said_us, sent_us))
+        case action:
+            memory_id = event.memory_id or ""
+            return Command(
+                id,
+                scope,
+                action,
+                said_us,
+                sent_us,
+                zone_minutes,
+                content,
+                memory_id,
+                event.origin,
+                event.name,
+            )
+
+
+def _id(session_id: str, kind: str, role: str, name: str) -> str:
+    """Equal to `digest` of the four arguments, and written out for speed, since it runs for every turn.
+
+    Some platforms give a question and its answer one id, so the role is part of the hash.
+    """
+    framed = f"{len(session_id)}:{session_id}{len(kind)}:{kind}{len(role)}:{role}{len(name)}:{name}"
+    return blake2b(framed.encode(), digest_size=12).hexdigest()
+
+
+def _default_turn_id(event: Event, record_us: int, offset: int) -> str:
+    """An event with no timestamp takes its record's time and offset, since records can share a time."""
+    if event.timestamp:
+        return fingerprint(event)
+    return digest(fingerprint(event), str(event.sent_us or f"{record_us}:{offset}"))

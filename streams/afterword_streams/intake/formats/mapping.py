@@ -1,0 +1,73 @@
+"""Finding an event's fields in a platform's own JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from afterword_streams.intake.formats.event import EventType
+from afterword_streams.intake.formats.values import Object
+
+Field = Literal[
+    "tenant_id", "user_id", "type", "session_id", "turn_id", "role", "name",
+    "content", "messages", "timestamp", "memory", "memory_id",
+]  # fmt: skip
+
+KEY = "$key"
+_HEADER = "$header."
+
+
+@dataclass(frozen=True)
+class Mapping:
+    fields: dict[Field, str] = field(default_factory=dict)
+    """Dotted paths. A field that is not listed keeps its own name."""
+    roles: dict[str, str] = field(default_factory=dict)
+    types: dict[str, EventType] = field(default_factory=dict)
+    """If any are given, events of other types are left out."""
+
+    def apply(self, source: Object, outer: Object) -> Object | None:
+        """None for an event that is left out."""
+        # A platform's own "erase" or "reject" must not be taken for a command unless it is mapped.
+        event = source | {"type": source.get("type") if self.types else "turn"}
+        for name, path in self.fields.items():
+            if path == KEY or path.startswith(_HEADER):
+                event[name] = outer.get(path.removeprefix(_HEADER))
+            else:
+                event[name] = _follow(source, path)
+        if self.types:
+            event["type"] = self.types.get(_word(event["type"]))
+            if event["type"] is None:
+                return None
+        if self.roles and isinstance(messages := event.get("messages"), list):
+            event["messages"] = [
+                self._with_role(each) if isinstance(each, dict) else each for each in messages
+            ]
+        return self._with_role(event)
+
+    def _with_role(self, message: Object) -> Object:
+        role = self.roles.get(_word(message.get("role")))
+        return message | {"role": role} if role else message
+
+
+def _word(value: Any) -> str:
+    """A value as a settings file would name it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, str | int) else ""
+
+
+def _follow(value: Any, path: str) -> Any:
+    """A key may itself hold dots, as OpenTelemetry's do. A number picks from a list, and -1 is its last."""
+    while path:
+        if isinstance(value, dict) and path in value:
+            return value[path]
+        step, _, path = path.partition(".")
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif (
+            isinstance(value, list)
+            and step.removeprefix("-").isdecimal()
+            and -len(value) <= int(step) < len(value)
+        ):
+            value = value[int(step)]
+        else:
+            return None
+    return value

@@ -1,0 +1,155 @@
+"""From decoded JSON in any known shape to plain events."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, cast, get_args
+
+from msgspec.structs import replace
+
+from afterword.errors import Rejected
+from afterword.text import digest
+from afterword_streams.intake.formats.conversations import Conversation, find_conversation
+from afterword_streams.intake.formats.dates import Dates
+from afterword_streams.intake.formats.event import (
+    BOUNDARIES,
+    ID_FIELDS,
+    Event,
+    EventType,
+    clean,
+    event_rejection,
+    fingerprint,
+    numbered,
+)
+from afterword_streams.intake.formats.messages import is_message_type, role_of, text_of, unwrap
+from afterword_streams.intake.formats.values import Object, as_flag, as_id, as_text, first, invalid
+from afterword_streams.runtime.containment import rejection
+
+Found = list[Event | Rejected]
+
+_TYPES = get_args(EventType)
+
+
+def to_events(value: Any, dates: Dates) -> Found:
+    """One event, or the turns of a conversation. Raises `Rejected` if the whole is unusable."""
+    if not isinstance(value, dict):
+        raise Rejected("not_an_object", "the event is not a JSON object")
+    kind = value.get("type")
+    speaks = value.get("role") is not None and value.get("content") is not None
+    is_command = kind in _TYPES and kind not in ("turn", *BOUNDARIES)
+    conversation = None if speaks or is_command else find_conversation(value)
+    if conversation is None:
+        event = _event(unwrap(value), dates)
+        if event.type != "turn" and event.type != _type(kind):  # A wrapped message is never a command.
+            raise invalid("type")
+        return [event]
+    turns = _turns(conversation, dates)
+    return [*turns, _event(value, dates)] if kind in BOUNDARIES else turns
+
+
+def number_turns(events: Iterable[Event | Rejected]) -> Found:
+    """Give the turns of a list the ids that they will have each time it is sent again."""
+    found: Found = []
+    equal: Counter[tuple[str | None, ...]] = Counter()
+    for event in events:
+        try:
+            if isinstance(event, Event) and event.type == "turn" and not event.turn_id:
+                clean(event)
+                content = fingerprint(event)
+                key = event.tenant_id, event.user_id, event.session_id, content
+                equal[key] += 1
+                event.turn_id = numbered(content, equal[key])
+            found.append(event)
+        except Exception as error:
+            found.append(event if isinstance(event, Rejected) else event_rejection(event, error))
+    return found
+
+
+def _event(source: Object, dates: Dates) -> Event:
+    event = Event(type=_type(source.get("type")), timestamp=dates.read(source.get("timestamp")))
+    for field in ID_FIELDS:
+        setattr(event, field, as_id(source.get(field), field))
+    name, sent_us = source.get("name"), source.get("sent_us")
+    event.name = as_text(name) if isinstance(name, str) else as_id(name, "name")
+    event.role, event.content = role_of(source), text_of(source)
+    event.memory = as_flag(source.get("memory"), "memory") is not False
+    event.sent_us = sent_us if type(sent_us) is int else None
+    if source.get("origin") == "agent":
+        event.origin = "agent"
+    elif event.type != "turn" and source.get("origin") not in (None, "user"):
+        raise invalid("origin")
+    return event
+
+
+def _type(kind: Any) -> EventType:
+    word = kind.strip().lower() if isinstance(kind, str) else kind
+    if word in _TYPES:
+        return cast(EventType, word)
+    if word is None or (isinstance(word, str) and is_message_type(word)):
+        return "turn"
+    raise invalid("type")
+
+
+def _turns(conversation: Conversation, dates: Dates) -> Found:
+    shared = _event(conversation.shared, dates)
+    found: Found = []
+    for message in conversation.messages:
+        try:
+            found.append(_turn(message, shared, dates))
+        except Exception as error:
+            found.append(rejection(error))
+    unnamed = {id(each) for each in found if isinstance(each, Event) and not each.turn_id}
+    found = number_turns(found)
+    turns = [each for each in found if isinstance(each, Event)]
+    _name_session([turn for turn in turns if not turn.session_id], unnamed)
+    # Times are filled in after the ids are made, because a resent history comes with a new time.
+    _fill_times(turns, shared.timestamp)
+    return [
+        each if isinstance(each, Event) else Rejected(each.reason, f"message {number}: {each}")
+        for number, each in enumerate(found, 1)
+    ]
+
+
+def _turn(message: Any, shared: Event, dates: Dates) -> Event:
+    """A message is never a command, and never leaves the scope that its conversation names."""
+    if not isinstance(message, dict):
+        raise Rejected("not_an_object", "it is not a JSON object")
+    message = unwrap(message)
+    own = {
+        "type": None,
+        # The many kinds of Responses item that are no message have a type and no role.
+        "role": role_of(message) or ("tool" if message.get("type") not in (None, "message") else None),
+        "turn_id": first(message, "turn_id", "message_id", "uuid", "id"),
+        "timestamp": first(message, "timestamp", "created_at", "create_time"),
+        "sent_us": None,
+    }
+    turn = _event(message | own | ({"content": ""} if own["role"] == "tool" else {}), dates)
+    return replace(
+        turn,
+        tenant_id=shared.tenant_id or turn.tenant_id,
+        user_id=shared.user_id or turn.user_id,
+        session_id=shared.session_id or turn.session_id,
+        memory=shared.memory and turn.memory,
+    )
+
+
+def _name_session(turns: list[Event], unnamed: set[int]) -> None:
+    """A conversation with no id gets one from its first user turn, which stays the same as it grows.
+
+    Two conversations may begin alike, so each turn's id then also hashes all the turns before it.
+    """
+    opening = next((turn for turn in turns if turn.role == "user" and turn.content), None)
+    session_id, before = digest(opening.turn_id or "" if opening else ""), ""
+    for turn in turns:
+        turn.session_id = session_id
+        if turn.content and id(turn) in unnamed:
+            turn.turn_id = before = digest(before, turn.turn_id or "")
+
+
+def _fill_times(turns: list[Event], shared: datetime | None) -> None:
+    latest = shared
+    for turn in turns:
+        if turn.timestamp is None:
+            turn.timestamp = latest
+        elif latest is None or turn.timestamp > latest:
+            latest = turn.timestamp

@@ -1,0 +1,91 @@
+"""JSON of no fixed shape, read within the limits, and the loose spellings of its single values."""
+
+import codecs
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from afterword.errors import Rejected
+from afterword_streams.intake.formats.limits import MAX_DEPTH, MAX_VALUES, too_large
+
+Object = dict[str, Any]
+
+_TO_MARK = re.compile(rb'(?:[^"\[\]{},]++|"(?:[^"\\]++|\\.?)*+"?)*+(.?)', re.DOTALL)
+"""Up to the next bracket or comma that is outside a string."""
+_STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0"), False
+)
+
+
+def parse_json(data: bytes) -> Any:
+    """Takes what real encoders write beside strict JSON: lone surrogates, raw control characters, NaN."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    _check_structure(data)
+    try:
+        try:
+            return msgspec.json.decode(data)
+        except msgspec.DecodeError:
+            return json.loads(data.decode(), strict=False, parse_constant=lambda _: None)
+    except UnicodeDecodeError:
+        raise Rejected("not_json", "the event is not valid UTF-8") from None
+    except (ValueError, RecursionError):
+        raise Rejected("not_json", "the event is not valid JSON") from None
+
+
+def _check_structure(data: bytes) -> None:
+    """Limits are checked before decoding, since two bytes of brackets take about a hundred once decoded."""
+    if len(data) <= MAX_VALUES and data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
+        return
+    depth = values = 0
+    for mark in _TO_MARK.finditer(data):
+        step = _STEPS.get(mark[1], 0)
+        depth, values = depth + step, values + (step >= 0)
+        if depth > MAX_DEPTH:
+            raise Rejected("too_deep", f"the event is nested more than {MAX_DEPTH} levels deep")
+        if values > MAX_VALUES:
+            raise too_large("the event", MAX_VALUES, "JSON values")
+        if depth < 0:
+            return
+
+
+def parse_embedded(value: Any) -> Any:
+    """For a field that may hold its JSON as a string."""
+    return parse_json(value.encode(errors="replace")) if isinstance(value, str) else value
+
+
+def first(source: Object, *names: str) -> Any:
+    for name in names:
+        if (value := source.get(name)) is not None:
+            return value
+    return None
+
+
+def invalid(field: str) -> Rejected:
+    return Rejected("invalid_field", f"`{field}` has a type or value that is not allowed")
+
+
+def as_text(text: str) -> str:
+    """Half an emoji, left by a cut in UTF-16, becomes U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def as_id(value: Any, field: str) -> str | None:
+    """An id is never repaired or rounded, since two users could then become one."""
+    if value is None or (isinstance(value, str) and as_text(value) == value):
+        return value
+    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
+        return str(int(value))
+    raise invalid(field)
+
+
+def as_flag(value: Any, field: str) -> bool | None:
+    if value is None:
+        return None
+    flag = _FLAGS.get(str(value).strip().lower()) if isinstance(value, str | int) else None
+    if flag is None:
+        raise invalid(field)
+    return flag

@@ -1,0 +1,88 @@
+"""Putting events on the input topic on someone's behalf. Nothing is written before it is redacted."""
+
+from afterword.errors import Rejected
+from afterword.records import DeadLetter, Scope
+from afterword.times import Clock, to_us
+from afterword_streams.dead_letters import send_dead_letters
+from afterword_streams.intake.formats.event import BOUNDARIES, ID_FIELDS, Event, event_rejection, prepare
+from afterword_streams.intake.formats.values import as_id, as_text
+from afterword_streams.intake.stage import bad_input
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.protocol import Log, Outgoing, addressed
+from afterword_streams.log.topics import Topics
+
+FLUSH_BYTES = 2**20
+BLANK = "[erased]"
+"""Stands in for erased text on the input topic, where an event with no text would be rejected."""
+
+
+class Publisher:
+    """Publishes one request or set of files. Nothing is certain to be in the log until `flush` returns.
+
+    An event with no id and no time is a record of its own each time it is published. The readers of
+    lists and files give their turns ids, so that those can be sent again.
+    """
+
+    def __init__(
+        self, log: Log, topics: Topics, input_partitions: int, clock: Clock, erasures: Erasures | None = None
+    ) -> None:
+        self.events = self.turns = self.rejected = 0
+        self._log, self._topics, self._partitions, self._clock = log, topics, input_partitions, clock
+        self._erasures = erasures
+        self._records: list[Outgoing] = []
+        self._dead: list[DeadLetter] = []
+        self._bytes = self._sent_us = 0
+        self._unsealed: dict[tuple[Scope, str | None], None] = {}
+
+    async def publish(self, event: Event) -> None:
+        """Raises `Rejected` for a bad event, and leaves the rest as it was."""
+        try:
+            for field in ID_FIELDS:
+                as_id(getattr(event, field), field)
+            event.content = event.content and as_text(event.content)
+            prepare(event)
+        except Exception as error:
+            raise event_rejection(event, error) from None
+        await self.publish_prepared(event)
+
+    async def publish_prepared(self, event: Event) -> None:
+        """For an event that `prepare` has passed."""
+        await self._queue(event)
+        if event.type == "turn":
+            self.turns += 1
+            self._unsealed[event.scope, event.session_id] = None
+        elif event.type in BOUNDARIES:
+            self._unsealed.pop((event.scope, event.session_id), None)
+        self.events += 1
+
+    def reject(self, error: Rejected, source: str, line: int, event: Event | None = None) -> None:
+        self.rejected += 1
+        self._dead.append(bad_input(error, as_text(source), 0, line, self._clock(), event))
+
+    async def end_session(self, scope: Scope, session_id: str | None, *, seal: bool) -> None:
+        """The input has no more of this session."""
+        if (scope, session_id) in self._unsealed:
+            del self._unsealed[scope, session_id]
+            if seal:
+                await self._queue(Event(scope.tenant_id, scope.user_id, "close", session_id))
+
+    async def close_sessions(self) -> None:
+        """Seal the sessions that the input left open."""
+        for scope, session_id in list(self._unsealed):
+            await self.end_session(scope, session_id, seal=True)
+
+    async def flush(self) -> None:
+        await self._log.append(self._topics.turns, self._records)
+        await send_dead_letters(self._log, self._topics, self._dead)
+        self._records, self._dead, self._bytes = [], [], 0
+
+    async def _queue(self, event: Event) -> None:
+        # Always later than the last, so that events with no time of their own keep their order.
+        event.sent_us = self._sent_us = max(self._clock(), self._sent_us + 1)
+        said_us = to_us(event.timestamp) if event.timestamp and self._erasures else event.sent_us
+        if event.content and self._erasures and self._erasures.cover(event.scope, said_us, event.sent_us):
+            event.content, event.name = BLANK, None
+        self._records.append(addressed(event.scope, self._partitions, event))
+        self._bytes += len(self._records[-1].value)
+        if self._bytes >= FLUSH_BYTES:
+            await self.flush()

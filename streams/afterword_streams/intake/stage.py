@@ -1,0 +1,171 @@
+"""The intake stage, on one partition of the input topics."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from afterword import metrics
+from afterword.errors import Rejected
+from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scope
+from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
+from afterword_streams.intake.formats.event import Event, event_rejection, harmless_turn, prepare, skip_reason
+from afterword_streams.intake.formats.inputs import Input
+from afterword_streams.intake.formats.items import MAX_CLOCK_LEAD_US, to_item
+from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
+from afterword_streams.intake.turn_hashes import hashes_of
+from afterword_streams.log.commands import send_commands
+from afterword_streams.log.protocol import Batch, Checkpoint, Outgoing, Record, encode, partition_of
+from afterword_streams.runtime import slices
+from afterword_streams.runtime.containment import rejection, self_test
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.lease import Lease
+
+Item = Said | Boundary | Command | Erasure | DeadLetter
+
+_PLAIN = Input()
+_NAMES_AN_ERASURE = re.compile(rb'"type"\s*:\s*"\s*erase', re.IGNORECASE)
+"""Quotes inside a JSON string are escaped, so a user's words cannot match."""
+
+
+class _HarmlessRecord(NamedTuple):
+    value: bytes
+    key: bytes | None = None
+    offset: int = 0
+    timestamp: int = 0
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+@dataclass(slots=True)
+class _Sorted:
+    """What one batch of a topic's partition gives."""
+
+    topic: str
+    partition: int
+    log_partitions: int
+    log: list[Outgoing] = field(default_factory=list)
+    commands: list[Command | Erasure] = field(default_factory=list)
+    dead: dict[str, DeadLetter] = field(default_factory=dict)
+    """By id, so a record gets one letter for each reason."""
+    erased: list[Outgoing] = field(default_factory=list)
+    """The hashes of turns that were erased before they got here. The windower records all others."""
+    turns: int = 0
+    tally: Counter[str] = field(default_factory=Counter)
+    _places: dict[Scope, tuple[int, bytes]] = field(default_factory=dict)
+
+    def send(self, item: Said | Boundary) -> None:
+        """Queue a record for `log`. A scope's partition and key are worked out once in a batch, for speed."""
+        if not (place := self._places.get(item.scope)):
+            place = self._places[item.scope] = partition_of(item.scope, self.log_partitions), item.scope.key
+        self.log.append(Outgoing(place[0], place[1], encode(item)))
+
+
+class Intake:
+    def __init__(self, context: Context, inputs: Mapping[str, Input] | None = None) -> None:
+        """`inputs` names the topics that are bound to a tenant or have a field mapping."""
+        self._context, self._inputs = context, inputs or {}
+
+    async def __call__(self, lease: Lease) -> None:
+        while not lease.draining:
+            await lease.wait()
+            for topic in lease.checkpoints:
+                if batch := lease.take(topic):
+                    await self._handle(lease, topic, batch)
+
+    def admit(self, item: Item, topic: str, partition: int, offset: int) -> str | None:
+        """Asked before each item is written. A subclass may give a reason, a fixed word, to leave it out."""
+        return None
+
+    async def _handle(self, lease: Lease, topic: str, batch: Batch) -> None:
+        context = self._context
+        await context.erasures.refresh()
+        out = _Sorted(topic, lease.partition, context.partitions)
+        async for records in slices.in_slices(batch.records, slices.TURNS):
+            self._sort(records, out)
+        if out.dead:
+            self._test_itself()
+        out.tally["turns"] = out.turns
+        out.tally.update(f"dead_letters:{letter.reason}" for letter in out.dead.values())
+        # Erasures go first, so that the windower knows of them when it reads the turns of the same batch.
+        await send_commands(context.log, context.topics, context.partitions, out.commands)
+        await context.log.append(context.topics.turn_hashes, out.erased)
+        await context.log.append(context.topics.log, out.log)
+        await send_dead_letters(context.log, context.topics, list(out.dead.values()))
+        counts = dict(out.tally + Counter(lease.checkpoints[topic].counts))
+        await lease.commit(topic, Checkpoint(batch.end, batch.end, counts))
+        metrics.publish(out.tally)
+
+    def _test_itself(self) -> None:
+        with self_test("intake"):
+            for event in _PLAIN.read(_HarmlessRecord(encode(harmless_turn()))):
+                if isinstance(event, Rejected):
+                    raise event
+                self._take(event, self._context.clock(), 0, _Sorted("", 0, 1))
+
+    def _sort(self, records: Sequence[Record], out: _Sorted) -> None:
+        read, now_us = self._inputs.get(out.topic, _PLAIN).read, self._context.clock()
+        for record in records:
+            offset, record_us = record.offset, record.timestamp * 1000
+            if not 0 <= record_us <= now_us + MAX_CLOCK_LEAD_US:  # A producer may set any time, or none.
+                record_us = now_us
+            try:
+                events = read(record)
+            except Exception as error:
+                if _NAMES_AN_ERASURE.search(record.value or b""):
+                    raise
+                events = [rejection(error)]
+            if not events:
+                out.tally["skipped:no_turn"] += 1
+            for event in events:
+                if isinstance(event, Rejected):
+                    self._refuse(event, None, record_us, offset, out)
+                    continue
+                try:
+                    self._take(event, record_us, offset, out)
+                except Exception as error:
+                    self._refuse(event_rejection(event, error), event, record_us, offset, out)
+
+    def _take(self, event: Event, record_us: int, offset: int, out: _Sorted) -> None:
+        prepare(event)
+        if event.type == "turn" and not event.content:
+            out.tally[f"skipped:{skip_reason(event)}"] += 1
+            return
+        item, erased = to_item(event, record_us, offset), self._context.erasures.cover
+        if isinstance(item, Said):
+            if erased(item.scope, item.turn.said_us, item.turn.sent_us):
+                turn, partition = item.turn, partition_of(item.scope, out.log_partitions)
+                out.erased.append(hashes_of(item.scope, partition, [(turn.id, turn.said_us, turn.sent_us)]))
+                out.tally["skipped:erased"] += 1
+            elif reason := self.admit(item, out.topic, out.partition, offset):
+                out.tally[f"skipped:{reason}"] += 1
+            else:
+                out.send(item)
+                out.turns += 1
+        elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):
+            return
+        elif not self.admit(item, out.topic, out.partition, offset):
+            if isinstance(item, Boundary):
+                out.send(item)
+            else:
+                encode(item)  # Fails here, for this event alone, if it cannot be written.
+                out.commands.append(item)
+
+    def _refuse(
+        self, error: Rejected, event: Event | None, record_us: int, offset: int, out: _Sorted
+    ) -> None:
+        letter = bad_input(error, out.topic, out.partition, offset, record_us, event)
+        if letter.id not in out.dead and not self.admit(letter, out.topic, out.partition, offset):
+            out.dead[letter.id] = letter
+
+
+def bad_input(
+    error: Rejected, topic: str, partition: int, offset: int, sent_us: int, event: Event | None
+) -> DeadLetter:
+    """A dead letter with the reason and the position. It holds no text, which could not be erased without an owner."""
+    scope: Scope | None = None
+    if event and len(event.tenant_id or "") <= MAX_ID_CHARACTERS >= len(event.user_id or ""):
+        with contextlib.suppress(ValueError):
+            scope = event.scope
+    return dead_letter("intake", error, Position(topic, partition, offset), sent_us, scope)

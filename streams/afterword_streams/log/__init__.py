@@ -1,0 +1,1 @@
+"""The log that every stage reads and writes: its protocol, its topics, and its small shared records."""

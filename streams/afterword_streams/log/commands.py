@@ -1,0 +1,64 @@
+"""Sending commands and erasures to the consolidator, past any backlog of turns."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from afterword.memory import Mention
+from afterword.records import Command, Erasure, Scope
+from afterword.text import digest
+from afterword_streams.log.protocol import Log, Outgoing, addressed, encode
+from afterword_streams.log.topics import Topics
+
+
+class Decided(msgspec.Struct, tag="decided.v1"):
+    """What a generation made of a command. Unlike a memory id, it holds in every other generation too."""
+
+    scope: Scope
+    generation: int
+    mention: Mention
+
+
+class UpkeepStep(msgspec.Struct, tag="tended.v1"):
+    """One step of upkeep. Its generation accepts all of it or none, and passes that on as `Decided`."""
+
+    scope: Scope
+    generation: int
+    mentions: list[Mention]
+    read: dict[str, str]
+    """By id, the stamps of the memories that it would change or cite."""
+    operations: dict[str, int]
+    """Counted if it is accepted."""
+    spent: dict[str, int]
+    """Counted either way."""
+
+
+AnyCommand = Command | Erasure | Decided | UpkeepStep
+"""A record of the `commands` topic."""
+
+
+async def send_commands(
+    log: Log, topics: Topics, partitions: int, commands: Sequence[Command | Erasure]
+) -> None:
+    """An erasure reaches `erasures` first, so every stage honours it before anything is removed."""
+    # The time is part of the key, so compaction cannot let an older erasure replace a newer one.
+    erasures = [
+        Outgoing(
+            0,
+            digest(each.tenant_id, each.user_id or "", str(each.until_us)).encode(),
+            encode(each),
+        )
+        for each in commands
+        if isinstance(each, Erasure)
+    ]
+    await log.append(topics.erasures, erasures)
+    await log.append(topics.commands, [record for each in commands for record in _address(each, partitions)])
+
+
+def _address(command: Command | Erasure, partitions: int) -> list[Outgoing]:
+    if isinstance(command, Command):
+        return [addressed(command.scope, partitions, command)]
+    if command.user_id is not None:
+        return [addressed(Scope(command.tenant_id, command.user_id), partitions, command)]
+    key = msgspec.json.encode((command.tenant_id, None))
+    return [Outgoing(partition, key, encode(command)) for partition in range(partitions)]

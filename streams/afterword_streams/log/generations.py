@@ -1,0 +1,146 @@
+"""Which generations exist, how each was started, and which is live: the records of the `control` topic."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from afterword.errors import Unavailable
+from afterword.records import Scope
+from afterword_streams.log.followers import Follower
+from afterword_streams.log.protocol import Checkpoint, Codec, Log, Outgoing, Record, encode
+from afterword_streams.log.topics import Generation, Topics
+
+Source = Literal["turns", "windows", "extractions", "memories"]
+
+DECISION_POLLS, DECISION_POLL_SECONDS = 100, 0.1
+
+
+class Selection(Struct, frozen=True, omit_defaults=True):
+    """What a replay does again. The rest is carried over as it is."""
+
+    tenant_id: str | None = None
+    user_id: str | None = None
+    since_us: int | None = None
+    until_us: int | None = None
+
+    def covers(self, scope: Scope, said_us: int) -> bool:
+        return (
+            self.tenant_id in (None, scope.tenant_id)
+            and self.user_id in (None, scope.user_id)
+            and (self.since_us is None or said_us >= self.since_us)
+            and (self.until_us is None or said_us < self.until_us)
+        )
+
+
+class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
+    """A generation, and how it was made. The first has no parent."""
+
+    generation: Generation
+    state: Literal["building", "built", "dropped"] = "built"
+    parent: int | None = None
+    source: Source | None = None
+    selection: Selection = Selection()
+    fresh: bool = False
+    """Whether the parent's extractions are done again even where nothing has changed."""
+    recipe: str = ""
+    """A hash of the settings that it was started with."""
+    starts: dict[str, list[int]] = {}
+    """Where it begins in each partition of the topics that it replays."""
+    unread_turns: int = 0
+    """Turns that the parent had extracted from windows which lie before `starts`."""
+    partitions: int = 0
+    """The partition count of its topics, or 0 in a record from before counts were recorded."""
+
+
+class Live(Struct, tag="live.v1", frozen=True):
+    generation: int = 1
+    memories_topic: str = ""
+    previous: int | None = None
+    counts: dict[str, int] = {}
+    """Added to the live generation's counts, so that totals continue the previous one's without the replay."""
+
+
+class Hold(Struct, tag="hold.v1", frozen=True):
+    """A replay is running this generation's stages, so workers leave them alone."""
+
+    generation: int
+    until_us: int
+
+
+_decode: Codec[Build | Live | Hold] = Codec(msgspec.json.Decoder(Build | Live | Hold))
+
+
+class Generations(Follower):
+    """The content of the `control` topic, as of the last `refresh`."""
+
+    def __init__(self, log: Log, topics: Topics) -> None:
+        super().__init__(log, topics.control, self._note)
+        self.builds = {1: Build(Generation())}
+        self.live = Live()
+        self.holds: dict[int, Hold] = {}
+        self._topics = topics
+
+    @property
+    def kept(self) -> list[int]:
+        return sorted(number for number, build in self.builds.items() if build.state != "dropped")
+
+    def topics(self, number: int | None = None) -> Topics:
+        """Of the live generation, unless another is named."""
+        return replace(self._topics, generation=self.builds[number or self.live.generation].generation)
+
+    def partitions(self, number: int | None = None) -> int:
+        """The recorded count of the live generation, unless another is named. 0 if none is recorded.
+
+        A generation from before counts were recorded has the first one that was.
+        """
+        recorded = (build.partitions for _, build in sorted(self.builds.items()) if build.partitions)
+        return self.builds[number or self.live.generation].partitions or next(recorded, 0)
+
+    def held(self, number: int, now_us: int) -> bool:
+        return number in self.holds and self.holds[number].until_us > now_us
+
+    async def decided_elsewhere(self, topics: Topics, partition: int, offsets: Sequence[int]) -> set[int]:
+        """Takes the offsets of commands that name a memory id, and returns those that `topics` must skip.
+
+        An id means something only in the live generation, so that one applies such a command and
+        publishes the outcome for the others. They wait for it before they skip the command, since a
+        promotion may make one of them live first.
+        """
+        for _ in range(DECISION_POLLS if offsets else 0):
+            await self.refresh()
+            if self.live.generation == topics.generation.number:
+                return set()
+            checkpoints = await self._log.checkpoints(self.topics().group("consolidate"), topics.commands)
+            if checkpoints.get(partition, Checkpoint()).offset > max(offsets):
+                return set(offsets)
+            await asyncio.sleep(DECISION_POLL_SECONDS)
+        if offsets:
+            raise Unavailable("the live generation has a command to apply first; start a worker.")
+        return set()
+
+    async def write(self, record: Build | Live | Hold) -> None:
+        match record:
+            case Build():
+                key = f"generation:{record.generation.number}"
+                record = msgspec.structs.replace(record, partitions=record.partitions or self.partitions())
+            case Hold():
+                key = f"hold:{record.generation}"
+            case Live():
+                key = "live"
+        await self._log.append(self._topic, [Outgoing(0, key.encode(), encode(record))])
+        await self.refresh()
+
+    def _note(self, record: Record) -> None:
+        if (record.key or b"").startswith(b"identity:"):
+            return
+        match _decode(record):
+            case Build() as build:
+                self.builds[build.generation.number] = build
+            case Hold() as hold:
+                self.holds[hold.generation] = hold
+            case Live() as live:
+                self.live = live

@@ -1,0 +1,81 @@
+"""How one generation's memories differ from another's."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Literal
+
+import msgspec
+
+from afterword.memory import Entry, Memory
+from afterword.rules.changes import erased
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.protocol import Log
+from afterword_streams.log.topics import Topics
+from afterword_streams.replay.tables import Snapshot
+
+Fate = Literal["gained", "lost", "changed", "same"]
+
+
+class Example(msgspec.Struct):
+    fate: Fate
+    before: Memory | None
+    after: Memory | None
+
+
+class Diff(msgspec.Struct):
+    before: int
+    after: int
+    gained: int = 0
+    lost: int = 0
+    changed: int = 0
+    same: int = 0
+    examples: list[Example] = []
+
+
+async def compare(log: Log, before: Topics, after: Topics, examples: int, now_us: int) -> Diff:
+    """Gives up to `examples` of each fate but `same`."""
+    diff, erasures = Diff(before.generation.number, after.generation.number), Erasures(log, before.erasures)
+    await erasures.refresh()
+    for partition in range(await log.partitions(before.memories)):
+        with Snapshot(log, before.memories) as old, Snapshot(log, after.memories) as new:
+            await old.load(partition)
+            await new.load(partition)
+            for scope in chain(old.scopes(), (each for each in new.scopes() if not old.entries(each))):
+                sides = (_memories(side.entries(scope), erasures.until(scope), now_us) for side in (old, new))
+                for example in pair(*sides):
+                    setattr(diff, example.fate, count := getattr(diff, example.fate) + 1)
+                    if example.fate != "same" and count <= examples:
+                        diff.examples.append(example)
+    return diff
+
+
+def pair(before: Sequence[Memory], after: Sequence[Memory]) -> Iterator[Example]:
+    """Pairs memories by id, and then by first source: another model may quote the same turn differently."""
+    new = {memory.id: memory for memory in after}
+    unpaired = []
+    for old in before:
+        if match := new.pop(old.id, None):
+            yield Example("same" if _essence(old) == _essence(match) else "changed", old, match)
+        else:
+            unpaired.append(old)
+    for old in unpaired:
+        renamed = next((each for each in new.values() if _turns(each)[0] == _turns(old)[0]), None)
+        yield Example("changed", old, new.pop(renamed.id)) if renamed else Example("lost", old, None)
+    for memory in new.values():
+        yield Example("gained", None, memory)
+
+
+def _memories(entries: Sequence[Entry], erased_until_us: int, now_us: int) -> list[Memory]:
+    return [
+        entry.view(now_us)
+        for entry in entries
+        if entry.status != "removed" and not any(erased(each, erased_until_us) for each in entry.mentions)
+    ]
+
+
+def _turns(memory: Memory) -> list[object]:
+    return [(source.session_id, source.turn_id, source.timestamp) for source in memory.sources]
+
+
+def _essence(memory: Memory) -> tuple[object, ...]:
+    return memory.text, memory.kind, memory.status, memory.valid_to, memory.expires_at, _turns(memory)

@@ -1,0 +1,146 @@
+"""What a replay would cost. Nothing is written, and no model is called."""
+
+import contextlib
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import msgspec
+
+from afterword.records import Tick, Window
+from afterword_extractors.llm.prices import NANO, Price
+from afterword_extractors.prompts import prompt
+from afterword_streams.extract.stage import ExtractStage, decode_extraction
+from afterword_streams.log.generations import Build
+from afterword_streams.log.protocol import Log, Outgoing, Span, partition_of
+from afterword_streams.replay.reuse import Reuse
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.lease import Stage
+from afterword_streams.runtime.once import run_once
+from afterword_streams.runtime.outputs import Outputs
+from afterword_streams.window.stage import as_output, decode_window, read_item, sealed_ids
+from afterword_streams.window.windower import Windower
+
+CHARACTERS_PER_TOKEN = 4
+COMPLETION_TOKENS = 150
+"""The assumed size of a reply, when the live generation has made no call to measure."""
+
+
+class Estimate(msgspec.Struct):
+    windows: int = 0
+    reused: int = 0
+    model_calls: int = 0
+    arbiter_calls_at_most: int = 0
+    """These calls are small, and are left out of the tokens and the cost."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost_dollars: float | None = 0
+    """None if a model has no price in the settings, or a plug-in extracts."""
+
+
+async def estimate_extraction(
+    windows: AsyncIterator[Window],
+    stage: ExtractStage,
+    reuse: Reuse,
+    prices: Mapping[str, Price],
+    completion_tokens: int,
+) -> Estimate:
+    context, total = stage.context, Estimate()
+    async for window in windows:
+        total.windows += 1
+        scope, policy = window.scope, context.policies.of(window.scope.tenant_id)
+        kept = [
+            turn for turn in window.turns if not context.erasures.cover(scope, turn.said_us, turn.sent_us)
+        ]
+        if not any(turn.role == "user" for turn in kept):
+            continue
+        window.turns = kept
+        partition = partition_of(scope, context.partitions)
+        if await reuse.findings(window, partition, stage.fingerprint(window)):
+            total.reused += 1
+        elif policy.extractor:
+            total.cost_dollars = None
+        elif policy.model:
+            asked = prompt.question(policy.model, list(enumerate(kept)), policy, finished=True)
+            schema = json.dumps(asked.schema, separators=(",", ":"))
+            tokens = len((asked.instructions + asked.text + schema).encode()) // CHARACTERS_PER_TOKEN
+            _add_call(total, tokens, completion_tokens, prices.get(policy.model))
+    return total
+
+
+def _add_call(total: Estimate, prompt_tokens: int, completion_tokens: int, price: Price | None) -> None:
+    total.model_calls += 1
+    total.arbiter_calls_at_most += 1
+    total.prompt_tokens += prompt_tokens
+    total.completion_tokens += completion_tokens
+    if price is None or total.cost_dollars is None:
+        total.cost_dollars = None
+    else:
+        total.cost_dollars += price.nanodollars(prompt_tokens, completion_tokens) / NANO
+
+
+async def estimate_consolidation(context: Context, build: Build) -> Estimate:
+    log, topic, total = context.log, context.topics.extractions, Estimate()
+    for partition, start in enumerate(build.starts[topic]):
+        async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
+            for found in filter(None, map(decode_extraction.unless_damaged, batch.records)):
+                total.windows += 1
+                redone = any(
+                    build.selection.covers(found.scope, each.evidence.said_us) for each in found.claims
+                )
+                total.arbiter_calls_at_most += redone and bool(
+                    context.policies.of(found.scope.tenant_id).model
+                )
+    total.reused = total.windows
+    return total
+
+
+async def stored_windows(context: Context, build: Build) -> AsyncIterator[Window]:
+    log, topic = context.log, context.topics.windows
+    for partition, start in enumerate(build.starts[topic]):
+        async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
+            for window in filter(None, map(decode_window.unless_damaged, batch.records)):
+                yield window
+
+
+async def recut_windows(context: Context, make_intake: Callable[[Context], Stage]) -> AsyncIterator[Window]:
+    """The windows that the real intake and windower cut from the input topics."""
+    log, dry_run = context.log, _DryRunLog(context.log, context.topics.log)
+    intake = make_intake(replace(context, log=cast(Log, dry_run)))
+    with contextlib.closing(Outputs()) as outputs:
+        windower, offset = Windower(context.policies, partial(sealed_ids, outputs, "")), 0
+        for topic in context.topics.inputs("intake"):
+            for partition in range(await log.partitions(topic)):
+                async for batch in log.read(topic, partition, await log.span(topic, partition)):
+                    await run_once(intake, topic, partition, -1, batch)
+                    for value in dry_run.take():
+                        windower.feed(read_item(value), offset := offset + 1, 0, Counter())
+                    sealed = windower.collect()
+                    outputs.add("", 0, map(as_output, sealed), 0)
+                    for window in sealed:
+                        yield window
+        windower.feed(Tick(), offset + 1, 2**62, Counter())
+        for window in windower.collect():
+            yield window
+
+
+class _DryRunLog:
+    """A log that can be read as usual. It keeps what is appended to one topic, and writes nothing."""
+
+    def __init__(self, log: Log, topic: str) -> None:
+        self._log, self._topic = log, topic
+        self._values: list[bytes] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._log, name)
+
+    async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
+        if topic == self._topic:
+            self._values += (record.value for record in records)
+
+    def take(self) -> list[bytes]:
+        values, self._values = self._values, []
+        return values

@@ -1,0 +1,106 @@
+"""The extract and consolidate stages, as a replay runs them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from afterword.memory import Entry, Mention
+from afterword.ports import Consent, Findings
+from afterword.records import Scope, Window
+from afterword.rules.changes import erased
+from afterword_streams.consolidate.stage import ConsolidateStage
+from afterword_streams.consolidate.writer import MemoryWriter
+from afterword_streams.extract.stage import ExtractStage
+from afterword_streams.log.generations import Build
+from afterword_streams.log.protocol import partition_of
+from afterword_streams.replay.carry import carry_over
+from afterword_streams.replay.reuse import Reuse
+from afterword_streams.replay.tables import Snapshot, TurnResults
+from afterword_streams.runtime.lease import Lease
+
+SEEDED = "seeded"
+"""This key in a checkpoint's counts says that the partition's carried-over memories are written."""
+_ENTRIES_PER_WRITE = 256
+
+
+class Pace:
+    """Spaces work out to a rate, or lets all through if there is none."""
+
+    def __init__(self, per_second: float | None) -> None:
+        self._per_second, self._free_at = per_second, 0.0
+
+    async def take(self, amount: int) -> None:
+        if self._per_second and amount:
+            now = asyncio.get_running_loop().time()
+            start = max(now, self._free_at)
+            self._free_at = start + amount / self._per_second
+            await asyncio.sleep(start - now)
+
+    def portion(self, most: int) -> int:
+        """About a second's worth."""
+        return max(1, min(most, int(self._per_second or most)))
+
+
+class ReplayExtractStage(ExtractStage):
+    reuse: Reuse
+    pace: Pace
+
+    async def find(self, window: Window, consent: Consent) -> Findings:
+        partition = partition_of(window.scope, self.context.partitions)
+        if found := await self.reuse.findings(window, partition, self.fingerprint(window)):
+            return found
+        await self.pace.take(1)
+        return await super().find(window, consent)
+
+
+class ReplayConsolidateStage(ConsolidateStage):
+    build: Build
+    pace: Pace
+    upstream_settled: Callable[[], Awaitable[None]]
+    """Returns when the generation's own earlier stages have finished all that they have now."""
+
+    async def write(self, writer: MemoryWriter, entries: Sequence[Entry]) -> None:
+        await self.pace.take(len(entries))
+        await writer.write(entries)
+
+    async def begin(self, lease: Lease, writer: MemoryWriter) -> None:
+        topics, build = self.context.topics, self.build
+        checkpoint = lease.checkpoints[topics.commands]
+        if build.state != "building" or SEEDED in checkpoint.counts:
+            return
+        await lease.commit(topics.extractions, replace(lease.checkpoints[topics.extractions], waiting_on=""))
+        log, parent = self.context.log, self.generations.topics(build.parent)
+        with Snapshot(log, parent.memories) as old, TurnResults(log, topics.extractions) as redone:
+            await self.upstream_settled()
+            # The second wait lets the replay finish every turn that the snapshot cites before `redone` is read.
+            await old.load(lease.partition)
+            await self.upstream_settled()
+            if build.source != "memories":
+                await redone.load(lease.partition, lease.checkpoints[topics.extractions].offset)
+            await self._seed(lease.partition, writer, old, redone)
+        await lease.commit(topics.commands, replace(checkpoint, counts=checkpoint.counts | {SEEDED: 1}))
+
+    async def _seed(self, partition: int, writer: MemoryWriter, old: Snapshot, redone: TurnResults) -> None:
+        written_before = await self.context.log.end(self.context.topics.memories, partition)
+        await self.context.erasures.refresh()
+        entries: list[Entry] = []
+        for scope in old.scopes():
+            present = await self.store.entries(scope) if written_before else []
+            entries += carry_over(scope, old.entries(scope), present, partial(self._dropped, redone, scope))
+            if len(entries) >= self.pace.portion(_ENTRIES_PER_WRITE):
+                await self.write(writer, entries)
+                await self.context.erasures.refresh()
+                entries = []
+        await self.write(writer, entries)
+
+    def _dropped(self, redone: TurnResults, scope: Scope, mention: Mention) -> bool:
+        if erased(mention, self.context.erasures.until(scope)):
+            return True
+        if not (mention.claim and self.build.selection.covers(scope, mention.said_us)):
+            return False
+        # The parts of a split turn have ids such as "a/0", and the last keeps "a".
+        turn_id = mention.claim.evidence.event_id
+        given = redone.of(scope, turn_id) or redone.of(scope, turn_id.partition("/")[0])
+        return given is not None and (self.build.source == "extractions" or not given.reused)

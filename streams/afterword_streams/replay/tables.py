@@ -1,0 +1,89 @@
+"""A generation's topics as look-up tables. They are unnamed temporary files, so memory stays flat."""
+
+import asyncio
+import sqlite3
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import msgspec
+
+from afterword.memory import Entry
+from afterword.records import Claim, Scope
+from afterword_streams.consolidate.agreement import decode_entry
+from afterword_streams.extract.stage import decode_extraction
+from afterword_streams.log.protocol import Log, Record, Span
+
+
+class _Table(ABC):
+    def __init__(self, log: Log, topic: str) -> None:
+        self._log, self._topic = log, topic
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE rows (scope BLOB, id TEXT, value BLOB, PRIMARY KEY (scope, id))")
+        self._read: dict[int, int] = {}
+        self._reading: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    async def load(self, partition: int, start: int = 0) -> None:
+        """Add what the partition has gained since the last call."""
+        async with self._reading[partition]:
+            span = Span(self._read.get(partition, start), await self._log.end(self._topic, partition))
+            async for batch in self._log.read(self._topic, partition, span):
+                with self._db:
+                    rows = (row for record in batch.records for row in self._rows(record))
+                    self._db.executemany("INSERT OR REPLACE INTO rows VALUES (?, ?, ?)", rows)
+                self._read[partition] = batch.end
+                await asyncio.sleep(0)
+
+    @abstractmethod
+    def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]: ...
+
+
+class Snapshot(_Table):
+    """The latest entries of `memories`."""
+
+    def scopes(self) -> Iterator[Scope]:
+        for (key,) in self._db.execute("SELECT DISTINCT scope FROM rows"):
+            yield Scope(*msgspec.json.decode(key))
+
+    def entries(self, scope: Scope) -> list[Entry]:
+        rows = self._db.execute("SELECT value FROM rows WHERE scope = ?", (scope.key,))
+        return [msgspec.json.decode(value, type=Entry) for (value,) in rows]
+
+    def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
+        entry = decode_entry(record)
+        yield entry.scope.key, entry.id, record.value or b""
+
+
+class TurnResult(NamedTuple):
+    """What was extracted from one turn."""
+
+    claims: list[Claim]
+    fingerprint: str
+    model: str
+    prompt_version: str
+    reused: bool
+
+
+class TurnResults(_Table):
+    """`extractions`, by turn."""
+
+    def of(self, scope: Scope, turn_id: str) -> TurnResult | None:
+        row = self._db.execute(
+            "SELECT value FROM rows WHERE scope = ? AND id = ?", (scope.key, turn_id)
+        ).fetchone()
+        return msgspec.msgpack.decode(row[0], type=TurnResult) if row else None
+
+    def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
+        if (found := decode_extraction.unless_damaged(record)) is None:
+            return
+        for turn_id in found.turn_ids:
+            claims = [claim for claim in found.claims if claim.evidence.event_id == turn_id]
+            given = TurnResult(claims, found.fingerprint, found.model, found.prompt_version, found.reused)
+            yield found.scope.key, turn_id, msgspec.msgpack.encode(given)

@@ -1,0 +1,189 @@
+"""Which of a partition's records are finished, in memory, or set aside. There is no I/O here."""
+
+import heapq
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.records import Scope
+from afterword_streams.log.protocol import Checkpoint, Cursor
+from afterword_streams.runtime.waits import Wait
+
+MAX_CURSOR_BYTES = 1536
+"""The cursors' share of the 4,096 bytes that Kafka keeps with a committed offset."""
+_SMALLEST_CURSOR_BYTES = 10
+
+
+class Whose(NamedTuple):
+    """A tenant, or one user of it."""
+
+    tenant_id: str
+    user_id: str = ""
+
+    def covers(self, scope: Scope) -> bool:
+        return scope.tenant_id == self.tenant_id and self.user_id in ("", scope.user_id)
+
+
+@dataclass(slots=True)
+class _Slot:
+    """A record that was read and is not yet counted."""
+
+    scope: Scope
+    weight: int = 0
+    """Its share of the read-ahead. It is 0 once the record is finished, or dropped from memory."""
+    counts: Mapping[str, int] | None = None
+    """Set when it is finished."""
+
+
+@dataclass(eq=False)
+class Lane:
+    offsets: deque[int] = field(default_factory=deque)
+    """Of its records that were read and are not yet counted, in order."""
+    load: int = 0
+    """The weight of those that are in memory."""
+    skipped_from: int | None = None
+    """Where to go back for its records. None while it takes them as they arrive."""
+    skipped_to: int = 0
+    """None of its records at or after this offset was skipped."""
+    wait: Wait | None = None
+
+    def skip(self, offset: int) -> None:
+        self.skipped_from = offset if self.skipped_from is None else min(offset, self.skipped_from)
+        self.skipped_to = max(self.skipped_to, offset + 1)
+
+    def caught_up_to(self, offset: int) -> None:
+        if self.skipped_from is not None and offset > self.skipped_from:
+            self.skipped_from = offset if offset < self.skipped_to else None
+
+    def missed(self, offset: int) -> bool:
+        """Whether the record at this offset is one that it must go back for."""
+        return self.skipped_from is not None and offset >= self.skipped_from
+
+
+class Lanes:
+    """A record belongs to its user's lane, or else its tenant's, or else the main one.
+
+    A lane's records below its cursor are all counted, and none of the others is. No cursor passes the main one.
+    """
+
+    def __init__(self, start: Checkpoint) -> None:
+        self.main = Lane()
+        self.aside = {Whose(each.tenant_id, each.user_id): Lane() for each in start.aside}
+        self.end = start.resume
+        """The offset after the last record that the main reader has seen."""
+        self.load = 0
+        for cursor, lane in zip(start.aside, self.aside.values(), strict=True):
+            if cursor.offset < self.end:
+                lane.skipped_from, lane.skipped_to = cursor.offset, self.end
+        self._slots: dict[int, _Slot] = {}
+        self._counts = Counter(start.counts)
+        self._uncounted: Counter[str] = Counter()
+        self._last_that_fit = replace(start, waiting_on="", waiting_tenants={})
+
+    def of(self, scope: Scope) -> Lane:
+        if not self.aside:
+            return self.main
+        own = self.aside.get(Whose(scope.tenant_id, scope.user_id))
+        return own or self.aside.get(Whose(scope.tenant_id)) or self.main
+
+    def scopes_in_memory(self) -> set[Scope]:
+        return {slot.scope for slot in self._slots.values() if slot.weight}
+
+    def heaviest_in_main(self) -> tuple[str, int]:
+        """The tenant with the most weight in the main lane, and that weight."""
+        loads: Counter[str] = Counter()
+        for slot in map(self._slots.__getitem__, self.main.offsets):
+            loads[slot.scope.tenant_id] += slot.weight
+        return loads.most_common(1)[0]
+
+    def begin(self, offset: int, scope: Scope, weight: int) -> bool:
+        """False for a record that is read a second time, and is finished or still in memory."""
+        if offset not in self._slots:
+            self._slots[offset] = _Slot(scope)
+            self.of(scope).offsets.append(offset)
+        slot = self._slots[offset]
+        if slot.weight or slot.counts is not None:
+            return False
+        self._weigh(slot, max(1, weight))
+        return True
+
+    def finish(self, offset: int, counts: Mapping[str, int]) -> None:
+        slot = self._slots[offset]
+        slot.counts = counts
+        self._weigh(slot, 0)
+        self._uncounted.update(counts)
+
+    def drop(self, offsets: Iterable[int]) -> None:
+        """These left memory unfinished, so their lanes must go back for them."""
+        for offset in offsets:
+            slot = self._slots[offset]
+            self._weigh(slot, 0)
+            self.of(slot.scope).skip(offset)
+
+    def split_off(self, whose: Whose) -> Lane:
+        """Their lane. A new one takes over their records from the lane that had them."""
+        if whose in self.aside:
+            return self.aside[whose]
+        old = self.aside.get(Whose(whose.tenant_id)) or self.main
+        lane = self.aside[whose] = Lane(skipped_from=old.skipped_from, skipped_to=old.skipped_to)
+        offsets, old.offsets = old.offsets, deque()
+        for offset in offsets:
+            (lane if whose.covers(self._slots[offset].scope) else old).offsets.append(offset)
+        lane.load = sum(self._slots[offset].weight for offset in lane.offsets)
+        old.load -= lane.load
+        return lane
+
+    def checkpoint(self) -> Checkpoint:
+        resume, cursors = self._count_finished()
+        oldest = min([resume, *(each.offset for each in cursors)])
+        if _fit(cursors):
+            ahead = resume if cursors else 0
+            self._last_that_fit = Checkpoint(oldest, oldest, dict(self._counts), aside=cursors, ahead=ahead)
+        later = self._counts.copy()
+        later.update(self._uncounted)
+        later.subtract(self._last_that_fit.counts)
+        return replace(
+            self._last_that_fit, through=oldest, snapshot={key: n for key, n in later.items() if n}
+        )
+
+    def _count_finished(self) -> tuple[int, list[Cursor]]:
+        """Moves each cursor as far as it may go. Returns the main one and the others."""
+        resume, cursors = self._advance(self.main, self.end), []
+        for whose, lane in list(self.aside.items()):
+            offset = self._advance(lane, resume)
+            if offset == resume and self._may_join_main(whose, lane):
+                del self.aside[whose]
+                self.main.offsets = deque(heapq.merge(self.main.offsets, lane.offsets))
+                self.main.load += lane.load
+            else:
+                cursors.append(Cursor(*whose, offset))
+        return resume, cursors
+
+    def _may_join_main(self, whose: Whose, lane: Lane) -> bool:
+        within_tenants_lane = whose.user_id and Whose(whose.tenant_id) in self.aside
+        return lane.skipped_from is None and not (lane.wait and lane.offsets) and not within_tenants_lane
+
+    def _advance(self, lane: Lane, limit: int) -> int:
+        limit = limit if lane.skipped_from is None else min(limit, lane.skipped_from)
+        while lane.offsets and lane.offsets[0] < limit:
+            if self._slots[lane.offsets[0]].weight:
+                return lane.offsets[0]
+            # A dropped record has no counts if it had expired when its lane went back for it.
+            counts = self._slots.pop(lane.offsets.popleft()).counts or {}
+            self._counts.update(counts)
+            self._uncounted.subtract(counts)
+        return limit
+
+    def _weigh(self, slot: _Slot, weight: int) -> None:
+        change, slot.weight = weight - slot.weight, weight
+        self.of(slot.scope).load += change
+        self.load += change
+
+
+def _fit(cursors: list[Cursor]) -> bool:
+    few = len(cursors) * _SMALLEST_CURSOR_BYTES <= MAX_CURSOR_BYTES
+    return few and len(msgspec.json.encode(cursors)) <= MAX_CURSOR_BYTES

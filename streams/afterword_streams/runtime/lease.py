@@ -1,0 +1,181 @@
+"""A stage's hold on one partition, and the loop that keeps the stage running under it."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+import structlog
+from msgspec.structs import replace
+
+from afterword import metrics
+from afterword.errors import Unavailable
+from afterword_streams.log.protocol import Batch, Checkpoint, Deposed, Log
+
+logger = structlog.get_logger()
+
+Commit = Callable[[str, int, Checkpoint], Awaitable[None]]
+"""Stores a checkpoint for a topic and partition. Raises `Deposed`."""
+
+Starts = Mapping[str, Sequence[int]]
+"""By topic and partition, where a group with no checkpoint begins, if not at the oldest record."""
+
+MAX_RESTART_DELAY_SECONDS = 5
+EXPIRED = "expired_unread"
+
+
+class Lease:
+    """The host offers one batch a topic at a time, and the stage takes it when it has room.
+
+    That is all the backpressure there is. All of a stage's state dies with its lease.
+    """
+
+    def __init__(
+        self, partition: int, checkpoints: dict[str, Checkpoint], commit: Commit, on_room: Callable[[], None]
+    ) -> None:
+        self.partition = partition
+        self.checkpoints = checkpoints
+        self.positions = {topic: checkpoint.resume for topic, checkpoint in checkpoints.items()}
+        self.draining = False
+        """Once set, the stage finishes what it has begun, commits and returns."""
+        self.beats = 0
+        self._commit, self._on_room = commit, on_room
+        self._expired = {topic: each.counts.get(EXPIRED, 0) for topic, each in checkpoints.items()}
+        self._inbox: dict[str, Batch] = {}
+        self._woken = asyncio.Event()
+
+    def wants(self, topic: str) -> bool:
+        return topic not in self._inbox and not self.draining
+
+    def offer(self, topic: str, start: int, batch: Batch) -> None:
+        """A batch that does not continue the last one is ignored, so none is skipped or doubled."""
+        if start == self.positions[topic] and self.wants(topic):
+            self._inbox[topic], self.positions[topic] = batch, batch.end
+            if batch.expired:
+                self.note_expired(topic, batch.expired)
+            self.wake()
+
+    def note_expired(self, topic: str, records: int) -> None:
+        self._expired[topic] += records
+        _report_expired(topic, self.partition, records)
+
+    def take(self, topic: str) -> Batch | None:
+        batch = self._inbox.pop(topic, None)
+        if batch:
+            self._on_room()
+        return batch
+
+    def beat(self) -> None:
+        """Tell the watchdog that the stage is not stuck."""
+        self.beats += 1
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def wait(self, seconds: float = 1) -> None:
+        """Until a batch is offered, `wake` is called, or the time is up."""
+        self.beat()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._woken.wait()
+        self._woken.clear()
+
+    async def commit(self, topic: str, checkpoint: Checkpoint) -> None:
+        """Call only when the log has confirmed all output for the records below the checkpoint."""
+        if self._expired[topic]:
+            checkpoint = replace(checkpoint, counts=checkpoint.counts | {EXPIRED: self._expired[topic]})
+        if checkpoint != self.checkpoints[topic]:
+            await self._commit(topic, self.partition, checkpoint)
+            self.checkpoints[topic] = checkpoint
+
+
+Stage = Callable[[Lease], Awaitable[None]]
+
+
+class Owner:
+    """Runs a stage on a partition. When a service fails, it starts again from the checkpoints."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        log: Log,
+        group: str,
+        inputs: tuple[str, ...],
+        partition: int,
+        commit: Commit,
+        on_room: Callable[[], None],
+        starts: Starts,
+    ) -> None:
+        self.group, self.partition, self.inputs = group, partition, inputs
+        self.runs = 0
+        self.lease: Lease | None = None
+        self._stage, self._log, self._starts = stage, log, starts
+        self._commit, self._on_room = commit, on_room
+        self._draining = False
+        self._problem = ""
+
+    @property
+    def waiting_on(self) -> str:
+        checkpoints = self.lease.checkpoints.values() if self.lease else ()
+        return next(
+            (each.waiting_on for each in checkpoints if each.waiting_on), "" if self.lease else self._problem
+        )
+
+    def drain(self) -> None:
+        self._draining = True
+        if self.lease:
+            self.lease.draining = True
+            self.lease.wake()
+
+    async def run(self) -> None:
+        """Returns after `drain`. Any error but `Unavailable` is raised, and must end the process."""
+        delay = 0.1
+        while not self._draining:
+            self.runs += 1
+            started = asyncio.get_running_loop().time()
+            try:
+                await self._run_once()
+            except Unavailable as error:
+                if str(error) != self._problem:
+                    logger.warning(
+                        "stage waits", group=self.group, partition=self.partition, cause=str(error)
+                    )
+                self._problem = str(error)
+                worked = asyncio.get_running_loop().time() - started > MAX_RESTART_DELAY_SECONDS
+                delay = 0.1 if worked else min(delay * 2, MAX_RESTART_DELAY_SECONDS)
+                await asyncio.sleep(delay)
+
+    async def _run_once(self) -> None:
+        checkpoints = {topic: await self._checkpoint(topic) for topic in self.inputs}
+        self.lease = lease = Lease(self.partition, checkpoints, self._commit, self._on_room)
+        lease.draining = self._draining
+        self._on_room()
+        try:
+            await self._stage(lease)
+        except Unavailable as error:
+            if not isinstance(error, Deposed):
+                topic = self.inputs[-1]
+                await lease.commit(topic, replace(lease.checkpoints[topic], waiting_on=str(error)[:300]))
+            raise
+        finally:
+            self.lease = None
+
+    async def _checkpoint(self, topic: str) -> Checkpoint:
+        found = (await self._log.checkpoints(self.group, topic)).get(self.partition)
+        oldest = (await self._log.span(topic, self.partition)).start
+        first = self._starts[topic][self.partition] if topic in self._starts else oldest
+        checkpoint = found or Checkpoint(first, first)
+        # If only records that were set aside have expired, the stage finds that out when it goes back for them.
+        if oldest > checkpoint.resume:
+            lost = oldest - checkpoint.offset
+            _report_expired(topic, self.partition, lost)
+            counts = dict(Counter(checkpoint.counts) + Counter({EXPIRED: lost}))
+            checkpoint = Checkpoint(oldest, max(checkpoint.through, oldest), counts)
+        if checkpoint != found:
+            await self._commit(topic, self.partition, checkpoint)
+        return checkpoint
+
+
+def _report_expired(topic: str, partition: int, records: int) -> None:
+    logger.error("records expired before they were read", topic=topic, partition=partition, records=records)
+    metrics.EXPIRED_UNREAD.inc(records)

@@ -1,0 +1,85 @@
+"""Watches a host from the side: shows its lag, and ends it when it is alive but stuck."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Hashable
+
+from afterword import metrics
+from afterword.errors import AfterwordError, Unavailable
+from afterword.times import SECOND, Clock
+from afterword_streams.log.protocol import Checkpoint, record_at
+from afterword_streams.runtime.host import Host
+from afterword_streams.runtime.lease import Owner
+
+LOOK_SECONDS = 5
+
+
+class Stuck(AfterwordError):
+    """End the process, so that its partitions go to a worker that can use them."""
+
+
+class Watch:
+    """Waiting for a service that is down is not being stuck: a stage's loop keeps turning meanwhile."""
+
+    def __init__(self, host: Host, stuck_seconds: float, clock: Clock) -> None:
+        self._host, self._stuck_seconds, self._clock = host, stuck_seconds, clock
+        self._still: dict[tuple[str, Hashable], float] = {}
+        self._appended_us: dict[tuple[str, int, int], int] = {}
+
+    async def run(self) -> None:
+        pause = min(LOOK_SECONDS, self._stuck_seconds / 4)
+        while True:
+            await asyncio.sleep(pause)
+            try:
+                async with asyncio.timeout(self._stuck_seconds / 2):
+                    signs = await self._look()
+            except (Unavailable, TimeoutError):
+                signs = []  # No stage can move while the log is down.
+            # Counted in looks, so that a frozen process does not blame its stages for the gap.
+            self._still = {sign: self._still.get(sign, -pause) + pause for sign in signs}
+            for (what, _), seconds in self._still.items():
+                if seconds >= self._stuck_seconds:
+                    raise Stuck(
+                        f"{what} for {self._stuck_seconds:g} s; the worker ends so that it can be restarted"
+                    )
+
+    async def _look(self) -> list[tuple[str, Hashable]]:
+        """Each thing that would be wrong if it stayed as it is."""
+        host = self._host
+        await host.log.end(host.topics.control, 0)
+        signs: list[tuple[str, Hashable]] = [] if host.joined else [("no consumer group was joined", None)]
+        for owner in list(host.owners):
+            name, lease = f"{owner.group} on partition {owner.partition}", owner.lease
+            signs.append((f"{name} has not moved", (owner.runs, lease and lease.beats)))
+            for topic, position in dict(lease.positions if lease else {}).items():
+                if lease and lease.wants(topic) and await host.log.end(topic, owner.partition) > position:
+                    signs.append((f"{name} was handed nothing of {topic}", (owner.runs, position)))
+        with contextlib.suppress(Unavailable):
+            await self._show_lag()
+        return signs
+
+    async def _show_lag(self) -> None:
+        host, known, self._appended_us = self._host, self._appended_us, {}
+        for stage in host.stages:
+            group, lag = host.topics.group(stage), Counter[str]()
+            owners = [owner for owner in host.owners if owner.group == group]
+            for topic in host.topics.inputs(stage):
+                checkpoints = await host.log.checkpoints(group, topic)
+                for owner in (each for each in owners if topic in each.inputs):
+                    through = checkpoints.get(owner.partition, Checkpoint()).through
+                    if (behind := await host.log.end(topic, owner.partition) - through) > 0:
+                        lag["records"] += behind
+                        lag["us"] = max(lag["us"], await self._age_us(owner, topic, through, known))
+            metrics.LAG_RECORDS.labels(stage).set(lag["records"])
+            metrics.LAG_SECONDS.labels(stage).set(lag["us"] / SECOND)
+
+    async def _age_us(
+        self, owner: Owner, topic: str, offset: int, known: dict[tuple[str, int, int], int]
+    ) -> int:
+        place = topic, owner.partition, offset
+        if place not in known:
+            record = await record_at(self._host.log, *place)
+            known[place] = record.timestamp * 1000 if record else self._clock()
+        self._appended_us[place] = known[place]
+        return self._clock() - known[place]

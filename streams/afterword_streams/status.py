@@ -1,0 +1,216 @@
+"""Where every turn is, worked out from the stages' checkpoints. It needs no running worker."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from afterword_extractors.llm.prices import NANO
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.protocol import Checkpoint, Log
+from afterword_streams.log.topics import STAGES, StageName, Topics
+
+POLL_SECONDS = 0.05
+_COSTS = (
+    *("model_calls", "tokens", "nanodollars", "claims", "refused"),
+    *("operations", "store_writes", "fresh_windows", "fresh_ms"),
+)
+
+
+@dataclass
+class Reading:
+    """The sums over all partitions at one moment."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    lag: Counter[StageName] = field(default_factory=Counter)
+    """Records that each stage has yet to finish."""
+    waiting_on: dict[StageName, str] = field(default_factory=dict)
+    generation: int = 1
+    waiting_tenants: dict[str, str] = field(default_factory=dict)
+
+    def since(self, earlier: "Reading") -> "Reading":
+        return replace(self, counts=self.counts - earlier.counts)
+
+    def of(self, stages: Collection[StageName]) -> "Reading":
+        """What some of the stages counted."""
+        counts: Counter[str] = Counter()
+        for key, amount in self.counts.items():
+            stage, _, name = key.partition("/")
+            counts[name] += amount * (stage in stages)
+        return replace(self, counts=counts)
+
+
+class Status(msgspec.Struct):
+    generation: int
+    turns: int
+    """Accepted, and not skipped since: `open_turns + waiting + extracted + dead_lettered`."""
+    open_turns: int
+    waiting: int
+    extracted: int
+    dead_lettered: int
+    skipped: int
+    skipped_by_reason: dict[str, int]
+    rejected: int
+    dead_letters: int
+    dead_letters_by_reason: dict[str, int]
+    expired_unread: int
+    open_windows: int
+    open_window_bytes: int
+    windows: int
+    windows_by_trigger: dict[str, int]
+    model_calls: int
+    model_tokens: dict[str, int]
+    model_cost_dollars: float
+    claims: int
+    refused_by_reason: dict[str, int]
+    commands_refused_by_reason: dict[str, int]
+    operations: dict[str, int]
+    store_writes: int
+    write_amplification: float | None
+    per_turn: dict[str, float]
+    """Model calls, tokens and dollars for each turn that intake accepted."""
+    claims_per_memory: float | None
+    shares: dict[str, float]
+    """Of all claims, those that were merged, superseded another, and were refused."""
+    mean_freshness_seconds: float | None
+    lag: dict[StageName, int]
+    waiting_on: dict[StageName, str]
+    """Why a stage waits, or else why some of its records do."""
+    dead_letters_open: int = 0
+    """Neither retried nor erased. Only `afterword status` reads the topic for it."""
+    waiting_tenants: dict[str, str] = {}
+    """Why each of these tenants has records set aside. Their turns count as `waiting`."""
+
+
+async def take_reading(log: Log, topics: Topics, *, with_lag: bool = True) -> Reading:
+    """Sums the checkpoints of these topics' stages. `read_generation` adds the counts of earlier generations.
+
+    The lag costs two requests for each partition.
+    """
+    reading = Reading(generation=topics.generation.number)
+    # Last stage first: a turn that moves on meanwhile is then seen as waiting, never counted twice.
+    for stage in reversed(STAGES):
+        for topic in topics.inputs(stage):
+            checkpoints = await log.checkpoints(topics.group(stage), topic)
+            for partition in range(await log.partitions(topic)):
+                checkpoint = checkpoints.get(partition, Checkpoint())
+                for tally in (checkpoint.counts, checkpoint.snapshot):
+                    reading.counts.update(tally)
+                    reading.counts.update({f"{stage}/{key}": amount for key, amount in tally.items()})
+                if with_lag:
+                    span = await log.span(topic, partition)
+                    reading.lag[stage] += max(0, span.end - max(span.start, checkpoint.through))
+                _note_waits(reading, stage, checkpoint)
+    return reading
+
+
+def _note_waits(reading: Reading, stage: StageName, checkpoint: Checkpoint) -> None:
+    if checkpoint.waiting_on:
+        reading.waiting_on[stage] = checkpoint.waiting_on
+    for cause, tenants in checkpoint.waiting_tenants.items():
+        reading.waiting_on.setdefault(stage, cause)
+        reading.waiting_tenants.update(dict.fromkeys(tenants, cause))
+
+
+async def read_generation(
+    log: Log, generations: Generations, number: int | None = None, *, with_lag: bool = True
+) -> Reading:
+    """Of the live generation, unless another is named."""
+    topics = generations.topics(number)
+    reading = await take_reading(log, topics, with_lag=with_lag)
+    reading.counts["extracted"] += generations.builds[topics.generation.extract].unread_turns
+    if reading.generation == generations.live.generation:
+        reading.counts.update(generations.live.counts)
+    return reading
+
+
+def continued_costs(old: Reading, new: Reading) -> dict[str, int]:
+    """What to add to a promoted generation's counts, so that its totals of cost continue the old one's."""
+    keys = {key for key in (*old.counts, *new.counts) if key.partition(":")[0] in _COSTS}
+    earlier_turns = old.counts["turns"] + old.counts["earlier_turns"] - new.counts["turns"]
+    return {key: old.counts[key] - new.counts[key] for key in sorted(keys)} | {"earlier_turns": earlier_turns}
+
+
+def summarise(reading: Reading) -> Status:
+    counts = reading.counts
+    skipped, windows, dead = (_labelled(counts, name) for name in ("skipped", "windows", "dead_letters"))
+    # What intake sent again after a crash reaches the windower twice, and is skipped as a repeat.
+    accepted = max(counts["turns"], counts["received"])
+    turns = accepted - sum(skipped.values()) + sum(_labelled(counts, "intake/skipped").values())
+    # A replay may succeed with a dead-lettered window and with its retry. Those turns must count once.
+    unretried = counts["turns_dead"] - counts["turns_retried"]
+    dead_lettered, extracted = max(0, unretried), counts["extracted"] + min(0, unretried)
+    paid_turns, tokens = counts["turns"] + counts["earlier_turns"], _labelled(counts, "tokens")
+    refused, dollars = _labelled(counts, "refused"), counts["nanodollars"] / NANO
+    costs = {"model_calls": counts["model_calls"], "tokens": sum(tokens.values()), "dollars": dollars}
+    fates = {
+        "merged": counts["operations:update"],
+        "superseded": counts["operations:supersede"],
+        "refused": sum(refused.values()),
+    }
+    return Status(
+        generation=reading.generation,
+        turns=turns,
+        open_turns=counts["open_turns"],
+        waiting=max(0, turns - counts["open_turns"] - extracted - dead_lettered),
+        extracted=extracted,
+        dead_lettered=dead_lettered,
+        skipped=sum(skipped.values()),
+        skipped_by_reason=skipped,
+        rejected=sum(_labelled(counts, "intake/dead_letters").values()),
+        dead_letters=sum(dead.values()),
+        dead_letters_by_reason=dead,
+        expired_unread=counts["expired_unread"],
+        open_windows=counts["open_windows"],
+        open_window_bytes=counts["open_bytes"],
+        windows=sum(windows.values()),
+        windows_by_trigger=windows,
+        model_calls=counts["model_calls"],
+        model_tokens=tokens,
+        model_cost_dollars=dollars,
+        claims=counts["claims"],
+        refused_by_reason=refused,
+        commands_refused_by_reason=_labelled(counts, "commands_refused"),
+        operations=_labelled(counts, "operations"),
+        store_writes=counts["store_writes"],
+        write_amplification=_ratio(counts["store_writes"], paid_turns),
+        per_turn={name: _ratio(amount, paid_turns) or 0 for name, amount in costs.items()},
+        claims_per_memory=_ratio(counts["claims"], counts["operations:add"]),
+        shares={name: _ratio(n, counts["claims"] + fates["refused"]) or 0 for name, n in fates.items()},
+        mean_freshness_seconds=_ratio(counts["fresh_ms"] / 1000, counts["fresh_windows"]),
+        lag={stage: reading.lag[stage] for stage in STAGES},
+        waiting_on=reading.waiting_on,
+        waiting_tenants=dict(sorted(reading.waiting_tenants.items())),
+    )
+
+
+async def passed(log: Log, topics: Topics, stage: StageName, topic: str) -> None:
+    """Wait until a stage has finished all that one of its inputs holds now."""
+    ends = [await log.end(topic, partition) for partition in range(await log.partitions(topic))]
+    while True:
+        checkpoints = await log.checkpoints(topics.group(stage), topic)
+        if all(checkpoints.get(partition, Checkpoint()).through >= end for partition, end in enumerate(ends)):
+            return
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def settled(log: Log, topics: Topics, stages: Collection[StageName] = STAGES) -> None:
+    """Wait until all that was published before the call is in the store, or in an open window.
+
+    That includes records that are set aside, so it lasts for as long as their tenant waits.
+    """
+    for stage in filter(stages.__contains__, STAGES):
+        # The consolidator adds its decisions to `commands`, and reads them back.
+        for topic in topics.inputs(stage) + (topics.commands,) * (stage == "consolidate"):
+            await passed(log, topics, stage, topic)
+
+
+def _ratio(amount: float, base: float) -> float | None:
+    return float(f"{amount / base:.4g}") if base > 0 else None
+
+
+def _labelled(counts: Mapping[str, int], name: str) -> dict[str, int]:
+    prefix = name + ":"
+    return {key.removeprefix(prefix): n for key, n in sorted(counts.items()) if key.startswith(prefix) and n}

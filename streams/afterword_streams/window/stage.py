@@ -1,0 +1,207 @@
+"""The window stage: feeds one partition of `log` to a `Windower`, and publishes what it seals."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from functools import partial
+
+import msgspec
+
+from afterword import metrics
+from afterword.errors import Rejected
+from afterword.records import Boundary, DeadLetter, Said, Scope, Tick, Turn, Window
+from afterword.text import digest
+from afterword.times import SECOND
+from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
+from afterword_streams.intake.turn_hashes import ErasedTurns, hashes_of
+from afterword_streams.log.protocol import Batch, Checkpoint, Codec, Outgoing, Record, encode, format_of
+from afterword_streams.runtime import slices
+from afterword_streams.runtime.containment import SELF_TEST_SCOPE, self_test
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.outputs import Output, Outputs
+from afterword_streams.window.windower import Seen, Session, Windower
+
+_items: msgspec.json.Decoder[Said | Boundary | Tick] = msgspec.json.Decoder(Said | Boundary | Tick)
+_item, read_item = Codec(_items), _items.decode
+_seen = msgspec.msgpack.Decoder(Seen).decode
+decode_window = Codec(msgspec.json.Decoder(Window))
+
+_GAUGES = {
+    "open_windows": metrics.OPEN_WINDOWS,
+    "open_turns": metrics.OPEN_TURNS,
+    "open_bytes": metrics.OPEN_BYTES,
+}
+_TICK_INTERVAL_SECONDS = 1
+
+
+class WindowStage:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def __call__(self, lease: Lease) -> None:
+        with contextlib.closing(ErasedTurns(self._context, lease)) as erased:
+            await _Partition(self._context, lease, erased).run()
+
+
+class _Partition:
+    def __init__(self, context: Context, lease: Lease, erased: ErasedTurns) -> None:
+        self._context, self._lease, self._topics, self._erased = context, lease, context.topics, erased
+        self._windower = self._new_windower()
+        self._dead: list[DeadLetter] = []
+        self._recovered = False
+        self._gauges: Counter[str] = Counter()
+        self._now = asyncio.get_running_loop().time
+        self._fed_at = self._ticked_at = self._now()
+
+    def _new_windower(self) -> Windower:
+        return Windower(
+            self._context.policies, partial(sealed_ids, self._context.outputs, self._topics.windows)
+        )
+
+    async def run(self) -> None:
+        try:
+            while not self._lease.draining:
+                await self._lease.wait(_TICK_INTERVAL_SECONDS / 2)
+                if batch := self._lease.take(self._topics.log):
+                    await self._handle(batch)
+                else:
+                    await self._tick_if_due()
+        finally:
+            self._show(Counter())
+
+    async def _handle(self, batch: Batch) -> None:
+        context, windower = self._context, self._windower
+        if batch.records and not self._recovered:
+            first_us = batch.records[0].timestamp * 1000
+            await context.outputs.read_back(
+                context.log, self._topics.windows, self._lease, first_us, _output_of
+            )
+            self._recovered = True
+        before = self._lease.checkpoints[self._topics.log]
+        tally: Counter[str] = Counter()
+        async for records in slices.in_slices(batch.records, slices.TURNS):
+            for record in records:
+                self._feed(record, tally if record.offset >= before.through else None)
+        self._fed_at = self._now()
+
+        await self._publish(windower.collect(), tally)
+        held = windower.held_offset
+        now_open = Counter({name: getattr(windower, name) for name in _GAUGES})
+        checkpoint = Checkpoint(
+            offset=batch.end if held is None else held,
+            through=max(batch.end, before.through),
+            counts=dict(tally + Counter(before.counts)),
+            snapshot=dict(now_open) if batch.end >= before.through else before.snapshot,
+        )
+        await self._lease.commit(self._topics.log, checkpoint)
+        metrics.publish(tally)
+        self._show(now_open)
+
+    def _feed(self, record: Record, tally: Counter[str] | None) -> None:
+        """A record that is read a second time has no `tally`, since it was counted the first time."""
+        item, counts = None, Counter[str]() if tally is None else tally
+        try:
+            item = _item.read(record)
+            if isinstance(item, Said):
+                counts["turns_retried" if item.attempt else "received"] += 1
+            self._windower.feed(item, record.offset, record.timestamp * 1000, counts)
+        except Rejected as error:
+            if tally is None:
+                return
+            is_turn = format_of(record) == Said.__struct_config__.tag
+            tally["received"] += is_turn and item is None
+            tally["turns_dead"] += is_turn
+            scope, sent_us = (item.scope, item.turn.sent_us) if isinstance(item, Said) else (None, None)
+            self._set_aside(error, record.offset, sent_us or record.timestamp * 1000, scope, tally)
+
+    def _set_aside(
+        self, error: Rejected, offset: int, sent_us: int, scope: Scope | None, tally: Counter[str]
+    ) -> None:
+        position = Position(self._topics.log, self._lease.partition, offset)
+        self._dead.append(dead_letter("window", error, position, sent_us, scope))
+        tally[f"dead_letters:{error.reason}"] += 1
+
+    async def _publish(self, sealed: list[Window], tally: Counter[str]) -> None:
+        context, partition = self._context, self._lease.partition
+        if sealed:
+            await self._erased.blank(sealed)
+        writable = [(window, record) for window in sealed if (record := self._encoded(window, tally))]
+        if self._dead:
+            self._test_itself()
+            await send_dead_letters(context.log, self._topics, self._dead)
+            self._dead = []
+        if not writable:
+            return
+        windows, records = zip(*writable, strict=True)
+        hashes = [
+            hashes_of(
+                window.scope, partition, [(turn.id, turn.said_us, turn.sent_us) for turn in window.turns]
+            )
+            for window in windows
+        ]
+        # Hashes first: once a window is written, a new owner does not seal it again.
+        await context.log.append(self._topics.turn_hashes, hashes)
+        await context.log.append(self._topics.windows, records)
+        context.outputs.add(self._topics.windows, partition, map(as_output, windows), self._windower.clock_us)
+        context.outputs.prune(self._topics.windows, partition, self._windower.clock_us)
+        metrics.publish(Counter(f"sealed:{window.trigger}" for window in windows))
+
+    def _encoded(self, window: Window, tally: Counter[str]) -> Outgoing | None:
+        """If the window cannot be written, each of its turns gets a dead letter."""
+        try:
+            return Outgoing(self._lease.partition, window.scope.key, encode(window))
+        except Rejected as error:
+            tally["turns_dead"] += window.turn_count
+            for turn in window.turns:
+                if not turn.continues:
+                    self._set_aside(error, turn.offset, turn.sent_us, window.scope, tally)
+            return None
+
+    def _test_itself(self) -> None:
+        with self_test("window"):
+            windower, turn = self._new_windower(), Turn("t", "t", "user", "I live in Leeds.", 0, 0)
+            windower.feed(read_item(encode(Said(SELF_TEST_SCOPE, "s", turn))), 0, 0, Counter())
+            windower.feed(Boundary(SELF_TEST_SCOPE, "s", "b", "close"), 1, 0, Counter())
+            for window in windower.collect():
+                encode(window)
+
+    async def _tick_if_due(self) -> None:
+        """Append a tick if a window seems due. The tick's own append time then decides whether it is."""
+        due_us = self._windower.next_deadline_us
+        if due_us is None or self._now() - max(self._fed_at, self._ticked_at) < _TICK_INTERVAL_SECONDS:
+            return
+        log_now_us = self._windower.clock_us + (self._now() - self._fed_at) * SECOND
+        if max(log_now_us, self._context.clock()) >= due_us:
+            tick = Outgoing(self._lease.partition, b"", encode(Tick()))
+            await self._context.log.append(self._topics.log, [tick])
+            self._ticked_at = self._now()
+
+    def _show(self, now_open: Counter[str]) -> None:
+        for name, gauge in _GAUGES.items():
+            gauge.inc(now_open[name] - self._gauges[name])
+        self._gauges = now_open
+
+
+def sealed_ids(outputs: Outputs, topic: str, session: Session) -> Seen:
+    seen: Seen = {}
+    for value in outputs.get(topic, _session_key(session)):
+        seen |= _seen(value)
+    return seen
+
+
+def _session_key(session: Session) -> str:
+    scope, session_id = session
+    return digest(scope.tenant_id, scope.user_id, session_id)
+
+
+def _output_of(record: Record) -> Output | None:
+    window = decode_window.unless_damaged(record)
+    return as_output(window) if window else None
+
+
+def as_output(window: Window) -> Output:
+    seen = {turn.id: turn.offset for turn in window.turns} | (
+        {window.boundary_id: -1} if window.boundary_id else {}
+    )
+    return Output(_session_key((window.scope, window.session_id)), window.id, msgspec.msgpack.encode(seen))

@@ -1,1 +1,0 @@
-"""The parts of the consolidate stage: reading a scope, deciding, and writing."""

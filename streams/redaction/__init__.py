@@ -1,9 +1,0 @@
-"""What is taken out of a turn before anything stores it: secrets, recalled memories and reasoning.
-
-Both functions are pure, idempotent and linear in the length of the text.
-"""
-
-from streams.redaction.recall import strip_recall
-from streams.redaction.redactor import redact
-
-__all__ = ["redact", "strip_recall"]
