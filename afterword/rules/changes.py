@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from afterword._erasure import reached
 from afterword.memory import Entry, Mention
 from afterword.records import Scope
 from afterword.rules.derive import derive
@@ -62,7 +63,7 @@ def erase(scope: Scope, before: Sequence[Entry], until_us: int) -> list[Entry]:
 
 
 def erased(mention: Mention, until_us: int) -> bool:
-    return min(mention.said_us, mention.sent_us) <= until_us
+    return reached(mention.said_us, mention.sent_us, until_us)
 
 
 def difference(before: Sequence[Entry], after: Sequence[Entry]) -> list[Entry]:

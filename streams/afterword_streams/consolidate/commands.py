@@ -4,6 +4,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from afterword._erasure import reached
 from afterword.errors import Rejected
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
@@ -36,7 +37,7 @@ async def apply_command(
     if isinstance(command, UpkeepStep):
         ours = command.generation == generation
         return await _apply_upkeep(workspace, command, erased_until_us, decided) if ours else Counter()
-    if min(command.said_us, command.sent_us) <= erased_until_us:
+    if reached(command.said_us, command.sent_us, erased_until_us):
         return Counter()
     if command.action == "remember":
         claims, counts = remembered(command, policy)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
+from afterword._erasure import reached
 from afterword.records import Erasure, Scope, Turn
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, encode
 
@@ -56,7 +57,7 @@ class Erasures(Follower):
         )
 
     def cover(self, scope: Scope, said_us: int, sent_us: int) -> bool:
-        return bool(self._until) and min(said_us, sent_us) <= self.until(scope)
+        return bool(self._until) and reached(said_us, sent_us, self.until(scope))
 
     def blank(self, scope: Scope, turn: Turn) -> Turn:
         """The turn, without its text if that is erased."""

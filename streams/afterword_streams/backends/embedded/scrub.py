@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from afterword._erasure import reached
 from afterword.errors import Rejected, Unavailable
 from afterword.memory import Entry
 from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, Scope, Turn, Window
@@ -121,7 +122,7 @@ def _event(event: Event, appended_us: int, until_us: int) -> Event:
 
 
 def _turn(turn: Turn, until_us: int) -> Turn:
-    return replace(turn, content="", name=None) if min(turn.said_us, turn.sent_us) <= until_us else turn
+    return replace(turn, content="", name=None) if reached(turn.said_us, turn.sent_us, until_us) else turn
 
 
 def _item(item: Said | Boundary, _: int, until_us: int) -> Said | Boundary:
@@ -133,7 +134,9 @@ def _window(window: Window, _: int, until_us: int) -> Window:
 
 
 def _extraction(found: Extraction, _: int, until_us: int) -> Extraction:
-    kept = [each for each in found.claims if min(each.evidence.said_us, each.evidence.sent_us) > until_us]
+    kept = [
+        each for each in found.claims if not reached(each.evidence.said_us, each.evidence.sent_us, until_us)
+    ]
     return replace(found, claims=kept)
 
 
@@ -142,7 +145,7 @@ def _command(command: AnyCommand, _: int, until_us: int) -> AnyCommand | None:
         return None
     if isinstance(command, UpkeepStep) and any(erased(each, until_us) for each in command.mentions):
         return replace(command, mentions=[], read={}, operations={})
-    if isinstance(command, Command) and min(command.said_us, command.sent_us) <= until_us:
+    if isinstance(command, Command) and reached(command.said_us, command.sent_us, until_us):
         return replace(command, content="", name=None)
     return command
 
