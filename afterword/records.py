@@ -105,6 +105,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     turn_id: str | None = None
     position: int = 0
     """Orders what one session said at the same instant: the turn's index in its window."""
+    zone_minutes: int = 0
+    """The speaker's offset from UTC, so that a date can be shown as their own day."""
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):
@@ -121,12 +123,18 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     """Says that `attribute` no longer has `value`."""
     importance: float = 0.5
     happened_on: str | None = None
-    """The ISO date that an episode or a plan is tied to."""
+    """When an episode or a plan is: an ISO day, a month (`2026-03`), or two of these joined by `/`."""
     expires_us: int | None = None
     held: str | None = None
     """Why it needs approval before it is served, as a fixed word."""
     cites: tuple[Evidence, ...] = ()
     """For what upkeep wrote: the words behind the memories that it was made from."""
+    adds: bool = False
+    """Said as one more value ("I also work at..."), so it ends no other value of its attribute."""
+    forgets: bool = False
+    """A user's request, made in chat, to forget what `text` describes. It never becomes a memory."""
+    exchange: str = ""
+    """Set while the claim is doubtful: the words that the arbiter must see beside it. It is never stored."""
 
 
 class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
