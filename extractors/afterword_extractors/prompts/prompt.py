@@ -83,6 +83,8 @@ class Proposal(Struct, frozen=True):
     retracts: bool = False
     importance: float = 3
     date: str | None = None
+    adds: bool = False
+    forgets: bool = False
 
     def claim(self, window: Window) -> Claim:
         day = parse_day(self.date)
@@ -96,6 +98,8 @@ class Proposal(Struct, frozen=True):
             retracts=self.retracts,
             importance=self.importance if 0 < self.importance < 1 else self.importance / 5,
             happened_on=day.isoformat() if day else None,
+            adds=self.adds,
+            forgets=self.forgets,
         )
 
 
