@@ -90,7 +90,16 @@ class Window(Struct, tag="window.v1", omit_defaults=True):
     def cite(self, position: int, quote: str) -> "Evidence":
         """The evidence for a claim that rests on these words of `turns[position]`."""
         turn = self.turns[position]
-        return Evidence(turn.id, quote, turn.said_us, turn.sent_us, self.session_id, turn.turn_id, position)
+        return Evidence(
+            turn.id,
+            quote,
+            turn.said_us,
+            turn.sent_us,
+            self.session_id,
+            turn.turn_id,
+            position,
+            turn.zone_minutes,
+        )
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True):
@@ -135,6 +144,8 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     """A user's request, made in chat, to forget what `text` describes. It never becomes a memory."""
     exchange: str = ""
     """Set while the claim is doubtful: the words that the arbiter must see beside it. It is never stored."""
+    plain: bool = False
+    """Beside `exchange`: the words are not in doubt, only whether the tenant stores the topic."""
 
 
 class Extraction(Struct, tag="extraction.v1", omit_defaults=True):

@@ -57,6 +57,13 @@ def vet(claim: Claim, policy: Policy, *, zone_minutes: int = 0) -> Claim:
     return replace(claim, held=holding_reason(claim, policy) or claim.held)
 
 
+def in_own_words(claim: Claim, policy: Policy) -> Claim:
+    """What is stored of a claim that the arbiter did not answer for. Raises `Rejected` as `vet` does."""
+    if not claim.plain:
+        claim = replace(claim, text=claim.evidence.quote, attribute="", value="", retracts=False)
+    return vet(replace(claim, exchange="", plain=False), policy, zone_minutes=claim.evidence.zone_minutes)
+
+
 def holding_reason(claim: Claim, policy: Policy) -> str | None:
     """Why the claim must wait for approval, as a fixed word, or None."""
 

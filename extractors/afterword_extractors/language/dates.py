@@ -9,7 +9,14 @@ from typing import NamedTuple
 from afterword._calendar import MONTHS, WEEKDAYS
 from afterword_extractors.language.patterns import either
 
-_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "ten": 10}
+_ONES = "one two three four five six seven eight nine"
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_COUNTS = {
+    "a": 1,
+    **{word: count for count, word in enumerate(f"{_ONES} {_TEENS}".split(), start=1)},
+    **{word: 10 * count for count, word in enumerate(_TENS.split(), start=2)},
+}
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 _NEAR_DAYS = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "last night": -1}
 _STEPS = {"last": -1, "next": 1}
@@ -19,13 +26,23 @@ MONTH = either(" ".join(dict.fromkeys([*MONTHS, "sept", *_SHORT_MONTHS])))
 WEEKDAY = either(" ".join(WEEKDAYS))
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
-_AMOUNT = rf"(?P<count>\d{{1,3}}|{either(' '.join(_COUNTS))}) (?:more )?(?P<unit>day|week|month|year)s?"
+_COUNT = rf"\d{{1,3}}|{either(_TENS)}[ -]{either(_ONES)}|{either(' '.join(_COUNTS))}"
+_AMOUNT = rf"(?P<count>{_COUNT}) (?:more )?(?P<unit>day|week|month|year)s?"
 _TIME_CUE = re.compile(rf"\d|day|week|month|year|morrow|night|morning|afternoon|evening|\b{MONTH}\b")
 
 
 class Period(NamedTuple):
     first: date
     last: date
+
+    @property
+    def iso(self) -> str:
+        """A day, a month, or two of these joined by `/`."""
+        months = self.first.day == 1 and self.last == _month(self.last.year, self.last.month).last
+        return "/".join(dict.fromkeys(day.isoformat()[: 7 if months else 10] for day in self))
+
+    def overlaps(self, other: "Period") -> bool:
+        return self.first <= other.last and other.first <= self.last
 
 
 def mentions_time(folded: str) -> bool:
@@ -48,11 +65,29 @@ def periods(folded: str, today: date, *, past: bool) -> list[Period]:
     return found
 
 
-def parse_day(text: str | None) -> date | None:
+def parse_period(text: str | None) -> Period | None:
+    """An ISO day, month or year, or two of these joined by `/`."""
+    start, _, end = (text or "").partition("/")
     try:
-        return date.fromisoformat(text or "")
+        period = Period(_iso_part(start).first, _iso_part(end or start).last)
     except ValueError:
         return None
+    return period if period.first <= period.last else None
+
+
+def parse_day(text: str | None) -> date | None:
+    """The first day of what `parse_period` reads."""
+    period = parse_period(text)
+    return period.first if period else None
+
+
+def _iso_part(text: str) -> Period:
+    if not (match := re.fullmatch(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:T.*)?)?)?", text.strip())):
+        raise ValueError("not an ISO date")
+    year = int(match[1])
+    if match[3]:
+        return _days(date(year, int(match[2]), int(match[3])), 0)
+    return _month(year, int(match[2])) if match[2] else Period(date(year, 1, 1), date(year, 12, 31))
 
 
 def _days(start: date, first: int, last: int | None = None) -> Period:
@@ -107,7 +142,7 @@ def _named_span(match: re.Match[str], today: date, past: bool) -> Period:
 
 def _counted(match: re.Match[str], today: date, past: bool) -> Period:
     unit = _UNIT_DAYS[match["unit"]]
-    days = (_COUNTS.get(match["count"]) or int(match["count"])) * unit
+    days = sum(_COUNTS.get(word) or int(word) for word in re.split("[ -]", match["count"])) * unit
     if match[0].endswith("ago"):
         return _days(today, -days - unit // 2, -days + unit // 2)
     if past:
