@@ -59,7 +59,7 @@ async def test_the_same_chat_gives_each_tenant_what_its_policy_allows(stack, mod
     prompts = {each.body["model"]: each.instructions for each in model.requests if each.purpose == "extract"}
     assert prompts["scripted"].endswith("diet\nNote shoe sizes.")
     assert prompts["careful"].splitlines()[-4:] == [
-        "One-value attributes: home, language",
+        "if one fits: home, language, allergy",
         "Only these kinds: fact, instruction",
         "Never store: health, project falcon",
         "Note ward numbers.",

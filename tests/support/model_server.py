@@ -20,7 +20,7 @@ import struct
 import threading
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -121,6 +121,8 @@ class Reply:
     hold: Hold | None = None
     delay_seconds: float = 0
     disconnect: bool = False
+    claims: tuple | None = None
+    """What `content` holds in the long form, so that it can be given in the form that a request asks for."""
 
 
 def claim(turn, text, **fields):
@@ -140,7 +142,33 @@ def claim(turn, text, **fields):
 
 
 def claims_reply(*claims, **options):
-    return Reply(json.dumps({"claims": claims}, ensure_ascii=False), **options)
+    return Reply(json.dumps({"claims": claims}, ensure_ascii=False), claims=claims, **options)
+
+
+def as_asked(request, reply):
+    """The reply with its claims as rows, if the request asks for those. The server sends every reply so."""
+    if not reply.claims or '{"claims":[[' not in request.instructions:
+        return reply
+    speakers = {turn.number: turn.name for turn in request.turns}
+    rows = [_row(each, speakers) for each in reply.claims]
+    return replace(reply, content=json.dumps({"claims": rows}, ensure_ascii=False, separators=(",", ":")))
+
+
+def _row(made, speakers):
+    """What a row cannot say, such as another subject or a missing field, stays in the long form."""
+    try:
+        cells = [str(made["turn"]), made["quote"], made["text"]]
+        kind, importance, date = made["kind"], made["importance"], made["date"]
+        if made["subject"] not in ("user", speakers.get(made["turn"])) or importance not in range(1, 6):
+            return made
+        tags = [kind != "fact" and kind, importance != 3 and str(importance), date]
+        tags += [flag for flag in ("retracts", "adds", "forgets") if made.get(flag)]
+        cells += [" ".join(filter(None, tags)), made["attribute"], made["value"]]
+    except (KeyError, TypeError):
+        return made
+    while len(cells) > 3 and not cells[-1]:
+        cells.pop()
+    return cells
 
 
 def verdicts_reply(*verdicts, **options):
@@ -301,7 +329,7 @@ class ModelServer:
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
             reply = (self.embedding_script if request.purpose == "embed" else self.script)(request)
-            reply = Reply(reply) if isinstance(reply, str) else reply
+            reply = Reply(reply) if isinstance(reply, str) else as_asked(request, reply)
             if reply.hold:
                 await reply.hold.wait()
             await asyncio.sleep(reply.delay_seconds)

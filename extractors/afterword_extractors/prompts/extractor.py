@@ -10,7 +10,8 @@ from afterword.ports import Consent, Findings
 from afterword.records import Window
 from afterword_extractors.llm.client import Budget, ModelClient, TooLarge
 from afterword_extractors.prompts import prompt
-from afterword_extractors.prompts.prompt import Line, Proposal
+from afterword_extractors.prompts.prompt import Proposal
+from afterword_extractors.prompts.transcript import Line
 
 _SMALLEST_PIECE_CHARS = 200
 

@@ -1,0 +1,65 @@
+"""What the model reads of a window."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from afterword._calendar import WEEKDAYS
+from afterword.records import Turn
+from afterword.text import estimate_tokens
+from afterword.times import to_datetime
+from afterword_extractors.prompts import excerpts
+from afterword_extractors.prompts.pastes import folded
+
+_MOST_HIDDEN = 16
+"""A turn counts as at least this fraction of its size, which bounds a window's bytes."""
+
+# Line breaks that JSON leaves alone, and the start of a chat template's own control tokens.
+_UNSAFE = re.compile(r"[\x85\u2028\u2029]|<(?=[|｜]|/?s>|start_of_|end_of_|</?SYS)|\[(?=/?INST\])")
+
+Line = tuple[int, Turn]
+"""A turn, or a piece of one, with the number that the model cites it by."""
+
+
+def transcript(lines: Sequence[Line]) -> str:
+    """One line per turn. Users' text appears only inside JSON strings, so it cannot start a line."""
+    rows, shown_day = [], None
+    for number, turn, text in _shown(lines):
+        day = to_datetime(turn.said_us, turn.zone_minutes).date()
+        if day != shown_day:
+            rows.append(f"# {WEEKDAYS[day.weekday()][:3].title()} {day}")
+            shown_day = day
+        rows.append(f"{number} {_speaker(turn)}: {quoted(text)}")
+    return "\n".join(rows)
+
+
+def shown_tokens(turn: Turn) -> int:
+    """About the most that a transcript holds of a turn, whatever follows it."""
+    whole = estimate_tokens(turn.content)
+    shown = estimate_tokens(folded(turn.content)) if turn.role == "user" else min(whole, excerpts.MOST_TOKENS)
+    return max(shown, whole // _MOST_HIDDEN)
+
+
+def quoted(text: str) -> str:
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
+
+
+def _shown(lines: Sequence[Line]) -> Iterator[tuple[int, Turn, str]]:
+    """An assistant's turn that no user answers is left out."""
+    shown: list[tuple[int, Turn, str]] = []
+    answers: list[str] = []
+    for number, turn in reversed(lines):
+        if turn.role == "user":
+            if shown and shown[-1][1].role != "user":
+                answers = []
+            answers.append(folded(turn.content))
+            shown.append((number, turn, answers[-1]))
+        elif answers:
+            shown.append((number, turn, excerpts.excerpt(turn.content, answers)))
+    return reversed(shown)
+
+
+def _speaker(turn: Turn) -> str:
+    if turn.role != "user" or not turn.name:
+        return turn.role
+    return f"user {quoted(turn.name)}" if turn.name.casefold() == "assistant" else quoted(turn.name)
