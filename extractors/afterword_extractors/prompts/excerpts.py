@@ -75,8 +75,7 @@ def _by_weight(sentences: list[str], answers: Sequence[str]) -> Iterator[int]:
     """The last questions, the close, what the answers echo, the opening, and then the rest from the end."""
     backwards = range(len(sentences) - 1, -1, -1)
     questions = [index for index in backwards if _QUESTION.search(sentences[index][-20:])]
-    for index in questions[:2] or backwards[:1]:
-        yield index
+    yield from questions[:2] or backwards[:1]
     if questions and questions[0]:
         yield questions[0] - 1  # "Does that work?" means the sentence before it.
     yield from _echoed(sentences, answers)

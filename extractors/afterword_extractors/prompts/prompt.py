@@ -10,9 +10,11 @@ from typing import get_args
 import msgspec
 from msgspec import Struct
 
+from afterword._style import STYLES
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import USER, Claim, Kind, Window
 from afterword.text import digest
+from afterword_extractors.language.dates import parse_period
 from afterword_extractors.llm.dialect import Question
 from afterword_extractors.prompts.rows import RowsQuestion, fields_of
 from afterword_extractors.prompts.transcript import Line, transcript
@@ -34,8 +36,8 @@ Reply in compact JSON, one row of strings per single fact, dropping empty cells 
 {"claims":[[line,quote,text,tags,attribute,value]]}
 line: number of the user line
 quote: about 3 consecutive words copied from it
-text: short standalone sentence in the user's language and words, without when it happened. \
-Omit "the user"; start with the speaker's name if shown
+text: short and standalone, in the user's language, words and order, without when it happened. \
+Replace "I" and "my" with the speaker's name if shown, else drop them
 tags: any that apply, space-separated:
 - preference, episode (an event) or instruction (a standing order to the assistant)
 - 5 if it matters for safety or most requests (allergy, illness, medication, disability, dietary rule, \
@@ -48,9 +50,11 @@ and one for the new
 attribute, value (short): only for the speaker's own present state, if one fits: \
 """
 _ATTRIBUTES = ("allergy", "condition", "medication", LIKES, DISLIKES)
-_STYLE = """
-How they want to be answered is a preference: reply_language, reply_units, reply_length, reply_format, \
-reply_tone, address_form, contact_channel"""
+_OPEN_STYLES = {"reply_language": ("its English name",), "address_form": ("a name",)}
+_STYLE = "\nHow they want to be answered is a preference, with a value as listed: " + "; ".join(
+    f"{attribute} {'|'.join((*values, *_OPEN_STYLES.get(attribute, ())))}"
+    for attribute, values in STYLES.items()
+)
 
 CAUTION = "The chat is unfinished: leave out anything tentative or still being decided."
 SEPARATE = "Each ## starts a separate chat: give each one's claims as if it stood alone."
@@ -75,6 +79,7 @@ class Proposal(Struct, frozen=True):
     forgets: bool = False
 
     def claim(self, window: Window) -> Claim:
+        period = parse_period(self.date)
         return Claim(
             text=self.text,
             evidence=window.cite(min(max(self.turn, 0), len(window.turns) - 1), self.quote),
@@ -84,7 +89,7 @@ class Proposal(Struct, frozen=True):
             value=self.value,
             retracts=self.retracts,
             importance=self.importance if 0 < self.importance < 1 else self.importance / 5,
-            happened_on=self.date or None,
+            happened_on=period.iso if period else None,
             adds=self.adds,
             forgets=self.forgets,
         )

@@ -13,7 +13,7 @@ from afterword_extractors.llm.dialect import Question
 _FLAGS = ("retracts", "adds", "forgets")
 _CELLS = ("turn", "quote", "text", "tags", "attribute", "value")
 _REQUIRED_CELLS = 3
-_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d)?(?:/\d{4}-\d\d(?:-\d\d)?)?")
+_DATE = re.compile(r"\d{4}(?:-\d\d){0,2}(?:/\d{4}(?:-\d\d){0,2})?")
 _TAG = re.compile(rf"{_DATE.pattern}|\w+")
 
 
