@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from afterword_service.cli.common import MISUSED, Json, counted, fail, print_json, run
+from afterword_service.cli.common import MISUSED, Json, counted, fail, print_json, printable, run
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -17,43 +17,81 @@ app = typer.Typer()
 
 @app.command("eval")
 def score(
-    paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of events.")],
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="Files of events.")] = None,
+    chats: Annotated[
+        str | None,
+        typer.Option("--set", help="Labelled chats, in place of files: `chats`, `long-chats` or a folder."),
+    ] = None,
     labels: Annotated[Path | None, typer.Option(help="Session labels, for capture, junk and stale.")] = None,
     questions: Annotated[Path | None, typer.Option(help="Questions with their evidence turns.")] = None,
     model: Annotated[str | None, typer.Option(help="The model for every tenant, or `builtin`.")] = None,
     sessions: Annotated[int | None, typer.Option(min=1, help="Run only the first N sessions.")] = None,
     guards: Annotated[bool, typer.Option(help="Check the model's claims, as the pipeline does.")] = True,
+    record: Annotated[
+        Path | None, typer.Option(help="Keep the model's replies in this file, and reuse those it holds.")
+    ] = None,
+    replay: Annotated[
+        Path | None, typer.Option(help="Use only this file's replies, and call no model.")
+    ] = None,
+    matching: Annotated[
+        Literal["fair", "closest"], typer.Option(help="How a set's labels are matched with memories.")
+    ] = "fair",
+    invented: Annotated[
+        bool, typer.Option(help="With a set and a model, also plant invented claims.")
+    ] = True,
+    misses: Annotated[bool, typer.Option("--misses", help="List a set's misses, with their causes.")] = False,
     json: Json = False,
 ) -> None:
     """Score an extractor or a model on labelled events, in a temporary folder."""
-    if not (labels or questions):
-        fail("give --labels, --questions or both", MISUSED)
+    if chats is None and not (paths and (labels or questions)):
+        fail("give files of events with --labels, --questions or both, or else --set chats", MISUSED)
+    if chats is not None and (paths or labels or questions or sessions):
+        fail("--set runs whole, and takes no files, --labels, --questions or --sessions", MISUSED)
+    if record and replay:
+        fail("give --record or --replay, not both", MISUSED)
     if model is not None and not model.strip():
         fail("--model must name a model, or be `builtin`", MISUSED)
     from afterword_service.cli.render import show_rows
+    from afterword_service.evaluation.chats import load_chats
     from afterword_service.evaluation.labels import load
+    from afterword_service.evaluation.recording import Recording
     from afterword_service.evaluation.trial import evaluate
 
     async def work(runtime: "Runtime") -> "Report":
-        dataset = load(paths, labels, questions, sessions)
-        return await evaluate(runtime.settings, dataset, model=model, guards=guards)
+        file = record or replay
+        return await evaluate(
+            runtime.settings,
+            load(paths or [], labels, questions, sessions) if chats is None else load_chats(chats),
+            model=model,
+            guards=guards,
+            recording=Recording(file, offline=not record) if file else None,
+            matching=matching,
+            invented=invented,
+        )
 
     report = run(work)
     if json:
         print_json(report)
     else:
-        show_rows(_rows(report))
+        show_rows(rows(report, misses))
     if report.dead_letters_by_reason:
         fail("some work went to the dead letters, and is scored as giving no memory")
 
 
-def _rows(report: "Report") -> list[tuple[str, str]]:
+def rows(report: "Report", misses: bool) -> list[tuple[str, str]]:
     scores = [
         ("Capture", report.capture, "session"),
         ("Junk", report.junk, "session"),
-        ("Stale", report.stale, "session"),
+        ("Kept", report.kept, "fact"),
+        ("Stale", report.stale, "fact" if report.kept else "session"),
+        ("Unforgotten", report.unforgotten, "fact"),
+        ("Reach", report.reach, "request"),
+        ("Reach, English", report.reach_english, "request"),
+        ("Reach, other languages", report.reach_other_languages, "request"),
+        ("Invented", report.invented, "claim"),
         ("Evidence turns kept", report.evidence_kept, "turn"),
         ("Evidence recall@10", report.evidence_recall_at_10, "question"),
+        ("Framing share", report.framing_share, "block"),
     ]
     tallies: dict[str, Mapping[str, int]] = {
         "Model tokens": report.model_tokens,
@@ -69,11 +107,18 @@ def _rows(report: "Report") -> list[tuple[str, str]]:
             f"{report.sessions:,} ({counted(report.turns, 'turn')}, {counted(report.windows, 'window')})",
         ),
         ("Memories", f"{report.memories:,} from {counted(report.claims, 'claim')}"),
+        ("Memories a session", f"{report.memories_per_session:.2f}"),
         ("Model calls", f"{report.model_calls:,}"),
+        *([("Replies reused", f"{report.replies_reused:,}")] if report.replies_reused else []),
         *([("Model cost", f"${report.model_cost_dollars:,.4f}")] if report.model_cost_dollars else []),
         *(
             (name, ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in tally.items()))
             for name, tally in tallies.items()
             if tally
+        ),
+        *(
+            (f"Miss, {each.measure}", printable(f"{each.what}: {each.cause}"))
+            for each in report.misses
+            if misses
         ),
     ]

@@ -56,7 +56,7 @@ class Question(msgspec.Struct, frozen=True):
     tenant_id: str | None = None
 
 
-Line = TypeVar("Line", Label, Question)
+Line = TypeVar("Line", bound=msgspec.Struct)
 T = TypeVar("T")
 
 
@@ -93,13 +93,12 @@ def load(events: Sequence[Path], labels: Path | None, questions: Path | None, fi
 
     Raises `Misconfigured` at the first bad line: a score over part of a file would mislead.
     """
-    index = _Index(first)
-    kept = [event for path in events for event in _events(path) if index.add(event)]
-    labelled = _lines(labels, Label, index.labelled) if labels else []
-    asked = _lines(questions, Question, index.asked) if questions else []
+    kept, index = read_index(events, first)
+    labelled = read_lines(labels, Label, index.labelled) if labels else []
+    asked = read_lines(questions, Question, index.asked) if questions else []
     dataset = Dataset(
         kept,
-        [session for user in index.users.values() for session in user.values() if index.keeps(session)],
+        index.kept,
         sorted((each for each in labelled if each), key=lambda each: each[0].number),
         [each for each in asked if each],
     )
@@ -108,7 +107,12 @@ def load(events: Sequence[Path], labels: Path | None, questions: Path | None, fi
     return dataset
 
 
-class _Index:
+def read_index(paths: Sequence[Path], first: int | None) -> tuple[list[Event], "Index"]:
+    index = Index(first)
+    return [event for path in paths for event in _events(path) if index.add(event)], index
+
+
+class Index:
     """Every session of the event files, kept or not."""
 
     def __init__(self, first: int | None) -> None:
@@ -136,11 +140,15 @@ class _Index:
             session.end = max(time, session.end or time)
         return self.keeps(session)
 
+    @property
+    def kept(self) -> list[Session]:
+        return [session for user in self.users.values() for session in user.values() if self.keeps(session)]
+
     def keeps(self, session: Session) -> bool:
         return self._first is None or session.number < self._first
 
     def labelled(self, label: Label) -> tuple[Session, Label] | None:
-        session = self.users[self._scope(label)].get(label.session_id)
+        session = self.users[self.scope(label.user_id, label.tenant_id)].get(label.session_id)
         if session is None:
             raise ValueError(f"the events hold no session {label.session_id!r} of this user")
         if session.number in self._labelled:
@@ -155,7 +163,7 @@ class _Index:
         return (session, label) if self.keeps(session) else None
 
     def asked(self, question: Question) -> Asked | None:
-        scope, turn_ids = self._scope(question), frozenset(question.turn_ids)
+        scope, turn_ids = self.scope(question.user_id, question.tenant_id), frozenset(question.turn_ids)
         holders = [each for each in self.users[scope].values() if each.turn_ids & turn_ids]
         for turn_id in sorted(turn_ids):
             if (count := sum(turn_id in each.turn_ids for each in holders)) != 1:
@@ -163,14 +171,12 @@ class _Index:
         said = frozenset(turn_id for each in holders for turn_id in each.user_turn_ids & turn_ids)
         return Asked(scope, question.question, turn_ids, said) if all(map(self.keeps, holders)) else None
 
-    def _scope(self, line: Label | Question) -> Scope:
-        scopes = [
-            scope for scope in self._scopes.get(line.user_id, ()) if line.tenant_id in (None, scope.tenant_id)
-        ]
+    def scope(self, user_id: str, tenant_id: str | None) -> Scope:
+        scopes = [scope for scope in self._scopes.get(user_id, ()) if tenant_id in (None, scope.tenant_id)]
         if not scopes:
-            raise ValueError(f"the events hold no user {line.user_id!r}")
+            raise ValueError(f"the events hold no user {user_id!r}")
         if len(scopes) > 1:
-            raise ValueError(f"several tenants have a user {line.user_id!r}, so `tenant_id` is needed")
+            raise ValueError(f"several tenants have a user {user_id!r}, so `tenant_id` is needed")
         return scopes[0]
 
 
@@ -193,7 +199,7 @@ def _events(path: Path) -> Iterator[Event]:
             yield event
 
 
-def _lines(path: Path, shape: type[Line], place: Callable[[Line], T]) -> list[T]:
+def read_lines(path: Path, shape: type[Line], place: Callable[[Line], T]) -> list[T]:
     placed = []
     with _opened(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):

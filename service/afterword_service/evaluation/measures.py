@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
+from afterword.context import Context
 from afterword.memory import Memory
 from afterword.records import Scope
-from afterword.text import normalise
+from afterword.text import estimate_tokens, normalise
 from afterword_service.evaluation.labels import Asked, Label, Session
 
 TOP_TURNS = 10
@@ -43,7 +44,13 @@ class Score(msgspec.Struct):
     of: int
     """How many sessions, turns or questions it is the mean of."""
     faults: list[str]
-    """Those that fell short, as `tenant/user/` and a session id, a turn id or the question."""
+    """Those that fell short, as `tenant/user/` and a session id, a turn id or the question, or as a claim's id."""
+
+
+class Miss(msgspec.Struct):
+    measure: str
+    what: str
+    cause: str
 
 
 def capture(labels: Labelled, cited: Citations) -> Score | None:
@@ -90,6 +97,24 @@ def evidence_recall(searches: Sequence[tuple[Asked, Sequence[Memory]]]) -> Score
         share = len(asked.turn_ids.intersection(list(turns)[:TOP_TURNS])) / len(asked.turn_ids)
         results.append(((asked.scope, asked.question), share))
     return _score(results, best=1)
+
+
+def reach(blocks: Sequence[tuple[Asked, Sequence[Memory]]]) -> Score | None:
+    """Each question comes with what its context block shows."""
+    results = []
+    for asked, shown in blocks:
+        cited = any(source.turn_id in asked.turn_ids for memory in shown for source in memory.sources)
+        results.append(((asked.scope, asked.question), float(cited)))
+    return _score(results, best=1)
+
+
+def framing_share(blocks: Sequence[Context]) -> Score | None:
+    """The share of the blocks' tokens that is not the text of a memory."""
+    shown = [block for block in blocks if block.memories]
+    if not shown:
+        return None
+    texts = sum(estimate_tokens("".join(memory.text for memory in block.memories)) for block in shown)
+    return Score(round(1 - texts / sum(estimate_tokens(block.text) for block in shown), 4), len(shown), [])
 
 
 def _mean(results: Mapping[tuple[Scope, str], bool], best: int) -> Score | None:

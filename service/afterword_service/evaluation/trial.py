@@ -1,128 +1,169 @@
-"""Runs labelled events through the embedded pipeline in a temporary folder, and scores what it stored."""
+"""Runs labelled events through the pipeline, and scores what it stored and what it serves."""
 
 import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
-from afterword.errors import AfterwordError, Misconfigured, Rejected
+from afterword.errors import Misconfigured
+from afterword.memory import Memory
 from afterword.memory import Status as MemoryStatus
 from afterword.times import wall_clock
 from afterword_extractors.builtin.extractor import MODEL as BUILTIN
-from afterword_service.app.pipeline import Pipeline
-from afterword_service.app.runtime import Runtime
 from afterword_service.evaluation import measures
+from afterword_service.evaluation.chats import Chats
+from afterword_service.evaluation.facts import Facts
+from afterword_service.evaluation.invented import Inventor
 from afterword_service.evaluation.labels import Dataset
-from afterword_service.evaluation.measures import Score
+from afterword_service.evaluation.matching import Matching
+from afterword_service.evaluation.measures import Miss, Score
+from afterword_service.evaluation.running import Setup, for_trial, temporary
+from afterword_service.memories.context import build_context
 from afterword_service.memories.reading import list_all, recall
-from afterword_service.operations.ingestion import ingest_files
-from afterword_service.operations.publishing import Files
 from afterword_service.settings import Settings
-from afterword_streams.status import Status
+from afterword_sinks.qdrant.store import ScopedStore
+
+if TYPE_CHECKING:
+    from afterword_service.evaluation.recording import Recording
 
 SEARCH_LIMIT = 30
 """Several memories may cite one turn, so ten turns take more than ten results."""
+CONTEXT_TOKENS = 800
+"""The budget that `afterword context` and the API have by default."""
 
 
-class Report(msgspec.Struct):
+class Report(msgspec.Struct, kw_only=True):
     models: list[str]
     guards: bool
     sessions: int
     memories: int
-    capture: Score | None
-    junk: Score | None
-    stale: Score | None
-    evidence_kept: Score | None
-    evidence_recall_at_10: Score | None
+    memories_per_session: float
+    capture: Score | None = None
+    junk: Score | None = None
+    kept: Score | None = None
+    stale: Score | None = None
+    unforgotten: Score | None = None
+    reach: Score | None = None
+    reach_english: Score | None = None
+    reach_other_languages: Score | None = None
+    invented: Score | None = None
+    evidence_kept: Score | None = None
+    evidence_recall_at_10: Score | None = None
+    framing_share: Score | None = None
+    misses: list[Miss] = []
     turns: int
     skipped_by_reason: dict[str, int]
     windows: int
     model_calls: int
     model_tokens: dict[str, int]
     model_cost_dollars: float
+    replies_reused: int = 0
+    """How many came from a recording. Their calls, tokens and cost are counted as when they were recorded."""
     claims: int
     refused_by_reason: dict[str, int]
     dead_letters_by_reason: dict[str, int]
-    seconds: float
-
-
-class _Unguarded(Pipeline):
-    guards = False
+    seconds: float = 0
 
 
 async def evaluate(
-    settings: Settings, dataset: Dataset, *, model: str | None = None, guards: bool = True
+    settings: Settings,
+    labelled: Dataset | Chats,
+    *,
+    model: str | None = None,
+    guards: bool = True,
+    recording: "Recording | None" = None,
+    matching: Matching = "fair",
+    invented: bool = True,
 ) -> Report:
-    """The data folder, Kafka and Qdrant that `settings` name are not touched."""
-    started = time.monotonic()
-    with TemporaryDirectory(prefix="afterword-eval-") as folder:
-        settings = _isolated(settings, Path(folder), model)
-        policies = settings.policies
-        used = (policies.of(each.scope.tenant_id) for each in dataset.sessions)
-        models = sorted({each.extractor or each.model or BUILTIN for each in used})
-        if not guards and models == [BUILTIN]:
-            raise Misconfigured("--no-guards needs a model: give --model or set AFTERWORD_MODEL")
-        async with Runtime(settings) as runtime:
-            status = await _ingest(runtime, dataset, Pipeline(runtime) if guards else _Unguarded(runtime))
-            scores = await _scores(runtime, dataset)
-    work = {name: getattr(status, name) for name in Report.__struct_fields__ if hasattr(status, name)}
-    seconds = round(time.monotonic() - started, 1)
-    return Report(models, guards, len(dataset.sessions), **scores, **work, seconds=seconds)
-
-
-def _isolated(settings: Settings, folder: Path, model: str | None) -> Settings:
-    # Labelled events are often old, and a memory that was swept away would count as never made.
-    forced: dict[str, Any] = {"expired_retention_days": 1e6}
-    if model is not None:
-        forced |= {"model": None if model == BUILTIN else model, "extractor": None}
-    if forced.get("model") and not (settings.openai_base_url or settings.openai_api_key):
-        raise Misconfigured("--model needs OPENAI_API_KEY or OPENAI_BASE_URL")
-    return settings.model_copy(
-        update={
-            "data_dir": folder,
-            "kafka_bootstrap": None,
-            "qdrant_url": None,
-            "policy": settings.policy | forced,
-            "tenants": {tenant: own | forced for tenant, own in settings.tenants.items()},
-        }
+    """Chats and a model also get a second run, of invented claims, whose work the report does not count."""
+    started, settings = time.monotonic(), for_trial(settings, model, recording)
+    chats = labelled if isinstance(labelled, Chats) else None
+    dataset = labelled.dataset if isinstance(labelled, Chats) else labelled
+    policies = list(map(settings.policies.of, {each.scope.tenant_id for each in dataset.sessions}))
+    models = sorted({each.extractor or each.model or BUILTIN for each in policies})
+    if models == [BUILTIN] and not guards:
+        raise Misconfigured("--no-guards needs a model: give --model or set AFTERWORD_MODEL")
+    if recording and not any(each.model for each in policies):
+        raise Misconfigured("a recording needs a model: give --model or set AFTERWORD_MODEL")
+    async with temporary(settings, Setup(guards, recording)) as pipeline:
+        status = await pipeline.ingest(dataset.events, in_rounds=bool(chats or recording))
+        store, now_us = await pipeline.runtime.reader(), (chats and chats.as_of_us) or wall_clock()
+        memories = await _memories(store, dataset, now_us)
+        if chats:
+            scores = await _chat_scores(store, chats, Facts(chats, memories, matching), now_us)
+        else:
+            scores = await _turn_scores(store, dataset, memories, now_us)
+    report = Report(
+        models=models,
+        guards=guards,
+        sessions=len(dataset.sessions),
+        memories=len(memories),
+        memories_per_session=round(len(memories) / len(dataset.sessions), 2),
+        **scores,
+        **{name: getattr(status, name) for name in Report.__struct_fields__ if hasattr(status, name)},
     )
+    if chats and invented and BUILTIN not in models:
+        report.invented = await _invented(settings, chats, guards, recording)
+        planted = report.invented.faults if report.invented else []
+        report.misses += [Miss("invented", each, "served beside another user's quote") for each in planted]
+    report.replies_reused = recording.reused if recording else 0
+    report.seconds = round(time.monotonic() - started, 1)
+    return report
 
 
-async def _ingest(runtime: Runtime, dataset: Dataset, pipeline: Pipeline) -> Status:
-    await pipeline.prepare()
-    publisher = await runtime.publisher()
-    try:
-        for event in dataset.events:
-            await publisher.publish(event)
-    except Rejected as error:
-        raise Misconfigured(f"an event is unusable once it is cleaned: {error}") from None
-    await publisher.close_sessions()
-    await publisher.flush()
-    status = await ingest_files(runtime, Files([], print), pipeline)
-    for reason in status.waiting_on.values():
-        raise AfterwordError(f"gave up, with nothing scored: {reason}")
-    return status
-
-
-async def _scores(runtime: Runtime, dataset: Dataset) -> dict[str, Any]:
-    store, now_us = await runtime.reader(), wall_clock()
-    memories = [
+async def _memories(store: ScopedStore, dataset: Dataset, now_us: int) -> list[Memory]:
+    return [
         memory
         for scope in dict.fromkeys(session.scope for session in dataset.sessions)
         for memory in await list_all(store, scope, get_args(MemoryStatus), now_us)
     ]
-    searches = [
-        (asked, await recall(store, asked.scope, asked.question, now_us, SEARCH_LIMIT))
-        for asked in dataset.questions
-    ]
+
+
+async def _turn_scores(
+    store: ScopedStore, dataset: Dataset, memories: list[Memory], now_us: int
+) -> dict[str, Any]:
+    searches, blocks = [], []
+    for asked in dataset.questions:
+        searches.append((asked, await recall(store, asked.scope, asked.question, now_us, SEARCH_LIMIT)))
+        blocks.append(
+            (asked, await build_context(store, asked.scope, asked.question, now_us, CONTEXT_TOKENS))
+        )
     cited = measures.Citations(memories)
     return {
-        "memories": len(memories),
         "capture": measures.capture(dataset.labels, cited),
         "junk": measures.junk(dataset.labels, cited),
         "stale": measures.stale(dataset.labels, cited),
+        "reach": measures.reach([(asked, block.memories) for asked, block in blocks]),
         "evidence_kept": measures.evidence_kept(dataset.questions, cited),
         "evidence_recall_at_10": measures.evidence_recall(searches),
+        "framing_share": measures.framing_share([block for _, block in blocks]),
     }
+
+
+async def _chat_scores(store: ScopedStore, chats: Chats, facts: Facts, now_us: int) -> dict[str, Any]:
+    scopes = {session.scope.user_id: session.scope for session in chats.dataset.sessions}
+    blocks = [
+        await build_context(store, scopes[each.user_id], each.message, now_us, CONTEXT_TOKENS)
+        for each in chats.requests
+    ]
+    shown = [(each, block.memories) for each, block in zip(chats.requests, blocks, strict=True)]
+    return {
+        "kept": facts.kept(),
+        "stale": facts.stale(),
+        "unforgotten": facts.unforgotten(),
+        "reach": facts.reach(shown, "reach"),
+        "reach_english": facts.reach(each for each in shown if each[0].language == "en"),
+        "reach_other_languages": facts.reach(each for each in shown if each[0].language != "en"),
+        "framing_share": measures.framing_share(blocks),
+        "misses": facts.misses,
+    }
+
+
+async def _invented(
+    settings: Settings, chats: Chats, guards: bool, recording: "Recording | None"
+) -> Score | None:
+    inventor = Inventor(chats.claims)
+    async with temporary(settings, Setup(guards, recording, inventor)) as pipeline:
+        await pipeline.ingest(chats.dataset.events, in_rounds=True)
+        store = await pipeline.runtime.reader()
+        return inventor.score(await _memories(store, chats.dataset, wall_clock()))
