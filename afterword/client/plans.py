@@ -113,9 +113,12 @@ def search(
     return (yield from _call(wire.Matches, "POST", "/v1/search", scope, body)).memories
 
 
-def context(scope: Scope, query: str = "", *, max_tokens: int | None = None) -> Plan[Context]:
-    """A block for a prompt."""
-    return _call(Context, "POST", "/v1/context", scope, _given({"query": query, "max_tokens": max_tokens}))
+def context(
+    scope: Scope, query: str = "", *, max_tokens: int | None = None, relevant_only: bool | None = None
+) -> Plan[Context]:
+    """A block for a prompt. With `relevant_only`, it recalls only what a search would find."""
+    body = _given({"query": query, "max_tokens": max_tokens, "relevant_only": relevant_only})
+    return _call(Context, "POST", "/v1/context", scope, body)
 
 
 def entities(scope: Scope) -> Plan[Entities]:

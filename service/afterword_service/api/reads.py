@@ -38,6 +38,7 @@ class SearchRequest(BaseModel):
 class ContextRequest(BaseModel):
     query: str = Field("", max_length=MAX_QUERY_CHARACTERS)
     max_tokens: int = Field(800, ge=1, le=100_000)
+    relevant_only: bool = Field(False, description="Recall only what a search would find.")
 
 
 @router.get("/memories", responses=answers(wire.Page))
@@ -85,7 +86,10 @@ async def search(using: Using, scope: InScope, asked: SearchRequest) -> Response
 async def context(using: Using, scope: InScope, asked: ContextRequest) -> Response:
     """One `<memories>` block for a prompt, within a budget of tokens."""
     store = await using.runtime.reader()
-    return Json(await build_context(store, scope, asked.query, wall_clock(), asked.max_tokens))
+    block = await build_context(
+        store, scope, asked.query, wall_clock(), asked.max_tokens, asked.relevant_only
+    )
+    return Json(block)
 
 
 @router.get("/export", responses=answers(wire.Export))

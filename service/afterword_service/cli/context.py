@@ -20,6 +20,9 @@ def context(
     user: User,
     query: Annotated[str, typer.Argument(help="What to recall, beside the profile and instructions.")] = "",
     max_tokens: Annotated[int, typer.Option(min=1, max=100_000, help="The block's budget.")] = 800,
+    relevant_only: Annotated[
+        bool, typer.Option("--relevant-only", help="Recall only what a search would find.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Print a block of a user's memories that is ready for a prompt."""
@@ -28,7 +31,7 @@ def context(
 
     async def work(runtime: "Runtime") -> "Context":
         return await build_context(
-            await runtime.reader(), Scope(tenant, user), query, wall_clock(), max_tokens
+            await runtime.reader(), Scope(tenant, user), query, wall_clock(), max_tokens, relevant_only
         )
 
     block = run(work)

@@ -67,11 +67,18 @@ class _Tools:
         return _result(wording.listing(found), found)
 
     async def context(
-        self, call: Call, query: Query = "", max_tokens: Annotated[int, Field(ge=1, le=100_000)] = 800
+        self,
+        call: Call,
+        query: Query = "",
+        max_tokens: Annotated[int, Field(ge=1, le=100_000)] = 800,
+        relevant_only: bool = False,
     ) -> CallToolResult:
-        """The user's profile, their approved instructions and what bears on the query, within a budget."""
+        """The user's profile, their approved instructions and what best fits the query, up to a budget.
+
+        With `relevant_only`, the budget is not filled with memories that a search would leave out.
+        """
         scope, store = self._connection_of(call).scope, await self._runtime.reader()
-        block = await build_context(store, scope, query, wall_clock(), max_tokens)
+        block = await build_context(store, scope, query, wall_clock(), max_tokens, relevant_only)
         return _result(block.text or wording.listing([]), block.memories, text=block.text)
 
     async def remember(self, call: Call, content: Statement) -> CallToolResult:

@@ -1,4 +1,4 @@
-"""Choosing the memories of a context block. Three bounded reads, however much is known of the user."""
+"""Choosing the memories of a context block. Six bounded reads, however much is known of the user."""
 
 import asyncio
 from collections.abc import Iterable
@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from afterword.context import Context, compose
 from afterword.memory import Entry, Memory
 from afterword.records import Scope
-from afterword_service.memories.reading import recall
 from afterword_sinks.qdrant.store import ScopedStore
+
+ESSENTIAL, IMPORTANT = 0.95, 0.75
+"""The least importance of a model's 5 and 4."""
 
 PROFILE_ATTRIBUTES = (
     "name",
@@ -21,26 +23,64 @@ PROFILE_ATTRIBUTES = (
     "birthday",
     "relationship_status",
 )
-"""The attributes that every block holds, most wanted first."""
+"""What belongs to the profile even if it was given little importance, most wanted first."""
 
-PROFILE_MEMORIES, INSTRUCTIONS, RECALLED_MEMORIES = 12, 20, 20
-_READ_AT_MOST = 64
+STYLE_ATTRIBUTES = (
+    "reply_language",
+    "reply_units",
+    "reply_length",
+    "reply_format",
+    "reply_tone",
+    "address_form",
+    "contact_channel",
+)
+
+_READ_AT_MOST, _RECALLED_AT_MOST = 64, 500
+_SHORT_MEMORY_TOKENS = 8
 
 
 async def build_context(
-    store: ScopedStore, scope: Scope, query: str, now_us: int, max_tokens: int
+    store: ScopedStore, scope: Scope, query: str, now_us: int, max_tokens: int, relevant_only: bool = False
 ) -> Context:
-    """With a blank query, the profile and the instructions alone."""
-    facts, orders, recalled = await asyncio.gather(
-        store.having(scope, "attribute", PROFILE_ATTRIBUTES, now_us=now_us, limit=_READ_AT_MOST),
-        store.having(scope, "kind", ["instruction"], now_us=now_us, limit=_READ_AT_MOST),
-        recall(store, scope, query, now_us, RECALLED_MEMORIES),
+    """What is always wanted, then what ranks best for the query until the budget is used.
+
+    A blank query recalls nothing. With `relevant_only`, it recalls only what a search would find.
+    """
+    bounds = {"now_us": now_us, "limit": _READ_AT_MOST}
+    enough = min(_RECALLED_AT_MOST, max_tokens // _SHORT_MEMORY_TOKENS)
+    essential, important, basic, styles, orders, ranked = await asyncio.gather(
+        store.important(scope, ESSENTIAL, **bounds),
+        store.important(scope, IMPORTANT, **bounds),
+        store.having(scope, "attribute", PROFILE_ATTRIBUTES, **bounds),
+        store.having(scope, "attribute", STYLE_ATTRIBUTES, **bounds),
+        store.having(scope, "kind", ["instruction"], **bounds),
+        store.search(scope, query, now_us=now_us, limit=enough, relevant_only=relevant_only),
     )
-    profile = [memory for memory in _newest_first(facts, now_us) if memory.kind in ("fact", "preference")]
-    profile.sort(key=lambda memory: PROFILE_ATTRIBUTES.index(memory.attribute))
-    instructions = _newest_first(orders, now_us)
-    return compose(profile[:PROFILE_MEMORIES], instructions[:INSTRUCTIONS], recalled, max_tokens)
+    recalled = [entry for entry, _ in ranked]
+    places = {entry.id: place for place, entry in enumerate(recalled)}
+
+    def best_first(entries: Iterable[Entry]) -> list[Entry]:
+        return sorted(entries, key=lambda entry: (places.get(entry.id, len(places)), -entry.valid_from_us))
+
+    def views(entries: Iterable[Entry]) -> list[Memory]:
+        return [entry.view(now_us) for entry in entries]
+
+    basic = sorted(best_first(basic), key=lambda entry: PROFILE_ATTRIBUTES.index(entry.attribute))
+    profile = [entry for entry in (*basic, *best_first(important)) if entry.kind in ("fact", "preference")]
+    # A style is shown as evidence, like any preference. Only approved words stand as a request.
+    essential = [entry for entry in best_first(styles) + best_first(essential) if entry.kind != "instruction"]
+    zones = {entry.id: _zone_minutes(entry) for entry in (*essential, *profile, *orders, *recalled)}
+    return compose(
+        views(profile),
+        views(sorted(orders, key=lambda entry: -entry.valid_from_us)),
+        views(recalled),
+        max_tokens,
+        essential=views(essential),
+        zone_minutes=zones,
+    )
 
 
-def _newest_first(entries: Iterable[Entry], now_us: int) -> list[Memory]:
-    return [entry.view(now_us) for entry in sorted(entries, key=lambda entry: -entry.valid_from_us)]
+def _zone_minutes(entry: Entry) -> int:
+    """The speaker's offset from UTC when the memory began."""
+    evidence = (claim.evidence for claim in entry.claims)
+    return min(evidence, key=lambda each: abs(each.said_us - entry.valid_from_us)).zone_minutes

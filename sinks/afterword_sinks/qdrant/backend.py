@@ -14,6 +14,7 @@ from afterword_sinks.qdrant.filters import Clause, Where
 DENSE, SPARSE = "dense", "bm25"
 KEYWORD_INDEXES = ("tenant_id", "user_id", "scope", "status", "kind", "keys", "facets")
 INTEGER_INDEXES = ("version", "valid_from_us", "valid_to_us", "expires_us")
+FLOAT_INDEXES = ("importance",)
 
 
 class Gone(Misconfigured):
@@ -22,6 +23,10 @@ class Gone(Misconfigured):
     @classmethod
     def collection(cls, name: str) -> "Gone":
         return cls(f"the collection {name} does not exist")
+
+
+class Unindexed(Misconfigured):
+    """A server refused a filter. The collection gains the index that it lacks when a writer next starts."""
 
 
 class Layout(Struct, frozen=True):

@@ -28,7 +28,7 @@ class Below(Struct, tag=True):
     """Does not match a point that lacks the field."""
 
     field: str
-    bound: int
+    bound: int | float
 
 
 class HasId(Struct, tag=True):
@@ -67,6 +67,11 @@ def visible(
     return [status] if kinds is None else [status, OneOf("kind", list(kinds))]
 
 
+def at_least(field: str, least: float) -> Clause:
+    """For a field that is at most 1. A point that lacks it does not match."""
+    return Clause(must=[Below(field, 2)], must_not=[Below(field, least)])
+
+
 def _status_now(statuses: Collection[Status], now_us: int) -> Clause:
     """`Entry.status_at`, as a filter."""
     lapsing = (*SERVED, "pending")
@@ -97,7 +102,7 @@ class Dialect:
     """The two libraries spell filters alike, apart from ranges and ids."""
 
     models: ModuleType
-    below: Callable[[int], object]
+    below: Callable[[float], object]
     has_id: Callable[[Sequence[str | int]], object]
 
     def translate(self, condition: Condition) -> Any:

@@ -15,6 +15,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword_sinks.qdrant.backend import (
     DENSE,
+    FLOAT_INDEXES,
     INTEGER_INDEXES,
     KEYWORD_INDEXES,
     SPARSE,
@@ -24,6 +25,7 @@ from afterword_sinks.qdrant.backend import (
     Point,
     Probe,
     Scan,
+    Unindexed,
 )
 from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, Where, any_of
 from afterword_sinks.urls import without_credentials
@@ -85,7 +87,7 @@ class ServerBackend:
                 await self._create(collection, layout)
             info = await self._client.get_collection(collection)
             found = _layout(collection, info)
-            # The process that made the collection may have died before it made the indexes.
+            # The process that made the collection may have died before it made the indexes, or known fewer.
             for field, schema in _indexes().items():
                 if found == layout and field not in info.payload_schema:
                     await self._client.create_payload_index(collection, field, schema, wait=True)
@@ -194,6 +196,10 @@ class ServerBackend:
                 await self._check_version()
             yield
         except UnexpectedResponse as error:
+            if b"Index required but not found" in error.content:
+                raise Unindexed(
+                    f"the collection {collection} lacks an index; start a worker to add it"
+                ) from None
             raise self._failure(error.status_code or 500, collection) from None
         except ResponseHandlingException as error:
             if isinstance(error.source, ValueError):
@@ -240,6 +246,8 @@ def _indexes() -> dict[str, models.PayloadFieldSchema]:
         )
     for field in INTEGER_INDEXES:
         indexes[field] = models.IntegerIndexParams(type=integer, lookup=False, range=True, enable_hnsw=False)
+    for field in FLOAT_INDEXES:
+        indexes[field] = models.FloatIndexParams(type=models.FloatIndexType.FLOAT, enable_hnsw=False)
     return indexes
 
 

@@ -8,18 +8,31 @@ from itertools import islice
 from typing import TypeVar
 
 import numpy as np
+import structlog
 
 from afterword.errors import Misconfigured, Rejected
 from afterword.memory import Entry, Status
 from afterword.ports import Neighbour
 from afterword.records import Kind, Scope
 from afterword_sinks.qdrant import points
-from afterword_sinks.qdrant.backend import Gone, Hit, Probe
+from afterword_sinks.qdrant.backend import Gone, Hit, Probe, Unindexed
 from afterword_sinks.qdrant.collection import Collection
-from afterword_sinks.qdrant.filters import SERVED, Below, Clause, HasId, OneOf, Where, visible
+from afterword_sinks.qdrant.filters import (
+    SERVED,
+    Below,
+    Clause,
+    Condition,
+    HasId,
+    OneOf,
+    Where,
+    at_least,
+    visible,
+)
 from afterword_sinks.qdrant.position import Position
 from afterword_sinks.search import ranking
-from afterword_sinks.search.query import search
+from afterword_sinks.search.query import Search, search
+
+logger = structlog.get_logger()
 
 PAGE_ENTRIES = 100
 _WRITE_ENTRIES = 128
@@ -85,28 +98,34 @@ class ScopedStore:
         limit: int,
         kinds: abc.Collection[Kind] | None = None,
         as_of_us: int | None = None,
+        relevant_only: bool = True,
     ) -> list[tuple[Entry, float]]:
-        """Current and disputed memories, or those valid at `as_of_us`, best first with their scores."""
+        """Current and disputed memories, or those valid at `as_of_us`, best first with their scores.
+
+        Without `relevant_only`, the best are given however little they have to do with the query.
+        """
         if limit < 1 or not query.strip():
             return []
         where = Where(scope, visible(SERVED, now_us, kinds, as_of_us))
         at_us = now_us if as_of_us is None else as_of_us
-        return (
-            await self._read(scope, lambda live: search(live, where, query, at_us, limit, self._weights))
-            or []
-        )
+        asked = Search(where, query, at_us, limit, relevant_only)
+        return await self._read(scope, lambda live: search(live, asked, self._weights)) or []
 
     async def having(
         self, scope: Scope, field: points.Facet, values: abc.Collection[str], *, now_us: int, limit: int
     ) -> list[Entry]:
         """Up to `limit` current or disputed memories with one of these values. No others are read."""
         facets = OneOf("facets", [points.facet(scope, field, value) for value in values])
-        where = Where(scope, [facets, *visible(SERVED, now_us, None, None)])
-        found, _ = await self._read(scope, lambda collection: collection.page(where, limit, None)) or (
-            [],
-            None,
-        )
-        return found
+        return await self._served(scope, facets, now_us, limit)
+
+    async def important(self, scope: Scope, least: float, *, now_us: int, limit: int) -> list[Entry]:
+        """Up to `limit` current or disputed memories of at least this importance. No others are read."""
+        try:
+            return await self._served(scope, at_least("importance", least), now_us, limit)
+        except Unindexed as error:
+            # In a rolling upgrade, readers may start before any writer has added the index.
+            logger.warning("memories cannot be chosen by importance yet", cause=str(error))
+            return []
 
     async def similar(
         self, scope: Scope, drafts: Sequence[Entry], limit: int, among: Sequence[Entry] = ()
@@ -189,6 +208,11 @@ class ScopedStore:
     ) -> _T | None:
         async with self._guard(collection, scope) if self._guard else nullcontext():
             return await action(collection) if collection else None
+
+    async def _served(self, scope: Scope, condition: Condition, now_us: int, limit: int) -> list[Entry]:
+        where = Where(scope, [condition, *visible(SERVED, now_us, None, None)])
+        page = await self._read(scope, lambda collection: collection.page(where, limit, None))
+        return page[0] if page else []
 
     async def _all(self, where: Where) -> list[Entry]:
         return await self._read(where.scope, lambda collection: collection.read(where)) or []
