@@ -29,7 +29,7 @@ class Unindexed(Misconfigured):
     """A server refused a filter. The collection gains the index that it lacks when a writer next starts."""
 
 
-class Layout(Struct, frozen=True):
+class Layout(Struct, frozen=True, omit_defaults=True):
     """What a collection was made with."""
 
     format: int
@@ -38,6 +38,9 @@ class Layout(Struct, frozen=True):
     size: int
     bm25: str
     log_id: str
+    query_prefix: str = ""
+    passage_prefix: str = ""
+    """What is put before each text that is embedded. They never change, or vectors would not compare."""
 
 
 class Sparse(NamedTuple):

@@ -9,6 +9,7 @@ import msgspec
 
 from afterword.errors import Misconfigured, Rejected
 from afterword.ports import Embedder
+from afterword_sinks.embedders.prefixes import prefixes_for
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Backend, Gone, Layout
 from afterword_sinks.qdrant.collection import Collection
@@ -46,7 +47,11 @@ class Catalog:
             [probe] = await embedder.embed(["size"])
         except Rejected as error:
             raise Misconfigured(str(error)) from None
-        wanted = Layout(points.FORMAT, generation, embedder.name, len(probe), points.BM25_SETTINGS, log_id)
+        made = await self._backend.layout(self._name(generation))
+        prefixes = (made.query_prefix, made.passage_prefix) if made else prefixes_for(embedder.name)
+        wanted = Layout(
+            points.FORMAT, generation, embedder.name, len(probe), points.BM25_SETTINGS, log_id, *prefixes
+        )
         found = await self._backend.create(self._name(generation), wanted)
         points.check_layout(self._name(generation), found, **msgspec.structs.asdict(wanted))
         return ScopedStore(Collection(self._backend, self._prefix, found, embedder), weights)

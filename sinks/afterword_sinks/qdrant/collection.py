@@ -36,6 +36,14 @@ class Collection:
     def generation(self) -> int:
         return self._layout.generation
 
+    @property
+    def layout(self) -> Layout:
+        return self._layout
+
+    @property
+    def embedder(self) -> Embedder:
+        return self._embedder
+
     async def ensure(self) -> None:
         """Make it again if it was deleted. Raises `Misconfigured` if another kind has taken its name."""
         found = await self._backend.create(self._name, self._layout)
@@ -60,6 +68,13 @@ class Collection:
         return await self._backend.nearest(self._name, probes)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """The vectors of memories' texts."""
+        return await self._embed([self._layout.passage_prefix + text for text in texts])
+
+    async def embed_queries(self, queries: Sequence[str]) -> list[list[float]]:
+        return await self._embed([self._layout.query_prefix + query for query in queries])
+
+    async def _embed(self, texts: Sequence[str]) -> list[list[float]]:
         """Refuses vectors that cannot be compared with the stored ones."""
         points.check_layout(self._name, self._layout, embedder=self._embedder.name, bm25=points.BM25_SETTINGS)
         if not texts:

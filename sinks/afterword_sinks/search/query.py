@@ -46,7 +46,7 @@ async def _scores(
     collection: Collection, where: Where, query: str, depth: int
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Cosines and BM25 scores by id. Every id has a cosine."""
-    [vector] = await collection.embed([query])
+    [vector] = await collection.embed_queries([query])
     dense, sparse = await collection.nearest(
         [Probe(where, depth, dense=vector), Probe(where, depth, sparse=query_terms(query))]
     )
