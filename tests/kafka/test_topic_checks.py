@@ -24,7 +24,7 @@ def runtime(tmp_path, kafka, model):
 
 async def grow(log, names, count):
     async def grown():
-        sizes = await log._describe()
+        sizes = await log._describe(names)
         return all(sizes[name] == count for name in names)
 
     await log._admin.create_partitions({name: NewPartitions(count) for name in names})
@@ -81,7 +81,7 @@ async def test_a_lost_topic_is_made_again_with_the_recorded_count(runtime):
         await log.delete([first.topics.commands], [])
 
         async def gone():
-            return first.topics.commands not in await log._describe()
+            return first.topics.commands not in await log._describe([first.topics.commands])
 
         await until(gone)
     async with runtime(partitions=6) as second:
@@ -110,7 +110,7 @@ async def test_topics_made_beforehand_are_refused_with_all_the_settings_that_the
         await log._admin.create_topics([NewTopic(name, 2, 1, topic_configs=made[name]) for name in made])
 
         async def there():
-            return made.keys() <= (await log._describe()).keys()
+            return made.keys() <= (await log._describe(made)).keys()
 
         await until(there)
         with pytest.raises(Misconfigured) as refusal:

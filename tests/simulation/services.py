@@ -76,6 +76,9 @@ class SimLog:
     async def end(self, topic, partition):
         return await self._link.call(lambda: len(self._cluster.records[topic, partition]))
 
+    async def ends(self, topic, partitions):
+        return await self._link.call(lambda: {n: len(self._cluster.records[topic, n]) for n in partitions})
+
     async def offset_at(self, topic, partition, at_us):
         return bisect_left(
             self._cluster.records[topic, partition], at_us // 1000, key=lambda row: row.timestamp

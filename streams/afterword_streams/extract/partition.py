@@ -43,8 +43,9 @@ class Partition:
     async def run(self) -> None:
         commits = Interval(self._context.gather_seconds)
         async with self._backlog.running(self._background):
+            self._lease.wake()  # The first commit clears what an earlier run was waiting on.
             while True:
-                await self._lease.wait()
+                await self._lease.wait(1 if self._backlog.load or self._backlog.any_aside else None)
                 self._background.check()
                 await self._backlog.read()
                 drained = self._lease.draining and not self._worth_waiting_for()

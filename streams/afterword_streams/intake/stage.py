@@ -69,7 +69,7 @@ class Intake:
 
     async def __call__(self, lease: Lease) -> None:
         while not lease.draining:
-            await lease.wait()
+            await lease.wait(None)
             for topic in lease.checkpoints:
                 if batch := lease.take(topic):
                     await self._handle(lease, topic, batch)

@@ -133,6 +133,9 @@ class Log(Protocol):
 
     async def end(self, topic: str, partition: int) -> int: ...
 
+    async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
+        """`end` for each of them, in one request to each broker."""
+
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         """The first offset appended at or after a time, or the end."""
 

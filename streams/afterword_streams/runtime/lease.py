@@ -21,6 +21,7 @@ Starts = Mapping[str, Sequence[int]]
 """By topic and partition, where a group with no checkpoint begins, if not at the oldest record."""
 
 MAX_RESTART_DELAY_SECONDS = 5
+LOOK_AGAIN_SECONDS = 1
 EXPIRED = "expired_unread"
 
 
@@ -39,6 +40,8 @@ class Lease:
         self.draining = False
         """Once set, the stage finishes what it has begun, commits and returns."""
         self.beats = 0
+        self.idle = False
+        """True while the stage is in `wait`, and so is not stuck however long that lasts."""
         self._commit, self._on_room = commit, on_room
         self._expired = {topic: each.counts.get(EXPIRED, 0) for topic, each in checkpoints.items()}
         self._inbox: dict[str, Batch] = {}
@@ -72,12 +75,21 @@ class Lease:
     def wake(self) -> None:
         self._woken.set()
 
-    async def wait(self, seconds: float = 1) -> None:
-        """Until a batch is offered, `wake` is called, or the time is up."""
+    async def wait(self, seconds: float | None = LOOK_AGAIN_SECONDS) -> None:
+        """Until a batch is offered, `wake` is called, or the time is up.
+
+        With None there is no timer, unless a batch is still to be taken.
+        """
         self.beat()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._woken.wait()
+        if seconds is None and self._inbox:
+            seconds = LOOK_AGAIN_SECONDS
+        self.idle = True
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._woken.wait()
+        finally:
+            self.idle = False
         self._woken.clear()
 
     async def commit(self, topic: str, checkpoint: Checkpoint) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from afterword import metrics
@@ -13,6 +13,9 @@ from afterword_streams.runtime.host import Host
 from afterword_streams.runtime.lease import Owner
 
 LOOK_SECONDS = 5
+
+_Ends = dict[str, dict[int, int]]
+"""By topic and partition."""
 
 
 class Stuck(AfterwordError):
@@ -49,30 +52,44 @@ class Watch:
         host = self._host
         await host.log.end(host.topics.control, 0)
         signs: list[tuple[str, Hashable]] = [] if host.joined else [("no consumer group was joined", None)]
-        for owner in list(host.owners):
+        owners, ends = list(host.owners), await self._input_ends()
+        for owner in owners:
             name, lease = f"{owner.group} on partition {owner.partition}", owner.lease
-            signs.append((f"{name} has not moved", (owner.runs, lease and lease.beats)))
-            for topic, position in dict(lease.positions if lease else {}).items():
-                if lease and lease.wants(topic) and await host.log.end(topic, owner.partition) > position:
+            if not (lease and lease.idle):
+                signs.append((f"{name} has not moved", (owner.runs, lease and lease.beats)))
+            for topic, position in lease.positions.items() if lease else ():
+                if lease and lease.wants(topic) and ends[topic][owner.partition] > position:
                     signs.append((f"{name} was handed nothing of {topic}", (owner.runs, position)))
         with contextlib.suppress(Unavailable):
-            await self._show_lag()
+            await self._show_lag(owners, ends)
         return signs
 
-    async def _show_lag(self) -> None:
+    async def _input_ends(self) -> _Ends:
+        partitions: dict[str, list[int]] = defaultdict(list)
+        for owner in self._host.owners:
+            for topic in owner.inputs:
+                partitions[topic].append(owner.partition)
+        return {topic: await self._host.log.ends(topic, each) for topic, each in partitions.items()}
+
+    async def _show_lag(self, owners: list[Owner], ends: _Ends) -> None:
         host, known, self._appended_us = self._host, self._appended_us, {}
         for stage in host.stages:
             group, lag = host.topics.group(stage), Counter[str]()
-            owners = [owner for owner in host.owners if owner.group == group]
             for topic in host.topics.inputs(stage):
-                checkpoints = await host.log.checkpoints(group, topic)
-                for owner in (each for each in owners if topic in each.inputs):
+                reading = [each for each in owners if each.group == group and topic in each.inputs]
+                checkpoints = await self._checkpoints(group, topic, reading)
+                for owner in reading:
                     through = checkpoints.get(owner.partition, Checkpoint()).through
-                    if (behind := await host.log.end(topic, owner.partition) - through) > 0:
+                    if (behind := ends[topic][owner.partition] - through) > 0:
                         lag["records"] += behind
                         lag["us"] = max(lag["us"], await self._age_us(owner, topic, through, known))
             metrics.LAG_RECORDS.labels(stage).set(lag["records"])
             metrics.LAG_SECONDS.labels(stage).set(lag["us"] / SECOND)
+
+    async def _checkpoints(self, group: str, topic: str, owners: list[Owner]) -> dict[int, Checkpoint]:
+        """A lease knows what it has committed, so the log is asked only while a stage is starting again."""
+        held = {each.partition: each.lease.checkpoints[topic] for each in owners if each.lease}
+        return held if len(held) == len(owners) else await self._host.log.checkpoints(group, topic)
 
     async def _age_us(
         self, owner: Owner, topic: str, offset: int, known: dict[tuple[str, int, int], int]

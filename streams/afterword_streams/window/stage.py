@@ -33,6 +33,8 @@ _GAUGES = {
     "open_bytes": metrics.OPEN_BYTES,
 }
 _TICK_INTERVAL_SECONDS = 1
+_LONGEST_WAIT_SECONDS = 30
+"""With windows open. The wall clock may be set forward meanwhile."""
 
 
 class WindowStage:
@@ -62,7 +64,7 @@ class _Partition:
     async def run(self) -> None:
         try:
             while not self._lease.draining:
-                await self._lease.wait(_TICK_INTERVAL_SECONDS / 2)
+                await self._lease.wait(self._seconds_to_wait())
                 if batch := self._lease.take(self._topics.log):
                     await self._handle(batch)
                 else:
@@ -166,13 +168,21 @@ class _Partition:
             for window in windower.collect():
                 encode(window)
 
+    def _seconds_until_due(self) -> float | None:
+        """By the wall clock, or by the log's if that is ahead. None while no window is open."""
+        if (due_us := self._windower.next_deadline_us) is None:
+            return None
+        log_now_us = self._windower.clock_us + (self._now() - self._fed_at) * SECOND
+        return (due_us - max(log_now_us, self._context.clock())) / SECOND
+
+    def _seconds_to_wait(self) -> float | None:
+        left = self._seconds_until_due()
+        return None if left is None else min(max(left, _TICK_INTERVAL_SECONDS / 2), _LONGEST_WAIT_SECONDS)
+
     async def _tick_if_due(self) -> None:
         """Append a tick if a window seems due. The tick's own append time then decides whether it is."""
-        due_us = self._windower.next_deadline_us
-        if due_us is None or self._now() - max(self._fed_at, self._ticked_at) < _TICK_INTERVAL_SECONDS:
-            return
-        log_now_us = self._windower.clock_us + (self._now() - self._fed_at) * SECOND
-        if max(log_now_us, self._context.clock()) >= due_us:
+        left, quiet = self._seconds_until_due(), self._now() - max(self._fed_at, self._ticked_at)
+        if left is not None and left <= 0 and quiet >= _TICK_INTERVAL_SECONDS:
             tick = Outgoing(self._lease.partition, b"", encode(Tick()))
             await self._context.log.append(self._topics.log, [tick])
             self._ticked_at = self._now()

@@ -112,6 +112,9 @@ class SqliteLog:
     async def end(self, topic: str, partition: int) -> int:
         return self._place(topic, partition)[2]
 
+    async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
+        return {partition: await self.end(topic, partition) for partition in partitions}
+
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         place, _, end = self._place(topic, partition)
         query = "SELECT offset FROM records WHERE place = ? AND timestamp >= ? ORDER BY offset LIMIT 1"

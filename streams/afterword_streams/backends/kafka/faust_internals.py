@@ -9,6 +9,7 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,11 +27,20 @@ from afterword_streams.runtime.lease import Lease
 
 T = TypeVar("T")
 
-# A fetch cannot be woken when a lease finds room, so it is kept short while any lease has none
-# and records flow.
-BUSY_FETCH_SECONDS = 0.01
-IDLE_FETCH_SECONDS = 0.25
-BUSY_FOR_SECONDS = 5
+
+class _Poll(NamedTuple):
+    """The broker answers a fetch once it has so many bytes, or after so long."""
+
+    min_bytes: int
+    max_wait_ms: int
+
+
+BUSY_POLL = _Poll(64 * 2**10, 100)
+"""The broker gathers a steady trickle into batches, which share their writes and commits."""
+IDLE_POLL = _Poll(1, 4000)
+"""The first record ends it. A rebalance or a restarted stage may have to wait it out."""
+BUSY_FOR_SECONDS = 3
+RETRY_SECONDS = 0.25
 MAX_METADATA_BYTES = 4096
 """The broker's default `offset.metadata.max.bytes`."""
 REDELIVER_SECONDS = 5
@@ -71,9 +81,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             isolation_level="read_committed",
             auto_offset_reset="earliest",
             enable_auto_commit=False,
-            # The broker gathers a steady trickle into batches, which share their writes and commits.
-            fetch_min_bytes=64 * 2**10,
-            fetch_max_wait_ms=100,
+            fetch_min_bytes=BUSY_POLL.min_bytes,
+            fetch_max_wait_ms=BUSY_POLL.max_wait_ms,
             # Before it is decompressed and decoded. A larger record still comes whole.
             max_partition_fetch_bytes=128 * 2**10,
             session_timeout_ms=session_ms,
@@ -89,8 +98,10 @@ class _Consumer(driver.Consumer):
         super().__init__(*args, **kwargs)
         # Faust drops an event whose offset is below one that it has seen, so events get a count instead.
         self._serial = itertools.count(1)
+        session_ms = int(self.app.feed.connection.session_seconds * 1000)  # type: ignore[attr-defined]
+        # A rebalance must end within one session.
+        self._idle_poll = IDLE_POLL._replace(max_wait_ms=min(IDLE_POLL.max_wait_ms, session_ms // 3))
         self._fetched: dict[TopicPartition, tuple[Lease, int, float]] = {}
-        self._delivered_at = time.monotonic()
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -102,7 +113,8 @@ class _Consumer(driver.Consumer):
         """Faust would log a stall for each partition, since it sees no commits."""
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:  # noqa: ASYNC109
-        feed: Feed = self.app.feed  # type: ignore[attr-defined]
+        app: BatchApp = self.app  # type: ignore[assignment]
+        feed, changed = app.feed, app.next_change()
         leases = {
             TopicPartition(topic, each.partition): each for each in feed.leases() for topic in each.positions
         }
@@ -111,19 +123,18 @@ class _Consumer(driver.Consumer):
             for place, lease in leases.items()
             if lease.wants(place.topic) and not self._in_transit(place, lease)
         }
-        flowing = time.monotonic() - self._delivered_at < BUSY_FOR_SECONDS
-        full = len(wanted) != len(active_partitions or ())
-        seconds = BUSY_FETCH_SECONDS if flowing and full else IDLE_FETCH_SECONDS
-        if not wanted:
-            await asyncio.sleep(seconds)
-            return {}
+        quiet_seconds = time.monotonic() - app.changed_at
+        if quiet_seconds < BUSY_FOR_SECONDS:
+            poll, seconds = BUSY_POLL, BUSY_FOR_SECONDS - quiet_seconds
+        else:
+            poll, seconds = self._idle_poll, REDELIVER_SECONDS
         starts = {place: start for place, (_, start) in wanted.items()}
         try:
-            batches = await _in_thread(self.app, lambda consumer: _fetch(consumer, starts, seconds))
+            batches = await _in_thread(app, lambda consumer: _fetch(consumer, starts, poll, seconds, changed))
         except Exception as error:
             if not self.app.should_stop:
                 feed.on_error(error)
-            await asyncio.sleep(IDLE_FETCH_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS)
             return {}
         return {TP(*place): [self._event(place, *wanted[place], batch)] for place, batch in batches.items()}
 
@@ -137,20 +148,28 @@ class _Consumer(driver.Consumer):
         )
 
     def _event(self, place: TopicPartition, lease: Lease, start: int, batch: Batch) -> ConsumerRecord:
-        self._delivered_at = time.monotonic()
-        self._fetched[place] = lease, batch.end, self._delivered_at
+        now = self.app.changed_at = time.monotonic()  # type: ignore[attr-defined]
+        self._fetched[place] = lease, batch.end, now
         delivery = Delivery(lease, place.topic, start, batch)
         return ConsumerRecord(*place, next(self._serial), 0, 0, None, delivery, None, 0, 0, ())
 
 
 async def _fetch(
-    consumer: AIOKafkaConsumer, starts: dict[TopicPartition, int], seconds: float
+    consumer: AIOKafkaConsumer,
+    starts: dict[TopicPartition, int],
+    poll: _Poll,
+    seconds: float,
+    changed: Future[None],
 ) -> dict[Any, Batch]:
-    """Runs in the consumer's thread. Gives nothing while the group rebalances."""
+    """Runs in the consumer's thread, for `seconds` at most or until `changed`. Gives nothing during a rebalance."""
+    _set_poll(consumer, poll)
     consumer._coordinator.check_errors()
     subscriptions = consumer._subscription
     if subscriptions.reassignment_in_progress or not all(map(subscriptions.is_assigned, starts)):
-        await asyncio.sleep(seconds)
+        await asyncio.sleep(RETRY_SECONDS)
+        return {}
+    if not starts:
+        await asyncio.wait([asyncio.wrap_future(changed)], timeout=seconds)
         return {}
     assignment = subscriptions.subscription.assignment
     states = {place: assignment.state_value(place) for place in starts}
@@ -158,7 +177,7 @@ async def _fetch(
         if not state.has_valid_position or state.position != starts[place]:
             consumer.seek(place, starts[place])
     with subscriptions.fetch_context():
-        records = await consumer._fetcher.fetched_records(set(starts), timeout=seconds)
+        records = await _records(consumer, set(starts), seconds, changed)
     if not assignment.active:
         return {}
     for place, state in states.items():
@@ -179,6 +198,31 @@ async def _fetch(
     return batches
 
 
+async def _records(
+    consumer: AIOKafkaConsumer, places: set[TopicPartition], seconds: float, changed: Future[None]
+) -> dict[TopicPartition, list[ConsumerRecord]]:
+    fetcher = consumer._fetcher
+    records: dict[TopicPartition, list[ConsumerRecord]] = await fetcher.fetched_records(places)
+    if not records:
+        arrived = fetcher._create_fetch_waiter()
+        waits = [arrived, asyncio.wrap_future(changed)]
+        try:
+            await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            arrived.cancel()
+        if not arrived.cancelled():
+            arrived.result()  # Raises if the broker refused the fetch.
+        if not consumer._subscription.reassignment_in_progress:
+            records = await fetcher.fetched_records(places)
+    if records:
+        _set_poll(consumer, BUSY_POLL)  # Now, since the fetcher sends its next request at once.
+    return records
+
+
+def _set_poll(consumer: AIOKafkaConsumer, poll: _Poll) -> None:
+    consumer._fetcher._fetch_min_bytes, consumer._fetcher._fetch_max_wait_ms = poll
+
+
 async def _in_thread(app: Any, call: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> T:
     thread = app.consumer._thread
     return await asyncio.wrap_future(
@@ -189,6 +233,7 @@ async def _in_thread(app: Any, call: Callable[[AIOKafkaConsumer], Coroutine[Any,
 class _Boot(faust.App.BootStrategy):  # type: ignore[misc, valid-type]
     enable_kafka_producer = False
     enable_web = False
+    enable_sensors = False
 
 
 class BatchApp(faust.App):
@@ -198,6 +243,9 @@ class BatchApp(faust.App):
 
     def __init__(self, feed: Feed) -> None:
         self.feed = feed
+        self.changed_at = time.monotonic()
+        """When a batch last came, or a lease last found room."""
+        self._change: Future[None] = Future()
         super().__init__(
             feed.group,
             # Only to choose the driver: `_Thread` makes the connection.
@@ -210,9 +258,21 @@ class BatchApp(faust.App):
             topic_disable_leader=True,
             stream_wait_empty=False,
             stream_recovery_delay=0.0,
+            broker_commit_interval=NEVER_MS / 1000,
             broker_session_timeout=max(60, feed.connection.session_seconds),
         )
         self.transport.Consumer = _Consumer  # type: ignore[misc]
+
+    def next_change(self) -> Future[None]:
+        """Done at the next `fetch_again`. The consumer's thread may wait on it."""
+        self._change = Future()
+        return self._change
+
+    def fetch_again(self) -> None:
+        """Ends the present fetch, since a lease has begun or has found room."""
+        self.changed_at = time.monotonic()
+        if not self._change.done():
+            self._change.set_result(None)
 
     def batches(self, topics: Iterable[str]) -> Any:
         return self.topic(*topics, acks=False, schema=_Unopened())

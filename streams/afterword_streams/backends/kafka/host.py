@@ -162,7 +162,7 @@ class _Member:
             inputs[partition].append(topic)
         if not self._host.stopping:
             self._owners = [
-                self._host.assign(self._stage, partition, tuple(topics), self._commit, lambda: None)
+                self._host.assign(self._stage, partition, tuple(topics), self._commit, self.app.fetch_again)
                 for partition, topics in inputs.items()
             ]
         self.joined = True

@@ -11,6 +11,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka.protocol.metadata import MetadataRequest
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from afterword.errors import Unavailable
@@ -80,7 +81,7 @@ class KafkaLog:
             yield log
 
     async def ensure(self, specs: Sequence[TopicSpec]) -> None:
-        sizes = await self._describe()
+        sizes = await self._describe([spec.name for spec in specs])
         missing = [spec for spec in specs if not sizes.get(spec.name)]
         if not missing:
             return
@@ -94,7 +95,7 @@ class KafkaLog:
 
     async def delete(self, topics: Collection[str], groups: Collection[str]) -> None:
         """Kafka's retention heeds no group, and it drops an empty one by itself."""
-        if found := sorted((await self._describe()).keys() & topics):
+        if found := sorted((await self._describe(topics)).keys() & topics):
             with sorted_errors(self.connection.bootstrap, "delete topics"):
                 for name, code in (await self._admin.delete_topics(found)).topic_error_codes:
                     if code not in (0, errors.UnknownTopicOrPartitionError.errno):
@@ -103,7 +104,7 @@ class KafkaLog:
 
     async def partitions(self, topic: str) -> int:
         recent = time.monotonic() - self._sized_at < METADATA_SECONDS
-        return (recent and self._sizes.get(topic)) or (await self._describe()).get(topic, 0)
+        return (recent and self._sizes.get(topic)) or (await self._describe([topic])).get(topic, 0)
 
     async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
         if records:
@@ -121,9 +122,12 @@ class KafkaLog:
         return Span(start, await self.end(topic, partition))
 
     async def end(self, topic: str, partition: int) -> int:
-        place = TopicPartition(topic, partition)
+        return (await self.ends(topic, [partition]))[partition]
+
+    async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
         with sorted_errors(self.connection.bootstrap, f"read {topic}"):
-            return int((await self._offsets.end_offsets([place]))[place])
+            found = await self._offsets.end_offsets([TopicPartition(topic, each) for each in partitions])
+        return {place.partition: end for place, end in found.items()}
 
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         place, end = TopicPartition(topic, partition), await self.end(topic, partition)
@@ -163,12 +167,12 @@ class KafkaLog:
                 raise errors.for_code(described["error_code"])(topic)
         return {each["config_names"]: each["config_value"] for each in described["config_entries"]}
 
-    async def _describe(self) -> dict[str, int]:
+    async def _describe(self, topics: Collection[str]) -> dict[str, int]:
+        """The partition counts of these and of all topics found before. A cluster may have thousands of others."""
+        request = MetadataRequest(sorted({*self._sizes, *topics}), allow_auto_topic_creation=False)
         with sorted_errors(self.connection.bootstrap, "list topics"):
-            # Asking for a topic by name would make a broker that creates topics on demand create it.
-            self._sizes = {
-                each["topic"]: len(each["partitions"]) for each in await self._admin.describe_topics()
-            }
+            reply = await self._admin._send_request(request)
+        self._sizes = {name: len(partitions) for _, name, *_, partitions in reply.topics if partitions}
         self._sized_at = time.monotonic()
         return self._sizes
 
