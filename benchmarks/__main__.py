@@ -19,15 +19,17 @@ from benchmarks.bench import Bench
 from benchmarks.results import table
 
 SECTIONS = {
-    "bill": "locomo",
-    "stream": "memora",
-    "extraction": "memora",
-    "sessions": "memora",
-    "growth": "memora",
-    "store": None,
-    "startup": None,
+    "bill": ["locomo", "prefeval"],
+    "stream": ["memora"],
+    "worker": ["memora", "release"],
+    "idle": [],
+    "extraction": ["memora"],
+    "sessions": ["memora"],
+    "growth": ["memora"],
+    "store": [],
+    "startup": [],
 }
-"""Each with the data set that it needs."""
+"""Each with the folders that it needs."""
 SECTION_LIMIT_SECONDS = 1200
 
 
@@ -37,6 +39,10 @@ def parse():
     add("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")
     add("--locomo", type=Path, help="a folder with events.jsonl and observations.jsonl")
     add("--memora", type=Path, help="a folder with monthly.events.jsonl.gz")
+    add("--prefeval", type=Path, help="a folder with events.jsonl and questions.jsonl")
+    add("--release", type=Path, help="a folder with the source of release 521e840, as from `git archive`")
+    add("--qdrant", metavar="URL", help="a Qdrant server on which `worker` also runs")
+    add("--qdrant-grpc-port", type=int, metavar="PORT", help="with this, `worker` runs on it over gRPC too")
     add(
         "--peers",
         type=Path,
@@ -52,8 +58,11 @@ def parse():
     for name in options.sections:
         if name not in SECTIONS:
             parser.error(f"there is no section {name!r}")
-        if (data := SECTIONS[name]) and not ((folder := getattr(options, data)) and folder.is_dir()):
-            parser.error(f"the section {name} needs a folder as --{data}")
+        for data in SECTIONS[name]:
+            if not ((folder := getattr(options, data)) and folder.is_dir()):
+                parser.error(f"the section {name} needs a folder as --{data}")
+    if options.qdrant_grpc_port and not options.qdrant:
+        parser.error("--qdrant-grpc-port needs --qdrant")
     if options.plot and not {"bill", "stream"} & set(options.sections):
         parser.error("--plot needs the section bill or stream")
     if options.plot and not importlib.util.find_spec("matplotlib"):
@@ -90,6 +99,10 @@ def main():
             Path(scratch),
             options.locomo,
             options.memora,
+            options.prefeval,
+            options.release and options.release.absolute(),
+            options.qdrant,
+            options.qdrant_grpc_port,
             options.peers.absolute(),
             options.kafka,
             options.scale,

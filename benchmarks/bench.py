@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
 
+from afterword_streams.backends.kafka.connection import Connection
+from afterword_streams.backends.kafka.log import KafkaLog
 from benchmarks import workloads
 from benchmarks.processes import Subject, install_peers
 from tests.support.kafka import Broker
@@ -18,6 +20,11 @@ class Bench:
     scratch: Path
     locomo: Path | None = None
     memora: Path | None = None
+    prefeval: Path | None = None
+    release: Path | None = None
+    """The source of an earlier release."""
+    qdrant: str | None = None
+    qdrant_grpc_port: int | None = None
     peers: Path | None = None
     """The folder of the peers' environment."""
     kafka: str | None = None
@@ -40,6 +47,9 @@ class Bench:
         """Settings for a new set of topics."""
         prefix = f"bench{uuid4().hex[:8]}"
         return {"kafka_bootstrap": self._bootstrap, "topic_prefix": prefix, "partitions": partitions}
+
+    def kafka_log(self):
+        return KafkaLog.open(Connection(self._bootstrap))
 
     @cached_property
     def dialogues(self):

@@ -3,16 +3,19 @@
 import base64
 import json
 import os
-import re
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from afterword.text import terms
-from tests.support.model_server import Reply, claim, claims_reply, verdicts_reply
+from tests.support.model_server import Reply, as_asked, claim, claims_reply, verdicts_reply
 
 CHARACTERS_PER_TOKEN = 4
+PROMPT_PRICE, REPLY_PRICE = 0.25, 2
+"""Dollars a million tokens."""
+QUOTE_WORDS = 3
+"""As many as Afterword's prompt asks for."""
 
 
 class Fact(NamedTuple):
@@ -35,13 +38,14 @@ class Bill:
         if request.purpose == "arbiter":
             reply = verdicts_reply()
         else:
-            reply = self._extraction(request, prompt)
+            reply = as_asked(request, self._extraction(request, prompt))
             self.fixed_prefix = os.path.commonprefix([self.fixed_prefix or prompt, prompt])  # noqa: RUF071
-        self.counts.update(
-            calls=1,
-            prompt_tokens=len(prompt) / CHARACTERS_PER_TOKEN,
-            reply_tokens=len(_compact(json.loads(reply.content))) / CHARACTERS_PER_TOKEN,
-        )
+        prompt_tokens = len(prompt) / CHARACTERS_PER_TOKEN
+        reply_tokens = len(_compact(json.loads(reply.content))) / CHARACTERS_PER_TOKEN
+        dollars = (prompt_tokens * PROMPT_PRICE + reply_tokens * REPLY_PRICE) / 1e6
+        self.counts.update(calls=1, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens, dollars=dollars)
+        if request.purpose == "arbiter":
+            self.counts["arbiter_dollars"] += dollars
         return reply
 
     def _extraction(self, request, prompt):
@@ -90,9 +94,10 @@ class _Embedding:
 
 
 def _quote(fact):
-    """The prompt asks for a brief quote: the sentence that shares most words with the fact."""
-    words = set(terms(fact.text))
-    return max(re.split(r"(?<=[.!?]) ", fact.said), key=lambda sentence: len(words & set(terms(sentence))))
+    """The run of words that shares most with the fact."""
+    wanted, words = set(terms(fact.text)), fact.said.split(" ")
+    runs = (" ".join(words[at : at + QUOTE_WORDS]) for at in range(max(1, len(words) - QUOTE_WORDS + 1)))
+    return max(runs, key=lambda run: len(wanted & set(terms(run))))
 
 
 def _tool_calls(request, arguments):

@@ -23,13 +23,11 @@ def metered():
     figures["cpu_seconds"] = time.process_time() - started
 
 
-def message_lists(path, per):
-    """A conversation as chat messages: one list for each `session`, or for each `exchange` of two turns."""
+def message_lists(path):
+    """A conversation as chat messages, with one list for each session."""
     sessions = defaultdict(list)
     for event in map(json.loads, Path(path).read_text().splitlines()):
         if "content" in event:
-            message = {"role": event["role"], "content": f"{event['name']}: {event['content']}"}
-            sessions[event["session_id"]].append(message)
-    if per == "session":
-        return list(sessions.values())
-    return [turns[at : at + 2] for turns in sessions.values() for at in range(0, len(turns), 2)]
+            content = f"{event['name']}: {event['content']}" if "name" in event else event["content"]
+            sessions[event["session_id"]].append({"role": event["role"], "content": content})
+    return list(sessions.values())

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+import zlib
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from random import Random
@@ -48,10 +49,10 @@ def turn(session, position, role, content, sessions_per_user=1):
     }
 
 
-def traffic(dialogues, sessions_per_user=1):
+def traffic(dialogues, sessions_per_user=1, first=0):
     """Events in order of time. A session starts each second, so many are open at once, and each is closed."""
     events = []
-    for session, dialogue in enumerate(dialogues):
+    for session, dialogue in enumerate(dialogues, first):
         events += [turn(session, at, *said, sessions_per_user) for at, said in enumerate(dialogue)]
         events.append(_event(session, len(dialogue), sessions_per_user) | {"type": "close"})
     return sorted(events, key=lambda event: event["timestamp"])
@@ -71,8 +72,7 @@ def write(path, events):
     return path
 
 
-async def produce(log, topic, events):
-    """To the first partition, keyed by user as a platform might."""
-    await log.append(
-        topic, [Outgoing(0, each["user_id"].encode(), msgspec.json.encode(each)) for each in events]
-    )
+async def produce(log, topic, events, partitions=1):
+    """Keyed by user, as a platform might."""
+    keyed = [(each["user_id"].encode(), msgspec.json.encode(each)) for each in events]
+    await log.append(topic, [Outgoing(zlib.crc32(key) % partitions, key, value) for key, value in keyed])

@@ -5,7 +5,7 @@ from mem0 import Memory
 from benchmarks.meter import message_lists, metered, serve
 
 
-def work(events, folder, url, per):
+def work(events, folder, url, **_):
     endpoint = {"model": "scripted", "api_key": "unused", "openai_base_url": url}
     memory = Memory.from_config(
         {
@@ -16,7 +16,7 @@ def work(events, folder, url, per):
         }
     )
     with metered() as figures:
-        added = [memory.add(messages, user_id="user")["results"] for messages in message_lists(events, per)]
+        added = [memory.add(messages, user_id="user")["results"] for messages in message_lists(events)]
     return figures | {"memories": sum(map(len, added))}
 
 

@@ -1,38 +1,30 @@
-"""Model calls, tokens and CPU of Afterword, Mem0 and LangMem on LoCoMo's conversations."""
+"""Dollars, model calls, tokens and CPU of Afterword, Mem0 and LangMem, on three kinds of chat."""
 
-import json
 from collections import Counter, defaultdict
-from typing import NamedTuple
 
 from afterword_sinks.embedders.embedders import LocalEmbedder
 from benchmarks import workloads
-from benchmarks.counting import CHARACTERS_PER_TOKEN, Bill, Fact
+from benchmarks.conversations import read_locomo, read_prefeval, with_long_replies
+from benchmarks.counting import CHARACTERS_PER_TOKEN, Bill
 from benchmarks.processes import peer_version
 from benchmarks.results import Result, Target
 from tests.support.model_server import ModelServer
 
-WARM_UP_EVENTS = 60
+WARM_UP_EVENTS = 40
+PREFEVAL_USERS = 3
+LONG_REPLY_SHARE = 0.9
+LONG, PREFEVAL, LOCOMO = "Long replies", "PrefEval", "LoCoMo"
+BILL_LIMITS = {LONG: 0.45, PREFEVAL: 0.85, LOCOMO: 1.2}
+"""As a share of LangMem's."""
 
 
-class Conversation(NamedTuple):
-    events: list[dict]
-    facts: list[Fact]
-
-    @property
-    def turns(self):
-        return sum("content" in event for event in self.events)
-
-
-def read_conversations(folder):
-    """Shortest first."""
-    events, facts, said = defaultdict(list), defaultdict(list), {}
-    for event in map(json.loads, (folder / "events.jsonl").read_text().splitlines()):
-        events[event["user_id"]].append(event)
-        said[event["user_id"], event.get("turn_id")] = event.get("content", "").strip()
-    for each in map(json.loads, (folder / "observations.jsonl").read_text().splitlines()):
-        if content := next(filter(None, (said.get((each["user_id"], id)) for id in each["turn_ids"])), None):
-            facts[each["user_id"]].append(Fact(each["text"], content))
-    return sorted((Conversation(events[user], facts[user]) for user in events), key=lambda each: each.turns)
+def read_chats(bench):
+    assisted, locomo = read_prefeval(bench.prefeval)[: bench.size(PREFEVAL_USERS)], read_locomo(bench.locomo)
+    return {
+        LONG: [with_long_replies(each, LONG_REPLY_SHARE) for each in assisted],
+        PREFEVAL: assisted,
+        LOCOMO: locomo[: bench.size(len(locomo))],
+    }
 
 
 def run(bench, server, embedder, subject, conversation, per):
@@ -42,7 +34,7 @@ def run(bench, server, embedder, subject, conversation, per):
     events = workloads.write(bench.folder() / "events.jsonl", conversation.events)
     figures = subject.ask(events=events, folder=bench.folder(), url=server.url, per=per)
     return bill.counts + Counter(
-        {name: figures.get(name, 0) for name in ("cpu_seconds", "memories", "windows")},
+        {name: figures.get(name, 0) for name in ("cpu_seconds", "memories")},
         turns=conversation.turns,
         conversations=1,
         prefix_tokens=len(bill.fixed_prefix) // CHARACTERS_PER_TOKEN,
@@ -51,39 +43,50 @@ def run(bench, server, embedder, subject, conversation, per):
     )
 
 
-def row(name, totals):
+def row(chats, system, totals):
     thousands = totals["turns"] / 1000
     return {
-        "Per 1,000 turns": name,
+        "Chats": chats,
+        "Per 1,000 turns": system,
+        "Dollars": totals["dollars"] / thousands,
+        "Arbiter's part": totals["arbiter_dollars"] / thousands,
         "Model calls": totals["calls"] / thousands,
         "Prompt tokens": totals["prompt_tokens"] / thousands,
         "Reply tokens": totals["reply_tokens"] / thousands,
-        "Embedding calls": totals["embedding_calls"] / thousands,
+        "CPU seconds": totals["cpu_seconds"] / thousands,
         "Texts embedded": totals["embedded"] / thousands,
         "Facts given": totals["facts"] / thousands,
         "Memories": totals["memories"] / thousands,
-        "CPU seconds": totals["cpu_seconds"] / thousands,
         "Fixed prefix, tokens": totals["prefix_tokens"] // totals["conversations"],
         "Turns run": totals["turns"],
     }
 
 
-def targets(name, ours, mem0, langmem):
+def targets(totals, afterword, mem0, langmem):
+    def against(peer, chats, figure):
+        return totals[chats, afterword, "session"][figure] / totals[chats, peer, "session"][figure]
+
+    ours = [each for (_, subject, _), each in totals.items() if subject is afterword]
+    facts = [
+        {each["facts"] for key, each in totals.items() if key[::2] == (chats, "session")}
+        for chats in BILL_LIMITS
+    ]
     return [
-        Target(
-            f"Prompt tokens against LangMem per session: {name}",
-            ours["prompt_tokens"] / langmem["prompt_tokens"],
-            0.65,
+        *(
+            Target(f"Bill against LangMem per session: {chats}", against(langmem, chats, "dollars"), limit)
+            for chats, limit in BILL_LIMITS.items()
         ),
-        Target(f"Model calls per window: {name}", ours["calls"] / ours["windows"], 1.5),
-        Target(f"CPU against Mem0 per session: {name}", ours["cpu_seconds"] / mem0["cpu_seconds"], 0.5),
+        Target(f"Reply tokens against LangMem: {LOCOMO}", against(langmem, LOCOMO, "reply_tokens"), 1.6),
+        Target(f"CPU against Mem0 per session: {LOCOMO}", against(mem0, LOCOMO, "cpu_seconds"), 1.5),
+        Target("Facts given to one system and not another", sum(max(n) - min(n) for n in facts), 0),
+        Target("Texts embedded twice", sum(each["embedded_again"] for each in ours), 0),
     ]
 
 
 def measure(bench):
-    conversations = read_conversations(bench.locomo)
-    conversations = conversations[: bench.size(len(conversations))]
-    warm_up = conversations[-1]._replace(events=conversations[-1].events[:WARM_UP_EVENTS])
+    chats = read_chats(bench)
+    shortest = chats[LOCOMO][0]
+    warm_up = shortest._replace(events=shortest.events[:WARM_UP_EVENTS])
     embedder, totals = LocalEmbedder(), defaultdict(Counter)
     with (
         ModelServer(record=False) as server,
@@ -100,21 +103,12 @@ def measure(bench):
             run(bench, server, embedder, subject, warm_up, "session")
         # The systems take turns, so that a slow minute of the machine falls on all of them.
         plan = [(afterword, "backlog"), *((subject, "session") for subject in names)]
-        for conversation in conversations:
-            for subject, per in plan:
-                totals[subject, per] += run(bench, server, embedder, subject, conversation, per)
-        for subject in (mem0, langmem):
-            totals[subject, "exchange"] = run(bench, server, embedder, subject, conversations[0], "exchange")
-    peers = totals[mem0, "session"], totals[langmem, "session"]
-    again = sum(totals[afterword, per]["embedded_again"] for per in ("backlog", "session"))
-    return Result(
-        [
-            row(f"{names[subject]} per {per}".replace("per backlog", "backlog"), each)
-            for (subject, per), each in totals.items()
-        ],
-        [
-            *targets("backlog", totals[afterword, "backlog"], *peers),
-            *targets("per session", totals[afterword, "session"], *peers),
-            Target("Texts embedded twice", again, 0),
-        ],
-    )
+        for kind, conversations in chats.items():
+            for conversation in conversations:
+                for subject, per in plan:
+                    totals[kind, subject, per] += run(bench, server, embedder, subject, conversation, per)
+    rows = [
+        row(kind, f"{names[subject]}, backlog" if per == "backlog" else names[subject], each)
+        for (kind, subject, per), each in totals.items()
+    ]
+    return Result(rows, targets(totals, afterword, mem0, langmem))

@@ -5,6 +5,7 @@ import time
 
 from benchmarks import workloads
 from benchmarks.results import Result, Target, stalls
+from benchmarks.workers import total
 from tests.support.cli import Cli
 from tests.support.model_server import ModelServer, default_script
 from tests.support.stack import scripted
@@ -61,17 +62,11 @@ def extractor_alone(bench, events, windows):
         with contextlib.closing(Cli(bench.folder(), **settings)) as cli:
             front = cli.start("worker", "--stages", "intake,window").ready()
             cli.run("publish", events)
-            wait_for(lambda: sealed(front) >= windows, LIMIT_SECONDS)
+            wait_for(lambda: total(front.metrics(), "afterword_windows_total") >= windows, LIMIT_SECONDS)
             front.kill()
             cli.start("worker", "--stages", "extract")
             wait_for(lambda: len(model.asked_at) >= windows, LIMIT_SECONDS)
     return model.row("extract", windows)
-
-
-def sealed(worker):
-    return sum(
-        count for name, count in worker.metrics().items() if name.startswith("afterword_windows_total")
-    )
 
 
 def measure(bench):

@@ -107,5 +107,5 @@ async def measure(bench):
     ratio = found["afterword"]["CPU µs per turn"] / found["bytewax"]["CPU µs per turn"]
     return Result(
         [{"System": names[name]} | figures for name, figures in found.items()],
-        [Target("Intake and windowing, CPU against Bytewax", ratio, 1.5)],
+        [Target("Intake and windowing, CPU against Bytewax", ratio, 1)],
     )

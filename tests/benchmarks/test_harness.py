@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from benchmarks import workloads
+from benchmarks.conversations import Conversation, with_long_replies
 from benchmarks.counting import Bill, Fact
 from benchmarks.meter import message_lists
 from benchmarks.processes import ROOT, Subject
@@ -33,7 +34,7 @@ def test_a_fact_is_given_once_and_only_for_its_own_turn():
 
 def test_afterword_and_langmem_get_the_same_fact_in_their_own_formats():
     [claim] = json.loads(Bill([BEES])(request("", f'0 "Ada": "{BEES.said}"')).content)["claims"]
-    assert (claim["text"], claim["quote"], claim["subject"]) == (BEES.text, "I keep bees now.", "Ada")
+    assert (claim["text"], claim["quote"], claim["subject"]) == (BEES.text, "I keep bees", "Ada")
     [call] = Bill([BEES])(request("", BEES.said, tools=[])).body["choices"][0]["message"]["tool_calls"]
     assert json.loads(call["function"]["arguments"]) == {"content": BEES.text}
 
@@ -45,11 +46,27 @@ def test_schemas_and_arbiter_calls_are_billed():
     assert (bill.counts["calls"], bill.counts["prompt_tokens"]) == (2, 6 + 3)
 
 
-def test_peers_get_whole_sessions_or_pairs_of_turns(tmp_path):
-    sessions = session("a", "b", "c", name="Ada"), session("d", id="s2", name="Ada")
-    path = write_events(tmp_path / "events.jsonl", *sessions)
-    assert [len(each) for each in message_lists(path, "session")] == [3, 1]
-    assert [len(each) for each in message_lists(path, "exchange")] == [2, 1, 1]
+def test_dollars_price_replies_above_prompts_and_include_the_arbiter():
+    bill = Bill([])
+    replies = [bill(request(each, "12")) for each in ("Extract it", '"verdicts"')]
+    prices = [(3 * 0.25 + len(each.content.replace(" ", "")) / 4 * 2) / 1e6 for each in replies]
+    assert (bill.counts["dollars"], bill.counts["arbiter_dollars"]) == pytest.approx((sum(prices), prices[1]))
+
+
+def test_peers_get_whole_sessions_with_the_speakers_names(tmp_path):
+    path = write_events(tmp_path / "events.jsonl", session("a", "b", name="Ada"), session("d", id="s2"))
+    contents = [[message["content"] for message in each] for each in message_lists(path)]
+    assert contents == [["Ada: a", "Ada: b"], ["d"]]
+
+
+def test_long_replies_reach_their_share_and_keep_their_ends_and_the_users_words():
+    reply = {"role": "assistant", "content": "Bees are fine. They need room. Do you have a garden?"}
+    said = {"role": "user", "content": BEES.said}
+    longer = with_long_replies(Conversation([said, reply] * 10, []), 0.9)
+    assert longer.characters("assistant") / longer.characters("user") == pytest.approx(9, rel=0.02)
+    assert longer.events[::2] == [said] * 10
+    texts = [each["content"] for each in longer.events[1::2]]
+    assert all(each.startswith("Bees are fine.") and each.endswith("a garden?") for each in texts)
 
 
 def test_traffic_interleaves_sessions_and_closes_each_after_its_turns():
