@@ -30,6 +30,9 @@ TURNS_DEAD = _counter("turns_dead_lettered", "Turns in windows that the extracto
 WINDOWS = _counter("windows", "Windows sealed.", "trigger")
 MODEL_CALLS = _counter("model_calls", "HTTP calls to the model.", "purpose", "outcome")
 MODEL_TOKENS = _counter("model_tokens", "Tokens that the model server reported.", "purpose", "direction")
+MODEL_TOKEN_DETAILS = _counter(
+    "model_token_details", "Of those tokens, the reasoning, cached and cache-write ones.", "purpose", "kind"
+)
 MODEL_COST = _counter("model_cost_dollars", "Those tokens at the prices in the settings.", "purpose")
 CLAIMS = _counter("claims", "Claims that passed every guard.")
 REFUSED = _counter("claims_refused", "Claims that a guard refused.", "reason")
@@ -97,6 +100,8 @@ for _purpose in ("extract", "arbiter", "upkeep"):
     MODEL_COST.labels(_purpose)
     for _direction in ("prompt", "completion"):
         MODEL_TOKENS.labels(_purpose, _direction)
+    for _kind in ("reasoning", "cached", "cache_write"):
+        MODEL_TOKEN_DETAILS.labels(_purpose, _kind)
 
 
 def publish(tally: Mapping[str, int]) -> None:

@@ -14,7 +14,7 @@ from afterword_streams.log.topics import STAGES, StageName, Topics
 
 POLL_SECONDS = 0.05
 _COSTS = (
-    *("model_calls", "tokens", "nanodollars", "claims", "refused"),
+    *("model_calls", "tokens", "token_details", "nanodollars", "claims", "refused"),
     *("operations", "store_writes", "fresh_windows", "fresh_ms"),
 )
 
@@ -82,6 +82,8 @@ class Status(msgspec.Struct):
     """Neither retried nor erased. Only `afterword status` reads the topic for it."""
     waiting_tenants: dict[str, str] = {}
     """Why each of these tenants has records set aside. Their turns count as `waiting`."""
+    model_token_details: dict[str, int] = {}
+    """Of `model_tokens`, the `reasoning`, `cached` and `cache_write` ones."""
 
 
 async def take_reading(log: Log, topics: Topics, *, with_lag: bool = True) -> Reading:
@@ -169,6 +171,7 @@ def summarise(reading: Reading) -> Status:
         windows_by_trigger=windows,
         model_calls=counts["model_calls"],
         model_tokens=tokens,
+        model_token_details=_labelled(counts, "token_details"),
         model_cost_dollars=dollars,
         claims=counts["claims"],
         refused_by_reason=refused,

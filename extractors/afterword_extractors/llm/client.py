@@ -5,26 +5,22 @@ and bad settings make callers wait instead, however long that takes.
 """
 
 import asyncio
-import json
-import re
-from base64 import b64encode
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
-from urllib.parse import unquote_to_bytes, urlsplit
 
-import msgspec
-import openai
 import structlog
 
-from afterword.errors import Misconfigured, Rejected
-from afterword.metrics import MODEL_CALLS, MODEL_CONCURRENCY, MODEL_COST, MODEL_PAUSED, MODEL_TOKENS
+from afterword.errors import Rejected
+from afterword.metrics import MODEL_CONCURRENCY, MODEL_PAUSED
 from afterword.ports import Consent
-from afterword_extractors.llm.dialect import Dialect, Question
-from afterword_extractors.llm.faults import Fault, classify, explain
-from afterword_extractors.llm.prices import NANO, Price
-from afterword_extractors.llm.replies import INVALID, Completion, Usage, items_of, usage_of
+from afterword_extractors.llm.dialect import Question
+from afterword_extractors.llm.endpoint import Endpoint
+from afterword_extractors.llm.faults import Fault, explain
+from afterword_extractors.llm.learner import Asking, Learner
+from afterword_extractors.llm.replies import INVALID
+from afterword_extractors.llm.settings import ModelSettings
 from afterword_extractors.llm.throttle import Backoff, Breaker, Limiter, Pause
 
 Item = TypeVar("Item")
@@ -36,31 +32,6 @@ _OUTAGES = ("unreachable", "timeout", "busy", "server_error")
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
-class ModelSettings:
-    base_url: str | None = field(default=None, repr=False)
-    api_key: str | None = field(default=None, repr=False)
-    concurrency: int = 16
-    max_calls: int = 6
-    timeout_seconds: float = 120
-    max_output_tokens: int = 4096
-    flex: bool = False
-    prices: Mapping[str, Price] = field(default_factory=dict)
-    backoff_seconds: float = 0.2
-    max_backoff_seconds: float = 15
-
-    def __post_init__(self) -> None:
-        for name in ("concurrency", "max_calls", "timeout_seconds", "max_output_tokens", "backoff_seconds"):
-            if not getattr(self, name) > 0:
-                raise Misconfigured(f"the model setting {name} must be above 0")
-        if self.base_url and not self.base_url.lower().startswith(("http://", "https://")):
-            raise Misconfigured("OPENAI_BASE_URL must start with http:// or https://")
-        if self.base_url and not _is_well_formed(self.base_url):
-            raise Misconfigured(
-                "OPENAI_BASE_URL has a bad host or port; percent-encode any user and password"
-            )
-
-
 @dataclass
 class Budget:
     """What one window may still spend, across its splits and retries."""
@@ -69,6 +40,18 @@ class Budget:
     consent: Consent
     counts: Counter[str] = field(default_factory=Counter)
     last_fault: str = "too_long"
+    may_raise_cap: bool = True
+    split_to_fit: bool = False
+    """A small context is no fault of the window's, so answers to its parts cost nothing."""
+
+    def spend(self, fault: Fault | None) -> None:
+        """Counts a call that failed with `fault`, or was answered."""
+        if fault:
+            self.last_fault = fault.reason
+        if fault and fault.reason == "too_long":
+            self.split_to_fit = True
+        elif fault or not self.split_to_fit:
+            self.calls_left -= 1
 
     def rejection(self) -> Rejected:
         calls = self.counts["model_calls"]
@@ -83,7 +66,7 @@ class TooLarge(Exception):
 class _Model:
     """Kept per model name, so that a model that is wrong, slow or down costs the tenants of another nothing."""
 
-    dialect: Dialect
+    learner: Learner
     breaker: Breaker
     limiter: Limiter
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -96,16 +79,7 @@ class ModelClient:
         self._models: dict[str, _Model] = {}
         self._shown_pauses: set[str] = set()
         MODEL_CONCURRENCY.set(settings.concurrency)
-        base_url, headers = _with_basic_auth(settings.base_url)
-        self._sdk = openai.AsyncOpenAI(
-            base_url=base_url,
-            default_headers=headers,
-            api_key=settings.api_key or "unused",  # Local servers need none, and the SDK insists.
-            max_retries=0,
-            # The default transport scans its whole pool on every call, which halves throughput at 200 calls.
-            http_client=openai.DefaultAioHttpClient(),
-            timeout=openai.Timeout(None, connect=10),
-        )
+        self._endpoint = Endpoint(settings)
 
     @property
     def paused(self) -> str | None:
@@ -126,7 +100,7 @@ class ModelClient:
     async def close(self) -> None:
         self._models.clear()
         self._show_pauses()
-        await self._sdk.close()
+        await self._endpoint.aclose()
 
     def budget(self, consent: Consent) -> Budget:
         return Budget(self._settings.max_calls, consent)
@@ -145,22 +119,25 @@ class ModelClient:
         budget is spent.
         """
         model = self._model(question.model)
-        calls_at_start, waits = budget.calls_left, 0
+        asking, waits = Asking(question, budget.counts, may_raise_cap=budget.may_raise_cap), 0
         while budget.calls_left > 0:
             pauses = model.breaker.pauses
-            result = await self._call(model, question, budget, retry=budget.calls_left < calls_at_start)
+            if divisible and model.learner.would_be_cut(question):
+                result: list[Any] | Fault = Fault("too_long", "split")
+            else:
+                result = await self._call(model, asking, budget.consent)
             if not isinstance(result, Fault):
                 items = [read(item) for item in result]
                 if not items or any(item is not None for item in items):
-                    budget.calls_left -= 1
+                    budget.spend(None)
                     return items
                 result = INVALID
             if result.remedy not in ("retry", "split"):
-                waits += 1
-                if not await self._is_own_fault(model, question, budget, result, waits, pauses):
+                waits += result.remedy != "adapt"
+                if not await self._is_own_fault(model, asking, budget.consent, result, waits, pauses):
                     continue
-            budget.calls_left -= 1
-            budget.last_fault = result.reason
+            budget.spend(result)
+            budget.may_raise_cap, asking.retry = asking.may_raise_cap, True
             if result.remedy == "split" and divisible:
                 raise TooLarge
             if result.reason == "too_long":
@@ -168,7 +145,7 @@ class ModelClient:
         raise budget.rejection()
 
     async def _is_own_fault(
-        self, model: _Model, question: Question, budget: Budget, fault: Fault, waits: int, pauses: int
+        self, model: _Model, asking: Asking, consent: Consent, fault: Fault, waits: int, pauses: int
     ) -> bool:
         """Wait as the fault requires. True if the server answers others and failed only this request.
 
@@ -183,55 +160,39 @@ class ModelClient:
         if fault.remedy == "slow":
             return False
         async with model.checking:
-            # It holds nothing of the tenant's, whose guidance must not pause a model that others share.
-            instructions = f'Reply in JSON: {{"{question.key}":[]}}'
-            check = replace(question, instructions=instructions, text=question.harmless_text)
+            check = asking.harmless()
             while model.breaker.last_answered_ticket <= failed_at_ticket:
-                await self._call(model, check, budget, checking=True)
+                await self._call(model, check, consent)
         was_up = model.breaker.pauses == pauses and not fault.while_paused
-        return was_up and fault.reason != "busy"
+        return was_up and fault.reason != "busy" and not model.learner.has_learned_since(asking)
 
-    async def _call(
-        self,
-        model: _Model,
-        question: Question,
-        budget: Budget,
-        *,
-        retry: bool = False,
-        checking: bool = False,
-    ) -> list[Any] | Fault:
+    async def _call(self, model: _Model, asking: Asking, consent: Consent) -> list[Any] | Fault:
         while True:
-            async with model.breaker.passage() as probe, model.limiter.slot():
+            async with model.breaker.passage() as probe, model.limiter.slot(), model.learner.turn():
                 # A pause may have begun during the wait for a slot.
                 if probe or model.breaker.admits_calls:
-                    await budget.consent()
-                    result = await self._attempt(model, question, budget, retry, checking)
+                    await consent()
+                    result = await self._attempt(model, asking)
                     self._show_pauses()
                     MODEL_CONCURRENCY.set(min(each.limiter.limit for each in (model, *self._models.values())))
                     return replace(result, while_paused=probe) if isinstance(result, Fault) else result
 
-    async def _attempt(
-        self, model: _Model, question: Question, budget: Budget, retry: bool, checking: bool
-    ) -> list[Any] | Fault:
-        """Make one call, and let the dialect, the limiter and the breaker learn from it."""
-        ticket, cuts, refusals = model.breaker.ticket(), model.limiter.cuts, model.dialect.refusals.copy()
-        result = await self._send(model.dialect.body(question, retry=retry), question, budget.counts)
+    async def _attempt(self, model: _Model, asking: Asking) -> list[Any] | Fault:
+        """Make one call, and let the limiter and the breaker learn from it."""
+        ticket, cuts = model.breaker.ticket(), model.limiter.cuts
+        result = await model.learner.call(asking)
         if not isinstance(result, Fault) or result.remedy in ("retry", "split"):
             model.limiter.grow()
             model.breaker.answered(ticket)
             return result
         if result.remedy == "adapt":
-            if model.dialect.adapt(question, result.parameter, refusals):
-                return result
-            result = Fault("bad_request", "diagnose", result.status)
+            return result
         if result.reason in _PRESSURE and model.breaker.pause is None:
             model.limiter.cut(cuts)
         model.breaker.hold(result.retry_after_seconds or 0)
-        if checking or self._calls_for_pause(model.breaker, ticket, result):
+        if asking.checking or self._calls_for_pause(model.breaker, ticket, result):
             reason = "outage" if result.reason in _OUTAGES else result.reason
-            model.breaker.trip(
-                ticket, reason, explain(result, self._sdk.base_url.netloc.decode(), question.model)
-            )
+            model.breaker.trip(ticket, reason, explain(result, self._endpoint.address, asking.question.model))
         return result
 
     def _calls_for_pause(self, breaker: Breaker, ticket: int, fault: Fault) -> bool:
@@ -240,41 +201,10 @@ class ModelClient:
         long_wait = (fault.retry_after_seconds or 0) > self._backoff.longest_seconds
         return breaker.rate_limited(ticket) >= _RATE_LIMITS_BEFORE_PAUSE or long_wait
 
-    async def _send(
-        self, body: dict[str, Any], question: Question, counts: Counter[str]
-    ) -> list[Any] | Fault:
-        counts["model_calls"] += 1
-        completion = await self._post(body)
-        if isinstance(completion, Fault):
-            result: list[Any] | Fault = completion
-        else:
-            price = self._settings.prices.get(question.model)
-            _count_usage(usage_of(completion), price, question.purpose, counts)
-            choices = completion.choices
-            result = items_of(choices[0], question.key) if choices else classify(200, completion.error, {})
-        MODEL_CALLS.labels(question.purpose, result.reason if isinstance(result, Fault) else "ok").inc()
-        return result
-
-    async def _post(self, body: dict[str, Any]) -> Completion | Fault:
-        content = json.dumps(body, separators=(",", ":")).encode()
-        try:
-            async with asyncio.timeout(self._settings.timeout_seconds):
-                # The typed method spends more CPU on checking a request and its reply than on sending it.
-                raw = await self._sdk.post("/chat/completions", content=content, cast_to=bytes)
-            return msgspec.json.decode(raw, type=Completion, strict=False)
-        except openai.APIStatusError as error:
-            return classify(error.status_code, error.body, error.response.headers)
-        except TimeoutError:
-            return Fault("timeout", "diagnose")
-        except openai.APIConnectionError:  # The SDK's own timeout, on connecting, is one.
-            return Fault("unreachable", "diagnose")
-        except (ValueError, RecursionError):
-            return Fault("server_error", "diagnose", 200)
-
     def _model(self, name: str) -> _Model:
         if name not in self._models:
-            dialect = Dialect(self._settings.max_output_tokens, self._settings.flex)
-            self._models[name] = _Model(dialect, Breaker(self._backoff), Limiter(self._settings.concurrency))
+            learner = Learner(self._endpoint, self._settings)
+            self._models[name] = _Model(learner, Breaker(self._backoff), Limiter(self._settings.concurrency))
         return self._models[name]
 
     def _pauses(self) -> list[Pause]:
@@ -290,37 +220,3 @@ class ModelClient:
             MODEL_PAUSED.labels(reason).set(0)
             log.info("model pause ended", reason=reason)
         self._shown_pauses = set(details)
-
-
-def _is_well_formed(url: str) -> bool:
-    """Also refuses a password with an unescaped `/` or `#`.
-
-    The part of it before that sign would be read as the port, and would then appear in error messages.
-    """
-    try:
-        parts = urlsplit(url)
-        cut_short = ":" in parts.netloc and "@" not in parts.netloc and re.search(r"[^/]@", url)
-        return bool(parts.hostname and parts.port != 0 and not cut_short)
-    except ValueError:
-        return False
-
-
-def _with_basic_auth(url: str | None) -> tuple[str | None, dict[str, str]]:
-    """A user and password in the URL move to a header, since the transport refuses to send both."""
-    parts = urlsplit(url or "")
-    if parts.username is None:
-        return url or None, {}
-    login = b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}")).decode()
-    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    return bare, {"Authorization": f"Basic {login}"}
-
-
-def _count_usage(usage: Usage, price: Price | None, purpose: str, counts: Counter[str]) -> None:
-    for direction, tokens in (("prompt", usage.prompt_tokens), ("completion", usage.completion_tokens)):
-        if tokens:
-            counts[f"tokens:{direction}"] += tokens
-            MODEL_TOKENS.labels(purpose, direction).inc(tokens)
-    if price:
-        cost = price.nanodollars(usage.prompt_tokens, usage.completion_tokens)
-        counts["nanodollars"] += cost
-        MODEL_COST.labels(purpose).inc(cost / NANO)

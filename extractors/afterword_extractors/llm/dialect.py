@@ -4,6 +4,15 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from afterword_extractors.llm.cap import OutputCap
+from afterword_extractors.llm.faults import EFFORTS, PARAMETER_NAMES, Complaint
+from afterword_extractors.llm.settings import ModelSettings
+
+OPTIONAL = ("prompt_cache_options", "reasoning_effort", "store", "temperature")
+"""The parameters that a request can do without, the least widely known first."""
+_LAST_EFFORT_TRIED = EFFORTS.index("low")
+"""A higher one is sent only if the server lists it, since it is hardly less than a model's default."""
+
 
 @dataclass(frozen=True)
 class Question:
@@ -28,15 +37,33 @@ def _strict_object(fields: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
+@dataclass(frozen=True)
+class Request:
+    body: dict[str, Any]
+    cap: int | None
+    """None if the body has no cap, or the operator's own."""
+    forms: dict[str, int]
+    """The parameters that the dialect chose, each with the number of its form."""
+
+
 class Dialect:
-    """Each parameter has a few forms, best first. Once the server refuses one, the next is always used."""
+    """Each parameter has a few forms, best first. Once the server refuses one, the next is always used.
 
-    def __init__(self, max_output_tokens: int, flex: bool) -> None:
-        self._cap = max_output_tokens
-        self._flex = flex
-        self.refusals: Counter[str] = Counter()
+    What the operator has set is sent as it is, and never adapted.
+    """
 
-    def body(self, question: Question, *, retry: bool) -> dict[str, Any]:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.cap = OutputCap(settings.max_output_tokens)
+        self._flex = settings.flex
+        effort = {"reasoning_effort": settings.reasoning_effort} if settings.reasoning_effort else {}
+        given = {**effort, **settings.extra_body}
+        self._given = {name: value for name, value in given.items() if value is not None}
+        self._set_by_operator = {
+            name for name, names in PARAMETER_NAMES.items() if any(map(names.match, given))
+        }
+        self._refusals: Counter[str] = Counter()
+
+    def request(self, question: Question, *, retry: bool = False, without: tuple[str, ...] = ()) -> Request:
         body: dict[str, Any] = {
             "model": question.model,
             "messages": [
@@ -44,26 +71,40 @@ class Dialect:
                 {"role": "user", "content": question.text},
             ],
         }
-        for parameter, forms in self._forms(question, retry).items():
-            if (refused := self.refusals[parameter]) < len(forms):
+        cap, chosen = self.cap.beside(question.instructions, question.text), {}
+        for parameter, forms in self._forms(question, retry, cap).items():
+            refused = self._refusals[parameter]
+            if refused < len(forms) and parameter not in without and parameter not in self._set_by_operator:
                 body |= forms[refused]
-        return body
+                chosen[parameter] = refused
+        return Request(body | self._given, cap if "output_cap" in chosen else None, chosen)
 
-    def adapt(self, question: Question, parameter: str, refusals_at_start: Counter[str]) -> bool:
+    def adapt(self, question: Question, sent: Request, complaint: Complaint) -> bool:
         """Notes that the server refused a parameter. Returns whether the next request will differ."""
-        if parameter in question.text.lower():  # The error may only be echoing a user.
-            return False
-        refused = refusals_at_start[parameter]
-        if refused >= len(self._forms(question, False).get(parameter, ())):
-            return False
-        self.refusals[parameter] = max(self.refusals[parameter], refused + 1)
-        return True
+        for parameter, word in complaint.named.items():
+            echoed = word and word in question.text.lower()  # The error may only be quoting a user.
+            if parameter in sent.forms and not echoed:
+                if parameter != "output_cap" or not self.cap.lower_below(sent.cap or 0, complaint.figures):
+                    self.refuse(parameter, sent, complaint.efforts)
+                return True
+        return False
 
-    def _forms(self, question: Question, retry: bool) -> dict[str, list[dict[str, Any]]]:
+    def refuse(self, parameter: str, sent: Request, efforts_named: tuple[str, ...] = ()) -> None:
+        """Calls that were refused the same form move on by one form between them."""
+        form = sent.forms[parameter] + 1
+        if parameter == "reasoning_effort":
+            listed = [index for index in map(EFFORTS.index, efforts_named) if index >= form]
+            form = min(listed, default=form if form <= _LAST_EFFORT_TRIED else len(EFFORTS))
+        self._refusals[parameter] = max(self._refusals[parameter], form)
+
+    def has_changed_since(self, sent: Request) -> bool:
+        return any(self._refusals[parameter] != form for parameter, form in sent.forms.items())
+
+    def _forms(self, question: Question, retry: bool, cap: int | None) -> dict[str, list[dict[str, Any]]]:
         schema = {"name": question.key, "strict": True, "schema": question.schema}
         return {
             # Servers that dislike `max_tokens` say so, while some ignore the newer name in silence.
-            "output_cap": [{"max_tokens": self._cap}, {"max_completion_tokens": self._cap}],
+            "output_cap": [{"max_tokens": cap}, {"max_completion_tokens": cap}] if cap else [],
             # At zero, a retry would get the same bad reply.
             "temperature": [{"temperature": 0.5 if retry else 0}],
             "response_format": [
@@ -72,4 +113,7 @@ class Dialect:
             ],
             "store": [{"store": False}],
             "service_tier": [{"service_tier": "flex"}] if self._flex else [],
+            "reasoning_effort": [{"reasoning_effort": effort} for effort in EFFORTS],
+            # By default OpenAI writes each prompt to its cache at a premium, and no transcript comes twice.
+            "prompt_cache_options": [{"prompt_cache_options": {"mode": "explicit"}}],
         }

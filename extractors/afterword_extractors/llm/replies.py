@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from afterword_extractors.llm.faults import Fault
+from afterword_extractors.llm.faults import Fault, classify
 
-MAX_TOKENS_PER_CALL = 10**8
 _MAX_CANDIDATES = 8
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -27,11 +26,7 @@ class Message(Struct):
 class Choice(Struct):
     message: Message | None = None
     finish_reason: str | None = None
-
-
-class Usage(Struct):
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
+    error: Any = None
 
 
 class Completion(Struct):
@@ -39,31 +34,28 @@ class Completion(Struct):
     usage: msgspec.Raw = msgspec.Raw()
     """Read apart from the rest, so that no figure in it can spoil a good reply."""
     error: Any = None
+    system_fingerprint: Any = None
 
 
-def usage_of(completion: Completion) -> Usage:
-    """A figure that cannot be one call's count of tokens is taken as not reported."""
-    try:
-        stated = msgspec.json.decode(completion.usage, type=dict[str, msgspec.Raw])
-    except (ValueError, RecursionError):
-        return Usage()
-    return Usage(*(_tokens(stated[name]) if name in stated else 0 for name in Usage.__struct_fields__))
+def first_choice(completion: Completion) -> Choice | Fault:
+    """A gateway that has already sent status 200 reports its provider's failure in the body."""
+    choice = completion.choices[0] if completion.choices else None
+    if choice and not choice.error and choice.finish_reason != "error":
+        return choice
+    return classify(200, (choice and choice.error) or completion.error, {})
 
 
-def _tokens(figure: msgspec.Raw) -> int:
-    try:
-        tokens = msgspec.json.decode(figure, type=int, strict=False)
-    except ValueError:
-        return 0
-    return tokens if 0 <= tokens <= MAX_TOKENS_PER_CALL else 0
+def answer_of(choice: Choice) -> str:
+    """The reply's text after any reasoning."""
+    return _text(choice.message or Message()).rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
 def items_of(choice: Choice, key: str) -> list[Any] | Fault:
     """The list under `key`, whatever fences, prose or reasoning surround it."""
     message = choice.message or Message()
-    if choice.finish_reason == "content_filter":
+    if (choice.finish_reason or "").startswith("content_filter"):
         return Fault("filtered", "retry")
-    if message.refusal:
+    if message.refusal or choice.finish_reason == "refusal":
         return Fault("refusal", "retry")
     text = _text(message)
     if (whole := _as_list(_unfenced(text), key)) is not None:

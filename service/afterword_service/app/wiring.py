@@ -13,6 +13,7 @@ from afterword.policy import Policy
 from afterword.ports import Arbiter, Extractor
 from afterword.times import HOUR, wall_clock
 from afterword_extractors.builtin import BuiltinExtractor
+from afterword_extractors.llm.settings import TIMEOUT_SECONDS, ModelSettings
 from afterword_extractors.prompts import prompt
 from afterword_extractors.router import Router
 from afterword_service.app.plugins import PluginExtractor
@@ -38,7 +39,7 @@ from afterword_streams.upkeep.stage import UpkeepStage, upkeep_policies
 from afterword_streams.window.stage import WindowStage
 
 if TYPE_CHECKING:
-    from afterword_extractors.llm.client import ModelClient, ModelSettings
+    from afterword_extractors.llm.client import ModelClient
 
 LOCK_POLL_SECONDS = 0.1
 KAFKA_GATHER_SECONDS = 0.5
@@ -193,9 +194,7 @@ class Wiring:
         self.runtime.stack.push_async_callback(client.close)
         return Models(ModelArbiter(client), Author(client))
 
-    def _model_settings(self) -> "ModelSettings":
-        from afterword_extractors.llm.client import ModelSettings
-
+    def _model_settings(self) -> ModelSettings:
         settings = self.settings
         return ModelSettings(
             base_url=settings.openai_base_url,
@@ -206,12 +205,17 @@ class Wiring:
             max_output_tokens=settings.model_max_output_tokens,
             flex=settings.model_flex,
             prices=settings.prices,
+            reasoning_effort=settings.model_reasoning_effort,
+            extra_body=settings.model_extra_body,
+            extra_headers={
+                name: each.get_secret_value() for name, each in settings.model_extra_headers.items()
+            },
         )
 
     @cached_property
     def _plugins(self) -> dict[str, PluginExtractor]:
         names = {each.extractor for each in self.settings.every_policy if each.extractor}
-        seconds = self.settings.model_timeout_seconds
+        seconds = self.settings.model_timeout_seconds or TIMEOUT_SECONDS
         return {name: PluginExtractor(name, seconds) for name in sorted(names)}
 
     @cached_property

@@ -39,6 +39,7 @@ def show_memories(memories: Sequence[Memory]) -> None:
 def work_rows(status: Status) -> list[tuple[str, str]]:
     operations = status.operations
     memories = {"added": "add", "merged": "update", "superseded": "supersede"}
+    details = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in status.model_token_details.items())
     amplification = f" ({status.write_amplification:.3f} per turn)" if status.write_amplification else ""
     return [
         ("Turns", f"{status.turns:,}"),
@@ -47,6 +48,7 @@ def work_rows(status: Status) -> list[tuple[str, str]]:
         ("Windows", _detailed(status.windows_by_trigger)),
         ("Model calls", f"{status.model_calls:,}"),
         *([("Model tokens", _detailed(status.model_tokens))] if status.model_tokens else []),
+        *([("Model tokens include", details)] if details else []),
         *([("Model cost", f"${status.model_cost_dollars:,.4f}")] if status.model_cost_dollars else []),
         ("Claims refused", _detailed(status.refused_by_reason)),
         ("Memories", ", ".join(f"{operations.get(name, 0):,} {word}" for word, name in memories.items())),

@@ -82,6 +82,7 @@ def replay(
                 "windows",
                 "model_calls",
                 "model_tokens",
+                "model_token_details",
                 "model_cost_dollars",
                 "dead_lettered",
             )

@@ -87,9 +87,8 @@ class Replayer(Wiring):
             else estimate.stored_windows(context, build)
         )
         stage = await self._extract_stage(build, context)
-        return await estimate.estimate_extraction(
-            windows, stage, stage.reuse, self.settings.prices, completion
-        )
+        prices = {model: price.as_used(counts) for model, price in self.settings.prices.items()}
+        return await estimate.estimate_extraction(windows, stage, stage.reuse, prices, completion)
 
     async def build(self, build: Build) -> Reading:
         """Run until it has dry_run up. Raises `Unavailable` if a service stays down; the next run carries on."""
