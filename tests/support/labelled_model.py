@@ -4,59 +4,78 @@ It extracts the labelled claims of the turns that it is shown. As arbiter it ans
 """
 
 import json
+import re
 from collections import defaultdict
 
+from afterword.text import normalise
 from afterword_service.evaluation.matching import likeness
-from tests.support.model_server import claims_reply, verdicts_reply
+from tests.support.model_server import Reply, claims_reply, verdicts_reply
 
-RELEASED_FIELDS = ("quote", "text", "kind", "subject", "attribute", "value", "retracts", "importance", "date")
+LONG_FORM = ("quote", "text", "kind", "subject", "attribute", "value", "retracts", "importance", "date")
 DOUBTS = ("silent", "no", "labels")
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_FACT = re.compile(rf"^(old|new) (\d+)(?: \(old ([\d,]+)\))?: ({_STRING})(.*?)(?: check ({_STRING}))?$", re.M)
 
 
 def _lines(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
+def _opening(content):
+    """Identifies a turn, also when a paste in it has been folded."""
+    return content.partition("\n")[0]
+
+
 class LabelledModel:
     def __init__(self, folder, chats, doubts="silent", new_fields=False):
-        """`doubts` is how it answers about doubtful claims. `new_fields` adds each claim's `today` labels."""
+        """`doubts` is how it answers about doubtful claims. `new_fields` gives rows, with the `today` labels."""
         self._doubts, self._new_fields, self._facts = doubts, new_fields, chats.facts
-        self._claims = _lines(folder / "claims.jsonl")
         turns = [each for each in _lines(folder / "events.jsonl") if each["role"] == "user"]
         self._sessions = defaultdict(set)
         for turn in turns:
-            self._sessions[turn["session_id"]].add(turn["content"])
+            self._sessions[turn["session_id"]].add(_opening(turn["content"]))
         said = {each["turn_id"]: each["content"] for each in turns}
-        for claim in self._claims:
-            claim["said"] = said[claim["turn_id"]]
+        self._claims = [
+            claim | {"said": said[claim["turn_id"]]}
+            for claim in _lines(folder / "claims.jsonl")
+            if not claim.get("withheld") and (new_fields or not claim.get("today", {}).get("forgets"))
+        ]
 
     def __call__(self, request):
-        return self._verdicts(request) if request.purpose == "arbiter" else self._extracted(request)
+        if request.purpose == "arbiter":
+            return verdicts_reply(*self._verdicts(_FACT.findall(request.text)))
+        claims = self._extracted([turn for turn in request.turns if turn.role == "user"])
+        return claims_reply(*claims) if self._new_fields else Reply(json.dumps({"claims": claims}))
 
-    def _extracted(self, request):
-        turns = [turn for turn in request.turns if turn.role == "user"]
-        shown = {turn.content for turn in turns}
+    def _extracted(self, turns):
+        shown = {_opening(turn.content) for turn in turns}
         # Short answers recur, so a session is known by having more of its turns shown than not.
         sessions = {name for name, said in self._sessions.items() if 2 * len(said & shown) > len(said)}
-        return claims_reply(
-            *(
-                {name: claim[name] for name in RELEASED_FIELDS}
-                | {"turn": turn.number}
-                | (claim.get("today", {}) if self._new_fields else {})
-                for turn in turns
-                for claim in self._claims
-                if claim["session_id"] in sessions and claim["said"] == turn.content
-                if self._new_fields or not claim.get("today", {}).get("forgets")
-            )
-        )
+        return [
+            {name: claim[name] for name in LONG_FORM}
+            | {"turn": turn.number}
+            | (claim.get("today", {}) if self._new_fields else {})
+            for turn in turns
+            for claim in self._claims
+            if claim["session_id"] in sessions and _opening(claim["said"]) == _opening(turn.content)
+        ]
 
-    def _verdicts(self, request):
-        relations = ((pair, self._relation(pair.new_text, pair.old_text)) for pair in request.pairs)
-        return verdicts_reply(*((pair.new, pair.old, relation) for pair, relation in relations if relation))
+    def _verdicts(self, facts):
+        olds = {number: self._meant(json.loads(text)) for age, number, _, text, *_ in facts if age == "old"}
+        for _, new, listed, text, notes, exchange in (fact for fact in facts if fact[0] == "new"):
+            meant = self._meant(json.loads(text))
+            if exchange and self._doubts != "silent":
+                said = normalise(json.loads(exchange))
+                true = self._doubts == "labels" and any(normalise(each["quote"]) in said for each in meant)
+                yield int(new), None, "yes" if true else "no"
+            for old in listed.split(",") if listed else olds:
+                if relation := self._relation(meant, olds[old]):
+                    yield int(new), int(old), "same" if "(forget)" in notes else relation
 
-    def _relation(self, new_text, old_text):
-        for new in self._meant(new_text):
-            for old in self._meant(old_text):
+    def _relation(self, news, olds):
+        for new in news:
+            for old in olds:
                 if self._facts[old["id"]] & set(new["ends"]) or self._facts[new["id"]] & set(old["ends"]):
                     return "replaces"
                 if old["id"] in self._facts[new["id"]]:
