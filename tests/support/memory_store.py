@@ -36,6 +36,9 @@ class MemoryStore:
     async def position(self, partition):
         return self.positions.get(partition, Position())
 
+    async def positions_of(self, partitions):
+        return {partition: await self.position(partition) for partition in partitions}
+
     async def claim(self, partition, stamp):
         self.positions[partition] = replace(await self.position(partition), stamp=stamp)
 

@@ -110,8 +110,8 @@ class Backend(Protocol):
 
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]: ...
 
-    async def payload(self, collection: str, point_id: int) -> dict[str, Any]:
-        """Of a numbered point, or empty. Memories have UUIDs, so this cannot read one."""
+    async def payloads(self, collection: str, point_ids: list[int]) -> dict[int, dict[str, Any]]:
+        """Of those numbered points that exist. Memories have UUIDs, so this cannot read one."""
 
     async def amend(self, collection: str, point_id: int, fields: dict[str, Any], when: Clause) -> None:
         """In one step, set fields of a numbered point if it exists and matches `when`."""

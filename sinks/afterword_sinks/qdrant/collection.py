@@ -110,7 +110,11 @@ class Collection:
         await self._backend.flush(self._name)
 
     async def position(self, partition: int) -> Position:
-        return points.to_position(await self._backend.payload(self._name, partition))
+        return (await self.positions_of([partition]))[partition]
+
+    async def positions_of(self, partitions: Sequence[int]) -> dict[int, Position]:
+        found = await self._backend.payloads(self._name, list(partitions))
+        return {partition: points.to_position(found.get(partition, {})) for partition in partitions}
 
     async def raise_applied(self, partition: int, offset: int) -> None:
         """Replace a position that is lower or missing with one that holds only this offset."""

@@ -3,6 +3,7 @@
 A position is kept in the collection that it describes, so the two are lost or restored together.
 """
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -36,6 +37,9 @@ class TrackedStore(Store, Protocol):
         """Make the collection again, empty, if it was deleted."""
 
     async def position(self, partition: int) -> Position: ...
+
+    async def positions_of(self, partitions: Sequence[int]) -> dict[int, Position]:
+        """In one request."""
 
     async def claim(self, partition: int, stamp: str) -> None:
         """Set the stamp, whatever it was, and leave the rest of the position as it is."""

@@ -148,10 +148,10 @@ class ServerBackend:
             answers = await self._client.query_batch_points(collection, requests, consistency=_MAJORITY)
         return [[Hit(str(hit.id), hit.score) for hit in answer.points] for answer in answers]
 
-    async def payload(self, collection: str, point_id: int) -> dict[str, Any]:
+    async def payloads(self, collection: str, point_ids: list[int]) -> dict[int, dict[str, Any]]:
         async with self._calling(collection):
-            records = await self._client.retrieve(collection, [point_id], consistency=_MAJORITY)
-        return _point(records[0]).payload if records else {}
+            records = await self._client.retrieve(collection, point_ids, consistency=_MAJORITY)
+        return {int(record.id): record.payload or {} for record in records}
 
     async def amend(self, collection: str, point_id: int, fields: dict[str, Any], when: Clause) -> None:
         selected = _translate(Clause(must=[HasId([point_id]), when]))

@@ -162,6 +162,9 @@ class ScopedStore:
     async def position(self, partition: int) -> Position:
         return await self._read(None, lambda collection: collection.position(partition)) or Position()
 
+    async def positions_of(self, partitions: Sequence[int]) -> dict[int, Position]:
+        return await self._own().positions_of(partitions)
+
     async def ensure(self) -> None:
         await self._own().ensure()
 

@@ -151,12 +151,12 @@ class EdgeEngine:
         shard = self._shard(collection)
         return [[Hit(str(hit.id), hit.score) for hit in shard.query(_query(probe))] for probe in probes]
 
-    def payload(self, collection: str, point_id: int) -> dict[str, Any]:
-        records = self._shard(collection).retrieve([point_id], with_payload=True, with_vector=False)
-        return _point(records[0]).payload if records else {}
+    def payloads(self, collection: str, point_ids: list[int]) -> dict[int, dict[str, Any]]:
+        records = self._shard(collection).retrieve([*point_ids], with_payload=True, with_vector=False)
+        return {int(record.id): record.payload or {} for record in records}
 
     def amend(self, collection: str, point_id: int, fields: dict[str, Any], when: Clause) -> None:
-        if payload := self.payload(collection, point_id):
+        if payload := self.payloads(collection, [point_id]).get(point_id):
             self.upsert(collection, [Point(point_id, payload | fields)], when)
 
     def scope_keys(self, collection: str, clause: Clause, limit: int) -> list[str]:

@@ -220,7 +220,10 @@ async def _records(
 
 
 def _set_poll(consumer: AIOKafkaConsumer, poll: _Poll) -> None:
-    consumer._fetcher._fetch_min_bytes, consumer._fetcher._fetch_max_wait_ms = poll
+    fetcher = consumer._fetcher
+    fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = poll
+    # How often it goes over every partition while it has heard nothing.
+    fetcher._fetcher_timeout = 2 * poll.max_wait_ms / 1000
 
 
 async def _in_thread(app: Any, call: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> T:
