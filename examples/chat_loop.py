@@ -1,6 +1,6 @@
 """Chat with a model that remembers you. Each line of standard input is a turn.
 
-CHAT_MODEL=gpt-5-mini python examples/chat_loop.py
+CHAT_MODEL=gpt-6-luna python examples/chat_loop.py
 """
 
 import os
