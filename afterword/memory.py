@@ -24,7 +24,7 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     `position`, and may fill `slot`, `rivals`, `doubts`, `held`, `model` and `prompt_version`.
 
     - `assert`: the fact holds. If upkeep wrote it, it has a `basis`, and a summary has `retires_us`.
-    - `retract`: the fact no longer holds.
+    - `retract`: the fact no longer holds. If it `stands`, it is also a memory of its own.
     - `correct`: this text replaces a memory's. It adds `memory_id`, `covers` and `spares`.
 
     Three are decisions about a memory. The last two use `covers`, `spares` and `since_us`.
@@ -78,7 +78,7 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     They let the decision apply even when a replay extracts the same words as a different claim.
     """
     spares: tuple[str, ...] = ()
-    """Other facts that came from the covered turns, and must stay."""
+    """What must stay: other facts from the covered turns, or those that the arbiter kept from a retraction."""
     since_us: int | None = None
     """Set when an expired memory is cleared away: what was said about the fact before this time stays."""
     memory_id: str = ""
@@ -93,6 +93,16 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     """When the episodes in `basis` stop being served."""
     asked: tuple[str, ...] = ()
     """Hashes of the questions that upkeep need not ask again."""
+    keys_version: int = 1
+    """How `facts` were made. The fields below are set from version 2 on."""
+    kin: str = ""
+    """The key of its subject, attribute and stemmed value. Claims that share it are compared, not merged."""
+    adds: bool = False
+    """Whether it holds beside the other values in its slot."""
+    taste: bool = False
+    """Whether its slot is shared by liking and disliking one thing, so that only the opposite ends it."""
+    stands: bool = False
+    """Whether a retraction matters enough to be served until the fact holds again."""
 
 
 class Source(Struct, frozen=True):

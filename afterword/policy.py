@@ -50,6 +50,8 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     prompt: str | None = None
     """Tells the model what to remember, in place of Afterword's own words. The settings read it from `prompt_file`."""
     paused: bool = False
+    arbiter_model: str | None = None
+    """The arbiter's model, where it is not `model`. Without `model` there is no arbiter."""
 
 
 class Policies(Struct, frozen=True):

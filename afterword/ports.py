@@ -35,27 +35,34 @@ class Extractor(Protocol):
         """
 
 
-Relation = Literal["same", "replaces", "conflicts"]
+Relation = Literal["same", "replaces", "conflicts", "both"]
 
 
 class Case(NamedTuple):
-    """A claim that the rules could not place, beside the memories it may concern."""
+    """A new claim beside the memories it may concern. A doubtful one may have none."""
 
     claim: Claim
     candidates: Sequence[Entry]
+    at_stake: Sequence[int] = ()
+    """The positions of the candidates that the rules will end, or merge it with, unless a verdict says otherwise."""
 
 
 class Verdict(NamedTuple):
     case: int
     candidate: int
     relation: Relation
-    """`replaces` says only that both cannot hold at once; event time decides which one stays."""
+    """`replaces` says only that both cannot hold at once; event time decides which one stays.
+
+    `both` says that they are two facts and both hold. For a request to forget, `same` names what to forget.
+    """
 
 
 @dataclass
 class Ruling:
     verdicts: list[Verdict] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    checks: dict[int, str] = field(default_factory=dict)
+    """By case: `yes` or `no` to whether the user said it, or `topic` if the tenant never stores it."""
 
 
 class Arbiter(Protocol):
@@ -63,7 +70,7 @@ class Arbiter(Protocol):
         """Whether a model is set for this tenant."""
 
     async def judge(self, cases: Sequence[Case], policy: Policy, consent: Consent) -> Ruling:
-        """Make one small call. Pairs left out are unrelated. Waits and raises as `extract` does."""
+        """Make one small call. Pairs left out are left to the rules. Waits and raises as `extract` does."""
 
 
 class Embedder(Protocol):

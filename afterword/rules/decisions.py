@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from afterword.memory import Act, Entry, Mention
 from afterword.policy import Policy
 from afterword.records import Claim, Command
+from afterword.rules._keys import VERSION, kin
 from afterword.rules.mentions import mention_id, mentions_of
 
 
@@ -25,9 +26,21 @@ def approve(command: Command, target: Entry) -> Mention:
 
 
 def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Mention:
-    """Forget a memory, or reject a pending one. `sharing` holds the entries found by its `evidence_keys`."""
-    mark = _mark(command, target, *_removal(target, _lineage(target)))
-    return replace(mark, covers=evidence_keys(target), spares=_spared(target, sharing))
+    """Forget a memory, or reject a pending one.
+
+    `sharing` holds the entries found by its `evidence_keys` and its kin. Unless one of them is another fact of
+    that kin, the forget also covers other wordings that were said before it and have yet to arrive.
+    """
+    act, facts = _removal(target, _lineage(target))
+    own = kin(target.mentions[0])
+    others = (each for entry in sharing for each in entry.mentions if each.claim and each.act != "retract")
+    alone = not any(kin(each) == own and set(facts).isdisjoint(each.facts) for each in others)
+    return replace(
+        _mark(command, target, act, facts),
+        covers=evidence_keys(target),
+        spares=_spared(target, sharing),
+        kin=own if alone and act == "forget" and target.mentions[0].act != "retract" else "",
+    )
 
 
 def correct(
@@ -45,6 +58,7 @@ def correct(
     return replace(
         mention,
         act="correct",
+        adds=target.mentions[0].adds,
         memory_id=target.id,
         slot=mention.slot or (target.mentions[0].slot if claim.attribute == target.attribute else ""),
         rivals=_lineage(target),
@@ -58,7 +72,7 @@ def sweep_away(target: Entry) -> Mention:
     first, last = target.mentions[0], target.mentions[-1]
     act, facts = _removal(target, _sorted(key for each in target.mentions for key in each.facts))
     id = mention_id(target.scope, last.id, "swept")
-    return Mention(id, act, last.said_us, last.sent_us, facts, since_us=first.said_us)
+    return Mention(id, act, last.said_us, last.sent_us, facts, since_us=first.said_us, keys_version=VERSION)
 
 
 def _removal(target: Entry, facts: tuple[str, ...]) -> tuple[Act, tuple[str, ...]]:
@@ -68,12 +82,18 @@ def _removal(target: Entry, facts: tuple[str, ...]) -> tuple[Act, tuple[str, ...
     """
     if target.status == "pending":
         return "reject", (target.mentions[0].wording,)
-    return "forget", () if target.mentions[0].act == "retract" else facts
+    first = target.mentions[0]
+    if first.act == "retract" and not first.stands:
+        return "forget", ()
+    # With the wordings that were approved, so that they need approval again.
+    return "forget", _sorted([*facts, *(each.wording for each in target.mentions if each.held)])
 
 
 def _mark(command: Command, target: Entry, act: Act, facts: tuple[str, ...]) -> Mention:
     id = mention_id(command.scope, command.id)
-    return Mention(id, act, _after(command, target), command.sent_us, facts, origin=command.origin)
+    return Mention(
+        id, act, _after(command, target), command.sent_us, facts, origin=command.origin, keys_version=VERSION
+    )
 
 
 def _after(command: Command, target: Entry) -> int:

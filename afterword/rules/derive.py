@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from afterword.memory import Entry, Mention, StoredStatus
 from afterword.records import Scope
+from afterword.rules._keys import PENDING, attribute_key, with_exact_keys
 from afterword.rules.cap import cap
 from afterword.rules.grounds import Grounds
 from afterword.rules.marks import Removals, Reviews
@@ -30,7 +31,7 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
     active = [mention for mention in ordered if mention.id not in idle and mention.act not in UPKEEP_MARKS]
 
     links = [mark for mark in tended if mark.act == "link"]
-    facts = Facts([mention for mention in active if mention.act != "forget"] + links)
+    facts = Facts([with_exact_keys(scope, each) for each in active if each.act != "forget"] + links)
     removals = Removals(marks, facts)
     intervals = sweep(active, facts)
     if tended or any(mention.basis for mention in ordered):
@@ -106,11 +107,15 @@ def _entry(
     decayed_us: int | None = None,
 ) -> Entry:
     mentions = cap(said)
-    keys = tuple(sorted({key for mention in mentions for key in offers(scope, mention)}))
+    keys = {key for mention in mentions for key in offers(scope, mention)}
     spoken = [(mention, mention.claim) for mention in mentions if mention.claim]
     if not spoken:
-        return Entry(id, scope, "removed", mentions=mentions, keys=keys)
+        return Entry(id, scope, "removed", mentions=mentions, keys=tuple(sorted(keys)))
     first, claim = spoken[0]
+    if status == "pending":
+        keys.add(PENDING)
+    elif status != "superseded" and claim.attribute:
+        keys.add(attribute_key(scope, claim.subject, claim.attribute))
     return Entry(
         id=id,
         scope=scope,
@@ -127,5 +132,5 @@ def _entry(
         expires_us=expiry(mentions) if decayed_us is None else decayed_us,
         superseded_by=successor,
         mentions=mentions,
-        keys=keys,
+        keys=tuple(sorted(keys)),
     )

@@ -11,19 +11,14 @@ from msgspec.structs import replace
 from afterword.memory import Entry, Mention
 from afterword.policy import DISLIKES, LIKES
 from afterword.ports import Neighbour, Relation
-from afterword.records import USER, Claim
-from afterword.text import normalise, terms
+from afterword.records import Claim
+from afterword.rules import _candidates
+from afterword.rules._keys import exact, kin
+from afterword.text import terms
 
 NEIGHBOURS = 8
 MAX_CANDIDATES = 3
 MAX_CASES = 12
-
-# The least cosine at which a pair is put to the arbiter. The more the structure agrees, the less is asked.
-_SAME_ATTRIBUTE = 0.45
-_SHARED_WORDS = 0.55
-_OTHERWISE = 0.7
-# Two texts that name the same speaker look more alike than they are, so the floor rises by this share of its gap to 1.
-_NAME_PULL = 0.3
 
 _NUMBER = re.compile(r"\d+")
 
@@ -34,29 +29,10 @@ def open_question(draft: Entry) -> bool:
 
 
 def candidates(draft: Entry, neighbours: Sequence[Neighbour]) -> list[Entry]:
-    near = [
-        entry
-        for entry, cosine in neighbours
-        if cosine >= _SAME_ATTRIBUTE and cosine >= _floor(draft, entry) and _comparable(draft, entry)
-    ]
-    return near[:MAX_CANDIDATES]
-
-
-def _comparable(draft: Entry, entry: Entry) -> bool:
-    if entry.mentions[0].retires_us is not None:
-        return False  # A summary resembles many episodes, and is the same as none.
-    days = {each.claims[0].happened_on for each in (draft, entry) if each.kind == "episode"} - {None}
-    same_slot = draft.mentions[0].slot and draft.mentions[0].slot == entry.mentions[0].slot
-    return normalise(draft.subject) == normalise(entry.subject) and len(days) < 2 and not same_slot
-
-
-def _floor(draft: Entry, entry: Entry) -> float:
-    if draft.attribute and draft.attribute == entry.attribute:
-        return _SAME_ATTRIBUTE
-    shared = set(terms(draft.value or draft.text)) & set(terms(entry.value or entry.text))
-    floor = _SHARED_WORDS if shared.difference(terms(draft.subject)) else _OTHERWISE
-    named = draft.subject != USER and draft.subject in draft.text and draft.subject in entry.text
-    return floor + _NAME_PULL * (1 - floor) if named else floor
+    """The few stored memories that upkeep compares with another. The rules have settled those of one slot."""
+    slot = draft.mentions[0].slot if not draft.mentions[0].taste else ""
+    near = [each for each, _ in neighbours if _candidates.comparable(draft, each) and slot not in each.keys]
+    return _candidates.ranked(draft, near)[:MAX_CANDIDATES]
 
 
 def unchanged(judged: Entry, now: Entry | None) -> bool:
@@ -65,18 +41,62 @@ def unchanged(judged: Entry, now: Entry | None) -> bool:
 
 def link(mention: Mention, judged: Entry, relation: Relation) -> Mention:
     """The mention, tied to the judged memory as far as the verdict is believable."""
-    fact, claim = judged.mentions[0].facts[0], mention.claim
+    old, claim = judged.mentions[0], mention.claim
     if claim is None:
         return mention
+    if judged.status == "pending":
+        return _as_repeat(mention, claim, judged) if relation == "same" else mention
     if mention.act == "retract":
-        return replace(mention, rivals=(*mention.rivals, fact))
+        return _link_ending(mention, old, relation)
     if relation == "same":
-        return mention if _differ(claim, judged) else replace(mention, facts=(*mention.facts, fact))
+        known = old.facts[0] in mention.facts or _differ(claim, judged)
+        return mention if known else replace(mention, facts=(*mention.facts, old.facts[0]))
+    mention = _apart(mention, claim, judged)
+    in_slot = bool(mention.slot) and mention.slot == old.slot
+    if relation == "both":
+        return _beside(mention, old, in_slot)
     if judged.kind == "episode":
         return mention  # What happened stays true, whatever happened next.
-    if relation == "replaces" and not _beside_the_point(claim, judged):
-        return replace(mention, rivals=(*mention.rivals, fact))
-    return replace(mention, doubts=(*mention.doubts, fact))
+    if in_slot and not old.adds and not (mention.taste and kin(mention) == kin(old)):
+        # The slot ends the earlier one, and a chain with no other links stays cheap to extend.
+        return replace(mention, adds=False) if relation == "replaces" else mention
+    if relation == "replaces" and not _beside_the_point(mention, claim, judged):
+        return replace(mention, rivals=(*mention.rivals, old.facts[0]))
+    return replace(mention, doubts=(*mention.doubts, old.facts[0]))
+
+
+def _link_ending(ending: Mention, old: Mention, relation: Relation) -> Mention:
+    if relation == "both":
+        return replace(ending, spares=(*ending.spares, old.facts[0]))
+    if old.act != "retract":
+        return replace(ending, rivals=(*ending.rivals, old.facts[0]))
+    repeats = relation == "same" and ending.stands and old.stands
+    return replace(ending, facts=(*ending.facts, old.facts[0])) if repeats else ending
+
+
+def _apart(mention: Mention, claim: Claim, judged: Entry) -> Mention:
+    """Without the key that would merge it with the judged memory as a plain rewording."""
+    reworded = all(exact(claim.text) != exact(each.text) for each in judged.claims)
+    shared = (
+        reworded and len(mention.facts) > 1 and any(kin(each) == kin(mention) for each in judged.mentions)
+    )
+    return replace(mention, facts=mention.facts[1:]) if shared else mention
+
+
+def _beside(mention: Mention, old: Mention, in_slot: bool) -> Mention:
+    if old.act == "retract":
+        return replace(mention, spares=(*mention.spares, old.facts[0]))
+    same_taste = mention.taste and kin(mention) == kin(old)
+    return replace(mention, adds=True) if in_slot and not (old.adds or same_taste) else mention
+
+
+def _as_repeat(mention: Mention, claim: Claim, pending: Entry) -> Mention:
+    """One more source of a pending memory. It takes that text, so an approval serves only what was reviewed."""
+    old = pending.mentions[0]
+    if not mention.held or _differ(claim, pending):
+        return mention
+    said = replace(pending.claims[0], evidence=claim.evidence, exchange=claim.exchange)
+    return replace(mention, claim=said, facts=old.facts, wording=old.wording, kin=kin(old), slot=old.slot)
 
 
 def _differ(claim: Claim, judged: Entry) -> bool:
@@ -86,8 +106,14 @@ def _differ(claim: Claim, judged: Entry) -> bool:
     new, old = (set(_NUMBER.findall(text)) for text in (claim.text, judged.text))
     if new - old and old - new:
         return True
+    if claim.value and claim.attribute == judged.attribute and _only_signs_differ(claim.value, judged.value):
+        return True
     alike = _names(claim.value, judged.text) or _names(judged.value, claim.text)
     return bool(claim.value and judged.value) and claim.attribute == judged.attribute and not alike
+
+
+def _only_signs_differ(one: str, other: str) -> bool:
+    return exact(one) != exact(other) and exact(one).strip("+\u2212") == exact(other).strip("+\u2212")
 
 
 def _names(value: str, text: str) -> bool:
@@ -95,7 +121,7 @@ def _names(value: str, text: str) -> bool:
     return any(term in said for term in terms(value))
 
 
-def _beside_the_point(claim: Claim, judged: Entry) -> bool:
-    """A home or a job ends by a new value or a retraction. A fact about something else can only dispute it."""
+def _beside_the_point(mention: Mention, claim: Claim, judged: Entry) -> bool:
+    """A home or a job ends by a retraction or a change of that rank. A lesser fact can only dispute it."""
     one_value = judged.mentions[0].slot and judged.attribute not in (LIKES, DISLIKES)
-    return bool(one_value and claim.attribute) and claim.attribute != judged.attribute
+    return bool(one_value and claim.attribute) and claim.attribute != judged.attribute and not mention.slot

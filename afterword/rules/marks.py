@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from afterword.memory import Mention
+from afterword.rules._keys import VERSION, kin
 from afterword.rules.mentions import reaches
 from afterword.rules.timeline import Facts
 
@@ -34,7 +35,11 @@ class Removals:
         self._forgets: dict[str, list[Mention]] = defaultdict(list)
         self._rejections: dict[str, list[Mention]] = defaultdict(list)
         self._covering: dict[str, list[Mention]] = defaultdict(list)
+        self._loose: dict[str, list[Mention]] = defaultdict(list)
         for mark in marks:
+            if mark.act == "forget":
+                for key in (mark.kin, mark.slot) if mark.keys_version >= VERSION else mark.facts:
+                    self._loose[key] += [mark] if key else []
             for fact in facts.all_named(mark.facts) if mark.act == "forget" else ():
                 self._forgets[fact].append(mark)
             for wording in mark.facts if mark.act == "reject" else ():
@@ -44,6 +49,12 @@ class Removals:
 
     def remove(self, mention: Mention) -> bool:
         marks = [mark for fact in self._facts.all_named(mention.facts) for mark in self._forgets[fact]]
+        marks += (
+            mark
+            for key in (kin(mention), mention.slot)
+            for mark in self._loose[key]
+            if mention.id not in mark.spares
+        )
         marks += self._rejections[mention.wording] if mention.held else ()
         marks += (
             mark

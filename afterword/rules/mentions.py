@@ -1,7 +1,6 @@
 """From a claim to a mention, and the keys by which mentions find each other.
 
-Similarity never decides here. Two claims are the same fact when they agree in
-subject, attribute and value, or in subject and normalised text.
+Similarity never decides here. `_keys.py` says when two claims are the same fact.
 """
 
 from collections import Counter
@@ -11,6 +10,7 @@ from uuid import UUID
 from afterword.memory import Mention
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Origin, Scope
+from afterword.rules import _keys
 from afterword.text import digest, normalise, terms
 
 MARKS = ("approve", "reject", "forget")
@@ -18,10 +18,12 @@ UPKEEP_MARKS = ("link", "decay", "note")
 MAX_TERMS = 24
 # A short quote ("yes", "me too") recurs with other meanings, so a forget must not match other turns by it.
 MIN_QUOTE_TERMS = 3
+_ONE_VALUE_STYLES = "reply_language", "reply_length", "contact_channel"
+_ORDINARY, _IMPORTANT = 0.5, 0.7
 
 
 def key(scope: Scope, *parts: str) -> str:
-    return digest(scope.tenant_id, scope.user_id, *parts, size=8)
+    return _keys.scoped(scope, *parts)
 
 
 def mention_id(scope: Scope, *parts: str) -> str:
@@ -40,18 +42,25 @@ def mentions_of(
     """Ids come from the evidence, so the same evidence gives the same id under any model."""
     ranks: Counter[tuple[str, str]] = Counter()
     mentions = []
-    for claim in sorted(claims, key=lambda claim: (claim.retracts, claim.attribute, claim.value, claim.text)):
+    ordered = sorted(claims, key=lambda each: (each.retracts, each.attribute, each.value, each.text))
+    stated = {(each.evidence.event_id, each.attribute) for each in ordered if not each.retracts}
+    for claim in ordered:
         evidence = claim.evidence
         cited = evidence.event_id, normalise(evidence.quote)
         ranks[cited] += 1
-        fact, wording, slot = _identify(scope, claim, policy)
+        kin, wording, slot = _identify(scope, claim, policy)
+        taste = bool(slot) and claim.attribute in _keys.TASTES
+        # "I switched from A to B" is told by its new value.
+        followed = claim.attribute and (evidence.event_id, claim.attribute) in stated
+        stands = claim.retracts and not followed and _matters(claim, policy)
+        facts = _keys.fact_keys(scope, claim, one_value=bool(slot) and not taste)
         mentions.append(
             Mention(
                 id=mention_id(scope, *cited, str(ranks[cited])),
                 act="retract" if claim.retracts else "assert",
                 said_us=evidence.said_us,
                 sent_us=evidence.sent_us,
-                facts=(fact,) if claim.retracts or fact == wording else (fact, wording),
+                facts=(kin,) if claim.retracts and not stands else facts,
                 claim=claim,
                 origin=origin,
                 slot=slot,
@@ -63,13 +72,24 @@ def mentions_of(
                 held=claim.held is not None,
                 model=model,
                 prompt_version=prompt_version,
+                keys_version=_keys.VERSION,
+                kin=kin,
+                adds=claim.adds and bool(slot) and not (taste or claim.retracts),
+                taste=taste,
+                stands=stands,
             )
         )
     return mentions
 
 
+def _matters(ending: Claim, policy: Policy) -> bool:
+    """Having left a town or dropped a taste says little about today. Having given up a food or a habit says much."""
+    passing = ending.attribute in (*policy.one_value_attributes, *_keys.TASTES) and ending.attribute != "diet"
+    return ending.importance >= (_IMPORTANT if passing or ending.kind == "episode" else _ORDINARY)
+
+
 def _identify(scope: Scope, claim: Claim, policy: Policy) -> tuple[str, str, str]:
-    """The keys of a claim's fact, wording and slot."""
+    """The keys of a claim's kin, wording and slot."""
     subject, attribute = normalise(claim.subject), claim.attribute
     value = " ".join(terms(claim.value)) or normalise(claim.value)
     episode = claim.kind == "episode"
@@ -79,7 +99,7 @@ def _identify(scope: Scope, claim: Claim, policy: Policy) -> tuple[str, str, str
     if episode or (claim.retracts and value):
         return fact, wording, ""
     # A retraction with no value ("I am out of work") takes the slot, and so ends whatever is in it.
-    if attribute in policy.one_value_attributes:
+    if attribute in policy.one_value_attributes or attribute in _ONE_VALUE_STYLES:
         return fact, wording, key(scope, "slot", subject, attribute)
     if attribute in (LIKES, DISLIKES) and value:
         return fact, wording, key(scope, "taste", subject, value)
@@ -138,7 +158,7 @@ def words(mention: Mention) -> frozenset[str]:
 
 
 def _links(mention: Mention) -> set[str]:
-    return {*mention.facts, *mention.rivals, *mention.doubts, mention.slot, mention.wording}
+    return {*mention.facts, *mention.rivals, *mention.doubts, mention.slot, mention.wording, mention.kin}
 
 
 def offers(scope: Scope, mention: Mention) -> set[str]:
@@ -169,4 +189,4 @@ def suspects(scope: Scope, mention: Mention) -> set[str]:
 def reaches(mark: Mention, other: Mention) -> bool:
     """Whether a forget or a correction covers the evidence of another mention."""
     cited = other.turn in mark.covers or other.quote in mark.covers
-    return cited and not any(each in mark.spares for each in (other.id, *other.facts))
+    return cited and not any(each in mark.spares for each in (other.id, other.kin, *other.facts))

@@ -29,7 +29,10 @@ def spoken(entry: Entry) -> list[Mention]:
 def link(newer: Entry, older: Entry, relation: Relation) -> Mention | None:
     """A verdict on two stored memories, within the limits of `disputes.link`. None if nothing of it is left."""
     own = spoken(newer)[0]
-    linked = disputes.link(replace(own, facts=own.facts[:1], rivals=(), doubts=()), older, relation)
+    if relation == "both":
+        return None
+    bare = replace(own, act="assert", facts=own.facts[:1], rivals=(), doubts=())
+    linked = disputes.link(bare, older, relation)
     if len(linked.facts) == 1 and (newer.kind == "episode" or not (linked.rivals or linked.doubts)):
         return None
     mark = _mark("link", [newer, older], relation, own.id, older.id)

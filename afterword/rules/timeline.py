@@ -3,6 +3,7 @@
 - The result depends on the set of mentions, never on the order in which they arrived.
 - A repeat joins the open interval of its fact. A return to an old value opens a new one.
 - An interval is closed by a rival, a retraction, a correction or a forget. It is never deleted.
+- A retraction that matters stays open, as a memory of its own, until what it ended holds again.
 - Each step looks only at the open intervals that share a key with it.
 """
 
@@ -11,7 +12,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from afterword.memory import Mention
+from afterword.rules._keys import kin
 from afterword.rules.mentions import reaches, withdraws, words
+
+_ENDED = "ended "
+"""Before a key, it indexes the open endings that a statement with that key closes."""
 
 
 class Facts:
@@ -95,56 +100,88 @@ class _Sweep:
 
     def affirm(self, mention: Mention) -> None:
         fact = self.facts.of(mention)
-        self._retracted.pop(fact, None)
-        held = self._open.get(fact)
+        self._retracted.pop(kin(mention), None)
+        interval = self._join(mention, fact)
+        for other in self._displaced(mention, interval) | self._undone(mention, interval):
+            self._close(other, mention, interval)
+        if len(interval.mentions) == 1:
+            self._index(interval, [*self.facts.slots[fact], *words(mention)])
+        self._index(interval, (mention.turn, mention.quote, kin(mention)))
+
+    def retract(self, mention: Mention) -> None:
+        ended = self._ended_by(mention)
+        record = self._stand(mention, ended) if mention.stands else self._record(mention, bool(ended))
+        for other in ended:
+            record.closed.append(other.fact)
+            if self._open.get(other.fact) is other:
+                self._close(other, mention, record)
+
+    def forget(self, mention: Mention) -> None:
+        for key in (mention.kin, *mention.facts):
+            self._retracted.pop(key, None)
+        for held in self._holding(self.facts.all_named(mention.facts)):
+            self._close(held, mention, None)
+
+    def _join(self, mention: Mention, fact: str) -> Interval:
+        """Adds the mention to its fact's open interval, or to a new one."""
+        interval = held = self._open.get(fact)
         lapsed = held is not None and _lapsed(held, mention.said_us)
-        if held is None or lapsed or mention.act == "correct":
+        if interval is None or lapsed or mention.act == "correct":
             interval = self._start(fact)
             if held and not lapsed:
                 self._close(held, mention, interval)
-        else:
-            interval = held
-        for other in self._displaced(mention, fact):
-            self._close(other, mention, interval)
-        if not interval.mentions:
-            self._index(interval, [*self.facts.slots[fact], *words(mention)])
         interval.mentions.append(mention)
-        self._index(interval, (mention.turn, mention.quote))
         self._open[fact] = interval
+        return interval
 
-    def retract(self, mention: Mention) -> None:
-        fact = self.facts.of(mention)
-        named = self._holding({fact} | self.facts.all_named(mention.rivals)) | self._with([mention.slot])
+    def _ended_by(self, mention: Mention) -> list[Interval]:
+        named = self._holding(self.facts.all_named((kin(mention), *mention.rivals)))
+        named |= self._with([mention.slot, kin(mention)])
         named |= {other for other in self._with(words(mention)) if withdraws(mention, other.mentions[0])}
-        ended = [other for other in named if other.mentions[-1].turn != mention.turn]
-        if ended or fact not in self._retracted:
-            self._retracted[fact] = self._start(fact)
-            self._retracted[fact].end_us = mention.said_us
-        record = self._retracted[fact]
-        record.mentions.append(mention)
-        for other in ended:
-            record.closed.append(other.fact)
-            self._close(other, mention, record)
+        spared = self.facts.all_named((*mention.spares, *(mention.facts if mention.stands else ())))
+        return [each for each in named if each.mentions[-1].turn != mention.turn and each.fact not in spared]
 
-    def forget(self, mention: Mention) -> None:
-        for fact in self.facts.all_named(mention.facts):
-            self._retracted.pop(fact, None)
-            if held := self._open.get(fact):
-                self._close(held, mention, None)
+    def _record(self, mention: Mention, ends_something: bool) -> Interval:
+        """A retraction as history. A repeat that ends nothing joins the last one."""
+        if ends_something or kin(mention) not in self._retracted:
+            record = self._retracted[kin(mention)] = self._start(self.facts.of(mention))
+            record.end_us = mention.said_us
+        record = self._retracted[kin(mention)]
+        record.mentions.append(mention)
+        return record
+
+    def _stand(self, mention: Mention, ended: Sequence[Interval]) -> Interval:
+        """A retraction as a current memory."""
+        record = self._join(mention, self.facts.of(mention))
+        for other in self._holding(self.facts.rivals[record.fact]).difference(ended):
+            self._close(other, mention, record)
+        keys = [kin(mention), mention.slot, *words(mention)]
+        keys += (key for other in ended for key in (other.fact, *self.facts.slots[other.fact]))
+        self._index(record, [mention.turn, mention.quote, *(_ENDED + key for key in keys if key)])
+        return record
+
+    def _undone(self, mention: Mention, interval: Interval) -> set[Interval]:
+        """The endings that are over because their fact holds again, or has a new value."""
+        slots = () if interval.mentions[0].adds else self.facts.slots[interval.fact]
+        undone = self._with(_ENDED + key for key in (interval.fact, kin(mention), *slots))
+        worded = self._with(_ENDED + word for word in words(mention))
+        undone |= {each for each in worded if withdraws(each.mentions[0], mention)}
+        spared = self.facts.all_named((interval.fact, *mention.spares))
+        return {each for each in undone if each.fact not in spared}
 
     def note_contenders(self) -> None:
         """Find the open intervals that conflict. One that expired before the other began does not count."""
         for fact, interval in self._open.items():
             interval.contenders = [
                 other
-                for other in self._excluded_by(fact) | self._holding(self.facts.doubts[fact])
+                for other in self._excluded_by(interval) | self._holding(self.facts.doubts[fact])
                 if not _lapsed(other, interval.mentions[0].said_us)
                 and not _lapsed(interval, other.mentions[0].said_us)
             ]
 
-    def _displaced(self, mention: Mention, fact: str) -> set[Interval]:
+    def _displaced(self, mention: Mention, interval: Interval) -> set[Interval]:
         """The open intervals that this statement closes. What a user states outright also settles disputes."""
-        displaced = self._excluded_by(fact)
+        fact, displaced = interval.fact, self._excluded_by(interval)
         if mention.act == "correct":
             displaced |= {
                 other
@@ -155,9 +192,10 @@ class _Sweep:
             displaced = {other for other in displaced if not _tied(mention, other.mentions[-1])}
         return displaced | self._holding(self.facts.doubts[fact] if mention.origin == "user" else ())
 
-    def _excluded_by(self, fact: str) -> set[Interval]:
-        others = self._with(self.facts.slots[fact]) | self._holding(self.facts.rivals[fact])
-        return {other for other in others if other.fact != fact}
+    def _excluded_by(self, interval: Interval) -> set[Interval]:
+        fact, first = interval.fact, interval.mentions[0]
+        others = {each for each in self._with(self.facts.slots[fact]) if not _beside(first, each.mentions[0])}
+        return {other for other in others | self._holding(self.facts.rivals[fact]) if other.fact != fact}
 
     def _holding(self, facts: Iterable[str]) -> set[Interval]:
         return {self._open[fact] for fact in facts if fact in self._open}
@@ -180,6 +218,11 @@ class _Sweep:
     def _close(self, interval: Interval, by: Mention, successor: Interval | None) -> None:
         interval.end_us, interval.successor = by.said_us, successor
         del self._open[interval.fact]
+
+
+def _beside(one: Mention, other: Mention) -> bool:
+    """Whether both hold though they share a slot: one was added, or they are the same taste in other words."""
+    return one.adds or other.adds or ((one.taste or other.taste) and kin(one) == kin(other))
 
 
 def _tied(one: Mention, other: Mention) -> bool:

@@ -1,29 +1,36 @@
-import pytest
+"""Which memories the arbiter is shown."""
 
 from afterword.ports import Neighbour
+from afterword.rules._candidates import BUDGET_TOKENS, within_budget
 from afterword.rules.disputes import candidates
+from afterword.text import estimate_tokens
 from tests.rules.history import History, said
 
 
-def asked(old, new, cosine, **fields):
-    [stored], [draft] = (History(said(1, text, **fields)).entries for text in (old, new))
-    return candidates(draft, [Neighbour(stored, cosine)]) == [stored]
+def entry(*what, **fields):
+    return History(said(1, *what, **fields)).entries[0]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "subject", "enough", "too_little"),
-    [
-        ("Has two cats", "Has three cats", "user", 0.56, 0.54),
-        ("Has two cats", "Has three cats", "Ana", 0.56, 0.54),
-        ("Ana has two cats", "Ana has three cats", "Ana", 0.69, 0.68),
-        ("Commutes by bike", "Cycles to work", "user", 0.71, 0.69),
-        ("Ana commutes by bike", "Ana cycles to work", "Ana", 0.8, 0.78),
-    ],
-)
-def test_shared_words_lower_the_bar_and_a_shared_name_raises_it(old, new, subject, enough, too_little):
-    assert asked(old, new, enough, subject=subject)
-    assert not asked(old, new, too_little, subject=subject)
+def test_candidates_come_by_attribute_then_name_then_likeness_however_low_the_cosine():
+    alike, named = entry("Drinks tea"), entry("Is seen by Okafor")
+    same_attribute = entry("Takes lisinopril", "medication", "lisinopril")
+    draft = entry("Was switched by Okafor to losartan", "medication", "losartan")
+    near = [Neighbour(alike, 0.1), Neighbour(named, 0.0), Neighbour(same_attribute, -0.2)]
+    assert candidates(draft, near) == [same_attribute, named, alike]
 
 
-def test_a_shared_attribute_is_asked_about_whatever_the_name():
-    assert asked("Ana drives a Civic", "Ana bought a Subaru", 0.46, subject="Ana", attribute="car")
+def test_episodes_of_different_times_are_no_candidates_for_each_other():
+    trips = {
+        when: entry(f"Went to Rome {when}", kind="episode", happened_on=when)
+        for when in ("2026-05", "2026-07-02", "2026-06-28/2026-07-04")
+    }
+    draft = entry("Was in Rome", kind="episode", happened_on="2026-07")
+    assert candidates(draft, [Neighbour(each, 0.99) for each in trips.values()]) == [*trips.values()][1:]
+
+
+def test_the_budget_is_shared_between_claims_and_a_small_users_memories_all_fit():
+    stored = [entry(f"Owns a record by the band number {number}") for number in range(200)]
+    assert within_budget([], [stored[:20]]) == {each.id for each in stored[:20]}
+    shown = within_budget([stored[99]], [stored[:100], stored[100:]])
+    assert {stored[number].id for number in (0, 5, 99, 100, 105)} <= shown
+    assert sum(estimate_tokens(each.text) for each in stored if each.id in shown) <= BUDGET_TOKENS

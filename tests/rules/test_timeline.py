@@ -49,7 +49,7 @@ def test_a_second_extraction_of_a_turn_changes_nothing_however_it_is_worded():
 
 def test_a_retraction_that_arrives_before_its_fact_is_applied():
     history = History(said(5, "Sold the boat", value="boat", retracts=True), said(1, "Owns a red boat"))
-    assert history.spans() == [("Owns a red boat", 1, 5), ("Sold the boat", 5, 5)]
+    assert history.spans() == [("Owns a red boat", 1, 5), ("Sold the boat", 5, None)]
 
 
 def test_a_retraction_ends_only_the_value_that_it_names():

@@ -80,6 +80,12 @@ class Request:
         ]
 
     @cached_property
+    def doubts(self):
+        """The text of each claim that an arbiter request asks to have checked, by its number."""
+        rows = filter(None, map(_FACT_LINE.match, self.text.splitlines()))
+        return {int(row[2]): json.loads(row[4]) for row in rows if ' check "' in row.string[row.end() :]}
+
+    @cached_property
     def pairs(self):
         """What an arbiter request asks about."""
         rows = list(filter(None, map(_FACT_LINE.match, self.text.splitlines())))
@@ -88,7 +94,7 @@ class Request:
             SeenPair(int(row[2]), int(number), json.loads(row[4]), old[int(number)])
             for row in rows
             if row[1] == "new"
-            for number in row[3].split(",")
+            for number in (row[3].split(",") if row[3] else old)
         ]
 
 

@@ -12,6 +12,7 @@ from afterword_service.app.config_file import config_file
 
 class TenantSettings(BaseModel):
     model: str | None = None
+    arbiter_model: str | None = None
     extractor: str | None = None
     idle_seconds: float = Field(900, gt=0, le=1e9)
     window_tokens: int = Field(4000, ge=16, le=100_000)
@@ -31,7 +32,14 @@ class TenantSettings(BaseModel):
     def policies(self) -> Policies:
         shared = {
             name: getattr(self, name)
-            for name in ("model", "extractor", "idle_seconds", "window_tokens", "window_seconds")
+            for name in (
+                "model",
+                "arbiter_model",
+                "extractor",
+                "idle_seconds",
+                "window_tokens",
+                "window_seconds",
+            )
         }
         base = shared | self.policy
         tenants = {tenant: _policy(base | own, f"tenants.{tenant}") for tenant, own in self.tenants.items()}

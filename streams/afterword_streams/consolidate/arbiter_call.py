@@ -1,5 +1,6 @@
 """One call to the arbiter. When several windows of a scope have questions at once, they share the call."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from afterword.memory import Entry
@@ -26,7 +27,7 @@ class ArbiterCall:
 
     def admit(self, job: Job) -> bool:
         """Adds the job if the call has not begun and has room. The first always fits."""
-        fits = not self.begun and len(self.cases) + len(job.cases) <= MAX_CASES
+        fits = not self.begun and (not self.jobs or len(self.cases) + len(job.cases) <= MAX_CASES)
         if fits:
             self.jobs.append(job)
         return fits
@@ -39,7 +40,8 @@ class ArbiterCall:
             own = [
                 each._replace(case=each.case - start) for each in ruling.verdicts if start <= each.case < end
             ]
-            job.ruling = Ruling(own, ruling.counts) if job is self.jobs[0] else Ruling(own)
+            checks = {case - start: answer for case, answer in ruling.checks.items() if start <= case < end}
+            job.ruling = Ruling(own, ruling.counts if job is self.jobs[0] else Counter(), checks)
             start = end
 
 
@@ -47,6 +49,6 @@ async def is_ruling_stale(workspace: Workspace, job: Job) -> bool:
     """Whether a memory changed after it was judged, for example by an earlier window of the same call."""
     for verdict in job.ruling.verdicts if job.ruling else ():
         judged = job.cases[verdict.case][1].candidates[verdict.candidate]
-        if not disputes.unchanged(judged, await workspace.resolve(judged.id)):
+        if not await job.still_holds(workspace, judged):
             return True
     return False

@@ -6,7 +6,7 @@ thousand times, that is a thousand entries, nearly all of which ended long ago. 
 ordinary lookup then finds just the chain's recent entries, its *tail*.
 
 The tail is enough for a plain statement that is newer than all of it (`extends`). Anything else, such as a
-late turn, a forget or a verdict of the judge, is looked up under both forms of each key and sees everything.
+late turn, a forget or a verdict of the arbiter, is looked up under both forms of each key and sees everything.
 
 Only a regular chain is archived: one whose facts all exclude each other and have no other ties. Aliases and
 conflicts hold for all time, so a chain that has any cannot be understood from its tail.
@@ -23,6 +23,7 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec.structs import replace
 
 from afterword.memory import Entry, Mention
+from afterword.rules._keys import kin
 from afterword.rules.derive import derive
 from afterword.rules.mentions import order
 
@@ -47,7 +48,7 @@ def restored(entry: Entry) -> Entry:
 
 
 def witness_keys(mentions: Iterable[Mention]) -> set[str]:
-    return {WITNESS + key for each in mentions if each.act != "retract" for key in each.facts}
+    return {WITNESS + key for each in mentions if each.act != "retract" or each.stands for key in each.facts}
 
 
 def chains(entries: Sequence[Entry]) -> list[list[Entry]]:
@@ -71,7 +72,7 @@ def _ties(entry: Entry, present: Collection[str]) -> set[str]:
     """A word ties entries only if a retraction names it, and a turn or a quote only if a command covers it."""
     loose = {key for key in _evidence(entry) if "!" + key not in present}
     loose |= {key for key in entry.keys if key.startswith("+") and "-" + key[1:] not in present}
-    return {key.lstrip("+-!") for key in entry.keys if key not in loose and key != TAIL}
+    return {key.lstrip("+-!") for key in entry.keys if key not in loose and key[0] not in (TAIL, "@")}
 
 
 def _evidence(entry: Entry) -> set[str]:
@@ -79,20 +80,20 @@ def _evidence(entry: Entry) -> set[str]:
 
 
 def _is_plain(mention: Mention) -> bool:
-    tied = mention.held or mention.rivals or mention.doubts or mention.basis
+    tied = mention.held or mention.rivals or mention.doubts or mention.basis or mention.adds or mention.spares
     return mention.act in ("assert", "retract") and not tied
 
 
 def extends(tail: Sequence[Entry], new: Sequence[Mention], witnesses: Iterable[Entry]) -> bool:
     """Whether `new` only carries on the chain, so that the archive neither affects it nor is affected."""
     known = _mentions(tail)
-    affirmed = {each.facts[0] for each in known if each.act == "assert"}
+    affirmed = {kin(each) for each in known if each.act == "assert"}
     return (
         not any(map(is_archived, tail))
         and all(map(_is_plain, [*known, *new]))
         and max(each.said_us for each in known) < min(each.said_us for each in new)
         # Retracting what the tail never affirmed may repeat a retraction in the archive, and would join it.
-        and all(each.facts[0] in affirmed for each in new if each.act == "retract")
+        and all(kin(each) in affirmed for each in new if each.act == "retract")
         and _is_regular([*known, *new])
         and _has_no_aliases([*known, *new, *_mentions(witnesses)])
     )
@@ -135,18 +136,20 @@ def _can_part(old: Sequence[Entry], tail: Sequence[Entry]) -> bool:
 
 def _is_regular(mentions: Sequence[Mention]) -> bool:
     """All statements share one slot, or are one fact. In one slot, a rival adds nothing to what is known."""
-    if any(each.held or each.doubts or each.basis or each.act not in _REGULAR_ACTS for each in mentions):
+    if any(
+        each.held or each.doubts or each.basis or each.adds or each.act not in _REGULAR_ACTS
+        for each in mentions
+    ):
         return False
     statements = [each for each in mentions if each.act in ("assert", "correct")]
     one_thing = len({each.slot or each.facts[0] for each in statements}) == 1
-    return (
-        one_thing and all(each.slot or not each.rivals for each in statements) and _has_no_aliases(statements)
-    )
+    exclusive = all((each.slot and not each.taste) or not each.rivals for each in statements)
+    return one_thing and exclusive and _has_no_aliases(mentions)
 
 
 def _has_no_aliases(mentions: Iterable[Mention]) -> bool:
     """Whether each key names one fact, in one slot."""
-    statements = (each for each in mentions if each.act in ("assert", "correct"))
+    statements = (each for each in mentions if each.act in ("assert", "correct") or each.stands)
     meanings = {(key, each.facts[0], each.slot) for each in statements for key in each.facts}
     return len(meanings) == len({key for key, _, _ in meanings})
 

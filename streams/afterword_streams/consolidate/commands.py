@@ -10,6 +10,7 @@ from afterword.memory import Entry, Mention
 from afterword.policy import Policy
 from afterword.records import USER, Claim, Command, Erasure, Evidence
 from afterword.rules import changes, decisions
+from afterword.rules._keys import kin
 from afterword.rules.mentions import MARKS, mention_id, mentions_of
 from afterword.rules.tending import stamp
 from afterword.times import DAY
@@ -116,7 +117,7 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
         raise Rejected("agent_approval", "an agent cannot approve a memory")
     if command.action == "approve":
         return decisions.approve(command, target)
-    sharing = await workspace.find(decisions.evidence_keys(target))
+    sharing = await sharing_with(workspace, target)
     if command.action in ("forget", "reject"):
         return decisions.forget(command, target, sharing)
     if pending:
@@ -125,6 +126,11 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
         # Upkeep replaced it by a summary. It is still true, so it may be corrected.
         target = replace(target, status="current")
     return decisions.correct(command, target, sharing, corrected(command, target, policy), policy)
+
+
+async def sharing_with(workspace: Workspace, target: Entry) -> list[Entry]:
+    """The entries that a decision about `target` must take care to leave alone."""
+    return await workspace.find([*decisions.evidence_keys(target), kin(target.mentions[0])])
 
 
 async def _apply_upkeep(
@@ -147,4 +153,6 @@ def _adopted(decided: Decided, generation: int) -> Mention:
 
 
 def _evidence(command: Command) -> Evidence:
-    return Evidence(command.id, command.content, command.said_us, command.sent_us)
+    return Evidence(
+        command.id, command.content, command.said_us, command.sent_us, zone_minutes=command.zone_minutes
+    )

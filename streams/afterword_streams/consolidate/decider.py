@@ -112,6 +112,7 @@ class Decider:
             counts = await self._decide_job(workspace, job, erased_until_us, ask, call)
             if counts is not None:
                 share.done.append((job, counts))
+                share.decided += job.decided
             elif not call.admit(job):
                 # It needs a call of its own, whose question may depend on the answer to this one.
                 self.inbox.queue.put_back(scope, share.jobs[index:])
@@ -133,6 +134,7 @@ class Decider:
                     job.ruling = None if await is_ruling_stale(workspace, job) else job.ruling
                 return await apply_extraction(workspace, job, erased_until_us, ask, call.drafts)
         except Rejected as error:
+            job.decided = []
             spent = job.ruling.counts if job.ruling else Counter()
             return spent + self.failures.of_record(
                 error, self.context.topics.extractions, job.offset, workspace.scope
@@ -153,7 +155,7 @@ class Decider:
         except Rejected as error:
             if error.reason == INTERNAL_ERROR:
                 logger.error("the arbiter failed", tenant=scope.tenant_id, cause=str(error))
-            # Without a verdict the facts stand side by side, which loses nothing.
+            # Without an answer the rules decide, and a doubtful claim is kept in the user's own words.
             ruling = Ruling(counts=error.counts + Counter({"operations:unjudged": len(call.jobs)}))
         call.deliver(ruling)
         self.judged.append(scope)

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.ports import Case, Ruling
+from afterword.ports import Case, Relation, Ruling
 from afterword.records import Extraction
 from afterword.rules import changes, disputes
 from afterword.rules.mentions import mentions_of
+from afterword_streams.consolidate import answers, chat_forgets, questions
 from afterword_streams.consolidate.workspace import Workspace
 
 
@@ -27,13 +28,21 @@ class Job:
     cases: list[tuple[str, Case]] = field(default_factory=list)
     """Its questions for the arbiter, each with the id of the mention that it is about."""
     ruling: Ruling | None = None
+    policy: Policy = field(default_factory=Policy)
+    decided: list[Mention] = field(default_factory=list)
+    """The forgets that it came to, which other generations must hear of."""
 
     @classmethod
     def of(cls, offset: int, found: Extraction, policy: Policy) -> "Job":
         mentions = mentions_of(
             found.scope, found.claims, policy, "extracted", found.model, found.prompt_version
         )
-        return cls(offset, found, mentions)
+        return cls(offset, found, mentions, policy=policy)
+
+    async def still_holds(self, workspace: Workspace, judged: Entry) -> bool:
+        """Whether a candidate is as the arbiter saw it. One of the job's own claims cannot have changed."""
+        own = any(judged.id == each.id for each in self.mentions)
+        return own or disputes.unchanged(judged, await workspace.resolve(judged.id))
 
 
 async def apply_extraction(
@@ -47,16 +56,24 @@ async def apply_extraction(
         if not changes.erased(each, erased_until_us)
     ]
     counts = Counter({"operations:noop": len(mentions) - len(fresh)})
-    if job.ruling:
-        fresh = await _with_verdicts(workspace, fresh, job, job.ruling)
-        counts += job.ruling.counts
-    change = await workspace.plan(fresh)
     if ask and not job.ruling:
-        job.drafts = [entry for entry in change.unplaced if disputes.open_question(entry)]
-        job.cases = await _cases(workspace, job.drafts, change.writes, undecided)
+        job.drafts, job.cases = await questions.about(workspace, fresh, undecided)
         if job.cases:
             return None
-    return counts + workspace.accept(change)
+    ruling = job.ruling or Ruling()
+    checks = {job.cases[case][0]: answer for case, answer in ruling.checks.items()}
+    kept, refused = answers.checked(workspace.scope, fresh, checks, job.policy)
+    verdicts = await _verdicts(workspace, job, ruling)
+    requests = [each for each in kept if chat_forgets.is_request(each)]
+    said = [each for each in kept if each not in requests]
+    counts += await workspace.add(await answers.linked(workspace, said, verdicts))
+    job.decided = []
+    for request in requests:
+        marks = await chat_forgets.marks(workspace, request, verdicts.get(request.id, []), said)
+        job.decided += marks
+        await workspace.add(marks)
+        counts["operations:forget"] += len(marks[1:])
+    return counts + refused + ruling.counts
 
 
 async def _not_yet_cited(workspace: Workspace, mentions: Sequence[Mention]) -> list[Mention]:
@@ -65,7 +82,12 @@ async def _not_yet_cited(workspace: Workspace, mentions: Sequence[Mention]) -> l
     stored = [mention for entry in entries for mention in entry.mentions]
     cited = {mention.turn for mention in stored if mention.claim}
     forgotten = {mention.turn: mention for mention in stored if not mention.claim}
-    return [_as_first_said(each, forgotten.get(each.turn)) for each in mentions if each.turn not in cited]
+    applied = {mention.id for mention in stored if mention.act == "forget"}
+    return [
+        _as_first_said(each, forgotten.get(each.turn))
+        for each in mentions
+        if each.turn not in cited and each.id not in applied
+    ]
 
 
 def _as_first_said(mention: Mention, first: Mention | None) -> Mention:
@@ -77,33 +99,14 @@ def _as_first_said(mention: Mention, first: Mention | None) -> Mention:
     return replace(mention, said_us=first.said_us, sent_us=first.sent_us, claim=claim)
 
 
-async def _cases(
-    workspace: Workspace, drafts: Sequence[Entry], writes: Sequence[Entry], undecided: Sequence[Entry]
-) -> list[tuple[str, Case]]:
-    if not drafts:
-        return []
-    # The arbiter is not asked to compare two claims of one window, nor about a memory that the rules just ended.
-    settled = {entry.id for entry in writes if entry.status != "current"} | {draft.id for draft in drafts}
-    among = [*workspace.writes.values(), *undecided]
-    cases = []
-    for draft, near in zip(
-        drafts,
-        await workspace.store.similar(workspace.scope, drafts, disputes.NEIGHBOURS, among),
-        strict=True,
-    ):
-        if candidates := disputes.candidates(draft, [each for each in near if each.entry.id not in settled]):
-            cases.append((draft.mentions[0].id, Case(draft.claims[0], candidates)))
-    return cases[: disputes.MAX_CASES]
-
-
-async def _with_verdicts(
-    workspace: Workspace, mentions: Sequence[Mention], job: Job, ruling: Ruling
-) -> list[Mention]:
-    """A verdict is dropped if the memory that it judged has changed since."""
-    by_id = {mention.id: mention for mention in mentions}
+async def _verdicts(
+    workspace: Workspace, job: Job, ruling: Ruling
+) -> dict[str, list[tuple[Entry, Relation]]]:
+    """By mention id. A verdict is dropped if the memory that it judged has changed since."""
+    found: dict[str, list[tuple[Entry, Relation]]] = {}
     for verdict in ruling.verdicts:
         id, case = job.cases[verdict.case]
         judged = case.candidates[verdict.candidate]
-        if id in by_id and disputes.unchanged(judged, await workspace.resolve(judged.id)):
-            by_id[id] = disputes.link(by_id[id], judged, verdict.relation)
-    return list(by_id.values())
+        if await job.still_holds(workspace, judged):
+            found.setdefault(id, []).append((judged, verdict.relation))
+    return found

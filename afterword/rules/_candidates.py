@@ -1,0 +1,77 @@
+"""Which memories the arbiter sees beside a window's claims. They fill a budget, and no cosine is too low."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from afterword.memory import Entry
+from afterword.rules._keys import kin
+from afterword.rules.mentions import withdraws
+from afterword.text import estimate_tokens, normalise, terms
+
+BUDGET_TOKENS = 700
+"""For the stored memories of one window's question. Some 25 sentences fit."""
+NEAREST = 32
+"""How many of a claim's nearest memories are read."""
+MAX_AT_STAKE = 8
+_LINE_TOKENS = 10
+_NAME = re.compile(r"(?<=\w )[^\W\d_]\w+")
+
+
+def comparable(draft: Entry, entry: Entry) -> bool:
+    """Whether any verdict on the pair could change something."""
+    if entry.mentions[0].retires_us is not None:
+        return False  # A summary resembles many episodes, and is the same as none.
+    if normalise(draft.subject) != normalise(entry.subject):
+        return False
+    if entry.kind != "episode" or draft.mentions[0].act == "retract":
+        return True
+    days = {each.claims[0].happened_on for each in (draft, entry) if each.kind == "episode"} - {None}
+    return len(days) < 2 or _nested(*sorted(map(str, days)))
+
+
+def _nested(one: str, other: str) -> bool:
+    """Whether two days, months or ranges overlap."""
+    (start, *end), (other_start, *other_end) = one.split("/"), other.split("/")
+    return start <= max([other_start, *other_end]) + "~" and other_start <= max([start, *end]) + "~"
+
+
+def at_stake(draft: Entry, entry: Entry) -> bool:
+    """Whether the rules, left alone, would end one of the two or merge them."""
+    new = draft.mentions[0]
+    if new.act == "retract" and entry.mentions[0].act != "retract":
+        named = withdraws(new, entry.mentions[0]) or any(kin(old) == kin(new) for old in entry.mentions)
+        return (named or bool(new.slot and new.slot in entry.keys)) and entry.mentions[-1].turn != new.turn
+    rivals = new.slot and new.slot in entry.keys and not new.adds
+    return bool(rivals) or any(kin(old) == kin(new) or withdraws(old, new) for old in entry.mentions)
+
+
+def ranked(draft: Entry, nearest_first: Iterable[Entry]) -> list[Entry]:
+    """The same attribute first, then shared names, then the rest."""
+    names = _names(draft)
+
+    def rank(entry: Entry) -> tuple[bool, bool]:
+        return not (draft.attribute and draft.attribute == entry.attribute), names.isdisjoint(_names(entry))
+
+    return sorted(nearest_first, key=rank)
+
+
+def _names(entry: Entry) -> set[str]:
+    """Capitalised words, and those of the value, since many scripts have no capitals."""
+    capitalised = " ".join(word for word in _NAME.findall(entry.text) if word[0].isupper())
+    return set(terms(f"{capitalised} {entry.value}")).difference(terms(entry.subject))
+
+
+def within_budget(needed: Iterable[Entry], rankings: Sequence[Sequence[Entry]]) -> set[str]:
+    """The ids to show: those `needed`, each claim's best, and then each claim's next while there is room."""
+    chosen = {entry.id: entry for entry in (*needed, *(each[0] for each in rankings if each))}
+    left = BUDGET_TOKENS - sum(map(_cost, chosen.values()))
+    for entry in (each for row in zip_longest(*rankings) for each in row if each):
+        if entry.id not in chosen and _cost(entry) <= left:
+            chosen[entry.id] = entry
+            left -= _cost(entry)
+    return set(chosen)
+
+
+def _cost(entry: Entry) -> int:
+    return estimate_tokens(entry.text) + _LINE_TOKENS

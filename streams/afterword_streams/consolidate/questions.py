@@ -1,0 +1,121 @@
+"""What one window asks the arbiter: its doubtful claims, and its new claims beside the memories they may concern."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from afterword.memory import Entry, Mention
+from afterword.ports import Case
+from afterword.records import Claim, Scope
+from afterword.rules import _candidates, _chat_forgets
+from afterword.rules._keys import PENDING, TASTES, attribute_key, exact
+from afterword.rules.derive import derive
+from afterword.rules.mentions import order, suspects
+from afterword_streams.consolidate.workspace import Workspace
+
+MAX_CASES = 48
+SERVED = "current", "disputed"
+
+
+@dataclass
+class _Question:
+    draft: Entry
+    """The claim as a memory of its own."""
+    at_stake: list[Entry] = field(default_factory=list)
+    others: list[Entry] = field(default_factory=list)
+    """Best first."""
+
+    @property
+    def claim(self) -> Claim:
+        return self.draft.claims[0]
+
+
+async def about(
+    workspace: Workspace, mentions: Sequence[Mention], undecided: Sequence[Entry]
+) -> tuple[list[Entry], list[tuple[str, Case]]]:
+    """The memories that the window would add, and its cases by mention id. `undecided` are earlier windows' drafts."""
+    asked, compared = await _open(workspace, mentions)
+    drafts = [each.draft for each in compared if each.draft.status in SERVED and not each.claim.forgets]
+    wanted = [each.draft for each in compared]
+    among = [*workspace.writes.values(), *undecided]
+    nearest = (
+        await workspace.store.similar(workspace.scope, wanted, _candidates.NEAREST, among) if wanted else []
+    )
+    for question, near in zip(compared, nearest, strict=True):
+        earlier = [each for each in drafts if order(each.mentions[0]) < order(question.draft.mentions[0])]
+        await _gather(workspace, question, [*(each.entry for each in near), *undecided], earlier)
+    asked = [each for each in asked if each.claim.exchange or each.at_stake or each.others]
+    asked = sorted(asked, key=lambda each: not (each.claim.exchange or each.at_stake))[:MAX_CASES]
+    shown = _candidates.within_budget(
+        (entry for each in asked for entry in each.at_stake), [each.others for each in asked]
+    )
+    return drafts, [(each.draft.id, _case(each, shown)) for each in asked]
+
+
+def _case(question: _Question, shown: set[str]) -> Case:
+    candidates = [*question.at_stake, *(each for each in question.others if each.id in shown)]
+    return Case(question.claim, candidates, range(len(question.at_stake)))
+
+
+async def _open(workspace: Workspace, mentions: Sequence[Mention]) -> tuple[list[_Question], list[_Question]]:
+    """The claims that a model may see, and those of them that are not word for word a stored memory."""
+    change = await workspace.plan([each for each in mentions if not (each.claim and each.claim.forgets)])
+    homes = {each.id: (entry, each) for entry in change.writes for each in entry.mentions}
+    new = {each.id for each in mentions}
+    asked, compared = [], []
+    for mention in sorted(mentions, key=order):
+        entry, stored = homes.get(mention.id, (None, mention))
+        # What was forgotten goes to no model, and neither does what was held as an attack on one.
+        if stored.claim is None or stored.claim.held not in (None, "instruction"):
+            continue
+        asked.append(_Question(_draft(workspace.scope, mention)))
+        known = (each.claim for each in entry.mentions if each.id not in new) if entry else ()
+        if not any(each and exact(each.text) == exact(stored.claim.text) for each in known):
+            compared.append(asked[-1])
+    return asked, compared
+
+
+def _draft(scope: Scope, mention: Mention) -> Entry:
+    return derive(scope, [mention])[0]
+
+
+async def _gather(
+    workspace: Workspace, question: _Question, nearest: Sequence[Entry], earlier: Sequence[Entry]
+) -> None:
+    draft, claim, mention = question.draft, question.claim, question.draft.mentions[0]
+    if claim.forgets:
+        found = [*earlier, *nearest, *await workspace.everything()]
+        found = [each for each in _distinct(found) if _chat_forgets.reachable(mention, each)]
+        stakes = [each for each in found if _chat_forgets.named(claim, each)]
+    elif mention.held:
+        found = [each for each in await workspace.find([PENDING]) if each.claims[0].held == claim.held]
+        found, stakes = [each for each in found if _candidates.comparable(draft, each)], []
+    else:
+        keys = {mention.kin, mention.slot, *suspects(workspace.scope, mention)}
+        keyed = await workspace.find(
+            [*keys - {""}, attribute_key(workspace.scope, claim.subject, claim.attribute)]
+        )
+        own = [each for each in earlier if _changes_within_window(draft, each)]
+        found = [each for each in _distinct([*own, *nearest, *keyed]) if _worth_showing(draft, each)]
+        stakes = [each for each in found if _candidates.at_stake(draft, each)]
+    question.at_stake = stakes[: _candidates.MAX_AT_STAKE]
+    taken = {each.id for each in question.at_stake}
+    question.others = _candidates.ranked(draft, (each for each in found if each.id not in taken))
+
+
+def _changes_within_window(draft: Entry, earlier: Entry) -> bool:
+    """The extractor saw both claims, so they are compared only where one may end the other."""
+    if exact(draft.text) == exact(earlier.text):
+        return False
+    later_turn = draft.mentions[0].turn != earlier.mentions[0].turn
+    same_attribute = draft.attribute not in ("", *TASTES) and draft.attribute == earlier.attribute
+    ending = draft.mentions[0].act == "retract"
+    return _candidates.at_stake(draft, earlier) or (later_turn and (same_attribute or ending))
+
+
+def _worth_showing(draft: Entry, entry: Entry) -> bool:
+    lapsed = entry.expires_us is not None and entry.expires_us <= draft.valid_from_us
+    return entry.status in SERVED and not lapsed and _candidates.comparable(draft, entry)
+
+
+def _distinct(entries: Sequence[Entry]) -> list[Entry]:
+    return list({each.id: each for each in entries}.values())
