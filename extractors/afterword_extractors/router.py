@@ -1,11 +1,13 @@
 """Chooses the extractor for a window by its tenant's policy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import compress
 
 from afterword.policy import Policy
 from afterword.ports import Consent, Extractor, Findings
 from afterword.records import Window
 from afterword_extractors.builtin import BuiltinExtractor
+from afterword_extractors.sharing import extract_together
 
 
 class Router:
@@ -18,11 +20,17 @@ class Router:
         self._builtin, self._model, self._plugins = builtin, model, plugins or {}
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
+        [findings] = await self.extract_together([window], policy, consent)
+        return findings
+
+    async def extract_together(
+        self, windows: Sequence[Window], policy: Policy, consent: Consent
+    ) -> list[Findings]:
         chosen = self._plugins[policy.extractor] if policy.extractor else policy.model and self._model
         if not chosen:
-            return await self._builtin.extract(window, policy, consent)
+            return await extract_together(self._builtin, windows, policy, consent)
         if policy.gate:
             await consent()
-            if not await self._builtin.worth_reading(window):
-                return Findings(skipped="gate")
-        return await chosen.extract(window, policy, consent)
+        passed = [not policy.gate or await self._builtin.worth_reading(window) for window in windows]
+        found = iter(await extract_together(chosen, list(compress(windows, passed)), policy, consent))
+        return [next(found) if each else Findings(skipped="gate") for each in passed]

@@ -1,6 +1,8 @@
-"""Extraction by a model: one call per window, split if it does not fit."""
+"""Extraction by a model: one call for a window, split if it does not fit, or for several small ones."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -8,10 +10,11 @@ from afterword.errors import Misconfigured
 from afterword.policy import Policy
 from afterword.ports import Consent, Findings
 from afterword.records import Window
+from afterword.text import normalise
 from afterword_extractors.llm.client import Budget, ModelClient, TooLarge
 from afterword_extractors.prompts import prompt
 from afterword_extractors.prompts.prompt import Proposal
-from afterword_extractors.prompts.transcript import Line
+from afterword_extractors.prompts.transcript import Line, shown_tokens
 
 _SMALLEST_PIECE_CHARS = 200
 
@@ -21,29 +24,45 @@ class ModelExtractor:
         self._client = client
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
-        if not policy.model:
-            raise Misconfigured("no model is set for this tenant; set AFTERWORD_MODEL")
+        model = _model_of(policy)
         if not any(turn.role == "user" for turn in window.turns):
             return Findings(skipped="no_user_turn")
         budget = self._client.budget(consent)
-        proposals = await self._propose(window, policy.model, policy, budget)
-        if malformed := proposals.count(None):
-            budget.counts["refused:malformed"] += malformed
-        claims = [each.claim(window) for each in dict.fromkeys(proposals) if each]
-        return Findings(claims, budget.counts, policy.model, prompt.version(policy))
+        proposals = await self._propose(window, model, policy, budget)
+        return _findings(window, proposals, budget.counts, policy)
+
+    async def extract_together(
+        self, windows: Sequence[Window], policy: Policy, consent: Consent
+    ) -> list[Findings]:
+        """The call and its malformed items are counted with the first window."""
+        if len({window.scope for window in windows}) > 1:
+            raise ValueError("two users' windows never share a call")
+        numbers = count()
+        chats = [[(next(numbers), turn) for turn in window.turns] for window in windows]
+        budget = self._client.budget(consent)
+        budget.calls_left = 1
+        question = prompt.shared_question(_model_of(policy), chats, policy)
+        given: list[list[Proposal | None]] = [[] for _ in windows]
+        for proposal in await self._client.ask(question, prompt.read_proposal, budget):
+            index, placed = _placed(proposal, chats) if proposal else (0, None)
+            given[index].append(placed)
+        return [
+            _findings(window, given[index], Counter() if index else budget.counts, policy)
+            for index, window in enumerate(windows)
+        ]
 
     async def _propose(
         self, window: Window, model: str, policy: Policy, budget: Budget
     ) -> list[Proposal | None]:
         proposals: list[Proposal | None] = []
         parts = [list(enumerate(window.turns))]
-        too_large_chars = float("inf")
+        too_large = float("inf")
         while parts:
             lines = parts.pop()
             halves = _halves(lines)
             # A part near the size of one that failed would only waste a call.
-            if not halves or _chars(lines) < 0.8 * too_large_chars:
-                finished = window.trigger in ("close", "idle") and not parts
+            if not halves or _size(lines) < 0.8 * too_large:
+                finished = prompt.is_finished(window) and not parts
                 question = prompt.question(model, lines, policy, finished=finished)
                 try:
                     proposals += await self._client.ask(
@@ -51,20 +70,55 @@ class ModelExtractor:
                     )
                     continue
                 except TooLarge:
-                    too_large_chars = _chars(lines)
+                    too_large = _size(lines)
             parts += [half for half in reversed(halves) if any(turn.role == "user" for _, turn in half)]
         return proposals
 
 
-def _chars(lines: Sequence[Line]) -> int:
-    return sum(len(turn.content) for _, turn in lines)
+def _model_of(policy: Policy) -> str:
+    if not policy.model:
+        raise Misconfigured("no model is set for this tenant; set AFTERWORD_MODEL")
+    return policy.model
+
+
+def _findings(
+    window: Window, proposals: list[Proposal | None], counts: Counter[str], policy: Policy
+) -> Findings:
+    if malformed := proposals.count(None):
+        counts["refused:malformed"] += malformed
+    claims = [each.claim(window) for each in dict.fromkeys(proposals) if each]
+    return Findings(claims, counts, _model_of(policy), prompt.version(policy))
+
+
+def _placed(proposal: Proposal, chats: Sequence[Sequence[Line]]) -> tuple[int, Proposal]:
+    """Its chat, and the proposal as if that had been asked about alone.
+
+    Models miscount, so it belongs to the nearest user's line that holds its quote.
+    """
+    lines = sorted(
+        (abs(number - proposal.turn), index, position)
+        for index, chat in enumerate(chats)
+        for position, (number, _) in enumerate(chat)
+    )
+    quote = normalise(proposal.quote)
+
+    def holds_quote(line: tuple[int, int, int]) -> bool:
+        _, turn = chats[line[1]][line[2]]
+        return turn.role == "user" and quote in normalise(turn.content)
+
+    _, index, position = next(filter(holds_quote, lines), lines[0])
+    return index, replace(proposal, turn=position)
+
+
+def _size(lines: Sequence[Line]) -> int:
+    return sum(shown_tokens(turn) for _, turn in lines)
 
 
 def _halves(lines: list[Line]) -> list[list[Line]]:
     """The most even cut that keeps a question with its answer, or else a cut inside the longest turn."""
-    total, before, cuts = _chars(lines), 0, []
+    total, before, cuts = _size(lines), 0, []
     for index, (_, turn) in enumerate(lines[:-1], start=1):
-        before += len(turn.content)
+        before += shown_tokens(turn)
         if turn.role == "user":
             cuts.append((abs(total - 2 * before), index))
     last_user = max((index for index, (_, turn) in enumerate(lines) if turn.role == "user"), default=0)
@@ -75,7 +129,7 @@ def _halves(lines: list[Line]) -> list[list[Line]]:
 
 
 def _cut_longest(lines: list[Line]) -> list[list[Line]]:
-    index = max(range(len(lines)), key=lambda each: len(lines[each][1].content))
+    index = max(range(len(lines)), key=lambda each: shown_tokens(lines[each][1]))
     position, turn = lines[index]
     text, middle = turn.content, len(turn.content) // 2
     if middle < _SMALLEST_PIECE_CHARS:

@@ -117,6 +117,10 @@ def read_proposal(item: object) -> Proposal | None:
         return None
 
 
+def is_finished(window: Window) -> bool:
+    return window.trigger in ("close", "idle")
+
+
 def question(model: str, lines: Sequence[Line], policy: Policy, *, finished: bool) -> Question:
     return _question(model, transcript(lines), policy, [] if finished else [CAUTION])
 

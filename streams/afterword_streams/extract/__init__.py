@@ -9,6 +9,9 @@ A window goes through three steps. `partition` accepts it, unless `extractions` 
 result. `queue` then serves tenants in turn, and the users of each tenant in turn, as the window's model
 has a call free. `reading` makes the call, and `partition` appends the result.
 
+When more windows wait than the model has calls free, one user's small windows share a call, as `sharing`
+decides. Nothing waits in order to share.
+
 A window that cannot be extracted becomes a dead letter. When a user's or a tenant's windows all fail,
 the `FloodGuard` makes them wait. So does a paused tenant, and one whose model is down. The windows of
 those who wait are set aside by `streams.backlog`. A few calls to a model that is down stay in flight,

@@ -19,6 +19,10 @@ class Calls:
     """
 
     def __init__(self, concurrency: int) -> None:
+        self._concurrency = concurrency
         self.slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(concurrency))
         self.in_flight: Counter[str] = Counter()
         self.unwritten = asyncio.Semaphore(concurrency)
+
+    def free(self, engine: str) -> int:
+        return self._concurrency - self.in_flight[engine]

@@ -4,8 +4,10 @@ import asyncio
 from collections import OrderedDict
 from typing import NamedTuple
 
+from afterword.policy import Policy
 from afterword.records import Scope, Window
 from afterword_streams.extract.output import window_key
+from afterword_streams.extract.sharing import MOST_WINDOWS, sharing
 from afterword_streams.runtime.backlog.lanes import Whose
 from afterword_streams.runtime.fair_queue import FairQueue
 
@@ -25,9 +27,10 @@ class WindowQueue:
     def __init__(self) -> None:
         self._tenants: OrderedDict[str, FairQueue[Scope, Job]] = OrderedDict()
         self._filled = asyncio.Event()
+        self._length = 0
 
-    def __bool__(self) -> bool:
-        return bool(self._tenants)
+    def __len__(self) -> int:
+        return self._length
 
     async def wait(self) -> None:
         """Until it holds a window."""
@@ -38,6 +41,7 @@ class WindowQueue:
     def push(self, job: Job) -> None:
         scope = job.window.scope
         self._tenants.setdefault(scope.tenant_id, FairQueue()).push(scope, job)
+        self._length += 1
         self._filled.set()
 
     @property
@@ -45,17 +49,24 @@ class WindowQueue:
         """Whose window `pop` would give."""
         return next(iter(self._tenants.values())).next_key
 
-    def pop(self) -> Job:
+    def pop(self, shared_under: Policy | None = None) -> list[Job]:
+        """The next job. Given its tenant's policy, also those of the same user that may share its call."""
         tenant_id, users = self._tenants.popitem(last=False)
-        _, [job] = users.pop()
+        scope, jobs = users.pop(MOST_WINDOWS if shared_under else 1)
+        if shared_under and len(jobs) > 1:
+            count = sharing([job.window for job in jobs], shared_under)
+            users.put_back(scope, jobs[count:])
+            del jobs[count:]
+        self._length -= len(jobs)
         if users:
             self._tenants[tenant_id] = users
-        return job
+        return jobs
 
     def remove(self, whose: Whose) -> list[Job]:
         if (users := self._tenants.get(whose.tenant_id)) is None:
             return []
         jobs = users.remove(whose.covers)
+        self._length -= len(jobs)
         if not users:
             del self._tenants[whose.tenant_id]
         return jobs

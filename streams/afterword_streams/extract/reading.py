@@ -1,8 +1,9 @@
-"""From one window to its extraction: leaving out erased turns, asking the extractor, or giving up."""
+"""From windows to their extractions: leaving out erased turns, asking the extractor, or giving up."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -38,41 +39,64 @@ class Result(NamedTuple):
         return Result(found, encode(found))
 
 
-@dataclass
+@dataclasses.dataclass
 class WindowReader:
     context: Context
     flood: FloodGuard
-    find: Callable[[Window, Consent], Awaitable[Findings]]
+    find: Callable[[Sequence[Window], Consent], Awaitable[list[Findings]]]
     fingerprint: Callable[[Window], str]
     self_test: Callable[[Window], Awaitable[None]]
     """Given a window that met a bug, raises if every window would."""
 
-    async def read(self, job: Job, partition: int) -> Result:
-        while True:
-            kept = self._without_erased(job.window)
+    async def read(self, jobs: Sequence[Job], partition: int) -> list[Result]:
+        """Several jobs share a call. If anything goes wrong with it, each is read alone, and fails alone."""
+        spent: Counter[str] = Counter()
+        if len(jobs) > 1:
             try:
-                with contained():
-                    findings = await self._find(kept)
-                    result = _result(job, kept, findings, findings.fingerprint or self.fingerprint(kept))
+                return await self._read(jobs, spent)
+            except Withdrawn:
+                pass
+            except Rejected as error:
+                spent = error.counts
+        first = await self._read_alone(jobs[0], partition, spent)
+        return [first, *[await self._read_alone(job, partition, Counter()) for job in jobs[1:]]]
+
+    async def _read_alone(self, job: Job, partition: int, spent: Counter[str]) -> Result:
+        while True:
+            try:
+                [result] = await self._read([job], spent)
             except Withdrawn:
                 continue
             except Rejected as error:
+                error.counts.update(spent)
                 return await self._give_up(job, partition, error)
-            if findings.skipped or findings.fingerprint:
-                self.flood.inconclusive(kept.scope)
-            else:
-                self.flood.succeeded(kept.scope)
             return result
 
-    async def _find(self, window: Window) -> Findings:
+    async def _read(self, jobs: Sequence[Job], spent: Counter[str]) -> list[Result]:
+        """`spent` is what an earlier call for these jobs cost. It is counted with the first."""
+        windows = [self._without_erased(job.window) for job in jobs]
+        with contained():
+            found = await self._find(windows)
+            found[0] = dataclasses.replace(found[0], counts=spent + Counter(found[0].counts))
+            results = [
+                _result(job, kept, findings, findings.fingerprint or self.fingerprint(kept))
+                for job, kept, findings in zip(jobs, windows, found, strict=True)
+            ]
+        if all(findings.skipped or findings.fingerprint for findings in found):
+            self.flood.inconclusive(windows[0].scope)
+        else:
+            self.flood.succeeded(windows[0].scope)
+        return results
+
+    async def _find(self, windows: Sequence[Window]) -> list[Findings]:
         async def consent() -> None:
             await self.context.erasures.refresh()
-            if len(self._without_erased(window).turns) < len(window.turns):
+            if any(len(self._without_erased(each).turns) < len(each.turns) for each in windows):
                 raise Withdrawn("a turn was erased")
 
-        if not any(turn.role == "user" for turn in window.turns):
-            return Findings(skipped="no_user_turn")
-        return await self.find(window, consent)
+        spoken = [any(turn.role == "user" for turn in window.turns) for window in windows]
+        found = iter(await self.find(list(compress(windows, spoken)), consent) if any(spoken) else ())
+        return [next(found) if each else Findings(skipped="no_user_turn") for each in spoken]
 
     def _without_erased(self, window: Window) -> Window:
         cover = self.context.erasures.cover

@@ -1,6 +1,6 @@
 """The extract stage as a host sees it. `streams.extraction` explains how it works."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 from msgspec.structs import asdict
@@ -10,6 +10,7 @@ from afterword.policy import Policy
 from afterword.ports import Consent, Extractor, Findings
 from afterword.records import Turn, Window
 from afterword.text import digest
+from afterword_extractors.sharing import extract_together
 from afterword_streams.extract.calls import Calls, engine_of
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.guarding import guarded
@@ -49,10 +50,13 @@ class ExtractStage:
         async with Background(lease) as background:
             await Partition(self._reader, self._calls, lease, background, MAX_WAITING_BYTES).run()
 
-    async def find(self, window: Window, consent: Consent) -> Findings:
-        policy = self.context.policies.of(window.scope.tenant_id)
-        findings = await self.extractor.extract(window, policy, consent)
-        return guarded(findings, window, policy) if self._guards else findings
+    async def find(self, windows: Sequence[Window], consent: Consent) -> list[Findings]:
+        """The findings of one window, or of several of one user's that share a call."""
+        policy = self.context.policies.of(windows[0].scope.tenant_id)
+        found = await extract_together(self.extractor, windows, policy, consent)
+        if not self._guards:
+            return found
+        return [guarded(findings, window, policy) for findings, window in zip(found, windows, strict=True)]
 
     def fingerprint(self, window: Window) -> str:
         """Equal for two windows with the same turns that are extracted in the same way."""
@@ -74,7 +78,7 @@ class ExtractStage:
         with self_test("extract"):
             try:
                 with contained():
-                    await self.find(window, _nothing_to_withdraw)
+                    await self.find([window], _nothing_to_withdraw)
                     self.fingerprint(window)
             except Rejected as error:
                 if error.reason == INTERNAL_ERROR:

@@ -47,12 +47,14 @@ class ReplayExtractStage(ExtractStage):
     reuse: Reuse
     pace: Pace
 
-    async def find(self, window: Window, consent: Consent) -> Findings:
-        partition = partition_of(window.scope, self.context.partitions)
-        if found := await self.reuse.findings(window, partition, self.fingerprint(window)):
-            return found
-        await self.pace.take(1)
-        return await super().find(window, consent)
+    async def find(self, windows: Sequence[Window], consent: Consent) -> list[Findings]:
+        partition = partition_of(windows[0].scope, self.context.partitions)
+        reused = [await self.reuse.findings(each, partition, self.fingerprint(each)) for each in windows]
+        fresh = [window for window, found in zip(windows, reused, strict=True) if found is None]
+        for _ in fresh:
+            await self.pace.take(1)
+        extracted = iter(await super().find(fresh, consent) if fresh else ())
+        return [found or next(extracted) for found in reused]
 
 
 class ReplayConsolidateStage(ConsolidateStage):

@@ -19,6 +19,7 @@ from afterword.policy import Policies, Policy
 from afterword.records import Boundary, Said, Scope, Tick, Trigger, Turn, Window
 from afterword.text import digest, estimate_tokens
 from afterword.times import SECOND
+from afterword_extractors.prompts.transcript import shown_tokens
 from afterword_streams.runtime.containment import rejection
 
 MAX_SPAN = 1_000_000
@@ -172,9 +173,10 @@ class Windower:
             turn.offset = offset
             policy = window.policy if window else self._policies.of(item.scope.tenant_id)
             tokens, most = estimate_tokens(turn.content), policy.window_tokens // 2
-            parts = (
-                [(each, estimate_tokens(each.content)) for each in split(turn, most)] if tokens > most else ()
-            )
+            # A turn is split by its whole size, so that its parts and their ids never depend on the prompt.
+            parts = [(each, _size(each, policy)) for each in split(turn, most)] if tokens > most else ()
+            if policy.model and not parts:
+                tokens = _size(turn, policy)
         except Exception as error:
             raise rejection(error) from None
         if not parts:
@@ -212,7 +214,7 @@ class Windower:
         self._release([question])
         self._seal(window, trigger)
         carried = self._start(window.session, question, window.policy, window.last_us, window.serial + 1)
-        self._add(carried, question, estimate_tokens(question.content))
+        self._add(carried, question, _size(question, window.policy))
         return carried
 
     def _start(self, session: bytes, first: Turn, policy: Policy, at_us: int, serial: int = 0) -> _Open:
@@ -239,6 +241,11 @@ class Windower:
         del self._open[window.session]
         window.rows, window.earlier = b"", None
         return seen
+
+
+def _size(turn: Turn, policy: Policy) -> int:
+    """The tokens that the tenant's extractor will read of a turn. Only the model's transcript is abridged."""
+    return shown_tokens(turn) if policy.model and not policy.extractor else estimate_tokens(turn.content)
 
 
 def split(turn: Turn, tokens: int) -> list[Turn]:
