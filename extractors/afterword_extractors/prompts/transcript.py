@@ -37,7 +37,7 @@ def shown_tokens(turn: Turn) -> int:
     """About the most that a transcript holds of a turn, whatever follows it."""
     whole = estimate_tokens(turn.content)
     shown = estimate_tokens(folded(turn.content)) if turn.role == "user" else min(whole, excerpts.MOST_TOKENS)
-    return max(shown, whole // _MOST_HIDDEN)
+    return max(min(shown, whole), whole // _MOST_HIDDEN)
 
 
 def quoted(text: str) -> str:
