@@ -20,9 +20,9 @@ def said(id, content="hello", role="user", session="s1", stated=0):
 
 
 class Driver:
-    def __init__(self, sealed=(), offset=0, **options):
+    def __init__(self, sealed=(), offset=0, policy=POLICY, **options):
         self.windows, self.offset, self.tally = list(sealed), offset, Counter()
-        self.windower = Windower(Policies(POLICY), self._sealed_ids, **options)
+        self.windower = Windower(Policies(policy), self._sealed_ids, **options)
 
     def feed(self, item, at=0):
         self.windower.feed(item, self.offset, at * SECOND, self.tally)
