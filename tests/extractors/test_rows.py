@@ -23,7 +23,10 @@ START = ["2", "a quote", "A text"]
         (["preference 4"], {"kind": "preference", "importance": 4}),
         (["2026-03-02, Episode"], {"kind": "episode", "date": "2026-03-02"}),
         (["2026-06/2026-08 2"], {"date": "2026-06/2026-08", "importance": 2}),
-        (["5 adds", "diet", "kosher"], {"importance": 5, "adds": True, "attribute": "diet", "value": "kosher"}),
+        (
+            ["5 adds", "diet", "kosher"],
+            {"importance": 5, "adds": True, "attribute": "diet", "value": "kosher"},
+        ),
         (["retracts", "home", "Graz"], {"retracts": True, "attribute": "home", "value": "Graz"}),
         (["forgets", "home"], {"forgets": True, "attribute": "home"}),
         (["unheard-of 4"], {"importance": 4}),
@@ -35,7 +38,9 @@ def test_a_row_says_only_what_is_unusual(rest, fields):
     assert read_proposal(START + rest) == Proposal("A text", "a quote", 2, **fields)
 
 
-@pytest.mark.parametrize("row", [[], ["2", "a quote"], ["a quote", "A text", "5"], [*START, *"abcd"], [2, [], {}]])
+@pytest.mark.parametrize(
+    "row", [[], ["2", "a quote"], ["a quote", "A text", "5"], [*START, *"abcd"], [2, [], {}]]
+)
 def test_a_row_of_another_shape_is_malformed(row):
     assert read_proposal(row) is None
 
@@ -89,4 +94,7 @@ async def test_a_malformed_row_is_counted_and_the_others_are_kept():
     rows = json.dumps({"claims": [["0", "keep bees"], ["0", "I keep bees", "Keeps bees"]]})
     async with serving(lambda _: rows) as rig:
         findings = await rig.extract("I keep bees", guards=False)
-    assert ([each.text for each in findings.claims], findings.counts["refused:malformed"]) == (["Keeps bees"], 1)
+    assert ([each.text for each in findings.claims], findings.counts["refused:malformed"]) == (
+        ["Keeps bees"],
+        1,
+    )

@@ -31,7 +31,11 @@ def shown(*lines):
         (f"{FILLER}Are you still in Porto?", "yes", ["Are you still in Porto?"]),
         (f"Are you still in Porto? {FILLER}", "yes", ["Are you still in Porto?"]),
         (f"{FILLER}Are you vegan?\n\n{FILLER}", f"Yes. {LONG_ANSWER}", ["Are you vegan?"]),
-        (f"{FILLER}I can book Dr. Lee on Friday at 9. Does that suit?", "that works", ["Dr. Lee on Friday at 9"]),
+        (
+            f"{FILLER}I can book Dr. Lee on Friday at 9. Does that suit?",
+            "that works",
+            ["Dr. Lee on Friday at 9"],
+        ),
         (f"{FILLER}I can book Friday at 9. Does that suit?", f"That works. {LONG_ANSWER}", ["Friday at 9"]),
         (f"I suggest the night train. {FILLER}Let me know.", "that works", ["the night train"]),
         (f"{FILLER}The Belem flat has a lift and a garden. {FILLER}", "Belem then", ["has a lift"]),
@@ -67,7 +71,11 @@ def test_a_second_speakers_bare_answer_counts_too():
 
 
 def test_a_short_turn_is_whole_and_an_unanswered_one_is_left_out():
-    assert shown("Hi", "A: Hello. Where to?", FILLER, "A: Noted.") == {0: "Hi", 1: "Hello. Where to?", 2: FILLER}
+    assert shown("Hi", "A: Hello. Where to?", FILLER, "A: Noted.") == {
+        0: "Hi",
+        1: "Hello. Where to?",
+        2: FILLER,
+    }
 
 
 @pytest.mark.parametrize("paste", [CODE, LOG, TRACE, JSON, f"```\n{CODE}\n```", "Zm9v" * 400], ids=range(6))
@@ -79,6 +87,8 @@ def test_a_short_turn_is_whole_and_an_unanswered_one_is_left_out():
         "    I am allergic to peanuts",
         "我用Node.js，住在北京",
         "uso node.js",
+        "at 09:00:12 my laptop froze",
+        "allergies: nuts/eggs/milk",
     ],
 )
 def test_a_paste_is_folded_and_what_is_typed_around_it_is_kept(paste, fact):
@@ -86,6 +96,10 @@ def test_a_paste_is_folded_and_what_is_typed_around_it_is_kept(paste, fact):
     kept = shown(said)[0]
     assert kept.count(fact) == 3
     assert len(kept) < len(said) / 2
+
+
+def test_a_line_between_two_fenced_pastes_is_kept_even_if_it_looks_like_code():
+    assert "home = Graz" in folded(f"```\n{CODE}\n```\nhome = Graz\n```\n{CODE}\n```")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +118,10 @@ def test_a_users_own_long_list_is_shown_as_said(line):
     assert folded(said) == said
 
 
-@given(st.lists(st.sampled_from([FILLER, CODE, "\n", "1. ", "? ", "```", "x" * 900, "。", " ", "\n- a"])), st.text())
+@given(
+    st.lists(st.sampled_from([FILLER, CODE, "\n", "1. ", "? ", "```", "x" * 900, "。", " ", "\n- a"])),
+    st.text(),
+)
 def test_any_turn_gives_an_excerpt_of_bounded_size(pieces, answer):
     assert estimate_tokens(excerpt("".join(pieces), [answer])) <= 2 * MOST_TOKENS
 

@@ -45,11 +45,17 @@ async def _sealed(stack, count):
 
 async def test_one_users_windows_share_a_call_and_two_users_never_do(tmp_path, model):
     others = ["I keep goats.", "I play chess."]
-    waiting = [*sessions(HOBBIES), *sessions(others, user_id="u2"), *sessions(["I like tea."], tenant_id="t2")]
+    waiting = [
+        *sessions(HOBBIES),
+        *sessions(others, user_id="u2"),
+        *sessions(["I like tea."], tenant_id="t2"),
+    ]
     async with backlog(tmp_path, model, *waiting) as (stack, release):
         await release()
         assert sorted(calls(model)) == sorted([HOBBIES, others, ["I like tea."]])
-        cited = {each.text: [(s.session_id, s.turn_id) for s in each.sources] for each in await stack.memories()}
+        cited = {
+            each.text: [(s.session_id, s.turn_id) for s in each.sources] for each in await stack.memories()
+        }
         assert cited == {text: [(f"s{n}", "t2")] for n, text in enumerate(KEPT)}
         extractions = await stack.records("extractions")
     assert len({each["window_id"] for each in extractions}) == len(extractions) == 7

@@ -14,7 +14,9 @@ LOG = "09:00:01 INFO waiting for the queue\n" * 400
 
 
 def chat():
-    turns = [(LOG if n == 3 else f"Question {n}", "user") if n % 2 else (ESSAY, "assistant") for n in range(16)]
+    turns = [
+        (LOG if n == 3 else f"Question {n}", "user") if n % 2 else (ESSAY, "assistant") for n in range(16)
+    ]
     return [*(said(f"t{n}", *each) for n, each in enumerate(turns)), Boundary(SCOPE, "s1", "c", "close")]
 
 
@@ -31,7 +33,11 @@ def said_in(windows):
 
 def test_long_replies_and_pastes_cut_no_window_for_a_model_but_do_for_a_plug_in():
     assert len(cut(ABRIDGED, chat()).windows) == 1
-    assert len(cut(replace(ABRIDGED, extractor="my:plugin"), chat()).windows) == len(cut(WHOLE, chat()).windows) > 3
+    assert (
+        len(cut(replace(ABRIDGED, extractor="my:plugin"), chat()).windows)
+        == len(cut(WHOLE, chat()).windows)
+        > 3
+    )
 
 
 @pytest.mark.parametrize("stopped_at", range(1, 17))

@@ -11,9 +11,12 @@ _FEWEST_LINES = 8
 _HEAD_LINES, _TAIL_LINES = 2, 1
 
 _BLOB = re.compile(r"(?<![!-~])([!-~]{60})[!-~]{200,}([!-~]{40})")
-_LOG_START = re.compile(r".{0,30}?\d\d:\d\d:\d\d|\W{0,3}(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b")
-_BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s")
-_CODE_WORD = re.compile(r"[{}\[\]=<>_\\|`]|\w\(|[A-Za-z][.:][A-Za-z]|/\w+/|^\W+$|\);|\":")
+_LOG_START = re.compile(
+    r"(?:.{0,30}?[\d\[|][ T:]{0,2})?\d\d:\d\d:\d\d|\W{0,3}(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b"
+)
+_FENCE_OR_BULLET = re.compile(r"\s*(?:```|(?:[-*•]|\d{1,2}[.)])\s)")
+_CODE_WORD = re.compile(r"[{}\[\]=<_\\|]|\w\(|\);|\":")
+_NAME_OR_SIGN = re.compile(r"[A-Za-z][.:/][A-Za-z]|^\W+$")
 _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]{2}")
 _PLAIN_WORDS = re.compile(r"(?:^|\s)(?:[^\W\d_][^\s\d_=(){}\[\]<>]*\s){4}")
 
@@ -42,9 +45,11 @@ def _is_pasted(line: str) -> bool:
     words = line.split()
     if not words or _LOG_START.match(line):
         return True
-    if _BULLET.match(line) or _OTHER_SCRIPT.search(line):
+    if _FENCE_OR_BULLET.match(line) or _OTHER_SCRIPT.search(line):
         return False
     code_words = sum(bool(_CODE_WORD.search(word)) for word in words)
-    if line.startswith(("  ", "\t")) and (code_words or len(words) < 3):
-        return True
+    if line.startswith(("  ", "\t")):
+        return bool(code_words or len(words) < 3 or _NAME_OR_SIGN.search(words[1]))
+    if len(words) == 1:
+        return bool(code_words or _NAME_OR_SIGN.search(line))
     return 4 * code_words >= len(words) and not _PLAIN_WORDS.search(line)
