@@ -125,28 +125,37 @@ class Partition:
             while queue and (wait := self.wait_of(queue.next_scope)):
                 self._backlog.set_aside(queue.next_scope, wait)
             if queue and not self._lease.draining:
-                self._start(queue.pop(), engine)
+                self._start(self._next_call(queue, engine), engine)
             else:
                 slots.release()
 
-    def _start(self, job: Job, engine: str) -> None:
-        """The job keeps its model's slot until its result has room to wait for a write."""
+    def _next_call(self, queue: WindowQueue, engine: str) -> list[Job]:
+        """Windows share a model's call only if some would wait otherwise. A stopped user's probe goes alone."""
+        scope, flood = queue.next_scope, self._reader.flood
+        policy = self._context.policies.of(scope.tenant_id)
+        flood.started(scope)
+        backlog = len(queue) > self._calls.free(engine)
+        shares = backlog and policy.model and not policy.extractor and not flood.wait_of(scope)
+        return queue.pop(policy if shares else None)
+
+    def _start(self, jobs: list[Job], engine: str) -> None:
+        """The jobs keep their model's slot until their results have room to wait for a write."""
 
         def free_slot(_: object) -> None:
             self._calls.in_flight[engine] -= 1
             self._calls.slots[engine].release()
 
-        self._reader.flood.started(job.window.scope)
         self._calls.in_flight[engine] += 1
-        self._calling[job.key] = job.window.scope
-        self._background.start(self._extract(job)).add_done_callback(free_slot)
+        self._calling.update({job.key: job.window.scope for job in jobs})
+        self._background.start(self._extract(jobs)).add_done_callback(free_slot)
 
-    async def _extract(self, job: Job) -> None:
-        result, room = await self._reader.read(job, self._lease.partition), self._calls.unwritten
-        await room.acquire()
-        del self._calling[job.key]
-        self._unwritten.append((job, result))
-        self._background.start(self._write_soon(job)).add_done_callback(lambda _: room.release())
+    async def _extract(self, jobs: list[Job]) -> None:
+        results, room = await self._reader.read(jobs, self._lease.partition), self._calls.unwritten
+        for job, result in zip(jobs, results, strict=True):
+            await room.acquire()
+            del self._calling[job.key]
+            self._unwritten.append((job, result))
+            self._background.start(self._write_soon(job)).add_done_callback(lambda _: room.release())
 
     async def _write_soon(self, job: Job) -> None:
         """Results that arrive together, or during a write, share the next write."""
