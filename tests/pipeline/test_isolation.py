@@ -82,8 +82,8 @@ async def test_a_paused_tenant_makes_no_call_and_is_picked_up_in_order(tmp_path,
         assert "paused" in status.waiting_tenants["globex"] and shown_waiting("extract", "paused") == 1
     async with running(tmp_path, **settings) as stack:
         await stack.feed()
-        asked = [each.text for each in model.requests if each.purpose == "extract"][1:]
-        assert all(f"hello {n}!" in text for n, text in zip(range(40), asked, strict=True))
+        asked = [turn.content for each in model.requests if each.purpose == "extract" for turn in each.turns]
+        assert asked[1:] == [f"hello {n}!" for n in range(40)]
         assert (await stack.status()).extracted == 41
 
 

@@ -50,6 +50,8 @@ def excerpt(turn: str, answers: Sequence[str]) -> str:
             sentence = _ends(sentence, room)
         shown[index] = sentence
         room -= estimate_tokens(sentence)
+        if room < _HEAD_TOKENS:
+            break
     return _joined(shown, len(sentences))
 
 
