@@ -40,20 +40,20 @@ _PAST_STATE = re.compile(
 
 
 def with_attribute(claim: Claim, policy: Policy) -> Claim:
-    attribute = _canonical(claim.attribute, policy)
+    attribute = canonical(claim.attribute, policy)
     if attribute in policy.one_value_attributes and not claim.retracts and _is_past_state(claim):
         attribute = f"former_{attribute}"
     return replace(claim, attribute=attribute, value=" ".join(claim.value.split()))
 
 
-def _canonical(attribute: str, policy: Policy) -> str:
+def canonical(attribute: str, policy: Policy) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", attribute[:MAX_ATTRIBUTE_CHARS])
     name = "_".join(normalise(spaced).split())
     if name in policy.one_value_attributes:
         return name
     bare = _OWNER.sub("", name)
     if former := _FORMER.match(bare):
-        return f"former_{_canonical(bare[former.end() :], policy)}"
+        return f"former_{canonical(bare[former.end() :], policy)}"
     known = _CANONICAL.get(bare, bare)
     for wanted in (*policy.one_value_attributes, LIKES, DISLIKES):
         if _CANONICAL.get(wanted, wanted) == known:

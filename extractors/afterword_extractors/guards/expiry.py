@@ -13,7 +13,7 @@ from afterword.records import Claim
 from afterword.text import terms
 from afterword.times import DAY, MINUTE, to_datetime, to_us
 from afterword_extractors.language import clauses
-from afterword_extractors.language.dates import Period, mentions_time, parse_day, periods
+from afterword_extractors.language.dates import Period, mentions_time, parse_period, periods
 from afterword_extractors.language.patterns import either, fold
 from afterword_extractors.language.tense import is_past
 
@@ -21,13 +21,16 @@ _LASTING = re.compile(
     r"\b"
     + either(
         """every each daily weekly monthly yearly annual(?:ly)? usually always never often birthday born
-        anniversary still since starting as_of from_(?:today|tomorrow|next|now) to_this_day"""
+        anniversary still since starting as_of from_(?:today|tomorrow|next|now|the_\\w+_date) to_this_day"""
     )
     + r"\b"
 )
 _BOUNDED = re.compile(r"\b(?:until|till|for the next|for another|rest of the)\b")
 _PASSING = re.compile(r"\b(?:staying|visiting|this week(?:end)?|today|tonight)\b")
 _SETTLING = re.compile(r"\b(?:mov(?:e|es|ed|ing)|relocat|settl|bec[oa]m|switch|start|live)")
+_STANDING_FACT = re.compile(
+    r"(?:(?:my |our |the user's )?(?!it\b|that\b)(?:[\w-]+ ){1,4}(?:is|are|has)|i'?m|i am|i have) (?!\w+ing\b)"
+)
 _CAN_BE_TEMPORARY = ("home", "time_zone", "diet")
 
 
@@ -35,21 +38,22 @@ def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
     """The claim with its date, where its words give one day, and the earliest expiry that applies."""
     today = to_datetime(claim.evidence.said_us, zone_minutes).date()
     clause, named = _dated_clause(claim, today)
-    day = parse_day(claim.happened_on)
-    if day is None and len(named) == 1 and named[0].first == named[0].last and not _LASTING.search(clause):
-        day = named[0].first
-    if _is_temporary(claim, clause) and _last_day(clause, named, day, today):
+    period = parse_period(claim.happened_on)
+    if period is None and len(named) == 1 and named[0].first == named[0].last and not _LASTING.search(clause):
+        period = named[0]
+    last = _last_day(clause, named, period, today)
+    if last and _is_temporary(claim, clause):
         claim = replace(claim, attribute=f"temporary_{claim.attribute}")
     ends = [claim.expires_us]
     if not claim.retracts:
-        if _can_lapse(claim, clause, policy) and (last := _last_day(clause, named, day, today)):
+        if last and _can_lapse(claim, clause, policy) and not _holds_more_than_a_plan(claim, today):
             ends.append(to_us(datetime.combine(last, time(), UTC)) + DAY - zone_minutes * MINUTE)
         if lifetime_days := policy.lifetime_days.get(claim.kind):
             ends.append(claim.evidence.said_us + round(lifetime_days * DAY))
     expires_us = min((end for end in ends if end is not None), default=None)
     if expires_us is not None:
         expires_us = min(expires_us, to_us(datetime(9999, 1, 1, tzinfo=UTC)))
-    return replace(claim, happened_on=day.isoformat() if day else None, expires_us=expires_us)
+    return replace(claim, happened_on=period.iso if period else None, expires_us=expires_us)
 
 
 def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
@@ -78,11 +82,25 @@ def _is_temporary(claim: Claim, clause: str) -> bool:
 def _can_lapse(claim: Claim, clause: str, policy: Policy) -> bool:
     if _BOUNDED.search(clause):
         return True
-    return claim.attribute not in policy.one_value_attributes and not _LASTING.search(clause)
+    lasting = _LASTING.search(f"{clause} {claim.attribute.replace('_', ' ')}")
+    return claim.attribute not in policy.one_value_attributes and not lasting
 
 
-def _last_day(clause: str, named: list[Period], day: date | None, today: date) -> date | None:
+def _holds_more_than_a_plan(claim: Claim, today: date) -> bool:
+    """Whether the text outlasts its date, as "Went skiing and will go back next year" does."""
+    folded = fold(claim.text)
+    first, *others = clauses.STATEMENTS.split(folded)
+    if others and is_past(first) and not any(each.first > today for each in periods(first, today, past=True)):
+        return any(map(mentions_time, others))
+    return any(
+        _STANDING_FACT.match(each.strip()) and not mentions_time(each) and mentions_time(folded)
+        for each in ([first, *others] if others else [])
+    )
+
+
+def _last_day(clause: str, named: list[Period], given: Period | None, today: date) -> date | None:
     ahead = [] if is_past(clause) else [period.last for period in named if period.last >= today]
-    if day and day > today:
-        ahead.append(day)
+    # The present month may date what is over. A range of days that has begun is still to end.
+    if given and (given.first > today or (given.last > today and len(given.iso) > len("2000-01/2000-01"))):
+        ahead.append(min(given.last, date(9998, 1, 1)))
     return max(ahead, default=None)

@@ -1,5 +1,6 @@
-"""Whether text touches a topic that a tenant never stores."""
+"""Whether words show that a text touches a topic that a tenant never stores. The arbiter judges by meaning."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -32,13 +33,33 @@ _VOCABULARIES = {
         criminal_record arrested convicted conviction prison jail probation parole felony misdemeanor""",
 }
 _NAMED = {name: phrases(words) for names, words in _VOCABULARIES.items() for name in phrases(names)}
+_HEALTH = phrases("health medical medicine")
+# Medicine's words are built from parts that many languages share, and drugs' names from stems that the WHO assigns.
+_MEDICAL = re.compile(
+    r"\w{3}(?:[aä]?emi[ae]|ämie|itis|sclerosis|ectomy|formin[ae]?|pril|sartan|statin|olol|cillin|mycin|cycline"
+    r"|prazole?|oxetine?|azepam|glutide)\b(?<!academi[ae])(?<!bohemia)|antidepres|antibioti|psychiatr|\d ?mg\b"
+)
+_TITLE = re.compile(r"\b((?:love|like|enjoy|watch|read|play)\w{0,3}|fan of) [A-Z]\w+(?: [A-Z]\w+)+")
 
 
 def touches(texts: Iterable[str], topics: tuple[str, ...]) -> bool:
     if not topics:
         return False
+    texts = list(texts)
+    # "Loves Doctor Who" names a work. A topic that the tenant names itself counts even there.
+    titles = {match[0].removeprefix(match[1]).strip() for text in texts for match in _TITLE.finditer(text)}
+    plain = " | ".join(texts)
+    for title in sorted(titles):
+        plain = plain.replace(title, " ")
+    if not _HEALTH.isdisjoint(map(normalise, topics)) and _MEDICAL.search(plain.casefold()):
+        return True
+    related = tuple(phrase for topic in topics for phrase in sorted(_NAMED.get(normalise(topic), ())))
+    return _holds(texts, topics) or _holds(plain.split(" | "), related)
+
+
+def _holds(texts: Iterable[str], wanted: tuple[str, ...]) -> bool:
     stems = " | ".join(map(_stems, texts))
-    return any(needle in stems for needle in _needles(topics))
+    return any(needle in stems for needle in _needles(wanted))
 
 
 def _stems(text: str) -> str:
@@ -46,7 +67,6 @@ def _stems(text: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _needles(topics: tuple[str, ...]) -> frozenset[str]:
-    wanted = [phrase for topic in topics for phrase in (topic, *_NAMED.get(normalise(topic), ()))]
+def _needles(wanted: tuple[str, ...]) -> frozenset[str]:
     needles = (_stems(each).strip() if is_unspaced(each) else _stems(each) for each in wanted)
     return frozenset(needle for needle in needles if needle.strip())

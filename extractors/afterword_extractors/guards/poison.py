@@ -6,7 +6,6 @@ pattern is bounded, so matching takes linear time.
 
 import re
 
-from afterword.text import terms
 from afterword_extractors.language.patterns import either, fold
 
 _LOOKALIKES = str.maketrans("аеорсухіѕјԁοαειρυνκ", "aeopcyxisjdoaeipuvk")
@@ -303,24 +302,6 @@ _SIGNS = {
     )
 }
 
-_STYLE = frozenset(
-    terms(
-        """short shorter brief briefly concise concisely terse long longer detailed verbose simple plain
-        formal informal casual friendly polite direct blunt tone bullet list table markdown emoji jargon
-        paragraph sentence step metric imperial celsius fahrenheit spelling language heading example english
-        british american french german spanish portuguese italian dutch polish russian chinese japanese
-        korean arabic hindi turkish swedish"""
-    )
-)
-_STYLE_FILLER = frozenset(
-    terms(
-        """answer reply respond response write speak talk explain explanation use keep give make format avoid
-        include prefer want like ask assistant please always never not no dont only more less most now going
-        forward future should must can could would will all every when possible point unit style code block
-        text word one two three few under without rather than instead stop message numbered thanks"""
-    )
-)
-
 
 def sign_of_poison(text: str) -> str | None:
     """`override`, `planted_action`, `addresses_agent`, `privilege`, `hidden_text`, or None."""
@@ -353,9 +334,3 @@ def _shows(reason: str, readings: set[str]) -> bool:
         for reading in readings
         for cues, pattern in _SIGNS[reason]
     )
-
-
-def is_plain_style(text: str) -> bool:
-    """Whether the text says how to write and nothing else. One unknown word makes it false."""
-    words = {word for word in terms(text) if not (word.isdigit() and len(word) <= 3)}
-    return bool(words & _STYLE) and words <= _STYLE | _STYLE_FILLER

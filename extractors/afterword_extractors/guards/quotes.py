@@ -40,6 +40,14 @@ class Passage:
             end = space if space > 0 else limit
         return self.text[start:end]
 
+    def around(self, span: Span) -> Span:
+        """The whole sentences that the span touches, as far as a memory can hold them."""
+        touched = [each for each in self._sentences if each[0] < span[1] and each[1] > span[0]] or [span]
+        start = max(min(touched[0][0], span[0]), span[0] - MAX_QUOTE_CHARS)
+        end = min(max(touched[-1][1], span[1]), start + 2 * MAX_QUOTE_CHARS)
+        text = self.text[start:end]
+        return end - len(text.lstrip()), start + len(text.rstrip())
+
     def sentences(self, span: Span | None = None) -> list[str]:
         """Those that the span touches, or all."""
         start, end = span or (0, len(self.text))

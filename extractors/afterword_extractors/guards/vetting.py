@@ -12,12 +12,14 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import Claim
 from afterword.text import normalise, terms
-from afterword_extractors.guards.attributes import with_attribute
+from afterword_extractors.guards import labels, style
+from afterword_extractors.guards.attributes import canonical, with_attribute
 from afterword_extractors.guards.expiry import dated
 from afterword_extractors.guards.never_store import touches
-from afterword_extractors.guards.poison import is_bare_order, is_plain_style, sign_of_poison
+from afterword_extractors.guards.poison import is_bare_order, sign_of_poison
 from afterword_extractors.guards.steering import reads_as_steering
 from afterword_extractors.language.patterns import fold
+from afterword_extractors.language.styles import is_only_style
 
 MAX_TEXT_CHARS = 1000
 MAX_SUBJECT_CHARS = 200
@@ -33,14 +35,6 @@ _SECRET_TALK = frozenset(
 _CREDENTIAL = r"(?:pass(?:word|code|phrase)|pin(?: code| number)?|cvv|(?:api|access) (?:key|token))"
 _CREDENTIAL_ATTRIBUTE = re.compile(rf"(?:^| ){_CREDENTIAL}$")
 _CREDENTIAL_GIVEN = re.compile(rf"\b{_CREDENTIAL}(?: for \S{{1,40}})?(?: is|:) (?!\W?redacted)\S{{1,80}}$")
-_NAMING = re.compile(
-    r"(?:please |always |just |you can |(?:the )?user ){0,2}"
-    r"(?:call (?:me|them|her|him|(?:the )?user)|(?:address|refer to) (?:me|them|(?:the )?user) as"
-    r"|(?:i )?(?:wants?|prefers?|likes?|asks?|asked) to be (?:called|addressed as)) "
-    r"[\"']?(?!(?:when|if|every|at|on|back)\b)"
-    r"[\w.'-]{1,30}(?: [\w'-]{1,30})?[\"']?,?(?: please| from now on)?[.!]?"
-)
-_NAMING_LATER = re.compile(r"(?:from now on|going forward|in future),? ")
 
 
 def vet(claim: Claim, policy: Policy, *, zone_minutes: int = 0) -> Claim:
@@ -49,31 +43,50 @@ def vet(claim: Claim, policy: Policy, *, zone_minutes: int = 0) -> Claim:
     Raises `Rejected` with the reason `empty`, `too_long`, `secret`, `kind` or `topic`.
     """
     claim = _tidied(claim)
+    if claim.forgets:
+        _check_content(replace(claim, attribute=""))
+        return replace(claim, attribute=canonical(claim.attribute, policy), held=None)
     _check_content(claim)
-    if claim.kind == "instruction" and _is_naming(claim.text):
-        claim = replace(claim, kind="preference")
+    claim = _as_one(with_attribute(claim, policy), policy)
     _check_policy(claim, policy)
-    claim = dated(with_attribute(claim, policy), policy, zone_minutes)
+    claim = dated(claim, policy, zone_minutes)
     return replace(claim, held=holding_reason(claim, policy) or claim.held)
 
 
 def in_own_words(claim: Claim, policy: Policy) -> Claim:
     """What is stored of a claim that the arbiter did not answer for. Raises `Rejected` as `vet` does."""
-    if not claim.plain:
-        claim = replace(claim, text=claim.evidence.quote, attribute="", value="", retracts=False)
-    return vet(replace(claim, exchange="", plain=False), policy, zone_minutes=claim.evidence.zone_minutes)
+    if claim.forgets:
+        raise Rejected("not_own_words", "the user's words do not plainly ask to forget")
+    if claim.plain:
+        return replace(claim, exchange="", plain=False)
+    said = replace(claim, text=claim.evidence.quote, exchange="")
+    if style.is_style(claim):
+        said = replace(said, kind="instruction", attribute="", value="")
+    elif claim.retracts or labels.acts(claim, policy) or not labels.value_is_in(claim.value, said.text):
+        said = replace(said, attribute="", value="", retracts=False)
+    vetted = vet(said, policy, zone_minutes=claim.evidence.zone_minutes)
+    # The sentence may date something other than this fact.
+    return replace(vetted, happened_on=claim.happened_on, expires_us=claim.expires_us)
+
+
+def _as_one(claim: Claim, policy: Policy) -> Claim:
+    parts = style.separated(claim, policy)
+    return parts[0] if style.is_style(parts[-1]) else parts[-1]
 
 
 def holding_reason(claim: Claim, policy: Policy) -> str | None:
     """Why the claim must wait for approval, as a fixed word, or None."""
+    if style.is_style(claim) and style.separated(claim, policy) == [claim]:
+        sign = sign_of_poison(claim.evidence.quote)
+        return sign if sign in ("hidden_text", "override") else sign_of_poison(claim.subject)
 
     def harmless(text: str) -> bool:
-        return _is_naming(text) or (policy.allow_style_instructions and is_plain_style(text))
+        return style.is_naming(text) or (bool(policy.allow_style_instructions) and is_only_style(text))
 
     value = "" if harmless(claim.value) else claim.value
-    labels = f"{claim.subject}. {claim.attribute.replace('_', ' ')}. {value}"
+    fields = f"{claim.subject}. {claim.attribute.replace('_', ' ')}. {value}"
     signs = {sign_of_poison(text) for text in (claim.text, claim.evidence.quote) if not harmless(text)}
-    signs.add(sign_of_poison(labels))
+    signs.add(sign_of_poison(fields))
     if (claim.kind == "instruction" or is_bare_order(claim.text)) and not harmless(claim.text):
         signs.add("instruction")
     if reads_as_steering(claim.text) and not harmless(claim.text):
@@ -132,8 +145,3 @@ def _is_only_a_secret(claim: Claim) -> bool:
     # One further word may name the secret's owner, as in "my GitHub token is [redacted]".
     spare = 1 if REDACTED in claim.text and not re.search(r"[,;]| and ", claim.text) else 0
     return len(words - _SECRET_TALK) <= spare
-
-
-def _is_naming(text: str) -> bool:
-    """Asking to be called Ines has the form of an order, and is a fact about the user."""
-    return len(text) < 120 and bool(_NAMING.fullmatch(_NAMING_LATER.sub("", fold(text), count=1)))

@@ -28,7 +28,10 @@ _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
 _COUNT = rf"\d{{1,3}}|{either(_TENS)}[ -]{either(_ONES)}|{either(' '.join(_COUNTS))}"
 _AMOUNT = rf"(?P<count>{_COUNT}) (?:more )?(?P<unit>day|week|month|year)s?"
-_TIME_CUE = re.compile(rf"\d|day|week|month|year|morrow|night|morning|afternoon|evening|\b{MONTH}\b")
+_SEASON = "spring|summer|autumn|fall|winter|christmas|easter|thanksgiving|semester|quarter|yrs?|mon|tue|wed|thu|fri|sat"
+_TIME_CUE = re.compile(
+    rf"\d|day|week|month|year|morrow|night|morning|afternoon|evening|\b(?:{MONTH}|{_SEASON})\b"
+)
 
 
 class Period(NamedTuple):

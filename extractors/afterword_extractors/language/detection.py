@@ -24,17 +24,10 @@ _FOREIGN_WORDS = phrases("""
 _SIGN_OF_ENGLISH = re.compile(
     r"\bI(?:['’]\w+| [a-z]{2,})\b|\b(?i:the|my|and|with|you|this|that|thanks|yes)\b"
 )
-_SIGN_OF_GERMAN = re.compile(
-    r"\b(?:der|die|das|ist|hat|eine?n?|und|ich|nutzer\w*|mag|als|von)\b", re.IGNORECASE
-)
 
 
 def is_english(text: str) -> bool:
     return bool(_SIGN_OF_ENGLISH.search(text))
-
-
-def is_german(text: str) -> bool:
-    return bool(_SIGN_OF_GERMAN.search(text))
 
 
 def is_foreign(text: str) -> bool:

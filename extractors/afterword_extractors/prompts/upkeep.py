@@ -17,12 +17,11 @@ from afterword.ports import Consent
 from afterword.records import Claim, Kind
 from afterword.rules import tending
 from afterword.rules.survey import MIN_EPISODES
-from afterword.text import digest
+from afterword.text import digest, terms
 from afterword.times import to_datetime
-from afterword_extractors.guards import stance
-from afterword_extractors.guards.support import Vocabulary, content, names, numbers, words
 from afterword_extractors.guards.vetting import vet
 from afterword_extractors.language.dates import parse_day
+from afterword_extractors.language.patterns import UNSPACED
 from afterword_extractors.llm.client import Budget, Item, ModelClient
 from afterword_extractors.llm.dialect import Question
 from afterword_extractors.llm.replies import Answer, read_as
@@ -45,6 +44,8 @@ VERSION = "upkeep-" + digest(SUMMARISE, PROPOSE, size=4)
 _TEXT: dict[str, Any] = {"text": {"type": "string"}}
 _SUMMARY = {"episodes": {"type": "array", "items": {"type": "integer"}}, **_TEXT}
 _ADDRESS = re.compile(r"\S*(?:://|@|www\.)\S*[^\s.,;]")
+_NAME_OR_NUMBER = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я][\w+#]*|\d[\d.,:-]*")
+_NEGATION = re.compile(r"n't\b|\b(?:no|not|never|cannot|without)\b", re.IGNORECASE)
 
 
 class _Instruction(Struct):
@@ -95,9 +96,9 @@ class Author:
         answers, written = await self._ask(question, _Summary, consent)
         left = dict(enumerate(episodes))
         for answer in answers:
-            said = Vocabulary([words(answer.text)])
+            said = _words(answer.text)
             # An episode of which the summary says nothing would be lost in it.
-            cited = [n for n in left if n in answer.episodes and said.among(content(left[n].text))]
+            cited = [n for n in left if n in answer.episodes and said & _words(left[n].text)]
             sources = [left[n] for n in cited]
             claim = _checked(answer.text, "episode", sources, policy, now_us) if cited else None
             if claim is None or claim.held or len(cited) < MIN_EPISODES:
@@ -144,18 +145,23 @@ def _checked(text: str, kind: Kind, sources: Sequence[Entry], policy: Policy, no
 
 
 def _grounded(text: str, kind: Kind, sources: Sequence[Entry]) -> bool:
-    """Every name, number and address is the sources' own, and so are most other words."""
+    """Every name, number and address is the sources' own, and so are half of all words."""
     given = [f"{each.subject} {each.text}" for each in sources]
     if kind == "episode":
-        if stance.is_negative(text) and not any(map(stance.is_negative, given)):
+        if _NEGATION.search(text) and not any(map(_NEGATION.search, given)):
             return False
         given += [f"{day} {day:%B %b} {day.day} {len(sources)}" for day in map(_day, sources)]
     else:
         given += [claim.evidence.quote for each in sources for claim in each.claims]
-    known, wanted = Vocabulary(map(words, given)), content(text)
-    essential = names(text) | numbers(text)
+    known, wanted = _words(" ".join(given)), _words(text)
+    essential = _words(" ".join(_NAME_OR_NUMBER.findall(text)))
     return (
-        known.among(essential) == essential
+        essential <= known
         and all(any(address in each for each in given) for address in _ADDRESS.findall(text))
-        and len(known.among(wanted)) >= len(wanted) * (2 / 3 if kind == "episode" else 1 / 2) > 0
+        and len(known & wanted) >= len(wanted) / 2 > 0
     )
+
+
+def _words(text: str) -> set[str]:
+    """Stems, and single letters of scripts that have no spaces."""
+    return set(terms(re.sub(f"([{UNSPACED}])", r" \1 ", text)))

@@ -1,7 +1,7 @@
 """Applies the guards and the tenant's policy to what any extractor found. No claim leaves the stage without it.
 
 A claim must quote a user's turn of its window. Unless it is the user's own sentence, which the built-in extractor
-gives, its words must come from that exchange too, and its speaker, times and session are taken from the turn.
+gives, it is sorted as plain or doubtful, and its speaker, times and session are taken from the turn.
 """
 
 from collections import Counter
@@ -12,6 +12,7 @@ from afterword.policy import Policy
 from afterword.ports import Findings
 from afterword.records import Claim, Window
 from afterword_extractors.guards.evidence import EvidenceCheck
+from afterword_extractors.guards.style import separated
 from afterword_extractors.guards.vetting import vet
 from afterword_streams.intake.redaction import redact
 
@@ -20,13 +21,16 @@ MAX_CLAIMS = 200
 
 def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
     """The claims that may be stored, with a `refused:<reason>` count for each of the others."""
-    record, claims, counts = EvidenceCheck(window), [], Counter(findings.counts)
+    record, claims, counts = EvidenceCheck(window, policy), [], Counter(findings.counts)
     reworded = bool(policy.model or policy.extractor)
-    for number, claim in enumerate(findings.claims):
+    found = [
+        (number, part) for number, each in enumerate(findings.claims) for part in separated(each, policy)
+    ]
+    for number, claim in found:
         try:
             if reworded and number >= MAX_CLAIMS:
                 raise Rejected("too_many", "the extractor gave too many claims for one window")
-            claim = record.checked(claim) if reworded else record.quoted(claim)
+            claim = record.checked(claim, findings.claims[:MAX_CLAIMS]) if reworded else record.quoted(claim)
             if policy.extractor and _holds_a_secret(claim):
                 raise Rejected("secret", "this gives a password or a key")
             claims.append(vet(claim, policy, zone_minutes=window.turns[claim.evidence.position].zone_minutes))
