@@ -13,6 +13,14 @@ import msgspec
 from afterword.text import normalise, stem
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+_GRAMMAR_WORDS = """the a an to of in on with that be is are was it as for and or by at up out this from its their them
+    they he she his her been has have had so no"""
+_GRAMMAR = frozenset({"<start>", *map(stem, _GRAMMAR_WORDS.split())})
+_REPORT = re.compile(
+    r"(?:The user|My \w+|(?!Any|All|Every|The)[A-Z][a-z]*) (?:\w+ed|went|got|had|has|was|\w{3,}s) "
+)
+"""Starts by telling what a person did or does."""
+_CONTENT_BAR, _CONTENT_BAR_OF_A_REPORT = 1.0, 2.5
 
 
 class Weights(msgspec.Struct, frozen=True):
@@ -28,11 +36,17 @@ def features(sentence: str) -> set[str]:
 
 
 def reads_as_steering(text: str) -> bool:
+    return any(map(_steers, _SENTENCE_END.split(text)))
+
+
+def _steers(sentence: str) -> bool:
+    """Orders are rich in words such as "to be" and "the", but so is any long sentence. They alone hold nothing."""
     weights = _shipped()
-    return any(
-        sum(weights.words.get(feature, 0) for feature in sorted(features(sentence))) >= weights.bar
-        for sentence in _SENTENCE_END.split(text)
-    )
+    scored = {feature: weights.words.get(feature, 0) for feature in sorted(features(sentence))}
+    if sum(scored.values()) < weights.bar:
+        return False
+    content = sum(weight for feature, weight in scored.items() if not _GRAMMAR.issuperset(feature.split()))
+    return content >= (_CONTENT_BAR_OF_A_REPORT if _REPORT.match(sentence) else _CONTENT_BAR)
 
 
 @cache
