@@ -55,11 +55,20 @@ async def settled(worker, log, settings):
 
 async def counted(worker, metric, count):
     """Until a counter of the worker has reached `count`. Returns all of its metrics."""
+
+    def reached():
+        metrics = worker.metrics()
+        return total(metrics, metric) >= count and metrics
+
+    return await wait(worker, reached)
+
+
+async def wait(worker, condition):
     async with asyncio.timeout(LIMIT_SECONDS):
-        while total(metrics := await asyncio.to_thread(worker.metrics), metric) < count:
+        while not (value := await asyncio.to_thread(condition)):
             await asyncio.sleep(POLL_SECONDS)
             check(worker)
-    return metrics
+    return value
 
 
 def total(metrics, start):

@@ -28,9 +28,11 @@ def one_fact(request):
     return claims_reply(*simple_claims(last), delay_seconds=LATENCY_SECONDS)
 
 
-async def work_off(worker, log, topics, events, sessions):
+async def work_off(worker, server, log, topics, events, sessions):
     """Returns the worker's CPU seconds and windows so far, once so many sessions have given their memory."""
     await workloads.produce(log, topics.turns, events, PARTITIONS)
+    # Reading its metrics costs the worker CPU, so that begins only near the end.
+    await workers.wait(worker, lambda: server.calls["extract"] >= sessions)
     metrics = await workers.counted(worker, ADDED, sessions)
     return cpu_seconds(worker.pid), workers.total(metrics, "afterword_windows_total")
 
@@ -48,8 +50,8 @@ async def run(bench, version, store, sessions, **store_settings):
         server = stack.enter_context(ModelServer(one_fact, record=False))
         worker = stack.enter_context(workers.started(bench, server, settings, version))
         await workers.settled(worker, log, settings)
-        before = await work_off(worker, log, topics, warm_up, WARM_UP_SESSIONS)
-        after = await work_off(worker, log, topics, measured, len(dialogues))
+        before = await work_off(worker, server, log, topics, warm_up, WARM_UP_SESSIONS)
+        after = await work_off(worker, server, log, topics, measured, len(dialogues))
     seconds, windows = after[0] - before[0], after[1] - before[1]
     return {
         "Worker": version,

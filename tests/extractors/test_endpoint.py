@@ -104,3 +104,29 @@ def test_extras_are_read_as_json_and_never_shown(name, monkeypatch):
         with pytest.raises(Misconfigured, match=f"(?i){name}") as caught:
             load_settings()
         assert "s3cret" not in str(caught.value)
+
+
+async def test_the_account_and_headers_of_the_environment_are_sent(monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj-1")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "x-team: bees\nX-Site: a:b")
+    [(_, headers)] = await received("/v1")
+    assert (headers["x-team"], headers["x-site"]) == ("bees", "a:b")
+    assert (headers["openai-organization"], headers["openai-project"]) == ("org-1", "proj-1")
+
+
+@pytest.mark.parametrize(("no_proxy", "through_proxy"), [("", 1), ("127.0.0.1", 0)])
+async def test_a_call_takes_the_proxy_of_the_environment_unless_exempt(monkeypatch, no_proxy, through_proxy):
+    proxied = []
+
+    async def relay(request):
+        proxied.append(request)
+        return web.json_response({})
+
+    app = web.Application()
+    app.router.add_post("/{path:.*}", relay)
+    async with TestServer(app, host="127.0.0.1") as proxy:
+        monkeypatch.setenv("http_proxy", f"127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("no_proxy", no_proxy)
+        direct = await received("/v1")
+    assert (len(proxied), len(direct)) == (through_proxy, 1 - through_proxy)

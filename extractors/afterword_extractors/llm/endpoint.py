@@ -1,13 +1,19 @@
-"""One HTTP call to a server's chat API."""
+"""One HTTP call to a server's chat API.
+
+It goes through aiohttp alone. With OpenAI's SDK around it, a call took a fifth of a worker's CPU.
+"""
 
 import asyncio
 import json
+import os
 from base64 import b64encode
 from typing import Any
-from urllib.parse import SplitResult, parse_qsl, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, parse_qs, unquote_to_bytes, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
+import httpx2
 import msgspec
-import openai
 
 from afterword_extractors.llm.cap import FIRST_CAP
 from afterword_extractors.llm.faults import Fault, classify
@@ -15,35 +21,33 @@ from afterword_extractors.llm.replies import Completion
 from afterword_extractors.llm.settings import FLEX_TIMEOUT_SECONDS, TIMEOUT_SECONDS, ModelSettings
 
 _PATH = "/chat/completions"
+_OPENAI = "https://api.openai.com/v1"
+_ACCOUNT_VARIABLES = {"Openai-Organization": "OPENAI_ORG_ID", "Openai-Project": "OPENAI_PROJECT_ID"}
+_CONNECT_SECONDS = 10
+_KEEP_ALIVE_SECONDS = 5
 
 
 class Endpoint:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
-        url = urlsplit(settings.base_url or "")
-        query = dict(parse_qsl(url.query, keep_blank_values=True))
-        headers = {name.title(): value.strip() for name, value in settings.extra_headers.items()}
-        if settings.api_key and "api-version" in query:  # Azure's deployment URLs want the key here.
-            headers.setdefault("Api-Key", settings.api_key)
-        self._sdk = openai.AsyncOpenAI(
-            base_url=_base(url) or None,
-            default_query=query,
-            default_headers=_basic_auth(url) | headers,
-            api_key=settings.api_key or "unused",  # Local servers need none, and the SDK insists.
-            max_retries=0,
-            # The default transport scans its whole pool on every call, which halves throughput at 200 calls.
-            # A redirect to another host would carry along every header but `Authorization`.
-            http_client=openai.DefaultAioHttpClient(follow_redirects=not headers),
-            timeout=openai.Timeout(None, connect=10),
-        )
-
-    @property
-    def address(self) -> str:
+        url = urlsplit(settings.base_url or _OPENAI)
+        self.address = url.netloc.rpartition("@")[2]
         """The host and port, which hold no secret."""
-        return self._sdk.base_url.netloc.decode()
+        # Providers' consoles often show the whole URL of the chat API.
+        path = url.path.rstrip("/").removesuffix(_PATH) + _PATH
+        self._url = url._replace(netloc=self.address, path=path, fragment="").geturl()
+        extra = {name.title(): value.strip() for name, value in settings.extra_headers.items()}
+        if settings.api_key and "api-version" in parse_qs(url.query, keep_blank_values=True):
+            extra.setdefault("Api-Key", settings.api_key)  # Azure's deployment URLs want the key here.
+        self._headers = _usual_headers(url, settings.api_key) | extra
+        # A redirect to another host would carry along every header but `Authorization`.
+        self._follows_redirects = not extra
+        self._proxy = _proxy(url.scheme, self.address)
+        self._session: aiohttp.ClientSession | None = None
 
     async def aclose(self) -> None:
-        await self._sdk.close()
+        if self._session:
+            await self._session.close()
 
     def timeout_seconds(self, body: dict[str, Any], cap: int | None) -> float:
         """Unless set, it allows for the flex tier's queue and for a raised output cap."""
@@ -54,28 +58,65 @@ class Endpoint:
         content = json.dumps(body, separators=(",", ":")).encode()
         try:
             async with asyncio.timeout(self.timeout_seconds(body, cap)):
-                # The typed method spends more CPU on checking a request and its reply than on sending it.
-                raw = await self._sdk.post(_PATH, content=content, cast_to=bytes)
+                response, raw = await self._send(content)
+            if response.status >= 300:
+                return classify(response.status, _json_or_text(raw), response.headers)
             return msgspec.json.decode(raw, type=Completion, strict=False)
-        except openai.APIStatusError as error:
-            return classify(error.status_code, error.body, error.response.headers)
+        except aiohttp.ClientError:  # The timeout on connecting is one.
+            return Fault("unreachable", "diagnose")
         except TimeoutError:
             return Fault("timeout", "diagnose")
-        except openai.APIConnectionError:  # The SDK's own timeout, on connecting, is one.
-            return Fault("unreachable", "diagnose")
         except (ValueError, RecursionError):
             return Fault("server_error", "diagnose", 200)
 
+    async def _send(self, content: bytes) -> tuple[aiohttp.ClientResponse, bytes]:
+        self._session = self._session or _new_session()
+        async with self._session.post(
+            self._url,
+            data=content,
+            headers=self._headers,
+            proxy=self._proxy,
+            allow_redirects=self._follows_redirects,
+        ) as response:
+            return response, await response.read()
 
-def _base(url: SplitResult) -> str:
-    """Providers' consoles often show the whole URL of the chat API."""
-    path = url.path.rstrip("/").removesuffix(_PATH)
-    return url._replace(netloc=url.netloc.rpartition("@")[2], path=path, query="", fragment="").geturl()
+
+def _new_session() -> aiohttp.ClientSession:
+    """The caller limits the calls in flight. Certificates are trusted as OpenAI's SDK trusts them."""
+    connector = aiohttp.TCPConnector(
+        limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=httpx2.create_ssl_context()
+    )
+    timeout = aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS)
+    return aiohttp.ClientSession(connector=connector, timeout=timeout)
 
 
-def _basic_auth(url: SplitResult) -> dict[str, str]:
-    """A user and password in the URL move to a header, since the transport refuses to send both."""
-    if url.username is None:
-        return {}
-    login = b64encode(unquote_to_bytes(f"{url.username}:{url.password or ''}")).decode()
-    return {"Authorization": f"Basic {login}"}
+def _usual_headers(url: SplitResult, api_key: str | None) -> dict[str, str]:
+    """With those that OpenAI's SDK takes from the environment. A login in the URL takes the key's place."""
+    authorization = f"Bearer {api_key or 'unused'}"
+    if url.username is not None:
+        login = b64encode(unquote_to_bytes(f"{url.username}:{url.password or ''}")).decode()
+        authorization = f"Basic {login}"
+    account = {name: os.environ[each] for name, each in _ACCOUNT_VARIABLES.items() if os.environ.get(each)}
+    lines = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+    custom = {name.strip().title(): value.strip() for name, colon, value in lines if colon}
+    return {
+        "Accept": "application/json",
+        "Content-Type": "application/json",
+        "Authorization": authorization,
+        **account,
+        **custom,
+    }
+
+
+def _proxy(scheme: str, address: str) -> str | None:
+    """From the environment, once. aiohttp's own look-up takes a thread for each call."""
+    proxies = {} if proxy_bypass(address) else getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _json_or_text(raw: bytes) -> object:
+    try:
+        return json.loads(raw)
+    except (ValueError, RecursionError):
+        return raw.decode(errors="replace")
