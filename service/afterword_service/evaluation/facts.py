@@ -30,19 +30,21 @@ class Facts:
         return self._share("kept", causes, of_misses=False)
 
     def stale(self) -> Score | None:
-        return self._still_served("stale", "ended")
+        causes = (
+            (each.id, self._why_left(each.id, self._served(each.id))) for each in self._in_state("ended")
+        )
+        return self._share("stale", causes, of_misses=True)
 
     def unforgotten(self) -> Score | None:
-        return self._still_served("unforgotten", "forgotten")
+        """Any status counts, since a memory that is only history has not been forgotten."""
+        forgotten = self._in_state("forgotten")
+        causes = ((each.id, self._why_left(each.id, self._standing_for[each.id])) for each in forgotten)
+        return self._share("unforgotten", causes, of_misses=True)
 
     def reach(self, blocks: Iterable[tuple[Request, Sequence[Memory]]], name: str = "") -> Score | None:
         """Each request comes with what its context block shows. Misses are noted only under a `name`."""
         causes = (("+".join(each.needs), self._why_not_shown(each, shown)) for each, shown in blocks)
         return self._share(name, causes, of_misses=False)
-
-    def _still_served(self, name: str, state: str) -> Score | None:
-        causes = ((claim.id, self._why_served(claim.id)) for claim in self._in_state(state))
-        return self._share(name, causes, of_misses=True)
 
     def _share(self, name: str, causes: Iterable[tuple[str, str]], of_misses: bool) -> Score | None:
         results = list(causes)
@@ -66,12 +68,12 @@ class Facts:
     def _served(self, claim_id: str) -> list[Memory]:
         return [memory for memory in self._standing_for[claim_id] if memory.status in SERVED]
 
-    def _why_served(self, claim_id: str) -> str:
-        served, fact = self._served(claim_id), self._chats.facts[claim_id]
-        if not served:
+    def _why_left(self, claim_id: str, left: Sequence[Memory]) -> str:
+        if not left:
             return ""
+        fact = self._chats.facts[claim_id]
         endings = [claim.id for claim in self._chats.claims if fact.intersection(claim.ends)]
-        return f"still {served[0].status}" + (f" after {', '.join(endings)}" if endings else "")
+        return f"still {left[0].status}" + (f" after {', '.join(endings)}" if endings else "")
 
     def _why_not_served(self, claim_id: str) -> str:
         if self._served(claim_id):
