@@ -36,9 +36,10 @@ class LabelledModel:
         for turn in turns:
             self._sessions[turn["session_id"]].add(_opening(turn["content"]))
         said = {each["turn_id"]: each["content"] for each in turns}
-        self._claims = [
-            claim | {"said": said[claim["turn_id"]]}
-            for claim in _lines(folder / "claims.jsonl")
+        self._claims = [claim | {"said": said[claim["turn_id"]]} for claim in _lines(folder / "claims.jsonl")]
+        self._given = [
+            claim
+            for claim in self._claims
             if not claim.get("withheld") and (new_fields or not claim.get("today", {}).get("forgets"))
         ]
 
@@ -57,7 +58,7 @@ class LabelledModel:
             | {"turn": turn.number}
             | (claim.get("today", {}) if self._new_fields else {})
             for turn in turns
-            for claim in self._claims
+            for claim in self._given
             if claim["session_id"] in sessions and _opening(claim["said"]) == _opening(turn.content)
         ]
 
