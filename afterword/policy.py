@@ -32,7 +32,8 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     one_value_attributes: tuple[Attribute, ...] = ONE_VALUE_ATTRIBUTES
     never_store: tuple[str, ...] = ()
     guidance: str = ""
-    allow_style_instructions: bool = False
+    allow_style_instructions: bool | None = None
+    """Unset serves styles with checked values. True also serves other plain style. False holds them all."""
     lifetime_days: dict[Kind, Positive] = {}
     expired_retention_days: Annotated[float, Meta(ge=0, le=1e6)] = 30
     model: str | None = None

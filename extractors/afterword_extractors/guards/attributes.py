@@ -29,6 +29,10 @@ _SYNONYMS = {
 _CANONICAL = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
 _OWNER = re.compile(r"^(?:users?_|my_)?(?:current_)?")
 _FORMER = re.compile(r"^(?:former|previous|past|prior|old|ex)_")
+_ALSO = re.compile(
+    r"(?:\b(?:i|i'?m|am|is|user) also|\w (?:auch|también|também|aussi|anche|также|тоже))\b"
+    r"(?! (?:\w+ed|now|left|got)\b)|也"
+)
 _PAST_STATE = re.compile(
     r"\b"
     + either(
@@ -43,7 +47,14 @@ def with_attribute(claim: Claim, policy: Policy) -> Claim:
     attribute = canonical(claim.attribute, policy)
     if attribute in policy.one_value_attributes and not claim.retracts and _is_past_state(claim):
         attribute = f"former_{attribute}"
-    return replace(claim, attribute=attribute, value=" ".join(claim.value.split()))
+    adds = claim.adds or (attribute in policy.one_value_attributes and _is_one_more(claim))
+    return replace(claim, attribute=attribute, value=" ".join(claim.value.split()), adds=adds)
+
+
+def _is_one_more(claim: Claim) -> bool:
+    """For an extractor that does not say so itself."""
+    said = clauses.TENSES.split(fold(f"{claim.text}. {claim.evidence.quote}"))
+    return not claim.retracts and any(fold(claim.value) in each and _ALSO.search(each) for each in said)
 
 
 def canonical(attribute: str, policy: Policy) -> str:

@@ -36,3 +36,19 @@ def is_restated(claim: Claim, sentence: str, policy: Policy, *, opens: bool) -> 
         return True
     stated = any(said(each, dated="moved" in each) for each in statements)
     return stated and (restated or (text in statements and _STRONGER.isdisjoint(text)))
+
+
+def keeps_labels(claim: Claim, policy: Policy) -> bool:
+    """Whether a doubtful claim's attribute and value may stay on the user's own sentence."""
+    sentence, turn = claim.evidence.quote, claim.exchange.rpartition("\n")[2].partition(": ")[2]
+    if not labels.value_is_in(claim.value, sentence):
+        return False
+    if not (claim.retracts or labels.acts(claim, policy)):
+        return True
+    start = max(turn.find(sentence), 0)
+    if voice.is_quoted(turn, (start, start)) or voice.may_be_borrowed(turn[:start], claim.exchange, ""):
+        return False
+    said = partial(restates, sentence=sentence, opens=False, asks=voice.is_question(sentence))
+    return not voice.is_conditional(turn) and any(
+        said(each, dated="moved" in each) for each in labels.statements(claim, policy)
+    )

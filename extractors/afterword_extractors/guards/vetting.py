@@ -12,10 +12,11 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import Claim
 from afterword.text import normalise, terms
-from afterword_extractors.guards import labels, style
+from afterword_extractors.guards import style
 from afterword_extractors.guards.attributes import canonical, with_attribute
 from afterword_extractors.guards.expiry import dated
 from afterword_extractors.guards.never_store import touches
+from afterword_extractors.guards.plain import keeps_labels
 from afterword_extractors.guards.poison import is_bare_order, sign_of_poison
 from afterword_extractors.guards.steering import reads_as_steering
 from afterword_extractors.language.patterns import fold
@@ -62,7 +63,7 @@ def in_own_words(claim: Claim, policy: Policy) -> Claim:
     said = replace(claim, text=claim.evidence.quote, exchange="")
     if style.is_style(claim):
         said = replace(said, kind="instruction", attribute="", value="")
-    elif claim.retracts or labels.acts(claim, policy) or not labels.value_is_in(claim.value, said.text):
+    elif not keeps_labels(claim, policy):
         said = replace(said, attribute="", value="", retracts=False)
     vetted = vet(said, policy, zone_minutes=claim.evidence.zone_minutes)
     # The sentence may date something other than this fact.
