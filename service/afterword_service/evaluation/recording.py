@@ -14,8 +14,9 @@ import msgspec
 
 from afterword.errors import Misconfigured, Rejected
 from afterword.text import digest
-from afterword_extractors.llm.client import Budget, Item, ModelClient, ModelSettings, TooLarge
+from afterword_extractors.llm.client import Budget, Item, ModelClient, TooLarge
 from afterword_extractors.llm.dialect import Question
+from afterword_extractors.llm.settings import ModelSettings
 from afterword_service.evaluation.labels import read_lines
 
 
