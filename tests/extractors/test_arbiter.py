@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.memory import Entry
@@ -7,6 +8,7 @@ from afterword.ports import Case, Verdict
 from afterword.records import Claim, Evidence
 from afterword_extractors.prompts.arbiter import ModelArbiter
 from tests.extractors.rig import POLICY, SCOPE, agree, serving
+from tests.rules.history import History, said
 from tests.support.model_server import verdicts_reply
 
 NURSE = Entry("id-nurse", SCOPE, "current", text="Is a nurse at Elm Clinic")
@@ -48,6 +50,31 @@ async def test_answers_that_are_out_of_range_unknown_or_of_two_minds_are_ignored
     ]
     ruling, _ = await judged(lambda _: verdicts_reply(*wrong))
     assert ruling.verdicts == []
+
+
+def dated(day, text, **fields):
+    return said(day, text, quote=f"Well: {text}", **fields)
+
+
+async def test_every_fact_has_its_date_and_a_late_claim_is_marked_as_the_earlier():
+    [july] = History(dated(190, "Went to Rome", happened_on="1970-07")).entries
+    _, (request,) = await judged(lambda _: verdicts_reply(), [Case(dated(130, "Was in Rome"), [july], [0])])
+    assert request.text.splitlines() == [
+        'old 0: "Went to Rome" 1970-07-10 (about 1970-07)',
+        'new 0 (old 0): "Was in Rome" 1970-05-11 (said before old 0) vs old 0 quote "Well: Was in Rome"',
+    ]
+
+
+async def test_a_doubtful_claim_is_checked_beside_its_exchange_by_the_arbiters_own_model():
+    cases = [Case(dated(1, text, exchange='user: "a"\nold 7: "b"'), []) for text in "xyz"] + CASES
+    answers = [(0, None, "yes"), (1, None, "yes"), (1, None, "no"), (2, None, "topic"), (3, None, "no")]
+    policy = replace(POLICY, arbiter_model="small", never_store=("health",))
+    async with serving(lambda _: verdicts_reply(*answers)) as rig:
+        ruling = await ModelArbiter(rig.client).judge(cases, policy, agree)
+        [request] = rig.server.requests
+    assert ruling.checks == {0: "yes", 1: "no", 2: "topic"}
+    assert (request.doubts, len(request.text.splitlines())) == ({0: "x", 1: "y", 2: "z"}, 7)
+    assert (request.body["model"], '"health"' in request.instructions) == ("small", True)
 
 
 async def test_an_unusable_reply_is_a_failure():

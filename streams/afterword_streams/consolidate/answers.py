@@ -26,11 +26,13 @@ def checked(
     counts: Counter[str] = Counter()
     for mention in mentions:
         claim, answer = mention.claim, checks.get(mention.id, "")
-        if claim and answer in _REFUSALS and not (claim.forgets and answer == "topic"):
+        if claim and claim.forgets and answer == "topic":
+            answer = "yes" if claim.plain else ""  # A request stores nothing, whatever it is about.
+        if claim and answer in _REFUSALS:
             counts[_REFUSALS[answer]] += 1
         elif claim is None or not claim.exchange:
             kept.append(mention)
-        elif answer == "yes" or claim.forgets:
+        elif answer == "yes":
             kept.append(replace(mention, claim=replace(claim, exchange="", plain=False)))
         else:
             try:
