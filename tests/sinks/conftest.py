@@ -12,6 +12,7 @@ from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_cat
 from tests.sinks.support import WordEmbedder
 
 SERVER_URL = os.environ.get("AFTERWORD_TEST_QDRANT_URL")
+GRPC_PORT = int(os.environ.get("AFTERWORD_TEST_QDRANT_GRPC_PORT", 0))
 BACKENDS = ["edge", "holder", "local", *(["server"] if SERVER_URL else [])]
 _GENERATIONS = itertools.count(2)
 
@@ -47,7 +48,9 @@ async def catalog(request, tmp_path_factory):
         if request.param == "holder":
             await stack.enter_async_context(embedded_catalog(folder, prefix))
         if request.param == "server":
-            catalog = server_catalog(SERVER_URL, os.environ.get("AFTERWORD_TEST_QDRANT_API_KEY"), prefix)
+            catalog = server_catalog(
+                SERVER_URL, os.environ.get("AFTERWORD_TEST_QDRANT_API_KEY"), prefix, GRPC_PORT
+            )
         else:
             catalog = local_catalog(prefix) if request.param == "local" else embedded_catalog(folder, prefix)
         yield await stack.enter_async_context(catalog)

@@ -168,7 +168,10 @@ class Runtime:
         settings = self.settings
         if settings.qdrant_url:
             catalog = server_catalog(
-                settings.qdrant_url, reveal(settings.qdrant_api_key), settings.topic_prefix
+                settings.qdrant_url,
+                reveal(settings.qdrant_api_key),
+                settings.topic_prefix,
+                settings.qdrant_grpc_port,
             )
         else:
             catalog = embedded_catalog(self.data_dir, settings.topic_prefix)

@@ -10,6 +10,7 @@ from afterword.errors import Misconfigured
 class StoreSettings(BaseModel):
     qdrant_url: str | None = None
     qdrant_api_key: SecretStr | None = None
+    qdrant_grpc_port: int | None = Field(None, ge=1, le=65535)
 
     embedder: str | None = None
     embedding_model: str | None = None
@@ -17,9 +18,11 @@ class StoreSettings(BaseModel):
     embedding_api_key: SecretStr | None = None
 
     @model_validator(mode="after")
-    def _names_one_embedder(self) -> Self:
+    def _fit_together(self) -> Self:
         if self.embedding_url and not self.embedding_model:
             raise Misconfigured("AFTERWORD_EMBEDDING_URL needs AFTERWORD_EMBEDDING_MODEL")
         if self.embedder and self.embedding_model:
             raise Misconfigured("set only one of AFTERWORD_EMBEDDER and AFTERWORD_EMBEDDING_MODEL")
+        if self.qdrant_grpc_port and not self.qdrant_url:
+            raise Misconfigured("AFTERWORD_QDRANT_GRPC_PORT needs AFTERWORD_QDRANT_URL")
         return self

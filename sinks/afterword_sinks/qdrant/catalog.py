@@ -106,10 +106,10 @@ class Catalog:
         return points.collection_name(self._prefix, generation)
 
 
-def server_catalog(url: str, api_key: str | None, prefix: str) -> Catalog:
+def server_catalog(url: str, api_key: str | None, prefix: str, grpc_port: int | None = None) -> Catalog:
     from afterword_sinks.qdrant.server import connect
 
-    return Catalog(connect(url, api_key), prefix)
+    return Catalog(connect(url, api_key, grpc_port), prefix)
 
 
 def embedded_catalog(data_dir: Path, prefix: str) -> Catalog:

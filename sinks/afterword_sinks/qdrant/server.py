@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+import grpc
 import msgspec
 from qdrant_client import AsyncQdrantClient, models
 from qdrant_client.common.client_exceptions import QdrantException
@@ -34,6 +35,17 @@ OLDEST_SERVER = (1, 19)
 """The first version that can work out BM25 term statistics from one user's memories alone."""
 
 _MAJORITY = models.ReadConsistencyType.MAJORITY
+_HTTP_STATUSES = {
+    grpc.StatusCode.INVALID_ARGUMENT: 400,
+    grpc.StatusCode.FAILED_PRECONDITION: 400,
+    grpc.StatusCode.UNAUTHENTICATED: 401,
+    grpc.StatusCode.PERMISSION_DENIED: 403,
+    grpc.StatusCode.NOT_FOUND: 404,
+    grpc.StatusCode.UNIMPLEMENTED: 405,
+    grpc.StatusCode.DEADLINE_EXCEEDED: 408,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: 429,
+}
+"""What REST answers in place of each gRPC error. Any other is a fault of the server."""
 _translate = Dialect(
     models, lambda bound: models.Range(lt=bound), lambda ids: models.HasIdCondition(has_id=list(ids))
 ).translate
@@ -43,16 +55,22 @@ class _Busy(Unavailable):
     """The server answered, but is not ready."""
 
 
-def connect(url: str, api_key: str | None) -> "ServerBackend":
-    """Sends nothing: the first call finds out whether the server is there."""
+def connect(url: str, api_key: str | None, grpc_port: int | None = None) -> "ServerBackend":
+    """Sends nothing: the first call finds out whether the server is there. Without `grpc_port` it uses REST."""
     address = without_credentials(url)
     if not re.match(r"https?://[^/]", address):
         raise Misconfigured(f"the Qdrant URL {address} must start with http:// or https://")
+    over_grpc: dict[str, Any] = {"prefer_grpc": True, "grpc_port": grpc_port} if grpc_port else {}
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             # With cloud_inference the client does not search each point for text to embed.
             client = AsyncQdrantClient(
-                url, api_key=api_key or None, timeout=30, check_compatibility=False, cloud_inference=True
+                url,
+                api_key=api_key or None,
+                timeout=30,
+                check_compatibility=False,
+                cloud_inference=True,
+                **over_grpc,
             )
     except ValueError:
         raise Misconfigured(f"the Qdrant URL {address} or its API key is malformed") from None
@@ -187,6 +205,9 @@ class ServerBackend:
         except UnexpectedResponse as error:
             if b"already exists" not in error.content:
                 raise
+        except grpc.aio.AioRpcError as error:
+            if "already exists" not in (error.details() or ""):
+                raise
 
     @asynccontextmanager
     async def _calling(self, collection: str) -> AsyncIterator[None]:
@@ -205,6 +226,10 @@ class ServerBackend:
             if isinstance(error.source, ValueError):
                 raise self._not_qdrant() from None
             raise Unavailable(f"cannot reach {self._where} ({type(error.source).__name__})") from None
+        except grpc.aio.AioRpcError as error:
+            if error.code() == grpc.StatusCode.UNAVAILABLE:
+                raise Unavailable(f"cannot reach {self._where} on its gRPC port") from None
+            raise self._failure(_HTTP_STATUSES.get(error.code(), 500), collection) from None
         except QdrantException:
             raise self._failure(429, collection) from None
 
