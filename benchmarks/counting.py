@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ PROMPT_PRICE, REPLY_PRICE = 0.25, 2
 """Dollars a million tokens."""
 QUOTE_WORDS = 3
 """As many as Afterword's prompt asks for."""
+_AT_STAKE = re.compile(r'^new (\d+)[^"]*"(?:[^"\\]|\\.)*"[^"]*? vs old ([\d,]+)', re.MULTILINE)
 
 
 class Fact(NamedTuple):
@@ -36,7 +38,7 @@ class Bill:
         schemas = [body[name] for name in ("tools", "response_format") if name in body]
         prompt = "".join([*map(_compact, schemas), *(each["content"] or "" for each in body["messages"])])
         if request.purpose == "arbiter":
-            reply = verdicts_reply()
+            reply = agreeing(request)
         else:
             reply = as_asked(request, self._extraction(request, prompt))
             self.fixed_prefix = os.path.commonprefix([self.fixed_prefix or prompt, prompt])  # noqa: RUF071
@@ -91,6 +93,13 @@ class _Embedding:
         else:
             rows = vectors.round(9).tolist()
         self.reply.body = {"data": [{"index": index, "embedding": row} for index, row in enumerate(rows)]}
+
+
+def agreeing(request, **options):
+    """Each answer that the arbiter is told to give: yes to a doubtful claim, and both to a pair at stake."""
+    pairs = [(int(new), int(old)) for new, olds in _AT_STAKE.findall(request.text) for old in olds.split(",")]
+    checks = [(new, None, "yes") for new in request.doubts]
+    return verdicts_reply(*checks, *((*pair, "both") for pair in pairs), **options)
 
 
 def _quote(fact):

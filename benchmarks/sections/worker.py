@@ -6,9 +6,10 @@ from functools import partial
 from afterword_sinks.qdrant.catalog import server_catalog
 from afterword_streams.log.topics import Topics
 from benchmarks import workers, workloads
+from benchmarks.counting import agreeing
 from benchmarks.processes import cpu_seconds
 from benchmarks.results import Result, Target
-from tests.support.model_server import ModelServer, claims_reply, default_script, simple_claims
+from tests.support.model_server import ModelServer, claims_reply, simple_claims
 
 SESSIONS = 1500
 SERVER_SESSIONS = 500
@@ -23,7 +24,7 @@ RATE = "Windows per CPU second"
 def one_fact(request):
     """Only a session's last turn gives a claim, so the count of memories says when all is done."""
     if request.purpose == "arbiter":
-        return default_script(request, delay_seconds=LATENCY_SECONDS)
+        return agreeing(request, delay_seconds=LATENCY_SECONDS)
     last = [turn for turn in request.turns[-1:] if turn.content.startswith("I keep ")]
     return claims_reply(*simple_claims(last), delay_seconds=LATENCY_SECONDS)
 

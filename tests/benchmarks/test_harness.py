@@ -53,6 +53,17 @@ def test_dollars_price_replies_above_prompts_and_include_the_arbiter():
     assert (bill.counts["dollars"], bill.counts["arbiter_dollars"]) == pytest.approx((sum(prices), prices[1]))
 
 
+def test_the_arbiter_pays_for_each_answer_that_it_must_give():
+    lines = [
+        'old 0: "a" 2026-01-01',
+        'new 0: "b vs old 0" 2026-01-02',
+        'new 1: "c" 2026-01-02 check "d"',
+        'new 2 (old 0): "e" 2026-01-02 vs old 0 quote "e"',
+    ]
+    verdicts = json.loads(Bill([])(request('"verdicts"', "\n".join(lines))).content)["verdicts"]
+    assert [tuple(each.values()) for each in verdicts] == [(1, None, "yes"), (2, 0, "both")]
+
+
 def test_peers_get_whole_sessions_with_the_speakers_names(tmp_path):
     path = write_events(tmp_path / "events.jsonl", session("a", "b", name="Ada"), session("d", id="s2"))
     contents = [[message["content"] for message in each] for each in message_lists(path)]
