@@ -151,11 +151,13 @@ class Log(Protocol):
 
 async def record_at(log: Log, topic: str, partition: int, offset: int) -> Record | None:
     """The first record that is kept at or after an offset."""
-    batches = log.read(topic, partition, Span(offset, await log.end(topic, partition)))
-    async with aclosing(batches):
-        async for batch in batches:
-            if batch.records:
-                return batch.records[0]
+    end = await log.end(topic, partition)
+    # It is nearly always the one at the offset, and reading on would decode a whole batch.
+    for span in (Span(offset, min(offset + 1, end)), Span(offset + 1, end)):
+        async with aclosing(log.read(topic, partition, span)) as batches:
+            async for batch in batches:
+                if batch.records:
+                    return batch.records[0]
     return None
 
 

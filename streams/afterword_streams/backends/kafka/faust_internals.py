@@ -22,7 +22,8 @@ from faust.types import TP
 
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.errors import sorted_errors
-from afterword_streams.log.protocol import Batch, Checkpoint
+from afterword_streams.backends.kafka.patches import as_fetched
+from afterword_streams.log.protocol import Batch, Checkpoint, Record
 from afterword_streams.runtime.lease import Lease
 
 T = TypeVar("T")
@@ -81,6 +82,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             isolation_level="read_committed",
             auto_offset_reset="earliest",
             enable_auto_commit=False,
+            value_deserializer=as_fetched,
             fetch_min_bytes=BUSY_POLL.min_bytes,
             fetch_max_wait_ms=BUSY_POLL.max_wait_ms,
             # Before it is decompressed and decoded. A larger record still comes whole.
@@ -200,9 +202,9 @@ async def _fetch(
 
 async def _records(
     consumer: AIOKafkaConsumer, places: set[TopicPartition], seconds: float, changed: Future[None]
-) -> dict[TopicPartition, list[ConsumerRecord]]:
+) -> dict[TopicPartition, list[Record]]:
     fetcher = consumer._fetcher
-    records: dict[TopicPartition, list[ConsumerRecord]] = await fetcher.fetched_records(places)
+    records: dict[TopicPartition, list[Record]] = await fetcher.fetched_records(places)
     if not records:
         arrived = fetcher._create_fetch_waiter()
         waits = [arrived, asyncio.wrap_future(changed)]

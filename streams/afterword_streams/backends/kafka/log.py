@@ -18,7 +18,7 @@ from afterword.errors import Unavailable
 from afterword.times import DAY
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.errors import sorted_errors
-from afterword_streams.backends.kafka.patches import patch_aiokafka
+from afterword_streams.backends.kafka.patches import as_fetched, patch_aiokafka
 from afterword_streams.backends.kafka.producer import Producer, TransactionalWriter
 from afterword_streams.log.protocol import (
     MAX_RECORD_BYTES,
@@ -145,7 +145,8 @@ class KafkaLog:
                 consumer.assign([place])
                 consumer.seek(place, position)
                 while position < span.end:
-                    records = (await consumer.getmany(timeout_ms=50)).get(place, [])
+                    fetched = await consumer.getmany(timeout_ms=50, max_records=span.end - position)
+                    records = fetched.get(place, [])
                     if (reached := min(await consumer.position(place), span.end)) > position:
                         position = reached
                         yield Batch([record for record in records if record.offset < reached], reached)
@@ -233,6 +234,7 @@ class KafkaLog:
             auto_offset_reset="earliest",
             enable_auto_commit=False,
             fetch_max_wait_ms=100,
+            value_deserializer=as_fetched,
         )
 
     def _new_topic(self, spec: TopicSpec) -> NewTopic:
