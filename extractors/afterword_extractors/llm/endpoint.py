@@ -70,7 +70,7 @@ class Endpoint:
             return Fault("server_error", "diagnose", 200)
 
     async def _send(self, content: bytes) -> tuple[aiohttp.ClientResponse, bytes]:
-        self._session = self._session or _new_session()
+        self._session = self._session or _new_session(self._url)
         async with self._session.post(
             self._url,
             data=content,
@@ -81,11 +81,10 @@ class Endpoint:
             return response, await response.read()
 
 
-def _new_session() -> aiohttp.ClientSession:
+def _new_session(url: str) -> aiohttp.ClientSession:
     """The caller limits the calls in flight. Certificates are trusted as OpenAI's SDK trusts them."""
-    connector = aiohttp.TCPConnector(
-        limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=httpx2.create_ssl_context()
-    )
+    ssl = httpx2.create_ssl_context() if url.startswith("https:") else True
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=ssl)
     timeout = aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS)
     return aiohttp.ClientSession(connector=connector, timeout=timeout)
 

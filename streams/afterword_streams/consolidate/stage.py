@@ -18,6 +18,7 @@ from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate.commands import apply_erasure
 from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share
 from afterword_streams.consolidate.failures import Failures
+from afterword_streams.consolidate.idle import IdleChecks
 from afterword_streams.consolidate.inbox import Inbox
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter, take_over
@@ -54,6 +55,7 @@ class ConsolidateStage:
         self.context, self.store, self.arbiter = context, store, arbiter
         self.generations, self.resting = generations, resting
         self.slots = asyncio.Semaphore(SCOPES_AT_ONCE)
+        self.idle_checks = IdleChecks(context, store)
 
     async def __call__(self, lease: Lease) -> None:
         async with (
@@ -98,14 +100,20 @@ class _Partition:
 
     async def run(self) -> None:
         async with (
-            contextlib.nullcontext() if self._stage.resting else self._backlog.running(self._background)
+            contextlib.nullcontext() if self._stage.resting else self._backlog.running(self._background),
+            self._stage.idle_checks.watching(self._lease, self._writer, self._has_work),
         ):
             await self._keep_deciding()
+
+    def _has_work(self) -> bool:
+        """Whether a round is needed even if no input comes."""
+        unfinished = self._backlog.load or self._backlog.any_aside or not self._writer.durable
+        return bool(unfinished) or self._context.clock() >= self._sweep_due_us
 
     async def _keep_deciding(self) -> None:
         lease = self._lease
         while not lease.draining:
-            await lease.wait(self._seconds_to_gather if self._queue else 1)
+            await lease.wait(self._seconds_to_gather if self._queue else None)
             self._background.check()
             had_commands = await self._round()
             # Taken first, since the backlog may finish a record at any time, whose dead letter is then unsent.

@@ -51,6 +51,14 @@ class MemoryWriter:
         """True once `check` has passed."""
         return Reached(self._position.applied, self._position.lineage)
 
+    @property
+    def durable(self) -> bool:
+        return self._position.applied >= self._written
+
+    def agrees_with(self, position: Position, log_end: int | None) -> bool:
+        """Whether the store's position, and the topic's end if it is given, are as this writer left them."""
+        return position.stamp == self._position.stamp and (log_end is None or log_end >= self._written)
+
     async def check(self) -> None:
         """On return, all that was read from the store since the takeover was up to date.
 
@@ -79,7 +87,7 @@ class MemoryWriter:
 
     async def make_durable(self) -> bool:
         """Spare the next owner from applying again what is applied. Returns whether there was anything."""
-        if self._position.applied >= self._written:
+        if self.durable:
             await self._check_log()
             return False
         await self._store.flush()
