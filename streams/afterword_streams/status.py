@@ -82,6 +82,8 @@ class Status(msgspec.Struct):
     """Neither retried nor erased. Only `afterword status` reads the topic for it."""
     waiting_tenants: dict[str, str] = {}
     """Why each of these tenants has records set aside. Their turns count as `waiting`."""
+    language_warning: str | None = None
+    """Set when recent turns are in languages that the embedder cannot read. Only `afterword status` checks."""
     model_token_details: dict[str, int] = {}
     """Of `model_tokens`, the `reasoning`, `cached` and `cache_write` ones."""
 

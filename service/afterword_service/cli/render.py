@@ -89,6 +89,7 @@ def status_rows(status: Status) -> list[tuple[str, str]]:
             if reason not in status.waiting_tenants.values()
         ),
         *(("Tenant waits", f"{tenant}: {reason}") for tenant, reason in status.waiting_tenants.items()),
+        *([("Languages", status.language_warning)] if status.language_warning else []),
     ]
 
 

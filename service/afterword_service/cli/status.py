@@ -28,6 +28,7 @@ def status(
 
     from afterword_service.app.wiring import Wiring
     from afterword_service.cli.render import show_rows, status_rows, table
+    from afterword_service.operations.languages import language_warning
     from afterword_streams.dead_letters import open_letters
     from afterword_streams.status import Status, read_generation, summarise
 
@@ -35,13 +36,15 @@ def status(
         fail("--watch and --json do not go together", MISUSED)
 
     async def work(runtime: "Runtime") -> None:
-        wiring = Wiring(runtime)
+        wiring, topics = Wiring(runtime), (await runtime.generations()).topics()
+        warning = await language_warning(runtime, await runtime.log(), topics)
 
         async def look() -> Status:
             generations = await runtime.generations()
             context = await wiring.context(generations.topics())
             now = summarise(await read_generation(context.log, generations))
-            return replace(now, dead_letters_open=len(await open_letters(context, LETTERS_READ)))
+            letters = await open_letters(context, LETTERS_READ)
+            return replace(now, dead_letters_open=len(letters), language_warning=warning)
 
         if not watch:
             return print_json(await look()) if json else show_rows(status_rows(await look()))

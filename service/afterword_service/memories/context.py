@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
+from afterword._style import STYLES
 from afterword.context import Context, compose
 from afterword.memory import Entry, Memory
 from afterword.records import Scope
@@ -25,16 +26,6 @@ PROFILE_ATTRIBUTES = (
 )
 """What belongs to the profile even if it was given little importance, most wanted first."""
 
-STYLE_ATTRIBUTES = (
-    "reply_language",
-    "reply_units",
-    "reply_length",
-    "reply_format",
-    "reply_tone",
-    "address_form",
-    "contact_channel",
-)
-
 _READ_AT_MOST, _RECALLED_AT_MOST = 64, 500
 _SHORT_MEMORY_TOKENS = 8
 
@@ -52,7 +43,7 @@ async def build_context(
         store.important(scope, ESSENTIAL, **bounds),
         store.important(scope, IMPORTANT, **bounds),
         store.having(scope, "attribute", PROFILE_ATTRIBUTES, **bounds),
-        store.having(scope, "attribute", STYLE_ATTRIBUTES, **bounds),
+        store.having(scope, "attribute", STYLES, **bounds),
         store.having(scope, "kind", ["instruction"], **bounds),
         store.search(scope, query, now_us=now_us, limit=enough, relevant_only=relevant_only),
     )

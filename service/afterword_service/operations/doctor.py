@@ -12,6 +12,7 @@ from afterword.records import Scope, Turn, Window
 from afterword.times import DAY, wall_clock
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
+from afterword_service.operations.languages import language_warning
 from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.consolidate.agreement import StoreBehind
 from afterword_streams.extract.guarding import guarded
@@ -101,6 +102,8 @@ async def _topics(runtime: Runtime) -> Notes:
         return
     for stage, reason in (await read_generation(log, generations)).waiting_on.items():
         yield "warning", f"{stage} was last paused: {reason}"
+    if warning := await language_warning(runtime, log, topics):
+        yield "warning", warning
     if behind := await _store_behind(runtime):
         yield "broken", behind
     idle = [stage for stage in STAGES if not (runtime.embedded or await log.members(topics.group(stage)))]

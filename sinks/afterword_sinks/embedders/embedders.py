@@ -1,4 +1,4 @@
-"""Embedders: an ONNX model in this process, or an OpenAI-compatible endpoint."""
+"""Embedders: a model in this process, or an OpenAI-compatible endpoint."""
 
 import asyncio
 import base64
@@ -6,7 +6,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from openai import APIStatusError, AsyncOpenAI
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CACHED_VECTORS = 10_000
 BATCH_TEXTS = 128
 MAX_TOKENS = 2000
@@ -129,7 +130,10 @@ def _fitted(text: str) -> str:
 
 
 class LocalEmbedder(BatchingEmbedder):
-    """`model` is the default, one of fastembed's names, or a folder with a mean-pooled ONNX model."""
+    """`model` is the default, a name, or a folder with a mean-pooled ONNX model or a Sentence Transformers one.
+
+    fastembed runs it, unless it needs the `torch` extra or is that library's own and the extra is installed.
+    """
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         default = LocalModel(DEFAULT_MODEL, "embedding", custom=True)
@@ -138,9 +142,16 @@ class LocalEmbedder(BatchingEmbedder):
         super().__init__(self._source.name)
 
     async def _compute(self, texts: list[str]) -> ArrayLike:
-        return np.stack(await self._runner.run(texts, lambda model, batch: model.embed(batch)))
+        return np.stack(await self._runner.run(texts, lambda embed, batch: embed(batch)))
 
-    def _load(self) -> "TextEmbedding":
+    def _load(self) -> Callable[[list[str]], Iterable[ArrayLike]]:
+        from fastembed import TextEmbedding
+
+        if self._source.runs_on_torch(TextEmbedding.list_supported_models()):
+            return self._source.load_on_torch()
+        return self._load_onnx().embed
+
+    def _load_onnx(self) -> "TextEmbedding":
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
 

@@ -1,19 +1,24 @@
-"""Finding, loading and running an ONNX model through fastembed."""
+"""Finding, loading and running a model: as ONNX through fastembed, or through Sentence Transformers."""
 
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
+from numpy.typing import ArrayLike
 from platformdirs import user_cache_path
 
 from afterword.errors import Misconfigured, Unavailable
 
 _FILES = ("onnx/model.onnx", "model.onnx")
+_SAFETENSORS = "model.safetensors"
+_EXTRA = "install `afterword[torch]` to run an embedding model's safetensors"
 _BATCH_TEXTS = 16
 _LOADING = threading.Lock()
 # Batches run side by side on one thread each. ONNX Runtime's own threads spin between calls,
@@ -39,36 +44,78 @@ class LocalModel:
         folder = Path(model).expanduser().resolve()
         if not folder.is_dir():
             return cls(model, purpose)
-        for file in _FILES:
+        files = (*_FILES, _SAFETENSORS) if purpose == "embedding" else _FILES
+        for file in files:
             if (folder / file).is_file():
                 name = f"folder:{folder.name}:{(folder / file).stat().st_size}"
                 return cls(name, purpose, folder, file, custom=True)
-        raise Misconfigured(f"the {purpose} model folder {folder} holds no {' or '.join(_FILES)}")
+        raise Misconfigured(f"the {purpose} model folder {folder} holds no {' or '.join(files)}")
 
     def needs_registering(self, known: Iterable[Mapping[str, Any]]) -> bool:
         if self.name.lower() in {each["model"].lower() for each in known}:
             return False
         if not self.custom:
-            raise Misconfigured(f"the {self.purpose} model {self.name} is no folder and no fastembed model")
+            raise Misconfigured(
+                f"the {self.purpose} model {self.name} is no folder and no fastembed model{self._hint}"
+            )
         return True
 
+    def runs_on_torch(self, known: Iterable[Mapping[str, Any]]) -> bool:
+        """`known` describes fastembed's models."""
+        if self.custom:
+            return self.file == _SAFETENSORS
+        listed = self.name.lower() in {each["model"].lower() for each in known}
+        return _has_torch_extra() and (not listed or self.name.startswith("sentence-transformers/"))
+
     def load(self, kind: Callable[..., _Model]) -> _Model:
+        with self._loading("ONNX") as cache:
+            folder = self.folder and str(self.folder)
+            return kind(self.name, cache, specific_model_path=folder, cuda=False, threads=1)
+
+    def load_on_torch(self) -> Callable[[list[str]], Iterable[ArrayLike]]:
+        if not _has_torch_extra():
+            raise Misconfigured(f"{self.folder} holds no ONNX model; {_EXTRA}")
+        from sentence_transformers import SentenceTransformer
+        from transformers.utils.logging import disable_progress_bar
+
+        disable_progress_bar()
+        with self._loading("safetensors") as cache:
+            model = SentenceTransformer(str(self.folder or self.name), cache_folder=cache, device="cpu")
+        # Torch spreads one batch over the cores itself, and its tokeniser is not safe across threads.
+        one_at_a_time = threading.Lock()
+
+        def embed(texts: list[str]) -> Iterable[ArrayLike]:
+            with one_at_a_time:
+                # The collection has put any prefix before the texts already.
+                return list(model.encode(texts, prompt="", show_progress_bar=False))
+
+        return embed
+
+    @property
+    def _hint(self) -> str:
+        return (
+            f"; or {_EXTRA}"
+            if self.purpose == "embedding" and not (self.custom or _has_torch_extra())
+            else ""
+        )
+
+    @contextmanager
+    def _loading(self, form: str) -> Iterator[str]:
+        """Gives the folder for downloads."""
         cache = user_cache_path("afterword") / "models"
         try:
-            return kind(
-                self.name,
-                str(cache),
-                specific_model_path=self.folder and str(self.folder),
-                cuda=False,
-                threads=1,
-            )
+            yield str(cache)
         except Exception as error:
             if self.folder:
-                raise Misconfigured(f"{self.folder} holds no usable ONNX model and tokenizer") from error
+                raise Misconfigured(f"{self.folder} holds no usable {form} model and tokenizer") from error
             raise Unavailable(
                 f"could not download the {self.purpose} model {self.name} into {cache}: "
-                "check the network, or name a folder that holds the model"
+                f"check its name and the network, or name a folder that holds the model{self._hint}"
             ) from error
+
+
+def _has_torch_extra() -> bool:
+    return find_spec("sentence_transformers") is not None
 
 
 class Runner(Generic[_Model]):

@@ -2,11 +2,17 @@
 
 from typing import NamedTuple
 
-from afterword_sinks.qdrant.backend import Probe
+import numpy as np
+from msgspec.structs import replace
+
+from afterword.memory import Entry
+from afterword.times import to_datetime
+from afterword_sinks.qdrant.backend import Probe, Sparse
 from afterword_sinks.qdrant.collection import Collection
-from afterword_sinks.qdrant.filters import Where
-from afterword_sinks.search import ranking
-from afterword_sinks.search.relevance import answers
+from afterword_sinks.qdrant.filters import Where, at_least
+from afterword_sinks.search import periods, ranking
+from afterword_sinks.search.calibration import Scale, scale_for
+from afterword_sinks.search.relevance import answers, sharing_a_name
 from afterword_sinks.search.terms import query_terms
 
 _QUERY_CHARS = 8000
@@ -14,6 +20,18 @@ _DEPTH = 200
 """How many scores of each kind are fused."""
 _SHORTLIST = 80
 """How many of the best matches are read and ranked."""
+_MATCH_GAIN = 2.0
+"""In standard deviations of cosine, for holding a name or a time of the query that has no term."""
+
+_OVERVIEWS = (
+    "Tell me about myself",
+    "What do you know about me?",
+    "What do you remember about me?",
+    "Who am I?",
+    "Describe me",
+    "Summarise my profile",
+)
+_OVERVIEW_CHARS, _OVERVIEW_COSINE = 60, 0.7
 
 
 class Search(NamedTuple):
@@ -28,13 +46,22 @@ async def search(collection: Collection, asked: Search, weights: ranking.Weights
     where, query, at_us, limit, relevant_only = asked
     # A command line can hold lone surrogates, which no tokeniser takes.
     query = query[:_QUERY_CHARS].encode("utf-8", "replace").decode()
-    cosines, bm25 = await _scores(collection, where, query, max(_DEPTH, limit))
+    [vector], scale = await collection.embed_queries([query]), await scale_for(collection, query)
+    days = periods.days_asked(query, to_datetime(at_us).date())
+    raw, bm25 = await _scores(collection, where, vector, query_terms(query, days), max(_DEPTH, limit))
+    cosines = {id: scale.standard(cosine) for id, cosine in raw.items()}
     fused = ranking.fuse(cosines, bm25, weights.keywords)
     shortlist = max(_SHORTLIST, 2 * limit if relevant_only else limit)
     entries = await collection.fetch(where, list(fused)[:shortlist])
+    if entries and await _asks_for_overview(collection, query, vector, scale):
+        return await _overview(collection, asked, entries, weights)
+    timely = {entry.id for entry in entries if days and periods.falls_in(entry, query, at_us)}
+    matched = timely | sharing_a_name(query, entries)
+    fused |= {id: fused[id] + _MATCH_GAIN for id in matched}
     ranked = ranking.rank(query, entries, fused, at_us, weights)
     if relevant_only:
-        kept = answers(query, entries, cosines, weights.floor, weights.stranger_floor)
+        topic = periods.without_phrase(query) if timely else query
+        kept = answers(topic, entries, cosines, *_floors(weights, scale), matched, scale.understood)
         ranked = [pair for pair in ranked if pair[0].id in kept]
     if weights.reranker and len(ranked) > 1:
         logits = await weights.reranker.score(query, [entry for entry, _ in ranked[: weights.rerank_depth]])
@@ -43,13 +70,45 @@ async def search(collection: Collection, asked: Search, weights: ranking.Weights
 
 
 async def _scores(
-    collection: Collection, where: Where, query: str, depth: int
+    collection: Collection, where: Where, vector: list[float], terms: Sparse, depth: int
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Cosines and BM25 scores by id. Every id has a cosine."""
-    [vector] = await collection.embed_queries([query])
     dense, sparse = await collection.nearest(
-        [Probe(where, depth, dense=vector), Probe(where, depth, sparse=query_terms(query))]
+        [Probe(where, depth, dense=vector), Probe(where, depth, sparse=terms)]
     )
     # What the dense probe left out is no nearer than the last it gave.
     farthest = min((hit.score for hit in dense), default=0.0)
     return {hit.id: farthest for hit in sparse} | dict(dense), dict(sparse)
+
+
+def _floors(weights: ranking.Weights, scale: Scale) -> tuple[float, float]:
+    """On the standard scale. A floor that an operator set is a cosine of their own embedder."""
+
+    def standard(floor: float, default: float) -> float:
+        return floor if floor == default else scale.standard(floor)
+
+    usual = ranking.DEFAULT_WEIGHTS
+    return standard(weights.floor, usual.floor), standard(weights.stranger_floor, usual.stranger_floor)
+
+
+async def _asks_for_overview(collection: Collection, query: str, vector: list[float], scale: Scale) -> bool:
+    """Such a question has no topic, so it resembles no memory. It is known by its meaning."""
+    if len(query) > _OVERVIEW_CHARS or not scale.understood:
+        return False
+    nearest = float((np.array(await collection.embed_queries(_OVERVIEWS)) @ vector).max())
+    return scale.standard(nearest) >= _OVERVIEW_COSINE
+
+
+async def _overview(
+    collection: Collection, asked: Search, entries: list[Entry], weights: ranking.Weights
+) -> ranking.Ranked:
+    """The most important memories first, and among equals the most recent."""
+    scope, conditions = asked.where.scope, asked.where.conditions
+    important, _ = await collection.page(
+        Where(scope, [*conditions, at_least("importance", 0.75)]), _SHORTLIST, None
+    )
+    known = {entry.id: entry for entry in (*important, *entries)}
+    by_importance = replace(weights, relevance=0, importance=3)
+    return ranking.rank("", list(known.values()), dict.fromkeys(known, 0.0), asked.at_us, by_importance)[
+        : asked.limit
+    ]

@@ -44,7 +44,10 @@ class Weights(Struct, frozen=True):
     importance: float = 0.3
     floor: float = 0.25
     stranger_floor: float = 0.6
-    """Both floors are the least support that a result needs, as `relevance.py` measures it."""
+    """Both floors are the least support that a result needs, as `relevance.py` measures it.
+
+    The defaults are on the standard scale of `calibration.py`. Other values are on the embedder's own.
+    """
     reranker: Reranker | None = None
     rerank_depth: int = 20
     rerank: float = 2.0

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from qdrant_edge import Bm25, Bm25Config
 
@@ -11,6 +12,7 @@ from afterword.memory import Entry
 from afterword.records import USER, Claim
 from afterword.times import to_datetime
 from afterword_sinks.qdrant.backend import Sparse
+from afterword_sinks.search.periods import Days
 
 _K, _B, _AVERAGE_TERMS = 1.2, 0.75, 16
 SETTINGS = f"english k={_K} b={_B} avg_len={_AVERAGE_TERMS} cjk=bigrams"
@@ -21,6 +23,11 @@ _HAN = "\u3400-\u9fff\U00020000-\U000323af"
 _UNSPACED = re.compile(f"[{_HAN}\u3040-\u30ff\uac00-\ud7a3\u0e00-\u0eff]+")
 _IDEOGRAPH = re.compile(f"[{_HAN}]")
 
+_KOREAN_PARTICLES, _KOREAN_PRONOUNS = "이가은는을를도만와과랑의에로으한", "나내저제너네그이"
+_SHORT_KOREAN_NOUN = re.compile(rf"\b([\uac00-\ud7a3])[{_KOREAN_PARTICLES}]?\b")
+_WRITTEN_AS_NAME = re.compile(r"\b[A-Z]{2,5}\b|(?<=\w )[A-Z][a-z]{1,5}\b")
+
+_LONGEST_DAYS = 731
 _DAY = r"\d\d?(?=(?:st|nd|rd|th)?\b)"
 _DATE = re.compile(
     rf"\b(?:(?P<preposition>in|during|last|this) |(?P<before>{_DAY})\w* (?:of )?)?"
@@ -39,9 +46,49 @@ def entry_terms(entry: Entry) -> Sparse:
     return Sparse(vector.indices, vector.values)
 
 
-def query_terms(query: str) -> Sparse:
-    vector = _BM25.embed_query(_segmented(_DATE.sub(_with_date, query)))
+def query_terms(query: str, days: Sequence[Days] = ()) -> Sparse:
+    """With the terms of memories that were said on these days, or are about them."""
+    forms = (form for noun in _korean_nouns(query) for form in _korean_forms(noun))
+    words = [
+        _segmented(_DATE.sub(_with_date, query)),
+        *forms,
+        *(word for each in days for word in _words_of(each)),
+    ]
+    vector = _BM25.embed_query(" ".join(words))
     return Sparse(vector.indices, vector.values)
+
+
+def query_words(query: str) -> list[set[int]]:
+    """Each thing that a query asks for, as the terms that may stand for it."""
+    nouns = [set(_BM25.embed_query(" ".join(_korean_forms(noun))).indices) for noun in _korean_nouns(query)]
+    return nouns + [{term} for term in set(query_terms(query).indices).difference(*nouns)]
+
+
+def text_terms(text: str) -> set[int]:
+    return set(_BM25.embed_query(_segmented(text)).indices)
+
+
+def unindexed_names(text: str) -> set[str]:
+    """Words written as names that have no term, since they are spelt like stop words: "IT", "The Who"."""
+    words = () if text.isupper() and " " in text else _WRITTEN_AS_NAME.findall(text)
+    return {word.lower() for word in words if not text_terms(word)}
+
+
+def _korean_nouns(query: str) -> set[str]:
+    """Nouns of one syllable. Stored terms are pairs, so they hold such a noun with its particle."""
+    return set(_SHORT_KOREAN_NOUN.findall(unicodedata.normalize("NFKC", query))) - set(_KOREAN_PRONOUNS)
+
+
+def _korean_forms(noun: str) -> list[str]:
+    return [noun, *(noun + particle for particle in _KOREAN_PARTICLES)]
+
+
+def _words_of(days: Days) -> set[str]:
+    """A memory that has only a month holds no day's term, so the months are always given."""
+    count = min((days.last - days.first).days + 1, _LONGEST_DAYS)
+    dates = [(days.last - timedelta(back)).isoformat() for back in range(count)]
+    exact = {_date_word("", date[5:7], date[8:]) for date in dates if count <= 31}
+    return exact | {_date_word(date[:4], date[5:7]) for date in dates}
 
 
 def _dates_of(claim: Claim) -> Iterator[str]:
