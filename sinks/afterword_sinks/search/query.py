@@ -31,6 +31,14 @@ _OVERVIEWS = (
     "Describe me",
     "Summarise my profile",
 )
+_PARTICULARS = (
+    "What is my name?",
+    "Where am I?",
+    "Tell me about my job",
+    "Do you remember my birthday?",
+    "Tell me a joke",
+)
+"""Worded like those, but about one thing."""
 _OVERVIEW_CHARS, _OVERVIEW_COSINE = 60, 0.7
 
 
@@ -53,16 +61,17 @@ async def search(collection: Collection, asked: Search, weights: ranking.Weights
     fused = ranking.fuse(cosines, bm25, weights.keywords)
     shortlist = max(_SHORTLIST, 2 * limit if relevant_only else limit)
     entries = await collection.fetch(where, list(fused)[:shortlist])
-    if entries and await _asks_for_overview(collection, query, vector, scale):
-        return await _overview(collection, asked, entries, weights)
     timely = {entry.id for entry in entries if days and periods.falls_in(entry, query, at_us)}
     matched = timely | sharing_a_name(query, entries)
     fused |= {id: fused[id] + _MATCH_GAIN for id in matched}
     ranked = ranking.rank(query, entries, fused, at_us, weights)
-    if relevant_only:
+    overview = bool(entries) and await _asks_for_overview(collection, query, vector, scale)
+    if relevant_only or overview:
         topic = periods.without_phrase(query) if timely else query
         kept = answers(topic, entries, cosines, *_floors(weights, scale), matched, scale.understood)
         ranked = [pair for pair in ranked if pair[0].id in kept]
+    if overview:
+        return await _overview(collection, asked, ranked, entries, weights)
     if weights.reranker and len(ranked) > 1:
         logits = await weights.reranker.score(query, [entry for entry, _ in ranked[: weights.rerank_depth]])
         ranked = ranking.rerank(ranked, logits, weights.rerank)
@@ -95,20 +104,23 @@ async def _asks_for_overview(collection: Collection, query: str, vector: list[fl
     """Such a question has no topic, so it resembles no memory. It is known by its meaning."""
     if len(query) > _OVERVIEW_CHARS or not scale.understood:
         return False
-    nearest = float((np.array(await collection.embed_queries(_OVERVIEWS)) @ vector).max())
-    return scale.standard(nearest) >= _OVERVIEW_COSINE
+    cosines = np.array(await collection.embed_queries(_OVERVIEWS + _PARTICULARS)) @ vector
+    return (
+        int(cosines.argmax()) < len(_OVERVIEWS) and scale.standard(float(cosines.max())) >= _OVERVIEW_COSINE
+    )
 
 
 async def _overview(
-    collection: Collection, asked: Search, entries: list[Entry], weights: ranking.Weights
+    collection: Collection,
+    asked: Search,
+    found: ranking.Ranked,
+    entries: list[Entry],
+    weights: ranking.Weights,
 ) -> ranking.Ranked:
-    """The most important memories first, and among equals the most recent."""
-    scope, conditions = asked.where.scope, asked.where.conditions
-    important, _ = await collection.page(
-        Where(scope, [*conditions, at_least("importance", 0.75)]), _SHORTLIST, None
-    )
+    """The most important memories, after any that answer the question as it stands."""
+    where = Where(asked.where.scope, [*asked.where.conditions, at_least("importance", 0.75)])
+    important, _ = await collection.page(where, _SHORTLIST, None)
     known = {entry.id: entry for entry in (*important, *entries)}
-    by_importance = replace(weights, relevance=0, importance=3)
-    return ranking.rank("", list(known.values()), dict.fromkeys(known, 0.0), asked.at_us, by_importance)[
-        : asked.limit
-    ]
+    gains = dict.fromkeys(known, 0.0) | {entry.id: 4 + max(0.0, score) for entry, score in found}
+    by_importance = replace(weights, relevance=1, nearby=0, importance=3)
+    return ranking.rank("", list(known.values()), gains, asked.at_us, by_importance)[: asked.limit]
