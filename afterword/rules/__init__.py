@@ -9,7 +9,7 @@ memories are computed from that set by one pure function, `derive.derive`. A men
 or command behind it, and mentions are sorted by when they were said. So a record that is delivered twice adds
 nothing, and one that arrives late has the effect that it would have had on time.
 
-Mentions refer to each other by *keys*, which are hashes (`mentions.py`). Two mentions with the same fact key
+Mentions refer to each other by *keys*, which are hashes (`_keys.py`). Two mentions with the same fact key
 are about one fact. Facts with the same *slot* key, such as two homes of one person, cannot hold together.
 Because keys hold no text, a forget can go on naming a fact after the fact's words are gone.
 
@@ -32,6 +32,7 @@ entries that bear on those, until there are no more. `mentions.wants` and `menti
 look up, and `mentions.offers` the keys that an entry is found by. `changes.add` then derives that part of the
 user's memories again, and returns the entries that differ.
 
-The remaining modules only make mentions: `decisions.py` from a user's commands, `disputes.py` from a model's
-verdicts, and `tending.py` from the background upkeep whose work `survey.py` lists.
+The remaining modules only make mentions: `decisions.py` from a user's commands, `_chat_forgets.py` from a
+request in chat, `disputes.py` from a model's verdicts on the pairs that `_candidates.py` chooses, and `tending.py`
+from the background upkeep whose work `survey.py` lists.
 """

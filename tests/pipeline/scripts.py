@@ -1,5 +1,7 @@
 """Scripts for the model, written as tables."""
 
+from difflib import SequenceMatcher
+
 from tests.support.model_server import claim, claims_reply, simple_claims, verdicts_reply
 
 
@@ -7,18 +9,20 @@ def fact(text, attribute="", value="", **fields):
     return {"text": text, "attribute": attribute, "value": value} | fields
 
 
-def answering(claims=None, verdicts=None, hold=None):
+def answering(claims=None, verdicts=None, hold=None, unsaid=()):
     """`claims` maps a turn's text to a `fact` or a list of them; other turns are read as by default.
 
-    `verdicts` maps a new fact's text to its relation to every old one. `hold` keeps the arbiter waiting.
+    `verdicts` maps a new fact's text to its relation to the old one that is spelled most like it. The arbiter
+    says yes to each doubtful claim whose text is not in `unsaid`. `hold` keeps it waiting.
     """
 
     def script(request):
         if request.purpose == "arbiter":
-            judged = [pair for pair in request.pairs if pair.new_text in (verdicts or {})]
-            return verdicts_reply(
-                *((each.new, each.old, verdicts[each.new_text]) for each in judged), hold=hold
-            )
+            checks = [(new, None, "no" if text in unsaid else "yes") for new, text in request.doubts.items()]
+            closest = {each.new: each for each in sorted(request.pairs, key=_likeness)}.values()
+            judged = [each for each in closest if each.new_text in (verdicts or {})]
+            relations = [(each.new, each.old, verdicts[each.new_text]) for each in judged]
+            return verdicts_reply(*checks, *relations, hold=hold)
         made = []
         for turn in request.turns:
             given = (claims or {}).get(turn.content)
@@ -27,6 +31,10 @@ def answering(claims=None, verdicts=None, hold=None):
         return claims_reply(*made)
 
     return script
+
+
+def _likeness(pair):
+    return SequenceMatcher(None, pair.new_text, pair.old_text).ratio()
 
 
 def sent(model):

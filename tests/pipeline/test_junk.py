@@ -56,11 +56,12 @@ async def test_a_repeat_adds_a_source_and_leaves_the_text_alone(stack, model):
     await stack.feed(*(session("Call me Ines", id=f"s{n}") for n in (1, 2, 3)))
     [memory] = await stack.memories(all=True)
     assert (memory.id, memory.text, len(memory.sources)) == (first.id, first.text, 4)
-    assert model.calls["arbiter"] == 0
 
 
 async def test_an_invented_claim_is_refused_and_counted(stack, model):
-    model.script = answering({"ok thanks": fact("Has a parrot called Mango")})
+    model.script = answering(
+        {"ok thanks": fact("Has a parrot called Mango")}, unsaid=["Has a parrot called Mango"]
+    )
     await stack.feed(session("ok thanks"))
     assert await stack.texts(all=True) == []
     assert (await stack.status()).refused_by_reason == {"ungrounded": 1}
@@ -71,7 +72,8 @@ async def test_recalled_memories_are_not_learned_again(stack, model):
     before = await stack.memories(all=True)
     oboe = fact("Plays oboe", "plays", "oboe")
     model.script = answering(
-        {"What's 12 x 9?": [oboe, oboe | {"quote": "Plays oboe"}], "108. Enjoy the oboe!": oboe}
+        {"What's 12 x 9?": [oboe, oboe | {"quote": "Plays oboe"}], "108. Enjoy the oboe!": oboe},
+        unsaid=["Plays oboe"],
     )
     lines = "<memories>Plays oboe</memories> What's 12 x 9?", "A: 108. Enjoy the oboe!"
     await stack.feed(*(session(*lines, id=f"r{n}") for n in range(10)))
@@ -83,9 +85,10 @@ async def test_denying_a_retold_fact_ends_it_and_never_strengthens_it(stack, mod
     denial = "No, that's my neighbour."
     boat = fact("Owns a boat", "owns", "boat")
     ended = boat | {"text": "Does not own a boat", "retracts": True}
-    model.script = answering({"I own a boat.": boat, denial: [boat, ended]})
+    model.script = answering({"I own a boat.": boat})
     await stack.feed(session("I own a boat."))
+    model.script = answering({denial: [boat, ended]}, unsaid=[boat["text"]])
     await stack.feed(session("A: You told me you own a boat.", denial, id="s2"))
     assert (await statuses(stack))["Owns a boat"] == "superseded"
     assert [len(each.sources) for each in await stack.memories(all=True)] == [1, 1]
-    assert await stack.texts() == []
+    assert await stack.texts() == [ended["text"]]

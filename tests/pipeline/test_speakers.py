@@ -11,7 +11,8 @@ async def test_the_assistants_words_are_context_and_never_evidence(stack, model)
             "How do people make rye bread?": fact("Makes rye bread"),
             "I'd use a three-day starter.": fact("Uses a three-day starter"),
             "Yes, since 2019.": fact("Has lived in Porto since 2019", "home", "Porto"),
-        }
+        },
+        unsaid=["Makes rye bread"],
     )
     await stack.feed(
         session("How do people make rye bread?", "A: I'd use a three-day starter."),

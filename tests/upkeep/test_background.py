@@ -55,7 +55,7 @@ def script(hold=None, relation="same", about="bees"):
             return json.dumps({"instructions": [{"text": PROPOSAL}]})
         if request.purpose == "arbiter":
             related = [(each.new, each.old, relation) for each in request.pairs if about in each.new_text]
-            return verdicts_reply(*related, hold=hold)
+            return verdicts_reply(*related, hold=hold if related else None)
         return answering(CLAIMS)(request)
 
     return reply

@@ -166,7 +166,11 @@ class Wiring:
         policy = self._policies.of(tenant_id)
         if policy.paused:
             return PAUSED
-        pause = self.client.pause_of(policy.model) if policy.model and self.client else None
+        if not (policy.model and self.client):
+            return None
+        pause = self.client.pause_of(policy.model) or self.client.pause_of(
+            policy.arbiter_model or policy.model
+        )
         return Wait(MODEL_DOWN, pause.detail) if pause else None
 
     def paused(self) -> str:

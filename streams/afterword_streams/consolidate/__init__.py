@@ -9,8 +9,9 @@ first, then the hourly sweep of expired memories, then the extractions in their 
 committed to `memories` in one transaction and applied to the store, and only then do the checkpoints move. After a
 crash the round is done again, which changes nothing, because ids come from the evidence.
 
-Where the rules cannot tell how a claim relates to a stored memory, a model, the arbiter, is asked. The call runs
-in the background, and its extraction joins a later round with the answer. Commands and other scopes do not wait.
+A model, the arbiter, is asked whether the user said what a doubtful claim says, and how new claims relate to stored
+memories (`questions.py`, `answers.py`). The call runs in the background, and its extraction joins a later round with
+the answer. Commands and other scopes do not wait.
 If the arbiter is down, or the tenant is paused, `streams.backlog` sets that tenant's extractions aside.
 
 Erasures are read before a round is decided and again before it is written, so work in flight brings nothing back.
