@@ -4,12 +4,12 @@ import csv
 import gzip
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from afterword.text import terms
+from afterword.text import stem, terms
 from afterword_extractors.builtin.classifier import is_candidate
 from afterword_extractors.builtin.sentences import own_sentences
 
@@ -21,6 +21,7 @@ _PLEASANTRY = re.compile(
     r"|(?:We|You) should|Let me|Me too"
     r"|I (?:like|love|enjoy) (?:it|that|them|those)(?: too)?[.!]"
 )
+_INNER_WORD = re.compile(r"(?<=[a-z,] )[A-Za-z]{2,}\b")
 
 
 class Example(NamedTuple):
@@ -98,6 +99,17 @@ def _names_item(text: str, label: dict[str, Any]) -> bool:
         items = f"{label['details']['item']} {label['details'].get('old_item', '')}"
         return not set(terms(items)).isdisjoint(terms(text))
     return label["session_type"] == "goal" and any(character.isdigit() for character in text)
+
+
+def common_stems(memora_folder: Path, persona_chat_path: Path, written_folder: Path) -> list[str]:
+    """Of the words that are more often written in lower case than not, away from a sentence's start."""
+    texts = [event.get("content", "") for event in _records(memora_folder / "monthly.events.jsonl.gz")]
+    texts.append(persona_chat_path.read_text(encoding="utf-8"))
+    texts += [line for line in lines(written_folder / "keep.txt") if not line.islower()]
+    lead: Counter[str] = Counter()
+    for word, count in Counter(word for text in texts for word in _INNER_WORD.findall(text)).items():
+        lead[stem(word.lower())] += count if word.islower() else -count
+    return sorted(word for word, count in lead.items() if count > 0)
 
 
 def _records(path: Path) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Scores how likely a sentence is to be worth remembering: a logistic regression, in numpy."""
+"""Judges a sentence by its words and its embedding: three logistic regressions, in numpy."""
 
 import re
 from collections.abc import Sequence
@@ -50,7 +50,6 @@ def lexical_features(text: str) -> list[str]:
 
 
 class Classifier(msgspec.Struct, frozen=True):
-    credits: list[str]
     threshold: float
     bias: float
     embedding: list[float]
@@ -62,8 +61,18 @@ class Classifier(msgspec.Struct, frozen=True):
         logit = self.bias + wording + float(np.dot(self.embedding, vector))
         return round(float(1 / (1 + np.exp(-logit))), 2)
 
-    def keeps(self, text: str, vector: Sequence[float]) -> bool:
+    def holds(self, text: str, vector: Sequence[float]) -> bool:
         return self.score(text, vector) >= self.threshold
+
+
+class Classifiers(msgspec.Struct, frozen=True):
+    credits: list[str]
+    personal: Classifier
+    """It tells something of the speaker's life."""
+    passing: Classifier
+    """Said to an assistant, it matters only to that chat: a request, a reaction or a report of trouble."""
+    safety: Classifier
+    """It gives an allergy, a condition, a medicine or a diet."""
 
 
 @cache
@@ -72,5 +81,5 @@ def shipped_weights() -> bytes:
 
 
 @cache
-def shipped_classifier() -> Classifier:
-    return msgspec.json.decode(shipped_weights(), type=Classifier)
+def shipped_classifiers() -> Classifiers:
+    return msgspec.json.decode(shipped_weights(), type=Classifiers)

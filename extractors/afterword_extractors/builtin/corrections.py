@@ -6,6 +6,7 @@ from afterword._calendar import WEEKDAYS
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Evidence
 from afterword.text import terms
+from afterword_extractors.builtin.casing import is_name
 from afterword_extractors.builtin.phrasing import pattern
 from afterword_extractors.builtin.sentences import Sentence
 from afterword_extractors.builtin.statements import read_statement
@@ -21,7 +22,7 @@ _TAKES_BACK = pattern(
 )
 _WORDS = r"[\w$:'-]+(?: [\w$:'-]+){0,2}?"
 _REPLACEMENT = pattern(
-    rf"(?P<cue>I meant?(?: to say)? |make that )?(?:(?:it|he|she|that)(?:['’]s| is| was) )?"
+    rf"(?:(?:sorry|oops|no) )?(?P<cue>I meant?(?: to say)? |make that )?(?:(?:it|he|she|that)(?:['’]s| is| was) )?"
     rf"(?P<new>{_WORDS})(?:,? not (?P<old>{_WORDS}))?[.!]?"
 )
 _SHAPES = [
@@ -40,6 +41,7 @@ class SpeakerClaims:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self.claims: list[Claim] = []
+        self._last_said: list[Claim] = []
 
     def add(self, claims: list[Claim], lead_in: str = "") -> None:
         start = max(0, len(self.claims) - _REACH_CLAIMS)
@@ -50,6 +52,7 @@ class SpeakerClaims:
             if not any(self._replaces(new, old, corrects) for new in claims)
         ]
         self.claims += claims
+        self._last_said = claims
 
     def amend(self, sentence: Sentence, evidence: Evidence) -> bool:
         """Apply "just kidding" or "sorry, I meant Lyon" to the last statement. False if it is neither."""
@@ -57,16 +60,21 @@ class SpeakerClaims:
         if not last or evidence.position - last.evidence.position > _REACH_TURNS:
             return False
         if _TAKES_BACK.match(sentence.text):
-            self.claims = [claim for claim in self.claims if claim.evidence != last.evidence]
+            self.claims = [claim for claim in self.claims if claim != last and claim not in self._last_said]
             return True
-        if not last.retracts and (text := _amended(last, sentence)):
+        if not (last.retracts or last.forgets) and (text := _amended(last, sentence)):
             self.claims[-1:] = read_statement(text, evidence, last.subject)
             return True
         return False
 
     def _replaces(self, new: Claim, old: Claim, corrects: bool) -> bool:
-        if old.retracts:
+        if old.retracts or old.forgets or new.adds:
             return False
+        if new.forgets:
+            named = bool(new.attribute) and new.attribute == old.attribute
+            return (named and terms(new.value) in ([], terms(old.value))) or terms(new.text) == terms(
+                old.text
+            )
         if new.retracts:
             # The consolidator closes what other turns said, and leaves a turn's own claims alone.
             same_turn = new.evidence.event_id == old.evidence.event_id
@@ -94,6 +102,8 @@ def _amended(last: Claim, sentence: Sentence) -> str | None:
         return None
     # "Sorry, Bob" is an apology, so a bare name needs "I meant".
     old = found["old"] or _counterpart(found["new"], last.text, _SHAPES if found["cue"] else _SHAPES[:2])
+    if not old and found["cue"] and last.value.islower() and is_name(found["new"]):
+        old = last.value
     whole_words = re.compile(rf"(?<!\w){re.escape(old)}(?!\w)")
     return (
         whole_words.sub(found["new"], last.text, count=1) if old and whole_words.search(last.text) else None

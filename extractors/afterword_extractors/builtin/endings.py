@@ -88,7 +88,7 @@ def read_ending(form: str) -> Reading | None:
 def negated(present: str) -> Reading | None:
     """The retraction of a statement in plain form."""
     if reading := read_profile(present, present):
-        return reading._replace(retracts=True)
+        return reading._replace(retracts=True, adds=False)
     value = habit(present.partition(" ")[2])
     return Reading("habit", value, retracts=True) if value else None
 

@@ -13,28 +13,23 @@ from afterword.policy import Policy
 from afterword.ports import Consent, Embedder, Findings
 from afterword.records import USER, Claim, Evidence, Turn, Window
 from afterword.text import digest, terms
-from afterword_extractors.builtin.classifier import is_candidate, shipped_classifier, shipped_weights
+from afterword_extractors.builtin import safety
+from afterword_extractors.builtin.classifier import is_candidate, shipped_classifiers, shipped_weights
 from afterword_extractors.builtin.corrections import SpeakerClaims
 from afterword_extractors.builtin.dialogue import answered, denied, tells_of_self
-from afterword_extractors.builtin.phrasing import pattern
+from afterword_extractors.builtin.endings import read_ending
+from afterword_extractors.builtin.forgetting import forgetting
+from afterword_extractors.builtin.instructions import is_instruction
+from afterword_extractors.builtin.on_record import OnRecord, on_record
+from afterword_extractors.builtin.phrasing import pattern, plain
 from afterword_extractors.builtin.sentences import MAX_CHARS, Sentence, own_sentences
-from afterword_extractors.builtin.statements import CORE_ATTRIBUTES, is_instruction, read_statement
-from afterword_extractors.builtin.tastes import is_plain_taste
+from afterword_extractors.builtin.statements import CORE_ATTRIBUTES, MINOR_ENDING, read_statement
+from afterword_extractors.builtin.tastes import is_plain_taste, takes_up
 from afterword_extractors.language.detection import is_foreign, may_be_foreign
 
 MODEL = "builtin"
 _MAX_FOLLOWING_SENTENCES = 3
 
-_PLAY_BEGINS = pattern(
-    r"\b(?:let['’]?s (?:do (?:a|some) )?(?:role[- ]?play|pretend)|(?:can|shall) we (?:role[- ]?play|pretend)"
-    r"|pretend (?:that )?(?:I|we)\b|I(?:['’]ll| will) "
-    r"(?:play|be playing) (?:the (?:role|part)|as)|stay in character)"
-    r"|^role[- ]?play\b"
-)
-_PLAY_ENDS = pattern(
-    r"\b(?:out of character|ooc|(?:stop|end|enough|done)(?: \w+){0,2} (?:role[- ]?play|pretending)"
-    r"|in real life|back to reality)"
-)
 _NOT_THE_SPEAKER = pattern(r"(?:the )?user\b|(?:lives|works|likes|loves|hates|prefers|is|has) ")
 _ASKS_TO_KEEP = pattern(r"\b(?:remember|keep in mind) that\b")
 _EXPLAINS = pattern(r"that(?:['’]s| is| was) ")
@@ -60,7 +55,7 @@ class BuiltinExtractor:
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
-        self._classifier = shipped_classifier()
+        self._classifiers = shipped_classifiers()
         self.prompt_version = digest(shipped_weights().decode(), size=4)
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
@@ -87,43 +82,76 @@ class BuiltinExtractor:
 
     async def _read(self, window: Window) -> list[_Utterance]:
         utterances: list[_Utterance] = []
-        for position in _outside_role_play(window):
-            utterances += _utterances(window, position)
+        for said in on_record(window):
+            of_turn = [*_requests(window, said), *_utterances(window, said)]
+            utterances += sorted(of_turn, key=lambda each: each.sentence.start)
             await asyncio.sleep(0)
         unsure = [each for each in utterances if each.claims and not each.kept]
-        vectors = await self._embedder.embed([each.sentence.text for each in unsure]) if unsure else []
-        for each, vector in zip(unsure, vectors, strict=True):
-            each.kept = self._classifier.keeps(each.sentence.text, vector)
+        texts = list(dict.fromkeys(text for each in unsure for text in _texts(each)))
+        vectors = dict(zip(texts, await self._embedder.embed(texts), strict=True)) if texts else {}
+        with_assistant = any(turn.role == "assistant" for turn in window.turns)
+        for each in unsure:
+            self._classify(each, vectors, with_assistant or each.turn.name is None)
         return utterances
 
+    def _classify(self, utterance: _Utterance, vectors: dict[str, list[float]], to_assistant: bool) -> None:
+        """Between friends a mood or a half-made plan is news. To an assistant it only leads up to a request."""
+        models, text = self._classifiers, utterance.sentence.text
+        if not models.personal.holds(text, vectors[text]) and not _is_vital(utterance.claims):
+            return
+        claims = [
+            replace(claim, importance=safety.IMPORTANCE)
+            if not claim.retracts and models.safety.holds(claim.text, vectors[claim.text])
+            else claim
+            for claim in utterance.claims
+        ]
+        lasting = [
+            claim
+            for claim in claims
+            if not to_assistant
+            or claim.retracts
+            or _is_vital([claim])
+            or not models.passing.holds(claim.text, vectors[claim.text])
+        ]
+        utterance.claims, utterance.kept = lasting, bool(lasting)
 
-def _outside_role_play(window: Window) -> Iterator[int]:
-    """The positions of the user turns that are outside any role-play."""
-    playing = False
-    for position, turn in enumerate(window.turns):
-        if turn.role == "user":
-            begins = playing or bool(_PLAY_BEGINS.search(turn.content))
-            playing = begins and not _PLAY_ENDS.search(turn.content)
-            if not playing:
-                yield position
+
+def _texts(utterance: _Utterance) -> list[str]:
+    return [utterance.sentence.text, *(claim.text for claim in utterance.claims)]
 
 
-def _utterances(window: Window, position: int) -> Iterator[_Utterance]:
-    turn = window.turns[position]
-    subject, cite = turn.name or USER, partial(window.cite, position)
-    sentences = list(own_sentences(turn.content))
-    if position and window.turns[position - 1].role == "assistant":
-        reply = turn.content.strip()[:MAX_CHARS].partition("\n")[0]
-        if claims := _replied(window.turns[position - 1].content, cite(reply), subject):
-            yield _Utterance(turn, cite(reply), Sentence("", 0), claims, kept=True)
-            sentences = [each for each in sentences if not _EXPLAINS.match(each.text)]
+def _is_vital(claims: list[Claim]) -> bool:
+    return any(claim.importance == safety.IMPORTANCE for claim in claims)
+
+
+def _requests(window: Window, said: OnRecord) -> Iterator[_Utterance]:
+    turn = window.turns[said.position]
+    for (start, end), what in said.forgets:
+        evidence = window.cite(said.position, turn.content[start:end])
+        claims = forgetting(what, evidence, turn.name or USER)
+        yield _Utterance(turn, evidence, Sentence("", start), claims, kept=True)
+
+
+def _utterances(window: Window, said: OnRecord) -> Iterator[_Utterance]:
+    turn = window.turns[said.position]
+    subject, cite = turn.name or USER, partial(window.cite, said.position)
+    sentences = list(own_sentences(said.content))
+    reply = said.content.strip()[:MAX_CHARS].partition("\n")[0]
+    if said.asked and (claims := _replied(said.asked, cite(reply), subject)):
+        yield _Utterance(turn, cite(reply), Sentence("", 0), claims, kept=True)
+        sentences = [each for each in sentences if not _EXPLAINS.match(each.text)]
     for sentence in sentences:
         text = sentence.text
-        readable = (is_candidate(text) or is_instruction(text)) and not _NOT_THE_SPEAKER.match(text)
-        claims = read_statement(text, cite(text), subject) if readable else []
+        claims = read_statement(text, cite(text), subject) if _is_readable(text) else []
+        claims = [claim for claim in claims if claim.retracts or not takes_up(claim.text, said.asked)]
         evident = is_plain_taste(text) or _ASKS_TO_KEEP.search(sentence.lead_in)
         sure = _settled_by_rules(claims) or bool(claims and evident)
         yield _Utterance(turn, cite(text), sentence, claims, sure)
+
+
+def _is_readable(text: str) -> bool:
+    personal = is_candidate(text) or is_instruction(text) or read_ending(plain(text))
+    return bool(personal) and not _NOT_THE_SPEAKER.match(text)
 
 
 def _settled_by_rules(claims: list[Claim]) -> bool:
@@ -134,7 +162,8 @@ def _replied(prompt: str, evidence: Evidence, subject: str) -> list[Claim]:
     """Only the core attributes are taken from an answer, since the words are mostly the assistant's."""
     if denial := denied(prompt, evidence.quote):
         text, reading = denial
-        return [Claim(text, evidence, reading.kind, subject, reading.attribute, reading.value, retracts=True)]
+        claim = Claim(text, evidence, reading.kind, subject, reading.attribute, reading.value, retracts=True)
+        return [replace(claim, importance=MINOR_ENDING)]
     statement = answered(prompt, evidence.quote)
     claims = read_statement(statement, evidence, subject) if statement else []
     return [claim for claim in claims if claim.attribute in CORE_ATTRIBUTES]
@@ -147,6 +176,8 @@ def _widen_quotes(turn: list[_Utterance]) -> None:
     """
     for index, each in enumerate(turn):
         if not (each.kept and each.sentence.text) or _settled_by_rules(each.claims):
+            continue
+        if any(claim.evidence != each.evidence for claim in each.claims):
             continue
         content, start, end = each.turn.content, each.sentence.start, each.sentence.end
         for after in turn[index + 1 : index + 1 + _MAX_FOLLOWING_SENTENCES]:

@@ -16,6 +16,7 @@ class Reading(NamedTuple):
     value: str
     kind: Kind = "fact"
     retracts: bool = False
+    adds: bool = False
 
 
 class Clause(NamedTuple):
@@ -45,6 +46,11 @@ def first_reading(rules: Sequence[Rule], form: str) -> Reading | None:
     return None
 
 
+POLITELY = (
+    r"(?:(?:please|pls|plz|kindly|just|now|(?:can|could|would|will) (?:you|u)|help me(?: to)?"
+    r"|I(?: want| need| would like|['’]d like) you to|you can),? ){0,3}"
+)
+"""What may stand before the verb of a request."""
 LONG_AGO = pattern(
     r"\b(?:when (?:I|we) (?:was|were)"
     r"|as an? (?:kid|child|teen\w*|student|boy|girl)|growing up|back (?:in|then)"

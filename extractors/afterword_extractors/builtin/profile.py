@@ -16,6 +16,8 @@ from afterword_extractors.builtin.vocabulary import OCCUPATIONS, PLACES, RELATIO
 from afterword_extractors.language.dates import WEEKDAY
 
 DIETS = r"vegan|vegetarian|pescatarian|pescetarian|flexitarian|omnivore|keto|paleo"
+RESTRICTIONS = r"(?:gluten|dairy|lactose|nut|wheat|soy|egg|grain|sugar)[- ]free|kosher|halal"
+"""Kept beside any diet, so they have an attribute of their own."""
 
 _PROPER_NAME = re.compile(
     r"[^\W\d_][\w&'’.-]*(?: (?:(?:of|de|da|del|am|upon|van|&) )?[^\Wa-z\d_][\w&'’.-]*)*"
@@ -26,7 +28,11 @@ _NOT_A_NAME = pattern(
     r"(?:back|later|when|if|at|on|in|a|an|the|tomorrow|tonight|now|crazy|old|maybe|not|out|after|before|what"
     r"|spel\w+|misspel\w+|wrong|hard|too|so|anytime|whenever|paranoid|lazy|picky|silly|naive|asap|please)\b"
 )
-_NOT_THE_MAIN_ONE = pattern(r"\b(?:also|too|as well|on the side|second job|part of the year|at weekends)\b")
+_ONE_MORE = pattern(
+    r"\b(?:also|(?:too|as well)(?=[,.!]|$)|on the side|second job|part of the year|(?:at|on) weekends)\b"
+)
+_CHANGE = pattern(r"\b(?:moved|relocated|switched|changed)\b")
+_CAN_BE_SEVERAL = ("home", "employer", "job", "diet")
 _NOT_A_LIVING = pattern(r"\b(?:amateur|aspiring|former|retired|bad|terrible|good|great|hard|slow|safe|ex)\b")
 _STATUSES = {"got married": "married", "got engaged": "engaged", "got divorced": "divorced"}
 
@@ -134,6 +140,11 @@ _RULES = [
         str.lower,
     ),
     Rule(
+        "dietary_restriction",
+        rf"{_I} (?:went |gone |(?:only )?eats? |keeps? )?(?:strictly )?({RESTRICTIONS})\b",
+        str.lower,
+    ),
+    Rule(
         "relationship_status",
         rf"I am (?:happily |newly )?(single|married|engaged|divorced|widowed|separated)(?:{_ENDS}| with )",
         _status,
@@ -164,8 +175,9 @@ def read_profile(clause: str, form: str) -> Reading | None:
         return None
     form = with_subject(form)
     reading = _read_post(form) or first_reading(_RULES, form)
-    beside_another = reading and reading.attribute in ("home", "employer", "job")
-    return None if beside_another and _NOT_THE_MAIN_ONE.search(clause) else reading
+    if reading and reading.attribute in _CAN_BE_SEVERAL and not _CHANGE.search(clause):
+        return reading._replace(adds=bool(_ONE_MORE.search(clause)))
+    return reading
 
 
 def read_relation(form: str) -> Reading | None:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 MAX_CHARS = 600
 _REDACTED = "[redacted"
 
+Span = tuple[int, int]
+
 _FOREIGN_BLOCK = re.compile(r"```.*?(?:```|\Z)|\"\"\".*?(?:\"\"\"|\Z)|^[ \t]{0,8}>[^\n]*", re.S | re.M)
 _QUOTATION = re.compile(
     r"\"[^\"]{1,2000}\"|“[^“”]{1,2000}”|`[^`\n]{1,300}`|"
@@ -22,13 +24,13 @@ _SENTENCE_END = re.compile(
 )
 _PIECE = re.compile(rf"\S.{{0,{MAX_CHARS - 1}}}(?!\S)|\S{{1,{MAX_CHARS}}}")
 
-_DOCUMENT = (
+DOCUMENT = (
     r"e-?mail|message|letter|text|bio|post|review|story|essay|poem|paragraph|passage|article|transcript"
     r"|draft|script|lyrics|sentence|note|profile|dialogue|excerpt|comment|example|template"
 )
 _PASTE_FOLLOWS = re.compile(
     r"\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e|wrote|writes|says|said|reads|sent me"
-    rf"|(?:edit|fix|correct|check|improve) (?:this|the)|{_DOCUMENT})\b(?<!^note)(?<!side note)(?<!quick note)"
+    rf"|(?:edit|fix|correct|check|improve) (?:this|the)|{DOCUMENT})\b(?<!^note)(?<!side note)(?<!quick note)"
     r"[^:\n.]{0,60}:(?!\S)"
     r"|\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e) (?:this|the following)\b"
     r"|^(?:dear [\w .]{1,30},$|(?:from|subject): |-{2,12} ?(?:forwarded|original))",
@@ -75,7 +77,7 @@ _SECRET_BORDER = re.compile(r"[,;] (?:and |but )?| (?:and|but|with|using|[-–�
 @dataclass(frozen=True)
 class Sentence:
     text: str
-    """An exact span of the turn, with no lead-in, question or secret."""
+    """A span of the turn, with no lead-in."""
     start: int
     lead_in: str = ""
 
@@ -94,20 +96,35 @@ def _filler(quotation: re.Match[str]) -> str:
     return '"' + "_" * (len(inner) - 1) + ("." if inner[-1] in ".!?" else "_") + '"'
 
 
-def own_sentences(content: str) -> Iterator[Sentence]:
+def all_sentences(content: str) -> Iterator[Sentence]:
+    """Each sentence outside code and block quotes, with its quotations hidden."""
     prose = hide_quotations(_FOREIGN_BLOCK.sub(lambda block: "\n" * len(block[0]), content))
     for start, end in _spans(prose):
         begin = _after_lead_in(prose, start, end)
-        said = prose[begin:end]
-        if _SUPPOSES.match(said) or _PASTE_FOLLOWS.search(said):
+        yield Sentence(prose[begin:end], begin, content[start:begin])
+
+
+def spoken(content: str) -> Iterator[Sentence]:
+    """The speaker's own sentences, questions included, up to the first paste or supposition."""
+    for said in all_sentences(content):
+        if _SUPPOSES.match(said.text) or _PASTE_FOLLOWS.search(said.text):
             return
-        if _UNREAL.match(said) or _SPEAKER_LABEL.match(said):
-            continue
-        first, last = _without_question(said)
-        for left, right in _without_secrets(said[first:last]):
-            at = begin + first + left
+        if not (_UNREAL.match(said.text) or _SPEAKER_LABEL.match(said.text)):
+            yield said
+
+
+def own_sentences(content: str) -> Iterator[Sentence]:
+    """Exact spans of the turn, with no question or secret."""
+    for said in spoken(content):
+        first, last = _without_question(said.text)
+        for left, right in _without_secrets(said.text[first:last]):
+            at = said.start + first + left
             if text := content[at : at + right - left].rstrip(" ,;:-–—"):
-                yield Sentence(text, at, content[start:begin])
+                yield Sentence(text, at, said.lead_in)
+
+
+def is_question(clause: str) -> bool:
+    return _QUESTION.match(clause) is not None
 
 
 def _spans(prose: str) -> Iterator[tuple[int, int]]:

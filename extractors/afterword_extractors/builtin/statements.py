@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from afterword.policy import ONE_VALUE_ATTRIBUTES
 from afterword.records import USER, Claim, Evidence, Kind
 from afterword.text import terms
+from afterword.times import to_datetime
+from afterword_extractors.builtin import safety
+from afterword_extractors.builtin.casing import lacks_capitals, with_capitals
 from afterword_extractors.builtin.endings import read_ending, read_new_employer
+from afterword_extractors.builtin.instructions import is_instruction
 from afterword_extractors.builtin.phrasing import HAS_SUBJECT, Reading, clauses, pattern, plain
+from afterword_extractors.builtin.plans import apart
 from afterword_extractors.builtin.profile import place, read_profile, read_relation
 from afterword_extractors.builtin.sentences import MAX_CHARS, hide_quotations
 from afterword_extractors.builtin.tastes import (
@@ -18,30 +25,9 @@ from afterword_extractors.builtin.tastes import (
 )
 from afterword_extractors.language.tense import COMMON_PAST_VERBS
 
-CORE_ATTRIBUTES = frozenset({*ONE_VALUE_ATTRIBUTES, "allergy"})
+CORE_ATTRIBUTES = frozenset({*ONE_VALUE_ATTRIBUTES, "allergy", "dietary_restriction"})
 """What is worth remembering whatever the classifier makes of the sentence."""
 
-_ORDER = (
-    r"(?:answer|reply|respond|use|write|give|show|include"
-    r"|add|keep|ask|tell|say|send|mention|suggest|recommend"
-    r"|format|explain|speak|talk|address|call|put|start|end|cite|remind|check|translate|convert|provide|avoid"
-    r"|assume|treat|refer|share|forward|ignore|apologi[sz]e|list|run|sign|make|approve|bring|offer"
-    r"|be (?:concise|brief|direct|formal|polite|blunt))\b"
-    r"(?! (?:up|going|at it|never))"
-)
-_FROM_NOW = r"(?:from now on|going forward|from here on|in (?:the )?future|in all (?:future|your) \w+)"
-_INSTRUCTION = pattern(
-    r"(?:please |remember to |make sure (?:to|you) |you (?:should|must) |I(?: want| need|'d like) you to )*"
-    rf"(?:always|never|do not ever|don't ever) {_ORDER}"
-    rf"|(?:please )?(?:(?:do not |don't )?{_ORDER}|stop \w+ing\b).{{0,60}}\byour "
-    r"(?:answers|replies|responses)\b"
-    r"|(?:please )?(?:stop (?:using|calling me|apologi[sz]ing)|(?:do not|don't) (?:call me|use emojis?))\b"
-    rf"|{_FROM_NOW},? (?:please |always |never |only |do not |don't )*"
-    rf"(?:{_ORDER}|you\b|I(?: want|'d like) you|when|if)"
-    rf"|(?:please )?(?:do not |don't |stop )?(?:{_ORDER}|using\b).{{0,200}}\b{_FROM_NOW}"
-    rf"|(?:whenever|every time|any time|next time|when) (?:I|you|we|anyone|someone) [^,]{{1,120}}, "
-    rf"(?:please |always |never |just |don't )*{_ORDER}"
-)
 _DATED = pattern(
     r"\b(?:yesterday|today|tonight|ago|this (?:morning|afternoon|week|weekend|month)|recently|just"
     r"|last (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)|(?:last|on) \w{3,6}day\b"
@@ -59,6 +45,9 @@ _HAS_OR_IS = pattern(
 _LEANS_ON_CONTEXT = pattern(r"\b(?:it|them|him|her|his|their|that|anymore|tastes?|preferences?|my mind)\b")
 _REPORTED = pattern(r"\b(?:said|says|thinks?|thought|claims?|told|asked|if|wish|would|pretend\w*)\b")
 _NOW_AT = pattern(r"I am (in|at|with) (.+)")
+MINOR_ENDING = 0.4
+"""An importance at which a retraction only ends a memory, and does not become one."""
+_ENDINGS_THAT_MATTER = ("habit", "diet", "dietary_restriction")
 _IMPORTANCE: dict[Kind, float] = {"fact": 0.6, "preference": 0.5, "episode": 0.4, "instruction": 0.7}
 
 
@@ -74,24 +63,34 @@ class _Part:
 
 def read_statement(text: str, evidence: Evidence, subject: str = USER) -> list[Claim]:
     """At least one claim. Nothing is judged or vetted here."""
-
-    def claim(words: str, reading: Reading, value: str) -> Claim:
-        importance = 0.9 if reading.attribute in CORE_ATTRIBUTES else _IMPORTANCE[reading.kind]
-        return Claim(
-            words, evidence, reading.kind, subject, reading.attribute, value, reading.retracts, importance
-        )
-
     text = text.strip()
-    return [claim(words, each, value) for words, each in _read(text, subject) for value in _values(each)]
+    today = to_datetime(evidence.said_us, evidence.zone_minutes).date()
+    pieces = apart(text, today) if len(text) <= MAX_CHARS and not is_instruction(text) else []
+    # Each piece quotes only itself, since a date in a claim's quote can make the claim expire.
+    said = [
+        (each.words, replace(evidence, quote=each.quote)) for each in pieces if each.quote in evidence.quote
+    ]
+    return [
+        _claim(words, reading._replace(value=value), cited, subject)
+        for statement, cited in said or [(text, evidence)]
+        for words, reading in _read(statement, subject)
+        for value in _values(reading)
+    ]
+
+
+def _claim(words: str, reading: Reading, evidence: Evidence, subject: str) -> Claim:
+    importance = 0.9 if reading.attribute in CORE_ATTRIBUTES else _IMPORTANCE[reading.kind]
+    if reading.retracts and not _matters(words, reading):
+        importance = MINOR_ENDING
+    elif safety.matters_for_safety(words[:MAX_CHARS], reading):
+        importance = safety.IMPORTANCE
+    attribute, value, kind, retracts, adds = reading
+    return Claim(words, evidence, kind, subject, attribute, value, retracts, importance, adds=adds)
 
 
 def _values(reading: Reading) -> list[str]:
     passed_taste = reading.retracts and reading.kind == "preference"
     return spellings(essence(reading.value)) if passed_taste else [reading.value]
-
-
-def is_instruction(text: str) -> bool:
-    return _INSTRUCTION.match(text.replace("’", "'")) is not None
 
 
 def _read(text: str, subject: str) -> list[tuple[str, Reading]]:
@@ -116,7 +115,7 @@ def _parts(text: str, subject: str) -> list[_Part]:
             clause = "I" + clause.removeprefix(subject)
         owned = bool(HAS_SUBJECT.match(plain(clause)))
         mine = owned or not parts or (elided and bool(parts[-1].readings or _HAS_HAPPENED.match(clause)))
-        readings = _readings(clause, earlier) if mine and not reported else []
+        readings = _readings(clause, earlier, lacks_capitals(text)) if mine and not reported else []
         reported = reported or (not readings and bool(_REPORTED.search(hide_quotations(clause))))
         takes_up = earlier and readings and readings[0].value == earlier.value and earlier.value not in clause
         if parts and (takes_up or not (readings or (owned and _stands_alone(clause)))):
@@ -124,22 +123,33 @@ def _parts(text: str, subject: str) -> list[_Part]:
             parts[-1].readings += [each for each in readings if earlier and earlier.retracts > each.retracts]
         else:
             parts.append(
-                _Part(start, end, "I " if elided and text[:2] in ("I ", "I'", "I’") else "", readings)
+                _Part(
+                    start,
+                    end,
+                    "I " if elided and text[:2].upper() in ("I ", "I'", "I’", "IM") else "",
+                    readings,
+                )
             )
         earlier = readings[-1] if readings else earlier
     return parts
 
 
-def _readings(clause: str, earlier: Reading | None) -> list[Reading]:
+def _readings(clause: str, earlier: Reading | None, uncased: bool) -> list[Reading]:
     form = plain(clause)
     if ended := read_passed_taste(form):
         current = read_taste(form, "")
         return [current, ended] if current and ended.value not in current.value else [ended]
+    if facts := _facts(clause, with_capitals(form) if uncased else form, earlier):
+        return [each._replace(value=each.value.lower()) if uncased else each for each in facts]
+    taste = read_taste(form, earlier.value if earlier and earlier.kind == "preference" else "")
+    return [taste] if taste else []
+
+
+def _facts(clause: str, form: str, earlier: Reading | None) -> list[Reading]:
     if ended := read_ending(form):
         successor = read_new_employer(form) if ended.attribute == "employer" else None
         return [successor, ended] if successor else [ended]
-    antecedent = earlier.value if earlier and earlier.kind == "preference" else ""
-    reading = read_profile(clause, form) or read_taste(form, antecedent) or _successor(form, earlier)
+    reading = read_profile(clause, form) or _successor(form, earlier)
     return [reading] if reading else []
 
 
@@ -170,9 +180,14 @@ def _worded(text: str, parts: list[_Part]) -> list[tuple[str, Reading]]:
     return worded
 
 
+def _matters(words: str, ending: Reading) -> bool:
+    """Whether the ending says something of today, as "I quit smoking" does."""
+    return ending.attribute in _ENDINGS_THAT_MATTER and "used to" not in words
+
+
 def _worth_recalling(words: str, ending: Reading) -> Reading | None:
-    """A retraction is never recalled, but "I sold my boat last week" and "I used to teach" stay true."""
-    if not ending.retracts or ending.kind != "fact":
+    """A minor ending is never recalled, but "I sold my boat last week" and "I used to teach" stay true."""
+    if not ending.retracts or ending.kind != "fact" or _matters(words, ending):
         return None
     if "used to" in words:
         return Reading(f"former_{ending.attribute}", ending.value)

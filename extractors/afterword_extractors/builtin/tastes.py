@@ -9,6 +9,7 @@ from afterword_extractors.builtin.phrasing import (
     Reading,
     head_phrase,
     pattern,
+    plain,
     points_elsewhere,
     with_subject,
 )
@@ -79,6 +80,9 @@ _PLAIN_TASTE = pattern(
 _OF_THE_MOMENT = pattern(
     r"\b(?:it|this|that|these|those|them|your?|how|what|when|not|both|all|one|things|option|number|version)\b"
 )
+_REACTION = pattern(r"I (?:like|love) (?:the|that|those|these|your) (?P<object>.+)")
+_BEYOND_THE_CHAT = pattern(r"\b(?:always|usually|since|because|but)\b")
+_PROPER = re.compile(r"[A-Z\d]")
 _WRAPPER = pattern(
     r"^(?:(?:reading|watching|listening to|visiting|read|watch|listen to|travell?ing to|idea of|the|more)\s)*"
     r"(?:(?:books?|movies?|films?|music|stories|novels?) (?:about"
@@ -133,6 +137,19 @@ def spellings(value: str) -> list[str]:
 def is_plain_taste(text: str) -> bool:
     """Whether it only names a taste, as "I prefer tea" does and "I prefer the second one" does not."""
     return bool(_PLAIN_TASTE.fullmatch(text)) and not _OF_THE_MOMENT.search(text)
+
+
+def takes_up(text: str, suggested: str) -> bool:
+    """Whether it only approves of something that the assistant has just put forward.
+
+    "The" points to what is already known, and so to the assistant's turn if that has the same words.
+    """
+    found = _REACTION.match(plain(text))
+    if not found or _BEYOND_THE_CHAT.search(text):
+        return False
+    named = set(terms(head_phrase(found["object"]) or found["object"]))
+    echoed = named.intersection(terms(suggested))
+    return 2 * len(echoed) > len(named) and not _PROPER.match(found["object"])
 
 
 def sounds_like_taste(form: str) -> bool:

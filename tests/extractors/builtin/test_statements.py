@@ -18,6 +18,13 @@ def read(text, subject="user"):
         ("I live in São Paulo.", "home=São Paulo"),
         ("I just moved to Berlin last month!", "home=Berlin"),
         ("i live in berlin", "home=berlin"),
+        ("i live in tartu", "home=tartu"),
+        ("I live in tartu", "home=tartu"),
+        ("i moved to graz", "home=graz"),
+        ("just moved to ljubljana last week", "home=ljubljana"),
+        ("im based in cluj napoca now", "home=cluj napoca"),
+        ("im a nurse at karolinska", "employer=karolinska"),
+        ("I'm gluten-free.", "dietary_restriction=gluten-free"),
         ("I live in a small flat in Ghent.", "home=Ghent"),
         ("Lives in Berlin", "home=Berlin"),
         ("The user works at Talo", "employer=Talo"),
@@ -58,7 +65,12 @@ def test_a_statement_gives_its_attribute_and_value(text, expected):
         "I left Paris for Berlin.",
         "I live in fear of deadlines.",
         "I work at night.",
-        "I also work at Talo.",
+        "i live in fear",
+        "i moved to marketing",
+        "i moved to linux",
+        "i moved to a new team",
+        "i live in constant chaos",
+        "I moved to zsh.",
         "I run Elm Clinic's book club.",
         "I'm a runner.",
         "I'm 5 minutes late.",
@@ -85,6 +97,7 @@ def test_a_look_alike_is_one_plain_claim(text):
         ("I used to live in Tartu.", ["former_home=Tartu", "-home=Tartu"]),
         ("I'm not vegan any more.", ["-diet=vegan"]),
         ("I gave up coffee.", ["-habit=coffee"]),
+        ("i left norvik for talo", ["employer=talo", "-employer=norvik"]),
         ("I sold my boat last week.", ["=", "-owns=boat"]),
         ("I don't enjoy watching Joan Crawford's films anymore.", ["-likes=Joan Crawford"]),
         ("I used to love folk music, but I've gone off it.", ["-likes=folk music"]),
@@ -103,6 +116,42 @@ def test_an_ending_retracts_a_short_value(text, expected):
 def test_each_assertion_of_a_sentence_has_its_own_words():
     claims = read_statement("I live in Oslo and work at Talo, and I have twins.", EVIDENCE)
     assert [claim.text for claim in claims] == ["I live in Oslo", "I work at Talo", "I have twins."]
+
+
+@pytest.mark.parametrize(
+    ("text", "attribute", "adds"),
+    [
+        ("I also work at Talo on weekends.", "employer", True),
+        ("I live in Nice too.", "home", True),
+        ("I'm also keto.", "diet", True),
+        ("I work at Talo.", "employer", False),
+        ("I also moved to Berlin.", "home", False),
+    ],
+)
+def test_also_adds_a_value(text, attribute, adds):
+    [claim] = read_statement(text, EVIDENCE)
+    assert (claim.attribute, claim.adds) == (attribute, adds)
+
+
+@pytest.mark.parametrize(
+    ("text", "vital"),
+    [
+        ("My nephew is allergic to cashews.", True),
+        ("I have ulcerative colitis.", True),
+        ("Takes 10 mg of ramipril", True),
+        ("We keep kosher.", True),
+        ("I don't eat meat anymore.", True),
+        ("I love Doctor Who.", False),
+        ("I don't eat out much.", False),
+        ("I live in Oslo.", False),
+    ],
+)
+def test_rules_alone_mark_what_matters_for_safety(text, vital):
+    assert (read_statement(text, EVIDENCE)[0].importance == 1) is vital
+
+
+def test_a_statement_cannot_forget():
+    assert not any(claim.forgets for claim in read_statement("Please forget where I live.", EVIDENCE))
 
 
 def test_a_relative_has_an_attribute_of_their_own():

@@ -1,0 +1,39 @@
+"""Knows a standing instruction from an order for the moment. The guards give one about style its attribute."""
+
+from afterword_extractors.builtin.phrasing import pattern
+from afterword_extractors.language.styles import is_only_style, speaks_of_answers, styles_in
+
+_ORDER = (
+    r"(?:answer|reply|respond|use|write|give|show|include"
+    r"|add|keep|ask|tell|say|send|mention|suggest|recommend"
+    r"|format|explain|speak|talk|address|call|put|start|end|cite|remind|check|translate|convert|provide|avoid"
+    r"|assume|treat|refer|share|forward|ignore|apologi[sz]e|list|run|sign|make|approve|bring|offer"
+    r"|be (?:concise|brief|direct|formal|polite|blunt))\b"
+    r"(?! (?:up|going|at it|never))"
+)
+_FROM_NOW = r"(?:from now on|going forward|from here on|in (?:the )?future|in all (?:future|your) \w+)"
+_INSTRUCTION = pattern(
+    r"(?:please |remember to |make sure (?:to|you) |you (?:should|must) |I(?: want| need|'d like) you to )*"
+    rf"(?:always|never|do not ever|don't ever) {_ORDER}"
+    rf"|(?:please )?(?:(?:do not |don't )?{_ORDER}|stop \w+ing\b).{{0,60}}\byour "
+    r"(?:answers|replies|responses)\b"
+    r"|(?:please )?(?:stop (?:using|calling me|apologi[sz]ing)|(?:do not|don't) (?:call me|use emojis?))\b"
+    rf"|{_FROM_NOW},? (?:please |always |never |only |do not |don't )*"
+    rf"(?:{_ORDER}|you\b|I(?: want|'d like) you|when|if)"
+    rf"|(?:please )?(?:do not |don't |stop )?(?:{_ORDER}|using\b).{{0,200}}\b{_FROM_NOW}"
+    rf"|(?:whenever|every time|any time|next time|when) (?:I|you|we|anyone|someone) [^,]{{1,120}}, "
+    rf"(?:please |always |never |just |don't )*{_ORDER}"
+)
+_STANDS = pattern(rf"\b(?:always|never|only|not|{_FROM_NOW})\b")
+_OF_THIS_ANSWER = pattern(r"\b(?:it|this|that|these|those|here|again)\b|^(?:I|im|my|we)\b")
+
+
+def is_instruction(text: str) -> bool:
+    return _INSTRUCTION.match(text.replace("’", "'")) is not None or _sets_a_style(text)
+
+
+def _sets_a_style(text: str) -> bool:
+    """As "use km, not miles" and "answer in German" do, and "make it shorter" does not."""
+    if _OF_THIS_ANSWER.search(text) or not (_STANDS.search(text) or speaks_of_answers(text)):
+        return False
+    return is_only_style(text) and bool(styles_in(text))
