@@ -69,7 +69,11 @@ class Losses:
         self._group.join()
 
     def _store_has_everything(self):
-        """If both copies of a memory are lost, nothing can bring it back."""
+        """If the topic goes before a restored store has its entries and its position back, both copies are lost."""
+        for partition in range(PARTITIONS):
+            last = getattr(self._store.positions.get(partition), "last", None)
+            if (last.offset + 1 if last else 0) < len(self._cluster.records[TOPICS.memories, partition]):
+                return False
         logged = (msgspec.json.decode(each, type=Entry) for each in self._cluster.values(TOPICS.memories))
         latest = {each.id: each for each in logged}.values()
         return all(self._store.by_scope.get(each.scope, {}).get(each.id) == each for each in latest)
