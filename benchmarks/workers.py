@@ -44,7 +44,7 @@ def started(bench, server, settings, version=THIS_TREE):
 
 async def settled(worker, log, settings):
     """Until it is ready, and its consolidator has taken over every partition."""
-    await asyncio.to_thread(worker.ready)
+    await wait(worker, lambda: worker.get("/readyz")[0] == 200)
     topics, partitions = Topics(settings["topic_prefix"]), settings["partitions"]
     async with asyncio.timeout(LIMIT_SECONDS):
         while len(await log.checkpoints(topics.group("consolidate"), topics.extractions)) < partitions:

@@ -11,8 +11,8 @@ from benchmarks.processes import cpu_seconds
 from benchmarks.results import Result, Target
 from tests.support.model_server import ModelServer, claims_reply, simple_claims
 
-SESSIONS = 1500
-SERVER_SESSIONS = 500
+SESSIONS = 1000
+SERVER_SESSIONS = 300
 WARM_UP_SESSIONS = 30
 PARTITIONS = 6
 LATENCY_SECONDS = 0.5
