@@ -10,7 +10,9 @@ from afterword.rules.mentions import withdraws
 from afterword.text import estimate_tokens, normalise, terms
 
 BUDGET_TOKENS = 700
-"""For the stored memories of one window's question. Some 25 sentences fit."""
+"""A user's memories are all shown if they fit in this, which is some 25 sentences."""
+SELECTION_TOKENS = 400
+"""For a user who has more. Past each claim's best few, a longer list seldom holds what the claim changes."""
 NEAREST = 32
 """How many of a claim's nearest memories are read."""
 MAX_AT_STAKE = 8
@@ -65,7 +67,10 @@ def _names(entry: Entry) -> set[str]:
 def within_budget(needed: Iterable[Entry], rankings: Sequence[Sequence[Entry]]) -> set[str]:
     """The ids to show: those `needed`, each claim's best, and then each claim's next while there is room."""
     chosen = {entry.id: entry for entry in (*needed, *(each[0] for each in rankings if each))}
-    left = BUDGET_TOKENS - sum(map(_cost, chosen.values()))
+    offered = chosen | {entry.id: entry for each in rankings for entry in each}
+    if sum(map(_cost, offered.values())) <= BUDGET_TOKENS:
+        return set(offered)
+    left = SELECTION_TOKENS - sum(map(_cost, chosen.values()))
     for entry in (each for row in zip_longest(*rankings) for each in row if each):
         if entry.id not in chosen and _cost(entry) <= left:
             chosen[entry.id] = entry

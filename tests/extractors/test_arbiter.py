@@ -74,6 +74,7 @@ async def test_a_doubtful_claim_is_checked_beside_its_exchange_by_the_arbiters_o
         [request] = rig.server.requests
     assert ruling.checks == {0: "yes", 1: "no", 2: "topic"}
     assert (request.doubts, len(request.text.splitlines())) == ({0: "x", 1: "y", 2: "z"}, 7)
+    assert request.text.count("old 7") == 1
     assert (request.body["model"], '"health"' in request.instructions) == ("small", True)
 
 

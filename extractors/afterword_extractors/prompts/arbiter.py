@@ -95,11 +95,14 @@ def _shows_quote(case: Case) -> bool:
 
 def _listing(entries: Sequence[Entry], cases: Sequence[Case], offered: list[list[int]]) -> str:
     rows = [f"old {number}: {_old(entry)}" for number, entry in enumerate(entries)]
+    first_with: dict[str, int] = {}
     for number, (case, olds) in enumerate(zip(cases, offered, strict=True)):
+        first = first_with.setdefault(case.claim.exchange, number)
+        exchange = case.claim.exchange if first == number else f"as for new {first}"
         if olds or case.claim.exchange:
             # A long list would cost more than the few needless verdicts that it saves.
             listed = f" (old {_joined(olds)})" if 0 < len(olds) <= 3 else ""
-            rows.append(f"new {number}{listed}: {_new(case, olds)}")
+            rows.append(f"new {number}{listed}: {_new(case, olds, exchange)}")
     return "\n".join(rows)
 
 
@@ -108,7 +111,7 @@ def _old(entry: Entry) -> str:
     return _shown(entry) + (_dates(claims[0]) if claims else "")
 
 
-def _new(case: Case, olds: Sequence[int]) -> str:
+def _new(case: Case, olds: Sequence[int], exchange: str) -> str:
     claim, said_us = case.claim, case.claim.evidence.said_us
     later = [number for number, old in zip(olds, case.candidates, strict=True) if old.valid_from_us > said_us]
     notes = {
@@ -118,7 +121,7 @@ def _new(case: Case, olds: Sequence[int]) -> str:
         f" vs old {_joined(olds[position] for position in case.at_stake)}": case.at_stake,
         f" quote {quoted(claim.evidence.quote)}": _shows_quote(case),
         f" as {quoted(f'{claim.attribute}={claim.value}')}": claim.exchange and _value_unseen(claim),
-        f" check {quoted(claim.exchange)}": claim.exchange,
+        f" check {quoted(exchange)}": claim.exchange,
     }
     return _shown(claim) + _dates(claim) + "".join(note for note, applies in notes.items() if applies)
 

@@ -9,7 +9,9 @@ from afterword.records import Claim, Scope
 from afterword.rules import _candidates, _chat_forgets
 from afterword.rules._keys import PENDING, TASTES, attribute_key, exact
 from afterword.rules.derive import derive
-from afterword.rules.mentions import order, suspects
+from afterword.rules.mentions import order, suspects, wants
+from afterword_streams.consolidate.archive import TAIL
+from afterword_streams.consolidate.chat_forgets import is_request
 from afterword_streams.consolidate.workspace import Workspace
 
 MAX_CASES = 48
@@ -58,20 +60,35 @@ def _case(question: _Question, shown: set[str]) -> Case:
 
 async def _open(workspace: Workspace, mentions: Sequence[Mention]) -> tuple[list[_Question], list[_Question]]:
     """The claims that a model may see, and those of them that are not word for word a stored memory."""
-    change = await workspace.plan([each for each in mentions if not (each.claim and each.claim.forgets)])
-    homes = {each.id: (entry, each) for entry in change.writes for each in entry.mentions}
-    new = {each.id for each in mentions}
+    found = await workspace.find(key for each in mentions for key in wants(each))
+    suppressed = await _suppressed(workspace, mentions, found)
+    known = {
+        (entry.status == "pending", each.wording, exact(each.claim.text))
+        for entry in found
+        if entry.status != "superseded"
+        for each in entry.mentions
+        if each.claim
+    }
     asked, compared = [], []
     for mention in sorted(mentions, key=order):
-        entry, stored = homes.get(mention.id, (None, mention))
+        claim = mention.claim
         # What was forgotten goes to no model, and neither does what was held as an attack on one.
-        if stored.claim is None or stored.claim.held not in (None, "instruction"):
+        if claim is None or mention.id in suppressed or claim.held not in (None, "instruction"):
             continue
-        asked.append(_Question(_draft(workspace.scope, mention)))
-        known = (each.claim for each in entry.mentions if each.id not in new) if entry else ()
-        if not any(each and exact(each.text) == exact(stored.claim.text) for each in known):
+        repeats = not claim.forgets and (mention.held, mention.wording, exact(claim.text)) in known
+        if claim.exchange or not repeats:
+            asked.append(_Question(_draft(workspace.scope, mention)))
+        if not repeats:
             compared.append(asked[-1])
     return asked, compared
+
+
+async def _suppressed(workspace: Workspace, mentions: Sequence[Mention], found: Sequence[Entry]) -> set[str]:
+    """The ids of those that a forget covers. Only a tombstone, found or in an archive, can make it so."""
+    if not any(each.status == "removed" or TAIL in each.keys for each in found):
+        return set()
+    change = await workspace.plan([each for each in mentions if not is_request(each)])
+    return {each.id for entry in change.writes for each in entry.mentions if each.claim is None}
 
 
 def _draft(scope: Scope, mention: Mention) -> Entry:
