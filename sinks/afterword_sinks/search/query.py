@@ -20,6 +20,8 @@ _DEPTH = 200
 """How many scores of each kind are fused."""
 _SHORTLIST = 80
 """How many of the best matches are read and ranked."""
+_FILLING_KEYWORDS = 1 / 3
+"""Their share of their weight when a budget is filled. Far down a ranking, a shared word is mostly chance."""
 _MATCH_GAIN = 2.0
 """In standard deviations of cosine, for holding a name or a time of the query that has no term."""
 
@@ -58,7 +60,8 @@ async def search(collection: Collection, asked: Search, weights: ranking.Weights
     days = periods.days_asked(query, to_datetime(at_us).date())
     raw, bm25 = await _scores(collection, where, vector, query_terms(query, days), max(_DEPTH, limit))
     cosines = {id: scale.standard(cosine) for id, cosine in raw.items()}
-    fused = ranking.fuse(cosines, bm25, weights.keywords)
+    keywords = weights.keywords * (1 if relevant_only or not scale.understood else _FILLING_KEYWORDS)
+    fused = ranking.fuse(cosines, bm25, keywords)
     shortlist = max(_SHORTLIST, 2 * limit if relevant_only else limit)
     entries = await collection.fetch(where, list(fused)[:shortlist])
     timely = {entry.id for entry in entries if days and periods.falls_in(entry, query, at_us)}
