@@ -60,7 +60,7 @@ class BuiltinExtractor:
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
         await consent()
-        utterances = await self._read(window)
+        utterances = await self._read(window, drops_passing=True)
         for _, of_turn in groupby(utterances, key=lambda each: each.evidence.position):
             _widen_quotes(list(of_turn))
         said = [turn.content for turn in window.turns if turn.role == "user"]
@@ -77,10 +77,11 @@ class BuiltinExtractor:
                 asked.content, reply.content
             ):
                 return True
-        utterances = await self._read(window)
+        # A model may find a lasting fact inside a request.
+        utterances = await self._read(window, drops_passing=False)
         return any(each.kept or is_foreign(each.sentence.text) for each in utterances)
 
-    async def _read(self, window: Window) -> list[_Utterance]:
+    async def _read(self, window: Window, *, drops_passing: bool) -> list[_Utterance]:
         utterances: list[_Utterance] = []
         for said in on_record(window):
             of_turn = [*_requests(window, said), *_utterances(window, said)]
@@ -91,7 +92,7 @@ class BuiltinExtractor:
         vectors = dict(zip(texts, await self._embedder.embed(texts), strict=True)) if texts else {}
         with_assistant = any(turn.role == "assistant" for turn in window.turns)
         for each in unsure:
-            self._classify(each, vectors, with_assistant or each.turn.name is None)
+            self._classify(each, vectors, drops_passing and (with_assistant or each.turn.name is None))
         return utterances
 
     def _classify(self, utterance: _Utterance, vectors: dict[str, list[float]], to_assistant: bool) -> None:
