@@ -15,12 +15,12 @@ async def test_the_assistants_words_are_context_and_never_evidence(stack, model)
         unsaid=["Makes rye bread"],
     )
     await stack.feed(
-        session("How do people make rye bread?", "A: I'd use a three-day starter."),
+        session("How do people make rye bread?", "A: I'd use a three-day starter.", "Hm."),
         session("A: Are you in Porto?", "Yes, since 2019.", id="s2"),
     )
     [memory] = await stack.memories(all=True)
     assert (memory.attribute, memory.value, memory.sources[0].quote) == ("home", "Porto", "Yes, since 2019.")
-    assert (await stack.status()).refused_by_reason == {"assistant_only": 1, "not_stated": 1}
+    assert (await stack.status()).refused_by_reason == {"assistant_only": 1, "ungrounded": 1}
 
 
 async def test_an_action_of_the_assistant_is_an_outcome_only_once_the_user_confirms_it(stack, model):
