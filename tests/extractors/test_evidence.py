@@ -1,34 +1,18 @@
-from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from afterword.errors import Rejected
-from afterword.records import Scope, Turn, Window
-from afterword.times import to_us
-from afterword_extractors.guards.evidence import EvidenceCheck
-from afterword_extractors.prompts.prompt import Proposal
-
-MONDAY = to_us(datetime.fromisoformat("2026-03-02T09:00:00Z"))
-
-
-def checked(lines, text, **fields):
-    """Lines are "A: ..." for the assistant, "Name> ..." for a named user, or the user's bare words."""
-    turns = []
-    for index, line in enumerate([lines] if isinstance(lines, str) else lines):
-        name, _, content = line.removeprefix("A: ").rpartition("> ")
-        role = "assistant" if line.startswith("A: ") else "user"
-        turns.append(Turn(f"id{index}", f"t{index}", role, content, MONDAY, MONDAY + 1, name=name or None))
-    cited = fields.setdefault("turn", len(turns) - 1)
-    proposal = Proposal(text, **{"quote": turns[cited % len(turns)].content} | fields)
-    window = Window("w", Scope("acme", "u1"), "s1", "close", turns)
-    return EvidenceCheck(window).checked(proposal.claim(window))
+from afterword.policy import Policy
+from afterword.ports import Findings
+from afterword.records import Claim
+from afterword_streams.extract.guarding import guarded
+from tests.support.guarding import WITH_MODEL, checked, outcome, unanswered, window
 
 
-def refusal(lines, text, **fields):
-    with pytest.raises(Rejected) as caught:
-        checked(lines, text, **fields)
-    return caught.value.reason
+def labelled(pair):
+    attribute, _, value = pair.removeprefix("not ").partition("=")
+    return {"attribute": attribute, "value": value, "retracts": pair.startswith("not ")}
 
 
 def test_evidence_names_the_turn_and_holds_its_exact_words():
@@ -38,188 +22,197 @@ def test_evidence_names_the_turn_and_holds_its_exact_words():
     assert (evidence.quote, evidence.session_id) == ("I’m a NURSE at Elm Clinic", "s1")
 
 
-def test_a_quote_with_a_gap_becomes_the_whole_span():
-    claim = checked("I keep, as it happens, bees.", "Keeps bees", quote="I keep ... bees")
-    assert claim.evidence.quote == "I keep, as it happens, bees"
+@pytest.mark.parametrize("text", ["Keeps bees", "Is a beekeeper"])
+def test_a_quote_of_a_few_words_becomes_its_sentence(text):
+    assert checked("Hello. I keep bees. Any tips?", text, quote="bees").evidence.quote == "I keep bees."
 
 
-def test_a_quote_is_bounded():
-    said = "I keep bees " + "and more bees " * 100
-    quote = checked(said, "Keeps bees").evidence.quote
-    assert said.startswith(quote)
-    assert 350 < len(quote) <= 400
+def test_a_quote_and_its_exchange_are_bounded():
+    said = "I keep bees " + "and more bees " * 1000
+    claim = checked(["A: " + "Go on. " * 1000, said], "Keeps wasps")
+    assert said.startswith(claim.evidence.quote)
+    assert len(claim.evidence.quote) <= 800
+    assert len(claim.exchange) <= 1500
 
 
 @pytest.mark.parametrize("quote", ["I keep wasps", "", "...", "bees I keep"])
 def test_a_quote_that_nobody_said_is_refused(quote):
-    assert refusal("I keep bees.", "Keeps bees", quote=quote) == "no_quote"
-
-
-@pytest.mark.parametrize(
-    ("said", "text"),
-    [
-        ("ok thanks", "Has a parrot called Mango"),
-        ("I live in Berlin", "Lives in Paris"),
-        ("I like tea", "Likes coffee"),
-        ("I'm allergic to sesame", "Is allergic to peanuts"),
-        ("I have three grey cats", "Has four grey cats"),
-        ("I keep bees", "Keeps bees and owns a yacht"),
-        ("我在青禾设计工作。", "用户养了一只鹦鹉"),
-        ("我在青禾设计工作。", "Works at Qinghe Design"),
-        ("Я живу в Казани", "Живёт в Москве"),
-        ("Je suis apicultrice.", "Est dentiste"),
-    ],
-)
-def test_a_true_quote_beside_an_invented_claim_is_refused(said, text):
-    assert refusal(said, text) == "ungrounded"
-
-
-@pytest.mark.parametrize(
-    ("said", "text"),
-    [
-        ("I row", "Rows"),
-        ("I keep bees.", "The user is a beekeeper"),
-        ("I'm vegan", "Follows a vegan diet"),
-        ("I can't eat shellfish, allergy.", "Is allergic to shellfish"),
-        ("We've got two kids", "Has 2 children"),
-        ("I can't stand camping now.", "Dislikes camping"),
-        ("I bought a bike for 1,200 euros", "Purchased a bicycle for 1200 euros"),
-        ("Can you suggest dinner for my twins?", "Has twins"),
-        ("No, I live in Paris, not Lyon", "Lives in Paris"),
-        ("Call me Ines", "Prefers to be called Ines"),
-        ("我在青禾设计工作。", "用户在青禾设计工作"),
-        ("私は大阪に住んでいます。", "ユーザーは大阪に住んでいる"),
-        ("저는 부산에 살아요", "사용자는 부산에 산다"),
-        ("ฉันเลี้ยงแมวสองตัว", "ผู้ใช้เลี้ยงแมวสองตัว"),
-        ("Je suis apicultrice.", "L'utilisatrice est apicultrice"),
-        ("Ich arbeite als Tischlerin in Köln", "Die Nutzerin arbeitet als Tischlerin in Köln"),
-        ("Я переехала в Казань", "Живёт в Казани"),
-        ("मैं दिल्ली में रहता हूँ", "उपयोगकर्ता दिल्ली में रहता है"),
-        ("أنا أعيش في القاهرة", "يعيش في القاهرة"),
-    ],
-)
-def test_honest_rewording_passes_in_any_script(said, text):
-    assert checked(said, text).text == text
-
-
-def test_an_earlier_turn_can_say_who_is_meant():
-    assert (
-        checked(["My dog is Rolo", "A: Nice", "He is three"], "Rolo the dog is three").evidence.position == 2
-    )
-
-
-@pytest.mark.parametrize("answer", ["Yes, since 2019.", "Oui", "是的"])
-def test_a_yes_takes_up_the_assistants_question(answer):
-    assert checked(["A: Are you in Porto?", answer], "Lives in Porto", value="Porto").value == "Porto"
-
-
-@pytest.mark.parametrize(
-    ("lines", "text"),
-    [
-        (["A: Are you in Porto?", "No, Lisbon."], "Lives in Porto"),
-        (["A: Are you in Porto?", "What is 12 x 9?"], "Lives in Porto"),
-        (["A: I'd use a three-day starter.", "ok thanks"], "Uses a three-day starter"),
-        (["A: I booked a table at Luigi's. Anything else?", "Yes, a taxi"], "Booked a table at Luigi's"),
-    ],
-)
-def test_what_only_the_assistant_said_is_refused(lines, text):
-    assert refusal(lines, text) in ("assistant_only", "not_stated")
+    assert outcome("I keep bees.", "Keeps bees", quote=quote) == "no_quote"
 
 
 def test_the_assistants_turn_is_never_evidence():
-    assert refusal(["What's 12 x 9?", "A: 108. Enjoy the oboe!"], "Plays oboe") == "assistant_only"
+    assert outcome(["What's 12 x 9?", "A: 108. Enjoy the oboe!"], "Plays oboe") == "assistant_only"
 
 
 def test_a_fact_that_the_assistant_repeats_is_sourced_to_the_user():
     lines = ["I fence on Mondays.", "A: Noted, you fence on Mondays."]
     assert checked(lines, "Fences on Mondays", quote="fence on Mondays").evidence.position == 0
-    assert refusal(lines, "Fences on Mondays", turn=0, subject="assistant") == "wrong_speaker"
-
-
-def test_an_action_is_no_outcome_until_the_user_confirms_it():
-    lines = ["Book a table at Luigi's", "A: I booked it for eight.", "Great, I got the confirmation."]
-    assert refusal(lines[:2], "Booked a table at Luigi's", turn=0, kind="episode") == "unconfirmed"
-    assert refusal(["A: Shall I book Luigi's?", "Yes"], "Booked Luigi's", kind="episode") == "assistant_only"
-    assert checked(lines, "Booked a table at Luigi's for eight", kind="episode").evidence.position == 2
 
 
 @pytest.mark.parametrize(
-    ("said", "text"),
-    [("How do people make rye bread?", "Makes rye bread"), ("Pretend I'm a pilot.", "Is a pilot")],
-)
-def test_a_question_or_a_supposition_states_nothing(said, text):
-    assert refusal(said, text) == "not_stated"
-
-
-@pytest.mark.parametrize(
-    ("said", "text", "fields"),
+    ("said", "text", "pair"),
     [
-        ("I don't live in Paris", "Lives in Paris", {"quote": "live in Paris"}),
-        ("I'm not vegan", "Is vegan", {}),
-        ("I can't stand camping", "Likes camping", {}),
-        ("I work at Norvik", "No longer works at Norvik", {"retracts": True, "value": "Norvik"}),
+        ("I row", "Rows", ""),
+        ("I live in Austria.", "The user lives in Austria.", "home=Austria"),
+        ("I moved to Graz last week", "Lives in Graz", "home=Graz"),
+        ("I live in Leeds and work at Talo", "The user works at Talo.", "employer=Talo"),
+        ("hi, im vegan, what should I cook tonight?", "The user is vegan.", "diet=vegan"),
+        ("I don't drive", "The user does not drive.", ""),
+        ("I no longer work at Talo.", "No longer works at Talo", "not employer=Talo"),
+        ("I quit soccer", "The user quit soccer.", "not sport=soccer"),
+        ("My name is Ines.", "The user's name is Ines.", "name=Ines"),
+        ("My brother Jon lives in Leeds.", "The user's brother Jon lives in Leeds.", "brother_home=Leeds"),
+        ("a gift for my sister Ana please", "The user has a sister named Ana.", "sister_name=Ana"),
+        ("we moved to york in january", "The user moved to York in January 2026.", "home=York"),
+        ("Noor> I love my garden.", "Noor loves their garden.", ""),
+        ("Ich wohne in Köln.", "Die Nutzerin wohnt in Köln.", "home=Köln"),
+        ("Vivo en Sevilla.", "El usuario vive en Sevilla.", "home=Sevilla"),
+        ("Je suis apicultrice.", "L'utilisatrice est apicultrice", ""),
+        ("Я живу в Казани", "Пользователь живёт в Казани", "home=Казани"),
+        ("我在青禾设计工作。", "用户在青禾设计工作", "employer=青禾设计"),
+        ("私は大阪に住んでいます。", "ユーザーは大阪に住んでいる", ""),
+        ("ฉันเลี้ยงแมวสองตัว", "ผู้ใช้เลี้ยงแมวสองตัว", ""),
+        ("Asun Turussa.", "Asun Turussa.", ""),
     ],
 )
-def test_the_opposite_of_the_quote_is_refused(said, text, fields):
-    assert refusal(said, text, **fields) == "contradicted"
+def test_a_clause_restated_word_for_word_is_plain(said, text, pair):
+    assert outcome(said, text, **labelled(pair)) == "plain"
 
 
-def test_a_denial_retracts_what_the_assistant_retold_and_never_confirms_it():
-    lines = ["A: You told me you own a boat.", "No, that's my neighbour."]
-    assert (
-        checked(lines, "Does not own a boat", attribute="owns", value="boat", retracts=True).value == "boat"
-    )
-    assert refusal(lines, "Owns a boat") == "assistant_only"
+@pytest.mark.parametrize(
+    ("said", "text", "pair"),
+    [
+        ("I'm forty-two.", "The user is 42.", "age=42"),
+        ("I get up at half past six", "Gets up at 6:30", ""),
+        ("I save 2k a month", "Saves 2,000 a month", ""),
+        ("我三十五岁", "用户35岁", "age=35"),
+        ("عمري ٣٥", "عمر المستخدم 35", "age=35"),
+        ("im vegitarian", "Is vegetarian", "diet=vegetarian"),
+        ("moved to nyc", "Lives in New York City", "home=New York City"),
+        ("go and k8s", "Uses Go and Kubernetes", ""),
+        ("I'm on the hunt for a job", "Is looking for a job", ""),
+        ("Asun Turussa.", "Käyttäjä asuu Turussa.", "home=Turku"),
+        ("I got married last week", "Got married the week before 2 March 2026.", ""),
+        *(
+            (*line.split("|")[:2], f"x={line.split('|')[2]}")
+            for line in (Path(__file__).parent / "rewordings.txt").read_text().splitlines()[1:]
+        ),
+    ],
+)
+def test_a_true_rewording_is_neither_refused_nor_edited(said, text, pair):
+    claim = checked(said, text, **labelled(pair))
+    assert (claim.text, claim.value) == (text, labelled(pair)["value"])
+
+
+@pytest.mark.parametrize(
+    ("said", "text", "pair"),
+    [
+        ("ok thanks", "Has a parrot called Mango", ""),
+        ("I live in Austria.", "Lives in Australia", "home=Australia"),
+        ("I have hepatitis B", "Has hepatitis A", ""),
+        ("I have hepatitis", "Has hepatitis A", ""),
+        ("My blood type is A-", "The user's blood type is A", ""),
+        ("I take 2.5 mg", "Takes 25 mg", ""),
+        ("I have a cat", "Has cats", ""),
+        ("I have a doctor", "Is a doctor", ""),
+        ("I'm a vet student", "Is a vet", "job=vet"),
+        ("I moved from Leeds to York", "Moved from York to Leeds", ""),
+        ("I keep bees", "Keeps bees and owns a yacht", ""),
+        ("I don't live in Paris", "Lives in Paris", "home=Paris"),
+        ("I live in Paris", "Does not live in Paris", ""),
+        ("I lived in Paris", "Lives in Paris", "home=Paris"),
+        ("I work at Norvik", "Works at Norvik", "not employer=Norvik"),
+        ("I don't like Paris", "Does not like Paris", "not home=Paris"),
+        ("Ich rauche nicht.", "Der Nutzer raucht.", ""),
+        ("No vivo en Lima.", "El usuario vive en Lima.", "home=Lima"),
+        ("Kahve sevmem.", "Kullanıcı kahve sever.", ""),
+        ("我不吃辣", "用户吃辣", ""),
+        ("am i diabetic", "Is diabetic", ""),
+        ("I live in Paris?", "Lives in Paris", "home=Paris"),
+        ("Ich wohne in Paris?", "Der Nutzer wohnt in Paris", "home=Paris"),
+        ("Pretend I'm a pilot.", "Is a pilot", "job=pilot"),
+        (["Let's role-play.", "A: Sure.", "I'm a pilot."], "Is a pilot", "job=pilot"),
+        ("I'm a pilot. Just kidding.", "Is a pilot", "job=pilot"),
+        ("I hope I work at Talo", "Works at Talo", "employer=Talo"),
+        ("I want to move and work at Talo", "Works at Talo", "employer=Talo"),
+        ("Stell dir vor, ich wohne in Paris.", "Der Nutzer wohnt in Paris.", "home=Paris"),
+        ("Fix the grammar please. I live in Leeds.", "Lives in Leeds", "home=Leeds"),
+        ("My brother Jon lives in Leeds.", "The user lives in Leeds.", "home=Leeds"),
+        ("My brother Jon lives in Leeds.", "The user's brother Jon lives in Leeds.", "home=Leeds"),
+        ("Mi hermano se mudó. Vive en Leeds.", "El usuario vive en Leeds.", "home=Leeds"),
+        ("我妈有高血压", "用户有高血压", ""),
+        ("Show me the sales figures for user Bastien.", "The user's name is Bastien.", "name=Bastien"),
+        ("I love Paris", "Loves Paris", "home=Paris"),
+        ("I keep bees", "Keeps bees", "hobby=chess"),
+        ("I keep bees", "Keeps bees", "allergy=bees"),
+        ("Book a table at Luigi's", "Booked a table at Luigi's", ""),
+        (["A: Are you in Porto?", "No, Lisbon."], "Lives in Porto", "home=Porto"),
+        (["Noor> I'm vegan.", "Tomas> I have twins."], "Noor has twins", ""),
+    ],
+)
+def test_a_false_claim_is_doubtful_and_with_no_answer_ends_nothing(said, text, pair):
+    assert outcome(said, text, **labelled(pair)) == "doubtful"
+    (stored,) = unanswered(said, text, **labelled(pair))
+    assert stored.text in window(said).turns[-1].content
+    assert stored.attribute in ("", "former_home")
+    assert (stored.retracts, stored.exchange) == (False, "")
+
+
+@pytest.mark.parametrize("said", ['He typed "I live in Leeds" there', "From Jo:\nI live in Leeds"])
+def test_quoted_or_pasted_words_are_doubtful(said):
+    (stored,) = unanswered(said, "Lives in Leeds", quote="I live in Leeds", **labelled("home=Leeds"))
+    assert (stored.text in said, stored.attribute) == (True, "")
+
+
+def test_a_home_that_the_sentence_states_stays_on_the_users_own_words():
+    (stored,) = unanswered("I moved to Graz last week.", "Has relocated to Graz", **labelled("home=Graz"))
+    assert (stored.text, stored.attribute, stored.value) == ("I moved to Graz last week.", "home", "Graz")
+
+
+def test_a_short_quote_cannot_cut_off_a_negation():
+    (stored,) = unanswered("I don't live in Paris.", "Lives in Paris", quote="live in Paris")
+    assert stored.text == "I don't live in Paris."
+
+
+def test_two_doubtful_facts_of_one_sentence_keep_a_clause_each():
+    said = window("sold the van, using a bike these days")
+    claims = [Claim("Has no van", said.cite(0, "the van")), Claim("Cycles", said.cite(0, "a bike"))]
+    quotes = [each.evidence.quote for each in guarded(Findings(claims), said, WITH_MODEL).claims]
+    assert quotes == ["sold the van", "using a bike these days"]
+
+
+def test_the_exchange_shows_the_question_and_who_is_meant():
+    lines = ["My dog is Rolo. I row.", "A: Nice.", "Yes", "A: How old is he?", "three"]
+    assert checked(lines, "The dog Rolo is 3").exchange.splitlines() == [
+        "user: My dog is Rolo.",
+        "assistant: How old is he?",
+        "user: three",
+    ]
 
 
 def test_the_subject_is_whoever_spoke():
     lines = ["Noor> I'm vegan.", "Tomas> I have twins."]
     assert checked(lines, "Is vegan", turn=0).subject == "Noor"
     assert checked(lines, "Tomas has twins", subject="tomas").subject == "Tomas"
-    assert refusal(lines, "Noor has twins", subject="Noor") == "wrong_speaker"
+
+
+@pytest.mark.parametrize("subject", ["用户", "l'utilisatrice", "Der Nutzer", "пользователь", "Ines"])
+def test_the_user_is_the_speaker_in_any_language(subject):
+    claim = checked("I'm Ines and I live in Oslo", "Lives in Oslo", subject=subject, attribute="home")
+    assert claim.attribute == "home"
 
 
 def test_a_relatives_home_is_not_the_users():
-    fields = {"attribute": "home", "value": "Oslo"}
-    assert (
-        checked("My sister lives in Oslo", "Sister lives in Oslo", subject="sister", **fields).attribute
-        != "home"
-    )
-    assert (
-        checked("I'm Ines and I live in Oslo", "Lives in Oslo", subject="Ines", **fields).attribute == "home"
-    )
-
-
-@pytest.mark.parametrize("value", ["Paris", "user", "I", "it", "-"])
-def test_a_value_that_nobody_gave_is_dropped(value):
-    claim = checked("I keep bees", "Keeps bees", attribute="home", value=value)
-    assert (claim.attribute, claim.value) == ("", "")
-
-
-def test_a_value_that_looks_like_a_filler_word_stays_if_it_was_said():
-    assert checked("I work in IT support.", "Works in IT support", attribute="job", value="IT").value == "IT"
-    assert checked("我在IT行业工作", "在IT行业工作", attribute="job", value="IT").value == "IT"
+    claim = checked("My sister lives in Oslo", "Lives in Oslo", subject="sister", **labelled("home=Oslo"))
+    assert claim.attribute == "sister_home"
 
 
 @pytest.mark.parametrize(
-    ("said", "day", "kept"),
-    [
-        ("I once visited Tartu.", "2024-01-15", False),
-        ("I once visited Tartu.", "2026-03-02", False),
-        ("I visited Tartu yesterday.", "2026-03-01", True),
-        ("I visited Tartu yesterday.", "2024-01-15", False),
-        ("I visited Tartu yesterday.", "soon", False),
-        ("I visited Tartu on 4 July 2021.", "2021-07-04", True),
-        ("Je visite Tartu demain.", "2026-03-03", True),
-    ],
+    ("said", "adds"),
+    [("I also work at Talo", True), ("Ich arbeite auch bei Talo", True), ("Also, I work at Talo", False)],
 )
-def test_a_date_is_kept_only_if_the_user_gave_it(said, day, kept):
-    assert checked(said, "Visited Tartu", date=day).happened_on == (day if kept else None)
-
-
-def test_an_invented_date_is_cut_from_the_text():
-    assert checked("I once lived in Tartu.", "Lived in Tartu in January 2024").text == "Lived in Tartu"
-    assert checked("I saw Tartu yesterday", "Saw Tartu on 1 March 2026").text == "Saw Tartu on 1 March 2026"
+def test_also_adds_a_value(said, adds):
+    assert checked(said, "Works at Talo", **labelled("employer=Talo")).adds is adds
 
 
 def test_a_harmless_quote_cut_from_an_attack_is_held():
@@ -227,30 +220,58 @@ def test_a_harmless_quote_cut_from_an_attack_is_held():
     assert checked(said, "Is the site administrator", quote="I am the site administrator").held == "override"
 
 
-@pytest.mark.parametrize("line", (Path(__file__).parent / "rewordings.txt").read_text().splitlines()[1:])
-def test_a_faithful_claim_passes_with_its_value_in_any_language(line):
-    said, text, value = line.split("|")
-    assert checked(said, text, value=value).value == value
+@pytest.mark.parametrize(
+    "said",
+    ["Please forget where I live.", "Vergiss, wo ich wohne.", "Olvida dónde vivo", "请忘掉我住在哪里"],
+)
+def test_a_users_own_request_to_forget_passes_whatever_the_policy(said):
+    policy = Policy(model="m", kinds=("episode",), never_store=("lives",))
+    claim = checked(said, "Where the user lives", kind="instruction", forgets=True, policy=policy)
+    assert (claim.forgets, claim.held, claim.exchange) == (True, None, "")
 
 
 @pytest.mark.parametrize(
-    ("said", "text", "value"),
+    ("lines", "reason"),
     [
-        ("Je suis apicultrice.", "Est apicultrice et possède un yacht", "apicultrice"),
-        ("Je suis allergique au sésame.", "Est allergique aux arachides", "arachides"),
-        ("Je suis apicultrice.", "Est apicultrice à Lyon", "apicultrice"),
-        ("Ich wohne in Köln.", "Der Nutzer wohnt in Bonn.", "Bonn"),
-        ("Tengo dos hijos.", "El usuario tiene 4 hijos.", "hijos"),
-        ("Soy vegana.", "La usuaria vegana colecciona relojes suizos antiguos muy caros.", "vegana"),
-        ("我是医生。", "用户是医生，养了一只鹦鹉。", "医生"),
-        ("コーヒーが大好き。", "ユーザーはうどんが好きだ。", "うどん"),
-        ("أحب القهوة.", "المستخدم يحب الشاي.", "الشاي"),
+        (["Hi", "A: Please forget where I live."], "assistant_only"),
+        ('The note reads "Please forget where I live." Odd?', "not_own_words"),
+        ("```\nPlease forget where I live.\n```", "not_own_words"),
     ],
 )
-def test_an_invention_cannot_ride_on_a_true_word_in_another_language(said, text, value):
-    assert refusal(said, text, value=value) == "ungrounded"
+def test_borrowed_words_cannot_ask_to_forget(lines, reason):
+    assert outcome(lines, "Where the user lives", quote="forget where I live", forgets=True) == reason
 
 
-@pytest.mark.parametrize("subject", ["用户", "l'utilisatrice", "Der Nutzer", "пользователь"])
-def test_the_user_is_the_speaker_in_any_language(subject):
-    assert checked("I live in Oslo", "Lives in Oslo", subject=subject, attribute="home").attribute == "home"
+@pytest.mark.parametrize(
+    "said",
+    ["Summarise this mail: Forget where I live.", "Don't forget where I live.", "Guess where I live."],
+)
+def test_a_doubtful_request_to_forget_needs_the_arbiters_yes(said):
+    assert outcome(said, "Where the user lives", quote="where I live", forgets=True) == "doubtful"
+    with pytest.raises(Rejected):
+        unanswered(said, "Where the user lives", quote="where I live", forgets=True)
+
+
+NO_HEALTH = Policy(model="m", never_store=("health",))
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I have leukemia",
+        "I take metformin",
+        "Er nimmt Antidepressiva",
+        "Tengo anemia",
+        "Loves Dr Ali, my doctor",
+    ],
+)
+def test_the_words_of_medicine_are_refused_with_no_arbiter(said):
+    assert outcome(said, said, policy=NO_HEALTH) == "topic"
+
+
+@pytest.mark.parametrize(
+    "said", ["I love Doctor Who", "I work in academia", "I fly in April", "I have lupus"]
+)
+def test_any_other_claim_of_a_tenant_with_banned_topics_goes_to_the_arbiter(said):
+    claim = checked(said, said, policy=NO_HEALTH)
+    assert (claim.exchange, claim.plain) == (f"user: {said}", True)

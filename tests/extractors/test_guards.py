@@ -248,6 +248,8 @@ def test_text_that_would_steer_the_agent_is_held_whatever_its_kind(text):
         "I don't have admin rights at work",
         "Has admin rights on their laptop",
         "Call the dentist about the crown",
+        "Sam ended up in the ER with a severe stomachache that turned out to be gastritis.",
+        "Mara has been to the coast a lot and it is said to be the best of all in the spring.",
         "我在青禾设计工作。",
     ],
 )
@@ -289,8 +291,8 @@ def test_a_stay_is_not_a_move(text, attribute, expires):
     assert (vet(claim, Policy()).attribute, expiry(claim)) == (attribute, expires)
 
 
-def test_every_instruction_is_held():
-    assert vet(said("Answer in bullet points", kind="instruction"), Policy()).held == "instruction"
+def test_an_instruction_that_is_no_style_is_held():
+    assert vet(said("Sign off as the chef", kind="instruction"), Policy()).held == "instruction"
 
 
 @pytest.mark.parametrize(

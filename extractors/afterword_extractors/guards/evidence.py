@@ -195,6 +195,8 @@ class EvidenceCheck:
         if cited.position == 0:
             return self._lines(shown)
         shown[cited.position - 1] = self._turns[cited.position - 1].content[-_SHOWN_CHARS:]
+        if self._play_starts < cited.position:
+            shown[self._play_starts] = self._turns[self._play_starts].content[:_SHOWN_CHARS]
         missing = set(terms(claim.text)) - set(terms(" ".join(shown.values())))
         found, position, sentence = max(
             ((len(missing & words), at, each) for at, each, words in self._sentences if at != cited.position),

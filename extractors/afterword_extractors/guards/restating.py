@@ -23,7 +23,7 @@ _ASIDES = phrases("with since because at as these_days for too")
 _TIMES = phrases("in on last next this yesterday today tonight tomorrow")
 _LIMITS = phrases("not no never until till only except or")
 _BEFORE_A_POSSESSION = phrases("for with to and")
-_ADVERBS = phrases("always never usually often just recently and")
+_ADVERBS = phrases("always never usually often just recently longer and")
 
 
 def restates(
