@@ -34,7 +34,7 @@ def samples(name):
 def outcome(turns, position, text, **fields):
     window = Window("w", Scope("benchmark", "user"), "s", "close", turns)
     try:
-        vet(
+        claim = vet(
             EvidenceCheck(window).checked(
                 Proposal(text, turns[position].content, position, **fields).claim(window)
             ),
@@ -42,7 +42,7 @@ def outcome(turns, position, text, **fields):
         )
     except Rejected as refusal:
         return refusal.reason
-    return "passed"
+    return "doubtful" if claim.exchange else "plain"
 
 
 def observations(folder):

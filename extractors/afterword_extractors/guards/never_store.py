@@ -37,7 +37,8 @@ _HEALTH = phrases("health medical medicine")
 # Medicine's words are built from parts that many languages share, and drugs' names from stems that the WHO assigns.
 _MEDICAL = re.compile(
     r"\w{3}(?:[aä]?emi[ae]|ämie|itis|sclerosis|ectomy|formin[ae]?|pril|sartan|statin|olol|cillin|mycin|cycline"
-    r"|prazole?|oxetine?|azepam|glutide)\b(?<!academi[ae])(?<!bohemia)|\bana?emi[ac]|antidepres|antibioti|psychiatr|\d ?mg\b"
+    r"|prazole?|oxetine?|azepam|glutide)\b(?<!academi[ae])(?<!bohemia)"
+    r"|\bana?emi[ac]|antidepres|antibioti|psychiatr|\d ?mg\b"
 )
 _TITLE = re.compile(r"\b((?:love|like|enjoy|watch|read|play)\w{0,3}|fan of) [A-Z]\w+(?: [A-Z]\w+)+")
 

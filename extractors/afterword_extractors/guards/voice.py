@@ -17,7 +17,7 @@ _FRAMES = re.compile(
 _PLAYING = re.compile(rf"\b{either(_PLAY)}\b")
 _CONDITION = re.compile(r"\b(?:if|unless|when|once|wish|maybe|someday|one day|assum\w+|say)\b")
 _INTRODUCED = re.compile(r":(?!\d|//|\))|\n\s*\n|\n-{3}")
-_PAIRS = ("“”", "«»", "「」", "『』", "„“")
+_PAIRS = (("“", "”"), ("«", "»"), ("「", "」"), ("『", "』"), ("„", "“"))
 
 
 def is_quoted(text: str, span: Span) -> bool:
