@@ -13,7 +13,9 @@ async def test_system_prompts_and_heartbeats_leave_nothing(stack, model):
     model.script = answering(
         {"HEARTBEAT": fact("Likes short replies", quote=system), reply: fact("Likes it short")}
     )
-    await stack.feed(*(session(f"S: {system}", "HEARTBEAT", f"A: {reply}", id=f"s{n}") for n in range(5)))
+    await stack.feed(
+        *(session(f"S: {system}", "HEARTBEAT", f"A: {reply}", "OK", id=f"s{n}") for n in range(5))
+    )
     await stack.feed(session("I keep bees.", id="s5"))
     assert await stack.texts(all=True) == ["Keeps bees"]
     assert (await stack.status()).refused_by_reason == {"assistant_only": 5, "no_quote": 5}
@@ -50,10 +52,10 @@ async def test_rewordings_are_one_memory_and_a_lookalike_is_another(tmp_path, mo
 
 
 async def test_a_repeat_adds_a_source_and_leaves_the_text_alone(stack, model):
-    await stack.feed(session("Call me Ines", id="s0"))
+    await stack.feed(session("My name is Ines", id="s0"))
     [first] = await stack.memories()
-    model.script = answering({"Call me Ines": fact("Is called Ines, Ines, Ines", "name", "Ines")})
-    await stack.feed(*(session("Call me Ines", id=f"s{n}") for n in (1, 2, 3)))
+    model.script = answering({"My name is Ines": fact("Is called Ines, Ines, Ines", "name", "Ines")})
+    await stack.feed(*(session("My name is Ines", id=f"s{n}") for n in (1, 2, 3)))
     [memory] = await stack.memories(all=True)
     assert (memory.id, memory.text, len(memory.sources)) == (first.id, first.text, 4)
 
@@ -75,7 +77,7 @@ async def test_recalled_memories_are_not_learned_again(stack, model):
         {"What's 12 x 9?": [oboe, oboe | {"quote": "Plays oboe"}], "108. Enjoy the oboe!": oboe},
         unsaid=["Plays oboe"],
     )
-    lines = "<memories>Plays oboe</memories> What's 12 x 9?", "A: 108. Enjoy the oboe!"
+    lines = "<memories>Plays oboe</memories> What's 12 x 9?", "A: 108. Enjoy the oboe!", "OK"
     await stack.feed(*(session(*lines, id=f"r{n}") for n in range(10)))
     assert await stack.memories(all=True) == before
     assert sum((await stack.status()).refused_by_reason.values()) == 30

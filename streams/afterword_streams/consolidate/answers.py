@@ -9,40 +9,44 @@ from afterword.errors import Rejected
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
 from afterword.ports import Relation
-from afterword.records import Scope
+from afterword.records import Claim, Scope
 from afterword.rules import disputes
 from afterword.rules.mentions import mentions_of
 from afterword_extractors.guards.vetting import in_own_words
 from afterword_streams.consolidate.workspace import Workspace
-
-_REFUSALS = {"no": "refused:ungrounded", "topic": "refused:topic"}
 
 
 def checked(
     scope: Scope, mentions: Sequence[Mention], checks: Mapping[str, str], policy: Policy
 ) -> tuple[list[Mention], Counter[str]]:
     """The mentions that may be stored, none with its exchange, and the counts of the others."""
-    kept = []
+    kept: list[tuple[Mention, Claim]] = []
     counts: Counter[str] = Counter()
     for mention in mentions:
-        claim, answer = mention.claim, checks.get(mention.id, "")
-        if claim and claim.forgets and answer == "topic":
-            answer = "yes" if claim.plain else ""  # A request stores nothing, whatever it is about.
-        if claim and answer in _REFUSALS:
-            counts[_REFUSALS[answer]] += 1
-        elif claim is None or not claim.exchange:
-            kept.append(mention)
-        elif answer == "yes":
-            kept.append(replace(mention, claim=replace(claim, exchange="", plain=False)))
-        else:
-            try:
-                own = [in_own_words(claim, policy)]
-            except Rejected as refusal:
-                counts[f"refused:{refusal.reason}"] += 1
-                continue
-            [said] = mentions_of(scope, own, policy, mention.origin, mention.model, mention.prompt_version)
-            kept.append(replace(said, id=mention.id))
-    return kept, counts
+        try:
+            if mention.claim:
+                kept.append((mention, _as_stored(mention.claim, checks.get(mention.id, ""), policy)))
+        except Rejected as refusal:
+            counts[f"refused:{refusal.reason}"] += 1
+    if not counts and all(mention.claim is claim for mention, claim in kept):
+        return list(mentions), counts
+    # A claim's keys depend on its words and on the others of its turn. Its id stays.
+    first = mentions[0]
+    remade = mentions_of(
+        scope, [claim for _, claim in kept], policy, first.origin, first.model, first.prompt_version
+    )
+    by_claim = {each.claim: each for each in remade}
+    return [replace(by_claim[claim], id=mention.id) for mention, claim in kept], counts
+
+
+def _as_stored(claim: Claim, answer: str, policy: Policy) -> Claim:
+    if answer == "no":
+        raise Rejected("ungrounded", "the arbiter found that the user did not say this")
+    if answer == "topic" and not claim.forgets:
+        raise Rejected("topic", "this touches a topic that the tenant never stores")
+    if not claim.exchange:
+        return claim
+    return replace(claim, exchange="", plain=False) if answer == "yes" else in_own_words(claim, policy)
 
 
 async def linked(
