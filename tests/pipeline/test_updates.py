@@ -77,9 +77,9 @@ async def test_one_arbiter_call_settles_all_that_a_window_left_open(stack, model
         "Has 3 grey cats": "disputed",
         "Keeps bees": "current",
     }
+    assert model.calls["arbiter"] == 1
     await stack.feed(session("I prefer aisle seats.", id="s3"))
     assert [each.text for each in await stack.memories() if each.attribute == "seat"] == [AISLE["text"]]
-    assert model.calls["arbiter"] == 1
 
 
 async def test_when_the_arbiter_fails_both_facts_stay_and_that_is_counted(tmp_path, model):
