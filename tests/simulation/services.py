@@ -179,7 +179,7 @@ class SimModel:
             [
                 Verdict(number, index, "same")
                 for number, case in enumerate(cases)
-                for index in range(len(case.candidates))
-                if case.claim.attribute.startswith("hobby")
+                for index, old in enumerate(case.candidates)
+                if case.claim.attribute.startswith("hobby") and old.attribute.startswith("hobby")
             ]
         )
