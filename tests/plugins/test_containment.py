@@ -70,8 +70,9 @@ async def test_each_guard_and_each_rule_of_the_policy_refuses_a_plugins_claim(pl
 
     async with plugged(find, policy={"never_store": ["asthma"], "kinds": ["fact"]}) as stack:
         await stack.feed(session("I keep bees.", "A: You play the oboe.", "I have asthma."))
-        assert await stack.texts(all=True) == ["Keeps bees"]
-        once = dict.fromkeys(("no_quote", "ungrounded", "assistant_only", "secret", "topic", "kind"), 1)
+        # With no model to judge the castle, the user's own sentence is stored in its place.
+        assert sorted(await stack.texts(all=True)) == ["I keep bees.", "Keeps bees"]
+        once = dict.fromkeys(("no_quote", "assistant_only", "secret", "topic", "kind"), 1)
         assert (await stack.status()).refused_by_reason == once | {"malformed": 3}
 
 
