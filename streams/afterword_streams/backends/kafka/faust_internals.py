@@ -89,7 +89,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             max_partition_fetch_bytes=128 * 2**10,
             session_timeout_ms=session_ms,
             rebalance_timeout_ms=session_ms,
-            heartbeat_interval_ms=min(1000, session_ms // 4),
+            heartbeat_interval_ms=min(2000, session_ms // 6),
             max_poll_interval_ms=NEVER_MS,
             metadata_max_age_ms=30_000,
         )
