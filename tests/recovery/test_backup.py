@@ -154,3 +154,17 @@ def test_a_file_of_erasures_is_read_whole_or_its_bad_line_is_named(tmp_path):
         file.write_text(f"{line}\n{bad}")
         with pytest.raises(Misconfigured, match=reason):
             read_erasures([file])
+
+
+async def test_turn_hashes_reach_every_partition_through_a_second_backup(tmp_path, kafka, model):
+    file, settings = tmp_path / "backup", scripted(model)
+    async with running(tmp_path, **settings) as stack:
+        await stack.feed(session("I keep bees."))
+        await back_up(stack.runtime, file)
+    for name in "ab":
+        place = kafka | {"topic_prefix": kafka["topic_prefix"] + name, "partitions": 2}
+        async with Runtime(Settings(data_dir=tmp_path / name, **settings, **place)) as runtime:
+            await restore(runtime, file)
+            log = await runtime.log()
+            assert await log.ends(runtime.topics.turn_hashes, [0, 1]) == {0: 1, 1: 1}
+            await back_up(runtime, file)

@@ -1,4 +1,4 @@
-"""A backup of what cannot be rebuilt: the live memories, the erasures, the API keys and the audit log.
+"""A backup of what cannot be rebuilt: the live memories, the erasures and turn hashes, the API keys and the audit log.
 
 The file is a SQLite database with the newest record of each key. It holds no offsets, so it can be
 restored under any prefix and partition count, on Kafka or embedded.
@@ -48,6 +48,12 @@ _KEEP_NEWEST = """
 INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)
 ON CONFLICT DO UPDATE SET partition = ?3, timestamp = ?4, value = ?5 WHERE timestamp <= ?4
 """
+_EVERY_PARTITION = -1
+# A restore under another partition count copies turn hashes to every partition, and the next must keep them there.
+_KEEP_EVERYWHERE = f"""
+INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)
+ON CONFLICT DO UPDATE SET partition = {_EVERY_PARTITION} WHERE partition != ?3
+"""
 
 _entry = Codec(msgspec.json.Decoder(Entry))
 
@@ -73,7 +79,7 @@ async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
             for partition in range(await log.partitions(topic)):
                 async for batch in log.read(topic, partition, await log.span(topic, partition)):
                     rows = [(name, r.key, partition, r.timestamp, value_of(name, r)) for r in batch.records]
-                    db.executemany(_KEEP_NEWEST, rows)
+                    db.executemany(_KEEP_EVERYWHERE if name == "turn-hashes" else _KEEP_NEWEST, rows)
         return _counts(db)
 
 
@@ -102,9 +108,7 @@ async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure
             for records in _records(db, name):
                 await log.append(_topic(topics, name), records)
         for records in _records(db, "turn-hashes"):
-            if partitions != backed_up_partitions:  # They name no user, so every partition gets them all.
-                records = [each._replace(partition=n) for n in range(partitions) for each in records]
-            await log.append(topics.turn_hashes, records)
+            await log.append(topics.turn_hashes, _spread(records, partitions, backed_up_partitions))
         for records in _records(db, "memories"):
             await log.append(topics.memories, [_readdressed(each, partitions) for each in records])
         return _counts(db)
@@ -142,6 +146,16 @@ async def _require_unused(runtime: Runtime, topics: Topics) -> None:
     seconds = 2 + (0 if runtime.embedded else runtime.settings.kafka_session_seconds)
     if not await within(seconds, Wiring(runtime).let_go(topics)):
         raise Misconfigured("a worker is running on these topics; stop all workers first")
+
+
+def _spread(hashes: list[Outgoing], partitions: int, backed_up_partitions: int) -> list[Outgoing]:
+    """Turn hashes name no user, so every partition gets those whose own partition is not known."""
+    moved = partitions != backed_up_partitions
+    return [
+        each._replace(partition=n)
+        for each in hashes
+        for n in (range(partitions) if moved or each.partition == _EVERY_PARTITION else [each.partition])
+    ]
 
 
 def _readdressed(record: Outgoing, partitions: int) -> Outgoing:
