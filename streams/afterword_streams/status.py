@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from afterword.records import Scope
 from afterword_extractors.llm.prices import NANO
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Checkpoint, Log
@@ -191,25 +192,36 @@ def summarise(reading: Reading) -> Status:
     )
 
 
-async def passed(log: Log, topics: Topics, stage: StageName, topic: str) -> None:
-    """Wait until a stage has finished all that one of its inputs holds now."""
+async def passed(
+    log: Log, topics: Topics, stage: StageName, topic: str, scopes: Collection[Scope] = ()
+) -> None:
+    """Wait until a stage has finished all that one of its inputs holds now, or all of it that is these scopes'."""
     ends = [await log.end(topic, partition) for partition in range(await log.partitions(topic))]
     while True:
         checkpoints = await log.checkpoints(topics.group(stage), topic)
-        if all(checkpoints.get(partition, Checkpoint()).through >= end for partition, end in enumerate(ends)):
+        if all(_finished(checkpoints.get(n, Checkpoint()), end, scopes) for n, end in enumerate(ends)):
             return
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def settled(log: Log, topics: Topics, stages: Collection[StageName] = STAGES) -> None:
+def _finished(checkpoint: Checkpoint, end: int, scopes: Collection[Scope]) -> bool:
+    if scopes and checkpoint.aside:
+        return all(checkpoint.has_counted(scope, end - 1) for scope in scopes)
+    return checkpoint.through >= end
+
+
+async def settled(
+    log: Log, topics: Topics, stages: Collection[StageName] = STAGES, scopes: Collection[Scope] = ()
+) -> None:
     """Wait until all that was published before the call is in the store, or in an open window.
 
-    That includes records that are set aside, so it lasts for as long as their tenant waits.
+    That includes records that are set aside, so it lasts for as long as their tenant waits. Given `scopes`,
+    it does not wait for what is set aside for others.
     """
     for stage in filter(stages.__contains__, STAGES):
         # The consolidator adds its decisions to `commands`, and reads them back.
         for topic in topics.inputs(stage) + (topics.commands,) * (stage == "consolidate"):
-            await passed(log, topics, stage, topic)
+            await passed(log, topics, stage, topic, scopes)
 
 
 def _ratio(amount: float, base: float) -> float | None:

@@ -10,10 +10,13 @@ from afterword.errors import Misconfigured
 from afterword.records import Scope
 from afterword_extractors.llm import client
 from afterword_extractors.prompts.extractor import ModelExtractor
+from afterword_service.app.waiting import within
 from afterword_service.erasure.scrubbing import scrub
 from afterword_streams.consolidate import stage as consolidator
 from afterword_streams.extract import stage as extractor
 from afterword_streams.log.protocol import Outgoing
+from afterword_streams.status import settled
+from tests.api.rig import serving
 from tests.support.events import event, session
 from tests.support.model_server import Reply, default_script, error_reply
 from tests.support.stack import running, scripted
@@ -202,3 +205,13 @@ async def test_a_damaged_window_makes_a_dead_letter(stack):
     await log.append(topics.windows, [Outgoing(0, b"", b'{"type":"window.v1","id":')])
     await stack.feed(session("I keep bees."))
     assert (await stack.status()).dead_letters_by_reason == {"unreadable": 1} and await stack.texts()
+
+
+async def test_a_request_waits_for_its_own_turns_and_not_for_a_paused_tenants(tmp_path, model):
+    async with serving(tmp_path, model, tenants={"globex": {"paused": True}}) as api:
+        await api.stack.publish(globex("hello {}", 3))
+        await api.stack.until_status(lambda status: status.waiting_tenants)
+        reply = await api.http.post("/v1/events?wait=true", json=session("I keep bees."))
+        assert (reply.status_code, await api.stack.texts()) == (200, ["Keeps bees"])
+        own = settled(await api.runtime.log(), await api.stack.topics(), scopes=[Scope("globex", "u0")])
+        assert not await within(0.3, own)

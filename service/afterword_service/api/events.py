@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from afterword import wire
 from afterword.errors import Rejected
-from afterword.records import Action, Command, Erasure
+from afterword.records import Action, Command, Erasure, Scope
 from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
 from afterword_service.api.replies import Json, answers, schema_of
 from afterword_service.api.writes import Wait
@@ -45,7 +45,8 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
     if bad and len(bad) == len(events):
         raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")
     await using.control.send(caller.actor, commands)
-    applied = wait and await _applied(using, any(isinstance(each, Erasure) for each in commands))
+    scopes = {each.scope for each in events if isinstance(each, Event) and each.tenant_id and each.user_id}
+    applied = wait and await _applied(using, scopes, any(isinstance(each, Erasure) for each in commands))
     return Json(wire.Published(len(events) - len(bad), bad, applied), 200 if applied else 202)
 
 
@@ -72,9 +73,9 @@ async def _publish(
     return commands, bad
 
 
-async def _applied(using: Services, erases: bool) -> bool:
+async def _applied(using: Services, scopes: set[Scope], erases: bool) -> bool:
     runtime = using.runtime
     seconds, topics = runtime.settings.wait_seconds, (await runtime.generations()).topics()
-    if not await within(seconds, settled(await runtime.log(), topics)):
+    if not await within(seconds, settled(await runtime.log(), topics, scopes=scopes)):
         return False
     return not (erases and await scrub(runtime, seconds))
