@@ -4,6 +4,7 @@ A letter holds a reason and the position of its record, which a retry reads agai
 gave up on travels inside its letter.
 """
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -122,7 +123,9 @@ async def _resend(context: Context, letter: Letter, make_intake: Callable[[Conte
         return False
     if dead.stage == "intake":
         batch = Batch([record], dead.offset + 1)
-        await run_once(make_intake(context), dead.topic, dead.partition, dead.offset, batch)
+        # A record with no usable time keeps that of its first reading, so an erasure made since covers it.
+        then = dataclasses.replace(context, clock=lambda: dead.sent_us or context.clock())
+        await run_once(make_intake(then), dead.topic, dead.partition, dead.offset, batch)
         return True
     if (found := _inner.unless_damaged(record)) is None:
         return False

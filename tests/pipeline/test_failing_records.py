@@ -1,6 +1,7 @@
 """A record on which the code fails costs that record alone, in every stage."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,9 @@ from afterword_service.operations.publishing import Files, progress_bar, publish
 from afterword_sinks.qdrant.collection import Collection
 from afterword_streams import dead_letters
 from afterword_streams.consolidate import commands, decider, extractions
+from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.intake import stage as intake
 from afterword_streams.intake.formats import event as events
 from afterword_streams.intake.formats import inputs as records
 from afterword_streams.log.protocol import Outgoing
@@ -210,3 +213,61 @@ async def test_a_failing_event_of_a_request_costs_no_other(tmp_path, model, monk
         assert POISON not in reply.text and await api.stack.texts() == ["Keeps bees"]
         plant(monkeypatch, events, "redact", word="")
         assert (await api.http.post("/v1/events", json=turn("I play oboe."))).status_code == 500
+
+
+def keepers(count):
+    return [turn(f"I keep {POISON}.", user_id=f"k{n}") for n in range(count)]
+
+
+@pytest.mark.parametrize("bug", ["decoding", "redacting"])
+async def test_a_bug_that_spares_only_the_self_test_drains_no_topic(tmp_path, model, monkeypatch, bug):
+    with monkeypatch.context() as patch:
+        plant(patch, *BUGS[bug][1:])
+        async with running(tmp_path, **scripted(model)) as stack:
+            await append(stack, "turns", *keepers(40))
+            status = await stack.until_status(lambda status: status.waiting_on)
+            assert "IndexError" in status.waiting_on["intake"] and POISON not in str(status)
+            assert (status.lag["intake"], await letters(stack)) == (40, [])
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed()
+        status = await stack.status()
+        assert (status.turns, status.waiting_on, await letters(stack)) == (40, {}, [])
+
+
+async def test_a_run_of_failing_records_holds_up_no_good_one_and_is_then_set_aside(stack, monkeypatch):
+    plant(monkeypatch, records, "decode_plain")
+    await append(stack, "turns", *keepers(40))
+    await stack.until_status(lambda status: status.waiting_on)
+    await stack.feed(session("I keep bees."))
+    status = await stack.status()
+    assert (await stack.texts(), status.rejected, status.waiting_on) == (["Keeps bees"], 40, {})
+    assert len(await stack.records("dead_letters")) == 40
+
+
+async def test_a_letter_that_is_added_while_others_are_sent_is_sent_next():
+    sent, error = [], Rejected("unreadable", "damaged")
+
+    async def append(_, records):
+        if not sent:
+            failures.of_record(error, "damaged", 2)
+        sent.extend(json.loads(each.value)["offset"] for each in records)
+
+    topics = SimpleNamespace(extractions="e", commands="c", dead_letters="d")
+    log, policies = SimpleNamespace(append=append), SimpleNamespace(default=None)
+    failures = Failures(SimpleNamespace(log=log, topics=topics, policies=policies, clock=int), None, 0, False)
+    failures.of_record(error, "damaged", 1)
+    await failures.send()
+    await failures.send()
+    assert sent == [1, 2]
+
+
+async def test_a_retry_does_not_date_a_record_with_no_time_past_an_erasure(stack, monkeypatch):
+    monkeypatch.setattr(intake, "MAX_CLOCK_LEAD_US", -(2**60))  # No record's time is usable.
+    with monkeypatch.context() as patch:
+        plant(patch, records, "decode_plain")
+        await append(stack, "turns", turn(f"I keep {POISON}."))
+        await stack.feed()
+    await stack.command(event("erase"))
+    assert await retry(stack) == []
+    await stack.feed(event("close", session_id="s1"))
+    assert (await stack.texts(all=True), await letters(stack)) == ([], [])

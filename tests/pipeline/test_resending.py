@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from afterword_service.erasure import scrubbing
 from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_streams.intake import stage as intake
 from afterword_streams.log.protocol import Outgoing
 from afterword_streams.runtime.outputs import Outputs
 from tests.api.rig import ANA, serving
 from tests.pipeline.scripts import answering, fact
-from tests.support.events import SCOPE, write_events
+from tests.support.events import SCOPE, session, write_events
 
 ERASED = ["I keep quillferns.", "I play oboe. " + "It is a long story. " * 400]
 
@@ -116,3 +118,17 @@ async def test_a_resent_history_does_not_undo_a_forget_however_it_is_quoted(tmp_
         assert await api.stack.texts(all=True) == ["Keeps bees"]
         await by_topic(api, history(said, session_id="said anew"))
         assert await api.stack.texts() == ["Keeps bees", "Keeps quillferns at home"]
+
+
+async def test_a_replay_brings_back_no_erased_turn_whose_record_has_no_time(tmp_path, model, monkeypatch):
+    monkeypatch.setattr(scrubbing, "scrub_log", lambda *_: None)  # As on Kafka, the input keeps its text.
+    monkeypatch.setattr(intake, "MAX_CLOCK_LEAD_US", -(2**60))  # No record's time is usable.
+    events = [
+        {k: v for k, v in each.items() if k not in ("turn_id", "timestamp")} for each in session(ERASED[0])
+    ]
+    async with serving(tmp_path, model) as api:
+        await by_topic(api, *events)
+        assert await api.stack.texts() == ["Keeps quillferns"]
+        await api.client.erase(ANA)
+        await api.replay_from_the_start()
+        assert await api.stack.texts(all=True) == []

@@ -26,9 +26,8 @@ from afterword_service.app.config_file import config_file
 from afterword_sinks.embedders.embedders import BatchingEmbedder, Vector
 from afterword_streams.intake.formats.limits import MAX_MESSAGES
 from afterword_streams.log.protocol import Record
-from afterword_streams.runtime.containment import describe
+from afterword_streams.runtime.containment import PLUGIN_FAILED, describe
 
-_FAILED = "plugin_failed"
 _COSTS = ("model_calls", "tokens:prompt", "tokens:completion", "nanodollars")
 _SHAPES = {
     "extractor": ("version", "async def extract", ("window", "policy", "consent")),
@@ -89,7 +88,9 @@ class PluginEmbedder(BatchingEmbedder):
             self._dimensions = self._dimensions or len(vectors[0])
             if len(vectors[0]) == self._dimensions:
                 return vectors
-        raise Rejected(_FAILED, f"{self._title} must give one finite vector per text, all of one length")
+        raise Rejected(
+            PLUGIN_FAILED, f"{self._title} must give one finite vector per text, all of one length"
+        )
 
 
 class PluginDecoder:
@@ -111,7 +112,7 @@ def _rejecting(title: str, may_wait: bool = False) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         if may_wait and isinstance(error, Unavailable):
             raise Unavailable(f"{title} is unavailable") from None
-        raise Rejected(_FAILED, f"{title} failed with {describe(error)}") from None
+        raise Rejected(PLUGIN_FAILED, f"{title} failed with {describe(error)}") from None
 
 
 @cache

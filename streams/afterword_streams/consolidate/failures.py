@@ -41,7 +41,9 @@ class Failures:
         """Call before the checkpoints move. Raises `Misconfigured` instead if every record would fail."""
         if not self._letters:
             return
-        context, failed = self._context, {letter.topic for letter in self._letters}
+        # Taken at once, since the backlog may add more while these are sent.
+        letters, self._letters = self._letters, []
+        context, failed = self._context, {letter.topic for letter in letters}
         workspace, policy = Workspace(self._store, SELF_TEST_SCOPE), context.policies.default
         with self_test("consolidate"), workspace.all_or_nothing():
             if context.topics.extractions in failed:
@@ -51,8 +53,7 @@ class Failures:
             if context.topics.commands in failed:
                 command = Command("self-test", SELF_TEST_SCOPE, "remember", 0, 0, content=_HARMLESS.quote)
                 await apply_command(workspace, command, policy, 0, Erasures.NEVER, [])
-        await send_dead_letters(context.log, context.topics, self._letters)
-        self._letters = []
+        await send_dead_letters(context.log, context.topics, letters)
 
     def _add(self, letter: DeadLetter) -> Counter[str]:
         self._letters.append(letter)

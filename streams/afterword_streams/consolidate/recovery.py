@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 
-import msgspec
 from msgspec.structs import replace
 
 from afterword.memory import Entry
@@ -11,7 +10,7 @@ from afterword.records import Scope
 from afterword.rules import changes
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.log.followers import Erasures
-from afterword_streams.log.protocol import Log, Outgoing, partition_of
+from afterword_streams.log.protocol import Log, Outgoing, encode, partition_of
 from afterword_streams.log.topics import Topics
 
 _ENTRIES_PER_WRITE = 256
@@ -60,4 +59,4 @@ def _without_erased(scope: Scope, entries: list[Entry], until_us: int) -> list[E
 
 
 def _record(partition: int, entry: Entry, version: int) -> Outgoing:
-    return Outgoing(partition, entry.id.encode(), msgspec.json.encode(replace(entry, version=version)))
+    return Outgoing(partition, entry.id.encode(), encode(replace(entry, version=version)))

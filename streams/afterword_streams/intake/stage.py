@@ -7,17 +7,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from afterword import metrics
 from afterword.errors import Rejected
 from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scope
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
+from afterword_streams.intake.failure_run import FailureRun
 from afterword_streams.intake.formats.event import Event, event_rejection, harmless_turn, prepare, skip_reason
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.items import MAX_CLOCK_LEAD_US, to_item
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 from afterword_streams.intake.turn_hashes import hashes_of
 from afterword_streams.log.commands import send_commands
-from afterword_streams.log.protocol import Batch, Checkpoint, Outgoing, Record, encode, partition_of
+from afterword_streams.log.protocol import Batch, Checkpoint, Outgoing, Record, Span, encode, partition_of
 from afterword_streams.runtime import slices
 from afterword_streams.runtime.containment import rejection, self_test
 from afterword_streams.runtime.context import Context
@@ -52,6 +55,8 @@ class _Sorted:
     erased: list[Outgoing] = field(default_factory=list)
     """The hashes of turns that were erased before they got here. The windower records all others."""
     turns: int = 0
+    understood: bool = False
+    """Whether any record gave a turn or a command."""
     tally: Counter[str] = field(default_factory=Counter)
     _places: dict[Scope, tuple[int, bytes]] = field(default_factory=dict)
 
@@ -68,17 +73,44 @@ class Intake:
         self._context, self._inputs = context, inputs or {}
 
     async def __call__(self, lease: Lease) -> None:
+        failures = {topic: FailureRun() for topic in lease.checkpoints}
         while not lease.draining:
             await lease.wait(None)
             for topic in lease.checkpoints:
                 if batch := lease.take(topic):
-                    await self._handle(lease, topic, batch)
+                    await self._handle(lease, topic, batch, failures[topic])
 
     def admit(self, item: Item, topic: str, partition: int, offset: int) -> str | None:
         """Asked before each item is written. A subclass may give a reason, a fixed word, to leave it out."""
         return None
 
-    async def _handle(self, lease: Lease, topic: str, batch: Batch) -> None:
+    async def _handle(self, lease: Lease, topic: str, batch: Batch, failures: FailureRun) -> None:
+        out = await self._sorted(lease, topic, batch)
+        if not out.understood:
+            failures.note(out.dead.values(), batch.records)
+        elif not failures.cause or await self._go_back(lease, topic, batch.records[0].offset):
+            failures.end()
+        if failures.cause:
+            await lease.commit(topic, replace(lease.checkpoints[topic], waiting_on=failures.cause))
+        else:
+            await self._write(lease, out, batch.end)
+
+    async def _go_back(self, lease: Lease, topic: str, end: int) -> bool:
+        """Handle the records that were kept during a run of failures. False if the lease ends first."""
+        log, start = self._context.log, lease.checkpoints[topic].offset
+        if (oldest := min(end, (await log.span(topic, lease.partition)).start)) > start:
+            lease.note_expired(topic, oldest - start)
+        async with contextlib.aclosing(
+            log.read(topic, lease.partition, Span(max(start, oldest), end))
+        ) as batches:
+            async for batch in batches:
+                if lease.draining:
+                    return False
+                lease.beat()
+                await self._write(lease, await self._sorted(lease, topic, batch), batch.end)
+        return True
+
+    async def _sorted(self, lease: Lease, topic: str, batch: Batch) -> _Sorted:
         context = self._context
         await context.erasures.refresh()
         out = _Sorted(topic, lease.partition, context.partitions)
@@ -86,6 +118,10 @@ class Intake:
             self._sort(records, out)
         if out.dead:
             self._test_itself()
+        return out
+
+    async def _write(self, lease: Lease, out: _Sorted, end: int) -> None:
+        context, topic = self._context, out.topic
         out.tally["turns"] = out.turns
         out.tally.update(f"dead_letters:{letter.reason}" for letter in out.dead.values())
         # Erasures go first, so that the windower knows of them when it reads the turns of the same batch.
@@ -94,7 +130,7 @@ class Intake:
         await context.log.append(context.topics.log, out.log)
         await send_dead_letters(context.log, context.topics, list(out.dead.values()))
         counts = dict(out.tally + Counter(lease.checkpoints[topic].counts))
-        await lease.commit(topic, Checkpoint(batch.end, batch.end, counts))
+        await lease.commit(topic, Checkpoint(end, end, counts))
         metrics.publish(out.tally)
 
     def _test_itself(self) -> None:
@@ -102,7 +138,7 @@ class Intake:
             for event in _PLAIN.read(_HarmlessRecord(encode(harmless_turn()))):
                 if isinstance(event, Rejected):
                     raise event
-                self._take(event, self._context.clock(), 0, _Sorted("", 0, 1))
+                self._take(event, self._context.clock(), 0, 0, _Sorted("", 0, 1))
 
     def _sort(self, records: Sequence[Record], out: _Sorted) -> None:
         read, now_us = self._inputs.get(out.topic, _PLAIN).read, self._context.clock()
@@ -123,16 +159,17 @@ class Intake:
                     self._refuse(event, None, record_us, offset, out)
                     continue
                 try:
-                    self._take(event, record_us, offset, out)
+                    self._take(event, record_us, record.timestamp * 1000, offset, out)
                 except Exception as error:
                     self._refuse(event_rejection(event, error), event, record_us, offset, out)
 
-    def _take(self, event: Event, record_us: int, offset: int, out: _Sorted) -> None:
+    def _take(self, event: Event, record_us: int, stamped_us: int, offset: int, out: _Sorted) -> None:
         prepare(event)
         if event.type == "turn" and not event.content:
             out.tally[f"skipped:{skip_reason(event)}"] += 1
             return
-        item, erased = to_item(event, record_us, offset), self._context.erasures.cover
+        item, erased = to_item(event, record_us, offset, stamped_us), self._context.erasures.cover
+        out.understood |= not isinstance(item, Boundary)
         if isinstance(item, Said):
             if erased(item.scope, item.turn.said_us, item.turn.sent_us):
                 turn, partition = item.turn, partition_of(item.scope, out.log_partitions)

@@ -15,6 +15,7 @@ from afterword.errors import AfterwordError, Misconfigured, Rejected
 from afterword.records import Scope
 
 INTERNAL_ERROR = "internal_error"
+PLUGIN_FAILED = "plugin_failed"
 SELF_TEST_SCOPE = Scope("afterword", "self-test")
 """Owns the records of a self-test. Nothing of them is written."""
 

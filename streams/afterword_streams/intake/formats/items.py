@@ -14,14 +14,17 @@ MAX_CLOCK_LEAD_US = DAY
 _MINUTE = timedelta(minutes=1)
 
 
-def to_item(event: Event, record_us: int, offset: int = 0) -> Said | Boundary | Command | Erasure:
+def to_item(
+    event: Event, record_us: int, offset: int = 0, stamped_us: int | None = None
+) -> Said | Boundary | Command | Erasure:
+    """`stamped_us` is the record's time even if that is unusable. Ids take it, so every reading gives the same."""
     scope, session_id = Scope(event.tenant_id or "", event.user_id or ""), event.session_id or ""
     sent_us = event.sent_us if event.sent_us and abs(event.sent_us - record_us) < HOUR else record_us
     said_us, zone_minutes = sent_us, 0
     if event.timestamp and (stated_us := to_us(event.timestamp)) <= sent_us + MAX_CLOCK_LEAD_US:
         zone = event.timestamp.utcoffset()
         said_us, zone_minutes = stated_us, zone // _MINUTE if zone else 0
-    name = event.turn_id or _default_turn_id(event, record_us, offset)
+    name = event.turn_id or _default_turn_id(event, record_us if stamped_us is None else stamped_us, offset)
     id = _id(session_id, event.type, event.role or "", name)
     content = event.content or ""
     match event.type:
