@@ -22,6 +22,12 @@ def _lines(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
+def _exchange(facts, shown):
+    """An exchange is shown once, and later claims point to it."""
+    earlier = re.fullmatch(r'"as for new (\d+)"', shown)
+    return next(fact[5] for fact in facts if fact[:2] == ("new", earlier[1])) if earlier else shown
+
+
 def _opening(content):
     """Identifies a turn, also when a paste in it has been folded."""
     return content.partition("\n")[0]
@@ -67,7 +73,7 @@ class LabelledModel:
         for _, new, listed, text, notes, exchange in (fact for fact in facts if fact[0] == "new"):
             meant = self._meant(json.loads(text))
             if exchange and self._doubts != "silent":
-                said = normalise(json.loads(exchange))
+                said = normalise(json.loads(_exchange(facts, exchange)))
                 true = self._doubts == "labels" and any(normalise(each["quote"]) in said for each in meant)
                 yield int(new), None, "yes" if true else "no"
             for old in listed.split(",") if listed else olds:
