@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Rejected, Unavailable, Withdrawn
+from afterword.memory import Entry
 from afterword.ports import Findings
 from afterword.records import Claim, Evidence, Scope
 from afterword_service.app.plugins import PluginEmbedder
@@ -142,3 +143,24 @@ async def test_a_claim_that_an_embedder_fails_on_is_a_dead_letter(tmp_path, mode
         await stack.feed(record, session("I keep bees."))
         assert await stack.texts() == ["Keeps bees"]
         assert [each["reason"] for each in await stack.records("dead_letters")] == ["plugin_failed"]
+
+
+async def test_an_embedder_that_breaks_later_is_not_excused_by_its_cached_vectors(tmp_path, model, named):
+    refused = "newts"
+
+    async def embed(texts):
+        return [[1 / (refused not in text), len(text)] for text in texts]
+
+    def entry():
+        return Entry(str(uuid4()), Scope("acme", "u1"), "current", text="Keeps newts")
+
+    settings = {"embedder": named(name="e", embed=embed), "model": "m", "openai_base_url": model.url}
+    with pytest.raises(Misconfigured, match="consolidate stage stopped"):
+        async with running(tmp_path, **settings) as stack:
+            await stack.feed(session("I keep newts."))
+            collection = (await stack.pipeline.store(1))._own()
+            assert await collection.vectors([entry()])
+            refused = ""
+            with pytest.raises(Misconfigured, match="fails on every text"):
+                await collection.vectors([entry()])
+            await stack.feed(session("I keep bees.", id="s2"))

@@ -1,5 +1,6 @@
 """One collection of a backend, read and written in entries."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -22,6 +23,7 @@ logger = structlog.get_logger()
 _NEUTRAL_TEXT = "A note."
 _SCAN_POINTS = 1024
 _Key = TypeVar("_Key")
+_trials = itertools.count(1)
 
 
 class Collection:
@@ -167,15 +169,18 @@ class Collection:
         try:
             return await self.embed(texts)
         except Rejected as error:
-            if texts == [_NEUTRAL_TEXT]:
-                raise Misconfigured(
-                    f"the embedder fails on every text, even a harmless one: {error}"
-                ) from None
             if len(texts) > 1:
                 return [vector for text in texts for vector in await self._embed_to_store([text])]
-            vectors = await self._embed_to_store([_NEUTRAL_TEXT])
+            vector = await self._neutral_vector()
             logger.error("a memory is stored without its own vector", cause=str(error))
-            return vectors
+            return [vector]
+
+    async def _neutral_vector(self) -> list[float]:
+        try:
+            # The second text is new each time, since a cached vector would not show that the embedder works.
+            return (await self.embed([_NEUTRAL_TEXT, f"Note {next(_trials)}."]))[0]
+        except Rejected as error:
+            raise Misconfigured(f"the embedder fails on every text, even a harmless one: {error}") from None
 
 
 def _older_than(entries: Sequence[Entry]) -> Clause:

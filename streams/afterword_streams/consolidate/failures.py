@@ -1,5 +1,6 @@
 """The commands, extractions and sweeps that the consolidator could not apply."""
 
+import itertools
 from collections import Counter
 
 from afterword.errors import Rejected
@@ -15,7 +16,7 @@ from afterword_streams.log.followers import Erasures
 from afterword_streams.runtime.containment import SELF_TEST_SCOPE, self_test
 from afterword_streams.runtime.context import Context
 
-_HARMLESS = Evidence("self-test", "I live in Leeds.", 0, 0)
+_flats = itertools.count(1)
 
 
 class Failures:
@@ -45,13 +46,15 @@ class Failures:
         letters, self._letters = self._letters, []
         context, failed = self._context, {letter.topic for letter in letters}
         workspace, policy = Workspace(self._store, SELF_TEST_SCOPE), context.policies.default
+        # A new text each time, since a cached vector would not show that the embedder still works.
+        said = f"I live in Leeds, in flat {next(_flats)}."
         with self_test("consolidate"), workspace.all_or_nothing():
             if context.topics.extractions in failed:
                 await apply_extraction(
-                    workspace, _harmless_job(policy), Erasures.NEVER, self._with_arbiter, []
+                    workspace, _harmless_job(said, policy), Erasures.NEVER, self._with_arbiter, []
                 )
             if context.topics.commands in failed:
-                command = Command("self-test", SELF_TEST_SCOPE, "remember", 0, 0, content=_HARMLESS.quote)
+                command = Command("self-test", SELF_TEST_SCOPE, "remember", 0, 0, content=said)
                 await apply_command(workspace, command, policy, 0, Erasures.NEVER, [])
         await send_dead_letters(context.log, context.topics, letters)
 
@@ -60,6 +63,6 @@ class Failures:
         return Counter({f"dead_letters:{letter.reason}": 1})
 
 
-def _harmless_job(policy: Policy) -> Job:
-    claim = Claim("Lives in Leeds", _HARMLESS, attribute="town", value="Leeds")
+def _harmless_job(said: str, policy: Policy) -> Job:
+    claim = Claim(said, Evidence("self-test", said, 0, 0), attribute="town", value="Leeds")
     return Job.of(0, Extraction("self-test", 0, SELF_TEST_SCOPE, [claim], {}, 0), policy)
