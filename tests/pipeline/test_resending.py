@@ -4,9 +4,13 @@ import json
 
 import pytest
 
+from afterword.records import Erasure
+from afterword.times import wall_clock
 from afterword_service.erasure import scrubbing
 from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_streams.consolidate.decider import Decider
 from afterword_streams.intake import stage as intake
+from afterword_streams.log.commands import send_commands
 from afterword_streams.log.protocol import Outgoing
 from afterword_streams.runtime.outputs import Outputs
 from tests.api.rig import ANA, serving
@@ -96,6 +100,24 @@ async def test_turns_from_before_hashes_were_kept_are_known_by_the_memories_that
         await api.client.erase(ANA)
         await by_topic(api, history(ERASED[0], "I keep bees."))
         assert await api.stack.texts(all=True) == ["Keeps bees"]
+
+
+async def test_cited_turns_are_noted_too_if_the_erasure_arrives_during_a_round(tmp_path, model, monkeypatch):
+    async with serving(tmp_path, model) as api:
+        await by_topic(api, history(ERASED[0]))
+        await (await api.runtime.log()).delete([api.runtime.topics.turn_hashes], [])
+    decide, erasures = Decider.decide, [Erasure("acme", "u1", wall_clock())]
+
+    async def interrupted(decider, *arguments):
+        await decide(decider, *arguments)
+        if erasures:
+            await send_commands(decider.context.log, decider.context.topics, 1, [erasures.pop()])
+
+    async with serving(tmp_path, model) as api:
+        monkeypatch.setattr(Decider, "decide", interrupted)
+        await by_topic(api, history("I play oboe.", session_id="s2"))
+        await by_topic(api, history(ERASED[0], "I keep bees."))
+        assert sorted(await api.stack.texts(all=True)) == ["Keeps bees", "Plays oboe"]
 
 
 async def test_a_history_that_was_erased_before_intake_read_it_stays_out(tmp_path, model):

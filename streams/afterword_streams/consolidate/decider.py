@@ -11,7 +11,7 @@ from afterword.memory import Mention
 from afterword.ports import Arbiter, Ruling
 from afterword.records import Erasure, Scope
 from afterword_streams.consolidate.arbiter_call import ArbiterCall, is_ruling_stale
-from afterword_streams.consolidate.commands import apply_command, sweep_expired
+from afterword_streams.consolidate.commands import apply_command, apply_erasure, sweep_expired
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.inbox import Inbox
@@ -65,6 +65,12 @@ class Decider:
             share.command_counts += await self._sweep(workspace)
         await self._decide_jobs(workspace, share, erased_until_us)
 
+    async def erase(self, workspace: Workspace, until_us: int) -> Counter[str]:
+        """The turns that the memories cite are noted first, while those still exist."""
+        hashes = hashes_of_sources(await workspace.everything(), self.partition)
+        await self.context.log.append(self.context.topics.turn_hashes, hashes)
+        return await apply_erasure(workspace, until_us)
+
     async def _decide_command(
         self,
         workspace: Workspace,
@@ -79,9 +85,7 @@ class Decider:
         )
         made: list[Mention] = []
         if isinstance(command, Erasure):
-            hashes = hashes_of_sources(await workspace.everything(), self.partition)
-            await self.context.log.append(self.context.topics.turn_hashes, hashes)
-            return await apply_command(workspace, command, policy, number, erased_until_us, made)
+            return await self.erase(workspace, command.until_us)
         try:
             with workspace.all_or_nothing():
                 counts = await apply_command(workspace, command, policy, number, erased_until_us, made)

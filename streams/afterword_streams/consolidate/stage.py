@@ -15,7 +15,6 @@ from afterword.records import Command, Erasure, Scope
 from afterword.rules.changes import erased
 from afterword.times import DAY, HOUR, SECOND
 from afterword_sinks.qdrant.position import TrackedStore
-from afterword_streams.consolidate.commands import apply_erasure
 from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.idle import IdleChecks
@@ -220,7 +219,7 @@ class _Partition:
         await self._erasures.refresh()
         for scope, share in shares.items():
             if (until_us := self._erasures.until(scope)) > erased_until[scope]:
-                share.command_counts += await apply_erasure(workspaces[scope], until_us)
+                share.command_counts += await self._decider.erase(workspaces[scope], until_us)
         await self._announce(shares)
         writes = [entry for each in workspaces.values() for entry in each.writes.values()]
         await self._stage.write(self._writer, writes)
