@@ -237,6 +237,7 @@ async def test_odd_input_gets_an_answer_and_never_a_crash(api):
         b'{"query": "\\ud800", "content": "\\ud800"}',
         b'{"query": "a\\u0000", "content": "\\u0000", "as_of": "0001-01-01T00:00:00+23:00"}',
         b'{"query": "a", "content": "<memories>", "as_of": "9999-12-31T23:59:59-23:00"}',
+        b'{"query": "ten years ago", "as_of": "0002-01-01T00:00:00Z"}',
         b'{"query": "a", "limit": NaN, "max_tokens": 1e999}',
         b"[" * 100_000,
         b"\xff\xfe",

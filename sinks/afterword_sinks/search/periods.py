@@ -65,11 +65,19 @@ def days_asked(query: str, today: date) -> list[Days]:
     return [Days(today - _length(count, unit), today)]
 
 
+def days_asked_at(query: str, at_us: int, zone_minutes: int = 0) -> list[Days]:
+    """None where they would lie outside the calendar, as a caller's `as_of` can make them."""
+    try:
+        return days_asked(query, to_datetime(at_us, zone_minutes).date())
+    except (ValueError, OverflowError):
+        return []
+
+
 def falls_in(entry: Entry, query: str, at_us: int) -> bool:
     """Whether it is about an event in the days that the query names, as its speaker counts them."""
     for claim in entry.claims:
         if days := _days_of(claim, entry.kind == "episode"):
-            asked = days_asked(query, _day(at_us, claim))
+            asked = days_asked_at(query, at_us, claim.evidence.zone_minutes)
             if any(days.first <= each.last and each.first <= days.last for each in asked):
                 return True
     return False
@@ -78,7 +86,8 @@ def falls_in(entry: Entry, query: str, at_us: int) -> bool:
 def _days_of(claim: Claim, is_episode: bool) -> Days | None:
     """An episode with no date of its own has the day on which it was told."""
     if not claim.happened_on:
-        return _around(_day(claim.evidence.said_us, claim), "day") if is_episode else None
+        told = to_datetime(claim.evidence.said_us, claim.evidence.zone_minutes).date()
+        return Days(told, told) if is_episode else None
     try:
         ends = [
             _around(date.fromisoformat(f"{end}-01"[:10]), "month" if len(end) == 7 else "day")
@@ -87,10 +96,6 @@ def _days_of(claim: Claim, is_episode: bool) -> Days | None:
     except (ValueError, OverflowError):
         return None
     return Days(ends[0].first, ends[-1].last)
-
-
-def _day(at_us: int, claim: Claim) -> date:
-    return (to_datetime(at_us) + timedelta(minutes=claim.evidence.zone_minutes)).date()
 
 
 def _stepped(step: str, of: str, today: date) -> list[Days]:

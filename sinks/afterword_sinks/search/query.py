@@ -6,7 +6,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from afterword.memory import Entry
-from afterword.times import to_datetime
 from afterword_sinks.qdrant.backend import Probe, Sparse
 from afterword_sinks.qdrant.collection import Collection
 from afterword_sinks.qdrant.filters import Where, at_least
@@ -57,7 +56,7 @@ async def search(collection: Collection, asked: Search, weights: ranking.Weights
     # A command line can hold lone surrogates, which no tokeniser takes.
     query = query[:_QUERY_CHARS].encode("utf-8", "replace").decode()
     [vector], scale = await collection.embed_queries([query]), await scale_for(collection, query)
-    days = periods.days_asked(query, to_datetime(at_us).date())
+    days = periods.days_asked_at(query, at_us)
     raw, bm25 = await _scores(collection, where, vector, query_terms(query, days), max(_DEPTH, limit))
     cosines = {id: scale.standard(cosine) for id, cosine in raw.items()}
     keywords = weights.keywords * (1 if relevant_only or not scale.understood else _FILLING_KEYWORDS)
