@@ -42,9 +42,10 @@ async def test_each_refusal_is_counted_and_the_rest_is_kept():
         policy = Policy(model="scripted", never_store=("health",))
         findings = await rig.extract("I keep bees", "I have asthma", policy=policy)
         unguarded = await rig.texts("I keep bees", "I have asthma", policy=policy, guards=False)
-    assert [each.text for each in findings.claims] == ["Keeps bees"]
+    doubtful = {each.text: bool(each.exchange) and not each.plain for each in findings.claims}
+    assert doubtful == {"Has a parrot called Mango": True, "Keeps bees": False}
     refused = {key: count for key, count in findings.counts.items() if key.startswith("refused:")}
-    assert refused == {"refused:ungrounded": 1, "refused:topic": 1, "refused:malformed": 1}
+    assert refused == {"refused:topic": 1, "refused:malformed": 1}
     assert len(unguarded) == 3
 
 
