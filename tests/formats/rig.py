@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from afterword.times import wall_clock
-from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_service.operations.publishing import Files, publish_files
 from afterword_streams.intake.publisher import Publisher
 from afterword_streams.log.topics import Topics
 from tests.support.events import decode_event
@@ -44,6 +44,6 @@ async def publish(folder, *contents, **options):
     out = Published()
     files = Files(paths, lambda line: out.reports.append(line.removeprefix(f"{folder}/")), **options)
     files.check()
-    await publish_files(Publisher(out, TOPICS, 1, wall_clock), files, progress_bar())
+    await publish_files(Publisher(out, TOPICS, 1, wall_clock), files)
     out.problems = files.problems
     return out

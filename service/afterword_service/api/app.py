@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Response
-from fastapi.openapi.utils import get_openapi
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
@@ -31,13 +30,9 @@ _plain = APIRouter(include_in_schema=False)
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        if not self.openapi_schema:
-            schema = get_openapi(
-                title=self.title, version=self.version, summary=self.summary, routes=self.routes
-            )
-            schema["components"]["schemas"] |= SCHEMAS
-            self.openapi_schema = schema
-        return self.openapi_schema
+        schema = super().openapi()
+        schema["components"]["schemas"] |= SCHEMAS
+        return schema
 
 
 async def create_app(runtime: Runtime) -> FastAPI:

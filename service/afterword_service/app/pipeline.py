@@ -19,8 +19,9 @@ from afterword_service.app.wiring import Wiring
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate.agreement import StoreAhead, is_ahead
 from afterword_streams.log.generations import Generations
-from afterword_streams.log.topics import STAGES, StageName
+from afterword_streams.log.topics import STAGES, StageName, Topics
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
+from afterword_streams.runtime.lease import Stage
 from afterword_streams.runtime.watch import Watch
 
 logger = structlog.get_logger()
@@ -89,7 +90,7 @@ class Pipeline(Wiring):
 
     async def _refuse_if_ahead(self, store: TrackedStore) -> None:
         """On Kafka this is left to each partition's owner: only after fencing is a topic's end certain."""
-        log, topic = await self.runtime.log(), (await self.runtime.generations()).topics().memories
+        log, topic = await self.runtime.log(), (await self.runtime.live_topics()).memories
         for partition in range(await self.runtime.partitions() if self.runtime.embedded else 0):
             if await is_ahead(log, topic, partition, await store.position(partition)):
                 raise StoreAhead(topic, partition)
@@ -121,13 +122,13 @@ class Pipeline(Wiring):
             topics, {name: await self.stage(name, topics, not duty.live) for name in names}
         )
         if not duty.live:
-            async with self.turn(topics, names, stop):
+            async with self.exclusive(topics, names, stop):
                 return None if stop.is_set() else await host.run(stop, drain_seconds)
         if "consolidate" in names:
             await point_readers(self.runtime)
         metrics.GENERATION.set(duty.generation)
         self._standing_by = self.runtime.embedded
-        async with self.turn(topics, names, stop):
+        async with self.exclusive(topics, names, stop):
             if stop.is_set():
                 return None
             self._live_host, self._standing_by = host, False
@@ -136,6 +137,23 @@ class Pipeline(Wiring):
                 await host.run(stop, drain_seconds)
             finally:
                 self._live_host = None
+
+
+class OneShot(Pipeline):
+    """The consolidator that a command runs for itself on an embedded log."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime, ["consolidate"])
+
+    async def prepare(self) -> None:
+        """Skip the checks at start, which call the embedder: forgetting and erasing must work while it is down."""
+
+
+class Resting(OneShot):
+    """Fills the store and applies commands. It takes no extractions and does no upkeep, so it calls no model."""
+
+    async def stage(self, name: StageName, topics: Topics, resting: bool = False) -> Stage:
+        return await super().stage(name, topics, resting=True)
 
 
 async def point_readers(runtime: Runtime) -> None:

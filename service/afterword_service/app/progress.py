@@ -1,10 +1,12 @@
 """Running stages until some work is done, with a progress bar."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
-from rich.progress import Progress
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from afterword.errors import Unavailable
 from afterword_service.app.runtime import Runtime
@@ -20,21 +22,26 @@ Run = Callable[[asyncio.Event, float], Coroutine[Any, Any, None]]
 """Runs stages until the event is set, and then drains them for so many seconds."""
 
 
+def progress_bar() -> Progress:
+    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+
+
 async def run_until(
     runtime: Runtime,
     run: Run,
     work: Coroutine[Any, Any, None],
-    progress: Progress,
     generation: int | None = None,
     stages: Collection[StageName] = STAGES,
 ) -> Reading | None:
     """Returns the last reading if a stage stayed stuck. Its work stays in the log for the next run."""
-    stop = asyncio.Event()
+    stop, progress = asyncio.Event(), progress_bar()
     running = asyncio.create_task(run(stop, DRAIN_SECONDS))
     done = asyncio.create_task(work)
     stuck = asyncio.create_task(_watch(runtime, progress, generation, stages))
     try:
-        await asyncio.wait([running, done, stuck], return_when=asyncio.FIRST_COMPLETED)
+        with progress:
+            await asyncio.wait([running, done, stuck], return_when=asyncio.FIRST_COMPLETED)
         return done.result() if done.done() else stuck.result() if stuck.done() else None
     finally:
         done.cancel()
@@ -43,9 +50,10 @@ async def run_until(
         await running
 
 
-def gave_up(reading: Reading) -> Unavailable:
-    reason = next(iter(reading.waiting_on.values())).rstrip(".")
-    return Unavailable(f"gave up: {reason}. Nothing is lost, and the next run carries on")
+def raise_if_stuck(reading: Reading | None) -> None:
+    """Takes what `run_until` returned."""
+    for reason in reading.waiting_on.values() if reading else ():
+        raise Unavailable(f"gave up: {reason.rstrip('.')}. Nothing is lost, and the next run carries on")
 
 
 async def _watch(

@@ -16,10 +16,11 @@ from afterword_service.settings import Settings
 from afterword_service.settings.secrets import reveal
 from afterword_sinks.embedders.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_catalog
+from afterword_sinks.qdrant.position import TrackedStore
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.backends.embedded.log import open_log
 from afterword_streams.intake.publisher import Publisher
-from afterword_streams.log.followers import Erasures
+from afterword_streams.log.followers import Erasures, log_identity
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions, open_topics
 from afterword_streams.log.protocol import Log
@@ -116,6 +117,16 @@ class Runtime:
         generations: Generations = self._opened["generations"]
         await generations.refresh()
         return generations
+
+    async def live_topics(self) -> Topics:
+        return (await self.generations()).topics()
+
+    async def log_id(self) -> str:
+        return await log_identity(await self.log(), self.topics.control)
+
+    async def existing_store(self, generation: int) -> TrackedStore | None:
+        """On the embedder that it was made with."""
+        return await (await self.catalog()).reopen(generation, self.embedder_named, await self.log_id())
 
     async def catalog(self) -> Catalog:
         return await self._once("catalog", self._open_catalog)

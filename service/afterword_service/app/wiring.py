@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from afterword.errors import Misconfigured
 from afterword.policy import Policy
 from afterword.ports import Arbiter, Extractor
 from afterword.times import HOUR, wall_clock
@@ -18,6 +19,7 @@ from afterword_extractors.prompts import prompt
 from afterword_extractors.router import Router
 from afterword_service.app.plugins import PluginExtractor
 from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import within
 from afterword_service.settings.secrets import reveal
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.backends.embedded.host import EmbeddedHost
@@ -25,7 +27,7 @@ from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.stage import ExtractStage
-from afterword_streams.log.followers import Erasures, log_identity
+from afterword_streams.log.followers import Erasures
 from afterword_streams.log.topics import StageName, Topics
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
 
 LOCK_POLL_SECONDS = 0.1
 KAFKA_GATHER_SECONDS = 0.5
+_LEAVING_SECONDS = 2
 
 
 class Wiring:
@@ -68,18 +71,11 @@ class Wiring:
             case "extract":
                 concurrency = self.settings.model_concurrency
                 return ExtractStage(
-                    context,
-                    self.extractor(),
-                    concurrency,
-                    FloodGuard(),
-                    self.version,
-                    self.guards,
+                    context, self.extractor(), concurrency, FloodGuard(), self.version, self.guards
                 )
             case "consolidate":
-                store, generations = (
-                    await self.store(topics.generation.number),
-                    await self.runtime.generations(),
-                )
+                store = await self.store(topics.generation.number)
+                generations = await self.runtime.generations()
                 stage = ConsolidateStage(context, store, self.arbiter(), generations, resting)
                 if resting or not upkeep_policies(context.policies):
                     return stage
@@ -88,15 +84,12 @@ class Wiring:
 
     async def store(self, generation: int) -> TrackedStore:
         """On the embedder that it was made with. One that is missing is made."""
-        catalog, embedders = await self.runtime.catalog(), self.runtime.embedder_named
-        return await catalog.reopen(generation, embedders, await self._log_id()) or await self.own_store(
-            generation
-        )
+        return await self.runtime.existing_store(generation) or await self.own_store(generation)
 
     async def own_store(self, generation: int) -> TrackedStore:
         """On the embedder of the settings. Raises `Misconfigured` if it was made with another."""
         catalog = await self.runtime.catalog()
-        return await catalog.create(generation, self.runtime.embedder, await self._log_id())
+        return await catalog.create(generation, self.runtime.embedder, await self.runtime.log_id())
 
     async def host(self, topics: Topics, stages: Mapping[StageName, Stage]) -> Host:
         log, generations = await self.runtime.log(), await self.runtime.generations()
@@ -114,7 +107,7 @@ class Wiring:
         return host
 
     @contextlib.asynccontextmanager
-    async def turn(
+    async def exclusive(
         self, topics: Topics, stages: Collection[StageName], stop: asyncio.Event
     ) -> AsyncIterator[None]:
         """Embedded, waits until no other process runs these stages or `stop` is set. On Kafka the groups decide."""
@@ -135,11 +128,17 @@ class Wiring:
     async def let_go(self, topics: Topics) -> None:
         """Wait until no process runs a generation's consolidator. On Kafka, for one session at most."""
         log = await self.runtime.log()
-        async with self.turn(topics, ["consolidate"], asyncio.Event()):
+        async with self.exclusive(topics, ["consolidate"], asyncio.Event()):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self.settings.kafka_session_seconds + DRAIN_SECONDS):
                     while await log.members(topics.group("consolidate")):  # noqa: ASYNC110
                         await asyncio.sleep(LOCK_POLL_SECONDS)
+
+    async def require_no_worker(self, topics: Topics) -> None:
+        """A worker that was killed stays in its group for one session, so that long is allowed."""
+        seconds = _LEAVING_SECONDS + (0 if self.runtime.embedded else self.settings.kafka_session_seconds)
+        if not await within(seconds, self.let_go(topics)):
+            raise Misconfigured("a worker is running on these topics; stop all workers first")
 
     def extractor(self) -> Extractor:
         if self.client is None:
@@ -225,9 +224,6 @@ class Wiring:
     @cached_property
     def _builtin(self) -> BuiltinExtractor:
         return BuiltinExtractor(self.runtime.local_embedder)
-
-    async def _log_id(self) -> str:
-        return await log_identity(await self.runtime.log(), self.runtime.topics.control)
 
     async def _first_context(self, topics: Topics) -> Context:
         runtime = self.runtime

@@ -1,10 +1,12 @@
 """`afterword mcp` and `afterword export-files`."""
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afterword.records import Scope
 from afterword.times import wall_clock
 from afterword_service.cli.common import (
     MISUSED,
@@ -12,9 +14,9 @@ from afterword_service.cli.common import (
     Tenant,
     User,
     an_id,
+    answer,
     counted,
     fail,
-    print_json,
     printable,
     run,
 )
@@ -40,10 +42,7 @@ def mcp(
     host: Annotated[str | None, typer.Option(help="Any but a loopback address needs a key.")] = None,
 ) -> None:
     """Give an agent one user's memory over MCP, on standard input and output."""
-    import signal
-
     from afterword.integrations import MissingExtra
-    from afterword.records import Scope
     from afterword_service.app.loop import stop_on_signal
 
     if not http and (port or host):
@@ -75,7 +74,6 @@ def export_files(
 ) -> None:
     """Write every memory of a user as Markdown files."""
     from afterword.integrations.tree import ROOT, export_tree
-    from afterword.records import Scope
     from afterword_service.access.audit import Audit
     from afterword_service.memories.control import Control
     from afterword_service.memories.views import read_views
@@ -98,7 +96,5 @@ def export_files(
             path.write_text(text, encoding="utf-8")
     except OSError as error:
         fail(f"cannot write to {root}: {error.strerror}")
-    if json:
-        print_json({"files": [str(path) for path in files]})
-    else:
-        print(printable(f"Wrote {counted(len(files), 'file')} to {root}"))
+    wrote = printable(f"Wrote {counted(len(files), 'file')} to {root}")
+    answer(json, {"files": [str(path) for path in files]}, wrote)

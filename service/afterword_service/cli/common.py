@@ -1,10 +1,12 @@
 """Options and error handling that all commands share."""
 
+import json
 import sys
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
+import msgspec
 import typer
 
 from afterword.errors import AfterwordError, Misconfigured
@@ -12,6 +14,7 @@ from afterword.times import to_us
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
+    from afterword_sinks.qdrant.store import ScopedStore
 
 T = TypeVar("T")
 
@@ -59,6 +62,15 @@ def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **o
         fail(str(error), MISUSED if isinstance(error, Misconfigured) else FAILED)
 
 
+def read(work: Callable[["ScopedStore"], Awaitable[T]]) -> T:
+    """`run`, for a command that only reads the live memories."""
+
+    async def with_store(runtime: "Runtime") -> T:
+        return await work(await runtime.reader())
+
+    return run(with_store)
+
+
 def warn(message: str) -> None:
     print(f"afterword: {printable(message)}", file=sys.stderr)
 
@@ -69,12 +81,16 @@ def fail(message: str, code: int = FAILED) -> NoReturn:
 
 
 def print_json(value: object) -> None:
-    import json
-
-    import msgspec
-
     # ASCII only, so that no text can drive a terminal.
     print(json.dumps(msgspec.to_builtins(value), indent=2).replace("\x7f", "\\u007f"))
+
+
+def answer(as_json: bool, value: object, text: str) -> None:
+    """Print a command's result, for a program or for a person."""
+    if as_json:
+        print_json(value)
+    else:
+        print(text)
 
 
 def counted(number: int, noun: str) -> str:

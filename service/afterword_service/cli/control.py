@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from afterword.errors import AfterwordError
+from afterword.records import Scope
 from afterword.times import wall_clock
 from afterword_service.cli.common import (
     FAILED,
@@ -18,6 +19,7 @@ from afterword_service.cli.common import (
     fail,
     print_json,
     printable,
+    read,
     run,
     warn,
 )
@@ -51,14 +53,11 @@ def actor() -> str:
 @app.command()
 def show(memory_id: MemoryId, tenant: Tenant, user: User, json: Json = False) -> None:
     """Show a memory with its sources and history."""
-    from afterword.records import Scope
     from afterword_service.cli.reports import show_inspection
     from afterword_service.memories.inspection import inspect
 
-    async def work(runtime: "Runtime") -> "Inspection":
-        return await inspect(await runtime.reader(), Scope(tenant, user), memory_id, wall_clock())
-
-    (print_json if json else show_inspection)(run(work))
+    found = read(lambda store: inspect(store, Scope(tenant, user), memory_id, wall_clock()))
+    (print_json if json else show_inspection)(found)
 
 
 @app.command()
@@ -66,7 +65,6 @@ def remember(
     text: Text, tenant: Tenant, user: User, agent: Agent = False, wait: Wait = True, json: Json = False
 ) -> None:
     """Store a fact now."""
-    from afterword.records import Scope
 
     def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
         return control.remember(
@@ -130,7 +128,6 @@ def export(
     tenant: Tenant, user: User, json: Annotated[bool, typer.Option("--json", hidden=True)] = True
 ) -> None:
     """Print every memory of a user, in every status, as JSON."""
-    from afterword.records import Scope
 
     print_json(controlling(lambda _, control: control.export(actor(), Scope(tenant, user)), wait=False))
 
@@ -180,7 +177,6 @@ def _decide(
     text: str | None = None,
     agent: bool = False,
 ) -> None:
-    from afterword.records import Scope
 
     def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
         scope, id = Scope(tenant, user), _valid(memory_id)
@@ -214,7 +210,7 @@ def controlling(
     import asyncio
 
     from afterword_service.access.audit import Audit
-    from afterword_service.app.one_shot import OneShot
+    from afterword_service.app.pipeline import OneShot
     from afterword_service.app.waiting import beside
     from afterword_service.memories.control import Control
 

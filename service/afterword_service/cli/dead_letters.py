@@ -6,7 +6,7 @@ import typer
 
 from afterword.errors import Misconfigured
 from afterword.times import to_datetime
-from afterword_service.cli.common import Json, fail, print_json, printable, run
+from afterword_service.cli.common import Json, answer, counted, fail, print_json, printable, run
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -35,7 +35,7 @@ def list_letters(reason: Reason = None, tenant: OfTenant = None, json: Json = Fa
         print(printable("{id}  {time:%Y-%m-%d %H:%M}  {reason}  {topic}[{partition}]@{offset}".format(**row)))
         whose = " ({tenant_id}/{user_id})".format(**row) if row["tenant_id"] else ""
         print(printable(f"  {row['detail']}{whose}"))
-    return print(f"{len(rows):,} dead letter{'s' * (len(rows) != 1)}.")
+    return print(counted(len(rows), "dead letter") + ".")
 
 
 @app.command()
@@ -62,7 +62,7 @@ def retry(
         return {"retried": len(chosen) - len(left), "failed_again": again, "not_retryable": len(left)}
 
     counts = run(work)
-    print_json(counts) if json else print(f"Retried {counts['retried']:,}.")
+    answer(json, counts, f"Retried {counts['retried']:,}.")
     if counts["not_retryable"]:
         fail(
             f"{counts['not_retryable']:,} came from a file, or their input is gone; mend and publish them again"
@@ -77,7 +77,7 @@ async def _chosen(
     from afterword_service.app.wiring import Wiring
     from afterword_streams.dead_letters import open_letters
 
-    context = await Wiring(runtime).context((await runtime.generations()).topics())
+    context = await Wiring(runtime).context(await runtime.live_topics())
     return context, [
         letter
         for letter in await open_letters(context)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, get_args
 
 import typer
 
+from afterword.memory import Status
+from afterword.records import Scope
 from afterword_service.cli.common import run, warn
 
 if TYPE_CHECKING:
@@ -14,6 +16,9 @@ app = typer.Typer()
 
 EXAMPLE = Path(__file__).with_name("example.jsonl")
 QUESTION = "Where do I live?"
+_UNSET = dict.fromkeys(
+    ("kafka_bootstrap", "qdrant_url", "model", "extractor", "embedder", "embedding_model", "embedding_url")
+)
 
 
 @app.command()
@@ -21,8 +26,6 @@ def demo() -> None:
     """Run a bundled conversation in a temporary folder, with no key and no server."""
     from tempfile import TemporaryDirectory
 
-    from afterword.memory import Status
-    from afterword.records import Scope
     from afterword.times import wall_clock
     from afterword_service.cli.render import show_memories, show_rows, work_rows
     from afterword_service.memories.reading import list_all, recall
@@ -41,22 +44,5 @@ def demo() -> None:
             print(f'\nTenant {asking.tenant_id} searches u1 for "{QUESTION}"\n')
             show_memories(await recall(store, asking, QUESTION, wall_clock(), limit=1))
 
-    unset = (
-        "kafka_bootstrap",
-        "qdrant_url",
-        "model",
-        "extractor",
-        "embedder",
-        "embedding_model",
-        "embedding_url",
-    )
     with TemporaryDirectory(prefix="afterword-demo-") as folder:
-        run(
-            work,
-            service=False,
-            data_dir=Path(folder),
-            policy={},
-            tenants={},
-            inputs={},
-            **dict.fromkeys(unset),
-        )
+        run(work, service=False, data_dir=Path(folder), policy={}, tenants={}, inputs={}, **_UNSET)

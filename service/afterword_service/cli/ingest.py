@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast, get_args
 
 import typer
 
-from afterword_service.cli.common import FAILED, MISUSED, Json, an_id, counted, fail, print_json, run, warn
+from afterword_service.cli.common import (
+    FAILED,
+    MISUSED,
+    Json,
+    an_id,
+    answer,
+    counted,
+    fail,
+    print_json,
+    run,
+    warn,
+)
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -97,7 +108,7 @@ def publish(
     json: Json = False,
 ) -> None:
     """Send files to the input topic."""
-    from afterword_service.operations.publishing import progress_bar, publish_files
+    from afterword_service.operations.publishing import publish_files
 
     files = _files(paths, tenant, user, encoding, date_order, fields)
     files.seal = close
@@ -105,13 +116,11 @@ def publish(
     async def work(runtime: "Runtime") -> None:
         files.check()
         publisher = await runtime.publisher()
-        with progress_bar() as progress:
-            await publish_files(publisher, files, progress)
-        if json:
-            print_json({"events": publisher.events, "turns": publisher.turns, "rejected": publisher.rejected})
-        else:
-            where = runtime.settings.kafka_bootstrap or f"the embedded log in {runtime.data_dir}"
-            print(f"Published {counted(publisher.events, 'event')} to {runtime.topics.turns} on {where}.")
+        await publish_files(publisher, files)
+        counts = {"events": publisher.events, "turns": publisher.turns, "rejected": publisher.rejected}
+        where = runtime.settings.kafka_bootstrap or f"the embedded log in {runtime.data_dir}"
+        sent = counted(publisher.events, "event")
+        answer(json, counts, f"Published {sent} to {runtime.topics.turns} on {where}.")
 
     run(work)
     if files.problems:

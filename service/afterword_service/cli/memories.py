@@ -1,23 +1,18 @@
-"""`afterword list` and `afterword search`."""
+"""`afterword list`, `search` and `context`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import Annotated, get_args
 
 import typer
 
+from afterword.memory import Status
+from afterword.records import Kind, Scope
 from afterword.times import wall_clock
-from afterword_service.cli.common import Json, Tenant, User, moment, print_json, run
-
-if TYPE_CHECKING:
-    from afterword.memory import Memory
-    from afterword.records import Kind
-    from afterword_service.app.runtime import Runtime
+from afterword_service.cli.common import Json, Tenant, User, moment, print_json, read, warn
 
 app = typer.Typer()
 
 
-def _kinds(names: list[str] | None) -> "list[Kind] | None":
-    from afterword.records import Kind
+def _kinds(names: list[str] | None) -> list[Kind] | None:
 
     known = get_args(Kind)
     if not set(names or ()) <= set(known):
@@ -42,18 +37,12 @@ def list_memories(
     json: Json = False,
 ) -> None:
     """List a user's current memories."""
-    from afterword.memory import Status
-    from afterword.records import Scope
     from afterword_service.cli.render import show_memories
     from afterword_service.memories.reading import SERVED, list_all
 
-    kinds = _kinds(kind)
-
-    async def work(runtime: "Runtime") -> Sequence["Memory"]:
-        statuses = get_args(Status) if everything else SERVED
-        return await list_all(await runtime.reader(), Scope(tenant, user), statuses, wall_clock(), kinds)
-
-    (print_json if json else show_memories)(run(work))
+    scope, kinds, statuses = Scope(tenant, user), _kinds(kind), get_args(Status) if everything else SERVED
+    found = read(lambda store: list_all(store, scope, statuses, wall_clock(), kinds))
+    (print_json if json else show_memories)(found)
 
 
 @app.command()
@@ -72,14 +61,33 @@ def search(
     json: Json = False,
 ) -> None:
     """Search a user's memories, best first."""
-    from afterword.records import Scope
     from afterword_service.cli.render import show_memories
     from afterword_service.memories.reading import recall
 
-    kinds = _kinds(kind)
+    scope, kinds = Scope(tenant, user), _kinds(kind)
+    found = read(lambda store: recall(store, scope, query, wall_clock(), limit, as_of, kinds, hop))
+    (print_json if json else show_memories)(found)
 
-    async def work(runtime: "Runtime") -> Sequence["Memory"]:
-        store = await runtime.reader()
-        return await recall(store, Scope(tenant, user), query, wall_clock(), limit, as_of, kinds, hop)
 
-    (print_json if json else show_memories)(run(work))
+@app.command()
+def context(
+    tenant: Tenant,
+    user: User,
+    query: Annotated[str, typer.Argument(help="What to recall, beside the profile and instructions.")] = "",
+    max_tokens: Annotated[int, typer.Option(min=1, max=100_000, help="The block's budget.")] = 800,
+    relevant_only: Annotated[
+        bool, typer.Option("--relevant-only", help="Recall only what a search would find.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Print a block of a user's memories that is ready for a prompt."""
+    from afterword_service.memories.context import build_context
+
+    scope = Scope(tenant, user)
+    block = read(lambda store: build_context(store, scope, query, wall_clock(), max_tokens, relevant_only))
+    if json:
+        print_json(block)
+    elif block.text:
+        print(block.text)
+    else:
+        warn("no memory applies, or none fits the budget")

@@ -7,7 +7,7 @@ import typer
 
 from afterword.errors import Misconfigured
 from afterword.times import wall_clock
-from afterword_service.cli.common import MISUSED, Json, an_id, fail, moment, print_json, run
+from afterword_service.cli.common import MISUSED, Json, an_id, answer, fail, moment, print_json, run
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -66,16 +66,11 @@ def replay(
             print_json(estimate) if json else show_rows(estimate_rows(estimate))
             return
         number, reading = build.generation.number, await replayer.build(build)
-        own = build.generation.apart_from((await runtime.generations()).topics().generation)
+        own = build.generation.apart_from((await runtime.live_topics()).generation)
         spent = summarise(reading.of(own))
         promoted = promote and not spent.dead_lettered
         if promoted:
             await replayer.promote(number)
-        outcome = (
-            "is live"
-            if promoted
-            else "is built. See `afterword replay diff`, then `afterword replay promote`"
-        )
         if json:
             names = (
                 "generation",
@@ -89,7 +84,8 @@ def replay(
             print_json({name: getattr(spent, name) for name in names} | {"promoted": promoted})
         else:
             show_rows([row for row in work_rows(spent) if row[0].startswith(("Windows", "Model", "Dead"))])
-            print(f"Generation {number} {outcome}.")
+            advice = "See `afterword replay diff`, then `afterword replay promote`."
+            print(f"Generation {number} is " + ("live." if promoted else f"built. {advice}"))
         if spent.dead_lettered:
             fail(
                 "some windows went to the dead letters and keep their old memories;"
@@ -189,7 +185,7 @@ def drop(generation: int, json: Json = False) -> None:
     from afterword_service.operations.replay import Replayer
 
     run(lambda runtime: Replayer(runtime).drop(generation))
-    print_json({"dropped": generation}) if json else print(f"Generation {generation} is dropped.")
+    answer(json, {"dropped": generation}, f"Generation {generation} is dropped.")
 
 
 def _switch(choose: Callable[["Runtime"], Awaitable[int]], force: bool, json: bool) -> None:
@@ -200,4 +196,4 @@ def _switch(choose: Callable[["Runtime"], Awaitable[int]], force: bool, json: bo
         return number
 
     number = run(work)
-    print_json({"live": number}) if json else print(f"Generation {number} is live.")
+    answer(json, {"live": number}, f"Generation {number} is live.")

@@ -36,7 +36,7 @@ def status(
         fail("--watch and --json do not go together", MISUSED)
 
     async def work(runtime: "Runtime") -> None:
-        wiring, topics = Wiring(runtime), (await runtime.generations()).topics()
+        wiring, topics = Wiring(runtime), await runtime.live_topics()
         warning = await language_warning(runtime, await runtime.log(), topics)
 
         async def look() -> Status:

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afterword.records import Scope
 from afterword.times import wall_clock
-from afterword_service.cli.common import Json, Tenant, User, fail, print_json, printable, run, warn
+from afterword_service.cli.common import Json, Tenant, User, fail, print_json, printable, read, warn
 
 if TYPE_CHECKING:
     from afterword.views.pages import Views
-    from afterword_service.app.runtime import Runtime
 
 app = typer.Typer()
 
@@ -58,10 +58,6 @@ def entities(tenant: Tenant, user: User, json: Json = False) -> None:
 
 
 def _read(tenant: str, user: str) -> "Views":
-    from afterword.records import Scope
     from afterword_service.memories.views import read_views
 
-    async def work(runtime: "Runtime") -> "Views":
-        return await read_views(await runtime.reader(), Scope(tenant, user), wall_clock())
-
-    return run(work)
+    return read(lambda store: read_views(store, Scope(tenant, user), wall_clock()))

@@ -11,7 +11,6 @@ from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, reached_
 from afterword_sinks.qdrant.backend import Gone
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import MEND, StoreBehind
-from afterword_streams.log.followers import log_identity
 
 _RETRY_SECONDS = 0.2
 _SCOPES_AT_ONCE = 16
@@ -41,8 +40,7 @@ async def _count_left(runtime: Runtime, generation: int, erasure: Erasure) -> in
     if generation not in generations.kept:
         return 0
     reached = await reached_by(log, generations.topics(generation))
-    log_id = await log_identity(log, runtime.topics.control)
-    store = await (await runtime.catalog()).reopen(generation, runtime.embedder_named, log_id)
+    store = await runtime.existing_store(generation)
     if store is None:
         raise StoreBehind("the store is missing")
     left = await _count_in(store, erasure)

@@ -12,7 +12,7 @@ from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
 from afterword_streams.backends.embedded.log import LOG_FILE
 from afterword_streams.backends.embedded.scrub import scrub_log
-from afterword_streams.log.followers import Erasures, log_identity
+from afterword_streams.log.followers import Erasures
 from afterword_streams.status import passed
 
 _LOCK_POLL_SECONDS = 0.05
@@ -27,7 +27,7 @@ class _Scrubbed(msgspec.Struct, tag="scrubbed.v1"):
     """The embedded store's shards at that time. Any other, such as a restored one, is not scrubbed."""
 
 
-async def generations_behind(runtime: Runtime, seconds: float) -> list[int]:
+async def _generations_behind(runtime: Runtime, seconds: float) -> list[int]:
     """Wait for every kept generation to apply all commands sent so far. Returns those that did not."""
     log, generations = await runtime.log(), await runtime.generations()
     numbers = generations.kept
@@ -44,12 +44,12 @@ def has_files(runtime: Runtime) -> bool:
 async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) -> list[int]:
     """Wait for the erasures so far to be applied, and scrub. Returns the generations that are behind."""
     log, topic = await runtime.log(), runtime.topics.erasures
-    done = _Scrubbed(await log_identity(log, runtime.topics.control), await log.end(topic, 0))
+    done = _Scrubbed(await runtime.log_id(), await log.end(topic, 0))
     if only_if_due and (not has_files(runtime) or _reached(runtime, done)):
-        clear_caches(runtime)
+        _clear_caches(runtime)
         return []
-    behind = await generations_behind(runtime, seconds)
-    clear_caches(runtime)
+    behind = await _generations_behind(runtime, seconds)
+    _clear_caches(runtime)
     if not has_files(runtime):
         return behind
     async with _alone(runtime):
@@ -67,7 +67,7 @@ async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) 
     return behind
 
 
-def clear_caches(runtime: Runtime) -> None:
+def _clear_caches(runtime: Runtime) -> None:
     for embedder in (runtime.embedder, runtime.local_embedder, *runtime.other_embedders.values()):
         embedder.clear()
 

@@ -16,7 +16,6 @@ from afterword_extractors.builtin.extractor import MODEL as BUILTIN
 from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.progress import run_until
 from afterword_service.app.runtime import Runtime
-from afterword_service.operations.publishing import progress_bar
 from afterword_service.settings import Settings
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.log.topics import STAGES, StageName
@@ -79,11 +78,9 @@ class TrialPipeline(Pipeline):
         await publisher.flush()
 
     async def _work_off(self, stages: Collection[StageName]) -> None:
-        log, generations = await self.runtime.log(), await self.runtime.generations()
+        log, topics = await self.runtime.log(), await self.runtime.live_topics()
         self._names = list(stages)
-        with progress_bar() as progress:
-            done = settled(log, generations.topics(), stages=stages)
-            stuck = await run_until(self.runtime, self.run, done, progress, stages=stages)
+        stuck = await run_until(self.runtime, self.run, settled(log, topics, stages), stages=stages)
         if self._setup.recording:
             self._setup.recording.check()
         for reason in stuck.waiting_on.values() if stuck else ():

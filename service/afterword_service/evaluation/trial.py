@@ -1,13 +1,12 @@
 """Runs labelled events through the pipeline, and scores what it stored and what it serves."""
 
 import time
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from afterword.errors import Misconfigured
 from afterword.memory import Memory
-from afterword.memory import Status as MemoryStatus
 from afterword.times import wall_clock
 from afterword_extractors.builtin.extractor import MODEL as BUILTIN
 from afterword_service.evaluation import measures
@@ -19,6 +18,7 @@ from afterword_service.evaluation.matching import Matching
 from afterword_service.evaluation.measures import Miss, Score
 from afterword_service.evaluation.running import Setup, for_trial, temporary
 from afterword_service.memories.context import build_context
+from afterword_service.memories.inspection import STATUSES
 from afterword_service.memories.reading import list_all, recall
 from afterword_service.settings import Settings
 from afterword_sinks.qdrant.store import ScopedStore
@@ -115,7 +115,7 @@ async def _memories(store: ScopedStore, dataset: Dataset, now_us: int) -> list[M
     return [
         memory
         for scope in dict.fromkeys(session.scope for session in dataset.sessions)
-        for memory in await list_all(store, scope, get_args(MemoryStatus), now_us)
+        for memory in await list_all(store, scope, STATUSES, now_us)
     ]
 
 

@@ -93,7 +93,7 @@ class Control:
         return wait and await within(self._runtime.settings.wait_seconds, self._applied())
 
     async def _applied(self) -> None:
-        topics = (await self._runtime.generations()).topics()
+        topics = await self._runtime.live_topics()
         await passed(await self._runtime.log(), topics, "consolidate", topics.commands)
 
 

@@ -66,12 +66,8 @@ async def examine(runtime: Runtime) -> list[Finding]:
 async def _log(runtime: Runtime) -> Notes:
     if isinstance(log := await runtime.connection(), SqliteLog):
         log.verify()
-    yield (
-        "ok",
-        f"embedded in {runtime.data_dir}"
-        if runtime.embedded
-        else f"Kafka at {runtime.settings.kafka_bootstrap}",
-    )
+    bootstrap = runtime.settings.kafka_bootstrap
+    yield "ok", f"Kafka at {bootstrap}" if bootstrap else f"embedded in {runtime.data_dir}"
 
 
 async def _topics(runtime: Runtime) -> Notes:
@@ -196,14 +192,14 @@ async def _models(runtime: Runtime) -> Notes:
 
 
 async def _model(wiring: Wiring, policy: Policy) -> tuple[Verdict, str]:
-    async def consent() -> None:
+    async def stop_if_paused() -> None:
         """Runs before each model call. It ends the check where the client would pause and retry."""
         if reason := wiring.paused():
             raise Unavailable(reason)
 
     turn = Turn("check", "check", "user", "I live in Porto.", wall_clock(), wall_clock())
     window = Window("check", Scope("check", "check"), "check", "close", [turn])
-    found = guarded(await wiring.extractor().extract(window, policy, consent), window, policy)
+    found = guarded(await wiring.extractor().extract(window, policy, stop_if_paused), window, policy)
     name = policy.extractor or policy.model or "the built-in extractor"
     if found.claims:
         return "ok", f"{name} extracted a sample fact"

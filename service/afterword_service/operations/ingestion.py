@@ -4,13 +4,12 @@ import asyncio
 import contextlib
 
 from msgspec.structs import replace
-from rich.progress import Progress
 
 from afterword_service.app.housekeeping import housekeeping
 from afterword_service.app.pipeline import Pipeline
-from afterword_service.app.progress import gave_up, run_until
+from afterword_service.app.progress import raise_if_stuck, run_until
 from afterword_service.app.runtime import Runtime
-from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_service.operations.publishing import Files, publish_files
 from afterword_streams.status import Reading, Status, passed, read_generation, settled, summarise
 
 
@@ -21,11 +20,10 @@ async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None
     await pipeline.prepare()
     log, publisher = await runtime.log(), await runtime.publisher()
     before = await read_generation(log, await runtime.generations())
-    with progress_bar() as progress:
-        await publish_files(publisher, files, progress)
-        await publisher.close_sessions()
-        await publisher.flush()
-        stuck = await _work_off(runtime, pipeline, progress)
+    await publish_files(publisher, files)
+    await publisher.close_sessions()
+    await publisher.flush()
+    stuck = await _work_off(runtime, pipeline)
     after = await read_generation(log, await runtime.generations())
     status = summarise(after.since(before))
     return replace(
@@ -35,14 +33,12 @@ async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None
 
 async def finish(runtime: Runtime) -> None:
     """Run the embedded pipeline until its log is worked off."""
-    with progress_bar() as progress:
-        if stuck := await _work_off(runtime, Pipeline(runtime), progress):
-            raise gave_up(stuck)
+    raise_if_stuck(await _work_off(runtime, Pipeline(runtime)))
 
 
-async def _work_off(runtime: Runtime, pipeline: Pipeline, progress: Progress) -> Reading | None:
+async def _work_off(runtime: Runtime, pipeline: Pipeline) -> Reading | None:
     async with housekeeping(runtime):
-        return await run_until(runtime, pipeline.run, _all_settled(runtime), progress)
+        return await run_until(runtime, pipeline.run, _all_settled(runtime))
 
 
 async def _all_settled(runtime: Runtime) -> None:

@@ -16,10 +16,10 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress
 
 from afterword.errors import AfterwordError, Misconfigured, Rejected
+from afterword_service.app.progress import progress_bar
 from afterword_streams.files.ordering import Sorter
 from afterword_streams.files.reader import UNNAMED_SESSION, Place, Reading, read_events
 from afterword_streams.intake.formats.dates import DateOrder, Dates
@@ -89,14 +89,9 @@ class Files:
             self.report("more lines are bad; they are in the dead letters")
 
 
-def progress_bar() -> Progress:
-    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    return Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-
-
-async def publish_files(publisher: Publisher, files: Files, progress: Progress) -> None:
+async def publish_files(publisher: Publisher, files: Files) -> None:
     try:
-        with contextlib.closing(Sorter()) as sorter:
+        with progress_bar() as progress, contextlib.closing(Sorter()) as sorter:
             for path in files.paths:
                 await _Source(path, files, publisher, sorter).load(progress)
             task = progress.add_task("Publishing", total=len(sorter))

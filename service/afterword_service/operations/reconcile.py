@@ -3,39 +3,29 @@
 import asyncio
 from typing import Literal
 
-from afterword.errors import Misconfigured
-from afterword_service.app.one_shot import OneShot
-from afterword_service.app.progress import gave_up, run_until
+from afterword_service.app.pipeline import OneShot
+from afterword_service.app.progress import raise_if_stuck, run_until
 from afterword_service.app.runtime import Runtime
-from afterword_service.app.waiting import within
 from afterword_service.app.wiring import Wiring
 from afterword_service.memories.store_check import reached_by
-from afterword_service.operations.publishing import progress_bar
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import is_ahead
 from afterword_streams.consolidate.recovery import copy_to_log
-from afterword_streams.log.followers import log_identity
 from afterword_streams.log.topics import Topics
 from afterword_streams.status import POLL_SECONDS, passed
 
 Side = Literal["store", "log"]
 
-_LEAVING_SECONDS = 2
-
 
 async def reconcile(runtime: Runtime, keep: Side) -> list[int]:
     """Returns the generations that were ahead. If it is cut short, it can be run again."""
     log, generations, catalog = await runtime.log(), await runtime.generations(), await runtime.catalog()
-    log_id = await log_identity(log, runtime.topics.control)
-    mended = await _leave_other_log(runtime, log_id, keep)
+    mended = await _leave_other_log(runtime, keep)
     for number in generations.kept:
-        topics, store = (
-            generations.topics(number),
-            await catalog.reopen(number, runtime.embedder_named, log_id),
-        )
+        topics, store = generations.topics(number), await runtime.existing_store(number)
         if store is None or not await _partitions_ahead(runtime, topics, store):
             continue
-        await _require_no_worker(runtime, topics)
+        await Wiring(runtime).require_no_worker(topics)
         if keep == "store":
             for partition in await _partitions_ahead(runtime, topics, store):
                 await copy_to_log(log, topics, store, partition)
@@ -48,13 +38,13 @@ async def reconcile(runtime: Runtime, keep: Side) -> list[int]:
     return mended
 
 
-async def _leave_other_log(runtime: Runtime, log_id: str, keep: Side) -> list[int]:
+async def _leave_other_log(runtime: Runtime, keep: Side) -> list[int]:
     """If a lost log filled the store, the generation that it serves becomes this log's live one."""
-    catalog, topics = await runtime.catalog(), (await runtime.generations()).topics()
+    catalog, topics = await runtime.catalog(), await runtime.live_topics()
     layout = await catalog.live_layout()
-    if layout is None or layout.log_id == log_id:
+    if layout is None or layout.log_id == await runtime.log_id():
         return []
-    await _require_no_worker(runtime, topics)
+    await Wiring(runtime).require_no_worker(topics)
     store = await catalog.reopen(layout.generation, runtime.embedder_named, layout.log_id)
     if store and keep == "store":
         for partition in range(await runtime.partitions()):
@@ -72,13 +62,6 @@ async def _partitions_ahead(runtime: Runtime, topics: Topics, store: ScopedStore
     ]
 
 
-async def _require_no_worker(runtime: Runtime, topics: Topics) -> None:
-    """A worker that was killed stays in its group for one session."""
-    seconds = _LEAVING_SECONDS + (0 if runtime.embedded else runtime.settings.kafka_session_seconds)
-    if not await within(seconds, Wiring(runtime).let_go(topics)):
-        raise Misconfigured("a worker is still running; stop all workers first")
-
-
 async def _refill(runtime: Runtime, numbers: list[int]) -> None:
     log, generations = await runtime.log(), await runtime.generations()
     partitions = range(await runtime.partitions())
@@ -94,6 +77,4 @@ async def _refill(runtime: Runtime, numbers: list[int]) -> None:
                 await asyncio.sleep(POLL_SECONDS)
             await passed(log, topics, "consolidate", topics.commands)
 
-    with progress_bar() as progress:
-        if stuck := await run_until(runtime, OneShot(runtime).run, work(), progress, stages=["consolidate"]):
-            raise gave_up(stuck)
+    raise_if_stuck(await run_until(runtime, OneShot(runtime).run, work(), stages=["consolidate"]))

@@ -6,7 +6,6 @@ from afterword_service.app.runtime import Runtime
 from afterword_service.memories.store_check import reached_by
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import StoreBehind
-from afterword_streams.log.followers import log_identity
 from afterword_streams.status import POLL_SECONDS
 
 
@@ -27,19 +26,14 @@ async def _refill(runtime: Runtime, reader: ScopedStore) -> None:
     if await _is_filled(runtime, reader):
         return
     # Imported only now, since the stages take long to import and most reads do not need them.
-    from afterword_service.app.one_shot import Resting
-    from afterword_service.app.progress import gave_up, run_until
-    from afterword_service.operations.publishing import progress_bar
+    from afterword_service.app.pipeline import Resting
+    from afterword_service.app.progress import raise_if_stuck, run_until
 
     async def filled() -> None:
         while not await _is_filled(runtime, reader):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
 
-    with progress_bar() as progress:
-        if stuck := await run_until(
-            runtime, Resting(runtime).run, filled(), progress, stages=["consolidate"]
-        ):
-            raise gave_up(stuck)
+    raise_if_stuck(await run_until(runtime, Resting(runtime).run, filled(), stages=["consolidate"]))
 
 
 async def _is_filled(runtime: Runtime, reader: ScopedStore) -> bool:
@@ -50,11 +44,10 @@ async def _is_filled(runtime: Runtime, reader: ScopedStore) -> bool:
     log = await runtime.connection()
     if not await log.partitions(runtime.topics.control):
         return True
-    topics = (await runtime.generations()).topics()
+    topics = await runtime.live_topics()
     end = await log.end(topics.memories, 0)
     if not end or any(each.lineage for each in (await reached_by(log, topics)).values()):
         return True
     # No checkpoint says what the store has held, as in an older version's folder, so compare it with the topic.
-    catalog, log_id = await runtime.catalog(), await log_identity(log, topics.control)
-    store = await catalog.reopen(topics.generation.number, runtime.embedder_named, log_id)
+    store = await runtime.existing_store(topics.generation.number)
     return store is not None and (await store.position(0)).applied >= end

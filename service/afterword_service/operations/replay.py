@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from dataclasses import replace as with_fields
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,9 @@ from afterword.records import Tick
 from afterword.text import digest
 from afterword.times import SECOND, wall_clock
 from afterword_service.app.pipeline import point_readers
-from afterword_service.app.progress import gave_up, run_until
+from afterword_service.app.progress import raise_if_stuck, run_until
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
-from afterword_service.operations.publishing import progress_bar
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.log.generations import Build, Hold, Live, Selection, Source
 from afterword_streams.log.protocol import Outgoing, encode
@@ -91,7 +90,7 @@ class Replayer(Wiring):
         return await estimate.estimate_extraction(windows, stage, stage.reuse, prices, completion)
 
     async def build(self, build: Build) -> Reading:
-        """Run until it has dry_run up. Raises `Unavailable` if a service stays down; the next run carries on."""
+        """Run until it has caught up. Raises `Unavailable` if a service stays down; the next run carries on."""
         generations, number = await self.runtime.generations(), build.generation.number
         if number not in generations.builds:
             await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
@@ -151,16 +150,14 @@ class Replayer(Wiring):
 
     async def _apply_commands(self) -> None:
         """Other generations wait for the live one's decisions. With no worker to make them, make them here."""
-        log, live = await self.runtime.log(), (await self.runtime.generations()).topics()
+        log, live = await self.runtime.log(), await self.runtime.live_topics()
         behind = [
             offset < await log.end(live.commands, partition)
             for partition, offset in enumerate(await offsets(log, live, "consolidate", live.commands))
         ]
         if any(behind) and not await log.members(live.group("consolidate")):
-            stages: dict[StageName, Stage] = {
-                "consolidate": await self.stage("consolidate", live, resting=True)
-            }
-            await self._run(live, stages, passed(log, live, "consolidate", live.commands))
+            stage = await self.stage("consolidate", live, resting=True)
+            await self._run(live, {"consolidate": stage}, passed(log, live, "consolidate", live.commands))
 
     async def _run(
         self, topics: Topics, stages: dict[StageName, Stage], work: Coroutine[Any, Any, None]
@@ -168,14 +165,11 @@ class Replayer(Wiring):
         host = await self.host(topics, stages)
 
         async def run(stop: asyncio.Event, drain_seconds: float) -> None:
-            async with self.turn(topics, stages, stop):
+            async with self.exclusive(topics, stages, stop):
                 if not stop.is_set():
                     await host.run(stop, drain_seconds)
 
-        with progress_bar() as progress:
-            stuck = await run_until(self.runtime, run, work, progress, topics.generation.number, stages)
-        if stuck:
-            raise gave_up(stuck)
+        raise_if_stuck(await run_until(self.runtime, run, work, topics.generation.number, stages))
 
     async def _catch_up(self, build: Build, then: Callable[[], Awaitable[None]]) -> None:
         """Run the stages that it does not share with the live generation. `then` runs while they keep up."""
@@ -205,11 +199,8 @@ class Replayer(Wiring):
         await settled(log, topics, own)
 
     async def _seeded(self, build: Build) -> None:
-        log, topics, partitions = (
-            await self.runtime.log(),
-            self._topics(build),
-            await self.runtime.partitions(),
-        )
+        log, topics = await self.runtime.log(), self._topics(build)
+        partitions = await self.runtime.partitions()
         while build.state == "building":
             checkpoints = await log.checkpoints(topics.group("consolidate"), topics.commands)
             if sum(SEEDED in each.counts for each in checkpoints.values()) == partitions:
@@ -217,11 +208,8 @@ class Replayer(Wiring):
             await asyncio.sleep(POLL_SECONDS)
 
     async def _switch(self, build: Build, force: bool) -> None:
-        generations, log, topics = (
-            await self.runtime.generations(),
-            await self.runtime.log(),
-            self._topics(build),
-        )
+        generations, log = await self.runtime.generations(), await self.runtime.log()
+        topics = self._topics(build)
         await self.kept(build.generation.number)
         old, new = await read_generation(log, generations), await take_reading(log, topics)
         own = build.generation.apart_from(generations.topics().generation)
@@ -258,7 +246,7 @@ class Replayer(Wiring):
         return ReplayIntake(context, self.settings.readers(context), forwarded)
 
     async def _extract_stage(self, build: Build, context: Context) -> ReplayExtractStage:
-        live = (await self.runtime.generations()).topics()
+        live = await self.runtime.live_topics()
         results = self.runtime.stack.enter_context(TurnResults(context.log, live.extractions))
         concurrency = self.settings.model_concurrency
         stage = ReplayExtractStage(context, self.extractor(), concurrency, FloodGuard(), self.version)
@@ -284,7 +272,7 @@ class Replayer(Wiring):
                 await asyncio.wait_for(generations.write(Hold(number, 0)), HOLD_SECONDS / 4)
 
     def _topics(self, build: Build) -> Topics:
-        return with_fields(self.runtime.topics, generation=build.generation)
+        return dataclasses.replace(self.runtime.topics, generation=build.generation)
 
 
 def _derived(generations: list[Topics]) -> set[str]:

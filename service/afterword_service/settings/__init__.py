@@ -13,7 +13,7 @@ from afterword_service.app.config_file import config_file
 from afterword_service.settings.api import ApiSettings
 from afterword_service.settings.inputs import InputSettings
 from afterword_service.settings.kafka import KafkaSettings
-from afterword_service.settings.model import ModelSettings
+from afterword_service.settings.model import EndpointSettings
 from afterword_service.settings.retrieval import RetrievalSettings
 from afterword_service.settings.store import StoreSettings
 from afterword_service.settings.tenants import TenantSettings
@@ -24,7 +24,7 @@ class Settings(
     ApiSettings,
     InputSettings,
     KafkaSettings,
-    ModelSettings,
+    EndpointSettings,
     RetrievalSettings,
     StoreSettings,
     TenantSettings,

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field, JsonValue, PositiveFloat, PositiveInt, Se
 from afterword_extractors.llm.prices import Price
 
 
-class ModelSettings(BaseModel):
+class EndpointSettings(BaseModel):
     openai_base_url: str | None = Field(None, validation_alias="openai_base_url", repr=False)
     openai_api_key: SecretStr | None = Field(None, validation_alias="openai_api_key")
     model_concurrency: int = Field(16, ge=1, le=10_000)

@@ -9,6 +9,9 @@ from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
 from afterword_service.app.config_file import config_file
 
+_DEFAULTS = ("model", "arbiter_model", "extractor", "idle_seconds", "window_tokens", "window_seconds")
+"""The fields of a policy that are settings of their own too."""
+
 
 class TenantSettings(BaseModel):
     model: str | None = None
@@ -30,18 +33,7 @@ class TenantSettings(BaseModel):
 
     @property
     def policies(self) -> Policies:
-        shared = {
-            name: getattr(self, name)
-            for name in (
-                "model",
-                "arbiter_model",
-                "extractor",
-                "idle_seconds",
-                "window_tokens",
-                "window_seconds",
-            )
-        }
-        base = shared | self.policy
+        base = {name: getattr(self, name) for name in _DEFAULTS} | self.policy
         tenants = {tenant: _policy(base | own, f"tenants.{tenant}") for tenant, own in self.tenants.items()}
         return Policies(_policy(base, "policy"), tenants)
 

@@ -1,12 +1,14 @@
-"""`afterword backup`, `afterword restore` and `afterword erasures`."""
+"""`afterword reconcile`, `backup`, `restore` and `erasures`."""
 
+import json
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
+import msgspec
 import typer
 
-from afterword_service.cli.common import Json, counted, print_json, run
+from afterword_service.cli.common import Json, answer, counted, print_json, run
 from afterword_service.cli.control import actor, controlling
 
 if TYPE_CHECKING:
@@ -21,6 +23,29 @@ erasures = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(erasures, name="erasures")
+
+
+@app.command()
+def reconcile(
+    keep: Annotated[
+        Literal["store", "log"],
+        typer.Option(help="`store` copies the store's memories into the log. `log` discards what it lacks."),
+    ],
+    json: Json = False,
+) -> None:
+    """Mend a store that holds changes which the log has lost. Stop all workers first."""
+    from afterword_service.operations import reconcile
+
+    mended = run(lambda runtime: reconcile.reconcile(runtime, keep))
+    if json:
+        print_json({"kept": keep, "generations": mended})
+    elif not mended:
+        print("The store holds nothing that the log lacks, so nothing was changed.")
+    else:
+        print(f"The store and the log agree again, as the {keep} had it.")
+        print(
+            "If the log was put back from a backup, repeat every erasure and forget made since that backup."
+        )
 
 
 @app.command()
@@ -49,40 +74,32 @@ def restore(
     _report("Restored", run(lambda runtime: backup.restore(runtime, file, read_erasures(later or []))), json)
 
 
-@erasures.command("export")
-def export_erasures(
+@erasures.command()
+def export(
     follow: Annotated[bool, typer.Option("--follow", help="Go on printing new ones until stopped.")] = False,
 ) -> None:
     """Print every erasure as a line of JSON."""
-    import json
-
-    import msgspec
-
-    from afterword_service.erasure import files as erasure_files
+    from afterword_service.erasure.files import export_erasures
 
     def emit(erasure: "Erasure") -> None:
         print(json.dumps(msgspec.to_builtins(erasure)), flush=True)
 
-    run(lambda runtime: erasure_files.export_erasures(runtime, emit, follow))
+    run(lambda runtime: export_erasures(runtime, emit, follow))
 
 
 @erasures.command("import")
-def import_erasures(files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)]) -> None:
+def import_(files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)]) -> None:
     """Apply exported erasures or receipts, each up to its own time."""
-    from afterword_service.erasure import files as erasure_files
+    from afterword_service.erasure.files import import_erasures, read_erasures
 
     async def work(runtime: "Runtime", control: "Control") -> int:
-        found = erasure_files.read_erasures(files)
-        await erasure_files.import_erasures(runtime, control, actor(), found)
+        found = read_erasures(files)
+        await import_erasures(runtime, control, actor(), found)
         return len(found)
 
     print(f"Applied {counted(controlling(work, what='list of erasures'), 'erasure')}.")
 
 
 def _report(done: str, counts: Counter[str], json: bool) -> None:
-    if json:
-        print_json(dict(counts))
-    else:
-        print(
-            f"{done} {counted(counts['memories'], 'memory record')} and {counted(counts['erasures'], 'erasure')}."
-        )
+    memories, erased = counted(counts["memories"], "memory record"), counted(counts["erasures"], "erasure")
+    answer(json, dict(counts), f"{done} {memories} and {erased}.")
