@@ -15,7 +15,8 @@ from afterword_service.api.access import InScope, Using, Who
 from afterword_service.api.replies import Json, answers
 from afterword_service.memories.context import build_context
 from afterword_service.memories.inspection import STATUSES, inspect
-from afterword_service.memories.reading import SERVED, recall
+from afterword_service.memories.reading import recall
+from afterword_sinks.qdrant.filters import SERVED
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
 MAX_QUERY_CHARACTERS = 8000

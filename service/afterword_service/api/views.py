@@ -10,7 +10,7 @@ from afterword.views.pages import Views
 from afterword.views.records import Entities, ViewPage, ViewPages
 from afterword_service.api.access import InScope, Using
 from afterword_service.api.replies import Json, answers
-from afterword_service.memories.views import read_views
+from afterword_service.memories.reading import read_views
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
 PageId = Annotated[str, Path(max_length=MAX_ID_CHARACTERS, description="`index`, or an id from a link.")]

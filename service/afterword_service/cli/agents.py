@@ -76,7 +76,7 @@ def export_files(
     from afterword.integrations.tree import ROOT, export_tree
     from afterword_service.access.audit import Audit
     from afterword_service.memories.control import Control
-    from afterword_service.memories.views import read_views
+    from afterword_service.memories.reading import read_views
 
     root = folder / ROOT.lstrip("/")
 

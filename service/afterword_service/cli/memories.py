@@ -38,7 +38,8 @@ def list_memories(
 ) -> None:
     """List a user's current memories."""
     from afterword_service.cli.render import show_memories
-    from afterword_service.memories.reading import SERVED, list_all
+    from afterword_service.memories.reading import list_all
+    from afterword_sinks.qdrant.filters import SERVED
 
     scope, kinds, statuses = Scope(tenant, user), _kinds(kind), get_args(Status) if everything else SERVED
     found = read(lambda store: list_all(store, scope, statuses, wall_clock(), kinds))

@@ -58,6 +58,6 @@ def entities(tenant: Tenant, user: User, json: Json = False) -> None:
 
 
 def _read(tenant: str, user: str) -> "Views":
-    from afterword_service.memories.views import read_views
+    from afterword_service.memories.reading import read_views
 
     return read(lambda store: read_views(store, Scope(tenant, user), wall_clock()))

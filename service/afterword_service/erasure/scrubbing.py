@@ -2,11 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
+from filelock import AsyncFileLock
 
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
@@ -14,8 +13,6 @@ from afterword_streams.backends.embedded.log import LOG_FILE
 from afterword_streams.backends.embedded.scrub import scrub_log
 from afterword_streams.log.followers import Erasures
 from afterword_streams.status import passed
-
-_LOCK_POLL_SECONDS = 0.05
 
 
 class _Scrubbed(msgspec.Struct, tag="scrubbed.v1"):
@@ -52,7 +49,7 @@ async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) 
     _clear_caches(runtime)
     if not has_files(runtime):
         return behind
-    async with _alone(runtime):
+    async with AsyncFileLock(runtime.data_dir / "scrub.lock", run_in_executor=False):
         if only_if_due and _reached(runtime, done):
             return []
         if runtime.embedded:
@@ -88,17 +85,3 @@ def _reached(runtime: Runtime, wanted: _Scrubbed) -> bool:
         return wanted.offset == 0
     same_files = (found.log_id, found.shards) == (wanted.log_id, _shards(runtime))
     return wanted.offset == 0 or (same_files and found.offset >= wanted.offset)
-
-
-@contextlib.asynccontextmanager
-async def _alone(runtime: Runtime) -> AsyncIterator[None]:
-    lock = FileLock(runtime.data_dir / "scrub.lock", blocking=False)
-    while not lock.is_locked:
-        try:
-            lock.acquire()
-        except Timeout:
-            await asyncio.sleep(_LOCK_POLL_SECONDS)
-    try:
-        yield
-    finally:
-        lock.release()

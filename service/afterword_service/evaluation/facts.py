@@ -7,7 +7,7 @@ from afterword.memory import Memory
 from afterword_service.evaluation.chats import Chats, LabelledClaim, Request
 from afterword_service.evaluation.matching import Matcher, Matching
 from afterword_service.evaluation.measures import Miss, Score
-from afterword_service.memories.reading import SERVED
+from afterword_sinks.qdrant.filters import SERVED
 
 
 class Facts:

@@ -39,7 +39,7 @@ async def build_context(
     """
     bounds = {"now_us": now_us, "limit": _READ_AT_MOST}
     enough = min(_RECALLED_AT_MOST, max_tokens // _SHORT_MEMORY_TOKENS)
-    essential, important, basic, styles, orders, ranked = await asyncio.gather(
+    essential, important, basic, styles, instructions, ranked = await asyncio.gather(
         store.important(scope, ESSENTIAL, **bounds),
         store.important(scope, IMPORTANT, **bounds),
         store.having(scope, "attribute", PROFILE_ATTRIBUTES, **bounds),
@@ -60,10 +60,10 @@ async def build_context(
     profile = [entry for entry in (*basic, *best_first(important)) if entry.kind in ("fact", "preference")]
     # A style is shown as evidence, like any preference. Only approved words stand as a request.
     essential = [entry for entry in best_first(styles) + best_first(essential) if entry.kind != "instruction"]
-    zones = {entry.id: _zone_minutes(entry) for entry in (*essential, *profile, *orders, *recalled)}
+    zones = {entry.id: _zone_minutes(entry) for entry in (*essential, *profile, *instructions, *recalled)}
     return compose(
         views(profile),
-        views(sorted(orders, key=lambda entry: -entry.valid_from_us)),
+        views(sorted(instructions, key=lambda entry: -entry.valid_from_us)),
         views(recalled),
         max_tokens,
         essential=views(essential),

@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 from afterword.memory import Entry, Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
 from afterword.views.hop import follow
+from afterword.views.pages import Views
+from afterword_sinks.qdrant.filters import SERVED
 from afterword_sinks.qdrant.store import ScopedStore
-
-SERVED: tuple[Status, ...] = ("current", "disputed")
 
 MAX_READ = 2000
 """The most memories that are read to build a view, or to follow the entities of a search's results."""
@@ -37,7 +37,7 @@ async def list_all(
             return sorted(memories, key=lambda memory: (memory.valid_from, memory.id))
 
 
-async def read_some(
+async def _read_some(
     store: ScopedStore, scope: Scope, statuses: Collection[Status], now_us: int, as_of_us: int | None = None
 ) -> tuple[list[Entry], bool]:
     """Up to `MAX_READ` memories in one read, and whether that is all of them."""
@@ -62,7 +62,17 @@ async def recall(
     ranked = await store.search(scope, query, now_us=now_us, limit=depth, kinds=kinds, as_of_us=as_of_us)
     found = [ScoredMemory(**asdict(entry.view(now_us)), score=score) for entry, score in ranked]
     if hop and found:
-        entries, _ = await read_some(store, scope, SERVED, now_us, as_of_us)
+        entries, _ = await _read_some(store, scope, SERVED, now_us, as_of_us)
         reached = await asyncio.to_thread(follow, found, [entry.view(now_us) for entry in entries])
         found = [memory for memory in reached if kinds is None or memory.kind in kinds]
     return found[:limit]
+
+
+async def read_views(store: ScopedStore, scope: Scope, now_us: int) -> Views:
+    """One query gives a consistent state. If the user has too many memories for it, current ones come first."""
+    entries, complete = await _read_some(store, scope, (*SERVED, "superseded", "expired"), now_us)
+    if not complete:
+        served, _ = await _read_some(store, scope, SERVED, now_us)
+        chosen: dict[str, Entry] = {entry.id: entry for entry in served}
+        entries = [*served, *(entry for entry in entries if entry.id not in chosen)][: len(entries)]
+    return await asyncio.to_thread(Views, scope, entries, now_us, complete)

@@ -21,7 +21,7 @@ from rich.progress import Progress
 from afterword.errors import AfterwordError, Misconfigured, Rejected
 from afterword_service.app.progress import progress_bar
 from afterword_streams.files.ordering import Sorter
-from afterword_streams.files.reader import UNNAMED_SESSION, Place, Reading, read_events
+from afterword_streams.files.reader import UNNAMED_SESSION, Place, ReadOptions, read_events
 from afterword_streams.intake.formats.dates import DateOrder, Dates
 from afterword_streams.intake.formats.event import (
     BOUNDARIES,
@@ -115,7 +115,7 @@ class _Source:
     def __init__(self, path: Path, files: Files, publisher: Publisher, sorter: Sorter) -> None:
         self._path, self._files, self._publisher, self._sorter = path, files, publisher, sorter
         self._name = "standard input" if path == STANDARD_INPUT else str(path)
-        self._reading = Reading(files.encoding, Dates(files.date_order), files.fields, self._guessed)
+        self._options = ReadOptions(files.encoding, Dates(files.date_order), files.fields, self._guessed)
         self._guesses: set[str] = set()
         self._untimed_session: str | None = None
         self._usable = False
@@ -139,17 +139,17 @@ class _Source:
 
     def _events(self, file: BinaryIO) -> Iterator[tuple[Place, Event | Rejected]]:
         """At the first ambiguous date, look whether the file's other dates settle it, and go on from there."""
-        dates, done = self._reading.dates, 0
-        for found in read_events(file, self._reading):
+        dates, done = self._options.dates, 0
+        for found in read_events(file, self._options):
             if dates.met_ambiguous:
                 break
             done += 1
             yield found
         else:
             return
-        deque(read_events(file, self._reading), maxlen=0)
-        self._reading.dates = Dates(dates.shown.pop() if len(dates.shown) == 1 else None)
-        yield from islice(read_events(file, self._reading), done, None)
+        deque(read_events(file, self._options), maxlen=0)
+        self._options.dates = Dates(dates.shown.pop() if len(dates.shown) == 1 else None)
+        yield from islice(read_events(file, self._options), done, None)
 
     def _take(self, place: Place, event: Event | Rejected) -> None:
         if place != self._place:

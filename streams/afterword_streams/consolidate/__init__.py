@@ -12,7 +12,7 @@ crash the round is done again, which changes nothing, because ids come from the 
 A model, the arbiter, is asked whether the user said what a doubtful claim says, and how new claims relate to stored
 memories (`questions.py`, `answers.py`). The call runs in the background, and its extraction joins a later round with
 the answer. Commands and other scopes do not wait.
-If the arbiter is down, or the tenant is paused, `streams.backlog` sets that tenant's extractions aside.
+If the arbiter is down, or the tenant is paused, `runtime/backlog/` sets that tenant's extractions aside.
 
 Erasures are read before a round is decided and again before it is written, so work in flight brings nothing back.
 

@@ -14,6 +14,6 @@ decides. Nothing waits in order to share.
 
 A window that cannot be extracted becomes a dead letter. When a user's or a tenant's windows all fail,
 the `FloodGuard` makes them wait. So does a paused tenant, and one whose model is down. The windows of
-those who wait are set aside by `streams.backlog`. A few calls to a model that is down stay in flight,
+those who wait are set aside by `runtime/backlog/`. A few calls to a model that is down stay in flight,
 and the first answer to one of them ends the wait.
 """

@@ -89,13 +89,13 @@ class WindowReader:
         return results
 
     async def _find(self, windows: Sequence[Window]) -> list[Findings]:
-        async def consent() -> None:
+        async def raise_if_erased() -> None:
             await self.context.erasures.refresh()
             if any(len(self._without_erased(each).turns) < len(each.turns) for each in windows):
                 raise Withdrawn("a turn was erased")
 
         spoken = [any(turn.role == "user" for turn in window.turns) for window in windows]
-        found = iter(await self.find(list(compress(windows, spoken)), consent) if any(spoken) else ())
+        found = iter(await self.find(list(compress(windows, spoken)), raise_if_erased) if any(spoken) else ())
         return [next(found) if each else Findings(skipped="no_user_turn") for each in spoken]
 
     def _without_erased(self, window: Window) -> Window:

@@ -1,4 +1,4 @@
-"""The extract stage as a host sees it. `streams.extraction` explains how it works."""
+"""The extract stage as a host sees it. The package's docstring explains how it works."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,7 +14,6 @@ from afterword_extractors.sharing import extract_together
 from afterword_streams.extract.calls import Calls, engine_of
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.guarding import guarded
-from afterword_streams.extract.output import decode_extraction as decode_extraction
 from afterword_streams.extract.partition import Partition
 from afterword_streams.extract.reading import WindowReader
 from afterword_streams.runtime.background import Background

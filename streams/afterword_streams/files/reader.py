@@ -48,9 +48,7 @@ _Placed = Iterator[tuple[Place, Event | Rejected]]
 
 
 @dataclass
-class Reading:
-    """The options for reading a file."""
-
+class ReadOptions:
     encoding: str | None = None
     dates: Dates = field(default_factory=Dates)
     fields: dict[Field, str] = field(default_factory=dict)
@@ -58,13 +56,15 @@ class Reading:
     on_guess: Callable[[str], None] = lambda encoding: None
 
 
-def read_events(file: BinaryIO, reading: Reading | None = None) -> Iterator[tuple[Place, Event | Rejected]]:
+def read_events(
+    file: BinaryIO, options: ReadOptions | None = None
+) -> Iterator[tuple[Place, Event | Rejected]]:
     """Each event of a seekable file, not yet checked, or why that place is bad."""
-    reading = reading or Reading()
+    options = options or ReadOptions()
     try:
         for member, chunks in documents(file):
             try:
-                for place, event in _read_document(_as_utf8(chunks, reading), reading):
+                for place, event in _read_document(_as_utf8(chunks, options), options):
                     yield place._replace(member=member) if member else place, event
             except Rejected as error:
                 yield Place(0, member), error
@@ -72,18 +72,18 @@ def read_events(file: BinaryIO, reading: Reading | None = None) -> Iterator[tupl
         yield Place(0), error
 
 
-def _as_utf8(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
+def _as_utf8(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[bytes]:
     """The document in UTF-8, with LF at the end of its lines."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    return (newlines.decode(text).encode(errors="surrogateescape") for text in _as_text(chunks, reading))
+    return (newlines.decode(text).encode(errors="surrogateescape") for text in _as_text(chunks, options))
 
 
-def _as_text(chunks: Iterator[bytes], reading: Reading) -> Iterator[str]:
+def _as_text(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[str]:
     """ASCII reads alike in every encoding, so chardet is asked at the first chunk that is not ASCII."""
     for chunk in chunks:
-        if reading.encoding or not chunk.isascii() or b"\0" in chunk:
+        if options.encoding or not chunk.isascii() or b"\0" in chunk:
             head, rest = _take(chain([chunk], chunks), 2 * CHUNK_BYTES)
-            encoding = codecs.lookup(reading.encoding or _guess_encoding(head, reading)).name
+            encoding = codecs.lookup(options.encoding or _guess_encoding(head, options)).name
             # Bytes that are not valid UTF-8 are kept, so that their line is refused and not altered.
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             yield from codecs.iterdecode(chain([head], rest), encoding, errors)
@@ -91,13 +91,13 @@ def _as_text(chunks: Iterator[bytes], reading: Reading) -> Iterator[str]:
         yield chunk.decode()
 
 
-def _guess_encoding(head: bytes, reading: Reading) -> str:
+def _guess_encoding(head: bytes, options: ReadOptions) -> str:
     import chardet
 
     sample = _INSIDE_LONG_ASCII.sub(b"", head)
     found = chardet.detect(sample, max_bytes=4096, include_encodings=_ENCODINGS.split(), compat_names=False)
     if not (encoding := found["encoding"] or "utf-8").startswith("utf"):
-        reading.on_guess(encoding)
+        options.on_guess(encoding)
     return encoding
 
 
@@ -117,16 +117,16 @@ def _failing(error: Rejected) -> Iterator[bytes]:
     raise error
 
 
-def _read_document(chunks: Iterator[bytes], reading: Reading) -> _Placed:
+def _read_document(chunks: Iterator[bytes], options: ReadOptions) -> _Placed:
     head, rest = _take(chunks, CHUNK_BYTES)
     head = head.removeprefix(codecs.BOM_UTF8)
     chunks = chain([head], rest)
     if _STARTS_AS_JSON.match(head):
-        return _read_items(chunks, reading) if _spans_lines(head) else _read_lines(chunks, reading)
-    if header := find_header(head, reading.fields):
-        return _read_table(chunks, header, reading)
+        return _read_items(chunks, options) if _spans_lines(head) else _read_lines(chunks, options)
+    if header := find_header(head, options.fields):
+        return _read_table(chunks, header, options)
     if not head.strip() or _OBJECT_LINE.search(head):
-        return _read_lines(chunks, reading)
+        return _read_lines(chunks, options)
     raise Rejected(
         "unknown_format",
         f"the file is not JSON, and none of its first {HEADER_WITHIN_LINES} lines is a header with columns for"
@@ -142,46 +142,46 @@ def _spans_lines(head: bytes) -> bool:
     return bool(rest) and not first.rstrip().endswith(b"}") and not _OBJECT_LINE.search(rest)
 
 
-def _read_lines(chunks: Iterator[bytes], reading: Reading) -> _Placed:
+def _read_lines(chunks: Iterator[bytes], options: ReadOptions) -> _Placed:
     for number, line in split_lines(chunks, MAX_CONVERSATION_BYTES):
         if line is None:
             yield Place(number), too_large("the line", MAX_CONVERSATION_BYTES, "bytes")
         elif line := line.strip(b" \t\x0c\x1a,"):
-            for event in _decode(line, reading):
+            for event in _decode(line, options):
                 yield Place(number), event
 
 
-def _read_items(chunks: Iterator[bytes], reading: Reading) -> _Placed:
+def _read_items(chunks: Iterator[bytes], options: ReadOptions) -> _Placed:
     """An export is one long line, so a problem also names its item."""
     for number, (line, item) in enumerate(split_items(chunks), 1):
-        for event in [item] if isinstance(item, Rejected) else _decode(item, reading):
+        for event in [item] if isinstance(item, Rejected) else _decode(item, options):
             yield (
                 Place(line, item=number),
                 event if isinstance(event, Event) else Rejected(event.reason, f"item {number}: {event}"),
             )
 
 
-def _read_table(chunks: Iterator[bytes], header: Header, reading: Reading) -> _Placed:
+def _read_table(chunks: Iterator[bytes], header: Header, options: ReadOptions) -> _Placed:
     implied = {} if header.columns.keys() & {"session_id", "messages"} else {"session_id": UNNAMED_SESSION}
-    for line, row in read_rows(split_lines(chunks, MAX_EVENT_BYTES), header, reading.fields):
+    for line, row in read_rows(split_lines(chunks, MAX_EVENT_BYTES), header, options.fields):
         found: Found
         try:
-            found = [row] if isinstance(row, Rejected) else to_events(implied | row, reading.dates)
+            found = [row] if isinstance(row, Rejected) else to_events(implied | row, options.dates)
         except Exception as error:
             found = [rejection(error)]
         for event in found:
             yield Place(line), event
 
 
-def _decode(data: bytes, reading: Reading) -> Found:
-    mapping = Mapping(reading.fields) if reading.fields else None
+def _decode(data: bytes, options: ReadOptions) -> Found:
+    mapping = Mapping(options.fields) if options.fields else None
     try:
         if not mapping and (event := decode_plain(data)):
             return [event]
         value = parse_json(data)
         if _is_bare_conversation(value):
             value = {"messages": value}
-        found = (read_list if isinstance(value, list) else read_object)(value, reading.dates, mapping)
+        found = (read_list if isinstance(value, list) else read_object)(value, options.dates, mapping)
     except Exception as error:
         return [rejection(error)]
     if len(data) > MAX_EVENT_BYTES and isinstance(value, dict) and "role" in value:

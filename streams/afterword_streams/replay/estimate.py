@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import msgspec
 
 from afterword.records import Tick, Window
 from afterword_extractors.llm.prices import NANO, Price
 from afterword_extractors.prompts import prompt
-from afterword_streams.extract.stage import ExtractStage, decode_extraction
+from afterword_streams.extract.output import decode_extraction
+from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.generations import Build
 from afterword_streams.log.protocol import Log, Outgoing, Span, partition_of
 from afterword_streams.replay.reuse import Reuse
@@ -23,6 +24,8 @@ from afterword_streams.runtime.once import run_once
 from afterword_streams.runtime.outputs import Outputs
 from afterword_streams.window.stage import as_output, decode_window, read_item, sealed_ids
 from afterword_streams.window.windower import Windower
+
+T = TypeVar("T")
 
 CHARACTERS_PER_TOKEN = 4
 COMPLETION_TOKENS = 150

@@ -12,7 +12,7 @@ import msgspec
 from afterword.memory import Entry
 from afterword.records import Claim, Scope
 from afterword_streams.consolidate.agreement import decode_entry
-from afterword_streams.extract.stage import decode_extraction
+from afterword_streams.extract.output import decode_extraction
 from afterword_streams.log.protocol import Log, Record, Span
 
 

@@ -6,6 +6,7 @@ Patterns read a lower-case copy of the same length, and start at a cue that a su
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from afterword_streams.intake.redaction.shaped import looks_random
 from afterword_streams.intake.redaction.spans import REDACTED, Span
@@ -76,6 +77,12 @@ _COMMAND_LINE = re.compile(
 )
 
 
+class _Value(NamedTuple):
+    text: str
+    span: Span
+    quoted: bool
+
+
 def named_secrets(text: str) -> list[Span]:
     # İ is the one letter whose lower case is longer than itself.
     lower = text.replace("İ", "i").lower()
@@ -98,15 +105,15 @@ def _before(name: re.Match[str]) -> str:
     return name.string[max(0, name.start() - 24) : name.start()]
 
 
-def _value(text: str, start: int) -> tuple[Span, bool] | None:
-    """Where the value at `start` lies and whether it is quoted, unless it only stands in for a secret."""
+def _value(text: str, start: int) -> _Value | None:
+    """The value at `start`, unless it only stands in for a secret."""
     if quoted := _QUOTED.match(text, start):
         span = quoted.span(quoted.lastindex or 0)
     elif bare := _BARE.match(text, start, start + 256):
         field = _NEXT_FIELD.search(bare[0])
         word = bare[0][: field.start()] if field else bare[0]
         if len(word) == 256 and (whole := _BARE.match(text, start)):
-            return whole.span(), True
+            return _Value(whole[0], whole.span(), True)
         if _PLACEHOLDER.fullmatch(word):
             return None
         span = start, start + len(word.rstrip(".,;:?)}]'`"))
@@ -118,7 +125,7 @@ def _value(text: str, start: int) -> tuple[Span, bool] | None:
     # In raw JSON, the quote after "my password is " closes the string and opens nothing.
     if quoted and value.startswith((",", ":", "}", "]")) and not value.strip(",:}]{[ "):
         return None
-    return span, bool(quoted)
+    return _Value(value, span, bool(quoted))
 
 
 def _is_no_word(value: str) -> bool:
@@ -144,11 +151,9 @@ def _assigned(text: str, name: re.Match[str], *, any_value: bool) -> Span | None
     if not sign:
         flag = text.startswith(" ", name.end()) and _FLAG.search(_before(name))
         found = _value(text, name.end() + 1) if flag else None
-        return (
-            found[0]
-            if found and not text.startswith("-", found[0][0]) and _is_secret(text, found[0])
-            else None
-        )
+        if not found or text.startswith("-", found.span[0]):
+            return None
+        return found.span if _is_no_word(found.text) or not _is_ordinary(found.text) else None
     if any_value and (block := _BLOCK_SCALAR.match(text, sign.end())):
         return block.span(2)
     if sign[1] == ">":
@@ -157,8 +162,7 @@ def _assigned(text: str, name: re.Match[str], *, any_value: bool) -> Span | None
         return (sign.end(), end) if opens and end > sign.end() else None
     if not (found := _value(text, sign.end())):
         return None
-    span, quoted = found
-    value = text[slice(*span)]
+    value, span, quoted = found
     if not any_value:
         return span if _is_opaque(value) else None
     if quoted or _is_no_word(value):
@@ -166,11 +170,6 @@ def _assigned(text: str, name: re.Match[str], *, any_value: bool) -> Span | None
     if (value.isdigit() and name[0] == "token") or value.lower() in ORDINARY_WORDS - {"secret"}:
         return None
     return span if sign[0] == "=" or _LINE_END.match(text, span[1]) else None
-
-
-def _is_secret(text: str, span: Span) -> bool:
-    value = text[slice(*span)]
-    return _is_no_word(value) or not _is_ordinary(value)
 
 
 def _is_opaque(value: str) -> bool:
@@ -195,16 +194,14 @@ def _short_for_password(text: str, name: re.Match[str]) -> Span | None:
         return None
     link = _ASSIGNED.match(name.string, name.end()) or _SAID.match(name.string, name.end())
     found = _value(text, link.end()) if link and len(link[0]) <= 5 and "to" not in link[0] else None
-    value = text[slice(*found[0])] if found else ""
-    return found[0] if found and _is_no_word(value) and any(map(str.isalpha, value)) else None
+    return found.span if found and _is_no_word(found.text) and any(map(str.isalpha, found.text)) else None
 
 
 def _spoken(text: str, name: re.Match[str]) -> Span | None:
     said = _SAID.match(name.string, name.end())
     if not said or not (found := _value(text, said.end())):
         return None
-    span, quoted = found
-    value = text[slice(*span)]
+    value, span, quoted = found
     if quoted:
         return span
     if value.isdigit() and (digits := _CODE.match(name.string, span[0])):
@@ -216,12 +213,8 @@ def _spoken(text: str, name: re.Match[str]) -> Span | None:
     phrase = _PHRASE.match(text, span[0])
     if phrase and _is_passphrase(phrase[0], name[0]):
         return phrase.span()
-    if (
-        text[name.start()].islower()
-        and value.istitle()
-        and len(value) > 2
-        and value.lower() not in ORDINARY_WORDS
-    ):
+    capitalised = text[name.start()].islower() and value.istitle()
+    if capitalised and len(value) > 2 and value.lower() not in ORDINARY_WORDS:
         return span  # A capital inside a sentence makes it a name.
     return span if _CLAUSE_END.match(name.string, span[1]) and not describes(value) else None
 
@@ -237,13 +230,9 @@ def _adjacent(text: str, name: re.Match[str]) -> Span | None:
     gap = _ADJACENT.match(name.string, name.end())
     if not gap or not (found := _value(text, gap.end())):
         return None
-    value = text[slice(*found[0])]
-    return (
-        found[0]
-        if (found[1] and " " not in value and not _is_ordinary(value))
-        or (_is_no_word(value) and not value.isalpha())
-        else None
-    )
+    value, span, quoted = found
+    one_quoted_word = quoted and " " not in value and not _is_ordinary(value)
+    return span if one_quoted_word or (_is_no_word(value) and not value.isalpha()) else None
 
 
 def _said_first(text: str, name: re.Match[str]) -> Span | None:
@@ -285,9 +274,9 @@ def _token(text: str, name: re.Match[str]) -> Span | None:
 
 def _token_in_prose(text: str, name: re.Match[str]) -> Span | None:
     said = _SAID.match(name.string, name.end())
-    found = _value(text, said.end()) if said else None
-    value = text[slice(*found[0])] if found else ""
-    return found[0] if found and len(value) >= 6 and " " not in value and _is_no_word(value) else None
+    if not said or not (found := _value(text, said.end())):
+        return None
+    return found.span if len(found.text) >= 6 and " " not in found.text and _is_no_word(found.text) else None
 
 
 def _pin(text: str, name: re.Match[str]) -> Span | None:
@@ -338,8 +327,7 @@ def _after_scheme(text: str, name: re.Match[str]) -> Span | None:
 
 def _after_login(text: str, name: re.Match[str]) -> Span | None:
     found = _value(text, name.end())
-    value = text[slice(*found[0])] if found else "/"
-    return found[0] if found and "/" not in value and _is_no_word(value) else None
+    return found.span if found and "/" not in found.text and _is_no_word(found.text) else None
 
 
 def _cookie(text: str, name: re.Match[str]) -> Span | None:
