@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from afterword.errors import Misconfigured, Rejected
-from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_service.operations.publishing import Files, publish_files
 from afterword_sinks.qdrant.collection import Collection
 from afterword_streams import dead_letters
 from afterword_streams.consolidate import commands, decider, extractions
@@ -198,7 +198,7 @@ async def test_a_failing_line_or_message_of_a_file_costs_no_other(stack, tmp_pat
     messages = [{"role": "user", "content": each} for each in (POISON, "I play oboe.")]
     history = SCOPE | {"session_id": "s2", "messages": messages}
     path, problems = write_events(tmp_path / "in.jsonl", turn(POISON), turn("I keep bees."), history), []
-    await publish_files(await stack.runtime.publisher(), Files([path], problems.append), progress_bar())
+    await publish_files(await stack.runtime.publisher(), Files([path], problems.append))
     await stack.feed()
     assert len(await stack.texts()) == len(problems) == len(await letters(stack)) == 2
     assert all("IndexError" in each and POISON not in each for each in problems)

@@ -75,7 +75,7 @@ async def _publish(
 
 async def _applied(using: Services, scopes: set[Scope], erases: bool) -> bool:
     runtime = using.runtime
-    seconds, topics = runtime.settings.wait_seconds, (await runtime.generations()).topics()
+    seconds, topics = runtime.settings.wait_seconds, await runtime.live_topics()
     if not await within(seconds, settled(await runtime.log(), topics, scopes=scopes)):
         return False
     return not (erases and await scrub(runtime, seconds))

@@ -20,14 +20,14 @@ from afterword.memory import Entry
 from afterword.records import Erasure
 from afterword.times import DAY
 from afterword_service.app.runtime import Runtime
-from afterword_service.app.waiting import within
 from afterword_service.app.wiring import Wiring
+from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.consolidate.writer import unless_erased
 from afterword_streams.log.commands import send_commands
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
-from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, TopicSpec, encode, partition_of
+from afterword_streams.log.protocol import Log, Outgoing, Record, TopicSpec, encode, partition_of
 from afterword_streams.log.topics import PartitionsChanged, Topics
 
 FORMAT_VERSION = 1
@@ -55,8 +55,6 @@ INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)
 ON CONFLICT DO UPDATE SET partition = {_EVERY_PARTITION} WHERE partition != ?3
 """
 
-_entry = Codec(msgspec.json.Decoder(Entry))
-
 
 async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
     """Returns the number of records by topic. Workers may run meanwhile. `path` is replaced only at the end."""
@@ -67,7 +65,7 @@ async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
     def value_of(name: str, record: Record) -> bytes | None:
         if name != "memories":
             return record.value
-        entry = _entry(record)
+        entry = decode_entry(record)
         return encode(unless_erased(entry, erasures.until(entry.scope)))
 
     partitions = await _unchanged_partitions(log, generations)
@@ -86,7 +84,7 @@ async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
 async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure] = ()) -> Counter[str]:
     """Write a backup into topics that hold no memories. A worker then fills the store from them."""
     with _backup_file(path) as db:
-        log, topics = await runtime.log(), (await runtime.generations()).topics()
+        log, topics = await runtime.log(), await runtime.live_topics()
         partitions = await runtime.partitions()
         await _require_unused(runtime, topics)
         backed_up_partitions, last_generation = db.execute("SELECT * FROM origin").fetchone()
@@ -142,10 +140,7 @@ async def _require_unused(runtime: Runtime, topics: Topics) -> None:
     if any([await log.end(topics.memories, each) for each in range(await runtime.partitions())]):
         where = "AFTERWORD_DATA_DIR" if runtime.embedded else "AFTERWORD_TOPIC_PREFIX"
         raise Misconfigured(f"{topics.memories} is not empty; restore under a new {where}")
-    # A worker that was killed stays in its group for one session.
-    seconds = 2 + (0 if runtime.embedded else runtime.settings.kafka_session_seconds)
-    if not await within(seconds, Wiring(runtime).let_go(topics)):
-        raise Misconfigured("a worker is running on these topics; stop all workers first")
+    await Wiring(runtime).require_no_worker(topics)
 
 
 def _spread(hashes: list[Outgoing], partitions: int, backed_up_partitions: int) -> list[Outgoing]:

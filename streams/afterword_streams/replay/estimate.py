@@ -118,7 +118,7 @@ async def recut_windows(context: Context, make_intake: Callable[[Context], Stage
         for topic in context.topics.inputs("intake"):
             for partition in range(await log.partitions(topic)):
                 async for batch in log.read(topic, partition, await log.span(topic, partition)):
-                    await run_once(intake, topic, partition, -1, batch)
+                    await run_once(intake, topic, partition, 0, batch)
                     for value in dry_run.take():
                         windower.feed(read_item(value), offset := offset + 1, 0, Counter())
                     sealed = windower.collect()
