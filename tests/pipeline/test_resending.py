@@ -7,7 +7,7 @@ import pytest
 from afterword.records import Erasure
 from afterword.times import wall_clock
 from afterword_service.erasure import scrubbing
-from afterword_service.operations.publishing import Files, progress_bar, publish_files
+from afterword_service.operations.publishing import Files, publish_files
 from afterword_streams.consolidate.decider import Decider
 from afterword_streams.intake import stage as intake
 from afterword_streams.log.commands import send_commands
@@ -43,7 +43,7 @@ async def by_api(api, conversation):
 
 async def by_file(api, conversation):
     path = write_events(api.runtime.data_dir.parent / "history.jsonl", conversation)
-    await publish_files(await api.runtime.publisher(), Files([path], print), progress_bar())
+    await publish_files(await api.runtime.publisher(), Files([path], print))
     await api.stack.feed()
 
 
