@@ -16,7 +16,6 @@ from afterword_service.settings import Settings
 from afterword_service.settings.secrets import reveal
 from afterword_sinks.embedders.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_catalog
-from afterword_sinks.qdrant.position import TrackedStore
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.backends.embedded.log import open_log
 from afterword_streams.intake.publisher import Publisher
@@ -124,7 +123,7 @@ class Runtime:
     async def log_id(self) -> str:
         return await log_identity(await self.log(), self.topics.control)
 
-    async def existing_store(self, generation: int) -> TrackedStore | None:
+    async def existing_store(self, generation: int) -> ScopedStore | None:
         """On the embedder that it was made with."""
         return await (await self.catalog()).reopen(generation, self.embedder_named, await self.log_id())
 
