@@ -59,7 +59,7 @@ class MemoryFiles:
     def __init__(self, client: Client, scope: Scope) -> None:
         self._client, self._scope = client, scope
         self._shown: set[str | None] = set()
-        """Ids. Deleting a file must not forget what arrived after the model looked."""
+        """The ids that the model has seen. Deleting a file must not forget what arrived after it looked."""
 
     def run(self, tool_input: object) -> str:
         """The tool's result. The message of an `AfterwordError` is the result too, marked as an error."""

@@ -104,8 +104,8 @@ async def retry(
     left = []
     for letter in letters:
         if await _resend(context, letter, make_intake):
-            mark = encode(Retried(letter.content.id, letter.offset))
-            await context.log.append(context.topics.dead_letters, [Outgoing(0, b"", mark)])
+            retried = encode(Retried(letter.content.id, letter.offset))
+            await context.log.append(context.topics.dead_letters, [Outgoing(0, b"", retried)])
         else:
             left.append(letter)
     return left

@@ -79,6 +79,8 @@ def score(
 
 
 def rows(report: "Report", misses: bool) -> list[tuple[str, str]]:
+    from afterword_service.cli.render import listed
+
     scores = [
         ("Capture", report.capture, "session"),
         ("Junk", report.junk, "session"),
@@ -111,11 +113,7 @@ def rows(report: "Report", misses: bool) -> list[tuple[str, str]]:
         ("Model calls", f"{report.model_calls:,}"),
         *([("Replies reused", f"{report.replies_reused:,}")] if report.replies_reused else []),
         *([("Model cost", f"${report.model_cost_dollars:,.4f}")] if report.model_cost_dollars else []),
-        *(
-            (name, ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in tally.items()))
-            for name, tally in tallies.items()
-            if tally
-        ),
+        *((name, listed(tally)) for name, tally in tallies.items() if tally),
         *(
             (f"Miss, {each.measure}", printable(f"{each.what}: {each.cause}"))
             for each in report.misses

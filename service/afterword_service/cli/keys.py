@@ -11,14 +11,10 @@ if TYPE_CHECKING:
     from afterword_service.access.keys import Key, Keyring
     from afterword_service.app.runtime import Runtime
 
-app = typer.Typer()
-keys = typer.Typer(
-    help="Make, list and revoke the HTTP API's keys.", no_args_is_help=True, rich_markup_mode=None
-)
-app.add_typer(keys, name="keys")
+app = typer.Typer(name="keys", help="Make, list and revoke the HTTP API's keys.", no_args_is_help=True)
 
 
-@keys.command()
+@app.command()
 def create(
     tenant: Tenant,
     user: Annotated[str | None, typer.Option(help="Bind it to this one user.", callback=an_id)] = None,
@@ -38,7 +34,7 @@ def create(
         warn(f"made key {key.id}; only its hash is stored, so it cannot be shown again")
 
 
-@keys.command("list")
+@app.command("list")
 def list_keys(json: Json = False) -> None:
     """List the keys, revoked ones too."""
     from afterword_service.cli.reports import show_keys
@@ -50,7 +46,7 @@ def list_keys(json: Json = False) -> None:
         show_keys(found)
 
 
-@keys.command()
+@app.command()
 def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], json: Json = False) -> None:
     """End a key, and the tokens made with it."""
     from afterword_service.cli.reports import show_keys

@@ -39,7 +39,7 @@ def show_memories(memories: Sequence[Memory]) -> None:
 def work_rows(status: Status) -> list[tuple[str, str]]:
     operations = status.operations
     memories = {"added": "add", "merged": "update", "superseded": "supersede"}
-    details = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in status.model_token_details.items())
+    details = listed(status.model_token_details)
     amplification = f" ({status.write_amplification:.3f} per turn)" if status.write_amplification else ""
     return [
         ("Turns", f"{status.turns:,}"),
@@ -79,7 +79,7 @@ def status_rows(status: Status) -> list[tuple[str, str]]:
         *([("Freshness", f"{freshness:,g} s on average")] if freshness is not None else []),
         *_if_any("Upkeep", upkeep),
         ("Dead letters open", f"{status.dead_letters_open:,}"),
-        ("Turns are", ", ".join(f"{count:,} {place}" for place, count in places.items())),
+        ("Turns are", listed(places)),
         ("Open windows", f"{status.open_windows:,} ({status.open_window_bytes:,} bytes)"),
         ("Lag", ", ".join(f"{stage} {records:,}" for stage, records in status.lag.items())),
         *([("Expired unread", f"{status.expired_unread:,} records")] if status.expired_unread else []),
@@ -128,9 +128,12 @@ def show_rows(rows: Sequence[tuple[str, str]]) -> None:
     Console(highlight=False).print(table(rows))
 
 
+def listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {label.replace('_', ' ')}" for label, count in counts.items())
+
+
 def _detailed(counts: Mapping[str, int]) -> str:
-    parts = ", ".join(f"{count:,} {label.replace('_', ' ')}" for label, count in counts.items())
-    return f"{sum(counts.values()):,}" + (f" ({parts})" if parts else "")
+    return f"{sum(counts.values()):,}" + (f" ({listed(counts)})" if counts else "")
 
 
 def _if_any(label: str, counts: Mapping[str, int]) -> list[tuple[str, str]]:

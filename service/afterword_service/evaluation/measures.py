@@ -1,7 +1,7 @@
 """The measures. Each is a pure function of labels and memories, and needs no judge model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
@@ -59,12 +59,12 @@ def capture(labels: Labelled, cited: Citations) -> Score | None:
         for session, label in labels
         if label.memorable
     }
-    return _mean(results, best=1)
+    return _score(results.items(), best=1)
 
 
 def junk(labels: Labelled, cited: Citations) -> Score | None:
     empty = (session for session, label in labels if label.session_type == "no_memory")
-    return _mean({(session.scope, session.id): bool(cited.of(session)) for session in empty}, best=0)
+    return _score({(session.scope, session.id): bool(cited.of(session)) for session in empty}.items(), best=0)
 
 
 def stale(labels: Labelled, cited: Citations) -> Score | None:
@@ -81,12 +81,12 @@ def stale(labels: Labelled, cited: Citations) -> Score | None:
             ended = (memory.valid_to and memory.valid_to <= session.end for memory in old)
             results[session.scope, session.id] = not all(ended)
         last_about |= {(session.scope, item): session for item in (label.item, label.old_item) if item}
-    return _mean(results, best=0)
+    return _score(results.items(), best=0)
 
 
 def evidence_kept(questions: Sequence[Asked], cited: Citations) -> Score | None:
     turns = [(each.scope, turn_id) for each in questions for turn_id in sorted(each.user_turn_ids)]
-    return _mean({turn: cited.has_turn(*turn) for turn in turns}, best=1)
+    return _score({turn: cited.has_turn(*turn) for turn in turns}.items(), best=1)
 
 
 def evidence_recall(searches: Sequence[tuple[Asked, Sequence[Memory]]]) -> Score | None:
@@ -117,11 +117,7 @@ def framing_share(blocks: Sequence[Context]) -> Score | None:
     return Score(round(1 - texts / sum(estimate_tokens(block.text) for block in shown), 4), len(shown), [])
 
 
-def _mean(results: Mapping[tuple[Scope, str], bool], best: int) -> Score | None:
-    return _score(list(results.items()), best)
-
-
-def _score(results: Sequence[tuple[tuple[Scope, str], float]], best: int) -> Score | None:
+def _score(results: Collection[tuple[tuple[Scope, str], float]], best: int) -> Score | None:
     """None where nothing was measured, which is neither a 0 nor a 1."""
     if not results:
         return None

@@ -69,7 +69,7 @@ class Identity(msgspec.Struct, tag="identity.v1"):
 
 
 async def log_identity(log: Log, control_topic: str) -> str:
-    """A random name for this set of topics. A store records it, since its marks are offsets into them."""
+    """A random name for this set of topics. A store records it, since its positions are offsets into them."""
     found: list[str] = []
     decode = Codec(msgspec.json.Decoder(Identity))
 

@@ -95,7 +95,7 @@ class UpkeepRun:
         kept = [entry for entry in entries if not any(erased(each, until_us) for each in entry.mentions)]
         now_us = self._context.clock()
         return Planner(
-            Survey(kept, self._policy, now_us), self._policy, self._upkeep.store, self._consent, now_us
+            Survey(kept, self._policy, now_us), self._policy, self._upkeep.store, self._before_call, now_us
         )
 
     def _model_due_us(self) -> int | None:
@@ -108,7 +108,7 @@ class UpkeepRun:
         until_us = upkeep.paused_until_us.get(self._policy.model, 0)
         return until_us if until_us > now_us else None
 
-    async def _consent(self) -> None:
+    async def _before_call(self) -> None:
         """Runs before every HTTP call, so retries count against the budget too."""
         now_us, upkeep = self._context.clock(), self._upkeep
         if self._attempts >= ATTEMPTS_PER_QUESTION:

@@ -14,7 +14,7 @@ from pathlib import Path
 import qdrant_edge as edge
 
 _SPARE_ID = 2**53
-"""No memory or partition mark has this id."""
+"""No memory, and no partition's position, has this id."""
 _INDEXED = ("tenant_id", "user_id", "scope", "status")
 
 

@@ -77,10 +77,10 @@ def _responses_call(source: Object, asked: list[Any]) -> list[Any]:
             each | {"id": None} if known_role(_field(each, "role")) == "assistant" else each
             for each in messages
         ]
-    marks = continued, source.get("id"), _field(answered[0], "id") if answered else None
-    if not any(marks[1:]) and source.get("previous_response_id") is None:
+    ids = continued, source.get("id"), _field(answered[0], "id") if answered else None
+    if not any(ids[1:]) and source.get("previous_response_id") is None:
         return messages
-    call = digest(*map(str, marks))
+    call = digest(*map(str, ids))
     return [
         each | {"id": f"{call}-{number}"} if isinstance(each, dict) and each.get("id") is None else each
         for number, each in enumerate(messages)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from hashlib import blake2b
 
-from afterword.records import Boundary, Command, Erasure, Role, Said, Scope, Turn
+from afterword.records import Boundary, Command, Erasure, Role, Said, Turn
 from afterword.text import digest
 from afterword.times import DAY, HOUR, to_us
 from afterword_streams.intake.formats.event import Event, fingerprint
@@ -18,7 +18,7 @@ def to_item(
     event: Event, record_us: int, offset: int = 0, stamped_us: int | None = None
 ) -> Said | Boundary | Command | Erasure:
     """`stamped_us` is the record's time even if that is unusable. Ids take it, so every reading gives the same."""
-    scope, session_id = Scope(event.tenant_id or "", event.user_id or ""), event.session_id or ""
+    scope, session_id = event.scope, event.session_id or ""
     sent_us = event.sent_us if event.sent_us and abs(event.sent_us - record_us) < HOUR else record_us
     said_us, zone_minutes = sent_us, 0
     if event.timestamp and (stated_us := to_us(event.timestamp)) <= sent_us + MAX_CLOCK_LEAD_US:
