@@ -55,7 +55,10 @@ def stem(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     """Stems of the words that carry meaning, in order. Negations count as such words."""
-    return [stem(word) for word in normalise(text).split() if word not in _FILLER]
+    words = [word for word in normalise(text).split() if word not in _FILLER]
+    if max(map(len, words), default=0) <= _LONGEST_KNOWN:
+        return list(map(_known_stem, words))  # Spares a Python call for each word.
+    return list(map(stem, words))
 
 
 def estimate_tokens(text: str) -> int:

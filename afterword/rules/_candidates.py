@@ -1,7 +1,7 @@
 """Which memories the arbiter sees beside a window's claims. They fill a budget, and no cosine is too low."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
 from afterword.memory import Entry
@@ -19,12 +19,15 @@ MAX_AT_STAKE = 8
 _LINE_TOKENS = 10
 _NAME = re.compile(r"(?<=\w )[^\W\d_]\w+")
 
+Names = Callable[[str, str, str], set[str]]
+"""`names`, or a cache of it. A window's claims have most of their candidates in common."""
+
 
 def comparable(draft: Entry, entry: Entry) -> bool:
     """Whether any verdict on the pair could change something."""
     if entry.mentions[0].retires_us is not None:
         return False  # A summary resembles many episodes, and is the same as none.
-    if normalise(draft.subject) != normalise(entry.subject):
+    if draft.subject != entry.subject and normalise(draft.subject) != normalise(entry.subject):
         return False
     if entry.kind != "episode" or draft.mentions[0].act == "retract":
         return True
@@ -48,20 +51,21 @@ def at_stake(draft: Entry, entry: Entry) -> bool:
     return bool(rivals) or any(kin(old) == kin(new) or withdraws(old, new) for old in entry.mentions)
 
 
-def ranked(draft: Entry, nearest_first: Iterable[Entry]) -> list[Entry]:
+def ranked(draft: Entry, nearest_first: Iterable[Entry], names_in: Names) -> list[Entry]:
     """The same attribute first, then shared names, then the rest."""
-    names = _names(draft)
+    own = names_in(draft.text, draft.value, draft.subject)
 
     def rank(entry: Entry) -> tuple[bool, bool]:
-        return not (draft.attribute and draft.attribute == entry.attribute), names.isdisjoint(_names(entry))
+        unshared = not own or own.isdisjoint(names_in(entry.text, entry.value, entry.subject))
+        return not (draft.attribute and draft.attribute == entry.attribute), unshared
 
     return sorted(nearest_first, key=rank)
 
 
-def _names(entry: Entry) -> set[str]:
+def names(text: str, value: str, subject: str) -> set[str]:
     """Capitalised words, and those of the value, since many scripts have no capitals."""
-    capitalised = " ".join(word for word in _NAME.findall(entry.text) if word[0].isupper())
-    return set(terms(f"{capitalised} {entry.value}")).difference(terms(entry.subject))
+    capitalised = " ".join(word for word in _NAME.findall(text) if word[0].isupper())
+    return set(terms(f"{capitalised} {value}")).difference(terms(subject))
 
 
 def within_budget(needed: Iterable[Entry], rankings: Sequence[Sequence[Entry]]) -> set[str]:

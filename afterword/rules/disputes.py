@@ -32,7 +32,7 @@ def candidates(draft: Entry, neighbours: Sequence[Neighbour]) -> list[Entry]:
     """The few stored memories that upkeep compares with another. The rules have settled those of one slot."""
     slot = draft.mentions[0].slot if not draft.mentions[0].taste else ""
     near = [each for each, _ in neighbours if _candidates.comparable(draft, each) and slot not in each.keys]
-    return _candidates.ranked(draft, near)[:MAX_CANDIDATES]
+    return _candidates.ranked(draft, near, _candidates.names)[:MAX_CANDIDATES]
 
 
 def unchanged(judged: Entry, now: Entry | None) -> bool:

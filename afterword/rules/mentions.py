@@ -143,8 +143,8 @@ def _named(mention: Mention, claim: Claim) -> frozenset[str]:
     Where a user's own sentence is kept, its value is a guess and any of its words may be the topic.
     """
     one_value = mention.slot and claim.attribute not in (LIKES, DISLIKES)
-    guessed = not one_value and normalise(claim.text) in normalise(claim.evidence.quote)
-    return _terms(claim.text if guessed or not claim.value else claim.value)
+    guessed = not claim.value or (not one_value and normalise(claim.text) in normalise(claim.evidence.quote))
+    return _terms(claim.text if guessed else claim.value)
 
 
 def words(mention: Mention) -> frozenset[str]:
@@ -167,7 +167,7 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
     A word of a statement has the prefix "+", a word of a retraction "-", and a covered turn or quote "!".
     """
     mark = "-" if mention.act == "retract" else "+"
-    named = {mark + key(scope, word) for word in words(mention)}
+    named = _keys.word_keys(scope, mark, words(mention))
     covers = {"!" + each for each in mention.covers}
     grounds = {key for each in mention.basis for key in (*each.facts, each.turn, each.quote, "!" + each.turn)}
     return (_links(mention) | named | covers | grounds | {mention.turn, mention.quote}) - {""}
@@ -183,7 +183,7 @@ def wants(mention: Mention) -> set[str]:
 def suspects(scope: Scope, mention: Mention) -> set[str]:
     """Further keys to look up. An entry that `offers` one bears on this mention only if `withdraws` says so."""
     mark = "+" if mention.act == "retract" else "-"
-    return {mark + key(scope, word) for word in words(mention)}
+    return _keys.word_keys(scope, mark, words(mention))
 
 
 def reaches(mark: Mention, other: Mention) -> bool:

@@ -90,8 +90,9 @@ def _lapsed(interval: Interval, at_us: int) -> bool:
 
 
 class _Sweep:
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
+    def __init__(self, facts: Facts, has_retractions: bool) -> None:
+        """Only a retraction looks a fact up by its words, so without one they are not worked out."""
+        self.facts, self._has_retractions = facts, has_retractions
         self.intervals: list[Interval] = []
         self._open: dict[str, Interval] = {}
         self._retracted: dict[str, Interval] = {}
@@ -102,10 +103,11 @@ class _Sweep:
         fact = self.facts.of(mention)
         self._retracted.pop(kin(mention), None)
         interval = self._join(mention, fact)
-        for other in self._displaced(mention, interval) | self._undone(mention, interval):
+        named = words(mention) if self._has_retractions else frozenset()
+        for other in self._displaced(mention, interval) | self._undone(mention, interval, named):
             self._close(other, mention, interval)
         if len(interval.mentions) == 1:
-            self._index(interval, [*self.facts.slots[fact], *words(mention)])
+            self._index(interval, [*self.facts.slots[fact], *named])
         self._index(interval, (mention.turn, mention.quote, kin(mention)))
 
     def retract(self, mention: Mention) -> None:
@@ -160,11 +162,11 @@ class _Sweep:
         self._index(record, [mention.turn, mention.quote, *(_ENDED + key for key in keys if key)])
         return record
 
-    def _undone(self, mention: Mention, interval: Interval) -> set[Interval]:
+    def _undone(self, mention: Mention, interval: Interval, named: Iterable[str]) -> set[Interval]:
         """The endings that are over because their fact holds again, or has a new value."""
         slots = () if interval.mentions[0].adds else self.facts.slots[interval.fact]
         undone = self._with(_ENDED + key for key in (interval.fact, kin(mention), *slots))
-        worded = self._with(_ENDED + word for word in words(mention))
+        worded = self._with(_ENDED + word for word in named)
         undone |= {each for each in worded if withdraws(each.mentions[0], mention)}
         spared = self.facts.all_named((interval.fact, *mention.spares))
         return {each for each in undone if each.fact not in spared}
@@ -202,7 +204,7 @@ class _Sweep:
 
     def _with(self, keys: Iterable[str]) -> set[Interval]:
         found: set[Interval] = set()
-        for key in keys:
+        for key in filter(self._by_key.get, keys):
             self._by_key[key] = {each for each in self._by_key[key] if self._open.get(each.fact) is each}
             found |= self._by_key[key]
         return found
@@ -233,7 +235,7 @@ def _tied(one: Mention, other: Mention) -> bool:
 
 def sweep(mentions: Sequence[Mention], facts: Facts) -> list[Interval]:
     """`mentions` are in order of event time. So are the intervals' starts."""
-    state = _Sweep(facts)
+    state = _Sweep(facts, any(mention.act == "retract" for mention in mentions))
     steps = {
         "assert": state.affirm,
         "correct": state.affirm,

@@ -2,10 +2,12 @@
 
 import cProfile
 
+from afterword.records import Scope
 from afterword.rules import changes
+from afterword.rules._keys import word_keys
 from afterword.rules.decisions import sweep_away
 from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
+from afterword.rules.mentions import key, mentions_of
 from tests.rules.history import POLICY, SCOPE, History, at_once, home, said
 from tests.support.memory_store import MemoryStore
 
@@ -46,3 +48,8 @@ def test_erasing_part_of_a_scope_takes_linear_work():
         return sum(each.callcount for each in profile.getstats())
 
     assert calls(1000) < 11 * calls(100)
+
+
+def test_the_quick_keys_of_words_are_the_stored_ones():
+    scope, words = Scope("a:1", "zoë"), ["tea", "東京", "2:b", "\ud800"]
+    assert word_keys(scope, "+", words) == {"+" + key(scope, word) for word in words}

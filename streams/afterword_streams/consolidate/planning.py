@@ -8,25 +8,26 @@ from msgspec.structs import replace
 from afterword.memory import Entry, Mention
 from afterword.records import Scope
 from afterword.rules import changes
-from afterword.rules.mentions import offers, suspects, wants, withdraws
+from afterword.rules.mentions import offers, wants, withdraws
 from afterword_streams.consolidate import archive
 
 Find = Callable[[Iterable[str]], Awaitable[list[Entry]]]
+Suspects = Callable[[Mention], set[str]]
 
 
-def first_keys(scope: Scope, mentions: Iterable[Mention]) -> set[str]:
+def first_keys(mentions: Iterable[Mention], suspects: Suspects) -> set[str]:
     """What `Planner.plan` looks up first."""
-    return {key for each in mentions for key in (archive.TAIL, *wants(each), *suspects(scope, each))}
+    return {key for each in mentions for key in (archive.TAIL, *wants(each), *suspects(each))}
 
 
 class Planner:
-    def __init__(self, scope: Scope, find: Find) -> None:
-        self._scope, self._find = scope, find
+    def __init__(self, scope: Scope, find: Find, suspects: Suspects) -> None:
+        self._scope, self._find, self._suspects = scope, find, suspects
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         if not mentions:
             return changes.add(self._scope, [], [])
-        found = await self._find(first_keys(self._scope, mentions))
+        found = await self._find(first_keys(mentions, self._suspects))
         archive_ends = [each.mentions[0].said_us for each in found if archive.TAIL in each.keys]
         stored = await self._related(mentions, in_archive=False)
         tails: dict[str, Entry] = {}
@@ -56,7 +57,7 @@ class Planner:
             certain = {prefix + key for each in frontier for key in wants(each) for prefix in prefixes}
             suspecting: dict[str, list[Mention]] = defaultdict(list)
             for mention in frontier:
-                for key in (prefix + key for key in suspects(self._scope, mention) for prefix in prefixes):
+                for key in (prefix + key for key in self._suspects(mention) for prefix in prefixes):
                     suspecting[key].append(mention)
             found = [
                 entry

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from afterword.memory import Entry, Mention
 from afterword.ports import Case
@@ -9,7 +10,7 @@ from afterword.records import Claim, Scope
 from afterword.rules import _candidates, _chat_forgets
 from afterword.rules._keys import PENDING, TASTES, attribute_key, exact
 from afterword.rules.derive import derive
-from afterword.rules.mentions import order, suspects, wants
+from afterword.rules.mentions import order, wants
 from afterword_streams.consolidate.archive import TAIL
 from afterword_streams.consolidate.chat_forgets import is_request
 from afterword_streams.consolidate.workspace import Workspace
@@ -42,9 +43,10 @@ async def about(
     nearest = (
         await workspace.store.similar(workspace.scope, wanted, _candidates.NEAREST, among) if wanted else []
     )
+    names = cache(_candidates.names)
     for question, near in zip(compared, nearest, strict=True):
         earlier = [each for each in drafts if order(each.mentions[0]) < order(question.draft.mentions[0])]
-        await _gather(workspace, question, [*(each.entry for each in near), *undecided], earlier)
+        await _gather(workspace, question, [*(each.entry for each in near), *undecided], earlier, names)
     asked = [each for each in asked if each.claim.exchange or each.at_stake or each.others]
     asked = sorted(asked, key=lambda each: not (each.claim.exchange or each.at_stake))[:MAX_CASES]
     shown = _candidates.within_budget(
@@ -96,7 +98,11 @@ def _draft(scope: Scope, mention: Mention) -> Entry:
 
 
 async def _gather(
-    workspace: Workspace, question: _Question, nearest: Sequence[Entry], earlier: Sequence[Entry]
+    workspace: Workspace,
+    question: _Question,
+    nearest: Sequence[Entry],
+    earlier: Sequence[Entry],
+    names: _candidates.Names,
 ) -> None:
     draft, claim, mention = question.draft, question.claim, question.draft.mentions[0]
     if claim.forgets:
@@ -107,7 +113,7 @@ async def _gather(
         found = [each for each in await workspace.find([PENDING]) if each.claims[0].held == claim.held]
         found, stakes = [each for each in found if _candidates.comparable(draft, each)], []
     else:
-        keys = {mention.kin, mention.slot, *suspects(workspace.scope, mention)}
+        keys = {mention.kin, mention.slot, *workspace.suspects(mention)}
         keyed = await workspace.find(
             [*keys - {""}, attribute_key(workspace.scope, claim.subject, claim.attribute)]
         )
@@ -116,17 +122,16 @@ async def _gather(
         stakes = [each for each in found if _candidates.at_stake(draft, each)]
     question.at_stake = stakes[: _candidates.MAX_AT_STAKE]
     taken = {each.id for each in question.at_stake}
-    question.others = _candidates.ranked(draft, (each for each in found if each.id not in taken))
+    question.others = _candidates.ranked(draft, (each for each in found if each.id not in taken), names)
 
 
 def _changes_within_window(draft: Entry, earlier: Entry) -> bool:
     """The extractor saw both claims, so they are compared only where one may end the other."""
-    if exact(draft.text) == exact(earlier.text):
-        return False
     later_turn = draft.mentions[0].turn != earlier.mentions[0].turn
     same_attribute = draft.attribute not in ("", *TASTES) and draft.attribute == earlier.attribute
     ending = draft.mentions[0].act == "retract"
-    return _candidates.at_stake(draft, earlier) or (later_turn and (same_attribute or ending))
+    may_end = _candidates.at_stake(draft, earlier) or (later_turn and (same_attribute or ending))
+    return may_end and exact(draft.text) != exact(earlier.text)
 
 
 def _worth_showing(draft: Entry, entry: Entry) -> bool:

@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 
 from afterword.memory import Entry, Mention
 from afterword.ports import Store
 from afterword.records import Scope
 from afterword.rules import changes
+from afterword.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.planning import Planner, first_keys
 from afterword_streams.log.protocol import encode
@@ -17,6 +19,7 @@ from afterword_streams.runtime.containment import rejection
 class Workspace:
     def __init__(self, store: Store, scope: Scope) -> None:
         self.store, self.scope = store, scope
+        self.suspects = cache(partial(suspects, scope))
         self.writes: dict[str, Entry] = {}
         self._entries: dict[str, Entry] = {}
         self._stored_memories: set[str] = set()
@@ -40,8 +43,8 @@ class Workspace:
                 if entry is not before.get(id):
                     encode(entry)
         except Exception as error:
-            for cache in (self.writes, self._entries, self._asked, self._ids_by_key):
-                cache.clear()
+            for held in (self.writes, self._entries, self._asked, self._ids_by_key):
+                held.clear()
             self.stage(before.values())
             raise rejection(error) from None
 
@@ -73,11 +76,11 @@ class Workspace:
     async def prefetch(self, mentions: Iterable[Mention]) -> None:
         """Read in one query what `plan` will first look up for these mentions."""
         new = list(mentions)
-        await self.find({each.turn for each in new} | first_keys(self.scope, new))
+        await self.find({each.turn for each in new} | first_keys(new, self.suspects))
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """What adding these mentions would change. Nothing is staged."""
-        change = await Planner(self.scope, self.find).plan(mentions)
+        change = await Planner(self.scope, self.find, self.suspects).plan(mentions)
         if isinstance(self.store, ScopedStore):
             # Once a memory is committed to the log, a failure to embed it would stop the whole partition.
             known = {old.text for each in change.writes if (old := self._entries.get(each.id))}
