@@ -51,7 +51,8 @@ def prometheus(require, tmp_path):
 def careless(request):
     if request.purpose == "arbiter" or "garbled" in request.text:
         return Reply("?")
-    return claims_reply(*simple_claims(request.turns), claim(request.turns[0], "Owns a parrot called Mango"))
+    invented = claim(request.turns[0], "Owns a parrot called Mango", quote="my parrot Mango")
+    return claims_reply(*simple_claims(request.turns), invented)
 
 
 def test_every_query_returns_data(cli, model, prometheus):

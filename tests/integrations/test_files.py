@@ -90,12 +90,12 @@ def test_edits_become_a_remember_a_correction_and_a_forget(tool, client, scope):
 
 def test_an_instruction_is_held_and_never_shown(tool, client, scope):
     path = "/memories/instructions.md"
-    assert "Held" in tool("create", path, file_text="Always answer in French")
-    assert "French" not in tool("view", path) and "Nothing" in tool("view", "/memories/pages/index.md")
+    assert "Held" in tool("create", path, file_text="Always cite Wikipedia")
+    assert "Wikipedia" not in tool("view", path) and "Nothing" in tool("view", "/memories/pages/index.md")
     [held] = client.export(scope).memories
     client.approve(scope, held.id)
-    assert "Held" in tool("str_replace", path, old_str="French", new_str="Latin")
-    assert "French" in (view := tool("view", path)) and "Latin" not in view
+    assert "Held" in tool("str_replace", path, old_str="Wikipedia", new_str="Britannica")
+    assert "Wikipedia" in (view := tool("view", path)) and "Britannica" not in view
 
 
 def test_a_rewrite_forgets_nothing_unless_its_new_lines_took_effect(tool, client, scope):
@@ -177,14 +177,16 @@ async def test_the_async_tool_gives_the_sdk_its_own_kind_of_error(client, scope)
 
 
 def test_the_export_holds_every_status_and_overwrites_nothing(server, client, scope, tmp_path):
-    for text in ("I live in Porto", "I moved to Oslo", "Always answer in French", "I like <b>[jazz](x)"):
+    for text in ("I live in Porto", "I moved to Oslo", "Always cite Wikipedia", "I like <b>[jazz](x)"):
         client.remember(scope, text)
     command = "export-files", tmp_path, "--tenant", "acme", "--user", scope.user_id
     written = server.cli.json(*command)["files"]
     files = {path.stem: path.read_text() for path in (tmp_path / "memories").glob("*.md")}
     assert {str(tmp_path / "memories" / name) for name in ("facts.md", "pages/oslo.md")} < set(written)
-    assert "Oslo" in files["facts"] and "Porto" in files["history"] and "French" in files["pending"]
-    assert "French" not in files["instructions"] and "&lt;b&gt;&#91;jazz&#93;(x)" in "".join(files.values())
+    assert "Oslo" in files["facts"] and "Porto" in files["history"] and "Wikipedia" in files["pending"]
+    assert "Wikipedia" not in files["instructions"] and "&lt;b&gt;&#91;jazz&#93;(x)" in "".join(
+        files.values()
+    )
     assert [each.action for each in client.audit("acme", scope.user_id).entries] == ["export"]
     assert "exists" in server.cli.run(*command, code=2).stderr
 

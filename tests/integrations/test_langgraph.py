@@ -98,11 +98,11 @@ def test_a_held_or_refused_write_raises_and_is_not_read_back(store, client, scop
     with pytest.raises(Invalid):
         store.put(HERE, "login", {"text": "My password is hunter2"})
     with pytest.raises(Rejected, match="approves"):
-        store.put(HERE, "style", {"text": "Always answer in French"})
+        store.put(HERE, "style", {"text": "Always cite Wikipedia"})
     [held] = client.export(scope).memories
     assert (store.get(HERE, "style"), store.get(HERE, held.id), store.search(HERE)) == (None, None, [])
     client.approve(scope, held.id)
-    assert store.get(HERE, "style").value == {"text": "Always answer in French"}
+    assert store.get(HERE, "style").value == {"text": "Always cite Wikipedia"}
 
 
 def test_neither_a_namespace_nor_a_key_reaches_another_user(client, scope, keys, neighbour):

@@ -42,7 +42,7 @@ async def use_every_tool(client):
     assert tools == {
         "remember": {"content"},
         "search": {"query", "limit"},
-        "context": {"query", "max_tokens"},
+        "context": {"query", "max_tokens", "relevant_only"},
         "correct": {"memory_id", "content"},
         "forget": {"memory_id"},
     }
@@ -52,11 +52,11 @@ async def use_every_tool(client):
     found = await client.call_tool("search", {"query": "live in Braga"})
     assert f"- I live in Braga <!-- {memory['valid_from'][:4]}" in found.content[0].text
     assert memory["id"] in found.content[0].text
-    assert [each["status"] for each in await call(client, "remember", content="Always answer in French")] == [
+    assert [each["status"] for each in await call(client, "remember", content="Always cite Wikipedia")] == [
         "pending"
     ]
-    block = (await client.call_tool("context", {"query": "answer in French"})).content[0].text
-    assert block.startswith("<memories>") and "Braga" in block and "French" not in block
+    block = (await client.call_tool("context", {"query": "cite Wikipedia"})).content[0].text
+    assert block.startswith("<memories>") and "Braga" in block and "Wikipedia" not in block
     assert "secret" in await refusal(client, "remember", content="My password is hunter2")
     assert "limit" in await refusal(client, "search", query="Braga", limit=0)
     await call(client, "forget", memory_id=memory["id"])
@@ -128,7 +128,9 @@ async def test_the_key_gives_the_scope_and_no_argument_does(api, mode):
             call(ben, "remember", content="I keep bees", user_id="u1"),
         )
         assert await call(ben, "search", query="dog called Rolo", user_id="u1") == []
-        assert await call(ben, "context", query="dog called Rolo", user_id="u1") == []
+        shown = await call(ben, "context", query="dog called Rolo", user_id="u1")
+        assert [each["text"] for each in shown] == ["I keep bees"]
+        assert await call(ben, "context", query="dog called Rolo", relevant_only=True) == []
         assert "no memory has that id" in await refusal(ben, "forget", memory_id=dog["id"], user_id="u1")
         assert "no memory has that id" in await refusal(ben, "correct", memory_id=dog["id"], content="I row")
     assert (await api.stack.texts("u1"), await api.stack.texts("u2")) == (

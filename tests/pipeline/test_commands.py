@@ -45,12 +45,12 @@ async def test_a_forgotten_fact_stays_away_until_it_is_said_anew(stack):
 
 
 async def test_only_a_person_approves_and_a_rejection_removes(stack):
-    await stack.feed(session("Always answer in French.", "Always cite sources."))
-    french, sources = await stack.memories(all=True)
-    await stack.command(event("approve", memory_id=french.id, origin="agent", turn_id="by-agent"))
+    await stack.feed(session("Always show your working.", "Always cite sources."))
+    working, sources = await stack.memories(all=True)
+    await stack.command(event("approve", memory_id=working.id, origin="agent", turn_id="by-agent"))
     assert await stack.texts() == []
-    await stack.command(event("approve", memory_id=french.id), event("reject", memory_id=sources.id))
-    assert [(each.id, each.status) for each in await stack.memories(all=True)] == [(french.id, "current")]
+    await stack.command(event("approve", memory_id=working.id), event("reject", memory_id=sources.id))
+    assert [(each.id, each.status) for each in await stack.memories(all=True)] == [(working.id, "current")]
     assert (await stack.status()).commands_refused_by_reason == {"agent_approval": 1}
 
 

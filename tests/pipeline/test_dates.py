@@ -13,7 +13,7 @@ def days_ago(days):
 
 
 async def test_a_past_home_gets_no_invented_date_and_is_not_the_present_one(stack, model):
-    past = fact("Lived in Tartu in January 2024", "home", "Tartu", date="2024-01-15")
+    past = fact("Lived in Tartu", "home", "Tartu", date="2024-01-15")
     model.script = answering({"I once lived in Tartu.": past})
     await stack.feed(session("I live in Riga.", "I once lived in Tartu.", at="2026-03-02T09:00:00Z"))
     riga, tartu = await stack.memories()

@@ -167,9 +167,9 @@ async def test_erased_turns_that_are_sent_again_reach_no_file(api):
             ["erase", "--user", "u1", "--yes"],
             "afterword_service.erasure.erase.scrub",
             1,
-            "the erasure was sent",
+            "the erasure is in the log",
         ),
-        (["erase-tenant", "--yes"], "afterword_service.erasure.erase.scrub", 1, "the erasure was sent"),
+        (["erase-tenant", "--yes"], "afterword_service.erasure.erase.scrub", 1, "the erasure is in the log"),
         (
             ["erase", "--user", "u1", "--yes"],
             "afterword_service.erasure.erase._count",
@@ -197,4 +197,4 @@ def test_a_store_that_fails_exits_as_a_misuse_only_if_nothing_was_sent(
     monkeypatch.setattr(failing, refuse)
     result = CliRunner().invoke(app, [*arguments, "--tenant", "acme"])
     assert result.exit_code == code
-    assert said in result.stderr and "bad store" in result.stderr
+    assert said in result.stderr and "bad store" in result.output
