@@ -16,7 +16,7 @@ class PlanExtractor:
         # It need not ask who spoke: Afterword refuses a claim that quotes the assistant.
         claims = [
             Claim(
-                f"Is on the {match[1]} plan",
+                match[0],
                 window.cite(position, match[0]),
                 attribute="plan",
                 value=match[1],

@@ -314,7 +314,10 @@ async def test_a_topic_made_anew_under_a_running_worker_stops_it(tmp_path, model
             await stack.until(lambda: False)
     async with idle(tmp_path, scripted(model)) as runtime:
         await reconcile(runtime, "store")
-        assert await texts(runtime) == ["Keeps bees", "Likes tea", "Plays oboe"]
+    # The worker may have stopped before or after it wrote the last turn's memory.
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I live in Oslo.", id="s3"))
+        assert sorted(await stack.texts()) == ["Keeps bees", "Likes tea", "Lives in Oslo", "Plays oboe"]
 
 
 async def test_a_store_that_another_log_filled_can_be_kept(tmp_path, model):

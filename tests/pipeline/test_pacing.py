@@ -54,6 +54,7 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
         assert await stack.texts() == ["Keeps bees", "I have a son, Eli"]
         await stack.publish(*(session("I keep bees.", user_id=f"other{n}") for n in range(31)))
         await stack.until(lambda: stack.texts("other0"))
+        await stack.until_status(lambda status: status.operations["add"] == 34)
         assert "Plays oboe" in await stack.texts()
 
 

@@ -48,7 +48,13 @@ async def stack(tmp_path, model):
 
 async def test_the_same_chat_gives_each_tenant_what_its_policy_allows(stack, model):
     await stack.feed(session(*LINES), session(*LINES, tenant_id="clinic"))
-    assert await stack.texts() == ["Likes tea", "Has asthma", "Speaks Basque", "Speaks Welsh"]
+    assert await stack.texts() == [
+        "Likes tea",
+        "Has asthma",
+        "Speaks Basque",
+        "Speaks Welsh",
+        "Always answer in bullet points",
+    ]
     assert await statuses(stack, "u1", "clinic") == {
         "Speaks Basque": "superseded",
         "Speaks Welsh": "current",

@@ -84,12 +84,14 @@ async def check_store(store, owner, other, entries):
             "page": (await store.page(scope, now_us=now_us, statuses=STATUSES))[0],
             "search": await store.search(scope, BODY["query"], now_us=now_us, limit=10),
             "having": await store.having(scope, "kind", ["fact"], now_us=now_us, limit=10),
+            "important": await store.important(scope, 0, now_us=now_us, limit=10),
             "similar": [each for near in await store.similar(scope, drafts, 5, entries) for each in near],
         }
 
     own = await reads(owner)
     assert all(own.values()) and not any((await reads(other)).values())
-    unscoped = {"write", "mark", "marked", "scopes"}
+    positions = {"mark", "marked", "position", "positions_of", "claim", "advance"}
+    unscoped = positions | {"write", "flush", "ensure", "check", "guarded_by", "try_embedding", "scopes"}
     assert set(own) == {name for name in vars(ScopedStore) if not name.startswith("_")} - unscoped
 
 

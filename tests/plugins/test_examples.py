@@ -29,16 +29,16 @@ def test_the_extractor_and_the_embedder_serve_a_memory_and_a_new_version_is_repl
     chat = session("We are on the Gold plan.", "A: I am on the Free plan myself.", tenant_id="shop")
     status = cli.json("ingest", write_events(cli.folder / "chat.jsonl", chat))
     [found] = cli.json("search", "gold plan", "--tenant", "shop", "--user", "u1")
-    assert (found["text"], status["refused_by_reason"]) == ("Is on the Gold plan", {"assistant_only": 1})
+    assert (found["text"], status["refused_by_reason"]) == ("We are on the Gold plan.", {"assistant_only": 1})
     assert cli.json("replay", "--dry-run")["reused"] == 1
 
     rewrite(cli.folder / "my_extractor.py", 'version = "1"', 'version = "2"')
-    rewrite(cli.folder / "my_extractor.py", "Is on the", "On the")
+    rewrite(cli.folder / "my_extractor.py", 'attribute="plan"', 'attribute="tier"')
     rewrite(cli.folder / "my_embedder.py", "trigrams-1", "trigrams-2")
     assert "afterword replay" in cli.run("doctor", code=1).stdout
     cli.run("replay", "--promote")
     [found] = cli.json("search", "gold plan", "--tenant", "shop", "--user", "u1")
-    assert found["text"] == "On the Gold plan"
+    assert (found["attribute"], found["value"]) == ("tier", "Gold")
 
 
 def test_a_prompt_file_is_one_tenants_and_its_content_counts_in_a_replay(cli, model):
