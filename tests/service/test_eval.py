@@ -10,8 +10,9 @@ from afterword_service.evaluation import measures
 from afterword_service.evaluation.labels import Asked, Label, Session, load
 from afterword_service.evaluation.trial import evaluate
 from afterword_service.settings import Settings
+from tests.pipeline.scripts import answering, fact
 from tests.support.events import session, write_events
-from tests.support.model_server import Reply, claim, claims_reply, error_reply
+from tests.support.model_server import Reply, error_reply
 from tests.support.stack import scripted
 
 SCOPE = Scope("acme", "u1")
@@ -87,7 +88,8 @@ def test_the_command_needs_something_to_score_against(cli):
 
 @pytest.mark.parametrize(("guards", "junk", "refusals"), [(True, 0, 1), (False, 1, 0)])
 async def test_an_invented_claim_is_junk_only_without_the_guards(dataset, model, guards, junk, refusals):
-    model.script = lambda request: claims_reply(claim(request.turns[0], "Has a parrot called Mango"))
+    invented = "Has a parrot called Mango"
+    model.script = answering({"What is the capital of Peru?": fact(invented)}, unsaid=[invented])
     one = dataset([label("s2", "no_memory")], events=[each for each in EVENTS if each["session_id"] == "s2"])
     report = await evaluate(Settings(**scripted(model)), one, guards=guards)
     assert (report.junk.value, sum(report.refused_by_reason.values())) == (junk, refusals)
