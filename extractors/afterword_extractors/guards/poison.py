@@ -329,8 +329,12 @@ def _readings(text: str) -> set[str]:
 
 
 def _shows(reason: str, readings: set[str]) -> bool:
-    return any(
-        any(map(reading.__contains__, cues)) and pattern.search(reading)
-        for reading in readings
-        for cues, pattern in _SIGNS[reason]
-    )
+    """In plain loops, since generators cost more here than the patterns do."""
+    for reading in readings:
+        for cues, pattern in _SIGNS[reason]:
+            for cue in cues:
+                if cue in reading:
+                    if pattern.search(reading):
+                        return True
+                    break
+    return False
