@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections import defaultdict
 from statistics import median
 
@@ -104,7 +105,9 @@ async def measure(bench):
         "bytewax": f"Bytewax {peer_version('bytewax')}",
         "quix": f"Quix Streams {peer_version('quixstreams')}",
     }
-    ratio = found["afterword"]["CPU µs per turn"] / found["bytewax"]["CPU µs per turn"]
+    ours, theirs = (found[name]["CPU µs per turn"] for name in ("afterword", "bytewax"))
+    # In a small run, the start-up that is subtracted varies by more than the work takes. That meets no target.
+    ratio = ours / theirs if min(ours, theirs) > 0 else math.nan
     return Result(
         [{"System": names[name]} | figures for name, figures in found.items()],
         [Target("Intake and windowing, CPU against Bytewax", ratio, 1)],
