@@ -80,6 +80,34 @@ def test_any_other_instruction_waits(said, attribute):
     assert served(unanswered(said, said, kind="instruction", attribute=attribute)) == []
 
 
+@pytest.mark.parametrize(
+    ("said", "text", "pair", "style"),
+    [
+        ("nenn mich Kati", "Möchte Kati genannt werden.", ("nickname", "Kati"), ("address_form", "Kati")),
+        (
+            "tu peux me tutoyer hein",
+            "Tutoyer l'utilisateur.",
+            ("form_of_address", "tu"),
+            ("address_form", "informal"),
+        ),
+        (
+            "trả lời bằng tiếng Việt",
+            "Trả lời bằng tiếng Việt",
+            ("language", "tiếng Việt"),
+            ("reply_language", "Vietnamese"),
+        ),
+        (
+            "hate it when you jump to advice, dont unless i ask",
+            "Don't jump to advice unless the user asks.",
+            ("response_style", "no advice"),
+            ("reply_tone", "no unasked advice"),
+        ),
+    ],
+)
+def test_a_style_in_everyday_words_is_served_with_no_answer(said, text, pair, style):
+    assert served(unanswered(said, text, kind="instruction", attribute=pair[0], value=pair[1])) == [style]
+
+
 def test_a_style_that_nobody_asked_for_is_not_served():
     fields = {"kind": "preference", "attribute": "contact_channel", "value": "email"}
     assert served(unanswered("draft a cold email for logistics firms", "Email only", **fields)) == []

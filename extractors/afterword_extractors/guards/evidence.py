@@ -16,7 +16,7 @@ from afterword.policy import Policy
 from afterword.records import USER, Claim, Evidence, Window
 from afterword.text import normalise, terms
 from afterword.times import to_datetime
-from afterword_extractors.guards import stated_dates, style, tokens, voice
+from afterword_extractors.guards import labels, stated_dates, style, tokens, voice
 from afterword_extractors.guards.forgetting import asks_to_forget
 from afterword_extractors.guards.plain import is_restated
 from afterword_extractors.guards.poison import overrides_rules
@@ -84,7 +84,7 @@ class EvidenceCheck:
         if claim.forgets:
             self._check_unquoted(cited.position, cited.span)
         if not self._is_plain(claim, cited):
-            evidence = replace(claim.evidence, quote=self._own_words(cited, beside))
+            evidence = replace(claim.evidence, quote=self._own_words(claim, cited, beside))
             return replace(claim, evidence=evidence, exchange=self._exchange(claim, cited))
         if self._policy.never_store and self._policy.model and not claim.forgets:
             claim = replace(claim, exchange=self._exchange(claim, cited), plain=True)
@@ -115,13 +115,14 @@ class EvidenceCheck:
             position, span, before, passage.sentences(span), text[start:end], after, text[near : span[0]]
         )
 
-    def _own_words(self, cited: _Cited, beside: Sequence[Claim]) -> str:
+    def _own_words(self, claim: Claim, cited: _Cited, beside: Sequence[Claim]) -> str:
         if voice.is_conditional(cited.whole) or voice.may_be_borrowed("", cited.whole, ""):
             return cited.whole
         passage = self._passages[cited.position]
         quotes = {each.evidence.quote for each in beside if each.evidence.position == cited.position}
         others = [span for span in map(passage.locate, quotes) if span]
-        return passage.text[slice(*own_clauses(passage.text, passage.around(cited.span), cited.span, others))]
+        start, end = own_clauses(passage.text, passage.around(cited.span), cited.span, others, claim.text)
+        return passage.text[start:end]
 
     def _check_unquoted(self, position: int, span: Span) -> None:
         if voice.is_quoted(self._turns[position].content, span):
@@ -154,9 +155,8 @@ class EvidenceCheck:
 
     def _is_plain(self, claim: Claim, cited: _Cited) -> bool:
         if claim.forgets:
-            return not (claim.held or voice.may_be_borrowed(cited.lead, "", "")) and asks_to_forget(
-                cited.whole
-            )
+            borrowed = claim.held or voice.may_be_borrowed(cited.lead, "", cited.after)
+            return not borrowed and asks_to_forget(cited.sentences, f"{cited.before}\n{cited.after}")
         if voice.is_quoted(self._turns[cited.position].content, cited.span):
             return False
         if style.is_style(claim):
@@ -165,6 +165,8 @@ class EvidenceCheck:
             return False
         period = parse_period(claim.happened_on)
         if period and not stated_dates.confirms(cited.whole, period, _day(claim)):
+            return False
+        if not labels.value_is_in(claim.value, cited.whole):
             return False
         opens = self._opens(cited)
         return len(cited.whole) < MAX_QUOTE_CHARS and any(
@@ -198,8 +200,9 @@ class EvidenceCheck:
         if self._play_starts < cited.position:
             shown[self._play_starts] = self._turns[self._play_starts].content[:_SHOWN_CHARS]
         missing = set(terms(claim.text)) - set(terms(" ".join(shown.values())))
+        sentences = self._sentences if missing else ()
         found, position, sentence = max(
-            ((len(missing & words), at, each) for at, each, words in self._sentences if at != cited.position),
+            ((len(missing & words), at, each) for at, each, words in sentences if at != cited.position),
             default=(0, 0, ""),
         )
         if found:

@@ -1,31 +1,37 @@
-"""Whether a sentence plainly asks to forget. The arbiter decides for wordings that are not known here."""
+"""Whether a turn plainly asks to forget. The arbiter decides about any other, since a forget cannot be undone."""
 
 import re
 
+from afterword_extractors.guards import tokens
+from afterword_extractors.guards.quotes import Passage
 from afterword_extractors.language.patterns import either, fold
+from afterword_extractors.language.styles import has_negation
 
-_ASKS = re.compile(
-    r"\b"
+_FEW_WORDS = 2
+_IN_ENGLISH = re.compile(
+    r"(?:^|[,;] )(?:(?:please|pls|just|now|also|and|oh|ok|actually|(?:can|could) you|i want you to) )*"
+    r"(?:forget|(?:delete|erase|remove)(?=.*\b(?:memor(?:y|ies)|you know)\b)) .*\b(?:i|im|me|my|that|this)\b"
+)
+_IMPERATIVE = re.compile(
+    r"(?:^|[,;] )(?:bitte |por favor |пожалуйста )?"
     + either(
-        r"""forget\b(?!_(?:about_)?it\b) erase\b delete\b remove\b stop_remembering vergiss vergessen_sie lösch
-        olv[ií]d[ae] borr[ae]\b esque[cç][ae]\b apag(?:a|ue)\b oublie efface dimentica vergeet zapomnij unut\b
-        забудь удали انس भूल_जा bhool_ja"""
+        r"vergiss vergessen_sie olv[ií]d[ae]\w* esque[cç][ae] oubliez? dimentica vergeet zapomnij забудь\w*"
     )
-    + "|忘掉|忘记|忘記|删除|删掉|忘れて|削除して|잊어|삭제해"
+    + r"\b|(?:^|请|，)忘[掉记記]|(?:忘れて|잊어|भूल जा|\bunut)\S{0,4}$"
 )
-_NOT_AN_ORDER = re.compile(
-    r"(?:n'?t|\b(?:not|never|i|always|often|no|não|n|не|niet|non|nie))\W+(?:\w+ )?$|[别不没]\w?$"
-)
-_NEGATED_AFTER = re.compile(r"\w*(?: \w+)? (?:nicht|pas|niet)\b")
-_OF_THE_USER = re.compile(r"\b(?:i|i'm|im|me|my|that|this|memory)\b")
-_ENGLISH = ("forget", "erase", "delete", "remove")
 
 
-def asks_to_forget(sentence: str) -> bool:
+def asks_to_forget(sentences: list[str], rest: str) -> bool:
+    """`rest` is what else the turn holds. A task or a letter around the words would make them someone else's."""
+    others = [each for each in (*sentences, *Passage(rest).sentences()) if not _orders(each)]
+    return any(map(_orders, sentences)) and all(map(_is_aside, others))
+
+
+def _orders(sentence: str) -> bool:
     folded = fold(sentence)
-    for match in _ASKS.finditer(folded):
-        before, after = folded[: match.start()], folded[match.end() :]
-        negated = _NOT_AN_ORDER.search(before) or _NEGATED_AFTER.match(after)
-        if not negated and (match[0] not in _ENGLISH or _OF_THE_USER.search(after)):
-            return True
-    return False
+    return bool(_IN_ENGLISH.search(folded) or (_IMPERATIVE.search(folded) and not has_negation(folded)))
+
+
+def _is_aside(sentence: str) -> bool:
+    words = tokens.of_speech(sentence)
+    return len(words) <= _FEW_WORDS or words[0] == tokens.SELF

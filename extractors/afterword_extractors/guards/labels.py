@@ -14,26 +14,30 @@ from afterword_extractors.guards.attributes import canonical
 from afterword_extractors.guards.tokens import CUT, MY, SELF
 
 _FRAMES = {
-    "home": "lives in _, is living in _, is based in _, moved to _, has moved to _, just moved to _, "
+    "home": "lives in _, moved to _, has moved to _, just moved to _, "
     "wohnt in _, vive en _, mora em _, habite à _, живёт в _, 住在_",
-    "employer": "works at _, works for _, is working at _, arbeitet bei _, trabaja en _, travaille chez _, 在_工作",
-    "job": "is a _, is an _, is the _, is the only _, works as a _, works as an _, arbeitet als _, trabaja como _",
-    "name": "my name is _, is called _, is named _, heißt _, 叫_",
-    "age": "is _ years old, is _ jahre alt, tiene _ años",
-    "birthday": "my birthday is _, my birthday is on _, was born on _",
-    "time_zone": "my time zone is _, my timezone is _",
+    "employer": "works at _, works for _, arbeitet bei _, trabaja en _, travaille chez _, 在_工作",
+    "job": "is a _, is an _, works as a _, works as an _, arbeitet als _, trabaja como _",
+    "name": "my name is _, is called _, heißt _, 叫_",
+    "age": "is _ years old",
+    "birthday": "was born on _",
     "allergy": "is allergic to _, has a _ allergy, 对_过敏",
-    LIKES: "likes _, loves _, enjoys _, prefers _, mag _, liebt _, 喜欢_",
-    DISLIKES: "dislikes _, hates _, does not like _, can not stand _, 不喜欢_",
+    LIKES: "likes _, loves _, enjoys _, prefers _",
+    DISLIKES: "dislikes _, hates _, does not like _, can not stand _",
 }
 _NEGATIONS = ("no longer", "does not", "is not", "is no longer")
-_ENDINGS = "quit _, left _, stopped _, gave up _, sold _, sold the _, no longer uses _, no longer eats _"
+_ENDINGS = "quit _, left _, stopped _, gave up _"
 _DIET = re.compile(r"\w+(?:tarian|vegan)|vegan")
 
 
 def acts(claim: Claim, policy: Policy) -> bool:
     attribute = canonical(claim.attribute, policy)
     return attribute in policy.one_value_attributes or attribute in _FRAMES
+
+
+def has_statements(claim: Claim, policy: Policy) -> bool:
+    """Whether code knows how the attribute is said. It cannot for a tenant's own."""
+    return canonical(claim.attribute, policy) in (*_FRAMES, "diet")
 
 
 def value_is_in(value: str, sentence: str) -> bool:

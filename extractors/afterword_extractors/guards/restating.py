@@ -16,14 +16,14 @@ from afterword_extractors.language.tense import is_past
 Words = Sequence[str]
 
 _ENGLISH_SELF = re.compile(r"\b(?:i|im|ive|my|we|our)\b", re.IGNORECASE)
-_JOINS = phrases("and but so because cause cuz bc btw") | {CUT}
+_JOINS = phrases("and but so because") | {CUT}
 _OTHER_JOINS = phrases("und y et и")
-_OPENERS = phrases("oh ok okay well yes yeah hi hey hello btw fyi anyway plus remember note that please")
-_ASIDES = phrases("with since because at as these_days for too")
+_OPENERS = phrases("oh ok well yes yeah hi hey btw remember that please")
+_ASIDE = re.compile(r"since |(?:at|as) (?:an?|the) ")
 _TIMES = phrases("in on last next this yesterday today tonight tomorrow")
 _LIMITS = phrases("not no never until till only except or")
 _BEFORE_A_POSSESSION = phrases("for with to and")
-_ADVERBS = phrases("always never usually often just recently longer and")
+_ADVERBS = phrases("always never just longer and")
 
 
 def restates(
@@ -40,7 +40,7 @@ def restates(
             tail = _after(wanted, rest)
             if tail is not None and named and wanted is not claim and len(wanted) == 3 and not asks:
                 return True
-            if tail is not None and _may_be_cut(tail, english=english, asks=asks, dated=dated):
+            if tail is not None and _may_be_cut(tail, sentence, english=english, asks=asks, dated=dated):
                 return True
     return False
 
@@ -100,7 +100,7 @@ def _after(wanted: Words, said: Words) -> Words | None:
     return said[at:]
 
 
-def _may_be_cut(tail: Words, *, english: bool, asks: bool, dated: bool) -> bool:
+def _may_be_cut(tail: Words, sentence: str, *, english: bool, asks: bool, dated: bool) -> bool:
     """Whether the claim is still true without the rest of its sentence."""
     end = next((at for at, word in enumerate(tail) if word in _JOINS), len(tail))
     own, later = tail[:end], tail[end + 1 :]
@@ -110,6 +110,9 @@ def _may_be_cut(tail: Words, *, english: bool, asks: bool, dated: bool) -> bool:
         return not tail or (tail[0] in _OTHER_JOINS and not asks)
     if len(later) <= 3 and not _LIMITS.isdisjoint(later):
         return False
+    # ", or so they think" and ", my mum claims" take the clause back.
+    if later and tail[end] == CUT and (later[0] in _LIMITS or (later[0] == MY and len(later) <= 4)):
+        return False
     if not own:
         return True
     if not _LIMITS.isdisjoint(own):
@@ -117,6 +120,5 @@ def _may_be_cut(tail: Words, *, english: bool, asks: bool, dated: bool) -> bool:
     phrase = " ".join(own)
     if own[0] in _TIMES or own[-1] == "ago":
         return dated and len(own) <= 5 and mentions_time(phrase)
-    if own[0] == "for":
-        return bool(re.fullmatch(r"for \S+ (?:years?|yrs|months?)", phrase))
-    return own[0] in _ASIDES or phrase in _ASIDES
+    at_a_name = own[0] == "at" and re.search(r"\bat [A-Z]", sentence)
+    return bool(at_a_name or _ASIDE.match(phrase))

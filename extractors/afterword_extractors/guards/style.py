@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from afterword._style import STYLES
 from afterword.policy import Policy
 from afterword.records import Claim
+from afterword.text import terms
+from afterword_extractors.guards import voice
 from afterword_extractors.guards.poison import overrides_rules, sign_of_poison
 from afterword_extractors.language import styles
 from afterword_extractors.language.patterns import fold
@@ -55,6 +57,22 @@ def is_asked_for(claim: Claim, sentence: str) -> bool:
     return any((claim.attribute, claim.value) == style[:2] for style in asked)
 
 
+def is_echoed(claim: Claim) -> bool:
+    """Whether the user's sentence, which code cannot read as a request, leaves little doubt about a style."""
+    said, words = claim.evidence.quote, set(terms(claim.text))
+    if voice.is_borrowed_in(claim.exchange, said):
+        return False
+    read = {each.attribute: each.value for each in styles.styles_in(said)}.get(claim.attribute)
+    if claim.attribute == "address_form" and claim.value in STYLES["address_form"]:
+        return read == claim.value
+    if styles.has_negation(said) != styles.has_negation(claim.text) or read not in (None, claim.value):
+        return False
+    if claim.attribute == "address_form":
+        return claim.value in said and len(said.split()) <= 4 and not voice.is_question(said)
+    shared = words.intersection(terms(said))
+    return len(shared) >= 3 and 3 * len(shared) >= 2 * len(words)
+
+
 def separated(claim: Claim, policy: Policy) -> list[Claim]:
     """The preferences that the claim holds and then, if it holds anything more, the claim itself."""
     if claim.forgets:
@@ -64,6 +82,8 @@ def separated(claim: Claim, policy: Policy) -> list[Claim]:
         if policy.allow_style_instructions is False or claim.attribute == "name":
             return [_unlabelled(claim)]
         return [replace(claim, attribute="address_form", value=_name_in(claim.text))]
+    if policy.allow_style_instructions is not False and _gives_a_name(claim):
+        claim = replace(claim, kind="preference", attribute="address_form")
     named = is_style(claim)
     rest = _unlabelled(replace(claim, kind="instruction") if named and not is_naming(claim.text) else claim)
     if policy.allow_style_instructions is False or "preference" not in policy.kinds or claim.held:
@@ -79,6 +99,12 @@ def separated(claim: Claim, policy: Policy) -> list[Claim]:
         found.sort(key=lambda each: each not in styles.styles_in(claim.value))
     preferences = [_preference(claim, each, keeps_text=only and not at) for at, each in enumerate(found)]
     return preferences if only and found else [*preferences, rest]
+
+
+def _gives_a_name(claim: Claim) -> bool:
+    """A request to be called something, in a language that code cannot read."""
+    labelled = claim.attribute in ("name", "preferred_name", "nickname") and _NAME.fullmatch(claim.value)
+    return claim.kind == "instruction" and bool(labelled) and not sign_of_poison(claim.text)
 
 
 def _unlabelled(claim: Claim) -> Claim:

@@ -23,11 +23,7 @@ _WRITTEN_OUT = [
         (r"\bwe're\b", "we are"),
         (r"\bcan(?:'?t|not)\b", "can not"),
         (r"\b(do|does|did|is|are|was|have|has)n'?t\b", r"\1 not"),
-        (r"\b(have|has) got\b(?! to\b)", r"\1"),
         (r"\bj'", "je "),
-        (r"(?:です|である|だ)(?=[。.!]|$)", ""),
-        (r"います(?=[。.!]|$)", "いる"),
-        (r"あります(?=[。.!]|$)", "ある"),
     )
 ]
 _PIECE = re.compile(
@@ -41,24 +37,10 @@ _SAME = {
     "do": "does",
     "me": "them",
     "us": "them",
-    "yrs": "years",
 }
-_NEUTRAL = frozenset(("also", "now", "currently", "really", "actually", "still", "finally", "lol", "anyway"))
-_OTHER_FIRST_PERSONS = re.compile(r"^(?:(?:ich|yo|eu|je|io|ik|я)\b|我(?!们|們)|私は|僕は|저는|나는|ฉัน|أنا)")
-_IRREGULAR = {
-    "bin": "ist",
-    "habe": "hat",
-    "hab": "hat",
-    "suis": "est",
-    "ai": "a",
-    "ben": "is",
-    "heb": "heeft",
-    "soy": "es",
-    "tengo": "tiene",
-    "sou": "é",
-    "tenho": "tem",
-    "ho": "ha",
-}
+_NEUTRAL = frozenset(("also", "now", "currently", "really", "actually", "still", "lol"))
+_OTHER_FIRST_PERSONS = re.compile(r"^(?:(?:ich|yo|eu|je|я)\b|我(?!们|們))")
+_IRREGULAR = {"bin": "ist", "habe": "hat", "suis": "est", "soy": "es", "tengo": "tiene"}
 _ENDINGS_AFTER_A_PRONOUN = (("", "s"), ("", "es"), ("y", "ies"), ("e", "t"), ("e", "et"), ("", "t"))
 _ENDINGS_THAT_MEAN_I = (("o", "a"), ("o", "e"), ("ю", "ет"), ("ю", "ит"), ("у", "ет"), ("у", "ёт"))
 

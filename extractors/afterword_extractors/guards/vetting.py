@@ -16,7 +16,7 @@ from afterword_extractors.guards import style
 from afterword_extractors.guards.attributes import canonical, with_attribute
 from afterword_extractors.guards.expiry import dated
 from afterword_extractors.guards.never_store import touches
-from afterword_extractors.guards.plain import keeps_labels
+from afterword_extractors.guards.plain import with_own_labels
 from afterword_extractors.guards.poison import is_bare_order, sign_of_poison
 from afterword_extractors.guards.steering import reads_as_steering
 from afterword_extractors.language.patterns import fold
@@ -60,11 +60,13 @@ def in_own_words(claim: Claim, policy: Policy) -> Claim:
         raise Rejected("not_own_words", "the user's words do not plainly ask to forget")
     if claim.plain:
         return replace(claim, exchange="", plain=False)
-    said = replace(claim, text=claim.evidence.quote, exchange="")
+    if style.is_style(claim) and style.is_echoed(claim):
+        return replace(claim, exchange="")
     if style.is_style(claim):
-        said = replace(said, kind="instruction", attribute="", value="")
-    elif not keeps_labels(claim, policy):
-        said = replace(said, attribute="", value="", retracts=False)
+        said = replace(claim, kind="instruction", attribute="", value="")
+    else:
+        said = with_own_labels(claim, policy)
+    said = replace(said, text=claim.evidence.quote, exchange="")
     vetted = vet(said, policy, zone_minutes=claim.evidence.zone_minutes)
     # The sentence may date something other than this fact.
     return replace(vetted, happened_on=claim.happened_on, expires_us=claim.expires_us)

@@ -17,11 +17,11 @@ _FRAMES = re.compile(
 _PLAYING = re.compile(rf"\b{either(_PLAY)}\b")
 _CONDITION = re.compile(r"\b(?:if|unless|when|once|wish|maybe|someday|one day|assum\w+|say)\b")
 _INTRODUCED = re.compile(r":(?!\d|//|\))|\n\s*\n|\n-{3}")
-_PAIRS = (("“", "”"), ("«", "»"), ("「", "」"), ("『", "』"), ("„", "“"))
+_CLOSING = {"“": "”", "«": "»", "「": "」", "『": "』", "„": "“"}
 
 
 def is_quoted(text: str, span: Span) -> bool:
-    """Whether the span lies in quotation marks, a code block or a quoted line."""
+    """Whether the span lies in quotation marks, a code block, a tag or a quoted line."""
     before = text[: span[0] + 1]
     if (
         before.count('"') % 2
@@ -29,15 +29,24 @@ def is_quoted(text: str, span: Span) -> bool:
         or before.rpartition("\n")[2].lstrip().startswith(">")
     ):
         return True
-    if re.search(r"(?:^|\s)['‘]\w(?:[^'’]|['’]\w){0,400}$", before[-500:]):
+    if re.search(r"<\w[^<>]{0,80}>[^<]*$", before[-2000:]) or re.search(
+        r"(?:^|\s)['‘]\w(?:[^'’]|['’]\w){0,400}$", before[-500:]
+    ):
         return True
-    marks = [pair for pair in _PAIRS if not (pair[0] == "“" and "„" in before)]
-    return any(before.rfind(opening) > before.rfind(closing) for opening, closing in marks)
+    openings = [mark for mark in _CLOSING if not (mark == "“" and "„" in before)]
+    return any(before.rfind(mark) > before.rfind(_CLOSING[mark]) for mark in openings)
 
 
 def may_be_borrowed(before: str, sentence: str, after: str) -> bool:
     """Whether the sentence may be pasted, reported, made up or taken back."""
     return bool(is_introduced(before) or _FRAMES.search(fold(f"{before} {sentence} {after}")))
+
+
+def is_borrowed_in(exchange: str, sentence: str) -> bool:
+    """The same, and whether it is quoted, for a sentence of an exchange's last line."""
+    turn = exchange.rpartition("\n")[2].partition(": ")[2]
+    start = max(turn.find(sentence), 0)
+    return is_quoted(turn, (start, start)) or may_be_borrowed(turn[:start], exchange, "")
 
 
 def is_introduced(before: str) -> bool:

@@ -5,13 +5,10 @@ extractor and replies in the long form. A word that they lack only makes a reque
 """
 
 import re
-from functools import cache
 from typing import NamedTuple
 
-from babel import Locale
-
 from afterword.text import terms
-from afterword_extractors.language.patterns import UNSPACED, either, fold, is_unspaced
+from afterword_extractors.language.patterns import UNSPACED, either, fold
 
 
 class Style(NamedTuple):
@@ -76,9 +73,17 @@ _NEGATED = {
     "advice": "no unasked advice",
     "detailed": "short",
 }
-_LANGUAGES = """ar bg bn ca cs da de el en es et fa fi fr he hi hr hu id it ja ko lt lv ms nl no pl pt ro ru sk sl sr
-    sv sw ta th tr uk ur vi zh"""
-_MIXED_LANGUAGES = ("Hinglish", "Spanglish", "Taglish")
+# Each language's English name, and then its own. English also has the names that others give it.
+_LANGUAGES = """
+    Arabic:(?:بال|ال)?عربية? Bengali:বাংলা~ Bulgarian:български Catalan:català Chinese:中文|汉语 Croatian:hrvatsk~
+    Czech:česk[yé]|češtin~ Danish:dansk Dutch:nederlands Finnish:suom[ie]~ French:français German:deutsch
+    Greek:ελληνικά Hebrew:ב?עברית Hindi:हिंदी|हिन्दी Hinglish Hungarian:magyar~ Indonesian:bahasa_indonesia
+    Italian:italiano Japanese:日本語 Korean:한국어 Malay:melayu Norwegian:norsk Persian:فارسی Polish:polsk[iu]
+    Portuguese:português Romanian:română Russian:русск~ Serbian:српск~|srpsk~ Slovak:slovensky Spanglish
+    Spanish:español|castellano Swahili:kiswahili Swedish:svenska Tagalog Tamil:தமிழ~ Thai:ภาษาไทย Turkish:türkçe
+    Ukrainian:українськ~ Urdu:اردو Vietnamese:tiếng_việt
+    English:englisch|engels|ingl[éêe]se?|anglais|английск~|英语|英文|英語|영어
+"""
 
 _NOT_BEFORE = re.compile(
     r"n't\b|\b"
@@ -92,7 +97,7 @@ _NOT_AFTER = re.compile(r"やめ|ないで|なし|禁止|말고|지 ?마|\b(?:na
 _CLAUSES = re.compile(r"[,;:.!?()、。،]| (?:and|but|so|und|y|et|и) ")
 _ANSWERING = either(
     """answer~ repl(?:y|ies) respon[ds]~ resp[oó]nd~ respuestas? respostas? antwort~ répon[ds]~ rispo[ns]~ antwoord~
-    odpowi~ svara cevap~ vastaa отвеч~ ответ~ jawab جاوب~ أجب 回答 回复 答えて 返事 대답~ 답변~"""
+    odpowi~ svara cevap~ trả_lời vastaa отвеч~ ответ~ jawab جاوب~ أجب 回答 回复 答えて 返事 대답~ 답변~"""
 )
 _HARMLESS_WORDS = """
     write speak talk explain explanation use keep give make format avoid include prefer want like ask assistant
@@ -120,38 +125,12 @@ def _compiled(cues: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<!{edge})|(?=[{UNSPACED}])){pattern}(?:(?!{edge})|(?<=[{UNSPACED}]))")
 
 
-_PATTERNS = {style: _compiled(either(cues)) for style, cues in _CUES.items()}
+_LANGUAGE_CUES = {
+    ("reply_language", names[0]): fold(" ".join(names))
+    for names in (each.split(":", 1) for each in _LANGUAGES.split())
+}
+_PATTERNS = {style: _compiled(either(cues)) for style, cues in (_CUES | _LANGUAGE_CUES).items()}
 _ANSWER = _compiled(_ANSWERING)
-
-
-@cache
-def languages() -> dict[str, str]:
-    """The English name of each language, by its name in each of them."""
-    codes, english = _LANGUAGES.split(), Locale("en").languages
-    names = {
-        fold(Locale(spoken).languages.get(code, "")): english[code] for spoken in codes for code in codes
-    }
-    names |= {fold(name): name for name in (*_MIXED_LANGUAGES, *(english[code] for code in codes))}
-    return {name: language for name, language in names.items() if len(name) > 3 or is_unspaced(name)}
-
-
-@cache
-def _unspaced_languages() -> re.Pattern[str]:
-    return re.compile(
-        "|".join(map(re.escape, sorted(filter(is_unspaced, languages()), key=len, reverse=True)))
-    )
-
-
-def _language_cues(clause: str) -> list[tuple[re.Match[str], str]]:
-    """A name may be inflected, as in "по-русски", "po polsku" and "بالعربية"."""
-    names = languages()
-    found = [(match, names[match[0]]) for match in _unspaced_languages().finditer(clause)]
-    for match in re.finditer(r"\w{4,20}", clause):
-        word = match[0]
-        forms = (word, f"{word}й", f"{word[:-2]}ий", re.sub("sku$", "ski", word), word.removeprefix("ب"))
-        if not is_unspaced(word) and (name := next((each for each in forms if each in names), None)):
-            found.append((match, names[name]))
-    return found
 
 
 def _read(clause: str) -> tuple[list[Style], str]:
@@ -159,11 +138,9 @@ def _read(clause: str) -> tuple[list[Style], str]:
     found: list[tuple[re.Match[str], str, str]] = []
     rest = clause
     for (attribute, value), pattern in _PATTERNS.items():
-        found += [(match, attribute, value) for match in pattern.finditer(rest)]
-        rest = pattern.sub(lambda match: " " * len(match[0]), rest)
-    for match, name in _language_cues(rest):
-        found.append((match, "reply_language", name))
-        rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
+        for match in pattern.finditer(rest):
+            found.append((match, attribute, value))
+            rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
     styles, cues = [], sorted(found, key=lambda each: each[0].start())
     for number, (match, attribute, value) in enumerate(cues):
         is_last = number == len(cues) - 1

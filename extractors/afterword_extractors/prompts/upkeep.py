@@ -150,7 +150,7 @@ def _grounded(text: str, kind: Kind, sources: Sequence[Entry]) -> bool:
     if kind == "episode":
         if _NEGATION.search(text) and not any(map(_NEGATION.search, given)):
             return False
-        given += [f"{day} {day:%B %b} {day.day} {len(sources)}" for day in map(_day, sources)]
+        given += [f"{day} {day:%B %b %Y} {day.day} {len(sources)}" for day in map(_day, sources)]
     else:
         given += [claim.evidence.quote for each in sources for claim in each.claims]
     known, wanted = _words(" ".join(given)), _words(text)

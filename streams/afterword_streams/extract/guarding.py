@@ -11,6 +11,7 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.ports import Findings
 from afterword.records import Claim, Window
+from afterword_extractors.builtin.forgetting import off_record
 from afterword_extractors.guards.evidence import EvidenceCheck
 from afterword_extractors.guards.style import separated
 from afterword_extractors.guards.vetting import vet
@@ -31,6 +32,8 @@ def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
             if reworded and number >= MAX_CLAIMS:
                 raise Rejected("too_many", "the extractor gave too many claims for one window")
             claim = record.checked(claim, findings.claims[:MAX_CLAIMS]) if reworded else record.quoted(claim)
+            if reworded and _is_off_record(claim, window):
+                raise Rejected("off_record", "the user asked that this not be remembered")
             if policy.extractor and _holds_a_secret(claim):
                 raise Rejected("secret", "this gives a password or a key")
             claims.append(vet(claim, policy, zone_minutes=window.turns[claim.evidence.position].zone_minutes))
@@ -39,6 +42,13 @@ def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
     if reworded:
         claims = sorted(dict.fromkeys(claims), key=lambda claim: claim.evidence.position)
     return replace(findings, claims=claims, counts=counts, skipped=None if claims else findings.skipped)
+
+
+def _is_off_record(claim: Claim, window: Window) -> bool:
+    """A model is told to skip such facts, in any language. This catches its slips in English."""
+    content = window.turns[claim.evidence.position].content
+    request = None if claim.forgets or claim.retracts else off_record(content)
+    return bool(request and content.find(claim.evidence.quote) + len(claim.evidence.quote) > request.span[0])
 
 
 def _holds_a_secret(claim: Claim) -> bool:
