@@ -216,10 +216,11 @@ async def test_workers_share_one_budget_which_starts_anew_each_day(tmp_path):
             assert not await Journal(log, "t").take_call("acme", 5, day * DAY)
 
 
-@pytest.mark.parametrize(("reply", "calls"), [("nonsense", 2), (error_reply(503), 4)])
+@pytest.mark.parametrize(("reply", "calls"), [("nonsense", 2 + 2), (error_reply(503), 4)])
 async def test_a_failing_model_costs_a_few_calls_and_changes_nothing(
     tmp_path, model, stored, runs, reply, calls
 ):
+    """Nonsense costs two calls for the stored pair and two for the new memory. An outage pauses the model."""
     await stored(sessions(*BEES))
     before, model.script = chat_calls(model), lambda request: reply
     async with running(tmp_path, **upkeep(model)) as stack:
