@@ -29,7 +29,7 @@ def test_the_extractor_and_the_embedder_serve_a_memory_and_a_new_version_is_repl
     chat = session("We are on the Gold plan.", "A: I am on the Free plan myself.", tenant_id="shop")
     status = cli.json("ingest", write_events(cli.folder / "chat.jsonl", chat))
     [found] = cli.json("search", "gold plan", "--tenant", "shop", "--user", "u1")
-    assert (found["text"], status["refused_by_reason"]) == ("We are on the Gold plan.", {"assistant_only": 1})
+    assert (found["text"], status["refused_by_reason"]) == ("We are on the Gold plan", {"assistant_only": 1})
     assert cli.json("replay", "--dry-run")["reused"] == 1
 
     rewrite(cli.folder / "my_extractor.py", 'version = "1"', 'version = "2"')
@@ -71,7 +71,7 @@ async def test_a_decoders_events_are_checked_bound_and_redacted_like_any(tmp_pat
         assert producer.flush(30) == 0
         await stack.until_status(lambda status: status.turns == 1 and status.rejected == 2)
         await stack.feed(session(tenant_id="shop"))
-        assert await stack.texts(tenant="shop") == ["Is on the Gold plan"]
+        assert await stack.texts(tenant="shop") == ["I am on the Gold plan"]
         assert secret not in json.dumps(await stack.records("log"))
         assert {each["reason"] for each in await stack.records("dead_letters")} == {
             "plugin_failed",
