@@ -103,6 +103,7 @@ def test_a_released_data_folder_opens_whole_and_goes_on(cli):
     assert_goes_on(serve(cli), released)
 
 
+@pytest.mark.slow
 def test_released_topics_and_their_store_open_whole_and_go_on(cli, kafka):
     released = install_topics(cli, kafka)
     install_store(cli, kafka)
