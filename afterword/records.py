@@ -15,19 +15,26 @@ USER = "user"
 """The subject of a claim about a speaker who has no name."""
 
 
-class Scope(Struct, frozen=True, order=True, gc=False):
+class Scope(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
     """Whose memories these are. Nothing is read or written across two scopes."""
 
     tenant_id: str
     user_id: str
+    namespace: str = ""
+    """An agent or project whose memories stand apart from the user's others. Empty for the default one."""
 
     def __post_init__(self) -> None:
         if not (self.tenant_id and self.user_id):
             raise ValueError("a scope needs both a tenant and a user")
 
     @property
+    def user(self) -> "Scope":
+        """The user's default namespace, which also stands for the user as a whole."""
+        return Scope(self.tenant_id, self.user_id) if self.namespace else self
+
+    @property
     def key(self) -> bytes:
-        """The record key that keeps a scope on one partition."""
+        """The record key that keeps all of a user's namespaces on one partition."""
         return msgspec.json.encode((self.tenant_id, self.user_id))
 
 
