@@ -38,7 +38,7 @@ class Bill:
         schemas = [body[name] for name in ("tools", "response_format") if name in body]
         prompt = "".join([*map(_compact, schemas), *(each["content"] or "" for each in body["messages"])])
         if request.purpose == "arbiter":
-            reply = agreeing(request)
+            reply = as_asked(request, agreeing(request))
         else:
             reply = as_asked(request, self._extraction(request, prompt))
             self.fixed_prefix = os.path.commonprefix([self.fixed_prefix or prompt, prompt])  # noqa: RUF071

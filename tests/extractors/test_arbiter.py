@@ -52,6 +52,21 @@ async def test_answers_that_are_out_of_range_unknown_or_of_two_minds_are_ignored
     assert ruling.verdicts == []
 
 
+@pytest.mark.parametrize(
+    "item",
+    [
+        '["1","replaces","1"]',
+        '[1,"replaces",1]',
+        '["1","1","replaces"]',
+        '["new 1","replaces","old 1",""]',
+        '{"new":1,"old":1,"relation":"replaces"}',
+    ],
+)
+async def test_a_verdict_is_read_as_a_row_or_in_the_long_form(item):
+    ruling, _ = await judged(lambda _: f'{{"verdicts":[[],["1"],["1","same","0","1"],{item}]}}')
+    assert ruling.verdicts == [Verdict(1, 0, "replaces")]
+
+
 def dated(day, text, **fields):
     return said(day, text, quote=f"Well: {text}", **fields)
 

@@ -128,6 +128,7 @@ class Reply:
     delay_seconds: float = 0
     disconnect: bool = False
     claims: tuple | None = None
+    verdicts: tuple | None = None
     """What `content` holds in the long form, so that it can be given in the form that a request asks for."""
 
 
@@ -152,7 +153,12 @@ def claims_reply(*claims, **options):
 
 
 def as_asked(request, reply):
-    """The reply with its claims as rows, if the request asks for those. The server sends every reply so."""
+    """The reply with its items as rows, if the request asks for those. The server sends every reply so."""
+    if reply.verdicts and '{"verdicts":[[' in request.instructions:
+        rows = [
+            [str(each) for each in (new, word, old) if each is not None] for new, old, word in reply.verdicts
+        ]
+        return replace(reply, content=json.dumps({"verdicts": rows}, separators=(",", ":")))
     if not reply.claims or '{"claims":[[' not in request.instructions:
         return reply
     speakers = {turn.number: turn.name for turn in request.turns}
@@ -180,7 +186,7 @@ def _row(made, speakers):
 def verdicts_reply(*verdicts, **options):
     """Each verdict is (new, old, relation), numbered as in `Request.pairs`."""
     items = [{"new": new, "old": old, "relation": relation} for new, old, relation in verdicts]
-    return Reply(json.dumps({"verdicts": items}), **options)
+    return Reply(json.dumps({"verdicts": items}), verdicts=verdicts, **options)
 
 
 def error_reply(status, message="failed", *, headers=None, **fields):

@@ -1,4 +1,4 @@
-"""The short form of a claim: one row of strings, with whatever is usual left out.
+"""The short form of a reply: a row of strings for each item, with whatever is usual left out.
 
 Reply tokens cost several times what prompt tokens do, and in an object the keys outweigh the fact.
 A list of lists of strings is also the most that every server's strict mode can enforce without keys.
@@ -27,7 +27,7 @@ class RowsQuestion(Question):
 
 
 def fields_of(row: list[Any]) -> dict[str, Any] | None:
-    """A row under the names of the long form. None if it is no row."""
+    """A claim's row under the names of the long form. None if it is no row."""
     if not _REQUIRED_CELLS <= len(row) <= len(_CELLS):
         return None
     fields = dict(zip(_CELLS, row, strict=False))
