@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from afterword.records import USER, Claim, Kind, Origin, Scope
+from afterword.records import USER, Claim, Evidence, Kind, Origin, Scope, Tags
 from afterword.times import to_datetime
 
 Status = Literal["current", "superseded", "disputed", "pending", "expired"]
@@ -110,9 +110,19 @@ class Source(Struct, frozen=True):
     turn_id: str | None
     quote: str
     timestamp: datetime
+    tags: dict[str, str] = {}
 
 
-class Memory(Struct, frozen=True):
+class _Labelled(Struct, frozen=True, kw_only=True):
+    """Keyword-only, so that these come after the fields of every subclass."""
+
+    namespace: str = ""
+    """Empty for the default one."""
+    tags: dict[str, str] = {}
+    """The newest value of each key. A filter also matches the other values, which `sources` show."""
+
+
+class Memory(_Labelled, frozen=True):
     id: str
     tenant_id: str
     user_id: str
@@ -169,6 +179,16 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
     def claims(self) -> list[Claim]:
         return [mention.claim for mention in self.mentions if mention.claim]
 
+    @property
+    def evidence(self) -> list[Evidence]:
+        """Oldest first."""
+        return [each for claim in self.claims for each in claim.cites or (claim.evidence,)]
+
+    @property
+    def tags(self) -> Tags:
+        """Those of all its sources, the newest last."""
+        return tuple(tag for each in self.evidence for tag in each.tags)
+
     def status_at(self, now_us: int) -> Status:
         if self.status == "removed":
             raise ValueError("a tombstone is not a memory")
@@ -177,8 +197,7 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
 
     def view(self, now_us: int) -> Memory:
         first = next(mention for mention in self.mentions if mention.claim)
-        claims = self.claims
-        evidence = [each for claim in claims for each in claim.cites or (claim.evidence,)]
+        evidence = self.evidence
         cited = {each.event_id: each for each in reversed(evidence)}
         return Memory(
             id=self.id,
@@ -197,10 +216,12 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
             expires_at=None if self.expires_us is None else to_datetime(self.expires_us),
             superseded_by=self.superseded_by,
             sources=[
-                Source(each.session_id, each.turn_id, each.quote, to_datetime(each.said_us))
+                Source(each.session_id, each.turn_id, each.quote, to_datetime(each.said_us), dict(each.tags))
                 for each in reversed(cited.values())
             ],
-            happened_on=claims[0].happened_on,
+            happened_on=self.claims[0].happened_on,
             model=first.model,
             prompt_version=first.prompt_version,
+            namespace=self.scope.namespace,
+            tags={key: value for each in evidence for key, value in each.tags},
         )

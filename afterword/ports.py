@@ -122,5 +122,7 @@ class Store(Protocol):
     async def marked(self, partition: int) -> int:
         """The last mark, or 0."""
 
-    async def scopes(self, tenant_id: str | None = None, expired_before_us: int | None = None) -> list[Scope]:
+    async def scopes(
+        self, tenant_id: str | None = None, expired_before_us: int | None = None, user_id: str | None = None
+    ) -> list[Scope]:
         """Names alone, for upkeep: scopes with entries, or with memories that expired before a time."""

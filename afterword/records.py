@@ -10,6 +10,8 @@ Trigger = Literal["close", "flush", "idle", "size", "age"]
 Kind = Literal["fact", "preference", "episode", "instruction"]
 Origin = Literal["extracted", "user", "agent"]
 Action = Literal["remember", "correct", "approve", "reject", "forget"]
+Tags = tuple[tuple[str, str], ...]
+"""Keys with their values. A key may come more than once."""
 
 USER = "user"
 """The subject of a claim about a speaker who has no name."""
@@ -37,6 +39,25 @@ class Scope(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
         """The record key that keeps all of a user's namespaces on one partition."""
         return msgspec.json.encode((self.tenant_id, self.user_id))
 
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """The arguments that make this scope, without the default namespace."""
+        if self.namespace:
+            return self.tenant_id, self.user_id, self.namespace
+        return self.tenant_id, self.user_id
+
+    @property
+    def name(self) -> bytes:
+        """`ids` as JSON. Unlike `key`, it tells a user's namespaces apart."""
+        return msgspec.json.encode(self.ids)
+
+    @property
+    def salt(self) -> tuple[str, ...]:
+        """The first parts of every hash within the scope. No id holds a NUL, so none passes for a namespace."""
+        if self.namespace:
+            return self.tenant_id, self.user_id, "\0" + self.namespace
+        return self.tenant_id, self.user_id
+
 
 class Turn(Struct, omit_defaults=True, gc=False):
     """What a user or the assistant said, already redacted."""
@@ -55,6 +76,7 @@ class Turn(Struct, omit_defaults=True, gc=False):
     """Its place in `log`, set by the windower."""
     continues: bool = False
     """True for each part of a split turn but the last."""
+    tags: dict[str, str] | None = None
 
 
 class Said(Struct, tag="said.v1", omit_defaults=True, gc=False):
@@ -106,6 +128,7 @@ class Window(Struct, tag="window.v1", omit_defaults=True):
             turn.turn_id,
             position,
             turn.zone_minutes,
+            tags=tuple(sorted(turn.tags.items())) if turn.tags else (),
         )
 
 
@@ -123,6 +146,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     """Orders what one session said at the same instant: the turn's index in its window."""
     zone_minutes: int = 0
     """The speaker's offset from UTC, so that a date can be shown as their own day."""
+    tags: Tags = ()
+    """Those of its turn or command."""
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):
@@ -186,14 +211,28 @@ class Command(Struct, tag="command.v1", omit_defaults=True):
     origin: Literal["user", "agent"] = "user"
     name: str | None = None
     """The speaker whom a `remember` is about."""
+    tags: Tags = ()
 
 
-class Erasure(Struct, tag="erasure.v1", frozen=True):
+class Erasure(Struct, tag="erasure.v1", frozen=True, omit_defaults=True):
     """Nothing said or sent up to `until_us` is kept. With no user it covers the whole tenant."""
 
     tenant_id: str
     user_id: str | None
     until_us: int
+    namespace: str | None = None
+    """The only one that it covers, where the default one is empty. None covers them all."""
+
+    def covers(self, scope: Scope) -> bool:
+        whose = scope.tenant_id == self.tenant_id and self.user_id in (None, scope.user_id)
+        return whose and self.namespace in (None, scope.namespace)
+
+
+class NamespaceErasure(Erasure, tag="erasure.v2", frozen=True):
+    """How an `Erasure` of one namespace is written, so that a reader that knows of none does not erase them all."""
+
+
+AnyErasure = Erasure | NamespaceErasure
 
 
 class DeadLetter(Struct, tag="dead-letter.v1", omit_defaults=True):

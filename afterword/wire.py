@@ -45,6 +45,14 @@ class Export(Struct, tag="export.v1"):
     user_id: str
     exported_at: datetime
     memories: list[Memory]
+    namespace: str | None = None
+    """The only one that was exported, where the default one is empty. Null means all of them."""
+
+
+class Namespaces(Struct):
+    """Those in which a user has memories, in order of name. The default one is empty."""
+
+    namespaces: list[str]
 
 
 class Outcome(Struct):
@@ -90,6 +98,8 @@ class Receipt(Struct, tag="receipt.v1"):
     """How many there were, or null if they could not be counted in time."""
     gone: list[str]
     remains: list[Remnant]
+    namespace: str | None = None
+    """The only one that was erased, where the default one is empty. Null means all of them."""
 
 
 class AuditEntry(Struct, tag="audit.v1", frozen=True):
@@ -103,6 +113,8 @@ class AuditEntry(Struct, tag="audit.v1", frozen=True):
     user_id: str | None = None
     target: str | None = None
     """The id of a memory or a key."""
+    namespace: str | None = None
+    """The only one that it concerns, where the default one is empty."""
 
 
 class AuditPage(Struct):
@@ -119,6 +131,8 @@ class Token(Struct):
     tenant_id: str
     user_id: str
     expires_at: datetime
+    namespace: str | None = None
+    """The only one that it reaches, where the default one is empty."""
 
 
 class Caller(Struct, frozen=True):
@@ -128,6 +142,8 @@ class Caller(Struct, frozen=True):
     tenant_id: str | None = None
     user_id: str | None = None
     may_approve: bool = True
+    namespace: str | None = None
+    """The only one that it reaches, where the default one is empty."""
 
 
 class Problem(Struct):

@@ -48,17 +48,17 @@ def add_turn(
 ) -> Plan[wire.Published]:
     """Send one turn. Give a `turn_id` to make sending it again harmless."""
     turn = {"role": role, "content": content, "turn_id": turn_id or uuid4().hex, "name": name}
-    return publish([_ids(scope) | {"session_id": session_id, "timestamp": timestamp} | turn])
+    return publish([event_scope(scope) | {"session_id": session_id, "timestamp": timestamp} | turn])
 
 
 def close_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
     """Seal a session's window. With `wait`, its memories can be read on return if `applied` is true."""
-    return publish([_ids(scope) | {"type": "close", "session_id": session_id}], wait=wait)
+    return publish([event_scope(scope) | {"type": "close", "session_id": session_id}], wait=wait)
 
 
 def flush_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
     """Seal the window mid-session, as before a context compaction."""
-    return publish([_ids(scope) | {"type": "flush", "session_id": session_id}], wait=wait)
+    return publish([event_scope(scope) | {"type": "flush", "session_id": session_id}], wait=wait)
 
 
 def page(
@@ -229,6 +229,11 @@ def _path(memory_id: str) -> str:
         return f"/v1/memories/{UUID(memory_id)}"
     except ValueError:
         raise NotFound(404, "unknown_memory", "no memory has that id") from None
+
+
+def event_scope(scope: Scope) -> dict[str, Any]:
+    """The fields by which an event names it."""
+    return _ids(scope) | ({"memory_namespace": scope.namespace} if scope.namespace else {})
 
 
 def _ids(scope: Scope) -> dict[str, Any]:

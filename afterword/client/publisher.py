@@ -20,6 +20,7 @@ import msgspec
 
 from afterword.client.clients import Client
 from afterword.client.errors import ApiError, Forbidden, Invalid, ServerUnavailable
+from afterword.client.plans import event_scope
 from afterword.records import Scope
 
 logger = logging.getLogger(__name__)
@@ -131,7 +132,7 @@ class BufferedPublisher:
         timestamp: datetime | None = None,
         **fields: str | None,
     ) -> bool:
-        event = msgspec.structs.asdict(scope) | {
+        event = event_scope(scope) | {
             "session_id": session_id,
             "turn_id": turn_id or uuid4().hex,
             "timestamp": (timestamp or datetime.now(UTC)).isoformat(),

@@ -26,12 +26,12 @@ _EMPHASIS = re.compile(r" (?:too|now|as well|a lot|so much|very much)$")
 
 
 def scoped(scope: Scope, *parts: str) -> str:
-    return digest(scope.tenant_id, scope.user_id, *parts, size=8)
+    return digest(*scope.salt, *parts, size=8)
 
 
 def word_keys(scope: Scope, mark: str, words: Iterable[str]) -> set[str]:
     """`mark + scoped(scope, word)` for each word. It is written out for speed, since a claim has many."""
-    start = f"{len(scope.tenant_id)}:{scope.tenant_id}{len(scope.user_id)}:{scope.user_id}"
+    start = "".join([f"{len(part)}:{part}" for part in scope.salt])
     return {
         mark
         + blake2b(f"{start}{len(word)}:{word}".encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()

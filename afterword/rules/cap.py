@@ -13,16 +13,30 @@ from afterword.memory import Mention
 
 KEPT_AT_EACH_END = 6
 MAX_INHERITED_KEYS = 64
+KEPT_FOR_TAGS = 12
 
 
 def cap(mentions: Sequence[Mention]) -> tuple[Mention, ...]:
-    """The earliest, the newest, and the user's last own statement between them."""
+    """The earliest, the newest, and between them the user's last own statement and those with tags of their own."""
     if len(mentions) <= 2 * KEPT_AT_EACH_END:
         return tuple(mentions)
     middle = mentions[KEPT_AT_EACH_END:-KEPT_AT_EACH_END]
     stated = [mention for mention in middle if mention.origin == "user"][-1:]
     first, *head = _bridged(mentions[:KEPT_AT_EACH_END], middle)
-    return _heir(first, middle), *head, *stated, *mentions[-KEPT_AT_EACH_END:]
+    tail = mentions[-KEPT_AT_EACH_END:]
+    kept = {each.id for each in (*stated, *_with_other_tags(middle, [first, *head, *stated, *tail]))}
+    return _heir(first, middle), *head, *(each for each in middle if each.id in kept), *tail
+
+
+def _with_other_tags(middle: Sequence[Mention], kept: Sequence[Mention]) -> list[Mention]:
+    """The newest mentions without which a filter would no longer find the memory by some tag."""
+    seen = {tag for each in kept if each.claim for tag in each.claim.evidence.tags}
+    found = []
+    for mention in reversed(middle):
+        if mention.claim and not seen.issuperset(mention.claim.evidence.tags):
+            seen.update(mention.claim.evidence.tags)
+            found.append(mention)
+    return found[:KEPT_FOR_TAGS]
 
 
 def _heir(first: Mention, dropped: Sequence[Mention]) -> Mention:

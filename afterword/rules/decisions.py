@@ -46,11 +46,16 @@ def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Mention
 def correct(
     command: Command, target: Entry, sharing: Sequence[Entry], claim: Claim, policy: Policy
 ) -> Mention:
-    """`claim` is the new text. It keeps the target's subject, at least its importance, and its slot if it fits."""
+    """`claim` is the new text. It keeps the target's subject, at least its importance, and its slot if it fits.
+
+    With no tags of its own, it keeps the target's.
+    """
     said_us = _after(command, target)
+    # Of two equal tags the later stays, so that the newest value of a key is still the last.
+    tags = claim.evidence.tags or tuple(reversed(dict.fromkeys(reversed(target.tags))))
     claim = replace(
         claim,
-        evidence=replace(claim.evidence, said_us=said_us),
+        evidence=replace(claim.evidence, said_us=said_us, tags=tags),
         subject=target.subject,
         importance=max(claim.importance, target.importance),
     )

@@ -28,7 +28,7 @@ def key(scope: Scope, *parts: str) -> str:
 
 def mention_id(scope: Scope, *parts: str) -> str:
     """Also the id of the memory that this mention opens."""
-    return str(UUID(digest(scope.tenant_id, scope.user_id, *parts, size=16)))
+    return str(UUID(digest(*scope.salt, *parts, size=16)))
 
 
 def mentions_of(

@@ -89,7 +89,7 @@ class Views:
         aliases: list[str],
         memories: list[Memory],
     ) -> None:
-        id = digest(self._scope.tenant_id, self._scope.user_id, *identity, size=8)
+        id = digest(*self._scope.salt, *identity, size=8)
         stem = _stem(title)
         if not stem or f"{stem}.md" in self._names or _DEVICE.fullmatch(stem):
             stem = f"{stem or kind}-{id}"

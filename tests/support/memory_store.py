@@ -60,12 +60,14 @@ class MemoryStore:
         self.by_scope = defaultdict(dict, {scope: dict(entries) for scope, entries in snapshot[0].items()})
         self.positions = dict(snapshot[1])
 
-    async def scopes(self, tenant_id=None, expired_before_us=None):
+    async def scopes(self, tenant_id=None, expired_before_us=None, user_id=None):
         def due(entry):
             return expired_before_us is None or (entry.expires_us or expired_before_us) < expired_before_us
 
         return [
             scope
             for scope, entries in self.by_scope.items()
-            if tenant_id in (None, scope.tenant_id) and any(map(due, entries.values()))
+            if tenant_id in (None, scope.tenant_id)
+            and user_id in (None, scope.user_id)
+            and any(map(due, entries.values()))
         ]

@@ -1,7 +1,7 @@
 """Erasing a user or a tenant, and saying truthfully what that reached."""
 
 from afterword.errors import AfterwordError
-from afterword.records import Erasure, Scope
+from afterword.records import Erasure
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Receipt, Remnant
 from afterword_service.app.runtime import Runtime
@@ -10,17 +10,27 @@ from afterword_service.erasure.kept_copies import kept_copies
 from afterword_service.erasure.read_back import read_back
 from afterword_service.erasure.scrubbing import has_files, scrub
 from afterword_service.memories.control import Control
+from afterword_streams.consolidate.commands import erased_scopes
 
 COUNTING_SECONDS = 3
 _GOES_ON = "The erasure is in the log, and a running worker applies it."
 
 
 async def erase(
-    runtime: Runtime, control: Control, actor: str, tenant_id: str, user_id: str | None, wait: bool = True
+    runtime: Runtime,
+    control: Control,
+    actor: str,
+    tenant_id: str,
+    user_id: str | None,
+    wait: bool = True,
+    namespace: str | None = None,
 ) -> Receipt:
-    """With no user, the whole tenant. Once it is sent, a failure shows in the receipt and is not raised."""
-    memories = await _count(runtime, tenant_id, user_id)
-    erasure = Erasure(tenant_id, user_id, wall_clock())
+    """With no user, the whole tenant, and with no namespace, all of them.
+
+    Once it is sent, a failure shows in the receipt and is not raised.
+    """
+    memories = await _count(runtime, Erasure(tenant_id, user_id, 0, namespace))
+    erasure = Erasure(tenant_id, user_id, wall_clock(), namespace)
     await control.send(actor, [erasure])
     not_waited = Remnant("memories", None, "Not waited for. " + _GOES_ON)
     unfinished = await _finish(runtime, erasure) if wait else [not_waited]
@@ -29,7 +39,9 @@ async def erase(
         gone += ["memories of every status and generation"]
         gone += ["its text in every file of the data folder"] if runtime.embedded else []
     remains = unfinished + await kept_copies(runtime, tenant_id, erasure.until_us)
-    return Receipt(tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains)
+    return Receipt(
+        tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains, namespace
+    )
 
 
 async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:
@@ -54,13 +66,13 @@ async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:
     return unfinished
 
 
-async def _count(runtime: Runtime, tenant_id: str, user_id: str | None) -> int | None:
+async def _count(runtime: Runtime, erasure: Erasure) -> int | None:
     """How many memories there are now. None if the store is down or slow, which must not delay the erasure."""
     counts = []
 
     async def count() -> None:
         store = await runtime.reader()
-        for scope in await store.scopes(tenant_id) if user_id is None else [Scope(tenant_id, user_id)]:
+        for scope in await erased_scopes(store, erasure):
             counts.append(sum(entry.status != "removed" for entry in await store.entries(scope)))
 
     return sum(counts) if await within(COUNTING_SECONDS, count()) else None

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from afterword.errors import Misconfigured, Unavailable
-from afterword.records import Erasure
+from afterword.records import AnyErasure, Erasure
 from afterword.times import HOUR, to_us, wall_clock
 from afterword.wire import Receipt
 from afterword_service.app.runtime import Runtime
@@ -17,20 +17,17 @@ from afterword_service.erasure.read_back import read_back
 from afterword_service.erasure.scrubbing import scrub
 from afterword_service.memories.control import Control
 from afterword_service.operations.backup import existing_log
-from afterword_streams.log.followers import Follower
-from afterword_streams.log.protocol import Codec
+from afterword_streams.log.followers import Follower, decode_erasure
 
 FOLLOW_SECONDS = 0.5
 _READ_BACK_AT_ONCE = 64
 _NEXT_VALUE = re.compile(r"\S")
 
-_erasure = Codec(msgspec.json.Decoder(Erasure))
-
 
 async def export_erasures(runtime: Runtime, emit: Callable[[Erasure], None], follow: bool) -> None:
     """With `follow` it never returns, and emits each new erasure as it is made."""
     log, _ = await existing_log(runtime)
-    follower = Follower(log, runtime.topics.erasures, lambda record: emit(_erasure(record)))
+    follower = Follower(log, runtime.topics.erasures, lambda record: emit(decode_erasure(record)))
     await follower.refresh()
     while follow:
         await asyncio.sleep(FOLLOW_SECONDS)
@@ -52,7 +49,7 @@ def _read(path: Path) -> list[Erasure]:
     while start := _NEXT_VALUE.search(text, position):
         try:
             value, position = decoder.raw_decode(text, start.start())
-            found.append(_as_erasure(msgspec.convert(value, Erasure | Receipt)))
+            found.append(_as_erasure(msgspec.convert(value, AnyErasure | Receipt)))
         except (ValueError, RecursionError):
             line = text.count("\n", 0, start.start()) + 1
             raise Misconfigured(
@@ -81,4 +78,4 @@ async def import_erasures(runtime: Runtime, control: Control, actor: str, erasur
 def _as_erasure(record: Erasure | Receipt) -> Erasure:
     if isinstance(record, Erasure):
         return record
-    return Erasure(record.tenant_id, record.user_id, to_us(record.erased_at))
+    return Erasure(record.tenant_id, record.user_id, to_us(record.erased_at), record.namespace)

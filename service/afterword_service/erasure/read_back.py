@@ -4,13 +4,14 @@ import asyncio
 import time
 
 from afterword.errors import Unavailable
-from afterword.records import Erasure, Scope
+from afterword.records import Erasure
 from afterword.rules.changes import erased
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, reached_by
 from afterword_sinks.qdrant.backend import Gone
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import MEND, StoreBehind
+from afterword_streams.consolidate.commands import erased_scopes
 
 _RETRY_SECONDS = 0.2
 _SCOPES_AT_ONCE = 16
@@ -51,8 +52,7 @@ async def _count_left(runtime: Runtime, generation: int, erasure: Erasure) -> in
 
 
 async def _count_in(store: ScopedStore, erasure: Erasure) -> int:
-    tenant_id, user_id, left = erasure.tenant_id, erasure.user_id, 0
-    scopes = await store.scopes(tenant_id) if user_id is None else [Scope(tenant_id, user_id)]
+    scopes, left = await erased_scopes(store, erasure), 0
     for start in range(0, len(scopes), _SCOPES_AT_ONCE):
         for entries in await asyncio.gather(*map(store.entries, scopes[start : start + _SCOPES_AT_ONCE])):
             left += sum(

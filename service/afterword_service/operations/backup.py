@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured
 from afterword.memory import Entry
-from afterword.records import Erasure
+from afterword.records import AnyErasure, Erasure
 from afterword.times import DAY
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
@@ -100,7 +100,7 @@ async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure
         )
         await send_commands(log, topics, partitions, later_erasures)
         for records in _records(db, "erasures"):
-            erasures = [msgspec.json.decode(each.value, type=Erasure) for each in records]
+            erasures = [msgspec.json.decode(each.value, type=AnyErasure) for each in records]
             await send_commands(log, topics, partitions, erasures)
         for name in ("keys", "audit"):
             for records in _records(db, name):
@@ -204,7 +204,7 @@ def _backup_file(path: Path) -> Iterator[sqlite3.Connection]:
                 raise Misconfigured(
                     f"{path} has format version {version}, and this Afterword reads {FORMAT_VERSION}"
                 )
-            for name, kind in (("memories", Entry), ("erasures", Erasure)):
+            for name, kind in (("memories", Entry), ("erasures", AnyErasure)):
                 for records in _records(db, name):
                     for record in records:
                         msgspec.json.decode(record.value, type=kind)

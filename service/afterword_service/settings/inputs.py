@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
+from afterword._labels import MAX_TAG_KEY_CHARACTERS
 from afterword.errors import Misconfigured
 from afterword_service.app.plugins import PluginDecoder
 from afterword_streams.intake.formats.event import EventType
@@ -15,6 +16,7 @@ from afterword_streams.runtime.context import Context
 
 _TopicName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 _Word = Annotated[str, StringConstraints(pattern=r"\S", max_length=MAX_ID_CHARACTERS)]
+_TagKey = Annotated[str, StringConstraints(pattern=r"^[^=]+$", max_length=MAX_TAG_KEY_CHARACTERS)]
 
 
 class InputTopic(BaseModel):
@@ -25,11 +27,12 @@ class InputTopic(BaseModel):
     roles: dict[str, Literal["user", "assistant", "system", "tool"]] = {}
     types: dict[str, EventType] = {}
     decoder: str | None = None
+    tags: dict[_TagKey, _Word] = {}
 
     @property
     def reader(self) -> Input:
-        mapped = self.fields or self.roles or self.types
-        mapping = Mapping(self.fields, dict(self.roles), self.types) if mapped else None
+        mapped = self.fields or self.roles or self.types or self.tags
+        mapping = Mapping(self.fields, dict(self.roles), self.types, self.tags) if mapped else None
         return Input(self.tenant, mapping, PluginDecoder(self.decoder).to_json if self.decoder else None)
 
 

@@ -64,7 +64,7 @@ class Collection:
 
     async def fetch(self, where: Where, ids: list[str]) -> list[Entry]:
         """The entries with these ids that still match `where`. One may have changed since a search found it."""
-        return await self.read(Where(where.scope, [*where.conditions, HasId(ids)])) if ids else []
+        return await self.read(where.also(HasId(ids))) if ids else []
 
     async def nearest(self, probes: list[Probe]) -> list[list[Hit]]:
         return await self._backend.nearest(self._name, probes)

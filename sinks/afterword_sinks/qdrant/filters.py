@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from afterword.memory import Status
 from afterword.records import Kind, Scope
@@ -47,11 +48,23 @@ Condition = OneOf | Below | HasId | Clause
 class Where(Struct):
     scope: Scope
     conditions: Sequence[Condition] = ()
+    beside: Sequence[str] = ()
+    """Further namespaces of the same user, for a read that names several."""
+
+    def also(self, *conditions: Condition) -> "Where":
+        return Where(self.scope, [*self.conditions, *conditions], self.beside)
+
+    @property
+    def whole(self) -> "Where":
+        """Its scopes, with no condition."""
+        return Where(self.scope, beside=self.beside)
 
     @property
     def clause(self) -> Clause:
         tenant, user = OneOf("tenant_id", [self.scope.tenant_id]), OneOf("user_id", [self.scope.user_id])
-        return Clause(must=[tenant, user, OneOf("scope", [self.scope.key.decode()]), *self.conditions])
+        scopes = self.scope, *(replace(self.scope, namespace=each) for each in self.beside)
+        names = OneOf("scope", [each.name.decode() for each in scopes])
+        return Clause(must=[tenant, user, names, *self.conditions])
 
 
 def any_of(wheres: Sequence[Where]) -> Clause:

@@ -56,7 +56,7 @@ def to_point(entry: Entry, dense: list[float] | None) -> Point:
     payload = msgspec.to_builtins(msgspec.structs.replace(entry, mentions=())) | {
         "tenant_id": entry.scope.tenant_id,
         "user_id": entry.scope.user_id,
-        "scope": entry.scope.key.decode(),
+        "scope": entry.scope.name.decode(),
         "text": entry.text,
         "kind": entry.kind,
         "version": entry.version,
@@ -69,7 +69,7 @@ def to_point(entry: Entry, dense: list[float] | None) -> Point:
 
 
 def to_entry(payload: dict[str, Any]) -> Entry:
-    scope = Scope(payload["tenant_id"], payload["user_id"])
+    scope = Scope(*msgspec.json.decode(payload["scope"]))
     return msgspec.convert(
         payload | {"scope": scope, "mentions": _MENTIONS.decode(payload["mentions"])}, Entry
     )
@@ -93,12 +93,18 @@ def to_position(payload: dict[str, Any]) -> Position:
 
 
 def facet(scope: Scope, field: Facet, value: str) -> str:
-    """Names the scope too, so that one look-up in one index finds its entries and no others."""
+    """Names the user too, so that one look-up in one index finds their entries and no others."""
     return digest(scope.tenant_id, scope.user_id, field, value, size=8)
 
 
+def tag_facet(scope: Scope, key: str, value: str) -> str:
+    """Tags share the index of the facets, so any key can be filtered by with no index of its own."""
+    return digest(scope.tenant_id, scope.user_id, "tag", key, value, size=8)
+
+
 def _facets(entry: Entry) -> list[str]:
+    tags = sorted({tag_facet(entry.scope, *tag) for tag in entry.tags})
     if entry.status not in SERVED:
-        return []
+        return tags
     attribute = [facet(entry.scope, "attribute", entry.attribute)] if entry.attribute else []
-    return [facet(entry.scope, "kind", entry.kind), *attribute]
+    return [facet(entry.scope, "kind", entry.kind), *attribute, *tags]

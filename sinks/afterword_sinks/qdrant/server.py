@@ -28,7 +28,7 @@ from afterword_sinks.qdrant.backend import (
     Scan,
     Unindexed,
 )
-from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, Where, any_of
+from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, any_of
 from afterword_sinks.urls import without_credentials
 
 OLDEST_SERVER = (1, 19)
@@ -296,7 +296,7 @@ def _query(probe: Probe) -> models.QueryRequest:
     scoped = _translate(probe.where.clause)
     if not probe.sparse:
         return models.QueryRequest(query=probe.dense, using=DENSE, filter=scoped, limit=probe.limit)
-    corpus = models.IdfCorpusParams(corpus=_translate(Where(probe.where.scope).clause))
+    corpus = models.IdfCorpusParams(corpus=_translate(probe.where.whole.clause))
     return models.QueryRequest(
         query=models.SparseVector(**probe.sparse._asdict()),
         using=SPARSE,

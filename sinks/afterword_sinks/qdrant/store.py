@@ -1,6 +1,7 @@
 """The scoped store: `ports.Store`, listing and search, the same on every backend."""
 
 import asyncio
+import copy
 from collections import abc
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -13,7 +14,7 @@ import structlog
 from afterword.errors import Misconfigured, Rejected
 from afterword.memory import Entry, Status
 from afterword.ports import Neighbour
-from afterword.records import Kind, Scope
+from afterword.records import Kind, Scope, Tags
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Gone, Hit, Probe, Unindexed
 from afterword_sinks.qdrant.collection import Collection
@@ -53,19 +54,27 @@ class ScopedStore:
         self._source = source
         self._weights = weights
         self._guard = guard
+        self._namespaces: Sequence[str] = ()
+        self._tags: Tags = ()
+
+    def selecting(self, namespaces: Sequence[str] = (), tags: Tags = ()) -> "ScopedStore":
+        """For one request. Its reads take in these namespaces of the same user, and only what has all the tags."""
+        chosen = copy.copy(self)
+        chosen._namespaces, chosen._tags = namespaces, tags
+        return chosen
 
     def guarded_by(self, guard: Guard) -> "ScopedStore":
         return ScopedStore(self._source, self._weights, guard)
 
     async def get(self, scope: Scope, ids: abc.Collection[str]) -> list[Entry]:
         wanted = [each for each in ids if points.is_memory_id(each)]
-        return await self._all(Where(scope, [HasId(wanted)])) if wanted else []
+        return await self._all(self._where(scope, HasId(wanted))) if wanted else []
 
     async def find(self, scope: Scope, keys: abc.Collection[str]) -> list[Entry]:
-        return await self._all(Where(scope, [OneOf("keys", list(keys))])) if keys else []
+        return await self._all(self._where(scope, OneOf("keys", list(keys)))) if keys else []
 
     async def entries(self, scope: Scope) -> list[Entry]:
-        return await self._all(Where(scope))
+        return await self._all(self._where(scope))
 
     async def page(
         self,
@@ -86,7 +95,7 @@ class ScopedStore:
             raise ValueError("a page holds at least one memory")
         if cursor is not None and not points.is_memory_id(cursor):
             raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
-        where = Where(scope, visible(statuses, now_us, kinds, as_of_us))
+        where = self._where(scope, *visible(statuses, now_us, kinds, as_of_us))
         return await self._read(scope, lambda collection: collection.page(where, limit, cursor)) or ([], None)
 
     async def search(
@@ -106,7 +115,7 @@ class ScopedStore:
         """
         if limit < 1 or not query.strip():
             return []
-        where = Where(scope, visible(SERVED, now_us, kinds, as_of_us))
+        where = self._where(scope, *visible(SERVED, now_us, kinds, as_of_us))
         at_us = now_us if as_of_us is None else as_of_us
         asked = Search(where, query, at_us, limit, relevant_only)
         return await self._read(scope, lambda live: search(live, asked, self._weights)) or []
@@ -181,12 +190,27 @@ class ScopedStore:
         """Raises what a read of any scope would, without reading one."""
         await self._read(None, lambda _: asyncio.sleep(0))
 
-    async def scopes(self, tenant_id: str | None = None, expired_before_us: int | None = None) -> list[Scope]:
-        clause = Clause(must=[] if tenant_id is None else [OneOf("tenant_id", [tenant_id])])
+    async def scopes(
+        self, tenant_id: str | None = None, expired_before_us: int | None = None, user_id: str | None = None
+    ) -> list[Scope]:
+        owners = {"tenant_id": tenant_id, "user_id": user_id}
+        clause = Clause(must=[OneOf(field, [id]) for field, id in owners.items() if id is not None])
         if expired_before_us is not None:
             expired = Below("expires_us", expired_before_us)
             clause = Clause(must=[*clause.must, expired], must_not=[OneOf("status", ["removed"])])
         return await self._read(None, lambda collection: collection.scopes(clause)) or []
+
+    async def namespaces(self, user: Scope) -> list[str]:
+        """Those in which the user has memories, in any status."""
+        owners = OneOf("tenant_id", [user.tenant_id]), OneOf("user_id", [user.user_id])
+        clause = Clause(must=owners, must_not=[OneOf("status", ["removed"])])
+        found = await self._read(user, lambda collection: collection.scopes(clause))
+        return [scope.namespace for scope in found or ()]
+
+    def _where(self, scope: Scope, *conditions: Condition) -> Where:
+        tagged = [OneOf("facets", [points.tag_facet(scope, *tag)]) for tag in self._tags]
+        beside = [each for each in self._namespaces if each != scope.namespace]
+        return Where(scope, [*conditions, *tagged], beside)
 
     def _own(self) -> Collection:
         if not isinstance(self._source, Collection):
@@ -213,7 +237,7 @@ class ScopedStore:
             return await action(collection) if collection else None
 
     async def _served(self, scope: Scope, condition: Condition, now_us: int, limit: int) -> list[Entry]:
-        where = Where(scope, [condition, *visible(SERVED, now_us, None, None)])
+        where = self._where(scope, condition, *visible(SERVED, now_us, None, None))
         page = await self._read(scope, lambda collection: collection.page(where, limit, None))
         return page[0] if page else []
 

@@ -120,7 +120,7 @@ async def _overview(
     weights: ranking.Weights,
 ) -> ranking.Ranked:
     """The most important memories, after any that answer the question as it stands."""
-    where = Where(asked.where.scope, [*asked.where.conditions, at_least("importance", 0.75)])
+    where = asked.where.also(at_least("importance", 0.75))
     important, _ = await collection.page(where, _SHORTLIST, None)
     known = {entry.id: entry for entry in (*important, *entries)}
     gains = dict.fromkeys(known, 0.0) | {entry.id: 4 + max(0.0, score) for entry, score in found}

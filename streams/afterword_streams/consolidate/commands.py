@@ -8,7 +8,8 @@ from afterword._erasure import reached
 from afterword.errors import Rejected
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.records import USER, Claim, Command, Erasure, Evidence
+from afterword.ports import Store
+from afterword.records import USER, Claim, Command, Erasure, Evidence, Scope
 from afterword.rules import changes, decisions
 from afterword.rules._keys import kin
 from afterword.rules.mentions import MARKS, mention_id, mentions_of
@@ -48,6 +49,16 @@ async def apply_command(
     except Rejected as error:
         return Counter({f"commands_refused:{error.reason}": 1})
     return await workspace.add(decided[-1:])
+
+
+async def erased_scopes(store: Store, erasure: Erasure) -> list[Scope]:
+    """The scopes that an erasure covers, of those that the store holds anything of."""
+    if erasure.user_id is None:
+        return list(filter(erasure.covers, await store.scopes(erasure.tenant_id)))
+    named = Scope(erasure.tenant_id, erasure.user_id, erasure.namespace or "")
+    if erasure.namespace is not None:
+        return [named]
+    return sorted({named, *await store.scopes(erasure.tenant_id, user_id=erasure.user_id)})
 
 
 async def apply_erasure(workspace: Workspace, until_us: int) -> Counter[str]:
@@ -154,5 +165,10 @@ def _adopted(decided: Decided, generation: int) -> Mention:
 
 def _evidence(command: Command) -> Evidence:
     return Evidence(
-        command.id, command.content, command.said_us, command.sent_us, zone_minutes=command.zone_minutes
+        command.id,
+        command.content,
+        command.said_us,
+        command.sent_us,
+        zone_minutes=command.zone_minutes,
+        tags=command.tags,
     )

@@ -35,7 +35,7 @@ class Failures:
         """A sweep comes from no record, so its letter is named for its scope."""
         position = Position(SWEEP, self._partition, 0)
         letter = dead_letter("consolidate", error, position, self._context.clock(), scope)
-        letter.id = digest(letter.id, scope.tenant_id, scope.user_id)
+        letter.id = digest(letter.id, *scope.salt)
         return self._add(letter)
 
     async def send(self) -> None:

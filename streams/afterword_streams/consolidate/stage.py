@@ -15,6 +15,7 @@ from afterword.records import Command, Erasure, Scope
 from afterword.rules.changes import erased
 from afterword.times import DAY, HOUR, SECOND
 from afterword_sinks.qdrant.position import TrackedStore
+from afterword_streams.consolidate.commands import erased_scopes
 from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.idle import IdleChecks
@@ -153,12 +154,10 @@ class _Partition:
         for offset, command in commands:
             if offset in theirs:
                 continue
-            if not isinstance(command, Erasure):
-                scopes = [command.scope]
-            elif command.user_id is not None:
-                scopes = [Scope(command.tenant_id, command.user_id)]
+            if isinstance(command, Erasure):
+                scopes = self._ours(await erased_scopes(self._stage.store, command))
             else:
-                scopes = self._ours(await self._stage.store.scopes(command.tenant_id))
+                scopes = [command.scope]
             for scope in scopes:
                 shares[scope].commands.append((offset, command))
 

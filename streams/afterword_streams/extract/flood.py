@@ -38,29 +38,29 @@ class FloodGuard:
         self._user_wait = Wait("user_dead_letters", f"One user's windows are {stopped}", one_user=True)
 
     def wait_of(self, scope: Scope) -> Wait | None:
-        for whose, wait in ((scope.tenant_id, self._tenant_wait), (scope, self._user_wait)):
+        for whose, wait in ((scope.tenant_id, self._tenant_wait), (scope.user, self._user_wait)):
             if (run := self._stopped(whose)) and _now() < run.probe_at:
                 return wait
         return None
 
     def started(self, scope: Scope) -> None:
         """If its user or tenant is stopped, this window is the probe."""
-        for whose in (scope.tenant_id, scope):
+        for whose in (scope.tenant_id, scope.user):
             if run := self._stopped(whose):
                 run.probe_at = _now() + self._probe_seconds
 
     def succeeded(self, scope: Scope) -> None:
-        self._runs.pop(scope, None)
+        self._runs.pop(scope.user, None)
         self._runs.pop(scope.tenant_id, None)
 
     def inconclusive(self, scope: Scope) -> None:
         """The window needed no model, so it proves nothing, and the next one may be the probe."""
-        for whose in (scope.tenant_id, scope):
+        for whose in (scope.tenant_id, scope.user):
             if run := self._stopped(whose):
                 run.probe_at = 0
 
     def failed(self, scope: Scope, window_key: str) -> None:
-        self._note(scope, window_key, scope)
+        self._note(scope.user, window_key, scope)
         self._note(scope.tenant_id, scope.user_id, scope)
 
     def _note(self, whose: Scope | str, cause: str, scope: Scope) -> None:
@@ -74,7 +74,7 @@ class FloodGuard:
         if self._stopped(whose):
             run.probe_at = _now() + self._probe_seconds
             logger.error(
-                "stopped by a flood of dead letters", tenant=scope.tenant_id, one_user=whose is scope
+                "stopped by a flood of dead letters", tenant=scope.tenant_id, one_user=whose == scope.user
             )
 
     def _stopped(self, whose: Scope | str) -> _Run | None:

@@ -100,7 +100,7 @@ class Sorter:
         counting = _COUNTING_ID.fullmatch(event.turn_id or "") if timed and not boundary else None
         rank = self._object_ranks.setdefault((session, at), int(counting[1])) if counting else None
         if not (event.turn_id or boundary):
-            event.turn_id = self._name(event, session or scope)
+            event.turn_id = self._name(event, digest(session or scope, event.namespace or ""))
         if session:
             floating = boundary and not timed
             facts = session, None if floating else at, rank, boundary or rank is not None, _BEFORE_ALL

@@ -50,8 +50,8 @@ class Publisher:
         await self._queue(event)
         if event.type == "turn":
             self.turns += 1
-            self._unsealed[event.scope, event.session_id] = None
-        elif event.type in BOUNDARIES:
+            self._unsealed[event.scope.user, event.session_id] = None
+        elif event.type in BOUNDARIES and not event.namespace:
             self._unsealed.pop((event.scope, event.session_id), None)
         self.events += 1
 
@@ -60,9 +60,9 @@ class Publisher:
         self._dead.append(bad_input(error, as_text(source), 0, line, self._clock(), event))
 
     async def end_session(self, scope: Scope, session_id: str | None, *, seal: bool) -> None:
-        """The input has no more of this session."""
-        if (scope, session_id) in self._unsealed:
-            del self._unsealed[scope, session_id]
+        """The input has no more of this session, in any namespace."""
+        if (scope.user, session_id) in self._unsealed:
+            del self._unsealed[scope.user, session_id]
             if seal:
                 await self._queue(Event(scope.tenant_id, scope.user_id, "close", session_id))
 
@@ -81,7 +81,7 @@ class Publisher:
         event.sent_us = self._sent_us = max(self._clock(), self._sent_us + 1)
         said_us = to_us(event.timestamp) if event.timestamp and self._erasures else event.sent_us
         if event.content and self._erasures and self._erasures.cover(event.scope, said_us, event.sent_us):
-            event.content, event.name = BLANK, None
+            event.content, event.name, event.memory_tags = BLANK, None, None
         self._records.append(addressed(event.scope, self._partitions, event))
         self._bytes += len(self._records[-1].value)
         if self._bytes >= FLUSH_BYTES:

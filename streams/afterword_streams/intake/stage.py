@@ -203,6 +203,6 @@ def bad_input(
     """A dead letter with the reason and the position. It holds no text, which could not be erased without an owner."""
     scope: Scope | None = None
     if event and len(event.tenant_id or "") <= MAX_ID_CHARACTERS >= len(event.user_id or ""):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, Rejected):
             scope = event.scope
     return dead_letter("intake", error, Position(topic, partition, offset), sent_us, scope)

@@ -32,7 +32,7 @@ _codec = Codec(msgspec.json.Decoder(TurnHashes))
 
 def hashes_of(scope: Scope, partition: int, turns: Iterable[tuple[str, int, int]]) -> Outgoing:
     """Each turn is its id, and the times at which it was said and sent."""
-    key = scope.key
+    key = scope.name
     value = encode(TurnHashes({_hash(key, id): min(said_us, sent_us) for id, said_us, sent_us in turns}))
     # Keyed by its content, so that compaction drops copies and never lets a later time replace an earlier one.
     return Outgoing(partition, blake2b(value, digest_size=12).hexdigest().encode(), value)
@@ -78,7 +78,7 @@ class ErasedTurns:
 
     def _redated(self, scope: Scope, turn: Turn) -> Turn:
         row = self._db.execute(
-            "SELECT first_us FROM turns WHERE hash = ?", (_hash(scope.key, turn.id),)
+            "SELECT first_us FROM turns WHERE hash = ?", (_hash(scope.name, turn.id),)
         ).fetchone()
         if row and row[0] <= self._context.erasures.until(scope):
             return replace(turn, said_us=min(row[0], turn.said_us))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from afterword.memory import Mention
-from afterword.records import Command, Erasure, Scope
+from afterword.records import Command, Erasure, NamespaceErasure, Scope
 from afterword.text import digest
 from afterword_streams.log.protocol import Log, Outgoing, addressed, encode
 from afterword_streams.log.topics import Topics
@@ -33,7 +33,7 @@ class UpkeepStep(msgspec.Struct, tag="tended.v1"):
     """Counted either way."""
 
 
-AnyCommand = Command | Erasure | Decided | UpkeepStep
+AnyCommand = Command | Erasure | NamespaceErasure | Decided | UpkeepStep
 """A record of the `commands` topic."""
 
 
@@ -41,18 +41,22 @@ async def send_commands(
     log: Log, topics: Topics, partitions: int, commands: Sequence[Command | Erasure]
 ) -> None:
     """An erasure reaches `erasures` first, so every stage honours it before anything is removed."""
-    # The time is part of the key, so compaction cannot let an older erasure replace a newer one.
+    commands = [_versioned(each) if isinstance(each, Erasure) else each for each in commands]
     erasures = [
-        Outgoing(
-            0,
-            digest(each.tenant_id, each.user_id or "", str(each.until_us)).encode(),
-            encode(each),
-        )
-        for each in commands
-        if isinstance(each, Erasure)
+        Outgoing(0, erasure_id(each).encode(), encode(each)) for each in commands if isinstance(each, Erasure)
     ]
     await log.append(topics.erasures, erasures)
     await log.append(topics.commands, [record for each in commands for record in _address(each, partitions)])
+
+
+def erasure_id(erasure: Erasure) -> str:
+    """The time is part of it, so compaction cannot let an older erasure replace a newer one."""
+    namespace = () if erasure.namespace is None else (erasure.namespace,)
+    return digest(erasure.tenant_id, erasure.user_id or "", str(erasure.until_us), *namespace)
+
+
+def _versioned(erasure: Erasure) -> Erasure:
+    return erasure if erasure.namespace is None else NamespaceErasure(**msgspec.structs.asdict(erasure))
 
 
 def _address(command: Command | Erasure, partitions: int) -> list[Outgoing]:

@@ -8,10 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword._erasure import reached
-from afterword.records import Erasure, Scope, Turn
+from afterword.records import AnyErasure, Erasure, Scope, Turn
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, encode
 
-_erasure = Codec(msgspec.json.Decoder(Erasure))
+decode_erasure: Codec[Erasure] = Codec(msgspec.json.Decoder(AnyErasure))
 
 
 class Follower:
@@ -43,17 +43,20 @@ class Erasures(Follower):
     NEVER = -(2**62)
 
     def __init__(self, log: Log, topic: str) -> None:
-        super().__init__(log, topic, lambda record: self.note(_erasure(record)))
-        self._until: dict[tuple[str, str | None], int] = {}
+        super().__init__(log, topic, lambda record: self.note(decode_erasure(record)))
+        self._until: dict[tuple[str, str | None, str | None], int] = {}
 
     def note(self, erasure: Erasure) -> None:
-        whose = erasure.tenant_id, erasure.user_id
+        whose = erasure.tenant_id, erasure.user_id, erasure.namespace
         self._until[whose] = max(erasure.until_us, self._until.get(whose, self.NEVER))
 
     def until(self, scope: Scope) -> int:
-        get = self._until.get
+        get, tenant_id, never = self._until.get, scope.tenant_id, self.NEVER
         return max(
-            get((scope.tenant_id, scope.user_id), self.NEVER), get((scope.tenant_id, None), self.NEVER)
+            get((tenant_id, scope.user_id, None), never),
+            get((tenant_id, scope.user_id, scope.namespace), never),
+            get((tenant_id, None, None), never),
+            get((tenant_id, None, scope.namespace), never),
         )
 
     def cover(self, scope: Scope, said_us: int, sent_us: int) -> bool:
@@ -61,7 +64,11 @@ class Erasures(Follower):
 
     def blank(self, scope: Scope, turn: Turn) -> Turn:
         """The turn, without its text if that is erased."""
-        return replace(turn, content="", name=None) if self.cover(scope, turn.said_us, turn.sent_us) else turn
+        return (
+            replace(turn, content="", name=None, tags=None)
+            if self.cover(scope, turn.said_us, turn.sent_us)
+            else turn
+        )
 
 
 class Identity(msgspec.Struct, tag="identity.v1"):

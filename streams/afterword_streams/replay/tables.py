@@ -53,12 +53,12 @@ class Snapshot(_Table):
             yield Scope(*msgspec.json.decode(key))
 
     def entries(self, scope: Scope) -> list[Entry]:
-        rows = self._db.execute("SELECT value FROM rows WHERE scope = ?", (scope.key,))
+        rows = self._db.execute("SELECT value FROM rows WHERE scope = ?", (scope.name,))
         return [msgspec.json.decode(value, type=Entry) for (value,) in rows]
 
     def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
         entry = decode_entry(record)
-        yield entry.scope.key, entry.id, record.value or b""
+        yield entry.scope.name, entry.id, record.value or b""
 
 
 class TurnResult(NamedTuple):
@@ -76,7 +76,7 @@ class TurnResults(_Table):
 
     def of(self, scope: Scope, turn_id: str) -> TurnResult | None:
         row = self._db.execute(
-            "SELECT value FROM rows WHERE scope = ? AND id = ?", (scope.key, turn_id)
+            "SELECT value FROM rows WHERE scope = ? AND id = ?", (scope.name, turn_id)
         ).fetchone()
         return msgspec.msgpack.decode(row[0], type=TurnResult) if row else None
 
@@ -86,4 +86,4 @@ class TurnResults(_Table):
         for turn_id in found.turn_ids:
             claims = [claim for claim in found.claims if claim.evidence.event_id == turn_id]
             given = TurnResult(claims, found.fingerprint, found.model, found.prompt_version, found.reused)
-            yield found.scope.key, turn_id, msgspec.msgpack.encode(given)
+            yield found.scope.name, turn_id, msgspec.msgpack.encode(given)

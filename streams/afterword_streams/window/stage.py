@@ -202,7 +202,7 @@ def sealed_ids(outputs: Outputs, topic: str, session: Session) -> Seen:
 
 def _session_key(session: Session) -> str:
     scope, session_id = session
-    return digest(scope.tenant_id, scope.user_id, session_id)
+    return digest(*scope.salt, session_id)
 
 
 def _output_of(record: Record) -> Output | None:

@@ -2,6 +2,7 @@
 
 - The clock is the greatest append time seen, so a backlog fires nothing early.
 - An id already seen in its session, open or sealed, is skipped.
+- Each namespace of a session has windows of its own. A boundary in the default one seals those of all.
 - Reading again from `held_offset`, and knowing what was sealed, cuts the same windows.
 """
 
@@ -33,7 +34,7 @@ _BREAKS = (re.compile(r".*(?:[.!?]\s|[\n。！？])", re.DOTALL), re.compile(r".
 _NEWLINE = b"\n"
 _encode = msgspec.json.Encoder().encode
 _decode_rows = msgspec.json.Decoder().decode_lines
-_decode_session = msgspec.json.Decoder(tuple[str, str, str]).decode
+_decode_session = msgspec.json.Decoder(list[str]).decode
 
 
 class _Open(Struct, order=True, gc=False):
@@ -91,6 +92,8 @@ class Windower:
         self.open_turns = self.open_bytes = 0
         self._policies, self._sealed_ids, self._max_span = policies, sealed_ids, max_span
         self._open: dict[bytes, _Open] = {}
+        self._namespaced: dict[bytes, set[bytes]] = {}
+        """For a session's default namespace, the keys of `_open` under which its others are."""
         self._closed_seen: dict[bytes, Seen] = {}
         self._sealed: list[Window] = []
         # Heaps, in which a sealed window or an outdated deadline is put right when it surfaces.
@@ -131,11 +134,13 @@ class Windower:
             if item.replayed_until_us is not None:
                 self._seal_idle_by(item.replayed_until_us)
             return
-        session = _encode((item.scope.tenant_id, item.scope.user_id, item.session_id))
+        session = _encode((item.session_id, *item.scope.ids))
         if isinstance(item, Said):
             self._take(session, item, offset, tally)
-        elif (window := self._open.get(session)) and window.first_offset(item.id) is None:
-            self._seal(window, item.trigger, boundary_id=item.id)[item.id] = offset
+            return
+        for each in (session, *sorted(self._namespaced.get(session, ()))):
+            if (window := self._open.get(each)) and window.first_offset(item.id) is None:
+                self._seal(window, item.trigger, boundary_id=item.id)[item.id] = offset
 
     def collect(self) -> list[Window]:
         """The windows sealed since the last call."""
@@ -221,6 +226,8 @@ class Windower:
         times, earlier = (at_us, at_us, first.said_us, first.said_us), self._closed_seen.pop(session) or None
         window = _Open(first.offset, serial, session, policy, *times, earlier, b"")
         self._open[session] = window
+        if default := _in_default_namespace(session):
+            self._namespaced.setdefault(default, set()).add(session)
         heapq.heappush(self._by_deadline, (window.deadline[0], window))
         heapq.heappush(self._by_offset, window)
         return window
@@ -231,16 +238,27 @@ class Windower:
 
     def _seal(self, window: _Open, trigger: Trigger, boundary_id: str | None = None) -> Seen:
         """Returns all that its session has now seen."""
-        tenant_id, user_id, session_id = _decode_session(window.session)
+        session_id, *ids = _decode_session(window.session)
+        scope = Scope(*ids)
         turns = sorted(window.turns, key=attrgetter("said_us"))
         self._release(turns)
-        id = digest(tenant_id, user_id, session_id, *[turn.id for turn in turns])
-        self._sealed.append(Window(id, Scope(tenant_id, user_id), session_id, trigger, turns, boundary_id))
+        id = digest(*scope.salt, session_id, *[turn.id for turn in turns])
+        self._sealed.append(Window(id, scope, session_id, trigger, turns, boundary_id))
         seen = self._closed_seen[window.session] = window.earlier or {}
         seen.update({turn.id: turn.offset for turn in turns})
         del self._open[window.session]
+        if scope.namespace and (default := _in_default_namespace(window.session)):
+            self._namespaced[default].remove(window.session)
+            if not self._namespaced[default]:
+                del self._namespaced[default]
         window.rows, window.earlier = b"", None
         return seen
+
+
+def _in_default_namespace(session: bytes) -> bytes | None:
+    """The key of the same session there, or None if that is where it is."""
+    session_id, tenant_id, user_id, *namespace = _decode_session(session)
+    return _encode((session_id, tenant_id, user_id)) if namespace else None
 
 
 def _size(turn: Turn, policy: Policy) -> int:

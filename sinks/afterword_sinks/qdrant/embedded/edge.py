@@ -35,7 +35,7 @@ from afterword_sinks.qdrant.backend import (
 )
 from afterword_sinks.qdrant.embedded import shard_check
 from afterword_sinks.qdrant.embedded.disk import MIB, bytes_on_disk, require_room
-from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, Where, any_of
+from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, any_of
 
 logger = structlog.get_logger()
 
@@ -258,7 +258,7 @@ def _point(record: edge.Record) -> Point:
 def _query(probe: Probe) -> edge.QueryRequest:
     if probe.sparse:
         query = edge.Query.Nearest(edge.SparseVector(*probe.sparse), SPARSE)
-        params = edge.SearchParams(idf=edge.IdfParams(corpus=_translate(Where(probe.where.scope).clause)))
+        params = edge.SearchParams(idf=edge.IdfParams(corpus=_translate(probe.where.whole.clause)))
     else:
         query, params = edge.Query.Nearest(probe.dense or [], DENSE), None
     scoped = _translate(probe.where.clause)

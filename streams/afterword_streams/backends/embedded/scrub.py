@@ -40,11 +40,12 @@ Returns the record without its erased text, or None to delete it.
 
 
 class _Owned(msgspec.Struct):
-    """Whose record it is. Events name their scope in two fields."""
+    """Whose record it is. Events name their scope in fields of their own."""
 
     scope: Scope | None = None
     tenant_id: str | None = None
     user_id: str | None = None
+    memory_namespace: str | None = None
 
 
 _owned = msgspec.json.Decoder(_Owned).decode
@@ -100,8 +101,9 @@ def _blank_partition(
 def _erased_until(value: bytes, erasures: Erasures) -> int:
     try:
         owned = _owned(value)
-        return erasures.until(owned.scope or Scope(owned.tenant_id or "", owned.user_id or ""))
-    except (ValueError, msgspec.DecodeError):
+        event = Event(owned.tenant_id, owned.user_id, memory_namespace=owned.memory_namespace)
+        return erasures.until(owned.scope or event.scope)
+    except (ValueError, Rejected):
         return Erasures.NEVER
 
 
@@ -118,11 +120,15 @@ def _event(event: Event, appended_us: int, until_us: int) -> Event:
     assert isinstance(said, Said)
     if _turn(said.turn, until_us) is said.turn:
         return event
-    return replace(event, content=event.content and BLANK, name=None)
+    return replace(event, content=event.content and BLANK, name=None, memory_tags=None)
 
 
 def _turn(turn: Turn, until_us: int) -> Turn:
-    return replace(turn, content="", name=None) if reached(turn.said_us, turn.sent_us, until_us) else turn
+    return (
+        replace(turn, content="", name=None, tags=None)
+        if reached(turn.said_us, turn.sent_us, until_us)
+        else turn
+    )
 
 
 def _item(item: Said | Boundary, _: int, until_us: int) -> Said | Boundary:
@@ -146,7 +152,7 @@ def _command(command: AnyCommand, _: int, until_us: int) -> AnyCommand | None:
     if isinstance(command, UpkeepStep) and any(erased(each, until_us) for each in command.mentions):
         return replace(command, mentions=[], read={}, operations={})
     if isinstance(command, Command) and reached(command.said_us, command.sent_us, until_us):
-        return replace(command, content="", name=None)
+        return replace(command, content="", name=None, tags=())
     return command
 
 

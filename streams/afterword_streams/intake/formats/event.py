@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from afterword._labels import MAX_TAG_VALUE_CHARACTERS, checked_tags, namespace_named
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.text import digest
@@ -60,10 +61,19 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     """Who states a `remember` or a `correct`."""
     sent_us: int | None = None
     """Set by Afterword's publisher: the record's own time, finer than Kafka's milliseconds."""
+    memory_namespace: str | None = None
+    """An agent or project whose memories stand apart. Without one, an `erase` or a `close` covers them all."""
+    memory_tags: dict[str, str] | None = None
+    """Carried to the memories that the event gives."""
+
+    @property
+    def namespace(self) -> str | None:
+        """The one that it names, where the default one is empty. Raises `Rejected` for a bad name."""
+        return namespace_named(self.memory_namespace, "memory_namespace") if self.memory_namespace else None
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.tenant_id or "", self.user_id or "")
+        return Scope(self.tenant_id or "", self.user_id or "", self.namespace or "")
 
 
 def prepare(event: Event) -> None:
@@ -94,6 +104,10 @@ def check(event: Event) -> None:
     """Raises `Rejected` unless the event has all that its type needs."""
     if not _is_ordinary_turn(event):
         _check_fields(event)
+    if event.memory_namespace:
+        namespace_named(event.memory_namespace, "memory_namespace")
+    if event.memory_tags and event.type != "erase":
+        checked_tags(event.memory_tags.items(), "memory_tags")
     if event.timestamp and not 1900 <= event.timestamp.year < 9000:
         raise Rejected("invalid_field", "`timestamp` is not between the years 1900 and 9000")
 
@@ -138,15 +152,20 @@ def clean(event: Event) -> None:
     Raises `Rejected` for text past its limit.
     """
     if event.type == "erase":
-        event.content = event.name = None  # It needs no text, so no text can make it fail.
+        event.content = event.name = event.memory_tags = (
+            None  # It needs no text, so no text can make it fail.
+        )
     elif event.type != "turn":
         event.content = event.content and _cleaned(event.content, "`content`", MAX_STATEMENT_CHARACTERS)
     elif event.content and event.memory and event.role in SPEAKING_ROLES:
         event.content = _cleaned(event.content, "`content`", MAX_TEXT_CHARACTERS)
     else:
-        event.content = event.name = None
+        event.content = event.name = event.memory_tags = None
     if event.name:
         event.name = _cleaned(event.name, "`name`", MAX_ID_CHARACTERS)
+    if event.memory_tags:
+        what, most = "a value of `memory_tags`", MAX_TAG_VALUE_CHARACTERS
+        event.memory_tags = {key: _cleaned(value, what, most) for key, value in event.memory_tags.items()}
 
 
 def _cleaned(text: str, what: str, limit: int) -> str:

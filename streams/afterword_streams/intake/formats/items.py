@@ -3,6 +3,7 @@
 from datetime import timedelta
 from hashlib import blake2b
 
+from afterword._labels import as_pairs
 from afterword.records import Boundary, Command, Erasure, Role, Said, Turn
 from afterword.text import digest
 from afterword.times import DAY, HOUR, to_us
@@ -31,11 +32,12 @@ def to_item(
         case "turn":
             role: Role = "user" if event.role == "user" else "assistant"
             turn = Turn(id, name, role, content, said_us, sent_us, zone_minutes, event.name or None)
+            turn.tags = event.memory_tags or None
             return Said(scope, session_id, turn)
         case "close" | "flush":
             return Boundary(scope, session_id, id, event.type)
         case "erase":
-            return Erasure(scope.tenant_id, scope.user_id, min(said_us, sent_us))
+            return Erasure(scope.tenant_id, scope.user_id, min(said_us, sent_us), event.namespace)
         case action:
             memory_id = event.memory_id or ""
             return Command(
@@ -49,6 +51,7 @@ def to_item(
                 memory_id,
                 event.origin,
                 event.name,
+                tags=as_pairs(event.memory_tags),
             )
 
 

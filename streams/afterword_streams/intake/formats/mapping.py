@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from afterword_streams.intake.formats.event import EventType
-from afterword_streams.intake.formats.values import Object
+from afterword_streams.intake.formats.values import Object, as_tags
 
 Field = Literal[
     "tenant_id", "user_id", "type", "session_id", "turn_id", "role", "name",
-    "content", "messages", "timestamp", "memory", "memory_id",
+    "content", "messages", "timestamp", "memory", "memory_id", "memory_namespace", "memory_tags",
 ]  # fmt: skip
 
 KEY = "$key"
@@ -22,20 +22,23 @@ class Mapping:
     roles: dict[str, str] = field(default_factory=dict)
     types: dict[str, EventType] = field(default_factory=dict)
     """If any are given, events of other types are left out."""
+    tags: dict[str, str] = field(default_factory=dict)
+    """By key, the path of a tag's value. These are added to `memory_tags`."""
 
     def apply(self, source: Object, outer: Object) -> Object | None:
         """None for an event that is left out."""
         # A platform's own "erase" or "reject" must not be taken for a command unless it is mapped.
         event = source | {"type": source.get("type") if self.types else "turn"}
         for name, path in self.fields.items():
-            if path == KEY or path.startswith(_HEADER):
-                event[name] = outer.get(path.removeprefix(_HEADER))
-            else:
-                event[name] = _follow(source, path)
+            event[name] = _find(path, source, outer)
         if self.types:
             event["type"] = self.types.get(_word(event["type"]))
             if event["type"] is None:
                 return None
+        if self.tags and event["type"] != "erase":
+            found = {key: _find(path, source, outer) for key, path in self.tags.items()}
+            own = as_tags(event.get("memory_tags"), "memory_tags")
+            event["memory_tags"] = (own or {}) | (as_tags(found, "memory_tags") or {})
         if self.roles and isinstance(messages := event.get("messages"), list):
             event["messages"] = [
                 self._with_role(each) if isinstance(each, dict) else each for each in messages
@@ -45,6 +48,12 @@ class Mapping:
     def _with_role(self, message: Object) -> Object:
         role = self.roles.get(_word(message.get("role")))
         return message | {"role": role} if role else message
+
+
+def _find(path: str, source: Object, outer: Object) -> Any:
+    if path == KEY or path.startswith(_HEADER):
+        return outer.get(path.removeprefix(_HEADER))
+    return _follow(source, path)
 
 
 def _word(value: Any) -> str:

@@ -22,7 +22,7 @@ from afterword_streams.intake.formats.event import (
     numbered,
 )
 from afterword_streams.intake.formats.messages import is_message_type, role_of, text_of, unwrap
-from afterword_streams.intake.formats.values import Object, as_flag, as_id, as_text, first, invalid
+from afterword_streams.intake.formats.values import Object, as_flag, as_id, as_tags, as_text, first, invalid
 from afterword_streams.runtime.containment import rejection
 
 Found = list[Event | Rejected]
@@ -56,7 +56,7 @@ def number_turns(events: Iterable[Event | Rejected]) -> Found:
             if isinstance(event, Event) and event.type == "turn" and not event.turn_id:
                 clean(event)
                 content = fingerprint(event)
-                key = event.tenant_id, event.user_id, event.session_id, content
+                key = event.tenant_id, event.user_id, event.namespace or None, event.session_id, content
                 equal[key] += 1
                 event.turn_id = numbered(content, equal[key])
             found.append(event)
@@ -73,6 +73,9 @@ def _event(source: Object, dates: Dates) -> Event:
     event.name = as_text(name) if isinstance(name, str) else as_id(name, "name")
     event.role, event.content = role_of(source), text_of(source)
     event.memory = as_flag(source.get("memory"), "memory") is not False
+    event.memory_namespace = as_id(source.get("memory_namespace"), "memory_namespace")
+    if event.type != "erase":  # It needs no tags, so none can make it fail.
+        event.memory_tags = as_tags(source.get("memory_tags"), "memory_tags")
     event.sent_us = sent_us if type(sent_us) is int else None
     if source.get("origin") == "agent":
         event.origin = "agent"
@@ -130,6 +133,8 @@ def _turn(message: Any, shared: Event, dates: Dates) -> Event:
         user_id=shared.user_id or turn.user_id,
         session_id=shared.session_id or turn.session_id,
         memory=shared.memory and turn.memory,
+        memory_namespace=shared.memory_namespace or turn.memory_namespace,
+        memory_tags=(shared.memory_tags or {}) | (turn.memory_tags or {}) or None,
     )
 
 

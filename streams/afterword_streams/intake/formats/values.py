@@ -82,6 +82,20 @@ def as_id(value: Any, field: str) -> str | None:
     raise invalid(field)
 
 
+def as_tags(value: Any, field: str) -> dict[str, str] | None:
+    """An object, or its JSON, as a header or a cell holds it. A number or a flag becomes its text."""
+    try:
+        value = parse_embedded(value) if value else None
+    except Rejected:
+        raise invalid(field) from None
+    if value is None:
+        return None
+    if not isinstance(value, dict) or any(isinstance(each, dict | list) for each in value.values()):
+        raise Rejected("invalid_field", f"`{field}` must be an object whose values are strings")
+    given = {key: each for key, each in value.items() if each is not None}
+    return {key: each if isinstance(each, str) else json.dumps(each) for key, each in given.items()} or None
+
+
 def as_flag(value: Any, field: str) -> bool | None:
     if value is None:
         return None
