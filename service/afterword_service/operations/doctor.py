@@ -42,6 +42,7 @@ async def examine(runtime: Runtime) -> list[Finding]:
         "log": _log,
         "topics": _topics,
         "decoder": _decoders,
+        "registry": _registry,
         "store": _store,
         "embedder": _embedder,
         "model": _models,
@@ -145,6 +146,12 @@ async def _settings(runtime: Runtime, spec: TopicSpec) -> Notes:
 async def _decoders(runtime: Runtime) -> Notes:
     for topic, version in runtime.settings.decoder_versions().items():
         yield "ok", f"{topic} is read by {version}"
+
+
+async def _registry(runtime: Runtime) -> Notes:
+    if registry := runtime.settings.schema_registry():
+        await registry.check()
+        yield "ok", registry.name
 
 
 async def _store_behind(runtime: Runtime) -> str:

@@ -1,16 +1,21 @@
 """Settings of the input topics."""
 
+import ssl
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, ConfigDict, SecretStr, StringConstraints
 
 from afterword._labels import MAX_TAG_KEY_CHARACTERS
 from afterword.errors import Misconfigured
 from afterword_service.app.plugins import PluginDecoder
+from afterword_service.settings.secrets import reveal
 from afterword_streams.intake.formats.event import EventType
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 from afterword_streams.intake.formats.mapping import Field, Mapping
+from afterword_streams.intake.registry.client import SchemaRegistry
 from afterword_streams.intake.stage import Intake
 from afterword_streams.runtime.context import Context
 
@@ -38,6 +43,23 @@ class InputTopic(BaseModel):
 
 class InputSettings(BaseModel):
     inputs: dict[_TopicName, InputTopic] = {}
+    schema_registry_url: Annotated[str, StringConstraints(pattern=r"^https?://[^\s,/]+[^\s,]*$")] | None = (
+        None
+    )
+    schema_registry_username: str | None = None
+    schema_registry_password: SecretStr | None = None
+    schema_registry_ca_file: Path | None = None
+
+    def schema_registry(self) -> SchemaRegistry | None:
+        if not self.schema_registry_url:
+            return None
+        name, ca_file = self.schema_registry_username, self.schema_registry_ca_file
+        try:
+            tls = ssl.create_default_context(cafile=ca_file) if ca_file else None
+        except OSError as error:
+            raise Misconfigured(f"cannot load AFTERWORD_SCHEMA_REGISTRY_CA_FILE: {error}") from None
+        login = (name, reveal(self.schema_registry_password) or "") if name else None
+        return SchemaRegistry(self.schema_registry_url, login, tls)
 
     @property
     def input_topics(self) -> tuple[str, ...]:
@@ -58,6 +80,10 @@ class InputSettings(BaseModel):
             raise Misconfigured(
                 f"AFTERWORD_INPUTS: {own} takes no mapping or decoder, since Afterword publishes to it too"
             )
+        if registry := self.schema_registry():
+            return {
+                name: replace(each, registry=registry) for name, each in ({own: Input()} | readers).items()
+            }
         return readers
 
     def intake(self, context: Context) -> Intake:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from afterword_streams.intake.formats.event import Event, event_rejection, harml
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.items import MAX_CLOCK_LEAD_US, to_item
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
+from afterword_streams.intake.formats.shapes import Found
 from afterword_streams.intake.turn_hashes import hashes_of
 from afterword_streams.log.commands import send_commands
 from afterword_streams.log.protocol import Batch, Checkpoint, Outgoing, Record, Span, encode, partition_of
@@ -112,10 +113,11 @@ class Intake:
 
     async def _sorted(self, lease: Lease, topic: str, batch: Batch) -> _Sorted:
         context = self._context
+        read = await self._inputs.get(topic, _PLAIN).reader_for(batch.records)
         await context.erasures.refresh()
         out = _Sorted(topic, lease.partition, context.partitions)
         async for records in slices.in_slices(batch.records, slices.TURNS):
-            self._sort(records, out)
+            self._sort(records, read, out)
         if out.dead:
             self._test_itself()
         return out
@@ -140,8 +142,8 @@ class Intake:
                     raise event
                 self._take(event, self._context.clock(), 0, 0, _Sorted("", 0, 1))
 
-    def _sort(self, records: Sequence[Record], out: _Sorted) -> None:
-        read, now_us = self._inputs.get(out.topic, _PLAIN).read, self._context.clock()
+    def _sort(self, records: Sequence[Record], read: Callable[[Record], Found], out: _Sorted) -> None:
+        now_us = self._context.clock()
         for record in records:
             offset, record_us = record.offset, record.timestamp * 1000
             if not 0 <= record_us <= now_us + MAX_CLOCK_LEAD_US:  # A producer may set any time, or none.

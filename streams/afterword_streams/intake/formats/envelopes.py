@@ -8,10 +8,8 @@ from afterword.errors import Rejected
 from afterword.text import digest
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 from afterword_streams.intake.formats.values import Object, invalid, parse_embedded, parse_json
+from afterword_streams.intake.registry.framing import PREFIX_BYTES, VALUE_HEADER, varint
 
-_PREFIX_BYTES = {0: 5, 1: 17}
-"""The length of Schema Registry's prefix, by its first byte: 0 before a schema's number, 1 before a GUID."""
-_SCHEMA_HEADER = "__value_schema_id"
 _AVRO_FILE = b"Obj\x01"
 _FIELDS_TO_JUDGE = 200
 
@@ -45,9 +43,9 @@ def with_attributes(data: Object, attributes: Object) -> Object:
 
 
 def unframe(value: bytes, headers: Mapping[str, bytes | None]) -> bytes:
-    """The JSON in a record. Avro and Protobuf, which need their schema, are refused by name."""
-    prefix = _PREFIX_BYTES.get(value[0], 0)
-    schema_id = headers.get(_SCHEMA_HEADER)
+    """The JSON in a record that is read without a registry. Avro and Protobuf are refused by name."""
+    prefix = PREFIX_BYTES.get(value[0], 0)
+    schema_id = headers.get(VALUE_HEADER)
     payload = value[prefix:] if len(value) > prefix and not schema_id else value
     if payload.lstrip()[:1] in (b"{", b"[") and payload.rstrip()[-1:] in (b"}", b"]"):
         return payload
@@ -58,7 +56,7 @@ def unframe(value: bytes, headers: Mapping[str, bytes | None]) -> bytes:
         raise _unsupported("Avro")
     if schema_id:
         # For Protobuf, the message's index follows the id.
-        raise _unsupported("Protobuf" if len(schema_id) > _PREFIX_BYTES.get(schema_id[0], 0) else "Avro")
+        raise _unsupported("Protobuf" if len(schema_id) > PREFIX_BYTES.get(schema_id[0], 0) else "Avro")
     if len(payload) < len(value) and not payload.startswith(b'{"'):
         raise _unsupported("Protobuf" if _is_protobuf(payload) else "Avro")
     return payload
@@ -71,17 +69,21 @@ def _refuse_named_format(content_type: str) -> None:
 
 
 def _unsupported(name: str) -> Rejected:
-    return Rejected(name.lower(), f"the record looks like {name}, and only JSON can be read")
+    return Rejected(
+        name.lower(),
+        f"the record looks like {name}, which is read only in a schema registry's framing and with "
+        "AFTERWORD_SCHEMA_REGISTRY_URL set",
+    )
 
 
 def _is_protobuf(payload: bytes) -> bool:
     """Whether it is a list of message indexes and then well-formed fields. Avro has no marks of its own."""
     try:
-        zigzag_count, at = _varint(payload, 0)
+        zigzag_count, at = varint(payload, 0)
         if zigzag_count % 2 or zigzag_count > _FIELDS_TO_JUDGE:
             return False
         for _ in range(zigzag_count // 2):
-            at = _varint(payload, at)[1]
+            at = varint(payload, at)[1]
         for _ in range(_FIELDS_TO_JUDGE):
             at = _past_field(payload, at)
             if at >= len(payload):
@@ -92,18 +94,9 @@ def _is_protobuf(payload: bytes) -> bool:
 
 
 def _past_field(payload: bytes, at: int) -> int:
-    tag, at = _varint(payload, at)
+    tag, at = varint(payload, at)
     number, wire_type = divmod(tag, 8)
     if number and wire_type in (0, 2):
-        size, at = _varint(payload, at)
+        size, at = varint(payload, at)
         return at + size if wire_type else at
     return at + {1: 8, 5: 4}[wire_type]
-
-
-def _varint(payload: bytes, at: int) -> tuple[int, int]:
-    number = 0
-    for index in range(10):
-        number |= (payload[at + index] & 0x7F) << 7 * index
-        if payload[at + index] < 0x80:
-            return number, at + index + 1
-    raise IndexError

@@ -1,7 +1,8 @@
 """Reading the records of an input topic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from afterword.errors import Rejected
 from afterword_streams.intake.formats.dates import Dates
@@ -11,6 +12,8 @@ from afterword_streams.intake.formats.event import Event
 from afterword_streams.intake.formats.mapping import KEY, Mapping
 from afterword_streams.intake.formats.shapes import Found
 from afterword_streams.intake.formats.values import parse_json
+from afterword_streams.intake.registry.client import SchemaRegistry
+from afterword_streams.intake.registry.records import Schemas
 from afterword_streams.log.protocol import Record
 
 
@@ -23,8 +26,16 @@ class Input:
     mapping: Mapping | None = None
     to_json: Callable[[Record], bytes] | None = None
     """For a topic whose records are in a format of their own. Raises `Rejected`."""
+    registry: SchemaRegistry | None = None
 
-    def read(self, record: Record) -> Found:
+    async def reader_for(self, records: Sequence[Record]) -> Callable[[Record], Found]:
+        """`read`, with the schemas that these records name. Raises `Unavailable` while the registry is down."""
+        if self.registry is None or self.to_json:
+            return self.read
+        with_keys = self.mapping is not None and KEY in self.mapping.fields.values()
+        return partial(self.read, schemas=await Schemas.fetch(self.registry, records, with_keys=with_keys))
+
+    def read(self, record: Record, schemas: Schemas | None = None) -> Found:
         """Events that are not yet checked. It is empty for a record that holds none."""
         value, headers = record.value, record.headers
         found: Found
@@ -38,19 +49,23 @@ class Input:
             found = [event]
         else:
             try:
-                found = self._read_any(record)
+                found = self._read_any(record, schemas)
             except Rejected as error:
                 return [error]
         return found if self.tenant is None else [self._bound(each) for each in found]
 
-    def _read_any(self, record: Record) -> Found:
+    def _read_any(self, record: Record, schemas: Schemas | None) -> Found:
         headers = dict(record.headers)
         raw = check_size(record.value)
-        value = parse_json(check_size(self.to_json(record)) if self.to_json else unframe(raw, headers))
+        if self.to_json:
+            value = parse_json(check_size(self.to_json(record)))
+        else:
+            value = parse_json(check_size((schemas and schemas.value(record)) or unframe(raw, headers)))
+        key = schemas.key(record) if schemas else record.key
         # Bytes that are no text stay apart as surrogates, which no id may hold.
         outer = {
             name: each.decode(errors="surrogateescape")
-            for name, each in (headers | {KEY: record.key}).items()
+            for name, each in (headers | {KEY: key}).items()
             if each is not None
         }
         return (read_list if isinstance(value, list) else read_object)(value, Dates(), self.mapping, outer)

@@ -1,0 +1,137 @@
+"""Fetching schemas from the registry. An id always names the same schema, so each is fetched once."""
+
+import asyncio
+import importlib
+import ssl
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import httpx2
+import msgspec
+
+from afterword.errors import Rejected, Unavailable
+from afterword_sinks.urls import without_credentials
+
+CACHED_SCHEMAS = 1000
+MAX_REFERENCES = 100
+TIMEOUT_SECONDS = 10
+
+Decode = Callable[[bytes], bytes]
+"""From a record's payload to JSON. Raises `Rejected`."""
+Decoders = dict[str, Decode | Rejected]
+"""By the path of a schema: how to read its records, or why they cannot be read."""
+
+
+class _Reference(msgspec.Struct):
+    name: str
+    subject: str
+    version: int
+
+
+class _Schema(msgspec.Struct, rename="camel"):
+    schema: str
+    schema_type: str | None = None
+    references: list[_Reference] | None = None
+
+
+@dataclass
+class SchemaRegistry:
+    url: str = field(repr=False)
+    login: tuple[str, str] | None = field(default=None, repr=False)
+    tls: ssl.SSLContext | None = None
+    _known: dict[str, Decode] = field(default_factory=dict)
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def name(self) -> str:
+        return f"the schema registry at {without_credentials(self.url)}"
+
+    async def decoders(self, paths: Collection[str]) -> Decoders:
+        """Raises `Unavailable`. A schema that cannot be had is asked for again by the next call."""
+        found: Decoders = {each: self._known[each] for each in paths if each in self._known}
+        if missing := [each for each in paths if each not in found]:
+            async with self._lock, self._connect() as http:
+                for path in missing:
+                    try:
+                        found[path] = self._known.get(path) or await self._load(http, path)
+                    except Rejected as error:
+                        found[path] = error.with_traceback(None)
+        return found
+
+    async def check(self) -> None:
+        """Raises `Unavailable` unless the address answers as a registry does."""
+        async with self._connect() as http:
+            if await self._get(http, "schemas/types") is None:
+                raise Unavailable(f"{self.name} has no such path; give the address that producers use")
+
+    def _connect(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            base_url=self.url, auth=self.login, verify=self.tls or True, timeout=TIMEOUT_SECONDS
+        )
+
+    async def _load(self, http: httpx2.AsyncClient, path: str) -> Decode:
+        schema = await self._schema(http, path)
+        imports: dict[str, str] = {}
+        await self._add_references(http, schema, imports, set())
+        self._known[path] = decode = await asyncio.to_thread(_decoder, path, schema, imports)
+        if len(self._known) > CACHED_SCHEMAS:
+            del self._known[next(iter(self._known))]
+        return decode
+
+    async def _add_references(
+        self, http: httpx2.AsyncClient, schema: _Schema, imports: dict[str, str], seen: set[str]
+    ) -> None:
+        for each in schema.references or ():
+            if each.name not in seen and schema.schema_type != "JSON":
+                if len(seen) >= MAX_REFERENCES:
+                    raise Rejected("bad_schema", f"the schema refers to more than {MAX_REFERENCES} others")
+                seen.add(each.name)
+                path = f"subjects/{quote(each.subject, safe='')}/versions/{each.version}"
+                other = await self._schema(http, path, deleted="true")
+                await self._add_references(http, other, imports, seen)
+                imports[each.name] = other.schema
+
+    async def _schema(self, http: httpx2.AsyncClient, path: str, **query: str) -> _Schema:
+        if (body := await self._get(http, path, format="serialized", **query)) is None:
+            raise Rejected("unknown_schema", f"{self.name} has no {path}")
+        try:
+            return msgspec.json.decode(body, type=_Schema)
+        except msgspec.DecodeError:
+            raise Unavailable(f"{self.name} answered with something that is no schema") from None
+
+    async def _get(self, http: httpx2.AsyncClient, path: str, **query: str) -> bytes | None:
+        try:
+            response = await http.get(path, params=query)
+        except httpx2.HTTPError as error:
+            raise Unavailable(f"cannot reach {self.name} ({type(error).__name__})") from None
+        status = response.status_code
+        if status in (401, 403):
+            raise Unavailable(f"{self.name} refused the login (HTTP {status})")
+        if status not in (200, 404, 422):
+            raise Unavailable(f"{self.name} is busy or down (HTTP {status})")
+        return response.content if status == 200 else None
+
+
+def _decoder(path: str, schema: _Schema, imports: dict[str, str]) -> Decode:
+    """No message of a library's is passed on, since it may quote the record."""
+    kind = (schema.schema_type or "AVRO").lower()
+    if kind == "json":
+        return bytes
+    if kind not in ("avro", "protobuf"):
+        raise Rejected("bad_schema", f"{path} is neither Avro, Protobuf nor JSON")
+    try:
+        module = importlib.import_module(f"{__package__}.{kind}")
+        to_json: Decode = module.decoder(schema.schema, imports)
+    except ImportError:
+        raise Rejected(kind, f"{path} needs a library: pip install 'afterword[{kind}]'") from None
+    except Exception as error:
+        raise Rejected("bad_schema", f"{path} cannot be used ({type(error).__name__})") from None
+
+    def decode(payload: bytes) -> bytes:
+        try:
+            return to_json(payload)
+        except Exception:
+            raise Rejected("bad_record", f"the record does not fit its schema, {path}") from None
+
+    return decode
