@@ -24,6 +24,8 @@ class Findings:
     """Why the window was not read at all, as a fixed word."""
     fingerprint: str | None = None
     """Set when they come from another generation: that of the extraction there."""
+    refusals: list[tuple[str, str]] = field(default_factory=list)
+    """Set by the guards: the `Turn.id` and the reason of each claim that they refused."""
 
 
 class Extractor(Protocol):

@@ -94,11 +94,26 @@ class Boundary(Struct, tag="boundary.v1", gc=False):
     trigger: Literal["close", "flush"]
 
 
+class Skipped(Struct, omit_defaults=True, gc=False):
+    """A turn that intake left out, without its text."""
+
+    scope: Scope
+    session_id: str
+    turn_id: str
+    role: str
+    said_us: int
+    sent_us: int
+    reason: str
+    dead_letter_id: str = ""
+
+
 class Tick(Struct, tag="tick.v1", omit_defaults=True):
     """Moves the clock of a quiet partition of `log`."""
 
     replayed_until_us: int | None = None
     """A replay has sent again all that was sent before this time. What was idle by then is sealed."""
+    skipped: Skipped | None = None
+    """Only a trace reads it."""
 
 
 class Window(Struct, tag="window.v1", omit_defaults=True):
@@ -197,6 +212,10 @@ class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
     fingerprint: str = ""
     """A hash of their text and of how it was extracted. Equal ones make a second call needless."""
     reused: bool = False
+    refusals: list[tuple[str, str]] = []
+    """The `Turn.id` and the reason of each claim that a guard refused. Its words are never kept."""
+    shared_call: dict[str, int] = {}
+    """If the window shared a call: the counts of the whole call, and the number of its `windows`."""
 
 
 class Command(Struct, tag="command.v1", omit_defaults=True):

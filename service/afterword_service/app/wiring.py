@@ -34,6 +34,7 @@ from afterword_streams.runtime.host import DRAIN_SECONDS, Host
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.runtime.outputs import Outputs
 from afterword_streams.runtime.waits import MODEL_DOWN, PAUSED, Wait
+from afterword_streams.trace.index import indexing
 from afterword_streams.upkeep.journal import Journal
 from afterword_streams.upkeep.planner import Models
 from afterword_streams.upkeep.run import REPLIES_PER_QUESTION, UpkeepContext
@@ -93,6 +94,7 @@ class Wiring:
 
     async def host(self, topics: Topics, stages: Mapping[StageName, Stage]) -> Host:
         log, generations = await self.runtime.log(), await self.runtime.generations()
+        stages = {name: indexing(stage, log, topics) for name, stage in stages.items()}
         host: Host
         if isinstance(log, SqliteLog):
             host = EmbeddedHost(log, topics, stages)

@@ -1,6 +1,5 @@
 """What the arbiter's answers, or the lack of them, make of a window's claims."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
@@ -12,31 +11,38 @@ from afterword.ports import Relation
 from afterword.records import Claim, Scope
 from afterword.rules import disputes
 from afterword.rules.mentions import mentions_of
+from afterword.trace import ArbiterAnswer
 from afterword_extractors.guards.vetting import in_own_words
 from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.trace.doubts import Doubt
+
+_REFUSING: dict[str, ArbiterAnswer] = {"no": "no", "topic": "topic"}
 
 
 def checked(
     scope: Scope, mentions: Sequence[Mention], checks: Mapping[str, str], policy: Policy
-) -> tuple[list[Mention], Counter[str]]:
-    """The mentions that may be stored, none with its exchange, and the counts of the others."""
+) -> tuple[list[Mention], list[Doubt]]:
+    """The mentions that may be stored, none with its exchange, and the doubts that the arbiter did not clear."""
     kept: list[tuple[Mention, Claim]] = []
-    counts: Counter[str] = Counter()
+    doubts: list[Doubt] = []
     for mention in mentions:
+        answer = checks.get(mention.id, "")
         try:
             if mention.claim:
-                kept.append((mention, _as_stored(mention.claim, checks.get(mention.id, ""), policy)))
+                kept.append((mention, _as_stored(mention.claim, answer, policy)))
+                if mention.claim.exchange and answer != "yes" and policy.model:
+                    doubts.append(Doubt(mention.id, "unanswered"))
         except Rejected as refusal:
-            counts[f"refused:{refusal.reason}"] += 1
-    if not counts and all(mention.claim is claim for mention, claim in kept):
-        return list(mentions), counts
+            doubts.append(Doubt(mention.id, _REFUSING.get(answer, "unanswered"), refusal.reason))
+    if not doubts and all(mention.claim is claim for mention, claim in kept):
+        return list(mentions), doubts
     # A claim's keys depend on its words and on the others of its turn. Its id stays.
     first = mentions[0]
     remade = mentions_of(
         scope, [claim for _, claim in kept], policy, first.origin, first.model, first.prompt_version
     )
     by_claim = {each.claim: each for each in remade}
-    return [replace(by_claim[claim], id=mention.id) for mention, claim in kept], counts
+    return [replace(by_claim[claim], id=mention.id) for mention, claim in kept], doubts
 
 
 def _as_stored(claim: Claim, answer: str, policy: Policy) -> Claim:

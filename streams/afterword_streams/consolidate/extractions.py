@@ -14,6 +14,7 @@ from afterword.rules import changes, disputes
 from afterword.rules.mentions import mentions_of
 from afterword_streams.consolidate import answers, chat_forgets, questions
 from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.trace.doubts import Doubt
 
 
 @dataclass(eq=False)
@@ -31,6 +32,7 @@ class Job:
     policy: Policy = field(default_factory=Policy)
     decided: list[Mention] = field(default_factory=list)
     """The forgets that it came to, which other generations must hear of."""
+    doubts: list[Doubt] = field(default_factory=list)
 
     @classmethod
     def of(cls, offset: int, found: Extraction, policy: Policy) -> "Job":
@@ -62,7 +64,7 @@ async def apply_extraction(
             return None
     ruling = job.ruling or Ruling()
     checks = {job.cases[case][0]: answer for case, answer in ruling.checks.items()}
-    kept, refused = answers.checked(workspace.scope, fresh, checks, job.policy)
+    kept, job.doubts = answers.checked(workspace.scope, fresh, checks, job.policy)
     verdicts = await _verdicts(workspace, job, ruling)
     requests = [each for each in kept if chat_forgets.is_request(each)]
     said = [each for each in kept if each not in requests]
@@ -73,7 +75,8 @@ async def apply_extraction(
         job.decided += marks
         await workspace.add(marks)
         counts["operations:forget"] += len(marks[1:])
-    return counts + refused + ruling.counts
+    counts.update(f"refused:{each.refused}" for each in job.doubts if each.refused)
+    return counts + ruling.counts
 
 
 async def _not_yet_cited(workspace: Workspace, mentions: Sequence[Mention]) -> list[Mention]:

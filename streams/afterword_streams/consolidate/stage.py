@@ -30,6 +30,8 @@ from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.interval import Interval
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.ledger import Ledger
+from afterword_streams.runtime.tenant_counts import tallies
+from afterword_streams.trace.doubts import note_doubts
 
 _commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
 
@@ -91,6 +93,8 @@ class _Partition:
         )
         self._judging, self._judged = inbox.judging, self._decider.judged
         self._flush_due_us = self._sweep_due_us = 0
+        self._by_tenant = tallies()
+        """What commands and writes have counted since the last commit."""
         self._gathering = Interval(stage.context.gather_seconds)
 
     @property
@@ -117,11 +121,11 @@ class _Partition:
             self._background.check()
             had_commands = await self._round()
             # Taken first, since the backlog may finish a record at any time, whose dead letter is then unsent.
-            extractions = self._backlog.checkpoint()
+            extractions, by_tenant = self._backlog.checkpoint(), self._backlog.take_by_tenant()
             await self._failures.send()
             # What a command removed must be refused to readers of an older store by the time it is confirmed.
             await self._confirm(flush=had_commands or self._context.clock() >= self._flush_due_us)
-            await lease.commit(self._topics.extractions, extractions)
+            await lease.commit(self._topics.extractions, extractions, by_tenant)
         await self._confirm(flush=True)
 
     async def _confirm(self, *, flush: bool) -> None:
@@ -130,7 +134,8 @@ class _Partition:
             self._flush_due_us = self._context.clock() + FLUSH_INTERVAL_US
         await self._writer.check()
         checkpoint = self._writer.reached.noted_in(self._commands.checkpoint())
-        await self._lease.commit(self._topics.commands, checkpoint)
+        await self._lease.commit(self._topics.commands, checkpoint, self._by_tenant)
+        self._by_tenant = tallies()
 
     async def _round(self) -> bool:
         """Returns whether it took any commands."""
@@ -220,6 +225,8 @@ class _Partition:
             if (until_us := self._erasures.until(scope)) > erased_until[scope]:
                 share.command_counts += await self._decider.erase(workspaces[scope], until_us)
         await self._announce(shares)
+        doubts = [(scope, job.doubts) for scope, share in shares.items() for job, _ in share.done]
+        await note_doubts(self._context, self._lease.partition, doubts)
         writes = [entry for each in workspaces.values() for entry in each.writes.values()]
         await self._stage.write(self._writer, writes)
 
@@ -248,7 +255,9 @@ class _Partition:
 
     def _account(self, share: Share, workspace: Workspace) -> None:
         share.command_counts["store_writes"] += workspace.memories_written
-        self._commands.count(+share.command_counts)
+        if counted := +share.command_counts:
+            self._commands.count(counted)
+            self._by_tenant[workspace.scope.tenant_id].update(counted)
         metrics.publish_for(workspace.scope.tenant_id, share.command_counts)
         for job, counts in share.done:
             waited_us = max(0, self._context.clock() - job.extraction.last_sent_us)

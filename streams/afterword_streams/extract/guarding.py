@@ -27,6 +27,7 @@ def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
     found = [
         (number, part) for number, each in enumerate(findings.claims) for part in separated(each, policy)
     ]
+    refusals, turn_ids = [], {turn.id for turn in window.turns}
     for number, claim in found:
         try:
             if reworded and number >= MAX_CLAIMS:
@@ -39,9 +40,12 @@ def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
             claims.append(vet(claim, policy, zone_minutes=window.turns[claim.evidence.position].zone_minutes))
         except Rejected as refusal:
             counts[f"refused:{refusal.reason}"] += 1
+            if number < MAX_CLAIMS and claim.evidence.event_id in turn_ids:
+                refusals.append((claim.evidence.event_id, refusal.reason))
     if reworded:
         claims = sorted(dict.fromkeys(claims), key=lambda claim: claim.evidence.position)
-    return replace(findings, claims=claims, counts=counts, skipped=None if claims else findings.skipped)
+    skipped = None if claims else findings.skipped
+    return replace(findings, claims=claims, counts=counts, skipped=skipped, refusals=refusals)
 
 
 def _is_off_record(claim: Claim, window: Window) -> bool:

@@ -51,7 +51,8 @@ class Partition:
                 drained = self._lease.draining and not self._worth_waiting_for()
                 if drained or not (self._backlog.load and commits.seconds_left):
                     commits.begin()
-                    await self._lease.commit(self._topics.windows, self._backlog.checkpoint())
+                    checkpoint = self._backlog.checkpoint()
+                    await self._lease.commit(self._topics.windows, checkpoint, self._backlog.take_by_tenant())
                 if drained:
                     return
 

@@ -20,6 +20,8 @@ from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
 from afterword_streams.runtime.context import Context
 
+_CALL_COUNTS = "model_calls", "tokens:prompt", "tokens:completion", "nanodollars"
+
 
 class Result(NamedTuple):
     extraction: Extraction
@@ -78,8 +80,9 @@ class WindowReader:
         with contained():
             found = await self._find(windows)
             found[0] = dataclasses.replace(found[0], counts=spent + Counter(found[0].counts))
+            shared = _shared_call(found)
             results = [
-                _result(job, kept, findings, findings.fingerprint or self.fingerprint(kept))
+                _result(job, kept, findings, findings.fingerprint or self.fingerprint(kept), shared)
                 for job, kept, findings in zip(jobs, windows, found, strict=True)
             ]
         if all(findings.skipped or findings.fingerprint for findings in found):
@@ -115,10 +118,22 @@ class WindowReader:
             letter = dead_letter("extract", error, position, context.clock(), kept.scope)
             await send_dead_letters(context.log, context.topics, [replace(letter, id=job.key, window=kept)])
             counts.update({"turns_dead": kept.turn_count, f"dead_letters:{error.reason}": 1})
-        return _result(job, kept, Findings(counts=counts), fingerprint="")
+        return _result(job, kept, Findings(counts=counts), fingerprint="", shared={})
 
 
-def _result(job: Job, kept: Window, findings: Findings, fingerprint: str) -> Result:
+def _was_asked(findings: Findings) -> bool:
+    return not findings.skipped and findings.fingerprint is None
+
+
+def _shared_call(found: Sequence[Findings]) -> dict[str, int]:
+    """The figures of the call that these windows shared. Empty if they shared none."""
+    if (windows := sum(map(_was_asked, found))) < 2:
+        return {}
+    counts = plausible({name: sum(each.counts[name] for each in found) for name in _CALL_COUNTS})
+    return counts | {"windows": windows} if counts else {}
+
+
+def _result(job: Job, kept: Window, findings: Findings, fingerprint: str, shared: dict[str, int]) -> Result:
     """`kept` is the job's window without its erased turns. The counts say what became of each turn."""
     window, counts = job.window, Counter(findings.counts)
     given_up = "turns_dead" in counts
@@ -143,5 +158,7 @@ def _result(job: Job, kept: Window, findings: Findings, fingerprint: str) -> Res
         turn_ids=[] if given_up else [turn.id for turn in kept.turns],
         fingerprint=fingerprint,
         reused=findings.fingerprint is not None,
+        refusals=findings.refusals,
+        shared_call=shared if _was_asked(findings) else {},
     )
     return Result(extraction, encode(extraction))

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from afterword import metrics
 from afterword.errors import Rejected
-from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scope
+from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scope, Tick
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.intake.failure_run import FailureRun
 from afterword_streams.intake.formats.event import Event, event_rejection, harmless_turn, prepare, skip_reason
@@ -19,13 +19,24 @@ from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.items import MAX_CLOCK_LEAD_US, to_item
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 from afterword_streams.intake.formats.shapes import Found
+from afterword_streams.intake.skipped import note_of
 from afterword_streams.intake.turn_hashes import hashes_of
 from afterword_streams.log.commands import send_commands
-from afterword_streams.log.protocol import Batch, Checkpoint, Outgoing, Record, Span, encode, partition_of
+from afterword_streams.log.protocol import (
+    Batch,
+    Checkpoint,
+    Outgoing,
+    Record,
+    Span,
+    addressed,
+    encode,
+    partition_of,
+)
 from afterword_streams.runtime import slices
 from afterword_streams.runtime.containment import rejection, self_test
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.tenant_counts import tallies, total
 
 Item = Said | Boundary | Command | Erasure | DeadLetter
 
@@ -55,10 +66,11 @@ class _Sorted:
     """By id, so a record gets one letter for each reason."""
     erased: list[Outgoing] = field(default_factory=list)
     """The hashes of turns that were erased before they got here. The windower records all others."""
-    turns: int = 0
     understood: bool = False
     """Whether any record gave a turn or a command."""
     tally: Counter[str] = field(default_factory=Counter)
+    """What belongs to no tenant."""
+    by_tenant: defaultdict[str, Counter[str]] = field(default_factory=tallies)
     _places: dict[Scope, tuple[int, bytes]] = field(default_factory=dict)
 
     def send(self, item: Said | Boundary) -> None:
@@ -66,6 +78,11 @@ class _Sorted:
         if not (place := self._places.get(item.scope)):
             place = self._places[item.scope] = partition_of(item.scope, self.log_partitions), item.scope.key
         self.log.append(Outgoing(place[0], place[1], encode(item)))
+
+    def note(self, tick: Tick | None) -> None:
+        """Queue the note of a turn that is left out."""
+        if tick and tick.skipped:
+            self.log.append(addressed(tick.skipped.scope, self.log_partitions, tick))
 
 
 class Intake:
@@ -124,15 +141,17 @@ class Intake:
 
     async def _write(self, lease: Lease, out: _Sorted, end: int) -> None:
         context, topic = self._context, out.topic
-        out.tally["turns"] = out.turns
-        out.tally.update(f"dead_letters:{letter.reason}" for letter in out.dead.values())
+        for letter in out.dead.values():
+            tally = out.by_tenant[letter.scope.tenant_id] if letter.scope else out.tally
+            tally[f"dead_letters:{letter.reason}"] += 1
+        out.tally += total(out.by_tenant)
         # Erasures go first, so that the windower knows of them when it reads the turns of the same batch.
         await send_commands(context.log, context.topics, context.partitions, out.commands)
         await context.log.append(context.topics.turn_hashes, out.erased)
         await context.log.append(context.topics.log, out.log)
         await send_dead_letters(context.log, context.topics, list(out.dead.values()))
         counts = dict(out.tally + Counter(lease.checkpoints[topic].counts))
-        await lease.commit(topic, Checkpoint(end, end, counts))
+        await lease.commit(topic, Checkpoint(end, end, counts), out.by_tenant)
         metrics.publish(out.tally)
 
     def _test_itself(self) -> None:
@@ -168,7 +187,9 @@ class Intake:
     def _take(self, event: Event, record_us: int, stamped_us: int, offset: int, out: _Sorted) -> None:
         prepare(event)
         if event.type == "turn" and not event.content:
-            out.tally[f"skipped:{skip_reason(event)}"] += 1
+            reason = skip_reason(event)
+            out.by_tenant[event.scope.tenant_id][f"skipped:{reason}"] += 1
+            out.note(note_of(event, reason or "", record_us, offset))
             return
         item, erased = to_item(event, record_us, offset, stamped_us), self._context.erasures.cover
         out.understood |= not isinstance(item, Boundary)
@@ -176,12 +197,13 @@ class Intake:
             if erased(item.scope, item.turn.said_us, item.turn.sent_us):
                 turn, partition = item.turn, partition_of(item.scope, out.log_partitions)
                 out.erased.append(hashes_of(item.scope, partition, [(turn.id, turn.said_us, turn.sent_us)]))
-                out.tally["skipped:erased"] += 1
+                out.by_tenant[item.scope.tenant_id]["skipped:erased"] += 1
             elif reason := self.admit(item, out.topic, out.partition, offset):
-                out.tally[f"skipped:{reason}"] += 1
+                out.by_tenant[item.scope.tenant_id][f"skipped:{reason}"] += 1
+                out.note(note_of(event, reason, record_us, offset))
             else:
                 out.send(item)
-                out.turns += 1
+                out.by_tenant[item.scope.tenant_id]["turns"] += 1
         elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):
             return
         elif not self.admit(item, out.topic, out.partition, offset):
@@ -195,6 +217,8 @@ class Intake:
         self, error: Rejected, event: Event | None, record_us: int, offset: int, out: _Sorted
     ) -> None:
         letter = bad_input(error, out.topic, out.partition, offset, record_us, event)
+        if event and letter.scope:
+            out.note(note_of(event, letter.reason, record_us, offset, letter.id))
         if letter.id not in out.dead and not self.admit(letter, out.topic, out.partition, offset):
             out.dead[letter.id] = letter
 

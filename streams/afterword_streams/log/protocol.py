@@ -62,6 +62,19 @@ class Cursor(msgspec.Struct, frozen=True, array_like=True):
     offset: int
 
 
+class Chain(msgspec.Struct, frozen=True, array_like=True):
+    """The records of `tenant-counts` that belong to a checkpoint."""
+
+    side: int
+    """Which of two sets of keys they have."""
+    start: int
+    """None lies below this offset."""
+    parts: int
+    most_parts: int
+    last: str
+    """A hash of the newest."""
+
+
 class Checkpoint(msgspec.Struct, frozen=True, tag="checkpoint.v1", omit_defaults=True):
     """A stage's place in one partition. Counts are committed with the offset, so a crash doubles none."""
 
@@ -80,6 +93,9 @@ class Checkpoint(msgspec.Struct, frozen=True, tag="checkpoint.v1", omit_defaults
     """While any are set aside, how far everybody else has come."""
     waiting_tenants: dict[str, list[str]] = {}
     """By cause, the tenants whose records wait while the stage goes on."""
+    tenants: dict[str, dict[str, int]] = {}
+    """The counts by tenant that `chain` does not hold. The lease keeps both up to date."""
+    chain: Chain | None = None
 
     @property
     def resume(self) -> int:

@@ -72,6 +72,19 @@ class Topics:
         return f"{self.prefix}.control"
 
     @property
+    def trace(self) -> str:
+        return f"{self.prefix}.trace"
+
+    @property
+    def tenant_counts(self) -> str:
+        return f"{self.prefix}.tenant-counts"
+
+    @property
+    def traced(self) -> tuple[str, ...]:
+        """The topics that `trace` holds an index of."""
+        return self.log, self.windows, self.extractions
+
+    @property
     def log(self) -> str:
         return self._of("intake", "log")
 
@@ -114,6 +127,8 @@ def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[Topi
         *(TopicSpec(name, partitions, retention_us) for name in timed),
         TopicSpec(topics.memories, partitions, None),
         TopicSpec(topics.turn_hashes, partitions, None),
+        TopicSpec(topics.trace, partitions, retention_us),
+        TopicSpec(topics.tenant_counts, 1, None),
         TopicSpec(topics.dead_letters, 1, retention_us),
         TopicSpec(topics.erasures, 1, None),
         TopicSpec(topics.control, 1, None),

@@ -30,8 +30,14 @@ class Reuse:
             return None
         first = next((each for each in given if each.claims), given[0])
         claims = [claim for each in given for claim in each.claims]
+        pairs = zip(window.turns, given, strict=True)
+        refusals = [(turn.id, reason) for turn, each in pairs for reason in each.refused]
         return Findings(
-            claims, model=first.model, prompt_version=first.prompt_version, fingerprint=first.fingerprint
+            claims,
+            model=first.model,
+            prompt_version=first.prompt_version,
+            fingerprint=first.fingerprint,
+            refusals=refusals,
         )
 
 

@@ -69,6 +69,8 @@ class TurnResult(NamedTuple):
     model: str
     prompt_version: str
     reused: bool
+    refused: list[str]
+    """The reason of each claim that a guard refused."""
 
 
 class TurnResults(_Table):
@@ -85,5 +87,8 @@ class TurnResults(_Table):
             return
         for turn_id in found.turn_ids:
             claims = [claim for claim in found.claims if claim.evidence.event_id == turn_id]
-            given = TurnResult(claims, found.fingerprint, found.model, found.prompt_version, found.reused)
+            refused = [reason for id, reason in found.refusals if id == turn_id]
+            given = TurnResult(
+                claims, found.fingerprint, found.model, found.prompt_version, found.reused, refused
+            )
             yield found.scope.name, turn_id, msgspec.msgpack.encode(given)

@@ -56,8 +56,10 @@ class Host:
         commit: Commit,
         on_room: Callable[[], None],
     ) -> Owner:
-        group = self.topics.group(stage)
-        owner = Owner(self.stages[stage], self.log, group, inputs, partition, commit, on_room, self.starts)
+        group, counts = self.topics.group(stage), self.topics.tenant_counts
+        owner = Owner(
+            self.stages[stage], self.log, group, inputs, partition, commit, on_room, self.starts, counts
+        )
         self.owners[owner] = self._watch(owner.run())
         return owner
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from afterword import metrics
 from afterword.errors import Unavailable
 from afterword_streams.log.protocol import Batch, Checkpoint, Deposed, Log
+from afterword_streams.runtime.tenant_counts import ByTenant, TenantCounts, added
 
 logger = structlog.get_logger()
 
@@ -42,6 +43,9 @@ class Lease:
         self.beats = 0
         self.idle = False
         """True while the stage is in `wait`, and so is not stuck however long that lasts."""
+        self.on_take: dict[str, Callable[[Batch], None]] = {}
+        self.tenant_counts: Mapping[str, TenantCounts] = {}
+        """By input. Without one, its counts by tenant all stay in the checkpoint."""
         self._commit, self._on_room = commit, on_room
         self._expired = {topic: each.counts.get(EXPIRED, 0) for topic, each in checkpoints.items()}
         self._inbox: dict[str, Batch] = {}
@@ -66,6 +70,8 @@ class Lease:
         batch = self._inbox.pop(topic, None)
         if batch:
             self._on_room()
+            if observe := self.on_take.get(topic):
+                observe(batch)
         return batch
 
     def beat(self) -> None:
@@ -92,11 +98,19 @@ class Lease:
             self.idle = False
         self._woken.clear()
 
-    async def commit(self, topic: str, checkpoint: Checkpoint) -> None:
-        """Call only when the log has confirmed all output for the records below the checkpoint."""
+    async def commit(self, topic: str, checkpoint: Checkpoint, by_tenant: ByTenant | None = None) -> None:
+        """Call only when the log has confirmed all output for the records below the checkpoint.
+
+        `by_tenant` is what was counted since the last commit.
+        """
+        before = self.checkpoints[topic]
+        tenants = added([before.tenants, by_tenant]) if by_tenant else before.tenants
+        checkpoint = replace(checkpoint, tenants=tenants, chain=before.chain)
         if self._expired[topic]:
             checkpoint = replace(checkpoint, counts=checkpoint.counts | {EXPIRED: self._expired[topic]})
-        if checkpoint != self.checkpoints[topic]:
+        if checkpoint != before:
+            if topic in self.tenant_counts:
+                checkpoint = await self.tenant_counts[topic].fitted(checkpoint)
             await self._commit(topic, self.partition, checkpoint)
             self.checkpoints[topic] = checkpoint
 
@@ -117,12 +131,16 @@ class Owner:
         commit: Commit,
         on_room: Callable[[], None],
         starts: Starts,
+        counts_topic: str,
     ) -> None:
         self.group, self.partition, self.inputs = group, partition, inputs
         self.runs = 0
         self.lease: Lease | None = None
         self._stage, self._log, self._starts = stage, log, starts
         self._commit, self._on_room = commit, on_room
+        self._tenant_counts = {
+            each: TenantCounts(log, counts_topic, group, each, partition) for each in inputs
+        }
         self._draining = False
         self._problem = ""
 
@@ -160,7 +178,7 @@ class Owner:
     async def _run_once(self) -> None:
         checkpoints = {topic: await self._checkpoint(topic) for topic in self.inputs}
         self.lease = lease = Lease(self.partition, checkpoints, self._commit, self._on_room)
-        lease.draining = self._draining
+        lease.draining, lease.tenant_counts = self._draining, self._tenant_counts
         self._on_room()
         try:
             await self._stage(lease)
@@ -182,7 +200,8 @@ class Owner:
             lost = oldest - checkpoint.offset
             _report_expired(topic, self.partition, lost)
             counts = dict(Counter(checkpoint.counts) + Counter({EXPIRED: lost}))
-            checkpoint = Checkpoint(oldest, max(checkpoint.through, oldest), counts)
+            through, tenants, chain = max(checkpoint.through, oldest), checkpoint.tenants, checkpoint.chain
+            checkpoint = Checkpoint(oldest, through, counts, tenants=tenants, chain=chain)
         if checkpoint != found:
             await self._commit(topic, self.partition, checkpoint)
         return checkpoint

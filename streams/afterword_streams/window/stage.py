@@ -6,6 +6,7 @@ from collections import Counter
 from functools import partial
 
 import msgspec
+from msgspec.structs import asdict
 
 from afterword import metrics
 from afterword.errors import Rejected
@@ -20,6 +21,7 @@ from afterword_streams.runtime.containment import SELF_TEST_SCOPE, self_test
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.outputs import Output, Outputs
+from afterword_streams.runtime.tenant_counts import ByTenant, tallies, total
 from afterword_streams.window.windower import Seen, Session, Windower
 
 _items: msgspec.json.Decoder[Said | Boundary | Tick] = msgspec.json.Decoder(Said | Boundary | Tick)
@@ -32,6 +34,8 @@ _GAUGES = {
     "open_turns": metrics.OPEN_TURNS,
     "open_bytes": metrics.OPEN_BYTES,
 }
+_NOBODY = ""
+"""Stands for the tenant of a record that is no turn, or cannot be read."""
 _TICK_INTERVAL_SECONDS = 1
 _LONGEST_WAIT_SECONDS = 30
 """With windows open. The wall clock may be set forward meanwhile."""
@@ -52,6 +56,8 @@ class _Partition:
         self._windower = self._new_windower()
         self._dead: list[DeadLetter] = []
         self._recovered = False
+        self._tallies, self._read_again = tallies(), tallies()
+        """By tenant, since the last commit. Records that are read a second time were counted the first time."""
         self._gauges: Counter[str] = Counter()
         self._now = asyncio.get_running_loop().time
         self._fed_at = self._ticked_at = self._now()
@@ -81,13 +87,13 @@ class _Partition:
             )
             self._recovered = True
         before = self._lease.checkpoints[self._topics.log]
-        tally: Counter[str] = Counter()
         async for records in slices.in_slices(batch.records, slices.TURNS):
             for record in records:
-                self._feed(record, tally if record.offset >= before.through else None)
+                self._feed(record, again=record.offset < before.through)
         self._fed_at = self._now()
 
-        await self._publish(windower.collect(), tally)
+        await self._publish(windower.collect())
+        tally = total(self._tallies)
         held = windower.held_offset
         now_open = Counter({name: getattr(windower, name) for name in _GAUGES})
         checkpoint = Checkpoint(
@@ -96,20 +102,31 @@ class _Partition:
             counts=dict(tally + Counter(before.counts)),
             snapshot=dict(now_open) if batch.end >= before.through else before.snapshot,
         )
-        await self._lease.commit(self._topics.log, checkpoint)
+        await self._lease.commit(self._topics.log, checkpoint, self._by_tenant(batch.end >= before.through))
         metrics.publish(tally)
         self._show(now_open)
 
-    def _feed(self, record: Record, tally: Counter[str] | None) -> None:
-        """A record that is read a second time has no `tally`, since it was counted the first time."""
-        item, counts = None, Counter[str]() if tally is None else tally
+    def _by_tenant(self, caught_up: bool) -> ByTenant:
+        """The counts since the last call, and what is open of each tenant that it may have changed for."""
+        counted, self._tallies = self._tallies, tallies()
+        counted.pop(_NOBODY, None)
+        if not caught_up:
+            self._read_again.update({tenant_id: Counter() for tenant_id in counted})
+            return counted
+        changed, self._read_again = {*counted, *self._read_again} - {_NOBODY}, tallies()
+        return {each: {**counted[each], **asdict(self._windower.by_tenant[each])} for each in changed}
+
+    def _feed(self, record: Record, again: bool) -> None:
+        item, by_tenant = None, self._read_again if again else self._tallies
+        tally = by_tenant[_NOBODY]
         try:
             item = _item.read(record)
             if isinstance(item, Said):
-                counts["turns_retried" if item.attempt else "received"] += 1
-            self._windower.feed(item, record.offset, record.timestamp * 1000, counts)
+                tally = by_tenant[item.scope.tenant_id]
+                tally["turns_retried" if item.attempt else "received"] += 1
+            self._windower.feed(item, record.offset, record.timestamp * 1000, tally)
         except Rejected as error:
-            if tally is None:
+            if again:
                 return
             is_turn = format_of(record) == Said.__struct_config__.tag
             tally["received"] += is_turn and item is None
@@ -124,11 +141,11 @@ class _Partition:
         self._dead.append(dead_letter("window", error, position, sent_us, scope))
         tally[f"dead_letters:{error.reason}"] += 1
 
-    async def _publish(self, sealed: list[Window], tally: Counter[str]) -> None:
+    async def _publish(self, sealed: list[Window]) -> None:
         context, partition = self._context, self._lease.partition
         if sealed:
             await self._erased.blank(sealed)
-        writable = [(window, record) for window in sealed if (record := self._encoded(window, tally))]
+        writable = [(window, record) for window in sealed if (record := self._encoded(window))]
         if self._dead:
             self._test_itself()
             await send_dead_letters(context.log, self._topics, self._dead)
@@ -149,8 +166,9 @@ class _Partition:
         context.outputs.prune(self._topics.windows, partition, self._windower.clock_us)
         metrics.publish(Counter(f"sealed:{window.trigger}" for window in windows))
 
-    def _encoded(self, window: Window, tally: Counter[str]) -> Outgoing | None:
+    def _encoded(self, window: Window) -> Outgoing | None:
         """If the window cannot be written, each of its turns gets a dead letter."""
+        tally = self._tallies[window.scope.tenant_id]  # Also marks the tenant as changed.
         try:
             return Outgoing(self._lease.partition, window.scope.key, encode(window))
         except Rejected as error:

@@ -8,7 +8,7 @@
 
 import heapq
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from operator import attrgetter
 
@@ -37,6 +37,14 @@ _decode_rows = msgspec.json.Decoder().decode_lines
 _decode_session = msgspec.json.Decoder(list[str]).decode
 
 
+class Gauges(Struct, gc=False):
+    """What is open of one tenant."""
+
+    open_windows: int = 0
+    open_turns: int = 0
+    open_bytes: int = 0
+
+
 class _Open(Struct, order=True, gc=False):
     """Ordered by first offset. A worker holds many, so its session and turns are kept as bytes."""
 
@@ -45,6 +53,7 @@ class _Open(Struct, order=True, gc=False):
     """Counts the cuts before it. The windows of a split turn can share an offset."""
     session: bytes
     policy: Policy
+    gauges: Gauges
     opened_us: int
     last_us: int
     earliest_said_us: int
@@ -90,6 +99,7 @@ class Windower:
         """`sealed_ids` must know every window returned by an earlier `collect`."""
         self.clock_us = 0
         self.open_turns = self.open_bytes = 0
+        self.by_tenant: dict[str, Gauges] = defaultdict(Gauges)
         self._policies, self._sealed_ids, self._max_span = policies, sealed_ids, max_span
         self._open: dict[bytes, _Open] = {}
         self._namespaced: dict[bytes, set[bytes]] = {}
@@ -209,6 +219,8 @@ class Windower:
             window.earliest_said_us = turn.said_us
         self.open_turns += not turn.continues
         self.open_bytes += len(turn.content)
+        window.gauges.open_turns += not turn.continues
+        window.gauges.open_bytes += len(turn.content)
 
     def _cut(self, window: _Open, trigger: Trigger, following: Turn) -> _Open:
         """Seals a window and starts the next. An assistant's question goes with its answer: each fills half at most."""
@@ -216,7 +228,7 @@ class Windower:
             self._seal(window, trigger)
             return self._start(window.session, following, window.policy, self.clock_us, window.serial + 1)
         window.rows = window.rows[: window.rows.rindex(_NEWLINE, 0, -1) + 1]
-        self._release([question])
+        self._release(window, [question])
         self._seal(window, trigger)
         carried = self._start(window.session, question, window.policy, window.last_us, window.serial + 1)
         self._add(carried, question, _size(question, window.policy))
@@ -224,7 +236,9 @@ class Windower:
 
     def _start(self, session: bytes, first: Turn, policy: Policy, at_us: int, serial: int = 0) -> _Open:
         times, earlier = (at_us, at_us, first.said_us, first.said_us), self._closed_seen.pop(session) or None
-        window = _Open(first.offset, serial, session, policy, *times, earlier, b"")
+        gauges = self.by_tenant[_decode_session(session)[1]]
+        gauges.open_windows += 1
+        window = _Open(first.offset, serial, session, policy, gauges, *times, earlier, b"")
         self._open[session] = window
         if default := _in_default_namespace(session):
             self._namespaced.setdefault(default, set()).add(session)
@@ -232,16 +246,20 @@ class Windower:
         heapq.heappush(self._by_offset, window)
         return window
 
-    def _release(self, turns: list[Turn]) -> None:
-        self.open_turns -= sum([not turn.continues for turn in turns])
-        self.open_bytes -= sum([len(turn.content) for turn in turns])
+    def _release(self, window: _Open, turns: list[Turn]) -> None:
+        count, size = sum([not turn.continues for turn in turns]), sum([len(turn.content) for turn in turns])
+        self.open_turns -= count
+        self.open_bytes -= size
+        window.gauges.open_turns -= count
+        window.gauges.open_bytes -= size
 
     def _seal(self, window: _Open, trigger: Trigger, boundary_id: str | None = None) -> Seen:
         """Returns all that its session has now seen."""
         session_id, *ids = _decode_session(window.session)
         scope = Scope(*ids)
         turns = sorted(window.turns, key=attrgetter("said_us"))
-        self._release(turns)
+        self._release(window, turns)
+        window.gauges.open_windows -= 1
         id = digest(*scope.salt, session_id, *[turn.id for turn in turns])
         self._sealed.append(Window(id, scope, session_id, trigger, turns, boundary_id))
         seen = self._closed_seen[window.session] = window.earlier or {}

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_streams.log.protocol import Checkpoint, Cursor
+from afterword_streams.runtime.tenant_counts import ByTenant, tallies
 from afterword_streams.runtime.waits import Wait
 
 MAX_CURSOR_BYTES = 1536
@@ -82,6 +83,7 @@ class Lanes:
         self._slots: dict[int, _Slot] = {}
         self._counts = Counter(start.counts)
         self._uncounted: Counter[str] = Counter()
+        self._by_tenant, self._fits = tallies(), True
         self._last_that_fit = replace(start, waiting_on="", waiting_tenants={})
 
     def of(self, scope: Scope) -> Lane:
@@ -140,7 +142,8 @@ class Lanes:
     def checkpoint(self) -> Checkpoint:
         resume, cursors = self._count_finished()
         oldest = min([resume, *(each.offset for each in cursors)])
-        if _fit(cursors):
+        self._fits = _fit(cursors)
+        if self._fits:
             ahead = resume if cursors else 0
             self._last_that_fit = Checkpoint(oldest, oldest, dict(self._counts), aside=cursors, ahead=ahead)
         later = self._counts.copy()
@@ -149,6 +152,13 @@ class Lanes:
         return replace(
             self._last_that_fit, through=oldest, snapshot={key: n for key, n in later.items() if n}
         )
+
+    def take_by_tenant(self) -> ByTenant:
+        """By tenant, what the last `checkpoint` counts and no earlier call has returned."""
+        if not self._fits:
+            return {}
+        taken, self._by_tenant = self._by_tenant, tallies()
+        return taken
 
     def _count_finished(self) -> tuple[int, list[Cursor]]:
         """Moves each cursor as far as it may go. Returns the main one and the others."""
@@ -173,7 +183,9 @@ class Lanes:
             if self._slots[lane.offsets[0]].weight:
                 return lane.offsets[0]
             # A dropped record has no counts if it had expired when its lane went back for it.
-            counts = self._slots.pop(lane.offsets.popleft()).counts or {}
+            slot = self._slots.pop(lane.offsets.popleft())
+            if counts := slot.counts or {}:
+                self._by_tenant[slot.scope.tenant_id].update(counts)
             self._counts.update(counts)
             self._uncounted.subtract(counts)
         return limit

@@ -17,6 +17,7 @@ from afterword_streams.runtime.backlog.lanes import Lane, Lanes, Whose
 from afterword_streams.runtime.backlog.report import WaitGauge, waiting_tenants
 from afterword_streams.runtime.interval import Interval
 from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.tenant_counts import ByTenant
 from afterword_streams.runtime.waits import Wait
 
 REVIEW_SECONDS = 0.25
@@ -127,6 +128,10 @@ class Backlog:
         ]
         self._gauge.show(waits)
         return replace(checkpoint, waiting_tenants=waiting_tenants(waits))
+
+    def take_by_tenant(self) -> ByTenant:
+        """Commit it with the last `checkpoint`."""
+        return self._lanes.take_by_tenant()
 
     def _review(self) -> None:
         self._reviews.begin()

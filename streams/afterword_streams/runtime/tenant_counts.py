@@ -1,0 +1,106 @@
+"""A stage's counts by tenant. They are committed with its checkpoint, so a crash neither loses nor doubles any.
+
+Kafka keeps 4,096 bytes with an offset, which holds the counts of a few tenants. When they outgrow that, they move to
+the compacted topic `tenant-counts` as one more part of a chain, and the checkpoint names the chain. A long chain is
+replaced by its sum.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import aclosing
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.text import digest
+from afterword_streams.log.protocol import Chain, Checkpoint, Codec, Log, Outgoing, Span, encode
+
+ByTenant = Mapping[str, Mapping[str, int]]
+
+MAX_CHECKPOINT_BYTES = 3600
+"""Leaves room for a `waiting_on`, which must be committed even while nothing can be appended."""
+MIN_PARTS = 64
+GAUGE = "open_"
+"""A figure whose name starts so replaces the one before it. All others add up."""
+
+
+class _Part(msgspec.Struct, tag="tenant-counts.v1"):
+    tenants: dict[str, dict[str, int]]
+
+
+_decode_part = Codec(msgspec.json.Decoder(_Part))
+
+
+def tallies() -> defaultdict[str, Counter[str]]:
+    return defaultdict(Counter)
+
+
+def total(by_tenant: ByTenant) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for each in by_tenant.values():
+        counts.update(each)
+    return +counts
+
+
+def added(parts: Iterable[ByTenant]) -> dict[str, dict[str, int]]:
+    """The sum of counts that are given oldest first."""
+    sums: dict[str, dict[str, int]] = {}
+    for part in parts:
+        for tenant_id, counts in part.items():
+            own = sums.setdefault(tenant_id, {})
+            for name, amount in counts.items():
+                if name.startswith(GAUGE):
+                    own[name] = amount
+                elif amount:
+                    own[name] = own.get(name, 0) + amount
+    return sums
+
+
+class TenantCounts:
+    """Those of one group, on one partition of one of its inputs."""
+
+    def __init__(self, log: Log, topic: str, group: str, input: str, partition: int) -> None:
+        """`topic` is `tenant-counts`."""
+        self._log, self._topic, self._name = log, topic, digest(group, input, str(partition))
+
+    async def read(self, checkpoint: Checkpoint) -> dict[str, dict[str, int]]:
+        return added([*await self._parts(checkpoint.chain), checkpoint.tenants])
+
+    async def fitted(self, checkpoint: Checkpoint) -> Checkpoint:
+        """The checkpoint, with its counts by tenant moved to the topic if it is too large with them."""
+        size = len(msgspec.json.encode(replace(checkpoint, waiting_on="")))
+        if size <= MAX_CHECKPOINT_BYTES or not checkpoint.tenants:
+            return checkpoint
+        chain = checkpoint.chain
+        if chain and chain.parts < chain.most_parts:
+            value = encode(_Part(checkpoint.tenants))
+        else:
+            value = encode(_Part(await self.read(checkpoint)))
+            # The other side's keys, so that compaction leaves the old chain whole until this one is committed.
+            side, start = 1 - chain.side if chain else 0, await self._log.end(self._topic, 0)
+            chain = Chain(side, start, 0, max(MIN_PARTS, len(value) // MAX_CHECKPOINT_BYTES), "")
+        await self._log.append(self._topic, [Outgoing(0, self._key(chain, chain.parts), value)])
+        return replace(checkpoint, tenants={}, chain=replace(chain, parts=chain.parts + 1, last=_mark(value)))
+
+    async def _parts(self, chain: Chain | None) -> list[ByTenant]:
+        """An owner that crashed may have written a part that it never committed. The later copy counts."""
+        if chain is None:
+            return []
+        keys = [self._key(chain, number) for number in range(chain.parts)]
+        found: dict[bytes | None, ByTenant] = {key: {} for key in keys}
+        span = Span(chain.start, await self._log.end(self._topic, 0))
+        async with aclosing(self._log.read(self._topic, 0, span)) as batches:
+            async for batch in batches:
+                for record in batch.records:
+                    if record.key in found and (part := _decode_part.unless_damaged(record)):
+                        found[record.key] = part.tenants
+                        if record.key == keys[-1] and _mark(record.value or b"") == chain.last:
+                            return list(found.values())
+        return list(found.values())
+
+    def _key(self, chain: Chain, number: int) -> bytes:
+        return f"{self._name}/{chain.side}/{number}".encode()
+
+
+def _mark(value: bytes) -> str:
+    return digest(value.decode(), size=4)

@@ -1,0 +1,164 @@
+"""Where a session's records lie in a partition: one index record for each block of a thousand.
+
+The stage that reads a topic indexes it on the way. The index only saves reading. Whatever it does not cover, such as
+the newest records, or a block whose owner crashed, is read in full.
+"""
+
+import asyncio
+import struct
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import msgspec
+import structlog
+
+from afterword.errors import AfterwordError
+from afterword_streams.log.protocol import Batch, Log, Outgoing, Record, Span, encode
+from afterword_streams.log.topics import Topics
+from afterword_streams.runtime.lease import Lease, Stage
+
+logger = structlog.get_logger()
+
+BLOCK_RECORDS = 1000
+BLOCK_BYTES = 2**20
+_LAST_WRITE_SECONDS = 1
+_ROW = struct.Struct("<4sHH")
+"""The hash of a label, and its first and last offset, counted from the start of the block."""
+
+Label = tuple[bytes, str]
+"""A record's key, with the id of its session or, for an extraction, of its window."""
+
+
+class Block(msgspec.Struct, tag="trace-index.v1"):
+    topic: str
+    partition: int
+    start: int
+    end: int
+    rows: bytes
+
+
+class _Labelled(msgspec.Struct, gc=False):
+    session_id: str = ""
+    window_id: str = ""
+    skipped: "_Labelled | None" = None
+
+
+_decode_labelled = msgspec.json.Decoder(_Labelled).decode
+
+
+def label_of(record: Record) -> Label:
+    try:
+        found = _decode_labelled(record.value or b"")
+    except (ValueError, RecursionError):
+        return b"", ""
+    return record.key or b"", found.window_id or (found.skipped or found).session_id
+
+
+def _hash(label: Label) -> bytes:
+    return zlib.crc32(label[0] + label[1].encode()).to_bytes(4)
+
+
+class Indexer:
+    """Cuts the batches of one partition, given in order from `start`, into blocks."""
+
+    def __init__(self, topic: str, partition: int, start: int) -> None:
+        self._topic, self._partition = topic, partition
+        self._start = self._end = start
+        self._bytes = 0
+        self._first: dict[Label, int] = {}
+        self._last: dict[Label, int] = {}
+
+    def add(self, batch: Batch) -> list[Block]:
+        """Returns the blocks that it filled."""
+        full = []
+        for record in batch.records:
+            offset = record.offset
+            if offset - self._start >= BLOCK_RECORDS or self._bytes >= BLOCK_BYTES:
+                self._end = offset
+                full += self.close()
+            label = label_of(record)
+            self._first.setdefault(label, offset)
+            self._last[label] = offset
+            self._bytes += len(record.value or b"")
+        self._end = batch.end
+        return full
+
+    def close(self) -> list[Block]:
+        """The block so far, unless it is empty."""
+        start, first = self._start, self._first
+        rows = b"".join(
+            _ROW.pack(_hash(each), first[each] - start, n - start) for each, n in self._last.items()
+        )
+        self._start, self._bytes, self._first, self._last = self._end, 0, {}, {}
+        return [Block(self._topic, self._partition, start, self._end, rows)] if self._end > start else []
+
+
+def indexing(stage: Stage, log: Log, topics: Topics) -> Stage:
+    """The stage, which also indexes what it takes from `log`, `windows` or `extractions`. It never waits for that."""
+
+    async def run(lease: Lease) -> None:
+        topic = next((each for each in lease.checkpoints if each in topics.traced), None)
+        if topic is None:
+            return await stage(lease)
+        indexer = Indexer(topic, lease.partition, lease.checkpoints[topic].resume)
+        writes: set[asyncio.Task[None]] = set()
+
+        def write(blocks: Sequence[Block]) -> None:
+            if blocks:
+                writes.add(task := asyncio.create_task(_write(log, topics, blocks)))
+                task.add_done_callback(writes.discard)
+
+        lease.on_take[topic] = lambda batch: write(indexer.add(batch))
+        try:
+            await stage(lease)
+            write(indexer.close())
+            if writes:
+                await asyncio.wait(writes, timeout=_LAST_WRITE_SECONDS)
+        finally:
+            for task in writes:
+                task.cancel()
+
+    return run
+
+
+async def _write(log: Log, topics: Topics, blocks: Sequence[Block]) -> None:
+    try:
+        await append_to_trace(log, topics, blocks[0].partition, [(b"", each) for each in blocks])
+    except AfterwordError as error:
+        logger.warning("records stay out of the trace's index", topic=blocks[0].topic, cause=str(error))
+
+
+async def trace_partition(log: Log, topics: Topics, partition: int) -> int:
+    """All generations share `trace`, and one may have more partitions than it."""
+    return partition % (await log.partitions(topics.trace) or 1)
+
+
+async def append_to_trace(
+    log: Log, topics: Topics, partition: int, records: Sequence[tuple[bytes, msgspec.Struct]]
+) -> None:
+    place = await trace_partition(log, topics, partition)
+    await log.append(topics.trace, [Outgoing(place, key, encode(each)) for key, each in records])
+
+
+def spans_to_read(blocks: Iterable[Block], labels: Collection[Label], kept: Span) -> list[Span]:
+    """The parts of a partition that may hold these labels. Near ones are joined, since each read has a price."""
+    hashes, spans, covered = set(map(_hash, labels)), [], kept.start
+    for block in sorted((each for each in blocks if each.end <= kept.end), key=lambda each: each.start):
+        spans += [Span(covered, block.start), *_hits(block, hashes)]
+        covered = max(covered, block.end)
+    joined: list[Span] = []
+    for start, end in sorted([*spans, Span(covered, kept.end)]):
+        if max(start, kept.start) >= end:
+            continue
+        if joined and start - joined[-1].end < BLOCK_RECORDS // 4:
+            joined[-1] = Span(joined[-1].start, max(end, joined[-1].end))
+        else:
+            joined.append(Span(max(start, kept.start), end))
+    return joined
+
+
+def _hits(block: Block, hashes: Collection[bytes]) -> Iterator[Span]:
+    if any(each in block.rows for each in hashes):
+        for hash, first, last in _ROW.iter_unpack(block.rows):
+            if hash in hashes:
+                yield Span(block.start + first, block.start + last + 1)
