@@ -232,7 +232,7 @@ async def test_intake_waits_for_the_registry_and_an_unknown_schema_is_retried(
         await stack.feed()
         status = await stack.status()
         assert (status.turns, status.dead_letters_by_reason) == (1, {"unknown_schema": 1})
-        registry.schemas[2], context = late, await stack.runtime.context()
+        registry.schemas[2], context = late, await stack.pipeline.context(await stack.topics())
         letters = await dead_letters.open_letters(context)
         assert await dead_letters.retry(context, letters, stack.runtime.settings.intake) == []
 
