@@ -27,7 +27,7 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     - `retract`: the fact no longer holds. If it `stands`, it is also a memory of its own.
     - `correct`: this text replaces a memory's. It adds `memory_id`, `covers` and `spares`.
 
-    Three are decisions about a memory. The last two use `covers`, `spares` and `since_us`.
+    Three are decisions about a memory. The last two use `covers`, `spares`, `trims` and `since_us`.
 
     - `approve`: claims with this wording, which were held for approval, may be served.
     - `reject`: those claims lose their text.
@@ -103,6 +103,8 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     """Whether its slot is shared by liking and disliking one thing, so that only the opposite ends it."""
     stands: bool = False
     """Whether a retraction matters enough to be served until the fact holds again."""
+    trims: tuple[str, ...] = ()
+    """The ids or turn keys of the mentions that stay, and whose quotes hold words that this one removes."""
 
 
 class Source(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from afterword.memory import Memory, ScoredMemory
 
@@ -29,6 +29,17 @@ class Inspection(Memory, frozen=True):
 
     held_for: str | None
     history: list[Memory]
+    conflicts: list[Memory] = field(default_factory=list)
+    """For a disputed memory: some of those that it conflicts with."""
+
+
+class ForgetPreview(Struct):
+    """What forgetting a memory, or rejecting a pending one, would do now. Each list is oldest first."""
+
+    gone: list[Memory]
+    """Every memory that would go, as it is now."""
+    trimmed: list[Memory]
+    """The memories that would stay and lose words from a quote, as they would be."""
 
 
 class ReviewPage(Struct):

@@ -22,7 +22,7 @@ Because keys hold no text, a forget can go on naming a fact after the fact's wor
    newer, both stay open and are *disputed*.
 3. It takes the text out of the mentions that were forgotten or rejected (`marks.Removals`), and out of any
    summary made from them (`grounds.py`). They keep their place in time, so forgetting a new home does not
-   bring the old one back.
+   bring the old one back. Their words also leave the quotes of the mentions that stay (`_quotes.py`).
 4. It turns each interval into an `Entry`, the stored form of a memory, which carries the interval's mentions.
    An open interval is a current memory, and a closed one is history. A much repeated fact keeps only its first
    and last few mentions (`cap.py`).

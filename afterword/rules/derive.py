@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from afterword.memory import Entry, Mention, StoredStatus
 from afterword.records import Scope
 from afterword.rules._keys import PENDING, attribute_key, with_exact_keys
+from afterword.rules._quotes import Trimming
 from afterword.rules.cap import cap
 from afterword.rules.grounds import Grounds
 from afterword.rules.marks import Removals, Reviews
@@ -38,6 +39,13 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
         waiting = Grounds(intervals, facts, removals).apply(waiting, tended)
     for interval in intervals:
         interval.mentions = [_blot(each, removals, interval.closed) for each in interval.mentions]
+    waiting = [_blot(mention, removals, ()) for mention in waiting]
+    if marks:
+        gone = [each for each in ordered if each.claim and removals.on_request(each)]
+        trim = Trimming(marks, gone, ordered).apply
+        waiting = list(map(trim, waiting))
+        for interval in intervals:
+            interval.mentions = list(map(trim, interval.mentions))
     ids = _name(scope, intervals)
 
     entries = [
@@ -52,7 +60,7 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
         )
         for each in intervals
     ]
-    for group in _group_waiting(_blot(mention, removals, ()) for mention in waiting):
+    for group in _group_waiting(waiting):
         entries.append(_entry(scope, group, group[0].id, "pending"))
     return entries + [_entry(scope, [mark], mark.id, "removed") for mark in marks + tended]
 

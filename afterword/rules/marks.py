@@ -48,6 +48,13 @@ class Removals:
                 self._covering[key].append(mark)
 
     def remove(self, mention: Mention) -> bool:
+        return bool(self._of(mention))
+
+    def on_request(self, mention: Mention) -> bool:
+        """Whether someone asked for its removal, which nobody does for a memory that expired."""
+        return any(mark.since_us is None for mark in self._of(mention))
+
+    def _of(self, mention: Mention) -> list[Mention]:
         marks = [mark for fact in self._facts.all_named(mention.facts) for mark in self._forgets[fact]]
         marks += (
             mark
@@ -62,7 +69,7 @@ class Removals:
             for mark in self._covering[key]
             if reaches(mark, mention)
         )
-        return any(_spans(mark, mention.said_us) for mark in marks)
+        return [mark for mark in marks if _spans(mark, mention.said_us)]
 
 
 def _spans(mark: Mention, at_us: int) -> bool:

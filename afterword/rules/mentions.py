@@ -168,7 +168,7 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
     """
     mark = "-" if mention.act == "retract" else "+"
     named = _keys.word_keys(scope, mark, words(mention))
-    covers = {"!" + each for each in mention.covers}
+    covers = {"!" + each for each in (*mention.covers, *mention.trims)}
     grounds = {key for each in mention.basis for key in (*each.facts, each.turn, each.quote, "!" + each.turn)}
     return (_links(mention) | named | covers | grounds | {mention.turn, mention.quote}) - {""}
 
@@ -177,7 +177,7 @@ def wants(mention: Mention) -> set[str]:
     """The keys to look up for this mention. Any entry that `offers` one of them bears on it."""
     covered_by = {"!" + each for each in (mention.turn, mention.quote) if each}
     grounds = {key for each in mention.basis for key in (each.turn, *wants(each))}
-    return (_links(mention) | covered_by | grounds | set(mention.covers)) - {""}
+    return (_links(mention) | covered_by | grounds | {*mention.covers, *mention.trims}) - {""}
 
 
 def suspects(scope: Scope, mention: Mention) -> set[str]:

@@ -34,14 +34,19 @@ async def erase(
     await control.send(actor, [erasure])
     not_waited = Remnant("memories", None, "Not waited for. " + _GOES_ON)
     unfinished = await _finish(runtime, erasure) if wait else [not_waited]
-    gone = ["what open windows and calls in flight would have added"]
-    if not unfinished:
-        gone += ["memories of every status and generation"]
-        gone += ["its text in every file of the data folder"] if runtime.embedded else []
+    gone = _gone(not unfinished, runtime.embedded)
     remains = unfinished + await kept_copies(runtime, tenant_id, erasure.until_us)
     return Receipt(
         tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains, namespace
     )
+
+
+def _gone(complete: bool, embedded: bool) -> list[str]:
+    unread = "anything from earlier chats that had not been remembered yet"
+    if not complete:
+        return [unread]
+    files = ["their text in every file of the data folder"] if embedded else []
+    return ["all memories, with their history and the words they came from", *files, unread]
 
 
 async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:

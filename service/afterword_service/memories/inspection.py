@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import get_args
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from afterword.errors import Rejected
 from afterword.memory import Entry, Status
 from afterword.records import Scope
+from afterword.views.history import rivals
 from afterword.wire import Inspection, ReviewPage
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.workspace import Workspace
@@ -27,7 +28,11 @@ async def inspect(store: ScopedStore, scope: Scope, memory_id: str, now_us: int)
     entry = await workspace.resolve(memory_id)
     if entry is None:
         raise Rejected("unknown_memory", "no memory has that id")
-    return _inspection(entry, _versions(entry, await workspace.everything()), now_us)
+    everything = await workspace.everything()
+    disputed = {each.id: each for each in everything if each.status == "disputed"}
+    others = (disputed[id].view(now_us) for id in rivals(list(disputed.values())).get(entry.id, ()))
+    conflicts = [each for each in others if each.status == "disputed"]
+    return replace(_inspection(entry, _versions(entry, everything), now_us), conflicts=conflicts)
 
 
 async def review_page(

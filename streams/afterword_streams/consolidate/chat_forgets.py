@@ -7,6 +7,7 @@ from afterword.ports import Relation
 from afterword.rules import _chat_forgets
 from afterword.rules.mentions import order
 from afterword_streams.consolidate.commands import sharing_with
+from afterword_streams.consolidate.forgetting import with_trims
 from afterword_streams.consolidate.workspace import Workspace
 
 
@@ -37,7 +38,7 @@ async def marks(
         each for entry in others if {request.kin, request.slot} & {*entry.keys} for each in entry.mentions
     ]
     kept += (each for each in window if each.turn == request.turn or order(each) > order(request))
-    return [
-        _chat_forgets.standing(request, kept),
-        *[_chat_forgets.of_memory(request, each, await sharing_with(workspace, each)) for each in targets],
+    forgets = [
+        _chat_forgets.of_memory(request, each, await sharing_with(workspace, each)) for each in targets
     ]
+    return [_chat_forgets.standing(request, kept), *[await with_trims(workspace, each) for each in forgets]]

@@ -17,6 +17,7 @@ from afterword.rules.tending import stamp
 from afterword.times import DAY
 from afterword_extractors.builtin import read_statement
 from afterword_extractors.guards.vetting import vet
+from afterword_streams.consolidate.forgetting import fitted
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.log.commands import AnyCommand, Decided, UpkeepStep
 
@@ -130,7 +131,7 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
         return decisions.approve(command, target)
     sharing = await sharing_with(workspace, target)
     if command.action in ("forget", "reject"):
-        return decisions.forget(command, target, sharing)
+        return await fitted(workspace, decisions.forget(command, target, sharing), target)
     if pending:
         raise Rejected("pending", "approve or reject a pending memory before correcting it")
     if any(each.id == target.superseded_by and each.mentions[0].basis for each in sharing):

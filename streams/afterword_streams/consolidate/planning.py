@@ -25,6 +25,16 @@ class Planner:
         self._scope, self._find, self._suspects = scope, find, suspects
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
+        """If a mention loses its text, the others of its turn are read too: their quotes may hold its words."""
+        change = await self._plan(mentions)
+        turns = {each.turn for entry in change.writes for each in entry.mentions if not each.claim} - {""}
+        stored = await self._find(turns) if turns else []
+        others = [each for entry in stored for each in entry.mentions if each.claim and each.turn in turns]
+        if not others:
+            return change
+        return change._replace(writes=(await self._plan([*mentions, *others])).writes)
+
+    async def _plan(self, mentions: Sequence[Mention]) -> changes.Change:
         if not mentions:
             return changes.add(self._scope, [], [])
         found = await self._find(first_keys(mentions, self._suspects))
