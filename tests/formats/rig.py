@@ -19,6 +19,11 @@ class Published:
     letters: list = field(default_factory=list)
     reports: list = field(default_factory=list)
     problems: int = 0
+    undated: list = field(default_factory=list)
+    """The warnings of turns with no time, which most of these files have."""
+
+    def report(self, line):
+        (self.undated if "no time was recognised" in line else self.reports).append(line)
 
     async def append(self, topic, records):
         for record in records:
@@ -42,7 +47,7 @@ async def publish(folder, *contents, **options):
     for path, content in zip(paths, contents, strict=True):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     out = Published()
-    files = Files(paths, lambda line: out.reports.append(line.removeprefix(f"{folder}/")), **options)
+    files = Files(paths, lambda line: out.report(line.replace(f"{folder}/", "")), **options)
     files.check()
     await publish_files(Publisher(out, TOPICS, 1, wall_clock), files)
     out.problems = files.problems

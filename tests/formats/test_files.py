@@ -134,7 +134,7 @@ async def test_formats_with_no_scope_take_it_from_the_flags_or_name_them(tmp_pat
     assert len({(each.scope, each.session_id) for each in found.events}) == 1
     refused = await publish(tmp_path, content, tenant="acme")
     assert not refused.events and "--user" in refused.reports[0]
-    assert refused.reports[-1] == "file0 holds no usable turn"
+    assert refused.reports[-1].endswith("file0 holds no usable turn")
 
 
 def node(parent, role, *parts, **fields):
@@ -277,7 +277,8 @@ async def test_a_gzip_file_that_is_cut_short_keeps_its_whole_lines(tmp_path):
 )
 async def test_a_file_with_no_usable_turn_says_why(tmp_path, make, cause):
     found = await publish(tmp_path, make())
-    assert cause in found.reports[0] and found.reports[-1] == "file0 holds no usable turn"
+    [report] = found.reports
+    assert cause in report and report.endswith("file0 holds no usable turn")
     assert found.problems and not found.texts
 
 

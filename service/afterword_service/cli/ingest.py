@@ -28,13 +28,20 @@ Paths = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
-        help="JSON Lines, JSON, CSV or TSV, or a ChatGPT or Claude export; plain, gzip or zip. - is standard input.",
+        help="JSON Lines, JSON, CSV or TSV, or an export of ChatGPT, Claude, Open WebUI or LibreChat;"
+        " plain, gzip or zip. - is standard input.",
     ),
 ]
 DefaultTenant = Annotated[
     str | None, typer.Option(help="The tenant of events that name none.", callback=an_id)
 ]
 DefaultUser = Annotated[str | None, typer.Option(help="The user of events that name none.", callback=an_id)]
+DefaultNamespace = Annotated[
+    str | None, typer.Option(help="The namespace of events that name none.", callback=an_id)
+]
+DefaultTags = Annotated[
+    list[str] | None, typer.Option("--tag", metavar="KEY=VALUE", help="A tag for events that lack it.")
+]
 Encoding = Annotated[str | None, typer.Option(help="Such as cp1250, where the guess is wrong.")]
 DateOrder = Annotated[
     Literal["dmy", "mdy"] | None, typer.Option(help="Whether 03/04/2026 has the day or the month first.")
@@ -44,6 +51,10 @@ Fields = Annotated[
     typer.Option(
         "--field", metavar="FIELD=SOURCE", help="The column or JSON path of a field, as in content=body.text."
     ),
+]
+Roles = Annotated[
+    list[str] | None,
+    typer.Option("--role", metavar="NAME=ROLE", help="What a role of the file means, as in visitor=user."),
 ]
 Close = Annotated[bool, typer.Option("--close", help="Close each session after its last event.")]
 
@@ -68,6 +79,21 @@ def _files(
     return files
 
 
+def _roles(given: list[str] | None) -> dict[str, str]:
+    roles = {
+        name.strip(): role.strip().lower() for name, _, role in (each.rpartition("=") for each in given or ())
+    }
+    if "" in roles or not set(roles.values()) <= {"user", "assistant", "system", "tool"}:
+        fail("--role takes NAME=ROLE, where ROLE is user, assistant, system or tool", MISUSED)
+    return roles
+
+
+def _tags(given: list[str] | None) -> dict[str, str]:
+    if not all("=" in each for each in given or ()):
+        fail("--tag takes KEY=VALUE", MISUSED)
+    return {key: value for key, _, value in (each.partition("=") for each in given or ())}
+
+
 @app.command()
 def ingest(
     paths: Paths,
@@ -77,12 +103,16 @@ def ingest(
     date_order: DateOrder = None,
     fields: Fields = None,
     json: Json = False,
+    roles: Roles = None,
+    namespace: DefaultNamespace = None,
+    tags: DefaultTags = None,
 ) -> None:
     """Run files through the embedded pipeline, to the end."""
     from afterword_service.cli.render import show_rows, work_rows
     from afterword_service.operations.ingestion import ingest_files
 
     files = _files(paths, tenant, user, encoding, date_order, fields)
+    files.roles, files.namespace, files.tags = _roles(roles), namespace, _tags(tags)
     status = run(lambda runtime: ingest_files(runtime, files), kafka_bootstrap=None)
     if json:
         print_json(status)
@@ -106,11 +136,15 @@ def publish(
     fields: Fields = None,
     close: Close = False,
     json: Json = False,
+    roles: Roles = None,
+    namespace: DefaultNamespace = None,
+    tags: DefaultTags = None,
 ) -> None:
     """Send files to the input topic."""
     from afterword_service.operations.publishing import publish_files
 
     files = _files(paths, tenant, user, encoding, date_order, fields)
+    files.roles, files.namespace, files.tags = _roles(roles), namespace, _tags(tags)
     files.seal = close
 
     async def work(runtime: "Runtime") -> None:

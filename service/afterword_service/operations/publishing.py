@@ -20,6 +20,7 @@ from rich.progress import Progress
 
 from afterword.errors import AfterwordError, Misconfigured, Rejected
 from afterword_service.app.progress import progress_bar
+from afterword_service.operations.file_problems import NOT_A_MESSAGE, FileProblems
 from afterword_streams.files.ordering import Sorter
 from afterword_streams.files.reader import UNNAMED_SESSION, Place, ReadOptions, read_events
 from afterword_streams.intake.formats.dates import DateOrder, Dates
@@ -48,6 +49,7 @@ _MISSING: dict[str, Field] = {
 _FLAGS = {
     "missing_tenant": "--tenant",
     "missing_user": "--user",
+    "unknown_role": "--role NAME=user or --role NAME=assistant for each of the file's own names",
     "ambiguous_date": "--date-order dmy or --date-order mdy",
 }
 
@@ -66,6 +68,9 @@ class Files:
     """Whether the end of a session's events closes it."""
     problems: int = 0
     _last_problem: str = ""
+    roles: dict[str, str] = field(default_factory=dict)
+    namespace: str | None = None
+    tags: dict[str, str] = field(default_factory=dict)
 
     def check(self) -> None:
         """Raises `Misconfigured` for a bad path or encoding. No file is opened: closing a pipe would end its writer."""
@@ -115,10 +120,13 @@ class _Source:
     def __init__(self, path: Path, files: Files, publisher: Publisher, sorter: Sorter) -> None:
         self._path, self._files, self._publisher, self._sorter = path, files, publisher, sorter
         self._name = "standard input" if path == STANDARD_INPUT else str(path)
-        self._options = ReadOptions(files.encoding, Dates(files.date_order), files.fields, self._guessed)
+        self._options = ReadOptions(
+            files.encoding, Dates(files.date_order), files.fields, self._guessed, files.roles
+        )
         self._guesses: set[str] = set()
         self._untimed_session: str | None = None
-        self._usable = False
+        self._problems = FileProblems(self._name, files.problem)
+        self._untimed_turns = 0
         self._place: Place | None = None
 
     async def load(self, progress: Progress) -> None:
@@ -133,9 +141,18 @@ class _Source:
                 progress.remove_task(task)
         except OSError as error:
             raise AfterwordError(f"cannot read {self._name}: {error.strerror}") from None
-        if not self._usable:
-            self._files.problems += 1
-            self._files.report(f"{self._name} holds no usable turn")
+        self._problems.finish()
+        if self._untimed_turns:
+            self._warn_of_untimed_turns()
+
+    def _warn_of_untimed_turns(self) -> None:
+        """An old fact that is dated today would replace a newer one."""
+        named = self._files.fields.get("timestamp")
+        advice = f"check --field timestamp={named}" if named else "if it has one, give --field timestamp=NAME"
+        self._files.report(
+            f"{self._name}: no time was recognised for {self._untimed_turns:,} of its turns, so they are dated"
+            f" now and outrank older facts; {advice}"
+        )
 
     def _events(self, file: BinaryIO) -> Iterator[tuple[Place, Event | Rejected]]:
         """At the first ambiguous date, look whether the file's other dates settle it, and go on from there."""
@@ -159,13 +176,17 @@ class _Source:
             self._reject(place, event, None)
             return
         try:
+            if event.type == "turn" and not (event.role or event.tenant_id):
+                raise Rejected(NOT_A_MESSAGE, "`role` is missing or empty")
             self._fill_in(event)
             prepare(event)
             encode(event)
         except Exception as error:
             self._reject(place, event_rejection(event, error), event)
         else:
-            self._usable = self._usable or event.type != "turn" or bool(event.content)
+            if event.type != "turn" or event.content or not event.memory:
+                self._problems.usable(place)
+            self._untimed_turns += event.type == "turn" and bool(event.content) and not event.timestamp
             self._sorter.add(event)
 
     def _fill_in(self, event: Event) -> None:
@@ -178,6 +199,10 @@ class _Source:
             event.tenant_id = event.tenant_id or self._files.tenant
         if "user_id" not in named:
             event.user_id = event.user_id or self._files.user
+        if "memory_namespace" not in named and event.memory_namespace is None:
+            event.memory_namespace = self._files.namespace
+        if self._files.tags and event.type != "erase":
+            event.memory_tags = self._files.tags | (event.memory_tags or {})
 
     def _session_for(self, event: Event) -> str:
         """A file that names no sessions is one session. If it has no times either, its first turn gives the id."""
@@ -192,7 +217,7 @@ class _Source:
         advice = f"; give {_FLAGS[error.reason]}" if error.reason in _FLAGS else ""
         if (missing := _MISSING.get(error.reason)) and missing in self._files.fields:
             advice = f"; check --field {missing}={self._files.fields[missing]}"
-        self._files.problem(f"{self._name}:{place}".removesuffix(":") + f": {error}{advice}")
+        self._problems.bad(place, error.reason, f"{error}{advice}")
 
     def _guessed(self, encoding: str) -> None:
         if encoding not in self._guesses:

@@ -4,19 +4,22 @@ import contextlib
 import gzip
 import os
 import re
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from afterword.errors import Rejected
+from afterword_streams.files.records import slack_export
 from afterword_streams.intake.formats.limits import FREE_UNPACKED_BYTES, MAX_UNPACK_RATIO
 
 CHUNK_BYTES = 2**16
 
 _DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, ValueError, RuntimeError, OverflowError)
 _EXPORT = re.compile(r"(?:.*/)?conversations(?:[-_]\d+)?\.json", re.IGNORECASE)
-_READABLE = re.compile(r"(?!__MACOSX/).*\.(?:jsonl?|ndjson|csv|tsv)", re.IGNORECASE)
+_INNER_EXPORT = re.compile(r"(?:.*/)?conversations[^/]*\.zip", re.IGNORECASE)
+_READABLE = re.compile(r".*\.(?:jsonl?|ndjson|csv|tsv)", re.IGNORECASE)
 _OTHER_FORMATS = {
     b"Obj\x01": "Avro",
     b"PAR1": "Parquet",
@@ -62,20 +65,48 @@ def _measure_gzip(file: BinaryIO) -> None:
 
 
 def _members(file: BinaryIO, size: int) -> Iterator[tuple[str, Iterator[bytes]]]:
-    with _unpacking():
-        archive = zipfile.ZipFile(file)
-    members = sorted(archive.infolist(), key=lambda member: member.filename)
+    archive, members = _open_zip(file)
+    names = {member.filename.rpartition("/")[2] for member in members}
     if any(member.filename in ("[Content_Types].xml", "mimetype") for member in members):
         raise _unsupported("an Office document")
-    readable = [member for member in members if _READABLE.fullmatch(member.filename)]
+    if {"channels.json", "users.json"} <= names:
+        raise slack_export()
     # An export holds other JSON too: its owner's account, feedback and projects.
-    chosen = [member for member in readable if _EXPORT.fullmatch(member.filename)] or readable
+    chosen = _named(members, _EXPORT) or _named(members, _INNER_EXPORT) or _named(members, _READABLE)
     if not chosen:
         raise Rejected("unknown_format", "the zip holds no JSON, JSON Lines, CSV or TSV file")
     # zipfile gives no more than a member declares.
     _check_ratio(size, sum(member.file_size for member in chosen))
-    for member in chosen:
-        yield member.filename, _unzipped(archive, member)
+    if _INNER_EXPORT.fullmatch(chosen[0].filename):
+        yield from _inner_exports(archive, chosen, size)
+    else:
+        yield from ((member.filename, _unzipped(archive, member)) for member in chosen)
+
+
+def _inner_exports(
+    outer: zipfile.ZipFile, zips: list[zipfile.ZipInfo], size: int
+) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """The conversations of a zip of zips. Each is copied to a file with no name, since a zip is read from its end."""
+    unpacked = 0
+    for each in zips:
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(_unzipped(outer, each))
+            inner, members = _open_zip(copy)
+            chosen = _named(members, _EXPORT)
+            unpacked += sum(member.file_size for member in chosen)
+            _check_ratio(size, unpacked)
+            for member in chosen:
+                yield f"{each.filename}/{member.filename}", _unzipped(inner, member)
+
+
+def _open_zip(file: IO[bytes]) -> tuple[zipfile.ZipFile, list[zipfile.ZipInfo]]:
+    with _unpacking():
+        archive = zipfile.ZipFile(file)
+    return archive, sorted(archive.infolist(), key=lambda member: member.filename)
+
+
+def _named(members: list[zipfile.ZipInfo], name: re.Pattern[str]) -> list[zipfile.ZipInfo]:
+    return [each for each in members if name.fullmatch(each.filename) and "__MACOSX/" not in each.filename]
 
 
 def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:

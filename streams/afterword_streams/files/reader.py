@@ -5,20 +5,23 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, BinaryIO, NamedTuple
 
 from afterword.errors import Rejected
 from afterword_streams.files.archives import CHUNK_BYTES, documents
+from afterword_streams.files.records import with_usual_names
 from afterword_streams.files.splitting import split_items, split_lines
 from afterword_streams.files.tables import HEADER_WITHIN_LINES, Header, find_header, read_rows
+from afterword_streams.intake.formats.branches import last_branch
 from afterword_streams.intake.formats.dates import Dates
 from afterword_streams.intake.formats.decoding import decode_plain, read_list, read_object
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.intake.formats.limits import MAX_CONVERSATION_BYTES, MAX_EVENT_BYTES, too_large
 from afterword_streams.intake.formats.mapping import Field, Mapping
-from afterword_streams.intake.formats.shapes import Found, to_events
-from afterword_streams.intake.formats.values import parse_json
+from afterword_streams.intake.formats.names import OPT_OUT_NAMES, is_opted_out
+from afterword_streams.intake.formats.shapes import Found
+from afterword_streams.intake.formats.values import Object, parse_json
 from afterword_streams.runtime.containment import rejection
 
 UNNAMED_SESSION = "(unnamed)"
@@ -29,6 +32,7 @@ _ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32
 # Long runs of ASCII, such as the keys of JSON, would outweigh the few letters that show an encoding.
 _INSIDE_LONG_ASCII = re.compile(rb"(?<=[ -~\s]{16})[ -~\s]+(?=[ -~\s]{16})")
 _STARTS_AS_JSON = re.compile(rb'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|$))')
+_MAY_OPT_OUT = re.compile(f'"(?:{"|".join(OPT_OUT_NAMES)})"'.encode()).search
 _OBJECT_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
 
 
@@ -44,6 +48,7 @@ class Place(NamedTuple):
         return ":".join(str(part) for part in (self.member, self.line) if part)
 
 
+_Rows = Iterator[tuple[int, Object | Rejected]]
 _Placed = Iterator[tuple[Place, Event | Rejected]]
 
 
@@ -54,6 +59,8 @@ class ReadOptions:
     fields: dict[Field, str] = field(default_factory=dict)
     """Column names, or paths into JSON."""
     on_guess: Callable[[str], None] = lambda encoding: None
+    roles: dict[str, str] = field(default_factory=dict)
+    """The role for each of the file's own names."""
 
 
 def read_events(
@@ -130,7 +137,8 @@ def _read_document(chunks: Iterator[bytes], options: ReadOptions) -> _Placed:
     raise Rejected(
         "unknown_format",
         f"the file is not JSON, and none of its first {HEADER_WITHIN_LINES} lines is a header with columns for"
-        " `role` and `content`; name other columns with --field, as in --field content=Body",
+        " `role` and `content`, or for `prompt` and `response`; name other columns with --field, as in"
+        " --field content=Body",
     )
 
 
@@ -163,25 +171,51 @@ def _read_items(chunks: Iterator[bytes], options: ReadOptions) -> _Placed:
 
 def _read_table(chunks: Iterator[bytes], header: Header, options: ReadOptions) -> _Placed:
     implied = {} if header.columns.keys() & {"session_id", "messages"} else {"session_id": UNNAMED_SESSION}
-    for line, row in read_rows(split_lines(chunks, MAX_EVENT_BYTES), header, options.fields):
-        found: Found
-        try:
-            found = [row] if isinstance(row, Rejected) else to_events(implied | row, options.dates)
-        except Exception as error:
-            found = [rejection(error)]
-        for event in found:
+    mapping = Mapping(roles=options.roles, keeps_type=True) if options.roles else None
+    rows = read_rows(split_lines(chunks, MAX_EVENT_BYTES), header, options.fields)
+    for line, row in _last_branches(rows) if "parentMessageId" in header.columns else rows:
+        for event in [row] if isinstance(row, Rejected) else _read_row(implied | row, options.dates, mapping):
             yield Place(line), event
 
 
-def _decode(data: bytes, options: ReadOptions) -> Found:
-    mapping = Mapping(options.fields) if options.fields else None
+def _read_row(row: Object, dates: Dates, mapping: Mapping | None) -> Found:
     try:
-        if not mapping and (event := decode_plain(data)):
+        return read_object(row | {"memory": False} if is_opted_out(row) else row, dates, mapping)
+    except Exception as error:
+        return [rejection(error)]
+
+
+def _last_branches(rows: _Rows) -> _Rows:
+    """Of the adjacent rows of each conversation, those that were not edited or regenerated away."""
+
+    def owner(numbered: tuple[int, Object | Rejected]) -> list[Any]:
+        row = numbered[1]
+        if isinstance(row, dict):
+            last[:] = map(row.get, ("tenant_id", "user_id", "session_id"))
+        return list(last)
+
+    last: list[Any] = []
+    for _, group in groupby(rows, owner):
+        conversation = list(group)
+        standing = set(map(id, last_branch([row for _, row in conversation], "parentMessageId")))
+        yield from (each for each in conversation if id(each[1]) in standing)
+
+
+def _decode(data: bytes, options: ReadOptions) -> Found:
+    fields, roles, dates = options.fields, options.roles, options.dates
+    mapping = Mapping(fields, roles, keeps_type=not fields) if fields or roles else None
+    try:
+        # An event with no `timestamp` may have its time under another name.
+        if not mapping and (event := decode_plain(data)) and event.timestamp and not _MAY_OPT_OUT(data):
             return [event]
         value = parse_json(data)
         if _is_bare_conversation(value):
             value = {"messages": value}
-        found = (read_list if isinstance(value, list) else read_object)(value, options.dates, mapping)
+        if isinstance(value, list):
+            records = [with_usual_names(each, dates, mapped=bool(fields)) for each in value]
+            found = read_list(records, dates, mapping)
+        else:
+            found = read_object(with_usual_names(value, dates, mapped=bool(fields)), dates, mapping)
     except Exception as error:
         return [rejection(error)]
     if len(data) > MAX_EVENT_BYTES and isinstance(value, dict) and "role" in value:

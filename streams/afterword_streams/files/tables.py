@@ -1,4 +1,4 @@
-"""CSV and TSV: one turn a row, under a header that is found by its column names."""
+"""CSV and TSV: one turn or one exchange a row, under a header that is found by its column names."""
 
 import contextlib
 import csv
@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from afterword.errors import Rejected
+from afterword_streams.files.records import PROMPT_NAMES, RESPONSE_NAMES
 from afterword_streams.intake.formats.limits import MAX_EVENT_BYTES, too_large
 from afterword_streams.intake.formats.mapping import Field
+from afterword_streams.intake.formats.names import OPT_OUT_NAMES, TIME_NAMES, plain_name
 from afterword_streams.intake.formats.values import Object, parse_embedded
 
 HEADER_WITHIN_LINES = 50
@@ -23,21 +25,27 @@ _NAMES = {
     "tenant_id": "tenantid tenant",
     "user_id": "userid user customerid",
     "type": "type",
-    "session_id": "sessionid conversationid threadid chatid session conversation thread",
+    "session_id": "sessionid conversationid threadid chatid messagetreeid session conversation thread",
     "turn_id": "turnid messageid",
     "role": "role sender author from speaker",
     "name": "name speakername speaker",
     "content": "content text message messagetext body utterance",
     "messages": "messages",
-    "timestamp": "timestamp createdat sentat datetime date time",
+    "timestamp": TIME_NAMES,
     "time_of_day": "time",
     "memory": "memory",
     "memory_id": "memoryid",
     "origin": "origin",
+    "memory_namespace": "memorynamespace",
+    "memory_tags": "memorytags",
+    "isCreatedByUser": "iscreatedbyuser",
+    "parentMessageId": "parentmessageid parentmessageuuid",
+    **{name: plain_name(name) for name in OPT_OUT_NAMES},
 }
 """Column names, best first. A bare `id` may be the conversation's, and its turns would then be duplicates."""
+_TEXTS = ("content", "prompt", "response")
+_NEVER_CUT_OFF = ("memory", "memory_namespace", *OPT_OUT_NAMES)
 _NULLS = ("", "NULL", "null", "\\N", "NaN", "nan", "N/A", "#N/A")
-_DECORATION = re.compile(r"\([^()]*\)|[\W_]")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _WHOLE_NUMBER = re.compile(r"\d{1,15}\.0")
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
@@ -60,9 +68,14 @@ def find_header(head: bytes, named: dict[Field, str]) -> Header | None:
         for separator in _SEPARATORS:
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
             columns = _columns(cells, named)
-            if "messages" in columns or ("content" in columns and ("role" in columns or "type" in columns)):
+            if _holds_turns(columns) or {"prompt", "response"} <= columns.keys():
                 found.append(Header(line, separator, cells, columns))
     return max(found, key=lambda header: len(header.columns), default=None)
+
+
+def _holds_turns(columns: dict[str, int]) -> bool:
+    says_who = columns.keys() & {"role", "type", "isCreatedByUser"}
+    return "messages" in columns or ("content" in columns and bool(says_who))
 
 
 def read_rows(
@@ -74,7 +87,7 @@ def read_rows(
             raise Rejected(
                 "unknown_format", f"the header lacks the column that --field {wanted}={name} names"
             )
-    names = [_plain(cell) for cell in header.cells]
+    names = [plain_name(cell) for cell in header.cells]
     for field, index in header.columns.items():
         if names.count(names[index]) > 1:
             raise Rejected("unknown_format", f"two columns have the name of `{field}`; rename one")
@@ -90,16 +103,27 @@ def _is_blank_or_comment(cells: list[str]) -> bool:
     return filled == 0 or (filled == 1 and cells[0].startswith("#"))
 
 
-def _plain(name: str) -> str:
-    return _DECORATION.sub("", name).casefold()
-
-
 def _columns(cells: list[str], named: dict[Field, str]) -> dict[str, int]:
-    free = {_plain(cell): index for index, cell in enumerate(cells)}
+    free = {plain_name(cell): index for index, cell in enumerate(cells)}
     columns: dict[str, int] = {
-        field: free[_plain(name)] for field, name in named.items() if _plain(name) in free
+        field: free[plain_name(name)] for field, name in named.items() if plain_name(name) in free
     }
-    for field, names in _NAMES.items():
+    turns = _with_known(columns, _NAMES, free, named)
+    if "isCreatedByUser" in turns and "role" not in named:
+        turns.pop("role", None)  # LibreChat's `sender` is a name.
+    if _holds_turns(turns) and not {"prompt", "response"} & named.keys():
+        return turns
+    # Beside a reply, a column such as `message` or `user` holds what the user said.
+    sides = {"prompt": f"{PROMPT_NAMES} {_NAMES['content']} user customer", "response": RESPONSE_NAMES}
+    others = {field: names for field, names in _NAMES.items() if field not in ("role", "type", "content")}
+    return _with_known(columns, sides | others, free, named)
+
+
+def _with_known(
+    given: dict[str, int], known: dict[str, str], free: dict[str, int], named: dict[Field, str]
+) -> dict[str, int]:
+    columns = dict(given)
+    for field, names in known.items():
         for name in names.split():
             if (
                 field not in columns
@@ -112,20 +136,22 @@ def _columns(cells: list[str], named: dict[Field, str]) -> dict[str, int]:
 
 
 def _fields(cells: list[str], header: Header) -> Object | Rejected:
-    text_column = header.columns.get("content", header.columns.get("messages", 0))
+    text_column = next(
+        header.columns[each] for each in ("prompt", "content", "messages") if each in header.columns
+    )
     if len(cells) <= text_column or any(cell.strip() for cell in cells[len(header.cells) :]):
         detail = f"the row has {len(cells)} cells and the header has {len(header.cells)}"
         return Rejected("bad_row", detail + "; text that holds the separator needs quotes")
     row: Object = {}
     for field, index in header.columns.items():
-        if index >= len(cells) and (field.endswith("_id") or field == "memory"):
+        if index >= len(cells) and (field.endswith("_id") or field in _NEVER_CUT_OFF):
             return Rejected("bad_row", f"the row ends before the column of `{field}`")
         cell = cells[index].strip() if index < len(cells) else ""
         if field.endswith("_id") and _ROUNDED_NUMBER.fullmatch(cell):
             return Rejected(
                 "invalid_field", f"a spreadsheet has rounded `{field}`; format that column as text"
             )
-        if field == "content":
+        if field in _TEXTS:
             row[field] = _content(cell)
         elif cell not in _NULLS:
             # pandas writes 12 as 12.0 in a column that has gaps.

@@ -3,13 +3,15 @@
 from typing import Any, NamedTuple
 
 from afterword.text import digest
+from afterword_streams.intake.formats.branches import PARENT_NAMES, last_branch
+from afterword_streams.intake.formats.chat_exports import chatgpt_branch, exported, is_chatgpt
 from afterword_streams.intake.formats.limits import MAX_MESSAGES, too_large
 from afterword_streams.intake.formats.messages import is_tool_type, known_role
-from afterword_streams.intake.formats.values import Object, first, invalid, parse_embedded
+from afterword_streams.intake.formats.names import is_opted_out
+from afterword_streams.intake.formats.values import Object, field_of, first, invalid, parse_embedded
 
 _SESSION_NAMES = ("session_id", "conversation_id", "thread_id", "chat_id", "gen_ai.conversation.id")
 _MESSAGE_FIELDS = ("role", "from", "sender", "author", "content", "message", "data", "kwargs")
-_SPOKEN_TYPES = (None, "text", "multimodal_text")
 
 
 class Conversation(NamedTuple):
@@ -33,25 +35,32 @@ def find_conversation(source: Object) -> Conversation | None:
         "user_id": first(source, "user_id", "user.id", "enduser.id"),
         "session_id": own_id if session_id is None else session_id,
         "timestamp": first(source, "timestamp", "created_at", "create_time"),
-        "memory": source.get("memory"),
+        "memory": False if is_opted_out(source) else source.get("memory"),
+        "memory_namespace": source.get("memory_namespace"),
+        "memory_tags": source.get("memory_tags"),
     }
     return Conversation(shared, messages)
 
 
 def _messages(source: Object) -> tuple[list[Any], Any] | None:
     """The messages and the conversation's id, if it has one. A logged request's `id` is only the request's."""
+    if found := exported(source):
+        return found
     if source.get("messages") is not None:
-        return _list(source, "messages"), None
+        messages = _list(source, "messages")
+        if any(field_of(each, name) for each in messages[:2] for name in (*PARENT_NAMES, "isCreatedByUser")):
+            return last_branch(messages, *PARENT_NAMES), source.get("conversationId")
+        return messages, None
     if first(source, "gen_ai.input.messages", "gen_ai.output.messages") is not None:
         # Further outputs are other candidates for the same answer.
         return _list(source, "gen_ai.input.messages") + _list(source, "gen_ai.output.messages")[:1], None
     if isinstance(source.get("input"), list):
         return _responses_call(source, source["input"]), None
-    for name in ("chat_messages", "conversations", "conversation"):
+    for name in ("conversations", "conversation"):
         if isinstance(source.get(name), list):
             return source[name], first(source, "uuid", "id")
-    if "mapping" in source or ("title" in source and ("create_time" in source or "current_node" in source)):
-        return _shown_branch(source), source.get("id")
+    if is_chatgpt(source):
+        return chatgpt_branch(source), source.get("id")
     text = source.get("input")
     # A tool call has an `input` too.
     if (
@@ -74,10 +83,10 @@ def _responses_call(source: Object, asked: list[Any]) -> list[Any]:
     messages = asked + answered
     if (continued := first(source, "previous_response_id", "conversation")) is None:
         return [
-            each | {"id": None} if known_role(_field(each, "role")) == "assistant" else each
+            each | {"id": None} if known_role(field_of(each, "role")) == "assistant" else each
             for each in messages
         ]
-    ids = continued, source.get("id"), _field(answered[0], "id") if answered else None
+    ids = continued, source.get("id"), field_of(answered[0], "id") if answered else None
     if not any(ids[1:]) and source.get("previous_response_id") is None:
         return messages
     call = digest(*map(str, ids))
@@ -92,51 +101,3 @@ def _list(source: Object, name: str) -> list[Any]:
     if value is not None and not isinstance(value, list):
         raise invalid(name)
     return value or []
-
-
-def _shown_branch(conversation: Object) -> list[Object]:
-    """A ChatGPT conversation is a tree. Its other branches were edited or regenerated away."""
-    mapping = conversation.get("mapping") or {}
-    if not isinstance(mapping, dict):
-        raise invalid("mapping")
-    nodes = {id: node for id, node in mapping.items() if isinstance(node, dict)}
-    id = conversation.get("current_node")
-    if not (isinstance(id, str) and id in nodes):
-        id = _newest_leaf(nodes)
-    branch = []
-    while isinstance(id, str) and (node := nodes.pop(id, None)):
-        if isinstance(message := node.get("message"), dict):
-            branch.append({"id": id} | message | {"content": _spoken_parts(message)})
-        id = node.get("parent")
-    return branch[::-1]
-
-
-def _newest_leaf(nodes: dict[str, Object]) -> str | None:
-    def created(id: str) -> float:
-        time = _field(nodes[id].get("message"), "create_time")
-        return time if isinstance(time, int | float) else 0
-
-    parents = {parent for node in nodes.values() if isinstance(parent := node.get("parent"), str)}
-    return max((id for id in reversed(nodes) if id not in parents), key=created, default=None)
-
-
-def _spoken_parts(message: Object) -> list[Any]:
-    content = message.get("content")
-    parts = _field(content, "parts")
-    if (
-        not isinstance(parts, list)
-        or _field(content, "content_type") not in _SPOKEN_TYPES
-        or _field(message.get("metadata"), "is_visually_hidden_from_conversation")
-        or message.get("recipient") not in (None, "all")
-        or message.get("channel") == "analysis"
-    ):
-        return []
-    return [
-        part
-        for part in parts
-        if isinstance(part, str) or _field(part, "content_type") == "audio_transcription"
-    ]
-
-
-def _field(source: Any, name: str) -> Any:
-    return source.get(name) if isinstance(source, dict) else None

@@ -12,6 +12,7 @@ from afterword_streams.intake.formats.event import Event
 from afterword_streams.intake.formats.limits import MAX_DEPTH, MAX_EVENT_BYTES, MAX_MESSAGES, too_large
 from afterword_streams.intake.formats.mapping import Mapping
 from afterword_streams.intake.formats.messages import SPEAKING_ROLES
+from afterword_streams.intake.formats.otlp import is_otlp, model_calls
 from afterword_streams.intake.formats.shapes import Found, number_turns, to_events
 from afterword_streams.intake.formats.values import Object, parse_json
 
@@ -66,10 +67,12 @@ def read_object(
     data, attributes = open_cloud_event(value)
     outer = (outer or {}) | attributes
     if isinstance(data, dict):
+        if is_otlp(data):
+            return read_list(list(model_calls(data)), dates, mapping, outer)
         if mapping and (data := mapping.apply(data, outer)) is None:
             return []
         data = with_attributes(data, outer)
-    return to_events(data, dates)
+    return to_events(data, dates, mapping)
 
 
 def read_list(

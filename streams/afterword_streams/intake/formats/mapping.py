@@ -4,15 +4,18 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from afterword_streams.intake.formats.event import EventType
+from afterword_streams.intake.formats.messages import stated_role
 from afterword_streams.intake.formats.values import Object, as_tags
 
 Field = Literal[
     "tenant_id", "user_id", "type", "session_id", "turn_id", "role", "name",
     "content", "messages", "timestamp", "memory", "memory_id", "memory_namespace", "memory_tags",
+    "prompt", "response",
 ]  # fmt: skip
 
 KEY = "$key"
 _HEADER = "$header."
+_OF_A_MESSAGE = ("turn_id", "role", "name", "content", "timestamp", "memory")
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,13 @@ class Mapping:
     """If any are given, events of other types are left out."""
     tags: dict[str, str] = field(default_factory=dict)
     """By key, the path of a tag's value. These are added to `memory_tags`."""
+    keeps_type: bool = False
+    """Whether `type` has Afterword's own meaning, as in a file whose roles alone are renamed."""
 
     def apply(self, source: Object, outer: Object) -> Object | None:
         """None for an event that is left out."""
         # A platform's own "erase" or "reject" must not be taken for a command unless it is mapped.
-        event = source | {"type": source.get("type") if self.types else "turn"}
+        event = source | {"type": source.get("type") if self.types or self.keeps_type else "turn"}
         for name, path in self.fields.items():
             event[name] = _find(path, source, outer)
         if self.types:
@@ -39,14 +44,20 @@ class Mapping:
             found = {key: _find(path, source, outer) for key, path in self.tags.items()}
             own = as_tags(event.get("memory_tags"), "memory_tags")
             event["memory_tags"] = (own or {}) | (as_tags(found, "memory_tags") or {})
-        if self.roles and isinstance(messages := event.get("messages"), list):
-            event["messages"] = [
-                self._with_role(each) if isinstance(each, dict) else each for each in messages
-            ]
         return self._with_role(event)
 
+    def of_message(self, message: Object) -> Object:
+        """The paths are also tried from each message of a conversation."""
+        found = (
+            (name, _follow(message, path)) for name, path in self.fields.items() if name in _OF_A_MESSAGE
+        )
+        return self._with_role(message | {name: value for name, value in found if value is not None})
+
     def _with_role(self, message: Object) -> Object:
-        role = self.roles.get(_word(message.get("role")))
+        if not (self.roles and (word := _word(stated_role(message)))):
+            return message
+        alike = (role for name, role in self.roles.items() if name.casefold() == word.strip().casefold())
+        role = self.roles.get(word) or next(alike, None)
         return message | {"role": role} if role else message
 
 

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from afterword_streams.intake.formats.values import Object, as_text, first, invalid
+from afterword_streams.intake.formats.values import Object, as_flag, as_text, first, invalid
 
 SPEAKING_ROLES = ("user", "assistant")
 SILENT_ROLES = ("system", "developer", "tool", "function")
 
 _SPELLINGS = {
-    "user": "user human customer",
-    "assistant": "assistant ai gpt model bot chatbot chatgpt",
+    "user": "user human customer prompter",
+    "assistant": "assistant agent ai gpt model bot chatbot chatgpt",
     "system": "system developer",
     "tool": "tool function observation ipython remove reasoning thinking compaction item_reference",
 }
@@ -20,6 +20,12 @@ _TOOL_TYPE = re.compile(
     r"(?:^|_)(?:tool|function|mcp)_|^(?:web_search|file_search|computer|code_interpreter|image_generation"
     r"|local_shell|shell|apply_patch)_(?:call|call_output|result)$"
 )
+_MODEL_NAME = re.compile(
+    r"(?:[\w.-]+/)?(?:(?:chat)?gpt|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|copilot|o\d)"
+    r"(?:[-\d].*| \D*\d.*)?",
+    re.IGNORECASE,
+)
+"""A family's name, alone or with a version. "Claude Martin" is a person."""
 _MESSAGE_TYPES = ("turn", "message", "chat", "text")
 _TEXT_PARTS = (None, "text", "input_text", "output_text")
 
@@ -67,16 +73,24 @@ def is_message_type(kind: str) -> bool:
 def role_of(message: Object) -> str | None:
     """A role that is not known comes back as it is, for the check to refuse."""
     by_type = known_role(message.get("type"))
-    stated = first(message, "role", "from", "sender", "author")
-    if isinstance(stated, dict):
-        stated = stated.get("role")
+    stated = stated_role(message)
     if stated is None or is_tool_type(message.get("type")):
         return by_type
     if by_type == "tool" and known_role(stated) not in SPEAKING_ROLES:
         return by_type
     if not isinstance(stated, str):
         raise invalid("role")
-    return known_role(stated) or as_text(stated)
+    if role := known_role(stated):
+        return role
+    return "assistant" if stated == message.get("model") or _MODEL_NAME.fullmatch(stated) else as_text(stated)
+
+
+def stated_role(message: Object) -> Any:
+    """LibreChat's `sender` is any name that a user or a model goes by, so its flag decides."""
+    if message.get("role") is None and message.get("isCreatedByUser") is not None:
+        return "user" if as_flag(message["isCreatedByUser"], "isCreatedByUser") else "assistant"
+    stated = first(message, "role", "from", "sender", "author")
+    return stated.get("role") if isinstance(stated, dict) else stated
 
 
 def text_of(message: Object) -> str | None:

@@ -21,7 +21,9 @@ from afterword_streams.intake.formats.event import (
     fingerprint,
     numbered,
 )
-from afterword_streams.intake.formats.messages import is_message_type, role_of, text_of, unwrap
+from afterword_streams.intake.formats.mapping import Mapping
+from afterword_streams.intake.formats.messages import is_message_type, role_of, stated_role, text_of, unwrap
+from afterword_streams.intake.formats.names import is_opted_out, time_of
 from afterword_streams.intake.formats.values import Object, as_flag, as_id, as_tags, as_text, first, invalid
 from afterword_streams.runtime.containment import rejection
 
@@ -30,21 +32,38 @@ Found = list[Event | Rejected]
 _TYPES = get_args(EventType)
 
 
-def to_events(value: Any, dates: Dates) -> Found:
+def to_events(value: Any, dates: Dates, mapping: Mapping | None = None) -> Found:
     """One event, or the turns of a conversation. Raises `Rejected` if the whole is unusable."""
     if not isinstance(value, dict):
         raise Rejected("not_an_object", "the event is not a JSON object")
     kind = value.get("type")
     speaks = value.get("role") is not None and value.get("content") is not None
     is_command = kind in _TYPES and kind not in ("turn", *BOUNDARIES)
+    if not is_command and _is_exchange(value):
+        return _exchange(value, dates)
     conversation = None if speaks or is_command else find_conversation(value)
     if conversation is None:
         event = _event(unwrap(value), dates)
         if event.type != "turn" and event.type != _type(kind):  # A wrapped message is never a command.
             raise invalid("type")
         return [event]
-    turns = _turns(conversation, dates)
+    turns = _turns(conversation, dates, mapping)
     return [*turns, _event(value, dates)] if kind in BOUNDARIES else turns
+
+
+def _is_exchange(value: Object) -> bool:
+    return (
+        "prompt" in value and "response" in value and value.get("messages") is None and not stated_role(value)
+    )
+
+
+def _exchange(value: Object, dates: Dates) -> Found:
+    """A question and its answer in one record. They may share an id, since a turn is known by its role too."""
+    sides = (
+        {"role": "user", "content": value["prompt"]},
+        {"role": "assistant", "content": value["response"], "name": None},
+    )
+    return [_event(value | side, dates) for side in sides if side["content"] is not None]
 
 
 def number_turns(events: Iterable[Event | Rejected]) -> Found:
@@ -93,12 +112,12 @@ def _type(kind: Any) -> EventType:
     raise invalid("type")
 
 
-def _turns(conversation: Conversation, dates: Dates) -> Found:
+def _turns(conversation: Conversation, dates: Dates, mapping: Mapping | None) -> Found:
     shared = _event(conversation.shared, dates)
     found: Found = []
     for message in conversation.messages:
         try:
-            found.append(_turn(message, shared, dates))
+            found.append(_turn(message, shared, dates, mapping))
         except Exception as error:
             found.append(rejection(error))
     unnamed = {id(each) for each in found if isinstance(each, Event) and not each.turn_id}
@@ -113,17 +132,17 @@ def _turns(conversation: Conversation, dates: Dates) -> Found:
     ]
 
 
-def _turn(message: Any, shared: Event, dates: Dates) -> Event:
+def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) -> Event:
     """A message is never a command, and never leaves the scope that its conversation names."""
     if not isinstance(message, dict):
         raise Rejected("not_an_object", "it is not a JSON object")
-    message = unwrap(message)
+    message = unwrap(mapping.of_message(message) if mapping else message)
     own = {
         "type": None,
         # The many kinds of Responses item that are no message have a type and no role.
         "role": role_of(message) or ("tool" if message.get("type") not in (None, "message") else None),
-        "turn_id": first(message, "turn_id", "message_id", "uuid", "id"),
-        "timestamp": first(message, "timestamp", "created_at", "create_time"),
+        "turn_id": first(message, "turn_id", "message_id", "uuid", "id", "messageId"),
+        "timestamp": time_of(message, dates),
         "sent_us": None,
     }
     turn = _event(message | own | ({"content": ""} if own["role"] == "tool" else {}), dates)
@@ -132,7 +151,7 @@ def _turn(message: Any, shared: Event, dates: Dates) -> Event:
         tenant_id=shared.tenant_id or turn.tenant_id,
         user_id=shared.user_id or turn.user_id,
         session_id=shared.session_id or turn.session_id,
-        memory=shared.memory and turn.memory,
+        memory=shared.memory and turn.memory and not is_opted_out(message),
         memory_namespace=shared.memory_namespace or turn.memory_namespace,
         memory_tags=(shared.memory_tags or {}) | (turn.memory_tags or {}) or None,
     )

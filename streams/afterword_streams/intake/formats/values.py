@@ -64,6 +64,10 @@ def first(source: Object, *names: str) -> Any:
     return None
 
 
+def field_of(source: Any, name: str) -> Any:
+    return source.get(name) if isinstance(source, dict) else None
+
+
 def invalid(field: str) -> Rejected:
     return Rejected("invalid_field", f"`{field}` has a type or value that is not allowed")
 

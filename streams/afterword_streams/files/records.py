@@ -1,0 +1,57 @@
+"""What a file's JSON records may call their fields, beyond what a topic's may."""
+
+from typing import Any
+
+from afterword.errors import Rejected
+from afterword_streams.intake.formats.dates import Dates
+from afterword_streams.intake.formats.messages import stated_role
+from afterword_streams.intake.formats.names import is_opted_out, plain_name, time_of
+from afterword_streams.intake.formats.values import Object, first
+
+PROMPT_NAMES = (
+    "prompt question query usermessage userinput userquery userprompt usertext instruction input human"
+)
+RESPONSE_NAMES = (
+    "response completion answer reply assistantmessage assistantresponse assistantreply botmessage botresponse"
+    " botreply airesponse modelresponse output assistant bot ai"
+)
+"""The two sides of an exchange, as `plain_name` gives them, best first."""
+
+
+def slack_export() -> Rejected:
+    return Rejected(
+        "unknown_format",
+        "it is a Slack export, which Afterword does not read, because it does not say whose memories a channel"
+        " holds; convert it to CSV with the columns user_id, session_id, role, content and timestamp",
+    )
+
+
+def with_usual_names(record: Any, dates: Dates, *, mapped: bool) -> Any:
+    """Raises `Rejected` for a record of a format that is known and not read, unless `--field` has `mapped` it."""
+    if not isinstance(record, dict):
+        return record
+    role = stated_role(record)
+    if role is None and not mapped and record.get("type") == "message" and "ts" in record:
+        raise slack_export()
+    record = record | {"timestamp": time_of(record, dates)}
+    if is_opted_out(record):
+        record["memory"] = False
+    if role is None:
+        return record | _exchange(record)
+    # Open Assistant and LibreChat can also be saved as one message a line.
+    if "message_tree_id" in record or "isCreatedByUser" in record:
+        record["session_id"] = first(record, "session_id", "message_tree_id", "conversationId")
+        record["turn_id"] = first(record, "turn_id", "message_id", "messageId")
+    return record
+
+
+def _exchange(record: Object) -> Object:
+    texts = {plain_name(key): value for key, value in record.items() if isinstance(value, str)}
+    prompt, response = (
+        first(texts, *PROMPT_NAMES.split(), "message", "user"),
+        first(texts, *RESPONSE_NAMES.split()),
+    )
+    # A logged call may hold its lists of messages as JSON strings.
+    if prompt is None or response is None or response.startswith('[{"'):
+        return {}
+    return {"prompt": prompt, "response": response}
