@@ -199,6 +199,7 @@ async def test_a_failing_line_or_message_of_a_file_costs_no_other(stack, tmp_pat
     history = SCOPE | {"session_id": "s2", "messages": messages}
     path, problems = write_events(tmp_path / "in.jsonl", turn(POISON), turn("I keep bees."), history), []
     await publish_files(await stack.runtime.publisher(), Files([path], problems.append))
+    assert "no time was recognised" in problems.pop()
     await stack.feed()
     assert len(await stack.texts()) == len(problems) == len(await letters(stack)) == 2
     assert all("IndexError" in each and POISON not in each for each in problems)

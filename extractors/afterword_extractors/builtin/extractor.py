@@ -26,6 +26,7 @@ from afterword_extractors.builtin.sentences import MAX_CHARS, Sentence, own_sent
 from afterword_extractors.builtin.statements import CORE_ATTRIBUTES, MINOR_ENDING, read_statement
 from afterword_extractors.builtin.tastes import is_plain_taste, takes_up
 from afterword_extractors.language.detection import is_foreign, may_be_foreign
+from afterword_extractors.language.markup import without_markup
 
 MODEL = "builtin"
 _MAX_FOLLOWING_SENTENCES = 3
@@ -82,6 +83,9 @@ class BuiltinExtractor:
         return any(each.kept or is_foreign(each.sentence.text) for each in utterances)
 
     async def _read(self, window: Window, *, drops_passing: bool) -> list[_Utterance]:
+        window = replace(
+            window, turns=[replace(each, content=without_markup(each.content)) for each in window.turns]
+        )
         utterances: list[_Utterance] = []
         for said in on_record(window):
             of_turn = [*_requests(window, said), *_utterances(window, said)]

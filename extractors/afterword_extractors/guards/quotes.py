@@ -1,8 +1,11 @@
 """Finding a model's quote in a turn, and the sentences around it."""
 
+import html
 import re
 import unicodedata
 from functools import cached_property
+
+from afterword_extractors.language.markup import MARKUP
 
 MAX_QUOTE_CHARS = 400
 
@@ -64,8 +67,14 @@ class Passage:
         return _skeleton(self.text)
 
 
+def _as_shown(markup: re.Match[str]) -> str:
+    """The character that an entity stands for, or nothing for a tag, padded to the same length."""
+    return ("" if markup[1] else html.unescape(markup[0])).rjust(len(markup[0]))
+
+
 def _skeleton(text: str) -> tuple[str, list[int]]:
-    """The bare letters and digits, and where each came from."""
+    """The bare letters and digits, and where each came from. A quote may keep a tag or leave it out."""
+    text = MARKUP.sub(_as_shown, text)
     kept = [
         (letter, index)
         for index, character in enumerate(text)

@@ -49,6 +49,7 @@ def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **o
     from afterword_service.app.runtime import Runtime
     from afterword_service.operations.refill import RefillingRuntime
     from afterword_service.settings import load_settings
+    from afterword_service.settings.origins import with_origins
 
     async def main() -> T:
         settings = load_settings().model_copy(update=overrides)
@@ -58,8 +59,10 @@ def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **o
 
     try:
         return run_loop(main())
+    except Misconfigured as error:
+        fail(with_origins(str(error)), MISUSED)
     except AfterwordError as error:
-        fail(str(error), MISUSED if isinstance(error, Misconfigured) else FAILED)
+        fail(str(error))
 
 
 def read(work: Callable[["ScopedStore"], Awaitable[T]]) -> T:

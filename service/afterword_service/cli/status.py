@@ -30,6 +30,7 @@ def status(
     from afterword_service.cli.render import show_rows, status_rows, table
     from afterword_service.operations.languages import language_warning
     from afterword_streams.dead_letters import open_letters
+    from afterword_streams.files.rejected import with_letters
     from afterword_streams.status import Status, read_generation, summarise
 
     if watch and json:
@@ -44,7 +45,7 @@ def status(
             context = await wiring.context(generations.topics())
             now = summarise(await read_generation(context.log, generations))
             letters = await open_letters(context, LETTERS_READ)
-            return replace(now, dead_letters_open=len(letters), language_warning=warning)
+            return replace(with_letters(now, letters, context.topics), language_warning=warning)
 
         if not watch:
             return print_json(await look()) if json else show_rows(status_rows(await look()))

@@ -1,19 +1,17 @@
 """Settings, from the environment first and then from `afterword.toml`. Each area has a module here."""
 
-import os
-import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from afterword.errors import Misconfigured
-from afterword_service.app.config_file import config_file
 from afterword_service.settings.api import ApiSettings
 from afterword_service.settings.inputs import InputSettings
 from afterword_service.settings.kafka import KafkaSettings
 from afterword_service.settings.model import EndpointSettings
+from afterword_service.settings.origins import file_settings, origin
 from afterword_service.settings.retrieval import RetrievalSettings
 from afterword_service.settings.store import StoreSettings
 from afterword_service.settings.tenants import TenantSettings
@@ -56,6 +54,11 @@ class Settings(
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
 
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, level: Any) -> Any:
+        return level.lower() if isinstance(level, str) else level
+
     @model_validator(mode="after")
     def _model_has_an_endpoint(self) -> Self:
         if self.uses_model and not (self.openai_base_url or self.openai_api_key):
@@ -66,26 +69,11 @@ class Settings(
 def load_settings() -> Settings:
     """Raises `Misconfigured`, naming the setting and never its value."""
     try:
-        return Settings(**_from_file())
+        return Settings(**{name: value for name, (_, value) in file_settings().items()})
     except ValidationError as error:
-        problems = (f"{_variable(str(each['loc'][0]))}: {each['msg']}" for each in error.errors())
+        problems = (f"{origin(each['loc'])}: {each['msg']}" for each in error.errors())
         raise Misconfigured(
             "; ".join(problems).replace("Extra inputs are not permitted", "no such setting")
         ) from None
     except ValueError as error:
         raise Misconfigured(f"a setting cannot be read: {error}") from None
-
-
-def _from_file() -> dict[str, Any]:
-    path = config_file()
-    if not (os.environ.get("AFTERWORD_CONFIG") or path.exists()):
-        return {}
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise Misconfigured(f"cannot read {path}: {error}") from None
-    return {name.lower().removeprefix("afterword_"): value for name, value in table.items()}
-
-
-def _variable(name: str) -> str:
-    return name.upper() if name.startswith("openai_") else f"AFTERWORD_{name.upper()}"

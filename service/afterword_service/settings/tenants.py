@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
 from afterword_service.app.config_file import config_file
+from afterword_service.settings.origins import origin
 
 _DEFAULTS = ("model", "arbiter_model", "extractor", "idle_seconds", "window_tokens", "window_seconds")
 """The fields of a policy that are settings of their own too."""
@@ -34,8 +35,8 @@ class TenantSettings(BaseModel):
     @property
     def policies(self) -> Policies:
         base = {name: getattr(self, name) for name in _DEFAULTS} | self.policy
-        tenants = {tenant: _policy(base | own, f"tenants.{tenant}") for tenant, own in self.tenants.items()}
-        return Policies(_policy(base, "policy"), tenants)
+        default = _policy(base, "policy")  # First, so that no tenant is blamed for what it inherits.
+        return Policies(default, {id: _policy(base | own, "tenants", id) for id, own in self.tenants.items()})
 
     @property
     def every_policy(self) -> list[Policy]:
@@ -59,8 +60,10 @@ def _prompt(name: str) -> str:
     return text
 
 
-def _policy(table: dict[str, Any], where: str) -> Policy:
+def _policy(table: dict[str, Any], *where: str) -> Policy:
     try:
         return msgspec.convert(table, Policy)
     except msgspec.ValidationError as error:
-        raise Misconfigured(f"[{where}] in afterword.toml: {error}") from None
+        cause, _, key = str(error).partition(" - at `$.")
+        key = key.rstrip("`")
+        raise Misconfigured(f"{origin([*where, key] if key else where)}: {cause}") from None
