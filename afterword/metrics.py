@@ -62,6 +62,13 @@ MODEL_CONCURRENCY = _gauge("model_concurrency_limit", "Calls now allowed in flig
 TENANT_WAITING = _gauge(
     "tenant_waiting", "Partitions on which a tenant's records are set aside.", "stage", "tenant", "reason"
 )
+TENANT_SPEND = _gauge(
+    "tenant_spend",
+    "Spent on this UTC day, over all workers: take the `max`, not the `sum`.",
+    "tenant",
+    "unit",
+)
+TENANT_BUDGET = _gauge("tenant_budget", "The daily budget, in tokens or dollars.", "tenant", "unit")
 
 FRESHNESS = Histogram(
     "afterword_freshness_seconds",

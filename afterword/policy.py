@@ -1,7 +1,7 @@
 """What a tenant allows to be remembered, and how."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -10,6 +10,8 @@ from afterword.records import Kind
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Attribute = Annotated[str, Meta(pattern="^[a-z0-9]+(_[a-z0-9]+)*$", max_length=60)]
 """Claims' attributes are in lower snake case, so any other spelling would match nothing."""
+EndpointName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=60)]
+OverBudget = Literal["wait", "builtin"]
 
 LIKES, DISLIKES = "likes", "dislikes"
 """Opposite attributes: one value cannot stand under both at once."""
@@ -53,6 +55,11 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     paused: bool = False
     arbiter_model: str | None = None
     """The arbiter's model, where it is not `model`. Without `model` there is no arbiter."""
+    endpoint: EndpointName | None = None
+    """The server that the tenant's models are on, by its name in the settings. Unset, it is the default one."""
+    daily_tokens: Annotated[int, Meta(ge=0, le=10**15)] | None = None
+    daily_dollars: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    over_budget: OverBudget = "wait"
 
 
 class Policies(Struct, frozen=True):

@@ -79,12 +79,24 @@ class Turn(Struct, omit_defaults=True, gc=False):
     tags: dict[str, str] | None = None
 
 
+class Cuts(Struct, frozen=True, array_like=True, gc=False):
+    """The part of a policy that decides where windows are cut."""
+
+    idle_seconds: float
+    window_tokens: int
+    window_seconds: float
+    abridged: bool
+    """Whether turns are sized as a model's transcript shows them."""
+
+
 class Said(Struct, tag="said.v1", omit_defaults=True, gc=False):
     scope: Scope
     session_id: str
     turn: Turn
     attempt: int = 0
     """How often it has come back from the dead letters."""
+    cuts: Cuts | None = None
+    """Set if its tenant's were changed at run time. Otherwise those of the settings file apply."""
 
 
 class Boundary(Struct, tag="boundary.v1", gc=False):

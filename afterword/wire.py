@@ -7,7 +7,20 @@ from msgspec import Struct, field
 
 from afterword.memory import Memory, ScoredMemory
 
-AuditAction = Literal["correct", "approve", "reject", "forget", "export", "erase", "create_key", "revoke_key"]
+AuditAction = Literal[
+    "correct",
+    "approve",
+    "reject",
+    "forget",
+    "export",
+    "erase",
+    "create_key",
+    "revoke_key",
+    "set_tenant",
+    "pause_tenant",
+    "resume_tenant",
+    "reset_tenant",
+]
 
 
 class Page(Struct):
@@ -123,7 +136,7 @@ class AuditEntry(Struct, tag="audit.v1", frozen=True):
     tenant_id: str
     user_id: str | None = None
     target: str | None = None
-    """The id of a memory or a key."""
+    """The id of a memory or a key, or the names of the fields that were changed in a policy."""
     namespace: str | None = None
     """The only one that it concerns, where the default one is empty."""
 
@@ -155,6 +168,8 @@ class Caller(Struct, frozen=True):
     may_approve: bool = True
     namespace: str | None = None
     """The only one that it reaches, where the default one is empty."""
+    operator: bool = False
+    """Whether it may change tenants' policies."""
 
 
 class Problem(Struct):

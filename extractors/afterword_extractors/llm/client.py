@@ -19,6 +19,7 @@ from afterword_extractors.llm.dialect import Question
 from afterword_extractors.llm.endpoint import Endpoint
 from afterword_extractors.llm.faults import Fault, explain
 from afterword_extractors.llm.learner import Asking, Learner
+from afterword_extractors.llm.payer import current_payer
 from afterword_extractors.llm.replies import INVALID
 from afterword_extractors.llm.settings import ModelSettings
 from afterword_extractors.llm.throttle import Backoff, Breaker, Limiter, Pause
@@ -64,22 +65,26 @@ class TooLarge(Exception):
 
 @dataclass
 class _Model:
-    """Kept per model name, so that a model that is wrong, slow or down costs the tenants of another nothing."""
+    """Kept per server and model, so that a model that is wrong, slow or down costs the tenants of another nothing."""
 
     learner: Learner
     breaker: Breaker
     limiter: Limiter
+    address: str
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    askers: int = 0
 
 
 class ModelClient:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._backoff = Backoff(settings.backoff_seconds, settings.max_backoff_seconds)
-        self._models: dict[str, _Model] = {}
+        self._models: dict[tuple[str | None, str], _Model] = {}
         self._shown_pauses: set[str] = set()
-        MODEL_CONCURRENCY.set(settings.concurrency)
-        self._endpoint = Endpoint(settings)
+        self._servers: dict[str | None, ModelSettings] = {None: settings}
+        self._servers.update(settings.endpoints.items())
+        self._endpoints = {name: Endpoint(each) for name, each in self._servers.items()}
+        self._show_state()
 
     @property
     def paused(self) -> str | None:
@@ -93,14 +98,16 @@ class ModelClient:
     def pause_detail(self) -> str:
         return next((pause.detail for pause in self._pauses()), "")
 
-    def pause_of(self, model: str) -> Pause | None:
+    def pause_of(self, model: str, endpoint: str | None = None) -> Pause | None:
         """A pause ends only when a call is answered, so somebody must keep asking."""
-        return self._models[model].breaker.pause if model in self._models else None
+        known = self._models.get((endpoint, model))
+        return known.breaker.pause if known else None
 
     async def close(self) -> None:
         self._models.clear()
-        self._show_pauses()
-        await self._endpoint.aclose()
+        self._show_state()
+        for endpoint in self._endpoints.values():
+            await endpoint.aclose()
 
     def budget(self, consent: Consent) -> Budget:
         return Budget(self._settings.max_calls, consent)
@@ -118,7 +125,26 @@ class ModelClient:
         Raises `TooLarge` if the question is `divisible` and a part may fit. Raises `Rejected` once the
         budget is spent.
         """
-        model = self._model(question.model)
+        payer = current_payer()
+        model = self._model(payer.endpoint, question.model)
+        model.askers += 1
+        try:
+            return await self._ask(model, question, read, budget, divisible)
+        finally:
+            model.askers -= 1
+            if model.breaker.pause and not model.askers and payer.outdated():
+                # Nobody may ever ask this model again, and its pause would be shown for good.
+                self._models.pop((payer.endpoint, question.model), None)
+                self._show_state()
+
+    async def _ask(
+        self,
+        model: _Model,
+        question: Question,
+        read: Callable[[Any], Item | None],
+        budget: Budget,
+        divisible: bool,
+    ) -> list[Item | None]:
         asking, waits = Asking(question, budget.counts, may_raise_cap=budget.may_raise_cap), 0
         while budget.calls_left > 0:
             pauses = model.breaker.pauses
@@ -171,10 +197,10 @@ class ModelClient:
             async with model.breaker.passage() as probe, model.limiter.slot(), model.learner.turn():
                 # A pause may have begun during the wait for a slot.
                 if probe or model.breaker.admits_calls:
+                    current_payer().require_current()
                     await consent()
                     result = await self._attempt(model, asking)
-                    self._show_pauses()
-                    MODEL_CONCURRENCY.set(min(each.limiter.limit for each in (model, *self._models.values())))
+                    self._show_state()
                     return replace(result, while_paused=probe) if isinstance(result, Fault) else result
 
     async def _attempt(self, model: _Model, asking: Asking) -> list[Any] | Fault:
@@ -192,7 +218,7 @@ class ModelClient:
         model.breaker.hold(result.retry_after_seconds or 0)
         if asking.checking or self._calls_for_pause(model.breaker, ticket, result):
             reason = "outage" if result.reason in _OUTAGES else result.reason
-            model.breaker.trip(ticket, reason, explain(result, self._endpoint.address, asking.question.model))
+            model.breaker.trip(ticket, reason, explain(result, model.address, asking.question.model))
         return result
 
     def _calls_for_pause(self, breaker: Breaker, ticket: int, fault: Fault) -> bool:
@@ -201,17 +227,20 @@ class ModelClient:
         long_wait = (fault.retry_after_seconds or 0) > self._backoff.longest_seconds
         return breaker.rate_limited(ticket) >= _RATE_LIMITS_BEFORE_PAUSE or long_wait
 
-    def _model(self, name: str) -> _Model:
-        if name not in self._models:
-            learner = Learner(self._endpoint, self._settings)
-            self._models[name] = _Model(learner, Breaker(self._backoff), Limiter(self._settings.concurrency))
-        return self._models[name]
+    def _model(self, server: str | None, name: str) -> _Model:
+        if (server, name) not in self._models:
+            endpoint, limiter = self._endpoints[server], Limiter(self._settings.concurrency)
+            learner = Learner(endpoint, self._servers[server])
+            self._models[server, name] = _Model(learner, Breaker(self._backoff), limiter, endpoint.address)
+        return self._models[server, name]
 
     def _pauses(self) -> list[Pause]:
         pauses = (model.breaker.pause for model in self._models.values())
         return sorted((pause for pause in pauses if pause), key=lambda pause: pause.since)
 
-    def _show_pauses(self) -> None:
+    def _show_state(self) -> None:
+        limits = (each.limiter.limit for each in self._models.values())
+        MODEL_CONCURRENCY.set(min(limits, default=self._settings.concurrency))
         details = {pause.reason: pause.detail for pause in self._pauses()}
         for reason in details.keys() - self._shown_pauses:
             MODEL_PAUSED.labels(reason).set(1)

@@ -8,7 +8,7 @@ import json
 import os
 from base64 import b64encode
 from typing import Any
-from urllib.parse import SplitResult, parse_qs, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, parse_qs, quote, unquote_to_bytes, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -17,6 +17,7 @@ import msgspec
 
 from afterword_extractors.llm.cap import FIRST_CAP
 from afterword_extractors.llm.faults import Fault, classify
+from afterword_extractors.llm.payer import current_payer
 from afterword_extractors.llm.replies import Completion
 from afterword_extractors.llm.settings import FLEX_TIMEOUT_SECONDS, TIMEOUT_SECONDS, ModelSettings
 
@@ -39,7 +40,9 @@ class Endpoint:
         extra = {name.title(): value.strip() for name, value in settings.extra_headers.items()}
         if settings.api_key and "api-version" in parse_qs(url.query, keep_blank_values=True):
             extra.setdefault("Api-Key", settings.api_key)  # Azure's deployment URLs want the key here.
-        self._headers = _usual_headers(url, settings.api_key) | extra
+        self._headers = (
+            _usual_headers(url, settings.api_key) | ({} if settings.named else _sdk_headers()) | extra
+        )
         # A redirect to another host would carry along every header but `Authorization`.
         self._follows_redirects = not extra
         self._proxy = _proxy(url.scheme, self.address)
@@ -55,10 +58,16 @@ class Endpoint:
         return self._settings.timeout_seconds or max(least, TIMEOUT_SECONDS * (cap or 0) / FIRST_CAP)
 
     async def post(self, body: dict[str, Any], cap: int | None) -> Completion | Fault:
+        settings, headers = self._settings, self._headers
+        if tenant_id := current_payer().tenant_id:
+            if settings.tenant_header:
+                headers = headers | {settings.tenant_header.title(): quote(tenant_id, safe="")}
+            if settings.tenant_field:
+                body = body | {settings.tenant_field: tenant_id}
         content = json.dumps(body, separators=(",", ":")).encode()
         try:
             async with asyncio.timeout(self.timeout_seconds(body, cap)):
-                response, raw = await self._send(content)
+                response, raw = await self._send(content, headers)
             if response.status >= 300:
                 return classify(response.status, _json_or_text(raw), response.headers)
             return msgspec.json.decode(raw, type=Completion, strict=False)
@@ -69,12 +78,12 @@ class Endpoint:
         except (ValueError, RecursionError):
             return Fault("server_error", "diagnose", 200)
 
-    async def _send(self, content: bytes) -> tuple[aiohttp.ClientResponse, bytes]:
+    async def _send(self, content: bytes, headers: dict[str, str]) -> tuple[aiohttp.ClientResponse, bytes]:
         self._session = self._session or _new_session(self._url)
         async with self._session.post(
             self._url,
             data=content,
-            headers=self._headers,
+            headers=headers,
             proxy=self._proxy,
             allow_redirects=self._follows_redirects,
         ) as response:
@@ -90,21 +99,20 @@ def _new_session(url: str) -> aiohttp.ClientSession:
 
 
 def _usual_headers(url: SplitResult, api_key: str | None) -> dict[str, str]:
-    """With those that OpenAI's SDK takes from the environment. A login in the URL takes the key's place."""
+    """A login in the URL takes the key's place."""
     authorization = f"Bearer {api_key or 'unused'}"
     if url.username is not None:
         login = b64encode(unquote_to_bytes(f"{url.username}:{url.password or ''}")).decode()
         authorization = f"Basic {login}"
+    return {"Accept": "application/json", "Content-Type": "application/json", "Authorization": authorization}
+
+
+def _sdk_headers() -> dict[str, str]:
+    """Those that OpenAI's SDK takes from the environment."""
     account = {name: os.environ[each] for name, each in _ACCOUNT_VARIABLES.items() if os.environ.get(each)}
     lines = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
     custom = {name.strip().title(): value.strip() for name, colon, value in lines if colon}
-    return {
-        "Accept": "application/json",
-        "Content-Type": "application/json",
-        "Authorization": authorization,
-        **account,
-        **custom,
-    }
+    return account | custom
 
 
 def _proxy(scheme: str, address: str) -> str | None:

@@ -16,9 +16,10 @@ from afterword_extractors.llm.cap import ran_out, read_to_a_limit, read_too_few
 from afterword_extractors.llm.dialect import OPTIONAL, Dialect, Question, Request
 from afterword_extractors.llm.endpoint import Endpoint
 from afterword_extractors.llm.faults import Complaint, Fault
+from afterword_extractors.llm.payer import current_payer
 from afterword_extractors.llm.replies import CUT_OFF, Completion, answer_of, first_choice, items_of
 from afterword_extractors.llm.settings import ModelSettings
-from afterword_extractors.llm.usage import usage_of
+from afterword_extractors.llm.usage import Usage, usage_of
 
 _ADAPTED = Fault("parameter", "adapt")
 
@@ -126,7 +127,10 @@ class Learner:
 
     async def _send(self, asking: Asking, sent: Request) -> list[Any] | Fault:
         asking.counts["model_calls"] += 1
+        payer = current_payer()
+        payer.awaits_reply = True
         reply = await self._endpoint.post(sent.body, sent.cap)
+        payer.awaits_reply = False
         result = reply if isinstance(reply, Fault) else self._read(asking, sent, reply)
         MODEL_CALLS.labels(
             asking.question.purpose, result.reason if isinstance(result, Fault) else "ok"
@@ -137,7 +141,11 @@ class Learner:
         question, usage = asking.question, usage_of(completion.usage)
         usage.count(self._prices.get(question.model), question.purpose, asking.counts)
         if isinstance(choice := first_choice(completion), Fault):
+            self._charge(question, usage)
             return choice
+        self._charge(
+            question, usage if usage.prompt or usage.completion else _estimated(question, answer_of(choice))
+        )
         if self._was_cut(question, usage.prompt, completion.system_fingerprint == "fp_ollama"):
             return Fault("too_long", "split")
         result = items_of(choice, question.key)
@@ -146,6 +154,13 @@ class Learner:
         elif result == CUT_OFF and ran_out(sent.cap, usage, answer_of(choice), question.text):
             return replace(result, complaint=Complaint())
         return result
+
+    def _charge(self, question: Question, usage: Usage) -> None:
+        price = self._prices.get(question.model)
+        cost = (
+            price.nanodollars(usage.prompt, usage.completion, usage.cached, usage.cache_write) if price else 0
+        )
+        current_payer().charge(usage.prompt + usage.completion, cost)
 
     def _was_cut(self, question: Question, tokens_read: int, ollama: bool) -> bool:
         """Ollama drops what does not fit its context, and only its count of tokens shows it."""
@@ -160,3 +175,8 @@ class Learner:
             )
         self._shortest_cut_prompt = min(self._shortest_cut_prompt, estimate_tokens(prompt))
         return True
+
+
+def _estimated(question: Question, answer: str) -> Usage:
+    """For a server that reports no usage, against which a budget would otherwise never run out."""
+    return Usage(estimate_tokens(question.instructions + question.text), estimate_tokens(answer))

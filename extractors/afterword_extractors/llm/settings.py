@@ -12,6 +12,7 @@ from afterword_extractors.llm.prices import Price
 TIMEOUT_SECONDS = 120
 FLEX_TIMEOUT_SECONDS = 900
 _OWN_FIELDS = ("model", "messages", "stream")
+_OWN_HEADERS = ("authorization", "api-key", "host", "content-", "transfer-encoding")
 _HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
 
 
@@ -32,6 +33,12 @@ class ModelSettings:
     reasoning_effort: str | None = None
     extra_body: Mapping[str, Any] = field(default_factory=dict, repr=False)
     extra_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    tenant_header: str | None = None
+    tenant_field: str | None = None
+    endpoints: Mapping[str, "ModelSettings"] = field(default_factory=dict)
+    """Other servers, by the name that a policy gives."""
+    named: bool = False
+    """True for one of those. It is sent nothing from the variables of OpenAI's SDK."""
 
     def __post_init__(self) -> None:
         for name in ("concurrency", "max_calls", "timeout_seconds", "max_output_tokens", "backoff_seconds"):
@@ -45,6 +52,10 @@ class ModelSettings:
             )
         if own := [name for name in _OWN_FIELDS if name in self.extra_body]:
             raise Misconfigured(f"AFTERWORD_MODEL_EXTRA_BODY cannot set {', '.join(own)}")
+        if self.tenant_field in _OWN_FIELDS:
+            raise Misconfigured(f"AFTERWORD_MODEL_TENANT_FIELD cannot be {self.tenant_field}")
+        if (self.tenant_header or "").lower().startswith(_OWN_HEADERS):
+            raise Misconfigured(f"AFTERWORD_MODEL_TENANT_HEADER cannot be {self.tenant_header}")
         if not all(_is_header(name, value) for name, value in self.extra_headers.items()):
             raise Misconfigured(
                 "AFTERWORD_MODEL_EXTRA_HEADERS takes plain names, with values on one line in ASCII"

@@ -77,7 +77,7 @@ class UpkeepClient(ModelClient):
     ) -> list[Item | None]:
         return await super().ask(replace(question, purpose="upkeep"), read, budget, divisible=divisible)
 
-    def _show_pauses(self) -> None:
+    def _show_state(self) -> None:
         return
 
 

@@ -22,6 +22,7 @@ from afterword.errors import Misconfigured, Rejected, Unavailable
 from afterword.policy import Policy
 from afterword.ports import Consent, Findings
 from afterword.records import Claim, Window
+from afterword_extractors.llm.payer import current_payer
 from afterword_service.app.config_file import config_file
 from afterword_sinks.embedders.embedders import BatchingEmbedder, Vector
 from afterword_streams.intake.formats.limits import MAX_MESSAGES
@@ -59,6 +60,8 @@ class PluginExtractor:
         taken = Findings([], model=self._name, prompt_version=self.version)
         taken.skipped = "plugin" if found.skipped else None
         taken.counts.update({name: max(0, int(found.counts.get(name, 0))) for name in _COSTS})
+        tokens = taken.counts["tokens:prompt"] + taken.counts["tokens:completion"]
+        current_payer().charge(tokens, taken.counts["nanodollars"])
         for claim in found.claims:
             try:
                 taken.claims.append(msgspec.json.decode(msgspec.json.encode(claim), type=Claim))

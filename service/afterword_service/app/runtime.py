@@ -14,6 +14,7 @@ from afterword_service.app.plugins import PluginEmbedder
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, StoreCheck
 from afterword_service.settings import Settings
 from afterword_service.settings.secrets import reveal
+from afterword_service.tenants.live import LiveTenants
 from afterword_sinks.embedders.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_catalog
 from afterword_sinks.qdrant.store import ScopedStore
@@ -120,6 +121,13 @@ class Runtime:
     async def live_topics(self) -> Topics:
         return (await self.generations()).topics()
 
+    async def tenants(self) -> LiveTenants:
+        """Their policies and spend, which are then followed in the background."""
+        tenants = await self._once("tenants", self._open_tenants)
+        if self.embedded:  # Where a look costs nothing, a command sees what the one before it changed.
+            await tenants.registry.refresh()
+        return tenants
+
     async def log_id(self) -> str:
         return await log_identity(await self.log(), self.topics.control)
 
@@ -167,6 +175,10 @@ class Runtime:
         partitions = 1 if self.embedded else settings.partitions
         self._opened["generations"] = await open_topics(log, self.topics, partitions, self.retention_us)
         return log
+
+    async def _open_tenants(self) -> LiveTenants:
+        tenants = LiveTenants(await self.log(), self.topics, self.settings, wall_clock)
+        return await self.stack.enter_async_context(tenants.followed())
 
     async def _open_reader(self) -> ScopedStore:
         catalog = await self.catalog()

@@ -4,23 +4,24 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from afterword.errors import Misconfigured
-from afterword.policy import Policy
+from afterword.policy import Policies, Policy
 from afterword.ports import Arbiter, Extractor
 from afterword.times import HOUR, wall_clock
 from afterword_extractors.builtin import BuiltinExtractor
-from afterword_extractors.llm.settings import TIMEOUT_SECONDS, ModelSettings
+from afterword_extractors.llm.settings import TIMEOUT_SECONDS
 from afterword_extractors.prompts import prompt
 from afterword_extractors.router import Router
 from afterword_service.app.plugins import PluginExtractor
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
-from afterword_service.settings.secrets import reveal
+from afterword_service.tenants.live import LiveTenants
+from afterword_service.tenants.needs import named_extractors
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.backends.embedded.host import EmbeddedHost
 from afterword_streams.backends.embedded.log import SqliteLog
@@ -33,12 +34,12 @@ from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.runtime.outputs import Outputs
-from afterword_streams.runtime.waits import MODEL_DOWN, PAUSED, Wait
+from afterword_streams.runtime.waits import MODEL_DOWN, UNSERVED, Wait
 from afterword_streams.trace.index import indexing
 from afterword_streams.upkeep.journal import Journal
 from afterword_streams.upkeep.planner import Models
 from afterword_streams.upkeep.run import REPLIES_PER_QUESTION, UpkeepContext
-from afterword_streams.upkeep.stage import UpkeepStage, upkeep_policies
+from afterword_streams.upkeep.stage import UpkeepStage
 from afterword_streams.window.stage import WindowStage
 
 if TYPE_CHECKING:
@@ -52,11 +53,13 @@ _LEAVING_SECONDS = 2
 class Wiring:
     guards = True
     """Off only in a trial that measures an extractor without them."""
+    falls_back = True
+    """Whether a tenant may go to the built-in extractor when its budget is spent. Otherwise it waits."""
+    _tenants: LiveTenants
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.settings = runtime, runtime.settings
         self._context: Context | None = None
-        self._policies = self.settings.policies
 
     async def context(self, topics: Topics) -> Context:
         self._context = self._context or await self._first_context(topics)
@@ -68,7 +71,7 @@ class Wiring:
             case "intake":
                 return self.settings.intake(context)
             case "window":
-                return WindowStage(context)
+                return WindowStage(replace(context, policies=self.settings.policies))
             case "extract":
                 concurrency = self.settings.model_concurrency
                 return ExtractStage(
@@ -78,8 +81,10 @@ class Wiring:
                 store = await self.store(topics.generation.number)
                 generations = await self.runtime.generations()
                 stage = ConsolidateStage(context, store, self.arbiter(), generations, resting)
-                if resting or not upkeep_policies(context.policies):
+                if resting:
                     return stage
+                # With no model, upkeep would let episodes fade that it could summarise tomorrow.
+                context = self._under(self._tenants.policies, context)
                 journal = Journal(context.log, topics.prefix)
                 return UpkeepStage(stage, UpkeepContext(context, store, journal, self._upkeep_models))
 
@@ -152,6 +157,8 @@ class Wiring:
     def version(self, policy: Policy) -> str:
         """Names the plug-in, prompt or weights that a tenant's windows are extracted with."""
         if policy.extractor:
+            if policy.extractor not in self._plugins:
+                raise Misconfigured(f"the settings name no extractor {policy.extractor}")
             return f"{policy.extractor}@{self._plugins[policy.extractor].version}"
         return prompt.version(policy) if policy.model else self._builtin.prompt_version
 
@@ -162,15 +169,18 @@ class Wiring:
 
         return ModelArbiter(self.client)
 
-    def tenant_wait(self, tenant_id: str) -> Wait | None:
+    def _under(self, policies: Policies, context: Context) -> Context:
+        return replace(context, policies=policies, tenant_wait=partial(self._tenant_wait, policies))
+
+    def _tenant_wait(self, policies: Policies, tenant_id: str) -> Wait | None:
         """Every reason why a whole tenant must wait, apart from the extract stage's own flood stop."""
-        policy = self._policies.of(tenant_id)
-        if policy.paused:
-            return PAUSED
-        if not (policy.model and self.client):
-            return None
-        pause = self.client.pause_of(policy.model) or self.client.pause_of(
-            policy.arbiter_model or policy.model
+        policy = policies.of(tenant_id)
+        if (wait := self._tenants.wait(tenant_id, policy)) or not policy.model:
+            return wait
+        if self.client is None:
+            return Wait(UNSERVED, "This worker cannot serve the tenant's policy: its model settings are bad.")
+        pause = self.client.pause_of(policy.model, policy.endpoint) or self.client.pause_of(
+            policy.arbiter_model or policy.model, policy.endpoint
         )
         return Wait(MODEL_DOWN, pause.detail) if pause else None
 
@@ -179,49 +189,43 @@ class Wiring:
 
     @cached_property
     def client(self) -> "ModelClient | None":
-        """None unless a model is named: an API key alone sends nothing anywhere."""
-        if not self.settings.uses_model:
+        """None unless a server is set. It sends nothing anywhere until a policy names a model."""
+        if not self._has_server():
             return None
         from afterword_extractors.llm.client import ModelClient
 
-        client = ModelClient(self._model_settings())
+        client = ModelClient(self.settings.model_settings())
         self.runtime.stack.push_async_callback(client.close)
         return client
 
     @cached_property
     def _upkeep_models(self) -> Models | None:
-        if not self.settings.uses_model:
+        if not self._has_server():
             return None
         from afterword_extractors.prompts.arbiter import ModelArbiter
         from afterword_extractors.prompts.upkeep import Author, UpkeepClient
 
-        client = UpkeepClient(replace(self._model_settings(), concurrency=1, max_calls=REPLIES_PER_QUESTION))
+        client = UpkeepClient(
+            replace(self.settings.model_settings(), concurrency=1, max_calls=REPLIES_PER_QUESTION)
+        )
         self.runtime.stack.push_async_callback(client.close)
         return Models(ModelArbiter(client), Author(client))
 
-    def _model_settings(self) -> ModelSettings:
+    def _has_server(self) -> bool:
+        """While no policy needs them, OpenAI's variables may be another program's, so bad ones stop nothing."""
         settings = self.settings
-        return ModelSettings(
-            base_url=settings.openai_base_url,
-            api_key=reveal(settings.openai_api_key),
-            concurrency=settings.model_concurrency,
-            max_calls=settings.model_max_calls,
-            timeout_seconds=settings.model_timeout_seconds,
-            max_output_tokens=settings.model_max_output_tokens,
-            flex=settings.model_flex,
-            prices=settings.prices,
-            reasoning_effort=settings.model_reasoning_effort,
-            extra_body=settings.model_extra_body,
-            extra_headers={
-                name: each.get_secret_value() for name, each in settings.model_extra_headers.items()
-            },
-        )
+        try:
+            settings.model_settings()
+        except Misconfigured:
+            if settings.uses_model or settings.endpoints:
+                raise
+            return False
+        return settings.has_default_endpoint or bool(settings.endpoints)
 
     @cached_property
     def _plugins(self) -> dict[str, PluginExtractor]:
-        names = {each.extractor for each in self.settings.every_policy if each.extractor}
         seconds = self.settings.model_timeout_seconds or TIMEOUT_SECONDS
-        return {name: PluginExtractor(name, seconds) for name in sorted(names)}
+        return {name: PluginExtractor(name, seconds) for name in sorted(named_extractors(self.settings))}
 
     @cached_property
     def _builtin(self) -> BuiltinExtractor:
@@ -239,6 +243,7 @@ class Wiring:
         await erasures.refresh()
         partitions = await runtime.partitions()
         gather = 0 if runtime.embedded else KAFKA_GATHER_SECONDS
-        return Context(
-            log, topics, partitions, self._policies, erasures, outputs, wall_clock, gather, self.tenant_wait
-        )
+        self._tenants = tenants = await runtime.tenants()
+        context = Context(log, topics, partitions, tenants.policies, erasures, outputs, wall_clock, gather)
+        context = replace(context, charge=tenants.ledger.charge, changed_cuts=tenants.registry.cuts)
+        return self._under(tenants.with_fallback if self.falls_back else tenants.policies, context)

@@ -50,7 +50,7 @@ class TrialPipeline(Pipeline):
             return super().client
         from afterword_service.evaluation.recording import RecordingClient
 
-        client = RecordingClient(self._model_settings(), self._setup.recording)
+        client = RecordingClient(self.settings.model_settings(), self._setup.recording)
         self.runtime.stack.push_async_callback(client.close)
         return client
 

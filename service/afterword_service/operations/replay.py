@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from afterword.errors import Misconfigured, Unavailable
+from afterword.policy import Policies, Policy
 from afterword.records import Tick
 from afterword.text import digest
 from afterword.times import SECOND, wall_clock
@@ -40,16 +41,21 @@ from afterword_streams.status import (
 )
 
 HOLD_SECONDS = 20
+_NOT_IN_RECIPE = ("extractor", "prompt", "paused", "endpoint", "daily_tokens", "daily_dollars", "over_budget")
 
 
 class Replayer(Wiring):
+    falls_back = False
+    """A replay that ran out of budget would otherwise replace a model's memories with weaker ones."""
+
     def __init__(self, runtime: Runtime, rate: float | None = None, write_rate: float | None = None) -> None:
         super().__init__(runtime)
         self._window_pace, self._write_pace = Pace(rate), Pace(write_rate)
 
     async def plan(self, source: Source, selection: Selection, fresh: bool) -> Build:
         """The generation that was started from the live one in this way, or else a new one. Nothing is written."""
-        generations, recipe = await self.runtime.generations(), self._recipe(source, selection, fresh)
+        generations, policies = await self.runtime.generations(), (await self.runtime.tenants()).policies
+        recipe = self._recipe(policies, source, selection, fresh)
         for build in map(generations.builds.__getitem__, generations.kept):
             if (build.parent, build.recipe) == (generations.live.generation, recipe):
                 return build
@@ -57,16 +63,22 @@ class Replayer(Wiring):
         build = await plan(log, generations, source, selection, wall_clock(), self.runtime.retention_us)
         return replace(build, fresh=fresh, recipe=recipe)
 
-    def _recipe(self, *options: object) -> str:
-        """A hash of all that a generation is made with. Plug-ins and prompts count only where they are set."""
-        settings, policies = self.settings, msgspec.to_builtins(self.settings.policies)
-        for policy in (policies["default"], *policies["tenants"].values()):
-            del policy["extractor"], policy["prompt"], policy["paused"]
-        made_with = [*options, policies, self.version(settings.policies.default), self.runtime.embedder.name]
+    def _recipe(self, policies: Policies, *options: object) -> str:
+        """A hash of all that a generation is made with. Plug-ins and prompts count only where they are set.
+
+        Pausing a tenant or raising its budget changes nothing in it, so an unfinished replay carries on.
+        """
+        settings, default = self.settings, _in_recipe(policies.default)
+        tenants = {
+            name: rules for name, each in policies.tenants.items() if (rules := _in_recipe(each)) != default
+        }
+        described = {"default": default, "tenants": tenants}
+        made_with = [*options, described, self.version(policies.default), self.runtime.embedder.name]
         own = {
-            name: self.version(each)
-            for name, each in settings.policies.tenants.items()
-            if each.extractor or each.prompt
+            name: version
+            for name, each in policies.tenants.items()
+            if (each.extractor or each.prompt)
+            and (version := self.version(each)) != self.version(policies.default)
         }
         made_with += filter(None, (own, settings.decoder_versions()))
         return digest(msgspec.json.encode(made_with, order="sorted").decode())
@@ -273,6 +285,10 @@ class Replayer(Wiring):
 
     def _topics(self, build: Build) -> Topics:
         return dataclasses.replace(self.runtime.topics, generation=build.generation)
+
+
+def _in_recipe(policy: Policy) -> dict[str, Any]:
+    return {name: value for name, value in asdict(policy).items() if name not in _NOT_IN_RECIPE}
 
 
 def _derived(generations: list[Topics]) -> set[str]:

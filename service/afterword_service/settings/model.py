@@ -1,8 +1,13 @@
 """Settings of the model endpoint. Which model a tenant uses is part of its policy."""
 
+from dataclasses import replace
+
 from pydantic import BaseModel, Field, JsonValue, PositiveFloat, PositiveInt, SecretStr
 
 from afterword_extractors.llm.prices import Price
+from afterword_extractors.llm.settings import ModelSettings
+from afterword_service.settings.endpoints import NamedEndpoint
+from afterword_service.settings.secrets import reveal
 
 
 class EndpointSettings(BaseModel):
@@ -16,4 +21,37 @@ class EndpointSettings(BaseModel):
     model_reasoning_effort: str | None = Field(None, pattern=r"^[a-z]+$")
     model_extra_body: dict[str, JsonValue] = Field({}, repr=False)
     model_extra_headers: dict[str, SecretStr] = {}
+    model_tenant_header: str | None = Field(None, pattern=r"^[A-Za-z0-9-]+$")
+    model_tenant_field: str | None = Field(None, pattern=r"^[A-Za-z0-9_]+$")
     prices: dict[str, Price] = {}
+    endpoints: dict[str, NamedEndpoint] = {}
+
+    @property
+    def has_default_endpoint(self) -> bool:
+        return bool(self.openai_base_url or self.openai_api_key)
+
+    def model_settings(self) -> ModelSettings:
+        """Of the default server. A named one shares only what holds for any server: limits, prices and metering."""
+
+        def with_shared(server: ModelSettings) -> ModelSettings:
+            return replace(
+                server,
+                concurrency=self.model_concurrency,
+                max_calls=self.model_max_calls,
+                timeout_seconds=self.model_timeout_seconds,
+                max_output_tokens=self.model_max_output_tokens,
+                prices=self.prices,
+                tenant_header=self.model_tenant_header,
+                tenant_field=self.model_tenant_field,
+            )
+
+        default = ModelSettings(
+            base_url=self.openai_base_url,
+            api_key=reveal(self.openai_api_key),
+            flex=self.model_flex,
+            reasoning_effort=self.model_reasoning_effort,
+            extra_body=self.model_extra_body,
+            extra_headers={name: each.get_secret_value() for name, each in self.model_extra_headers.items()},
+            endpoints={name: with_shared(each.server()) for name, each in self.endpoints.items()},
+        )
+        return with_shared(default)

@@ -15,6 +15,7 @@ from afterword_streams.consolidate.commands import apply_command, apply_erasure,
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.inbox import Inbox
+from afterword_streams.consolidate.judging import judge_when_allowed
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.intake.turn_hashes import hashes_of_sources
@@ -153,7 +154,7 @@ class Decider:
 
         try:
             with contained():
-                ruling = await arbiter.judge(call.cases, self.context.policies.of(scope.tenant_id), consent)
+                ruling = await judge_when_allowed(self.context, arbiter, scope.tenant_id, call.cases, consent)
         except Withdrawn:
             ruling = Ruling()
         except Rejected as error:

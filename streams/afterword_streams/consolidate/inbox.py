@@ -14,7 +14,7 @@ from afterword_streams.runtime.containment import contained
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.fair_queue import FairQueue
 from afterword_streams.runtime.lease import Lease
-from afterword_streams.runtime.waits import MODEL_DOWN, Wait
+from afterword_streams.runtime.waits import MODEL_DOWN, OVER_BUDGET, Wait
 
 
 class Inbox:
@@ -30,8 +30,8 @@ class Inbox:
 
     def wait_of(self, scope: Scope) -> Wait | None:
         wait = self._context.tenant_wait(scope.tenant_id)
-        if wait and wait.reason == MODEL_DOWN:
-            # Many extractions need no arbiter, and only a call can find out that the model is back.
+        if wait and wait.reason in (MODEL_DOWN, OVER_BUDGET.reason):
+            # Many extractions need no arbiter, and only a call can find out that a model is back.
             return wait if any(each.tenant_id == scope.tenant_id for each in self.judging) else None
         return wait
 

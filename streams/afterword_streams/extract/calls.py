@@ -8,6 +8,8 @@ from afterword.policy import Policy
 
 def engine_of(policy: Policy) -> str:
     """The name of what extracts for a tenant. It is empty for the built-in extractor."""
+    if policy.endpoint and policy.model and not policy.extractor:
+        return f"{policy.model} at {policy.endpoint}"
     return policy.extractor or policy.model or ""
 
 

@@ -5,6 +5,7 @@ import asyncio
 from afterword import metrics
 from afterword.errors import Rejected
 from afterword.records import Scope
+from afterword_extractors.llm.payer import PolicyChanged
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract.calls import Calls, engine_of
 from afterword_streams.extract.output import decode_written, output_in, output_of
@@ -16,7 +17,8 @@ from afterword_streams.runtime.backlog.lanes import Whose
 from afterword_streams.runtime.backlog.reader import Backlog
 from afterword_streams.runtime.interval import Interval
 from afterword_streams.runtime.lease import Lease
-from afterword_streams.runtime.waits import MODEL_DOWN, Wait
+from afterword_streams.runtime.waits import MODEL_DOWN, OVER_BUDGET, Wait
+from afterword_streams.tenants.account import on_account
 from afterword_streams.window.stage import decode_window
 
 
@@ -91,7 +93,7 @@ class Partition:
             self._backlog.finish(job.offset, {})
         else:
             self._accepted.add(job.key)
-            self._queue(self._engine(job.window.scope)).push(job)
+            self._enqueue([job])
 
     def give_back(self, whose: Whose) -> list[int]:
         jobs = [job for queue in self._queues.values() for job in queue.remove(whose)]
@@ -123,12 +125,25 @@ class Partition:
         while not self._lease.draining:
             await queue.wait()
             await slots.acquire()
-            while queue and (wait := self.wait_of(queue.next_scope)):
-                self._backlog.set_aside(queue.next_scope, wait)
+            self._clear_the_way(queue, engine)
             if queue and not self._lease.draining:
                 self._start(self._next_call(queue, engine), engine)
             else:
                 slots.release()
+
+    def _clear_the_way(self, queue: WindowQueue, engine: str) -> None:
+        """Until the next window is one that may start: its tenant need not wait, and still has this engine."""
+        while queue:
+            if wait := self.wait_of(queue.next_scope):
+                self._backlog.set_aside(queue.next_scope, wait)
+            elif self._engine(queue.next_scope) != engine:
+                self._enqueue(queue.pop())
+            else:
+                return
+
+    def _enqueue(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            self._queue(self._engine(job.window.scope)).push(job)
 
     def _next_call(self, queue: WindowQueue, engine: str) -> list[Job]:
         """Windows share a model's call only if some would wait otherwise. A stopped user's probe goes alone."""
@@ -151,7 +166,16 @@ class Partition:
         self._background.start(self._extract(jobs)).add_done_callback(free_slot)
 
     async def _extract(self, jobs: list[Job]) -> None:
-        results, room = await self._reader.read(jobs, self._lease.partition), self._calls.unwritten
+        context, tenant_id, room = self._context, jobs[0].window.scope.tenant_id, self._calls.unwritten
+        try:
+            # A window that was begun is finished, or one that costs more than the budget would never be.
+            async with on_account(context, tenant_id, context.policies.of(tenant_id), [OVER_BUDGET.reason]):
+                results = await self._reader.read(jobs, self._lease.partition)
+        except PolicyChanged:
+            for job in jobs:
+                del self._calling[job.key]
+            self._enqueue(jobs)
+            return
         for job, result in zip(jobs, results, strict=True):
             await room.acquire()
             del self._calling[job.key]

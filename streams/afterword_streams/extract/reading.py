@@ -78,12 +78,14 @@ class WindowReader:
         """`spent` is what an earlier call for these jobs cost. It is counted with the first."""
         windows = [self._without_erased(job.window) for job in jobs]
         with contained():
+            # First, since the call itself may spend a budget, and so change the tenant's extractor.
+            fingerprints = list(map(self.fingerprint, windows))
             found = await self._find(windows)
             found[0] = dataclasses.replace(found[0], counts=spent + Counter(found[0].counts))
             shared = _shared_call(found)
             results = [
-                _result(job, kept, findings, findings.fingerprint or self.fingerprint(kept), shared)
-                for job, kept, findings in zip(jobs, windows, found, strict=True)
+                _result(job, kept, findings, findings.fingerprint or fingerprint, shared)
+                for job, kept, findings, fingerprint in zip(jobs, windows, found, fingerprints, strict=True)
             ]
         if all(findings.skipped or findings.fingerprint for findings in found):
             self.flood.inconclusive(windows[0].scope)

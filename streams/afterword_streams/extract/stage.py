@@ -26,6 +26,7 @@ MAX_WAITING_BYTES = 8 * 2**20
 _NOT_FOR_EXTRACTION = (
     *("idle_seconds", "window_tokens", "window_seconds", "expired_retention_days", "paused"),
     *("upkeep", "upkeep_quiet_seconds", "upkeep_calls_per_day", "fold_after_days", "decay_after_days"),
+    *("endpoint", "daily_tokens", "daily_dollars", "over_budget"),
     *("extractor", "prompt"),  # These count through the extractor's version instead.
 )
 

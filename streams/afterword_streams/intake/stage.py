@@ -202,6 +202,7 @@ class Intake:
                 out.by_tenant[item.scope.tenant_id][f"skipped:{reason}"] += 1
                 out.note(note_of(event, reason, record_us, offset))
             else:
+                item.cuts = self._context.changed_cuts.get(item.scope.tenant_id)
                 out.send(item)
                 out.by_tenant[item.scope.tenant_id]["turns"] += 1
         elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):

@@ -85,6 +85,14 @@ class Topics:
         return self.log, self.windows, self.extractions
 
     @property
+    def tenants(self) -> str:
+        return f"{self.prefix}.tenants"
+
+    @property
+    def spend(self) -> str:
+        return f"{self.prefix}.spend"
+
+    @property
     def log(self) -> str:
         return self._of("intake", "log")
 
@@ -132,6 +140,8 @@ def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[Topi
         TopicSpec(topics.dead_letters, 1, retention_us),
         TopicSpec(topics.erasures, 1, None),
         TopicSpec(topics.control, 1, None),
+        TopicSpec(topics.tenants, 1, None),
+        TopicSpec(topics.spend, 1, 2 * DAY),
     ]
 
 

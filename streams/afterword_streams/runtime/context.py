@@ -1,8 +1,10 @@
 """What every stage is given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from afterword.policy import Policies
+from afterword.records import Cuts
 from afterword.times import Clock
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.protocol import Log
@@ -23,3 +25,6 @@ class Context:
     gather_seconds: float = 0
     """How long steady traffic gathers between two commits, where a commit is dear."""
     tenant_wait: TenantWait = never
+    charge: Callable[[str, int, int], None] = lambda tenant_id, tokens, nanodollars: None
+    changed_cuts: Mapping[str, Cuts] = field(default_factory=dict)
+    """By tenant, where they differ from those of the settings file."""

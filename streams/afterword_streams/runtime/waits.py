@@ -14,6 +14,9 @@ class Wait(NamedTuple):
 
 
 PAUSED = Wait("paused", "The tenant's policy has `paused` set.")
+OVER_BUDGET = Wait("budget", "The tenant's daily budget is spent, until it is raised or 00:00 UTC.")
+UNSERVED = "settings"
+"""The reason for a tenant whose policy names something that this process's settings lack."""
 MODEL_DOWN = "model"
 """The reason for a tenant whose model does not answer."""
 

@@ -10,11 +10,13 @@ from afterword.records import Scope
 from afterword.rules.changes import erased
 from afterword.rules.survey import Survey
 from afterword.times import DAY, HOUR
+from afterword_extractors.llm.payer import PolicyChanged
 from afterword_streams.log.commands import UpkeepStep
 from afterword_streams.log.protocol import addressed
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.status import POLL_SECONDS
+from afterword_streams.tenants.account import on_account
 from afterword_streams.upkeep.journal import Journal
 from afterword_streams.upkeep.planner import Models, Planner, Step
 
@@ -32,7 +34,7 @@ class UpkeepContext:
     store: Store
     journal: Journal
     models: Models | None
-    paused_until_us: dict[str | None, int] = field(default_factory=dict)
+    paused_until_us: dict[tuple[str | None, str | None], int] = field(default_factory=dict)
     """A model that did not answer is paused, so that an outage does not use up the tenants' budgets."""
 
 
@@ -41,6 +43,7 @@ class UpkeepRun:
         self._upkeep, self._context, self._lease, self._scope = upkeep, upkeep.context, lease, scope
         self._policy = policy = upkeep.context.policies.of(scope.tenant_id)
         self._models = upkeep.models if policy.model and policy.upkeep_calls_per_day else None
+        self._model = policy.endpoint, policy.model
         self._erased_until_us = self._attempts = 0
         self._again_us: int | None = None
 
@@ -81,8 +84,12 @@ class UpkeepRun:
         if self._models and self._again_us is None:
             self._attempts = 0
             try:
-                if step := await planner.ask(self._models):
-                    return step
+                async with on_account(self._context, self._scope.tenant_id, self._policy):
+                    if step := await planner.ask(self._models):
+                        return step
+            except PolicyChanged:
+                self._again_us = self._context.clock()
+                return Step(spent=+Counter(model_calls=self._attempts))
             except Withdrawn:
                 self._again_us = self._model_due_us()
                 return Step(spent=+Counter(model_calls=self._attempts))
@@ -105,14 +112,14 @@ class UpkeepRun:
             return None
         if upkeep.journal.calls(self._scope.tenant_id, now_us) >= self._policy.upkeep_calls_per_day:
             return (now_us // DAY + 1) * DAY
-        until_us = upkeep.paused_until_us.get(self._policy.model, 0)
+        until_us = upkeep.paused_until_us.get(self._model, 0)
         return until_us if until_us > now_us else None
 
     async def _before_call(self) -> None:
         """Runs before every HTTP call, so retries count against the budget too."""
         now_us, upkeep = self._context.clock(), self._upkeep
         if self._attempts >= ATTEMPTS_PER_QUESTION:
-            upkeep.paused_until_us[self._policy.model] = now_us + OUTAGE_WAIT_US
+            upkeep.paused_until_us[self._model] = now_us + OUTAGE_WAIT_US
             raise Withdrawn("the model does not answer")
         if not await upkeep.journal.take_call(
             self._scope.tenant_id, self._policy.upkeep_calls_per_day, now_us

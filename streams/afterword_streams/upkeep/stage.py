@@ -13,7 +13,7 @@ from afterword.times import MINUTE, SECOND
 from afterword_streams.log.protocol import Codec, Span
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.lease import Lease, Stage
-from afterword_streams.runtime.waits import MODEL_DOWN
+from afterword_streams.tenants.account import is_held
 from afterword_streams.upkeep.run import UpkeepContext, UpkeepRun
 
 logger = structlog.get_logger()
@@ -54,6 +54,9 @@ class UpkeepStage:
     async def _keep_scheduling(self, lease: Lease) -> None:
         """No fault of upkeep stops the consolidator."""
         while not lease.draining:
+            if not upkeep_policies(self._upkeep.context.policies):  # A tenant may turn it on at any time.
+                await asyncio.sleep(MAX_POLL_SECONDS)
+                continue
             try:
                 await _Scheduler(self._upkeep, lease).run()
             except Exception as error:
@@ -69,15 +72,15 @@ class _Scheduler:
         self._position = self._progress_due_us = 0
 
     async def run(self) -> None:
-        quiet = min(each.upkeep_quiet_seconds for each in upkeep_policies(self._context.policies))
         self._position = await self._upkeep.journal.resume(self._topic, self._lease.partition)
-        while not self._lease.draining:
+        while not self._lease.draining and (policies := upkeep_policies(self._context.policies)):
+            quiet = min(each.upkeep_quiet_seconds for each in policies)
             await self._follow()
             now_us = self._context.clock()
             due = [
                 scope
                 for scope, each in self._changed.items()
-                if each.due_us <= now_us and not self._is_paused(scope)
+                if each.due_us <= now_us and not is_held(self._context, scope.tenant_id)
             ]
             for scope in due[:RUNS_PER_POLL]:
                 await self._follow()
@@ -86,11 +89,6 @@ class _Scheduler:
             await self._note_progress()
             if len(due) <= RUNS_PER_POLL:
                 await asyncio.sleep(min(MAX_POLL_SECONDS, max(MIN_POLL_SECONDS, quiet)))
-
-    def _is_paused(self, scope: Scope) -> bool:
-        """Upkeep has its own calls to the model, and finds out for itself whether that is down."""
-        wait = self._context.tenant_wait(scope.tenant_id)
-        return wait is not None and wait.reason != MODEL_DOWN
 
     async def _follow(self) -> None:
         """Reads `memories` only as far as the store has applied it, so that a run sees the change behind it."""
@@ -108,7 +106,8 @@ class _Scheduler:
 
     async def _run_scope(self, scope: Scope) -> None:
         try:
-            again_us = await UpkeepRun(self._upkeep, self._lease, scope).run()
+            wanted = self._context.policies.of(scope.tenant_id).upkeep
+            again_us = await UpkeepRun(self._upkeep, self._lease, scope).run() if wanted else None
         except Unavailable:
             raise
         except Exception as error:

@@ -3,6 +3,7 @@
 - The clock is the greatest append time seen, so a backlog fires nothing early.
 - An id already seen in its session, open or sealed, is skipped.
 - Each namespace of a session has windows of its own. A boundary in the default one seals those of all.
+- A window has the cuts that its turns name, or else the given policies', which must not change.
 - Reading again from `held_offset`, and knowing what was sealed, cuts the same windows.
 """
 
@@ -16,12 +17,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from afterword.policy import Policies, Policy
-from afterword.records import Boundary, Said, Scope, Tick, Trigger, Turn, Window
+from afterword.policy import Policies
+from afterword.records import Boundary, Cuts, Said, Scope, Tick, Trigger, Turn, Window
 from afterword.text import digest, estimate_tokens
 from afterword.times import SECOND
 from afterword_extractors.prompts.transcript import shown_tokens
 from afterword_streams.runtime.containment import rejection
+from afterword_streams.window.cuts import cuts_of
 
 MAX_SPAN = 1_000_000
 """Offsets that a window may stay open for. It bounds the re-read after a rebalance."""
@@ -52,7 +54,7 @@ class _Open(Struct, order=True, gc=False):
     serial: int
     """Counts the cuts before it. The windows of a split turn can share an offset."""
     session: bytes
-    policy: Policy
+    cuts: Cuts
     gauges: Gauges
     opened_us: int
     last_us: int
@@ -70,8 +72,8 @@ class _Open(Struct, order=True, gc=False):
 
     @property
     def deadline(self) -> tuple[int, Trigger]:
-        idle_us = self.last_us + int(self.policy.idle_seconds * SECOND)
-        age_us = self.opened_us + int(self.policy.window_seconds * SECOND)
+        idle_us = self.last_us + int(self.cuts.idle_seconds * SECOND)
+        age_us = self.opened_us + int(self.cuts.window_seconds * SECOND)
         return (idle_us, "idle") if idle_us <= age_us else (age_us, "age")
 
     def first_offset(self, id: str) -> int | None:
@@ -83,13 +85,13 @@ class _Open(Struct, order=True, gc=False):
 
     def cut_by(self, turn: Turn, tokens: int) -> Trigger | None:
         """Event times cut as the clock would have, so a backfill gives the windows of live traffic."""
-        said, policy = turn.said_us, self.policy
-        idle_us = policy.idle_seconds * SECOND
+        said, cuts = turn.said_us, self.cuts
+        idle_us = cuts.idle_seconds * SECOND
         if said - self.latest_said_us >= idle_us or self.earliest_said_us - said >= idle_us:
             return "idle"
-        if said - self.earliest_said_us >= policy.window_seconds * SECOND:
+        if said - self.earliest_said_us >= cuts.window_seconds * SECOND:
             return "age"
-        return "size" if self.tokens + tokens > policy.window_tokens else None
+        return "size" if self.tokens + tokens > cuts.window_tokens else None
 
 
 class Windower:
@@ -100,7 +102,9 @@ class Windower:
         self.clock_us = 0
         self.open_turns = self.open_bytes = 0
         self.by_tenant: dict[str, Gauges] = defaultdict(Gauges)
-        self._policies, self._sealed_ids, self._max_span = policies, sealed_ids, max_span
+        self._sealed_ids, self._max_span = sealed_ids, max_span
+        self._default_cuts = cuts_of(policies.default)
+        self._cuts = {tenant_id: cuts_of(policy) for tenant_id, policy in policies.tenants.items()}
         self._open: dict[bytes, _Open] = {}
         self._namespaced: dict[bytes, set[bytes]] = {}
         """For a session's default namespace, the keys of `_open` under which its others are."""
@@ -169,7 +173,7 @@ class Windower:
 
     def _seal_idle_by(self, sent_us: int) -> None:
         for window in list(self._open.values()):
-            if max(turn.sent_us for turn in window.turns) + window.policy.idle_seconds * SECOND <= sent_us:
+            if max(turn.sent_us for turn in window.turns) + window.cuts.idle_seconds * SECOND <= sent_us:
                 self._seal(window, "idle")
 
     def _take(self, session: bytes, item: Said, offset: int, tally: Counter[str]) -> None:
@@ -186,21 +190,25 @@ class Windower:
                     tally["skipped:repeat"] += 1
                 return
             turn.offset = offset
-            policy = window.policy if window else self._policies.of(item.scope.tenant_id)
-            tokens, most = estimate_tokens(turn.content), policy.window_tokens // 2
+            cuts = item.cuts or self._cuts.get(item.scope.tenant_id, self._default_cuts)
+            tokens, most = estimate_tokens(turn.content), cuts.window_tokens // 2
             # A turn is split by its whole size, so that its parts and their ids never depend on the prompt.
-            parts = [(each, _size(each, policy)) for each in split(turn, most)] if tokens > most else ()
-            if policy.model and not parts:
-                tokens = _size(turn, policy)
+            parts = [(each, _size(each, cuts)) for each in split(turn, most)] if tokens > most else ()
+            if cuts.abridged and not parts:
+                tokens = _size(turn, cuts)
         except Exception as error:
             raise rejection(error) from None
+        if window and window.cuts is not cuts and window.cuts != cuts:
+            # Otherwise a window's cuts could depend on turns that are sealed, and so are not read again.
+            self._seal(window, "flush")
+            window = None
         if not parts:
-            self._add(window or self._start(session, turn, policy, self.clock_us), turn, tokens)
+            self._add(window or self._start(session, turn, cuts, self.clock_us), turn, tokens)
         for part, tokens in parts:
             window = self._open.get(session)
             taken_at = window.first_offset(part.id) if window else self._closed_seen[session].get(part.id)
             if taken_at is None:
-                self._add(window or self._start(session, part, policy, self.clock_us), part, tokens)
+                self._add(window or self._start(session, part, cuts, self.clock_us), part, tokens)
 
     def _seen_when_closed(self, session: bytes, item: Said) -> Seen:
         if session not in self._closed_seen:
@@ -226,19 +234,19 @@ class Windower:
         """Seals a window and starts the next. An assistant's question goes with its answer: each fills half at most."""
         if trigger != "size" or following.role != "user" or (question := window.turns[-1]).role == "user":
             self._seal(window, trigger)
-            return self._start(window.session, following, window.policy, self.clock_us, window.serial + 1)
+            return self._start(window.session, following, window.cuts, self.clock_us, window.serial + 1)
         window.rows = window.rows[: window.rows.rindex(_NEWLINE, 0, -1) + 1]
         self._release(window, [question])
         self._seal(window, trigger)
-        carried = self._start(window.session, question, window.policy, window.last_us, window.serial + 1)
-        self._add(carried, question, _size(question, window.policy))
+        carried = self._start(window.session, question, window.cuts, window.last_us, window.serial + 1)
+        self._add(carried, question, _size(question, window.cuts))
         return carried
 
-    def _start(self, session: bytes, first: Turn, policy: Policy, at_us: int, serial: int = 0) -> _Open:
+    def _start(self, session: bytes, first: Turn, cuts: Cuts, at_us: int, serial: int = 0) -> _Open:
         times, earlier = (at_us, at_us, first.said_us, first.said_us), self._closed_seen.pop(session) or None
         gauges = self.by_tenant[_decode_session(session)[1]]
         gauges.open_windows += 1
-        window = _Open(first.offset, serial, session, policy, gauges, *times, earlier, b"")
+        window = _Open(first.offset, serial, session, cuts, gauges, *times, earlier, b"")
         self._open[session] = window
         if default := _in_default_namespace(session):
             self._namespaced.setdefault(default, set()).add(session)
@@ -279,9 +287,9 @@ def _in_default_namespace(session: bytes) -> bytes | None:
     return _encode((session_id, tenant_id, user_id)) if namespace else None
 
 
-def _size(turn: Turn, policy: Policy) -> int:
+def _size(turn: Turn, cuts: Cuts) -> int:
     """The tokens that the tenant's extractor will read of a turn. Only the model's transcript is abridged."""
-    return shown_tokens(turn) if policy.model and not policy.extractor else estimate_tokens(turn.content)
+    return shown_tokens(turn) if cuts.abridged else estimate_tokens(turn.content)
 
 
 def split(turn: Turn, tokens: int) -> list[Turn]:
