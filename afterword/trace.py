@@ -48,6 +48,7 @@ class TracedClaim(Struct):
     """The memory that it made or joined, as that is now."""
     superseded: list[TracedMemory] = []
     """The memories that it ended."""
+    dead_letter_id: str | None = None
 
 
 class TracedTurn(Struct):

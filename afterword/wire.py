@@ -13,6 +13,7 @@ AuditAction = Literal[
     "reject",
     "forget",
     "export",
+    "trace",
     "erase",
     "create_key",
     "revoke_key",

@@ -14,6 +14,7 @@ from afterword_service.cli import (
     recovery,
     replay,
     status,
+    trace,
     views,
     worker,
 )
@@ -36,6 +37,7 @@ for module in (
     control,
     keys,
     status,
+    trace,
     dead_letters,
     replay,
     recovery,

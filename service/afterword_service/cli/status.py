@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from afterword_service.cli.common import FAILED, MISUSED, Json, fail, print_json, printable, run
+from afterword_service.cli.common import FAILED, MISUSED, Json, an_id, fail, print_json, printable, run
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 WATCH_SECONDS = 2
-LETTERS_READ = 10_000
 
 
 @app.command()
 def status(
+    tenant: Annotated[str | None, typer.Option(help="Only this tenant's figures.", callback=an_id)] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date, until Ctrl-C.")] = False,
     json: Json = False,
 ) -> None:
@@ -26,26 +26,21 @@ def status(
     from msgspec.structs import replace
     from rich.live import Live
 
-    from afterword_service.app.wiring import Wiring
+    from afterword_service.access.audit import Audit
     from afterword_service.cli.render import show_rows, status_rows, table
     from afterword_service.operations.languages import language_warning
-    from afterword_streams.dead_letters import open_letters
-    from afterword_streams.files.rejected import with_letters
-    from afterword_streams.status import Status, read_generation, summarise
+    from afterword_service.operations.oversight import Oversight
+    from afterword_streams.status import Status
 
     if watch and json:
         fail("--watch and --json do not go together", MISUSED)
 
     async def work(runtime: "Runtime") -> None:
-        wiring, topics = Wiring(runtime), await runtime.live_topics()
-        warning = await language_warning(runtime, await runtime.log(), topics)
+        oversight, topics = Oversight(runtime, Audit(runtime)), await runtime.live_topics()
+        warning = None if tenant else await language_warning(runtime, await runtime.log(), topics)
 
         async def look() -> Status:
-            generations = await runtime.generations()
-            context = await wiring.context(generations.topics())
-            now = summarise(await read_generation(context.log, generations))
-            letters = await open_letters(context, LETTERS_READ)
-            return replace(with_letters(now, letters, context.topics), language_warning=warning)
+            return replace(await oversight.status(tenant), language_warning=warning)
 
         if not watch:
             return print_json(await look()) if json else show_rows(status_rows(await look()))

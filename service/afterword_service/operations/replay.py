@@ -39,6 +39,7 @@ from afterword_streams.status import (
     settled,
     take_reading,
 )
+from afterword_streams.tenant_status import continued_tenant_costs
 
 HOLD_SECONDS = 20
 _NOT_IN_RECIPE = ("extractor", "prompt", "paused", "endpoint", "daily_tokens", "daily_dollars", "over_budget")
@@ -230,9 +231,8 @@ class Replayer(Wiring):
                 f"{lost:,} records expired before generation {new.generation} read them;"
                 " replay again, or add --force to do without them"
             )
-        await generations.write(
-            Live(new.generation, topics.memories, old.generation, continued_costs(old, new))
-        )
+        costs = continued_costs(old, new), await continued_tenant_costs(log, generations, topics)
+        await generations.write(Live(new.generation, topics.memories, old.generation, *costs))
         await point_readers(self.runtime)
 
     async def _stage(self, name: StageName, build: Build, own: tuple[StageName, ...]) -> Stage:

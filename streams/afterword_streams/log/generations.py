@@ -62,6 +62,8 @@ class Live(Struct, tag="live.v1", frozen=True):
     previous: int | None = None
     counts: dict[str, int] = {}
     """Added to the live generation's counts, so that totals continue the previous one's without the replay."""
+    tenant_counts: dict[str, dict[str, int]] = {}
+    """The same for each tenant."""
 
 
 class Hold(Struct, tag="hold.v1", frozen=True):

@@ -1,0 +1,69 @@
+"""The status of one tenant, from the counts by tenant that the stages commit with their checkpoints."""
+
+import asyncio
+from collections import Counter, defaultdict
+
+from msgspec.structs import replace
+
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.protocol import Checkpoint, Log
+from afterword_streams.log.topics import STAGES, Topics
+from afterword_streams.runtime.tenant_counts import TenantCounts
+from afterword_streams.status import Reading, Status, continued_costs, read_generation, summarise
+
+_READERS = 8
+
+
+async def tenant_status(log: Log, generations: Generations, tenant_id: str) -> Status:
+    """`lag`, and what holds up a whole stage, are the same for all tenants. No other tenant is named."""
+    topics = generations.topics()
+    counts = (await counts_by_tenant(log, topics))[tenant_id]
+    counts.update(generations.live.tenant_counts.get(tenant_id, {}))
+    whole = await read_generation(log, generations)
+    cause, others = whole.waiting_tenants.get(tenant_id), set(whole.waiting_tenants.values())
+    waiting_on = {
+        stage: each for stage, each in whole.waiting_on.items() if each == cause or each not in others
+    }
+    own = summarise(
+        Reading(counts, whole.lag, waiting_on, whole.generation, {tenant_id: cause} if cause else {})
+    )
+    # A replay does not read the oldest windows again, and knows only in all how many turns those held.
+    unread = (
+        max(0, own.waiting - summarise(whole).waiting)
+        if generations.builds[topics.generation.extract].unread_turns
+        else 0
+    )
+    return replace(own, waiting=own.waiting - unread, extracted=own.extracted + unread)
+
+
+async def counts_by_tenant(log: Log, topics: Topics) -> defaultdict[str, Counter[str]]:
+    """Each tenant's counts, under the names that a `Reading` has."""
+    sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    readers = asyncio.Semaphore(_READERS)
+
+    async def add(stage: str, counts: TenantCounts, checkpoint: Checkpoint) -> None:
+        async with readers:
+            for tenant_id, tally in (await counts.read(checkpoint)).items():
+                sums[tenant_id].update(tally | {f"{stage}/{name}": amount for name, amount in tally.items()})
+
+    for stage in reversed(STAGES):
+        group = topics.group(stage)
+        for topic in topics.inputs(stage):
+            await asyncio.gather(
+                *[
+                    add(stage, TenantCounts(log, topics.tenant_counts, group, topic, partition), checkpoint)
+                    for partition, checkpoint in (await log.checkpoints(group, topic)).items()
+                ]
+            )
+    return sums
+
+
+async def continued_tenant_costs(
+    log: Log, generations: Generations, promoted: Topics
+) -> dict[str, dict[str, int]]:
+    """`continued_costs` for each tenant."""
+    old, new = await counts_by_tenant(log, generations.topics()), await counts_by_tenant(log, promoted)
+    for tenant_id, counts in generations.live.tenant_counts.items():
+        old[tenant_id].update(counts)
+    costs = {each: continued_costs(Reading(old[each]), Reading(new[each])) for each in sorted({*old, *new})}
+    return {tenant_id: {name: n for name, n in each.items() if n} for tenant_id, each in costs.items()}

@@ -1,0 +1,135 @@
+"""What each claim of a session came to. The store has the last word, and is the only source of text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from afterword.memory import Entry, Mention
+from afterword.policy import Policy
+from afterword.records import Claim, Extraction
+from afterword.rules.mentions import mentions_of
+from afterword.trace import ArbiterAnswer, ClaimFate, TracedClaim, TracedMemory
+from afterword_streams.log.protocol import Checkpoint
+from afterword_streams.trace import wording
+from afterword_streams.trace.gather import Placed, Trail
+
+
+def whole_turn(id: str) -> str:
+    """The parts of a split turn have ids such as "a/0", and belong to the turn "a"."""
+    return id.partition("/")[0]
+
+
+def cause_of_wait(checkpoint: Checkpoint, tenant_id: str) -> str:
+    own = (cause for cause, tenants in checkpoint.waiting_tenants.items() if tenant_id in tenants)
+    return next(own, checkpoint.waiting_on)
+
+
+class Cited(NamedTuple):
+    entry: Entry
+    mention: Mention
+    claim: Claim
+
+
+class Memories:
+    """A scope's entries, looked up by what a session contributed to them."""
+
+    def __init__(self, entries: Sequence[Entry], session_id: str, policy: Policy, now_us: int) -> None:
+        self._policy, self._now_us = policy, now_us
+        self._served = [each for each in entries if each.status != "removed"]
+        self._mentions = {mention.id: mention for entry in entries for mention in entry.mentions}
+        self.by_turn: dict[str, dict[str, Cited]] = defaultdict(dict)
+        """By turn and then by mention id."""
+        for entry in self._served:
+            for mention in entry.mentions:
+                if (claim := mention.claim) and claim.evidence.session_id == session_id and not claim.cites:
+                    self.by_turn[whole_turn(claim.evidence.event_id)][mention.id] = Cited(
+                        entry, mention, claim
+                    )
+
+    def claims_of(
+        self, turn_id: str, parts: set[str], found: Sequence[tuple[Trail, Placed[Extraction]]]
+    ) -> list[TracedClaim]:
+        """`parts` are the ids under which the turn was extracted, and `found` the extractions of its windows."""
+        stored, traced = dict(self.by_turn.get(turn_id, {})), []
+        unstored = []
+        for trail, placed in found:
+            for mention, claim in self._proposed(placed.record, parts):
+                if cited := stored.pop(mention.id, None):
+                    traced.append(self._stored(cited, self._answer(trail, mention, claim, cited)))
+                else:
+                    unstored.append(self._unstored(trail, placed, mention, claim))
+        if stored:  # An earlier extraction of the turn stands, and the store passed over these claims.
+            unstored = [each for each in unstored if each.fate != "removed"]
+        refused = [
+            TracedClaim("refused", wording.refused(reason, by_arbiter=False), reason)
+            for _, placed in found
+            for id, reason in placed.record.refusals
+            if id in parts
+        ]
+        return [*traced, *(self._stored(each, None) for each in stored.values()), *unstored, *refused]
+
+    def _proposed(self, extraction: Extraction, parts: set[str]) -> Iterator[tuple[Mention, Claim]]:
+        claims = [each for each in extraction.claims if each.evidence.event_id in parts]
+        for mention in mentions_of(extraction.scope, claims, self._policy):
+            if mention.claim:
+                yield mention, mention.claim
+
+    def _answer(self, trail: Trail, mention: Mention, claim: Claim, cited: Cited) -> ArbiterAnswer | None:
+        """Only a yes lets the extractor's wording through, and a yes is not noted."""
+        if not claim.exchange:
+            return None
+        doubt = trail.doubts.get(mention.id)
+        unanswered = not self._policy.model or (doubt and not doubt.refused)
+        return "unanswered" if unanswered or cited.claim.text != claim.text else "yes"
+
+    def _stored(self, cited: Cited, answer: ArbiterAnswer | None) -> TracedClaim:
+        entry, mention, claim = cited
+        opened = next(each for each in entry.mentions if each.claim) is mention
+        ended = [self._view(each) for each in self._served if opened and each.superseded_by == entry.id]
+        fate: ClaimFate = "superseding" if ended else "added" if opened else "merged"
+        fate, held_for = ("held", claim.held) if entry.status == "pending" else (fate, None)
+        return TracedClaim(
+            fate,
+            wording.stored(fate, held_for, answer),
+            reason=held_for,
+            text=claim.text,
+            quote=claim.evidence.quote,
+            doubted=answer is not None,
+            arbiter=answer,
+            memory=self._view(entry),
+            superseded=ended,
+        )
+
+    def _unstored(
+        self, trail: Trail, placed: Placed[Extraction], mention: Mention, claim: Claim
+    ) -> TracedClaim:
+        doubted, checkpoint = bool(claim.exchange), trail.checkpoints["consolidate"]
+        if mention.id in self._mentions:
+            if claim.forgets:
+                return TracedClaim("forget_request", wording.FORGET_REQUEST)
+            return TracedClaim("removed", wording.REMOVED)
+        if letter := trail.letters.get(("consolidate", placed.offset)):
+            why = wording.dead_lettered(letter.stage, letter.reason, letter.id)
+            return TracedClaim("dead_lettered", why, letter.reason, doubted=doubted, dead_letter_id=letter.id)
+        if not checkpoint.has_counted(trail.scope, placed.offset):
+            why = wording.waiting("consolidate", cause_of_wait(checkpoint, trail.scope.tenant_id))
+            return TracedClaim("waiting", why, "consolidate", doubted=doubted)
+        if (doubt := trail.doubts.get(mention.id)) and doubt.refused:
+            why = wording.refused(doubt.refused, by_arbiter=doubt.answer != "unanswered")
+            return TracedClaim("refused", why, doubt.refused, doubted=doubted, arbiter=doubt.answer)
+        if entry := self._repeated_in(mention):
+            return TracedClaim("merged", wording.stored("merged", None, None), memory=self._view(entry))
+        return TracedClaim("removed", wording.REMOVED)
+
+    def _repeated_in(self, mention: Mention) -> Entry | None:
+        """A much repeated fact keeps only its first and last mentions, and the keys of those between."""
+        for entry in self._served:
+            if (
+                mention.facts[0] in entry.keys
+                and entry.mentions[0].said_us <= mention.said_us <= entry.mentions[-1].said_us
+            ):
+                return entry
+        return None
+
+    def _view(self, entry: Entry) -> TracedMemory:
+        return TracedMemory(entry.id, entry.text, entry.status_at(self._now_us))

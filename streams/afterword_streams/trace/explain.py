@@ -1,0 +1,253 @@
+"""Where each turn of a session is, given its records. There is no I/O here."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from afterword.records import Extraction, Said, Scope, Skipped, Turn, Window
+from afterword.times import to_datetime
+from afterword.trace import TracedCall, TracedClaim, TracedTurn, TracedWindow, TurnState
+from afterword_extractors.llm.prices import NANO
+from afterword_streams.extract.output import window_key
+from afterword_streams.log.topics import StageName
+from afterword_streams.trace import wording
+from afterword_streams.trace.claims import Memories, cause_of_wait, whole_turn
+from afterword_streams.trace.gather import Placed, Trail
+
+Gone = Callable[[Scope, str, int, int], Literal["erased", "deleted", "edited"] | None]
+"""Given a scope, a `Turn.id` and the times at which it was said and sent: what has taken its text away."""
+
+_OF_SINGLE_TURNS = "erased", "deleted", "edited"
+"""A window counts these skips for some of its turns, and any other for all."""
+
+
+class _Outcome(NamedTuple):
+    state: TurnState
+    explanation: str
+    reason: str | None = None
+    dead_letter_id: str | None = None
+
+
+@dataclass
+class _History:
+    """All copies and parts of one turn under one scope."""
+
+    trail: Trail
+    said: list[Placed[Said]] = field(default_factory=list)
+    parts: list[tuple[Placed[Window], Turn]] = field(default_factory=list)
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [each.record.turn for each in self.said] + [turn for _, turn in self.parts]
+
+    @property
+    def windows(self) -> list[Placed[Window]]:
+        return list({window.offset: window for window, _ in self.parts}.values())
+
+
+class Explainer:
+    def __init__(self, trails: Sequence[Trail], memories: Memories, gone: Gone) -> None:
+        """The first trail is that of the account, and any others those of the ids that were merged into it."""
+        self._trails, self._memories, self._gone = trails, memories, gone
+
+    def turns(self) -> list[TracedTurn]:
+        traced, known = [], set()
+        for trail in self._trails:
+            histories = _histories(trail)
+            known |= histories.keys()
+            traced += [each for id, history in histories.items() for each in self._turn(id, history)]
+            traced += self._left_out(trail)
+        traced += [self._from_store(id) for id in self._memories.by_turn if id not in known]
+        return sorted(traced, key=lambda each: each.timestamp)
+
+    def windows(self, turns: Sequence[TracedTurn]) -> list[TracedWindow]:
+        wanted = {id for turn in turns for id in turn.window_ids}
+        return [
+            _window(placed, _extraction_of(trail, placed.record))
+            for trail in self._trails
+            for id, placed in trail.windows.items()
+            if id in wanted
+        ]
+
+    def _fate(self, scope: Scope, turn: Turn) -> str | None:
+        return self._gone(scope, turn.id, turn.said_us, turn.sent_us)
+
+    def _turn(self, id: str, history: _History) -> Iterator[TracedTurn]:
+        scope = history.trail.scope
+        # The windower gives an erased turn that is sent again its first time back, so one erased copy tells.
+        erased = {each.id for each in history.turns if self._fate(scope, each) == "erased"}
+        if not (turns := [each for each in history.turns if each.id not in erased]):
+            return
+        standing = {each.id for each in turns if not self._fate(scope, each)}
+        if not standing:
+            yield _traced(turns[0], _Outcome("deleted", wording.DELETED))
+            return
+        history.said = [each for each in history.said if each.record.turn.id in standing]
+        history.parts = [(window, turn) for window, turn in history.parts if turn.id in standing]
+        first, repeats = history.turns[0], _repeats(history)
+        claims = self._memories.claims_of(id, standing, list(self._extractions(history)))
+        outcome, same = (
+            _outcome(history, first, claims),
+            sum(each.content == first.content for each in repeats),
+        )
+        yield replace(
+            _traced(first, outcome._replace(explanation=outcome.explanation + wording.repeated(same))),
+            repeats=same,
+            window_ids=[each.record.id for each in history.windows],
+            claims=claims,
+        )
+        for each in repeats:
+            if each.content != first.content:
+                yield _traced(each, _Outcome("skipped", wording.skipped("repeat"), "repeat"))
+
+    def _extractions(self, history: _History) -> Iterator[tuple[Trail, Placed[Extraction]]]:
+        """A former id's extraction is passed on to its account, if it was not applied before the merge."""
+        for window in history.windows:
+            for trail in (self._trails[0], history.trail):
+                if found := _extraction_of(trail, window.record):
+                    yield trail, found
+                    break
+
+    def _left_out(self, trail: Trail) -> Iterator[TracedTurn]:
+        taken = {(each.record.turn.turn_id, each.record.turn.role) for each in trail.said}
+        notes = {(each.turn_id, each.role, each.reason): each for each in reversed(trail.skipped)}
+        for note in reversed(notes.values()):
+            retried = note.dead_letter_id and (note.turn_id, note.role) in taken
+            if not retried and self._gone(trail.scope, "", note.said_us, note.sent_us) != "erased":
+                yield _traced(note, _outcome_at_intake(note))
+
+    def _from_store(self, id: str) -> TracedTurn:
+        """A turn that is past the topics' retention, or came with a backup."""
+        evidence = next(iter(self._memories.by_turn[id].values())).claim.evidence
+        turn = Turn(id, evidence.turn_id or "", "user", "", evidence.said_us, evidence.sent_us)
+        traced = _traced(turn, _Outcome("extracted", wording.NO_DETAILS))
+        return replace(traced, claims=self._memories.claims_of(id, set(), []))
+
+
+def _histories(trail: Trail) -> dict[str, _History]:
+    histories: dict[str, _History] = defaultdict(lambda: _History(trail))
+    for said in trail.said:
+        histories[whole_turn(said.record.turn.id)].said.append(said)
+    for window in trail.windows.values():
+        for turn in window.record.turns:
+            histories[whole_turn(turn.id)].parts.append((window, turn))
+    return histories
+
+
+def _repeats(history: _History) -> list[Turn]:
+    """The later copies that went into no window."""
+    seen, taken, repeats = set(), {turn.offset for _, turn in history.parts}, []
+    for offset, _, said in history.said:
+        if said.turn.id in seen and offset not in taken and not said.attempt:
+            repeats.append(said.turn)
+        seen.add(said.turn.id)
+    return repeats
+
+
+def _traced(turn: Turn | Skipped, outcome: _Outcome) -> TracedTurn:
+    return TracedTurn(turn.turn_id, turn.role, to_datetime(turn.said_us), *outcome)
+
+
+def _outcome_at_intake(note: Skipped) -> _Outcome:
+    if note.dead_letter_id:
+        return _dead("intake", note.reason, note.dead_letter_id)
+    return _Outcome("skipped", wording.skipped(note.reason), note.reason)
+
+
+def _outcome(history: _History, turn: Turn, claims: Sequence[TracedClaim]) -> _Outcome:
+    """A split turn is as far as its slowest part."""
+    trail, outcomes = history.trail, []
+    if history.said and all(part.continues for _, part in history.parts):
+        outcomes.append(_before_its_window(history, bool(claims)))
+    outcomes += [_in_its_window(trail, each) for each in history.windows]
+    outcomes += [
+        _Outcome(
+            "waiting" if each.fate == "waiting" else "dead_lettered",
+            each.explanation,
+            each.reason,
+            each.dead_letter_id,
+        )
+        for each in claims
+        if each.fate in ("waiting", "dead_lettered")
+    ]
+    unfinished = [each for each in outcomes if each and each.state not in ("skipped", "extracted")]
+    if unfinished or all(outcomes):
+        return next(filter(None, [*unfinished, *outcomes]))
+    nothing = wording.NO_CLAIM if turn.role == "user" else wording.CONTEXT_ONLY
+    return _Outcome("extracted", wording.extracted(len(claims)) if claims else nothing)
+
+
+def _before_its_window(history: _History, remembered: bool) -> _Outcome:
+    trail, checkpoint = history.trail, history.trail.checkpoints["window"]
+    offset = max(history.said, key=lambda each: each.record.attempt).offset
+    if offset >= checkpoint.through:
+        return _waiting(trail, "window")
+    if letter := trail.letters.get(("window", offset)):
+        return _dead(letter.stage, letter.reason, letter.id)
+    if offset >= checkpoint.offset:
+        return _Outcome("open", wording.OPEN)
+    # The window of its first copy is past the retention.
+    if remembered:
+        return _Outcome("extracted", wording.NO_DETAILS)
+    return _Outcome("skipped", wording.skipped("repeat"), "repeat")
+
+
+def _in_its_window(trail: Trail, window: Placed[Window]) -> _Outcome | None:
+    """None if the extractor read it."""
+    if not (found := _extraction_of(trail, window.record)):
+        done = trail.checkpoints["extract"].has_counted(trail.scope, window.offset)
+        return _Outcome("extracted", wording.NO_DETAILS) if done else _waiting(trail, "extract")
+    for name in found.record.counts:
+        kind, _, reason = name.partition(":")
+        if kind == "dead_letters":
+            return _dead("extract", reason, window_key(window.record.id, window.record.attempt))
+        if kind == "skipped" and reason not in _OF_SINGLE_TURNS:
+            return _Outcome("skipped", wording.skipped(reason), reason)
+    return None
+
+
+def _extraction_of(trail: Trail, window: Window) -> Placed[Extraction] | None:
+    found = trail.extractions.get(window.id)
+    return found if found and found.record.attempt >= window.attempt else None
+
+
+def _waiting(trail: Trail, stage: StageName) -> _Outcome:
+    cause = cause_of_wait(trail.checkpoints[stage], trail.scope.tenant_id)
+    return _Outcome("waiting", wording.waiting(stage, cause), stage)
+
+
+def _dead(stage: str, reason: str, id: str) -> _Outcome:
+    return _Outcome("dead_lettered", wording.dead_lettered(stage, reason, id), reason, id)
+
+
+def _window(placed: Placed[Window], found: Placed[Extraction] | None) -> TracedWindow:
+    window = placed.record
+    traced = TracedWindow(window.id, window.trigger, to_datetime(placed.appended_us), len(window.turns))
+    if found is None:
+        return traced
+    named = [reason for _, reason in found.record.refusals]
+    unnamed = {
+        reason: left
+        for name, amount in found.record.counts.items()
+        if (reason := name.removeprefix("refused:")) != name and (left := amount - named.count(reason)) > 0
+    }
+    return replace(traced, call=_call(found.record), refused_by_reason=unnamed)
+
+
+def _call(found: Extraction) -> TracedCall | None:
+    counts = found.shared_call or found.counts
+    if not (found.model or counts.get("model_calls")):
+        return None
+    return TracedCall(
+        found.model,
+        found.prompt_version,
+        model_calls=counts.get("model_calls", 0),
+        prompt_tokens=counts.get("tokens:prompt", 0),
+        completion_tokens=counts.get("tokens:completion", 0),
+        cost_dollars=counts.get("nanodollars", 0) / NANO,
+        shared_by=found.shared_call.get("windows", 1),
+        reused=found.reused,
+    )

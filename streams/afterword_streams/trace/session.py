@@ -1,0 +1,50 @@
+"""The trace of a session, from the topics and the store."""
+
+from typing import Literal
+
+from afterword.memory import Entry
+from afterword.ports import Store
+from afterword.records import Scope
+from afterword.trace import Trace
+from afterword_streams.log.protocol import Checkpoint
+from afterword_streams.runtime.context import Context
+from afterword_streams.trace.claims import Memories
+from afterword_streams.trace.explain import Explainer
+from afterword_streams.trace.gather import gather
+
+
+async def trace_session(
+    context: Context, store: Store, scope: Scope, session_id: str, turn_id: str | None = None
+) -> Trace:
+    """`turn_id` narrows it to the turns with that id. A session that is not known has none."""
+    erasures, behind = context.erasures, await _intake_behind(context)
+    trails = [await gather(context, scope, session_id)]
+    entries = await store.entries(scope)
+    await erasures.refresh()
+
+    def gone(whose: Scope, id: str, said_us: int, sent_us: int) -> Literal["erased"] | None:
+        return "erased" if erasures.cover(whose, said_us, sent_us) else None
+
+    def stands(entry: Entry) -> bool:
+        """The store may not have been told yet."""
+        cited = (each for claim in entry.claims for each in (claim.evidence, *claim.cites))
+        return not any(gone(scope, each.event_id, each.said_us, each.sent_us) for each in cited)
+
+    policy = context.policies.of(scope.tenant_id)
+    memories = Memories(list(filter(stands, entries)), session_id, policy, context.clock())
+    explainer = Explainer(trails, memories, gone)
+    turns = [each for each in explainer.turns() if turn_id in (None, each.turn_id)]
+    whose = scope.tenant_id, scope.user_id, scope.namespace
+    return Trace(
+        *whose, session_id, context.topics.generation.number, turns, explainer.windows(turns), behind
+    )
+
+
+async def _intake_behind(context: Context) -> bool:
+    log, topics = context.log, context.topics
+    for topic in topics.inputs("intake"):
+        checkpoints = await log.checkpoints(topics.group("intake"), topic)
+        ends = await log.ends(topic, range(await log.partitions(topic)))
+        if any(end > checkpoints.get(partition, Checkpoint()).through for partition, end in ends.items()):
+            return True
+    return False

@@ -1,0 +1,81 @@
+"""The fixed words of a trace, as an operator would say them. A word that is not listed is shown as it is."""
+
+from collections.abc import Mapping
+
+_SKIPS = {
+    "role": "only the turns of users and assistants are read",
+    "opted_out": "it was sent with `memory: false`",
+    "no_text": "it has no text",
+    "repeat": "its session already had a turn with this id",
+    "gate": "the tenant's gate found nothing in its window that was worth a model call",
+    "no_user_turn": "its window holds no turn of the user",
+    "not_english": "the built-in extractor reads only English",
+}
+_REFUSALS = {
+    "no_quote": "the words that it quotes are in no turn",
+    "assistant_only": "only the assistant said this",
+    "ungrounded": "the user did not say this",
+    "not_own_words": "the user did not plainly ask this in their own words",
+    "off_record": "the user asked that this not be remembered",
+    "secret": "it gives a password or a key",
+    "topic": "it touches a topic that the tenant never stores",
+    "kind": "the tenant does not store this kind of memory",
+    "too_long": "it is too long for one memory",
+    "too_many": "the window gave too many claims",
+    "empty": "it has no words",
+}
+_STAGES = {"window": "put in a window", "extract": "extracted", "consolidate": "applied to the memories"}
+_ANSWERS = {
+    "yes": " The guards doubted it, and the arbiter confirmed it.",
+    "unanswered": " The guards doubted it and no arbiter answered, so only what the user's own words say is kept.",
+}
+
+OPEN = "In an open window, until its session is closed or flushed, goes idle, or fills the window."
+NO_CLAIM = "Read by the extractor, which found nothing in it to remember."
+CONTEXT_ONLY = "Read as context. An assistant's words are never evidence."
+NO_DETAILS = "Extracted earlier. This generation holds no record of the call."
+DELETED = "Deleted. Nothing rests on it."
+REMOVED = "No longer in any memory: it was forgotten, rejected, or cleared away after it expired."
+FORGET_REQUEST = "A request to forget something. It was applied, and is not itself a memory."
+
+
+def _said(word: str, meanings: Mapping[str, str]) -> str:
+    return meanings.get(word, word.replace("_", " "))
+
+
+def skipped(reason: str) -> str:
+    return f"Skipped: {_said(reason, _SKIPS)}."
+
+
+def refused(reason: str, by_arbiter: bool) -> str:
+    return f"Refused by {'the arbiter' if by_arbiter else 'a guard'}: {_said(reason, _REFUSALS)}."
+
+
+def waiting(stage: str, cause: str) -> str:
+    return f"Waiting to be {_STAGES[stage]}. {cause or f'The {stage} stage has not finished it yet.'}"
+
+
+def dead_lettered(stage: str, reason: str, id: str) -> str:
+    return (
+        f"Dead-lettered by the {stage} stage ({reason}). `afterword dead-letters retry {id}` tries it again."
+    )
+
+
+def extracted(claims: int) -> str:
+    return f"Extracted, and gave {claims} claim{'s' * (claims != 1)}."
+
+
+def stored(fate: str, held_for: str | None, answer: str | None) -> str:
+    what = {
+        "added": "Made a new memory.",
+        "merged": "Merged into a memory that already said it.",
+        "superseding": "Superseded an earlier memory.",
+        "held": f"Held for approval ({held_for}), and not served until then.",
+    }[fate]
+    return what + _ANSWERS.get(answer or "", "")
+
+
+def repeated(copies: int) -> str:
+    return (
+        f" It was sent again {copies} time{'s' * (copies != 1)}, and skipped as a repeat." if copies else ""
+    )
