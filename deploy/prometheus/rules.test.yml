@@ -80,6 +80,22 @@ tests:
               summary: "Records of globex are set aside: model."
               runbook: docs/reference/monitoring.md#afterwordtenantwaiting
 
+  - name: a budget nearly spent, and then raised
+    interval: 1m
+    input_series:
+      - {series: 'afterword_tenant_spend{tenant="globex", unit="dollars"}', values: 1x9 9.5x20}
+      - {series: 'afterword_tenant_budget{tenant="globex", unit="dollars"}', values: 10x19 20x10}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: AfterwordTenantBudget}
+      - {eval_time: 25m, alertname: AfterwordTenantBudget}
+      - eval_time: 15m
+        alertname: AfterwordTenantBudget
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: globex, unit: dollars}
+            exp_annotations:
+              summary: globex has spent 95% of its daily budget in dollars.
+              runbook: docs/reference/monitoring.md#afterwordtenantbudget
+
   - name: the first dead letter of its reason
     interval: 1m
     input_series:

@@ -62,6 +62,15 @@ groups:
           summary: "Records of {{ $labels.tenant }} are set aside: {{ $labels.reason }}."
           runbook: docs/reference/monitoring.md#afterwordtenantwaiting
 
+      # It also fires for a tenant that goes on with the built-in extractor, and so never waits.
+      - alert: AfterwordTenantBudget
+        expr: max by (tenant, unit) (afterword_tenant_spend / afterword_tenant_budget) >= 0.9
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.tenant }} has spent {{ $value | humanizePercentage }} of its daily budget in {{ $labels.unit }}."
+          runbook: docs/reference/monitoring.md#afterwordtenantbudget
+
       # A reason's series starts at its first letter, so `increase` alone would miss that one.
       - alert: AfterwordDeadLetters
         expr: >

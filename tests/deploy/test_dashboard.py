@@ -61,6 +61,7 @@ def test_every_query_returns_data(cli, model, prometheus):
     cli.settings = scripted(model) | {
         "prices": '{"scripted": {"prompt": 2, "completion": 8}}',
         "stuck_seconds": 60,
+        "policy": '{"daily_dollars": 1000}',
     }
     cli.start("worker", port=port).ready()
     wait_for(lambda: ask("afterword_turns_total"))

@@ -3,6 +3,8 @@
 import pytest
 
 from afterword import metrics
+from afterword.errors import Misconfigured
+from afterword_service.settings import Settings
 from afterword_streams.upkeep import stage as upkeep
 from tests.api.rig import files_with
 from tests.support.events import event, session, turn
@@ -154,3 +156,11 @@ async def test_requests_carry_the_tenant_only_when_asked_and_safely(tmp_path, mo
     plain, tagged = calls(model)
     assert "globex" not in f"{plain.headers} {plain.body}"
     assert (tagged.headers["x-tenant"], tagged.body["user"]) == ("B%C3%BCro%207%2Fa%3A%20b%25", tenant)
+
+
+@pytest.mark.parametrize(
+    ("own", "cause"), [({"endpoint": "eu"}, "endpoints.eu"), ({"daily_dollars": 5}, "price of scripted")]
+)
+def test_the_file_is_held_to_the_same_needs(model, own, cause):
+    with pytest.raises(Misconfigured, match=cause):
+        Settings(**scripted(model), tenants={"globex": own})

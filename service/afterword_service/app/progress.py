@@ -12,7 +12,7 @@ from afterword.errors import Unavailable
 from afterword_service.app.runtime import Runtime
 from afterword_streams.consolidate.agreement import REFILLING
 from afterword_streams.log.topics import STAGES, StageName
-from afterword_streams.status import Reading, read_generation, summarise
+from afterword_streams.status import Excused, Reading, read_generation, summarise
 
 WATCH_SECONDS = 0.25
 KAFKA_WATCH_SECONDS = 1
@@ -33,12 +33,13 @@ async def run_until(
     work: Coroutine[Any, Any, None],
     generation: int | None = None,
     stages: Collection[StageName] = STAGES,
+    excused: Excused | None = None,
 ) -> Reading | None:
     """Returns the last reading if a stage stayed stuck. Its work stays in the log for the next run."""
     stop, progress = asyncio.Event(), progress_bar()
     running = asyncio.create_task(run(stop, DRAIN_SECONDS))
     done = asyncio.create_task(work)
-    stuck = asyncio.create_task(_watch(runtime, progress, generation, stages))
+    stuck = asyncio.create_task(_watch(runtime, progress, generation, stages, excused))
     try:
         with progress:
             await asyncio.wait([running, done, stuck], return_when=asyncio.FIRST_COMPLETED)
@@ -56,8 +57,23 @@ def raise_if_stuck(reading: Reading | None) -> None:
         raise Unavailable(f"gave up: {reason.rstrip('.')}. Nothing is lost, and the next run carries on")
 
 
+def waits_unless(excused: Excused | None, reading: Reading) -> dict[StageName, str]:
+    """Why each stage waits, leaving out what concerns only the excused tenants."""
+    tenants = reading.waiting_tenants
+    others = [why for tenant, why in tenants.items() if not (excused and excused(tenant, why))]
+    return {
+        stage: others[0] if only_excused else why
+        for stage, why in reading.waiting_on.items()
+        if not (only_excused := why in tenants.values() and why not in others) or others
+    }
+
+
 async def _watch(
-    runtime: Runtime, progress: Progress, generation: int | None, stages: Collection[StageName]
+    runtime: Runtime,
+    progress: Progress,
+    generation: int | None,
+    stages: Collection[StageName],
+    excused: Excused | None,
 ) -> Reading:
     """Show progress, and return once a stage has been paused for too long."""
     log, now = await runtime.log(), asyncio.get_running_loop().time
@@ -67,7 +83,9 @@ async def _watch(
         reading = await read_generation(log, await runtime.generations(), generation)
         # Filling a large store again takes long, and is no reason to give up.
         reading.waiting_on = {
-            stage: why for stage, why in reading.waiting_on.items() if stage in stages and why != REFILLING
+            stage: why
+            for stage, why in waits_unless(excused, reading).items()
+            if stage in stages and why != REFILLING
         }
         left = summarise(reading).waiting + reading.lag.total()
         # Only a fall in the work left counts as progress, since new input can raise it while a stage is stuck.

@@ -118,6 +118,8 @@ def ingest(
         print_json(status)
     else:
         show_rows(work_rows(status))
+    for waiting, cause in status.waiting_tenants.items():
+        warn(f"turns of the tenant {waiting} wait in the log. {cause}")
     for reason in status.waiting_on.values():
         fail(f"gave up: {reason}. Nothing is lost, and the next run carries on")
     if status.dead_letters:

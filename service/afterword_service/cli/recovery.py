@@ -50,7 +50,7 @@ def reconcile(
 
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(dir_okay=False)], json: Json = False) -> None:
-    """Write the live memories, erasures, API keys and audit log to a file."""
+    """Write the live memories, erasures, API keys, tenants and audit log to a file."""
     from afterword_service.operations.backup import back_up
 
     _report("Backed up", run(lambda runtime: back_up(runtime, file)), json)

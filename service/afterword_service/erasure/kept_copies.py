@@ -21,7 +21,7 @@ async def kept_copies(runtime: Runtime, tenant_id: str, erased_us: int) -> list[
     if settings.qdrant_url:
         note = "The bytes of a removed memory stay until Qdrant rewrites its files, and in snapshots."
         found.append(Remnant("the Qdrant server's files", None, note))
-    policy = settings.policies.of(tenant_id)
+    policy = (await runtime.tenants()).policies.of(tenant_id)
     note = "What was sent to it before the erasure falls under its own retention."
     if policy.extractor or settings.embedder:
         found.append(Remnant("whatever a plug-in keeps or calls", None, note))

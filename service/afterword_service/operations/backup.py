@@ -1,4 +1,4 @@
-"""A backup of what cannot be rebuilt: the live memories, the erasures and turn hashes, the API keys and the audit log.
+"""A backup of what cannot be rebuilt: memories, erasures, turn hashes, API keys, tenants and the audit log.
 
 The file is a SQLite database with the newest record of each key. It holds no offsets, so it can be
 restored under any prefix and partition count, on Kafka or embedded.
@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from afterword.errors import Misconfigured
 from afterword.memory import Entry
 from afterword.records import AnyErasure, Erasure
-from afterword.times import DAY
+from afterword.times import DAY, wall_clock
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_streams.consolidate.agreement import decode_entry
@@ -29,11 +29,12 @@ from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import Log, Outgoing, Record, TopicSpec, encode, partition_of
 from afterword_streams.log.topics import PartitionsChanged, Topics
+from afterword_streams.tenants.spend import SpendLedger
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"AFTW")
 _RECORDS_AT_ONCE = 500
-_SHARED = ("erasures", "turn-hashes", "keys", "audit")
+_SHARED = ("erasures", "turn-hashes", "keys", "audit", "tenants")
 """The topics, beside `memories`, that are backed up."""
 _SCHEMA = f"""
 PRAGMA secure_delete = ON;
@@ -78,6 +79,9 @@ async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
                 async for batch in log.read(topic, partition, await log.span(topic, partition)):
                     rows = [(name, r.key, partition, r.timestamp, value_of(name, r)) for r in batch.records]
                     db.executemany(_KEEP_EVERYWHERE if name == "turn-hashes" else _KEEP_NEWEST, rows)
+        db.executemany(
+            _KEEP_NEWEST, [("spend", each.key, 0, 0, each.value) for each in await _spend(log, topics)]
+        )
         return _counts(db)
 
 
@@ -102,7 +106,7 @@ async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure
         for records in _records(db, "erasures"):
             erasures = [msgspec.json.decode(each.value, type=AnyErasure) for each in records]
             await send_commands(log, topics, partitions, erasures)
-        for name in ("keys", "audit"):
+        for name in ("keys", "audit", "tenants", "spend"):
             for records in _records(db, name):
                 await log.append(_topic(topics, name), records)
         for records in _records(db, "turn-hashes"):
@@ -124,6 +128,14 @@ async def existing_log(runtime: Runtime) -> tuple[Log, Generations]:
     if await log.partitions(runtime.topics.control):
         await generations.refresh()
     return log, generations
+
+
+async def _spend(log: Log, topics: Topics) -> list[Outgoing]:
+    """Today's alone, so that a restore gives no tenant its budget a second time."""
+    ledger = SpendLedger(log, topics.spend, wall_clock)
+    if await log.partitions(topics.spend):
+        await ledger.refresh()
+    return ledger.summary()
 
 
 async def _unchanged_partitions(log: Log, generations: Generations) -> int:

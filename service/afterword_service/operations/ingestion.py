@@ -2,19 +2,21 @@
 
 import asyncio
 import contextlib
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from afterword_service.app.housekeeping import housekeeping
 from afterword_service.app.pipeline import Pipeline
-from afterword_service.app.progress import raise_if_stuck, run_until
+from afterword_service.app.progress import raise_if_stuck, run_until, waits_unless
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.publishing import Files, publish_files
-from afterword_streams.status import Reading, Status, passed, read_generation, settled, summarise
+from afterword_streams.runtime.waits import OVER_BUDGET, PAUSED
+from afterword_streams.status import Excused, Reading, Status, passed, read_generation, settled, summarise
 
 
 async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None = None) -> Status:
-    """Returns the figures of this run alone. Their `waiting_on` is set if it gave up before the end."""
+    """Returns the figures of this run alone. Their `waiting_on` is set if some of its own work is left."""
     files.check()
     pipeline = pipeline or Pipeline(runtime)
     await pipeline.prepare()
@@ -23,27 +25,41 @@ async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None
     await publish_files(publisher, files)
     await publisher.close_sessions()
     await publisher.flush()
-    stuck = await _work_off(runtime, pipeline)
+    stuck = await _work_off(runtime, pipeline, publisher.tenants)
     after = await read_generation(log, await runtime.generations())
     status = summarise(after.since(before))
-    return replace(
-        status, rejected=status.rejected + publisher.rejected, waiting_on=stuck.waiting_on if stuck else {}
+    left = (
+        stuck.waiting_on if stuck else waits_unless(lambda tenant, _: tenant not in publisher.tenants, after)
     )
+    own_left = stuck or publisher.tenants & after.waiting_tenants.keys()
+    return replace(status, rejected=status.rejected + publisher.rejected, waiting_on=left if own_left else {})
 
 
 async def finish(runtime: Runtime) -> None:
-    """Run the embedded pipeline until its log is worked off."""
+    """Run the embedded pipeline until its log is worked off, but for the tenants that are paused."""
     raise_if_stuck(await _work_off(runtime, Pipeline(runtime)))
 
 
-async def _work_off(runtime: Runtime, pipeline: Pipeline) -> Reading | None:
+async def _work_off(
+    runtime: Runtime, pipeline: Pipeline, own: Collection[str] | None = None
+) -> Reading | None:
+    """It waits for the model or the budget of its `own` tenants alone, which by default are all."""
+    context = await pipeline.context(await runtime.live_topics())
+
+    def excused(tenant_id: str, cause: str | None) -> bool:
+        wait = context.tenant_wait(tenant_id)
+        if own is None or tenant_id in own:
+            return cause is not None and wait is PAUSED
+        # A checkpoint from before this run may name a pause or a budget that has since been lifted.
+        return wait is not None or cause not in (None, PAUSED.detail, OVER_BUDGET.detail)
+
     async with housekeeping(runtime):
-        return await run_until(runtime, pipeline.run, _all_settled(runtime))
+        return await run_until(runtime, pipeline.run, _all_settled(runtime, excused), excused=excused)
 
 
-async def _all_settled(runtime: Runtime) -> None:
+async def _all_settled(runtime: Runtime, excused: Excused) -> None:
     log, generations = await runtime.log(), await runtime.generations()
-    await settled(log, generations.topics())
+    await settled(log, generations.topics(), excused=excused)
     # An erasure among the events must reach the other generations too.
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(runtime.settings.give_up_seconds):

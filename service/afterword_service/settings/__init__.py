@@ -15,6 +15,7 @@ from afterword_service.settings.origins import file_settings, origin
 from afterword_service.settings.retrieval import RetrievalSettings
 from afterword_service.settings.store import StoreSettings
 from afterword_service.settings.tenants import TenantSettings
+from afterword_service.tenants.needs import Needs, unmet
 
 
 class Settings(
@@ -60,9 +61,10 @@ class Settings(
         return level.lower() if isinstance(level, str) else level
 
     @model_validator(mode="after")
-    def _model_has_an_endpoint(self) -> Self:
-        if self.uses_model and not (self.openai_base_url or self.openai_api_key):
-            raise Misconfigured("a model is set, so OPENAI_API_KEY or OPENAI_BASE_URL must be set too")
+    def _policies_can_be_served(self) -> Self:
+        for needs in dict.fromkeys(map(Needs.of, self.every_policy)):
+            if problem := unmet(needs, self):
+                raise Misconfigured(problem)
         return self
 
 

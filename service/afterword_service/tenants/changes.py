@@ -45,7 +45,7 @@ def check(change: PolicyChange, filed: Policy, earlier: Mapping[str, Any], setti
 
 def _with_field(policy: Policy, name: str, value: object) -> Policy:
     if name in _NAMES and isinstance(value, str) and not _is_name(value):
-        raise _bad(f"{name} must be one line of 1 to {MAX_NAME_CHARACTERS} characters, or null")
+        raise _bad(f"{name} must be one line of at most {MAX_NAME_CHARACTERS} characters")
     try:
         return changed(policy, name, value)
     except msgspec.ValidationError as error:
@@ -53,7 +53,7 @@ def _with_field(policy: Policy, name: str, value: object) -> Policy:
 
 
 def _is_name(text: str) -> bool:
-    return 0 < len(text) <= MAX_NAME_CHARACTERS and text.isprintable() and text == text.strip()
+    return len(text) <= MAX_NAME_CHARACTERS and text.isprintable() and text == text.strip()
 
 
 def _check_size(change: PolicyChange) -> None:

@@ -27,6 +27,8 @@ class Publisher:
         self, log: Log, topics: Topics, input_partitions: int, clock: Clock, erasures: Erasures | None = None
     ) -> None:
         self.events = self.turns = self.rejected = 0
+        self.tenants: set[str] = set()
+        """Those of which it has published a turn."""
         self._log, self._topics, self._partitions, self._clock = log, topics, input_partitions, clock
         self._erasures = erasures
         self._records: list[Outgoing] = []
@@ -50,6 +52,7 @@ class Publisher:
         await self._queue(event)
         if event.type == "turn":
             self.turns += 1
+            self.tenants.add(event.tenant_id or "")
             self._unsealed[event.scope.user, event.session_id] = None
         elif event.type in BOUNDARIES and not event.namespace:
             self._unsealed.pop((event.scope, event.session_id), None)
