@@ -77,7 +77,7 @@ class _Keys:
     """The graph's keys for one scope. A memory that has none answers to its id."""
 
     def __init__(self, store: BaseStore, scope: Scope) -> None:
-        home = ("afterword-v1", digest(scope.tenant_id, scope.user_id))
+        home = ("afterword-v1", digest(*scope.salt))
         self._store, self._by_key, self._by_id = store, (*home, "keys"), (*home, "ids")
 
     def ids(self, key: str) -> list[str]:

@@ -18,7 +18,7 @@ from afterword.wire import AuditAction, AuditEntry, AuditPage
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline
 from afterword_sinks.qdrant.points import is_memory_id
-from afterword_streams.log.commands import AnyCommand
+from afterword_streams.log.commands import AnyCommand, erasure_id
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, TopicSpec, encode
 
 EVENT_ACTOR = "event"
@@ -38,10 +38,18 @@ class Audit:
         self._collecting = asyncio.Lock()
 
     async def note(
-        self, actor: str, action: AuditAction, tenant_id: str, user_id: str | None, target: str | None = None
+        self,
+        actor: str,
+        action: AuditAction,
+        tenant_id: str,
+        user_id: str | None,
+        target: str | None = None,
+        namespace: str | None = None,
     ) -> None:
         at = to_datetime(wall_clock())
-        await self._append([AuditEntry(uuid4().hex, at, actor, action, tenant_id, user_id, target)])
+        await self._append(
+            [AuditEntry(uuid4().hex, at, actor, action, tenant_id, user_id, target, namespace=namespace)]
+        )
 
     async def note_commands(self, actor: str, commands: Sequence[Command | Erasure]) -> None:
         now_us = wall_clock()
@@ -62,7 +70,14 @@ class Audit:
                 await self._append_new(found)
                 self._collected[partition] = span.end
 
-    async def page(self, tenant_id: str, user_id: str | None, cursor: str | None, limit: int) -> AuditPage:
+    async def page(
+        self,
+        tenant_id: str,
+        user_id: str | None,
+        cursor: str | None,
+        limit: int,
+        namespace: str | None = None,
+    ) -> AuditPage:
         """A user's entries, or a whole tenant's. Raises `Rejected` for a bad cursor."""
         if cursor is None:
             await self.collect()
@@ -75,7 +90,8 @@ class Audit:
         found: dict[str, tuple[int, AuditEntry]] = {}
         async for record in self._records(self._topic, 0, Span(start, end)):
             entry = _entry(record)
-            if entry.tenant_id == tenant_id and user_id in (None, entry.user_id):
+            whose = entry.tenant_id == tenant_id and user_id in (None, entry.user_id)
+            if whose and namespace in (None, entry.namespace):
                 found.setdefault(entry.id, (record.offset, entry))
         shown = list(found.values())[-limit:]
         resume = shown[0][0] if len(found) > limit else start
@@ -115,12 +131,14 @@ class Audit:
 def _entry_of(actor: str, command: AnyCommand | None, received_us: int) -> AuditEntry | None:
     """None for a command that is not audited. The id is a hash of the command, so that it is noted only once."""
     if isinstance(command, Erasure):
-        id = digest(command.tenant_id, command.user_id or "", str(command.until_us))
-        return AuditEntry(id, to_datetime(received_us), actor, "erase", command.tenant_id, command.user_id)
+        id, at = erasure_id(command), to_datetime(received_us)
+        return AuditEntry(
+            id, at, actor, "erase", command.tenant_id, command.user_id, namespace=command.namespace
+        )
     if not isinstance(command, Command) or command.action == "remember":
         return None
     tenant_id, user_id = command.scope.tenant_id, command.scope.user_id
     # An event may carry any text as its `memory_id`.
     target = command.memory_id if is_memory_id(command.memory_id) else None
-    id = digest(tenant_id, user_id, command.id, str(command.sent_us))
-    return AuditEntry(id, to_datetime(command.sent_us), actor, command.action, tenant_id, user_id, target)
+    id, at = digest(*command.scope.salt, command.id, str(command.sent_us)), to_datetime(command.sent_us)
+    return AuditEntry(id, at, actor, command.action, tenant_id, user_id, target, command.scope.namespace)

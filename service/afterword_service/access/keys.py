@@ -38,6 +38,12 @@ class Key(Struct, tag="key.v1", frozen=True):
     name: str
     created_at: datetime
     revoked_at: datetime | None = None
+    namespace: str | None = None
+    """The only one that it reaches, where the default one is empty."""
+
+
+class _BoundKey(Key, tag="bound-key.v1", frozen=True):
+    """It has a type of its own, so that a replica that knows of no namespaces never takes it for a wider key."""
 
 
 class _Grant(Struct, tag="token.v1", frozen=True):
@@ -45,10 +51,15 @@ class _Grant(Struct, tag="token.v1", frozen=True):
     key_hash: str
     user_id: str
     expires_us: int
+    namespace: str | None = None
 
 
-_key = Codec(msgspec.json.Decoder(Key))
-_grant = Codec(msgspec.json.Decoder(_Grant))
+class _BoundGrant(_Grant, tag="bound-token.v1", frozen=True):
+    """As `_BoundKey` is to a key."""
+
+
+_key: Codec[Key] = Codec(msgspec.json.Decoder(Key | _BoundKey))
+_grant: Codec[_Grant] = Codec(msgspec.json.Decoder(_Grant | _BoundGrant))
 
 
 class Keyring:
@@ -87,11 +98,14 @@ class Keyring:
             await within(_PATIENCE_SECONDS, self._key_follower.refresh())
         return bool(self._keys)
 
-    async def create(self, actor: str, tenant_id: str, user_id: str | None, name: str) -> tuple[Key, str]:
+    async def create(
+        self, actor: str, tenant_id: str, user_id: str | None, name: str, namespace: str | None = None
+    ) -> tuple[Key, str]:
         """The key, and its secret, which cannot be had again."""
         secret = KEY_PREFIX + secrets.token_urlsafe(32)
-        key = Key(secrets.token_hex(6), _hash(secret), tenant_id, user_id, name, to_datetime(self._clock()))
-        await self._audit.note(actor, "create_key", tenant_id, user_id, key.id)
+        kind, now = Key if namespace is None else _BoundKey, to_datetime(self._clock())
+        key = kind(secrets.token_hex(6), _hash(secret), tenant_id, user_id, name, now, namespace=namespace)
+        await self._audit.note(actor, "create_key", tenant_id, user_id, key.id, namespace)
         await self._write(key)
         return key, secret
 
@@ -99,18 +113,19 @@ class Keyring:
         """End a key, and every token that was made with it."""
         key = self._with_id(key_id)
         if key.revoked_at is None:
-            await self._audit.note(actor, "revoke_key", key.tenant_id, key.user_id, key.id)
+            await self._audit.note(actor, "revoke_key", key.tenant_id, key.user_id, key.id, key.namespace)
             await self._write(replace(key, revoked_at=to_datetime(self._clock())))
         return self._keys[key.hash]
 
-    async def issue(self, issuer: Caller, scope: Scope, seconds: int) -> Token:
-        """A token for one user. The caller has checked that `issuer` holds a key of that user's tenant."""
+    async def issue(self, issuer: Caller, scope: Scope, seconds: int, namespace: str | None = None) -> Token:
+        """A token for one user. The caller has checked that `issuer` holds a key that reaches as far."""
         secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
         key = self._with_id(issuer.actor.removeprefix("key:"))
-        grant = _Grant(_hash(secret), key.hash, scope.user_id, self._clock() + seconds * SECOND)
+        kind = _Grant if namespace is None else _BoundGrant
+        grant = kind(_hash(secret), key.hash, scope.user_id, self._clock() + seconds * SECOND, namespace)
         async with log_deadline():
             await self._log.append(self._tokens_topic, [Outgoing(0, b"", encode(grant))])
-        return Token(secret, key.tenant_id, scope.user_id, to_datetime(grant.expires_us))
+        return Token(secret, key.tenant_id, scope.user_id, to_datetime(grant.expires_us), namespace)
 
     async def identify(self, secret: str) -> Caller | None:
         """Whom a key or a token speaks for, if anyone."""
@@ -130,7 +145,8 @@ class Keyring:
         if key is None or key.revoked_at:
             return None
         actor, user_id = (f"token:{key.id}", grant.user_id) if grant else (f"key:{key.id}", key.user_id)
-        return Caller(actor, key.tenant_id, user_id, user_id is None or self._users_may_approve)
+        namespace = grant.namespace if grant and key.namespace is None else key.namespace
+        return Caller(actor, key.tenant_id, user_id, user_id is None or self._users_may_approve, namespace)
 
     def _with_id(self, key_id: str) -> Key:
         for key in self._keys.values():

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from afterword._labels import namespace_named
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.wire import Caller
@@ -58,12 +59,16 @@ Id = Annotated[str, _ID]
 OptionalId = Annotated[str | None, _ID]
 
 
-def require_reach(caller: Caller, tenant_id: str | None, user_id: str | None) -> None:
-    """No user means the whole tenant, which a caller bound to one user never reaches."""
+def require_reach(
+    caller: Caller, tenant_id: str | None, user_id: str | None, namespace: str | None = None
+) -> None:
+    """No user means the whole tenant, and no namespace means all. A caller bound to one never reaches those."""
     if caller.tenant_id not in (None, tenant_id):
         raise Rejected("forbidden", "this key or token belongs to another tenant")
     if caller.user_id not in (None, user_id):
         raise Rejected("forbidden", "this key or token speaks for one user only")
+    if caller.namespace not in (None, namespace):
+        raise Rejected("forbidden", "this key or token reaches one namespace only")
 
 
 def require_approver(caller: Caller) -> None:
@@ -71,9 +76,20 @@ def require_approver(caller: Caller) -> None:
         raise Rejected("forbidden", "only a tenant's key may approve a memory")
 
 
-async def _scope(caller: Who, tenant_id: Id, user_id: Id) -> Scope:
-    require_reach(caller, tenant_id, user_id)
-    return Scope(tenant_id, user_id)
+async def _namespace(
+    caller: Who,
+    namespace: Annotated[str | None, Query(description="`default` names the default one.")] = None,
+) -> str | None:
+    return caller.namespace if namespace is None else namespace_named(namespace)
+
+
+Namespace = Annotated[str | None, Depends(_namespace)]
+"""The one that the request names, or else the one that the caller is bound to. `require_reach` must follow."""
+
+
+async def _scope(caller: Who, tenant_id: Id, user_id: Id, namespace: Namespace) -> Scope:
+    require_reach(caller, tenant_id, user_id, namespace)
+    return Scope(tenant_id, user_id, namespace or "")
 
 
 async def _tenant(caller: Who, tenant_id: Id) -> str:

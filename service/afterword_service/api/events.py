@@ -7,6 +7,7 @@ from typing import get_args
 from fastapi import APIRouter, Request, Response
 
 from afterword import wire
+from afterword._labels import DEFAULT_NAMESPACE
 from afterword.errors import Rejected
 from afterword.records import Action, Command, Erasure, Scope
 from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
@@ -38,16 +39,28 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
     events = decode_events(await request.body())
     for event in events:
         if isinstance(event, Event) and event.tenant_id and event.user_id:
-            require_reach(caller, event.tenant_id, event.user_id)
+            require_reach(caller, event.tenant_id, event.user_id, _bind(event, caller))
             if event.type == "approve":
                 require_approver(caller)
     commands, bad = await _publish(using, events)
     if bad and len(bad) == len(events):
         raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")
     await using.control.send(caller.actor, commands)
-    scopes = {each.scope for each in events if isinstance(each, Event) and each.tenant_id and each.user_id}
+    scopes = {
+        Scope(each.tenant_id, each.user_id)
+        for each in events
+        if isinstance(each, Event) and each.tenant_id and each.user_id
+    }
     applied = wait and await _applied(using, scopes, any(isinstance(each, Erasure) for each in commands))
     return Json(wire.Published(len(events) - len(bad), bad, applied), 200 if applied else 202)
+
+
+def _bind(event: Event, caller: wire.Caller) -> str | None:
+    """An event that names no namespace gets the one that its sender is bound to. Returns the one it then has."""
+    if caller.namespace is None:
+        return None
+    event.memory_namespace = event.memory_namespace or caller.namespace or DEFAULT_NAMESPACE
+    return "" if event.memory_namespace == DEFAULT_NAMESPACE else event.memory_namespace
 
 
 async def _publish(

@@ -12,10 +12,10 @@ from afterword_service.api.access import (
     LOCAL,
     Id,
     InScope,
+    Namespace,
     OptionalId,
     Using,
     Who,
-    WholeTenant,
     require_reach,
 )
 from afterword_service.api.reads import Cursor, Limit
@@ -26,9 +26,13 @@ router = APIRouter(tags=["Oversight"])
 
 
 @router.get("/review", responses=answers(wire.ReviewPage))
-async def review(using: Using, tenant_id: WholeTenant, cursor: Cursor = None, limit: Limit = 100) -> Response:
-    """One page of a tenant's pending memories, in order of user."""
-    return Json(await review_page(await using.runtime.reader(), tenant_id, wall_clock(), cursor, limit))
+async def review(
+    using: Using, caller: Who, tenant_id: Id, namespace: Namespace, cursor: Cursor = None, limit: Limit = 100
+) -> Response:
+    """One page of a tenant's pending memories, in order of user, and of every namespace unless one is given."""
+    require_reach(caller, tenant_id, None, namespace)
+    store = await using.runtime.reader()
+    return Json(await review_page(store, tenant_id, wall_clock(), cursor, limit, namespace))
 
 
 @router.get("/audit", responses=answers(wire.AuditPage))
@@ -36,13 +40,14 @@ async def audit(
     using: Using,
     caller: Who,
     tenant_id: Id,
+    namespace: Namespace,
     user_id: OptionalId = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Response:
     """One page of the audit log of a user, or of a whole tenant, newest first."""
-    require_reach(caller, tenant_id, user_id)
-    return Json(await using.audit.page(tenant_id, user_id, cursor, limit))
+    require_reach(caller, tenant_id, user_id, namespace)
+    return Json(await using.audit.page(tenant_id, user_id, cursor, limit, namespace))
 
 
 @router.post("/tokens", responses=answers(wire.Token, 409))
@@ -50,13 +55,14 @@ async def create_token(
     using: Using,
     caller: Who,
     scope: InScope,
+    namespace: Namespace,
     seconds: Annotated[int, Query(ge=1, le=MAX_TOKEN_SECONDS)] = DEFAULT_TOKEN_SECONDS,
 ) -> Response:
-    """A short-lived token for one user. It needs a tenant's key, and ends with that key."""
-    require_reach(caller, scope.tenant_id, None)
+    """A short-lived token for one user, and one namespace if given. It needs a tenant's key, and ends with that key."""
+    require_reach(caller, scope.tenant_id, None, namespace)
     if caller is LOCAL:
         raise Rejected("no_keys", "a token is made with a key: run `afterword keys create` first")
-    return Json(await using.keyring.issue(caller, scope, seconds))
+    return Json(await using.keyring.issue(caller, scope, seconds, namespace))
 
 
 @router.get("/me", responses=answers(wire.Caller))

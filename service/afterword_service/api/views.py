@@ -8,8 +8,8 @@ from fastapi import APIRouter, Depends, Path, Response
 from afterword.times import wall_clock
 from afterword.views.pages import Views
 from afterword.views.records import Entities, ViewPage, ViewPages
-from afterword_service.api.access import InScope, Using
 from afterword_service.api.replies import Json, answers
+from afterword_service.api.selection import Selected
 from afterword_service.memories.reading import read_views
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
@@ -18,8 +18,8 @@ PageId = Annotated[str, Path(max_length=MAX_ID_CHARACTERS, description="`index`,
 router = APIRouter(tags=["Views"])
 
 
-async def _views(using: Using, scope: InScope) -> Views:
-    return await read_views(await using.runtime.reader(), scope, wall_clock())
+async def _views(selected: Selected) -> Views:
+    return await read_views(*await selected.open(), wall_clock())
 
 
 OfScope = Annotated[Views, Depends(_views)]

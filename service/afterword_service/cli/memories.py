@@ -1,13 +1,15 @@
-"""`afterword list`, `search` and `context`."""
+"""`afterword list`, `search`, `context` and `namespaces`."""
 
 from typing import Annotated, get_args
 
 import typer
 
+from afterword._labels import DEFAULT_NAMESPACE
 from afterword.memory import Status
 from afterword.records import Kind, Scope
 from afterword.times import wall_clock
-from afterword_service.cli.common import Json, Tenant, User, moment, print_json, read, warn
+from afterword_service.cli.common import Json, Tenant, User, moment, print_json, printable, read, warn
+from afterword_service.cli.labels import Namespaces, TagFilter, read_selected
 
 app = typer.Typer()
 
@@ -34,6 +36,8 @@ def list_memories(
         bool, typer.Option("--all", help="Add superseded, pending and expired ones.")
     ] = False,
     kind: Kinds = None,
+    namespace: Namespaces = None,
+    tag: TagFilter = None,
     json: Json = False,
 ) -> None:
     """List a user's current memories."""
@@ -41,8 +45,10 @@ def list_memories(
     from afterword_service.memories.reading import list_all
     from afterword_sinks.qdrant.filters import SERVED
 
-    scope, kinds, statuses = Scope(tenant, user), _kinds(kind), get_args(Status) if everything else SERVED
-    found = read(lambda store: list_all(store, scope, statuses, wall_clock(), kinds))
+    whose, kinds, statuses = Scope(tenant, user), _kinds(kind), get_args(Status) if everything else SERVED
+    found = read_selected(
+        whose, namespace, tag, lambda store, scope: list_all(store, scope, statuses, wall_clock(), kinds)
+    )
     (print_json if json else show_memories)(found)
 
 
@@ -59,14 +65,21 @@ def search(
     hop: Annotated[
         bool, typer.Option("--hop", help="Follow the entities that the best results name.")
     ] = False,
+    namespace: Namespaces = None,
+    tag: TagFilter = None,
     json: Json = False,
 ) -> None:
     """Search a user's memories, best first."""
     from afterword_service.cli.render import show_memories
     from afterword_service.memories.reading import recall
 
-    scope, kinds = Scope(tenant, user), _kinds(kind)
-    found = read(lambda store: recall(store, scope, query, wall_clock(), limit, as_of, kinds, hop))
+    whose, kinds = Scope(tenant, user), _kinds(kind)
+    found = read_selected(
+        whose,
+        namespace,
+        tag,
+        lambda store, scope: recall(store, scope, query, wall_clock(), limit, as_of, kinds, hop),
+    )
     (print_json if json else show_memories)(found)
 
 
@@ -79,16 +92,33 @@ def context(
     relevant_only: Annotated[
         bool, typer.Option("--relevant-only", help="Recall only what a search would find.")
     ] = False,
+    namespace: Namespaces = None,
+    tag: TagFilter = None,
     json: Json = False,
 ) -> None:
     """Print a block of a user's memories that is ready for a prompt."""
     from afterword_service.memories.context import build_context
 
-    scope = Scope(tenant, user)
-    block = read(lambda store: build_context(store, scope, query, wall_clock(), max_tokens, relevant_only))
+    whose = Scope(tenant, user)
+    block = read_selected(
+        whose,
+        namespace,
+        tag,
+        lambda store, scope: build_context(store, scope, query, wall_clock(), max_tokens, relevant_only),
+    )
     if json:
         print_json(block)
     elif block.text:
         print(block.text)
     else:
         warn("no memory applies, or none fits the budget")
+
+
+@app.command()
+def namespaces(tenant: Tenant, user: User, json: Json = False) -> None:
+    """List the namespaces in which a user has memories."""
+    found = read(lambda store: store.namespaces(Scope(tenant, user)))
+    if json:
+        print_json(found)
+    else:
+        print("\n".join(printable(each or DEFAULT_NAMESPACE) for each in found) or "No memories.")

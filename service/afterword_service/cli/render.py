@@ -34,6 +34,9 @@ def show_memories(memories: Sequence[Memory]) -> None:
         console.print(
             Text.assemble("  ", status, (f" {memory.kind}, {dates}, {sources}, id {memory.id}", "dim"))
         )
+        labels = [f"namespace {memory.namespace}"] if memory.namespace else []
+        if labels := labels + [f"{key}={value}" for key, value in memory.tags.items()]:
+            console.print(Text("  " + printable(", ".join(labels)), style="dim"))
 
 
 def work_rows(status: Status) -> list[tuple[str, str]]:

@@ -6,10 +6,16 @@ from datetime import datetime
 from rich.console import Console
 from rich.text import Text
 
+from afterword._labels import DEFAULT_NAMESPACE
 from afterword.wire import AuditEntry, Inspection, Receipt
 from afterword_service.access.keys import Key
 from afterword_service.cli.common import printable
 from afterword_service.cli.render import show_memories
+
+
+def in_namespace(namespace: str | None) -> str:
+    """Words to put after an owner. There are none where all namespaces are meant."""
+    return "" if namespace is None else f" in namespace {namespace or DEFAULT_NAMESPACE}"
 
 
 def show_inspection(memory: Inspection) -> None:
@@ -33,12 +39,9 @@ def show_queue(memories: Sequence[Inspection]) -> None:
 def show_receipt(receipt: Receipt) -> None:
     whose = f"user {receipt.user_id}" if receipt.user_id else "every user"
     counted = "" if receipt.memories is None else f" Memories: {receipt.memories:,}."
+    tenant = receipt.tenant_id + in_namespace(receipt.namespace)
     verb = "Erased" if receipt.complete else "Erasing"
-    print(
-        printable(
-            f"{verb} {whose} of tenant {receipt.tenant_id}, up to {_moment(receipt.erased_at)}.{counted}"
-        )
-    )
+    print(printable(f"{verb} {whose} of tenant {tenant}, up to {_moment(receipt.erased_at)}.{counted}"))
     _section("Gone", receipt.gone)
     remains = [
         f"{each.place}{f', until {_moment(each.until)}' if each.until else ''}: {each.note}"
@@ -52,6 +55,7 @@ def show_audit(entries: Sequence[AuditEntry]) -> None:
         print("No entries.")
     for each in entries:
         whose = f"user {each.user_id}" if each.user_id else "the tenant"
+        whose += in_namespace(each.namespace or None)
         print(
             printable(f"{_moment(each.at)}  {each.action:<10}  {whose}  by {each.actor}  {each.target or ''}")
         )
@@ -62,6 +66,7 @@ def show_keys(keys: Sequence[Key]) -> None:
         print("No keys.")
     for key in keys:
         whose = f"tenant {key.tenant_id}" + (f", user {key.user_id}" if key.user_id else "")
+        whose += in_namespace(key.namespace)
         state = f"revoked {_moment(key.revoked_at)}" if key.revoked_at else f"made {_moment(key.created_at)}"
         print(printable(f"{key.id}  {whose}  {state}  {key.name}"))
 

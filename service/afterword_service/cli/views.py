@@ -6,7 +6,8 @@ import typer
 
 from afterword.records import Scope
 from afterword.times import wall_clock
-from afterword_service.cli.common import Json, Tenant, User, fail, print_json, printable, read, warn
+from afterword_service.cli.common import Json, Tenant, User, fail, print_json, printable, warn
+from afterword_service.cli.labels import Namespaces, TagFilter, read_selected
 
 if TYPE_CHECKING:
     from afterword.views.pages import Views
@@ -19,12 +20,14 @@ def pages(
     tenant: Tenant,
     user: User,
     page: Annotated[str | None, typer.Argument(help="A page's title, alias, file name or id.")] = None,
+    namespace: Namespaces = None,
+    tag: TagFilter = None,
     json: Json = False,
 ) -> None:
     """Print the index of a user's pages, or one page, as Markdown. With --json and no page, all of them."""
     from afterword.views.words import fold
 
-    found = _read(tenant, user).pages()
+    found = _read(tenant, user, namespace, tag).pages()
     if page is not None:
         wanted = fold(page)
         named = [each for each in found if wanted in map(fold, (each.id, each.name, each.title))]
@@ -40,9 +43,11 @@ def pages(
 
 
 @app.command()
-def entities(tenant: Tenant, user: User, json: Json = False) -> None:
+def entities(
+    tenant: Tenant, user: User, namespace: Namespaces = None, tag: TagFilter = None, json: Json = False
+) -> None:
     """List the people, places and things that a user's memories name."""
-    found = _read(tenant, user).entities()
+    found = _read(tenant, user, namespace, tag).entities()
     if not found.complete:
         warn("this user has more memories or entities than the views cover")
     if json:
@@ -57,7 +62,9 @@ def entities(tenant: Tenant, user: User, json: Json = False) -> None:
         print("No entities.")
 
 
-def _read(tenant: str, user: str) -> "Views":
+def _read(tenant: str, user: str, names: list[str] | None, tags: list[str] | None) -> "Views":
     from afterword_service.memories.reading import read_views
 
-    return read(lambda store: read_views(store, Scope(tenant, user), wall_clock()))
+    return read_selected(
+        Scope(tenant, user), names, tags, lambda store, scope: read_views(store, scope, wall_clock())
+    )

@@ -32,8 +32,10 @@ async def serve_stdio(runtime: Runtime, actor: str, scope: Scope) -> None:
     await server.run_stdio_async()
 
 
-async def serve_http(runtime: Runtime, scope: Scope | None, port: int, stop: asyncio.Event) -> None:
-    """With no `scope`, each request's key or token gives it."""
+async def serve_http(
+    runtime: Runtime, scope: Scope | None, port: int, stop: asyncio.Event, namespace: str | None = None
+) -> None:
+    """With no `scope`, each request's key or token gives it. With a `namespace`, no other is reached."""
     host, services = runtime.settings.host, await open_services(runtime)
     if not (scope and is_loopback(host)) and all(key.revoked_at for key in services.keyring.keys):
         raise Misconfigured(
@@ -41,12 +43,14 @@ async def serve_http(runtime: Runtime, scope: Scope | None, port: int, stop: asy
             " run `afterword keys create --tenant T --user U`"
         )
     with listen(host, port) as listener:
-        async with http_app(services, scope) as app:
+        async with http_app(services, scope, namespace) as app:
             await answer(app, listener, stop)
 
 
 @asynccontextmanager
-async def http_app(services: Services, scope: Scope | None) -> AsyncIterator[FastAPI]:
+async def http_app(
+    services: Services, scope: Scope | None, namespace: str | None = None
+) -> AsyncIterator[FastAPI]:
     """It keeps no sessions, so every request is checked and any replica can answer it."""
     server = await create_server(services.runtime, services.control, _connection_of)
     protocol = server.streamable_http_app(
@@ -63,7 +67,7 @@ async def http_app(services: Services, scope: Scope | None) -> AsyncIterator[Fas
 
     @app.post("/mcp")
     async def call(request: Request, caller: Who) -> Response:
-        request.state.connection = Connection(f"mcp:{caller.actor}", _scope_of(caller, scope))
+        request.state.connection = Connection(f"mcp:{caller.actor}", _scope_of(caller, scope, namespace))
         return _HandedOver(protocol, await request.body())
 
     @app.get("/healthz")
@@ -89,13 +93,14 @@ class _HandedOver(Response):
         await self._app(scope, again, send)
 
 
-def _scope_of(caller: Caller, launched_with: Scope | None) -> Scope:
-    if launched_with:
-        require_reach(caller, launched_with.tenant_id, launched_with.user_id)
-        return launched_with
-    if not (caller.tenant_id and caller.user_id):
+def _scope_of(caller: Caller, launched_with: Scope | None, namespace: str | None) -> Scope:
+    whose = launched_with or caller
+    if not (whose.tenant_id and whose.user_id):
         raise Rejected("forbidden", "a tenant's key names no user: send a user's key or a token")
-    return Scope(caller.tenant_id, caller.user_id)
+    if namespace is None:
+        namespace = whose.namespace or caller.namespace or ""
+    require_reach(caller, whose.tenant_id, whose.user_id, namespace)
+    return Scope(whose.tenant_id, whose.user_id, namespace)
 
 
 def _connection_of(call: Call) -> Connection:

@@ -53,8 +53,16 @@ async def build_context(
     def best_first(entries: Iterable[Entry]) -> list[Entry]:
         return sorted(entries, key=lambda entry: (places.get(entry.id, len(places)), -entry.valid_from_us))
 
+    firsts: dict[tuple[object, ...], Entry] = {}
+
+    def once(entry: Entry) -> Entry:
+        """What several of the namespaces say in the same words takes room once."""
+        words = entry.subject, entry.text, entry.kind, entry.status, entry.claims[0].happened_on
+        first = firsts.setdefault(words, entry)
+        return entry if first.scope == entry.scope else first
+
     def views(entries: Iterable[Entry]) -> list[Memory]:
-        return [entry.view(now_us) for entry in entries]
+        return [once(entry).view(now_us) for entry in entries]
 
     basic = sorted(best_first(basic), key=lambda entry: PROFILE_ATTRIBUTES.index(entry.attribute))
     profile = [entry for entry in (*basic, *best_first(important)) if entry.kind in ("fact", "preference")]

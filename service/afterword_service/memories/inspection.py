@@ -36,16 +36,26 @@ async def inspect(store: ScopedStore, scope: Scope, memory_id: str, now_us: int)
 
 
 async def review_page(
-    store: ScopedStore, tenant_id: str, now_us: int, cursor: str | None, limit: int
+    store: ScopedStore,
+    tenant_id: str,
+    now_us: int,
+    cursor: str | None,
+    limit: int,
+    namespace: str | None = None,
 ) -> ReviewPage:
     """One page of a tenant's pending memories, in order of user and without their `history`."""
     first_user, start = _resume_at(cursor) if cursor else ("", None)
-    scopes = [scope for scope in await store.scopes(tenant_id) if scope.user_id >= first_user]
+    by_user: dict[str, list[Scope]] = defaultdict(list)
+    for scope in await store.scopes(tenant_id):
+        if scope.user_id >= first_user and namespace in (None, scope.namespace):
+            by_user[scope.user_id].append(scope)
+    scopes = [first for first, *_ in by_user.values()]
     found: list[Inspection] = []
 
     async def pending(scope: Scope) -> list[Entry]:
         within = start if scope.user_id == first_user else None
-        page = await store.page(scope, now_us=now_us, statuses=["pending"], cursor=within, limit=limit + 1)
+        together = store.selecting([each.namespace for each in by_user[scope.user_id]])
+        page = await together.page(scope, now_us=now_us, statuses=["pending"], cursor=within, limit=limit + 1)
         return page[0]
 
     for index in range(0, len(scopes), _USERS_AT_ONCE):

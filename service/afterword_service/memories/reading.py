@@ -18,6 +18,13 @@ _HOP_DEPTH = 40
 """With `hop`, this many search results are ranked, and the others score only through shared entities."""
 
 
+async def one_or_all(store: ScopedStore, user: Scope, namespace: str | None) -> tuple[ScopedStore, Scope]:
+    """The store and the scope with which to read one of a user's namespaces or, given none, all of them."""
+    if namespace is None:
+        return store.selecting(await store.namespaces(user)), user.user
+    return store, Scope(user.tenant_id, user.user_id, namespace)
+
+
 async def list_all(
     store: ScopedStore,
     scope: Scope,
