@@ -154,6 +154,11 @@ def correct(
     return _call(wire.Outcome, "PATCH", _path(memory_id), scope, body, wait=wait)
 
 
+def preview_forget(scope: Scope, memory_id: str) -> Plan[wire.ForgetPreview]:
+    """All that `forget` or `reject` would remove. Nothing changes."""
+    return _call(wire.ForgetPreview, "GET", _path(memory_id) + "/forget-preview", scope)
+
+
 def forget(scope: Scope, memory_id: str, *, wait: bool = True) -> Plan[wire.Outcome]:
     """Remove one memory for good."""
     return _call(wire.Outcome, "DELETE", _path(memory_id), scope, wait=wait)

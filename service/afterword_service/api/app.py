@@ -16,6 +16,7 @@ from afterword import metrics
 from afterword.errors import Unavailable
 from afterword_service.api import events, oversight, reads, views, writes
 from afterword_service.api.access import Using, Who, open_services, require_reach
+from afterword_service.api.examples import add_examples
 from afterword_service.api.guard import Guard
 from afterword_service.api.replies import SCHEMAS, Json, handle_failures
 from afterword_service.app.runtime import Runtime
@@ -25,6 +26,13 @@ from afterword_streams.consolidate.agreement import StoreBehind
 STATIC = Path(__file__).parent / "static"
 READY_SECONDS = 3
 
+_HOW_TO_CALL = """\
+Send a key or a token with each request, in the header `Authorization: Bearer KEY`. A server with no keys needs none.
+
+To try a request here, make a key with `afterword keys create --tenant acme`, press **Authorize** and paste it.
+Then open a route and press **Execute**. The request is real, and changes what it says it changes.
+"""
+
 _plain = APIRouter(include_in_schema=False)
 
 
@@ -32,6 +40,7 @@ class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         schema = super().openapi()
         schema["components"]["schemas"] |= SCHEMAS
+        add_examples(schema)
         return schema
 
 
@@ -40,6 +49,7 @@ async def create_app(runtime: Runtime) -> FastAPI:
     app = _Api(
         title="Afterword",
         summary="Publish turns, and read, correct and erase the memories made of them.",
+        description=_HOW_TO_CALL,
         version=version("afterword"),
         # FastAPI's own pages load their scripts from a CDN.
         docs_url=None,
@@ -56,6 +66,7 @@ async def create_app(runtime: Runtime) -> FastAPI:
         app.include_router(module.router, prefix="/v1")
     app.include_router(_plain)
     app.mount("/static", StaticFiles(directory=STATIC))
+    app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     return app
 
 

@@ -29,26 +29,38 @@ class Statement(BaseModel):
         description="May also be called `text`, as in a memory.",
     )
     origin: Speaker = Field("user", description="Who states it.")
+    zone_minutes: int = Field(
+        0, gt=-1440, lt=1440, description='The speaker\'s offset from UTC, by which "tomorrow" is dated.'
+    )
 
 
 @router.post("/memories", responses=answers(wire.Outcome, accepted=True))
 async def remember(using: Using, caller: Who, scope: InScope, said: Statement, wait: Wait = True) -> Response:
     """Store a fact now, through the same guards and deduplication as an extracted one."""
-    return _outcome(await using.control.remember(caller.actor, scope, said.content, said.origin, wait))
+    remember = using.control.remember
+    return _outcome(await remember(caller.actor, scope, said.content, said.origin, wait, said.zone_minutes))
 
 
 @router.patch("/memories/{id}", responses=_DECIDED)
 async def correct(
     using: Using, caller: Who, scope: InScope, id: MemoryId, said: Statement, wait: Wait = True
 ) -> Response:
-    """Replace a memory's text. The old text stays in its history."""
+    """Replace a memory's text. The old text stays in its history. The same text changes nothing."""
     decide = using.control.decide
-    return _outcome(await decide(caller.actor, scope, "correct", id, said.content, said.origin, wait))
+    return _outcome(
+        await decide(caller.actor, scope, "correct", id, said.content, said.origin, wait, said.zone_minutes)
+    )
+
+
+@router.get("/memories/{id}/forget-preview", responses=answers(wire.ForgetPreview, 404))
+async def preview_forget(using: Using, scope: InScope, id: MemoryId) -> Response:
+    """All that forgetting or rejecting a memory would remove. Nothing changes."""
+    return Json(await using.control.preview_forget(scope, id))
 
 
 @router.delete("/memories/{id}", responses=_DECIDED)
 async def forget(using: Using, caller: Who, scope: InScope, id: MemoryId, wait: Wait = True) -> Response:
-    """Remove one memory. A replay does not bring it back, and saying it anew does."""
+    """Remove a memory, and its words from other memories' quotes. Only saying it anew brings it back."""
     return _outcome(await using.control.decide(caller.actor, scope, "forget", id, wait=wait))
 
 

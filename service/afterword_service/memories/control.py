@@ -9,17 +9,19 @@ from typing import Literal
 from uuid import uuid4
 
 from afterword.errors import Rejected
-from afterword.memory import Entry
+from afterword.memory import Entry, Memory
+from afterword.policy import Policy
 from afterword.records import Action, Command, Erasure, Scope
 from afterword.rules.mentions import mentions_of
 from afterword.times import to_datetime, wall_clock
-from afterword.wire import Export, Outcome
+from afterword.wire import Export, ForgetPreview, Outcome
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_service.memories.inspection import STATUSES
 from afterword_service.memories.reading import list_all
 from afterword_streams.consolidate.commands import decision, remembered
+from afterword_streams.consolidate.forgetting import effect_of
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.intake.formats.event import Event, event_rejection, prepare
 from afterword_streams.intake.formats.items import to_item
@@ -38,9 +40,16 @@ class Control:
         self._runtime, self._audit = runtime, audit
 
     async def remember(
-        self, actor: str, scope: Scope, content: str, origin: Speaker = "user", wait: bool = True
+        self,
+        actor: str,
+        scope: Scope,
+        content: str,
+        origin: Speaker = "user",
+        wait: bool = True,
+        zone_minutes: int = 0,
     ) -> Outcome:
         command = _command(scope, "remember", content=content, origin=origin)
+        command.zone_minutes = zone_minutes
         policy = self._runtime.settings.policies.of(scope.tenant_id)
         with contained():
             claims, counts = remembered(command, policy)
@@ -62,18 +71,31 @@ class Control:
         content: str | None = None,
         origin: Speaker = "user",
         wait: bool = True,
+        zone_minutes: int = 0,
     ) -> Outcome:
         """Correct, approve, reject or forget."""
         store, policy = await self._runtime.reader(), self._runtime.settings.policies.of(scope.tenant_id)
         command = _command(scope, action, memory_id=memory_id, content=content, origin=origin)
+        command.zone_minutes, workspace = zone_minutes, Workspace(store, scope)
         with contained():
-            mention = await decision(Workspace(store, scope), command, policy)
+            mention = await decision(workspace, command, policy)
+        target = await workspace.resolve(memory_id)
+        if target and action == "correct" and _is_current_as(target, command.content):
+            return _applied([target])
         if not await self._apply(actor, command, wait):
             return Outcome(False, [], [])
         if action == "correct":
             return _applied(await store.find(scope, [mention.turn]))
         target = await Workspace(store, scope).resolve(memory_id)
         return _applied([target] if target else [])
+
+    async def preview_forget(self, scope: Scope, memory_id: str) -> ForgetPreview:
+        workspace = Workspace(await self._runtime.reader(), scope)
+        command = _command(scope, "forget", memory_id=memory_id, content=None, origin="user")
+        with contained():
+            # No policy bears on a forget.
+            effect = await effect_of(workspace, await decision(workspace, command, Policy()))
+        return ForgetPreview(_oldest_first(effect.gone), _oldest_first(effect.trimmed))
 
     async def export(self, actor: str, scope: Scope) -> Export:
         now_us = wall_clock()
@@ -127,6 +149,16 @@ def _command(
     )
     assert isinstance(command, Command)
     return command
+
+
+def _is_current_as(memory: Entry, text: str) -> bool:
+    """Stating a disputed or expired memory again does change it."""
+    return memory.status_at(wall_clock()) == "current" and memory.text.split() == text.split()
+
+
+def _oldest_first(entries: Sequence[Entry]) -> list[Memory]:
+    now_us = wall_clock()
+    return [each.view(now_us) for each in sorted(entries, key=lambda each: (each.valid_from_us, each.id))]
 
 
 def _applied(entries: Sequence[Entry], refused: Sequence[str] = ()) -> Outcome:

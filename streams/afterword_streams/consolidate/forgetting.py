@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from afterword.memory import Entry, Mention
 from afterword.rules import _quotes
+from afterword_streams.consolidate.planning import Planner
 from afterword_streams.consolidate.workspace import Workspace
 
 
@@ -19,9 +20,9 @@ class Effect(NamedTuple):
 
 
 async def effect_of(workspace: Workspace, forget: Mention) -> Effect:
-    """Nothing is staged."""
+    """Nothing is staged or embedded, so a reader of the store can ask too."""
     before = await workspace.everything()
-    writes = (await workspace.plan([forget])).writes
+    writes = (await Planner(workspace.scope, workspace.find, workspace.suspects).plan([forget])).writes
     after = {each.id: each.claim for entry in writes for each in entry.mentions}
     said = {each.id: each for entry in before for each in entry.mentions if each.claim}
     lost = {id: each for id, each in said.items() if id in after and after[id] is None}

@@ -1,0 +1,52 @@
+"""A forget and a correction through the API do what they say, and no more."""
+
+from datetime import UTC, datetime, timedelta, timezone
+
+import msgspec
+
+from tests.api.rig import ANA, ids
+from tests.support.events import session
+from tests.support.model_server import claim, claims_reply, default_script
+
+
+def both_from_one_sentence(request):
+    if request.purpose != "extract":
+        return default_script(request)
+    return claims_reply(*(claim(request.turns[0], text) for text in ("Lives in Leeds", "Has diabetes")))
+
+
+async def test_a_forget_does_what_its_preview_said_and_its_words_stay_out_after_a_replay(api, model):
+    model.script, client = both_from_one_sentence, api.client
+    await api.stack.feed(session("I live in Leeds and I have diabetes."))
+    [target] = [each for each in await client.memories(ANA) if each.text == "Has diabetes"]
+    preview = await client.preview_forget(ANA, target.id)
+    assert preview.gone == [target] and len(await client.memories(ANA)) == 2
+    assert [source.quote for each in preview.trimmed for source in each.sources] == ["I live in Leeds …"]
+
+    async def all_that_is_read():
+        stored = await (await api.runtime.reader()).entries(ANA)
+        reads = await client.export(ANA), await client.pages(ANA), await client.search(ANA, "diabetes")
+        return msgspec.json.encode([stored, reads]).decode()
+
+    await client.forget(ANA, target.id)
+    assert await client.memories(ANA) == preview.trimmed
+    assert "diabetes" not in await all_that_is_read() and await client.search(ANA, "diabetes") == []
+    await api.replay_from_the_start()
+    assert await client.memories(ANA) == preview.trimmed
+    assert "diabetes" not in await all_that_is_read()
+
+
+async def test_an_unchanged_correction_changes_nothing_and_a_preview_lists_every_version(api):
+    [memory] = (await api.client.remember(ANA, "I keep bees.")).memories
+    assert (await api.client.correct(ANA, memory.id, " I keep  bees.")).memories == [memory]
+    assert (await api.client.export(ANA)).memories == [memory]
+    await api.client.correct(ANA, memory.id, "I keep wasps.")
+    gone = (await api.client.preview_forget(ANA, memory.id)).gone
+    assert [each.text for each in gone] == ["I keep bees.", "I keep wasps."]
+
+
+async def test_a_plan_that_is_stated_outright_ends_with_the_speakers_day(api):
+    body = {"content": "I fly to Oslo tomorrow.", "zone_minutes": 540}
+    [memory] = (await api.http.post("/v1/memories", params=ids(ANA), json=body)).json()["memories"]
+    ends = datetime.fromisoformat(memory["expires_at"])
+    assert ends.astimezone(timezone(timedelta(hours=9))).hour == 0 and ends > datetime.now(UTC)
