@@ -19,7 +19,7 @@ class Broker:
 
     def __init__(self, folder):
         self.folder, self.port, self.controller_port = Path(folder), free_port(), free_port()
-        self.properties = ""
+        self.properties, self.environment = "", {}
         self._process = None
 
     @property
@@ -27,13 +27,20 @@ class Broker:
         return f"127.0.0.1:{self.port}"
 
     def start(self):
+        self.launch()
+        return self.wait()
+
+    def launch(self):
         env = {"KAFKA_CONTROLLER_PORT": str(self.controller_port), "KAFKA_EXTRA_PROPERTIES": self.properties}
-        output = self.folder / "broker.log"
-        with output.open("ab") as file:
+        with (self.folder / "broker.log").open("ab") as file:
             command = [START, str(self.port), self.folder]
-            self._process = subprocess.Popen(command, env=os.environ | env, stdout=file, stderr=file)
+            self._process = subprocess.Popen(
+                command, env=os.environ | env | self.environment, stdout=file, stderr=file
+            )
+
+    def wait(self):
         wait_for(lambda: listening(self.port) or self._process.poll() is not None, 200)
-        assert self._process.poll() is None, output.read_text()[-3000:]
+        assert self._process.poll() is None, (self.folder / "broker.log").read_text()[-3000:]
         return self
 
     def stop(self):

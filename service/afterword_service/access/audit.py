@@ -19,7 +19,8 @@ from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline
 from afterword_sinks.qdrant.points import is_memory_id
 from afterword_streams.log.commands import AnyCommand, erasure_id
-from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, TopicSpec, encode
+from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, encode
+from afterword_streams.log.topics import audit_spec
 
 EVENT_ACTOR = "event"
 """The actor of a command that came on an input topic, whose sender is unknown."""
@@ -122,7 +123,7 @@ class Audit:
         log = await self._runtime.log()
         if not self._ensured:
             await log.ensure(
-                [TopicSpec(self._topic, 1, int(self._runtime.settings.audit_retention_days * DAY))]
+                [audit_spec(self._runtime.topics, int(self._runtime.settings.audit_retention_days * DAY))]
             )
             self._ensured = True
         return log

@@ -15,13 +15,14 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected, Unavailable
 from afterword.records import Scope
-from afterword.times import HOUR, SECOND, Clock, to_datetime, wall_clock
+from afterword.times import SECOND, Clock, to_datetime, wall_clock
 from afterword.wire import Caller, Token
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_streams.log.followers import Follower
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, TopicSpec, encode
+from afterword_streams.log.topics import tokens_spec
 
 KEY_PREFIX, TOKEN_PREFIX = "awk_", "awt_"
 DEFAULT_TOKEN_SECONDS, MAX_TOKEN_SECONDS = 900, 3600
@@ -79,9 +80,7 @@ class Keyring:
     @classmethod
     async def open(cls, runtime: Runtime, audit: Audit, clock: Clock = wall_clock) -> "Keyring":
         keyring = cls(runtime, await runtime.log(), audit, clock)
-        await keyring._log.ensure(
-            [TopicSpec(keyring._keys_topic, 1, None), TopicSpec(keyring._tokens_topic, 1, 2 * HOUR)]
-        )
+        await keyring._log.ensure([TopicSpec(keyring._keys_topic, 1, None), tokens_spec(runtime.topics)])
         await keyring._key_follower.refresh()
         return keyring
 

@@ -28,7 +28,7 @@ from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import Log, Outgoing, Record, TopicSpec, encode, partition_of
-from afterword_streams.log.topics import PartitionsChanged, Topics
+from afterword_streams.log.topics import PartitionsChanged, Topics, audit_spec
 from afterword_streams.tenants.spend import SpendLedger
 
 FORMAT_VERSION = 1
@@ -99,7 +99,7 @@ async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure
         await log.ensure(
             [
                 TopicSpec(_topic(topics, "keys"), 1, None),
-                TopicSpec(_topic(topics, "audit"), 1, int(runtime.settings.audit_retention_days * DAY)),
+                audit_spec(topics, int(runtime.settings.audit_retention_days * DAY)),
             ]
         )
         await send_commands(log, topics, partitions, later_erasures)

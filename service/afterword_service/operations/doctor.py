@@ -12,8 +12,10 @@ from afterword.records import Scope, Turn, Window
 from afterword.times import DAY, wall_clock
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
+from afterword_service.erasure.kept_copies import kept_until
 from afterword_service.operations.languages import language_warning
 from afterword_streams.backends.embedded.log import SqliteLog
+from afterword_streams.backends.kafka.connection import MIN_MESSAGE_BYTES
 from afterword_streams.consolidate.agreement import StoreBehind
 from afterword_streams.extract.guarding import guarded
 from afterword_streams.log.generations import Generations
@@ -24,8 +26,6 @@ from afterword_streams.log.topics import STAGES, PartitionsChanged, on_demand_sp
 from afterword_streams.status import read_generation
 
 CHECK_SECONDS = 60
-_ADVISED_CONFIGS = ("max.compaction.lag.ms", "max.message.bytes")
-"""Without these a worker starts, but erased text stays longer or a large record is refused."""
 
 Verdict = Literal["ok", "warning", "broken"]
 Notes = AsyncIterator[tuple[Verdict, str]]
@@ -78,7 +78,11 @@ async def _topics(runtime: Runtime) -> Notes:
         await generations.refresh()
     topics, partitions = generations.topics(), await log.partitions(runtime.topics.commands)
     specs = topic_specs(topics, partitions, runtime.retention_us)
-    faults = [note for spec in specs + on_demand_specs(topics) async for note in _settings(runtime, spec)]
+    faults = [
+        note
+        for spec in specs + on_demand_specs(topics)
+        async for note in _settings(runtime, spec, spec.name == topics.memories)
+    ]
     try:
         await check_partitions(log, generations)
     except PartitionsChanged as error:
@@ -108,11 +112,12 @@ async def _topics(runtime: Runtime) -> Notes:
         yield "warning", f"no worker runs {', '.join(idle)}; start `afterword worker`"
 
 
-async def _settings(runtime: Runtime, spec: TopicSpec) -> Notes:
+async def _settings(runtime: Runtime, spec: TopicSpec, holds_text: bool) -> Notes:
     log = await runtime.connection()
     if runtime.embedded or not await log.partitions(spec.name):
         return
-    from afterword_streams.backends.kafka.log import KafkaLog, topic_configs
+    from afterword_streams.backends.kafka.creation import topic_configs
+    from afterword_streams.backends.kafka.log import KafkaLog
 
     assert isinstance(log, KafkaLog)
     actual, wanted = await log.configs(spec.name), topic_configs(spec)
@@ -128,10 +133,17 @@ async def _settings(runtime: Runtime, spec: TopicSpec) -> Notes:
             "warning",
             f"{spec.name} has retention.bytes set, so a backlog may be deleted unread; set it to -1",
         )
-    for name in _ADVISED_CONFIGS if not spec.external else ():
-        if name in wanted and actual.get(name) != wanted[name]:
-            yield "broken", f"{spec.name} has {name}={actual.get(name)}; set it to {wanted[name]}"
-    if spec.retention_us is not None and actual["retention.ms"] != wanted["retention.ms"]:
+    if not spec.external and int(actual.get("max.message.bytes", MIN_MESSAGE_BYTES)) < MIN_MESSAGE_BYTES:
+        yield (
+            "broken",
+            f"{spec.name} may refuse a memory; set max.message.bytes to {MIN_MESSAGE_BYTES} or more",
+        )
+    if holds_text and spec.retention_us is None and kept_until(actual, 0) is None:
+        yield (
+            "warning",
+            f"{spec.name} has no max.compaction.lag.ms, so receipts cannot say when erased text goes",
+        )
+    if spec.retention_us is not None and actual.get("retention.ms") not in (None, wanted["retention.ms"]):
         days = int(actual["retention.ms"]) * 1000 / DAY
         kept = f"{spec.name} keeps records " + (f"for {days:g} days" if days >= 0 else "for ever")
         if not spec.external:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 
+from afterword.errors import Rejected
 from afterword.memory import Entry, Mention
 from afterword.ports import Store
 from afterword.records import Scope
@@ -14,6 +15,9 @@ from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.planning import Planner, first_keys
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import rejection
+
+MAX_MEMORY_BYTES = 900_000
+"""So that it fits one message on any broker. The rules keep a memory's record far smaller."""
 
 
 class Workspace:
@@ -40,8 +44,8 @@ class Workspace:
         try:
             yield
             for id, entry in self.writes.items():
-                if entry is not before.get(id):
-                    encode(entry)
+                if entry is not before.get(id) and len(encode(entry)) > MAX_MEMORY_BYTES:
+                    raise Rejected("unwritable", f"a memory would be over {MAX_MEMORY_BYTES:,} bytes")
         except Exception as error:
             for held in (self.writes, self._entries, self._asked, self._ids_by_key):
                 held.clear()

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import msgspec
 
 from afterword.errors import Misconfigured
-from afterword.times import DAY
+from afterword.times import DAY, HOUR
 from afterword_streams.log.protocol import Log, TopicSpec
 from afterword_streams.log.topic_settings import require_safe_settings
 
@@ -148,6 +148,20 @@ def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[Topi
 def on_demand_specs(topics: Topics) -> list[TopicSpec]:
     """Compacted topics that are created by their first use."""
     return [TopicSpec(f"{topics.prefix}.{name}", 1, None) for name in ("keys", "upkeep")]
+
+
+def tokens_spec(topics: Topics) -> TopicSpec:
+    return TopicSpec(f"{topics.prefix}.tokens", 1, 2 * HOUR)
+
+
+def audit_spec(topics: Topics, retention_us: int) -> TopicSpec:
+    return TopicSpec(f"{topics.prefix}.audit", 1, retention_us)
+
+
+def every_spec(topics: Topics, partitions: int, retention_us: int, audit_us: int) -> list[TopicSpec]:
+    """All the topics that any process of a generation may use."""
+    access = [tokens_spec(topics), audit_spec(topics, audit_us)]
+    return topic_specs(topics, partitions, retention_us) + on_demand_specs(topics) + access
 
 
 async def create_topics(log: Log, topics: Topics, partitions: int, retention_us: int = 14 * DAY) -> int:

@@ -7,6 +7,16 @@ from aiokafka import errors
 
 from afterword.errors import Misconfigured, Unavailable
 
+
+class UnsupportedCompressionType(errors.BrokerResponseError):  # type: ignore[misc]
+    """aiokafka does not know this code, and would take it for an outage."""
+
+    errno, message = 76, "UNSUPPORTED_COMPRESSION_TYPE; set AFTERWORD_KAFKA_COMPRESSION"
+
+    def __str__(self) -> str:
+        return self.message
+
+
 _FINAL = (
     errors.AuthenticationFailedError,
     errors.AuthenticationMethodNotSupported,
@@ -27,6 +37,10 @@ _FINAL = (
     errors.MessageSizeTooLargeError,
     errors.RecordListTooLargeError,
     errors.UnsupportedVersionError,
+    errors.IncompatibleBrokerVersion,
+    UnsupportedCompressionType,
+    errors.UnsupportedForMessageFormatError,
+    errors.InvalidRequestError,
 )
 
 

@@ -8,7 +8,7 @@ Faust also starts several tasks for each event, so here one event is a whole bat
 import asyncio
 import itertools
 import time
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +20,7 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
+from afterword.errors import Unavailable
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.errors import sorted_errors
 from afterword_streams.backends.kafka.patches import as_fetched
@@ -67,6 +68,7 @@ class Feed:
     client_id: str
     leases: Callable[[], Iterable[Lease]]
     on_error: Callable[[BaseException], None]
+    whole_records: Callable[[str, int, Batch], Awaitable[Batch]]
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -133,8 +135,10 @@ class _Consumer(driver.Consumer):
         starts = {place: start for place, (_, start) in wanted.items()}
         try:
             batches = await _in_thread(app, lambda consumer: _fetch(consumer, starts, poll, seconds, changed))
+            for place, batch in batches.items():
+                batches[place] = await feed.whole_records(place.topic, place.partition, batch)
         except Exception as error:
-            if not self.app.should_stop:
+            if not (self.app.should_stop or isinstance(error, Unavailable)):
                 feed.on_error(error)
             await asyncio.sleep(RETRY_SECONDS)
             return {}

@@ -65,7 +65,10 @@ class KafkaHost(Host):
                     await self.log.end(self.topics.control, 0)
                 self._unreachable = ""
             except (Unavailable, TimeoutError):
-                self._unreachable = f"cannot reach Kafka at {self.kafka.connection.bootstrap}"
+                connection = self.kafka.connection
+                self._unreachable = (
+                    connection.sign_in_problem or f"cannot reach Kafka at {connection.bootstrap}"
+                )
 
     async def _stop(self) -> None:
         with contextlib.suppress(TimeoutError):
@@ -105,7 +108,9 @@ class _Member:
         self._host, self._stage = host, stage
         self._owners: list[Owner] = []
         group = host.topics.group(stage)
-        self.app = BatchApp(Feed(host.kafka.connection, group, client_id, self._leases, self._fail))
+        self.app = BatchApp(
+            Feed(host.kafka.connection, group, client_id, self._leases, self._fail, host.kafka.whole_records)
+        )
         self.app.on_partitions_revoked.connect(self._revoked)
         self.app.on_partitions_assigned.connect(self._assigned)
 

@@ -3,32 +3,27 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from functools import partial
 
 import msgspec
 import structlog
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from afterword.errors import Unavailable
-from afterword.times import DAY
+from afterword.errors import Misconfigured, Unavailable
 from afterword_streams.backends.kafka.connection import Connection
+from afterword_streams.backends.kafka.creation import create
 from afterword_streams.backends.kafka.errors import sorted_errors
 from afterword_streams.backends.kafka.patches import as_fetched, patch_aiokafka
+from afterword_streams.backends.kafka.pieces import joined
 from afterword_streams.backends.kafka.producer import Producer, TransactionalWriter
-from afterword_streams.log.protocol import (
-    MAX_RECORD_BYTES,
-    Batch,
-    Checkpoint,
-    FencedWriter,
-    Outgoing,
-    Span,
-    TopicSpec,
-)
+from afterword_streams.log.protocol import Batch, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
+from afterword_streams.log.topic_settings import require_safe_settings
 
 logger = structlog.get_logger()
 
@@ -36,8 +31,6 @@ CONNECT_SECONDS = 10
 COORDINATOR_SECONDS = 60
 """How long to wait for a group's coordinator, which has to load its offsets after a restart."""
 METADATA_SECONDS = 5
-MAX_COMPACTION_LAG_US = DAY
-"""With the rolling of segments, this bounds how long replaced text stays in a compacted topic."""
 
 
 def _patiently(seconds: float = float("inf")) -> AsyncRetrying:
@@ -59,10 +52,13 @@ class KafkaLog:
         self._renewing = asyncio.Lock()
         self._sizes: dict[str, int] = {}
         self._sized_at = 0.0
+        self._message_bytes: dict[str, asyncio.Task[int]] = {}
 
     @classmethod
     @asynccontextmanager
     async def open(cls, connection: Connection) -> AsyncIterator["KafkaLog"]:
+        if connection.tokens:
+            await connection.tokens.valid_token()
         log = cls(connection)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(log._admin.close)
@@ -75,9 +71,8 @@ class KafkaLog:
                         await log._offsets.start()
                         await log._producer.start()
             except Unavailable:
-                raise Unavailable(
-                    f"cannot reach Kafka at {connection.bootstrap}; check the address and the TLS and SASL settings"
-                ) from None
+                cause = connection.sign_in_problem or "check the address and the TLS and SASL settings"
+                raise Unavailable(f"cannot reach Kafka at {connection.bootstrap}; {cause}") from None
             yield log
 
     async def ensure(self, specs: Sequence[TopicSpec]) -> None:
@@ -86,12 +81,10 @@ class KafkaLog:
         if not missing:
             return
         with sorted_errors(self.connection.bootstrap, "create topics"):
-            response = await self._admin.create_topics([self._new_topic(spec) for spec in missing])
-            for name, code, *message in response.topic_errors:
-                if code not in (0, errors.TopicAlreadyExistsError.errno):
-                    raise errors.for_code(code)(name, *message)
+            await create(self._admin, self.connection, missing)
         for spec in missing:
             await _patiently(30)(self._require, spec.name)
+        await require_safe_settings(self, missing)  # A service may ignore a setting, and not refuse it.
 
     async def delete(self, topics: Collection[str], groups: Collection[str]) -> None:
         """Kafka's retention heeds no group, and it drops an empty one by itself."""
@@ -100,7 +93,7 @@ class KafkaLog:
                 for name, code in (await self._admin.delete_topics(found)).topic_error_codes:
                     if code not in (0, errors.UnknownTopicOrPartitionError.errno):
                         raise errors.for_code(code)(name)
-        self._sizes = {}
+        self._sizes, self._message_bytes = {}, {}
 
     async def partitions(self, topic: str) -> int:
         recent = time.monotonic() - self._sized_at < METADATA_SECONDS
@@ -111,7 +104,7 @@ class KafkaLog:
             await _patiently()(self._append, topic, records)
 
     async def fence(self, topic: str, partition: int) -> FencedWriter:
-        writer = TransactionalWriter(self.connection, topic, partition)
+        writer = TransactionalWriter(self.connection, topic, partition, await self._max_message_bytes(topic))
         await writer.start()
         return writer
 
@@ -136,6 +129,14 @@ class KafkaLog:
         return min(end, found.offset) if found else end
 
     async def read(self, topic: str, partition: int, span: Span) -> AsyncGenerator[Batch]:
+        async with aclosing(self._read_as_stored(topic, partition, span)) as batches:
+            async for batch in batches:
+                yield await self.whole_records(topic, partition, batch)
+
+    async def whole_records(self, topic: str, partition: int, batch: Batch) -> Batch:
+        return await joined(batch, partial(self._read_as_stored, topic, partition))
+
+    async def _read_as_stored(self, topic: str, partition: int, span: Span) -> AsyncGenerator[Batch]:
         if span.start >= span.end:
             return
         place, consumer, position = TopicPartition(topic, partition), self._consumer(), span.start
@@ -166,7 +167,21 @@ class KafkaLog:
             [described] = response.to_object()["resources"]
             if described["error_code"]:
                 raise errors.for_code(described["error_code"])(topic)
-        return {each["config_names"]: each["config_value"] for each in described["config_entries"]}
+        entries = ((each["config_names"], each["config_value"]) for each in described["config_entries"])
+        return {name: value for name, value in entries if value is not None}
+
+    async def _max_message_bytes(self, topic: str) -> int:
+        """The setting, or what the topic really takes if that is less. Its first writers share one request."""
+        asked = self._message_bytes.get(topic)
+        if asked is None or (asked.done() and asked.exception()):
+            asked = self._message_bytes[topic] = asyncio.create_task(self._ask_message_bytes(topic))
+        return await asyncio.shield(asked)
+
+    async def _ask_message_bytes(self, topic: str) -> int:
+        limit = self.connection.max_message_bytes
+        with suppress(Misconfigured, KeyError, ValueError):  # The broker may not say.
+            return min(limit, int((await self.configs(topic))["max.message.bytes"]))
+        return limit
 
     async def _describe(self, topics: Collection[str]) -> dict[str, int]:
         """The partition counts of these and of all topics found before. A cluster may have thousands of others."""
@@ -210,7 +225,7 @@ class KafkaLog:
     async def _append(self, topic: str, records: Sequence[Outgoing]) -> None:
         producer = self._producer
         try:
-            await producer.send(topic, records)
+            await producer.send(topic, records, await self._max_message_bytes(topic))
         except Unavailable as error:
             # After some errors an idempotent producer is of no further use, so any error replaces it.
             async with self._renewing:
@@ -236,21 +251,6 @@ class KafkaLog:
             fetch_max_wait_ms=100,
             value_deserializer=as_fetched,
         )
-
-    def _new_topic(self, spec: TopicSpec) -> NewTopic:
-        topic = NewTopic(spec.name, spec.partitions, 1, topic_configs=topic_configs(spec))
-        topic.replication_factor = self.connection.replication  # The constructor refuses -1; brokers do not.
-        return topic
-
-
-def topic_configs(spec: TopicSpec) -> dict[str, str]:
-    lag_ms = str(MAX_COMPACTION_LAG_US // 1000)
-    configs = {"max.message.bytes": str(MAX_RECORD_BYTES), "segment.ms": lag_ms}
-    if not spec.external:
-        configs["message.timestamp.type"] = "LogAppendTime"
-    if spec.retention_us is None:
-        return configs | {"cleanup.policy": "compact", "max.compaction.lag.ms": lag_ms}
-    return configs | {"cleanup.policy": "delete", "retention.ms": str(spec.retention_us // 1000)}
 
 
 def _checkpoint(offset: int, metadata: str) -> Checkpoint:
