@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-import msgspec
-
 from afterword.records import Scope
+from afterword.status import Status as Status
 from afterword_extractors.llm.prices import NANO
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Checkpoint, Log
@@ -44,52 +43,6 @@ class Reading:
             stage, _, name = key.partition("/")
             counts[name] += amount * (stage in stages)
         return replace(self, counts=counts)
-
-
-class Status(msgspec.Struct):
-    generation: int
-    turns: int
-    """Accepted, and not skipped since: `open_turns + waiting + extracted + dead_lettered`."""
-    open_turns: int
-    waiting: int
-    extracted: int
-    dead_lettered: int
-    skipped: int
-    skipped_by_reason: dict[str, int]
-    rejected: int
-    dead_letters: int
-    dead_letters_by_reason: dict[str, int]
-    expired_unread: int
-    open_windows: int
-    open_window_bytes: int
-    windows: int
-    windows_by_trigger: dict[str, int]
-    model_calls: int
-    model_tokens: dict[str, int]
-    model_cost_dollars: float
-    claims: int
-    refused_by_reason: dict[str, int]
-    commands_refused_by_reason: dict[str, int]
-    operations: dict[str, int]
-    store_writes: int
-    write_amplification: float | None
-    per_turn: dict[str, float]
-    """Model calls, tokens and dollars for each turn that intake accepted."""
-    claims_per_memory: float | None
-    shares: dict[str, float]
-    """Of all claims, those that were merged, superseded another, and were refused."""
-    mean_freshness_seconds: float | None
-    lag: dict[StageName, int]
-    waiting_on: dict[StageName, str]
-    """Why a stage waits, or else why some of its records do."""
-    dead_letters_open: int = 0
-    """Neither retried nor erased. Only `afterword status` reads the topic for it."""
-    waiting_tenants: dict[str, str] = {}
-    """Why each of these tenants has records set aside. Their turns count as `waiting`."""
-    language_warning: str | None = None
-    """Set when recent turns are in languages that the embedder cannot read. Only `afterword status` checks."""
-    model_token_details: dict[str, int] = {}
-    """Of `model_tokens`, the `reasoning`, `cached` and `cache_write` ones."""
 
 
 async def take_reading(log: Log, topics: Topics, *, with_lag: bool = True) -> Reading:
@@ -190,7 +143,7 @@ def summarise(reading: Reading) -> Status:
         shares={name: _ratio(n, counts["claims"] + fates["refused"]) or 0 for name, n in fates.items()},
         mean_freshness_seconds=_ratio(counts["fresh_ms"] / 1000, counts["fresh_windows"]),
         lag={stage: reading.lag[stage] for stage in STAGES},
-        waiting_on=reading.waiting_on,
+        waiting_on=dict(reading.waiting_on.items()),
         waiting_tenants=dict(sorted(reading.waiting_tenants.items())),
     )
 

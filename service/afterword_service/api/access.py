@@ -14,6 +14,7 @@ from afterword_service.access.audit import Audit
 from afterword_service.access.keys import Keyring
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.control import Control
+from afterword_service.operations.oversight import Oversight
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
 LOCAL = Caller("local")
@@ -26,11 +27,14 @@ class Services:
     audit: Audit
     control: Control
     keyring: Keyring
+    oversight: Oversight
 
 
 async def open_services(runtime: Runtime) -> Services:
     audit = Audit(runtime)
-    return Services(runtime, audit, Control(runtime, audit), await Keyring.open(runtime, audit))
+    return Services(
+        runtime, audit, Control(runtime, audit), await Keyring.open(runtime, audit), Oversight(runtime, audit)
+    )
 
 
 async def _services(request: Request) -> Services:

@@ -1,4 +1,4 @@
-"""Routes for review, audit and tokens."""
+"""Routes for review, trace, status, audit and tokens."""
 
 from typing import Annotated
 
@@ -6,7 +6,9 @@ from fastapi import APIRouter, Query, Response
 
 from afterword import wire
 from afterword.errors import Rejected
+from afterword.status import Status
 from afterword.times import wall_clock
+from afterword.trace import Trace
 from afterword_service.access.keys import DEFAULT_TOKEN_SECONDS, MAX_TOKEN_SECONDS
 from afterword_service.api.access import (
     LOCAL,
@@ -16,6 +18,7 @@ from afterword_service.api.access import (
     OptionalId,
     Using,
     Who,
+    WholeTenant,
     require_reach,
 )
 from afterword_service.api.reads import Cursor, Limit
@@ -33,6 +36,21 @@ async def review(
     require_reach(caller, tenant_id, None, namespace)
     store = await using.runtime.reader()
     return Json(await review_page(store, tenant_id, wall_clock(), cursor, limit, namespace))
+
+
+@router.get("/trace", responses=answers(Trace))
+async def trace(
+    using: Using, caller: Who, scope: InScope, session_id: Id, turn_id: OptionalId = None
+) -> Response:
+    """What became of each turn of a session and of each claim. It needs a tenant's key, and is audited."""
+    require_reach(caller, scope.tenant_id, None, scope.namespace)
+    return Json(await using.oversight.trace(caller.actor, scope, session_id, turn_id))
+
+
+@router.get("/status", responses=answers(Status))
+async def status(using: Using, tenant_id: WholeTenant) -> Response:
+    """Where a tenant's turns are, and what they have cost."""
+    return Json(await using.oversight.status(tenant_id))
 
 
 @router.get("/audit", responses=answers(wire.AuditPage))

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.records import Scope
 from afterword.trace import Trace, TracedCall, TracedClaim, TracedMemory, TracedWindow
 from afterword_service.cli.common import Json, Tenant, User, an_id, counted, print_json, printable, run
+from afterword_service.cli.labels import Namespace, scope_of
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -33,7 +33,7 @@ def trace(
     user: User,
     session: Annotated[str, typer.Option(help="The session's id.", callback=an_id)],
     turn: Annotated[str | None, typer.Option(help="Only the turn with this id.", callback=an_id)] = None,
-    namespace: Annotated[str | None, typer.Option(help="The namespace, if not the default one.")] = None,
+    namespace: Namespace = None,
     json: Json = False,
 ) -> None:
     """Show what became of each turn of a session and of each claim: why it was or was not remembered."""
@@ -41,8 +41,9 @@ def trace(
     from afterword_service.cli.control import actor
     from afterword_service.operations.oversight import Oversight
 
+    scope = scope_of(tenant, user, namespace)
+
     async def work(runtime: "Runtime") -> Trace:
-        scope = Scope(tenant, user, namespace or "")
         return await Oversight(runtime, Audit(runtime)).trace(actor(), scope, session, turn)
 
     found = run(work)

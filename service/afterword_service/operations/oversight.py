@@ -35,7 +35,7 @@ class Oversight:
         return with_letters(now, letters, context.topics)
 
     async def trace(self, actor: str, scope: Scope, session_id: str, turn_id: str | None = None) -> Trace:
-        await self._audit.note(actor, "trace", scope.tenant_id, scope.user_id)
+        await self._audit.note(actor, "trace", scope.tenant_id, scope.user_id, namespace=scope.namespace)
         return await trace_session(
             await self._context(), await self._runtime.reader(), scope, session_id, turn_id
         )

@@ -259,4 +259,6 @@ def _checkpoint(offset: int, metadata: str) -> Checkpoint:
         checkpoint = msgspec.json.decode(metadata, type=Checkpoint)
     except msgspec.DecodeError:
         return Checkpoint(offset, offset)
-    return checkpoint if checkpoint.offset == offset else Checkpoint(offset, offset, checkpoint.counts)
+    if checkpoint.offset == offset:
+        return checkpoint
+    return Checkpoint(offset, offset, checkpoint.counts, tenants=checkpoint.tenants, chain=checkpoint.chain)
