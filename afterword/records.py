@@ -5,8 +5,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from afterword import _turn_ids
+
 Role = Literal["user", "assistant"]
-Trigger = Literal["close", "flush", "idle", "size", "age"]
+Trigger = Literal["close", "flush", "idle", "size", "age", "edit"]
 Kind = Literal["fact", "preference", "episode", "instruction"]
 Origin = Literal["extracted", "user", "agent"]
 Action = Literal["remember", "correct", "approve", "reject", "forget"]
@@ -78,6 +80,11 @@ class Turn(Struct, omit_defaults=True, gc=False):
     """True for each part of a split turn but the last."""
     tags: dict[str, str] | None = None
 
+    @property
+    def counts(self) -> bool:
+        """Whether it counts as a turn. A split one counts with its last part, and a copy never does."""
+        return not (self.continues or ("/" in self.id and _turn_ids.is_copy(self.id)))
+
 
 class Cuts(Struct, frozen=True, array_like=True, gc=False):
     """The part of a policy that decides where windows are cut."""
@@ -119,6 +126,24 @@ class Skipped(Struct, omit_defaults=True, gc=False):
     dead_letter_id: str = ""
 
 
+class Amendment(Struct, tag="amendment.v1", frozen=True, omit_defaults=True):
+    """An edit or a delete. It says which text no longer stands, and holds none."""
+
+    scope: Scope
+    session_id: str
+    said_us: int
+    """The latest of a turn's edits holds. A delete of a session covers what was said or sent up to this time."""
+    sent_us: int
+    turns: tuple[str, ...] = ()
+    """The `Turn.id` of its turn as first sent, for each role that it may have. None for a whole session."""
+    version: str = ""
+    """Names the new text of an edit. Empty for a delete."""
+    namespace: str | None = None
+    """The only one that it covers. None covers them all."""
+    is_reply: bool = False
+    """Whether it is known to be about an assistant's turn, which no memory cites."""
+
+
 class Tick(Struct, tag="tick.v1", omit_defaults=True):
     """Moves the clock of a quiet partition of `log`."""
 
@@ -126,6 +151,8 @@ class Tick(Struct, tag="tick.v1", omit_defaults=True):
     """A replay has sent again all that was sent before this time. What was idle by then is sealed."""
     skipped: Skipped | None = None
     """Only a trace reads it."""
+    deleted: Amendment | None = None
+    """A turn's delete. If that was a reply, the user's answer to it is read again."""
 
 
 class Window(Struct, tag="window.v1", omit_defaults=True):
@@ -141,7 +168,7 @@ class Window(Struct, tag="window.v1", omit_defaults=True):
     @property
     def turn_count(self) -> int:
         """A split turn counts in the window that holds its last part."""
-        return sum(not turn.continues for turn in self.turns)
+        return sum(turn.counts for turn in self.turns)
 
     def cite(self, position: int, quote: str) -> "Evidence":
         """The evidence for a claim that rests on these words of `turns[position]`."""
@@ -228,6 +255,10 @@ class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
     """The `Turn.id` and the reason of each claim that a guard refused. Its words are never kept."""
     shared_call: dict[str, int] = {}
     """If the window shared a call: the counts of the whole call, and the number of its `windows`."""
+    rereads: list[str] = []
+    """The turns of its window that were read before. Their earlier claims go, whatever they gave this time."""
+    first_us: int = 0
+    """The earliest time at which one of `turn_ids` was said or sent."""
 
 
 class Command(Struct, tag="command.v1", omit_defaults=True):

@@ -25,7 +25,7 @@ def cap(mentions: Sequence[Mention]) -> tuple[Mention, ...]:
     first, *head = _bridged(mentions[:KEPT_AT_EACH_END], middle)
     tail = mentions[-KEPT_AT_EACH_END:]
     kept = {each.id for each in (*stated, *_with_other_tags(middle, [first, *head, *stated, *tail]))}
-    return _heir(first, middle), *head, *(each for each in middle if each.id in kept), *tail
+    return heir(first, middle), *head, *(each for each in middle if each.id in kept), *tail
 
 
 def _with_other_tags(middle: Sequence[Mention], kept: Sequence[Mention]) -> list[Mention]:
@@ -39,7 +39,7 @@ def _with_other_tags(middle: Sequence[Mention], kept: Sequence[Mention]) -> list
     return found[:KEPT_FOR_TAGS]
 
 
-def _heir(first: Mention, dropped: Sequence[Mention]) -> Mention:
+def heir(first: Mention, dropped: Sequence[Mention]) -> Mention:
     """The first mention, with the keys of the dropped ones added to its own."""
 
     def inherit(keys: Iterable[str]) -> tuple[str, ...]:

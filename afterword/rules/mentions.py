@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from uuid import UUID
 
+from afterword import _turn_ids
 from afterword.memory import Mention
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Origin, Scope
@@ -46,7 +47,7 @@ def mentions_of(
     stated = {(each.evidence.event_id, each.attribute) for each in ordered if not each.retracts}
     for claim in ordered:
         evidence = claim.evidence
-        cited = evidence.event_id, normalise(evidence.quote)
+        cited = _turn_ids.as_first_sent(evidence.event_id), normalise(evidence.quote)
         ranks[cited] += 1
         kin, wording, slot = _identify(scope, claim, policy)
         taste = bool(slot) and claim.attribute in _keys.TASTES

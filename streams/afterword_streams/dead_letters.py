@@ -141,7 +141,7 @@ async def _resend_window(context: Context, letter: Letter) -> bool:
         return False
     again = replace(whole.window, attempt=whole.window.attempt + 1)
     again.turns = [context.erasures.blank(again.scope, turn) for turn in again.turns]
-    return await _append(context, whole, context.topics.windows, again)
+    return await _append(context, whole, context.topics.windows, context.erasures.amendments.blanked(again))
 
 
 async def _record(context: Context, position: Position) -> Record | None:
@@ -159,14 +159,15 @@ async def _append(context: Context, dead: DeadLetter, topic: str, again: msgspec
 
 
 def _for_retry(found: _Inner, erasures: Erasures) -> _Inner | None:
-    """Erased text is not appended a second time."""
+    """Erased, edited or deleted text is not appended a second time."""
     match found:
         case Said(scope):
-            return replace(found, turn=erasures.blank(scope, found.turn), attempt=found.attempt + 1)
-        case Extraction(scope=scope, claims=claims):
+            turn = erasures.amendments.blank(scope, found.session_id, found.turn)
+            return replace(found, turn=erasures.blank(scope, turn), attempt=found.attempt + 1)
+        case Extraction(scope=scope):
             kept = [
                 each
-                for each in claims
+                for each in erasures.amendments.standing(found)
                 if not erasures.cover(scope, each.evidence.said_us, each.evidence.sent_us)
             ]
             return replace(found, claims=kept)

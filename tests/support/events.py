@@ -19,6 +19,15 @@ def turn(content, **fields):
     return SCOPE | {"session_id": "s1", "role": role, "content": content[3 * (role != "user") :]} | fields
 
 
+def edit(turn_id, content, **fields):
+    return turn(content, type="edit", turn_id=turn_id, **fields)
+
+
+def delete(turn_id=None, **fields):
+    """With no turn, the session so far."""
+    return event("delete", session_id="s1", turn_id=turn_id) | fields
+
+
 def session(*lines, id="s1", at=None, closed=True, **fields):
     """Turns a second apart from `at`, such as "2026-03-02", or with no time of their own."""
     events = [turn(line, session_id=id, turn_id=f"t{n}", **fields) for n, line in enumerate(lines, 1)]

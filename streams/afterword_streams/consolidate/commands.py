@@ -9,7 +9,7 @@ from afterword.errors import Rejected
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
 from afterword.ports import Store
-from afterword.records import USER, Claim, Command, Erasure, Evidence, Scope
+from afterword.records import USER, Amendment, Claim, Command, Erasure, Evidence, Scope
 from afterword.rules import changes, decisions
 from afterword.rules._keys import kin
 from afterword.rules.mentions import MARKS, mention_id, mentions_of
@@ -33,6 +33,8 @@ async def apply_command(
     """Stage one record of `commands`. Mentions that other generations must hear of are added to `decided`."""
     if isinstance(command, Erasure):
         return await apply_erasure(workspace, command.until_us)
+    if isinstance(command, Amendment):
+        raise TypeError("an amendment is applied by `amending.withdraw`")
     if isinstance(command, Decided):
         if not changes.erased(command.mention, erased_until_us):
             await workspace.add([_adopted(command, generation)])

@@ -9,7 +9,8 @@ import structlog
 from afterword.errors import Rejected, Withdrawn
 from afterword.memory import Mention
 from afterword.ports import Arbiter, Ruling
-from afterword.records import Erasure, Scope
+from afterword.records import Amendment, Erasure, Scope
+from afterword_streams.consolidate import amending
 from afterword_streams.consolidate.arbiter_call import ArbiterCall, is_ruling_stale
 from afterword_streams.consolidate.commands import apply_command, apply_erasure, sweep_expired
 from afterword_streams.consolidate.extractions import Job, apply_extraction
@@ -19,6 +20,7 @@ from afterword_streams.consolidate.judging import judge_when_allowed
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.intake.turn_hashes import hashes_of_sources
+from afterword_streams.log.amendments import Amendments
 from afterword_streams.log.commands import AnyCommand
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
@@ -62,9 +64,15 @@ class Decider:
             share.command_counts += await self._decide_command(
                 workspace, offset, command, erased_until_us, share.decided
             )
+        if share.commands:
+            share.command_counts += await amending.withdraw_if_written(workspace, self._amendments)
         if share.sweep:
             share.command_counts += await self._sweep(workspace)
         await self._decide_jobs(workspace, share, erased_until_us)
+
+    @property
+    def _amendments(self) -> Amendments:
+        return self.context.erasures.amendments
 
     async def erase(self, workspace: Workspace, until_us: int) -> Counter[str]:
         """The turns that the memories cite are noted first, while those still exist."""
@@ -89,6 +97,8 @@ class Decider:
             return await self.erase(workspace, command.until_us)
         try:
             with workspace.all_or_nothing():
+                if isinstance(command, Amendment):
+                    return await amending.withdraw(workspace, self._amendments, {})
                 counts = await apply_command(workspace, command, policy, number, erased_until_us, made)
         except Rejected as error:
             return self.failures.of_record(error, self.context.topics.commands, offset, workspace.scope)
@@ -134,10 +144,13 @@ class Decider:
         """None if the job needs the arbiter."""
         try:
             with workspace.all_or_nothing():
+                amended = await amending.bring_up_to_date(workspace, self._amendments, job)
                 if job in self.inbox.judged_early:
                     self.inbox.judged_early.remove(job)
                     job.ruling = None if await is_ruling_stale(workspace, job) else job.ruling
-                return await apply_extraction(workspace, job, erased_until_us, ask, call.drafts)
+                counts = await apply_extraction(workspace, job, erased_until_us, ask, call.drafts)
+                job.amended += amended
+                return None if counts is None else counts + job.amended
         except Rejected as error:
             job.decided = []
             spent = job.ruling.counts if job.ruling else Counter()
@@ -151,11 +164,19 @@ class Decider:
             await self.context.erasures.refresh()
             if self.context.erasures.until(scope) > erased_until_us:
                 raise Withdrawn("the scope was erased")
+            if is_amended():
+                raise Withdrawn("a turn was edited or deleted")
+
+        def is_amended() -> bool:
+            return any(amending.is_stale(self._amendments, job) for job in call.jobs)
 
         try:
             with contained():
                 ruling = await judge_when_allowed(self.context, arbiter, scope.tenant_id, call.cases, consent)
         except Withdrawn:
+            if is_amended():  # With no ruling, its jobs ask again.
+                self.judged.append(scope)
+                return
             ruling = Ruling()
         except Rejected as error:
             if error.reason == INTERNAL_ERROR:

@@ -33,6 +33,8 @@ class Job:
     decided: list[Mention] = field(default_factory=list)
     """The forgets that it came to, which other generations must hear of."""
     doubts: list[Doubt] = field(default_factory=list)
+    amended: Counter[str] = field(default_factory=Counter)
+    """The counts of what it has replaced, and of any call that an edit or a delete made useless."""
 
     @classmethod
     def of(cls, offset: int, found: Extraction, policy: Policy) -> "Job":

@@ -54,7 +54,7 @@ class Inbox:
             self.backlog.finish(record.offset, counts)
             metrics.publish(counts)
             return
-        if job.mentions:
+        if job.mentions or job.extraction.rereads:
             self.queue.push(job.extraction.scope, job)
         else:
             self.backlog.finish(record.offset, {})

@@ -11,7 +11,7 @@ from afterword import metrics
 from afterword.errors import Rejected
 from afterword.memory import Entry
 from afterword.ports import Arbiter
-from afterword.records import Command, Erasure, Scope
+from afterword.records import Amendment, Command, Erasure, Scope
 from afterword.rules.changes import erased
 from afterword.times import DAY, HOUR, SECOND
 from afterword_sinks.qdrant.position import TrackedStore
@@ -161,6 +161,9 @@ class _Partition:
                 continue
             if isinstance(command, Erasure):
                 scopes = self._ours(await erased_scopes(self._stage.store, command))
+            elif isinstance(command, Amendment):
+                covered = Erasure(command.scope.tenant_id, command.scope.user_id, 0, command.namespace)
+                scopes = await erased_scopes(self._stage.store, covered)
             else:
                 scopes = [command.scope]
             for scope in scopes:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from afterword import _turn_ids
 from afterword.errors import Rejected, Withdrawn
 from afterword.ports import Consent, Findings
-from afterword.records import Extraction, Window
+from afterword.records import Extraction, Turn, Window
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.output import plausible
@@ -32,10 +33,10 @@ class Result(NamedTuple):
         found = self.extraction
         claims = [
             claim
-            for claim in found.claims
+            for claim in erasures.amendments.standing(found)
             if not erasures.cover(found.scope, claim.evidence.said_us, claim.evidence.sent_us)
         ]
-        if len(claims) == len(found.claims):
+        if claims == found.claims:
             return self
         found = replace(found, claims=claims, counts=plausible(found.counts | {"claims": len(claims)}))
         return Result(found, encode(found))
@@ -84,7 +85,14 @@ class WindowReader:
             found[0] = dataclasses.replace(found[0], counts=spent + Counter(found[0].counts))
             shared = _shared_call(found)
             results = [
-                _result(job, kept, findings, findings.fingerprint or fingerprint, shared)
+                _result(
+                    job,
+                    kept,
+                    self._left_out(job.window, kept),
+                    findings,
+                    findings.fingerprint or fingerprint,
+                    shared,
+                )
                 for job, kept, findings, fingerprint in zip(jobs, windows, found, fingerprints, strict=True)
             ]
         if all(findings.skipped or findings.fingerprint for findings in found):
@@ -97,16 +105,32 @@ class WindowReader:
         async def raise_if_erased() -> None:
             await self.context.erasures.refresh()
             if any(len(self._without_erased(each).turns) < len(each.turns) for each in windows):
-                raise Withdrawn("a turn was erased")
+                raise Withdrawn("a turn was erased, edited or deleted")
 
-        spoken = [any(turn.role == "user" for turn in window.turns) for window in windows]
+        spoken = [any(map(_gives_claims, window.turns)) for window in windows]
         found = iter(await self.find(list(compress(windows, spoken)), raise_if_erased) if any(spoken) else ())
         return [next(found) if each else Findings(skipped="no_user_turn") for each in spoken]
 
     def _without_erased(self, window: Window) -> Window:
         cover = self.context.erasures.cover
         turns = [turn for turn in window.turns if not cover(window.scope, turn.said_us, turn.sent_us)]
+        amendments = self.context.erasures.amendments
+        if amendments.may_touch(window.session_id):
+            turns = [turn for turn in turns if not amendments.of(window.scope, window.session_id, turn)]
         return replace(window, turns=turns)
+
+    def _left_out(self, window: Window, kept: Window) -> Counter[str]:
+        """The counts of the turns that were not read, by reason."""
+        if len(kept.turns) == len(window.turns):
+            return Counter()
+        erasures, ids = self.context.erasures, {turn.id for turn in kept.turns}
+        return Counter(
+            "skipped:erased"
+            if erasures.cover(window.scope, turn.said_us, turn.sent_us)
+            else f"skipped:{erasures.amendments.of(window.scope, window.session_id, turn)}"
+            for turn in window.turns
+            if turn.counts and turn.id not in ids
+        )
 
     async def _give_up(self, job: Job, partition: int, error: Rejected) -> Result:
         context, counts = self.context, Counter(error.counts)
@@ -120,7 +144,13 @@ class WindowReader:
             letter = dead_letter("extract", error, position, context.clock(), kept.scope)
             await send_dead_letters(context.log, context.topics, [replace(letter, id=job.key, window=kept)])
             counts.update({"turns_dead": kept.turn_count, f"dead_letters:{error.reason}": 1})
-        return _result(job, kept, Findings(counts=counts), fingerprint="", shared={})
+        return _result(
+            job, kept, self._left_out(job.window, kept), Findings(counts=counts), fingerprint="", shared={}
+        )
+
+
+def _gives_claims(turn: Turn) -> bool:
+    return turn.role == "user" and not _turn_ids.is_context(turn.id)
 
 
 def _was_asked(findings: Findings) -> bool:
@@ -135,23 +165,31 @@ def _shared_call(found: Sequence[Findings]) -> dict[str, int]:
     return counts | {"windows": windows} if counts else {}
 
 
-def _result(job: Job, kept: Window, findings: Findings, fingerprint: str, shared: dict[str, int]) -> Result:
-    """`kept` is the job's window without its erased turns. The counts say what became of each turn."""
+def _result(
+    job: Job,
+    kept: Window,
+    left_out: Counter[str],
+    findings: Findings,
+    fingerprint: str,
+    shared: dict[str, int],
+) -> Result:
+    """`kept` is the job's window without its erased and amended turns. The counts say what became of each turn."""
     window, counts = job.window, Counter(findings.counts)
     given_up = "turns_dead" in counts
     if window.attempt:
         counts["turns_retried"] += window.turn_count
     else:
         counts[f"windows:{window.trigger}"] += 1
-    counts["skipped:erased"] += window.turn_count - kept.turn_count
+    counts.update(left_out)
+    claims = [each for each in findings.claims if not _turn_ids.is_context(each.evidence.event_id)]
     if not given_up:
         counts[f"skipped:{findings.skipped}" if findings.skipped else "extracted"] += kept.turn_count
-    counts["claims"] += len(findings.claims)
+    counts["claims"] += len(claims)
     extraction = Extraction(
         window_id=window.id,
         window_offset=job.offset,
         scope=window.scope,
-        claims=findings.claims,
+        claims=claims,
         counts=plausible(counts),
         last_sent_us=max((turn.sent_us for turn in window.turns), default=0),
         model=findings.model,
@@ -160,6 +198,8 @@ def _result(job: Job, kept: Window, findings: Findings, fingerprint: str, shared
         turn_ids=[] if given_up else [turn.id for turn in kept.turns],
         fingerprint=fingerprint,
         reused=findings.fingerprint is not None,
+        rereads=[] if given_up else [t.id for t in window.turns if "/" in t.id and _turn_ids.reading(t.id)],
+        first_us=min((min(turn.said_us, turn.sent_us) for turn in kept.turns), default=0),
         refusals=findings.refusals,
         shared_call=shared if _was_asked(findings) else {},
     )

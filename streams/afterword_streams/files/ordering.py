@@ -20,7 +20,7 @@ import msgspec
 
 from afterword.text import digest
 from afterword.times import to_us
-from afterword_streams.intake.formats.event import BOUNDARIES, Event, fingerprint, numbered
+from afterword_streams.intake.formats.event import AMENDMENTS, BOUNDARIES, Event, fingerprint, numbered
 
 _BEFORE_ALL = -(2**62)
 _COUNTING_ID = re.compile(r"(?:[A-Za-z]*\d+[:_.-])?[A-Za-z_-]*(\d{1,18})", re.ASCII)
@@ -92,18 +92,25 @@ class Sorter:
     def add(self, event: Event) -> None:
         """The event must have passed `prepare`."""
         scope, boundary = digest(event.tenant_id or "", event.user_id or ""), event.type in BOUNDARIES
-        session = scope + (event.session_id or "") if boundary or event.type == "turn" else None
+        follows = boundary or event.type in AMENDMENTS
+        session = scope + (event.session_id or "") if follows or event.type == "turn" else None
         timed = event.timestamp is not None
         at = to_us(event.timestamp) if event.timestamp else self._latest_us
         self._out_of_order |= at < self._latest_us
         self._latest_us = max(at, self._latest_us)
-        counting = _COUNTING_ID.fullmatch(event.turn_id or "") if timed and not boundary else None
+        counting = _COUNTING_ID.fullmatch(event.turn_id or "") if timed and not follows else None
         rank = self._object_ranks.setdefault((session, at), int(counting[1])) if counting else None
-        if not (event.turn_id or boundary):
+        if not (event.turn_id or follows):
             event.turn_id = self._name(event, digest(session or scope, event.namespace or ""))
         if session:
-            floating = boundary and not timed
-            facts = session, None if floating else at, rank, boundary or rank is not None, _BEFORE_ALL
+            floating = follows and not timed
+            facts = (
+                session,
+                None if floating or event.type in AMENDMENTS else at,
+                rank,
+                follows or rank is not None,
+                _BEFORE_ALL,
+            )
             self._db.execute(_NOTE_SESSION, facts)
             if floating:
                 [(at,)] = self._db.execute("SELECT latest FROM sessions WHERE key = ?", (session,))

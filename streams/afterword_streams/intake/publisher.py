@@ -4,6 +4,7 @@ from afterword.errors import Rejected
 from afterword.records import DeadLetter, Scope
 from afterword.times import Clock, to_us
 from afterword_streams.dead_letters import send_dead_letters
+from afterword_streams.intake.blanking import BLANK, without_amended
 from afterword_streams.intake.formats.event import BOUNDARIES, ID_FIELDS, Event, event_rejection, prepare
 from afterword_streams.intake.formats.values import as_id, as_text
 from afterword_streams.intake.stage import bad_input
@@ -12,8 +13,6 @@ from afterword_streams.log.protocol import Log, Outgoing, addressed
 from afterword_streams.log.topics import Topics
 
 FLUSH_BYTES = 2**20
-BLANK = "[erased]"
-"""Stands in for erased text on the input topic, where an event with no text would be rejected."""
 
 
 class Publisher:
@@ -50,7 +49,7 @@ class Publisher:
     async def publish_prepared(self, event: Event) -> None:
         """For an event that `prepare` has passed."""
         await self._queue(event)
-        if event.type == "turn":
+        if event.type in ("turn", "edit"):
             self.turns += 1
             self.tenants.add(event.tenant_id or "")
             self._unsealed[event.scope.user, event.session_id] = None
@@ -85,6 +84,8 @@ class Publisher:
         said_us = to_us(event.timestamp) if event.timestamp and self._erasures else event.sent_us
         if event.content and self._erasures and self._erasures.cover(event.scope, said_us, event.sent_us):
             event.content, event.name, event.memory_tags = BLANK, None, None
+        elif self._erasures and self._erasures.amendments.count:
+            event = without_amended(event, event.sent_us, 0, self._erasures.amendments)
         self._records.append(addressed(event.scope, self._partitions, event))
         self._bytes += len(self._records[-1].value)
         if self._bytes >= FLUSH_BYTES:

@@ -11,17 +11,25 @@ from msgspec.structs import replace
 
 from afterword import metrics
 from afterword.errors import Rejected
-from afterword.records import Boundary, Command, DeadLetter, Erasure, Said, Scope, Tick
+from afterword.records import Amendment, Boundary, Command, DeadLetter, Erasure, Said, Scope, Tick
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
+from afterword_streams.intake import amending
 from afterword_streams.intake.failure_run import FailureRun
-from afterword_streams.intake.formats.event import Event, event_rejection, harmless_turn, prepare, skip_reason
+from afterword_streams.intake.formats.event import (
+    AMENDMENTS,
+    Event,
+    event_rejection,
+    harmless_turn,
+    prepare,
+    skip_reason,
+)
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.items import MAX_CLOCK_LEAD_US, to_item
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 from afterword_streams.intake.formats.shapes import Found
 from afterword_streams.intake.skipped import note_of
 from afterword_streams.intake.turn_hashes import hashes_of
-from afterword_streams.log.commands import send_commands
+from afterword_streams.log.commands import send_amendments, send_commands
 from afterword_streams.log.protocol import (
     Batch,
     Checkpoint,
@@ -38,7 +46,7 @@ from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.tenant_counts import tallies, total
 
-Item = Said | Boundary | Command | Erasure | DeadLetter
+Item = Said | Boundary | Command | Erasure | DeadLetter | Amendment
 
 _PLAIN = Input()
 _NAMES_AN_ERASURE = re.compile(rb'"type"\s*:\s*"\s*erase', re.IGNORECASE)
@@ -62,6 +70,9 @@ class _Sorted:
     log_partitions: int
     log: list[Outgoing] = field(default_factory=list)
     commands: list[Command | Erasure] = field(default_factory=list)
+    amendments: list[Amendment] = field(default_factory=list)
+    session_deleted_us: int = 0
+    """When the last delete of a whole session was sent."""
     dead: dict[str, DeadLetter] = field(default_factory=dict)
     """By id, so a record gets one letter for each reason."""
     erased: list[Outgoing] = field(default_factory=list)
@@ -147,6 +158,9 @@ class Intake:
         out.tally += total(out.by_tenant)
         # Erasures go first, so that the windower knows of them when it reads the turns of the same batch.
         await send_commands(context.log, context.topics, context.partitions, out.commands)
+        await send_amendments(
+            context.log, context.topics, context.partitions, context.erasures, out.amendments
+        )
         await context.log.append(context.topics.turn_hashes, out.erased)
         await context.log.append(context.topics.log, out.log)
         await send_dead_letters(context.log, context.topics, list(out.dead.values()))
@@ -167,6 +181,10 @@ class Intake:
             offset, record_us = record.offset, record.timestamp * 1000
             if not 0 <= record_us <= now_us + MAX_CLOCK_LEAD_US:  # A producer may set any time, or none.
                 record_us = now_us
+            if (
+                record_us == out.session_deleted_us
+            ):  # Within one millisecond, the order tells what came after.
+                record_us += 1
             try:
                 events = read(record)
             except Exception as error:
@@ -186,6 +204,9 @@ class Intake:
 
     def _take(self, event: Event, record_us: int, stamped_us: int, offset: int, out: _Sorted) -> None:
         prepare(event)
+        if event.type in AMENDMENTS:
+            self._amend(event, record_us, stamped_us, offset, out)
+            return
         if event.type == "turn" and not event.content:
             reason = skip_reason(event)
             out.by_tenant[event.scope.tenant_id][f"skipped:{reason}"] += 1
@@ -213,6 +234,32 @@ class Intake:
             else:
                 encode(item)  # Fails here, for this event alone, if it cannot be written.
                 out.commands.append(item)
+
+    def _amend(self, event: Event, record_us: int, stamped_us: int, offset: int, out: _Sorted) -> None:
+        """An edit also counts as a turn."""
+        out.understood, erasures = True, self._context.erasures
+        tally, place = out.by_tenant[event.scope.tenant_id], (out.topic, out.partition, offset)
+        if amending.changes_nothing(event):
+            tally["skipped:role"] += event.type == "edit"
+            return
+        amendment = amending.amendment_of(event, record_us, offset, stamped_us)
+        encode(amendment)  # Fails here, for this event alone, if it cannot be written.
+        edit = amending.said_of(event, record_us, offset, stamped_us) if event.content else None
+        reason = skip_reason(event) if event.type == "edit" else None
+        if edit and erasures.cover(edit.scope, edit.turn.said_us, edit.turn.sent_us):
+            reason = "erased"
+        if reason := reason or (edit and self.admit(edit, *place)):
+            tally[f"skipped:{reason}"] += 1
+            edit = None
+        if edit:
+            edit.cuts = self._context.changed_cuts.get(edit.scope.tenant_id)
+        for scope, each in amending.for_windower(amendment, edit, erasures.amendments.family(event.scope)):
+            out.log.append(addressed(scope, out.log_partitions, each))
+        tally["turns"] += edit is not None
+        if not self.admit(amendment, *place):
+            out.amendments.append(amendment)
+        if not amendment.turns:
+            out.session_deleted_us = amendment.said_us
 
     def _refuse(
         self, error: Rejected, event: Event | None, record_us: int, offset: int, out: _Sorted

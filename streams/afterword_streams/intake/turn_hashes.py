@@ -13,18 +13,28 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
+from afterword._erasure import reached
 from afterword.memory import Entry
 from afterword.records import Scope, Turn, Window
-from afterword_streams.log.protocol import Codec, Outgoing, Span, encode
+from afterword_streams.log.protocol import Codec, Outgoing, Record, Span, encode
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
 
 _HASH_BYTES = 8
-_KEEP_EARLIEST = "INSERT INTO turns VALUES (?1, ?2) ON CONFLICT DO UPDATE SET first_us = min(first_us, ?2)"
+_SCHEMA = """
+CREATE TABLE turns (hash TEXT PRIMARY KEY, first_us INTEGER, appended_ms INTEGER) WITHOUT ROWID;
+CREATE TABLE namespaces (hash TEXT, namespace TEXT, PRIMARY KEY (hash, namespace)) WITHOUT ROWID;
+"""
+_KEEP_EARLIEST = (
+    "INSERT INTO turns VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET first_us = min(first_us, ?2)"
+)
 
 
-class TurnHashes(msgspec.Struct, tag="turn-hashes.v1"):
+class TurnHashes(msgspec.Struct, tag="turn-hashes.v1", omit_defaults=True):
     first_us: dict[str, int]
+    namespace: str = ""
+    by_user: list[str] = []
+    """With a namespace: the same turns hashed without it, for an edit that names none."""
 
 
 _codec = Codec(msgspec.json.Decoder(TurnHashes))
@@ -32,8 +42,9 @@ _codec = Codec(msgspec.json.Decoder(TurnHashes))
 
 def hashes_of(scope: Scope, partition: int, turns: Iterable[tuple[str, int, int]]) -> Outgoing:
     """Each turn is its id, and the times at which it was said and sent."""
-    key = scope.name
-    value = encode(TurnHashes({_hash(key, id): min(said_us, sent_us) for id, said_us, sent_us in turns}))
+    key, times = scope.name, {id: min(said_us, sent_us) for id, said_us, sent_us in turns}
+    by_user = [_hash(scope.key, id) for id in times] if scope.namespace else []
+    value = encode(TurnHashes({_hash(key, id): at for id, at in times.items()}, scope.namespace, by_user))
     # Keyed by its content, so that compaction drops copies and never lets a later time replace an earlier one.
     return Outgoing(partition, blake2b(value, digest_size=12).hexdigest().encode(), value)
 
@@ -53,12 +64,12 @@ def _hash(scope_key: bytes, turn_id: str) -> str:
 
 
 class ErasedTurns:
-    """One partition of the topic, in a temporary file. It is read only once an erased user speaks again."""
+    """One partition of the topic, in a temporary file. It is read only when a turn's first time is needed."""
 
     def __init__(self, context: Context, lease: Lease) -> None:
         self._context, self._lease = context, lease
         self._db = sqlite3.connect("")
-        self._db.execute("CREATE TABLE turns (hash TEXT PRIMARY KEY, first_us INTEGER) WITHOUT ROWID")
+        self._db.executescript(_SCHEMA)
         self._position = 0
 
     def close(self) -> None:
@@ -68,19 +79,43 @@ class ErasedTurns:
         """Take the text out of erased turns. A resent one also gets back its first time, for later stages to see."""
         erasures = self._context.erasures
         await erasures.refresh()
-        windows = [each for each in windows if erasures.until(each.scope) != erasures.NEVER]
-        if any(not erasures.cover(w.scope, each.said_us, each.sent_us) for w in windows for each in w.turns):
-            await self._catch_up()
+        caught_up = False
         for window in windows:
-            window.turns = [
-                erasures.blank(window.scope, self._redated(window.scope, t)) for t in window.turns
-            ]
+            if (until_us := self._removed_until(window)) != erasures.NEVER:
+                if not (caught_up or all(reached(t.said_us, t.sent_us, until_us) for t in window.turns)):
+                    await self._catch_up()
+                    caught_up = True
+                redated = (self._redated(window.scope, each, until_us) for each in window.turns)
+                window.turns = [erasures.blank(window.scope, each) for each in redated]
+            if erasures.amendments.may_touch(window.session_id):
+                window.turns = erasures.amendments.blanked(window).turns
 
-    def _redated(self, scope: Scope, turn: Turn) -> Turn:
+    async def first_us(self, scope: Scope, turn_id: str, before: Record) -> int | None:
+        """The turn's time, if it was sealed before that record was appended."""
+        await self._catch_up()
+        query = "SELECT first_us FROM turns WHERE hash = ? AND appended_ms < ?"
+        row = self._db.execute(query, (_hash(scope.name, turn_id), before.timestamp)).fetchone()
+        return int(row[0]) if row else None
+
+    async def namespaces(self, scope: Scope, turn_id: str) -> list[Scope]:
+        """Those of the user, beside the default one, in which such a turn was sealed."""
+        await self._catch_up()
+        rows = self._db.execute(
+            "SELECT namespace FROM namespaces WHERE hash = ?", (_hash(scope.key, turn_id),)
+        )
+        return [replace(scope, namespace=namespace) for (namespace,) in rows]
+
+    def _removed_until(self, window: Window) -> int:
+        """By an erasure, or by a delete of its session."""
+        erasures = self._context.erasures
+        deletes = erasures.amendments.of_turn(window.scope, window.session_id)
+        return max([erasures.until(window.scope), *(each.said_us for each in deletes)])
+
+    def _redated(self, scope: Scope, turn: Turn, until_us: int) -> Turn:
         row = self._db.execute(
             "SELECT first_us FROM turns WHERE hash = ?", (_hash(scope.name, turn.id),)
         ).fetchone()
-        if row and row[0] <= self._context.erasures.until(scope):
+        if row and row[0] <= until_us:
             return replace(turn, said_us=min(row[0], turn.said_us))
         return turn
 
@@ -89,6 +124,10 @@ class ErasedTurns:
         async for batch in log.read(topic, partition, Span(self._position, await log.end(topic, partition))):
             self._lease.beat()
             with self._db:
-                rows = (row for record in batch.records for row in _codec(record).first_us.items())
-                self._db.executemany(_KEEP_EARLIEST, rows)
+                for record in batch.records:
+                    found = _codec(record)
+                    rows = [(*each, record.timestamp) for each in found.first_us.items()]
+                    self._db.executemany(_KEEP_EARLIEST, rows)
+                    homes = [(each, found.namespace) for each in found.by_user]
+                    self._db.executemany("INSERT OR IGNORE INTO namespaces VALUES (?, ?)", homes)
             self._position = batch.end

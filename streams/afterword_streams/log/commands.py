@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import msgspec
 
 from afterword.memory import Mention
-from afterword.records import Command, Erasure, NamespaceErasure, Scope
+from afterword.records import Amendment, Command, Erasure, NamespaceErasure, Scope
 from afterword.text import digest
+from afterword_streams.log.followers import Erasures
 from afterword_streams.log.protocol import Log, Outgoing, addressed, encode
 from afterword_streams.log.topics import Topics
 
@@ -33,7 +34,7 @@ class UpkeepStep(msgspec.Struct, tag="tended.v1"):
     """Counted either way."""
 
 
-AnyCommand = Command | Erasure | NamespaceErasure | Decided | UpkeepStep
+AnyCommand = Command | Erasure | NamespaceErasure | Decided | UpkeepStep | Amendment
 """A record of the `commands` topic."""
 
 
@@ -47,6 +48,24 @@ async def send_commands(
     ]
     await log.append(topics.erasures, erasures)
     await log.append(topics.commands, [record for each in commands for record in _address(each, partitions)])
+
+
+async def send_amendments(
+    log: Log, topics: Topics, partitions: int, erasures: Erasures, amendments: Sequence[Amendment]
+) -> None:
+    """They reach `erasures` first too. Only then is it known under which user ids their memories may be kept."""
+    if not amendments:
+        return
+    values = map(encode, amendments)
+    await log.append(topics.erasures, [Outgoing(0, digest(each.decode()).encode(), each) for each in values])
+    await erasures.refresh()
+    commands = [
+        addressed(scope, partitions, msgspec.structs.replace(each, scope=scope))
+        for each in amendments
+        if not each.is_reply
+        for scope in erasures.amendments.family(each.scope)
+    ]
+    await log.append(topics.commands, commands)
 
 
 def erasure_id(erasure: Erasure) -> str:

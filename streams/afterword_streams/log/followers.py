@@ -8,10 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword._erasure import reached
-from afterword.records import AnyErasure, Erasure, Scope, Turn
+from afterword.records import Amendment, AnyErasure, Erasure, Scope, Turn
+from afterword_streams.log.amendments import Amendments
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, encode
 
-decode_erasure: Codec[Erasure] = Codec(msgspec.json.Decoder(AnyErasure))
+decode_erasure: Codec[Erasure | Amendment] = Codec(msgspec.json.Decoder(AnyErasure | Amendment))
 
 
 class Follower:
@@ -45,8 +46,12 @@ class Erasures(Follower):
     def __init__(self, log: Log, topic: str) -> None:
         super().__init__(log, topic, lambda record: self.note(decode_erasure(record)))
         self._until: dict[tuple[str, str | None, str | None], int] = {}
+        self.amendments = Amendments(lambda scope: [scope])
 
-    def note(self, erasure: Erasure) -> None:
+    def note(self, erasure: Erasure | Amendment) -> None:
+        if isinstance(erasure, Amendment):
+            self.amendments.note(erasure)
+            return
         whose = erasure.tenant_id, erasure.user_id, erasure.namespace
         self._until[whose] = max(erasure.until_us, self._until.get(whose, self.NEVER))
 

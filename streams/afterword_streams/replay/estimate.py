@@ -58,6 +58,7 @@ async def estimate_extraction(
         kept = [
             turn for turn in window.turns if not context.erasures.cover(scope, turn.said_us, turn.sent_us)
         ]
+        kept = [each for each in kept if not context.erasures.amendments.of(scope, window.session_id, each)]
         if not any(turn.role == "user" for turn in kept):
             continue
         window.turns = kept

@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from afterword import _turn_ids
 from afterword.memory import Entry, Mention
 from afterword.ports import Consent, Findings
 from afterword.records import Scope, Window
@@ -104,5 +105,5 @@ class ReplayConsolidateStage(ConsolidateStage):
             return False
         # The parts of a split turn have ids such as "a/0", and the last keeps "a".
         turn_id = mention.claim.evidence.event_id
-        given = redone.of(scope, turn_id) or redone.of(scope, turn_id.partition("/")[0])
+        given = redone.of(scope, turn_id) or redone.of(scope, _turn_ids.whole(turn_id))
         return given is not None and (self.build.source == "extractions" or not given.reused)

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from afterword.errors import Withdrawn
+from afterword.memory import Entry
 from afterword.ports import Store
 from afterword.records import Scope
 from afterword.rules.changes import erased
@@ -46,6 +47,8 @@ class UpkeepRun:
         self._model = policy.endpoint, policy.model
         self._erased_until_us = self._attempts = 0
         self._again_us: int | None = None
+        self._entries: list[Entry] = []
+        """What the step in hand was planned from."""
 
     async def run(self) -> int | None:
         """Returns the time for another run, if the steps that need a model had to be put off."""
@@ -69,7 +72,13 @@ class UpkeepRun:
 
     async def _erased_meanwhile(self) -> bool:
         await self._context.erasures.refresh()
-        return self._context.erasures.until(self._scope) > self._erased_until_us
+        erasures = self._context.erasures
+        return erasures.until(self._scope) > self._erased_until_us or any(
+            map(self._is_amended, self._entries)
+        )
+
+    def _is_amended(self, entry: Entry) -> bool:
+        return self._context.erasures.amendments.void_any(self._scope, entry.mentions)
 
     async def _commands_applied(self) -> None:
         """Waits for the `commands` topic, so users' commands go first and the last step is not planned again."""
@@ -100,6 +109,7 @@ class UpkeepRun:
         await self._context.erasures.refresh()
         self._erased_until_us = until_us = self._context.erasures.until(self._scope)
         kept = [entry for entry in entries if not any(erased(each, until_us) for each in entry.mentions)]
+        self._entries = kept = [entry for entry in kept if not self._is_amended(entry)]
         now_us = self._context.clock()
         return Planner(
             Survey(kept, self._policy, now_us), self._policy, self._upkeep.store, self._before_call, now_us

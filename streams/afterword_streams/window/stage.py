@@ -6,23 +6,34 @@ from collections import Counter
 from functools import partial
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from afterword import metrics
+from afterword import _turn_ids, metrics
 from afterword.errors import Rejected
 from afterword.records import Boundary, DeadLetter, Said, Scope, Tick, Turn, Window
 from afterword.text import digest
 from afterword.times import SECOND
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.intake.turn_hashes import ErasedTurns, hashes_of
-from afterword_streams.log.protocol import Batch, Checkpoint, Codec, Outgoing, Record, encode, format_of
+from afterword_streams.log.protocol import (
+    Batch,
+    Checkpoint,
+    Codec,
+    Outgoing,
+    Record,
+    encode,
+    format_of,
+    record_at,
+)
 from afterword_streams.runtime import slices
-from afterword_streams.runtime.containment import SELF_TEST_SCOPE, self_test
+from afterword_streams.runtime.containment import SELF_TEST_SCOPE, contained, self_test
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.outputs import Output, Outputs
 from afterword_streams.runtime.tenant_counts import ByTenant, tallies, total
-from afterword_streams.window.windower import Seen, Session, Windower
+from afterword_streams.window.amendable import AmendableWindower
+from afterword_streams.window.editor import Editor, is_amending
+from afterword_streams.window.windower import Seen, Session
 
 _items: msgspec.json.Decoder[Said | Boundary | Tick] = msgspec.json.Decoder(Said | Boundary | Tick)
 _item, read_item = Codec(_items), _items.decode
@@ -34,6 +45,7 @@ _GAUGES = {
     "open_turns": metrics.OPEN_TURNS,
     "open_bytes": metrics.OPEN_BYTES,
 }
+_TICK, _SAID = Tick(), Said.__struct_config__.tag
 _NOBODY = ""
 """Stands for the tenant of a record that is no turn, or cannot be read."""
 _TICK_INTERVAL_SECONDS = 1
@@ -54,6 +66,8 @@ class _Partition:
     def __init__(self, context: Context, lease: Lease, erased: ErasedTurns) -> None:
         self._context, self._lease, self._topics, self._erased = context, lease, context.topics, erased
         self._windower = self._new_windower()
+        sealed = partial(sealed_ids, context.outputs, context.topics.windows)
+        self._editor = Editor(context, self._windower, erased, sealed, self._said_at)
         self._dead: list[DeadLetter] = []
         self._recovered = False
         self._tallies, self._read_again = tallies(), tallies()
@@ -62,8 +76,8 @@ class _Partition:
         self._now = asyncio.get_running_loop().time
         self._fed_at = self._ticked_at = self._now()
 
-    def _new_windower(self) -> Windower:
-        return Windower(
+    def _new_windower(self) -> AmendableWindower:
+        return AmendableWindower(
             self._context.policies, partial(sealed_ids, self._context.outputs, self._topics.windows)
         )
 
@@ -85,11 +99,14 @@ class _Partition:
             await context.outputs.read_back(
                 context.log, self._topics.windows, self._lease, first_us, _output_of
             )
+            await context.erasures.refresh()
             self._recovered = True
         before = self._lease.checkpoints[self._topics.log]
         async for records in slices.in_slices(batch.records, slices.TURNS):
             for record in records:
-                self._feed(record, again=record.offset < before.through)
+                again = record.offset < before.through
+                if item := self._feed(record, again):
+                    await self._amend(item, record, again)
         self._fed_at = self._now()
 
         await self._publish(windower.collect())
@@ -116,23 +133,54 @@ class _Partition:
         changed, self._read_again = {*counted, *self._read_again} - {_NOBODY}, tallies()
         return {each: {**counted[each], **asdict(self._windower.by_tenant[each])} for each in changed}
 
-    def _feed(self, record: Record, again: bool) -> None:
+    def _feed(self, record: Record, again: bool) -> Said | Tick | None:
+        """Returns the item if the editor has work to do on it."""
         item, by_tenant = None, self._read_again if again else self._tallies
         tally = by_tenant[_NOBODY]
         try:
             item = _item.read(record)
             if isinstance(item, Said):
                 tally = by_tenant[item.scope.tenant_id]
-                tally["turns_retried" if item.attempt else "received"] += 1
-            self._windower.feed(item, record.offset, record.timestamp * 1000, tally)
+                tally["turns_retried" if item.attempt else "received"] += item.turn.counts
+            amends = is_amending(item)
+            self._windower.feed(_TICK if amends else item, record.offset, record.timestamp * 1000, tally)
         except Rejected as error:
-            if again:
-                return
-            is_turn = format_of(record) == Said.__struct_config__.tag
-            tally["received"] += is_turn and item is None
-            tally["turns_dead"] += is_turn
-            scope, sent_us = (item.scope, item.turn.sent_us) if isinstance(item, Said) else (None, None)
-            self._set_aside(error, record.offset, sent_us or record.timestamp * 1000, scope, tally)
+            if not again:
+                self._give_up(error, record, item, tally)
+            return None
+        return item if not isinstance(item, Boundary) and (amends or self._editor.concerns(item)) else None
+
+    async def _amend(self, item: Said | Tick, record: Record, again: bool) -> None:
+        editor, tenant_id = self._editor, item.scope.tenant_id if isinstance(item, Said) else _NOBODY
+        await self._context.erasures.refresh()
+        await self._publish(self._windower.collect())
+        tally = (self._read_again if again else self._tallies)[tenant_id]
+        try:
+            with contained():
+                if isinstance(item, Said):
+                    await (
+                        editor.edit(item, record, tally)
+                        if is_amending(item)
+                        else editor.place_edits(item, record)
+                    )
+                elif item.deleted and not again:
+                    await editor.delete(item.deleted, record)
+        except Rejected as error:
+            if not again:
+                self._give_up(error, record, item, tally)
+        await self._publish(self._windower.collect())
+
+    async def _said_at(self, offset: int) -> Turn | None:
+        record = await record_at(self._context.log, self._topics.log, self._lease.partition, offset)
+        item = _item.unless_damaged(record) if record and record.offset == offset else None
+        return replace(item.turn, offset=offset) if isinstance(item, Said) else None
+
+    def _give_up(self, error: Rejected, record: Record, item: object, tally: Counter[str]) -> None:
+        is_turn = item.turn.counts if isinstance(item, Said) else format_of(record) == _SAID
+        tally["received"] += is_turn and item is None
+        tally["turns_dead"] += is_turn
+        scope, sent_us = (item.scope, item.turn.sent_us) if isinstance(item, Said) else (None, None)
+        self._set_aside(error, record.offset, sent_us or record.timestamp * 1000, scope, tally)
 
     def _set_aside(
         self, error: Rejected, offset: int, sent_us: int, scope: Scope | None, tally: Counter[str]
@@ -154,10 +202,7 @@ class _Partition:
             return
         windows, records = zip(*writable, strict=True)
         hashes = [
-            hashes_of(
-                window.scope, partition, [(turn.id, turn.said_us, turn.sent_us) for turn in window.turns]
-            )
-            for window in windows
+            hashes_of(each.scope, partition, firsts) for each in windows if (firsts := _first_sent(each))
         ]
         # Hashes first: once a window is written, a new owner does not seal it again.
         await context.log.append(self._topics.turn_hashes, hashes)
@@ -174,7 +219,7 @@ class _Partition:
         except Rejected as error:
             tally["turns_dead"] += window.turn_count
             for turn in window.turns:
-                if not turn.continues:
+                if turn.counts:
                     self._set_aside(error, turn.offset, turn.sent_us, window.scope, tally)
             return None
 
@@ -209,6 +254,13 @@ class _Partition:
         for name, gauge in _GAUGES.items():
             gauge.inc(now_open[name] - self._gauges[name])
         self._gauges = now_open
+
+
+def _first_sent(window: Window) -> list[tuple[str, int, int]]:
+    """The ids and times of its turns. An edit may have a time of its own, which is not its turn's."""
+    return [
+        (t.id, t.said_us, t.sent_us) for t in window.turns if "/" not in t.id or not _turn_ids.version(t.id)
+    ]
 
 
 def sealed_ids(outputs: Outputs, topic: str, session: Session) -> Seen:

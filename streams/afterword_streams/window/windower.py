@@ -225,9 +225,9 @@ class Windower:
             window.latest_said_us = turn.said_us
         elif turn.said_us < window.earliest_said_us:
             window.earliest_said_us = turn.said_us
-        self.open_turns += not turn.continues
+        self.open_turns += (counts := turn.counts)
         self.open_bytes += len(turn.content)
-        window.gauges.open_turns += not turn.continues
+        window.gauges.open_turns += counts
         window.gauges.open_bytes += len(turn.content)
 
     def _cut(self, window: _Open, trigger: Trigger, following: Turn) -> _Open:
@@ -255,7 +255,7 @@ class Windower:
         return window
 
     def _release(self, window: _Open, turns: list[Turn]) -> None:
-        count, size = sum([not turn.continues for turn in turns]), sum([len(turn.content) for turn in turns])
+        count, size = sum([turn.counts for turn in turns]), sum([len(turn.content) for turn in turns])
         self.open_turns -= count
         self.open_bytes -= size
         window.gauges.open_turns -= count

@@ -22,10 +22,11 @@ from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, S
 from afterword.rules.changes import erased
 from afterword_sinks.qdrant.embedded.disk import MIB, require_room
 from afterword_streams.backends.embedded.errors import sorted_errors
+from afterword_streams.backends.embedded.scrub_amended import without_amended
 from afterword_streams.consolidate.writer import unless_erased
+from afterword_streams.intake.blanking import BLANK
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.intake.formats.items import to_item
-from afterword_streams.intake.publisher import BLANK
 from afterword_streams.log.commands import AnyCommand, Decided, UpkeepStep
 from afterword_streams.log.followers import Erasures
 
@@ -83,12 +84,15 @@ def _blank_partition(
     while rows := db.execute(query, (place, offset, _ROWS_AT_ONCE)).fetchall():
         with db:
             for offset, appended_ms, value in rows:
-                if (until_us := _erased_until(value, erasures)) == Erasures.NEVER:
+                until_us, amended = _removed(value, erasures)
+                if until_us == Erasures.NEVER and not amended:
                     continue
                 where = place, offset
                 try:
                     record = decode(value)
                     kept = blank(record, appended_ms * 1000, until_us)
+                    if amended:
+                        kept = without_amended(kept, appended_ms * 1000, offset, erasures.amendments)
                 except (ValueError, Rejected):  # Damaged, so its text cannot be told from the rest.
                     record = kept = None
                 if kept is None:
@@ -98,13 +102,15 @@ def _blank_partition(
                     db.execute(change, (msgspec.json.encode(kept), *where))
 
 
-def _erased_until(value: bytes, erasures: Erasures) -> int:
+def _removed(value: bytes, erasures: Erasures) -> tuple[int, bool]:
+    """Up to when the record's scope is erased, and whether any of its turns was edited or deleted."""
     try:
         owned = _owned(value)
         event = Event(owned.tenant_id, owned.user_id, memory_namespace=owned.memory_namespace)
-        return erasures.until(owned.scope or event.scope)
+        scope = owned.scope or event.scope
+        return erasures.until(scope), erasures.amendments.concern(scope)
     except (ValueError, Rejected):
-        return Erasures.NEVER
+        return Erasures.NEVER, False
 
 
 def _empty_journal(db: sqlite3.Connection, path: Path) -> None:

@@ -39,6 +39,8 @@ def with_attributes(data: Object, attributes: Object) -> Object:
         "turn_id": id if len(id) <= MAX_ID_CHARACTERS else digest(id),
         "timestamp": attributes.get("ce_time"),
     }
+    if str(data.get("type")).strip().lower() in ("edit", "delete"):
+        del defaults["turn_id"]  # There it names another event's turn.
     return data | {name: value for name, value in defaults.items() if data.get(name) in (None, "")}
 
 

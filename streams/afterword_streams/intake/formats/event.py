@@ -23,9 +23,12 @@ from afterword_streams.intake.formats.values import invalid
 from afterword_streams.intake.redaction import redact, strip_recall
 from afterword_streams.runtime.containment import SELF_TEST_SCOPE, rejection, self_test
 
-EventType = Literal["turn", "close", "flush", "remember", "correct", "approve", "reject", "forget", "erase"]
+EventType = Literal[
+    "turn", "close", "flush", "remember", "correct", "approve", "reject", "forget", "erase", "edit", "delete"
+]
 
 BOUNDARIES = ("close", "flush")
+AMENDMENTS = ("edit", "delete")
 ID_FIELDS = ("tenant_id", "user_id", "session_id", "turn_id", "memory_id")
 
 NEEDS: dict[EventType, tuple[str, ...]] = {
@@ -38,6 +41,8 @@ NEEDS: dict[EventType, tuple[str, ...]] = {
     "reject": ("memory_id",),
     "forget": ("memory_id",),
     "erase": (),
+    "edit": ("session_id", "turn_id", "role"),
+    "delete": ("session_id",),
 }
 _INLINE_MEDIA = re.compile(r"data:[\w/+.=;-]{0,100};base64,[A-Za-z0-9+/=_-]*+")
 _WORD = re.compile(r"\S{1,200}")
@@ -80,7 +85,9 @@ def prepare(event: Event) -> None:
     """Check and clean. An event may be stored once this has returned."""
     check(event)
     clean(event)
-    if event.type != "turn":
+    if event.type == "edit":
+        event.memory = bool(event.content)  # With nothing left to remember, it still takes back the old text.
+    elif event.type != "turn":
         check(event)
 
 
@@ -106,7 +113,7 @@ def check(event: Event) -> None:
         _check_fields(event)
     if event.memory_namespace:
         namespace_named(event.memory_namespace, "memory_namespace")
-    if event.memory_tags and event.type != "erase":
+    if event.memory_tags and event.type not in ("erase", "delete"):
         checked_tags(event.memory_tags.items(), "memory_tags")
     if event.timestamp and not 1900 <= event.timestamp.year < 9000:
         raise Rejected("invalid_field", "`timestamp` is not between the years 1900 and 9000")
@@ -133,7 +140,12 @@ def _check_fields(event: Event) -> None:
             raise too_large(f"`{field}`", MAX_ID_CHARACTERS, "characters")
         if "\0" in id:
             raise invalid(field)
-    if event.type == "turn" and event.role not in SPEAKING_ROLES and event.role not in SILENT_ROLES:
+    if event.type == "edit" and event.memory and not (event.content or "").strip():
+        raise Rejected("missing_content", "`content` is missing or empty; `delete` takes a turn back")
+    if event.type == "delete" and event.turn_id is not None and not event.turn_id.strip():
+        raise Rejected("missing_turn", "`turn_id` is empty; leave it out to delete the whole session")
+    has_role = event.type == "turn" or (event.type in AMENDMENTS and event.role)
+    if has_role and event.role not in SPEAKING_ROLES and event.role not in SILENT_ROLES:
         raise Rejected("unknown_role", f"`role` must be one of {', '.join(SPEAKING_ROLES + SILENT_ROLES)}")
 
 
@@ -151,11 +163,11 @@ def clean(event: Event) -> None:
 
     Raises `Rejected` for text past its limit.
     """
-    if event.type == "erase":
+    if event.type in ("erase", "delete"):
         event.content = event.name = event.memory_tags = (
             None  # It needs no text, so no text can make it fail.
         )
-    elif event.type != "turn":
+    elif event.type not in ("turn", "edit"):
         event.content = event.content and _cleaned(event.content, "`content`", MAX_STATEMENT_CHARACTERS)
     elif event.content and event.memory and event.role in SPEAKING_ROLES:
         event.content = _cleaned(event.content, "`content`", MAX_TEXT_CHARACTERS)

@@ -38,6 +38,8 @@ def to_item(
             return Boundary(scope, session_id, id, event.type)
         case "erase":
             return Erasure(scope.tenant_id, scope.user_id, min(said_us, sent_us), event.namespace)
+        case "edit" | "delete":
+            raise ValueError("an edit or a delete gives several records, which `intake.amending` makes")
         case action:
             memory_id = event.memory_id or ""
             return Command(

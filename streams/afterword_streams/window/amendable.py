@@ -1,0 +1,84 @@
+"""A windower that can also put a turn beside another in an open window, or into a window of its own."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import astuple, replace
+
+from afterword import _turn_ids
+from afterword.records import Cuts, Scope, Turn, Window
+from afterword.text import digest
+from afterword_streams.window.windower import _NEWLINE, Windower, _decode_session, _encode, _size, split
+
+
+class AmendableWindower(Windower):
+    def open_turns_of(self, scope: Scope, session_id: str) -> list[Turn]:
+        window = self._open.get(_encode((session_id, *scope.ids)))
+        return window.turns if window else []
+
+    def open_scopes(self, scope: Scope, session_id: str) -> list[Scope]:
+        """The user's other namespaces in which the session has an open window."""
+        keys = self._namespaced.get(_encode((session_id, *scope.user.ids)), ())
+        return sorted(Scope(*_decode_session(each)[1:]) for each in keys)
+
+    def add_beside(self, scope: Scope, session_id: str, new: Sequence[Turn]) -> bool:
+        """Put edits at their turns' places in the open window, which is never cut for them. False if too large."""
+        window = self._open[_encode((session_id, *scope.ids))]
+        tokens = sum(_size(each, window.cuts) for each in new)
+        if tokens > window.cuts.window_tokens // 2:
+            return False
+        window.rows = b"".join(_encode(astuple(each)) + _NEWLINE for each in _placed([*window.turns, *new]))
+        window.tokens, window.last_us = window.tokens + tokens, self.clock_us
+        count, size = sum(each.counts for each in new), sum(len(each.content) for each in new)
+        for gauges in (self, window.gauges):
+            gauges.open_turns += count
+            gauges.open_bytes += size
+        return True
+
+    def seal_apart(
+        self, scope: Scope, session_id: str, before: Sequence[Turn], turns: Sequence[Turn], cuts: Cuts | None
+    ) -> None:
+        """Seal turns at once, behind as much of what came `before` as fits. The open window is left alone."""
+        cuts = cuts or self._cuts.get(scope.tenant_id, self._default_cuts)
+        half = cuts.window_tokens // 2
+        groups: list[list[Turn]] = [[]]
+        room = half
+        for part in (part for each in turns for part in split(each, half)):
+            answers = part.role == "user" and groups[-1] and groups[-1][-1].role != "user"
+            if groups[-1] and not answers and _size(part, cuts) > room:
+                groups, room = [*groups, []], half
+            groups[-1].append(part)
+            room -= _size(part, cuts)
+        context, room = list[Turn](), half
+        for earlier in reversed(before):
+            last = split(earlier, half)[-1]
+            if (room := room - _size(last, cuts)) < 0:
+                break
+            context.insert(0, replace(last, id=_turn_ids.as_context(last.id)))
+        for group in groups:
+            id = digest(*scope.salt, session_id, turns[0].id, group[0].id)
+            self._sealed.append(Window(id, scope, session_id, "edit", [*context, *group]))
+            context = []
+
+
+def in_place_of(first: Turn, edit: Turn) -> Turn:
+    """An edit has the time of its turn, and its speaker and tags unless it names its own."""
+    return replace(
+        edit,
+        said_us=first.said_us,
+        zone_minutes=first.zone_minutes,
+        name=edit.name or first.name,
+        tags=edit.tags or first.tags,
+    )
+
+
+def _placed(turns: Sequence[Turn]) -> list[Turn]:
+    """Each edit goes behind the turn as it was first sent, or else behind the turn's first edit."""
+    anchors: dict[str, int] = {}
+    for index, turn in sorted(enumerate(turns), key=lambda each: bool(_turn_ids.version(each[1].id))):
+        if not turn.continues:
+            anchors.setdefault(_turn_ids.root(turn.id), index)
+    rows = []
+    for index, turn in enumerate(turns):
+        place = anchors.get(_turn_ids.root(turn.id), index) if _turn_ids.version(turn.id) else index
+        rows.append((place, place != index, index, in_place_of(turns[place], turn)))
+    return [row[-1] for row in sorted(rows)]
