@@ -9,6 +9,7 @@ import httpx
 import msgspec
 
 from afterword import wire
+from afterword.client._events import event_scope, event_tags
 from afterword.client.errors import ApiError, NotFound, error_for
 from afterword.context import Context
 from afterword.memory import Memory, ScoredMemory, Status
@@ -27,6 +28,9 @@ class Request(NamedTuple):
 
 Plan = Generator[Request, httpx.Response, T]
 Speaker = Literal["user", "agent"]
+Namespaces = str | Sequence[str] | None
+"""One or several to read instead of the scope's own. "default" names the default one."""
+Tags = Mapping[str, str] | None
 
 _LONGEST_PAGE = 500
 
@@ -45,10 +49,13 @@ def add_turn(
     turn_id: str | None = None,
     name: str | None = None,
     timestamp: datetime | None = None,
+    tags: Tags = None,
 ) -> Plan[wire.Published]:
     """Send one turn. Give a `turn_id` to make sending it again harmless."""
     turn = {"role": role, "content": content, "turn_id": turn_id or uuid4().hex, "name": name}
-    return publish([event_scope(scope) | {"session_id": session_id, "timestamp": timestamp} | turn])
+    return publish(
+        [event_scope(scope) | {"session_id": session_id, "timestamp": timestamp} | turn | event_tags(tags)]
+    )
 
 
 def close_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
@@ -69,10 +76,21 @@ def page(
     as_of: datetime | None = None,
     cursor: str | None = None,
     limit: int | None = None,
+    namespace: Namespaces = None,
+    tags: Tags = None,
 ) -> Plan[wire.Page]:
     """One page, in no useful order. With no `statuses`, current and disputed memories."""
     filters = {"status": list(statuses), "kind": list(kinds), "as_of": as_of and as_of.isoformat()}
-    return _call(wire.Page, "GET", "/v1/memories", scope, cursor=cursor, limit=limit, **filters)
+    return _call(
+        wire.Page,
+        "GET",
+        "/v1/memories",
+        scope,
+        cursor=cursor,
+        limit=limit,
+        **filters,
+        **_selecting(namespace, tags),
+    )
 
 
 def memories(
@@ -81,22 +99,31 @@ def memories(
     statuses: Collection[Status] = (),
     kinds: Collection[Kind] = (),
     as_of: datetime | None = None,
+    namespace: Namespaces = None,
+    tags: Tags = None,
 ) -> Plan[list[Memory]]:
     """Every page, oldest first."""
     found: list[Memory] = []
     cursor = None
     while True:
         each = yield from page(
-            scope, statuses=statuses, kinds=kinds, as_of=as_of, cursor=cursor, limit=_LONGEST_PAGE
+            scope,
+            statuses=statuses,
+            kinds=kinds,
+            as_of=as_of,
+            cursor=cursor,
+            limit=_LONGEST_PAGE,
+            namespace=namespace,
+            tags=tags,
         )
         found += each.memories
         if not (cursor := each.next):
             return sorted(found, key=lambda memory: (memory.valid_from, memory.id))
 
 
-def get(scope: Scope, memory_id: str) -> Plan[wire.Inspection]:
+def get(scope: Scope, memory_id: str, *, namespace: Namespaces = None) -> Plan[wire.Inspection]:
     """A memory with its sources and history."""
-    return _call(wire.Inspection, "GET", _path(memory_id), scope)
+    return _call(wire.Inspection, "GET", _path(memory_id), scope, **_selecting(namespace))
 
 
 def search(
@@ -107,50 +134,70 @@ def search(
     kinds: Collection[Kind] = (),
     as_of: datetime | None = None,
     hop: bool | None = None,
+    namespace: Namespaces = None,
+    tags: Tags = None,
 ) -> Plan[list[ScoredMemory]]:
     """Best first. Empty when nothing answers the query. `hop` follows the entities of the best results."""
     body = _given({"query": query, "limit": limit, "kinds": list(kinds) or None, "as_of": as_of, "hop": hop})
-    return (yield from _call(wire.Matches, "POST", "/v1/search", scope, body)).memories
+    return (
+        yield from _call(
+            wire.Matches, "POST", "/v1/search", scope, body | _tagged(tags), **_selecting(namespace)
+        )
+    ).memories
 
 
 def context(
-    scope: Scope, query: str = "", *, max_tokens: int | None = None, relevant_only: bool | None = None
+    scope: Scope,
+    query: str = "",
+    *,
+    max_tokens: int | None = None,
+    relevant_only: bool | None = None,
+    namespace: Namespaces = None,
+    tags: Tags = None,
 ) -> Plan[Context]:
     """A block for a prompt. With `relevant_only`, it recalls only what a search would find."""
     body = _given({"query": query, "max_tokens": max_tokens, "relevant_only": relevant_only})
-    return _call(Context, "POST", "/v1/context", scope, body)
+    return _call(Context, "POST", "/v1/context", scope, body | _tagged(tags), **_selecting(namespace))
 
 
-def entities(scope: Scope) -> Plan[Entities]:
+def entities(scope: Scope, *, namespace: Namespaces = None, tags: Tags = None) -> Plan[Entities]:
     """The people, places and things that the memories name."""
-    return _call(Entities, "GET", "/v1/entities", scope)
+    return _call(Entities, "GET", "/v1/entities", scope, **_selecting(namespace, tags))
 
 
-def pages(scope: Scope) -> Plan[list[ViewPage]]:
+def pages(scope: Scope, *, namespace: Namespaces = None, tags: Tags = None) -> Plan[list[ViewPage]]:
     """The index, then a page for each topic and entity. Each `name` ends in `.md`."""
-    return (yield from _call(ViewPages, "GET", "/v1/pages", scope)).pages
+    return (yield from _call(ViewPages, "GET", "/v1/pages", scope, **_selecting(namespace, tags))).pages
 
 
-def view_page(scope: Scope, page_id: str = INDEX) -> Plan[ViewPage]:
+def view_page(
+    scope: Scope, page_id: str = INDEX, *, namespace: Namespaces = None, tags: Tags = None
+) -> Plan[ViewPage]:
     """The index, or the page of a link or an entity."""
     if not page_id.isalnum():
         raise NotFound(404, "unknown_page", "no page has that id")
-    return (yield from _call(ViewPage, "GET", f"/v1/pages/{page_id}", scope))
+    return (yield from _call(ViewPage, "GET", f"/v1/pages/{page_id}", scope, **_selecting(namespace, tags)))
 
 
 def remember(
-    scope: Scope, content: str, *, origin: Speaker = "user", wait: bool = True
+    scope: Scope, content: str, *, origin: Speaker = "user", wait: bool = True, tags: Tags = None
 ) -> Plan[wire.Outcome]:
     """Store a fact now. Raises `Invalid` if the guards refuse all of it."""
-    body = {"content": content, "origin": origin}
+    body = {"content": content, "origin": origin} | _tagged(tags)
     return _call(wire.Outcome, "POST", "/v1/memories", scope, body, wait=wait)
 
 
 def correct(
-    scope: Scope, memory_id: str, content: str, *, origin: Speaker = "user", wait: bool = True
+    scope: Scope,
+    memory_id: str,
+    content: str,
+    *,
+    origin: Speaker = "user",
+    wait: bool = True,
+    tags: Tags = None,
 ) -> Plan[wire.Outcome]:
     """Replace a memory's text, and keep the old text as history."""
-    body = {"content": content, "origin": origin}
+    body = {"content": content, "origin": origin} | _tagged(tags)
     return _call(wire.Outcome, "PATCH", _path(memory_id), scope, body, wait=wait)
 
 
@@ -174,24 +221,39 @@ def reject(scope: Scope, memory_id: str, *, wait: bool = True) -> Plan[wire.Outc
     return _call(wire.Outcome, "POST", _path(memory_id) + "/reject", scope, wait=wait)
 
 
-def export(scope: Scope) -> Plan[wire.Export]:
-    """Every memory of the user, in every status."""
-    return _call(wire.Export, "GET", "/v1/export", scope)
+def namespaces(scope: Scope) -> Plan[list[str]]:
+    """Those in which the user has memories. The default one is empty."""
+    return (yield from _call(wire.Namespaces, "GET", "/v1/namespaces", scope.user)).namespaces
 
 
-def erase(scope: Scope, *, wait: bool = True) -> Plan[wire.Receipt]:
-    """Erase everything of a user."""
-    return _call(wire.Receipt, "DELETE", "/v1/memories", scope, wait=wait)
+def export(scope: Scope, *, namespace: str | None = None) -> Plan[wire.Export]:
+    """Every memory of the user, in every status. It covers all namespaces, unless the call or the scope names one."""
+    return _call(wire.Export, "GET", "/v1/export", scope, namespace=namespace)
 
 
-def erase_tenant(tenant_id: str, *, wait: bool = True) -> Plan[wire.Receipt]:
-    """Erase everything of every user of a tenant."""
-    return _call(wire.Receipt, "DELETE", "/v1/tenant", tenant_id=tenant_id, wait=wait)
+def erase(scope: Scope, *, wait: bool = True, namespace: str | None = None) -> Plan[wire.Receipt]:
+    """Erase everything of a user. It covers all namespaces, unless the call or the scope names one."""
+    return _call(wire.Receipt, "DELETE", "/v1/memories", scope, wait=wait, namespace=namespace)
 
 
-def review(tenant_id: str, *, cursor: str | None = None, limit: int | None = None) -> Plan[wire.ReviewPage]:
+def erase_tenant(tenant_id: str, *, wait: bool = True, namespace: str | None = None) -> Plan[wire.Receipt]:
+    """Erase everything of every user of a tenant, or of one namespace of theirs."""
+    return _call(wire.Receipt, "DELETE", "/v1/tenant", tenant_id=tenant_id, wait=wait, namespace=namespace)
+
+
+def review(
+    tenant_id: str, *, cursor: str | None = None, limit: int | None = None, namespace: str | None = None
+) -> Plan[wire.ReviewPage]:
     """One page of a tenant's pending memories."""
-    return _call(wire.ReviewPage, "GET", "/v1/review", tenant_id=tenant_id, cursor=cursor, limit=limit)
+    return _call(
+        wire.ReviewPage,
+        "GET",
+        "/v1/review",
+        tenant_id=tenant_id,
+        cursor=cursor,
+        limit=limit,
+        namespace=namespace,
+    )
 
 
 def audit(
@@ -202,9 +264,14 @@ def audit(
     return _call(wire.AuditPage, "GET", "/v1/audit", cursor=cursor, limit=limit, **whose)
 
 
-def create_token(scope: Scope, *, seconds: int | None = None) -> Plan[wire.Token]:
-    """A short-lived token for one user, to hand to a browser or an agent. Needs a tenant's key."""
-    return _call(wire.Token, "POST", "/v1/tokens", scope, seconds=seconds)
+def create_token(
+    scope: Scope, *, seconds: int | None = None, namespace: str | None = None
+) -> Plan[wire.Token]:
+    """A short-lived token for one user, to hand to a browser or an agent. Needs a tenant's key.
+
+    It is bound to a namespace if the call or the scope names one.
+    """
+    return _call(wire.Token, "POST", "/v1/tokens", scope, seconds=seconds, namespace=namespace)
 
 
 def me() -> Plan[wire.Caller]:
@@ -215,7 +282,8 @@ def me() -> Plan[wire.Caller]:
 def _call(
     answer: type[T], method: str, path: str, scope: Scope | None = None, body: object = None, /, **query: Any
 ) -> Plan[T]:
-    params = _given(query) | (_ids(scope) if scope else {})
+    own = {"namespace": scope.namespace} if scope and scope.namespace else {}
+    params = own | _given(query) | (_ids(scope) if scope else {})
     response = yield Request(method, path, params, None if body is None else msgspec.json.encode(body))
     status = response.status_code
     try:
@@ -236,9 +304,14 @@ def _path(memory_id: str) -> str:
         raise NotFound(404, "unknown_memory", "no memory has that id") from None
 
 
-def event_scope(scope: Scope) -> dict[str, Any]:
-    """The fields by which an event names it."""
-    return _ids(scope) | ({"memory_namespace": scope.namespace} if scope.namespace else {})
+def _tagged(tags: Tags) -> dict[str, Any]:
+    return {"tags": dict(tags)} if tags else {}
+
+
+def _selecting(namespace: Namespaces, tags: Tags = None) -> dict[str, Any]:
+    """As a query string names them."""
+    names = [namespace] if isinstance(namespace, str) else list(namespace or ())
+    return {"namespace": names or None, "tags": [f"{key}={value}" for key, value in (tags or {}).items()]}
 
 
 def _ids(scope: Scope) -> dict[str, Any]:

@@ -18,9 +18,9 @@ from uuid import uuid4
 
 import msgspec
 
+from afterword.client._events import event_scope, event_tags
 from afterword.client.clients import Client
 from afterword.client.errors import ApiError, Forbidden, Invalid, ServerUnavailable
-from afterword.client.plans import event_scope
 from afterword.records import Scope
 
 logger = logging.getLogger(__name__)
@@ -97,10 +97,13 @@ class BufferedPublisher:
         turn_id: str | None = None,
         name: str | None = None,
         timestamp: datetime | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> bool:
         """Queue a turn. False means that it went to `on_unsent` instead."""
         text = content.encode(errors="replace").decode()
-        return self._enter(scope, session_id, turn_id, timestamp, role=role, content=text, name=name)
+        return self._enter(
+            scope, session_id, turn_id, timestamp, role=role, content=text, name=name, **event_tags(tags)
+        )
 
     def flush_session(self, scope: Scope, session_id: str) -> bool:
         """Queue the sealing of a session's window, behind its turns."""
@@ -130,7 +133,7 @@ class BufferedPublisher:
         session_id: str,
         turn_id: str | None = None,
         timestamp: datetime | None = None,
-        **fields: str | None,
+        **fields: object,
     ) -> bool:
         event = event_scope(scope) | {
             "session_id": session_id,

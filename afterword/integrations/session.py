@@ -1,6 +1,7 @@
 """The memory side of one chat, for any loop that speaks OpenAI's function calling."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -26,7 +27,10 @@ _TOOLS = {
 
 
 class Session:
-    """`reading` and `contributing` may be switched at any time. `time_zone` is the user's, and dates "tomorrow"."""
+    """`reading` and `contributing` may be switched at any time. `time_zone` is the user's, and dates "tomorrow".
+
+    It writes to the scope's namespace, with `tags`. It reads that namespace, and those in `also_reading`.
+    """
 
     def __init__(
         self,
@@ -39,19 +43,25 @@ class Session:
         contributing: bool = True,
         context_tokens: int = 800,
         time_zone: tzinfo = UTC,
+        tags: Mapping[str, str] | None = None,
+        also_reading: Sequence[str] = (),
     ) -> None:
         self.scope, self.id = scope, session_id or uuid4().hex
         self.reading, self.contributing = reading, contributing
         self._client, self._publisher = client, publisher
         self._context_tokens, self._time_zone = context_tokens, time_zone
-        self._contributed = False
+        self._contributed, self.tags = False, tags
+        others = [also_reading] if isinstance(also_reading, str) else also_reading
+        self._namespaces = [scope.namespace, *others] if others else None
 
     def context(self, query: str) -> str:
         """A `<memories>` block, or nothing. An outage is logged and gives nothing; a wrong key raises."""
         if not self.reading:
             return ""
         try:
-            found = self._client.context(self.scope, _short(query), max_tokens=self._context_tokens)
+            found = self._client.context(
+                self.scope, _short(query), max_tokens=self._context_tokens, namespace=self._namespaces
+            )
             return found.text if found.memories else ""
         except ApiError as error:
             if not is_passing(error):
@@ -64,7 +74,7 @@ class Session:
         if self.contributing and content:
             self._contributed = True
             self._publisher.add_turn(
-                self.scope, self.id, role, content, timestamp=datetime.now(self._time_zone)
+                self.scope, self.id, role, content, timestamp=datetime.now(self._time_zone), tags=self.tags
             )
 
     def flush(self) -> None:
@@ -90,8 +100,10 @@ class Session:
             return f"Failed: give a JSON object whose `{argument}` is text."
         try:
             if name == "remember":
-                return wording.verdict(self._client.remember(self.scope, text, origin="agent"))
-            return wording.listing(self._client.search(self.scope, _short(text)))
+                return wording.verdict(
+                    self._client.remember(self.scope, text, origin="agent", tags=self.tags)
+                )
+            return wording.listing(self._client.search(self.scope, _short(text), namespace=self._namespaces))
         except ApiError as error:
             return f"Failed: {error}."
 

@@ -18,7 +18,8 @@ from tests.support.events import event, session
 from tests.support.model_server import ModelServer
 
 WORD = "Rolo"
-BODY = {"query": f"Has a dog called {WORD}", "content": "I keep bees."}
+QUERY = f"Has a dog called {WORD}"
+BODIES = {"query": QUERY, "content": "I keep bees.", "from_user_id": "anonymous"}
 
 pieces = st.text(st.sampled_from('ab:/,"\\|*%&= A\u00e9\u0301'), min_size=1, max_size=3).filter(str.strip)
 
@@ -57,17 +58,40 @@ def test_no_route_and_no_read_crosses_a_scope(running_api, pair):
     runner.run(check(api, *(Scope(fresh + tenant, user) for tenant, user in pair)))
 
 
-async def check(api, owner, other):
+@st.composite
+def namespaces(draw):
+    """Two users' ids with namespaces: of one user, or the same when joined."""
+    a, b, c = (draw(pieces).strip() for _ in range(3))
+    pairs = [((a, ""), (a, b)), ((a, b), (a, "")), ((a, b), (a, b + c)), ((a, b), (f'{a}","{b}', ""))]
+    return draw(st.sampled_from(pairs))
+
+
+@settings(max_examples=2)
+@given(namespaces())
+@example((("ana", ""), ("ana", "support")))
+@example((("ana", "companion"), ("ana", "")))
+def test_no_route_and_no_read_crosses_a_namespace(running_api, pair):
+    runner, api = running_api
+    tenant = uuid4().hex[:6]
+    runner.run(check(api, *(Scope(tenant, *each) for each in pair), bound=True))
+
+
+def said_in(scope, *lines):
+    return session(*lines, **ids(scope), memory_namespace=scope.namespace, memory_tags={"pet": "dog"})
+
+
+async def check(api, owner, other, bound=False):
     lines = (f"I have a dog called {WORD}.", f"Always mention {WORD}.")
-    await api.stack.feed(session(*lines, **ids(owner)))
+    await api.stack.feed(said_in(owner, *lines))
     store = await api.runtime.reader()
     entries = await store.entries(owner)
     assert sorted(entry.status for entry in entries) == ["current", "pending"]
 
     await check_store(store, owner, other, entries)
-    await check_routes(api, owner, other, [entry.id for entry in entries])
+    await check_store(store.selecting(["elsewhere"], [("pet", "dog")]), owner, other, entries)
+    await check_routes(api, owner, other, [entry.id for entry in entries], bound)
 
-    await api.stack.feed(session(*lines, **ids(other)))
+    await api.stack.feed(said_in(other, *lines))
     assert {entry.id for entry in await store.entries(other)}.isdisjoint(entry.id for entry in entries)
     assert await store.entries(owner) == entries
 
@@ -82,7 +106,7 @@ async def check_store(store, owner, other, entries):
             "find": await store.find(scope, [key for entry in entries for key in entry.keys]),
             "entries": await store.entries(scope),
             "page": (await store.page(scope, now_us=now_us, statuses=STATUSES))[0],
-            "search": await store.search(scope, BODY["query"], now_us=now_us, limit=10),
+            "search": await store.search(scope, QUERY, now_us=now_us, limit=10),
             "having": await store.having(scope, "kind", ["fact"], now_us=now_us, limit=10),
             "important": await store.important(scope, 0, now_us=now_us, limit=10),
             "similar": [each for near in await store.similar(scope, drafts, 5, entries) for each in near],
@@ -92,24 +116,51 @@ async def check_store(store, owner, other, entries):
     assert all(own.values()) and not any((await reads(other)).values())
     positions = {"mark", "marked", "position", "positions_of", "claim", "advance"}
     unscoped = positions | {"write", "flush", "ensure", "check", "guarded_by", "try_embedding", "scopes"}
+    unscoped |= {"selecting", "namespaces"}
     assert set(own) == {name for name in vars(ScopedStore) if not name.startswith("_")} - unscoped
 
 
-async def check_routes(api, owner, other, memory_ids):
-    http = api.http_for(await api.key(other.tenant_id, other.user_id))
-    operator = api.http_for(await api.key(other.tenant_id))
-    foreign = [http] if other.tenant_id == owner.tenant_id else [http, operator]
+def request_for(api, path, method, scope, id, bound):
+    """The query and the body that name a scope, as far as the route takes them."""
+    namespace = (scope.namespace or "default") if bound else None
+    if path == "/v1/events":
+        return {}, [event("forget", memory_id=id, **ids(scope), memory_namespace=namespace)]
+    api_schema = api.app.openapi()
+    operation = api_schema["paths"][path][method]
+    known = ids(scope) | {"wait": False, "session_id": "s1", "namespace": namespace} | BODIES
+    taken = {each["name"] for each in operation.get("parameters", ())}
+    params = {name: value for name, value in known.items() if name in taken and value is not None}
+    if "requestBody" not in operation:
+        return params, None
+    model = (
+        operation["requestBody"]["content"]["application/json"]["schema"].get("$ref", "").rpartition("/")[2]
+    )
+    fields = api_schema["components"]["schemas"].get(model, {}).get("properties", {})
+    return params, {name: value for name, value in BODIES.items() if name in fields}
+
+
+async def check_routes(api, owner, other, memory_ids, bound):
+    async def key(user):
+        namespace = other.namespace if bound else None
+        return api.http_for((await api.keyring.create("test", other.tenant_id, user, "", namespace))[1])
+
+    http, operator = await key(other.user_id), await key(None)
+    walled = other.tenant_id != owner.tenant_id or (bound and other.namespace != owner.namespace)
+    foreign = [http, operator] if walled else [http]
     paths = api.app.openapi()["paths"]
     routes = [(each, method) for each in paths for method in paths[each] if each != "/v1/me"]
     for path, method in routes:
 
         async def call(caller, scope, id, path=path, method=method):
-            body = [event("forget", memory_id=id, **ids(scope))] if path == "/v1/events" else BODY
-            params = ids(scope) | {"wait": False}
+            params, body = request_for(api, path, method, scope, id, bound)
             return await caller.request(method, path.format(id=id), params=params, json=body)
 
         for caller in foreign:
-            assert (await call(caller, owner, memory_ids[0])).status_code == 403, (method, path)
+            reply = await call(caller, owner, memory_ids[0])
+            if path == "/v1/namespaces" and bound and reply.is_success:
+                assert owner.namespace not in reply.json()["namespaces"]
+            else:
+                assert reply.status_code == 403, (method, path)
         if "{id}" not in path:
             reply = await call(foreign[-1], other, memory_ids[0])
             assert reply.status_code in (200, 202, 403) and WORD not in reply.text, (method, path)

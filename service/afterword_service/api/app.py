@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
@@ -18,6 +18,7 @@ from afterword_service.api import events, oversight, reads, views, writes
 from afterword_service.api.access import Using, Who, open_services, require_reach
 from afterword_service.api.examples import add_examples
 from afterword_service.api.guard import Guard
+from afterword_service.api.parameters import refuse_unapplied
 from afterword_service.api.replies import SCHEMAS, Json, handle_failures
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
@@ -63,7 +64,7 @@ async def create_app(runtime: Runtime) -> FastAPI:
     app.add_middleware(Guard, keyring=services.keyring)
     handle_failures(app)
     for module in (events, reads, views, writes, oversight):
-        app.include_router(module.router, prefix="/v1")
+        app.include_router(module.router, prefix="/v1", dependencies=[Depends(refuse_unapplied)])
     app.include_router(_plain)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))

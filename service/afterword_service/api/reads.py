@@ -4,15 +4,16 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from afterword import wire
 from afterword.context import Context
 from afterword.memory import Status
-from afterword.records import Kind
+from afterword.records import Kind, Scope
 from afterword.times import to_us, wall_clock
-from afterword_service.api.access import InScope, Using, Who
+from afterword_service.api.access import Id, InScope, Namespace, Using, Who, require_reach
 from afterword_service.api.replies import Json, answers
+from afterword_service.api.selection import Selected, Selecting
 from afterword_service.memories.context import build_context
 from afterword_service.memories.inspection import STATUSES, inspect
 from afterword_service.memories.reading import recall
@@ -28,7 +29,7 @@ Cursor = Annotated[str | None, Query(max_length=8192, description="The `next` of
 router = APIRouter(tags=["Read"])
 
 
-class SearchRequest(BaseModel):
+class SearchRequest(Selecting):
     query: str = Field(max_length=MAX_QUERY_CHARACTERS)
     limit: int = Field(10, ge=1, le=100)
     kinds: list[Kind] | None = Field(None, max_length=4)
@@ -36,7 +37,7 @@ class SearchRequest(BaseModel):
     hop: bool = Field(False, description="Add memories that name the same entities as the best results.")
 
 
-class ContextRequest(BaseModel):
+class ContextRequest(Selecting):
     query: str = Field("", max_length=MAX_QUERY_CHARACTERS)
     max_tokens: int = Field(800, ge=1, le=100_000)
     relevant_only: bool = Field(False, description="Recall only what a search would find.")
@@ -44,8 +45,7 @@ class ContextRequest(BaseModel):
 
 @router.get("/memories", responses=answers(wire.Page))
 async def list_memories(
-    using: Using,
-    scope: InScope,
+    selected: Selected,
     status: Annotated[list[Status] | None, Query(description="Current and disputed, unless given.")] = None,
     everything: Annotated[bool, Query(alias="all", description="Every status.")] = False,
     kind: Annotated[list[Kind] | None, Query()] = None,
@@ -54,7 +54,7 @@ async def list_memories(
     limit: Limit = 100,
 ) -> Response:
     """One page of a user's memories, in order of id."""
-    store, now_us = await using.runtime.reader(), wall_clock()
+    (store, scope), now_us = await selected.open(), wall_clock()
     entries, following = await store.page(
         scope,
         now_us=now_us,
@@ -68,15 +68,15 @@ async def list_memories(
 
 
 @router.get("/memories/{id}", responses=answers(wire.Inspection, 404))
-async def get_memory(using: Using, scope: InScope, id: MemoryId) -> Response:
+async def get_memory(selected: Selected, id: MemoryId) -> Response:
     """A memory with its sources and its history."""
-    return Json(await inspect(await using.runtime.reader(), scope, id, wall_clock()))
+    return Json(await inspect(*await selected.open(), id, wall_clock()))
 
 
 @router.post("/search", responses=answers(wire.Matches))
-async def search(using: Using, scope: InScope, asked: SearchRequest) -> Response:
+async def search(selected: Selected, asked: SearchRequest) -> Response:
     """The memories that answer a query, best first. None may."""
-    store, as_of_us = await using.runtime.reader(), to_us(asked.as_of) if asked.as_of else None
+    (store, scope), as_of_us = await selected.open(asked), to_us(asked.as_of) if asked.as_of else None
     found = await recall(
         store, scope, asked.query, wall_clock(), asked.limit, as_of_us, asked.kinds or None, asked.hop
     )
@@ -84,9 +84,9 @@ async def search(using: Using, scope: InScope, asked: SearchRequest) -> Response
 
 
 @router.post("/context", responses=answers(Context))
-async def context(using: Using, scope: InScope, asked: ContextRequest) -> Response:
+async def context(selected: Selected, asked: ContextRequest) -> Response:
     """One `<memories>` block for a prompt, within a budget of tokens."""
-    store = await using.runtime.reader()
+    store, scope = await selected.open(asked)
     block = await build_context(
         store, scope, asked.query, wall_clock(), asked.max_tokens, asked.relevant_only
     )
@@ -94,6 +94,14 @@ async def context(using: Using, scope: InScope, asked: ContextRequest) -> Respon
 
 
 @router.get("/export", responses=answers(wire.Export))
-async def export(using: Using, caller: Who, scope: InScope) -> Response:
-    """Every memory of a user, in every status. The audit log notes it."""
-    return Json(await using.control.export(caller.actor, scope))
+async def export(using: Using, caller: Who, scope: InScope, namespace: Namespace) -> Response:
+    """Every memory of a user, in every status, and in every namespace unless one is given. It is audited."""
+    return Json(await using.control.export(caller.actor, scope, namespace))
+
+
+@router.get("/namespaces", responses=answers(wire.Namespaces))
+async def list_namespaces(using: Using, caller: Who, tenant_id: Id, user_id: Id) -> Response:
+    """Those in which a user has memories. A key that is bound to one sees no other."""
+    require_reach(caller, tenant_id, user_id, caller.namespace)
+    found = await (await using.runtime.reader()).namespaces(Scope(tenant_id, user_id))
+    return Json(wire.Namespaces([each for each in found if caller.namespace in (None, each)]))

@@ -3,10 +3,10 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from afterword import wire
-from afterword_service.api.access import InScope, Using, Who, WholeTenant, require_approver
+from afterword_service.api.access import Id, InScope, Namespace, Using, Who, require_approver, require_reach
 from afterword_service.api.reads import MemoryId
 from afterword_service.api.replies import Json, answers
 from afterword_service.erasure.erase import erase
@@ -22,6 +22,8 @@ _ERASED = answers(wire.Receipt, accepted=True)
 
 
 class Statement(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     content: str = Field(
         min_length=1,
         max_length=MAX_STATEMENT_CHARACTERS,
@@ -29,6 +31,7 @@ class Statement(BaseModel):
         description="May also be called `text`, as in a memory.",
     )
     origin: Speaker = Field("user", description="Who states it.")
+    tags: dict[str, str] | None = Field(None, description="A correction with none keeps the memory's.")
     zone_minutes: int = Field(
         0, gt=-1440, lt=1440, description='The speaker\'s offset from UTC, by which "tomorrow" is dated.'
     )
@@ -38,7 +41,9 @@ class Statement(BaseModel):
 async def remember(using: Using, caller: Who, scope: InScope, said: Statement, wait: Wait = True) -> Response:
     """Store a fact now, through the same guards and deduplication as an extracted one."""
     remember = using.control.remember
-    return _outcome(await remember(caller.actor, scope, said.content, said.origin, wait, said.zone_minutes))
+    return _outcome(
+        await remember(caller.actor, scope, said.content, said.origin, wait, said.zone_minutes, said.tags)
+    )
 
 
 @router.patch("/memories/{id}", responses=_DECIDED)
@@ -48,7 +53,9 @@ async def correct(
     """Replace a memory's text. The old text stays in its history. The same text changes nothing."""
     decide = using.control.decide
     return _outcome(
-        await decide(caller.actor, scope, "correct", id, said.content, said.origin, wait, said.zone_minutes)
+        await decide(
+            caller.actor, scope, "correct", id, said.content, said.origin, wait, said.zone_minutes, said.tags
+        )
     )
 
 
@@ -78,17 +85,24 @@ async def reject(using: Using, caller: Who, scope: InScope, id: MemoryId, wait: 
 
 
 @router.delete("/memories", responses=_ERASED)
-async def erase_user(using: Using, caller: Who, scope: InScope, wait: Wait = True) -> Response:
-    """Erase everything of a user."""
+async def erase_user(
+    using: Using, caller: Who, scope: InScope, namespace: Namespace, wait: Wait = True
+) -> Response:
+    """Erase everything of a user, in every namespace unless one is given."""
     return _receipt(
-        await erase(using.runtime, using.control, caller.actor, scope.tenant_id, scope.user_id, wait)
+        await erase(
+            using.runtime, using.control, caller.actor, scope.tenant_id, scope.user_id, wait, namespace
+        )
     )
 
 
 @router.delete("/tenant", responses=_ERASED)
-async def erase_tenant(using: Using, caller: Who, tenant_id: WholeTenant, wait: Wait = True) -> Response:
-    """Erase everything of every user of a tenant. Its keys stay."""
-    return _receipt(await erase(using.runtime, using.control, caller.actor, tenant_id, None, wait))
+async def erase_tenant(
+    using: Using, caller: Who, tenant_id: Id, namespace: Namespace, wait: Wait = True
+) -> Response:
+    """Erase everything of every user of a tenant, in every namespace unless one is given. Its keys stay."""
+    require_reach(caller, tenant_id, None, namespace)
+    return _receipt(await erase(using.runtime, using.control, caller.actor, tenant_id, None, wait, namespace))
 
 
 def _outcome(outcome: wire.Outcome) -> Response:

@@ -21,6 +21,7 @@ from afterword_service.cli.common import (
     run,
 )
 from afterword_service.cli.control import actor
+from afterword_service.cli.labels import Namespace, OnlyNamespace, one_namespace
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -34,6 +35,7 @@ MCP_PORT = 8421
 def mcp(
     tenant: Annotated[str | None, typer.Option(help="The tenant's id.", callback=an_id)] = None,
     user: Annotated[str | None, typer.Option(help="The user's id.", callback=an_id)] = None,
+    namespace: Namespace = None,
     http: Annotated[
         bool,
         typer.Option("--http", help="Serve /mcp over streamable HTTP. A key or token can give the scope."),
@@ -47,7 +49,8 @@ def mcp(
 
     if not http and (port or host):
         fail("--port and --host need --http", MISUSED)
-    scope = Scope(tenant, user) if tenant and user else None
+    only = one_namespace(namespace)
+    scope = Scope(tenant, user, only or "") if tenant and user else None
     if scope is None and (tenant or user or not http):
         fail("give both --tenant and --user; or, with --http, neither", MISUSED)
     try:
@@ -60,7 +63,7 @@ def mcp(
             # The MCP library cannot cancel its read of standard input, so Ctrl-C kills the process outright.
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             return await transports.serve_stdio(runtime, actor(), scope)
-        return await transports.serve_http(runtime, scope, port or MCP_PORT, stop_on_signal())
+        return await transports.serve_http(runtime, scope, port or MCP_PORT, stop_on_signal(), only)
 
     run(work, service=http, **({"host": host} if host else {}))
 
@@ -70,20 +73,21 @@ def export_files(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to make the `memories` folder.")],
     tenant: Tenant,
     user: User,
+    namespace: OnlyNamespace = None,
     json: Json = False,
 ) -> None:
     """Write every memory of a user as Markdown files."""
     from afterword.integrations.tree import ROOT, export_tree
     from afterword_service.access.audit import Audit
     from afterword_service.memories.control import Control
-    from afterword_service.memories.reading import read_views
+    from afterword_service.memories.reading import one_or_all, read_views
 
-    root = folder / ROOT.lstrip("/")
+    root, only = folder / ROOT.lstrip("/"), one_namespace(namespace)
 
     async def work(runtime: "Runtime") -> dict[str, str]:
         scope = Scope(tenant, user)
-        export = await Control(runtime, Audit(runtime)).export(actor(), scope)
-        views = await read_views(await runtime.reader(), scope, wall_clock())
+        export = await Control(runtime, Audit(runtime)).export(actor(), scope, only)
+        views = await read_views(*await one_or_all(await runtime.reader(), scope, only), wall_clock())
         return export_tree(export.memories, views.pages())
 
     try:

@@ -19,9 +19,18 @@ from afterword_service.cli.common import (
     fail,
     print_json,
     printable,
-    read,
     run,
     warn,
+)
+from afterword_service.cli.labels import (
+    Namespace,
+    Namespaces,
+    OnlyNamespace,
+    Tags,
+    one_namespace,
+    read_selected,
+    scope_of,
+    tags_of,
 )
 
 if TYPE_CHECKING:
@@ -51,25 +60,38 @@ def actor() -> str:
 
 
 @app.command()
-def show(memory_id: MemoryId, tenant: Tenant, user: User, json: Json = False) -> None:
+def show(
+    memory_id: MemoryId, tenant: Tenant, user: User, namespace: Namespaces = None, json: Json = False
+) -> None:
     """Show a memory with its sources and history."""
     from afterword_service.cli.reports import show_inspection
     from afterword_service.memories.inspection import inspect
 
-    found = read(lambda store: inspect(store, Scope(tenant, user), memory_id, wall_clock()))
+    found = read_selected(
+        Scope(tenant, user),
+        namespace,
+        None,
+        lambda store, scope: inspect(store, scope, memory_id, wall_clock()),
+    )
     (print_json if json else show_inspection)(found)
 
 
 @app.command()
 def remember(
-    text: Text, tenant: Tenant, user: User, agent: Agent = False, wait: Wait = True, json: Json = False
+    text: Text,
+    tenant: Tenant,
+    user: User,
+    namespace: Namespace = None,
+    tag: Tags = None,
+    agent: Agent = False,
+    wait: Wait = True,
+    json: Json = False,
 ) -> None:
     """Store a fact now."""
+    scope, tags = scope_of(tenant, user, namespace), tags_of(tag)
 
     def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
-        return control.remember(
-            actor(), Scope(tenant, user), _valid(text), "agent" if agent else "user", wait
-        )
+        return control.remember(actor(), scope, _valid(text), "agent" if agent else "user", wait, tags=tags)
 
     _report(controlling(work, wait), wait, json)
 
@@ -80,42 +102,69 @@ def correct(
     text: Text,
     tenant: Tenant,
     user: User,
+    namespace: Namespace = None,
+    tag: Tags = None,
     agent: Agent = False,
     wait: Wait = True,
     json: Json = False,
 ) -> None:
     """Replace a memory's text, and keep the old text as history."""
-    _decide("correct", memory_id, tenant, user, wait, json, _valid(text), agent)
+    _decide(
+        "correct", memory_id, scope_of(tenant, user, namespace), wait, json, _valid(text), agent, tags_of(tag)
+    )
 
 
 @app.command()
-def forget(memory_id: MemoryId, tenant: Tenant, user: User, wait: Wait = True, json: Json = False) -> None:
+def forget(
+    memory_id: MemoryId,
+    tenant: Tenant,
+    user: User,
+    namespace: Namespace = None,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
     """Remove one memory for good."""
-    _decide("forget", memory_id, tenant, user, wait, json)
+    _decide("forget", memory_id, scope_of(tenant, user, namespace), wait, json)
 
 
 @app.command()
-def approve(memory_id: MemoryId, tenant: Tenant, user: User, wait: Wait = True, json: Json = False) -> None:
+def approve(
+    memory_id: MemoryId,
+    tenant: Tenant,
+    user: User,
+    namespace: Namespace = None,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
     """Let a pending memory be served."""
-    _decide("approve", memory_id, tenant, user, wait, json)
+    _decide("approve", memory_id, scope_of(tenant, user, namespace), wait, json)
 
 
 @app.command()
-def reject(memory_id: MemoryId, tenant: Tenant, user: User, wait: Wait = True, json: Json = False) -> None:
+def reject(
+    memory_id: MemoryId,
+    tenant: Tenant,
+    user: User,
+    namespace: Namespace = None,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
     """Remove a pending memory."""
-    _decide("reject", memory_id, tenant, user, wait, json)
+    _decide("reject", memory_id, scope_of(tenant, user, namespace), wait, json)
 
 
 @app.command()
-def review(tenant: Tenant, json: Json = False) -> None:
+def review(tenant: Tenant, namespace: OnlyNamespace = None, json: Json = False) -> None:
     """List a tenant's memories that wait for approval."""
     from afterword_service.cli.reports import show_queue
     from afterword_service.memories.inspection import review_page
 
+    only = one_namespace(namespace)
+
     async def work(runtime: "Runtime") -> list["Inspection"]:
         store, found, cursor = await runtime.reader(), [], None
         while True:
-            page = await review_page(store, tenant, wall_clock(), cursor, 500)
+            page = await review_page(store, tenant, wall_clock(), cursor, 500, only)
             found += page.memories
             if not (cursor := page.next):
                 return found
@@ -125,23 +174,30 @@ def review(tenant: Tenant, json: Json = False) -> None:
 
 @app.command()
 def export(
-    tenant: Tenant, user: User, json: Annotated[bool, typer.Option("--json", hidden=True)] = True
+    tenant: Tenant,
+    user: User,
+    namespace: OnlyNamespace = None,
+    json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Print every memory of a user, in every status, as JSON."""
-
-    print_json(controlling(lambda _, control: control.export(actor(), Scope(tenant, user)), wait=False))
+    only = one_namespace(namespace)
+    print_json(controlling(lambda _, control: control.export(actor(), Scope(tenant, user), only), wait=False))
 
 
 @app.command()
-def erase(tenant: Tenant, user: User, yes: Yes = False, json: Json = False) -> None:
+def erase(
+    tenant: Tenant, user: User, namespace: OnlyNamespace = None, yes: Yes = False, json: Json = False
+) -> None:
     """Erase everything of a user, and print the receipt."""
-    _erase(tenant, user, yes, json)
+    _erase(tenant, user, one_namespace(namespace), yes, json)
 
 
 @app.command()
-def erase_tenant(tenant: Tenant, yes: Yes = False, json: Json = False) -> None:
+def erase_tenant(
+    tenant: Tenant, namespace: OnlyNamespace = None, yes: Yes = False, json: Json = False
+) -> None:
     """Erase everything of every user of a tenant, and print the receipt."""
-    _erase(tenant, None, yes, json)
+    _erase(tenant, None, one_namespace(namespace), yes, json)
 
 
 @app.command()
@@ -170,30 +226,32 @@ def audit(
 def _decide(
     action: "Action",
     memory_id: str,
-    tenant: str,
-    user: str,
+    scope: Scope,
     wait: bool,
     json: bool,
     text: str | None = None,
     agent: bool = False,
+    tags: dict[str, str] | None = None,
 ) -> None:
 
     def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
-        scope, id = Scope(tenant, user), _valid(memory_id)
-        return control.decide(actor(), scope, action, id, text, "agent" if agent else "user", wait)
+        id = _valid(memory_id)
+        return control.decide(actor(), scope, action, id, text, "agent" if agent else "user", wait, tags=tags)
 
     _report(controlling(work, wait), wait, json)
 
 
-def _erase(tenant: str, user: str | None, yes: bool, json: bool) -> None:
-    from afterword_service.cli.reports import show_receipt
+def _erase(tenant: str, user: str | None, namespace: str | None, yes: bool, json: bool) -> None:
+    from afterword_service.cli.reports import in_namespace, show_receipt
     from afterword_service.erasure.erase import erase
 
     whose = printable(f"user {user} of tenant {tenant}" if user else f"every user of tenant {tenant}")
+    whose += in_namespace(namespace)
     if not (yes or (sys.stdin.isatty() and typer.confirm(f"Erase everything of {whose}?", err=True))):
         fail("nothing was erased; add --yes to erase without being asked", MISUSED)
     receipt: Receipt = controlling(
-        lambda runtime, control: erase(runtime, control, actor(), tenant, user), what="erasure"
+        lambda runtime, control: erase(runtime, control, actor(), tenant, user, namespace=namespace),
+        what="erasure",
     )
     (print_json if json else show_receipt)(receipt)
     if not receipt.complete:

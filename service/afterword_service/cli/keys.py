@@ -6,6 +6,7 @@ import typer
 
 from afterword_service.cli.common import Json, Tenant, an_id, print_json, printable, run, warn
 from afterword_service.cli.control import actor
+from afterword_service.cli.labels import OnlyNamespace, one_namespace
 
 if TYPE_CHECKING:
     from afterword_service.access.keys import Key, Keyring
@@ -18,13 +19,15 @@ app = typer.Typer(name="keys", help="Make, list and revoke the HTTP API's keys."
 def create(
     tenant: Tenant,
     user: Annotated[str | None, typer.Option(help="Bind it to this one user.", callback=an_id)] = None,
+    namespace: OnlyNamespace = None,
     name: Annotated[str, typer.Option(help="What it is for.")] = "",
     json: Json = False,
 ) -> None:
     """Make a key and print it, once. From the first key on, the API needs one."""
+    only = one_namespace(namespace)
 
     async def work(runtime: "Runtime") -> tuple["Key", str]:
-        return await (await _keyring(runtime)).create(actor(), tenant, user, printable(name))
+        return await (await _keyring(runtime)).create(actor(), tenant, user, printable(name), only)
 
     key, secret = run(work)
     if json:

@@ -19,7 +19,7 @@ from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_service.memories.inspection import STATUSES
-from afterword_service.memories.reading import list_all
+from afterword_service.memories.reading import list_all, one_or_all
 from afterword_streams.consolidate.commands import decision, remembered
 from afterword_streams.consolidate.forgetting import effect_of
 from afterword_streams.consolidate.workspace import Workspace
@@ -47,8 +47,9 @@ class Control:
         origin: Speaker = "user",
         wait: bool = True,
         zone_minutes: int = 0,
+        tags: dict[str, str] | None = None,
     ) -> Outcome:
-        command = _command(scope, "remember", content=content, origin=origin)
+        command = _command(scope, "remember", content=content, origin=origin, tags=tags)
         command.zone_minutes = zone_minutes
         policy = self._runtime.settings.policies.of(scope.tenant_id)
         with contained():
@@ -72,10 +73,11 @@ class Control:
         origin: Speaker = "user",
         wait: bool = True,
         zone_minutes: int = 0,
+        tags: dict[str, str] | None = None,
     ) -> Outcome:
         """Correct, approve, reject or forget."""
         store, policy = await self._runtime.reader(), self._runtime.settings.policies.of(scope.tenant_id)
-        command = _command(scope, action, memory_id=memory_id, content=content, origin=origin)
+        command = _command(scope, action, memory_id=memory_id, content=content, origin=origin, tags=tags)
         command.zone_minutes, workspace = zone_minutes, Workspace(store, scope)
         with contained():
             mention = await decision(workspace, command, policy)
@@ -97,11 +99,14 @@ class Control:
             effect = await effect_of(workspace, await decision(workspace, command, Policy()))
         return ForgetPreview(_oldest_first(effect.gone), _oldest_first(effect.trimmed))
 
-    async def export(self, actor: str, scope: Scope) -> Export:
+    async def export(self, actor: str, user: Scope, namespace: str | None = None) -> Export:
+        """With no namespace, all of the user's."""
         now_us = wall_clock()
-        memories = await list_all(await self._runtime.reader(), scope, STATUSES, now_us)
-        await self._audit.note(actor, "export", scope.tenant_id, scope.user_id)
-        return Export(scope.tenant_id, scope.user_id, to_datetime(now_us), memories)
+        memories = await list_all(
+            *await one_or_all(await self._runtime.reader(), user, namespace), STATUSES, now_us
+        )
+        await self._audit.note(actor, "export", user.tenant_id, user.user_id, namespace=namespace)
+        return Export(user.tenant_id, user.user_id, to_datetime(now_us), memories, namespace)
 
     async def send(self, actor: str, commands: Sequence[Command | Erasure]) -> None:
         """On return they are in the audit log and in their topic."""
@@ -142,11 +147,17 @@ def command_of(event: Event) -> Command | Erasure:
 
 
 def _command(
-    scope: Scope, action: Action, *, memory_id: str | None = None, content: str | None, origin: Speaker
+    scope: Scope,
+    action: Action,
+    *,
+    memory_id: str | None = None,
+    content: str | None,
+    origin: Speaker,
+    tags: dict[str, str] | None = None,
 ) -> Command:
-    command = command_of(
-        Event(scope.tenant_id, scope.user_id, action, content=content, memory_id=memory_id, origin=origin)
-    )
+    event = Event(scope.tenant_id, scope.user_id, action, content=content, memory_id=memory_id, origin=origin)
+    event.memory_namespace, event.memory_tags = scope.namespace, tags
+    command = command_of(event)
     assert isinstance(command, Command)
     return command
 
