@@ -14,6 +14,8 @@ from afterword.client.errors import ApiError, NotFound, error_for
 from afterword.context import Context
 from afterword.memory import Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
+from afterword.status import Status as PipelineStatus
+from afterword.trace import Trace
 from afterword.views.records import INDEX, Entities, ViewPage, ViewPages
 
 T = TypeVar("T")
@@ -254,6 +256,16 @@ def review(
         limit=limit,
         namespace=namespace,
     )
+
+
+def trace(scope: Scope, session_id: str, *, turn_id: str | None = None) -> Plan[Trace]:
+    """What became of each turn of a session and of each claim. Needs a tenant's key."""
+    return _call(Trace, "GET", "/v1/trace", scope, session_id=session_id, turn_id=turn_id)
+
+
+def status(tenant_id: str) -> Plan[PipelineStatus]:
+    """Where a tenant's turns are, and what they have cost."""
+    return _call(PipelineStatus, "GET", "/v1/status", tenant_id=tenant_id)
 
 
 def audit(
