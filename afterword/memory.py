@@ -105,6 +105,8 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     """Whether a retraction matters enough to be served until the fact holds again."""
     trims: tuple[str, ...] = ()
     """The ids or turn keys of the mentions that stay, and whose quotes hold words that this one removes."""
+    merged_from: tuple[str, ...] = ()
+    """The former user ids that it came through, from the one under which it was said."""
 
 
 class Source(Struct, frozen=True):
@@ -200,7 +202,7 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
     def view(self, now_us: int) -> Memory:
         first = next(mention for mention in self.mentions if mention.claim)
         evidence = self.evidence
-        cited = {each.event_id: each for each in reversed(evidence)}
+        cited = {(each.event_id, each.said_us): each for each in reversed(evidence)}
         return Memory(
             id=self.id,
             tenant_id=self.scope.tenant_id,

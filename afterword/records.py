@@ -202,6 +202,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     """The speaker's offset from UTC, so that a date can be shown as their own day."""
     tags: Tags = ()
     """Those of its turn or command."""
+    user_id: str = ""
+    """Set if it was said under a former id of the scope's user."""
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):
@@ -259,6 +261,8 @@ class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
     """The turns of its window that were read before. Their earlier claims go, whatever they gave this time."""
     first_us: int = 0
     """The earliest time at which one of `turn_ids` was said or sent."""
+    moved_to: str = ""
+    """Set on a copy, for the account into which the scope's user was merged. It lies on the account's partition."""
 
 
 class Command(Struct, tag="command.v1", omit_defaults=True):
@@ -295,6 +299,19 @@ class NamespaceErasure(Erasure, tag="erasure.v2", frozen=True):
 
 
 AnyErasure = Erasure | NamespaceErasure
+
+
+class Merge(Struct, tag="merge.v1", frozen=True):
+    """`from_user_id` becomes a former id of `user_id`, in every namespace."""
+
+    tenant_id: str
+    user_id: str
+    from_user_id: str
+    sent_us: int
+
+    @property
+    def former(self) -> Scope:
+        return Scope(self.tenant_id, self.from_user_id)
 
 
 class DeadLetter(Struct, tag="dead-letter.v1", omit_defaults=True):

@@ -8,6 +8,7 @@ Nothing stored is rewritten: `with_exact_keys` works out a version 1 mention's e
 import re
 from collections.abc import Iterable
 from hashlib import blake2b
+from uuid import UUID
 
 from msgspec.structs import replace
 
@@ -37,6 +38,12 @@ def word_keys(scope: Scope, mark: str, words: Iterable[str]) -> set[str]:
         + blake2b(f"{start}{len(word)}:{word}".encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()
         for word in words
     }
+
+
+def moved_id(id: str, former: Scope, account: Scope) -> str:
+    """What a mention's id becomes in a merge. It is the same by whichever chain of merges it gets there."""
+    old, new = (int(digest(*each.salt, "merged", size=16), 16) for each in (former, account))
+    return str(UUID(int=UUID(id).int ^ old ^ new))
 
 
 def exact(text: str) -> str:
@@ -88,3 +95,6 @@ def attribute_key(scope: Scope, subject: str, attribute: str) -> str:
 
 PENDING = "@pending"
 """Finds the memories that wait for approval."""
+
+MERGED = "@merged"
+"""Finds the mentions that came from a former user id and have no words, and so may still hold that id's keys."""

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from afterword import _turn_ids
 from afterword.memory import Mention
 from afterword.policy import DISLIKES, LIKES, Policy
@@ -55,9 +57,11 @@ def mentions_of(
         followed = claim.attribute and (evidence.event_id, claim.attribute) in stated
         stands = claim.retracts and not followed and _matters(claim, policy)
         facts = _keys.fact_keys(scope, claim, one_value=bool(slot) and not taste)
+        place = replace(scope, user_id=evidence.user_id) if evidence.user_id else scope
+        id = mention_id(place, *cited, str(ranks[cited]))
         mentions.append(
             Mention(
-                id=mention_id(scope, *cited, str(ranks[cited])),
+                id=_keys.moved_id(id, place, scope) if evidence.user_id else id,
                 act="retract" if claim.retracts else "assert",
                 said_us=evidence.said_us,
                 sent_us=evidence.sent_us,
@@ -66,9 +70,9 @@ def mentions_of(
                 origin=origin,
                 slot=slot,
                 wording=wording,
-                turn=key(scope, "turn", evidence.event_id),
+                turn=key(place, "turn", evidence.event_id),
                 quote=key(scope, "quote", cited[1]) if len(terms(cited[1])) >= MIN_QUOTE_TERMS else "",
-                session=key(scope, "session", evidence.session_id) if evidence.session_id else "",
+                session=key(place, "session", evidence.session_id) if evidence.session_id else "",
                 position=evidence.position,
                 held=claim.held is not None,
                 model=model,
@@ -78,6 +82,7 @@ def mentions_of(
                 adds=claim.adds and bool(slot) and not (taste or claim.retracts),
                 taste=taste,
                 stands=stands,
+                merged_from=(evidence.user_id,) if evidence.user_id else (),
             )
         )
     return mentions
@@ -171,7 +176,8 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
     named = _keys.word_keys(scope, mark, words(mention))
     covers = {"!" + each for each in (*mention.covers, *mention.trims)}
     grounds = {key for each in mention.basis for key in (*each.facts, each.turn, each.quote, "!" + each.turn)}
-    return (_links(mention) | named | covers | grounds | {mention.turn, mention.quote}) - {""}
+    merged = _keys.MERGED if mention.merged_from and not mention.claim else ""
+    return (_links(mention) | named | covers | grounds | {mention.turn, mention.quote, merged}) - {""}
 
 
 def wants(mention: Mention) -> set[str]:

@@ -16,7 +16,7 @@ from afterword.errors import Rejected
 from afterword.records import Boundary, Command, DeadLetter, Extraction, Retried, Said, Scope, Tick
 from afterword.rules.changes import erased
 from afterword.text import digest
-from afterword_streams.log.commands import AnyCommand, Decided, UpkeepStep
+from afterword_streams.log.commands import AnyCommand, Decided, Moved, UpkeepStep
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.protocol import Batch, Codec, Log, Outgoing, Record, Span, encode, record_at
 from afterword_streams.log.topics import StageName, Topics
@@ -175,6 +175,9 @@ def _for_retry(found: _Inner, erasures: Erasures) -> _Inner | None:
             return None
         case Decided(scope) if erased(found.mention, erasures.until(scope)):
             return None
+        case Moved(scope):
+            until_us = erasures.until(scope)
+            return replace(found, mentions=[each for each in found.mentions if not erased(each, until_us)])
         case UpkeepStep(scope) if any(erased(each, erasures.until(scope)) for each in found.mentions):
             return None
     return found

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from afterword.errors import Misconfigured, Unavailable
-from afterword.records import AnyErasure, Erasure
+from afterword.records import AnyErasure, Erasure, Merge
 from afterword.times import HOUR, to_us, wall_clock
 from afterword.wire import Receipt
 from afterword_service.app.runtime import Runtime
@@ -18,6 +18,8 @@ from afterword_service.erasure.scrubbing import scrub
 from afterword_service.memories.control import Control
 from afterword_service.operations.backup import existing_log
 from afterword_streams.log.followers import Follower, decode_erasure
+from afterword_streams.log.merges import Merges
+from afterword_streams.log.protocol import Record
 
 FOLLOW_SECONDS = 0.5
 _READ_BACK_AT_ONCE = 64
@@ -25,9 +27,22 @@ _NEXT_VALUE = re.compile(r"\S")
 
 
 async def export_erasures(runtime: Runtime, emit: Callable[[Erasure], None], follow: bool) -> None:
-    """With `follow` it never returns, and emits each new erasure as it is made."""
+    """With `follow` it never returns, and emits each new erasure as it is made.
+
+    An account's erasure is also given for each former id, since a backup may be older than the merge.
+    """
     log, _ = await existing_log(runtime)
-    follower = Follower(log, runtime.topics.erasures, lambda record: emit(decode_erasure(record)))
+    merges = Merges()
+
+    def read(record: Record) -> None:
+        found = decode_erasure(record)
+        if isinstance(found, Merge):
+            merges.note(found)
+        elif isinstance(found, Erasure):
+            for each in (found, *merges.of_former_ids(found)):
+                emit(each)
+
+    follower = Follower(log, runtime.topics.erasures, read)
     await follower.refresh()
     while follow:
         await asyncio.sleep(FOLLOW_SECONDS)

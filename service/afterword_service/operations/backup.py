@@ -17,14 +17,14 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured
 from afterword.memory import Entry
-from afterword.records import AnyErasure, Erasure
+from afterword.records import Erasure
 from afterword.times import DAY, wall_clock
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.consolidate.writer import unless_erased
 from afterword_streams.log.commands import send_commands
-from afterword_streams.log.followers import Erasures
+from afterword_streams.log.followers import Erasures, ErasuresRecord
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import Log, Outgoing, Record, TopicSpec, encode, partition_of
@@ -104,7 +104,7 @@ async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure
         )
         await send_commands(log, topics, partitions, later_erasures)
         for records in _records(db, "erasures"):
-            erasures = [msgspec.json.decode(each.value, type=AnyErasure) for each in records]
+            erasures = [msgspec.json.decode(each.value, type=ErasuresRecord) for each in records]
             await send_commands(log, topics, partitions, erasures)
         for name in ("keys", "audit", "tenants", "spend"):
             for records in _records(db, name):
@@ -216,7 +216,7 @@ def _backup_file(path: Path) -> Iterator[sqlite3.Connection]:
                 raise Misconfigured(
                     f"{path} has format version {version}, and this Afterword reads {FORMAT_VERSION}"
                 )
-            for name, kind in (("memories", Entry), ("erasures", AnyErasure)):
+            for name, kind in (("memories", Entry), ("erasures", ErasuresRecord)):
                 for records in _records(db, name):
                     for record in records:
                         msgspec.json.decode(record.value, type=kind)

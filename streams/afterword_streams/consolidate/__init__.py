@@ -14,6 +14,8 @@ memories (`questions.py`, `answers.py`). The call runs in the background, and it
 the answer. Commands and other scopes do not wait.
 If the arbiter is down, or the tenant is paused, `runtime/backlog/` sets that tenant's extractions aside.
 
+The scope of a user id that was merged keeps nothing: `handover.py` sends it all to the account's partition.
+
 Erasures are read before a round is decided and again before it is written, so work in flight brings nothing back.
 
 A command, extraction or sweep that fails has its staged writes undone and becomes a dead letter, and the round goes

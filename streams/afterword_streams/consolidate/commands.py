@@ -19,12 +19,12 @@ from afterword_extractors.builtin import read_statement
 from afterword_extractors.guards.vetting import vet
 from afterword_streams.consolidate.forgetting import fitted
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.log.commands import AnyCommand, Decided, UpkeepStep
+from afterword_streams.log.commands import Decided, UpkeepStep
 
 
 async def apply_command(
     workspace: Workspace,
-    command: AnyCommand,
+    command: Command | Erasure | Decided | UpkeepStep | Amendment,
     policy: Policy,
     generation: int,
     erased_until_us: int,

@@ -9,7 +9,8 @@ import structlog
 from afterword.errors import Rejected, Withdrawn
 from afterword.memory import Mention
 from afterword.ports import Arbiter, Ruling
-from afterword.records import Amendment, Erasure, Scope
+from afterword.records import Amendment, Erasure, Merge, Scope
+from afterword.rules import _merging
 from afterword_streams.consolidate import amending
 from afterword_streams.consolidate.arbiter_call import ArbiterCall, is_ruling_stale
 from afterword_streams.consolidate.commands import apply_command, apply_erasure, sweep_expired
@@ -21,7 +22,7 @@ from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.intake.turn_hashes import hashes_of_sources
 from afterword_streams.log.amendments import Amendments
-from afterword_streams.log.commands import AnyCommand
+from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
 from afterword_streams.runtime.context import Context
@@ -44,6 +45,8 @@ class Share:
     sweep: bool = False
     command_counts: Counter[str] = field(default_factory=Counter)
     done: list[tuple[Job, Counter[str]]] = field(default_factory=list)
+    passed_on: list[Job] = field(default_factory=list)
+    """Those of a former id, which its account decides."""
 
 
 @dataclass
@@ -95,8 +98,17 @@ class Decider:
         made: list[Mention] = []
         if isinstance(command, Erasure):
             return await self.erase(workspace, command.until_us)
+        if isinstance(command, FormerErasure):
+            everything, until = await workspace.everything(), self.context.erasures.until
+            workspace.stage(_merging.erase_former(workspace.scope, everything, until))
+            return Counter()
+        if isinstance(command, Merge):  # `Handover` moves what the scope holds. A refusal counts once.
+            refusal = None if workspace.scope.namespace else self.context.erasures.merges.refusal(command)
+            return Counter([f"commands_refused:{refusal.reason}"] if refusal else [])
         try:
             with workspace.all_or_nothing():
+                if isinstance(command, Moved):
+                    return await self._absorb(workspace, command)
                 if isinstance(command, Amendment):
                     return await amending.withdraw(workspace, self._amendments, {})
                 counts = await apply_command(workspace, command, policy, number, erased_until_us, made)
@@ -104,6 +116,12 @@ class Decider:
             return self.failures.of_record(error, self.context.topics.commands, offset, workspace.scope)
         decided += made
         return counts
+
+    async def _absorb(self, workspace: Workspace, moved: Moved) -> Counter[str]:
+        scope, until = workspace.scope, self.context.erasures.until
+        arrived = [each for each in moved.mentions if not _merging.is_erased(scope, each, until)]
+        workspace.stage(_merging.absorb(scope, await workspace.everything(), arrived))
+        return Counter()
 
     async def _sweep(self, workspace: Workspace) -> Counter[str]:
         policy = self.context.policies.of(workspace.scope.tenant_id)
@@ -142,6 +160,8 @@ class Decider:
         self, workspace: Workspace, job: Job, erased_until_us: int, ask: bool, call: ArbiterCall
     ) -> Counter[str] | None:
         """None if the job needs the arbiter."""
+        if job.extraction.moved_to:
+            erased_until_us = self.context.erasures.until(job.extraction.scope)
         try:
             with workspace.all_or_nothing():
                 amended = await amending.bring_up_to_date(workspace, self._amendments, job)
@@ -159,10 +179,15 @@ class Decider:
             )
 
     async def _judge(self, arbiter: Arbiter, scope: Scope, call: ArbiterCall, erased_until_us: int) -> None:
+        erasures = self.context.erasures
+        known = {each: erasures.until(each) for each in erasures.merges.former(scope)} | {
+            scope: erased_until_us
+        }
+
         async def consent() -> None:
             await self.writer.check()  # A restored store may have offered erased memories as candidates.
-            await self.context.erasures.refresh()
-            if self.context.erasures.until(scope) > erased_until_us:
+            await erasures.refresh()
+            if any(erasures.until(each) > until_us for each, until_us in known.items()):
                 raise Withdrawn("the scope was erased")
             if is_amended():
                 raise Withdrawn("a turn was edited or deleted")

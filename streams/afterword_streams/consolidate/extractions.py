@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
 from afterword.ports import Case, Relation, Ruling
-from afterword.records import Extraction
+from afterword.records import Extraction, Scope
 from afterword.rules import changes, disputes
+from afterword.rules._merging import said_under
 from afterword.rules.mentions import mentions_of
 from afterword_streams.consolidate import answers, chat_forgets, questions
 from afterword_streams.consolidate.workspace import Workspace
@@ -38,10 +39,17 @@ class Job:
 
     @classmethod
     def of(cls, offset: int, found: Extraction, policy: Policy) -> "Job":
-        mentions = mentions_of(
-            found.scope, found.claims, policy, "extracted", found.model, found.prompt_version
-        )
-        return cls(offset, found, mentions, policy=policy)
+        job, claims = cls(offset, found, [], policy=policy), found.claims
+        if found.moved_to:
+            claims = [said_under(each, found.scope.user_id) for each in claims]
+        job.mentions = mentions_of(job.scope, claims, policy, "extracted", found.model, found.prompt_version)
+        return job
+
+    @property
+    def scope(self) -> Scope:
+        """Whose memories it adds to."""
+        found = self.extraction
+        return replace(found.scope, user_id=found.moved_to) if found.moved_to else found.scope
 
     async def still_holds(self, workspace: Workspace, judged: Entry) -> bool:
         """Whether a candidate is as the arbiter saw it. One of the job's own claims cannot have changed."""
@@ -61,6 +69,7 @@ async def apply_extraction(
     ]
     counts = Counter({"operations:noop": len(mentions) - len(fresh)})
     if ask and not job.ruling:
+        await workspace.meet(fresh)
         job.drafts, job.cases = await questions.about(workspace, fresh, undecided)
         if job.cases:
             return None

@@ -55,7 +55,7 @@ class Inbox:
             metrics.publish(counts)
             return
         if job.mentions or job.extraction.rereads:
-            self.queue.push(job.extraction.scope, job)
+            self.queue.push(job.scope, job)
         else:
             self.backlog.finish(record.offset, {})
 

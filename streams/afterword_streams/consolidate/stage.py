@@ -11,18 +11,19 @@ from afterword import metrics
 from afterword.errors import Rejected
 from afterword.memory import Entry
 from afterword.ports import Arbiter
-from afterword.records import Amendment, Command, Erasure, Scope
+from afterword.records import Amendment, Command, Erasure, Merge, Scope
 from afterword.rules.changes import erased
 from afterword.times import DAY, HOUR, SECOND
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate.commands import erased_scopes
 from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share
 from afterword_streams.consolidate.failures import Failures
+from afterword_streams.consolidate.handover import Handover
 from afterword_streams.consolidate.idle import IdleChecks
 from afterword_streams.consolidate.inbox import Inbox
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter, take_over
-from afterword_streams.log.commands import AnyCommand, Decided
+from afterword_streams.log.commands import AnyCommand, Decided, FormerErasure, Moved
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Batch, Codec, Record, addressed, partition_of
 from afterword_streams.runtime.background import Background
@@ -159,15 +160,22 @@ class _Partition:
         for offset, command in commands:
             if offset in theirs:
                 continue
-            if isinstance(command, Erasure):
-                scopes = self._ours(await erased_scopes(self._stage.store, command))
-            elif isinstance(command, Amendment):
-                covered = Erasure(command.scope.tenant_id, command.scope.user_id, 0, command.namespace)
-                scopes = await erased_scopes(self._stage.store, covered)
-            else:
-                scopes = [command.scope]
-            for scope in scopes:
+            for scope in await self._scopes_of(command):
                 shares[scope].commands.append((offset, command))
+
+    async def _scopes_of(self, command: AnyCommand) -> list[Scope]:
+        store, builds = self._stage.store, self._stage.generations.builds
+        if isinstance(command, Erasure):
+            return self._ours(await erased_scopes(store, command))
+        if isinstance(command, Amendment):
+            covered = Erasure(command.scope.tenant_id, command.scope.user_id, 0, command.namespace)
+            return await erased_scopes(store, covered)
+        if isinstance(command, Merge | FormerErasure):
+            user = command.former if isinstance(command, Merge) else command.scope
+            return sorted({user, *await store.scopes(user.tenant_id, user_id=user.user_id)})
+        if isinstance(command, Moved):
+            return [command.account] if command.is_for(builds[self._topics.generation.number]) else []
+        return [command.scope]
 
     def _read_command(self, record: Record) -> AnyCommand | None:
         if b"erasure" in (value := record.value or b"") or b"until_us" in value:
@@ -215,7 +223,10 @@ class _Partition:
     async def _settle(self, shares: dict[Scope, Share]) -> None:
         await self._erasures.refresh()
         erased_until = {scope: self._erasures.until(scope) for scope in shares}
-        workspaces = {scope: Workspace(self._stage.store, scope) for scope in shares}
+        has_former = self._erasures.merges.has_former
+        workspaces = {scope: Workspace(self._stage.store, scope, has_former(scope)) for scope in shares}
+        handover = Handover(self._context, self._stage.generations, self._lease.partition, shares)
+        await handover.divert(workspaces, self._decider.inbox.judged_early)
         decided = [
             self._decide(workspaces[scope], share, erased_until[scope]) for scope, share in shares.items()
         ]
@@ -228,6 +239,7 @@ class _Partition:
             if (until_us := self._erasures.until(scope)) > erased_until[scope]:
                 share.command_counts += await self._decider.erase(workspaces[scope], until_us)
         await self._announce(shares)
+        await handover.send(workspaces, self._writer)
         doubts = [(scope, job.doubts) for scope, share in shares.items() for job, _ in share.done]
         await note_doubts(self._context, self._lease.partition, doubts)
         writes = [entry for each in workspaces.values() for entry in each.writes.values()]
@@ -262,6 +274,8 @@ class _Partition:
             self._commands.count(counted)
             self._by_tenant[workspace.scope.tenant_id].update(counted)
         metrics.publish_for(workspace.scope.tenant_id, share.command_counts)
+        for job in share.passed_on:
+            self._backlog.finish(job.offset, job.ruling.counts if job.ruling else {})
         for job, counts in share.done:
             waited_us = max(0, self._context.clock() - job.extraction.last_sent_us)
             self._backlog.finish(job.offset, {**counts, "fresh_windows": 1, "fresh_ms": waited_us // 1000})

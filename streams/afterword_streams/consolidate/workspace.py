@@ -9,9 +9,11 @@ from afterword.errors import Rejected
 from afterword.memory import Entry, Mention
 from afterword.ports import Store
 from afterword.records import Scope
-from afterword.rules import changes
+from afterword.rules import _merging, changes
+from afterword.rules._keys import MERGED
 from afterword.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
+from afterword_streams.consolidate.archive import ARCHIVED
 from afterword_streams.consolidate.planning import Planner, first_keys
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import rejection
@@ -21,8 +23,8 @@ MAX_MEMORY_BYTES = 900_000
 
 
 class Workspace:
-    def __init__(self, store: Store, scope: Scope) -> None:
-        self.store, self.scope = store, scope
+    def __init__(self, store: Store, scope: Scope, has_former_ids: bool = False) -> None:
+        self.store, self.scope, self._has_former_ids = store, scope, has_former_ids
         self.suspects = cache(partial(suspects, scope))
         self.writes: dict[str, Entry] = {}
         self._entries: dict[str, Entry] = {}
@@ -92,7 +94,16 @@ class Workspace:
             await self.store.try_embedding(sorted(texts - known))
         return change
 
+    async def meet(self, mentions: Sequence[Mention]) -> None:
+        """Let the forgets that came from former ids find these mentions. It changes keys, and no memory."""
+        if not self._has_former_ids:
+            return
+        waiting = await self.find([MERGED, ARCHIVED + MERGED])
+        if keys := _merging.keys_met(self.scope, waiting, mentions):
+            self.stage(_merging.rekey(self.scope, await self.everything(), keys))
+
     async def add(self, mentions: Sequence[Mention]) -> Counter[str]:
+        await self.meet(mentions)
         return self.accept(await self.plan(mentions))
 
     def accept(self, change: changes.Change) -> Counter[str]:

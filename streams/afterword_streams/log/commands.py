@@ -1,13 +1,18 @@
 """Sending commands and erasures to the consolidator, past any backlog of turns."""
 
+import contextlib
 from collections.abc import Sequence
+from uuid import uuid4
 
 import msgspec
+from msgspec.structs import replace
 
 from afterword.memory import Mention
-from afterword.records import Amendment, Command, Erasure, NamespaceErasure, Scope
+from afterword.records import Amendment, Command, Erasure, Merge, NamespaceErasure, Scope
+from afterword.rules._keys import moved_id
 from afterword.text import digest
 from afterword_streams.log.followers import Erasures
+from afterword_streams.log.generations import Build
 from afterword_streams.log.protocol import Log, Outgoing, addressed, encode
 from afterword_streams.log.topics import Topics
 
@@ -34,19 +39,50 @@ class UpkeepStep(msgspec.Struct, tag="tended.v1"):
     """Counted either way."""
 
 
-AnyCommand = Command | Erasure | NamespaceErasure | Decided | UpkeepStep | Amendment
+class Moved(msgspec.Struct, tag="moved.v1"):
+    """Mentions that one generation's consolidator passes on to an account."""
+
+    scope: Scope
+    """The former id under which they were said."""
+    account_id: str
+    generation: int
+    built: list[int]
+    """The generations that were complete at the time, and so move their own."""
+    mentions: list[Mention]
+
+    @property
+    def account(self) -> Scope:
+        return replace(self.scope, user_id=self.account_id)
+
+    def is_for(self, build: Build) -> bool:
+        """A replay may have copied its parent's memories while these were in neither scope."""
+        number = build.generation.number
+        return self.generation == number or (self.generation == build.parent and number not in self.built)
+
+
+class FormerErasure(msgspec.Struct, tag="former-erasure.v1"):
+    """A former id of this account was erased. The `erasures` topic says which, and up to when."""
+
+    scope: Scope
+
+
+AnyCommand = (
+    Command | Erasure | NamespaceErasure | Merge | Decided | UpkeepStep | Amendment | Moved | FormerErasure
+)
 """A record of the `commands` topic."""
 
 
 async def send_commands(
-    log: Log, topics: Topics, partitions: int, commands: Sequence[Command | Erasure]
+    log: Log, topics: Topics, partitions: int, commands: Sequence[Command | Erasure | Merge]
 ) -> None:
-    """An erasure reaches `erasures` first, so every stage honours it before anything is removed."""
+    """An erasure or a merge reaches `erasures` first, so every stage honours it before anything is changed."""
     commands = [_versioned(each) if isinstance(each, Erasure) else each for each in commands]
     erasures = [
         Outgoing(0, erasure_id(each).encode(), encode(each)) for each in commands if isinstance(each, Erasure)
     ]
-    await log.append(topics.erasures, erasures)
+    # The order of merges decides between them. No two share a key, so compaction keeps that order.
+    merges = [Outgoing(0, uuid4().hex.encode(), encode(each)) for each in commands if isinstance(each, Merge)]
+    await log.append(topics.erasures, erasures + merges)
     await log.append(topics.commands, [record for each in commands for record in _address(each, partitions)])
 
 
@@ -68,6 +104,14 @@ async def send_amendments(
     await log.append(topics.commands, commands)
 
 
+def redirected(command: Command, account: Scope) -> Command:
+    """A former id's command about a memory, as a command about that memory in the account."""
+    memory_id = command.memory_id
+    with contextlib.suppress(ValueError):  # An event may carry any text as its `memory_id`.
+        memory_id = moved_id(memory_id, command.scope, account)
+    return replace(command, id=digest(command.scope.user_id, command.id), scope=account, memory_id=memory_id)
+
+
 def erasure_id(erasure: Erasure) -> str:
     """The time is part of it, so compaction cannot let an older erasure replace a newer one."""
     namespace = () if erasure.namespace is None else (erasure.namespace,)
@@ -78,7 +122,9 @@ def _versioned(erasure: Erasure) -> Erasure:
     return erasure if erasure.namespace is None else NamespaceErasure(**msgspec.structs.asdict(erasure))
 
 
-def _address(command: Command | Erasure, partitions: int) -> list[Outgoing]:
+def _address(command: Command | Erasure | Merge, partitions: int) -> list[Outgoing]:
+    if isinstance(command, Merge):
+        return [addressed(command.former, partitions, command)]
     if isinstance(command, Command):
         return [addressed(command.scope, partitions, command)]
     if command.user_id is not None:

@@ -8,11 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword._erasure import reached
-from afterword.records import Amendment, AnyErasure, Erasure, Scope, Turn
+from afterword.records import Amendment, AnyErasure, Erasure, Merge, Scope, Turn
 from afterword_streams.log.amendments import Amendments
+from afterword_streams.log.merges import Merges
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, encode
 
-decode_erasure: Codec[Erasure | Amendment] = Codec(msgspec.json.Decoder(AnyErasure | Amendment))
+ErasuresRecord = AnyErasure | Amendment | Merge
+"""A record of the `erasures` topic."""
+decode_erasure: Codec[ErasuresRecord] = Codec(msgspec.json.Decoder(ErasuresRecord))
 
 
 class Follower:
@@ -44,9 +47,23 @@ class Erasures(Follower):
     NEVER = -(2**62)
 
     def __init__(self, log: Log, topic: str) -> None:
-        super().__init__(log, topic, lambda record: self.note(decode_erasure(record)))
+        super().__init__(log, topic, self._read)
+        self.merges = Merges()
+        """They share the topic, since they decide whom an erasure covers."""
+        self.removals_end = 0
+        """The offset after the last record that removes text."""
         self._until: dict[tuple[str, str | None, str | None], int] = {}
-        self.amendments = Amendments(lambda scope: [scope])
+        self.amendments = Amendments(self.merges.family)
+
+    def _read(self, record: Record) -> None:
+        found = decode_erasure(record)
+        if isinstance(found, Merge):
+            self.merges.note(found)
+            if self.until(Scope(found.tenant_id, found.user_id)) == self.NEVER:
+                return
+        else:
+            self.note(found)
+        self.removals_end = record.offset + 1
 
     def note(self, erasure: Erasure | Amendment) -> None:
         if isinstance(erasure, Amendment):
@@ -56,6 +73,12 @@ class Erasures(Follower):
         self._until[whose] = max(erasure.until_us, self._until.get(whose, self.NEVER))
 
     def until(self, scope: Scope) -> int:
+        """An account's erasure covers its former ids too."""
+        if self.merges.is_merged(scope):
+            return max(map(self._own_until, self.merges.onward(scope)))
+        return self._own_until(scope)
+
+    def _own_until(self, scope: Scope) -> int:
         get, tenant_id, never = self._until.get, scope.tenant_id, self.NEVER
         return max(
             get((tenant_id, scope.user_id, None), never),

@@ -27,7 +27,7 @@ from afterword_streams.consolidate.writer import unless_erased
 from afterword_streams.intake.blanking import BLANK
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.intake.formats.items import to_item
-from afterword_streams.log.commands import AnyCommand, Decided, UpkeepStep
+from afterword_streams.log.commands import AnyCommand, Decided, Moved, UpkeepStep
 from afterword_streams.log.followers import Erasures
 
 _PATIENCE_SECONDS = 60
@@ -155,6 +155,8 @@ def _extraction(found: Extraction, _: int, until_us: int) -> Extraction:
 def _command(command: AnyCommand, _: int, until_us: int) -> AnyCommand | None:
     if isinstance(command, Decided) and erased(command.mention, until_us):
         return None
+    if isinstance(command, Moved):
+        return replace(command, mentions=[each for each in command.mentions if not erased(each, until_us)])
     if isinstance(command, UpkeepStep) and any(erased(each, until_us) for each in command.mentions):
         return replace(command, mentions=[], read={}, operations={})
     if isinstance(command, Command) and reached(command.said_us, command.sent_us, until_us):

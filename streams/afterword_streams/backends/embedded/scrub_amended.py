@@ -7,7 +7,7 @@ from afterword.records import DeadLetter, Extraction, Said, Window
 from afterword_streams.intake import blanking
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.log.amendments import Amendments
-from afterword_streams.log.commands import Decided, UpkeepStep
+from afterword_streams.log.commands import Decided, Moved, UpkeepStep
 
 
 def without_amended(record: object, appended_us: int, offset: int, amendments: Amendments) -> object:
@@ -27,6 +27,9 @@ def without_amended(record: object, appended_us: int, offset: int, amendments: A
             return None
         case UpkeepStep() if amendments.void_any(record.scope, record.mentions):
             return replace(record, mentions=[], read={}, operations={})
+        case Moved(scope):
+            kept = [each for each in record.mentions if not amendments.void_any(scope, [each])]
+            return replace(record, mentions=kept)
         case Entry():
             return amendments.without_text(record)
     return record

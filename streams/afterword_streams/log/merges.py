@@ -1,0 +1,66 @@
+"""Which user ids were merged into which. It is a pure function of the `erasures` topic, so all processes agree.
+
+The first merge of an id stands. A later one that contradicts it changes nothing.
+"""
+
+from msgspec.structs import replace
+
+from afterword.errors import Rejected
+from afterword.records import Erasure, Merge, Scope
+
+
+class Merges:
+    """Each method that returns scopes keeps the namespace of the one that it is given."""
+
+    def __init__(self) -> None:
+        self._into: dict[tuple[str, str], str] = {}
+        self._from: dict[tuple[str, str], list[str]] = {}
+
+    def note(self, merge: Merge) -> None:
+        if not (self.is_merged(merge.former) or self.refusal(merge)):
+            self._into[merge.tenant_id, merge.from_user_id] = merge.user_id
+            self._from.setdefault((merge.tenant_id, merge.user_id), []).append(merge.from_user_id)
+
+    def refusal(self, merge: Merge) -> Rejected | None:
+        """None for a merge that is new, or that says what holds already."""
+        account = self.account(Scope(merge.tenant_id, merge.user_id))
+        if account == merge.former:
+            return Rejected("merge_cycle", "`user_id` was merged into `from_user_id`, which is the account")
+        if self.is_merged(merge.former) and self.account(merge.former) != account:
+            return Rejected("already_merged", "`from_user_id` was merged into another account")
+        return None
+
+    def is_merged(self, scope: Scope) -> bool:
+        """Whether it is a former id."""
+        return (scope.tenant_id, scope.user_id) in self._into
+
+    def has_former(self, scope: Scope) -> bool:
+        return (scope.tenant_id, scope.user_id) in self._from
+
+    def onward(self, scope: Scope) -> list[Scope]:
+        """The scope, then the one that it was merged into, and so on to the account."""
+        path = [scope]
+        while user_id := self._into.get((scope.tenant_id, path[-1].user_id)):
+            path.append(replace(scope, user_id=user_id))
+        return path
+
+    def account(self, scope: Scope) -> Scope:
+        """Where its memories are kept. That is the scope itself unless it was merged."""
+        return self.onward(scope)[-1]
+
+    def former(self, scope: Scope) -> list[Scope]:
+        """All that were merged into it, directly or not. The direct ones come first, newest first."""
+        ids = [scope.user_id]
+        for user_id in ids:
+            ids += reversed(self._from.get((scope.tenant_id, user_id), ()))
+        return [replace(scope, user_id=each) for each in ids[1:]]
+
+    def family(self, scope: Scope) -> list[Scope]:
+        """The account that it belongs to, and then all of that account's former ids."""
+        account = self.account(scope)
+        return [account, *self.former(account)]
+
+    def of_former_ids(self, erasure: Erasure) -> list[Erasure]:
+        """The same erasure, for each former id of its user."""
+        former = self.former(Scope(erasure.tenant_id, erasure.user_id)) if erasure.user_id else []
+        return [replace(erasure, user_id=each.user_id) for each in former]
