@@ -25,6 +25,8 @@ from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, TopicSp
 from afterword_streams.log.topics import tokens_spec
 
 KEY_PREFIX, TOKEN_PREFIX = "awk_", "awt_"
+OPERATOR = ""
+"""The tenant of an operator's key. No tenant has this id, so the key reaches no memory."""
 DEFAULT_TOKEN_SECONDS, MAX_TOKEN_SECONDS = 900, 3600
 KAFKA_REFRESH_SECONDS = 1
 """How long a replica may go on accepting a revoked key."""
@@ -143,6 +145,8 @@ class Keyring:
         key = self._keys.get(hash)
         if key is None or key.revoked_at:
             return None
+        if key.tenant_id == OPERATOR:
+            return Caller(f"key:{key.id}", OPERATOR, may_approve=False, operator=True)
         actor, user_id = (f"token:{key.id}", grant.user_id) if grant else (f"key:{key.id}", key.user_id)
         namespace = grant.namespace if grant and key.namespace is None else key.namespace
         return Caller(actor, key.tenant_id, user_id, user_id is None or self._users_may_approve, namespace)

@@ -11,13 +11,13 @@ from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.wire import Caller
 from afterword_service.access.audit import Audit
-from afterword_service.access.keys import Keyring
+from afterword_service.access.keys import OPERATOR, Keyring
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.control import Control
 from afterword_service.operations.oversight import Oversight
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
-LOCAL = Caller("local")
+LOCAL = Caller("local", operator=True)
 """The caller of a server that has no keys."""
 
 
@@ -32,6 +32,7 @@ class Services:
 
 async def open_services(runtime: Runtime) -> Services:
     audit = Audit(runtime)
+    await runtime.tenants()  # Now, so that the policies are known if Kafka goes down later.
     return Services(
         runtime, audit, Control(runtime, audit), await Keyring.open(runtime, audit), Oversight(runtime, audit)
     )
@@ -67,6 +68,8 @@ def require_reach(
     caller: Caller, tenant_id: str | None, user_id: str | None, namespace: str | None = None
 ) -> None:
     """No user means the whole tenant, and no namespace means all. A caller bound to one never reaches those."""
+    if caller.tenant_id == OPERATOR:
+        raise Rejected("forbidden", "an operator's key reaches no memory; use a key of the tenant")
     if caller.tenant_id not in (None, tenant_id):
         raise Rejected("forbidden", "this key or token belongs to another tenant")
     if caller.user_id not in (None, user_id):

@@ -12,6 +12,7 @@ _BODIES = {
     ],
     "search": {"query": "Where do I live?", "limit": 5},
     "context": {"query": "Find me a table for dinner.", "max_tokens": 800},
+    "set_tenant": {"set": {"daily_tokens": 2_000_000}, "unset": ["paused"]},
     "remember": {"content": "I am allergic to shellfish."},
     "correct": {"content": "I live in Potsdam."},
 }

@@ -64,7 +64,8 @@ async def audit(
     limit: Limit = 100,
 ) -> Response:
     """One page of the audit log of a user, or of a whole tenant, newest first."""
-    require_reach(caller, tenant_id, user_id, namespace)
+    if not caller.operator:
+        require_reach(caller, tenant_id, user_id, namespace)
     return Json(await using.audit.page(tenant_id, user_id, cursor, limit, namespace))
 
 

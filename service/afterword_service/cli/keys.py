@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from afterword_service.cli.common import Json, Tenant, an_id, print_json, printable, run, warn
+from afterword_service.cli.common import MISUSED, Json, an_id, fail, print_json, printable, run, warn
 from afterword_service.cli.control import actor
 from afterword_service.cli.labels import OnlyNamespace, one_namespace
 
@@ -17,17 +17,26 @@ app = typer.Typer(name="keys", help="Make, list and revoke the HTTP API's keys."
 
 @app.command()
 def create(
-    tenant: Tenant,
+    tenant: Annotated[str | None, typer.Option(help="The tenant's id.", callback=an_id)] = None,
     user: Annotated[str | None, typer.Option(help="Bind it to this one user.", callback=an_id)] = None,
     namespace: OnlyNamespace = None,
     name: Annotated[str, typer.Option(help="What it is for.")] = "",
     json: Json = False,
+    operator: Annotated[
+        bool, typer.Option("--operator", help="For tenants' policies. It reads no memory.")
+    ] = False,
 ) -> None:
     """Make a key and print it, once. From the first key on, the API needs one."""
+    from afterword_service.access.keys import OPERATOR
+
+    if operator == (tenant is not None) or (operator and (user or namespace is not None)):
+        fail("give either --tenant, or --operator with no --user or --namespace", MISUSED)
     only = one_namespace(namespace)
 
     async def work(runtime: "Runtime") -> tuple["Key", str]:
-        return await (await _keyring(runtime)).create(actor(), tenant, user, printable(name), only)
+        return await (await _keyring(runtime)).create(
+            actor(), tenant or OPERATOR, user, printable(name), only
+        )
 
     key, secret = run(work)
     if json:

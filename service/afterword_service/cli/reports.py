@@ -57,7 +57,7 @@ def show_audit(entries: Sequence[AuditEntry]) -> None:
         whose = f"user {each.user_id}" if each.user_id else "the tenant"
         whose += in_namespace(each.namespace or None)
         print(
-            printable(f"{_moment(each.at)}  {each.action:<10}  {whose}  by {each.actor}  {each.target or ''}")
+            printable(f"{_moment(each.at)}  {each.action:<13}  {whose}  by {each.actor}  {each.target or ''}")
         )
 
 
@@ -66,7 +66,7 @@ def show_keys(keys: Sequence[Key]) -> None:
         print("No keys.")
     for key in keys:
         whose = f"tenant {key.tenant_id}" + (f", user {key.user_id}" if key.user_id else "")
-        whose += in_namespace(key.namespace)
+        whose = whose + in_namespace(key.namespace) if key.tenant_id else "operator"
         state = f"revoked {_moment(key.revoked_at)}" if key.revoked_at else f"made {_moment(key.created_at)}"
         print(printable(f"{key.id}  {whose}  {state}  {key.name}"))
 

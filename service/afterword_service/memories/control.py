@@ -51,7 +51,7 @@ class Control:
     ) -> Outcome:
         command = _command(scope, "remember", content=content, origin=origin, tags=tags)
         command.zone_minutes = zone_minutes
-        policy = self._runtime.settings.policies.of(scope.tenant_id)
+        policy = (await self._runtime.tenants()).policies.of(scope.tenant_id)
         with contained():
             claims, counts = remembered(command, policy)
         refused = sorted(key.partition(":")[2] for key in counts if key.startswith("commands_refused:"))
@@ -76,7 +76,10 @@ class Control:
         tags: dict[str, str] | None = None,
     ) -> Outcome:
         """Correct, approve, reject or forget."""
-        store, policy = await self._runtime.reader(), self._runtime.settings.policies.of(scope.tenant_id)
+        store, policy = (
+            await self._runtime.reader(),
+            (await self._runtime.tenants()).policies.of(scope.tenant_id),
+        )
         command = _command(scope, action, memory_id=memory_id, content=content, origin=origin, tags=tags)
         command.zone_minutes, workspace = zone_minutes, Workspace(store, scope)
         with contained():
