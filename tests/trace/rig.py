@@ -1,7 +1,10 @@
 """Traces and statuses of a running `Stack`."""
 
+import msgspec
+
 from afterword import Scope
 from afterword_service.access.audit import Audit
+from afterword_service.cli.trace import trace_lines
 from afterword_service.operations.oversight import Oversight
 from afterword_service.operations.replay import Replayer
 from afterword_streams.log.generations import Selection
@@ -23,6 +26,10 @@ def states(found):
 
 def fates(found):
     return {turn.turn_id: [(claim.fate, claim.reason) for claim in turn.claims] for turn in found.turns}
+
+
+def shown(found):
+    return msgspec.json.encode(found).decode() + "\n".join(trace_lines(found))
 
 
 async def replay_and_promote(stack, source):

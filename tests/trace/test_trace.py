@@ -1,11 +1,9 @@
 """Why a turn was or was not remembered."""
 
-import msgspec
 import pytest
 
 from afterword import Scope
 from afterword_extractors.llm.prices import Price
-from afterword_service.cli.trace import trace_lines
 from tests.api.rig import files_with
 from tests.pipeline.scripts import answering, fact
 from tests.pipeline.test_failing_records import BUGS, POISON, append, letters, plant, retry
@@ -13,7 +11,7 @@ from tests.pipeline.test_shared_extraction import HOBBIES, backlog, sessions
 from tests.support.events import event, session, turn
 from tests.support.model_server import Hold, default_script, error_reply
 from tests.support.stack import running, scripted
-from tests.trace.rig import fates, replay_and_promote, states, trace
+from tests.trace.rig import fates, replay_and_promote, shown, states, trace
 
 CLAIMS = {
     "We did Lisbon last spring.": fact("Visited Lisbon"),
@@ -44,10 +42,6 @@ FATES = {
     "t9": [("refused", "secret")],
     "t10": [("refused", "no_quote")],
 }
-
-
-def shown(found):
-    return msgspec.json.encode(found).decode() + "\n".join(trace_lines(found))
 
 
 @pytest.mark.parametrize("host", ["embedded", pytest.param("kafka", marks=pytest.mark.slow)])

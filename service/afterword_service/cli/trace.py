@@ -20,6 +20,7 @@ _SEALED = {
     "idle": "its session went idle",
     "size": "it was full",
     "age": "it had been open for too long",
+    "edit": "a turn was edited or deleted",
 }
 _NOTHING = (
     "No such turn is known. Check the ids and the namespace. It may also be erased or past the retention, or its"

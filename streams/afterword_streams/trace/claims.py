@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from afterword import _turn_ids
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
 from afterword.records import Claim, Extraction
@@ -12,11 +13,6 @@ from afterword.trace import ArbiterAnswer, ClaimFate, TracedClaim, TracedMemory
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.trace import wording
 from afterword_streams.trace.gather import Placed, Trail
-
-
-def whole_turn(id: str) -> str:
-    """The parts of a split turn have ids such as "a/0", and belong to the turn "a"."""
-    return id.partition("/")[0]
 
 
 def cause_of_wait(checkpoint: Checkpoint, tenant_id: str) -> str:
@@ -42,7 +38,7 @@ class Memories:
         for entry in self._served:
             for mention in entry.mentions:
                 if (claim := mention.claim) and claim.evidence.session_id == session_id and not claim.cites:
-                    self.by_turn[whole_turn(claim.evidence.event_id)][mention.id] = Cited(
+                    self.by_turn[_turn_ids.root(claim.evidence.event_id)][mention.id] = Cited(
                         entry, mention, claim
                     )
 

@@ -1,12 +1,13 @@
 """Where each turn of a session is, given its records. There is no I/O here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from afterword import _turn_ids
 from afterword.records import Extraction, Said, Scope, Skipped, Turn, Window
 from afterword.times import to_datetime
 from afterword.trace import TracedCall, TracedClaim, TracedTurn, TracedWindow, TurnState
@@ -14,7 +15,7 @@ from afterword_extractors.llm.prices import NANO
 from afterword_streams.extract.output import window_key
 from afterword_streams.log.topics import StageName
 from afterword_streams.trace import wording
-from afterword_streams.trace.claims import Memories, cause_of_wait, whole_turn
+from afterword_streams.trace.claims import Memories, cause_of_wait
 from afterword_streams.trace.gather import Placed, Trail
 
 Gone = Callable[[Scope, str, int, int], Literal["erased", "deleted", "edited"] | None]
@@ -47,6 +48,17 @@ class _History:
     def windows(self) -> list[Placed[Window]]:
         return list({window.offset: window for window, _ in self.parts}.values())
 
+    def without(self, ids: Container[str]) -> "_History":
+        said = [each for each in self.said if each.record.turn.id not in ids]
+        return _History(
+            self.trail, said, [(window, turn) for window, turn in self.parts if turn.id not in ids]
+        )
+
+    def keep_last_reading(self) -> None:
+        """A turn is read again when the reply before it changes."""
+        last = max((_turn_ids.reading(turn.id) for _, turn in self.parts), default="")
+        self.parts = [(window, turn) for window, turn in self.parts if _turn_ids.reading(turn.id) == last]
+
 
 class Explainer:
     def __init__(self, trails: Sequence[Trail], memories: Memories, gone: Gone) -> None:
@@ -76,31 +88,33 @@ class Explainer:
         return self._gone(scope, turn.id, turn.said_us, turn.sent_us)
 
     def _turn(self, id: str, history: _History) -> Iterator[TracedTurn]:
-        scope = history.trail.scope
-        # The windower gives an erased turn that is sent again its first time back, so one erased copy tells.
-        erased = {each.id for each in history.turns if self._fate(scope, each) == "erased"}
-        if not (turns := [each for each in history.turns if each.id not in erased]):
+        # The windower gives an erased turn that is sent again its first time back, so one copy that is gone tells.
+        gone = {each.id: fate for each in history.turns if (fate := self._fate(history.trail.scope, each))}
+        if not (turns := [each for each in history.turns if gone.get(each.id) != "erased"]):
             return
-        standing = {each.id for each in turns if not self._fate(scope, each)}
-        if not standing:
-            yield _traced(turns[0], _Outcome("deleted", wording.DELETED))
+        first, edited = turns[0], any(_turn_ids.version(each.id) for each in turns)
+        if not (history := history.without(gone)).turns:
+            deleted = "deleted" in gone.values()
+            yield _traced(
+                first,
+                _Outcome("deleted", wording.DELETED) if deleted else _Outcome("open", wording.EDIT_OPEN),
+            )
             return
-        history.said = [each for each in history.said if each.record.turn.id in standing]
-        history.parts = [(window, turn) for window, turn in history.parts if turn.id in standing]
-        first, repeats = history.turns[0], _repeats(history)
-        claims = self._memories.claims_of(id, standing, list(self._extractions(history)))
-        outcome, same = (
-            _outcome(history, first, claims),
-            sum(each.content == first.content for each in repeats),
+        text, repeats = history.turns[0].content, _repeats(history)
+        history.keep_last_reading()
+        claims = self._memories.claims_of(
+            id, {each.id for _, each in history.parts}, list(self._extractions(history))
         )
+        outcome, same = _outcome(history, first, claims), sum(each.content == text for each in repeats)
+        explanation = wording.EDITED * edited + outcome.explanation + wording.repeated(same)
         yield replace(
-            _traced(first, outcome._replace(explanation=outcome.explanation + wording.repeated(same))),
+            _traced(first, outcome._replace(explanation=explanation)),
             repeats=same,
             window_ids=[each.record.id for each in history.windows],
             claims=claims,
         )
         for each in repeats:
-            if each.content != first.content:
+            if each.content != text:
                 yield _traced(each, _Outcome("skipped", wording.skipped("repeat"), "repeat"))
 
     def _extractions(self, history: _History) -> Iterator[tuple[Trail, Placed[Extraction]]]:
@@ -130,10 +144,12 @@ class Explainer:
 def _histories(trail: Trail) -> dict[str, _History]:
     histories: dict[str, _History] = defaultdict(lambda: _History(trail))
     for said in trail.said:
-        histories[whole_turn(said.record.turn.id)].said.append(said)
+        if not _turn_ids.is_context(said.record.turn.id):
+            histories[_turn_ids.root(said.record.turn.id)].said.append(said)
     for window in trail.windows.values():
         for turn in window.record.turns:
-            histories[whole_turn(turn.id)].parts.append((window, turn))
+            if not _turn_ids.is_context(turn.id):
+                histories[_turn_ids.root(turn.id)].parts.append((window, turn))
     return histories
 
 

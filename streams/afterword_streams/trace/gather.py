@@ -61,7 +61,10 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
             trail.skipped.append(item.skipped)
     async for window in reader.find(topics.windows, [session_id], decode_window):
         known = trail.windows.get(window.record.id)
-        if window.record.scope == scope and (not known or window.record.attempt > known.record.attempt):
+        if window.record.scope != scope:  # An edit that names no namespace goes to that of its turn.
+            taken = {turn.offset for turn in window.record.turns}
+            trail.said = [each for each in trail.said if each.offset not in taken]
+        elif not known or window.record.attempt > known.record.attempt:
             trail.windows[window.record.id] = window
     async for found in reader.find(topics.extractions, [*trail.windows, *window_ids], decode_extraction):
         earlier = trail.extractions.get(found.record.window_id)

@@ -22,13 +22,18 @@ async def trace_session(
     entries = await store.entries(scope)
     await erasures.refresh()
 
-    def gone(whose: Scope, id: str, said_us: int, sent_us: int) -> Literal["erased"] | None:
-        return "erased" if erasures.cover(whose, said_us, sent_us) else None
+    def gone(
+        whose: Scope, id: str, said_us: int, sent_us: int
+    ) -> Literal["erased", "deleted", "edited"] | None:
+        if erasures.cover(whose, said_us, sent_us):
+            return "erased"
+        return erasures.amendments.fate(whose, session_id, id, said_us, sent_us)
 
     def stands(entry: Entry) -> bool:
         """The store may not have been told yet."""
         cited = (each for claim in entry.claims for each in (claim.evidence, *claim.cites))
-        return not any(gone(scope, each.event_id, each.said_us, each.sent_us) for each in cited)
+        erased = any(erasures.cover(scope, each.said_us, each.sent_us) for each in cited)
+        return not (erased or erasures.amendments.void_any(scope, entry.mentions))
 
     policy = context.policies.of(scope.tenant_id)
     memories = Memories(list(filter(stands, entries)), session_id, policy, context.clock())

@@ -1,0 +1,45 @@
+"""A trace after an edit or a delete."""
+
+from afterword import Scope
+from tests.support.events import delete, edit, event, session
+from tests.support.stack import running, scripted
+from tests.trace.rig import fates, shown, states, trace
+
+
+async def test_a_deleted_turn_shows_nothing_even_before_the_store_is_told(tmp_path, model):
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees.", "I play oboe."))
+    for stages in (["intake"], ["intake", "window", "extract", "consolidate"]):
+        async with running(tmp_path, stages, **scripted(model)) as stack:
+            await (stack.publish if stages == ["intake"] else stack.feed)(delete("t1"))
+            await stack.until(lambda: stack.records("erasures"))
+            found = await trace(stack)
+            assert ("Keeps bees" in await stack.texts()) == (stages == ["intake"])
+        assert states(found) == [("t1", "deleted", None), ("t2", "extracted", None)]
+        assert fates(found) == {"t1": [], "t2": [("added", None)]} and "bees" not in shown(found)
+
+
+async def test_an_edited_turn_shows_what_became_of_its_latest_text(stack):
+    await stack.feed(session("I play oboe.", "A: Which pets?", "I keep bees.", "I like tea."))
+    await stack.feed(edit("t4", "I like coffee."), edit("t2", "A: Which animals?"))
+    found = await trace(stack)
+    assert states(found) == [(f"t{n}", "extracted", None) for n in range(1, 5)]
+    assert [[claim.text for claim in each.claims] for each in found.turns] == [
+        ["Plays oboe"],
+        [],
+        ["Keeps bees"],
+        ["Likes coffee"],
+    ]
+    triggers = {each.id: each.trigger for each in found.windows}
+    assert [[triggers[id] for id in each.window_ids] for each in found.turns] == [["close"]] + [["edit"]] * 3
+    assert "Edited" in found.turns[3].explanation and " tea" not in shown(found)
+
+
+async def test_an_edit_that_names_no_namespace_is_traced_in_that_of_its_turn(stack):
+    support = Scope("acme", "u1", "support")
+    await stack.feed(session("I like tea.", closed=False, memory_namespace="support"))
+    await stack.feed(edit("t1", "I like coffee."))
+    assert states(await trace(stack, scope=support)) == [("t1", "open", None)]
+    await stack.feed(event("close", session_id="s1"))
+    assert (await trace(stack, scope=support)).turns[0].claims[0].text == "Likes coffee"
+    assert (await trace(stack)).turns == []
