@@ -106,6 +106,9 @@ class Client:
 
     publish = _blocking(plans.publish)
     add_turn = _blocking(plans.add_turn)
+    edit_turn = _blocking(plans.edit_turn)
+    delete_turn = _blocking(plans.delete_turn)
+    delete_session = _blocking(plans.delete_session)
     close_session = _blocking(plans.close_session)
     flush_session = _blocking(plans.flush_session)
     page = _blocking(plans.page)
@@ -158,6 +161,9 @@ class AsyncClient:
 
     publish = _awaiting(plans.publish)
     add_turn = _awaiting(plans.add_turn)
+    edit_turn = _awaiting(plans.edit_turn)
+    delete_turn = _awaiting(plans.delete_turn)
+    delete_session = _awaiting(plans.delete_session)
     close_session = _awaiting(plans.close_session)
     flush_session = _awaiting(plans.flush_session)
     page = _awaiting(plans.page)

@@ -60,6 +60,32 @@ def add_turn(
     )
 
 
+def edit_turn(
+    scope: Scope,
+    session_id: str,
+    turn_id: str,
+    role: str,
+    content: str,
+    *,
+    timestamp: datetime | None = None,
+    wait: bool = False,
+) -> Plan[wire.Published]:
+    """Replace a turn's text, or a regenerated reply's. `timestamp` is when it was edited: the latest edit holds."""
+    edit = {"type": "edit", "session_id": session_id, "turn_id": turn_id, "role": role, "content": content}
+    return publish([event_scope(scope) | edit | {"timestamp": timestamp}], wait=wait)
+
+
+def delete_turn(scope: Scope, session_id: str, turn_id: str, *, wait: bool = False) -> Plan[wire.Published]:
+    """Take a turn back, with all that rested on it alone."""
+    delete = {"type": "delete", "session_id": session_id, "turn_id": "" if turn_id is None else turn_id}
+    return publish([event_scope(scope) | delete], wait=wait)
+
+
+def delete_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
+    """Take back every turn of a session so far."""
+    return publish([event_scope(scope) | {"type": "delete", "session_id": session_id}], wait=wait)
+
+
 def close_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
     """Seal a session's window. With `wait`, its memories can be read on return if `applied` is true."""
     return publish([event_scope(scope) | {"type": "close", "session_id": session_id}], wait=wait)

@@ -105,6 +105,19 @@ class BufferedPublisher:
             scope, session_id, turn_id, timestamp, role=role, content=text, name=name, **event_tags(tags)
         )
 
+    def edit_turn(self, scope: Scope, session_id: str, turn_id: str, role: str, content: str) -> bool:
+        """Queue a new text for a turn, or a regenerated reply."""
+        text = content.encode(errors="replace").decode()
+        return self._enter(scope, session_id, turn_id, type="edit", role=role, content=text)
+
+    def delete_turn(self, scope: Scope, session_id: str, turn_id: str) -> bool:
+        """Queue the taking back of a turn."""
+        return self._enter(scope, session_id, turn_id or "", type="delete")
+
+    def delete_session(self, scope: Scope, session_id: str) -> bool:
+        """Queue the taking back of every turn of a session so far."""
+        return self._enter(scope, session_id, type="delete")
+
     def flush_session(self, scope: Scope, session_id: str) -> bool:
         """Queue the sealing of a session's window, behind its turns."""
         return self._enter(scope, session_id, type="flush")
@@ -137,7 +150,7 @@ class BufferedPublisher:
     ) -> bool:
         event = event_scope(scope) | {
             "session_id": session_id,
-            "turn_id": turn_id or uuid4().hex,
+            "turn_id": turn_id if fields.get("type") in ("edit", "delete") else turn_id or uuid4().hex,
             "timestamp": (timestamp or datetime.now(UTC)).isoformat(),
             **{name: value for name, value in fields.items() if value is not None},
         }

@@ -51,7 +51,8 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
         for each in events
         if isinstance(each, Event) and each.tenant_id and each.user_id
     }
-    applied = wait and await _applied(using, scopes, any(isinstance(each, Erasure) for each in commands))
+    removes = any(isinstance(each, Event) and each.type in ("erase", "delete") for each in events)
+    applied = wait and await _applied(using, scopes, removes)
     return Json(wire.Published(len(events) - len(bad), bad, applied), 200 if applied else 202)
 
 
@@ -86,9 +87,9 @@ async def _publish(
     return commands, bad
 
 
-async def _applied(using: Services, scopes: set[Scope], erases: bool) -> bool:
+async def _applied(using: Services, scopes: set[Scope], removes: bool) -> bool:
     runtime = using.runtime
     seconds, topics = runtime.settings.wait_seconds, await runtime.live_topics()
     if not await within(seconds, settled(await runtime.log(), topics, scopes=scopes)):
         return False
-    return not (erases and await scrub(runtime, seconds))
+    return not (removes and await scrub(runtime, seconds))
