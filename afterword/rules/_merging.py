@@ -77,15 +77,16 @@ def rekey(scope: Scope, before: Sequence[Entry], keys: Mapping[str, str]) -> lis
 
 
 def erase_former(scope: Scope, before: Sequence[Entry], until: ErasedUntil) -> list[Entry]:
-    """Remove what was said under erased former ids, and what upkeep made of it. Their forgets go on holding."""
+    """Remove what was said under erased former ids, and what upkeep made of it."""
     mentions = _mentions(before)
-    gone = {each.id for each in mentions if each.act not in _REMOVALS and is_erased(scope, each, until)}
+    gone = {each.id for each in mentions if is_erased(scope, each, until)}
     kept = [each for each in mentions if gone.isdisjoint([each.id, *(ground.id for ground in each.basis)])]
     return changes.difference(before, derive(scope, kept)) if gone else []
 
 
 def is_erased(scope: Scope, mention: Mention, until: ErasedUntil) -> bool:
-    return changes.erased(mention, until(origin(scope, mention)))
+    """A forget that was made under a former id goes only when the account is erased."""
+    return changes.erased(mention, until(scope if mention.act in _REMOVALS else origin(scope, mention)))
 
 
 def _mentions(entries: Iterable[Entry]) -> list[Mention]:

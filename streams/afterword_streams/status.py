@@ -179,6 +179,12 @@ def _finished(checkpoint: Checkpoint, end: int, scopes: Collection[Scope], excus
     return checkpoint.through >= end
 
 
+async def commands_applied(log: Log, topics: Topics) -> None:
+    """Wait for the commands so far, and for what they pass on from a former user id to its account."""
+    for _ in range(2):
+        await passed(log, topics, "consolidate", topics.commands)
+
+
 async def settled(
     log: Log,
     topics: Topics,
@@ -192,8 +198,9 @@ async def settled(
     it does not wait for what is set aside for others. Nor does it wait for the tenants that are `excused`.
     """
     for stage in filter(stages.__contains__, STAGES):
-        # The consolidator adds its decisions to `commands`, and reads them back.
-        for topic in topics.inputs(stage) + (topics.commands,) * (stage == "consolidate"):
+        # The consolidator adds to both of its inputs, and reads that back: decisions, and a merged user's work.
+        again = (topics.extractions, topics.commands, topics.commands) if stage == "consolidate" else ()
+        for topic in topics.inputs(stage) + again:
             await passed(log, topics, stage, topic, scopes, excused)
 
 

@@ -42,6 +42,10 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
             require_reach(caller, event.tenant_id, event.user_id, _bind(event, caller))
             if event.type == "approve":
                 require_approver(caller)
+            elif event.type == "merge":
+                require_reach(
+                    caller, event.tenant_id, None
+                )  # It takes over another user, in every namespace.
     commands, bad = await _publish(using, events)
     if bad and len(bad) == len(events):
         raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")

@@ -33,8 +33,8 @@ from afterword_streams.runtime.lease import Stage
 from afterword_streams.status import (
     POLL_SECONDS,
     Reading,
+    commands_applied,
     continued_costs,
-    passed,
     read_generation,
     settled,
     take_reading,
@@ -170,7 +170,7 @@ class Replayer(Wiring):
         ]
         if any(behind) and not await log.members(live.group("consolidate")):
             stage = await self.stage("consolidate", live, resting=True)
-            await self._run(live, {"consolidate": stage}, passed(log, live, "consolidate", live.commands))
+            await self._run(live, {"consolidate": stage}, commands_applied(log, live))
 
     async def _run(
         self, topics: Topics, stages: dict[StageName, Stage], work: Coroutine[Any, Any, None]
@@ -262,7 +262,7 @@ class Replayer(Wiring):
         results = self.runtime.stack.enter_context(TurnResults(context.log, live.extractions))
         concurrency = self.settings.model_concurrency
         stage = ReplayExtractStage(context, self.extractor(), concurrency, FloodGuard(), self.version)
-        stage.reuse, stage.pace = Reuse(build, results), self._window_pace
+        stage.reuse, stage.pace = Reuse(build, results, context.erasures.merges), self._window_pace
         return stage
 
     @contextlib.asynccontextmanager

@@ -35,6 +35,7 @@ _NAMES = {
     "time_of_day": "time",
     "memory": "memory",
     "memory_id": "memoryid",
+    "from_user_id": "fromuserid",
     "origin": "origin",
     "memory_namespace": "memorynamespace",
     "memory_tags": "memorytags",

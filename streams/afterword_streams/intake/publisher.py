@@ -5,7 +5,7 @@ from afterword.records import DeadLetter, Scope
 from afterword.times import Clock, to_us
 from afterword_streams.dead_letters import send_dead_letters
 from afterword_streams.intake.blanking import BLANK, without_amended
-from afterword_streams.intake.formats.event import BOUNDARIES, ID_FIELDS, Event, event_rejection, prepare
+from afterword_streams.intake.formats.event import BOUNDARIES, Event, event_rejection, id_fields, prepare
 from afterword_streams.intake.formats.values import as_id, as_text
 from afterword_streams.intake.stage import bad_input
 from afterword_streams.log.followers import Erasures
@@ -38,7 +38,7 @@ class Publisher:
     async def publish(self, event: Event) -> None:
         """Raises `Rejected` for a bad event, and leaves the rest as it was."""
         try:
-            for field in ID_FIELDS:
+            for field in id_fields(event):
                 as_id(getattr(event, field), field)
             event.content = event.content and as_text(event.content)
             prepare(event)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from afterword import metrics
 from afterword.errors import Rejected
-from afterword.records import Amendment, Boundary, Command, DeadLetter, Erasure, Said, Scope, Tick
+from afterword.records import Amendment, Boundary, Command, DeadLetter, Erasure, Merge, Said, Scope, Tick
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.intake import amending
 from afterword_streams.intake.failure_run import FailureRun
@@ -30,6 +30,7 @@ from afterword_streams.intake.formats.shapes import Found
 from afterword_streams.intake.skipped import note_of
 from afterword_streams.intake.turn_hashes import hashes_of
 from afterword_streams.log.commands import send_amendments, send_commands
+from afterword_streams.log.merges import Merges
 from afterword_streams.log.protocol import (
     Batch,
     Checkpoint,
@@ -46,7 +47,10 @@ from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.tenant_counts import tallies, total
 
-Item = Said | Boundary | Command | Erasure | DeadLetter | Amendment
+Item = Said | Boundary | Command | Erasure | DeadLetter | Amendment | Merge
+
+IDS_PER_BOUNDARY = 8
+"""A session may go on under the account, so its `close` or `flush` also goes to so many of the user's newest ids."""
 
 _PLAIN = Input()
 _NAMES_AN_ERASURE = re.compile(rb'"type"\s*:\s*"\s*erase', re.IGNORECASE)
@@ -69,7 +73,9 @@ class _Sorted:
     partition: int
     log_partitions: int
     log: list[Outgoing] = field(default_factory=list)
-    commands: list[Command | Erasure] = field(default_factory=list)
+    commands: list[Command | Erasure | Merge] = field(default_factory=list)
+    merges: Merges = field(default_factory=Merges)
+    """Those of this batch, which the `erasures` topic does not have yet."""
     amendments: list[Amendment] = field(default_factory=list)
     session_deleted_us: int = 0
     """When the last delete of a whole session was sent."""
@@ -230,10 +236,20 @@ class Intake:
             return
         elif not self.admit(item, out.topic, out.partition, offset):
             if isinstance(item, Boundary):
-                out.send(item)
+                self._seal(item, out)
             else:
                 encode(item)  # Fails here, for this event alone, if it cannot be written.
                 out.commands.append(item)
+            if isinstance(item, Merge):
+                out.merges.note(item)
+
+    def _seal(self, boundary: Boundary, out: _Sorted) -> None:
+        out.send(boundary)
+        scope = boundary.scope
+        for merges in (out.merges, self._context.erasures.merges):
+            if merges.is_merged(scope) or merges.has_former(scope):
+                for other in sorted(set(merges.family(scope)[:IDS_PER_BOUNDARY]) - {scope}):
+                    out.send(replace(boundary, scope=other))
 
     def _amend(self, event: Event, record_us: int, stamped_us: int, offset: int, out: _Sorted) -> None:
         """An edit also counts as a turn."""

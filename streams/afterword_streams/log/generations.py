@@ -27,6 +27,10 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     since_us: int | None = None
     until_us: int | None = None
 
+    def covers_any(self, scopes: Sequence[Scope], said_us: int) -> bool:
+        """For a former user id and those that it was merged into: selecting an account selects them all."""
+        return any(self.covers(each, said_us) for each in scopes)
+
     def covers(self, scope: Scope, said_us: int) -> bool:
         return (
             self.tenant_id in (None, scope.tenant_id)

@@ -7,18 +7,20 @@ from afterword.records import Boundary, Said, Window
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.stage import Intake, Item
 from afterword_streams.log.generations import Build
+from afterword_streams.log.merges import Merges
 from afterword_streams.replay.tables import TurnResults
 from afterword_streams.runtime.context import Context
 
 
 class Reuse:
-    def __init__(self, build: Build, results: TurnResults) -> None:
+    def __init__(self, build: Build, results: TurnResults, merges: Merges) -> None:
         """`results` are the live generation's."""
-        self._build, self._results = build, results
+        self._build, self._results, self._merges = build, results, merges
 
     async def findings(self, window: Window, partition: int, fingerprint: str) -> Findings | None:
         """None if the window must be extracted."""
-        selected = any(self._build.selection.covers(window.scope, turn.said_us) for turn in window.turns)
+        scopes = self._merges.onward(window.scope)
+        selected = any(self._build.selection.covers_any(scopes, turn.said_us) for turn in window.turns)
         if selected and self._build.fresh:
             return None
         if any(self._results.of(window.scope, turn.id) is None for turn in window.turns):

@@ -10,7 +10,7 @@ from afterword import _turn_ids
 from afterword.memory import Entry, Mention
 from afterword.ports import Consent, Findings
 from afterword.records import Scope, Window
-from afterword.rules.changes import erased
+from afterword.rules._merging import is_erased, origin
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.extract.stage import ExtractStage
@@ -79,11 +79,24 @@ class ReplayConsolidateStage(ConsolidateStage):
             await self.upstream_settled()
             # The second wait lets the replay finish every turn that the snapshot cites before `redone` is read.
             await old.load(lease.partition)
+            await self.context.erasures.refresh()
             await self.upstream_settled()
             if build.source != "memories":
                 await redone.load(lease.partition, lease.checkpoints[topics.extractions].offset)
+                for partition in self._former_partitions(old) - {lease.partition}:
+                    await redone.load(partition, self._start_of(partition))
             await self._seed(lease.partition, writer, old, redone)
         await lease.commit(topics.commands, replace(checkpoint, counts=checkpoint.counts | {SEEDED: 1}))
+
+    def _former_partitions(self, old: Snapshot) -> set[int]:
+        """Turns of a former user id are extracted on that id's partition."""
+        context = self.context
+        former = (each for scope in old.scopes() for each in context.erasures.merges.former(scope))
+        return {partition_of(each, context.partitions) for each in former}
+
+    def _start_of(self, partition: int) -> int:
+        starts = self.build.starts.get(self.context.topics.extractions)
+        return starts[partition] if starts else 0
 
     async def _seed(self, partition: int, writer: MemoryWriter, old: Snapshot, redone: TurnResults) -> None:
         written_before = await self.context.log.end(self.context.topics.memories, partition)
@@ -99,9 +112,12 @@ class ReplayConsolidateStage(ConsolidateStage):
         await self.write(writer, entries)
 
     def _dropped(self, redone: TurnResults, scope: Scope, mention: Mention) -> bool:
-        if erased(mention, self.context.erasures.until(scope)):
+        erasures = self.context.erasures
+        if is_erased(scope, mention, erasures.until):
             return True
-        if not (mention.claim and self.build.selection.covers(scope, mention.said_us)):
+        scope = origin(scope, mention)
+        selected = self.build.selection.covers_any(erasures.merges.onward(scope), mention.said_us)
+        if not (mention.claim and selected):
             return False
         # The parts of a split turn have ids such as "a/0", and the last keeps "a".
         turn_id = mention.claim.evidence.event_id

@@ -24,8 +24,9 @@ from afterword_streams.intake.redaction import redact, strip_recall
 from afterword_streams.runtime.containment import SELF_TEST_SCOPE, rejection, self_test
 
 EventType = Literal[
-    "turn", "close", "flush", "remember", "correct", "approve", "reject", "forget", "erase", "edit", "delete"
-]
+    "turn", "close", "flush", "remember", "correct", "approve", "reject", "forget", "erase", "edit", "delete",
+    "merge",
+]  # fmt: skip
 
 BOUNDARIES = ("close", "flush")
 AMENDMENTS = ("edit", "delete")
@@ -43,6 +44,7 @@ NEEDS: dict[EventType, tuple[str, ...]] = {
     "erase": (),
     "edit": ("session_id", "turn_id", "role"),
     "delete": ("session_id",),
+    "merge": ("from_user_id",),
 }
 _INLINE_MEDIA = re.compile(r"data:[\w/+.=;-]{0,100};base64,[A-Za-z0-9+/=_-]*+")
 _WORD = re.compile(r"\S{1,200}")
@@ -70,6 +72,8 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     """An agent or project whose memories stand apart. Without one, an `erase` or a `close` covers them all."""
     memory_tags: dict[str, str] | None = None
     """Carried to the memories that the event gives."""
+    from_user_id: str | None = None
+    """The id that a `merge` moves to `user_id`. Other events ignore it."""
 
     @property
     def namespace(self) -> str | None:
@@ -89,6 +93,11 @@ def prepare(event: Event) -> None:
         event.memory = bool(event.content)  # With nothing left to remember, it still takes back the old text.
     elif event.type != "turn":
         check(event)
+
+
+def id_fields(event: Event) -> tuple[str, ...]:
+    """A platform's own events may have a `from_user_id` of any kind, so only a merge's is read."""
+    return (*ID_FIELDS, "from_user_id") if event.type == "merge" else ID_FIELDS
 
 
 def harmless_turn() -> Event:
@@ -111,9 +120,11 @@ def check(event: Event) -> None:
     """Raises `Rejected` unless the event has all that its type needs."""
     if not _is_ordinary_turn(event):
         _check_fields(event)
+    if event.type == "merge" and event.from_user_id == event.user_id:
+        raise Rejected("same_user", "`from_user_id` and `user_id` are the same")
     if event.memory_namespace:
         namespace_named(event.memory_namespace, "memory_namespace")
-    if event.memory_tags and event.type not in ("erase", "delete"):
+    if event.memory_tags and event.type not in ("erase", "delete", "merge"):
         checked_tags(event.memory_tags.items(), "memory_tags")
     if event.timestamp and not 1900 <= event.timestamp.year < 9000:
         raise Rejected("invalid_field", "`timestamp` is not between the years 1900 and 9000")
@@ -134,7 +145,7 @@ def _check_fields(event: Event) -> None:
         value = getattr(event, field)
         if not value or value.isspace():
             raise Rejected(f"missing_{field.removesuffix('_id')}", f"`{field}` is missing or empty")
-    for field in ID_FIELDS:
+    for field in id_fields(event):
         id = getattr(event, field) or ""
         if len(id) > MAX_ID_CHARACTERS:
             raise too_large(f"`{field}`", MAX_ID_CHARACTERS, "characters")
@@ -163,10 +174,11 @@ def clean(event: Event) -> None:
 
     Raises `Rejected` for text past its limit.
     """
-    if event.type in ("erase", "delete"):
-        event.content = event.name = event.memory_tags = (
-            None  # It needs no text, so no text can make it fail.
-        )
+    if event.from_user_id and event.type != "merge":
+        event.from_user_id = None
+    if event.type in ("erase", "delete", "merge"):
+        # It needs no text, so no text can make it fail.
+        event.content = event.name = event.memory_tags = None
     elif event.type not in ("turn", "edit"):
         event.content = event.content and _cleaned(event.content, "`content`", MAX_STATEMENT_CHARACTERS)
     elif event.content and event.memory and event.role in SPEAKING_ROLES:

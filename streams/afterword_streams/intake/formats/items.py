@@ -4,7 +4,7 @@ from datetime import timedelta
 from hashlib import blake2b
 
 from afterword._labels import as_pairs
-from afterword.records import Boundary, Command, Erasure, Role, Said, Turn
+from afterword.records import Boundary, Command, Erasure, Merge, Role, Said, Turn
 from afterword.text import digest
 from afterword.times import DAY, HOUR, to_us
 from afterword_streams.intake.formats.event import Event, fingerprint
@@ -17,7 +17,7 @@ _MINUTE = timedelta(minutes=1)
 
 def to_item(
     event: Event, record_us: int, offset: int = 0, stamped_us: int | None = None
-) -> Said | Boundary | Command | Erasure:
+) -> Said | Boundary | Command | Erasure | Merge:
     """`stamped_us` is the record's time even if that is unusable. Ids take it, so every reading gives the same."""
     scope, session_id = event.scope, event.session_id or ""
     sent_us = event.sent_us if event.sent_us and abs(event.sent_us - record_us) < HOUR else record_us
@@ -38,6 +38,8 @@ def to_item(
             return Boundary(scope, session_id, id, event.type)
         case "erase":
             return Erasure(scope.tenant_id, scope.user_id, min(said_us, sent_us), event.namespace)
+        case "merge":
+            return Merge(scope.tenant_id, scope.user_id, event.from_user_id or "", sent_us)
         case "edit" | "delete":
             raise ValueError("an edit or a delete gives several records, which `intake.amending` makes")
         case action:

@@ -10,7 +10,7 @@ from afterword_streams.intake.formats.values import Object, as_tags
 Field = Literal[
     "tenant_id", "user_id", "type", "session_id", "turn_id", "role", "name",
     "content", "messages", "timestamp", "memory", "memory_id", "memory_namespace", "memory_tags",
-    "prompt", "response",
+    "prompt", "response", "from_user_id",
 ]  # fmt: skip
 
 KEY = "$key"

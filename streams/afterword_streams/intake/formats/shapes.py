@@ -13,12 +13,12 @@ from afterword_streams.intake.formats.conversations import Conversation, find_co
 from afterword_streams.intake.formats.dates import Dates
 from afterword_streams.intake.formats.event import (
     BOUNDARIES,
-    ID_FIELDS,
     Event,
     EventType,
     clean,
     event_rejection,
     fingerprint,
+    id_fields,
     numbered,
 )
 from afterword_streams.intake.formats.mapping import Mapping
@@ -86,7 +86,7 @@ def number_turns(events: Iterable[Event | Rejected]) -> Found:
 
 def _event(source: Object, dates: Dates) -> Event:
     event = Event(type=_type(source.get("type")), timestamp=dates.read(source.get("timestamp")))
-    for field in ID_FIELDS:
+    for field in id_fields(event):
         setattr(event, field, as_id(source.get(field), field))
     name, sent_us = source.get("name"), source.get("sent_us")
     event.name = as_text(name) if isinstance(name, str) else as_id(name, "name")
