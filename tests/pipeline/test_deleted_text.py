@@ -35,7 +35,10 @@ async def test_a_delete_reaches_calls_in_flight_and_queued_and_open_windows(api,
     hold, places = Hold(), ("in flight", "queued", "open")
     model.script = lambda request: default_script(request, hold=hold)
     await api.stack.publish(
-        *(session(f"I keep {MARKER}s.", f"I like {each} jazz.", id=each, closed=each != "open") for each in places)
+        *(
+            session(f"I keep {MARKER}s.", f"I like {each} jazz.", id=each, closed=each != "open")
+            for each in places
+        )
     )
     await api.stack.until(hold.reached.is_set)
     await api.stack.until_status(lambda status: (status.open_turns, status.waiting) == (2, 4))

@@ -23,7 +23,9 @@ def statuses(entries):
 
 def linked(claim, **links):
     [mention] = mentions_of(SCOPE, [claim], POLICY)
-    return replace(mention, **{name: (*getattr(mention, name), each.facts[0]) for name, each in links.items()})
+    return replace(
+        mention, **{name: (*getattr(mention, name), each.facts[0]) for name, each in links.items()}
+    )
 
 
 def test_a_summary_goes_with_a_deleted_episode_and_the_others_return():

@@ -9,15 +9,18 @@ import structlog
 
 from afterword import metrics
 from afterword.errors import AfterwordError, Unavailable
+from afterword.records import Amendment
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.scrubbing import scrub
+from afterword_streams.log.followers import Follower, decode_erasure
 from afterword_streams.status import read_generation, summarise
 
 logger = structlog.get_logger()
 
 POLL_SECONDS = 1
 RETRY_SECONDS = 30
+LEAST_REST_SECONDS, REST_PER_SCRUB = 5, 10
 COLLECT_SECONDS = 600
 COUNT_SECONDS = 10
 _LAST_WAIT_SECONDS = 0.2
@@ -48,16 +51,23 @@ async def housekeeping(runtime: Runtime, audit: Audit | None = None) -> AsyncIte
 
 
 async def _scrub_as_needed(runtime: Runtime) -> None:
-    log, done = await runtime.log(), 0
+    """Edits and deletes may come all the time, so scrubbing for them alone takes only a small share of it."""
+    new: set[type] = set()
+    follower = Follower(
+        await runtime.log(), runtime.topics.erasures, lambda r: new.add(type(decode_erasure(r)))
+    )
+    now, rested_at = asyncio.get_running_loop().time, 0.0
     while True:
         try:
-            end = await log.end(runtime.topics.erasures, 0)
+            await follower.refresh()
             # An erasure reaches `commands` just after `erasures`, so let it arrive.
             await asyncio.sleep(POLL_SECONDS)
-            if end == done:
+            if not new or (new == {Amendment} and now() < rested_at):
                 continue
+            began = now()
             if not (behind := await scrub(runtime, runtime.settings.wait_seconds, only_if_due=True)):
-                done = end
+                rested_at = now() + max(LEAST_REST_SECONDS, REST_PER_SCRUB * (now() - began))
+                new.clear()
                 continue
             logger.warning("an erasure waits for generations", generations=behind)
         except _PASSING as error:

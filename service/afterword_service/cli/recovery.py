@@ -12,7 +12,7 @@ from afterword_service.cli.common import Json, answer, counted, print_json, run
 from afterword_service.cli.control import actor, controlling
 
 if TYPE_CHECKING:
-    from afterword.records import Erasure
+    from afterword.records import Amendment, Erasure
     from afterword_service.app.runtime import Runtime
     from afterword_service.memories.control import Control
 
@@ -78,10 +78,10 @@ def restore(
 def export(
     follow: Annotated[bool, typer.Option("--follow", help="Go on printing new ones until stopped.")] = False,
 ) -> None:
-    """Print every erasure as a line of JSON."""
+    """Print every erasure, edit and delete as a line of JSON."""
     from afterword_service.erasure.files import export_erasures
 
-    def emit(erasure: "Erasure") -> None:
+    def emit(erasure: "Erasure | Amendment") -> None:
         print(json.dumps(msgspec.to_builtins(erasure)), flush=True)
 
     run(lambda runtime: export_erasures(runtime, emit, follow))

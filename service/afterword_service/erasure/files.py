@@ -9,14 +9,14 @@ from pathlib import Path
 import msgspec
 
 from afterword.errors import Misconfigured, Unavailable
-from afterword.records import AnyErasure, Erasure, Merge
+from afterword.records import Amendment, AnyErasure, Erasure, Merge
 from afterword.times import HOUR, to_us, wall_clock
 from afterword.wire import Receipt
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.read_back import read_back
 from afterword_service.erasure.scrubbing import scrub
 from afterword_service.memories.control import Control
-from afterword_service.operations.backup import existing_log
+from afterword_service.operations.backup import existing_log, send_again
 from afterword_streams.log.followers import Follower, decode_erasure
 from afterword_streams.log.merges import Merges
 from afterword_streams.log.protocol import Record
@@ -26,10 +26,12 @@ _READ_BACK_AT_ONCE = 64
 _NEXT_VALUE = re.compile(r"\S")
 
 
-async def export_erasures(runtime: Runtime, emit: Callable[[Erasure], None], follow: bool) -> None:
-    """With `follow` it never returns, and emits each new erasure as it is made.
+async def export_erasures(
+    runtime: Runtime, emit: Callable[[Erasure | Amendment], None], follow: bool
+) -> None:
+    """With `follow` it never returns, and emits each new erasure, edit and delete as it is made.
 
-    An account's erasure is also given for each former id, since a backup may be older than the merge.
+    Those of an account are also given for each former id, since a backup may be older than the merge.
     """
     log, _ = await existing_log(runtime)
     merges = Merges()
@@ -38,7 +40,10 @@ async def export_erasures(runtime: Runtime, emit: Callable[[Erasure], None], fol
         found = decode_erasure(record)
         if isinstance(found, Merge):
             merges.note(found)
-        elif isinstance(found, Erasure):
+        elif isinstance(found, Amendment):
+            for scope in merges.family(found.scope):
+                emit(msgspec.structs.replace(found, scope=scope))
+        else:
             for each in (found, *merges.of_former_ids(found)):
                 emit(each)
 
@@ -49,38 +54,42 @@ async def export_erasures(runtime: Runtime, emit: Callable[[Erasure], None], fol
         await follower.refresh()
 
 
-def read_erasures(paths: Iterable[Path]) -> list[Erasure]:
+def read_erasures(paths: Iterable[Path]) -> list[Erasure | Amendment]:
     """Each file holds exported erasures or receipts: JSON objects, one after another. Repeats are dropped."""
     return list(dict.fromkeys(erasure for path in paths for erasure in _read(path)))
 
 
-def _read(path: Path) -> list[Erasure]:
+def _read(path: Path) -> list[Erasure | Amendment]:
     try:
         text = path.read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise Misconfigured(f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}") from None
-    found: list[Erasure] = []
+    found: list[Erasure | Amendment] = []
     decoder, position = json.JSONDecoder(), 0
     while start := _NEXT_VALUE.search(text, position):
         try:
             value, position = decoder.raw_decode(text, start.start())
-            found.append(_as_erasure(msgspec.convert(value, AnyErasure | Receipt)))
+            found.append(_as_erasure(msgspec.convert(value, AnyErasure | Amendment | Receipt)))
         except (ValueError, RecursionError):
             line = text.count("\n", 0, start.start()) + 1
             raise Misconfigured(
                 f"line {line} of {path} is neither an exported erasure nor a receipt"
             ) from None
-        if found[-1].until_us > wall_clock() + HOUR:
+        if isinstance(last := found[-1], Erasure) and last.until_us > wall_clock() + HOUR:
             raise Misconfigured(f"erasure {len(found)} of {path} is dated in the future")
     return found
 
 
-async def import_erasures(runtime: Runtime, control: Control, actor: str, erasures: list[Erasure]) -> None:
+async def import_erasures(
+    runtime: Runtime, control: Control, actor: str, found: list[Erasure | Amendment]
+) -> None:
     """Each keeps its own time, so what a user said after being erased stays.
 
     Raises `Unavailable` unless every generation was read back without what they cover.
     """
+    erasures = [each for each in found if isinstance(each, Erasure)]
     await control.send(actor, erasures)
+    await send_again(runtime, [[each for each in found if isinstance(each, Amendment)]])
     if behind := await scrub(runtime, runtime.settings.wait_seconds):
         raise Unavailable(f"generation {behind[0]} was not reached in time; start a worker, and import again")
     for number in (await runtime.generations()).kept:
@@ -90,7 +99,7 @@ async def import_erasures(runtime: Runtime, control: Control, actor: str, erasur
                 raise Unavailable(f"generation {number}: {doubt}")
 
 
-def _as_erasure(record: Erasure | Receipt) -> Erasure:
-    if isinstance(record, Erasure):
+def _as_erasure(record: Erasure | Amendment | Receipt) -> Erasure | Amendment:
+    if not isinstance(record, Receipt):
         return record
     return Erasure(record.tenant_id, record.user_id, to_us(record.erased_at), record.namespace)

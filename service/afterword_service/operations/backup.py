@@ -8,7 +8,7 @@ import os
 import sqlite3
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -17,13 +17,13 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured
 from afterword.memory import Entry
-from afterword.records import Erasure
+from afterword.records import Amendment, Erasure
 from afterword.times import DAY, wall_clock
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.consolidate.writer import unless_erased
-from afterword_streams.log.commands import send_commands
+from afterword_streams.log.commands import send_amendments, send_commands
 from afterword_streams.log.followers import Erasures, ErasuresRecord
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
@@ -67,7 +67,7 @@ async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
         if name != "memories":
             return record.value
         entry = decode_entry(record)
-        return encode(unless_erased(entry, erasures.until(entry.scope)))
+        return encode(erasures.amendments.without_text(unless_erased(entry, erasures.until(entry.scope))))
 
     partitions = await _unchanged_partitions(log, generations)
     with _new_file(path) as db:
@@ -85,7 +85,9 @@ async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
         return _counts(db)
 
 
-async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure] = ()) -> Counter[str]:
+async def restore(
+    runtime: Runtime, path: Path, later_erasures: Sequence[Erasure | Amendment] = ()
+) -> Counter[str]:
     """Write a backup into topics that hold no memories. A worker then fills the store from them."""
     with _backup_file(path) as db:
         log, topics = await runtime.log(), await runtime.live_topics()
@@ -102,10 +104,11 @@ async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure
                 audit_spec(topics, int(runtime.settings.audit_retention_days * DAY)),
             ]
         )
-        await send_commands(log, topics, partitions, later_erasures)
-        for records in _records(db, "erasures"):
-            erasures = [msgspec.json.decode(each.value, type=ErasuresRecord) for each in records]
-            await send_commands(log, topics, partitions, erasures)
+        decode = msgspec.json.Decoder(ErasuresRecord).decode
+        await send_again(
+            runtime, ([decode(each.value) for each in some] for some in _records(db, "erasures"))
+        )
+        await send_again(runtime, [later_erasures])
         for name in ("keys", "audit", "tenants", "spend"):
             for records in _records(db, name):
                 await log.append(_topic(topics, name), records)
@@ -114,6 +117,19 @@ async def restore(runtime: Runtime, path: Path, later_erasures: Sequence[Erasure
         for records in _records(db, "memories"):
             await log.append(topics.memories, [_readdressed(each, partitions) for each in records])
         return _counts(db)
+
+
+async def send_again(runtime: Runtime, batches: Iterable[Sequence[ErasuresRecord]]) -> None:
+    """Records of the `erasures` topic, from a backup or an export."""
+    log, topics, partitions = await runtime.log(), runtime.topics, await runtime.partitions()
+    known = Erasures(log, topics.erasures)
+    for batch in batches:
+        await send_commands(
+            log, topics, partitions, [each for each in batch if not isinstance(each, Amendment)]
+        )
+        await send_amendments(
+            log, topics, partitions, known, [each for each in batch if isinstance(each, Amendment)]
+        )
 
 
 async def existing_log(runtime: Runtime) -> tuple[Log, Generations]:
