@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast, get_args
 
 import httpx
 
-from afterword.client import plans
+from afterword.client import _tenants, plans
 from afterword.client.errors import ServerUnavailable
 from afterword.client.plans import Plan
 
@@ -135,6 +135,13 @@ class Client:
     audit = _blocking(plans.audit)
     create_token = _blocking(plans.create_token)
     me = _blocking(plans.me)
+    tenants = _blocking(_tenants.tenants)
+    tenant = _blocking(_tenants.tenant)
+    set_tenant = _blocking(_tenants.set_tenant)
+    pause_tenant = _blocking(_tenants.pause_tenant)
+    resume_tenant = _blocking(_tenants.resume_tenant)
+    reset_tenant = _blocking(_tenants.reset_tenant)
+    spend = _blocking(_tenants.spend)
 
 
 class AsyncClient:
@@ -190,3 +197,10 @@ class AsyncClient:
     audit = _awaiting(plans.audit)
     create_token = _awaiting(plans.create_token)
     me = _awaiting(plans.me)
+    tenants = _awaiting(_tenants.tenants)
+    tenant = _awaiting(_tenants.tenant)
+    set_tenant = _awaiting(_tenants.set_tenant)
+    pause_tenant = _awaiting(_tenants.pause_tenant)
+    resume_tenant = _awaiting(_tenants.resume_tenant)
+    reset_tenant = _awaiting(_tenants.reset_tenant)
+    spend = _awaiting(_tenants.spend)
