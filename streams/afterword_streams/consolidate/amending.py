@@ -6,6 +6,7 @@ All of it goes by the whole table of amendments, never by one record, so their o
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from afterword import _turn_ids
 from afterword._erasure import reached
 from afterword.memory import Entry, Mention
 from afterword.ports import Case
-from afterword.records import Scope
+from afterword.records import Claim, Extraction, Scope
 from afterword.rules import _withdrawal, changes
 from afterword.rules.derive import derive
 from afterword.rules.mentions import key
@@ -21,6 +22,8 @@ from afterword_streams.consolidate import archive
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.log.amendments import Amendments
+
+_ALWAYS = 2**62
 
 Readings = Mapping[str, str]
 """By the id of a turn's text, the stamp of its newest reading."""
@@ -30,7 +33,7 @@ async def withdraw(workspace: Workspace, amendments: Amendments, newest: Reading
     """Stage the removal of all that rests on amended text, or on a reading older than the `newest`."""
     scope, entries = workspace.scope, await workspace.everything()
     is_void = _void_test(scope, amendments)
-    gone = _withdrawal.withdrawn(entries, lambda each: is_void(each) or _is_outdated(each, newest))
+    gone = _withdrawal.withdrawn(entries, lambda each: is_void(each) or _is_outdated(scope, each, newest))
     if not gone:
         return Counter()
     before = [entry for chain in _chains(entries) if _holds(chain, gone) for entry in chain]
@@ -65,11 +68,13 @@ async def bring_up_to_date(workspace: Workspace, amendments: Amendments, job: Jo
     sessions = {each.evidence.session_id or "" for each in found.claims}
     if stale or found.rereads or any(map(amendments.may_touch, sessions)):
         stored = [mention for entry in await workspace.everything() for mention in entry.mentions]
-        newest = _newest([*found.rereads, *(each.claim.evidence.event_id for each in stored if each.claim)])
+        newest = _newest(scope, found, stored)
         counts = await withdraw(workspace, amendments, newest)
         notes = [m for entry in await workspace.everything() for m in entry.mentions if m.act == "note"]
         placed = (_withdrawal.in_place(each, notes) for each in job.mentions)
-        job.mentions = [m for m in placed if not (amendments.void(scope, m.claim) or _is_outdated(m, newest))]
+        job.mentions = [
+            m for m in placed if not (amendments.void(scope, m.claim) or _is_outdated(scope, m, newest))
+        ]
     if stale:
         counts += job.ruling.counts if job.ruling else Counter()
         job.ruling, job.cases, job.drafts = None, [], []
@@ -80,7 +85,7 @@ def is_stale(amendments: Amendments, job: Job) -> bool:
     """Whether its claims, or the memories that it would show to the arbiter, hold text that no longer stands."""
     if not amendments.count:
         return False
-    scope = job.extraction.scope
+    scope = job.scope
     return amendments.standing(job.extraction) != job.extraction.claims or any(
         _shows_void(scope, amendments, case) for _, case in job.cases
     )
@@ -90,15 +95,29 @@ def _shows_void(scope: Scope, amendments: Amendments, case: Case) -> bool:
     return any(amendments.void_any(scope, each.mentions) for each in case.candidates)
 
 
-def _newest(ids: Sequence[str]) -> Readings:
-    return {_turn_ids.whole(id): _turn_ids.reading(id) for id in sorted(ids, key=_turn_ids.reading)}
+def _newest(scope: Scope, found: Extraction, stored: Sequence[Mention]) -> Readings:
+    ids = [(found.scope.user_id, id) for id in found.rereads]
+    ids += (_source(scope, each.claim) for each in stored if each.claim)
+    return {
+        _text_of(*each): _turn_ids.reading(each[1])
+        for each in sorted(ids, key=lambda each: _turn_ids.reading(each[1]))
+    }
 
 
-def _is_outdated(mention: Mention, newest: Readings) -> bool:
+def _is_outdated(scope: Scope, mention: Mention, newest: Readings) -> bool:
     if mention.claim is None or not newest:
         return False
-    id = mention.claim.evidence.event_id
-    return _turn_ids.reading(id) < newest.get(_turn_ids.whole(id), "")
+    user_id, id = _source(scope, mention.claim)
+    return _turn_ids.reading(id) < newest.get(_text_of(user_id, id), "")
+
+
+def _source(scope: Scope, claim: Claim) -> tuple[str, str]:
+    return claim.evidence.user_id or scope.user_id, claim.evidence.event_id
+
+
+def _text_of(user_id: str, id: str) -> str:
+    """An edit is one text under all ids of a merged user. Two of those may also have turns with the same id."""
+    return _turn_ids.whole(id) if _turn_ids.version(id) else f"{_turn_ids.root(id)} {user_id}"
 
 
 def _void_test(scope: Scope, amendments: Amendments) -> Callable[[Mention], bool]:
@@ -106,12 +125,12 @@ def _void_test(scope: Scope, amendments: Amendments) -> Callable[[Mention], bool
     def keys() -> dict[str, int]:
         """The keys of amended turns and sessions, each with the time up to which it is void."""
         found: dict[str, int] = {}
-        for row in sorted(amendments.of_user(scope), key=lambda each: each.said_us):
-            ids = {row.root, _turn_ids.edited(row.root, row.version)} if row.root else ()
-            void = [id for id in ids if amendments.fate(scope, row.session_id, id, 2**62, 2**62)]
-            for each in amendments.family(scope):
-                found |= {key(each, "turn", id): 2**62 for id in void}
-                found |= {} if row.root else {key(each, "session", row.session_id): row.said_us}
+        for row, each in product(amendments.of_user(scope), amendments.family(scope)):
+            for deleted in amendments.of_turn(each, row.session_id):
+                found[key(each, "session", row.session_id)] = deleted.said_us
+            for id in (row.root, _turn_ids.edited(row.root, row.version)) if row.root else ():
+                if amendments.fate(each, row.session_id, id, _ALWAYS, _ALWAYS):
+                    found[key(each, "turn", id)] = _ALWAYS
         return found
 
     def is_void(mention: Mention) -> bool:

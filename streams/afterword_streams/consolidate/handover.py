@@ -95,7 +95,11 @@ class Handover:
     def _copy(self, found: Extraction, account: Scope) -> Extraction:
         """Its turns and their cost stay accounted for in the original."""
         cover = self._erasures.cover
-        claims = [c for c in found.claims if not cover(found.scope, c.evidence.said_us, c.evidence.sent_us)]
+        claims = [
+            c
+            for c in self._erasures.amendments.standing(found)
+            if not cover(found.scope, c.evidence.said_us, c.evidence.sent_us)
+        ]
         return replace(found, claims=claims, counts={}, turn_ids=[], moved_to=account.user_id)
 
     def _moves(self, scope: Scope, account: Scope, entries: Sequence[Entry]) -> Iterator[Moved]:

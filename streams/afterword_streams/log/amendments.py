@@ -2,14 +2,15 @@
 
 - A delete is final. No edit, earlier or later, brings the turn back.
 - Of a turn's edits, the one with the latest time holds. Of equal times, the one that was sent last does.
-- An amendment holds under every user id of the person, and in every namespace unless it names one.
+- An amendment holds in every namespace unless it names one. It holds under every id of a merged user, except that
+  one which an id sent before its own merge does not reach the account's turns.
 
 The rows are in an unnamed temporary file, so memory stays flat. They hold no text.
 """
 
 import sqlite3
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -19,18 +20,20 @@ from afterword import _turn_ids
 from afterword._erasure import reached
 from afterword.memory import Entry, Mention
 from afterword.records import Amendment, Claim, Evidence, Extraction, Scope, Turn, Window
+from afterword_streams.log.merges import Merges
 
 Fate = Literal["deleted", "edited"]
 
 _SLOTS = 2**22
 _SCHEMA = """
 CREATE TABLE rows (
-    tenant TEXT, session TEXT, root TEXT, version TEXT, user TEXT, namespace TEXT, said_us INT, sent_us INT
+    tenant TEXT, session TEXT, root TEXT, version TEXT, user TEXT, namespace TEXT, said_us INT, sent_us INT,
+    merged INT
 );
 CREATE INDEX by_turn ON rows (tenant, session, root);
 CREATE INDEX by_user ON rows (tenant, user);
 """
-_COLUMNS = "session, root, version, user, namespace, said_us"
+_COLUMNS = "session, root, version, user, namespace, said_us, merged"
 _OF_TURN = f"""
 SELECT {_COLUMNS} FROM rows WHERE tenant = ? AND session = ? AND root IN ('', ?) ORDER BY said_us, sent_us, rowid
 """
@@ -45,13 +48,14 @@ class Row(NamedTuple):
     user_id: str
     namespace: str | None
     said_us: int
+    merged: bool
+    """Whether its user id had been merged into another by then."""
 
 
 class Amendments:
-    def __init__(self, family: Callable[[Scope], Sequence[Scope]]) -> None:
-        """`family` gives all the ids that a user has had."""
+    def __init__(self, merges: Merges) -> None:
         self.count = 0
-        self.family = family
+        self._merges, self.family = merges, merges.family
         self._sessions = bytearray()
         """Set at the hash of each amended session, so that nearly all others cost no query."""
 
@@ -70,7 +74,8 @@ class Amendments:
         for root in each.turns or ("",):
             row = tenant_id, each.session_id, root, each.version, user_id, each.namespace
             self._db.execute(
-                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, each.said_us, each.sent_us)
+                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, each.said_us, each.sent_us, self._merges.is_merged(each.scope)),
             )
 
     def may_touch(self, session_id: str) -> bool:
@@ -81,9 +86,13 @@ class Amendments:
         """Those of the turn and of its whole session, oldest first."""
         if not self.may_touch(session_id):
             return []
-        users = {each.user_id for each in self.family(scope)}
+        own, family = ({each.user_id for each in ids(scope)} for ids in (self._merges.onward, self.family))
         rows = map(Row._make, self._db.execute(_OF_TURN, (scope.tenant_id, session_id, _turn_ids.root(id))))
-        return [row for row in rows if row.user_id in users and row.namespace in (None, scope.namespace)]
+        return [
+            row
+            for row in rows
+            if row.user_id in (family if row.merged else own) and row.namespace in (None, scope.namespace)
+        ]
 
     def of_user(self, scope: Scope) -> Iterator[Row]:
         for each in self.family(scope) if self.count else ():
@@ -159,4 +168,5 @@ class Amendments:
 
     def _voids(self, scope: Scope, each: Evidence) -> bool:
         session_id = each.session_id
+        scope = replace(scope, user_id=each.user_id) if each.user_id else scope
         return bool(session_id and self.fate(scope, session_id, each.event_id, each.said_us, each.sent_us))

@@ -53,7 +53,7 @@ class Erasures(Follower):
         self.removals_end = 0
         """The offset after the last record that removes text."""
         self._until: dict[tuple[str, str | None, str | None], int] = {}
-        self.amendments = Amendments(self.merges.family)
+        self.amendments = Amendments(self.merges)
 
     def _read(self, record: Record) -> None:
         found = decode_erasure(record)
