@@ -12,7 +12,8 @@ from afterword_streams.backends.embedded.log import open_log
 from afterword_streams.log.generations import Selection
 from afterword_streams.log.protocol import TopicSpec
 from afterword_streams.tenants.spend import SpendLedger
-from tests.support.events import session
+from afterword_streams.upkeep import stage as upkeep
+from tests.support.events import event, session
 from tests.support.model_server import Reply
 from tests.support.stack import running, scripted
 from tests.tenants.rig import calls, change, chats, spend
@@ -93,6 +94,23 @@ async def test_a_replay_stops_at_the_budget_and_carries_on_once_it_is_raised(tmp
         again = await replayer.plan("windows", Selection(), True)
         await stack.wait(replayer.build(again))
         assert (again.generation, model.calls["extract"]) == (first.generation, 6)
+
+
+async def test_upkeep_is_charged_and_stops_at_the_budget(tmp_path, model, monkeypatch):
+    monkeypatch.setattr(upkeep, "MAX_POLL_SECONDS", 0.05)
+    said = ["I keep bees.", "I keep bees and hens.", "I keep many bees."]
+    async with running(tmp_path, **scripted(model), **PRICED) as stack:
+        for user in ("u1", "u2", "u3"):
+            await stack.command(
+                *[event("remember", content=each, tenant_id="globex", user_id=user) for each in said]
+            )
+        tenants = await stack.runtime.tenants()
+        await change(stack, upkeep=True, upkeep_quiet_seconds=0.01, daily_tokens=1, over_budget="builtin")
+        await stack.until_status(lambda status: status.model_calls)
+        await change(stack, daily_tokens=2)  # Time enough for upkeep to have gone on.
+        assert len(calls(model)) == 1 and (await tenants.spend("globex")).exhausted
+        await change(stack, unset=["daily_tokens"])
+        await stack.until(lambda: len(calls(model)) >= 3)
 
 
 async def test_a_server_that_reports_no_usage_is_charged_by_estimate(tmp_path, model):

@@ -4,6 +4,7 @@ import pytest
 
 from afterword import metrics
 from afterword.errors import Misconfigured
+from afterword_service.operations.doctor import examine
 from afterword_service.settings import Settings
 from afterword_streams.upkeep import stage as upkeep
 from tests.api.rig import files_with
@@ -164,3 +165,12 @@ async def test_requests_carry_the_tenant_only_when_asked_and_safely(tmp_path, mo
 def test_the_file_is_held_to_the_same_needs(model, own, cause):
     with pytest.raises(Misconfigured, match=cause):
         Settings(**scripted(model), tenants={"globex": own})
+
+
+async def test_the_doctor_tries_the_servers_that_live_policies_name(tmp_path, model):
+    with ModelServer(lambda _: error_reply(401)) as own:
+        async with running(tmp_path, **scripted(model), endpoints={"own": {"base_url": own.url}}) as stack:
+            await change(stack, endpoint="own")
+            default, named = [each for each in await examine(stack.runtime) if each.part == "model"]
+    assert (default.verdict, named.verdict) == ("ok", "broken")
+    assert "refuses the key" in named.detail and "[endpoints.own]" in named.detail

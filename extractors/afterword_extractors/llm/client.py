@@ -218,7 +218,8 @@ class ModelClient:
         model.breaker.hold(result.retry_after_seconds or 0)
         if asking.checking or self._calls_for_pause(model.breaker, ticket, result):
             reason = "outage" if result.reason in _OUTAGES else result.reason
-            model.breaker.trip(ticket, reason, explain(result, model.address, asking.question.model))
+            detail = explain(result, model.address, asking.question.model, current_payer().endpoint)
+            model.breaker.trip(ticket, reason, detail)
         return result
 
     def _calls_for_pause(self, breaker: Breaker, ticket: int, fault: Fault) -> bool:

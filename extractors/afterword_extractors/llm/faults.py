@@ -77,8 +77,10 @@ _ADVICE = {
 }
 
 
-def explain(fault: Fault, address: str, model: str) -> str:
+def explain(fault: Fault, address: str, model: str, endpoint: str | None = None) -> str:
     advice = _ADVICE.get("refused_setting" if fault.complaint else fault.reason, "is failing")
+    if endpoint and "; check" in advice:
+        advice = f"{advice.partition('; check')[0]}; check the tenant's model and [endpoints.{endpoint}]"
     status = f", HTTP {fault.status}" if fault.status else ""
     return f"The model server at {address} (model {model}{status}) {advice}."
 

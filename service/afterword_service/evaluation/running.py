@@ -113,6 +113,7 @@ async def temporary(settings: Settings, setup: Setup) -> AsyncIterator[TrialPipe
 def for_trial(settings: Settings, model: str | None, recording: "Recording | None") -> Settings:
     # Labelled events are often old, and a memory that was swept away would count as never made.
     forced: dict[str, Any] = {"expired_retention_days": 1e6}
+    forced["over_budget"] = "wait"  # Or the built-in extractor could be scored under a model's name.
     offline = recording is not None and recording.offline
     if recording:
         forced["upkeep"] = False  # Its calls follow the clock, so they could not be repeated.

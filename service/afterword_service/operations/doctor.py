@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -10,13 +11,16 @@ from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword.policy import Policy
 from afterword.records import Scope, Turn, Window
 from afterword.times import DAY, wall_clock
+from afterword_extractors.llm.payer import Payer, paying
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_service.erasure.kept_copies import kept_until
 from afterword_service.operations.languages import language_warning
+from afterword_service.tenants.needs import Needs, missing_key, unmet
 from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.backends.kafka.connection import MIN_MESSAGE_BYTES
 from afterword_streams.consolidate.agreement import StoreBehind
+from afterword_streams.extract.calls import engine_of
 from afterword_streams.extract.guarding import guarded
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
@@ -24,6 +28,7 @@ from afterword_streams.log.protocol import TopicSpec
 from afterword_streams.log.topic_settings import wrong_settings
 from afterword_streams.log.topics import STAGES, PartitionsChanged, on_demand_specs, topic_specs
 from afterword_streams.status import read_generation
+from afterword_streams.tenants.registry import Registry
 
 CHECK_SECONDS = 60
 
@@ -195,19 +200,36 @@ async def _embedder(runtime: Runtime) -> Notes:
 
 
 async def _models(runtime: Runtime) -> Notes:
-    policies = runtime.settings.every_policy
+    settings, policies = runtime.settings, await _policies(runtime)
     Wiring(runtime).extractor()  # A plug-in that cannot be loaded is reported once, and not for each model.
     if any(each.prompt for each in policies) and not any(each.prompt and each.model for each in policies):
         yield "warning", "a prompt file is set, but no model that would read it; set AFTERWORD_MODEL"
-    for model, extractor, prompt in dict.fromkeys(
-        (p.model, p.extractor, p.prompt if p.model else None) for p in policies
-    ):
+    said: set[tuple[Verdict, str]] = set()
+    for needs, prompt in dict.fromkeys((Needs.of(p), p.prompt if p.model else None) for p in policies):
+        if problem := unmet(needs, settings) or missing_key(needs, settings):
+            yield "broken", f"a tenant's policy cannot be served here: {problem}"
+            continue
+        model = needs.models[0] if needs.models else None
+        policy = Policy(model=model, extractor=needs.extractor, prompt=prompt, endpoint=needs.endpoint)
         try:
-            yield await _model(
-                Wiring(runtime), Policy(model=model or None, extractor=extractor, prompt=prompt)
-            )
+            with paying(Payer(endpoint=needs.endpoint)):
+                found = await _model(Wiring(runtime), policy)
         except AfterwordError as error:
-            yield "broken", str(error)
+            found = "broken", str(error)
+        if found not in said:
+            said.add(found)
+            yield found
+
+
+async def _policies(runtime: Runtime) -> list[Policy]:
+    """With the changes made at run time, if the log answers. If it does not, that is reported already."""
+    policies, topic = runtime.settings.policies, runtime.topics.tenants
+    with suppress(AfterwordError):
+        if await (log := await runtime.connection()).partitions(topic):
+            registry = Registry(log, topic, policies)
+            await registry.refresh()
+            policies = registry.policies
+    return [policies.default, *policies.tenants.values()]
 
 
 async def _model(wiring: Wiring, policy: Policy) -> tuple[Verdict, str]:
@@ -219,7 +241,7 @@ async def _model(wiring: Wiring, policy: Policy) -> tuple[Verdict, str]:
     turn = Turn("check", "check", "user", "I live in Porto.", wall_clock(), wall_clock())
     window = Window("check", Scope("check", "check"), "check", "close", [turn])
     found = guarded(await wiring.extractor().extract(window, policy, stop_if_paused), window, policy)
-    name = policy.extractor or policy.model or "the built-in extractor"
+    name = engine_of(policy) or "the built-in extractor"
     if found.claims:
         return "ok", f"{name} extracted a sample fact"
     if policy.extractor:  # It may look for other facts than the sample's.

@@ -15,7 +15,8 @@ class NamedEndpoint(BaseModel):
 
     base_url: str = Field(min_length=1, repr=False)
     api_key: SecretStr | None = None
-    api_key_variable: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_variable: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    """Messages show this name. Capitals only, so that a key which is pasted here by mistake is refused."""
     extra_body: dict[str, JsonValue] = Field({}, repr=False)
     extra_headers: dict[str, SecretStr] = {}
 

@@ -28,6 +28,8 @@ async def on_account(
     That ends a wait for a model that is down, too. A reply that is on its way is never thrown away.
     """
 
+    timer: asyncio.TimerHandle
+
     def outdated() -> bool:
         return _models(context.policies.of(tenant_id)) != _models(policy) or is_held(
             context, tenant_id, despite
