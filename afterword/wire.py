@@ -13,6 +13,7 @@ AuditAction = Literal[
     "reject",
     "forget",
     "export",
+    "import",
     "trace",
     "erase",
     "create_key",

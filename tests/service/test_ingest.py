@@ -61,6 +61,7 @@ def test_bad_lines_are_named_and_the_rest_is_kept(cli, model):
         "a.jsonl:3",
     ]
     assert "goats" not in done.stderr
+    assert cli.json("status")["rejected"] == 3
     assert cli.texts() == ["Keeps bees"]
 
 

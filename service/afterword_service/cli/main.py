@@ -8,6 +8,7 @@ from afterword_service.cli import (
     dead_letters,
     demo,
     evaluate,
+    importing,
     ingest,
     keys,
     memories,
@@ -31,6 +32,7 @@ app = typer.Typer(
 for module in (
     demo,
     ingest,
+    importing,
     worker,
     agents,
     memories,

@@ -131,7 +131,7 @@ class _Source:
 
     async def load(self, progress: Progress) -> None:
         try:
-            with _seekable(self._path) as file, self._sorter.source(cache(lambda: _digest(file))):
+            with seekable(self._path) as file, self._sorter.source(cache(lambda: _digest(file))):
                 task = progress.add_task("Reading", total=file.seek(0, os.SEEK_END))
                 for count, (place, event) in enumerate(self._events(file), 1):
                     self._take(place, event)
@@ -237,7 +237,7 @@ def _digest(file: BinaryIO) -> str:
 
 
 @contextlib.contextmanager
-def _seekable(path: Path) -> Iterator[BinaryIO]:
+def seekable(path: Path) -> Iterator[BinaryIO]:
     """A pipe is copied to a file that has no name, since a zip is read from its end."""
     with contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
         if file.seekable() and file.tell() == 0:

@@ -57,7 +57,7 @@ class Settings(
 
     @field_validator("log_level", mode="before")
     @classmethod
-    def _in_any_case(cls, level: Any) -> Any:
+    def _level_in_any_case(cls, level: Any) -> Any:
         return level.lower() if isinstance(level, str) else level
 
     @model_validator(mode="after")

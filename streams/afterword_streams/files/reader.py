@@ -79,6 +79,17 @@ def read_events(
         yield Place(0), error
 
 
+def read_json(file: BinaryIO) -> Iterator[Any]:
+    """Each top-level object of a seekable file, or element of an array. One that is bad is a `Rejected`."""
+    for _, chunks in documents(file):
+        head, rest = _take(_as_utf8(chunks, ReadOptions()), CHUNK_BYTES)
+        for _, item in split_items(chain([head.removeprefix(codecs.BOM_UTF8)], rest)):
+            try:
+                yield item if isinstance(item, Rejected) else parse_json(item)
+            except Rejected as error:
+                yield error
+
+
 def _as_utf8(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[bytes]:
     """The document in UTF-8, with LF at the end of its lines."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)

@@ -29,9 +29,9 @@ def exported(source: Object) -> Exported | None:
         ]
     if source.get("messages") is not None:
         return None
-    if isinstance(messages := source.get("chat_messages"), list):
+    if isinstance(listed := source.get("chat_messages"), list):
         shown = source.get("current_leaf_message_uuid")
-        return last_branch(messages, *PARENT_NAMES, shown=shown), first(source, "uuid", "id")
+        return last_branch(listed, *PARENT_NAMES, shown=shown), first(source, "uuid", "id")
     return None
 
 

@@ -1,0 +1,178 @@
+"""Importing the memories of a file. `afterword_streams.imports` says how."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.errors import Misconfigured, Rejected
+from afterword.records import Scope
+from afterword.rules._imports import Imported
+from afterword_service.access.audit import Audit
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import log_deadline, within
+from afterword_service.operations.publishing import Files, seekable
+from afterword_streams.imports.planning import Plan, plan
+from afterword_streams.imports.reading import read_imports
+from afterword_streams.imports.target import Target
+from afterword_streams.imports.vetting import vetted
+from afterword_streams.log.commands import Decided
+from afterword_streams.log.followers import Erasures
+from afterword_streams.log.protocol import addressed
+from afterword_streams.runtime.containment import rejection
+from afterword_streams.status import passed
+
+MENTIONS_AT_ONCE = 200
+"""Each lot is applied before the next is sent, so other users' commands never wait long behind an import."""
+
+_LEFT_OUT_ON_PURPOSE = ("erased", "forgotten", "deleted")
+
+
+class Report(msgspec.Struct):
+    users: int = 0
+    taken: int = 0
+    unchanged: int = 0
+    """They were stored already."""
+    held: dict[str, int] = msgspec.field(default_factory=Counter)
+    """By reason, those that were stored and wait for approval."""
+    skipped: dict[str, int] = msgspec.field(default_factory=Counter)
+    """By reason, those that had been erased, forgotten or deleted."""
+    refused: dict[str, int] = msgspec.field(default_factory=Counter)
+    undated: int = 0
+    applied: bool = True
+    """False if they are in the log, and no worker applied them in time."""
+
+
+def read_file(path: Path, target: Target, report: Callable[[str], None]) -> "Import":
+    """Raises `Misconfigured` if nothing of the file can be read."""
+    files = Files([path], report)
+    files.check()
+    found = Import(files)
+    try:
+        with seekable(path) as file:
+            items = list(read_imports(file, target))
+    except (Rejected, OSError) as error:
+        raise Misconfigured(f"{path}: {error}") from None
+    for place, item in items:
+        if isinstance(item, Rejected):
+            found.leave_out(place, item)
+        else:
+            found.memories.append(item)
+    return found
+
+
+class Import:
+    def __init__(self, files: Files) -> None:
+        self.memories: list[Imported] = []
+        self.report = Report()
+        self._files = files
+
+    def leave_out(self, place: str, error: Rejected) -> None:
+        if error.reason in _LEFT_OUT_ON_PURPOSE:
+            self.report.skipped[error.reason] += 1
+        else:
+            self.report.refused[error.reason] += 1
+            self._files.problem(f"{self._files.paths[0]}: {place}: {error}")
+
+    async def run(self, runtime: Runtime, actor: str, *, keep_approvals: bool, dry_run: bool) -> Report:
+        erasures = Erasures(await runtime.log(), runtime.topics.erasures)
+        await erasures.refresh()
+        by_scope: dict[Scope, list[Imported]] = defaultdict(list)
+        for memory in self.memories:
+            memory.scope = erasures.merges.account(memory.scope)
+            by_scope[memory.scope].append(memory)
+        self.report.users = len({scope.user for scope in by_scope})
+        unsent: dict[Scope, Plan] = {}
+        for number, (scope, memories) in enumerate(by_scope.items(), 1):
+            unsent[scope] = await self._plan(runtime, erasures, scope, memories, keep_approvals)
+            if (
+                number == len(by_scope)
+                or sum(len(each.fates) for each in unsent.values()) >= MENTIONS_AT_ONCE
+            ):
+                if not dry_run:
+                    await self._send(runtime, actor, unsent)
+                for scope, made in unsent.items():
+                    await self._count(runtime, scope, made, read_back=self.report.applied and not dry_run)
+                unsent = {}
+        return self.report
+
+    async def _plan(
+        self,
+        runtime: Runtime,
+        erasures: Erasures,
+        scope: Scope,
+        memories: list[Imported],
+        keep_approvals: bool,
+    ) -> Plan:
+        policy, allowed = (await runtime.tenants()).policies.of(scope.tenant_id), []
+        await erasures.refresh()
+        deleted = {each.id for each in memories if erasures.amendments.void(scope, each.claim)}
+        for memory in memories:
+            try:
+                allowed.append(
+                    vetted(_unless_removed(memory, erasures), policy, keep_approvals=keep_approvals)
+                )
+            except Exception as error:
+                self.leave_out(memory.place, rejection(error))
+            await asyncio.sleep(0)
+        for memory in allowed:
+            if memory.superseded_by in deleted:  # A deleted turn ends nothing, so the rules decide afresh.
+                memory.status = memory.valid_to_us = memory.superseded_by = None
+        return plan(scope, allowed, await (await runtime.reader()).entries(scope), policy)
+
+    async def _send(self, runtime: Runtime, actor: str, plans: dict[Scope, Plan]) -> None:
+        log, topics, partitions = await runtime.log(), await runtime.live_topics(), await runtime.partitions()
+        records = [
+            addressed(scope, partitions, Decided(scope, topics.generation.number, mention))
+            for scope, made in plans.items()
+            for mention in made.in_order()
+        ]
+        for user in {scope.user for scope, made in plans.items() if any(made.mentions.values())}:
+            await Audit(runtime).note(actor, "import", user.tenant_id, user.user_id)
+        for start in range(0, len(records), MENTIONS_AT_ONCE):
+            async with log_deadline():
+                await log.append(topics.commands, records[start : start + MENTIONS_AT_ONCE])
+            if self.report.applied:
+                applied = passed(log, topics, "consolidate", topics.commands)
+                self.report.applied = await within(runtime.settings.give_up_seconds, applied)
+
+    async def _count(self, runtime: Runtime, scope: Scope, made: Plan, *, read_back: bool) -> None:
+        report, stored = self.report, None
+        if read_back and any(made.mentions.values()):
+            stored = {m.id for entry in await (await runtime.reader()).entries(scope) for m in entry.mentions}
+        for memory, fate in made.fates.items():
+            if fate == "forgotten":
+                report.skipped[fate] += 1
+            elif fate == "unchanged":
+                report.unchanged += 1
+            elif stored is not None and stored.isdisjoint(each.id for each in made.mentions[memory]):
+                self.leave_out(
+                    memory.place, Rejected("not_stored", "it was not stored; see the dead letters")
+                )
+            else:
+                report.undated += _is_undated(memory)
+                if fate == "held":
+                    report.held[memory.claim.held or ""] += 1
+                else:
+                    report.taken += 1
+
+
+def _is_undated(memory: Imported) -> bool:
+    return memory.sources[0].said_us == memory.sources[0].sent_us
+
+
+def _unless_removed(memory: Imported, erasures: Erasures) -> Imported:
+    """Its text is that of its first source. With no date, it may be from before any erasure."""
+    scope, first = memory.scope, memory.sources[0]
+    if erasures.cover(scope, first.said_us, first.sent_us) or (
+        _is_undated(memory) and erasures.until(scope) != Erasures.NEVER
+    ):
+        raise Rejected("erased", "the user was erased after this was said")
+    if erasures.amendments.void(scope, memory.claim):
+        raise Rejected("deleted", "its turn was deleted or edited")
+    claims = (replace(memory.claim, evidence=each) for each in memory.sources)
+    memory.sources = [each.evidence for each in claims if not erasures.amendments.void(scope, each)]
+    return memory

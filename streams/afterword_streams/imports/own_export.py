@@ -1,0 +1,146 @@
+"""Reading what `afterword export` printed, in this release or an earlier one."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword._labels import as_pairs
+from afterword.errors import Rejected
+from afterword.memory import Memory, Source
+from afterword.records import Claim, Evidence, Scope
+from afterword.rules._imports import Imported
+from afterword.rules.mentions import mention_id
+from afterword.text import digest, normalise, terms
+from afterword.times import to_us
+from afterword_extractors.builtin import read_statement
+from afterword_streams.imports.target import Target
+from afterword_streams.intake.formats.values import as_id
+
+HELD_AS_BEFORE = "imported"
+"""Why a memory waits that was pending where it came from, if the guards here have no reason of their own."""
+
+_CLAIMS_PER_QUOTE = 8
+
+
+def decode_memory(item: Any) -> Memory:
+    try:
+        return msgspec.convert(item, Memory)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        # msgspec quotes a value that it does not know, and that may be a user's text.
+        cause, _, path = str(error).rpartition(" - at `$.")
+        missing = "missing required field" in str(error)
+        detail = f"`{path} has a type or value that is not allowed" if cause and not missing else None
+        raise Rejected("invalid_field", detail or (str(error) if missing else "it is not a memory")) from None
+
+
+def read_memories(
+    memories: Sequence[tuple[str, Memory]], target: Target
+) -> Iterator[tuple[str, Imported | Rejected]]:
+    """Each comes with its place in the file."""
+    earlier: dict[str | None, list[Memory]] = defaultdict(list)
+    for _, memory in memories:
+        earlier[memory.superseded_by].append(memory)
+    corrects, first_ids = _corrections([memory for _, memory in memories])
+    for place, memory in memories:
+        try:
+            found = _imported(place, memory, target)
+            found.corrects = corrects.get(memory.id)
+            found.rank = _rank(memory, first_ids.get(memory.id, memory.id), found.claim.evidence)
+            if not found.corrects and _is_retraction(memory, found.claim, earlier[memory.id]):
+                found.claim = replace(found.claim, retracts=True)
+            yield place, found
+        except Rejected as error:
+            yield place, error
+
+
+def _imported(place: str, memory: Memory, target: Target) -> Imported:
+    scope = target.scope(target.tenant or memory.tenant_id, target.user or memory.user_id, memory.namespace)
+    from_us, _ = target.time(memory.valid_from.isoformat(), "valid_from")
+    to = target.time(memory.valid_to.isoformat(), "valid_to")[0] if memory.valid_to else None
+    given = memory.sources or [Source(None, None, memory.text, memory.valid_from, memory.tags)]
+    sources = sorted((_evidence(each, target) for each in given), key=lambda each: each.said_us)
+    claim = Claim(
+        memory.text,
+        sources[0],
+        memory.kind,
+        memory.subject,
+        memory.attribute,
+        memory.value,
+        importance=memory.importance,
+        happened_on=memory.happened_on,
+        expires_us=to_us(memory.expires_at) if memory.expires_at else None,
+        held=HELD_AS_BEFORE if memory.status == "pending" else None,
+    )
+    # Upkeep wrote it, and its sources are those of the memories that it was made from.
+    if from_us > sources[0].said_us or (memory.origin == "agent" and sources[0].session_id):
+        id = f"upkeep:{digest(*(each.event_id for each in sources))}"
+        claim = replace(claim, evidence=Evidence(id, "", from_us, sources[0].said_us), cites=tuple(sources))
+    if (memory.status == "superseded") != (to is not None):
+        raise Rejected("invalid_field", "`valid_to` must be set for a superseded memory, and for no other")
+    # A repeated retraction whose first source was forgotten is exported as ending before it began.
+    to = None if to is None else max(to, from_us)
+    made_by = memory.origin, memory.model, memory.prompt_version
+    return Imported(
+        scope, place, memory.id, claim, sources, *made_by, memory.status, to, memory.superseded_by
+    )
+
+
+def _evidence(source: Source, target: Target) -> Evidence:
+    """A turn gets the id that intake would give it, so that an edit or a delete of that turn finds it."""
+    said_us, zone = target.time(source.timestamp.isoformat(), "timestamp")
+    session_id, turn_id = as_id(source.session_id, "session_id"), as_id(source.turn_id, "turn_id")
+    if session_id and turn_id:
+        id = digest(session_id, "turn", "user", turn_id)
+    else:
+        id = digest("import", str(said_us), turn_id or "")
+    return Evidence(
+        id, source.quote, said_us, target.now_us, session_id, turn_id, 0, zone, as_pairs(source.tags)
+    )
+
+
+def _id_at_home(memory: Memory, *parts: str) -> str:
+    """The id that these parts give in the scope that the memory was exported from."""
+    return mention_id(Scope(memory.tenant_id or "-", memory.user_id or "-", memory.namespace), *parts)
+
+
+def _rank(memory: Memory, id: str, first: Evidence) -> int | None:
+    quoted = first.event_id, normalise(first.quote)
+    return next(
+        (n for n in range(1, _CLAIMS_PER_QUOTE + 1) if _id_at_home(memory, *quoted, str(n)) == id), None
+    )
+
+
+def _corrections(memories: Sequence[Memory]) -> tuple[dict[str, str], dict[str, str]]:
+    """By id, the version that each correction replaced, and the id that each corrected memory first had.
+
+    The newest correction takes over a memory's id, and the first version gets an id that is made from it.
+    """
+    by_id = {each.id: each for each in memories}
+    corrects, first_ids = {}, {}
+    for newest in memories:
+        if (version := by_id.get(_id_at_home(newest, newest.id, "corrected"))) is None:
+            continue
+        first_ids[version.id] = newest.id
+        while version is not newest and (after := by_id.get(version.superseded_by or "")):
+            if after.id in corrects or after.id in first_ids:
+                break
+            corrects[after.id], version = version.id, after
+    return corrects, first_ids
+
+
+def _is_retraction(memory: Memory, claim: Claim, superseded: Sequence[Memory]) -> bool:
+    """An export does not mark them. One that is only history ends as it begins."""
+    if memory.valid_to and memory.valid_to <= memory.valid_from and memory.superseded_by is None:
+        return True
+    if not memory.attribute or memory.kind == "episode":
+        return False
+    ends_its_own_value = any(
+        each.attribute == memory.attribute and terms(each.value) == terms(memory.value) for each in superseded
+    )
+    endings = [each for each in read_statement(claim.text, claim.evidence) if each.retracts]
+    return ends_its_own_value or any(
+        (each.attribute, terms(each.value)) == (memory.attribute, terms(memory.value)) for each in endings
+    )
