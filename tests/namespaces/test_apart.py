@@ -86,6 +86,16 @@ async def test_an_erasure_covers_one_namespace_or_all_and_its_receipt_says_which
         assert await files_with(word, tmp_path) == []
 
 
+async def test_an_edit_that_names_no_namespace_is_erased_with_its_turns(api, tmp_path):
+    edit = event("edit", session_id="s1", turn_id="t2", role="user", content="I keep goats.")
+    await api.stack.feed(edit, event("close", session_id="s1"))
+    assert ("companion", "Keeps goats", "voice") in await exported(api)
+    assert (await api.client.erase(COMPANION)).complete
+    assert await files_with("goats", tmp_path) == []
+    await api.replay_from_the_start()
+    assert await exported(api) == {each for each in ALL if each[0] != "companion"}
+
+
 async def test_a_tenant_can_erase_one_namespace_of_all_its_users(api):
     await api.stack.feed(session("I keep goats.", user_id="u2", memory_namespace="companion"))
     assert (await api.client.erase_tenant("acme", namespace="companion")).memories == 3

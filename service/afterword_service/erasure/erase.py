@@ -34,19 +34,20 @@ async def erase(
     await control.send(actor, [erasure])
     not_waited = Remnant("memories", None, "Not waited for. " + _GOES_ON)
     unfinished = await _finish(runtime, erasure) if wait else [not_waited]
-    gone = _gone(not unfinished, runtime.embedded)
+    gone = _gone(not unfinished, runtime.embedded, namespace is not None)
     remains = unfinished + await kept_copies(runtime, tenant_id, erasure.until_us)
     return Receipt(
         tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains, namespace
     )
 
 
-def _gone(complete: bool, embedded: bool) -> list[str]:
-    unread = "anything from earlier chats that had not been remembered yet"
+def _gone(complete: bool, embedded: bool, one_namespace: bool) -> list[str]:
+    where = " in this namespace" if one_namespace else ""
+    unread = f"anything from earlier chats{where} that had not been remembered yet"
     if not complete:
         return [unread]
     files = ["their text in every file of the data folder"] if embedded else []
-    return ["all memories, with their history and the words they came from", *files, unread]
+    return [f"all memories{where}, with their history and the words they came from", *files, unread]
 
 
 async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:

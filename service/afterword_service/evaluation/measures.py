@@ -23,7 +23,7 @@ class Citations:
         self._by_session: dict[tuple[Scope, str | None], list[Memory]] = defaultdict(list)
         self._turns: set[tuple[Scope, str | None]] = set()
         for memory in memories:
-            scope = Scope(memory.tenant_id, memory.user_id)
+            scope = Scope(memory.tenant_id, memory.user_id, memory.namespace)
             for source in memory.sources:
                 self._by_session[scope, source.session_id].append(memory)
                 self._turns.add((scope, source.turn_id))

@@ -198,7 +198,8 @@ class ScopedStore:
         if expired_before_us is not None:
             expired = Below("expires_us", expired_before_us)
             clause = Clause(must=[*clause.must, expired], must_not=[OneOf("status", ["removed"])])
-        return await self._read(None, lambda collection: collection.scopes(clause)) or []
+        user = Scope(tenant_id, user_id) if tenant_id and user_id else None
+        return await self._read(user, lambda collection: collection.scopes(clause)) or []
 
     async def namespaces(self, user: Scope) -> list[str]:
         """Those in which the user has memories, in any status."""

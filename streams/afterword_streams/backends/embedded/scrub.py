@@ -8,7 +8,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from afterword.rules.changes import erased
 from afterword_sinks.qdrant.embedded.disk import MIB, require_room
 from afterword_streams.backends.embedded.errors import sorted_errors
 from afterword_streams.backends.embedded.scrub_amended import without_amended
+from afterword_streams.backends.embedded.scrub_strays import StrayEdits
 from afterword_streams.consolidate.writer import unless_erased
 from afterword_streams.intake.blanking import BLANK
 from afterword_streams.intake.formats.event import Event
@@ -58,14 +59,27 @@ def scrub_log(path: Path, prefix: str, erasures: Erasures) -> None:
     require_room(path.parent, 2 * path.stat().st_size + MIB, "rewrite the log")
     with sorted_errors(path), closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS)) as db:
         db.execute("PRAGMA secure_delete = ON")
-        for place, topic in db.execute("SELECT id, topic FROM partitions").fetchall():
-            if (match := name.fullmatch(topic)) and match[1] in _TOPICS:
-                if match[1] == "memories":
-                    _compact(db, place)
-                _blank_partition(db, place, erasures, *_TOPICS[match[1]])
+        partitions = db.execute("SELECT id, topic FROM partitions").fetchall()
+        kinds = {place: match[1] for place, topic in partitions if (match := name.fullmatch(topic))}
+        strays = _strays(db, [place for place in kinds if kinds[place] in ("log", "windows")], erasures)
+        for place, kind in kinds.items():
+            if kind == "memories":
+                _compact(db, place)
+            if kind in _TOPICS:
+                _blank_partition(db, place, erasures, strays, *_TOPICS[kind])
         # Even with `secure_delete`, rebalancing pages can leave copies of a row in unused space.
         db.execute("VACUUM")
         _empty_journal(db, path)
+
+
+def _strays(db: sqlite3.Connection, places: list[int], erasures: Erasures) -> StrayEdits:
+    strays, decode = StrayEdits(erasures), msgspec.json.Decoder(Said | Window).decode
+    query = "SELECT value FROM records WHERE place = ? AND instr(value, ?)"
+    for place in places if erasures.amendments.count else ():
+        for (value,) in db.execute(query, (place, b'"namespace":')):
+            with suppress(ValueError):  # A tick, a boundary or a damaged record.
+                strays.note(decode(value))
+    return strays
 
 
 def _compact(db: sqlite3.Connection, place: int) -> None:
@@ -75,7 +89,7 @@ def _compact(db: sqlite3.Connection, place: int) -> None:
 
 
 def _blank_partition(
-    db: sqlite3.Connection, place: int, erasures: Erasures, kind: Any, blank: Blanker
+    db: sqlite3.Connection, place: int, erasures: Erasures, strays: StrayEdits, kind: Any, blank: Blanker
 ) -> None:
     query = (
         "SELECT offset, timestamp, value FROM records WHERE place = ? AND offset > ? ORDER BY offset LIMIT ?"
@@ -92,6 +106,7 @@ def _blank_partition(
                     record = decode(value)
                     kept = blank(record, appended_ms * 1000, until_us)
                     if amended:
+                        kept = strays.blanked(kept, appended_ms * 1000, offset)
                         kept = without_amended(kept, appended_ms * 1000, offset, erasures.amendments)
                 except (ValueError, Rejected):  # Damaged, so its text cannot be told from the rest.
                     record = kept = None
