@@ -1,9 +1,13 @@
-"""A trace after an edit or a delete."""
+"""A trace after an edit, a delete or a merge."""
+
+import pytest
 
 from afterword import Scope
+from tests.pipeline.scripts import answering
 from tests.support.events import delete, edit, event, session
 from tests.support.stack import running, scripted
 from tests.trace.rig import fates, shown, states, trace
+from tests.trace.test_trace import CLAIMS
 
 
 async def test_a_deleted_turn_shows_nothing_even_before_the_store_is_told(tmp_path, model):
@@ -43,3 +47,27 @@ async def test_an_edit_that_names_no_namespace_is_traced_in_that_of_its_turn(sta
     await stack.feed(event("close", session_id="s1"))
     assert (await trace(stack, scope=support)).turns[0].claims[0].text == "Likes coffee"
     assert (await trace(stack)).turns == []
+
+
+@pytest.mark.parametrize("late", [False, True], ids=["moved", "passed on"])
+async def test_after_a_merge_either_id_gives_the_same_trace(stack, model, late):
+    model.script = answering(CLAIMS, unsaid=["Owns a yacht"])
+    guest = session("I keep bees.", "We did Lisbon last spring.", "My sister has a boat.", user_id="guest")
+    steps = [guest, event("merge", from_user_id="guest")]
+    for each in [session("I keep bees.", id="own", at="2026-01-05"), *(steps[::-1] if late else steps)]:
+        await stack.feed(each)
+    await stack.feed()
+    found, ids = await trace(stack), {each.text: each.id for each in await stack.memories()}
+    assert fates(found) == {
+        "t1": [("merged", None)],
+        "t2": [("added", None)],
+        "t3": [("refused", "ungrounded")],
+    }
+    assert [each.claims[0].memory.id for each in found.turns[:2]] == [
+        ids["Keeps bees"],
+        ids["Visited Lisbon"],
+    ]
+    assert found.windows[0].call.model_calls == 1
+    assert (await trace(stack, scope=Scope("acme", "guest"))).turns == found.turns
+    await stack.command(event("erase"))
+    assert (await trace(stack, scope=Scope("acme", "guest"))).turns == []

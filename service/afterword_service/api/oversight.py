@@ -18,7 +18,6 @@ from afterword_service.api.access import (
     OptionalId,
     Using,
     Who,
-    WholeTenant,
     require_reach,
 )
 from afterword_service.api.reads import Cursor, Limit
@@ -48,8 +47,10 @@ async def trace(
 
 
 @router.get("/status", responses=answers(Status))
-async def status(using: Using, tenant_id: WholeTenant) -> Response:
-    """Where a tenant's turns are, and what they have cost."""
+async def status(using: Using, caller: Who, tenant_id: Id) -> Response:
+    """Where a tenant's turns are, and what they have cost. An operator's key may ask too."""
+    if not caller.operator:
+        require_reach(caller, tenant_id, None)
     return Json(await using.oversight.status(tenant_id))
 
 

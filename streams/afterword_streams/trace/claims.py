@@ -7,11 +7,14 @@ from typing import NamedTuple
 from afterword import _turn_ids
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.records import Claim, Extraction
+from afterword.records import Claim, Extraction, Scope
+from afterword.rules._keys import moved_id
+from afterword.rules._merging import said_under
 from afterword.rules.mentions import mentions_of
 from afterword.trace import ArbiterAnswer, ClaimFate, TracedClaim, TracedMemory
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.trace import wording
+from afterword_streams.trace.doubts import Doubt
 from afterword_streams.trace.gather import Placed, Trail
 
 
@@ -27,33 +30,41 @@ class Cited(NamedTuple):
 
 
 class Memories:
-    """A scope's entries, looked up by what a session contributed to them."""
+    """An account's entries, looked up by what a session contributed. Mentions go by their ids in the account."""
 
-    def __init__(self, entries: Sequence[Entry], session_id: str, policy: Policy, now_us: int) -> None:
-        self._policy, self._now_us = policy, now_us
+    def __init__(
+        self, account: Scope, entries: Sequence[Entry], session_id: str, policy: Policy, now_us: int
+    ) -> None:
+        """`entries` include those of former ids that have yet to be moved."""
+        self._account, self._policy, self._now_us = account, policy, now_us
         self._served = [each for each in entries if each.status != "removed"]
-        self._mentions = {mention.id: mention for entry in entries for mention in entry.mentions}
-        self.by_turn: dict[str, dict[str, Cited]] = defaultdict(dict)
-        """By turn and then by mention id."""
-        for entry in self._served:
+        self._ids: set[str] = set()
+        self.by_turn: dict[tuple[str, str], dict[str, Cited]] = defaultdict(dict)
+        """By the user id that a turn was sent under and the turn's own id, and then by mention id."""
+        for entry in entries:
             for mention in entry.mentions:
+                id = mention.id if entry.scope == account else moved_id(mention.id, entry.scope, account)
+                self._ids.add(id)
                 if (claim := mention.claim) and claim.evidence.session_id == session_id and not claim.cites:
-                    self.by_turn[_turn_ids.root(claim.evidence.event_id)][mention.id] = Cited(
-                        entry, mention, claim
+                    turn = (
+                        claim.evidence.user_id or entry.scope.user_id,
+                        _turn_ids.root(claim.evidence.event_id),
                     )
+                    self.by_turn[turn][id] = Cited(entry, mention, claim)
 
     def claims_of(
-        self, turn_id: str, parts: set[str], found: Sequence[tuple[Trail, Placed[Extraction]]]
+        self, turn: tuple[str, str], parts: set[str], found: Sequence[tuple[Trail, Placed[Extraction]]]
     ) -> list[TracedClaim]:
         """`parts` are the ids under which the turn was extracted, and `found` the extractions of its windows."""
-        stored, traced = dict(self.by_turn.get(turn_id, {})), []
+        stored, traced = dict(self.by_turn.get(turn, {})), []
         unstored = []
         for trail, placed in found:
             for mention, claim in self._proposed(placed.record, parts):
+                doubt = trail.doubts.get(moved_id(mention.id, self._account, trail.scope))
                 if cited := stored.pop(mention.id, None):
-                    traced.append(self._stored(cited, self._answer(trail, mention, claim, cited)))
+                    traced.append(self._stored(cited, self._answer(claim, cited, doubt)))
                 else:
-                    unstored.append(self._unstored(trail, placed, mention, claim))
+                    unstored.append(self._unstored(trail, placed.offset, mention, claim, doubt))
         if stored:  # An earlier extraction of the turn stands, and the store passed over these claims.
             unstored = [each for each in unstored if each.fate != "removed"]
         refused = [
@@ -64,17 +75,18 @@ class Memories:
         ]
         return [*traced, *(self._stored(each, None) for each in stored.values()), *unstored, *refused]
 
-    def _proposed(self, extraction: Extraction, parts: set[str]) -> Iterator[tuple[Mention, Claim]]:
-        claims = [each for each in extraction.claims if each.evidence.event_id in parts]
-        for mention in mentions_of(extraction.scope, claims, self._policy):
+    def _proposed(self, found: Extraction, parts: set[str]) -> Iterator[tuple[Mention, Claim]]:
+        claims = [each for each in found.claims if each.evidence.event_id in parts]
+        if found.scope != self._account:
+            claims = [said_under(each, found.scope.user_id) for each in claims]
+        for mention in mentions_of(self._account, claims, self._policy):
             if mention.claim:
                 yield mention, mention.claim
 
-    def _answer(self, trail: Trail, mention: Mention, claim: Claim, cited: Cited) -> ArbiterAnswer | None:
+    def _answer(self, claim: Claim, cited: Cited, doubt: Doubt | None) -> ArbiterAnswer | None:
         """Only a yes lets the extractor's wording through, and a yes is not noted."""
         if not claim.exchange:
             return None
-        doubt = trail.doubts.get(mention.id)
         unanswered = not self._policy.model or (doubt and not doubt.refused)
         return "unanswered" if unanswered or cited.claim.text != claim.text else "yes"
 
@@ -97,20 +109,20 @@ class Memories:
         )
 
     def _unstored(
-        self, trail: Trail, placed: Placed[Extraction], mention: Mention, claim: Claim
+        self, trail: Trail, offset: int, mention: Mention, claim: Claim, doubt: Doubt | None
     ) -> TracedClaim:
         doubted, checkpoint = bool(claim.exchange), trail.checkpoints["consolidate"]
-        if mention.id in self._mentions:
+        if mention.id in self._ids:
             if claim.forgets:
                 return TracedClaim("forget_request", wording.FORGET_REQUEST)
             return TracedClaim("removed", wording.REMOVED)
-        if letter := trail.letters.get(("consolidate", placed.offset)):
+        if letter := trail.letters.get(("consolidate", offset)):
             why = wording.dead_lettered(letter.stage, letter.reason, letter.id)
             return TracedClaim("dead_lettered", why, letter.reason, doubted=doubted, dead_letter_id=letter.id)
-        if not checkpoint.has_counted(trail.scope, placed.offset):
+        if not checkpoint.has_counted(trail.scope, offset):
             why = wording.waiting("consolidate", cause_of_wait(checkpoint, trail.scope.tenant_id))
             return TracedClaim("waiting", why, "consolidate", doubted=doubted)
-        if (doubt := trail.doubts.get(mention.id)) and doubt.refused:
+        if doubt and doubt.refused:
             why = wording.refused(doubt.refused, by_arbiter=doubt.answer != "unanswered")
             return TracedClaim("refused", why, doubt.refused, doubted=doubted, arbiter=doubt.answer)
         if entry := self._repeated_in(mention):

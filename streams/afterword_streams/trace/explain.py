@@ -66,13 +66,13 @@ class Explainer:
         self._trails, self._memories, self._gone = trails, memories, gone
 
     def turns(self) -> list[TracedTurn]:
-        traced, known = [], set()
+        traced, known = [], set[tuple[str, str]]()
         for trail in self._trails:
             histories = _histories(trail)
-            known |= histories.keys()
+            known |= {(trail.scope.user_id, id) for id in histories}
             traced += [each for id, history in histories.items() for each in self._turn(id, history)]
             traced += self._left_out(trail)
-        traced += [self._from_store(id) for id in self._memories.by_turn if id not in known]
+        traced += [self._from_store(each) for each in self._memories.by_turn if each not in known]
         return sorted(traced, key=lambda each: each.timestamp)
 
     def windows(self, turns: Sequence[TracedTurn]) -> list[TracedWindow]:
@@ -103,7 +103,9 @@ class Explainer:
         text, repeats = history.turns[0].content, _repeats(history)
         history.keep_last_reading()
         claims = self._memories.claims_of(
-            id, {each.id for _, each in history.parts}, list(self._extractions(history))
+            (history.trail.scope.user_id, id),
+            {each.id for _, each in history.parts},
+            list(self._extractions(history)),
         )
         outcome, same = _outcome(history, first, claims), sum(each.content == text for each in repeats)
         explanation = wording.EDITED * edited + outcome.explanation + wording.repeated(same)
@@ -133,12 +135,12 @@ class Explainer:
             if not retried and self._gone(trail.scope, "", note.said_us, note.sent_us) != "erased":
                 yield _traced(note, _outcome_at_intake(note))
 
-    def _from_store(self, id: str) -> TracedTurn:
+    def _from_store(self, key: tuple[str, str]) -> TracedTurn:
         """A turn that is past the topics' retention, or came with a backup."""
-        evidence = next(iter(self._memories.by_turn[id].values())).claim.evidence
-        turn = Turn(id, evidence.turn_id or "", "user", "", evidence.said_us, evidence.sent_us)
+        evidence = next(iter(self._memories.by_turn[key].values())).claim.evidence
+        turn = Turn(evidence.event_id, evidence.turn_id or "", "user", "", evidence.said_us, evidence.sent_us)
         traced = _traced(turn, _Outcome("extracted", wording.NO_DETAILS))
-        return replace(traced, claims=self._memories.claims_of(id, set(), []))
+        return replace(traced, claims=self._memories.claims_of(key, set(), []))
 
 
 def _histories(trail: Trail) -> dict[str, _History]:
@@ -175,7 +177,7 @@ def _outcome_at_intake(note: Skipped) -> _Outcome:
 
 def _outcome(history: _History, turn: Turn, claims: Sequence[TracedClaim]) -> _Outcome:
     """A split turn is as far as its slowest part."""
-    trail, outcomes = history.trail, []
+    trail, outcomes = history.trail, list[_Outcome | None]()
     if history.said and all(part.continues for _, part in history.parts):
         outcomes.append(_before_its_window(history, bool(claims)))
     outcomes += [_in_its_window(trail, each) for each in history.windows]

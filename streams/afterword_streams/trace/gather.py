@@ -50,7 +50,7 @@ class Trail:
 
 
 async def gather(context: Context, scope: Scope, session_id: str, window_ids: Collection[str] = ()) -> Trail:
-    """`window_ids` name further extractions to look for."""
+    """`window_ids` name windows of former ids, whose extractions may have been passed on to this scope."""
     reader, topics = _Reader(context, scope), context.topics
     trail = Trail(scope, {stage: await reader.checkpoint(stage) for stage in reversed(STAGES[1:])})
     trail.doubts = await reader.read_index()
@@ -68,7 +68,7 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
             trail.windows[window.record.id] = window
     async for found in reader.find(topics.extractions, [*trail.windows, *window_ids], decode_extraction):
         earlier = trail.extractions.get(found.record.window_id)
-        if found.record.scope == scope and (not earlier or found.record.attempt >= earlier.record.attempt):
+        if not earlier or found.record.attempt >= earlier.record.attempt:
             trail.extractions[found.record.window_id] = found
     if _may_have_letters(trail):
         times = [each.appended_us for each in trail.said] + [
@@ -96,7 +96,7 @@ class _Reader:
 
     async def read_index(self) -> dict[str, Doubt]:
         """Returns the user's doubts, which lie among the blocks. Another generation's refusal stands in for none."""
-        topic, doubts, elsewhere = self._topics.trace, {}, {}
+        topic, doubts, elsewhere = self._topics.trace, dict[str, Doubt](), dict[str, Doubt]()
         place = await trace_partition(self._log, self._topics, self._partition)
         async for record in self._records(topic, place, await self._log.span(topic, place)):
             found = _decode_trace.unless_damaged(record) if record.key in (None, b"", self._key) else None

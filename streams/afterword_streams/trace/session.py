@@ -1,16 +1,21 @@
 """The trace of a session, from the topics and the store."""
 
+import asyncio
+from collections.abc import Sequence
 from typing import Literal
 
 from afterword.memory import Entry
 from afterword.ports import Store
 from afterword.records import Scope
+from afterword.rules._merging import is_erased
 from afterword.trace import Trace
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.runtime.context import Context
 from afterword_streams.trace.claims import Memories
 from afterword_streams.trace.explain import Explainer
-from afterword_streams.trace.gather import gather
+from afterword_streams.trace.gather import Trail, gather
+
+_IDS_AT_ONCE = 8
 
 
 async def trace_session(
@@ -18,8 +23,10 @@ async def trace_session(
 ) -> Trace:
     """`turn_id` narrows it to the turns with that id. A session that is not known has none."""
     erasures, behind = context.erasures, await _intake_behind(context)
-    trails = [await gather(context, scope, session_id)]
-    entries = await store.entries(scope)
+    await erasures.refresh()
+    account, *former = erasures.merges.family(scope)
+    trails = await _trails(context, account, former, session_id)
+    entries = [entry for each in (*former, account) for entry in await store.entries(each)]
     await erasures.refresh()
 
     def gone(
@@ -31,18 +38,30 @@ async def trace_session(
 
     def stands(entry: Entry) -> bool:
         """The store may not have been told yet."""
-        cited = (each for claim in entry.claims for each in (claim.evidence, *claim.cites))
-        erased = any(erasures.cover(scope, each.said_us, each.sent_us) for each in cited)
-        return not (erased or erasures.amendments.void_any(scope, entry.mentions))
+        erased = any(is_erased(entry.scope, each, erasures.until) for each in entry.mentions if each.claim)
+        return not (erased or erasures.amendments.void_any(entry.scope, entry.mentions))
 
     policy = context.policies.of(scope.tenant_id)
-    memories = Memories(list(filter(stands, entries)), session_id, policy, context.clock())
+    memories = Memories(account, list(filter(stands, entries)), session_id, policy, context.clock())
     explainer = Explainer(trails, memories, gone)
     turns = [each for each in explainer.turns() if turn_id in (None, each.turn_id)]
     whose = scope.tenant_id, scope.user_id, scope.namespace
     return Trace(
         *whose, session_id, context.topics.generation.number, turns, explainer.windows(turns), behind
     )
+
+
+async def _trails(context: Context, account: Scope, former: Sequence[Scope], session_id: str) -> list[Trail]:
+    """The account's comes first, and is read last, so that nothing is missed on its way there."""
+    trails: list[Trail] = []
+    for start in range(0, len(former), _IDS_AT_ONCE):
+        trails += await asyncio.gather(
+            *(gather(context, each, session_id) for each in former[start : start + _IDS_AT_ONCE])
+        )
+    return [
+        await gather(context, account, session_id, [id for each in trails for id in each.windows]),
+        *trails,
+    ]
 
 
 async def _intake_behind(context: Context) -> bool:
