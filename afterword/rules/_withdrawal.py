@@ -17,6 +17,8 @@ from afterword.records import Scope
 from afterword.rules.cap import heir
 from afterword.rules.mentions import key, mention_id
 
+_REREAD = "reread"
+
 
 def withdrawn(entries: Sequence[Entry], is_void: Callable[[Mention], bool]) -> set[str]:
     """The ids of the void mentions, and of whatever upkeep made from them."""
@@ -61,6 +63,17 @@ def place_of(scope: Scope, edited: Mention) -> Mention | None:
         return None
     own = mention_id(scope, "edited", root := _turn_ids.root(id))
     return Mention(own, "note", edited.said_us, edited.sent_us, (key(scope, own),), asked=(root,))
+
+
+def reading_note(scope: Scope, text: str, stamp: str, sent_us: int) -> Mention:
+    """A note that a turn's text was read again, so that the claims of an earlier reading are known if they are late."""
+    own = mention_id(scope, "reread", text, stamp)
+    return Mention(own, "note", sent_us, sent_us, (key(scope, own),), asked=(_REREAD, text, stamp))
+
+
+def reading_in(mention: Mention) -> tuple[str, str] | None:
+    """The text and the stamp of a `reading_note`."""
+    return (mention.asked[1], mention.asked[2]) if mention.asked[:1] == (_REREAD,) else None
 
 
 def in_place(mention: Mention, notes: Sequence[Mention]) -> Mention:

@@ -67,8 +67,11 @@ async def bring_up_to_date(workspace: Workspace, amendments: Amendments, job: Jo
         job.mentions = Job.of(job.offset, found, job.policy).mentions
     sessions = {each.evidence.session_id or "" for each in found.claims}
     if stale or found.rereads or any(map(amendments.may_touch, sessions)):
-        stored = [mention for entry in await workspace.everything() for mention in entry.mentions]
-        newest = _newest(scope, found, stored)
+        await workspace.add(_reading_notes(scope, found))
+        readings = (
+            _withdrawal.reading_in(m) for entry in await workspace.everything() for m in entry.mentions
+        )
+        newest = dict(sorted(filter(None, readings)))
         counts = await withdraw(workspace, amendments, newest)
         notes = [m for entry in await workspace.everything() for m in entry.mentions if m.act == "note"]
         placed = (_withdrawal.in_place(each, notes) for each in job.mentions)
@@ -95,13 +98,13 @@ def _shows_void(scope: Scope, amendments: Amendments, case: Case) -> bool:
     return any(amendments.void_any(scope, each.mentions) for each in case.candidates)
 
 
-def _newest(scope: Scope, found: Extraction, stored: Sequence[Mention]) -> Readings:
-    ids = [(found.scope.user_id, id) for id in found.rereads]
-    ids += (_source(scope, each.claim) for each in stored if each.claim)
-    return {
-        _text_of(*each): _turn_ids.reading(each[1])
-        for each in sorted(ids, key=lambda each: _turn_ids.reading(each[1]))
-    }
+def _reading_notes(scope: Scope, found: Extraction) -> list[Mention]:
+    return [
+        _withdrawal.reading_note(
+            scope, _text_of(found.scope.user_id, id), _turn_ids.reading(id), found.last_sent_us
+        )
+        for id in found.rereads
+    ]
 
 
 def _is_outdated(scope: Scope, mention: Mention, newest: Readings) -> bool:

@@ -10,6 +10,8 @@ from afterword.text import digest
 from afterword_streams.intake.formats.event import Event, fingerprint
 from afterword_streams.intake.formats.items import to_item
 from afterword_streams.intake.formats.messages import SPEAKING_ROLES
+from afterword_streams.log.merges import Merges
+from afterword_streams.log.protocol import Outgoing, addressed
 
 
 def said_of(event: Event, record_us: int, offset: int = 0, stamped_us: int | None = None) -> Said:
@@ -41,14 +43,20 @@ def amendment_of(event: Event, record_us: int, offset: int = 0, stamped_us: int 
     )
 
 
-def for_windower(
-    amendment: Amendment, edit: Said | None, family: Sequence[Scope]
-) -> list[tuple[Scope, Said | Tick]]:
-    """The turn may have been sent under any of the user's ids. Each of the others gets a copy, which is not counted."""
-    if edit is None:
-        return [(each, Tick(deleted=replace(amendment, scope=each))) for each in family if amendment.turns]
-    copy = replace(edit.turn, id=_turn_ids.as_context(edit.turn.id))
-    return [(each, edit if each == edit.scope else replace(edit, scope=each, turn=copy)) for each in family]
+def for_other_ids(amended: Sequence[Said | Amendment], merges: Merges, partitions: int) -> list[Outgoing]:
+    """A turn may have been sent under any of a merged user's ids. So each gets a copy, which is not counted."""
+    return [
+        addressed(scope, partitions, _copy(each, scope))
+        for each in amended
+        for scope in merges.family(each.scope)
+        if scope != each.scope
+    ]
+
+
+def _copy(item: Said | Amendment, scope: Scope) -> Said | Tick:
+    if isinstance(item, Amendment):
+        return Tick(deleted=replace(item, scope=scope))
+    return replace(item, scope=scope, turn=replace(item.turn, id=_turn_ids.as_context(item.turn.id)))
 
 
 def changes_nothing(event: Event) -> bool:

@@ -77,6 +77,8 @@ class _Sorted:
     merges: Merges = field(default_factory=Merges)
     """Those of this batch, which the `erasures` topic does not have yet."""
     amendments: list[Amendment] = field(default_factory=list)
+    amended: list[Said | Amendment] = field(default_factory=list)
+    """The edits and deletes of single turns, which a merged user's other ids must hear of too."""
     session_deleted_us: int = 0
     """When the last delete of a whole session was sent."""
     dead: dict[str, DeadLetter] = field(default_factory=dict)
@@ -168,6 +170,7 @@ class Intake:
             context.log, context.topics, context.partitions, context.erasures, out.amendments
         )
         await context.log.append(context.topics.turn_hashes, out.erased)
+        out.log += amending.for_other_ids(out.amended, context.erasures.merges, context.partitions)
         await context.log.append(context.topics.log, out.log)
         await send_dead_letters(context.log, context.topics, list(out.dead.values()))
         counts = dict(out.tally + Counter(lease.checkpoints[topic].counts))
@@ -269,8 +272,9 @@ class Intake:
             edit = None
         if edit:
             edit.cuts = self._context.changed_cuts.get(edit.scope.tenant_id)
-        for scope, each in amending.for_windower(amendment, edit, erasures.amendments.family(event.scope)):
-            out.log.append(addressed(scope, out.log_partitions, each))
+        if edit or amendment.turns:
+            out.log.append(addressed(event.scope, out.log_partitions, edit or Tick(deleted=amendment)))
+            out.amended.append(edit or amendment)
         tally["turns"] += edit is not None
         if not self.admit(amendment, *place):
             out.amendments.append(amendment)

@@ -11,6 +11,7 @@ from afterword.memory import Entry, Mention
 from afterword.ports import Consent, Findings
 from afterword.records import Scope, Window
 from afterword.rules._merging import is_erased, origin
+from afterword.rules._withdrawal import reading_in
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.extract.stage import ExtractStage
@@ -115,6 +116,8 @@ class ReplayConsolidateStage(ConsolidateStage):
         erasures = self.context.erasures
         if is_erased(scope, mention, erasures.until):
             return True
+        if reading_in(mention):  # A replay may read the turn once, where its parent read it twice.
+            return self.build.source != "memories"
         scope = origin(scope, mention)
         selected = self.build.selection.covers_any(erasures.merges.onward(scope), mention.said_us)
         if not (mention.claim and selected):

@@ -5,9 +5,17 @@ from collections.abc import Sequence
 from msgspec.structs import astuple, replace
 
 from afterword import _turn_ids
-from afterword.records import Cuts, Scope, Turn, Window
+from afterword.records import Cuts, Scope, Trigger, Turn, Window
 from afterword.text import digest
-from afterword_streams.window.windower import _NEWLINE, Windower, _decode_session, _encode, _size, split
+from afterword_streams.window.windower import (
+    _NEWLINE,
+    Windower,
+    _decode_session,
+    _encode,
+    _Open,
+    _size,
+    split,
+)
 
 
 class AmendableWindower(Windower):
@@ -58,6 +66,14 @@ class AmendableWindower(Windower):
             id = digest(*scope.salt, session_id, turns[0].id, group[0].id)
             self._sealed.append(Window(id, scope, session_id, "edit", [*context, *group]))
             context = []
+
+    def _cut(self, window: _Open, trigger: Trigger, following: Turn) -> _Open:
+        """An edited question cannot be carried to the next window without its other texts, so its answer joins it."""
+        if trigger == "size" and following.role == "user":
+            last = window.turns[-1]
+            if last.role != "user" and _turn_ids.version(last.id):
+                return window
+        return super()._cut(window, trigger, following)
 
 
 def in_place_of(first: Turn, edit: Turn) -> Turn:

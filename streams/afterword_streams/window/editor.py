@@ -124,16 +124,27 @@ class Editor:
         if place.open.get(root) != record.offset:
             return
         self.windower.add_beside(place.scope, place.session_id, [])
-        elsewhere = (
-            self._place(item.scope.user, item.session_id, record).texts if item.scope.namespace else {}
-        )
-        for id, offset in (elsewhere | place._replace(open={}).texts).items():
-            if id != root and _turn_ids.root(id) == root and (edit := await self.said_at(offset)):
-                if offset == elsewhere.get(id) and not self._holds_in(place, id):
-                    continue
+        edits = {id: at for id, at in place._replace(open={}).texts.items() if _is_edit_of(root, id)}
+        for offset in (edits | self._take_from_default(place, item.turn, record)).values():
+            if edit := await self.said_at(offset):
                 again = replace(place.again(in_place_of(item.turn, edit)), offset=record.offset)
                 if not self.windower.add_beside(place.scope, place.session_id, [again]):
                     self._seal(place, [], [again])
+
+    def _take_from_default(self, place: _Place, turn: Turn, record: Record) -> Seen:
+        """The edits that named no namespace, and so went to the default one. There they are read again as empty."""
+        default = self._place(place.scope.user, place.session_id, record)
+        if not place.scope.namespace or turn.id in default.texts:
+            return {}
+        edits = {
+            id: at
+            for id, at in default.texts.items()
+            if _is_edit_of(turn.id, id) and self._holds_in(place, id)
+        }
+        for id in edits:
+            empty = Turn(id, turn.turn_id, "assistant", "", turn.said_us, turn.sent_us, offset=record.offset)
+            self._seal(default, [], [default.again(empty)])
+        return edits
 
     def concerns(self, item: object) -> bool:
         """Whether it is a turn that has edits."""
@@ -198,6 +209,10 @@ class Editor:
 
     def _seal(self, place: _Place, before: list[Turn], turns: list[Turn]) -> None:
         self.windower.seal_apart(place.scope, place.session_id, before, turns, place.cuts)
+
+
+def _is_edit_of(root: str, id: str) -> bool:
+    return id != root and _turn_ids.root(id) == root
 
 
 def is_amending(item: object) -> bool:
