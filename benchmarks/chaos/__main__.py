@@ -13,11 +13,17 @@ from afterword_service.app.logs import configure_logs
 from benchmarks.chaos import runs
 from benchmarks.chaos.rig import Rig
 from benchmarks.chaos.workload import Workload, broken
-from tests.support.kafka import Broker
+from tests.support.kafka import Broker, Cluster
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
-parser.add_argument("run", choices=["kafka", "embedded", "model-outage", "store-outage"])
-parser.add_argument("--qdrant", help="a Qdrant server on loopback, such as http://127.0.0.1:6333")
+parser.add_argument("run", choices=["kafka", "cluster", "embedded", "model-outage", "store-outage"])
+parser.add_argument(
+    "--qdrant",
+    help="a Qdrant server on loopback, or several nodes' URLs joined by commas",
+)
+parser.add_argument(
+    "--qdrant-pid", type=int, help="for `cluster`: the process of a node of yours, which is killed"
+)
 parser.add_argument("--turns", type=int, default=100_000)
 parser.add_argument("--users", type=int, default=5000)
 parser.add_argument("--padding", type=int, default=0, help="sentences added to each reply")
@@ -38,6 +44,9 @@ async def main(options, folder, broker):
     ):
         if options.run == "kafka":
             return await runs.on_kafka(rig, workload, broker, random, options.workers, options.faults)
+        if options.run == "cluster":
+            sizes = options.workers, options.faults
+            return await runs.on_cluster(rig, workload, broker, random, *sizes, options.qdrant_pid)
         if options.run == "embedded":
             return await runs.embedded(rig, workload, random, options.faults)
         return await runs.long_outage(rig, workload, options.run.partition("-")[0], options.outage_minutes)
@@ -46,10 +55,13 @@ async def main(options, folder, broker):
 options = parser.parse_args()
 if options.run == "store-outage" and not options.qdrant:
     parser.error("store-outage needs --qdrant")
+if options.qdrant_pid is not None and not (options.qdrant_pid > 1 and "," in (options.qdrant or "")):
+    parser.error("--qdrant-pid needs a process id, and --qdrant with several nodes")
 configure_logs("error")
+brokers = Cluster if options.run == "cluster" else Broker
 with (
     TemporaryDirectory(prefix="afterword-chaos-") as name,
-    contextlib.nullcontext() if options.run == "embedded" else Broker(name) as started,
+    contextlib.nullcontext() if options.run == "embedded" else brokers(name) as started,
 ):
     figures = asyncio.run(main(options, Path(name), started))
 print("\n".join(f"{name}: {json.dumps(value)}" for name, value in figures.items()))

@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import ipaddress
 import os
-from collections import Counter
+from collections import Counter, deque
 from urllib.parse import urlsplit
 from uuid import uuid4
 
 import msgspec
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
+from afterword.errors import Unavailable
 from afterword_service.app.runtime import Runtime
 from afterword_service.settings import Settings
 from afterword_streams.log.protocol import Outgoing
@@ -19,6 +21,10 @@ from tests.support.model_server import ModelServer, default_script, embeddings_r
 
 VECTOR_SIZE = 32
 HEALTH_CHECK = '0 user: "Hello."'
+
+_through_failover = retry(
+    retry=retry_if_exception_type(Unavailable), wait=wait_fixed(0.5), stop=stop_after_delay(600), reraise=True
+)
 
 
 class Bill:
@@ -50,13 +56,13 @@ class Bill:
 
 
 class Relay:
-    """Passes TCP connections on to a loopback server, while it is `up`."""
+    """Passes TCP connections on while it is `up`, as a load balancer does: to each loopback server in turn."""
 
-    def __init__(self, url):
-        parts = urlsplit(url)
-        if not ipaddress.ip_address(parts.hostname).is_loopback:
+    def __init__(self, urls):
+        servers = [urlsplit(url) for url in urls.split(",")]
+        if not all(ipaddress.ip_address(each.hostname).is_loopback for each in servers):
             raise ValueError("faults are aimed at loopback only")
-        self._target, self._writers, self.up = (parts.hostname, parts.port), set(), True
+        self._targets, self._writers, self.up = deque((s.hostname, s.port) for s in servers), set(), True
 
     async def start(self):
         self.server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
@@ -68,12 +74,19 @@ class Relay:
             writer.transport.abort()
 
     async def _serve(self, reader, writer):
-        if not self.up:
+        if not (far := self.up and await self._connect()):
             return writer.transport.abort()
-        far_reader, far_writer = await asyncio.open_connection(*self._target)
+        far_reader, far_writer = far
         self._writers |= {writer, far_writer}
         await asyncio.gather(self._copy(reader, far_writer), self._copy(far_reader, writer))
         self._writers -= {writer, far_writer}
+        return None
+
+    async def _connect(self):
+        self._targets.rotate()
+        for target in list(self._targets):
+            with contextlib.suppress(OSError):
+                return await asyncio.open_connection(*target)
         return None
 
     async def _copy(self, reader, writer):
@@ -114,6 +127,7 @@ class Rig:
             await (await self.runtime.catalog()).drop(1)
         await self._stack.aclose()
 
+    @_through_failover
     async def publish(self, workload, numbers):
         """As a platform would: its own keys and partitioner, and sending again when in doubt."""
         log, topic = await self.runtime.log(), self.runtime.topics.turns
@@ -125,6 +139,7 @@ class Rig:
         ]
         await log.append(topic, records)
 
+    @_through_failover
     async def drained(self):
         log = await self.runtime.log()
         while True:

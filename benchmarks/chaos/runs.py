@@ -1,7 +1,8 @@
-"""The three runs. Each returns its figures."""
+"""The runs. Each returns its figures."""
 
 import asyncio
 import itertools
+import os
 import signal
 import time
 from collections import Counter
@@ -82,10 +83,44 @@ class Fleet:
         self._workers[self._rig.cli.start("worker", "--stages", stages)] = stages
 
 
+class ClusterFleet(Fleet):
+    """On three brokers, and on a Qdrant cluster if the rig has one. What is killed of those stays dead."""
+
+    def __init__(self, rig, cluster, random, size, qdrant_pid=None):
+        super().__init__(rig, None, random, size)
+        self._cluster, self._qdrant_pid = cluster, qdrant_pid
+
+    @property
+    def faults(self):
+        services = [self.kill_broker] + [self.kill_qdrant_node] * bool(self._qdrant_pid)
+        return itertools.chain(services, itertools.cycle(super().faults))
+
+    async def kill_broker(self):
+        """The one that leads the first partition of `memories`."""
+        log = await self._rig.runtime.log()
+        [topic] = await log._admin.describe_topics([self._rig.runtime.topics.memories])
+        [first] = [each for each in topic["partitions"] if each["partition"] == 0]
+        assert len(first["replicas"]) == 3
+        self._cluster.brokers[first["leader"]].stop()
+
+    async def kill_qdrant_node(self):
+        os.kill(self._qdrant_pid, signal.SIGKILL)
+
+
 async def on_kafka(rig, workload, broker, random, workers, faults):
-    """Each fault strikes while a fresh share of the sessions is in work."""
     await rig.runtime.log()
-    fleet, struck = Fleet(rig, broker, random, workers), Counter()
+    return await _strike(rig, workload, Fleet(rig, broker, random, workers), random, faults)
+
+
+async def on_cluster(rig, workload, cluster, random, workers, faults, qdrant_pid=None):
+    await rig.runtime.log()
+    fleet = ClusterFleet(rig, cluster, random, workers, qdrant_pid)
+    return await _strike(rig, workload, fleet, random, faults)
+
+
+async def _strike(rig, workload, fleet, random, faults):
+    """Each fault strikes while a fresh share of the sessions is in work."""
+    struck = Counter()
     for share, fault in zip(range(faults), itertools.cycle(fleet.faults), strict=False):
         await fleet.ready()
         calls = rig.bill.calls.total()

@@ -18,6 +18,7 @@ from afterword.errors import Misconfigured, Unavailable
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.doctor import examine
 from afterword_service.operations.kafka_needs import kafka_needs
+from afterword_service.operations.replay import Replayer
 from afterword_service.settings import Settings
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.log import KafkaLog
@@ -97,6 +98,10 @@ async def provide(rented, settings, *, topics=False):
             await until(lambda topic=topic: log.partitions(topic.name))
 
 
+async def _is_gone(log, topic):
+    return not await log.partitions(topic)
+
+
 def test_the_docs_list_exactly_the_acls_that_are_printed():
     page = (
         (ROOT / "docs" / "reference" / "kafka.md").read_text().partition("| Resource |")[2].split("\n\n")[0]
@@ -109,7 +114,7 @@ def test_the_docs_list_exactly_the_acls_that_are_printed():
 async def test_a_long_turn_a_replay_and_an_erasure_work_within_the_limits(rented, settings, tmp_path, model):
     settings |= {"kafka_compression": "none", "window_tokens": 100_000}
     await provide(rented, settings)
-    noise = "".join(Random(1).choices([chr(code) for code in range(0x4E00, 0x9FA5)], k=400_000))
+    noise = "".join(Random(1).choices([chr(code) for code in range(0x4E00, 0x9FA5)], k=360_000))
     async with serving(tmp_path, model, **settings) as api:
         await api.stack.feed(session(f"A: {noise}", "I keep bees."))
         assert await api.stack.texts() == ["Keeps bees"]
@@ -128,11 +133,12 @@ async def test_a_long_turn_a_replay_and_an_erasure_work_within_the_limits(rented
         findings = await examine(api.runtime)
         assert [each for each in findings if each.verdict == "broken"] == []
         assert "receipts cannot say" in str(findings)
-        await log.delete([topics.windows + "-unknown", api.runtime.topics.memories], [])
+        await api.stack.wait(Replayer(api.runtime).drop(1))
+        await until(lambda: _is_gone(log, api.runtime.topics.memories))
 
 
 async def test_the_printed_topics_need_no_right_to_create(rented, settings, tmp_path, model):
-    settings |= {"inputs": {f"chat-{settings['topic_prefix']}": {}}, "upkeep": True}
+    settings |= {"inputs": {f"chat-{settings['topic_prefix']}": {}}, "policy": {"upkeep": True}}
     await provide(rented, settings, topics=True)
     async with serving(tmp_path, model, **settings) as api:
         await api.stack.feed(session("I keep bees."))

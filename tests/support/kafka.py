@@ -57,3 +57,42 @@ class Broker:
 
     def __exit__(self, *_):
         self.stop()
+
+
+class Cluster:
+    """Three brokers, each also a controller. Every topic has three replicas, of which two confirm a write."""
+
+    def __init__(self, folder):
+        self.brokers = {number: Broker(Path(folder) / f"broker-{number}") for number in (1, 2, 3)}
+        voters = ",".join(f"{n}@127.0.0.1:{each.controller_port}" for n, each in self.brokers.items())
+        for number, broker in self.brokers.items():
+            broker.folder.mkdir()
+            broker.environment = {"KAFKA_CLUSTER_ID": "YWZ0ZXJ3b3JkLXRlc3RzIQ"}
+            broker.properties = f"""
+node.id={number}
+controller.quorum.voters={voters}
+default.replication.factor=3
+min.insync.replicas=2
+offsets.topic.replication.factor=3
+transaction.state.log.replication.factor=3
+transaction.state.log.min.isr=2
+"""
+
+    @property
+    def bootstrap(self):
+        return ",".join(broker.bootstrap for broker in self.brokers.values())
+
+    def __enter__(self):
+        try:
+            for broker in self.brokers.values():
+                broker.launch()
+            for broker in self.brokers.values():
+                broker.wait()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for broker in self.brokers.values():
+            broker.stop()

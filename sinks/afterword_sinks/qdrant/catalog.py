@@ -12,6 +12,7 @@ from afterword.ports import Embedder
 from afterword_sinks.embedders.prefixes import prefixes_for
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Backend, Gone, Layout
+from afterword_sinks.qdrant.cluster import Spread
 from afterword_sinks.qdrant.collection import Collection
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_sinks.search.ranking import DEFAULT_WEIGHTS, Weights
@@ -106,10 +107,12 @@ class Catalog:
         return points.collection_name(self._prefix, generation)
 
 
-def server_catalog(url: str, api_key: str | None, prefix: str, grpc_port: int | None = None) -> Catalog:
+def server_catalog(
+    url: str, api_key: str | None, prefix: str, grpc_port: int | None = None, spread: Spread | None = None
+) -> Catalog:
     from afterword_sinks.qdrant.server import connect
 
-    return Catalog(connect(url, api_key, grpc_port), prefix)
+    return Catalog(connect(url, api_key, grpc_port, spread), prefix)
 
 
 def embedded_catalog(data_dir: Path, prefix: str) -> Catalog:

@@ -101,7 +101,8 @@ class Collection:
     async def write(self, entries: Sequence[Entry]) -> None:
         """Write entries that have distinct ids, in one request."""
         stored = await self._stored(entries)
-        newer = [e for e in entries if e.id not in stored or stored[e.id].payload["version"] < e.version]
+        # An equal version is sent again, since a write that failed may have reached only the replica just read.
+        newer = [e for e in entries if e.id not in stored or stored[e.id].payload["version"] <= e.version]
         if newer:
             vectors = await self._vectors(newer, stored)
             batch = [points.to_point(entry, vectors.get(entry.id)) for entry in newer]

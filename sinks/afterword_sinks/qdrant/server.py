@@ -16,9 +16,6 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword_sinks.qdrant.backend import (
     DENSE,
-    FLOAT_INDEXES,
-    INTEGER_INDEXES,
-    KEYWORD_INDEXES,
     SPARSE,
     Gone,
     Hit,
@@ -28,13 +25,15 @@ from afterword_sinks.qdrant.backend import (
     Scan,
     Unindexed,
 )
-from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, any_of
+from afterword_sinks.qdrant.cluster import Spread
+from afterword_sinks.qdrant.filters import Clause, HasId, any_of
+from afterword_sinks.qdrant.server_config import collection_config, count_nodes, payload_indexes
+from afterword_sinks.qdrant.server_search import ServerSearch, translate
 from afterword_sinks.urls import without_credentials
 
 OLDEST_SERVER = (1, 19)
 """The first version that can work out BM25 term statistics from one user's memories alone."""
 
-_MAJORITY = models.ReadConsistencyType.MAJORITY
 _HTTP_STATUSES = {
     grpc.StatusCode.INVALID_ARGUMENT: 400,
     grpc.StatusCode.FAILED_PRECONDITION: 400,
@@ -46,16 +45,15 @@ _HTTP_STATUSES = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: 429,
 }
 """What REST answers in place of each gRPC error. Any other is a fault of the server."""
-_translate = Dialect(
-    models, lambda bound: models.Range(lt=bound), lambda ids: models.HasIdCondition(has_id=list(ids))
-).translate
 
 
 class _Busy(Unavailable):
     """The server answered, but is not ready."""
 
 
-def connect(url: str, api_key: str | None, grpc_port: int | None = None) -> "ServerBackend":
+def connect(
+    url: str, api_key: str | None, grpc_port: int | None = None, spread: Spread | None = None
+) -> "ServerBackend":
     """Sends nothing: the first call finds out whether the server is there. Without `grpc_port` it uses REST."""
     address = without_credentials(url)
     if not re.match(r"https?://[^/]", address):
@@ -74,12 +72,21 @@ def connect(url: str, api_key: str | None, grpc_port: int | None = None) -> "Ser
             )
     except ValueError:
         raise Misconfigured(f"the Qdrant URL {address} or its API key is malformed") from None
-    return ServerBackend(client, address)
+    return ServerBackend(client, address, spread)
 
 
 class ServerBackend:
-    def __init__(self, client: AsyncQdrantClient, address: str) -> None:
-        self._client = client
+    """Reads ask one replica, since Qdrant confirms a write only once each replica has it or is out of service.
+
+    Its `majority` needs an answer from every replica, and its `quorum` hides a point that is being written.
+    Writes go through one replica (`medium`), so that all apply the conditional ones in the same order.
+    """
+
+    def __init__(self, client: AsyncQdrantClient, address: str, spread: Spread | None = None) -> None:
+        self._client, self._spread = client, spread or Spread()
+        self._last_seen: models.CollectionConfig | None = None
+        """Stands in for the live generation's, if that has been dropped or lost."""
+        self._search = ServerSearch(client)
         self._where = f"Qdrant at {address}"
         self._version_checked = False
 
@@ -103,10 +110,10 @@ class ServerBackend:
         async with self._calling(collection):
             if not await self._client.collection_exists(collection):
                 await self._create(collection, layout)
-            info = await self._client.get_collection(collection)
+            info = await self._describe(collection)
             found = _layout(collection, info)
             # The process that made the collection may have died before it made the indexes, or known fewer.
-            for field, schema in _indexes().items():
+            for field, schema in payload_indexes().items():
                 if found == layout and field not in info.payload_schema:
                     await self._client.create_payload_index(collection, field, schema, wait=True)
         return found
@@ -114,7 +121,7 @@ class ServerBackend:
     async def layout(self, name: str) -> Layout | None:
         with suppress(Gone):
             async with self._calling(name):
-                return _layout(name, await self._client.get_collection(name))
+                return _layout(name, await self._describe(name))
         return None
 
     async def alias(self, name: str, collection: str) -> None:
@@ -140,7 +147,7 @@ class ServerBackend:
                 batch,
                 wait=True,
                 ordering=models.WriteOrdering.MEDIUM,
-                update_filter=_translate(replacing),
+                update_filter=translate(replacing),
             )
         self._require_applied(result)
 
@@ -151,28 +158,25 @@ class ServerBackend:
         async with self._calling(collection):
             records, following = await self._client.scroll(
                 collection,
-                scroll_filter=_translate(any_of(scan.wheres)),
+                scroll_filter=translate(any_of(scan.wheres)),
                 limit=scan.limit,
                 offset=scan.start,
                 with_payload=scan.fields or True,
                 with_vectors=[DENSE] if scan.with_dense else False,
-                consistency=_MAJORITY,
             )
         return [_point(record) for record in records], str(following) if following else None
 
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
-        requests = [_query(probe) for probe in probes]
         async with self._calling(collection):
-            answers = await self._client.query_batch_points(collection, requests, consistency=_MAJORITY)
-        return [[Hit(str(hit.id), hit.score) for hit in answer.points] for answer in answers]
+            return await self._search.nearest(collection, probes)
 
     async def payloads(self, collection: str, point_ids: list[int]) -> dict[int, dict[str, Any]]:
         async with self._calling(collection):
-            records = await self._client.retrieve(collection, point_ids, consistency=_MAJORITY)
+            records = await self._client.retrieve(collection, point_ids)
         return {int(record.id): record.payload or {} for record in records}
 
     async def amend(self, collection: str, point_id: int, fields: dict[str, Any], when: Clause) -> None:
-        selected = _translate(Clause(must=[HasId([point_id]), when]))
+        selected = translate(Clause(must=[HasId([point_id]), when]))
         async with self._calling(collection):
             result = await self._client.set_payload(
                 collection, fields, selected, wait=True, ordering=models.WriteOrdering.MEDIUM
@@ -181,27 +185,19 @@ class ServerBackend:
 
     async def scope_keys(self, collection: str, clause: Clause, limit: int) -> list[str]:
         async with self._calling(collection):
-            answer = await self._client.facet(collection, "scope", _translate(clause), limit)
+            answer = await self._client.facet(collection, "scope", translate(clause), limit)
         return [str(hit.value) for hit in answer.hits if hit.count]
 
+    async def _describe(self, name: str) -> models.CollectionInfo:
+        info = await self._client.get_collection(name)
+        self._last_seen = info.config
+        return info
+
     async def _create(self, collection: str, layout: Layout) -> None:
+        await self.layout(collection.removesuffix(f"-g{layout.generation}"))
+        config = collection_config(layout, self._spread, self._last_seen, await count_nodes(self._client))
         try:
-            await self._client.create_collection(
-                collection,
-                vectors_config={
-                    DENSE: models.VectorParams(size=layout.size, distance=models.Distance.COSINE)
-                },
-                sparse_vectors_config={SPARSE: models.SparseVectorParams(modifier=models.Modifier.IDF)},
-                # m=0 builds no HNSW graph. Without payload_m, strict mode would refuse every search.
-                hnsw_config=models.HnswConfigDiff(m=0, payload_m=16),
-                strict_mode_config=models.StrictModeConfig(
-                    enabled=True,
-                    unindexed_filtering_retrieve=False,
-                    unindexed_filtering_update=False,
-                    search_allow_exact=False,
-                ),
-                metadata={"afterword": msgspec.to_builtins(layout)},
-            )
+            await self._client.create_collection(collection, **config)
         except UnexpectedResponse as error:
             if b"already exists" not in error.content:
                 raise
@@ -262,20 +258,6 @@ class ServerBackend:
         return Misconfigured(f"{self._where} refused a request on {collection} (HTTP {status})")
 
 
-def _indexes() -> dict[str, models.PayloadFieldSchema]:
-    keyword, integer = models.KeywordIndexType.KEYWORD, models.IntegerIndexType.INTEGER
-    indexes: dict[str, models.PayloadFieldSchema] = {}
-    for field in KEYWORD_INDEXES:
-        indexes[field] = models.KeywordIndexParams(
-            type=keyword, is_tenant=field == "tenant_id", enable_hnsw=False
-        )
-    for field in INTEGER_INDEXES:
-        indexes[field] = models.IntegerIndexParams(type=integer, lookup=False, range=True, enable_hnsw=False)
-    for field in FLOAT_INDEXES:
-        indexes[field] = models.FloatIndexParams(type=models.FloatIndexType.FLOAT, enable_hnsw=False)
-    return indexes
-
-
 def _layout(name: str, info: models.CollectionInfo) -> Layout:
     try:
         return msgspec.convert((info.config.metadata or {}).get("afterword"), Layout)
@@ -290,17 +272,3 @@ def _vectors(point: Point) -> dict[str, Any]:
 def _point(record: models.Record) -> Point:
     vectors: Any = record.vector or {}
     return Point(str(record.id), record.payload or {}, vectors.get(DENSE))
-
-
-def _query(probe: Probe) -> models.QueryRequest:
-    scoped = _translate(probe.where.clause)
-    if not probe.sparse:
-        return models.QueryRequest(query=probe.dense, using=DENSE, filter=scoped, limit=probe.limit)
-    corpus = models.IdfCorpusParams(corpus=_translate(probe.where.whole.clause))
-    return models.QueryRequest(
-        query=models.SparseVector(**probe.sparse._asdict()),
-        using=SPARSE,
-        filter=scoped,
-        limit=probe.limit,
-        params=models.SearchParams(idf=corpus),
-    )
