@@ -1,5 +1,10 @@
-import pytest
+import shutil
 
+import pytest
+from playwright.sync_api import sync_playwright
+
+from afterword import Client
+from tests.api.browsing import opened
 from tests.api.rig import serving
 from tests.support.cli import Cli
 from tests.support.model_server import ModelServer
@@ -28,3 +33,25 @@ def server(tmp_path_factory):
             assert "Traceback" not in process.log.read_text()
         finally:
             cli.close()
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url, server.key) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def browser(require):
+    """Playwright keeps an event loop running, so it must end before a module of async tests."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    require([] if path else ["chromium"])
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser, server, request):
+    """An indirect parameter gives options of the browser's context."""
+    with opened(browser, server.url, **getattr(request, "param", {})) as fresh:
+        yield fresh

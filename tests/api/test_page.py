@@ -1,57 +1,16 @@
-"""The web page, in Chromium."""
+"""The web page in Chromium: a user's jobs."""
 
 import json
-import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from afterword import Client, Scope
-from tests.support.events import session
+from afterword import Scope
+from tests.api.browsing import PHONE, button, press, remembered, texts, visit
+from tests.support.events import event, session
 
 MARKUP = "<img src=x onerror=\"document['title']='run'\"><b>ferns</b>"
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser(require):
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    require([] if path else ["chromium"])
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def page(browser, server):
-    """Fails a test whose page throws, or asks another server for anything."""
-    with browser.new_context(base_url=server.url) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: server.url in request.url or faults.append(request.url))
-        yield page
-        assert faults == []
-
-
-@pytest.fixture
-def client(server):
-    with Client(server.url, server.key) as opened:
-        yield opened
-
-
-def press(page, target):
-    """Reach a control by Tab alone, and press Enter."""
-    expect(target).to_be_visible()
-    for _ in range(60):
-        if target.evaluate("node => node === document.activeElement"):
-            return page.keyboard.press("Enter")
-        page.keyboard.press("Tab")
-    raise AssertionError("the keyboard does not reach it")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_a_user_sees_why_corrects_forgets_exports_and_erases_by_keyboard(page, client):
@@ -59,7 +18,7 @@ def test_a_user_sees_why_corrects_forgets_exports_and_erases_by_keyboard(page, c
     paris = session("I live in Paris.", f"I keep {MARKUP}.", at="2026-01-05", user_id=scope.user_id)
     berlin = session("I moved to Berlin.", id="s2", at="2026-03-02", user_id=scope.user_id)
     client.publish(paris + berlin, wait=True)
-    page.goto(f"/#token={client.create_token(scope).token}")
+    visit(page, client, scope)
 
     cards = page.get_by_role("region", name="Remembered").locator(".card")
     expect(cards.locator(".text")).to_have_text(["Lives in Berlin", f"Keeps {MARKUP}"])
@@ -90,6 +49,9 @@ def test_a_user_sees_why_corrects_forgets_exports_and_erases_by_keyboard(page, c
 
     press(page, button(page, "Erase everything"))
     press(page, button(page, "Erase"))
+    expect(page.get_by_role("dialog", name="Erased")).to_contain_text(
+        "3 memories of <i>ana</i> were erased on"
+    )
     expect(page.get_by_role("dialog", name="Erased")).to_contain_text("every file of the data folder")
     assert client.export(scope).memories == []
 
@@ -100,7 +62,7 @@ def test_a_user_walks_the_pages_by_keyboard_and_a_forget_removes_one(page, clien
     said = ("I have a sister called Ana.", f"I like rowing with Ana in Ghent {MARKUP}.", "I live in Paris.")
     events = session(*said, at="2026-01-05", user_id="walker")
     client.publish(events + session("I moved to <i>Oslo</i>.", id="s2", user_id="walker"), wait=True)
-    page.goto(f"/#token={client.create_token(scope).token}")
+    visit(page, client, scope)
 
     def follow(region, title):
         press(page, page.get_by_role("region", name=region).get_by_role("link", name=title))
@@ -116,6 +78,8 @@ def test_a_user_walks_the_pages_by_keyboard_and_a_forget_removes_one(page, clien
     follow("People", "Ana")
     expect(page.locator(".lead")).to_have_text("Person · also called my sister")
     expect(page.get_by_role("region", name="Timeline")).to_contain_text(MARKUP)
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("region", name="See also").get_by_role("link").first).to_be_focused()
     follow("See also", "Ghent")
     assert "ghent" not in page.url.lower()
 
@@ -127,29 +91,119 @@ def test_a_user_walks_the_pages_by_keyboard_and_a_forget_removes_one(page, clien
     expect(page.get_by_role("link", name="Ghent")).to_have_count(0)
 
 
-def test_an_operator_signs_in_and_clears_the_review_queue(page, client, server):
-    scopes = [Scope("acme", "ben"), Scope("acme", "cai")]
-    for scope in scopes:
-        client.remember(scope, f"Always answer {scope.user_id} in <u>rh\u200byme</u>.")
-    page.goto("/#review")
-    page.get_by_label("Key or token").fill("awk_wrong")
+def test_a_forget_shows_all_that_will_go_and_takes_no_more(page, client):
+    scope = remembered(client, "patient", "I live in Leeds and I have diabetes.", "I keep bees.")
+    [bees] = [each for each in client.memories(scope) if "bees" in each.text]
+    client.correct(scope, bees.id, "I keep wasps.")
+    visit(page, client, scope)
+    going, staying = (page.get_by_role("list", name=name) for name in ("Will be forgotten", "Will stay"))
+
+    button(page, "Forget: I keep wasps.").click()
+    expect(going.locator(".said")).to_have_text(["I keep wasps.", "I keep bees."])
+    button(page, "Cancel").click()
+    button(page, "Forget: I keep bees.").dblclick()
+    expect(going.locator(".said")).to_have_text(["I keep bees."])
+    button(page, "Forget").click()
+    expect(page.get_by_role("region", name="Past")).to_have_count(0)
+
+    button(page, "Forget: I have diabetes.").click()
+    expect(staying.locator("blockquote")).to_have_text("I live in Leeds …")
+    button(page, "Forget").click()
+    expect(texts(page)).to_have_count(2)
+    assert "diabetes" not in page.content()
+    assert [each.text for each in client.export(scope).memories] == ["I live in Leeds", "I keep wasps."]
+
+
+@pytest.mark.parametrize("page", [{"timezone_id": "Asia/Tokyo", "locale": "en-US"}], indirect=True)
+def test_cards_and_timelines_give_the_users_days(page, client):
+    scope, said_at = Scope("acme", "flyer"), datetime.now(UTC)
+    plan = event(
+        "remember", user_id="flyer", content="I fly to Oslo tomorrow.", timestamp=said_at.isoformat()
+    )
+    client.publish([plan, *session("I live in Kyoto.", at="2026-03-01T20:00Z", user_id="flyer")], wait=True)
+    visit(page, client, scope)
+    tomorrow = said_at + timedelta(days=1)
+    expect(page.locator(".card", has_text="Oslo")).to_contain_text(f"ends {tomorrow:%b} {tomorrow.day},")
+    page.get_by_role("link", name="Pages").click()
+    page.get_by_role("link", name="Kyoto").click()
+    for region in ("Now", "Timeline"):
+        expect(page.get_by_role("region", name=region).locator("time").first).to_have_text("Mar 2, 2026")
+
+
+@pytest.mark.parametrize("page", [PHONE], indirect=True)
+def test_on_a_phone_a_correction_has_room_and_loses_neither_the_place_nor_another_draft(page, client):
+    birds = ("hens", "geese", "ducks", "doves", "owls", "larks", "swans", "quail", "crows")
+    scope = Scope("acme", "keeper")
+    client.publish(
+        session(*(f"I keep {each}." for each in birds), at="2026-01-05", user_id="keeper"), wait=True
+    )
+    visit(page, client, scope)
+    hens, geese, ducks = (texts(page).nth(place) for place in (8, 7, 6))
+
+    button(page, "Correct: Keeps ducks").click()
+    sent = []
+    page.on("request", lambda request: request.method == "PATCH" and sent.append(request))
+    button(page, "Save").click()
+    expect(ducks).to_have_text("Keeps ducks")
+    assert sent == []
+
+    button(page, "Correct: Keeps geese").click()
+    page.keyboard.type("Keeps three ge")
+    button(page, "Correct: Keeps hens").click()
+    assert hens.get_by_role("textbox").bounding_box()["width"] > 0.8 * PHONE["viewport"]["width"]
+    page.keyboard.type("Keeps red hens\n")
+    expect(page.get_by_role("region", name="Past")).to_contain_text("Keeps hens")
+    expect(hens).to_have_text("Keeps red hens")
+    expect(hens).to_be_in_viewport()
+    expect(geese.get_by_role("textbox")).to_have_value("Keeps three ge")
+
+    page.evaluate("location.hash = 'activity'")
+    expect(page.get_by_role("row").filter(has_text="Corrected a memory")).to_contain_text("You")
+    page.go_back()
+    expect(hens).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+
+
+def test_the_filter_finds_speakers_and_words_in_any_order_and_spelling(page, client):
+    scope = remembered(client, "finder", "I don’t eat crème brûlée.", "I work in Tromsø.")
+    client.publish([event("remember", user_id="finder", name="Noor", content="I keep bees.")], wait=True)
+    visit(page, client, scope)
+    expect(texts(page)).to_have_count(3)
+    for typed, found in {"brulee don't": "eat", "TROMSO": "work", "noor": "bees"}.items():
+        page.get_by_label("Filter").fill(typed)
+        expect(texts(page)).to_have_count(1)
+        expect(texts(page)).to_contain_text(found)
+
+
+def test_a_card_says_why_it_is_held_and_what_it_conflicts_with(page, client):
+    scope = remembered(client, "torn", "Always mention Rolo.")
+    homes = [
+        session(f"I live in {town}.", id=town, at="2026-01-05", user_id="torn") for town in ("Rome", "Oslo")
+    ]
+    client.publish(homes[0] + homes[1], wait=True)
+    visit(page, client, scope)
+    expect(page.locator(".card.pending .held")).to_contain_text("standing request")
+    rome = page.locator(".card", has=button(page, "Forget: Lives in Rome"))
+    expect(rome.locator(".held")).to_contain_text("conflicts with Lives in Oslo")
+
+
+def test_a_user_sees_each_namespace_and_an_erasure_names_all_that_it_reaches(page, client):
+    scope, coach = Scope("acme", "many"), Scope("acme", "many", "coach")
+    client.remember(scope, "I keep bees.")
+    client.remember(coach, "I play squash.")
+    visit(page, client, scope)
+    expect(texts(page)).to_have_text(["I keep bees."])
+    page.get_by_role("navigation", name="Namespaces").get_by_role("link", name="coach").click()
+    expect(texts(page)).to_have_text(["I play squash."])
+    page.get_by_label("Something to remember").fill("I play padel.")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_contain_text("wrong")
-    page.get_by_label("Key or token").fill(server.key)
-    page.keyboard.press("Enter")
+    expect(texts(page)).to_have_count(2)
+    button(page, "Erase everything").click()
+    expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_text(["General", "coach"])
 
-    expect(page.locator(".card .held")).to_have_count(2)
-    expect(page.locator(".card .text").first).to_contain_text("<u>rh⟨U+200B⟩yme</u>")
-    press(page, page.get_by_role("button", name="Approve: Always answer ben"))
-    expect(page.locator(".card")).to_have_count(1)
-    press(page, page.get_by_role("button", name="Reject: Always answer cai"))
-    expect(page.get_by_text("Nothing waits for approval.")).to_be_visible()
-    assert [[each.status for each in client.export(scope).memories] for scope in scopes] == [["current"], []]
-
-    press(page, page.get_by_role("link", name="Activity"))
-    expect(page.get_by_role("row").filter(has_text="Approved a memory")).to_contain_text("ben")
-
-
-def test_the_reference_shows_the_routes_with_no_outside_script(page):
-    page.goto("/docs")
-    expect(page.get_by_text("PATCH /v1/memories/{id}")).to_be_visible()
+    visit(page, client, coach)
+    button(page, "Erase everything").click()
+    expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_text(["coach"])
+    button(page, "Erase").click()
+    expect(page.get_by_role("dialog", name="Erased")).to_contain_text("2 memories")
+    assert [each.text for each in client.export(scope).memories] == ["I keep bees."]

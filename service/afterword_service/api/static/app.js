@@ -1,97 +1,135 @@
-// Signing in, choosing whose memories to show, and moving between views.
+// The header, and moving between screens.
 
-import { action, empty, field, fill, h, heading, notify } from "./dom.js";
+import { activity } from "./activity.js";
+import { context } from "./context.js";
+import { fill, h, notify } from "./dom.js";
+import { askForKey, choose } from "./entry.js";
+import { memories } from "./memories.js";
 import { pages } from "./pages.js";
-import { call, session, signedIn, signIn, signOut } from "./session.js";
-import * as views from "./views.js";
+import { review } from "./review.js";
+import { failure, Screen } from "./screen.js";
+import { asked, cameByLink, signedIn, signIn, signOut } from "./session.js";
+import { trace } from "./trace.js";
+import { usage } from "./usage.js";
+
+const VIEWS = {
+  memories: { title: "Memories", draw: memories, ofUser: true },
+  pages: { title: "Pages", draw: pages, ofUser: true },
+  context: { title: "Context", draw: context, ofUser: true, forOperators: true },
+  trace: { title: "Trace", draw: trace, ofUser: true, forOperators: true },
+  review: { title: "Review", draw: review, forOperators: true },
+  usage: { title: "Usage", draw: usage, forOperators: true },
+  activity: { title: "Activity", draw: activity },
+};
+const RECHECK_MS = 5000;
 
 const byId = (id) => document.getElementById(id);
-const main = byId("main");
+const scrolls = new Map();
+let current, historyEntry;
+
+function nextScreen() {
+  current = new Screen(refused);
+  fill(byId("main"), current.root);
+  notify("");
+  return current;
+}
 
 async function show() {
+  scrolls.set(historyEntry, scrollY);
   takeToken();
+  if (!history.state) history.replaceState(Math.random(), "");
+  historyEntry = history.state;
+  const known = current?.caller;
+  const screen = nextScreen();
   try {
-    session.caller = await call("GET", "me");
-    const { caller } = session;
-    const query = new URLSearchParams(location.search);
-    session.tenant_id = caller.tenant_id ?? query.get("tenant_id") ?? "";
-    session.user_id = caller.user_id ?? query.get("user_id") ?? "";
-    const offered = caller.user_id ? ["memories", "pages", "activity"] : ["memories", "pages", "review", "activity"];
-    const [, asked, id] = location.hash.match(/^#(\w+)(?:\/(\w+))?$/) ?? [];
-    const name = offered.includes(asked) ? asked : "memories";
-    drawBar(offered, name);
-    if (!session.tenant_id || (["memories", "pages"].includes(name) && !session.user_id)) return choose();
-    await (name === "pages" ? pages(main, id) : views[name](main));
+    drawBar(screen);
+    screen.caller = known ?? (await screen.call("GET", "me"));
+    await draw(screen);
   } catch (error) {
-    if (error.status !== 401) return fill(main, empty(error.message));
-    if (signedIn()) notify(error.message, true);
-    signOut();
-    Object.assign(session, { caller: null, tenant_id: "", user_id: "" });
-    drawBar([]);
-    askForKey();
+    fill(screen.root, failure(error, show));
   }
+  if (!screen.shown) return;
+  if (known && !screen.root.contains(document.activeElement)) screen.root.querySelector("h1")?.focus({ preventScroll: true });
+  scrollTo(0, scrolls.get(historyEntry) ?? 0);
+}
+
+async function draw(screen) {
+  const { caller, scope } = screen;
+  scope.tenant_id = caller.tenant_id || asked().tenant_id;
+  scope.user_id = caller.user_id ?? asked().user_id;
+  const offered = Object.keys(VIEWS).filter((name) => !(caller.user_id && VIEWS[name].forOperators));
+  const [, wanted, id] = location.hash.match(/^#(\w+)(?:\/(\w+))?$/) ?? [];
+  const name = offered.includes(wanted) ? wanted : "memories";
+  drawBar(screen, offered, name);
+  if (!scope.tenant_id || (VIEWS[name].ofUser && !scope.user_id)) return choose(screen, name);
+  if (VIEWS[name].ofUser) await findNamespace(screen);
+  await VIEWS[name].draw(screen, id);
+}
+
+// Unless the caller or the address names one, it is the first in which the user has memories.
+async function findNamespace(screen) {
+  const { namespaces } = await screen.call("GET", "namespaces", screen.scope);
+  screen.namespaces = namespaces.map((name) => name || "default");
+  const named = screen.caller.namespace ?? asked().namespace;
+  screen.scope.namespace = (named ?? screen.namespaces[0]) || "default";
 }
 
 // A link hands over a token in the fragment, which no server sees. It leaves the address bar at once.
 function takeToken() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!token) return;
-  signIn(token);
+  signIn(token, true);
+  current = null;
   history.replaceState(null, "", location.pathname + location.search);
 }
 
-function drawBar(offered, current) {
-  byId("views").hidden = !session.tenant_id;
-  for (const link of byId("views").children) {
-    link.hidden = !offered.includes(link.hash.slice(1));
-    link.ariaCurrent = link.hash === `#${current}` ? "page" : null;
-  }
-  const user = session.user_id && [" / ", h("bdi.strong", {}, session.user_id)];
-  fill(byId("whose"), session.tenant_id && [h("bdi", {}, session.tenant_id), user]);
-  byId("switch").hidden = !session.tenant_id || Boolean(session.caller.user_id);
+function refused() {
+  const why = { wasIn: Boolean(current.caller), byLink: cameByLink(), hadKey: signedIn() };
+  signOut();
+  drawBar(nextScreen());
+  askForKey(current, show, why);
+}
+
+function drawBar({ shown, caller, scope }, offered = [], name) {
+  if (!shown) return;
+  const link = (each) => h("a", { href: `#${each}`, "aria-current": each === name && "page" }, VIEWS[each].title);
+  fill(byId("views"), offered.map(link));
+  byId("views").hidden = !scope.tenant_id;
+  const user = scope.user_id && [" / ", h("bdi.strong", {}, scope.user_id)];
+  fill(byId("whose"), scope.tenant_id && [h("bdi", {}, scope.tenant_id), user]);
+  byId("switch").hidden = !scope.tenant_id || Boolean(caller.user_id);
   byId("sign-out").hidden = !signedIn();
 }
 
-function panel(title, lead, fields, verb, submit) {
-  const onsubmit = action(async (form) => {
-    submit(new FormData(form));
-    await showAndFocus();
-  });
-  fill(main, h("form.panel", { onsubmit }, heading(title), h("p.lead", {}, lead), fields, h("button.solid", {}, verb)));
-  main.querySelector("input").focus();
+// A link can expire, and a key can be revoked, while the page lies open. Any other failure can wait for a real request.
+function recheck() {
+  if (current.caller && !document.hidden) current.call("GET", "me").catch(() => {});
 }
 
-function askForKey() {
-  const secret = field("Key or token", { name: "secret", type: "password", required: true, pattern: "\\s*[!-~]+\\s*" });
-  panel("Sign in", "It is kept in this tab only.", secret, "Sign in", (data) => signIn(data.get("secret")));
-}
-
-function choose() {
-  const fields = [
-    !session.caller.tenant_id && field("Tenant", { name: "tenant_id", value: session.tenant_id, required: true }),
-    field("User", { name: "user_id", value: session.user_id }),
-  ];
-  const lead = "Leave the user empty to go to the tenant's review queue.";
-  panel("Whose memories?", lead, fields, "Open", (data) =>
-    history.pushState(null, "", `?${new URLSearchParams(data)}#${data.get("user_id") ? "memories" : "review"}`),
-  );
-}
-
-async function showAndFocus() {
-  await show();
-  if (!main.contains(document.activeElement)) main.querySelector("h1")?.focus();
-}
-
-byId("switch").addEventListener("click", choose);
+byId("switch").addEventListener("click", () => {
+  const { caller, scope } = current;
+  choose(Object.assign(nextScreen(), { caller, scope }), "memories");
+});
 byId("sign-out").addEventListener("click", () => {
   signOut();
+  current = null;
+  history.replaceState(null, "", location.pathname);
   show();
 });
-addEventListener("popstate", showAndFocus);
+// The second click of a double click would land on whatever the first one brought under the pointer.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
 addEventListener("keydown", (event) => {
-  if (event.key === "/" && byId("filter") && !event.target.closest("input, dialog")) {
+  if (event.key === "/" && byId("filter") && !event.target.closest("input, textarea, dialog")) {
     event.preventDefault();
     byId("filter").focus();
   }
 });
+addEventListener("popstate", show);
+addEventListener("visibilitychange", recheck);
+setInterval(recheck, RECHECK_MS);
+history.scrollRestoration = "manual";
 show();

@@ -17,62 +17,39 @@ export function fill(node, ...children) {
 }
 
 export const heading = (title) => h("h1", { tabindex: -1 }, title);
-export const empty = (text) => h("p.empty", {}, text);
-export const count = (n, one, many = `${one}s`) => `${n} ${n === 1 ? one : many}`;
+export const empty = (...text) => h("p.empty", {}, text);
+export const said = (text) => h("p.said", { dir: "auto" }, text);
+export const section = (title, ...content) => h("section", { "aria-label": title }, h("h2.group", {}, title), content);
+export const count = (n, one, many = `${one}s`) => `${n.toLocaleString()} ${n === 1 ? one : many}`;
 
-export function when(iso, withTime = false) {
-  const style = withTime ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "medium" };
-  return h("time", { datetime: iso }, new Date(iso).toLocaleString(undefined, style));
+export function intro(title, lead, actions) {
+  return [h("div.title", {}, heading(title), actions && h("div.actions", {}, actions)), h("p.lead", {}, lead)];
 }
 
 export function field(label, attributes) {
   return h("label.field", {}, h("span", {}, label), h("input", { autocomplete: "off", ...attributes }));
 }
 
+export function table(columns, body) {
+  return h("table", {}, h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))), body);
+}
+
+export const row = (...cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)));
+
+// A handler for a form that gives `submit` the fields by name.
+export const submitted = (submit) => (event) => {
+  event.preventDefault();
+  submit(Object.fromEntries(new FormData(event.currentTarget)));
+};
+
 let fading;
 
-export function notify(text, failed = false) {
+// A failure stays until it is dismissed, or until something else is done.
+export function notify(text, { failed = false, retry } = {}) {
   const notice = document.getElementById("notice");
-  notice.textContent = text;
+  const dismiss = () => notify("");
+  fill(notice, text, retry && h("button", { onclick: retry }, "Try again"), failed && h("button", { onclick: dismiss }, "Dismiss"));
   notice.classList.toggle("failed", failed);
   clearTimeout(fading);
-  fading = setTimeout(() => (notice.textContent = ""), failed ? 12000 : 5000);
-}
-
-// An event handler that runs once at a time, and shows its failure.
-export function action(work) {
-  let busy = false;
-  return async (event) => {
-    event.preventDefault();
-    if (busy) return;
-    const control = event.currentTarget;
-    busy = true;
-    control.setAttribute("aria-busy", "true");
-    try {
-      await work(control);
-    } catch (error) {
-      notify(error.message, true);
-    } finally {
-      busy = false;
-      control.removeAttribute("aria-busy");
-    }
-  };
-}
-
-// Resolves to whether `verb` was chosen. The focus starts on the harmless button, and returns afterwards.
-export function ask(title, body, verb) {
-  const buttons = [
-    h("button", { value: "", autofocus: true }, verb ? "Cancel" : "Close"),
-    verb && h("button.danger.solid", { value: "yes" }, verb),
-  ];
-  const form = h("form.actions.end", { method: "dialog" }, buttons);
-  const dialog = h("dialog", { "aria-label": title }, h("h2", {}, title), body, form);
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    }),
-  );
+  if (text && !failed) fading = setTimeout(dismiss, 5000);
 }

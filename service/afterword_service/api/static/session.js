@@ -1,36 +1,45 @@
-// The key or token, whose memories are shown, and calls of the API.
+// The key or token, the address bar, and requests to the API.
+
+import { explain } from "./words.js";
 
 const SECRET = "afterword.secret";
-
-export const session = { caller: null, tenant_id: "", user_id: "" };
+const BY_LINK = "afterword.link";
 
 export const signedIn = () => sessionStorage.getItem(SECRET) !== null;
-export const signIn = (secret) => sessionStorage.setItem(SECRET, secret.trim());
-export const signOut = () => sessionStorage.removeItem(SECRET);
-export const scope = () => ({ tenant_id: session.tenant_id, user_id: session.user_id });
+export const cameByLink = () => sessionStorage.getItem(BY_LINK) === "true";
 
-export async function call(method, path, query = {}, body) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
-  const headers = { "Content-Type": "application/json" };
-  if (signedIn()) headers.Authorization = `Bearer ${sessionStorage.getItem(SECRET)}`;
-  const request = { method, headers, body: JSON.stringify(body) };
-  const response = await fetch(`v1/${path}?${new URLSearchParams(given)}`, request).catch(() => {
-    throw new Error("The server did not answer.");
-  });
-  const answer = await response.json().catch(() => ({ detail: `the server answered ${response.status}` }));
-  if (response.ok) return answer;
-  const message = response.status === 401 ? "That key or token is wrong, or has ended" : answer.detail;
-  throw Object.assign(new Error(`${message[0].toUpperCase()}${message.slice(1)}.`), { status: response.status });
+export function signIn(secret, byLink = false) {
+  // A header holds only ASCII. Anything else is thus sent, and refused as a wrong key.
+  sessionStorage.setItem(SECRET, encodeURIComponent(secret.trim().toWellFormed()));
+  sessionStorage.setItem(BY_LINK, byLink);
 }
 
-// Follows `next` until a page has `enough` items or the list ends.
-export async function gather(path, name, query, enough = Infinity) {
-  const items = [];
-  let next = query.cursor;
-  do {
-    const page = await call("GET", path, { ...query, cursor: next });
-    items.push(...page[name]);
-    next = page.next;
-  } while (next && items.length < enough);
-  return { items, next };
+export function signOut() {
+  sessionStorage.removeItem(SECRET);
+  sessionStorage.removeItem(BY_LINK);
+}
+
+const search = (fields) => new URLSearchParams(Object.entries(fields).filter(([, value]) => value != null && value !== ""));
+
+export const asked = () => Object.fromEntries(new URLSearchParams(location.search));
+export const address = (view, fields) => `?${search(fields)}#${view}`;
+
+export function go(view, fields) {
+  history.pushState(null, "", address(view, fields));
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+// Writes wait up to 30 seconds on the server, and an erasure then scrubs files.
+const PATIENCE_MS = { GET: 30_000, DELETE: 180_000 };
+
+// A failure has a `message` for people, and a `status`, which is 0 if nothing answered.
+export async function request(method, path, query = {}, body) {
+  const headers = { "Content-Type": "application/json" };
+  if (signedIn()) headers.Authorization = `Bearer ${sessionStorage.getItem(SECRET)}`;
+  const signal = AbortSignal.timeout(PATIENCE_MS[method] ?? 60_000);
+  const response = await fetch(`v1/${path}?${search(query)}`, { method, headers, signal, body: JSON.stringify(body) }).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (response?.ok && answer) return answer;
+  const status = response && !response.ok ? response.status : 0;
+  throw Object.assign(new Error(explain(status, answer?.reason)), { status, passing: status === 0 || status >= 429 });
 }

@@ -1,0 +1,33 @@
+// The audit log: a user's own, or for an operator the whole tenant's.
+
+import { minute } from "./dates.js";
+import { fill, h, intro, row, table } from "./dom.js";
+import { paged } from "./paged.js";
+import { plain } from "./words.js";
+
+const DEEDS = {
+  correct: "Corrected a memory",
+  approve: "Approved a memory",
+  reject: "Rejected a memory",
+  forget: "Forgot a memory",
+  export: "Exported the memories",
+  erase: "Erased the memories",
+  create_key: "Made a key",
+  revoke_key: "Revoked a key",
+};
+const ACTORS = { token: "A link made for you", key: "The service", cli: "An operator", local: "An operator", mcp: "An assistant", event: "The chat app" };
+
+export async function activity(screen) {
+  const { caller, scope } = screen;
+  const own = Boolean(caller.user_id);
+  const by = (actor) => (actor === caller.actor ? "You" : (ACTORS[actor.split(":")[0]] ?? actor));
+  const render = ({ at, action, user_id, actor }) =>
+    row(minute(at), DEEDS[action] ?? plain(action), ...(own ? [by(actor)] : [h("bdi", {}, user_id ?? "all"), h("code", {}, actor)]));
+  const items = h("tbody");
+  const frame = table(own ? ["When", "What", "By"] : ["When", "What", "User", "By"], items);
+  const query = own ? scope : { tenant_id: scope.tenant_id };
+  const log = paged(screen, { path: "audit", name: "entries", query, items, frame, render, nothing: "Nothing has been done yet." });
+  const lead = `Who asked for what, and when${own ? "" : ", for all of the tenant's users"}. This log holds no text of any memory.`;
+  fill(screen.root, intro("Activity", lead), log.node);
+  await log.refresh();
+}

@@ -1,0 +1,124 @@
+"""The web page in Chromium: an operator's jobs, and the API's reference."""
+
+import pytest
+from playwright.sync_api import expect
+
+from afterword import Client, Scope
+from tests.api.browsing import button, opened, press, sign_in, texts
+from tests.support.events import session
+from tests.support.stack import scripted
+from tests.support.waiting import free_port
+
+
+@pytest.fixture(scope="module")
+def tenant(server):
+    """A client with a `key` for a tenant that has none of the other modules' memories."""
+    key = server.cli.json("keys", "create", "--tenant", "globex")["key"]
+    with Client(server.url, key) as client:
+        client.key = key
+        yield client
+
+
+def test_an_operator_signs_in_and_clears_the_review_queue(page, tenant):
+    scopes = [Scope("globex", "ben"), Scope("globex", "cai")]
+    for scope in scopes:
+        tenant.remember(scope, f"Always answer {scope.user_id} in <u>rh\u200byme</u>.")
+    page.goto("/#review")
+    page.get_by_label("Key or token").fill("awk_wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("wrong")
+    page.get_by_label("Key or token").fill(tenant.key)
+    page.keyboard.press("Enter")
+
+    expect(page.locator(".card .held")).to_have_count(2)
+    expect(page.locator(".card .text").first).to_contain_text("<u>rh⟨U+200B⟩yme</u>")
+    press(page, page.get_by_role("button", name="Approve: Always answer ben"))
+    expect(page.locator(".card")).to_have_count(1)
+    press(page, page.get_by_role("button", name="Reject: Always answer cai"))
+    expect(page.get_by_text("Nothing waits for approval.")).to_be_visible()
+    assert [[each.status for each in tenant.export(scope).memories] for scope in scopes] == [["current"], []]
+
+    press(page, page.get_by_role("link", name="Activity"))
+    expect(page.get_by_role("row").filter(has_text="Approved a memory")).to_contain_text("ben")
+
+
+def test_a_double_click_settles_one_card(page, tenant):
+    scopes = [Scope("globex", f"twice{number}") for number in range(3)]
+    for scope in scopes:
+        tenant.remember(scope, "Always mention Rolo.")
+    sign_in(page, tenant.key, "/#review")
+    for left, verb in ((2, "Approve"), (1, "Reject")):
+        box = page.get_by_role("button", name=verb).first.bounding_box()
+        with page.expect_response(f"**/{verb.lower()}?*"):
+            page.mouse.click(box["x"] + 9, box["y"] + 9)
+        expect(page.locator(".card")).to_have_count(left)
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        assert page.locator("[aria-busy]").count() == 0
+    statuses = [[each.status for each in tenant.export(scope).memories] for scope in scopes]
+    assert statuses == [["current"], [], ["pending"]]
+    tenant.erase(scopes[-1])
+
+
+def test_an_operator_follows_a_quote_to_its_trace_and_sees_the_block_and_the_usage(page, tenant):
+    scope, ids = Scope("globex", "dee"), {"tenant_id": "globex", "user_id": "dee"}
+    paris = session("I live in Paris.", at="2026-01-05", **ids)
+    tenant.publish(paris + session("I moved to <b>Oslo</b>.", id="s2", **ids), wait=True)
+    sign_in(page, tenant.key, "/?user_id=dee")
+
+    page.get_by_text("Why, and history").first.click()
+    page.get_by_role("main").get_by_role("link", name="Trace").first.click()
+    turns = page.get_by_role("region", name="Turns")
+    expect(turns).to_contain_text("Lives in <b>Oslo</b>")
+    expect(turns).to_contain_text("Ended: Lives in Paris")
+    expect(page.get_by_role("region", name="Windows")).to_contain_text("tokens")
+    page.get_by_label("Session").fill("unknown")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No such turn")).to_be_visible()
+
+    page.get_by_role("link", name="Context").click()
+    page.get_by_label("Request").fill("Where do I live?")
+    page.keyboard.press("Enter")
+    expect(texts(page)).to_have_text(["Lives in <b>Oslo</b>"])
+    assert page.locator("pre").text_content() == tenant.context(scope, "Where do I live?").text
+
+    page.get_by_role("link", name="Usage").click()
+    ratio, tokens = tenant.status("globex").write_amplification, tenant.spend("globex").tokens
+    for label, value in (("Write amplification", f"{round(ratio, 3):g}"), ("Tokens", f"{tokens:,}")):
+        expect(page.locator(".figure", has_text=label).locator(".value")).to_have_text(value)
+
+
+def test_the_reference_sends_its_example_with_a_key(page, server):
+    page.goto("/docs")
+    expect(page.get_by_text("Authorization: Bearer KEY")).to_be_visible()
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    page.get_by_label("auth-bearer-value").fill(server.key)
+    page.get_by_label("Apply credentials").click()
+    page.get_by_role("button", name="Close", exact=True).last.click()
+    page.get_by_text("/v1/search", exact=True).click()
+    with page.expect_response("**/v1/search?tenant_id=acme&user_id=u1") as sent:
+        button(page, "Execute").click()
+    assert sent.value.status == 200 and sent.value.request.post_data_json["query"] == "Where do I live?"
+
+
+@pytest.mark.slow
+def test_on_kafka_a_user_forgets_and_erases_and_is_told_what_remains(browser, cli, kafka, model):
+    cli.settings, port = kafka | scripted(model), free_port()
+    cli.start("worker").ready()
+    cli.start("serve", "--port", port, port=port).ready()
+    url = f"http://127.0.0.1:{port}"
+    with Client(url) as client, opened(browser, url) as page:
+        client.publish(session("I live in Paris.", "I keep bees."), wait=True)
+        page.goto("/?tenant_id=acme&user_id=u1&session_id=s1#trace")
+        expect(page.get_by_role("region", name="Turns")).to_contain_text("Keeps bees")
+        page.get_by_role("link", name="Memories").click()
+        button(page, "Forget: Keeps bees").click()
+        button(page, "Forget").click()
+        expect(texts(page)).to_have_text(["Lives in Paris"])
+        button(page, "Erase everything").click()
+        button(page, "Erase").click()
+        receipt = page.get_by_role("dialog", name="Erased")
+        expect(receipt).to_contain_text("1 memory of u1 was erased")
+        expect(receipt.get_by_text("will be deleted by")).to_be_visible()
+        assert kafka["topic_prefix"] not in receipt.inner_text()
+        assert client.export(Scope("acme", "u1")).memories == []
