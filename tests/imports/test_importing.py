@@ -108,6 +108,15 @@ async def test_deleting_a_turn_takes_back_what_was_imported_of_it_for_good(stack
     assert await stack.texts("u2") == ["Lives in Paris", "Keeps bees"]
 
 
+async def test_a_merged_user_gets_them_in_the_account_unless_the_former_id_was_erased(stack, take):
+    await stack.command(event("erase", user_id="guest"))
+    await stack.feed(*(event("merge", from_user_id=each) for each in ("guest", "visitor")))
+    file = {"results": [mem0("Keeps bees", user_id="guest"), mem0("Plays oboe", "m2", user_id="visitor")]}
+    assert (await take(stack, file | {"next": "?page=2"}, tenant="acme")).skipped == {"erased": 1}
+    assert await stack.texts() == ["Plays oboe"]
+    assert "other pages" in take.lines[0]
+
+
 async def test_a_file_cannot_talk_its_way_past_the_guards(tmp_path, model, take):
     key = "sk-proj-" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL"
     async with running(tmp_path, **scripted(model), policy={"never_store": ["religion"]}) as stack:

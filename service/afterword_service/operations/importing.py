@@ -16,7 +16,7 @@ from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_service.operations.publishing import Files, seekable
 from afterword_streams.imports.planning import Plan, plan
-from afterword_streams.imports.reading import read_imports
+from afterword_streams.imports.reading import INCOMPLETE, read_imports
 from afterword_streams.imports.target import Target
 from afterword_streams.imports.vetting import vetted
 from afterword_streams.log.commands import Decided
@@ -57,7 +57,9 @@ def read_file(path: Path, target: Target, report: Callable[[str], None]) -> "Imp
     except (Rejected, OSError) as error:
         raise Misconfigured(f"{path}: {error}") from None
     for place, item in items:
-        if isinstance(item, Rejected):
+        if isinstance(item, Rejected) and item.reason == INCOMPLETE:
+            report(f"{path}: {item}")
+        elif isinstance(item, Rejected):
             found.leave_out(place, item)
         else:
             found.memories.append(item)
@@ -82,8 +84,7 @@ class Import:
         await erasures.refresh()
         by_scope: dict[Scope, list[Imported]] = defaultdict(list)
         for memory in self.memories:
-            memory.scope = erasures.merges.account(memory.scope)
-            by_scope[memory.scope].append(memory)
+            by_scope[erasures.merges.account(memory.scope)].append(memory)
         self.report.users = len({scope.user for scope in by_scope})
         unsent: dict[Scope, Plan] = {}
         for number, (scope, memories) in enumerate(by_scope.items(), 1):
@@ -119,6 +120,7 @@ class Import:
                 self.leave_out(memory.place, rejection(error))
             await asyncio.sleep(0)
         for memory in allowed:
+            memory.scope = scope  # Only now, since a merged user's former id may have an erasure of its own.
             if memory.superseded_by in deleted:  # A deleted turn ends nothing, so the rules decide afresh.
                 memory.status = memory.valid_to_us = memory.superseded_by = None
         return plan(scope, allowed, await (await runtime.reader()).entries(scope), policy)

@@ -43,7 +43,10 @@ def read_memory(place: str, item: Any, target: Target) -> list[Imported]:
         own = [replace(each, quote=claim.evidence.quote) for each in sources]
         memory = Imported(scope, place, id, claim, own, origin, MODEL)
         if fields.get("replacedby") or fields.get("lifecyclestate") not in (None, "active"):
-            memory.valid_to_us, memory.superseded_by = sources[-1].said_us, str(fields.get("replacedby"))
+            memory.valid_to_us, memory.superseded_by = (
+                sources[-1].said_us,
+                as_id(fields.get("replacedby"), "replaced_by"),
+            )
         found.append(memory)
     return found
 

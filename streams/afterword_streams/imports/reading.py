@@ -15,6 +15,9 @@ from afterword_streams.runtime.containment import rejection
 
 Placed = Iterator[tuple[str, Imported | Rejected]]
 
+INCOMPLETE = "incomplete"
+"""The reason of a warning about the file as a whole, which refuses nothing."""
+
 _OWN_TYPE = "export.v1"
 _MEM0_LISTS = ("results", "memories", "records")
 
@@ -30,6 +33,8 @@ def read_imports(file: BinaryIO, target: Target) -> Placed:
         raise cause if isinstance(cause, Rejected) and cause.reason != "not_an_object" else _unknown_format()
     if not (target.tenant or own or not items):
         raise Rejected("missing_tenant", "a Mem0 export names no tenant; give --tenant")
+    if field_of(values[-1], "next"):
+        yield "", Rejected(INCOMPLETE, "its last page names a `next` one; import the other pages too")
     yield from _read_own(own, target)
     for place, item, is_own in items:
         try:
