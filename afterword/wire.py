@@ -16,6 +16,7 @@ AuditAction = Literal[
     "import",
     "trace",
     "erase",
+    "merge",
     "create_key",
     "revoke_key",
     "set_tenant",
@@ -91,6 +92,28 @@ class Outcome(Struct):
     """Why parts of a `remember` were left out."""
 
 
+class Merged(Struct):
+    """A merge is in the log. `applied` says that the stored memories have moved."""
+
+    tenant_id: str
+    user_id: str
+    """The account. It is not the one that was asked for if that was itself merged."""
+    from_user_id: str
+    applied: bool
+
+
+class User(Struct):
+    user_id: str
+    former_user_ids: list[str]
+
+
+class UserPage(Struct):
+    """In order of id. Pass `next` as `cursor` until it is null."""
+
+    users: list[User]
+    next: str | None
+
+
 class BadEvent(Struct):
     index: int
     reason: str
@@ -126,6 +149,8 @@ class Receipt(Struct, tag="receipt.v1"):
     remains: list[Remnant]
     namespace: str | None = None
     """The only one that was erased, where the default one is empty. Null means all of them."""
+    former_user_ids: list[str] = []
+    """The ids that were merged into the user, which it covers too."""
 
 
 class AuditEntry(Struct, tag="audit.v1", frozen=True):
@@ -138,7 +163,7 @@ class AuditEntry(Struct, tag="audit.v1", frozen=True):
     tenant_id: str
     user_id: str | None = None
     target: str | None = None
-    """The id of a memory or a key, or the names of the fields that were changed in a policy."""
+    """The id of a memory, a key or a merged user, or the names of the fields that were changed in a policy."""
     namespace: str | None = None
     """The only one that it concerns, where the default one is empty."""
 

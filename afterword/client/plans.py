@@ -264,6 +264,19 @@ def erase(scope: Scope, *, wait: bool = True, namespace: str | None = None) -> P
     return _call(wire.Receipt, "DELETE", "/v1/memories", scope, wait=wait, namespace=namespace)
 
 
+def merge(account: Scope, from_user_id: str, *, wait: bool = True) -> Plan[wire.Merged]:
+    """Move another user's memories and later turns to the account, in every namespace. Needs a tenant's key."""
+    return _call(wire.Merged, "POST", "/v1/merge", account.user, from_user_id=from_user_id, wait=wait)
+
+
+def users(
+    tenant_id: str, *, cursor: str | None = None, limit: int | None = None, namespace: str | None = None
+) -> Plan[wire.UserPage]:
+    """One page of the users who have memories, in order of id. Needs a tenant's key."""
+    asked = {"cursor": cursor, "limit": limit, "namespace": namespace}
+    return _call(wire.UserPage, "GET", "/v1/users", tenant_id=tenant_id, **asked)
+
+
 def erase_tenant(tenant_id: str, *, wait: bool = True, namespace: str | None = None) -> Plan[wire.Receipt]:
     """Erase everything of every user of a tenant, or of one namespace of theirs."""
     return _call(wire.Receipt, "DELETE", "/v1/tenant", tenant_id=tenant_id, wait=wait, namespace=namespace)

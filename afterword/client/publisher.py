@@ -126,6 +126,10 @@ class BufferedPublisher:
         """Queue the end of a session, behind its turns."""
         return self._enter(scope, session_id, type="close")
 
+    def merge(self, account: Scope, from_user_id: str) -> bool:
+        """Queue the merge of another user id into the account. The client needs a tenant's key."""
+        return self._enter(account.user, None, type="merge", from_user_id=from_user_id)
+
     def drain(self, timeout_seconds: float = 10) -> bool:
         """Wait until each event has been sent or reported. False if some still wait."""
         with self._changed:
@@ -143,7 +147,7 @@ class BufferedPublisher:
     def _enter(
         self,
         scope: Scope,
-        session_id: str,
+        session_id: str | None,
         turn_id: str | None = None,
         timestamp: datetime | None = None,
         **fields: object,

@@ -116,7 +116,7 @@ async def check_store(store, owner, other, entries):
     assert all(own.values()) and not any((await reads(other)).values())
     positions = {"mark", "marked", "position", "positions_of", "claim", "advance"}
     unscoped = positions | {"write", "flush", "ensure", "check", "guarded_by", "try_embedding", "scopes"}
-    unscoped |= {"selecting", "namespaces"}
+    unscoped |= {"selecting", "namespaces", "occupied"}
     assert set(own) == {name for name in vars(ScopedStore) if not name.startswith("_")} - unscoped
 
 
@@ -127,7 +127,11 @@ def request_for(api, path, method, scope, id, bound):
         return {}, [event("forget", memory_id=id, **ids(scope), memory_namespace=namespace)]
     api_schema = api.app.openapi()
     operation = api_schema["paths"][path][method]
-    known = ids(scope) | {"wait": False, "session_id": "s1", "namespace": namespace} | BODIES
+    known = (
+        ids(scope)
+        | {"wait": False, "session_id": "s1", "from_user_id": "guest", "namespace": namespace}
+        | BODIES
+    )
     taken = {each["name"] for each in operation.get("parameters", ())}
     params = {name: value for name, value in known.items() if name in taken and value is not None}
     if "requestBody" not in operation:
@@ -159,6 +163,10 @@ async def check_routes(api, owner, other, memory_ids, bound):
             reply = await call(caller, owner, memory_ids[0])
             if path == "/v1/namespaces" and bound and reply.is_success:
                 assert owner.namespace not in reply.json()["namespaces"]
+            elif path == "/v1/users" and bound and reply.is_success:
+                assert owner.user_id not in {each["user_id"] for each in reply.json()["users"]} - {
+                    other.user_id
+                }
             else:
                 assert reply.status_code == 403, (method, path)
         if "{id}" not in path:

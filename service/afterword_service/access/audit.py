@@ -11,7 +11,7 @@ from uuid import uuid4
 import msgspec
 
 from afterword.errors import Rejected
-from afterword.records import Command, Erasure
+from afterword.records import Command, Erasure, Merge
 from afterword.text import digest
 from afterword.times import DAY, HOUR, to_datetime, to_us, wall_clock
 from afterword.wire import AuditAction, AuditEntry, AuditPage
@@ -52,7 +52,7 @@ class Audit:
             [AuditEntry(uuid4().hex, at, actor, action, tenant_id, user_id, target, namespace=namespace)]
         )
 
-    async def note_commands(self, actor: str, commands: Sequence[Command | Erasure]) -> None:
+    async def note_commands(self, actor: str, commands: Sequence[Command | Erasure | Merge]) -> None:
         now_us = wall_clock()
         await self._append([entry for each in commands if (entry := _entry_of(actor, each, now_us))])
 
@@ -91,7 +91,8 @@ class Audit:
         found: dict[str, tuple[int, AuditEntry]] = {}
         async for record in self._records(self._topic, 0, Span(start, end)):
             entry = _entry(record)
-            whose = entry.tenant_id == tenant_id and user_id in (None, entry.user_id)
+            former_id = entry.target if entry.action == "merge" else None
+            whose = entry.tenant_id == tenant_id and user_id in (None, entry.user_id, former_id)
             if whose and namespace in (None, entry.namespace):
                 found.setdefault(entry.id, (record.offset, entry))
         shown = list(found.values())[-limit:]
@@ -136,6 +137,9 @@ def _entry_of(actor: str, command: AnyCommand | None, received_us: int) -> Audit
         return AuditEntry(
             id, at, actor, "erase", command.tenant_id, command.user_id, namespace=command.namespace
         )
+    if isinstance(command, Merge):
+        ids, at = (command.tenant_id, command.user_id, command.from_user_id), to_datetime(command.sent_us)
+        return AuditEntry(digest("merge", *ids, str(command.sent_us)), at, actor, "merge", *ids)
     if not isinstance(command, Command) or command.action == "remember":
         return None
     tenant_id, user_id = command.scope.tenant_id, command.scope.user_id

@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 
 from afterword import metrics
 from afterword.errors import Unavailable
-from afterword_service.api import events, oversight, reads, tenants, views, writes
+from afterword_service.api import events, oversight, reads, tenants, users, views, writes
 from afterword_service.api.access import Using, Who, open_services, require_reach
 from afterword_service.api.examples import add_examples
 from afterword_service.api.guard import Guard
@@ -63,7 +63,7 @@ async def create_app(runtime: Runtime) -> FastAPI:
     app.state.services = services
     app.add_middleware(Guard, keyring=services.keyring)
     handle_failures(app)
-    for module in (events, reads, views, writes, oversight, tenants):
+    for module in (events, users, reads, views, writes, oversight, tenants):
         app.include_router(module.router, prefix="/v1", dependencies=[Depends(refuse_unapplied)])
     app.include_router(_plain)
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -9,19 +9,20 @@ from fastapi import APIRouter, Request, Response
 from afterword import wire
 from afterword._labels import DEFAULT_NAMESPACE
 from afterword.errors import Rejected
-from afterword.records import Action, Command, Erasure, Scope
+from afterword.records import Action, Command, Erasure, Merge, Scope
 from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
 from afterword_service.api.replies import Json, answers, schema_of
 from afterword_service.api.writes import Wait
 from afterword_service.app.waiting import log_deadline, within
 from afterword_service.erasure.scrubbing import scrub
 from afterword_service.memories.control import command_of
+from afterword_service.memories.users import send_merges
 from afterword_streams.intake.formats.decoding import decode_events
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.status import settled
 
 _EVENTS_AT_ONCE = 100
-_COMMANDS = (*get_args(Action), "erase")
+_COMMANDS = (*get_args(Action), "erase", "merge")
 
 router = APIRouter(tags=["Events"])
 
@@ -43,10 +44,9 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
             if event.type == "approve":
                 require_approver(caller)
             elif event.type == "merge":
-                require_reach(
-                    caller, event.tenant_id, None
-                )  # It takes over another user, in every namespace.
-    commands, bad = await _publish(using, events)
+                # It takes over another user, in every namespace.
+                require_reach(caller, event.tenant_id, None)
+    commands, bad = await _publish(using, caller.actor, events)
     if bad and len(bad) == len(events):
         raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")
     await using.control.send(caller.actor, commands)
@@ -69,26 +69,35 @@ def _bind(event: Event, caller: wire.Caller) -> str | None:
 
 
 async def _publish(
-    using: Services, events: Sequence[Event | Rejected]
+    using: Services, actor: str, events: Sequence[Event | Rejected]
 ) -> tuple[list[Command | Erasure], list[wire.BadEvent]]:
-    """Commands are set apart, since they go past the input topic's backlog."""
-    commands, bad = [], []
+    """Commands are set apart, since they go past the input topic's backlog.
+
+    Merges are sent first, so that a `close` among the events seals its session under both ids.
+    """
+    commands, merges, bad = [], {}, []
     async with log_deadline():
         publisher = await using.runtime.publisher()
         for index, event in enumerate(events):
             try:
                 if isinstance(event, Rejected):
                     raise event
-                if event.type in _COMMANDS:
-                    commands.append(command_of(event))
-                else:
+                if event.type not in _COMMANDS:
                     await publisher.publish(event)
+                elif isinstance(command := command_of(event), Merge):
+                    merges[index] = command
+                else:
+                    commands.append(command)
             except Rejected as error:
                 bad.append(wire.BadEvent(index, error.reason, str(error)))
             if index % _EVENTS_AT_ONCE == 0:
                 await asyncio.sleep(0)
+        refusals = await send_merges(using.runtime, using.control, actor, list(merges.values()))
+        bad += (
+            wire.BadEvent(n, each.reason, str(each)) for n, each in zip(merges, refusals, strict=True) if each
+        )
         await publisher.flush()
-    return commands, bad
+    return commands, sorted(bad, key=lambda each: each.index)
 
 
 async def _applied(using: Services, scopes: set[Scope], removes: bool) -> bool:

@@ -3,7 +3,11 @@
 from typing import Any
 
 _SCOPE = {"tenant_id": "acme", "user_id": "u1"}
-_PARAMETERS = _SCOPE | {"session_id": "s1", "id": "0b9c1c2e-6a51-4d7e-9f0a-3c5d8e7f1a24"}
+_PARAMETERS = _SCOPE | {
+    "session_id": "s1",
+    "from_user_id": "guest-17",
+    "id": "0b9c1c2e-6a51-4d7e-9f0a-3c5d8e7f1a24",
+}
 _OWN_PARAMETERS = {"get_page": {"id": "index"}}
 _BODIES = {
     "publish": [

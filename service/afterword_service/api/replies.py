@@ -20,6 +20,8 @@ _STATUS_BY_REASON = {
     "pending": 409,
     "superseded": 409,
     "no_keys": 409,
+    "already_merged": 409,
+    "merge_cycle": 409,
 }
 _FAILURES = {
     400: "The body cannot be read",

@@ -9,7 +9,7 @@ import structlog
 
 from afterword import metrics
 from afterword.errors import AfterwordError, Unavailable
-from afterword.records import Amendment
+from afterword.records import Amendment, Merge
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.scrubbing import scrub
@@ -51,7 +51,7 @@ async def housekeeping(runtime: Runtime, audit: Audit | None = None) -> AsyncIte
 
 
 async def _scrub_as_needed(runtime: Runtime) -> None:
-    """Edits and deletes may come all the time, so scrubbing for them alone takes only a small share of it."""
+    """Edits, deletes and merges may come all the time, so scrubbing for them alone takes only a small share of it."""
     new: set[type] = set()
     follower = Follower(
         await runtime.log(), runtime.topics.erasures, lambda r: new.add(type(decode_erasure(r)))
@@ -62,7 +62,7 @@ async def _scrub_as_needed(runtime: Runtime) -> None:
             await follower.refresh()
             # An erasure reaches `commands` just after `erasures`, so let it arrive.
             await asyncio.sleep(POLL_SECONDS)
-            if not new or (new == {Amendment} and now() < rested_at):
+            if not new or (new <= {Amendment, Merge} and now() < rested_at):
                 continue
             began = now()
             if not (behind := await scrub(runtime, runtime.settings.wait_seconds, only_if_due=True)):

@@ -142,10 +142,15 @@ class Runtime:
         """The live generation's memories. A read raises `StoreBehind` if the store went back or was lost."""
         return await self._once("reader", self._open_reader)
 
-    async def publisher(self) -> Publisher:
+    async def erasures(self) -> Erasures:
+        """What the `erasures` topic says now."""
         log = await self.log()
         erasures: Erasures = self._opened.setdefault("erasures", Erasures(log, self.topics.erasures))
         await erasures.refresh()
+        return erasures
+
+    async def publisher(self) -> Publisher:
+        log, erasures = await self.log(), await self.erasures()
         return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock, erasures)
 
     def _remote_embedder(self, model: str, url: str) -> RemoteEmbedder:

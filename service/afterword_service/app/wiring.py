@@ -28,7 +28,6 @@ from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.stage import ExtractStage
-from afterword_streams.log.followers import Erasures
 from afterword_streams.log.topics import StageName, Topics
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
@@ -239,8 +238,7 @@ class Wiring:
         else:
             outputs = Outputs(horizon_us=int(self.settings.repeat_horizon_hours * HOUR))
         runtime.stack.enter_context(contextlib.closing(outputs))
-        erasures = Erasures(log, topics.erasures)
-        await erasures.refresh()
+        erasures = await runtime.erasures()
         partitions = await runtime.partitions()
         gather = 0 if runtime.embedded else KAFKA_GATHER_SECONDS
         self._tenants = tenants = await runtime.tenants()

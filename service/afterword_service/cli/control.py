@@ -34,7 +34,7 @@ from afterword_service.cli.labels import (
 )
 
 if TYPE_CHECKING:
-    from afterword.records import Action, Command, Erasure
+    from afterword.records import Action, Command, Erasure, Merge
     from afterword.wire import AuditEntry, Inspection, Outcome, Receipt
     from afterword_service.app.runtime import Runtime
     from afterword_service.memories.control import Control
@@ -275,7 +275,7 @@ def controlling(
     sent = ""
 
     class Watched(Control):
-        async def send(self, actor: str, commands: Sequence["Command | Erasure"]) -> None:
+        async def send(self, actor: str, commands: Sequence["Command | Erasure | Merge"]) -> None:
             nonlocal sent
             try:
                 await super().send(actor, commands)

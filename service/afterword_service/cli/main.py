@@ -17,6 +17,7 @@ from afterword_service.cli import (
     status,
     topics,
     trace,
+    users,
     views,
     worker,
 )
@@ -38,6 +39,7 @@ for module in (
     memories,
     views,
     control,
+    users,
     keys,
     status,
     topics,

@@ -38,6 +38,7 @@ def show_queue(memories: Sequence[Inspection]) -> None:
 
 def show_receipt(receipt: Receipt) -> None:
     whose = f"user {receipt.user_id}" if receipt.user_id else "every user"
+    whose += f" (also {', '.join(receipt.former_user_ids)})" if receipt.former_user_ids else ""
     counted = "" if receipt.memories is None else f" Memories: {receipt.memories:,}."
     tenant = receipt.tenant_id + in_namespace(receipt.namespace)
     verb = "Erased" if receipt.complete else "Erasing"

@@ -5,14 +5,16 @@ from afterword.records import Erasure
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Receipt, Remnant
 from afterword_service.app.runtime import Runtime
-from afterword_service.app.waiting import within
+from afterword_service.app.waiting import log_deadline, within
+from afterword_service.erasure.covered import count_covered
 from afterword_service.erasure.kept_copies import kept_copies
 from afterword_service.erasure.read_back import read_back
 from afterword_service.erasure.scrubbing import has_files, scrub
 from afterword_service.memories.control import Control
-from afterword_streams.consolidate.commands import erased_scopes
+from afterword_streams.log.merges import Merges
 
 COUNTING_SECONDS = 3
+_ALL_TIME_US = 2**62
 _GOES_ON = "The erasure is in the log, and a running worker applies it."
 
 
@@ -29,16 +31,18 @@ async def erase(
 
     Once it is sent, a failure shows in the receipt and is not raised.
     """
-    memories = await _count(runtime, Erasure(tenant_id, user_id, 0, namespace))
+    async with log_deadline():
+        merges = (await runtime.erasures()).merges
+    memories = await _count(runtime, merges, Erasure(tenant_id, user_id, _ALL_TIME_US, namespace))
     erasure = Erasure(tenant_id, user_id, wall_clock(), namespace)
-    await control.send(actor, [erasure])
+    former = merges.of_former_ids(erasure)
+    await control.send(actor, [erasure, *former])
     not_waited = Remnant("memories", None, "Not waited for. " + _GOES_ON)
     unfinished = await _finish(runtime, erasure) if wait else [not_waited]
     gone = _gone(not unfinished, runtime.embedded, namespace is not None)
     remains = unfinished + await kept_copies(runtime, tenant_id, erasure.until_us)
-    return Receipt(
-        tenant_id, user_id, to_datetime(erasure.until_us), not unfinished, memories, gone, remains, namespace
-    )
+    at, former_ids = to_datetime(erasure.until_us), sorted(each.user_id or "" for each in former)
+    return Receipt(tenant_id, user_id, at, not unfinished, memories, gone, remains, namespace, former_ids)
 
 
 def _gone(complete: bool, embedded: bool, one_namespace: bool) -> list[str]:
@@ -72,13 +76,11 @@ async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:
     return unfinished
 
 
-async def _count(runtime: Runtime, erasure: Erasure) -> int | None:
+async def _count(runtime: Runtime, merges: Merges, erasure: Erasure) -> int | None:
     """How many memories there are now. None if the store is down or slow, which must not delay the erasure."""
     counts = []
 
     async def count() -> None:
-        store = await runtime.reader()
-        for scope in await erased_scopes(store, erasure):
-            counts.append(sum(entry.status != "removed" for entry in await store.entries(scope)))
+        counts.append(await count_covered(await runtime.reader(), merges, erasure))
 
     return sum(counts) if await within(COUNTING_SECONDS, count()) else None

@@ -69,7 +69,7 @@ def _read(path: Path) -> list[Erasure | Amendment]:
     while start := _NEXT_VALUE.search(text, position):
         try:
             value, position = decoder.raw_decode(text, start.start())
-            found.append(_as_erasure(msgspec.convert(value, AnyErasure | Amendment | Receipt)))
+            found += _as_erasures(msgspec.convert(value, AnyErasure | Amendment | Receipt))
         except (ValueError, RecursionError):
             line = text.count("\n", 0, start.start()) + 1
             raise Misconfigured(
@@ -99,7 +99,8 @@ async def import_erasures(
                 raise Unavailable(f"generation {number}: {doubt}")
 
 
-def _as_erasure(record: Erasure | Amendment | Receipt) -> Erasure | Amendment:
+def _as_erasures(record: Erasure | Amendment | Receipt) -> list[Erasure | Amendment]:
     if not isinstance(record, Receipt):
-        return record
-    return Erasure(record.tenant_id, record.user_id, to_us(record.erased_at), record.namespace)
+        return [record]
+    ids = record.user_id, *record.former_user_ids
+    return [Erasure(record.tenant_id, each, to_us(record.erased_at), record.namespace) for each in ids]

@@ -5,16 +5,13 @@ import time
 
 from afterword.errors import Unavailable
 from afterword.records import Erasure
-from afterword.rules.changes import erased
 from afterword_service.app.runtime import Runtime
+from afterword_service.erasure.covered import count_covered
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, reached_by
 from afterword_sinks.qdrant.backend import Gone
-from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import MEND, StoreBehind
-from afterword_streams.consolidate.commands import erased_scopes
 
 _RETRY_SECONDS = 0.2
-_SCOPES_AT_ONCE = 16
 
 
 async def read_back(runtime: Runtime, generation: int, erasure: Erasure) -> str:
@@ -44,19 +41,8 @@ async def _count_left(runtime: Runtime, generation: int, erasure: Erasure) -> in
     store = await runtime.existing_store(generation)
     if store is None:
         raise StoreBehind("the store is missing")
-    left = await _count_in(store, erasure)
+    left = await count_covered(store, (await runtime.erasures()).merges, erasure)
     for partition, each in reached.items():
         if not each.held_by(await store.position(partition)):
             raise StoreBehind("the store has gone back to an earlier state")
-    return left
-
-
-async def _count_in(store: ScopedStore, erasure: Erasure) -> int:
-    scopes, left = await erased_scopes(store, erasure), 0
-    for start in range(0, len(scopes), _SCOPES_AT_ONCE):
-        for entries in await asyncio.gather(*map(store.entries, scopes[start : start + _SCOPES_AT_ONCE])):
-            left += sum(
-                any(each.claim and erased(each, erasure.until_us) for each in entry.mentions)
-                for entry in entries
-            )
     return left

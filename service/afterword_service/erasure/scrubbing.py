@@ -12,7 +12,7 @@ from afterword_service.app.waiting import within
 from afterword_streams.backends.embedded.log import LOG_FILE
 from afterword_streams.backends.embedded.scrub import scrub_log
 from afterword_streams.log.followers import Erasures
-from afterword_streams.status import passed
+from afterword_streams.status import commands_applied
 
 
 class _Scrubbed(msgspec.Struct, tag="scrubbed.v1"):
@@ -28,7 +28,7 @@ async def _generations_behind(runtime: Runtime, seconds: float) -> list[int]:
     """Wait for every kept generation to apply all commands sent so far. Returns those that did not."""
     log, generations = await runtime.log(), await runtime.generations()
     numbers = generations.kept
-    waits = [passed(log, each, "consolidate", each.commands) for each in map(generations.topics, numbers)]
+    waits = [commands_applied(log, each) for each in map(generations.topics, numbers)]
     reached = await asyncio.gather(*(within(seconds, wait) for wait in waits))
     return [number for number, done in zip(numbers, reached, strict=True) if not done]
 
@@ -41,7 +41,7 @@ def has_files(runtime: Runtime) -> bool:
 async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) -> list[int]:
     """Wait for the erasures so far to be applied, and scrub. Returns the generations that are behind."""
     log, topic = await runtime.log(), runtime.topics.erasures
-    done = _Scrubbed(await runtime.log_id(), await log.end(topic, 0))
+    done = _Scrubbed(await runtime.log_id(), (await runtime.erasures()).removals_end)
     if only_if_due and (not has_files(runtime) or _reached(runtime, done)):
         _clear_caches(runtime)
         return []

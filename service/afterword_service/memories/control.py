@@ -11,7 +11,7 @@ from uuid import uuid4
 from afterword.errors import Rejected
 from afterword.memory import Entry, Memory
 from afterword.policy import Policy
-from afterword.records import Action, Command, Erasure, Scope
+from afterword.records import Action, Command, Erasure, Merge, Scope
 from afterword.rules.mentions import mentions_of
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Export, ForgetPreview, Outcome
@@ -25,10 +25,10 @@ from afterword_streams.consolidate.forgetting import effect_of
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.intake.formats.event import Event, event_rejection, prepare
 from afterword_streams.intake.formats.items import to_item
-from afterword_streams.log.commands import send_commands
+from afterword_streams.log.commands import redirected, send_commands
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import contained
-from afterword_streams.status import passed
+from afterword_streams.status import commands_applied, passed
 
 Speaker = Literal["user", "agent"]
 
@@ -61,7 +61,9 @@ class Control:
         if not await self._apply(actor, command, wait):
             return Outcome(False, [], refused)
         turn = mentions_of(scope, claims, policy)[0].turn
-        return _applied(await (await self._runtime.reader()).find(scope, [turn]), refused)
+        if found := await (await self._runtime.reader()).find(scope, [turn]):
+            return _applied(found, refused)
+        return Outcome(await self.wait_until_applied(), [], refused)  # A former id passes it on.
 
     async def decide(
         self,
@@ -82,6 +84,12 @@ class Control:
         )
         command = _command(scope, action, memory_id=memory_id, content=content, origin=origin, tags=tags)
         command.zone_minutes, workspace = zone_minutes, Workspace(store, scope)
+        if not await workspace.resolve(memory_id) and (account := await self._account(scope)) != scope:
+            # A former id may still decide about its memories, and is shown nothing of the account.
+            with contained():
+                await decision(Workspace(store, account), redirected(command, account), policy)
+            await self.send(actor, [command])
+            return Outcome(wait and await self.wait_until_applied(), [], [])
         with contained():
             mention = await decision(workspace, command, policy)
         target = await workspace.resolve(memory_id)
@@ -111,12 +119,21 @@ class Control:
         await self._audit.note(actor, "export", user.tenant_id, user.user_id, namespace=namespace)
         return Export(user.tenant_id, user.user_id, to_datetime(now_us), memories, namespace)
 
-    async def send(self, actor: str, commands: Sequence[Command | Erasure]) -> None:
+    async def send(self, actor: str, commands: Sequence[Command | Erasure | Merge]) -> None:
         """On return they are in the audit log and in their topic."""
         runtime = self._runtime
         await self._audit.note_commands(actor, commands)
         async with log_deadline():
             await send_commands(await runtime.log(), runtime.topics, await runtime.partitions(), commands)
+
+    async def wait_until_applied(self) -> bool:
+        """For the commands so far and what they pass on to accounts. False if that takes too long."""
+        log, topics = await self._runtime.log(), await self._runtime.live_topics()
+        return await within(self._runtime.settings.wait_seconds, commands_applied(log, topics))
+
+    async def _account(self, scope: Scope) -> Scope:
+        async with log_deadline():
+            return (await self._runtime.erasures()).merges.account(scope)
 
     async def _apply(self, actor: str, command: Command, wait: bool) -> bool:
         await self.send(actor, [command])
@@ -136,7 +153,7 @@ _REFUSALS = {
 }
 
 
-def command_of(event: Event) -> Command | Erasure:
+def command_of(event: Event) -> Command | Erasure | Merge:
     """A checked and redacted command, received now. Without an id of its own it is no repeat of any other."""
     try:
         prepare(event)
@@ -145,7 +162,7 @@ def command_of(event: Event) -> Command | Erasure:
         encode(command)
     except Exception as error:
         raise event_rejection(event, error) from None
-    assert isinstance(command, Command | Erasure)
+    assert isinstance(command, Command | Erasure | Merge)
     return command
 
 

@@ -18,17 +18,20 @@ from msgspec.structs import replace
 from afterword.errors import Misconfigured
 from afterword.memory import Entry
 from afterword.records import Amendment, Erasure
+from afterword.text import digest
 from afterword.times import DAY, wall_clock
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
+from afterword_service.operations.in_transit import in_transit, resent
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.consolidate.writer import unless_erased
-from afterword_streams.log.commands import send_amendments, send_commands
+from afterword_streams.log.commands import Moved, send_amendments, send_commands
 from afterword_streams.log.followers import Erasures, ErasuresRecord
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import Log, Outgoing, Record, TopicSpec, encode, partition_of
 from afterword_streams.log.topics import PartitionsChanged, Topics, audit_spec
+from afterword_streams.replay.plan import offsets
 from afterword_streams.tenants.spend import SpendLedger
 
 FORMAT_VERSION = 1
@@ -70,6 +73,7 @@ async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
         return encode(erasures.amendments.without_text(unless_erased(entry, erasures.until(entry.scope))))
 
     partitions = await _unchanged_partitions(log, generations)
+    unapplied = await offsets(log, topics, "consolidate", topics.commands)
     with _new_file(path) as db:
         db.execute("INSERT INTO origin VALUES (?, ?)", (partitions, max(generations.builds)))
         # Erasures come after memories, so that none that was made during the backup is missed.
@@ -79,6 +83,9 @@ async def back_up(runtime: Runtime, path: Path) -> Counter[str]:
                 async for batch in log.read(topic, partition, await log.span(topic, partition)):
                     rows = [(name, r.key, partition, r.timestamp, value_of(name, r)) for r in batch.records]
                     db.executemany(_KEEP_EVERYWHERE if name == "turn-hashes" else _KEEP_NEWEST, rows)
+        async for moved in in_transit(log, generations, erasures, unapplied):
+            value = encode(moved)
+            db.execute(_KEEP_NEWEST, ("moved", digest(value.decode()).encode(), 0, 0, value))
         db.executemany(
             _KEEP_NEWEST, [("spend", each.key, 0, 0, each.value) for each in await _spend(log, topics)]
         )
@@ -114,6 +121,9 @@ async def restore(
                 await log.append(_topic(topics, name), records)
         for records in _records(db, "turn-hashes"):
             await log.append(topics.turn_hashes, _spread(records, partitions, backed_up_partitions))
+        for records in _records(db, "moved"):
+            number = topics.generation.number
+            await log.append(topics.commands, [resent(each.value, number, partitions) for each in records])
         for records in _records(db, "memories"):
             await log.append(topics.memories, [_readdressed(each, partitions) for each in records])
         return _counts(db)
@@ -232,7 +242,7 @@ def _backup_file(path: Path) -> Iterator[sqlite3.Connection]:
                 raise Misconfigured(
                     f"{path} has format version {version}, and this Afterword reads {FORMAT_VERSION}"
                 )
-            for name, kind in (("memories", Entry), ("erasures", ErasuresRecord)):
+            for name, kind in (("memories", Entry), ("erasures", ErasuresRecord), ("moved", Moved)):
                 for records in _records(db, name):
                     for record in records:
                         msgspec.json.decode(record.value, type=kind)

@@ -201,6 +201,11 @@ class ScopedStore:
         user = Scope(tenant_id, user_id) if tenant_id and user_id else None
         return await self._read(user, lambda collection: collection.scopes(clause)) or []
 
+    async def occupied(self, tenant_id: str) -> list[Scope]:
+        """The tenant's scopes that have memories, in any status."""
+        clause = Clause(must=[OneOf("tenant_id", [tenant_id])], must_not=[OneOf("status", ["removed"])])
+        return await self._read(None, lambda collection: collection.scopes(clause)) or []
+
     async def namespaces(self, user: Scope) -> list[str]:
         """Those in which the user has memories, in any status."""
         owners = OneOf("tenant_id", [user.tenant_id]), OneOf("user_id", [user.user_id])

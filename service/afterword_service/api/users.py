@@ -1,0 +1,35 @@
+"""Routes for a tenant's users."""
+
+from fastapi import APIRouter, Response
+
+from afterword import wire
+from afterword.records import Scope
+from afterword_service.api.access import Id, Namespace, Using, Who, WholeTenant, require_reach
+from afterword_service.api.reads import Cursor, Limit
+from afterword_service.api.replies import Json, answers
+from afterword_service.api.writes import Wait
+from afterword_service.memories.users import merge, user_page
+
+router = APIRouter(tags=["Users"])
+
+
+@router.get("/users", responses=answers(wire.UserPage))
+async def list_users(
+    using: Using, caller: Who, tenant_id: Id, namespace: Namespace, cursor: Cursor = None, limit: Limit = 100
+) -> Response:
+    """One page of the users who have memories, in order of id. It needs a tenant's key."""
+    require_reach(caller, tenant_id, None, namespace)
+    return Json(await user_page(using.runtime, tenant_id, namespace, cursor, limit))
+
+
+@router.post("/merge", responses=answers(wire.Merged, 409, accepted=True))
+async def merge_user(
+    using: Using, caller: Who, tenant_id: WholeTenant, user_id: Id, from_user_id: Id, wait: Wait = True
+) -> Response:
+    """Move all that `from_user_id` has and will say to `user_id`, for good.
+
+    It needs a tenant's key that is bound to no namespace.
+    """
+    account = Scope(tenant_id, user_id)
+    merged = await merge(using.runtime, using.control, caller.actor, account, from_user_id, wait)
+    return Json(merged, 200 if merged.applied else 202)

@@ -1,0 +1,62 @@
+"""A tenant's users: listing them, and merging one id into another."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from bisect import bisect_right
+from collections.abc import Sequence
+
+import msgspec
+
+from afterword.errors import Rejected
+from afterword.records import Merge, Scope
+from afterword.wire import Merged, User, UserPage
+from afterword_service.app.runtime import Runtime
+from afterword_service.memories.control import Control, command_of
+from afterword_streams.intake.formats.event import Event
+
+
+async def merge(
+    runtime: Runtime, control: Control, actor: str, account: Scope, from_user_id: str, wait: bool = True
+) -> Merged:
+    """Raises `Rejected` for a merge that contradicts an earlier one. Doing one again is harmless."""
+    asked = command_of(Event(account.tenant_id, account.user_id, "merge", from_user_id=from_user_id))
+    assert isinstance(asked, Merge)
+    [refusal] = await send_merges(runtime, control, actor, [asked])
+    if refusal:
+        raise refusal
+    applied = wait and await control.wait_until_applied()
+    account = (await runtime.erasures()).merges.account(account)
+    return Merged(account.tenant_id, account.user_id, from_user_id, applied)
+
+
+async def send_merges(
+    runtime: Runtime, control: Control, actor: str, asked: Sequence[Merge]
+) -> list[Rejected | None]:
+    """Why each was refused, if it was. That is asked again afterwards, since another merge may have come first."""
+    if not asked:
+        return []
+    merges = (await runtime.erasures()).merges
+    refusals = [merges.refusal(each) for each in asked]
+    await control.send(actor, [each for each, refusal in zip(asked, refusals, strict=True) if not refusal])
+    merges = (await runtime.erasures()).merges
+    return [refusal or merges.refusal(each) for each, refusal in zip(asked, refusals, strict=True)]
+
+
+async def user_page(
+    runtime: Runtime, tenant_id: str, namespace: str | None, cursor: str | None, limit: int | None
+) -> UserPage:
+    """Those with a memory in the namespace, or in any. Raises `Rejected` for a bad cursor."""
+    after = "" if cursor is None else _last_shown(cursor)
+    scopes = await (await runtime.reader()).occupied(tenant_id)
+    ids = sorted({each.user_id for each in scopes if namespace in (None, each.namespace)})
+    ids = ids[bisect_right(ids, after) :]
+    shown, former = ids[:limit], (await runtime.erasures()).merges.former
+    users = [User(id, sorted(each.user_id for each in former(Scope(tenant_id, id)))) for id in shown]
+    more = len(ids) > len(shown)
+    return UserPage(users, urlsafe_b64encode(msgspec.json.encode(shown[-1])).decode() if more else None)
+
+
+def _last_shown(cursor: str) -> str:
+    try:
+        return msgspec.json.decode(urlsafe_b64decode(cursor), type=str)
+    except (ValueError, msgspec.DecodeError):
+        raise Rejected("bad_cursor", "the cursor does not come from an earlier page") from None
