@@ -112,3 +112,12 @@ async def test_the_api_holds_what_is_stated_outright_to_the_live_policy(api):
 )
 def test_a_typed_value_is_read_as_its_field_needs(typed, value):
     assert _parsed([typed]) == value
+
+
+@pytest.mark.slow
+def test_the_commands_change_a_tenant_and_make_an_operators_key(cli):
+    added = cli.json("tenants", "add", "globex", "kinds=fact,episode", "daily_tokens=500")
+    assert added["changes"] == {"daily_tokens": 500, "kinds": ["fact", "episode"]}
+    assert "globex  paused  built-in  today 0 of 500 tokens" in cli.run("tenants", "pause", "globex").stdout
+    assert cli.json("keys", "create", "--operator")["tenant_id"] == OPERATOR
+    assert "--tenant" in cli.run("keys", "create", code=2).stderr

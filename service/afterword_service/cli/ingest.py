@@ -121,7 +121,7 @@ def ingest(
     for waiting, cause in status.waiting_tenants.items():
         warn(f"turns of the tenant {waiting} wait in the log. {cause}")
     for reason in status.waiting_on.values():
-        fail(f"gave up: {reason}. Nothing is lost, and the next run carries on")
+        fail(f"gave up: {reason.rstrip('.')}. Nothing is lost, and the next run carries on")
     if status.dead_letters:
         fail("some work went to the dead letters")
     if files.problems or status.commands_refused_by_reason:
