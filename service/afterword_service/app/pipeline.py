@@ -26,7 +26,7 @@ from afterword_streams.runtime.watch import Watch
 
 logger = structlog.get_logger()
 
-FOLLOW_SECONDS = 0.5
+FOLLOW_SECONDS = 1
 ALIAS_SECONDS = 1
 RETRY_SECONDS = 5
 
@@ -69,7 +69,7 @@ class Pipeline(Wiring):
         running: dict[_Duty, tuple[asyncio.Event, asyncio.Task[None]]] = {}
         side_tasks = [asyncio.create_task(stop.wait()), asyncio.create_task(_follow(self.runtime))]
         if "consolidate" in self._names:
-            side_tasks.append(asyncio.create_task(_keep_pointing_readers(self.runtime)))
+            side_tasks.append(asyncio.create_task(_keep_pointing_readers(self.runtime, generations)))
         try:
             while not stop.is_set():
                 duties = self._duties(generations)
@@ -163,12 +163,13 @@ async def point_readers(runtime: Runtime) -> None:
         await catalog.promote(live)
 
 
-async def _keep_pointing_readers(runtime: Runtime) -> None:
+async def _keep_pointing_readers(runtime: Runtime, generations: Generations) -> None:
     """Deleting a collection deletes its alias, and restoring a snapshot may bring back an old one."""
     while True:
         await asyncio.sleep(ALIAS_SECONDS)
         with contextlib.suppress(AfterwordError):  # The consolidator reports what is wrong with the store.
-            await point_readers(runtime)
+            if await (await runtime.catalog()).live_generation() != generations.live.generation:
+                await point_readers(runtime)
 
 
 async def _follow(runtime: Runtime) -> None:

@@ -12,7 +12,7 @@ from afterword_streams.log.protocol import Checkpoint, record_at
 from afterword_streams.runtime.host import Host
 from afterword_streams.runtime.lease import Owner
 
-LOOK_SECONDS = 5
+LOOK_SECONDS = 10
 
 _Ends = dict[str, dict[int, int]]
 """By topic and partition."""

@@ -72,6 +72,9 @@ class Feed:
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
+    async def _keepalive2(self) -> None:
+        """It would wake the main loop four times a second, only to check that it had woken."""
+
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         feed: Feed = self.app.feed  # type: ignore[attr-defined]
         session_ms = int(feed.connection.session_seconds * 1000)
@@ -271,6 +274,7 @@ class BatchApp(faust.App):
             broker_session_timeout=max(60, feed.connection.session_seconds),
         )
         self.transport.Consumer = _Consumer  # type: ignore[misc]
+        self.tables.recovery.stats_interval = NEVER_MS / 1000  # type: ignore[attr-defined]
 
     def next_change(self) -> Future[None]:
         """Done at the next `fetch_again`. The consumer's thread may wait on it."""
