@@ -58,3 +58,11 @@ async def test_an_agent_over_mcp_stays_in_the_namespace_of_its_key_or_its_server
         assert new["namespace"] == "companion"
         shown = await call(agent, "context", query="oboe", tags={"via": "voice"})
         assert sorted(each["text"] for each in shown) == ["Keeps bees", "Lives in Porto"]
+
+
+async def test_a_bound_key_cannot_merge_and_deletes_only_its_own_namespaces_turns(api):
+    backend, key = api.client_for(await api.key()), api.client_for(await bound_key(api, "support"))
+    with pytest.raises(Forbidden):
+        await key.publish([event("merge", user_id="account", from_user_id="u1")])
+    await key.publish([event("delete", session_id="s1")], wait=True)
+    assert await backend.namespaces(ANA) == ["", "companion"]

@@ -68,3 +68,15 @@ async def test_what_a_route_would_not_apply_is_refused_by_name_and_changes_nothi
     with pytest.raises(Invalid, match="more than 16 namespaces"):
         await api.client.memories(ANA, namespace=list("abcdefghijklmnopq"))
     assert len((await api.client.export(ANA)).memories) == 4
+
+
+async def test_half_a_character_in_a_tag_or_a_namespace_is_refused_and_never_a_crash(api):
+    bodies = {
+        "search": [r'{"query": "a", "tags": {"a": "\ud800"}}', r'{"query": "a", "namespace": "\ud800"}'],
+        "context": [r'{"\ud800": 1}', r'{"tags": {"\ud800": 1}}'],
+        "memories": [r'{"content": "I ski", "tags": {"\ud800": "a"}}'],
+    }
+    for path, body in [(route, each) for route in bodies for each in bodies[route]]:
+        headers = {"content-type": "application/json"}
+        reply = await api.http.post(f"/v1/{path}", params=ids(ANA), content=body, headers=headers)
+        assert reply.status_code == 422, body

@@ -20,8 +20,10 @@ class Selecting(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    namespace: str | list[str] | None = Field(None, description="One or several, as in the query string.")
-    tags: dict[str, str] | None = Field(None, description="Only memories that have all of these.")
+    namespace: str | list[str] | None = Field(
+        default=None, description="One or several, as in the query string."
+    )
+    tags: dict[str, str] | None = Field(default=None, description="Only memories that have all of these.")
 
 
 @dataclass(frozen=True)
