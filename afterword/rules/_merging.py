@@ -49,6 +49,7 @@ def moved(mention: Mention, former: Scope, account: Scope) -> Mention:
         claim=mention.claim and said_under(mention.claim, former.user_id),
         memory_id=id_of(mention.memory_id),
         spares=tuple(map(id_of, mention.spares)),
+        trims=tuple(map(id_of, mention.trims)),
         basis=tuple(replace(each, id=id_of(each.id)) for each in mention.basis),
         merged_from=(*mention.merged_from, former.user_id),
     )

@@ -28,6 +28,8 @@ def test_memories_stored_by_the_release_move_with_their_history_and_forgets(cli)
     was_open = {"text": "I speak Portuguese.", "status": "current", "valid_to": None}
     assert described(after) == described([*before, was_open])
     assert [len(each["sources"]) for each in after if "peanuts" in each["text"]] == [2]
+    refused = cli.run("merge", "--tenant", "acme", "--user", "bo", "--from-user", "u1", code=1)
+    assert refused.stderr == "afterword: `from_user_id` was merged into another account\n"
     assert cli.json("users", "--tenant", "acme") == [
         {"user_id": "ana@example.com", "former_user_ids": ["ana", "u1"]}
     ]

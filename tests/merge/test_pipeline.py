@@ -14,7 +14,7 @@ from afterword_streams.log.protocol import partition_of
 from tests.merge.rig import GUEST, forget, guest, id_of, left_under, merge, shown
 from tests.replay.test_replay import SOURCES, replay, reworded
 from tests.support.events import event, session
-from tests.support.model_server import Hold, default_script
+from tests.support.model_server import Hold, claim, claims_reply, default_script
 from tests.support.stack import running, scripted
 
 ACCOUNT = session("I live in Paris.", "I keep bees.", "I play oboe.", at="2026-01-05")
@@ -107,6 +107,23 @@ async def test_a_forget_holds_for_what_arrives_later_under_the_other_id_and_no_m
     assert not [each for each in model.requests if each.purpose == "arbiter"]
     await stack.feed(session("I keep bees.", id="anew"))
     assert await stack.texts() == ["Keeps goats", "Keeps bees"]
+
+
+async def test_forgotten_words_stay_out_of_a_moved_memorys_quote_through_a_replay(stack, model):
+    def one_quote_for_both(request):
+        if request.purpose == "arbiter":
+            return default_script(request)
+        [turn] = request.turns
+        texts = "Keeps bees", "Keeps axolotls"
+        return claims_reply(*(claim(turn, each, quote=turn.content) for each in texts))
+
+    model.script = one_quote_for_both
+    await stack.feed(guest("I keep bees and I keep axolotls."))
+    await forget(stack, "Keeps axolotls", GUEST)
+    await stack.feed(merge())
+    await replay(stack, "extractions", promote=True)
+    [kept] = await stack.memories(all=True)
+    assert kept.text == "Keeps bees" and "axolotl" not in kept.sources[0].quote
 
 
 async def test_a_chain_ends_in_the_last_account_and_a_contradiction_is_counted(stack):

@@ -36,7 +36,8 @@ async def send_merges(
         return []
     merges = (await runtime.erasures()).merges
     refusals = [merges.refusal(each) for each in asked]
-    await control.send(actor, [each for each, refusal in zip(asked, refusals, strict=True) if not refusal])
+    if allowed := [each for each, refusal in zip(asked, refusals, strict=True) if not refusal]:
+        await control.send(actor, allowed)
     merges = (await runtime.erasures()).merges
     return [refusal or merges.refusal(each) for each, refusal in zip(asked, refusals, strict=True)]
 
