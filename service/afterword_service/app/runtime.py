@@ -199,6 +199,7 @@ class Runtime:
                 reveal(settings.qdrant_api_key),
                 settings.topic_prefix,
                 settings.qdrant_grpc_port,
+                settings.qdrant_spread,
             )
         else:
             catalog = embedded_catalog(self.data_dir, settings.topic_prefix)
