@@ -8,57 +8,28 @@ from random import Random
 from unittest.mock import patch
 
 import msgspec
+from msgspec.structs import replace
 
+from afterword import _turn_ids
 from afterword.memory import Entry
 from afterword.records import Scope, Window
-from afterword.times import SECOND, to_datetime
+from afterword.times import SECOND
 from afterword_streams.consolidate import stage as consolidator
 from afterword_streams.extract import stage as extractor
+from afterword_streams.intake.amending import said_of
+from afterword_streams.intake.formats.event import Event, prepare
 from afterword_streams.log.protocol import Outgoing
 from afterword_streams.status import summarise, take_reading
 from tests.simulation import loop
 from tests.simulation.failures import Bug, Coordinator
 from tests.simulation.losses import Losses
-from tests.simulation.services import EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
-from tests.simulation.stalls import NEIGHBOUR, STALLED
+from tests.simulation.services import EPOCH_US, Cluster, Link, SimLog, clock
+from tests.simulation.stalls import NEIGHBOUR
+from tests.simulation.story import ERASED, FORGOTTEN, as_finally_said, story, turns_of
 from tests.simulation.workers import TOPICS, Group
 
 STORIES = 100
 DRAIN_SECONDS = 120
-START_US = EPOCH_US - 1000 * SECOND
-ERASED, FORGOTTEN = Scope("acme", "erased"), "locker=quillfern"
-_LINES = [
-    *(f"home={town}" for town in ("Paris", "Berlin", "Porto")),
-    *("not home=Paris", "pet=cat", "not pet=cat", "hobby_{}=bees", "hobby_{}=bees"),
-    *("hello", "a long turn with nothing in it " * 2),
-]
-
-
-def story(number):
-    """Events, each with the pause before it. Event times are out of order, and some turns are sent twice."""
-    random, events = Random(number), []
-    times = random.sample(range(1, 200), 60)
-
-    def add(user, **fields):
-        timestamp = to_datetime(START_US + times.pop() * SECOND // 100)
-        tenant = STALLED.tenant_id if user == STALLED.user_id else "acme"
-        events.append({"tenant_id": tenant, "user_id": user, "timestamp": timestamp} | fields)
-
-    add("u0", session_id="s0", turn_id="secret", role="user", content=FORGOTTEN)
-    for turn in range(24):
-        user, session = random.choice(["u0", "u1", "u4", ERASED.user_id]), random.choice(["s0", "s1"])
-        # Two sessions name one hobby differently, which only the arbiter can settle.
-        content = random.choice(_LINES).format(session)
-        add(user, session_id=session, turn_id=f"t{turn}", role="user", content=content)
-        if random.random() < 0.2:
-            events.append(random.choice(events))
-        if random.random() < 0.25:
-            add(user, type=random.choice(["close", "flush"]), session_id=session)
-    erase = {"tenant_id": "acme", "user_id": ERASED.user_id, "type": "erase"}
-    events.insert(random.randrange(len(events)), erase | {"timestamp": to_datetime(START_US + 10 * SECOND)})
-    add(NEIGHBOUR.user_id, session_id="s0", turn_id="last", role="user", content="pet=dog")
-    add("u1", type="remember", content="I live in Oslo.")
-    return [(random.choice([0, 0, 0.02, 0.3]), event) for event in events]
 
 
 @dataclass
@@ -72,17 +43,33 @@ class Outcome:
         entries = [entry for each in self.cluster.store.by_scope.values() for entry in each.values()]
         return {entry.id: entry.view(EPOCH_US) for entry in entries if entry.status != "removed"}
 
+    @property
+    def told(self):
+        """The memories without their ids, which differ for what was said under a former user id."""
+        memories = self.memories
 
-async def _run(seed, fault_rate, wrap):
+        def name(each):
+            return each and (each.tenant_id, each.user_id, each.namespace, each.text, each.valid_from)
+
+        return {
+            name(each): (replace(each, id="", superseded_by=None), name(memories.get(each.superseded_by)))
+            for each in memories.values()
+        }, len(memories)
+
+
+async def _run(seed, fault_rate, wrap, sent):
     cluster, random = Cluster(), Random(seed)
     group = Group(cluster, random, fault_rate, wrap)
-    with Bug(group, _can_wait(story(seed % STORIES))) as bug, Coordinator(group) as coordinator:
-        return await _play(seed, group, bug, coordinator)
+    with Bug(group, _can_wait(sent)) as bug, Coordinator(group) as coordinator:
+        return await _play(sent, group, bug, coordinator)
 
 
-def _can_wait(events):
-    """Texts that may fail for a while: the forget does not wait for them, and their letters are not erased."""
-    turns = [each for _, each in events if "role" in each]
+def _can_wait(sent):
+    """Texts that may fail for a while: the forget does not wait for them, and their letters are not erased.
+
+    Nor are they a question's or its answer's, since those would then be in two windows.
+    """
+    turns = [e for *_, e in sent if "role" in e and e["turn_id"] not in ("question", "answer")]
     needed = [
         each["content"]
         for each in turns
@@ -92,7 +79,7 @@ def _can_wait(events):
     return {each["content"] for each in turns if each["content"] not in " ".join(needed)}
 
 
-async def _play(seed, group, bug, coordinator):
+async def _play(sent, group, bug, coordinator):
     cluster, random, fault_rate = group.cluster, group.random, group.fault_rate
     restarting = asyncio.create_task(coordinator.maybe_restart())
     for _ in range(random.randint(1, 3) if fault_rate else 1):
@@ -101,9 +88,9 @@ async def _play(seed, group, bug, coordinator):
     losing = asyncio.create_task(losses.maybe_lose_memories())
     stalling = asyncio.create_task(group.stalls.maybe_stall())
     async with asyncio.timeout(DRAIN_SECONDS):
-        for pause, event in story(seed % STORIES):
+        for pause, partition, event in sent:
             await asyncio.sleep(pause)
-            _publish(cluster, event)
+            _publish(cluster, event, partition)
             if random.random() < fault_rate:
                 _stop_or_join(group)
         await losing
@@ -125,8 +112,7 @@ async def _play(seed, group, bug, coordinator):
     return Outcome(cluster, group.faults, status)
 
 
-def _publish(cluster, event):
-    partition = len(event["user_id"] + event.get("session_id", "")) % PARTITIONS
+def _publish(cluster, event, partition=0):
     cluster.append(TOPICS.turns, [Outgoing(partition, b"", msgspec.json.encode(event))])
 
 
@@ -156,42 +142,53 @@ async def _drain(cluster, group, losses):
         await asyncio.sleep(0.5)
 
 
-def simulate(seed, fault_rate, wrap=lambda name, stage: stage):
+def simulate(seed, fault_rate, wrap=lambda name, stage: stage, retold=list):
     """Every other seed reads ahead by only a record or two, so that a backlog outgrows that."""
     small = seed % 2
     with (
         patch.object(extractor, "MAX_WAITING_BYTES", 600 if small else 2**20),
         patch.object(consolidator, "MAX_WAITING", 2 if small else 2000),
     ):
-        return loop.run(_run(seed, fault_rate, wrap))
+        return loop.run(_run(seed, fault_rate, wrap, retold(story(seed % STORIES))))
 
 
 @cache
 def faultless(number):
-    return simulate(number, 0).memories
+    """Nor is anything edited, deleted or merged in it."""
+    return simulate(number, 0, retold=as_finally_said).told
+
+
+def _version(edit):
+    prepare(event := msgspec.convert(edit, Event))
+    return _turn_ids.version(said_of(event, EPOCH_US).turn.id)
 
 
 def check(seed, **options):
     """Raises `AssertionError` or `TimeoutError` if the history breaks a promise. Returns the faults."""
     outcome = simulate(seed, Random(seed).choice([0.01, 0.03, 0.08]), **options)
     cluster, status = outcome.cluster, outcome.status
-    sent = {(e["user_id"], e["session_id"], e["turn_id"]) for _, e in story(seed % STORIES) if "role" in e}
+    events = [each.event for each in story(seed % STORIES)]
+    sent = {(t["user_id"], t["session_id"], t["turn_id"], "") for each in events for t in turns_of(each)}
+    sent |= {
+        (e["user_id"], e["session_id"], e["turn_id"], _version(e)) for e in events if e.get("type") == "edit"
+    }
     windows = {
         each.id: each
         for each in (msgspec.json.decode(v, type=Window) for v in cluster.values(TOPICS.windows))
+        if not each.attempt
     }
     homes = Counter(
-        (window.scope.user_id, window.session_id, turn.turn_id)
+        (window.scope.user_id, window.session_id, turn.turn_id, _turn_ids.version(turn.id))
         for window in windows.values()
         for turn in window.turns
-        if not turn.continues
+        if turn.counts
     )
     kept = {turn for turn in sent if turn[0] != ERASED.user_id}
     assert kept <= homes.keys() <= sent, f"turns in no window: {kept - homes.keys()}"
     assert set(homes.values()) == {1}, f"turns in several windows: {[t for t, n in homes.items() if n > 1]}"
 
     memories = outcome.memories
-    assert memories == faultless(seed % STORIES), "the memories differ from those of a faultless run"
+    assert outcome.told == faultless(seed % STORIES), "the memories differ from those of a faultless run"
     assert not any(each.user_id == ERASED.user_id or each.text == FORGOTTEN for each in memories.values())
     logged = {
         each.id: each
@@ -201,7 +198,10 @@ def check(seed, **options):
         "the store differs"
     )
 
-    assert len(kept) <= status.extracted <= len(sent), f"{status.extracted} turns extracted, of {len(sent)}"
+    read = status.extracted + sum(
+        status.skipped_by_reason.get(each, 0) for each in ("edited", "deleted", "no_user_turn")
+    )
+    assert len(kept) <= read <= len(sent), f"{read} turns extracted or skipped, of {len(sent)}"
     assert (status.turns, status.waiting, status.open_turns) == (status.extracted, 0, 0), (
         f"unbalanced: {status}"
     )

@@ -148,7 +148,10 @@ def _at_once(coroutine):
 
 
 class SimModel:
-    """Reads a turn such as "home=Paris" or "not home=Paris". As arbiter, it calls equal values one fact."""
+    """Reads a turn such as "home=Paris" or "not home=Paris", and "Paris" after the assistant's "ask home".
+
+    As arbiter, it calls equal values one fact.
+    """
 
     def __init__(self, link, stalls):
         self._link, self._stalls = link, stalls
@@ -160,12 +163,14 @@ class SimModel:
         claims = []
         for position, turn in enumerate(window.turns):
             attribute, _, value = turn.content.removeprefix("not ").partition("=")
+            text, asked = turn.content, window.turns[position - 1].content if position else ""
+            if turn.content.istitle() and not value and asked.startswith("ask "):
+                attribute, value = asked.removeprefix("ask "), turn.content
+                text = f"{attribute}={value}"
             if value:
                 said = turn.said_us, turn.sent_us, window.session_id, turn.turn_id, position
                 evidence, retracts = Evidence(turn.id, turn.content, *said), turn.content.startswith("not ")
-                claims.append(
-                    Claim(turn.content, evidence, attribute=attribute, value=value, retracts=retracts)
-                )
+                claims.append(Claim(text, evidence, attribute=attribute, value=value, retracts=retracts))
         return Findings(claims, Counter(model_calls=1))
 
     def serves(self, policy):

@@ -75,7 +75,12 @@ class Editor:
         place = (await self._find(item.scope, item.session_id, root, record, anywhere))._replace(
             cuts=item.cuts
         )
+        named = place if place.scope == item.scope else self._place(item.scope, item.session_id, record)
         taken, is_copy = place.sealed | place.open, _turn_ids.is_copy(turn.id)
+        if not is_copy:  # It may be the repeat of one that came before its turn.
+            taken |= named.sealed | named.open
+        elif named is not place:  # Under the id that sent it, it went to the default namespace.
+            self._read_as_empty(named, turn)
         if turn.id in taken or (is_copy and _turn_ids.whole(turn.id) in map(_turn_ids.whole, taken)):
             tally["skipped:repeat"] += not is_copy and taken[turn.id] != record.offset
             return
@@ -96,7 +101,9 @@ class Editor:
         if first and edit.role != "user" and not after:
             return in_place_of(first, edit)
         if first:
-            self._seal(place, before, [in_place_of(first, edit), *self._answer(place, edit, after)])
+            edit = in_place_of(first, edit)
+            is_void = self.context.erasures.amendments.of(place.scope, place.session_id, edit)
+            self._seal(place, before, [edit, *([] if is_void else self._answer(place, edit, after))])
         elif (said_us := await self.hashes.first_us(place.scope, root, record)) is not None:
             self._seal(place, [], [replace(edit, said_us=said_us)])
         elif edit.counts:
@@ -142,9 +149,13 @@ class Editor:
             if _is_edit_of(turn.id, id) and self._holds_in(place, id)
         }
         for id in edits:
-            empty = Turn(id, turn.turn_id, "assistant", "", turn.said_us, turn.sent_us, offset=record.offset)
-            self._seal(default, [], [default.again(empty)])
+            self._read_as_empty(default, replace(turn, id=id))
         return edits
+
+    def _read_as_empty(self, place: _Place, turn: Turn) -> None:
+        """This takes the turn's claims away, and asks no model."""
+        empty = Turn(turn.id, turn.turn_id, "assistant", "", turn.said_us, turn.sent_us, offset=place.offset)
+        self._seal(place, [], [place.again(empty)])
 
     def concerns(self, item: object) -> bool:
         """Whether it is a turn that has edits."""

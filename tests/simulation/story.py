@@ -1,0 +1,162 @@
+"""What is published in a run, and what would have been if the final text were all that was ever said."""
+
+from functools import cache
+from random import Random
+from typing import NamedTuple
+
+from afterword.records import Scope
+from afterword.times import SECOND, to_datetime
+from tests.simulation.services import EPOCH_US, PARTITIONS
+from tests.simulation.stalls import NEIGHBOUR, STALLED
+
+START_US = EPOCH_US - 1000 * SECOND
+ERASED, FORGOTTEN = Scope("acme", "erased"), "locker=quillfern"
+GUEST, ACCOUNT = "guest", "u1"
+TOWNS = "Paris", "Berlin", "Porto"
+_LINES = [
+    *(f"home={town}" for town in TOWNS),
+    *("not home=Paris", "pet=cat", "not pet=cat", "hello", "a long turn with nothing in it " * 2),
+]
+# Two sessions name one hobby differently, which only the arbiter can settle. A merge asks no arbiter.
+_HOBBIES = ["hobby_{}=bees"] * 2
+_QUESTIONS = "ask home", "ask birthplace", "ask destination"
+
+
+class Sent(NamedTuple):
+    pause: float
+    partition: int
+    event: dict
+
+
+def _at(seconds):
+    return to_datetime(START_US + int(seconds * SECOND))
+
+
+def turns_of(event):
+    """The turns that an event holds, each with all its fields."""
+    if "messages" in event:
+        return [
+            {name: each for name, each in event.items() if name != "messages"} | m for m in event["messages"]
+        ]
+    return [event] if "role" in event and "type" not in event else []
+
+
+def _lines(user):
+    return _LINES if user == GUEST else _LINES + _HOBBIES
+
+
+def _chat(random):
+    """Event times are out of order, and some events are sent twice."""
+    events, times = [], random.sample(range(1, 200), 60)
+
+    def add(user, **fields):
+        tenant = STALLED.tenant_id if user == STALLED.user_id else "acme"
+        events.append({"tenant_id": tenant, "user_id": user, "timestamp": _at(times.pop() / 100)} | fields)
+
+    add("u0", session_id="s0", turn_id="secret", role="user", content=FORGOTTEN)
+    for number in range(20):
+        user = random.choice(["u0", ACCOUNT, GUEST, "u4", ERASED.user_id])
+        session = random.choice(["s0", "s1"])
+        where = {"session_id": session} | ({"memory_namespace": "work"} if random.random() < 0.25 else {})
+        add(
+            user,
+            turn_id=f"t{number}",
+            role="user",
+            content=random.choice(_lines(user)).format(session),
+            **where,
+        )
+        if random.random() < 0.2:
+            events.append(random.choice(events))
+        if random.random() < 0.25:
+            add(user, type=random.choice(["close", "flush"]), session_id=session)
+    question = {"turn_id": "question", "role": "assistant", "content": random.choice(_QUESTIONS)}
+    answer = {"turn_id": "answer", "role": "user", "content": random.choice(TOWNS)}
+    add(random.choice([ACCOUNT, GUEST]), session_id="s1", messages=[question, answer])
+    events.insert(random.randrange(len(events)), events.pop())
+    erase = {"tenant_id": "acme", "user_id": ERASED.user_id, "type": "erase", "timestamp": _at(10)}
+    events.insert(random.randrange(len(events)), erase)
+    add(NEIGHBOUR.user_id, session_id="s0", turn_id="last", role="user", content="pet=dog")
+    add(ACCOUNT, type="remember", content="I live in Oslo.")
+    return events
+
+
+def _amendment(random, turn, seconds):
+    """It names its turn's namespace only now and then."""
+    names = ["tenant_id", "user_id", "session_id", "turn_id", *["memory_namespace"] * (random.random() < 0.5)]
+    event = {name: turn[name] for name in names if name in turn} | {"timestamp": _at(seconds)}
+    if (chance := random.random()) < 0.1 and (turn["user_id"], turn["session_id"]) != ("u0", "s0"):
+        return {name: each for name, each in event.items() if name != "turn_id"} | {
+            "type": "delete",
+            "timestamp": turn["timestamp"],
+        }
+    if chance < 0.35:
+        return event | {"type": "delete"}
+    texts = {"question": _QUESTIONS, "answer": TOWNS}.get(turn["turn_id"]) or _lines(turn["user_id"])
+    return event | {
+        "type": "edit",
+        "role": turn["role"],
+        "content": random.choice(texts).format(turn["session_id"]),
+    }
+
+
+@cache
+def story(number):
+    """Edits, deletes and the merge are put anywhere, and on any partition, so they often overtake their turns."""
+    random = Random(number)
+    events = _chat(random)
+    sent = [Sent(0, len(each["user_id"] + each.get("session_id", "")) % PARTITIONS, each) for each in events]
+    turns = [turn for each in events for turn in turns_of(each) if turn["turn_id"] not in ("secret", "last")]
+    targets = random.sample(turns, 3) + [each for each in turns if each["turn_id"] in ("question", "answer")]
+    merge = {"tenant_id": "acme", "user_id": ACCOUNT, "type": "merge", "from_user_id": GUEST}
+    merged = Sent(0, random.randrange(PARTITIONS), merge)
+    sent.insert(random.randrange(len(sent)), merged)
+    for hundredths in random.sample(range(200, 900), 6):
+        event = _amendment(random, random.choice(targets), hundredths / 100)
+        earliest, partition = 0, random.randrange(PARTITIONS)
+        if event["user_id"] in (GUEST, ACCOUNT) and "turn_id" in event and random.random() < 0.4:
+            if event["type"] == "edit" or event["user_id"] == ACCOUNT:  # These need the merge to be known.
+                earliest, partition = sent.index(merged) + 1, merged.partition
+            event["user_id"] = GUEST if event["user_id"] == ACCOUNT else ACCOUNT
+        elif event["user_id"] == GUEST and "turn_id" not in event:
+            event["user_id"] = ACCOUNT
+        for _ in range(1 + (random.random() < 0.15)):
+            sent.insert(random.randint(earliest, len(sent)), Sent(0, partition, event))
+    return [each._replace(pause=random.choice([0, 0, 0.02, 0.3])) for each in sent]
+
+
+def _person(event):
+    return ACCOUNT if event["user_id"] == GUEST else event["user_id"]
+
+
+def _final(turn, events):
+    """None if it was deleted."""
+    own = [
+        each
+        for each in events
+        if each.get("type") in ("edit", "delete")
+        and (_person(each), each["session_id"]) == (_person(turn), turn["session_id"])
+        and each.get("memory_namespace") in (None, turn.get("memory_namespace"))
+        and (
+            each["turn_id"] == turn["turn_id"]
+            if "turn_id" in each
+            else turn["timestamp"] <= each["timestamp"]
+        )
+    ]
+    if any(each["type"] == "delete" for each in own):
+        return None
+    return turn | {
+        "user_id": _person(turn),
+        "content": max([turn, *own], key=lambda e: e["timestamp"])["content"],
+    }
+
+
+def as_finally_said(sent):
+    """With no edit, delete or merge."""
+    events, plain = [each.event for each in sent], []
+    for each in sent:
+        if turns := turns_of(each.event):
+            finals = filter(None, (_final(turn, events) for turn in turns))
+            plain += (each._replace(pause=0, event=turn) for turn in finals)
+        elif each.event["type"] not in ("edit", "delete", "merge"):
+            plain.append(each._replace(pause=0))
+    return plain
