@@ -35,5 +35,5 @@ user's memories again, and returns the entries that differ.
 The remaining modules only make mentions: `decisions.py` from a user's commands, `_chat_forgets.py` from a
 request in chat, `disputes.py` from a model's verdicts on the pairs that `_candidates.py` chooses, and `tending.py`
 from the background upkeep whose work `survey.py` lists. `_merging.py` brings one user's mentions into another's
-keys, when a former id is merged into an account.
+keys, when a former id is merged into an account. `_withdrawal.py` takes out those of an edited or deleted turn.
 """

@@ -18,6 +18,8 @@ The scope of a user id that was merged keeps nothing: `handover.py` sends it all
 
 Erasures are read before a round is decided and again before it is written, so work in flight brings nothing back.
 
+Edited and deleted text is kept out by `amending.py`, which looks at every extraction of an amended session.
+
 A command, extraction or sweep that fails has its staged writes undone and becomes a dead letter, and the round goes
 on. An erasure is the exception: if it cannot be read or applied, the stage stops.
 """

@@ -267,7 +267,9 @@ class Intake:
         reason = skip_reason(event) if event.type == "edit" else None
         if edit and erasures.cover(edit.scope, edit.turn.said_us, edit.turn.sent_us):
             reason = "erased"
-        if reason := reason or (edit and self.admit(edit, *place)):
+        elif edit:
+            reason = self.admit(edit, *place)
+        if reason:
             tally[f"skipped:{reason}"] += 1
             edit = None
         if edit:

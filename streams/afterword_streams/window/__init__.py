@@ -11,5 +11,7 @@ The checkpoint's `through` says how far the records were already counted, so tha
 Erasures change no cut. An erased turn keeps its place in its window and loses its text when the window is written,
 and so does a copy of it that is sent again later.
 
+Nor do edits and deletes take a turn out of its window. `editor.py` says where an edit's text goes.
+
 A record that is damaged, or on which the code fails, becomes a dead letter, and its session goes on without it.
 """
