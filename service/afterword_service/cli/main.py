@@ -4,6 +4,7 @@ import typer
 
 from afterword_service.cli import (
     agents,
+    amending,
     control,
     dead_letters,
     demo,
@@ -40,6 +41,7 @@ for module in (
     memories,
     views,
     control,
+    amending,
     users,
     keys,
     tenants,
