@@ -26,7 +26,7 @@ async def test_a_forget_does_what_its_preview_said_and_its_words_stay_out_after_
     async def all_that_is_read():
         stored = await (await api.runtime.reader()).entries(ANA)
         reads = await client.export(ANA), await client.pages(ANA), await client.search(ANA, "diabetes")
-        return msgspec.json.encode([stored, reads]).decode()
+        return msgspec.json.encode([stored, reads, await client.trace(ANA, "s1")]).decode()
 
     await client.forget(ANA, target.id)
     assert await client.memories(ANA) == preview.trimmed

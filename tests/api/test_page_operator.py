@@ -86,6 +86,19 @@ def test_an_operator_follows_a_quote_to_its_trace_and_sees_the_block_and_the_usa
     ratio, tokens = tenant.status("globex").write_amplification, tenant.spend("globex").tokens
     for label, value in (("Write amplification", f"{round(ratio, 3):g}"), ("Tokens", f"{tokens:,}")):
         expect(page.locator(".figure", has_text=label).locator(".value")).to_have_text(value)
+    expect(page.get_by_role("banner")).to_contain_text("globex / all users")
+
+
+@pytest.mark.slow
+def test_a_key_that_manages_tenants_sees_a_tenants_spend_against_its_budget(page, server):
+    key = server.cli.json("keys", "create", "--operator")["key"]
+    headers, change = {"Authorization": f"Bearer {key}"}, {"set": {"daily_dollars": 5}}
+    assert page.request.patch("/v1/policy?tenant_id=initech", headers=headers, data=change).ok
+    sign_in(page, key, "/")
+    page.get_by_label("Tenant").fill("initech")
+    page.keyboard.press("Enter")
+    expect(page.locator(".figure", has_text="Spend")).to_contain_text("of $5.00 a day")
+    expect(page.get_by_role("navigation", name="Views").get_by_role("link")).to_have_text(["Usage"])
 
 
 def test_the_reference_sends_its_example_with_a_key(page, server):

@@ -85,6 +85,11 @@ def test_the_words_stay_out_of_a_replay_however_it_reads_the_turn(again, forget_
     assert "diabet" not in msgspec.json.encode(replay.entries).decode()
 
 
+def test_a_request_in_chat_takes_the_words_out_of_other_quotes_too():
+    history = History([leeds(), diabetes()], said(3, "diabetes", forgets=True))
+    assert quotes(history) == ["I live in Leeds …"]
+
+
 def test_an_expired_memory_that_is_cleared_away_leaves_other_quotes_whole():
     sentence = "I live in Leeds and fly on Monday"
     history = History([leeds(quote=sentence), said(1, "Flies on Monday", turn="t", quote=sentence, until=2)])

@@ -11,6 +11,9 @@ const DEEDS = {
   reject: "Rejected a memory",
   forget: "Forgot a memory",
   export: "Exported the memories",
+  import: "Imported memories",
+  trace: "Traced a chat",
+  merge: "Joined two accounts",
   erase: "Erased the memories",
   create_key: "Made a key",
   revoke_key: "Revoked a key",
@@ -27,7 +30,7 @@ export async function activity(screen) {
   const frame = table(own ? ["When", "What", "By"] : ["When", "What", "User", "By"], items);
   const query = own ? scope : { tenant_id: scope.tenant_id };
   const log = paged(screen, { path: "audit", name: "entries", query, items, frame, render, nothing: "Nothing has been done yet." });
-  const lead = `Who asked for what, and when${own ? "" : ", for all of the tenant's users"}. This log holds no text of any memory.`;
+  const lead = "Who asked for what, and when. This log holds no text of any memory.";
   fill(screen.root, intro("Activity", lead), log.node);
   await log.refresh();
 }

@@ -57,13 +57,18 @@ async function draw(screen) {
   const { caller, scope } = screen;
   scope.tenant_id = caller.tenant_id || asked().tenant_id;
   scope.user_id = caller.user_id ?? asked().user_id;
-  const offered = Object.keys(VIEWS).filter((name) => !(caller.user_id && VIEWS[name].forOperators));
+  const offered = viewsFor(caller);
   const [, wanted, id] = location.hash.match(/^#(\w+)(?:\/(\w+))?$/) ?? [];
-  const name = offered.includes(wanted) ? wanted : "memories";
+  const name = offered.includes(wanted) ? wanted : offered[0];
   drawBar(screen, offered, name);
   if (!scope.tenant_id || (VIEWS[name].ofUser && !scope.user_id)) return choose(screen, name);
   if (VIEWS[name].ofUser) await findNamespace(screen);
   await VIEWS[name].draw(screen, id);
+}
+
+// A key that manages tenants reaches no memory.
+function viewsFor(caller) {
+  return caller.operator ? ["usage"] : Object.keys(VIEWS).filter((name) => !(caller.user_id && VIEWS[name].forOperators));
 }
 
 // Unless the caller or the address names one, it is the first in which the user has memories.
@@ -95,8 +100,8 @@ function drawBar({ shown, caller, scope }, offered = [], name) {
   const link = (each) => h("a", { href: `#${each}`, "aria-current": each === name && "page" }, VIEWS[each].title);
   fill(byId("views"), offered.map(link));
   byId("views").hidden = !scope.tenant_id;
-  const user = scope.user_id && [" / ", h("bdi.strong", {}, scope.user_id)];
-  fill(byId("whose"), scope.tenant_id && [h("bdi", {}, scope.tenant_id), user]);
+  const user = caller?.user_id ?? (VIEWS[name]?.ofUser ? scope.user_id : "all users");
+  fill(byId("whose"), scope.tenant_id && [h("bdi", {}, scope.tenant_id), user && [" / ", h("bdi.strong", {}, user)]]);
   byId("switch").hidden = !scope.tenant_id || Boolean(caller.user_id);
   byId("sign-out").hidden = !signedIn();
 }
@@ -129,6 +134,8 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("popstate", show);
+// A page that the browser kept for Back may be from before a sign-out.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 addEventListener("visibilitychange", recheck);
 setInterval(recheck, RECHECK_MS);
 history.scrollRestoration = "manual";

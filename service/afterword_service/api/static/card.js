@@ -73,7 +73,7 @@ function doubt(screen, memory) {
   const region = inspection(screen, memory, ({ held_for, conflicts }) =>
     memory.status === "pending"
       ? h("p.held", {}, whyHeld(held_for))
-      : h("p.held", {}, "It conflicts with ", conflicts.length ? rivals(conflicts) : "another memory", " Forget the one that is wrong."),
+      : h("p.held", {}, "Forget whichever is wrong. This conflicts with ", conflicts.length ? rivals(conflicts) : "another memory."),
   );
   region.refresh();
   return region.node;

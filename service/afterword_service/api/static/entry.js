@@ -26,12 +26,24 @@ export function choose(screen, view) {
   const { caller, scope } = screen;
   const fields = [
     !caller.tenant_id && field("Tenant", { name: "tenant_id", value: scope.tenant_id, required: true }),
-    field("User", { name: "user_id", value: scope.user_id }),
+    !caller.operator && [
+      field("User", { name: "user_id", value: scope.user_id, list: "users" }),
+      h("p.lead", {}, "Leave the user empty to go to the tenant's review queue."),
+      scope.tenant_id && suggestedUsers(screen),
+    ],
   ];
   const onsubmit = submitted((whose) => go(whose.user_id ? view : "review", whose));
-  const lead = h("p.lead", {}, "Leave the user empty to go to the tenant's review queue.");
-  fill(screen.root, h("form.panel", { onsubmit }, heading("Whose memories?"), lead, fields, h("button.solid", {}, "Open")));
+  const title = heading(caller.operator ? "Which tenant?" : "Whose memories?");
+  fill(screen.root, h("form.panel", { onsubmit }, title, fields, h("button.solid", {}, "Open")));
   screen.root.querySelector("input").focus();
+}
+
+// Any id can be typed, so the form works without these.
+function suggestedUsers(screen) {
+  const list = h("datalist", { id: "users" });
+  const suggest = ({ users }) => fill(list, users.map(({ user_id }) => h("option", { value: user_id })));
+  screen.call("GET", "users", { tenant_id: screen.scope.tenant_id }).then(suggest, () => {});
+  return list;
 }
 
 // Nothing is drawn for a user who has only the default namespace.

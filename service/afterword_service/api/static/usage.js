@@ -9,15 +9,15 @@ const number = (value, maximumFractionDigits = 0) => value.toLocaleString(undefi
 // One call can cost a small part of a cent.
 export function dollars(amount) {
   const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
-  return amount.toLocaleString(undefined, { style: "currency", currency: "USD", ...digits });
+  return amount.toLocaleString(undefined, { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol", ...digits });
 }
 
 export async function usage(screen) {
   const region = (path, draw) => screen.region(() => screen.call("GET", path, { tenant_id: screen.scope.tenant_id }).then(draw));
-  const regions = [region("spend", today), region("status", totals)];
+  const regions = screen.caller.operator ? [region("spend", today)] : [region("spend", today), region("status", totals)];
   const refresh = () => Promise.all(regions.map((each) => each.refresh()));
   const again = h("button", { onclick: screen.action(refresh) }, "Refresh");
-  fill(screen.root, intro("Usage", "For all of the tenant's users.", again), regions.map((each) => each.node));
+  fill(screen.root, intro("Usage", "What this tenant costs. Dollars are US dollars, from the known prices of its models.", again), regions.map((each) => each.node));
   await refresh();
 }
 
