@@ -7,6 +7,7 @@ from afterword.errors import Misconfigured
 from afterword.records import Command, Scope
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.doctor import examine
+from afterword_service.operations.kafka_needs import kafka_needs
 from afterword_service.settings import Settings
 from afterword_streams.log.commands import send_commands
 from afterword_streams.log.generations import Build
@@ -120,3 +121,7 @@ async def test_topics_made_beforehand_are_refused_with_all_the_settings_that_the
         assert f"{name} needs {needed}" in str(refusal.value)
         assert f"{name} has " in said
     assert [name for name in safe if name in str(refusal.value)] == []
+
+
+def test_turns_is_among_the_needed_topics_even_if_it_is_bound_to_a_tenant():
+    assert kafka_needs(Settings(inputs={"afterword.turns": {"tenant": "acme"}})) == kafka_needs(Settings())

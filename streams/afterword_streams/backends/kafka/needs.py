@@ -36,14 +36,15 @@ class Needs(Struct, tag="topics.v1"):
 
 
 def needs(topics: Topics, specs: Sequence[TopicSpec], replication: int | None, message_bytes: int) -> Needs:
-    """The platform's own topics exist already, and need only an ACL."""
-    own = [_topic(spec, replication, message_bytes) for spec in specs if spec.name not in topics.platform]
+    """The platform's own topics exist already, and need only an ACL. `turns` is ours even if `inputs` names it."""
+    theirs = [name for name in topics.platform if name != topics.turns]
+    own = [_topic(spec, replication, message_bytes) for spec in specs if spec.name not in theirs]
     prefix, reading = f"{topics.prefix}.", ["Read", "Describe", "DescribeConfigs"]
     return Needs(
         own,
         [
             Acl("topic", prefix, "prefixed", [*reading, "Write"], ["Create", "Delete"]),
-            *(Acl("topic", name, "literal", reading) for name in topics.platform),
+            *(Acl("topic", name, "literal", reading) for name in theirs),
             Acl("group", prefix, "prefixed", ["Read", "Describe"]),
             Acl("transactional-id", prefix, "prefixed", ["Write", "Describe"]),
         ],
