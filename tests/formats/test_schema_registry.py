@@ -56,9 +56,16 @@ SOURCES = {
     "people/author.proto": """syntax = "proto3"; package people;
         message Author { enum Kind { VISITOR = 0; BOT = 1; } int64 id = 1; Kind kind = 2; }""",
     "chat.proto": """syntax = "proto3"; import "google/protobuf/timestamp.proto"; import "people/author.proto";
+        import "google/protobuf/any.proto";
         message Said { people.Author by = 1; string room = 2; google.protobuf.Timestamp at = 3; string text = 4; }
         message Later {
             message Said { people.Author by = 1; string room = 2; int64 at = 3; string text = 4; bool memory = 5; }
+        }
+        message Change {
+            enum Kind { CREATED = 0; EDITED = 1; DELETED = 2; }
+            message Ids { int64 plain = 1; optional int64 declared = 2; string text = 3; google.protobuf.Any more = 4; }
+            Kind kind = 1; Ids ids = 2; string text = 3; string bot = 4; map<string, string> labels = 5;
+            repeated google.protobuf.Timestamp seen = 6;
         }""",
 }
 
@@ -167,6 +174,81 @@ async def test_versions_of_a_schema_are_read_side_by_side_and_each_is_fetched_on
     assert len(registry.reads) == len(set(registry.reads)) == 5
 
 
+def changes(turn_id):
+    fields = {"type": "kind", "turn_id": turn_id, "memory_namespace": "bot", "memory_tags": "labels"}
+    return {"fields": fields | {"content": "text"}, "types": {"EDITED": "edit", "DELETED": "delete"}}
+
+
+async def test_both_formats_carry_edits_deletes_namespaces_and_tags(registry, messages):
+    fields = [{"name": name, "type": "string"} for name in ("kind", "text", "bot")] + [
+        {"name": "labels", "type": {"type": "map", "values": "string"}},
+        {"name": "ids", "type": {"type": "map", "values": "long"}},
+    ]
+    edit = {
+        "kind": "EDITED",
+        "ids": {"declared": 0},
+        "text": "Hi",
+        "bot": "support",
+        "labels": {"plan": "pro"},
+    }
+    sent = edit, edit | {"kind": "DELETED"}, edit | {"kind": "DELETED", "ids": {}}
+    records = [avro(registry, each, fields) for each in sent]
+    records += [protobuf(registry, messages("Change", **each)) for each in sent]
+    found = await read(reader(registry, changes("ids.declared")), *records)
+    assert [(each.type, each.turn_id) for each in found] == [
+        ("edit", "0"),
+        ("delete", "0"),
+        ("delete", None),
+    ] * 2
+    assert [(each.memory_namespace, each.memory_tags) for each in found] == [("support", {"plan": "pro"})] * 6
+
+
+async def test_a_delete_of_turn_0_is_never_taken_for_one_of_the_session(registry, messages):
+    records = [protobuf(registry, messages("Change", kind="DELETED", ids={"plain": n})) for n in (0, 1)]
+    refused, kept = await read(reader(registry, changes("ids.plain")), *records)
+    assert (refused.reason, "`optional`" in str(refused), kept.turn_id) == ("missing_turn", True, "1")
+    [whole] = await read(reader(registry, changes("ids.text")), records[0])
+    assert (whole.type, whole.turn_id) == ("delete", None)
+
+
+async def test_a_value_with_no_json_fails_a_record_only_if_it_is_mapped(registry, messages):
+    ids = {"plain": 4, "more": {"type_url": "type.googleapis.com/elsewhere.Note", "value": b"\10\1"}}
+    record = protobuf(registry, messages("Change", kind="DELETED", ids=ids, seen=[{"seconds": 2**60}]))
+    assert [each.turn_id for each in await read(reader(registry, changes("ids.plain")), record)] == ["4"]
+    for path in ("ids.more.id", "seen.-1"):
+        assert [each.reason for each in await read(reader(registry, changes(path)), record)] == ["bad_record"]
+    never = {"name": "expires", "type": {"type": "long", "logicalType": "timestamp-millis"}}
+    record = avro(registry, BEES | {"expires": 2**63 - 1}, [*FIELDS, never])
+    assert [*map(gist, await read(reader(registry), record))] == [SAID]
+
+
+@pytest.mark.parametrize(
+    ("kind", "path"),
+    [
+        (lambda author: author, "by"),
+        (lambda author: ["null", KIND, author], "by"),
+        (lambda author: ["null", {"type": "array", "items": author}], "by.0"),
+        (lambda author: ["null", {"type": "map", "values": author}], "by.first"),
+    ],
+    ids=["record", "union", "array", "map"],
+)
+async def test_an_alias_holds_in_its_own_record_alone(registry, kind, path):
+    author = AUTHOR | {"fields": [{"name": "id", "type": "string", "aliases": ["user_id"]}]}
+    fields = [
+        {"name": "by", "type": kind(author)},
+        {"name": "for", "type": "Author"},
+        {"name": "id", "type": "string", "aliases": ["turn_id"]},
+        {"name": "memory_tags", "type": {"type": "map", "values": "string"}},
+    ]
+    ada = {"id": "ada"}
+    by = {"by": ada, "by.0": [ada], "by.first": {"first": ada}}[path]
+    record = avro(registry, {"by": by, "for": {"id": "bo"}, "id": "m1", "memory_tags": {"id": "x"}}, fields)
+    table = {"fields": {"name": f"{path}.user_id", "session_id": "for.user_id"}}
+    [found] = await read(reader(registry, table), record)
+    assert (found.user_id, found.turn_id, found.name, found.session_id) == (None, "m1", "ada", "bo")
+    assert found.memory_tags == {"id": "x"}
+
+
 async def test_a_key_with_a_schema_can_name_the_user(registry):
     record = avro(registry, BEES)
     record.key = avro(registry, "ada", None, field=MessageField.KEY).value
@@ -209,6 +291,12 @@ async def test_a_wrong_login_makes_intake_wait_and_known_schemas_need_no_registr
     assert [*map(gist, await read(topic, record))] == [SAID]
 
 
+async def test_a_proxy_with_no_registry_behind_it_makes_intake_wait(registry):
+    record, registry.status = avro(registry, BEES), 404
+    with pytest.raises(Unavailable, match="behind a proxy"):
+        await read(reader(registry), record)
+
+
 async def test_intake_waits_for_the_registry_and_an_unknown_schema_is_retried(
     tmp_path, kafka, model, registry
 ):
@@ -230,7 +318,7 @@ async def test_intake_waits_for_the_registry_and_an_unknown_schema_is_retried(
         assert not status.dead_letters_by_reason
         registry.status = None
         await stack.feed()
-        status = await stack.status()
+        status = await stack.until_status(lambda now: not now.waiting_on)
         assert (status.turns, status.dead_letters_by_reason) == (1, {"unknown_schema": 1})
         registry.schemas[2], context = late, await stack.pipeline.context(await stack.topics())
         letters = await dead_letters.open_letters(context)

@@ -13,8 +13,11 @@ from afterword_streams.intake.formats.mapping import KEY, Mapping
 from afterword_streams.intake.formats.shapes import Found
 from afterword_streams.intake.formats.values import parse_json
 from afterword_streams.intake.registry.client import SchemaRegistry
+from afterword_streams.intake.registry.decoded import Decoded
 from afterword_streams.intake.registry.records import Schemas
 from afterword_streams.log.protocol import Record
+
+_UNMAPPED = Mapping()
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +61,10 @@ class Input:
         headers = dict(record.headers)
         raw = check_size(record.value)
         if self.to_json:
-            value = parse_json(check_size(self.to_json(record)))
+            decoded = Decoded(self.to_json(record))
         else:
-            value = parse_json(check_size((schemas and schemas.value(record)) or unframe(raw, headers)))
+            decoded = (schemas and schemas.value(record)) or Decoded(unframe(raw, headers))
+        value, mapping = parse_json(check_size(decoded.json)), self.mapping or _UNMAPPED
         key = schemas.key(record) if schemas else record.key
         # Bytes that are no text stay apart as surrogates, which no id may hold.
         outer = {
@@ -68,7 +72,15 @@ class Input:
             for name, each in (headers | {KEY: key}).items()
             if each is not None
         }
-        return (read_list if isinstance(value, list) else read_object)(value, Dates(), self.mapping, outer)
+        found = (read_list if isinstance(value, list) else read_object)(value, Dates(), self.mapping, outer)
+        decoded.require_readable(mapping.paths())
+        if any(map(_deletes_a_session, found)) and decoded.may_be_zero(mapping.path_of("turn_id")):
+            raise Rejected(
+                "missing_turn",
+                "`turn_id` may be 0 or unset, so this could delete one turn or the whole session; "
+                "declare that field as `optional`",
+            )
+        return found
 
     def _bound(self, event: Event | Rejected) -> Event | Rejected:
         if isinstance(event, Event):
@@ -76,3 +88,7 @@ class Input:
                 return Rejected("wrong_tenant", "`tenant_id` is not the tenant that the topic is bound to")
             event.tenant_id = self.tenant
         return event
+
+
+def _deletes_a_session(event: Event | Rejected) -> bool:
+    return isinstance(event, Event) and event.type == "delete" and event.turn_id is None

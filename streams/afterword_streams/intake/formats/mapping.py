@@ -1,7 +1,8 @@
 """Finding an event's fields in a platform's own JSON."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from afterword_streams.intake.formats.event import EventType
 from afterword_streams.intake.formats.messages import stated_role
@@ -29,6 +30,14 @@ class Mapping:
     """By key, the path of a tag's value. These are added to `memory_tags`."""
     keeps_type: bool = False
     """Whether `type` has Afterword's own meaning, as in a file whose roles alone are renamed."""
+
+    def path_of(self, name: Field) -> str:
+        return self.fields.get(name, name)
+
+    def paths(self) -> Iterator[str]:
+        """All that an event is read from."""
+        yield from map(self.path_of, get_args(Field))
+        yield from self.tags.values()
 
     def apply(self, source: Object, outer: Object) -> Object | None:
         """None for an event that is left out."""

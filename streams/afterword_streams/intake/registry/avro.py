@@ -8,35 +8,51 @@ from typing import Any
 import fastavro
 import msgspec
 
+from afterword_streams.intake.registry.decoded import Decoded
 
-def decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], bytes]:
+
+def decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], Decoded]:
     """`imports` holds the schemas that it refers to, each after those that it needs."""
     named: dict[str, Any] = {}
-    aliases: dict[str, list[str]] = {}
-
-    def note_aliases(field: dict[str, Any]) -> dict[str, Any]:
-        if "aliases" in field and "fields" not in field:
-            aliases[field["name"]] = field["aliases"]
-        return field
-
     for text in (*imports.values(), schema):
-        parsed = fastavro.parse_schema(json.loads(text, object_hook=note_aliases), named)
+        parsed = fastavro.parse_schema(json.loads(text, object_hook=_with_plain_times), named)
+    renamed = any(field.get("aliases") for each in named.values() for field in each.get("fields", ()))
 
-    def to_json(payload: bytes) -> bytes:
+    def to_json(payload: bytes) -> Decoded:
         stream = io.BytesIO(payload)
-        value = fastavro.schemaless_reader(stream, parsed)
+        value = fastavro.schemaless_reader(stream, parsed, return_record_name=renamed)
         if stream.tell() != len(payload):
             raise ValueError("bytes are left over")
-        return msgspec.json.encode(_with_aliases(value, aliases) if aliases else value)
+        return Decoded(msgspec.json.encode(_with_aliases(value, parsed, named) if renamed else value))
 
     return to_json
 
 
-def _with_aliases(value: Any, aliases: Mapping[str, list[str]]) -> Any:
-    """A renamed field also stands under its earlier names, so that a mapping written for those still finds it."""
-    if isinstance(value, list):
-        return [_with_aliases(each, aliases) for each in value]
-    if not isinstance(value, dict):
+def _with_plain_times(schema: dict[str, Any]) -> dict[str, Any]:
+    """A timestamp stays an epoch number. As a date, one such as "never" would fail its whole record."""
+    if "timestamp-" in str(schema.get("logicalType")):
+        del schema["logicalType"]
+    return schema
+
+
+def _with_aliases(value: Any, schema: Any, named: Mapping[str, Any]) -> Any:
+    """A renamed field also stands under its earlier names, so that a mapping written for those still finds it.
+
+    That holds in its own record alone, since a field of the same name in another means something else.
+    """
+    if isinstance(value, tuple):  # A named branch of a union.
+        schema, value = value
+    if not isinstance(value, list | dict):
         return value
-    fields = {name: _with_aliases(each, aliases) for name, each in value.items()}
-    return {alias: each for name, each in fields.items() for alias in aliases.get(name, ())} | fields
+    if isinstance(schema, list):
+        inner = "items" if isinstance(value, list) else "values"
+        schema = next(each for each in schema if isinstance(each, dict) and inner in each)
+    if isinstance(schema, str):
+        schema = named[schema]
+    if isinstance(value, list):
+        return [_with_aliases(each, schema["items"], named) for each in value]
+    if "fields" not in schema:
+        return {key: _with_aliases(each, schema["values"], named) for key, each in value.items()}
+    fields = schema["fields"]
+    own = {each["name"]: _with_aliases(value[each["name"]], each["type"], named) for each in fields}
+    return {alias: own[each["name"]] for each in fields for alias in each.get("aliases", ())} | own

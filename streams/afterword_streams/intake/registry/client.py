@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import re
 import ssl
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -12,12 +13,15 @@ import msgspec
 
 from afterword.errors import Rejected, Unavailable
 from afterword_sinks.urls import without_credentials
+from afterword_streams.intake.registry.decoded import Decoded
 
 CACHED_SCHEMAS = 1000
 MAX_REFERENCES = 100
 TIMEOUT_SECONDS = 10
+_OWN_ERROR = re.compile(rb'"error_code"\s*:\s*\d{5}')
+"""A registry adds two digits to the HTTP status when it is a schema, subject or version that it lacks."""
 
-Decode = Callable[[bytes], bytes]
+Decode = Callable[[bytes], Decoded]
 """From a record's payload to JSON. Raises `Rejected`."""
 Decoders = dict[str, Decode | Rejected]
 """By the path of a schema: how to read its records, or why they cannot be read."""
@@ -62,8 +66,13 @@ class SchemaRegistry:
     async def check(self) -> None:
         """Raises `Unavailable` unless the address answers as a registry does."""
         async with self._connect() as http:
-            if await self._get(http, "schemas/types") is None:
-                raise Unavailable(f"{self.name} has no such path; give the address that producers use")
+            await self._require_registry(http)
+
+    async def _require_registry(self, http: httpx2.AsyncClient) -> None:
+        if not (await self._get(http, "schemas/types")).is_success:
+            raise Unavailable(
+                f"{self.name} has no such path; it is down behind a proxy, or is not the address that producers use"
+            )
 
     def _connect(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
@@ -93,14 +102,17 @@ class SchemaRegistry:
                 imports[each.name] = other.schema
 
     async def _schema(self, http: httpx2.AsyncClient, path: str, **query: str) -> _Schema:
-        if (body := await self._get(http, path, format="serialized", **query)) is None:
+        response = await self._get(http, path, format="serialized", **query)
+        if not response.is_success:
+            if not _OWN_ERROR.search(response.content):  # A proxy with no server behind it answers 404 too.
+                await self._require_registry(http)
             raise Rejected("unknown_schema", f"{self.name} has no {path}")
         try:
-            return msgspec.json.decode(body, type=_Schema)
+            return msgspec.json.decode(response.content, type=_Schema)
         except msgspec.DecodeError:
             raise Unavailable(f"{self.name} answered with something that is no schema") from None
 
-    async def _get(self, http: httpx2.AsyncClient, path: str, **query: str) -> bytes | None:
+    async def _get(self, http: httpx2.AsyncClient, path: str, **query: str) -> httpx2.Response:
         try:
             response = await http.get(path, params=query)
         except httpx2.HTTPError as error:
@@ -110,14 +122,14 @@ class SchemaRegistry:
             raise Unavailable(f"{self.name} refused the login (HTTP {status})")
         if status not in (200, 404, 422):
             raise Unavailable(f"{self.name} is busy or down (HTTP {status})")
-        return response.content if status == 200 else None
+        return response
 
 
 def _decoder(path: str, schema: _Schema, imports: dict[str, str]) -> Decode:
     """No message of a library's is passed on, since it may quote the record."""
     kind = (schema.schema_type or "AVRO").lower()
     if kind == "json":
-        return bytes
+        return Decoded
     if kind not in ("avro", "protobuf"):
         raise Rejected("bad_schema", f"{path} is neither Avro, Protobuf nor JSON")
     try:
@@ -128,7 +140,7 @@ def _decoder(path: str, schema: _Schema, imports: dict[str, str]) -> Decode:
     except Exception as error:
         raise Rejected("bad_schema", f"{path} cannot be used ({type(error).__name__})") from None
 
-    def decode(payload: bytes) -> bytes:
+    def decode(payload: bytes) -> Decoded:
         try:
             return to_json(payload)
         except Exception:

@@ -6,27 +6,29 @@ import re
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 
+from afterword_streams.intake.registry.decoded import Decoded, FieldPath
 from afterword_streams.intake.registry.framing import varint
 
 _OWN_NAME = "afterword-record.proto"
 _BUILT_IN = re.compile(r"((?:google/protobuf|google/type|confluent|confluent/type)/\w+)\.proto")
 """Files that registries assume and do not list as references."""
 _BASE64 = re.compile(r"[A-Za-z0-9+/=]+")
+_UNREADABLE = json_format.Error, DecodeError, TypeError, ValueError
 
 _Files = dict[str, FileDescriptorProto]
 """By name, each after those that it imports."""
 
 
-def decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], bytes]:
+def decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], Decoded]:
     """`imports` holds the files that it imports, by name, each after those that it needs."""
     files: _Files = {}
     for name, text in (*imports.items(), (_OWN_NAME, schema)):
@@ -36,12 +38,17 @@ def decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], bytes]
     for each in files.values():
         pool.Add(each)
 
-    def to_json(payload: bytes) -> bytes:
+    def to_json(payload: bytes) -> Decoded:
         descriptor, start = _message_type(pool.FindFileByName(_OWN_NAME), files[_OWN_NAME], payload)
         message = message_factory.GetMessageClass(descriptor).FromString(payload[start:])
-        value = json_format.MessageToDict(message, preserving_proto_field_name=True, descriptor_pool=pool)
-        _add_defaults(message, value)
-        return msgspec.json.encode(value)
+        unreadable = []
+        try:
+            value = _as_dict(message)
+        except _UNREADABLE:
+            unreadable = _clear_unreadable(message)
+            value = _as_dict(message)
+        zeros = _add_defaults(message, value)
+        return Decoded(msgspec.json.encode(value), zeros, unreadable)
 
     return to_json
 
@@ -97,23 +104,52 @@ def _message_type(
     return descriptor, at
 
 
-def _add_defaults(message: Message, value: Any) -> None:
+def _as_dict(message: Message) -> Any:
+    pool = cast(DescriptorPool, message.DESCRIPTOR.file.pool)
+    return json_format.MessageToDict(message, preserving_proto_field_name=True, descriptor_pool=pool)
+
+
+def _is_well_known(message: Message) -> bool:
+    return bool(message.DESCRIPTOR.full_name.startswith("google.protobuf."))
+
+
+def _clear_unreadable(message: Message, path: FieldPath = ()) -> list[FieldPath]:
+    """Such as an `Any` of a type that the schema does not import, or a time past the year 9999."""
+    cleared = []
+    for field, held in message.ListFields():
+        if isinstance(held, Message) and not _is_well_known(held):
+            cleared += _clear_unreadable(held, (*path, field.name))
+        elif field.message_type and not field.is_extension:
+            try:
+                _as_dict(type(message)(**{field.name: held}))
+            except _UNREADABLE:
+                message.ClearField(field.name)
+                cleared.append((*path, field.name))
+    return cleared
+
+
+def _add_defaults(message: Message, value: Any, path: FieldPath = ()) -> list[FieldPath]:
     """Protobuf writes neither false nor an enum's first value, yet they mean something: an opt-out, a role.
 
     An empty string or a zero stays absent, so that a time which was never set is not read as 1970.
+    Returns the whole numbers that are absent for that reason.
     """
-    if not isinstance(value, dict) or message.DESCRIPTOR.full_name.startswith("google.protobuf."):
-        return
+    zeros: list[FieldPath] = []
+    if not isinstance(value, dict) or _is_well_known(message):
+        return zeros
     for field in message.DESCRIPTOR.fields:
-        held = getattr(message, field.name)
+        held, here = getattr(message, field.name), (*path, field.name)
         if field.name not in value:
             if not (field.has_presence or field.is_repeated):
                 if field.enum_type:
                     value[field.name] = field.enum_type.values[0].name
                 elif field.type == FieldDescriptor.TYPE_BOOL:
                     value[field.name] = False
+                elif isinstance(held, int):
+                    zeros.append(here)
         elif isinstance(held, Message):
-            _add_defaults(held, value[field.name])
+            zeros += _add_defaults(held, value[field.name], here)
         elif field.message_type and isinstance(value[field.name], list):
-            for pair in zip(held, value[field.name], strict=True):
-                _add_defaults(*pair)
+            for each, as_dict in zip(held, value[field.name], strict=True):
+                zeros += _add_defaults(each, as_dict, here)
+    return zeros

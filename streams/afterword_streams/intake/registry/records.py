@@ -8,6 +8,7 @@ import msgspec
 
 from afterword.errors import Rejected
 from afterword_streams.intake.registry.client import Decoders, SchemaRegistry
+from afterword_streams.intake.registry.decoded import Decoded
 from afterword_streams.intake.registry.framing import KEY_HEADER, VALUE_HEADER, Frame, frame_of
 from afterword_streams.log.protocol import Record
 
@@ -23,20 +24,20 @@ class Schemas:
         frames = [*map(_value_frame, records), *map(_key_frame, records if with_keys else ())]
         return cls(await registry.decoders({each.schema for each in frames if each}), with_keys)
 
-    def value(self, record: Record) -> bytes | None:
+    def value(self, record: Record) -> Decoded | None:
         """As JSON, or None if it names no schema. Raises `Rejected`."""
         if (frame := _value_frame(record)) is None:
             return None
         if isinstance(self.decoders[frame.schema], Rejected) and frame.payload.startswith(b'{"'):
-            return frame.payload  # JSON can be read without its schema.
-        return self._json(frame)
+            return Decoded(frame.payload)  # JSON can be read without its schema.
+        return self._decoded(frame)
 
     def key(self, record: Record) -> bytes | None:
         """As text. A key with a schema is a string, a number, or a record whose one field is."""
         if not self.with_keys or (frame := _key_frame(record)) is None:
             return record.key
         try:
-            key = msgspec.json.decode(self._json(frame))
+            key = msgspec.json.decode(self._decoded(frame).json)
         except msgspec.DecodeError:
             key = None
         if isinstance(key, dict) and len(key) == 1:
@@ -45,7 +46,7 @@ class Schemas:
             raise Rejected("invalid_field", "the record's key is not one string or number")
         return str(key).encode()
 
-    def _json(self, frame: Frame) -> bytes:
+    def _decoded(self, frame: Frame) -> Decoded:
         if isinstance(decode := self.decoders[frame.schema], Rejected):
             raise Rejected(decode.reason, str(decode))
         return decode(frame.payload)
