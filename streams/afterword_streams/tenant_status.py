@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Checkpoint, Log
-from afterword_streams.log.topics import STAGES, Topics
+from afterword_streams.log.topics import STAGES, StageName, Topics
 from afterword_streams.runtime.tenant_counts import TenantCounts
 from afterword_streams.status import Reading, Status, continued_costs, read_generation, summarise
+from afterword_streams.trace.claims import cause_of_wait
 
 _READERS = 8
 
@@ -20,10 +21,7 @@ async def tenant_status(log: Log, generations: Generations, tenant_id: str) -> S
     counts = (await counts_by_tenant(log, topics))[tenant_id]
     counts.update(generations.live.tenant_counts.get(tenant_id, {}))
     whole = await read_generation(log, generations)
-    cause, others = whole.waiting_tenants.get(tenant_id), set(whole.waiting_tenants.values())
-    waiting_on = {
-        stage: each for stage, each in whole.waiting_on.items() if each == cause or each not in others
-    }
+    cause, waiting_on = whole.waiting_tenants.get(tenant_id), await _waits(log, topics, tenant_id)
     own = summarise(
         Reading(counts, whole.lag, waiting_on, whole.generation, {tenant_id: cause} if cause else {})
     )
@@ -34,6 +32,19 @@ async def tenant_status(log: Log, generations: Generations, tenant_id: str) -> S
         else 0
     )
     return replace(own, waiting=own.waiting - unread, extracted=own.extracted + unread)
+
+
+async def _waits(log: Log, topics: Topics, tenant_id: str) -> dict[StageName, str]:
+    """What holds up a whole stage, or else this tenant in it. Another's cause may name its model server."""
+    waits: dict[StageName, str] = {}
+    for stage in reversed(STAGES):
+        for topic in topics.inputs(stage):
+            for checkpoint in (await log.checkpoints(topics.group(stage), topic)).values():
+                if checkpoint.waiting_on:
+                    waits[stage] = checkpoint.waiting_on
+                elif cause := cause_of_wait(checkpoint, tenant_id):
+                    waits.setdefault(stage, cause)
+    return waits
 
 
 async def counts_by_tenant(log: Log, topics: Topics) -> defaultdict[str, Counter[str]]:

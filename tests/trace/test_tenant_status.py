@@ -62,6 +62,20 @@ async def test_a_tenants_status_names_no_other_tenant(tmp_path, model):
     assert (other.waiting, other.waiting_tenants, other.waiting_on) == (0, {}, {})
 
 
+async def test_a_tenants_status_gives_no_cause_of_anothers_wait(tmp_path, model):
+    waits = {
+        "extract": {"The server at clinic.example is down.": ["clinic"], "Over budget.": ["acme"]},
+        "consolidate": {"The server at clinic.example is busy.": ["clinic"]},
+    }
+    async with running(tmp_path, ["intake"], **scripted(model)) as stack:
+        log, topics = await stack.runtime.log(), await stack.topics()
+        for stage, causes in waits.items():
+            await log.commit(
+                topics.group(stage), topics.inputs(stage)[-1], 0, Checkpoint(waiting_tenants=causes)
+            )
+        assert (await oversight(stack).status("acme")).waiting_on == {"extract": "Over budget."}
+
+
 async def test_counts_that_outgrow_a_checkpoint_survive_crashes_and_compaction(tmp_path):
     stored, expected = Checkpoint(), Counter()
 
