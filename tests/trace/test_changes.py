@@ -71,3 +71,65 @@ async def test_after_a_merge_either_id_gives_the_same_trace(stack, model, late):
     assert (await trace(stack, scope=Scope("acme", "guest"))).turns == found.turns
     await stack.command(event("erase"))
     assert (await trace(stack, scope=Scope("acme", "guest"))).turns == []
+
+
+async def test_an_open_edit_is_not_traced_in_the_default_namespace(stack):
+    support = Scope("acme", "u1", "support")
+    await stack.feed(session("I like tea.", "I keep bees.", closed=False, memory_namespace="support"))
+    await stack.feed(edit("t1", "I like coffee."), edit("t2", "I keep goats.", memory=False))
+    assert states(await trace(stack, scope=support)) == [("t1", "open", None), ("t2", "skipped", "opted_out")]
+    assert (await trace(stack)).turns == []
+    await stack.feed(edit("t1", "I like figs.", memory_namespace="default"))
+    assert states(await trace(stack)) == [("t1", "open", None)]
+
+
+@pytest.mark.parametrize("role", ["", "A: "], ids=["user", "assistant"])
+async def test_a_turn_has_one_line_through_edits_that_opt_out_and_in(stack, role):
+    await stack.feed(session(f"{role}I keep bees.", memory=False))
+    for change, state in [
+        (edit("t1", f"{role}I keep hens.", memory=False), ("skipped", "opted_out")),
+        (
+            edit("t1", f"{role}I keep goats."),
+            ("extracted", None) if not role else ("skipped", "no_user_turn"),
+        ),
+        (edit("t1", f"{role}I keep ducks.", memory=False), ("skipped", "opted_out")),
+        (delete("t1"), ("deleted", None)),
+    ]:
+        await stack.feed(change, event("flush", session_id="s1"))
+        assert states(await trace(stack)) == [("t1", *state)]
+
+
+async def test_a_skipped_turn_that_is_deleted_shows_as_deleted(stack):
+    await stack.feed(session("I keep bees.", "A: Noted.", memory=False))
+    await stack.feed(delete("t2", role="assistant"))
+    assert states(await trace(stack)) == [("t1", "skipped", "opted_out"), ("t2", "deleted", None)]
+
+
+@pytest.mark.parametrize("namespace", ["", "support"])
+@pytest.mark.parametrize("closed", [True, False])
+async def test_an_edit_under_the_account_is_one_line_with_its_guests_turn(stack, namespace, closed):
+    await stack.feed(session("I like tea.", user_id="guest", closed=closed, memory_namespace=namespace))
+    await stack.feed(event("merge", from_user_id="guest"))
+    await stack.feed(edit("t1", "I like coffee."))
+    await stack.feed(event("close", session_id="s1"))
+    await stack.feed()
+    found = await trace(stack, scope=Scope("acme", "u1", namespace))
+    assert states(found) == [("t1", "extracted", None)], shown(found)
+    assert [each.text for each in found.turns[0].claims] == ["Likes coffee"], shown(found)
+    assert not namespace or (await trace(stack)).turns == []
+
+
+async def test_an_edit_that_overtook_its_turn_is_one_line(stack):
+    await stack.feed(edit("t1", "I like coffee."), event("flush", session_id="s1"))
+    await stack.feed(session("I like tea.", memory_namespace="support"))
+    assert fates(await trace(stack, scope=Scope("acme", "u1", "support"))) == {"t1": [("added", None)]}
+    assert (await trace(stack)).turns == []
+
+
+async def test_an_edit_that_overtook_a_merge_is_one_line(stack):
+    await stack.feed(session("I like tea.", user_id="guest"))
+    await stack.feed(edit("t1", "I like coffee."), event("flush", session_id="s1"))
+    await stack.feed(event("merge", from_user_id="guest"))
+    await stack.feed()
+    [turn] = (await trace(stack)).turns
+    assert [each.text for each in turn.claims] == ["Likes coffee"]

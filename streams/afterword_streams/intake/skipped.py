@@ -11,8 +11,14 @@ from afterword_streams.log.protocol import encode
 
 def note_of(event: Event, reason: str, record_us: int, offset: int, dead_letter_id: str = "") -> Tick | None:
     """None unless it is a turn whose ids and time are sound. A bad event may hold anything in any field."""
-    if event.type != "turn":
-        return None
+    skipped = skipped_of(event, reason, record_us, offset, dead_letter_id) if event.type == "turn" else None
+    return Tick(skipped=skipped) if skipped else None
+
+
+def skipped_of(
+    event: Event, reason: str, record_us: int, offset: int, dead_letter_id: str = ""
+) -> Skipped | None:
+    """For a turn, or for the new text of an edit."""
     bare = Event(event.tenant_id, event.user_id, "turn", event.session_id, event.turn_id, "user")
     bare = replace(bare, timestamp=event.timestamp, sent_us=event.sent_us)
     role = event.role if event.role in (*SPEAKING_ROLES, *SILENT_ROLES) else None
@@ -25,7 +31,7 @@ def note_of(event: Event, reason: str, record_us: int, offset: int, dead_letter_
         skipped = Skipped(
             event.scope, said.session_id, turn.turn_id, role or "unknown", *times, reason, dead_letter_id
         )
-        encode(tick := Tick(skipped=skipped))
+        encode(Tick(skipped=skipped))
     except Exception:  # Whatever made intake refuse the event may fail here too, and it has its dead letter.
         return None
-    return tick
+    return skipped

@@ -27,7 +27,7 @@ from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.items import MAX_CLOCK_LEAD_US, to_item
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 from afterword_streams.intake.formats.shapes import Found
-from afterword_streams.intake.skipped import note_of
+from afterword_streams.intake.skipped import note_of, skipped_of
 from afterword_streams.intake.turn_hashes import hashes_of
 from afterword_streams.log.commands import send_amendments, send_commands
 from afterword_streams.log.merges import Merges
@@ -116,6 +116,7 @@ class Intake:
             for topic in lease.checkpoints:
                 if batch := lease.take(topic):
                     await self._handle(lease, topic, batch, failures[topic])
+                    await _end_waits(lease, failures)
 
     def admit(self, item: Item, topic: str, partition: int, offset: int) -> str | None:
         """Asked before each item is written. A subclass may give a reason, a fixed word, to leave it out."""
@@ -275,7 +276,9 @@ class Intake:
         if edit:
             edit.cuts = self._context.changed_cuts.get(edit.scope.tenant_id)
         if edit or amendment.turns:
-            out.log.append(addressed(event.scope, out.log_partitions, edit or Tick(deleted=amendment)))
+            note = skipped_of(event, reason, record_us, offset) if reason else None
+            tick = Tick(skipped=note, deleted=amendment)
+            out.log.append(addressed(event.scope, out.log_partitions, edit or tick))
             out.amended.append(edit or amendment)
         tally["turns"] += edit is not None
         if not self.admit(amendment, *place):
@@ -291,6 +294,13 @@ class Intake:
             out.note(note_of(event, letter.reason, record_us, offset, letter.id))
         if letter.id not in out.dead and not self.admit(letter, out.topic, out.partition, offset):
             out.dead[letter.id] = letter
+
+
+async def _end_waits(lease: Lease, failures: Mapping[str, FailureRun]) -> None:
+    """The wait for a service is noted on one of the input topics, which may never get another record."""
+    for topic, checkpoint in list(lease.checkpoints.items()):
+        if checkpoint.waiting_on and not failures[topic].cause:
+            await lease.commit(topic, replace(checkpoint, waiting_on=""))
 
 
 def bad_input(

@@ -16,7 +16,7 @@ from afterword_streams.extract.output import window_key
 from afterword_streams.log.topics import StageName
 from afterword_streams.trace import wording
 from afterword_streams.trace.claims import Memories, cause_of_wait
-from afterword_streams.trace.gather import Placed, Trail
+from afterword_streams.trace.gather import LeftOut, Placed, Trail
 
 Gone = Callable[[Scope, str, int, int], Literal["erased", "deleted", "edited"] | None]
 """Given a scope, a `Turn.id` and the times at which it was said and sent: what has taken its text away."""
@@ -30,6 +30,9 @@ class _Outcome(NamedTuple):
     explanation: str
     reason: str | None = None
     dead_letter_id: str | None = None
+
+
+_DELETED = _Outcome("deleted", wording.DELETED)
 
 
 @dataclass
@@ -67,11 +70,17 @@ class Explainer:
 
     def turns(self) -> list[TracedTurn]:
         traced, known = [], set[tuple[str, str]]()
+        by_root: dict[str, list[_History]] = defaultdict(list)
         for trail in self._trails:
-            histories = _histories(trail)
-            known |= {(trail.scope.user_id, id) for id in histories}
-            traced += [each for id, history in histories.items() for each in self._turn(id, history)]
-            traced += self._left_out(trail)
+            for root, history in _histories(trail).items():
+                known.add((trail.scope.user_id, root))
+                by_root[root] += [] if self._belongs_elsewhere(history) else [history]
+        for root, histories in by_root.items():
+            # An edit that was sent under another of the user's ids before their merge stands in for its turn.
+            kept = [each for each in histories if not self._is_replaced(each)] or histories[:1]
+            traced += [each for history in kept for each in self._turn(root, history)]
+        for trail in self._trails:
+            traced += self._left_out(trail, by_root)
         traced += [self._from_store(each) for each in self._memories.by_turn if each not in known]
         return sorted(traced, key=lambda each: each.timestamp)
 
@@ -87,6 +96,19 @@ class Explainer:
     def _fate(self, scope: Scope, turn: Turn) -> str | None:
         return self._gone(scope, turn.id, turn.said_us, turn.sent_us)
 
+    def _belongs_elsewhere(self, history: _History) -> bool:
+        """For edits that were read again beside their turn, in another namespace or under another user id."""
+        return all(
+            any(
+                each.homes.get(_turn_ids.whole(turn.id)) not in (None, history.trail.scope)
+                for each in self._trails
+            )
+            for turn in history.turns
+        )
+
+    def _is_replaced(self, history: _History) -> bool:
+        return all(self._fate(history.trail.scope, each) == "edited" for each in history.turns)
+
     def _turn(self, id: str, history: _History) -> Iterator[TracedTurn]:
         # The windower gives an erased turn that is sent again its first time back, so one copy that is gone tells.
         gone = {each.id: fate for each in history.turns if (fate := self._fate(history.trail.scope, each))}
@@ -95,10 +117,7 @@ class Explainer:
         first, edited = turns[0], any(_turn_ids.version(each.id) for each in turns)
         if not (history := history.without(gone)).turns:
             deleted = "deleted" in gone.values()
-            yield _traced(
-                first,
-                _Outcome("deleted", wording.DELETED) if deleted else _Outcome("open", wording.EDIT_OPEN),
-            )
+            yield _traced(first, _DELETED if deleted else self._without_text(id))
             return
         text, repeats = history.turns[0].content, _repeats(history)
         history.keep_last_reading()
@@ -119,6 +138,17 @@ class Explainer:
             if each.content != text:
                 yield _traced(each, _Outcome("skipped", wording.skipped("repeat"), "repeat"))
 
+    def _without_text(self, root: str) -> _Outcome:
+        """Of a turn whose every known text was replaced by an edit."""
+        for trail in self._trails:
+            for each in trail.left_out:
+                if each.id != root == _turn_ids.root(each.id) and not self._lost(trail, each):
+                    return _outcome_at_intake(each)
+        return _Outcome("open", wording.EDIT_OPEN)
+
+    def _lost(self, trail: Trail, each: LeftOut) -> str | None:
+        return self._gone(trail.scope, each.id, each.note.said_us, each.note.sent_us)
+
     def _extractions(self, history: _History) -> Iterator[tuple[Trail, Placed[Extraction]]]:
         """A former id's extraction is passed on to its account, if it was not applied before the merge."""
         for window in history.windows:
@@ -127,13 +157,21 @@ class Explainer:
                     yield trail, found
                     break
 
-    def _left_out(self, trail: Trail) -> Iterator[TracedTurn]:
+    def _left_out(self, trail: Trail, listed: Container[str]) -> Iterator[TracedTurn]:
+        """`listed` are the roots of the turns that intake passed on. Those show their own edits and deletes."""
         taken = {(each.record.turn.turn_id, each.record.turn.role) for each in trail.said}
-        notes = {(each.turn_id, each.role, each.reason): each for each in reversed(trail.skipped)}
-        for note in reversed(notes.values()):
+        notes = {(each.id, each.note.reason): each for each in reversed(trail.left_out)}
+        deleted = set()
+        for each in reversed(notes.values()):
+            note, root, lost = each.note, _turn_ids.root(each.id), self._lost(trail, each)
             retried = note.dead_letter_id and (note.turn_id, note.role) in taken
-            if not retried and self._gone(trail.scope, "", note.said_us, note.sent_us) != "erased":
-                yield _traced(note, _outcome_at_intake(note))
+            if retried or lost in ("erased", "edited") or (root in listed and (lost or root != each.id)):
+                continue
+            if not lost:
+                yield _traced(note, _outcome_at_intake(each))
+            elif root not in deleted:
+                deleted.add(root)
+                yield _traced(note, _DELETED)
 
     def _from_store(self, key: tuple[str, str]) -> TracedTurn:
         """A turn that is past the topics' retention, or came with a backup."""
@@ -169,10 +207,11 @@ def _traced(turn: Turn | Skipped, outcome: _Outcome) -> TracedTurn:
     return TracedTurn(turn.turn_id, turn.role, to_datetime(turn.said_us), *outcome)
 
 
-def _outcome_at_intake(note: Skipped) -> _Outcome:
+def _outcome_at_intake(left_out: LeftOut) -> _Outcome:
+    note, edited = left_out.note, bool(_turn_ids.version(left_out.id))
     if note.dead_letter_id:
         return _dead("intake", note.reason, note.dead_letter_id)
-    return _Outcome("skipped", wording.skipped(note.reason), note.reason)
+    return _Outcome("skipped", wording.EDITED * edited + wording.skipped(note.reason), note.reason)
 
 
 def _outcome(history: _History, turn: Turn, claims: Sequence[TracedClaim]) -> _Outcome:

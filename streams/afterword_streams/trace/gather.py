@@ -1,13 +1,17 @@
 """Reading one session's records, by way of the index."""
 
-from collections.abc import AsyncIterator, Collection
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from afterword import _turn_ids
 from afterword.records import Boundary, DeadLetter, Extraction, Retried, Said, Scope, Skipped, Tick, Window
 from afterword_streams.extract.output import decode_extraction
+from afterword_streams.intake.formats.items import id_of_turn
+from afterword_streams.log.amendments import Amendments
 from afterword_streams.log.protocol import Checkpoint, Codec, Record, Span, partition_of
 from afterword_streams.log.topics import STAGES, StageName
 from afterword_streams.runtime.context import Context
@@ -30,6 +34,14 @@ class Placed(NamedTuple, Generic[T]):
     record: T
 
 
+class LeftOut(NamedTuple):
+    """A turn, or the text of an edit, that intake did not pass on."""
+
+    id: str
+    """The `Turn.id` that it would have had."""
+    note: Skipped
+
+
 @dataclass
 class Trail:
     """What the topics hold of a session under one scope. All lists are oldest first."""
@@ -38,7 +50,9 @@ class Trail:
     checkpoints: dict[StageName, Checkpoint]
     """They were read first, so the output of any record that they count is here."""
     said: list[Placed[Said]] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    homes: dict[str, Scope] = field(default_factory=dict)
+    """By the id of an edit: the scope of its turn, if that was sent under this user id, in whichever namespace."""
     windows: dict[str, Placed[Window]] = field(default_factory=dict)
     """By id, the newest attempt at each."""
     extractions: dict[str, Placed[Extraction]] = field(default_factory=dict)
@@ -54,14 +68,20 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
     reader, topics = _Reader(context, scope), context.topics
     trail = Trail(scope, {stage: await reader.checkpoint(stage) for stage in reversed(STAGES[1:])})
     trail.doubts = await reader.read_index()
-    async for offset, at_us, item in reader.find(topics.log, [session_id], _decode_item):
-        if isinstance(item, Said) and item.scope == scope:
+    items = [each async for each in reader.find(topics.log, [session_id], _decode_item)]
+    home_of = _Homes(context.erasures.amendments, session_id, [each.record for each in items])
+    trail.homes = home_of.edits
+    for offset, at_us, item in items:
+        if isinstance(item, Said) and home_of(item.scope, item.turn.id) == scope:
             trail.said.append(Placed(offset, at_us, item))
-        elif isinstance(item, Tick) and item.skipped and item.skipped.scope == scope:
-            trail.skipped.append(item.skipped)
+        elif isinstance(item, Tick) and (note := item.skipped):
+            id = id_of_turn(session_id, note.role, note.turn_id)
+            id = _turn_ids.edited(id, item.deleted.version) if item.deleted else id
+            if home_of(note.scope, id) == scope:
+                trail.left_out.append(LeftOut(id, note))
     async for window in reader.find(topics.windows, [session_id], decode_window):
         known = trail.windows.get(window.record.id)
-        if window.record.scope != scope:  # An edit that names no namespace goes to that of its turn.
+        if window.record.scope != scope:  # `_Homes` misses an edit whose turn is past the retention.
             taken = {turn.offset for turn in window.record.turns}
             trail.said = [each for each in trail.said if each.offset not in taken]
         elif not known or window.record.attempt > known.record.attempt:
@@ -76,6 +96,30 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
         ]
         trail.letters = await reader.letters(min(times))
     return trail
+
+
+class _Homes:
+    """An edit that names no namespace is written under the default one, and belongs to that of its turn."""
+
+    def __init__(self, amendments: Amendments, session_id: str, items: Sequence[object]) -> None:
+        self._amendments, self._session_id = amendments, session_id
+        self._scopes: dict[str, list[Scope]] = defaultdict(list)
+        said = [each for each in items if isinstance(each, Said)]
+        for each in said:
+            self._scopes[each.turn.id].append(each.scope)
+        self.edits = {
+            _turn_ids.whole(each.turn.id): home
+            for each in said
+            if _turn_ids.version(each.turn.id)
+            and (home := self(each.scope, each.turn.id)) in self._scopes[_turn_ids.root(each.turn.id)]
+        }
+
+    def __call__(self, scope: Scope, id: str) -> Scope:
+        version, scopes = _turn_ids.version(id), self._scopes.get(_turn_ids.root(id), [])
+        if not (version and scopes) or scope in scopes:
+            return scope
+        rows = self._amendments.of_turn(scope, self._session_id, id)
+        return scopes[0] if any(row.version == version and row.namespace is None for row in rows) else scope
 
 
 def _may_have_letters(trail: Trail) -> bool:

@@ -59,6 +59,11 @@ def to_item(
             )
 
 
+def id_of_turn(session_id: str, role: str, turn_id: str) -> str:
+    """The `Turn.id` of the turn that a producer gave this id, as it was first sent."""
+    return _id(session_id, "turn", role, turn_id)
+
+
 def _id(session_id: str, kind: str, role: str, name: str) -> str:
     """Equal to `digest` of the four arguments, and written out for speed, since it runs for every turn.
 
