@@ -56,6 +56,20 @@ def test_a_question_does_not_outlive_the_screen_that_asked_it(page, client):
     expect(page.get_by_role("dialog")).to_have_count(0)
 
 
+def test_a_forget_asks_again_if_more_would_go_than_it_showed(page, client):
+    scope = remembered(client, "dawdler", "I keep bees.")
+    visit(page, client, scope)
+    going = page.get_by_role("list", name="Will be forgotten").locator(".said")
+    button(page, "Forget: I keep bees.").click()
+    expect(going).to_have_text(["I keep bees."])
+    client.correct(scope, client.memories(scope)[0].id, "I keep wasps.")
+    button(page, "Forget").click()
+    expect(going).to_have_text(["I keep wasps.", "I keep bees."])
+    assert len(client.export(scope).memories) == 2
+    button(page, "Forget").click()
+    expect(page.get_by_text("Nothing is remembered.")).to_be_visible()
+
+
 def test_a_link_that_ends_while_it_is_open_clears_the_screen_and_says_what_to_do(page, client):
     scope = remembered(client, "brief", "I keep bees.")
     page.clock.install()

@@ -1,10 +1,13 @@
 """The web page in Chromium: an operator's jobs, and the API's reference."""
 
+import msgspec
 import pytest
 from playwright.sync_api import expect
 
 from afterword import Client, Scope
-from tests.api.browsing import button, opened, press, sign_in, texts
+from afterword.wire import Caller
+from afterword_service.api.access import LOCAL
+from tests.api.browsing import button, opened, press, remembered, sign_in, texts
 from tests.support.events import session
 from tests.support.stack import scripted
 from tests.support.waiting import free_port
@@ -92,13 +95,36 @@ def test_an_operator_follows_a_quote_to_its_trace_and_sees_the_block_and_the_usa
 @pytest.mark.slow
 def test_a_key_that_manages_tenants_sees_a_tenants_spend_against_its_budget(page, server):
     key = server.cli.json("keys", "create", "--operator")["key"]
-    headers, change = {"Authorization": f"Bearer {key}"}, {"set": {"daily_dollars": 5}}
+    headers, change = {"Authorization": f"Bearer {key}"}, {"set": {"daily_tokens": 5000}}
     assert page.request.patch("/v1/policy?tenant_id=initech", headers=headers, data=change).ok
     sign_in(page, key, "/")
     page.get_by_label("Tenant").fill("initech")
     page.keyboard.press("Enter")
-    expect(page.locator(".figure", has_text="Spend")).to_contain_text("of $5.00 a day")
+    expect(page.locator(".figure", has_text="Tokens")).to_contain_text("of 5,000 a day")
+    expect(page.locator(".figure", has_text="Write amplification")).to_contain_text("None yet")
     expect(page.get_by_role("navigation", name="Views").get_by_role("link")).to_have_text(["Usage"])
+
+
+@pytest.mark.parametrize(
+    ("caller", "tabs"),
+    [
+        (LOCAL, ["Memories", "Pages", "Context", "Trace", "Review", "Usage", "Activity"]),
+        (
+            Caller("key", "acme", namespace=""),
+            ["Memories", "Pages", "Context", "Trace", "Review", "Activity"],
+        ),
+    ],
+    ids=["a server with no keys", "a key of one namespace"],
+)
+def test_a_caller_is_offered_the_tabs_that_it_can_open(page, client, server, caller, tabs):
+    remembered(client, "anyone", "I keep bees.")
+    page.set_extra_http_headers({"Authorization": f"Bearer {server.key}"})
+    page.route("**/v1/me?*", lambda route: route.fulfill(json=msgspec.to_builtins(caller)))
+    page.goto("/?tenant_id=acme")
+    page.get_by_label("User").fill("anyone")
+    page.keyboard.press("Enter")
+    expect(texts(page)).to_have_text(["I keep bees."])
+    expect(page.get_by_role("navigation", name="Views").get_by_role("link")).to_have_text(tabs)
 
 
 def test_the_reference_sends_its_example_with_a_key(page, server):

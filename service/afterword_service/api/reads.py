@@ -75,7 +75,7 @@ async def get_memory(selected: Selected, id: MemoryId) -> Response:
 
 @router.post("/search", responses=answers(wire.Matches))
 async def search(selected: Selected, asked: SearchRequest) -> Response:
-    """The memories that answer a query, best first. None may."""
+    """The memories that answer a query, best first. The list may be empty."""
     (store, scope), as_of_us = await selected.open(asked), to_us(asked.as_of) if asked.as_of else None
     found = await recall(
         store, scope, asked.query, wall_clock(), asked.limit, as_of_us, asked.kinds or None, asked.hop

@@ -8,7 +8,7 @@ import { memories } from "./memories.js";
 import { pages } from "./pages.js";
 import { review } from "./review.js";
 import { failure, Screen } from "./screen.js";
-import { asked, cameByLink, signedIn, signIn, signOut } from "./session.js";
+import { asked, cameByLink, onlyManages, signedIn, signIn, signOut } from "./session.js";
 import { trace } from "./trace.js";
 import { usage } from "./usage.js";
 
@@ -18,7 +18,7 @@ const VIEWS = {
   context: { title: "Context", draw: context, ofUser: true, forOperators: true },
   trace: { title: "Trace", draw: trace, ofUser: true, forOperators: true },
   review: { title: "Review", draw: review, forOperators: true },
-  usage: { title: "Usage", draw: usage, forOperators: true },
+  usage: { title: "Usage", draw: usage, forOperators: true, ofAllNamespaces: true },
   activity: { title: "Activity", draw: activity },
 };
 const RECHECK_MS = 5000;
@@ -66,9 +66,9 @@ async function draw(screen) {
   await VIEWS[name].draw(screen, id);
 }
 
-// A key that manages tenants reaches no memory.
 function viewsFor(caller) {
-  return caller.operator ? ["usage"] : Object.keys(VIEWS).filter((name) => !(caller.user_id && VIEWS[name].forOperators));
+  const reaches = (view) => !(view.forOperators && caller.user_id) && !(view.ofAllNamespaces && caller.namespace !== null);
+  return onlyManages(caller) ? ["usage"] : Object.keys(VIEWS).filter((name) => reaches(VIEWS[name]));
 }
 
 // Unless the caller or the address names one, it is the first in which the user has memories.

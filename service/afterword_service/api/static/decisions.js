@@ -25,9 +25,7 @@ export function buttons(screen, memory, edit, changed) {
     await changed(memory);
   };
   const forget = async () => {
-    const preview = await send("GET", "/forget-preview");
-    const title = preview.gone.length > 1 ? `Forget these ${preview.gone.length} memories?` : "Forget this?";
-    if (!(await screen.ask(title, consequences(preview), "Forget"))) return;
+    if (!(await agreed(screen, () => send("GET", "/forget-preview")))) return;
     report(screen, await send("DELETE", ""), "Forgotten.");
     await changed(memory);
   };
@@ -38,6 +36,19 @@ export function buttons(screen, memory, edit, changed) {
     screen.caller.may_approve && button("button.solid", "Approve", settle("/approve", "Approved.")),
     button("button.danger", "Reject", settle("/reject", "Rejected.")),
   ];
+}
+
+// The question may lie open while a chat or another tab changes the memory. It is then asked again.
+async function agreed(screen, preview) {
+  const going = ({ gone }) => JSON.stringify(gone.map(({ id, text }) => [id, text]));
+  let shown;
+  for (let latest = await preview(); !shown || going(latest) !== going(shown); latest = await preview()) {
+    const title = latest.gone.length > 1 ? `Forget these ${latest.gone.length} memories?` : "Forget this?";
+    const warning = shown && h("p.held", {}, "This changed a moment ago, so nothing is forgotten yet. Check the list again.");
+    if (!(await screen.ask(title, [warning, consequences(latest)], "Forget"))) return false;
+    shown = latest;
+  }
+  return true;
 }
 
 function consequences({ gone, trimmed }) {

@@ -1,7 +1,7 @@
 // Signing in, and choosing whose memories to show.
 
 import { field, fill, h, heading, submitted } from "./dom.js";
-import { address, go, signIn } from "./session.js";
+import { address, go, onlyManages, signIn } from "./session.js";
 
 const NEW_LINK = "Go back to the app that sent you here, and open your memories from there again.";
 
@@ -26,14 +26,14 @@ export function choose(screen, view) {
   const { caller, scope } = screen;
   const fields = [
     !caller.tenant_id && field("Tenant", { name: "tenant_id", value: scope.tenant_id, required: true }),
-    !caller.operator && [
+    !onlyManages(caller) && [
       field("User", { name: "user_id", value: scope.user_id, list: "users" }),
       h("p.lead", {}, "Leave the user empty to go to the tenant's review queue."),
       scope.tenant_id && suggestedUsers(screen),
     ],
   ];
   const onsubmit = submitted((whose) => go(whose.user_id ? view : "review", whose));
-  const title = heading(caller.operator ? "Which tenant?" : "Whose memories?");
+  const title = heading(onlyManages(caller) ? "Which tenant?" : "Whose memories?");
   fill(screen.root, h("form.panel", { onsubmit }, title, fields, h("button.solid", {}, "Open")));
   screen.root.querySelector("input").focus();
 }

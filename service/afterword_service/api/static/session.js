@@ -8,6 +8,9 @@ const BY_LINK = "afterword.link";
 export const signedIn = () => sessionStorage.getItem(SECRET) !== null;
 export const cameByLink = () => sessionStorage.getItem(BY_LINK) === "true";
 
+// A key that manages tenants reaches no memory. On a server with no keys, the caller is an operator who reaches all.
+export const onlyManages = (caller) => caller.operator && caller.tenant_id !== null;
+
 export function signIn(secret, byLink = false) {
   // A header holds only ASCII. Anything else is thus sent, and refused as a wrong key.
   sessionStorage.setItem(SECRET, encodeURIComponent(secret.trim().toWellFormed()));

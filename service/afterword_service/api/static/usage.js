@@ -14,7 +14,7 @@ export function dollars(amount) {
 
 export async function usage(screen) {
   const region = (path, draw) => screen.region(() => screen.call("GET", path, { tenant_id: screen.scope.tenant_id }).then(draw));
-  const regions = screen.caller.operator ? [region("spend", today)] : [region("spend", today), region("status", totals)];
+  const regions = [region("spend", today), region("status", totals)];
   const refresh = () => Promise.all(regions.map((each) => each.refresh()));
   const again = h("button", { onclick: screen.action(refresh) }, "Refresh");
   fill(screen.root, intro("Usage", "What this tenant costs. Dollars are US dollars, from the known prices of its models.", again), regions.map((each) => each.node));
