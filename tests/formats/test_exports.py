@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from afterword.errors import Misconfigured
 from tests.formats.rig import publish
 from tests.formats.test_files import CHATGPT, WHO, jsonl, table, zipped
 from tests.support.events import event, turn
@@ -77,6 +78,10 @@ EXPORTS = {
     "open webui, unwrapped": json.dumps([open_webui()["chat"] | {"id": "c1"}]),
     "librechat": json.dumps({"conversationId": "c1", "title": "Food", "messages": librechat()}, indent=2),
     "librechat, recursive": json.dumps({"conversationId": "c1", "messagesTree": LIBRECHAT_TREE}),
+    "librechat, bare": json.dumps(librechat(), indent=2),
+    "librechat, database": jsonl(
+        [each | {"createdAt": {"$date": each["createdAt"]}} for each in librechat()[::-1]]
+    ),
     "librechat, csv": table(librechat()),
     "oasst": jsonl(oasst()),
     "oasst, trees": jsonl(
@@ -123,13 +128,43 @@ async def test_answers_to_one_message_all_stand_in_a_list_that_is_no_export(tmp_
         json.dumps({"conversationId": "c1", "isTemporary": True, "messages": librechat()}),
         jsonl([turn("I keep bees.", timestamp="2026-01-05T00:00:00Z", is_do_not_remember=True)]),
         "role,content,Is Do Not Remember\nuser,I keep bees.,TRUE\n",
+        json.dumps([CHATGPT | {"is_do_not_remember": False, "memory_scope": "global_disabled"}]),
+        json.dumps({"messages": [each | {"expiredAt": at("m1")} for each in librechat()]}),
+        *(
+            write([turn("I keep bees.", timestamp=at("m1")) | mark])
+            for write in (jsonl, table)
+            for mark in ({"isDoNotRemember": 1}, {"IS_TEMPORARY": "t"}, {"deleted_at": at("m2")})
+        ),
     ],
-    ids=range(5),
+    ids=range(13),
 )
 async def test_what_is_marked_not_to_be_remembered_travels_as_opted_out_with_no_text(tmp_path, content):
     found = await publish(tmp_path, content, seal=False, **WHO)
     assert found.events and not any(each.memory or each.content for each in found.events)
     assert not found.reports
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        *({"deletedAt": never} for never in (None, "", 0, "0001-01-01T00:00:00Z", "0000-00-00 00:00:00")),
+        {"memory_scope": "global_enabled", "is_deleted": "false"},
+        {"isTemporary": False, "expiredAt": at("m1")},
+    ],
+)
+async def test_a_mark_that_is_not_set_keeps_nothing_out(tmp_path, mark):
+    found = await publish(tmp_path, json.dumps({"messages": [each | mark for each in librechat()]}), **WHO)
+    assert found.texts == STANDING
+
+
+async def test_the_flag_names_the_user_of_an_open_webui_export_unless_it_holds_several(tmp_path):
+    chats = [open_webui() | {"id": account, "user_id": account} for account in ("7f3c", "9b1e")]
+    own = await publish(tmp_path, json.dumps(chats[:1]), tenant="acme", user="ada")
+    assert {each.user_id for each in own.events} == {"ada"}
+    everyones = await publish(tmp_path, json.dumps(chats), tenant="acme")
+    assert {each.user_id for each in everyones.events} == {"7f3c", "9b1e"}
+    with pytest.raises(Misconfigured, match="several accounts"):
+        await publish(tmp_path, json.dumps(chats), tenant="acme", user="ada")
 
 
 @pytest.mark.parametrize("name", ["createdAt", "created", "sent_at", "Date", "@timestamp", "ts", "send_date"])
@@ -275,8 +310,10 @@ FOREIGN = jsonl([{"kind": n, "type": "note" if n % 2 else None, "body": "goats"}
         (FOREIGN, "--field role="),
         (zipped({f"{n}.jsonl": FOREIGN for n in range(3)}), "--field role="),
         (table(OWN_ROLES * 200), "--role"),
+        (json.dumps({"type": "export.v1", "memories": []}), "afterword import"),
+        (json.dumps({"results": [{"id": "1", "memory": "Keeps goats", "hash": "0"}]}), "afterword import"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 async def test_a_file_that_cannot_be_read_gets_one_message(tmp_path, content, named):
     found = await publish(tmp_path, content, **WHO)

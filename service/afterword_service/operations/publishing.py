@@ -123,6 +123,8 @@ class _Source:
         self._options = ReadOptions(
             files.encoding, Dates(files.date_order), files.fields, self._guessed, files.roles
         )
+        if files.user and "user_id" not in files.fields:
+            self._options.accounts = set()
         self._guesses: set[str] = set()
         self._untimed_session: str | None = None
         self._problems = FileProblems(self._name, files.problem)
@@ -141,6 +143,10 @@ class _Source:
                 progress.remove_task(task)
         except OSError as error:
             raise AfterwordError(f"cannot read {self._name}: {error.strerror}") from None
+        if len(self._options.accounts or ()) > 1:
+            raise Misconfigured(
+                f"{self._name} holds the chats of several accounts, whom --user would make one; leave it out"
+            )
         self._problems.finish()
         if self._untimed_turns:
             self._warn_of_untimed_turns()

@@ -5,23 +5,24 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
 from afterword.errors import Rejected
 from afterword_streams.files.archives import CHUNK_BYTES, documents
+from afterword_streams.files.forks import standing_records, standing_rows
 from afterword_streams.files.records import with_usual_names
 from afterword_streams.files.splitting import split_items, split_lines
 from afterword_streams.files.tables import HEADER_WITHIN_LINES, Header, find_header, read_rows
-from afterword_streams.intake.formats.branches import last_branch
+from afterword_streams.intake.formats.chat_exports import is_open_webui
 from afterword_streams.intake.formats.dates import Dates
 from afterword_streams.intake.formats.decoding import decode_plain, read_list, read_object
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.intake.formats.limits import MAX_CONVERSATION_BYTES, MAX_EVENT_BYTES, too_large
 from afterword_streams.intake.formats.mapping import Field, Mapping
-from afterword_streams.intake.formats.names import OPT_OUT_NAMES, is_opted_out
+from afterword_streams.intake.formats.names import is_opted_out, may_opt_out
 from afterword_streams.intake.formats.shapes import Found
-from afterword_streams.intake.formats.values import Object, parse_json
+from afterword_streams.intake.formats.values import Object, field_of, parse_json
 from afterword_streams.runtime.containment import rejection
 
 UNNAMED_SESSION = "(unnamed)"
@@ -32,7 +33,6 @@ _ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32
 # Long runs of ASCII, such as the keys of JSON, would outweigh the few letters that show an encoding.
 _INSIDE_LONG_ASCII = re.compile(rb"(?<=[ -~\s]{16})[ -~\s]+(?=[ -~\s]{16})")
 _STARTS_AS_JSON = re.compile(rb'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|$))')
-_MAY_OPT_OUT = re.compile(f'"(?:{"|".join(OPT_OUT_NAMES)})"'.encode()).search
 _OBJECT_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
 
 
@@ -48,7 +48,7 @@ class Place(NamedTuple):
         return ":".join(str(part) for part in (self.member, self.line) if part)
 
 
-_Rows = Iterator[tuple[int, Object | Rejected]]
+_Records = Iterator[tuple[Place, bytes | Rejected]]
 _Placed = Iterator[tuple[Place, Event | Rejected]]
 
 
@@ -61,6 +61,8 @@ class ReadOptions:
     on_guess: Callable[[str], None] = lambda encoding: None
     roles: dict[str, str] = field(default_factory=dict)
     """The role for each of the file's own names."""
+    accounts: set[str] | None = None
+    """If given, the ids of Open WebUI's accounts are gathered here, and name no user."""
 
 
 def read_events(
@@ -140,11 +142,11 @@ def _read_document(chunks: Iterator[bytes], options: ReadOptions) -> _Placed:
     head = head.removeprefix(codecs.BOM_UTF8)
     chunks = chain([head], rest)
     if _STARTS_AS_JSON.match(head):
-        return _read_items(chunks, options) if _spans_lines(head) else _read_lines(chunks, options)
+        return _read_records(_items(chunks) if _spans_lines(head) else _lines(chunks), options)
     if header := find_header(head, options.fields):
         return _read_table(chunks, header, options)
     if not head.strip() or _OBJECT_LINE.search(head):
-        return _read_lines(chunks, options)
+        return _read_records(_lines(chunks), options)
     raise Rejected(
         "unknown_format",
         f"the file is not JSON, and none of its first {HEADER_WITHIN_LINES} lines is a header with columns for"
@@ -161,30 +163,33 @@ def _spans_lines(head: bytes) -> bool:
     return bool(rest) and not first.rstrip().endswith(b"}") and not _OBJECT_LINE.search(rest)
 
 
-def _read_lines(chunks: Iterator[bytes], options: ReadOptions) -> _Placed:
+def _lines(chunks: Iterator[bytes]) -> _Records:
     for number, line in split_lines(chunks, MAX_CONVERSATION_BYTES):
         if line is None:
             yield Place(number), too_large("the line", MAX_CONVERSATION_BYTES, "bytes")
         elif line := line.strip(b" \t\x0c\x1a,"):
-            for event in _decode(line, options):
-                yield Place(number), event
+            yield Place(number), line
 
 
-def _read_items(chunks: Iterator[bytes], options: ReadOptions) -> _Placed:
-    """An export is one long line, so a problem also names its item."""
+def _items(chunks: Iterator[bytes]) -> _Records:
     for number, (line, item) in enumerate(split_items(chunks), 1):
-        for event in [item] if isinstance(item, Rejected) else _decode(item, options):
-            yield (
-                Place(line, item=number),
-                event if isinstance(event, Event) else Rejected(event.reason, f"item {number}: {event}"),
-            )
+        yield Place(line, item=number), item
+
+
+def _read_records(records: _Records, options: ReadOptions) -> _Placed:
+    """An export is one long line, so a problem also names its item."""
+    for place, record in standing_records(records):
+        for event in [record] if isinstance(record, Rejected) else _decode(record, options):
+            if isinstance(event, Rejected) and place.item:
+                event = Rejected(event.reason, f"item {place.item}: {event}")
+            yield place, event
 
 
 def _read_table(chunks: Iterator[bytes], header: Header, options: ReadOptions) -> _Placed:
     implied = {} if header.columns.keys() & {"session_id", "messages"} else {"session_id": UNNAMED_SESSION}
     mapping = Mapping(roles=options.roles, keeps_type=True) if options.roles else None
     rows = read_rows(split_lines(chunks, MAX_EVENT_BYTES), header, options.fields)
-    for line, row in _last_branches(rows) if "parentMessageId" in header.columns else rows:
+    for line, row in standing_rows(rows) if "parentMessageId" in header.columns else rows:
         for event in [row] if isinstance(row, Rejected) else _read_row(implied | row, options.dates, mapping):
             yield Place(line), event
 
@@ -196,42 +201,32 @@ def _read_row(row: Object, dates: Dates, mapping: Mapping | None) -> Found:
         return [rejection(error)]
 
 
-def _last_branches(rows: _Rows) -> _Rows:
-    """Of the adjacent rows of each conversation, those that were not edited or regenerated away."""
-
-    def owner(numbered: tuple[int, Object | Rejected]) -> list[Any]:
-        row = numbered[1]
-        if isinstance(row, dict):
-            last[:] = map(row.get, ("tenant_id", "user_id", "session_id"))
-        return list(last)
-
-    last: list[Any] = []
-    for _, group in groupby(rows, owner):
-        conversation = list(group)
-        standing = set(map(id, last_branch([row for _, row in conversation], "parentMessageId")))
-        yield from (each for each in conversation if id(each[1]) in standing)
-
-
 def _decode(data: bytes, options: ReadOptions) -> Found:
     fields, roles, dates = options.fields, options.roles, options.dates
     mapping = Mapping(fields, roles, keeps_type=not fields) if fields or roles else None
     try:
         # An event with no `timestamp` may have its time under another name.
-        if not mapping and (event := decode_plain(data)) and event.timestamp and not _MAY_OPT_OUT(data):
+        if not mapping and (event := decode_plain(data)) and event.timestamp and not may_opt_out(data):
             return [event]
         value = parse_json(data)
         if _is_bare_conversation(value):
             value = {"messages": value}
         if isinstance(value, list):
-            records = [with_usual_names(each, dates, mapped=bool(fields)) for each in value]
-            found = read_list(records, dates, mapping)
+            found = read_list([_usual(each, options) for each in value], dates, mapping)
         else:
-            found = read_object(with_usual_names(value, dates, mapped=bool(fields)), dates, mapping)
+            found = read_object(_usual(value, options), dates, mapping)
     except Exception as error:
         return [rejection(error)]
     if len(data) > MAX_EVENT_BYTES and isinstance(value, dict) and "role" in value:
         return [too_large("the event", MAX_EVENT_BYTES, "bytes")]
     return found or ([Rejected("not_an_object", "the event is not a JSON object")] if value == [] else [])
+
+
+def _usual(record: Any, options: ReadOptions) -> Any:
+    record = with_usual_names(record, options.dates, mapped=bool(options.fields))
+    if options.accounts is not None and field_of(record, "user_id") and is_open_webui(record):
+        options.accounts.add(str(record.pop("user_id")))
+    return record
 
 
 def _is_bare_conversation(value: Any) -> bool:

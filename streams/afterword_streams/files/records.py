@@ -6,7 +6,7 @@ from afterword.errors import Rejected
 from afterword_streams.intake.formats.dates import Dates
 from afterword_streams.intake.formats.messages import stated_role
 from afterword_streams.intake.formats.names import is_opted_out, plain_name, time_of
-from afterword_streams.intake.formats.values import Object, first
+from afterword_streams.intake.formats.values import Object, field_of, first
 
 PROMPT_NAMES = (
     "prompt question query usermessage userinput userquery userprompt usertext instruction input human"
@@ -33,6 +33,8 @@ def with_usual_names(record: Any, dates: Dates, *, mapped: bool) -> Any:
     role = stated_role(record)
     if role is None and not mapped and record.get("type") == "message" and "ts" in record:
         raise slack_export()
+    if role is None and not mapped and _holds_memories(record):
+        raise Rejected("unknown_format", "it holds finished memories, which `afterword import` reads")
     record = record | {"timestamp": time_of(record, dates)}
     if is_opted_out(record):
         record["memory"] = False
@@ -43,6 +45,14 @@ def with_usual_names(record: Any, dates: Dates, *, mapped: bool) -> Any:
         record["session_id"] = first(record, "session_id", "message_tree_id", "conversationId")
         record["turn_id"] = first(record, "turn_id", "message_id", "messageId")
     return record
+
+
+def _holds_memories(record: Object) -> bool:
+    """An export of Afterword, or one of Mem0's memories or a list of them."""
+    results = record.get("results")
+    memory = results[0] if isinstance(results, list) and results else record
+    is_mem0 = isinstance(field_of(memory, "memory"), str) and bool(memory.keys() & {"hash", "categories"})
+    return is_mem0 or record.get("type") == "export.v1"
 
 
 def _exchange(record: Object) -> Object:

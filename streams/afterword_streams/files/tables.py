@@ -41,7 +41,7 @@ _NAMES = {
     "memory_tags": "memorytags",
     "isCreatedByUser": "iscreatedbyuser",
     "parentMessageId": "parentmessageid parentmessageuuid",
-    **{name: plain_name(name) for name in OPT_OUT_NAMES},
+    **{name: name for name in OPT_OUT_NAMES},
 }
 """Column names, best first. A bare `id` may be the conversation's, and its turns would then be duplicates."""
 _TEXTS = ("content", "prompt", "response")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from afterword_streams.intake.formats.messages import stated_role
-from afterword_streams.intake.formats.values import Object, first
+from afterword_streams.intake.formats.values import Object, field_of, first
 
 PARENT_NAMES = ("parent_message_uuid", "parentMessageId")
 """Claude's and LibreChat's. Elsewhere a parent may be the message that several others answer, and all of them stand."""
@@ -57,4 +57,5 @@ def _id(message: Any, *names: str) -> str:
 def _time(message: Object) -> tuple[float, str]:
     """One export writes all its times alike, so they compare without being read."""
     time = first(message, *_TIME_NAMES)
+    time = field_of(time, "$date") or time
     return time if isinstance(time, int | float) else 0, time if isinstance(time, str) else ""

@@ -18,7 +18,7 @@ _WORKING_NOTES = re.compile(
 
 def exported(source: Object) -> Exported | None:
     """None if the object is no conversation of these applications."""
-    if _is_open_webui(source):
+    if is_open_webui(source):
         return _open_webui(source), source.get("id")
     if isinstance(tree := source.get("messagesTree"), list):
         messages = flattened(tree, "children", "parentMessageId")
@@ -35,7 +35,7 @@ def exported(source: Object) -> Exported | None:
     return None
 
 
-def _is_open_webui(source: Object) -> bool:
+def is_open_webui(source: Object) -> bool:
     """Its conversation is under `chat`, or at the top in older exports."""
     if isinstance(field_of(source.get("history"), "messages"), dict):
         return True

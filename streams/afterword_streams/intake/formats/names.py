@@ -14,15 +14,19 @@ TIME_NAMES = (
     " creationdate created senddate sendtime sentdate senttime sent insertedat eventtime messagetime ts"
 )
 """As `plain_name` gives them, best first. The time of a later change is not among them."""
-OPT_OUT_NAMES = (
-    "is_do_not_remember",
-    "is_temporary_chat",
-    "isTemporary",
-    "deleted",
-    "is_deleted",
-    "isDeleted",
+_FLAG_NAMES = tuple(
+    prefix + name
+    for name in ("donotremember", "temporary", "temporarychat", "deleted")
+    for prefix in ("", "is")
 )
+_DELETION_TIME_NAMES = ("deletedat", "deletedon")
+OPT_OUT_NAMES = (*_FLAG_NAMES, *_DELETION_TIME_NAMES, "memoryscope")
+"""As `plain_name` gives them."""
+may_opt_out = re.compile(rb'(?:remember|temporary|deleted|scope)[^"]{0,40}"\s*:', re.IGNORECASE).search
+"""Whether JSON may have one of those names, without parsing it."""
 
+_NEVER = re.compile(r"\s*(?:000[01]-|1970-01-01|[\D0]*$)")
+"""What databases write in place of a null time."""
 _TIME_RANKS = {name: rank for rank, name in enumerate(TIME_NAMES.split())}
 _DECORATION = re.compile(r"\([^()]*\)|[\W_]")
 _LONGEST_NAME = 40
@@ -66,4 +70,24 @@ def _if_a_time(value: Any, dates: Dates) -> datetime | None:
 
 def is_opted_out(source: Object) -> bool:
     """Whether its application marks a conversation or a message as temporary, deleted or not to be remembered."""
-    return any(as_flag(source[name], name) for name in OPT_OUT_NAMES if source.get(name))
+    # LibreChat's temporary chats had only an expiry before they had a flag.
+    if source.get("expiredAt") and "isCreatedByUser" in source and source.get("isTemporary") is None:
+        return True
+    return any(
+        _opts_out(name, value)
+        for key, value in source.items()
+        if value and len(key) < _LONGEST_NAME and (name := _opt_out_name(key))
+    )
+
+
+@lru_cache(maxsize=1024)
+def _opt_out_name(key: str) -> str | None:
+    return name if (name := plain_name(key)) in OPT_OUT_NAMES else None
+
+
+def _opts_out(name: str, value: Any) -> bool:
+    if name in _FLAG_NAMES:
+        return bool(as_flag(value, name))
+    if name in _DELETION_TIME_NAMES:
+        return not _NEVER.match(str(value.get("$date") if isinstance(value, dict) else value))
+    return bool(value == "global_disabled")  # The user had turned ChatGPT's memory off.

@@ -1,0 +1,56 @@
+"""Files that hold a conversation's tree as one message a row or a record. Only one branch of it stands."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, TypeVar
+
+from afterword.errors import Rejected
+from afterword_streams.intake.formats.branches import last_branch
+from afterword_streams.intake.formats.values import Object, field_of, parse_json
+
+_Place = TypeVar("_Place")
+_Rows = Iterator[tuple[int, Object | Rejected]]
+
+_PARENT = "parentMessageId"
+
+
+def standing_rows(rows: _Rows) -> _Rows:
+    """Of the adjacent rows of each conversation, those that were not edited or regenerated away."""
+
+    def owner(numbered: tuple[int, Object | Rejected]) -> list[Any]:
+        row = numbered[1]
+        if isinstance(row, dict):
+            last[:] = map(row.get, ("tenant_id", "user_id", "session_id"))
+        return list(last)
+
+    last: list[Any] = []
+    for _, group in groupby(rows, owner):
+        conversation = list(group)
+        standing = set(map(id, last_branch([row for _, row in conversation], _PARENT)))
+        yield from (each for each in conversation if id(each[1]) in standing)
+
+
+def standing_records(
+    records: Iterator[tuple[_Place, bytes | Rejected]],
+) -> Iterator[tuple[_Place, bytes | Rejected]]:
+    """LibreChat's lone messages are held to the end of the file, since its database interleaves conversations."""
+    conversations: dict[str, list[Object]] = defaultdict(list)
+    for place, record in records:
+        if isinstance(record, bytes) and (node := _node(record)):
+            conversations[str(node["conversationId"])].append(node | {"record": (place, record)})
+        else:
+            yield place, record
+    for nodes in conversations.values():
+        yield from (each["record"] for each in last_branch(nodes, _PARENT))
+
+
+def _node(record: bytes) -> Object | None:
+    """What places a lone message in its tree."""
+    if b'"isCreatedByUser"' in record:
+        with contextlib.suppress(Rejected):
+            if field_of(message := parse_json(record), "isCreatedByUser") is not None:
+                names = "conversationId", "messageId", _PARENT, "isCreatedByUser", "createdAt"
+                return {name: message.get(name) for name in names}
+    return None
