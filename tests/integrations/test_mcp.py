@@ -139,6 +139,20 @@ async def test_the_key_gives_the_scope_and_no_argument_does(api, mode):
     )
 
 
+async def test_an_argument_that_a_tool_would_not_apply_is_refused(api):
+    async with http_app(api.app.state.services, ANA) as app, connected(app, None) as agent:
+        [bees] = await call(agent, "remember", content="I keep bees")
+        for tool, arguments, name in [
+            ("search", {"query": "bees", "filter": {"topic": "work"}}, "filter"),
+            ("context", {"agent_id": "support"}, "agent_id"),
+            ("context", {"namespace": "support"}, "namespace"),
+            ("remember", {"content": "I play oboe", "namespace": "support"}, "namespace"),
+            ("forget", {"memory_id": bees["id"], "dry_run": True}, "dry_run"),
+        ]:
+            assert f"does not apply `{name}`; it takes `" in await refusal(agent, tool, **arguments)
+    assert await api.stack.texts() == ["I keep bees"]
+
+
 async def test_a_request_needs_a_live_key_that_names_a_user(api):
     record, key = await api.keyring.create("test", "acme", "u1", "")
     async with http_app(api.app.state.services, None) as app:

@@ -26,14 +26,14 @@ async def refuse_unapplied(request: Request, _: Who) -> None:
     harmless = _HARMLESS | (_NAMED_BY_EVENTS if operation["operationId"] in ("publish", "me") else set())
     given = request.query_params
     if unknown := [name for name in given if name not in known and name not in harmless]:
-        takes = f"it takes {_listed(known, len(known))}" if known else "it takes no parameter"
-        raise Rejected("invalid_request", f"this route does not apply {_listed(unknown)}; {takes}")
+        takes = f"it takes {listed(known, len(known))}" if known else "it takes no parameter"
+        raise Rejected("invalid_request", f"this route does not apply {listed(unknown)}; {takes}")
     if repeated := [
         name for name in known if len(set(given.getlist(name))) > 1 and not _is_list(known[name])
     ]:
-        raise Rejected("invalid_request", f"this route takes one value for {_listed(repeated)}")
+        raise Rejected("invalid_request", f"this route takes one value for {listed(repeated)}")
     if "requestBody" not in operation and (await request.body()).strip() not in _EMPTY_BODIES:
-        fields = _listed(await _fields(request))
+        fields = listed(await _fields(request))
         raise Rejected(
             "invalid_request", f"this route takes no body, so it does not apply {fields or 'this one'}"
         )
@@ -60,7 +60,7 @@ async def _fields(request: Request) -> list[str]:
     return list(body) if isinstance(body, dict) else []
 
 
-def _listed(names: Iterable[str], most: int = _NAMES_SHOWN) -> str:
+def listed(names: Iterable[str], most: int = _NAMES_SHOWN) -> str:
     """What does not look like a name is not repeated, since it may be a user's text."""
     return ", ".join(
         [f"`{name}`" if _NAME.fullmatch(name) else "one of those given" for name in names][:most]

@@ -16,6 +16,7 @@ from afterword.memory import Memory
 from afterword.records import Scope
 from afterword.times import wall_clock
 from afterword.wire import Outcome
+from afterword_service.api.parameters import listed
 from afterword_service.api.reads import MAX_QUERY_CHARACTERS
 from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.runtime import Runtime
@@ -29,7 +30,7 @@ from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS, MAX_STATE
 with extra("mcp"):
     from mcp.server.mcpserver import Context, MCPServer
     from mcp.server.mcpserver.exceptions import ToolError
-    from mcp.types import CallToolResult, TextContent, ToolAnnotations
+    from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 
 P = ParamSpec("P")
 
@@ -58,6 +59,8 @@ _SHOWN = (
     "namespace",
     "tags",
 )
+_SET_BY_THE_CONNECTION = {"tenant_id", "user_id", "origin"}
+"""A call may name these, to no effect."""
 _DRAIN_SECONDS = 2
 
 
@@ -65,6 +68,20 @@ class Connection(NamedTuple):
     actor: str
     """Who is connected, as the audit log names them."""
     scope: Scope
+
+
+class _StrictServer(MCPServer[Any]):
+    """The SDK drops an argument that a tool lacks, so a filter would seem to have been applied."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Call | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            unknown = [each for each in arguments if each not in known and each not in _SET_BY_THE_CONNECTION]
+            if tool.name == name and unknown:
+                raise ToolError(f"`{name}` does not apply {listed(unknown)}; it takes {listed(known)}")
+        return await super().call_tool(name, arguments, context)
 
 
 class _Tools:
@@ -133,7 +150,7 @@ async def create_server(
     await runtime.reader()
     if tools.consolidator:
         await tools.consolidator.prepare()
-    server: MCPServer[Any] = MCPServer(
+    server = _StrictServer(
         "afterword",
         instructions=_INSTRUCTIONS,
         version=version("afterword"),
