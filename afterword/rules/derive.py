@@ -136,7 +136,8 @@ def _entry(
         value=claim.value,
         importance=max(each.importance for _, each in spoken),
         valid_from_us=first.said_us,
-        valid_to_us=end_us,
+        # A retraction ends at its first mention, which may have lost its text.
+        valid_to_us=None if end_us is None else max(end_us, first.said_us),
         expires_us=expiry(mentions) if decayed_us is None else decayed_us,
         superseded_by=successor,
         mentions=mentions,

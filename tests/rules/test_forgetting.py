@@ -109,3 +109,11 @@ def test_forgetting_the_version_before_a_correction_leaves_the_correction():
     history.command(2, "correct", history.memories()[0], "I live in Leeds.")
     history.command(3, "forget", history.memories("superseded")[0])
     assert history.spans() == [("I live in Leeds.", 2, None)]
+
+
+def test_a_retraction_that_is_repeated_after_its_forget_ends_no_earlier_than_it_begins():
+    first, again = (said(day, "Left Rome", "home", "Rome", retracts=True) for day in (2, 5))
+    history = History(first)
+    history.command(3, "forget", history.the("Left Rome"))
+    history.extract(again)
+    assert history.spans() == [("Left Rome", 5, 5)]
