@@ -27,7 +27,7 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     - `retract`: the fact no longer holds. If it `stands`, it is also a memory of its own.
     - `correct`: this text replaces a memory's. It adds `memory_id`, `covers` and `spares`.
 
-    Three are decisions about a memory. The last two use `covers`, `spares`, `trims` and `since_us`.
+    Three are decisions about a memory. The last two use `covers`, `spares`, `trims`, `names` and `since_us`.
 
     - `approve`: claims with this wording, which were held for approval, may be served.
     - `reject`: those claims lose their text.
@@ -107,6 +107,8 @@ class Mention(Struct, frozen=True, omit_defaults=True):
     """The ids or turn keys of the mentions that stay, and whose quotes hold words that this one removes."""
     merged_from: tuple[str, ...] = ()
     """The former user ids that it came through, from the one under which it was said."""
+    names: tuple[str, ...] = ()
+    """The keys of the values that it removes, each after its count of words. A merge finds more `trims` by them."""
 
 
 class Source(Struct, frozen=True):

@@ -278,6 +278,8 @@ class Command(Struct, tag="command.v1", omit_defaults=True):
     name: str | None = None
     """The speaker whom a `remember` is about."""
     tags: Tags = ()
+    from_user_id: str = ""
+    """Set if it was sent under a former id of the scope's user."""
 
 
 class Erasure(Struct, tag="erasure.v1", frozen=True, omit_defaults=True):

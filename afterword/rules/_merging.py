@@ -14,11 +14,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from afterword._erasure import reached
 from afterword.memory import Entry, Mention
 from afterword.policy import Policy
 from afterword.records import Claim, Scope
 from afterword.rules import changes
 from afterword.rules._keys import fact_keys, moved_id
+from afterword.rules._quotes import Naming
 from afterword.rules.derive import derive
 from afterword.rules.mentions import mentions_of
 
@@ -62,7 +64,7 @@ def absorb(scope: Scope, before: Sequence[Entry], arrived: Sequence[Mention]) ->
     new = [each for each in arrived if each.id not in ids and not (each.claim and each.turn in cited)]
     keys = _new_keys(scope, new, [*new, *(each for each in known if not each.claim)])
     keys |= _new_keys(scope, known, filter(_names_others, new))
-    return _rewritten(scope, before, [*known, *new], keys) if new else []
+    return _rewritten(scope, before, _trimming_each_other(scope, [*known, *new]), keys) if new else []
 
 
 def keys_met(scope: Scope, waiting: Sequence[Entry], new: Iterable[Mention]) -> dict[str, str]:
@@ -86,12 +88,28 @@ def erase_former(scope: Scope, before: Sequence[Entry], until: ErasedUntil) -> l
 
 
 def is_erased(scope: Scope, mention: Mention, until: ErasedUntil) -> bool:
-    """A forget that was made under a former id goes only when the account is erased."""
-    return changes.erased(mention, until(scope if mention.act in _REMOVALS else origin(scope, mention)))
+    """A forget that was made under a former id goes only when the account is erased.
+
+    What upkeep wrote goes with any former id that it quotes.
+    """
+    own = until(scope if mention.act in _REMOVALS else origin(scope, mention))
+    return changes.erased(mention, own) or any(
+        reached(each.said_us, each.sent_us, until(replace(scope, user_id=each.user_id)))
+        for each in (mention.claim.cites if mention.claim else ())
+        if each.user_id
+    )
 
 
 def _mentions(entries: Iterable[Entry]) -> list[Mention]:
     return [mention for entry in entries for mention in entry.mentions]
+
+
+def _trimming_each_other(scope: Scope, mentions: Sequence[Mention]) -> Sequence[Mention]:
+    """A forget saw only the quotes of its own id."""
+    if not any(each.names for each in mentions):
+        return mentions
+    naming = Naming(mentions)
+    return [naming.widened(each, origin(scope, each)) if each.names else each for each in mentions]
 
 
 def _names_others(mention: Mention) -> bool:

@@ -2,17 +2,19 @@
 
 One sentence can be the quote of several memories. When one of them is forgotten, the others' quotes are *trimmed*
 to the words that their own text has. A forget therefore needs no record of the words that it removed, and
-trimming twice changes nothing.
+trimming twice changes nothing. It keeps only a hash of each value, to find it in the quotes that a merge brings.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
 from afterword.memory import Mention
-from afterword.records import Claim, Evidence
+from afterword.records import Claim, Evidence, Scope
+from afterword.rules._keys import scoped
 from afterword.text import terms
 
 _GAP = "…"
@@ -23,9 +25,57 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 def to_trim(forget: Mention, gone: Sequence[Mention], staying: Iterable[Mention]) -> tuple[str, ...]:
     """The `trims` of a forget that takes the text from `gone`."""
-    names = {frozenset(_words(each.claim.value or each.claim.text)) for each in gone if each.claim}
+    names = _values(gone)
     found = _sharing(gone, staying := list(staying))
     found += (each for each in staying if each.claim and any(_names(each.claim, name) for name in names))
+    return _as_trims(forget, found)
+
+
+def names_of(scope: Scope, gone: Sequence[Mention]) -> tuple[str, ...]:
+    """The `names` of a forget that is made in this scope."""
+    return tuple(sorted(_name_key(scope, name) for name in _values(gone) if name))
+
+
+class Naming:
+    """Finds the quotes that hold a forgotten value, when only its hash is left."""
+
+    def __init__(self, mentions: Sequence[Mention]) -> None:
+        self._quotes = [
+            (each, _in_order(each.claim.evidence.quote), _own_words(each.claim))
+            for each in mentions
+            if each.claim
+        ]
+        self._holders = cache(self._by_name)
+
+    def widened(self, forget: Mention, made_in: Scope) -> Mention:
+        """The forget, trimming those quotes too."""
+        found = (
+            each
+            for name in forget.names
+            for each in self._holders(made_in, int(name.partition(" ")[0])).get(name, ())
+            if each.said_us <= forget.said_us
+        )
+        return replace(forget, trims=tuple(sorted({*forget.trims, *_as_trims(forget, found)})))
+
+    def _by_name(self, scope: Scope, length: int) -> dict[str, list[Mention]]:
+        """By the key of each run of so many words that a quote has, and its memory's text does not."""
+        found: dict[str, list[Mention]] = defaultdict(list)
+        for mention, words, own in self._quotes:
+            for start in range(len(words) - length + 1):
+                if not own.issuperset(run := words[start : start + length]):
+                    found[_name_key(scope, run)].append(mention)
+        return found
+
+
+def _values(gone: Sequence[Mention]) -> set[tuple[str, ...]]:
+    return {tuple(_in_order(each.claim.value or each.claim.text)) for each in gone if each.claim}
+
+
+def _name_key(scope: Scope, words: Sequence[str]) -> str:
+    return f"{len(words)} {scoped(scope, 'name', *sorted(words))}"
+
+
+def _as_trims(forget: Mention, found: Iterable[Mention]) -> tuple[str, ...]:
     return tuple(sorted({each.id if each.turn in forget.covers else each.turn for each in found}))
 
 
@@ -74,9 +124,9 @@ def _sharing(gone: Sequence[Mention], others: Iterable[Mention]) -> list[Mention
     ]
 
 
-def _names(claim: Claim, name: frozenset[str]) -> bool:
+def _names(claim: Claim, name: Sequence[str]) -> bool:
     """Whether a claim's quote has all of these words, and its text does not."""
-    return name <= _words(claim.evidence.quote) and not name <= _own_words(claim)
+    return _words(claim.evidence.quote).issuperset(name) and not _own_words(claim).issuperset(name)
 
 
 def _trimmed(evidence: Evidence, own: set[str]) -> Evidence:
@@ -97,4 +147,8 @@ def _own_words(claim: Claim) -> set[str]:
 
 
 def _words(text: str) -> set[str]:
-    return set(terms(" ".join(_WORD.findall(text))))
+    return set(_in_order(text))
+
+
+def _in_order(text: str) -> list[str]:
+    return terms(" ".join(_WORD.findall(text)))

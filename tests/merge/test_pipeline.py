@@ -12,6 +12,7 @@ from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.log.generations import Selection
 from afterword_streams.log.protocol import partition_of
 from tests.merge.rig import GUEST, forget, guest, id_of, left_under, merge, shown
+from tests.pipeline.scripts import answering, fact
 from tests.replay.test_replay import SOURCES, replay, reworded
 from tests.support.events import event, session
 from tests.support.model_server import Hold, claim, claims_reply, default_script
@@ -124,6 +125,20 @@ async def test_forgotten_words_stay_out_of_a_moved_memorys_quote_through_a_repla
     await replay(stack, "extractions", promote=True)
     [kept] = await stack.memories(all=True)
     assert kept.text == "Keeps bees" and "axolotl" not in kept.sources[0].quote
+
+
+@pytest.mark.parametrize(("forgetting", "quoting"), [(GUEST, "u1"), ("u1", GUEST)])
+async def test_a_forget_from_before_the_merge_trims_the_other_ids_quotes(stack, model, forgetting, quoting):
+    aside, since = "I live in Leeds with my blue axolotls.", "I play oboe to the blue axolotls."
+    model.script = answering({aside: fact("Lives in Leeds"), since: fact("Plays oboe")})
+    await stack.feed(session("I keep blue axolotls.", user_id=forgetting, at="2026-01-01"))
+    await stack.feed(session(aside, id="s2", user_id=quoting, at="2026-01-02"))
+    await forget(stack, "Keeps blue axolotls", forgetting)
+    await stack.feed(session(since, id="s3", user_id=quoting))
+    await stack.feed(merge())
+    for _ in range(2):
+        assert [each.sources[0].quote for each in await stack.memories()] == ["I live in Leeds …", since]
+        await replay(stack, "turns", promote=True, fresh=True)
 
 
 async def test_a_chain_ends_in_the_last_account_and_a_contradiction_is_counted(stack):

@@ -174,4 +174,5 @@ def _evidence(command: Command) -> Evidence:
         command.sent_us,
         zone_minutes=command.zone_minutes,
         tags=command.tags,
+        user_id=command.from_user_id,
     )

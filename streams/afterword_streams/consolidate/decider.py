@@ -22,7 +22,7 @@ from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.intake.turn_hashes import hashes_of_sources
 from afterword_streams.log.amendments import Amendments
-from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved
+from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved, is_erased_with_former_id
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
 from afterword_streams.runtime.context import Context
@@ -105,6 +105,8 @@ class Decider:
         if isinstance(command, Merge):  # `Handover` moves what the scope holds. A refusal counts once.
             refusal = None if workspace.scope.namespace else self.context.erasures.merges.refusal(command)
             return Counter([f"commands_refused:{refusal.reason}"] if refusal else [])
+        if is_erased_with_former_id(command, self.context.erasures):
+            return Counter()
         try:
             with workspace.all_or_nothing():
                 if isinstance(command, Moved):

@@ -52,4 +52,5 @@ async def with_trims(workspace: Workspace, forget: Mention) -> Mention:
     staying = (
         each for entry in await workspace.everything() for each in entry.mentions if each.id not in ids
     )
-    return replace(forget, trims=_quotes.to_trim(forget, lost, staying))
+    names = _quotes.names_of(workspace.scope, lost)
+    return replace(forget, trims=_quotes.to_trim(forget, lost, staying), names=names)

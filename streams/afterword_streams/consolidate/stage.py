@@ -12,7 +12,7 @@ from afterword.errors import Rejected
 from afterword.memory import Entry
 from afterword.ports import Arbiter
 from afterword.records import Amendment, Command, Erasure, Merge, Scope
-from afterword.rules.changes import erased
+from afterword.rules._merging import is_erased
 from afterword.times import DAY, HOUR, SECOND
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate.commands import erased_scopes
@@ -258,7 +258,7 @@ class _Partition:
             addressed(scope, partitions, Decided(scope, number, mention))
             for scope, share in shares.items()
             for mention in share.decided
-            if not erased(mention, self._erasures.until(scope))
+            if not is_erased(scope, mention, self._erasures.until)
         ]
         if records:
             await self._writer.check()

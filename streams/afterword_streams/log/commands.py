@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from afterword.memory import Mention
 from afterword.records import Amendment, Command, Erasure, Merge, NamespaceErasure, Scope
 from afterword.rules._keys import moved_id
+from afterword.rules._merging import is_erased
 from afterword.text import digest
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Build
@@ -109,7 +110,22 @@ def redirected(command: Command, account: Scope) -> Command:
     memory_id = command.memory_id
     with contextlib.suppress(ValueError):  # An event may carry any text as its `memory_id`.
         memory_id = moved_id(memory_id, command.scope, account)
-    return replace(command, id=digest(command.scope.user_id, command.id), scope=account, memory_id=memory_id)
+    id, sender = digest(command.scope.user_id, command.id), sent_under(command).user_id
+    return replace(command, id=id, scope=account, memory_id=memory_id, from_user_id=sender)
+
+
+def sent_under(command: Command) -> Scope:
+    return replace(command.scope, user_id=command.from_user_id or command.scope.user_id)
+
+
+def is_erased_with_former_id(command: object, erasures: Erasures) -> bool:
+    """Whether it is an account's record of words that were said under an erased id."""
+    match command:
+        case Command(action="correct") if command.from_user_id:
+            return erasures.cover(sent_under(command), command.said_us, command.sent_us)
+        case Decided() if erasures.merges.has_former(command.scope):
+            return is_erased(command.scope, command.mention, erasures.until)
+    return False
 
 
 def erasure_id(erasure: Erasure) -> str:

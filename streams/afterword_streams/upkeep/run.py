@@ -8,7 +8,7 @@ from afterword.errors import Withdrawn
 from afterword.memory import Entry
 from afterword.ports import Store
 from afterword.records import Scope
-from afterword.rules.changes import erased
+from afterword.rules._merging import is_erased
 from afterword.rules.survey import Survey
 from afterword.times import DAY, HOUR
 from afterword_extractors.llm.payer import PolicyChanged
@@ -73,12 +73,13 @@ class UpkeepRun:
     async def _erased_meanwhile(self) -> bool:
         await self._context.erasures.refresh()
         erasures = self._context.erasures
-        return erasures.until(self._scope) > self._erased_until_us or any(
-            map(self._is_amended, self._entries)
-        )
+        return erasures.until(self._scope) > self._erased_until_us or any(map(self._is_void, self._entries))
 
-    def _is_amended(self, entry: Entry) -> bool:
-        return self._context.erasures.amendments.void_any(self._scope, entry.mentions)
+    def _is_void(self, entry: Entry) -> bool:
+        """Whether it holds text that was erased, edited or deleted."""
+        scope, erasures = self._scope, self._context.erasures
+        erased = any(is_erased(scope, each, erasures.until) for each in entry.mentions)
+        return erased or erasures.amendments.void_any(scope, entry.mentions)
 
     async def _commands_applied(self) -> None:
         """Waits for the `commands` topic, so users' commands go first and the last step is not planned again."""
@@ -107,9 +108,8 @@ class UpkeepRun:
     async def _read(self) -> Planner:
         entries = await self._upkeep.store.entries(self._scope)
         await self._context.erasures.refresh()
-        self._erased_until_us = until_us = self._context.erasures.until(self._scope)
-        kept = [entry for entry in entries if not any(erased(each, until_us) for each in entry.mentions)]
-        self._entries = kept = [entry for entry in kept if not self._is_amended(entry)]
+        self._erased_until_us = self._context.erasures.until(self._scope)
+        self._entries = kept = [entry for entry in entries if not self._is_void(entry)]
         now_us = self._context.clock()
         return Planner(
             Survey(kept, self._policy, now_us), self._policy, self._upkeep.store, self._before_call, now_us

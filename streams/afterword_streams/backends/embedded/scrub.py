@@ -23,6 +23,7 @@ from afterword.rules.changes import erased
 from afterword_sinks.qdrant.embedded.disk import MIB, require_room
 from afterword_streams.backends.embedded.errors import sorted_errors
 from afterword_streams.backends.embedded.scrub_amended import without_amended
+from afterword_streams.backends.embedded.scrub_former import has_erased_former, without_former
 from afterword_streams.backends.embedded.scrub_strays import StrayEdits
 from afterword_streams.consolidate.writer import unless_erased
 from afterword_streams.intake.blanking import BLANK
@@ -98,13 +99,15 @@ def _blank_partition(
     while rows := db.execute(query, (place, offset, _ROWS_AT_ONCE)).fetchall():
         with db:
             for offset, appended_ms, value in rows:
-                until_us, amended = _removed(value, erasures)
-                if until_us == Erasures.NEVER and not amended:
+                until_us, amended, former = _removed(value, erasures)
+                if until_us == Erasures.NEVER and not (amended or former):
                     continue
                 where = place, offset
                 try:
                     record = decode(value)
                     kept = blank(record, appended_ms * 1000, until_us)
+                    if former:
+                        kept = without_former(kept, erasures)
                     if amended:
                         kept = strays.blanked(kept, appended_ms * 1000, offset)
                         kept = without_amended(kept, appended_ms * 1000, offset, erasures.amendments)
@@ -117,15 +120,15 @@ def _blank_partition(
                     db.execute(change, (msgspec.json.encode(kept), *where))
 
 
-def _removed(value: bytes, erasures: Erasures) -> tuple[int, bool]:
-    """Up to when the record's scope is erased, and whether any of its turns was edited or deleted."""
+def _removed(value: bytes, erasures: Erasures) -> tuple[int, bool, bool]:
+    """Up to when the record's scope is erased, whether it has amended turns, and whether it has an erased former id."""
     try:
         owned = _owned(value)
         event = Event(owned.tenant_id, owned.user_id, memory_namespace=owned.memory_namespace)
         scope = owned.scope or event.scope
-        return erasures.until(scope), erasures.amendments.concern(scope)
+        return erasures.until(scope), erasures.amendments.concern(scope), has_erased_former(scope, erasures)
     except (ValueError, Rejected):
-        return Erasures.NEVER, False
+        return Erasures.NEVER, False, False
 
 
 def _empty_journal(db: sqlite3.Connection, path: Path) -> None:

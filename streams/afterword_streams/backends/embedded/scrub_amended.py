@@ -30,10 +30,6 @@ def without_amended(record: object, appended_us: int, offset: int, amendments: A
         case Moved(scope):
             kept = [each for each in record.mentions if not amendments.void_any(scope, [each])]
             return replace(record, mentions=kept)
-        case Moved():
-            return replace(
-                record, mentions=[m for m in record.mentions if not amendments.void(record.scope, m.claim)]
-            )
         case Entry():
             return amendments.without_text(record)
     return record
