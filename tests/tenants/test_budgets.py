@@ -13,7 +13,8 @@ from afterword_streams.log.generations import Selection
 from afterword_streams.log.protocol import TopicSpec
 from afterword_streams.tenants.spend import SpendLedger
 from afterword_streams.upkeep import stage as upkeep
-from tests.support.events import event, session
+from tests.api.rig import files_with, serving
+from tests.support.events import delete, event, session
 from tests.support.model_server import Reply
 from tests.support.stack import running, scripted
 from tests.tenants.rig import calls, change, chats, spend
@@ -54,6 +55,22 @@ async def test_past_its_budget_a_tenant_waits_alone_until_it_is_raised(tmp_path,
         paid = [await tenants.spend(each) for each in ("acme", "globex")]
         assert sum(each.tokens for each in paid) == sum(status.model_tokens.values())
         assert sum(each.dollars for each in paid) == pytest.approx(status.model_cost_dollars)
+
+
+@pytest.mark.parametrize("host", ["embedded", pytest.param("kafka", marks=pytest.mark.slow)])
+async def test_a_delete_is_done_while_its_users_windows_wait(request, tmp_path, model, host):
+    settings = request.getfixturevalue("kafka") if host == "kafka" else {}
+    async with serving(tmp_path, model, **settings) as api:
+        await api.stack.feed(session("I like figs.", id="s0"))
+        await change(api.stack, "acme", daily_tokens=1)
+        await api.stack.publish(session("I keep bees.", "I play oboe."))
+        await api.stack.until_status(lambda status: status.waiting_tenants)
+        assert (await api.client.publish([delete("t1"), delete("t1", session_id="s0")], wait=True)).applied
+        assert await api.stack.texts() == []
+        assert host == "kafka" or await files_with("keep bees", tmp_path) == []
+        await change(api.stack, "acme", unset=["daily_tokens"])
+        await api.stack.feed()
+        assert await api.stack.texts() == ["Plays oboe"]
 
 
 async def test_a_tenant_that_chose_so_goes_on_with_the_built_in_extractor(tmp_path, model):

@@ -1,14 +1,17 @@
-"""An `ingest` or a backup, beside tenants that wait."""
+"""An `ingest`, a delete or a backup, beside tenants that wait."""
 
 import pytest
 
 from afterword.tenants import PolicyChange
 from afterword_service.app.runtime import Runtime
+from afterword_service.operations.amending import amend
 from afterword_service.operations.backup import back_up, restore
 from afterword_service.operations.ingestion import ingest_files
 from afterword_service.operations.publishing import Files
 from afterword_service.settings import Settings
-from tests.support.events import write_events
+from afterword_streams.intake.formats.event import Event
+from tests.api.rig import files_with
+from tests.support.events import session, write_events
 from tests.support.model_server import default_script, error_reply
 from tests.support.stack import scripted
 from tests.tenants.rig import chats, operator
@@ -46,6 +49,17 @@ async def test_ingest_finishes_its_own_tenants_and_names_the_one_that_waits(tmp_
         await admin.reset("test", "globex")
     later = await ingest(settings, tmp_path, chats(1, "acme", first=1))
     assert (later.extracted, later.waiting_tenants) == (3, {})
+
+
+@pytest.mark.parametrize("tenant", ["acme", "globex"])
+async def test_a_delete_by_command_waits_for_no_budget(tmp_path, model, tenant):
+    settings = Settings(data_dir=tmp_path / "data", give_up_seconds=0.3, **scripted(model))
+    await ingest(settings, tmp_path, session("I keep bees.", tenant_id=tenant))
+    await set_fields(settings, daily_tokens=0)
+    await ingest(settings, tmp_path, chats(2))
+    async with Runtime(settings) as runtime:
+        assert await amend(runtime, Event(tenant, "u1", "delete", "s1", "t1"), wait=True)
+    assert await files_with("keep bees", tmp_path / "data") == []
 
 
 async def test_a_backup_keeps_the_changes_and_the_days_spend(tmp_path, model):

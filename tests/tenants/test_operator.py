@@ -77,6 +77,7 @@ async def test_a_bad_policy_is_refused_whole_with_its_cause(api):
         ({"endpoint": "http://127.0.0.1:1/v1"}, "endpoint"),
         ({"base_url": "http://127.0.0.1:1/v1"}, "belong in the settings"),
         ({"api_key_variable": "MY_KEY"}, "belong in the settings"),
+        ({"model": "sk-proj-" + "abcdef0123456789" * 2}, "model looks like a key"),
         ({"model": "two\nlines"}, "one line"),
         ({"guidance": "x" * 70_000}, "bytes at most"),
     ]:

@@ -9,17 +9,17 @@ from fastapi import APIRouter, Request, Response
 from afterword import wire
 from afterword._labels import DEFAULT_NAMESPACE
 from afterword.errors import Rejected
-from afterword.records import Action, Command, Erasure, Merge, Scope
+from afterword.records import Action, Command, Erasure, Merge
 from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
 from afterword_service.api.replies import Json, answers, schema_of
 from afterword_service.api.writes import Wait
-from afterword_service.app.waiting import log_deadline, within
+from afterword_service.app.waiting import log_deadline
 from afterword_service.erasure.scrubbing import scrub
 from afterword_service.memories.control import command_of
 from afterword_service.memories.users import send_merges
+from afterword_service.operations.applied import applied
 from afterword_streams.intake.formats.decoding import decode_events
 from afterword_streams.intake.formats.event import Event
-from afterword_streams.status import settled
 
 _EVENTS_AT_ONCE = 100
 _COMMANDS = (*get_args(Action), "erase", "merge")
@@ -50,14 +50,8 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
     if bad and len(bad) == len(events):
         raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")
     await using.control.send(caller.actor, commands)
-    scopes = {
-        Scope(each.tenant_id, each.user_id)
-        for each in events
-        if isinstance(each, Event) and each.tenant_id and each.user_id
-    }
-    removes = any(isinstance(each, Event) and each.type in ("erase", "delete") for each in events)
-    applied = wait and await _applied(using, scopes, removes)
-    return Json(wire.Published(len(events) - len(bad), bad, applied), 200 if applied else 202)
+    done = wait and await _applied(using, [each for each in events if isinstance(each, Event)])
+    return Json(wire.Published(len(events) - len(bad), bad, done), 200 if done else 202)
 
 
 def _bind(event: Event, caller: wire.Caller) -> str | None:
@@ -100,9 +94,8 @@ async def _publish(
     return commands, sorted(bad, key=lambda each: each.index)
 
 
-async def _applied(using: Services, scopes: set[Scope], removes: bool) -> bool:
-    runtime = using.runtime
-    seconds, topics = runtime.settings.wait_seconds, await runtime.live_topics()
-    if not await within(seconds, settled(await runtime.log(), topics, scopes=scopes)):
+async def _applied(using: Services, events: Sequence[Event]) -> bool:
+    runtime, removes = using.runtime, any(each.type in ("erase", "delete") for each in events)
+    if not await applied(runtime, events):
         return False
-    return not (removes and await scrub(runtime, seconds))
+    return not (removes and await scrub(runtime, runtime.settings.wait_seconds))

@@ -57,7 +57,7 @@ def retry(
         before = await context.log.end(context.topics.dead_letters, 0)
         left = await dead_letters.retry(context, chosen, runtime.settings.intake)
         if runtime.embedded and len(left) < len(chosen):
-            await finish(runtime)
+            await finish(runtime, {each.content.scope.tenant_id for each in chosen if each.content.scope})
         again = sum(letter.offset >= before for letter in await dead_letters.open_letters(context))
         return {"retried": len(chosen) - len(left), "failed_again": again, "not_retryable": len(left)}
 

@@ -2,11 +2,11 @@
 
 from afterword.times import to_datetime, wall_clock
 from afterword_service.app.runtime import Runtime
-from afterword_service.app.waiting import log_deadline, within
+from afterword_service.app.waiting import log_deadline
 from afterword_service.erasure.scrubbing import scrub
+from afterword_service.operations.applied import applied
 from afterword_service.operations.ingestion import finish
 from afterword_streams.intake.formats.event import Event
-from afterword_streams.status import settled
 
 
 async def amend(runtime: Runtime, event: Event, wait: bool) -> bool:
@@ -20,8 +20,6 @@ async def amend(runtime: Runtime, event: Event, wait: bool) -> bool:
     if not wait:
         return False
     if runtime.embedded:
-        await finish(runtime)
+        await finish(runtime, [] if event.type == "delete" else [event.scope.tenant_id])
         return True
-    log, topics, seconds = await runtime.log(), await runtime.live_topics(), runtime.settings.wait_seconds
-    applied = await within(seconds, settled(log, topics, scopes=[event.scope.user]))
-    return applied and not await scrub(runtime, seconds)
+    return await applied(runtime, [event]) and not await scrub(runtime, runtime.settings.wait_seconds)

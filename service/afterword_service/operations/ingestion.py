@@ -35,20 +35,18 @@ async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None
     return replace(status, rejected=status.rejected + publisher.rejected, waiting_on=left if own_left else {})
 
 
-async def finish(runtime: Runtime) -> None:
-    """Run the embedded pipeline until its log is worked off, but for the tenants that are paused."""
-    raise_if_stuck(await _work_off(runtime, Pipeline(runtime)))
+async def finish(runtime: Runtime, own: Collection[str]) -> None:
+    """Run the embedded pipeline until its log is worked off, as far as `_work_off` says."""
+    raise_if_stuck(await _work_off(runtime, Pipeline(runtime), own))
 
 
-async def _work_off(
-    runtime: Runtime, pipeline: Pipeline, own: Collection[str] | None = None
-) -> Reading | None:
-    """It waits for the model or the budget of its `own` tenants alone, which by default are all."""
+async def _work_off(runtime: Runtime, pipeline: Pipeline, own: Collection[str]) -> Reading | None:
+    """It waits for the model or the budget of its `own` tenants alone, and for no tenant that is paused."""
     context = await pipeline.context(await runtime.live_topics())
 
     def excused(tenant_id: str, cause: str | None) -> bool:
         wait = context.tenant_wait(tenant_id)
-        if own is None or tenant_id in own:
+        if tenant_id in own:
             return cause is not None and wait is PAUSED
         # A checkpoint from before this run may name a pause or a budget that has since been lifted.
         return wait is not None or cause not in (None, PAUSED.detail, OVER_BUDGET.detail)

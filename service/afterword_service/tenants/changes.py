@@ -11,12 +11,17 @@ from afterword.policy import Policy
 from afterword.tenants import PolicyChange
 from afterword_service.settings import Settings
 from afterword_service.tenants.needs import Needs, unmet
+from afterword_streams.intake.redaction import redact
+from afterword_streams.intake.redaction.spans import REDACTED
 from afterword_streams.tenants.registry import changed
 
 MAX_CHANGE_BYTES = 64 * 2**10
 MAX_NAME_CHARACTERS = 200
 _NAMES = ("model", "arbiter_model", "extractor")
 _FIELDS = Policy.__struct_fields__
+_WHERE_KEYS_GO = (
+    "a server's URL and key belong in the settings, under [endpoints.NAME]; set endpoint to that name"
+)
 
 
 def check(change: PolicyChange, filed: Policy, earlier: Mapping[str, Any], settings: Settings) -> None:
@@ -46,6 +51,8 @@ def check(change: PolicyChange, filed: Policy, earlier: Mapping[str, Any], setti
 def _with_field(policy: Policy, name: str, value: object) -> Policy:
     if name in _NAMES and isinstance(value, str) and not _is_name(value):
         raise _bad(f"{name} must be one line of at most {MAX_NAME_CHARACTERS} characters")
+    if name in (*_NAMES, "endpoint") and isinstance(value, str) and _is_secret(value):
+        raise _bad(f"{name} looks like a key, and {_WHERE_KEYS_GO}")
     try:
         return changed(policy, name, value)
     except msgspec.ValidationError as error:
@@ -54,6 +61,11 @@ def _with_field(policy: Policy, name: str, value: object) -> Policy:
 
 def _is_name(text: str) -> bool:
     return len(text) <= MAX_NAME_CHARACTERS and text.isprintable() and text == text.strip()
+
+
+def _is_secret(text: str) -> bool:
+    """As a whole. Some models are named by a number, or by a path with a part that redaction would take."""
+    return redact(text) == REDACTED and not text.isdecimal()
 
 
 def _check_size(change: PolicyChange) -> None:
@@ -69,9 +81,7 @@ def _unknown(name: str) -> str:
     if name == "prompt_file":
         return "prompt_file is for the settings file alone; set prompt to the text itself"
     if "url" in name or "key" in name:
-        return (
-            "a server's URL and key belong in the settings, under [endpoints.NAME]; set endpoint to that name"
-        )
+        return _WHERE_KEYS_GO
     near = "".join(f"; did you mean {each}?" for each in get_close_matches(name, _FIELDS, 1))
     return f"a policy has no field {name[:60]!r}{near}"
 
