@@ -81,9 +81,10 @@ def settings(rented):
     return own | rented.tokens.settings(name)
 
 
-async def provide(rented, settings, *, topics=False):
+async def provide(rented, settings, *, topics=False, generation=1):
     """Grants what `afterword topics` prints. With `topics` it creates those too, and grants no Create."""
-    needed, principal = kafka_needs(Settings(**settings)), f"User:{settings['kafka_oauth_client_id']}"
+    needed = kafka_needs(Settings(**settings), generation)
+    principal = f"User:{settings['kafka_oauth_client_id']}"
     async with KafkaLog.open(Connection(rented.operators)) as log:
         for acl in needed.acls:
             for name in acl.operations + acl.optional_operations * (not topics):
@@ -144,6 +145,10 @@ async def test_the_printed_topics_need_no_right_to_create(rented, settings, tmp_
         await api.stack.feed(session("I keep bees."))
         client = api.client_for(await api.key())
         assert await api.stack.texts() == ["Keeps bees"]
+        await provide(rented, settings, topics=True, generation=2)
+        await api.replay_from_the_start()
+        trace = await client.trace(ANA, "s1")
+        assert (trace.generation, trace.turns[0].claims[0].text) == (2, "Keeps bees")
         assert (await client.erase(ANA)).complete
         with pytest.raises(Misconfigured, match="refused to write to chat-"):
             await (await api.runtime.log()).append(*settings["inputs"], [Outgoing(0, b"", b"{}")])
