@@ -20,8 +20,8 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from grpc_tools import protoc
 
-from afterword.errors import Unavailable
-from afterword_service.settings import Settings
+from afterword.errors import Misconfigured, Unavailable
+from afterword_service.settings import Settings, load_settings
 from afterword_streams import dead_letters
 from tests.support.events import turn
 from tests.support.schema_registry import schema_registry
@@ -289,6 +289,14 @@ async def test_a_wrong_login_makes_intake_wait_and_known_schemas_need_no_registr
     await read(topic, record)
     registry.status = 503
     assert [*map(gist, await read(topic, record))] == [SAID]
+
+
+@pytest.mark.parametrize("url", ["http://me:hid/den@127.0.0.1:1", "http://127.0.0.1:99999", "http://[hid"])
+def test_a_bad_address_is_refused_at_the_start_without_being_shown(monkeypatch, url):
+    monkeypatch.setenv("AFTERWORD_SCHEMA_REGISTRY_URL", url)
+    with pytest.raises(Misconfigured, match=r"SCHEMA_REGISTRY_URL.*bad host or port") as refused:
+        load_settings()
+    assert "hid" not in str(refused.value)
 
 
 async def test_a_proxy_with_no_registry_behind_it_makes_intake_wait(registry):

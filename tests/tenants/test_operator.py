@@ -1,6 +1,7 @@
 """The operator's routes, through the client, and the fields as the command line takes them."""
 
 import pytest
+import typer
 
 from afterword.client import Forbidden, Invalid
 from afterword_service.access.keys import OPERATOR
@@ -113,6 +114,12 @@ async def test_the_api_holds_what_is_stated_outright_to_the_live_policy(api):
 )
 def test_a_typed_value_is_read_as_its_field_needs(typed, value):
     assert _parsed([typed]) == value
+
+
+def test_a_field_that_is_typed_twice_is_refused(capsys):
+    with pytest.raises(typer.Exit):
+        _parsed(["never_store=health", "never-store=finance"])
+    assert "twice" in capsys.readouterr().err
 
 
 @pytest.mark.slow

@@ -108,6 +108,8 @@ def _parsed(fields: list[str]) -> dict[str, Any]:
         if not sign:
             fail("a field is given as FIELD=VALUE", MISUSED)
         name = name.strip().replace("-", "_")
+        if name in values:
+            fail(f"{name[:60]!r} is given twice; a list takes commas, as in kinds=fact,episode", MISUSED)
         values[name] = _value(text.strip(), kinds.get(name))
     return values
 

@@ -4,8 +4,9 @@ import ssl
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, SecretStr, StringConstraints
+from pydantic import BaseModel, ConfigDict, SecretStr, StringConstraints, field_validator
 
 from afterword._labels import MAX_TAG_KEY_CHARACTERS
 from afterword.errors import Misconfigured
@@ -49,6 +50,17 @@ class InputSettings(BaseModel):
     schema_registry_username: str | None = None
     schema_registry_password: SecretStr | None = None
     schema_registry_ca_file: Path | None = None
+
+    @field_validator("schema_registry_url")
+    @classmethod
+    def _has_a_host_and_port(cls, url: str | None) -> str | None:
+        """A password with a bare `/` reads as a port. The parser's own error would quote it."""
+        try:
+            if url is None or ((parts := urlsplit(url)).hostname and parts.port != 0):
+                return url
+        except ValueError:
+            pass
+        raise ValueError("it has a bad host or port; percent-encode any user and password")
 
     def schema_registry(self) -> SchemaRegistry | None:
         if not self.schema_registry_url:
