@@ -117,6 +117,8 @@ class Source(Struct, frozen=True):
     quote: str
     timestamp: datetime
     tags: dict[str, str] = {}
+    zone_minutes: int = 0
+    """The speaker's offset from UTC, which gives the day on which they said it."""
 
 
 class _Labelled(Struct, frozen=True, kw_only=True):
@@ -222,7 +224,14 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
             expires_at=None if self.expires_us is None else to_datetime(self.expires_us),
             superseded_by=self.superseded_by,
             sources=[
-                Source(each.session_id, each.turn_id, each.quote, to_datetime(each.said_us), dict(each.tags))
+                Source(
+                    each.session_id,
+                    each.turn_id,
+                    each.quote,
+                    to_datetime(each.said_us),
+                    dict(each.tags),
+                    each.zone_minutes,
+                )
                 for each in reversed(cited.values())
             ],
             happened_on=self.claims[0].happened_on,

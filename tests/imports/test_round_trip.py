@@ -141,6 +141,12 @@ def test_later_turns_and_commands_act_as_on_the_original(act):
     assert_same(copy, original)
 
 
+def test_the_speakers_day_travels_with_a_source():
+    claim = home(1, "Manila")
+    copy = moved(History(replace(claim, evidence=replace(claim.evidence, zone_minutes=480))))
+    assert [each.zone_minutes for entry in copy.entries for each in entry.evidence] == [480]
+
+
 def test_a_summary_still_falls_with_an_episode_that_is_forgotten():
     original = History(*(said(day, f"Ran race {day}", kind="episode") for day in (1, 2, 3)))
     episodes = sorted(original.entries, key=lambda each: each.valid_from_us)

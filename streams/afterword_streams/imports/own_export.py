@@ -14,10 +14,10 @@ from afterword.records import Claim, Evidence, Scope
 from afterword.rules._imports import Imported
 from afterword.rules.mentions import mention_id
 from afterword.text import digest, normalise, terms
-from afterword.times import to_us
+from afterword.times import DAY, MINUTE, to_us
 from afterword_extractors.builtin import read_statement
 from afterword_streams.imports.target import Target
-from afterword_streams.intake.formats.values import as_id
+from afterword_streams.intake.formats.values import as_id, invalid
 
 HELD_AS_BEFORE = "imported"
 """Why a memory waits that was pending where it came from, if the guards here have no reason of their own."""
@@ -91,6 +91,8 @@ def _imported(place: str, memory: Memory, target: Target) -> Imported:
 def _evidence(source: Source, target: Target) -> Evidence:
     """A turn gets the id that intake would give it, so that an edit or a delete of that turn finds it."""
     said_us, zone = target.time(source.timestamp.isoformat(), "timestamp")
+    if abs(zone := source.zone_minutes or zone) >= DAY // MINUTE:
+        raise invalid("zone_minutes")
     session_id, turn_id = as_id(source.session_id, "session_id"), as_id(source.turn_id, "turn_id")
     if session_id and turn_id:
         id = digest(session_id, "turn", "user", turn_id)
