@@ -35,8 +35,18 @@ def test_with_nothing_configured_a_file_becomes_memories_and_a_stray_key_sends_n
         "turn_id": "t3",
         "quote": "",
         "timestamp": "2026-03-02T08:02:00Z",
+        "tags": {},
+        "zone_minutes": 60,
     }
     assert not model.requests
+
+
+@pytest.mark.slow
+def test_letters_that_the_locale_lacks_are_printed_as_escapes(cli, model, monkeypatch):
+    cli.settings = scripted(model)
+    cli.run("ingest", "-", "--tenant", "acme", "--user", "u1", input="role,content\nuser,I live in Málaga.\n")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert r"M\xe1laga" in cli.run("list", "--tenant", "acme", "--user", "u1").stdout
 
 
 @pytest.mark.slow

@@ -1,5 +1,8 @@
 """The `afterword` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
+import sys
+
 import typer
 
 from afterword_service.cli import (
@@ -57,4 +60,6 @@ for module in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A memory may hold letters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="afterword")
