@@ -13,12 +13,21 @@ import structlog
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import Boundary, Command, DeadLetter, Extraction, Retried, Said, Scope, Tick
-from afterword.rules.changes import erased
+from afterword.records import DeadLetter, Retried, Said, Scope
 from afterword.text import digest
-from afterword_streams.log.commands import AnyCommand, Decided, Moved, UpkeepStep
-from afterword_streams.log.followers import Erasures
-from afterword_streams.log.protocol import Batch, Codec, Log, Outgoing, Record, Span, encode, record_at
+from afterword_streams.log.commands import Moved
+from afterword_streams.log.protocol import (
+    Batch,
+    Codec,
+    Log,
+    Outgoing,
+    Record,
+    Span,
+    encode,
+    partition_of,
+    record_at,
+)
+from afterword_streams.log.resending import Inner, for_another_log, without_removed
 from afterword_streams.log.topics import StageName, Topics
 from afterword_streams.runtime.containment import INTERNAL_ERROR
 from afterword_streams.runtime.context import Context
@@ -31,8 +40,7 @@ SWEEP = "sweep"
 """Stands for the topic in the letter of a sweep of expired memories, which comes from no record."""
 
 _codec: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
-_Inner = Said | Boundary | Tick | Extraction | AnyCommand
-_inner: Codec[_Inner] = Codec(msgspec.json.Decoder(_Inner))
+_inner: Codec[Inner] = Codec(msgspec.json.Decoder(Inner))
 
 
 class Position(NamedTuple):
@@ -117,7 +125,7 @@ async def _resend(context: Context, letter: Letter, make_intake: Callable[[Conte
         return await _resend_window(context, letter)
     if dead.stage == "consolidate" and dead.topic == SWEEP:
         return True  # Every hour's sweep tries it again.
-    if dead.topic not in (*topics.inputs("intake"), topics.log, topics.extractions, topics.commands):
+    if (topic := _topic_now(context, dead.topic)) is None:
         return False
     if (record := await _record(context, Position(dead.topic, dead.partition, dead.offset))) is None:
         return False
@@ -129,9 +137,21 @@ async def _resend(context: Context, letter: Letter, make_intake: Callable[[Conte
         return True
     if (found := _inner.unless_damaged(record)) is None:
         return False
-    if again := _for_retry(found, context.erasures):
-        return await _append(context, dead, dead.topic, again)
-    return True
+    if isinstance(found, Said):
+        found = replace(found, attempt=found.attempt + 1)
+    elif isinstance(found, Moved) and topic != dead.topic:
+        found = replace(found, generation=topics.generation.number)
+    return await _append(context, dead, topic, found)
+
+
+def _topic_now(context: Context, topic: str) -> str | None:
+    """The live generation's topic for the same work, if it reads this one or took over from its layout."""
+    live, generations = context.topics, context.generations
+    others = [each for each in map(generations.topics, generations.kept) if each.commands != live.commands]
+    now = {name: name for name in live.inputs("intake")}
+    for each in (*others, live):
+        now |= {each.log: live.log, each.extractions: live.extractions, each.commands: live.commands}
+    return now.get(topic)
 
 
 async def _resend_window(context: Context, letter: Letter) -> bool:
@@ -140,8 +160,8 @@ async def _resend_window(context: Context, letter: Letter) -> bool:
     if not (isinstance(whole, DeadLetter) and whole.window):
         return False
     again = replace(whole.window, attempt=whole.window.attempt + 1)
-    again.turns = [context.erasures.blank(again.scope, turn) for turn in again.turns]
-    return await _append(context, whole, context.topics.windows, context.erasures.amendments.blanked(again))
+    topic = context.topics.windows
+    return await _append(context, whole, topic, again if whole.topic == topic else for_another_log(again))
 
 
 async def _record(context: Context, position: Position) -> Record | None:
@@ -149,38 +169,20 @@ async def _record(context: Context, position: Position) -> Record | None:
     return record if record and record.offset == position.offset else None
 
 
-async def _append(context: Context, dead: DeadLetter, topic: str, again: msgspec.Struct) -> bool:
+async def _append(context: Context, dead: DeadLetter, topic: str, found: Inner) -> bool:
+    if (again := without_removed(found, context.erasures)) is None:
+        return True
     try:
         value = encode(again)
     except Rejected:
         return False
-    await context.log.append(topic, [Outgoing(dead.partition, dead.scope.key if dead.scope else b"", value)])
+    partition = dead.partition
+    if topic != dead.topic:
+        if (scope := found.account if isinstance(found, Moved) else dead.scope) is None:
+            return False
+        partition = partition_of(scope, context.partitions)
+    await context.log.append(topic, [Outgoing(partition, dead.scope.key if dead.scope else b"", value)])
     return True
-
-
-def _for_retry(found: _Inner, erasures: Erasures) -> _Inner | None:
-    """Erased, edited or deleted text is not appended a second time."""
-    match found:
-        case Said(scope):
-            turn = erasures.amendments.blank(scope, found.session_id, found.turn)
-            return replace(found, turn=erasures.blank(scope, turn), attempt=found.attempt + 1)
-        case Extraction(scope=scope):
-            kept = [
-                each
-                for each in erasures.amendments.standing(found)
-                if not erasures.cover(scope, each.evidence.said_us, each.evidence.sent_us)
-            ]
-            return replace(found, claims=kept)
-        case Command(scope=scope) if erasures.cover(scope, found.said_us, found.sent_us):
-            return None
-        case Decided(scope) if erased(found.mention, erasures.until(scope)):
-            return None
-        case Moved(scope):
-            until_us = erasures.until(scope)
-            return replace(found, mentions=[each for each in found.mentions if not erased(each, until_us)])
-        case UpkeepStep(scope) if any(erased(each, erasures.until(scope)) for each in found.mentions):
-            return None
-    return found
 
 
 def _erased(context: Context, letter: DeadLetter) -> bool:

@@ -17,6 +17,7 @@ _COSTS = (
     *("model_calls", "tokens", "token_details", "nanodollars", "claims", "refused"),
     *("operations", "store_writes", "fresh_windows", "fresh_ms"),
 )
+_GAUGES = ("open_", "store_applied", "store_lineage")
 
 Excused = Callable[[str, str | None], bool]
 """Given a tenant whose records are set aside, and the cause if they wait, whether to leave them for later."""
@@ -82,6 +83,7 @@ async def read_generation(
     topics = generations.topics(number)
     reading = await take_reading(log, topics, with_lag=with_lag)
     reading.counts["extracted"] += generations.builds[topics.generation.extract].unread_turns
+    reading.counts.update(generations.builds[topics.generation.intake].carried)
     if reading.generation == generations.live.generation:
         reading.counts.update(generations.live.counts)
     return reading
@@ -92,6 +94,13 @@ def continued_costs(old: Reading, new: Reading) -> dict[str, int]:
     keys = {key for key in (*old.counts, *new.counts) if key.partition(":")[0] in _COSTS}
     earlier_turns = old.counts["turns"] + old.counts["earlier_turns"] - new.counts["turns"]
     return {key: old.counts[key] - new.counts[key] for key in sorted(keys)} | {"earlier_turns": earlier_turns}
+
+
+def continued_totals(old: Counter[str], new: Counter[str], carried: Mapping[str, int]) -> dict[str, int]:
+    """What a generation must carry to have all the old one's totals. `new` includes what it has `carried` so far."""
+    names = (name for name in sorted({*old, *new}) if "/" not in name.removeprefix("intake/"))
+    gaps = {name: old[name] - new[name] + carried.get(name, 0) for name in names}
+    return {name: gap for name, gap in gaps.items() if gap and not name.startswith(_GAUGES)}
 
 
 def summarise(reading: Reading) -> Status:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Checkpoint, Log
 from afterword_streams.log.topics import STAGES, StageName, Topics
-from afterword_streams.runtime.tenant_counts import TenantCounts
+from afterword_streams.runtime.tenant_counts import TenantCounts, tallies
 from afterword_streams.status import Reading, Status, continued_costs, read_generation, summarise
 from afterword_streams.trace.claims import cause_of_wait
 
@@ -18,19 +18,15 @@ _READERS = 8
 async def tenant_status(log: Log, generations: Generations, tenant_id: str) -> Status:
     """`lag`, and what holds up a whole stage, are the same for all tenants. No other tenant is named."""
     topics = generations.topics()
-    counts = (await counts_by_tenant(log, topics))[tenant_id]
-    counts.update(generations.live.tenant_counts.get(tenant_id, {}))
+    counts = (await counts_by_tenant(log, generations))[tenant_id]
     whole = await read_generation(log, generations)
     cause, waiting_on = whole.waiting_tenants.get(tenant_id), await _waits(log, topics, tenant_id)
     own = summarise(
         Reading(counts, whole.lag, waiting_on, whole.generation, {tenant_id: cause} if cause else {})
     )
     # A replay does not read the oldest windows again, and knows only in all how many turns those held.
-    unread = (
-        max(0, own.waiting - summarise(whole).waiting)
-        if generations.builds[topics.generation.extract].unread_turns
-        else 0
-    )
+    any_unread = any(each.unread_turns for each in generations.builds.values())
+    unread = max(0, own.waiting - summarise(whole).waiting) if any_unread else 0
     return replace(own, waiting=own.waiting - unread, extracted=own.extracted + unread)
 
 
@@ -47,9 +43,17 @@ async def _waits(log: Log, topics: Topics, tenant_id: str) -> dict[StageName, st
     return waits
 
 
-async def counts_by_tenant(log: Log, topics: Topics) -> defaultdict[str, Counter[str]]:
-    """Each tenant's counts, under the names that a `Reading` has."""
-    sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
+async def counts_by_tenant(
+    log: Log, generations: Generations, number: int | None = None
+) -> defaultdict[str, Counter[str]]:
+    """`read_generation` for each tenant."""
+    topics, live, sums = generations.topics(number), generations.live, tallies()
+    earlier = live.tenant_counts if topics.generation.number == live.generation else {}
+    for tenant_id, counts in (
+        *generations.builds[topics.generation.intake].tenants_carried.items(),
+        *earlier.items(),
+    ):
+        sums[tenant_id].update(counts)
     readers = asyncio.Semaphore(_READERS)
 
     async def add(stage: str, counts: TenantCounts, checkpoint: Checkpoint) -> None:
@@ -70,11 +74,9 @@ async def counts_by_tenant(log: Log, topics: Topics) -> defaultdict[str, Counter
 
 
 async def continued_tenant_costs(
-    log: Log, generations: Generations, promoted: Topics
+    log: Log, generations: Generations, promoted: int
 ) -> dict[str, dict[str, int]]:
     """`continued_costs` for each tenant."""
-    old, new = await counts_by_tenant(log, generations.topics()), await counts_by_tenant(log, promoted)
-    for tenant_id, counts in generations.live.tenant_counts.items():
-        old[tenant_id].update(counts)
+    old, new = await counts_by_tenant(log, generations), await counts_by_tenant(log, generations, promoted)
     costs = {each: continued_costs(Reading(old[each]), Reading(new[each])) for each in sorted({*old, *new})}
     return {tenant_id: {name: n for name, n in each.items() if n} for tenant_id, each in costs.items()}

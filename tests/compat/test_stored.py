@@ -120,3 +120,14 @@ def test_a_lost_store_is_refilled_from_released_topics(cli, kafka):
         ids = {memory["id"] for memory in before}
         wait_for(lambda: ids <= {each["id"] for each in cli.memories("--all", tenant=tenant, user=user)})  # noqa: B023
     assert_goes_on(serve(cli), released)
+
+
+@pytest.mark.slow
+def test_released_topics_move_to_another_partition_count_with_their_open_window(cli, kafka):
+    released = install_topics(cli, kafka)
+    install_store(cli, kafka)
+    assert cli.json("replay", "--from", "memories", "--partitions", "5", "--promote")["promoted"]
+    assert [each["partitions"] for each in cli.json("replay", "list") if each["state"] == "live"] == [5]
+    assert_whole(cli, released)
+    cli.start("worker").ready()
+    assert_goes_on(serve(cli), released)

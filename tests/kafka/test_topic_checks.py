@@ -10,7 +10,7 @@ from afterword_service.operations.doctor import examine
 from afterword_service.operations.kafka_needs import kafka_needs
 from afterword_service.settings import Settings
 from afterword_streams.log.commands import send_commands
-from afterword_streams.log.generations import Build
+from afterword_streams.log.generations import Build, Generations
 from afterword_streams.log.topics import Generation, PartitionsChanged, Topics, create_topics
 from tests.support.stack import scripted
 from tests.support.waiting import until
@@ -42,7 +42,7 @@ async def unrecorded_deployment(runtime, partitions):
     log = await runtime.connection()
     await create_topics(log, runtime.topics, partitions)
     commands = [Command(f"c{n}", Scope("acme", f"u{n}"), "remember", 1, 1, content="Hi") for n in range(9)]
-    await send_commands(log, runtime.topics, partitions, commands)
+    await send_commands(log, Generations(log, runtime.topics), commands)
     return log
 
 

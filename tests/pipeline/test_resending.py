@@ -111,7 +111,7 @@ async def test_cited_turns_are_noted_too_if_the_erasure_arrives_during_a_round(t
     async def interrupted(decider, *arguments):
         await decide(decider, *arguments)
         if erasures:
-            await send_commands(decider.context.log, decider.context.topics, 1, [erasures.pop()])
+            await send_commands(decider.context.log, decider.context.generations, [erasures.pop()])
 
     async with serving(tmp_path, model) as api:
         monkeypatch.setattr(Decider, "decide", interrupted)

@@ -14,6 +14,7 @@ from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.intake.formats import event
 from afterword_streams.intake.stage import Intake
 from afterword_streams.log.followers import Erasures
+from afterword_streams.log.generations import Generations
 from afterword_streams.runtime.context import Context
 from afterword_streams.window import windower as windows
 from tests.simulation.services import PARTITIONS, Link, SimLog, SimModel, clock
@@ -47,7 +48,8 @@ class Bug(ExitStack):
         """Returns whether any record had failed."""
         self.close()
         log = SimLog(Link(self._group.cluster))
-        context = Context(log, TOPICS, PARTITIONS, POLICIES, Erasures(log, TOPICS.erasures), None, clock)
+        followers = Erasures(log, TOPICS.erasures), Generations(log, TOPICS)
+        context = Context(log, TOPICS, PARTITIONS, POLICIES, *followers, None, clock)
         letters = await dead_letters.open_letters(context)
         assert all(each.content.detail.startswith("IndexError in ") for each in letters), letters
         assert await dead_letters.retry(context, letters, Intake) == []

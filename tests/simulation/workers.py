@@ -46,6 +46,7 @@ class Worker(Host, Link):
             PARTITIONS,
             POLICIES,
             erasures,
+            Generations(log, TOPICS),
             self._outputs,
             clock,
             gather_seconds,
@@ -55,7 +56,7 @@ class Worker(Host, Link):
             "intake": Intake(context),
             "window": WindowStage(context),
             "extract": ExtractStage(context, model, 3, FloodGuard(), lambda _: "v1", guards=False),
-            "consolidate": ConsolidateStage(context, SimStore(self), model, Generations(log, TOPICS)),
+            "consolidate": ConsolidateStage(context, SimStore(self), model),
         }
         Host.__init__(self, log, TOPICS, {name: group.wrap(name, stage) for name, stage in stages.items()})
         self.cluster.appended.append(self._changed.set)

@@ -35,7 +35,7 @@ class Audit:
         self._runtime = runtime
         self._topic = f"{runtime.topics.prefix}.audit"
         self._ensured = False
-        self._collected: dict[int, int] = {}
+        self._collected: dict[tuple[str, int], int] = {}
         self._collecting = asyncio.Lock()
 
     async def note(
@@ -58,10 +58,10 @@ class Audit:
 
     async def collect(self) -> None:
         """Note the commands that came as events on an input topic."""
-        log, topic = await self._log(), self._runtime.topics.commands
+        log, topics = await self._log(), await (await self._runtime.generations()).command_topics()
         async with self._collecting:
-            for partition in range(await self._runtime.partitions()):
-                span = Span(self._collected.get(partition, 0), await log.end(topic, partition))
+            for topic, partition in [(name, each) for name, count in topics.items() for each in range(count)]:
+                span = Span(self._collected.get((topic, partition), 0), await log.end(topic, partition))
                 found = {}
                 async for record in self._records(topic, partition, span):
                     if entry := _entry_of(
@@ -69,7 +69,7 @@ class Audit:
                     ):
                         found[entry.id] = entry
                 await self._append_new(found)
-                self._collected[partition] = span.end
+                self._collected[topic, partition] = span.end
 
     async def page(
         self,

@@ -98,7 +98,8 @@ class Pipeline(Wiring):
     def _duties(self, generations: Generations) -> set[_Duty]:
         live, now_us = generations.live.generation, wall_clock()
         others = [each for each in generations.kept if each != live and not generations.held(each, now_us)]
-        return {_Duty(live, True)} | {_Duty(each, False) for each in others if "consolidate" in self._names}
+        resting = {_Duty(each, False) for each in others if "consolidate" in self._names}
+        return resting if generations.paused(now_us) else resting | {_Duty(live, True)}
 
     async def _keep(self, duty: _Duty, stop: asyncio.Event, drain_seconds: float) -> None:
         """A fault of a generation that is not live must not end the live one."""
@@ -177,7 +178,6 @@ async def _follow(runtime: Runtime) -> None:
     while True:
         await asyncio.sleep(FOLLOW_SECONDS)
         with contextlib.suppress(Unavailable):
-            await runtime.generations()
             await runtime.partitions()
 
 

@@ -106,10 +106,13 @@ class Runtime:
 
     async def partitions(self) -> int:
         """How many partitions scopes are spread over. Raises `Misconfigured` if a topic now has another count."""
-        log = await self.log()
-        generations: Generations = self._opened["generations"]
-        await check_partitions(log, generations)
-        return generations.partitions()
+        return (await self.addressed_generations()).partitions()
+
+    async def addressed_generations(self) -> Generations:
+        """For sending commands. It raises as `partitions` does."""
+        generations = await self.generations()
+        await check_partitions(await self.log(), generations)
+        return generations
 
     async def generations(self) -> Generations:
         """Which generations exist and which is live, as the `control` topic says now."""

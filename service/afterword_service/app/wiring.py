@@ -28,7 +28,7 @@ from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.stage import ExtractStage
-from afterword_streams.log.topics import StageName, Topics
+from afterword_streams.log.topics import STAGES, StageName, Topics
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
 from afterword_streams.runtime.lease import Stage
@@ -62,7 +62,9 @@ class Wiring:
 
     async def context(self, topics: Topics) -> Context:
         self._context = self._context or await self._first_context(topics)
-        return replace(self._context, topics=topics)
+        generations, number = self._context.generations, topics.generation.number
+        partitions = generations.partitions(number if number in generations.builds else None)
+        return replace(self._context, topics=topics, partitions=partitions)
 
     async def stage(self, name: StageName, topics: Topics, resting: bool = False) -> Stage:
         context = await self.context(topics)
@@ -78,8 +80,7 @@ class Wiring:
                 )
             case "consolidate":
                 store = await self.store(topics.generation.number)
-                generations = await self.runtime.generations()
-                stage = ConsolidateStage(context, store, self.arbiter(), generations, resting)
+                stage = ConsolidateStage(context, store, self.arbiter(), resting)
                 if resting:
                     return stage
                 # With no model, upkeep would let episodes fade that it could summarise tomorrow.
@@ -131,13 +132,13 @@ class Wiring:
                 yield
                 return
 
-    async def let_go(self, topics: Topics) -> None:
-        """Wait until no process runs a generation's consolidator. On Kafka, for one session at most."""
+    async def let_go(self, topics: Topics, stages: Collection[StageName] = STAGES[-1:]) -> None:
+        """Wait until no process runs these stages of a generation. On Kafka, for one session at most."""
         log = await self.runtime.log()
-        async with self.exclusive(topics, ["consolidate"], asyncio.Event()):
+        async with self.exclusive(topics, stages, asyncio.Event()):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self.settings.kafka_session_seconds + DRAIN_SECONDS):
-                    while await log.members(topics.group("consolidate")):  # noqa: ASYNC110
+                    while any([await log.members(topics.group(each)) for each in stages]):  # noqa: ASYNC110
                         await asyncio.sleep(LOCK_POLL_SECONDS)
 
     async def require_no_worker(self, topics: Topics) -> None:
@@ -242,6 +243,9 @@ class Wiring:
         partitions = await runtime.partitions()
         gather = 0 if runtime.embedded else KAFKA_GATHER_SECONDS
         self._tenants = tenants = await runtime.tenants()
-        context = Context(log, topics, partitions, tenants.policies, erasures, outputs, wall_clock, gather)
+        generations, policies = await runtime.generations(), tenants.policies
+        context = Context(
+            log, topics, partitions, policies, erasures, generations, outputs, wall_clock, gather
+        )
         context = replace(context, charge=tenants.ledger.charge, changed_cuts=tenants.registry.cuts)
         return self._under(tenants.with_fallback if self.falls_back else tenants.policies, context)

@@ -42,6 +42,10 @@ def replay(
     write_rate: Annotated[
         float | None, typer.Option(min=0.001, help="Memories written per second, at most.")
     ] = None,
+    partitions: Annotated[
+        int | None,
+        typer.Option(min=1, max=10_000, help="Move to this partition count, with --from memories."),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only give windows, tokens and cost.")] = False,
     promote: Annotated[bool, typer.Option("--promote", help="Make it live when it has caught up.")] = False,
     json: Json = False,
@@ -60,7 +64,7 @@ def replay(
 
     async def work(runtime: "Runtime") -> None:
         replayer = Replayer(runtime, rate, write_rate)
-        build = await replayer.plan(source, Selection(tenant, user, since, until), fresh)
+        build = await replayer.plan(source, Selection(tenant, user, since, until), fresh, partitions)
         if dry_run:
             estimate = await replayer.estimate(build)
             print_json(estimate) if json else show_rows(estimate_rows(estimate))
@@ -111,6 +115,7 @@ def list_generations(json: Json = False) -> None:
                 else generations.builds[number].state,
                 "parent": generations.builds[number].parent,
                 "from": generations.builds[number].source,
+                "partitions": generations.partitions(number),
                 "memories_topic": generations.topics(number).memories,
                 "lag": (await take_reading(log, generations.topics(number))).lag.total(),
             }
@@ -119,7 +124,10 @@ def list_generations(json: Json = False) -> None:
 
     def described(row: dict[str, Any]) -> str:
         origin = f", from the {row['from']} of {row['parent']}" if row["parent"] else ""
-        return f"{row['state']}{origin}, {row['lag']:,} records behind"
+        count = (
+            f", {row['partitions']:,} partitions" if len({each["partitions"] for each in rows}) > 1 else ""
+        )
+        return f"{row['state']}{origin}{count}, {row['lag']:,} records behind"
 
     rows = run(work)
     print_json(rows) if json else show_rows(

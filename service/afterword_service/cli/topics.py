@@ -15,6 +15,7 @@ app = typer.Typer()
 @app.command()
 def topics(
     generation: Annotated[int, typer.Option(min=1, help="The generation that a replay will build.")] = 1,
+    partitions: Annotated[int | None, typer.Option(min=1, help="The --partitions of that replay.")] = None,
     principal: Annotated[str, typer.Option(help="Whom the ACLs are for.")] = "User:afterword",
     json: Json = False,
 ) -> None:
@@ -26,7 +27,7 @@ def topics(
         fail("--principal must be a type and a name, such as User:afterword", MISUSED)
 
     async def work(runtime: "Runtime") -> None:
-        needed = kafka_needs(runtime.settings, generation)
+        needed = kafka_needs(runtime.settings, generation, partitions)
         answer(json, needed, "\n".join(as_script(needed, principal)))
 
     run(work)

@@ -43,9 +43,9 @@ async def _in_topics(runtime: Runtime, erased_us: int) -> list[Remnant]:
     timed = "Ignored by every stage, and kept for the topic's retention."
     notes = dict.fromkeys(shared.inputs("intake"), "The platform's own topic. " + timed)
     for topics in map(generations.topics, generations.kept):
-        notes |= dict.fromkeys((topics.log, topics.windows, topics.extractions), timed)
+        notes |= dict.fromkeys((topics.log, topics.windows, topics.extractions, topics.commands), timed)
         notes[topics.memories] = "Old versions stay until Kafka compacts them."
-    notes |= dict.fromkeys((shared.commands, shared.dead_letters), timed)
+    notes[shared.dead_letters] = timed
     ends: dict[str, datetime | None] = {}
 
     async def ask(topic: str) -> None:

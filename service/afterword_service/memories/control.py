@@ -124,7 +124,7 @@ class Control:
         runtime = self._runtime
         await self._audit.note_commands(actor, commands)
         async with log_deadline():
-            await send_commands(await runtime.log(), runtime.topics, await runtime.partitions(), commands)
+            await send_commands(await runtime.log(), await runtime.addressed_generations(), commands)
 
     async def wait_until_applied(self) -> bool:
         """For the commands so far and what they pass on to accounts. False if that takes too long."""

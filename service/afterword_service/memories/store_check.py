@@ -27,7 +27,8 @@ class _Expected(NamedTuple):
     """What the log says of the store."""
 
     live: int
-    partitions: int
+    partitions: dict[int, int]
+    """By kept generation."""
     reached: dict[int, dict[int, Reached]]
     """By kept generation, and then by partition."""
 
@@ -71,8 +72,8 @@ class StoreCheck:
         if collection.generation != expected.live:
             expected = await self._after_promotion(collection.generation)
         reached = expected.reached.get(collection.generation, {})
-        if scope is not None:
-            partition = partition_of(scope, expected.partitions)
+        if scope is not None and reached:
+            partition = partition_of(scope, expected.partitions[collection.generation])
             reached = {partition: reached.get(partition, Reached())}
         await _require(collection, reached)
         return reached
@@ -126,13 +127,16 @@ class StoreCheck:
     async def _read_log(self) -> _Expected:
         """Creates no topic, so that reading changes nothing."""
         log = await self._connect()
-        partitions = await log.partitions(self._topics.commands)
-        if not (partitions and await log.partitions(self._topics.control)):
-            return _Expected(1, 1, {})
+        if not await log.partitions(self._topics.control):
+            return _Expected(1, {}, {})
         generations = self._generations = self._generations or Generations(log, self._topics)
         await generations.refresh()
-        live = generations.live.generation
-        reached = {each: await reached_by(log, generations.topics(each)) for each in generations.kept}
+        live, kept = (
+            generations.live.generation,
+            {each: generations.topics(each) for each in generations.kept},
+        )
+        partitions = {number: await log.partitions(each.commands) for number, each in kept.items()}
+        reached = {number: await reached_by(log, each) for number, each in kept.items() if partitions[number]}
         return _Expected(live, partitions, reached)
 
 

@@ -22,7 +22,6 @@ from afterword.text import digest
 from afterword.times import DAY, wall_clock
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
-from afterword_service.operations.in_transit import in_transit, resent
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.consolidate.writer import unless_erased
 from afterword_streams.log.commands import Moved, send_amendments, send_commands
@@ -31,6 +30,7 @@ from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import Log, Outgoing, Record, TopicSpec, encode, partition_of
 from afterword_streams.log.topics import PartitionsChanged, Topics, audit_spec
+from afterword_streams.replay.in_transit import in_transit, resent
 from afterword_streams.replay.plan import offsets
 from afterword_streams.tenants.spend import SpendLedger
 
@@ -131,14 +131,12 @@ async def restore(
 
 async def send_again(runtime: Runtime, batches: Iterable[Sequence[ErasuresRecord]]) -> None:
     """Records of the `erasures` topic, from a backup or an export."""
-    log, topics, partitions = await runtime.log(), runtime.topics, await runtime.partitions()
-    known = Erasures(log, topics.erasures)
+    log, generations = await runtime.log(), await runtime.addressed_generations()
+    known = Erasures(log, runtime.topics.erasures)
     for batch in batches:
-        await send_commands(
-            log, topics, partitions, [each for each in batch if not isinstance(each, Amendment)]
-        )
+        await send_commands(log, generations, [each for each in batch if not isinstance(each, Amendment)])
         await send_amendments(
-            log, topics, partitions, known, [each for each in batch if isinstance(each, Amendment)]
+            log, generations, known, [each for each in batch if isinstance(each, Amendment)]
         )
 
 
@@ -165,12 +163,12 @@ async def _spend(log: Log, topics: Topics) -> list[Outgoing]:
 
 
 async def _unchanged_partitions(log: Log, generations: Generations) -> int:
-    """The partition count, or 0 if it has not always been the same."""
+    """The partition count of `turn-hashes`, or 0 if it has not always been the same."""
     try:
         await check_partitions(log, generations)
     except PartitionsChanged:
         return 0
-    return await log.partitions(generations.topics().commands)
+    return await log.partitions(generations.topics().turn_hashes)
 
 
 async def _require_unused(runtime: Runtime, topics: Topics) -> None:

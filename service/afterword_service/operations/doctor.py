@@ -81,7 +81,8 @@ async def _topics(runtime: Runtime) -> Notes:
     generations = Generations(log, runtime.topics)
     if await log.partitions(runtime.topics.control):
         await generations.refresh()
-    topics, partitions = generations.topics(), await log.partitions(runtime.topics.commands)
+    topics = generations.topics()
+    partitions = await log.partitions(topics.commands)
     specs = topic_specs(topics, partitions, runtime.retention_us)
     faults = [
         note

@@ -19,9 +19,8 @@ from afterword_streams.imports.planning import Plan, plan
 from afterword_streams.imports.reading import INCOMPLETE, read_imports
 from afterword_streams.imports.target import Target
 from afterword_streams.imports.vetting import vetted
-from afterword_streams.log.commands import Decided
+from afterword_streams.log.commands import Decided, append_commands
 from afterword_streams.log.followers import Erasures
-from afterword_streams.log.protocol import addressed
 from afterword_streams.runtime.containment import rejection
 from afterword_streams.status import passed
 
@@ -126,9 +125,9 @@ class Import:
         return plan(scope, allowed, await (await runtime.reader()).entries(scope), policy)
 
     async def _send(self, runtime: Runtime, actor: str, plans: dict[Scope, Plan]) -> None:
-        log, topics, partitions = await runtime.log(), await runtime.live_topics(), await runtime.partitions()
+        log, generations = await runtime.log(), await runtime.addressed_generations()
         records = [
-            addressed(scope, partitions, Decided(scope, topics.generation.number, mention))
+            Decided(scope, generations.live.generation, mention)
             for scope, made in plans.items()
             for mention in made.in_order()
         ]
@@ -136,8 +135,9 @@ class Import:
             await Audit(runtime).note(actor, "import", user.tenant_id, user.user_id)
         for start in range(0, len(records), MENTIONS_AT_ONCE):
             async with log_deadline():
-                await log.append(topics.commands, records[start : start + MENTIONS_AT_ONCE])
+                await append_commands(log, generations, records[start : start + MENTIONS_AT_ONCE])
             if self.report.applied:
+                topics = generations.topics()
                 applied = passed(log, topics, "consolidate", topics.commands)
                 self.report.applied = await within(runtime.settings.give_up_seconds, applied)
 

@@ -1,7 +1,5 @@
 """The status and the trace of the live generation, for the command line and the API."""
 
-import dataclasses
-
 from afterword.records import Scope
 from afterword.trace import Trace
 from afterword_service.access.audit import Audit
@@ -41,5 +39,4 @@ class Oversight:
         )
 
     async def _context(self) -> Context:
-        context = await self._wiring.context(await self._runtime.live_topics())
-        return dataclasses.replace(context, partitions=await self._runtime.partitions())
+        return await self._wiring.context(await self._runtime.live_topics())

@@ -1,30 +1,29 @@
 """Building, promoting and dropping generations."""
 
 import asyncio
-import contextlib
 import dataclasses
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
 
-from afterword.errors import Misconfigured, Unavailable
+from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
 from afterword.records import Tick
 from afterword.text import digest
 from afterword.times import SECOND, wall_clock
 from afterword_service.app.pipeline import point_readers
-from afterword_service.app.progress import raise_if_stuck, run_until
 from afterword_service.app.runtime import Runtime
-from afterword_service.app.wiring import Wiring
+from afterword_service.operations.generation_runs import HOLD_SECONDS, GenerationRuns
+from afterword_service.operations.repartition import Repartition
 from afterword_streams.extract.flood import FloodGuard
-from afterword_streams.log.generations import Build, Hold, Live, Selection, Source
+from afterword_streams.log.generations import Build, Generations, Hold, Live, Pause, Selection, Source
 from afterword_streams.log.protocol import Outgoing, encode
 from afterword_streams.log.topics import STAGES, StageName, Topics, create_topics
 from afterword_streams.replay import estimate
-from afterword_streams.replay.plan import offsets, plan
+from afterword_streams.replay.plan import offsets, plan, plan_layout
 from afterword_streams.replay.reuse import ReplayIntake, Reuse
 from afterword_streams.replay.stages import SEEDED, Pace, ReplayConsolidateStage, ReplayExtractStage
 from afterword_streams.replay.tables import TurnResults
@@ -33,7 +32,6 @@ from afterword_streams.runtime.lease import Stage
 from afterword_streams.status import (
     POLL_SECONDS,
     Reading,
-    commands_applied,
     continued_costs,
     read_generation,
     settled,
@@ -41,11 +39,10 @@ from afterword_streams.status import (
 )
 from afterword_streams.tenant_status import continued_tenant_costs
 
-HOLD_SECONDS = 20
 _NOT_IN_RECIPE = ("extractor", "prompt", "paused", "endpoint", "daily_tokens", "daily_dollars", "over_budget")
 
 
-class Replayer(Wiring):
+class Replayer(GenerationRuns):
     falls_back = False
     """A replay that ran out of budget would otherwise replace a model's memories with weaker ones."""
 
@@ -53,16 +50,31 @@ class Replayer(Wiring):
         super().__init__(runtime)
         self._window_pace, self._write_pace = Pace(rate), Pace(write_rate)
 
-    async def plan(self, source: Source, selection: Selection, fresh: bool) -> Build:
+    async def plan(
+        self, source: Source, selection: Selection, fresh: bool, partitions: int | None = None
+    ) -> Build:
         """The generation that was started from the live one in this way, or else a new one. Nothing is written."""
         generations, policies = await self.runtime.generations(), (await self.runtime.tenants()).policies
-        recipe = self._recipe(policies, source, selection, fresh)
+        other_count = [partitions] if partitions and partitions != generations.partitions() else []
+        if other_count:
+            self._require_movable(source, selection)
+        recipe = self._recipe(policies, source, selection, fresh, *other_count)
         for build in map(generations.builds.__getitem__, generations.kept):
             if (build.parent, build.recipe) == (generations.live.generation, recipe):
                 return build
+        if other_count:
+            return replace(plan_layout(generations, *other_count), recipe=recipe)
         log = await self.runtime.log()
         build = await plan(log, generations, source, selection, wall_clock(), self.runtime.retention_us)
         return replace(build, fresh=fresh, recipe=recipe)
+
+    def _require_movable(self, source: Source, selection: Selection) -> None:
+        if self.runtime.embedded:
+            raise Misconfigured("--partitions is for Kafka; a data folder always has one partition")
+        if source != "memories" or selection != Selection():
+            raise Misconfigured(
+                "another partition count needs --from memories and all users; replay anything else before or after it"
+            )
 
     def _recipe(self, policies: Policies, *options: object) -> str:
         """A hash of all that a generation is made with. Plug-ins and prompts count only where they are set.
@@ -86,6 +98,8 @@ class Replayer(Wiring):
 
     async def estimate(self, build: Build) -> estimate.Estimate:
         generations = await self.runtime.generations()
+        if self._has_other_layout(generations, build):
+            return estimate.Estimate()
         context = await self.context(self._topics(build))
         if build.source in ("extractions", "memories"):
             return await estimate.estimate_consolidation(context, build)
@@ -108,12 +122,20 @@ class Replayer(Wiring):
         if number not in generations.builds:
             await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
             await self.own_store(number)
-            partitions = await self.runtime.partitions()
-            await create_topics(
-                await self.runtime.log(), self._topics(build), partitions, self.runtime.retention_us
-            )
+            partitions = build.partitions or await self.runtime.partitions()
+            log, topics = await self.runtime.log(), self._topics(build)
+            if (
+                found := await create_topics(log, topics, partitions, self.runtime.retention_us)
+            ) != partitions:
+                raise Misconfigured(f"{topics.commands} exists already, with {found} partitions")
+            if self._has_other_layout(generations, build):
+                # A version that knows of one layout only would send commands astray. This record stops it.
+                await generations.write(Pause(number, 0))
             await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
             await generations.write(build)
+        if self._has_other_layout(generations, build):
+            await Repartition(self, generations, number, self._write_pace).build()
+            return Reading(generation=number)
         await self._catch_up(build, partial(self._finish, number))
         return await take_reading(await self.runtime.log(), self._topics(build))
 
@@ -122,7 +144,14 @@ class Replayer(Wiring):
         build = await self.kept(number)
         if build.state == "building":
             raise Misconfigured(f"generation {number} is unfinished; run its replay again to carry on")
-        if number != generations.live.generation:
+        if self._has_other_layout(generations, build):
+            await Repartition(self, generations, number, self._write_pace).promote()
+        elif number != generations.live.generation:
+            if build.cut_off and not force:
+                raise Misconfigured(
+                    f"generation {number} lacks the turns that came under another partition count;"
+                    " drop it and replay again, or add --force to do without them"
+                )
             await self._catch_up(build, lambda: self._switch(build, force))
         await point_readers(self.runtime)
 
@@ -161,29 +190,6 @@ class Replayer(Wiring):
     async def _finish(self, number: int) -> None:
         await (await self.runtime.generations()).write(replace(await self.kept(number), state="built"))
 
-    async def _apply_commands(self) -> None:
-        """Other generations wait for the live one's decisions. With no worker to make them, make them here."""
-        log, live = await self.runtime.log(), await self.runtime.live_topics()
-        behind = [
-            offset < await log.end(live.commands, partition)
-            for partition, offset in enumerate(await offsets(log, live, "consolidate", live.commands))
-        ]
-        if any(behind) and not await log.members(live.group("consolidate")):
-            stage = await self.stage("consolidate", live, resting=True)
-            await self._run(live, {"consolidate": stage}, commands_applied(log, live))
-
-    async def _run(
-        self, topics: Topics, stages: dict[StageName, Stage], work: Coroutine[Any, Any, None]
-    ) -> None:
-        host = await self.host(topics, stages)
-
-        async def run(stop: asyncio.Event, drain_seconds: float) -> None:
-            async with self.exclusive(topics, stages, stop):
-                if not stop.is_set():
-                    await host.run(stop, drain_seconds)
-
-        raise_if_stuck(await run_until(self.runtime, run, work, topics.generation.number, stages))
-
     async def _catch_up(self, build: Build, then: Callable[[], Awaitable[None]]) -> None:
         """Run the stages that it does not share with the live generation. `then` runs while they keep up."""
         generations, topics = await self.runtime.generations(), self._topics(build)
@@ -198,9 +204,9 @@ class Replayer(Wiring):
                 await self._settle(topics, own)
             await then()
 
-        async with self._held(build.generation.number):
-            await self._apply_commands()
-            await self._run(topics, stages, work())
+        async with self.claiming(Hold, build.generation.number):
+            await self.apply_commands()
+            await self.run(topics, stages, work())
 
     async def _settle(self, topics: Topics, own: tuple[StageName, ...]) -> None:
         log, now_us = await self.runtime.log(), wall_clock()
@@ -231,7 +237,8 @@ class Replayer(Wiring):
                 f"{lost:,} records expired before generation {new.generation} read them;"
                 " replay again, or add --force to do without them"
             )
-        costs = continued_costs(old, new), await continued_tenant_costs(log, generations, topics)
+        new.counts.update(generations.builds[build.generation.intake].carried)
+        costs = continued_costs(old, new), await continued_tenant_costs(log, generations, new.generation)
         await generations.write(Live(new.generation, topics.memories, old.generation, *costs))
         await point_readers(self.runtime)
 
@@ -249,7 +256,7 @@ class Replayer(Wiring):
                 return await self._extract_stage(build, context)
             case "consolidate":
                 store = await self.store(build.generation.number)
-                stage = ReplayConsolidateStage(context, store, self.arbiter(), generations)
+                stage = ReplayConsolidateStage(context, store, self.arbiter())
                 stage.build, stage.pace = build, self._write_pace
                 stage.upstream_settled = partial(self._settle, topics, own[:-1])
                 return stage
@@ -265,23 +272,8 @@ class Replayer(Wiring):
         stage.reuse, stage.pace = Reuse(build, results, context.erasures.merges), self._window_pace
         return stage
 
-    @contextlib.asynccontextmanager
-    async def _held(self, number: int) -> AsyncIterator[None]:
-        generations = await self.runtime.generations()
-
-        async def renew() -> None:
-            while True:
-                with contextlib.suppress(Unavailable):
-                    await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
-                await asyncio.sleep(HOLD_SECONDS / 4)
-
-        renewing = asyncio.create_task(renew())
-        try:
-            yield
-        finally:
-            renewing.cancel()
-            with contextlib.suppress(TimeoutError, Unavailable):
-                await asyncio.wait_for(generations.write(Hold(number, 0)), HOLD_SECONDS / 4)
+    def _has_other_layout(self, generations: Generations, build: Build) -> bool:
+        return build.generation.layout != generations.topics().generation.layout
 
     def _topics(self, build: Build) -> Topics:
         return dataclasses.replace(self.runtime.topics, generation=build.generation)
@@ -293,7 +285,9 @@ def _in_recipe(policy: Policy) -> dict[str, Any]:
 
 def _derived(generations: list[Topics]) -> set[str]:
     return {
-        name for each in generations for name in (each.log, each.windows, each.extractions, each.memories)
+        name
+        for each in generations
+        for name in (each.commands, each.log, each.windows, each.extractions, each.memories)
     }
 
 

@@ -52,7 +52,6 @@ class Share:
 @dataclass
 class Decider:
     context: Context
-    partition: int
     arbiter: Arbiter | None
     inbox: Inbox
     failures: Failures
@@ -79,7 +78,7 @@ class Decider:
 
     async def erase(self, workspace: Workspace, until_us: int) -> Counter[str]:
         """The turns that the memories cite are noted first, while those still exist."""
-        hashes = hashes_of_sources(await workspace.everything(), self.partition)
+        hashes = hashes_of_sources(await workspace.everything(), self.context)
         await self.context.log.append(self.context.topics.turn_hashes, hashes)
         return await apply_erasure(workspace, until_us)
 

@@ -26,7 +26,6 @@ from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.intake.turn_hashes import hashes_of_sources
 from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved, redirected
-from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Outgoing, addressed
 from afterword_streams.runtime.context import Context
 
@@ -36,10 +35,8 @@ MENTIONS_PER_RECORD = 500
 class Handover:
     """For one round. Make it once the erasures are refreshed."""
 
-    def __init__(
-        self, context: Context, generations: Generations, partition: int, shares: Mapping[Scope, Share]
-    ) -> None:
-        self._context, self._generations, self._partition = context, generations, partition
+    def __init__(self, context: Context, shares: Mapping[Scope, Share]) -> None:
+        self._context, self._generations = context, context.generations
         self._erasures, self._shares = context.erasures, shares
         merges = context.erasures.merges
         self._accounts = {scope: merges.account(scope) for scope in shares if merges.is_merged(scope)}
@@ -70,7 +67,7 @@ class Handover:
         hashes: list[Outgoing] = []
         for scope, account in self._accounts.items():
             entries = await workspaces[scope].everything()
-            hashes += hashes_of_sources(entries, self._partition)
+            hashes += hashes_of_sources(entries, self._context)
             moved += (self._to(account, each) for each in self._moves(scope, account, entries))
             workspaces[scope].stage(changes.difference(entries, []))
             memories = sum(entry.status != "removed" for entry in entries)

@@ -23,9 +23,8 @@ from afterword_streams.consolidate.idle import IdleChecks
 from afterword_streams.consolidate.inbox import Inbox
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter, take_over
-from afterword_streams.log.commands import AnyCommand, Decided, FormerErasure, Moved
-from afterword_streams.log.generations import Generations
-from afterword_streams.log.protocol import Batch, Codec, Record, addressed, partition_of
+from afterword_streams.log.commands import AnyCommand, Decided, FormerErasure, Moved, append_commands
+from afterword_streams.log.protocol import Batch, Codec, Record, partition_of
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.interval import Interval
@@ -51,18 +50,17 @@ class ConsolidateStage:
         context: Context,
         store: TrackedStore,
         arbiter: Arbiter | None,
-        generations: Generations,
         resting: bool = False,
     ) -> None:
         """A `resting` stage serves a generation that is kept but not live: it applies only commands."""
         self.context, self.store, self.arbiter = context, store, arbiter
-        self.generations, self.resting = generations, resting
+        self.generations, self.resting = context.generations, resting
         self.slots = asyncio.Semaphore(SCOPES_AT_ONCE)
         self.idle_checks = IdleChecks(context, store)
 
     async def __call__(self, lease: Lease) -> None:
         async with (
-            take_over(self.context, self.store, lease, self.generations) as writer,
+            take_over(self.context, self.store, lease) as writer,
             Background(lease) as background,
         ):
             await self.begin(lease, writer)
@@ -89,9 +87,7 @@ class _Partition:
         self._failures = Failures(stage.context, stage.store, lease.partition, stage.arbiter is not None)
         inbox = Inbox(stage.context, lease, self._failures, MAX_WAITING)
         self._backlog, self._queue = inbox.backlog, inbox.queue
-        self._decider = Decider(
-            stage.context, lease.partition, stage.arbiter, inbox, self._failures, writer, background
-        )
+        self._decider = Decider(stage.context, stage.arbiter, inbox, self._failures, writer, background)
         self._judging, self._judged = inbox.judging, self._decider.judged
         self._flush_due_us = self._sweep_due_us = 0
         self._by_tenant = tallies()
@@ -225,7 +221,7 @@ class _Partition:
         erased_until = {scope: self._erasures.until(scope) for scope in shares}
         has_former = self._erasures.merges.has_former
         workspaces = {scope: Workspace(self._stage.store, scope, has_former(scope)) for scope in shares}
-        handover = Handover(self._context, self._stage.generations, self._lease.partition, shares)
+        handover = Handover(self._context, shares)
         await handover.divert(workspaces, self._decider.inbox.judged_early)
         decided = [
             self._decide(workspaces[scope], share, erased_until[scope]) for scope, share in shares.items()
@@ -253,16 +249,15 @@ class _Partition:
 
         This comes before the write. After it, a command that is read again would no longer find its memory.
         """
-        number, partitions = self._topics.generation.number, self._context.partitions
         records = [
-            addressed(scope, partitions, Decided(scope, number, mention))
+            Decided(scope, self._topics.generation.number, mention)
             for scope, share in shares.items()
             for mention in share.decided
             if not is_erased(scope, mention, self._erasures.until)
         ]
         if records:
             await self._writer.check()
-            await self._context.log.append(self._topics.commands, records)
+            await append_commands(self._context.log, self._context.generations, records)
 
     async def _decide(self, workspace: Workspace, share: Share, erased_until_us: int) -> None:
         async with self._stage.slots:

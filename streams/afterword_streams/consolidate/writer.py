@@ -26,7 +26,6 @@ from afterword_streams.consolidate.agreement import (
     is_ahead,
     last_record,
 )
-from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Batch, FencedWriter, Outgoing, Record, Span, encode
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
@@ -153,11 +152,9 @@ class MemoryWriter:
 
 
 @asynccontextmanager
-async def take_over(
-    context: Context, store: TrackedStore, lease: Lease, generations: Generations
-) -> AsyncIterator[MemoryWriter]:
+async def take_over(context: Context, store: TrackedStore, lease: Lease) -> AsyncIterator[MemoryWriter]:
     """Fence the last owner, and bring the store up to date. A lost store mends with no model call."""
-    topics = context.topics
+    topics, generations = context.topics, context.generations
     await generations.refresh()
     if topics.generation.number in generations.kept:
         await store.ensure()

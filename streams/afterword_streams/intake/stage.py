@@ -166,10 +166,8 @@ class Intake:
             tally[f"dead_letters:{letter.reason}"] += 1
         out.tally += total(out.by_tenant)
         # Erasures go first, so that the windower knows of them when it reads the turns of the same batch.
-        await send_commands(context.log, context.topics, context.partitions, out.commands)
-        await send_amendments(
-            context.log, context.topics, context.partitions, context.erasures, out.amendments
-        )
+        await send_commands(context.log, context.generations, out.commands)
+        await send_amendments(context.log, context.generations, context.erasures, out.amendments)
         await context.log.append(context.topics.turn_hashes, out.erased)
         out.log += amending.for_other_ids(out.amended, context.erasures.merges, context.partitions)
         await context.log.append(context.topics.log, out.log)
@@ -226,8 +224,10 @@ class Intake:
         out.understood |= not isinstance(item, Boundary)
         if isinstance(item, Said):
             if erased(item.scope, item.turn.said_us, item.turn.sent_us):
-                turn, partition = item.turn, partition_of(item.scope, out.log_partitions)
-                out.erased.append(hashes_of(item.scope, partition, [(turn.id, turn.said_us, turn.sent_us)]))
+                turn = item.turn
+                out.erased.append(
+                    hashes_of(item.scope, self._context, [(turn.id, turn.said_us, turn.sent_us)])
+                )
                 out.by_tenant[item.scope.tenant_id]["skipped:erased"] += 1
             elif reason := self.admit(item, out.topic, out.partition, offset):
                 out.by_tenant[item.scope.tenant_id][f"skipped:{reason}"] += 1

@@ -40,19 +40,21 @@ class TurnHashes(msgspec.Struct, tag="turn-hashes.v1", omit_defaults=True):
 _codec = Codec(msgspec.json.Decoder(TurnHashes))
 
 
-def hashes_of(scope: Scope, partition: int, turns: Iterable[tuple[str, int, int]]) -> Outgoing:
+def hashes_of(scope: Scope, context: Context, turns: Iterable[tuple[str, int, int]]) -> Outgoing:
     """Each turn is its id, and the times at which it was said and sent."""
     key, times = scope.name, {id: min(said_us, sent_us) for id, said_us, sent_us in turns}
     by_user = [_hash(scope.key, id) for id in times] if scope.namespace else []
     value = encode(TurnHashes({_hash(key, id): at for id, at in times.items()}, scope.namespace, by_user))
     # Keyed by its content, so that compaction drops copies and never lets a later time replace an earlier one.
-    return Outgoing(partition, blake2b(value, digest_size=12).hexdigest().encode(), value)
+    return Outgoing(
+        context.hashes_partition(scope), blake2b(value, digest_size=12).hexdigest().encode(), value
+    )
 
 
-def hashes_of_sources(entries: Iterable[Entry], partition: int) -> list[Outgoing]:
+def hashes_of_sources(entries: Iterable[Entry], context: Context) -> list[Outgoing]:
     """For an erasure. A memory may cite a turn from before the topic existed, which only it still knows of."""
     return [
-        hashes_of(entry.scope, partition, [(each.event_id, each.said_us, each.sent_us) for each in sources])
+        hashes_of(entry.scope, context, [(each.event_id, each.said_us, each.sent_us) for each in sources])
         for entry in entries
         if (sources := [claim.evidence for claim in entry.claims if claim.evidence.session_id])
     ]
@@ -64,13 +66,13 @@ def _hash(scope_key: bytes, turn_id: str) -> str:
 
 
 class ErasedTurns:
-    """One partition of the topic, in a temporary file. It is read only when a turn's first time is needed."""
+    """The topic, in a temporary file. A partition is read only when the first time of a turn in it is needed."""
 
     def __init__(self, context: Context, lease: Lease) -> None:
         self._context, self._lease = context, lease
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
-        self._position = 0
+        self._positions: dict[int, int] = {}
 
     def close(self) -> None:
         self._db.close()
@@ -79,12 +81,14 @@ class ErasedTurns:
         """Take the text out of erased turns. A resent one also gets back its first time, for later stages to see."""
         erasures = self._context.erasures
         await erasures.refresh()
-        caught_up = False
+        caught_up: set[int] = set()
         for window in windows:
             if (until_us := self._removed_until(window)) != erasures.NEVER:
-                if not (caught_up or all(reached(t.said_us, t.sent_us, until_us) for t in window.turns)):
-                    await self._catch_up()
-                    caught_up = True
+                partition = self._context.hashes_partition(window.scope)
+                covered = all(reached(t.said_us, t.sent_us, until_us) for t in window.turns)
+                if not (covered or partition in caught_up):
+                    await self._catch_up(window.scope)
+                    caught_up.add(partition)
                 redated = (self._redated(window.scope, each, until_us) for each in window.turns)
                 window.turns = [erasures.blank(window.scope, each) for each in redated]
             if erasures.amendments.may_touch(window.session_id):
@@ -92,14 +96,14 @@ class ErasedTurns:
 
     async def first_us(self, scope: Scope, turn_id: str, before: Record) -> int | None:
         """The turn's time, if it was sealed before that record was appended."""
-        await self._catch_up()
+        await self._catch_up(scope)
         query = "SELECT first_us FROM turns WHERE hash = ? AND appended_ms < ?"
         row = self._db.execute(query, (_hash(scope.name, turn_id), before.timestamp)).fetchone()
         return int(row[0]) if row else None
 
     async def namespaces(self, scope: Scope, turn_id: str) -> list[Scope]:
         """Those of the user, beside the default one, in which such a turn was sealed."""
-        await self._catch_up()
+        await self._catch_up(scope)
         rows = self._db.execute(
             "SELECT namespace FROM namespaces WHERE hash = ?", (_hash(scope.key, turn_id),)
         )
@@ -119,9 +123,11 @@ class ErasedTurns:
             return replace(turn, said_us=min(row[0], turn.said_us))
         return turn
 
-    async def _catch_up(self) -> None:
-        log, topic, partition = self._context.log, self._context.topics.turn_hashes, self._lease.partition
-        async for batch in log.read(topic, partition, Span(self._position, await log.end(topic, partition))):
+    async def _catch_up(self, scope: Scope) -> None:
+        log, topic = self._context.log, self._context.topics.turn_hashes
+        partition = self._context.hashes_partition(scope)
+        unread = Span(self._positions.get(partition, 0), await log.end(topic, partition))
+        async for batch in log.read(topic, partition, unread):
             self._lease.beat()
             with self._db:
                 for record in batch.records:
@@ -130,4 +136,4 @@ class ErasedTurns:
                     self._db.executemany(_KEEP_EARLIEST, rows)
                     homes = [(each, found.namespace) for each in found.by_user]
                     self._db.executemany("INSERT OR IGNORE INTO namespaces VALUES (?, ?)", homes)
-            self._position = batch.end
+            self._positions[partition] = batch.end

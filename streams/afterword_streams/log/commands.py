@@ -13,9 +13,8 @@ from afterword.rules._keys import moved_id
 from afterword.rules._merging import is_erased
 from afterword.text import digest
 from afterword_streams.log.followers import Erasures
-from afterword_streams.log.generations import Build
+from afterword_streams.log.generations import Build, Generations
 from afterword_streams.log.protocol import Log, Outgoing, addressed, encode
-from afterword_streams.log.topics import Topics
 
 
 class Decided(msgspec.Struct, tag="decided.v1"):
@@ -71,10 +70,11 @@ AnyCommand = (
     Command | Erasure | NamespaceErasure | Merge | Decided | UpkeepStep | Amendment | Moved | FormerErasure
 )
 """A record of the `commands` topic."""
+_ForAll = Command | Erasure | Merge | Amendment | Decided
 
 
 async def send_commands(
-    log: Log, topics: Topics, partitions: int, commands: Sequence[Command | Erasure | Merge]
+    log: Log, generations: Generations, commands: Sequence[Command | Erasure | Merge]
 ) -> None:
     """An erasure or a merge reaches `erasures` first, so every stage honours it before anything is changed."""
     commands = [_versioned(each) if isinstance(each, Erasure) else each for each in commands]
@@ -83,26 +83,32 @@ async def send_commands(
     ]
     # The order of merges decides between them. No two share a key, so compaction keeps that order.
     merges = [Outgoing(0, uuid4().hex.encode(), encode(each)) for each in commands if isinstance(each, Merge)]
-    await log.append(topics.erasures, erasures + merges)
-    await log.append(topics.commands, [record for each in commands for record in _address(each, partitions)])
+    await log.append(generations.topics().erasures, erasures + merges)
+    await append_commands(log, generations, commands)
 
 
 async def send_amendments(
-    log: Log, topics: Topics, partitions: int, erasures: Erasures, amendments: Sequence[Amendment]
+    log: Log, generations: Generations, erasures: Erasures, amendments: Sequence[Amendment]
 ) -> None:
     """They reach `erasures` first too. Only then is it known under which user ids their memories may be kept."""
     if not amendments:
         return
-    values = map(encode, amendments)
-    await log.append(topics.erasures, [Outgoing(0, digest(each.decode()).encode(), each) for each in values])
+    values, topic = map(encode, amendments), generations.topics().erasures
+    await log.append(topic, [Outgoing(0, digest(each.decode()).encode(), each) for each in values])
     await erasures.refresh()
     commands = [
-        addressed(scope, partitions, msgspec.structs.replace(each, scope=scope))
+        replace(each, scope=scope)
         for each in amendments
         if not each.is_reply
         for scope in erasures.amendments.family(each.scope)
     ]
-    await log.append(topics.commands, commands)
+    await append_commands(log, generations, commands)
+
+
+async def append_commands(log: Log, generations: Generations, commands: Sequence[_ForAll]) -> None:
+    """For every generation that is kept, whatever its partition count."""
+    for topic, partitions in (await generations.command_topics()).items() if commands else ():
+        await log.append(topic, [record for each in commands for record in _address(each, partitions)])
 
 
 def redirected(command: Command, account: Scope) -> Command:
@@ -138,10 +144,10 @@ def _versioned(erasure: Erasure) -> Erasure:
     return erasure if erasure.namespace is None else NamespaceErasure(**msgspec.structs.asdict(erasure))
 
 
-def _address(command: Command | Erasure | Merge, partitions: int) -> list[Outgoing]:
+def _address(command: _ForAll, partitions: int) -> list[Outgoing]:
     if isinstance(command, Merge):
         return [addressed(command.former, partitions, command)]
-    if isinstance(command, Command):
+    if not isinstance(command, Erasure):
         return [addressed(command.scope, partitions, command)]
     if command.user_id is not None:
         return [addressed(Scope(command.tenant_id, command.user_id), partitions, command)]

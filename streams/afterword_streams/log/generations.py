@@ -58,6 +58,11 @@ class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
     """Turns that the parent had extracted from windows which lie before `starts`."""
     partitions: int = 0
     """The partition count of its topics, or 0 in a record from before counts were recorded."""
+    carried: dict[str, int] = {}
+    """Added to the counts of all that share its intake: the turns that came under other partition counts."""
+    tenants_carried: dict[str, dict[str, int]] = {}
+    cut_off: bool = False
+    """Whether turns went to another layout that it has no way to read."""
 
 
 class Live(Struct, tag="live.v1", frozen=True):
@@ -77,7 +82,15 @@ class Hold(Struct, tag="hold.v1", frozen=True):
     until_us: int
 
 
-_decode: Codec[Build | Live | Hold] = Codec(msgspec.json.Decoder(Build | Live | Hold))
+class Pause(Struct, tag="pause.v1", frozen=True):
+    """The live generation's work is moving to another partition count, so workers run none of its stages."""
+
+    generation: int
+    until_us: int
+
+
+_Control = Build | Live | Hold | Pause
+_decode: Codec[_Control] = Codec(msgspec.json.Decoder(_Control))
 
 
 class Generations(Follower):
@@ -88,7 +101,7 @@ class Generations(Follower):
         self.builds = {1: Build(Generation())}
         self.live = Live()
         self.holds: dict[int, Hold] = {}
-        self._topics = topics
+        self._pause, self._topics = Pause(0, 0), topics
 
     @property
     def kept(self) -> list[int]:
@@ -109,6 +122,18 @@ class Generations(Follower):
     def held(self, number: int, now_us: int) -> bool:
         return number in self.holds and self.holds[number].until_us > now_us
 
+    def paused(self, now_us: int) -> bool:
+        return self._pause.generation == self.live.generation and self._pause.until_us > now_us
+
+    async def command_topics(self) -> dict[str, int]:
+        """The `commands` topic of each layout that is kept now, with its count. The live one's is first."""
+        await self.refresh()
+        numbers = {self.topics(each).commands: each for each in (self.live.generation, *self.kept)}
+        return {
+            topic: self.partitions(number) or await self._log.partitions(topic)
+            for topic, number in numbers.items()
+        }
+
     async def decided_elsewhere(self, topics: Topics, partition: int, offsets: Sequence[int]) -> set[int]:
         """Takes the offsets of commands that name a memory id, and returns those that `topics` must skip.
 
@@ -116,19 +141,25 @@ class Generations(Follower):
         publishes the outcome for the others. They wait for it before they skip the command, since a
         promotion may make one of them live first.
         """
+        wanted = {topics.commands: {partition: max(offsets, default=0) + 1}}
         for _ in range(DECISION_POLLS if offsets else 0):
             await self.refresh()
             if self.live.generation == topics.generation.number:
                 return set()
-            checkpoints = await self._log.checkpoints(self.topics().group("consolidate"), topics.commands)
-            if checkpoints.get(partition, Checkpoint()).offset > max(offsets):
+            live = self.topics()
+            if live.commands not in wanted:  # Another layout, which was sent its copy before this one.
+                wanted[live.commands] = await self._log.ends(live.commands, range(self.partitions()))
+            checkpoints = await self._log.checkpoints(live.group("consolidate"), live.commands)
+            if all(
+                checkpoints.get(n, Checkpoint()).offset >= end for n, end in wanted[live.commands].items()
+            ):
                 return set(offsets)
             await asyncio.sleep(DECISION_POLL_SECONDS)
         if offsets:
             raise Unavailable("the live generation has a command to apply first; start a worker.")
         return set()
 
-    async def write(self, record: Build | Live | Hold) -> None:
+    async def write(self, record: _Control) -> None:
         match record:
             case Build():
                 key = f"generation:{record.generation.number}"
@@ -137,6 +168,8 @@ class Generations(Follower):
                 key = f"hold:{record.generation}"
             case Live():
                 key = "live"
+            case Pause():
+                key = "pause"
         await self._log.append(self._topic, [Outgoing(0, key.encode(), encode(record))])
         await self.refresh()
 
@@ -150,3 +183,5 @@ class Generations(Follower):
                 self.holds[hold.generation] = hold
             case Live() as live:
                 self.live = live
+            case Pause() as pause:
+                self._pause = pause

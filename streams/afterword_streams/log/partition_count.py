@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_streams.log.generations import Generations
-from afterword_streams.log.protocol import Log, partition_of
+from afterword_streams.log.protocol import Log, TopicSpec, partition_of
 from afterword_streams.log.topics import PartitionsChanged, Topics, create_topics, require_partitions
 
 _SAMPLE_SCOPES, _SAMPLE_RECORDS = 50, 50_000
@@ -33,6 +33,8 @@ async def open_topics(log: Log, topics: Topics, partitions: int, retention_us: i
     if await log.partitions(topics.control):
         await generations.refresh()
     await check_partitions(log, generations)
+    if topics.commands != generations.topics().commands:
+        await log.ensure([TopicSpec(topics.turn_hashes, generations.partitions(1), None)])
     count = await create_topics(
         log, generations.topics(), generations.partitions() or partitions, retention_us
     )
@@ -50,6 +52,10 @@ async def check_partitions(log: Log, generations: Generations) -> None:
     topics = generations.topics()
     if recorded := generations.partitions():
         await require_partitions(log, topics, recorded)
+        if topics.generation.layout != 1:
+            await require_partitions(
+                log, generations.topics(1), generations.partitions(1), [topics.turn_hashes]
+            )
     elif count := await log.partitions(topics.commands):
         await require_partitions(log, topics, count)
         if count > 1:

@@ -164,6 +164,9 @@ class Log(Protocol):
     async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
         """By partition, for those that have one."""
 
+    async def commit(self, group: str, topic: str, partition: int, checkpoint: Checkpoint) -> None:
+        """From outside the group. Kafka raises `Unavailable` while the group has members."""
+
 
 async def record_at(log: Log, topic: str, partition: int, offset: int) -> Record | None:
     """The first record that is kept at or after an offset."""

@@ -1,5 +1,6 @@
 """The names of topics and consumer groups, by generation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -30,6 +31,8 @@ class Generation(msgspec.Struct, frozen=True):
     """The generation whose intake, and so whose `log` topic, it uses. The next two fields work alike."""
     window: int = 1
     extract: int = 1
+    layout: int = 1
+    """The generation that began its partition count. Those of one layout share a `commands` topic."""
 
     def apart_from(self, other: "Generation") -> tuple[StageName, ...]:
         """The stages that it does not share with another."""
@@ -53,7 +56,8 @@ class Topics:
 
     @property
     def commands(self) -> str:
-        return f"{self.prefix}.commands"
+        layout = self.generation.layout
+        return f"{self.prefix}.commands" if layout == 1 else f"{self.prefix}.g{layout}.commands"
 
     @property
     def erasures(self) -> str:
@@ -110,8 +114,9 @@ class Topics:
 
     @property
     def by_scope(self) -> tuple[str, ...]:
-        """The topics that are partitioned by scope, and so must have one partition count."""
-        return self.commands, self.memories, self.log, self.windows, self.extractions, self.turn_hashes
+        """The topics that must have the generation's partition count. `turn-hashes` keeps the first layout's."""
+        own = self.commands, self.memories, self.log, self.windows, self.extractions
+        return (*own, self.turn_hashes) if self.generation.layout == 1 else own
 
     def group(self, stage: StageName) -> str:
         return self._of(stage, stage)
@@ -178,9 +183,9 @@ async def create_topics(log: Log, topics: Topics, partitions: int, retention_us:
     return partitions
 
 
-async def require_partitions(log: Log, topics: Topics, count: int) -> None:
+async def require_partitions(log: Log, topics: Topics, count: int, only: Sequence[str] = ()) -> None:
     """Topics that do not exist are passed over."""
-    for name in topics.by_scope:
+    for name in only or topics.by_scope:
         if (found := await log.partitions(name)) not in (0, count):
             raise PartitionsChanged(
                 f"{name} has {found} partitions, and generation {topics.generation.number} has {count}"

@@ -1,5 +1,6 @@
 """How one generation's memories differ from another's."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Literal
@@ -36,10 +37,13 @@ async def compare(log: Log, before: Topics, after: Topics, examples: int, now_us
     """Gives up to `examples` of each fate but `same`."""
     diff, erasures = Diff(before.generation.number, after.generation.number), Erasures(log, before.erasures)
     await erasures.refresh()
-    for partition in range(await log.partitions(before.memories)):
+    counts = await log.partitions(before.memories), await log.partitions(after.memories)
+    step = math.gcd(*counts)  # A user's partitions under two counts are equal modulo this.
+    for first in range(step):
         with Snapshot(log, before.memories) as old, Snapshot(log, after.memories) as new:
-            await old.load(partition)
-            await new.load(partition)
+            for side, count in zip((old, new), counts, strict=True):
+                for partition in range(first, count, step):
+                    await side.load(partition)
             for scope in chain(old.scopes(), (each for each in new.scopes() if not old.entries(each))):
                 sides = (_memories(side.entries(scope), erasures.until(scope), now_us) for side in (old, new))
                 for example in pair(*sides):

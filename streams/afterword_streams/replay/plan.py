@@ -51,6 +51,13 @@ async def plan(
     )
 
 
+def plan_layout(generations: Generations, partitions: int) -> Build:
+    """A generation with another partition count shares no stage, and is told where to start when it is promoted."""
+    number = max(generations.builds) + 1
+    own = Generation(number, number, number, number, layout=number)
+    return Build(own, "building", generations.live.generation, "memories", partitions=partitions)
+
+
 async def offsets(log: Log, topics: Topics, stage: StageName, topic: str) -> list[int]:
     """For each partition, the first record that the stage still needs."""
     checkpoints = await log.checkpoints(topics.group(stage), topic)

@@ -24,7 +24,7 @@ from afterword_streams.runtime.lease import Lease
 
 SEEDED = "seeded"
 """This key in a checkpoint's counts says that the partition's carried-over memories are written."""
-_ENTRIES_PER_WRITE = 256
+ENTRIES_PER_WRITE = 256
 
 
 class Pace:
@@ -106,7 +106,7 @@ class ReplayConsolidateStage(ConsolidateStage):
         for scope in old.scopes():
             present = await self.store.entries(scope) if written_before else []
             entries += carry_over(scope, old.entries(scope), present, partial(self._dropped, redone, scope))
-            if len(entries) >= self.pace.portion(_ENTRIES_PER_WRITE):
+            if len(entries) >= self.pace.portion(ENTRIES_PER_WRITE):
                 await self.write(writer, entries)
                 await self.context.erasures.refresh()
                 entries = []

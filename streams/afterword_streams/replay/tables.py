@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 import msgspec
@@ -13,14 +13,19 @@ from afterword.memory import Entry
 from afterword.records import Claim, Scope
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.extract.output import decode_extraction
-from afterword_streams.log.protocol import Log, Record, Span
+from afterword_streams.log.protocol import Log, Record, Span, encode
+
+_SCHEMA = """
+CREATE TABLE rows (rowid INTEGER PRIMARY KEY AUTOINCREMENT, scope BLOB, id TEXT, value BLOB, UNIQUE (scope, id))
+"""
+_PUT = "INSERT OR REPLACE INTO rows (scope, id, value) VALUES (?, ?, ?)"
 
 
 class _Table(ABC):
     def __init__(self, log: Log, topic: str) -> None:
         self._log, self._topic = log, topic
         self._db = sqlite3.connect("")
-        self._db.execute("CREATE TABLE rows (scope BLOB, id TEXT, value BLOB, PRIMARY KEY (scope, id))")
+        self._db.execute(_SCHEMA)
         self._read: dict[int, int] = {}
         self._reading: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -37,7 +42,7 @@ class _Table(ABC):
             async for batch in self._log.read(self._topic, partition, span):
                 with self._db:
                     rows = (row for record in batch.records for row in self._rows(record))
-                    self._db.executemany("INSERT OR REPLACE INTO rows VALUES (?, ?, ?)", rows)
+                    self._db.executemany(_PUT, rows)
                 self._read[partition] = batch.end
                 await asyncio.sleep(0)
 
@@ -48,8 +53,25 @@ class _Table(ABC):
 class Snapshot(_Table):
     """The latest entries of `memories`."""
 
-    def scopes(self) -> Iterator[Scope]:
-        for (key,) in self._db.execute("SELECT DISTINCT scope FROM rows"):
+    @property
+    def version(self) -> int:
+        """It rises with every record that is loaded."""
+        return int(self._db.execute("SELECT coalesce(max(rowid), 0) FROM rows").fetchone()[0])
+
+    async def load_all(self) -> None:
+        ends = await self._log.ends(self._topic, range(await self._log.partitions(self._topic)))
+        for partition, end in ends.items():
+            if end > self._read.get(partition, 0):
+                await self.load(partition)
+
+    def put(self, entries: Iterable[Entry]) -> None:
+        """Entries that this process has just written, and that the log may not show yet."""
+        with self._db:
+            self._db.executemany(_PUT, [(each.scope.name, each.id, encode(each)) for each in entries])
+
+    def scopes(self, since: int = 0) -> Iterator[Scope]:
+        """Those that have changed since a `version`."""
+        for (key,) in self._db.execute("SELECT DISTINCT scope FROM rows WHERE rowid > ?", (since,)):
             yield Scope(*msgspec.json.decode(key))
 
     def entries(self, scope: Scope) -> list[Entry]:

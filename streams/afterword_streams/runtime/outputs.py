@@ -34,6 +34,9 @@ class Output(NamedTuple):
     value: bytes
 
 
+Describe = Callable[[Record], Output | None]
+
+
 class Outputs:
     def __init__(self, path: Path | None = None, horizon_us: int | None = None) -> None:
         self._path = path
@@ -85,7 +88,7 @@ class Outputs:
         topic: str,
         lease: Lease,
         first_input_us: int,
-        describe: Callable[[Record], Output | None],
+        describe: Describe,
         again: bool = False,
     ) -> None:
         """Learn what earlier owners wrote. `first_input_us` is the append time of the first input to be read.

@@ -2,18 +2,20 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import reduce
 from typing import Literal
 
 from afterword.memory import Entry
 from afterword.ports import Store
 from afterword.records import Scope
 from afterword.rules._merging import is_erased
-from afterword.trace import Trace
+from afterword.trace import Trace, TracedWindow
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.runtime.context import Context
 from afterword_streams.trace.claims import Memories
 from afterword_streams.trace.explain import Explainer
 from afterword_streams.trace.gather import Trail, gather
+from afterword_streams.trace.layouts import completed, other_layouts
 
 _IDS_AT_ONCE = 8
 
@@ -25,7 +27,7 @@ async def trace_session(
     erasures, behind = context.erasures, await _intake_behind(context)
     await erasures.refresh()
     account, *former = erasures.merges.family(scope)
-    trails = await _trails(context, account, former, session_id)
+    trails = [await _trails(each, account, former, session_id) for each in (context, *other_layouts(context))]
     entries = [entry for each in (*former, account) for entry in await store.entries(each)]
     await erasures.refresh()
 
@@ -43,12 +45,15 @@ async def trace_session(
 
     policy = context.policies.of(scope.tenant_id)
     memories = Memories(account, list(filter(stands, entries)), session_id, policy, context.clock())
-    explainer = Explainer(trails, memories, gone)
-    turns = [each for each in explainer.turns() if turn_id in (None, each.turn_id)]
+    explainers = [Explainer(each, memories, gone) for each in trails]
+    every = reduce(completed, (each.turns() for each in explainers))
+    turns = [each for each in every if turn_id in (None, each.turn_id)]
+    windows: dict[str, TracedWindow] = {}
+    for window in (window for each in explainers for window in each.windows(turns)):
+        if window.id not in windows or not windows[window.id].call:
+            windows[window.id] = window
     whose = scope.tenant_id, scope.user_id, scope.namespace
-    return Trace(
-        *whose, session_id, context.topics.generation.number, turns, explainer.windows(turns), behind
-    )
+    return Trace(*whose, session_id, context.topics.generation.number, turns, list(windows.values()), behind)
 
 
 async def _trails(context: Context, account: Scope, former: Sequence[Scope], session_id: str) -> list[Trail]:

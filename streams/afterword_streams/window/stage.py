@@ -36,7 +36,7 @@ from afterword_streams.window.editor import Editor, is_amending
 from afterword_streams.window.windower import Seen, Session
 
 _items: msgspec.json.Decoder[Said | Boundary | Tick] = msgspec.json.Decoder(Said | Boundary | Tick)
-_item, read_item = Codec(_items), _items.decode
+decode_item, read_item = Codec(_items), _items.decode
 _seen = msgspec.msgpack.Decoder(Seen).decode
 decode_window = Codec(msgspec.json.Decoder(Window))
 
@@ -97,7 +97,7 @@ class _Partition:
         if batch.records and not self._recovered:
             first_us = batch.records[0].timestamp * 1000
             await context.outputs.read_back(
-                context.log, self._topics.windows, self._lease, first_us, _output_of
+                context.log, self._topics.windows, self._lease, first_us, output_in
             )
             await context.erasures.refresh()
             self._recovered = True
@@ -138,7 +138,7 @@ class _Partition:
         item, by_tenant = None, self._read_again if again else self._tallies
         tally = by_tenant[_NOBODY]
         try:
-            item = _item.read(record)
+            item = decode_item.read(record)
             if isinstance(item, Said):
                 tally = by_tenant[item.scope.tenant_id]
                 tally["turns_retried" if item.attempt else "received"] += item.turn.counts
@@ -172,7 +172,7 @@ class _Partition:
 
     async def _said_at(self, offset: int) -> Turn | None:
         record = await record_at(self._context.log, self._topics.log, self._lease.partition, offset)
-        item = _item.unless_damaged(record) if record and record.offset == offset else None
+        item = decode_item.unless_damaged(record) if record and record.offset == offset else None
         return replace(item.turn, offset=offset) if isinstance(item, Said) else None
 
     def _give_up(self, error: Rejected, record: Record, item: object, tally: Counter[str]) -> None:
@@ -201,9 +201,7 @@ class _Partition:
         if not writable:
             return
         windows, records = zip(*writable, strict=True)
-        hashes = [
-            hashes_of(each.scope, partition, firsts) for each in windows if (firsts := _first_sent(each))
-        ]
+        hashes = [hashes_of(each.scope, context, firsts) for each in windows if (firsts := _first_sent(each))]
         # Hashes first: once a window is written, a new owner does not seal it again.
         await context.log.append(self._topics.turn_hashes, hashes)
         await context.log.append(self._topics.windows, records)
@@ -275,7 +273,7 @@ def _session_key(session: Session) -> str:
     return digest(*scope.salt, session_id)
 
 
-def _output_of(record: Record) -> Output | None:
+def output_in(record: Record) -> Output | None:
     window = decode_window.unless_damaged(record)
     return as_output(window) if window else None
 

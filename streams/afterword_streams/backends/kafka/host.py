@@ -52,7 +52,7 @@ class KafkaHost(Host):
 
     async def _start(self) -> None:
         if "consolidate" in self.stages:
-            await self._wait_for_other_stores()
+            await self.wait_for_other_stores()
         for stage in self.stages:
             self._members.append(
                 _Member(self, stage, self._store_client if stage == "consolidate" else "afterword")
@@ -75,7 +75,7 @@ class KafkaHost(Host):
             async with asyncio.timeout(LEAVE_SECONDS):
                 await asyncio.gather(*(member.app.stop() for member in self._members), return_exceptions=True)
 
-    async def _wait_for_other_stores(self) -> None:
+    async def wait_for_other_stores(self) -> None:
         """A killed worker stays in the group for one session, and may be this one before it lost its store."""
         deadline = asyncio.get_running_loop().time() + self.kafka.connection.session_seconds + CHECK_SECONDS
         while await self._other_stores():

@@ -11,7 +11,7 @@ import structlog
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
@@ -158,6 +158,10 @@ class KafkaLog:
         # On a new cluster the first request only makes Kafka create its offsets topic.
         return await _patiently(CONNECT_SECONDS)(self._checkpoints, group, topic)
 
+    async def commit(self, group: str, topic: str, partition: int, checkpoint: Checkpoint) -> None:
+        row = partition, checkpoint.offset, msgspec.json.encode(checkpoint).decode()
+        await _patiently(CONNECT_SECONDS)(self._commit, group, topic, row)
+
     async def members(self, group: str) -> list[str]:
         return await _patiently(CONNECT_SECONDS)(self._members, group)
 
@@ -213,6 +217,15 @@ class KafkaLog:
         return {
             partition: _checkpoint(offset, metadata) for partition, offset, metadata, _ in rows if offset >= 0
         }
+
+    async def _commit(self, group: str, topic: str, row: tuple[int, int, str]) -> None:
+        kind = OffsetCommitRequest
+        request = kind(group, kind.DEFAULT_GENERATION_ID, "", kind.DEFAULT_RETENTION_TIME, [(topic, [row])])
+        with sorted_errors(self.connection.bootstrap, f"commit for {group}"):
+            reply = await self._admin._send_request(request, await self._admin.find_coordinator(group))
+            [(_, [(_, code)])] = reply.topics
+            if code:
+                raise errors.for_code(code)(group)
 
     async def _members(self, group: str) -> list[str]:
         with sorted_errors(self.connection.bootstrap, f"describe {group}"):

@@ -1,15 +1,15 @@
-"""For a backup: the mentions that have left a former user id, and may not have reached its account."""
+"""The mentions that have left a former user id, and may not have reached its account."""
 
 from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
-from afterword.rules.changes import erased
 from afterword_streams.log.commands import Moved
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Span, addressed, format_of
+from afterword_streams.log.resending import standing_mentions
 
 _moved = Codec(msgspec.json.Decoder(Moved))
 
@@ -25,15 +25,9 @@ async def in_transit(
                 if format_of(record) == Moved.__struct_config__.tag:
                     moved = _moved(record)
                     if moved.is_for(live):
-                        yield _without_removed(moved, erasures)
+                        yield replace(moved, mentions=standing_mentions(moved, erasures))
 
 
 def resent(value: bytes, generation: int, partitions: int) -> Outgoing:
     moved = replace(msgspec.json.decode(value, type=Moved), generation=generation, built=[])
     return addressed(moved.account, partitions, moved)
-
-
-def _without_removed(moved: Moved, erasures: Erasures) -> Moved:
-    until_us, void = erasures.until(moved.scope), erasures.amendments.void
-    kept = [each for each in moved.mentions if not (erased(each, until_us) or void(moved.scope, each.claim))]
-    return replace(moved, mentions=kept)

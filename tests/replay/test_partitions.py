@@ -1,0 +1,218 @@
+"""Moving to another partition count and back, on a real broker."""
+
+import asyncio
+import itertools
+
+import pytest
+
+from afterword.errors import Misconfigured, Unavailable
+from afterword.records import Scope
+from afterword_service.operations.doctor import examine
+from afterword_service.operations.repartition import Repartition
+from afterword_streams import dead_letters
+from afterword_streams.log.generations import Selection
+from afterword_streams.tenant_status import tenant_status
+from tests.api.rig import ANA, serving
+from tests.replay.test_replay import diff, memory, operator, promote, replay
+from tests.support.events import delete, edit, event, session
+from tests.support.model_server import Reply, default_script
+from tests.support.stack import running, scripted
+
+USERS = [f"u{n}" for n in range(1, 9)]
+
+
+async def move(stack, partitions, live=True):
+    async with operator(stack) as replayer:
+        build = await replayer.plan("memories", Selection(), False, partitions)
+        await stack.wait(replayer.build(build))
+    if live:
+        await promote(stack, build.generation.number)
+
+
+async def everyone(stack, **options):
+    return {user: await stack.memories(user, **options) for user in USERS}
+
+
+async def totals(stack):
+    """Of all tenants, and of one."""
+    own = await tenant_status(await stack.runtime.log(), await stack.runtime.generations(), "acme")
+    names = ("turns", "open_turns", "waiting", "extracted", "skipped", "model_calls")
+    return [tuple(getattr(status, name) for name in names) for status in (await stack.status(), own)]
+
+
+async def test_memories_open_windows_and_totals_move_with_no_model_call_and_move_back(tmp_path, model, kafka):
+    async with serving(tmp_path, model, **kafka) as api:
+        stack = api.stack
+        await stack.feed(
+            *(session("I live in Paris.", "I keep bees.", at="2026-01-05", user_id=each) for each in USERS),
+            *(
+                session("I play oboe.", "I play oboe.", id="open", closed=False, user_id=each)
+                for each in USERS
+            ),
+            session("I play oboe.", id="open", closed=False),
+        )
+        await api.client.forget(ANA, (await memory(stack, "bees")).id)
+        before, calls = await everyone(stack, all=True), model.calls.copy()
+
+        await move(stack, 5)
+        await stack.feed()
+        log, topics = await stack.runtime.log(), await stack.topics()
+        assert [await log.partitions(each) for each in topics.by_scope] == [5] * 5
+        assert await everyone(stack, all=True) == before
+        assert (model.calls["extract"], model.calls["arbiter"]) == (calls["extract"], calls["arbiter"])
+        assert await diff(stack, 1, 2) == (0, 0, 0, 15)
+        assert await totals(stack) == [(32, 16, 0, 16, 1, calls["extract"] + calls["arbiter"])] * 2
+
+        await stack.feed([event("close", session_id="open", user_id=each) for each in USERS[:4]])
+        await api.client.forget(ANA, (await memory(stack, "Paris")).id)
+        assert (await api.client.erase(Scope("acme", "u2"))).complete
+        grown = await everyone(stack, all=True)
+
+        await promote(stack, 1)
+        assert await everyone(stack, all=True) == grown
+        await stack.feed([event("close", session_id="open", user_id=each) for each in USERS])
+        assert (await stack.texts(), await stack.texts("u2")) == (["Plays oboe"], [])
+        for user in USERS[2:]:
+            assert sorted(await stack.texts(user)) == ["Keeps bees", "Lives in Paris", "Plays oboe"]
+        assert model.calls["extract"] == 16
+        assert [each[:5] for each in await totals(stack)] == [(32, 0, 0, 32, 1)] * 2
+
+
+@pytest.mark.slow
+async def test_under_traffic_every_window_is_extracted_once_and_every_command_holds(tmp_path, model, kafka):
+    model.script = lambda request: default_script(request, delay_seconds=0.3)
+    async with serving(tmp_path, model, **kafka) as api:
+        stack, done, expected = api.stack, asyncio.Event(), {}
+
+        async def talk():
+            """Each session is closed, and each anonymous id merged, three rounds after it began."""
+            for n in itertools.count():
+                user, earlier = f"u{n}", f"u{n - 3}"
+                await stack.publish(
+                    session("I keep bees.", closed=False, user_id=user),
+                    event("remember", content="I speak Basque.", user_id=f"anonymous-{user}"),
+                )
+                expected[user] = 2
+                if n >= 3:
+                    await stack.publish(
+                        event("close", session_id="s1", user_id=earlier),
+                        event("merge", from_user_id=f"anonymous-{earlier}", user_id=earlier),
+                        [event("erase", user_id=earlier)] * (n % 5 == 0),
+                    )
+                    expected[earlier] *= n % 5 != 0
+                if done.is_set():
+                    break
+                await asyncio.sleep(0.2)
+            return n - 2
+
+        talking = asyncio.create_task(talk())
+        await move(stack, 3)
+        await promote(stack, 1)
+        await promote(stack, 2)
+        done.set()
+        closed = await talking
+        await stack.feed()
+        assert closed > 10
+        found = {f"u{n}": len(await stack.memories(f"u{n}")) for n in range(closed)}
+        assert found == {user: expected[user] for user in found}
+        status = await stack.status()
+        assert (status.turns + status.skipped, status.open_turns, status.waiting) == (closed + 3, 3, 0)
+        assert model.calls["extract"] == status.extracted
+
+
+@pytest.mark.slow
+async def test_waiting_work_moves_though_a_switch_was_cut_short(tmp_path, model, kafka, monkeypatch):
+    async def killed(*_):
+        raise Unavailable("killed")
+
+    settings = scripted(model) | kafka
+    async with running(tmp_path, ["intake", "window", "extract"], **settings) as stack:
+        await stack.publish(session("I keep bees."), session("I keep goats.", user_id="u2"))
+        await stack.until_status(lambda status: status.extracted == 2)
+    async with running(tmp_path, ["intake", "window"], **settings) as stack:
+        await stack.publish(
+            session("I play oboe.", "I have asthma.", id="sealed"),
+            session("I speak Basque.", "I have gout.", id="open", closed=False),
+            [delete("t2", session_id=each) for each in ("sealed", "open")],
+            event("erase", user_id="u2"),
+        )
+        await stack.until_status(
+            lambda status: status.turns == 6 and not status.lag["intake"] + status.lag["window"]
+        )
+        with monkeypatch.context() as patch, pytest.raises(Unavailable, match="killed"):
+            patch.setattr(Repartition, "_switch", killed)
+            await move(stack, 3)
+        await promote(stack, 2)
+        moved = str([await stack.records(name) for name in ("log", "windows", "extractions")])
+        assert [word in moved for word in ("Basque", "oboe", "bees", "gout", "asthma", "goats")] == [
+            True
+        ] * 3 + [False] * 3
+    async with running(tmp_path, **settings) as stack:
+        await stack.feed(event("close", session_id="open"))
+        assert sorted(await stack.texts()) == ["Keeps bees", "Plays oboe", "Speaks Basque"]
+        status = await stack.status()
+        assert (model.calls["extract"], status.waiting, status.open_turns, status.turns + status.skipped) == (
+            4,
+            0,
+            0,
+            6,
+        )
+
+
+@pytest.mark.slow
+async def test_what_came_before_the_move_can_be_edited_traced_and_retried_after_it(tmp_path, model, kafka):
+    def refusing(request):
+        return Reply(refusal="no") if "oboe" in request.text else default_script(request)
+
+    model.script = refusing
+    async with serving(tmp_path, model, model_max_calls=1, **kafka) as api:
+        stack, erased = api.stack, session("I have gout.", user_id="u2")
+        await stack.feed(
+            session("I live in Paris.", "A: Nice.", at="2026-01-05"), session("I play oboe.", id="s2"), erased
+        )
+        await api.client.erase(Scope("acme", "u2"))
+        traced = await api.client.trace(ANA, "s1")
+        await move(stack, 3)
+        after = await api.client.trace(ANA, "s1")
+        assert (after.turns, after.windows) == (traced.turns, traced.windows)
+
+        model.script = default_script
+        context = await stack.pipeline.context(await stack.topics())
+        letters = await dead_letters.open_letters(context)
+        assert await dead_letters.retry(context, letters, stack.runtime.settings.intake) == []
+        await stack.feed(edit("t1", "I live in Lyon."), erased)
+        assert (sorted(await stack.texts()), await stack.texts("u2")) == (["Lives in Lyon", "Plays oboe"], [])
+        assert (await memory(stack, "Lyon")).valid_from.date().isoformat() == "2026-01-05"
+
+        async with operator(stack) as replayer:
+            await stack.wait(replayer.drop(1))
+            assert not await (await replayer.runtime.log()).partitions(stack.runtime.topics.commands)
+        await replay(stack, "windows", promote=True)
+        await api.client.forget(ANA, (await memory(stack, "oboe")).id)
+        assert await stack.texts() == ["Lives in Lyon"]
+        assert [each.detail for each in await examine(stack.runtime) if each.verdict == "broken"] == []
+        assert [each[:4] for each in await totals(stack)] == [(5, 0, 0, 5)] * 2
+
+
+@pytest.mark.slow
+async def test_generations_that_would_lose_something_are_not_promoted(tmp_path, model, kafka):
+    async with running(tmp_path, **scripted(model), **kafka) as stack:
+        await stack.feed(session("I keep bees."))
+        sibling = await replay(stack, "memories")
+        await move(stack, 3)
+        with pytest.raises(Misconfigured, match="neither was made from the other"):
+            await promote(stack, sibling)
+        await promote(stack, 1)
+        with pytest.raises(Misconfigured, match="lacks the turns that came under another partition count"):
+            await promote(stack, sibling)
+
+
+async def test_other_replays_cannot_change_the_count(tmp_path, model, kafka, stack):
+    async with operator(stack) as replayer:
+        with pytest.raises(Misconfigured, match="is for Kafka"):
+            await replayer.plan("memories", Selection(), False, 2)
+    async with operator(stack, **kafka) as replayer:
+        assert (await replayer.plan("windows", Selection(), False, 2)).generation.layout == 1
+        for source, selection in [("windows", Selection()), ("memories", Selection("acme"))]:
+            with pytest.raises(Misconfigured, match="needs --from memories and all users"):
+                await replayer.plan(source, selection, False, 3)
