@@ -16,6 +16,7 @@ from afterword_extractors.builtin import read_statement
 from afterword_extractors.builtin.extractor import BuiltinExtractor
 from afterword_extractors.guards.vetting import vet
 from afterword_extractors.language.dates import periods
+from afterword_extractors.language.markup import without_markup
 from afterword_streams.intake.redaction import redact, strip_recall
 from tests.extractors.rig import MONDAY, SCOPE, agree, window
 from tests.fuzzing.triggers import words_of
@@ -113,7 +114,7 @@ def builtin(text):
     lines = text.split("\n")[:4]
     turns = [f"A: {line}" if (len(lines) - at) % 2 == 0 else line for at, line in enumerate(lines)]
     asked = window(*turns)
-    own = {turn.id: turn.content for turn in asked.turns if turn.role == "user"}
+    own = {turn.id: without_markup(turn.content) for turn in asked.turns if turn.role == "user"}
     for claim in asyncio.run(_EXTRACTOR.extract(asked, POLICIES[0], agree)).claims:
         assert claim.evidence.quote in own[claim.evidence.event_id]
 

@@ -109,5 +109,5 @@ async def test_window_thresholds_are_the_tenants_own(stack):
     ],
 )
 def test_a_bad_policy_is_refused_by_name(line):
-    with pytest.raises(Misconfigured, match=rf"tenants\.acme.*{line.split()[0]}"):
+    with pytest.raises(Misconfigured, match=f"TENANTS at `acme.*{line.split()[0]}"):
         Settings(**tomllib.loads(f"[tenants.acme]\n{line}"))

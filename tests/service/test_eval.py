@@ -167,7 +167,7 @@ def memory(text, *cited, valid_to=None, user_id="u1"):
     """Each citation is a session number and a turn id."""
     sources = [Source(f"s{number}", turn_id, text, day(number)) for number, turn_id in cited]
     own = {"tenant_id": "acme", "user_id": user_id, "text": text, "valid_to": valid_to, "sources": sources}
-    return Memory(**dict.fromkeys(Memory.__struct_fields__) | own)
+    return Memory(**dict.fromkeys(Memory.__struct_fields__) | {"namespace": ""} | own)
 
 
 def labelled(number, type="preference", operation=None, **details):

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from afterword.errors import AfterwordError, Misconfigured, Rejected
+from afterword.policy import Policies
 from afterword.ports import Extractor
 from afterword.records import Scope
 from afterword_extractors.builtin.extractor import MODEL as BUILTIN
@@ -19,6 +20,7 @@ from afterword_service.app.runtime import Runtime
 from afterword_service.settings import Settings
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.log.topics import STAGES, StageName
+from afterword_streams.runtime.waits import UNSERVED, Wait
 from afterword_streams.status import Status, read_generation, settled, summarise
 
 if TYPE_CHECKING:
@@ -53,6 +55,11 @@ class TrialPipeline(Pipeline):
         client = RecordingClient(self.settings.model_settings(), self._setup.recording)
         self.runtime.stack.push_async_callback(client.close)
         return client
+
+    def _tenant_wait(self, policies: Policies, tenant_id: str) -> Wait | None:
+        """Recorded replies need no server and no key."""
+        wait, recording = super()._tenant_wait(policies, tenant_id), self._setup.recording
+        return None if wait and wait.reason == UNSERVED and recording and recording.offline else wait
 
     async def ingest(self, events: Sequence[Event], *, in_rounds: bool) -> Status:
         """A round is the next session of every user. It is all extracted before any of it is consolidated.
