@@ -3,7 +3,7 @@
 A turn as first sent has a hash for its id, such as "a". That is the *root* of all ids that are made from it:
 
 - "a/e1f" is an edit, whose text has the version "1f".
-- "a/r9" or "a/e1f/r9" is a *rereading*: the same text again, because its time or the reply before it has changed.
+- "a/r9" or "a/e1f/r9" is a *rereading*: the same text again, because its time or its window has changed.
   Its claims replace those of every reading with a lower stamp.
 - "a/c" is a copy that is only context for the other turns of its window, and gives no claims.
 - "a/0" or "a/e1f/0" is a part of a split turn. The last part keeps the id of the whole.
@@ -43,6 +43,10 @@ def reading(id: str) -> str:
 def whole(id: str) -> str:
     """The id of its text: the root, and the version if it is an edit."""
     return edited(root(id), found) if (found := version(id)) else root(id)
+
+
+def in_any_reading(id: str) -> str:
+    return _READING.sub("", id) if "/" in id else id
 
 
 def as_first_sent(id: str) -> str:

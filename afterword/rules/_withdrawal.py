@@ -7,7 +7,8 @@ The arbiter is asked once about each fact, and its verdict is kept on the mentio
 ties of a mention that goes are passed on to one that stays.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -55,6 +56,45 @@ def _successor(entry: Entry, by_id: dict[str, Entry], kept: dict[str, Mention]) 
         if found := next((kept[each.id] for each in later.mentions if each.id in kept), None):
             return found
     return None
+
+
+def confirmed(stored: Iterable[Mention], reread: Iterable[Mention]) -> dict[str, Mention]:
+    """By id, the stored mentions of the turns that a newer reading finds the same, as mentions of that reading.
+
+    They keep their verdicts, their trimmed quotes and what upkeep made from them.
+    """
+    old, new = _by_turn(stored), _by_turn(reread)
+    found: dict[str, Mention] = {}
+    for turn, again in new.items():
+        before = {id: each for id, each in old.get(turn, {}).items() if each.claim or id in again}
+        if before.keys() == again.keys() and all(_agrees(each, again[id]) for id, each in before.items()):
+            found |= {id: _as_read_in(each, again[id]) for id, each in before.items()}
+    return found
+
+
+def _by_turn(mentions: Iterable[Mention]) -> dict[str, dict[str, Mention]]:
+    found: dict[str, dict[str, Mention]] = defaultdict(dict)
+    for each in mentions:
+        found[each.turn][each.id] = each
+    return found
+
+
+def _agrees(old: Mention, new: Mention) -> bool:
+    if not (old.claim and new.claim):
+        return True
+    was, now = old.claim.evidence, new.claim.evidence
+    return (
+        _turn_ids.reading(was.event_id) < _turn_ids.reading(now.event_id)
+        and (old.said_us, was.zone_minutes, was.tags) == (new.said_us, now.zone_minutes, now.tags)
+        and old.claim == replace(new.claim, evidence=was, exchange="", plain=False)
+    )
+
+
+def _as_read_in(old: Mention, new: Mention) -> Mention:
+    if not (old.claim and new.claim):
+        return old
+    evidence = replace(old.claim.evidence, event_id=new.claim.evidence.event_id, position=new.position)
+    return replace(old, claim=replace(old.claim, evidence=evidence), position=new.position)
 
 
 def place_of(scope: Scope, edited: Mention) -> Mention | None:

@@ -70,7 +70,7 @@ def mentions_of(
                 origin=origin,
                 slot=slot,
                 wording=wording,
-                turn=key(place, "turn", evidence.event_id),
+                turn=key(place, "turn", _turn_ids.in_any_reading(evidence.event_id)),
                 quote=key(scope, "quote", cited[1]) if len(terms(cited[1])) >= MIN_QUOTE_TERMS else "",
                 session=key(place, "session", evidence.session_id) if evidence.session_id else "",
                 position=evidence.position,

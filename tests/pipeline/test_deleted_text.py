@@ -54,7 +54,7 @@ async def test_a_delete_reaches_calls_in_flight_and_queued_and_open_windows(api,
 
 
 async def test_the_arbiter_is_not_shown_a_deleted_turn_beside_a_doubtful_claim(tmp_path, model):
-    model.script = answering({"Yes, that one.": fact("Owns a grey parrot")})
+    model.script = answering({"Yes, that one.": [fact("Owns a grey bird"), fact(f"Owns a {MARKER}")]})
     async with running(tmp_path, ["intake", "window", "extract"], **scripted(model)) as stack:
         await stack.publish(session(f"A: Is it the {MARKER} parrot?", "Yes, that one."))
         await stack.until_status(lambda status: status.extracted == 2)

@@ -35,7 +35,7 @@ async def test_an_edited_turn_shows_what_became_of_its_latest_text(stack):
         ["Likes coffee"],
     ]
     triggers = {each.id: each.trigger for each in found.windows}
-    assert [[triggers[id] for id in each.window_ids] for each in found.turns] == [["close"]] + [["edit"]] * 3
+    assert [[triggers[id] for id in each.window_ids] for each in found.turns] == [["edit"]] * 4
     assert "Edited" in found.turns[3].explanation and " tea" not in shown(found)
 
 

@@ -21,23 +21,30 @@ from afterword.rules.mentions import key
 from afterword_streams.consolidate import archive
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.log.amendments import Amendments
-
-_ALWAYS = 2**62
+from afterword_streams.log.amendments import ALWAYS, Amendments
 
 Readings = Mapping[str, str]
 """By the id of a turn's text, the stamp of its newest reading."""
 
 
-async def withdraw(workspace: Workspace, amendments: Amendments, newest: Readings) -> Counter[str]:
-    """Stage the removal of all that rests on amended text, or on a reading older than the `newest`."""
+async def withdraw(
+    workspace: Workspace, amendments: Amendments, newest: Readings, reread: Sequence[Mention] = ()
+) -> Counter[str]:
+    """Stage the removal of all that rests on amended text, or on a reading older than the `newest`.
+
+    What the `reread` mentions only say again stays.
+    """
     scope, entries = workspace.scope, await workspace.everything()
     is_void = _void_test(scope, amendments)
-    gone = _withdrawal.withdrawn(entries, lambda each: is_void(each) or _is_outdated(scope, each, newest))
-    if not gone:
+    same = _withdrawal.confirmed((each for entry in entries for each in entry.mentions), reread)
+    gone = _withdrawal.withdrawn(
+        entries, lambda each: is_void(each) or _is_outdated(scope, same.get(each.id, each), newest)
+    )
+    if not (touched := gone | same.keys()):
         return Counter()
-    before = [entry for chain in _chains(entries) if _holds(chain, gone) for entry in chain]
-    kept = [*_places(scope, amendments, before, gone), *_withdrawal.remaining(before, gone)]
+    before = [entry for chain in _chains(entries) if _holds(chain, touched) for entry in chain]
+    renewed = [replace(entry, mentions=tuple(same.get(m.id, m) for m in entry.mentions)) for entry in before]
+    kept = [*_places(scope, amendments, before, gone), *_withdrawal.remaining(renewed, gone)]
     writes = changes.difference(before, derive(scope, {each.id: each for each in kept}.values()))
     memories = {entry.id for entry in before if entry.status != "removed"}
     workspace.stage(writes)
@@ -72,7 +79,7 @@ async def bring_up_to_date(workspace: Workspace, amendments: Amendments, job: Jo
             _withdrawal.reading_in(m) for entry in await workspace.everything() for m in entry.mentions
         )
         newest = dict(sorted(filter(None, readings)))
-        counts = await withdraw(workspace, amendments, newest)
+        counts = await withdraw(workspace, amendments, newest, job.mentions if found.rereads else ())
         notes = [m for entry in await workspace.everything() for m in entry.mentions if m.act == "note"]
         placed = (_withdrawal.in_place(each, notes) for each in job.mentions)
         job.mentions = [
@@ -108,6 +115,8 @@ def _reading_notes(scope: Scope, found: Extraction) -> list[Mention]:
 
 
 def _is_outdated(scope: Scope, mention: Mention, newest: Readings) -> bool:
+    if note := _withdrawal.reading_in(mention):
+        return note[1] < newest.get(note[0], "")
     if mention.claim is None or not newest:
         return False
     user_id, id = _source(scope, mention.claim)
@@ -132,8 +141,8 @@ def _void_test(scope: Scope, amendments: Amendments) -> Callable[[Mention], bool
             for deleted in amendments.of_turn(each, row.session_id):
                 found[key(each, "session", row.session_id)] = deleted.said_us
             for id in (row.root, _turn_ids.edited(row.root, row.version)) if row.root else ():
-                if amendments.fate(each, row.session_id, id, _ALWAYS, _ALWAYS):
-                    found[key(each, "turn", id)] = _ALWAYS
+                if amendments.fate(each, row.session_id, id, ALWAYS, ALWAYS):
+                    found[key(each, "turn", id)] = ALWAYS
         return found
 
     def is_void(mention: Mention) -> bool:

@@ -20,10 +20,13 @@ from afterword import _turn_ids
 from afterword._erasure import reached
 from afterword.memory import Entry, Mention
 from afterword.records import Amendment, Claim, Evidence, Extraction, Scope, Turn, Window
+from afterword.text import terms
 from afterword_streams.log.merges import Merges
 
 Fate = Literal["deleted", "edited"]
 
+ALWAYS = 2**62
+"""Later than any delete of a session."""
 _SLOTS = 2**22
 _SCHEMA = """
 CREATE TABLE rows (
@@ -150,17 +153,25 @@ class Amendments:
         """Its claims that are not void.
 
         A claim's exchange quotes other turns of its window. If one of them may be gone, only its own line stays.
+        A claim that took words from them goes if an earlier turn did, since its own is then read again.
         """
         kept = [each for each in found.claims if not self.void(found.scope, each)]
         sessions = {each.evidence.session_id or "" for each in kept if "\n" in each.exchange}
         if not any(self._changed(found, each) for each in sessions):
             return kept
+        kept = [each for each in kept if not (_borrows(each) and self._follows_amended(found, each.evidence))]
         return [replace(each, exchange=each.exchange.rpartition("\n")[2]) for each in kept]
+
+    def _follows_amended(self, found: Extraction, said: Evidence) -> bool:
+        """A delete of a whole session does not count. It has nothing read again."""
+        known = _lists_its_turns(found) and said.event_id in found.turn_ids
+        earlier = found.turn_ids[: found.turn_ids.index(said.event_id)] if known else ()
+        return any(self.fate(found.scope, said.session_id or "", id, ALWAYS, ALWAYS) for id in earlier)
 
     def _changed(self, found: Extraction, session_id: str) -> bool:
         if not self.may_touch(session_id):
             return False
-        if found.reused or not found.turn_ids:  # Which turns were read with its claims is not known.
+        if not _lists_its_turns(found):
             return any(row.session_id == session_id for row in self.of_user(found.scope))
         return any(
             self.fate(found.scope, session_id, id, found.first_us, found.first_us) for id in found.turn_ids
@@ -170,3 +181,13 @@ class Amendments:
         session_id = each.session_id
         scope = replace(scope, user_id=each.user_id) if each.user_id else scope
         return bool(session_id and self.fate(scope, session_id, each.event_id, each.said_us, each.sent_us))
+
+
+def _lists_its_turns(found: Extraction) -> bool:
+    """Whether it is known which turns were read with its claims."""
+    return bool(found.turn_ids) and not found.reused
+
+
+def _borrows(claim: Claim) -> bool:
+    others, _, own = claim.exchange.rpartition("\n")
+    return not set(terms(others)).difference(terms(own)).isdisjoint(terms(f"{claim.text} {claim.value}"))

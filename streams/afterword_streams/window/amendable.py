@@ -43,29 +43,24 @@ class AmendableWindower(Windower):
         return True
 
     def seal_apart(
-        self, scope: Scope, session_id: str, before: Sequence[Turn], turns: Sequence[Turn], cuts: Cuts | None
+        self, scope: Scope, session_id: str, turns: Sequence[Turn], changed: Turn, cuts: Cuts | None
     ) -> None:
-        """Seal turns at once, behind as much of what came `before` as fits. The open window is left alone."""
+        """Seal turns at once, and leave the open window alone.
+
+        The ids come from the `changed` turn alone, since a deposed owner may have seen the others differently.
+        """
         cuts = cuts or self._cuts.get(scope.tenant_id, self._default_cuts)
-        half = cuts.window_tokens // 2
         groups: list[list[Turn]] = [[]]
-        room = half
-        for part in (part for each in turns for part in split(each, half)):
+        room = cuts.window_tokens
+        for part in (part for each in turns for part in split(each, cuts.window_tokens // 2)):
             answers = part.role == "user" and groups[-1] and groups[-1][-1].role != "user"
             if groups[-1] and not answers and _size(part, cuts) > room:
-                groups, room = [*groups, []], half
+                groups, room = [*groups, []], cuts.window_tokens
             groups[-1].append(part)
             room -= _size(part, cuts)
-        context, room = list[Turn](), half
-        for earlier in reversed(before):
-            last = split(earlier, half)[-1]
-            if (room := room - _size(last, cuts)) < 0:
-                break
-            context.insert(0, replace(last, id=_turn_ids.as_context(last.id)))
-        for group in groups:
-            id = digest(*scope.salt, session_id, turns[0].id, group[0].id)
-            self._sealed.append(Window(id, scope, session_id, "edit", [*context, *group]))
-            context = []
+        for number, group in enumerate(groups):
+            id = digest(*scope.salt, session_id, changed.id, f"group {number}")
+            self._sealed.append(Window(id, scope, session_id, "edit", group))
 
     def _cut(self, window: _Open, trigger: Trigger, following: Turn) -> _Open:
         """An edited question cannot be carried to the next window without its other texts, so its answer joins it."""

@@ -3,8 +3,9 @@
 Nothing is taken out of a window here. The old text stays in its place, and later stages leave it out.
 
 - If the turn is in an open window, the edit goes beside it.
-- If it was sealed, the edit gets a window of its own, behind copies of the turns before it. These are read from `log`.
-  When it is an assistant's reply, the user's answer to it is read again, and so it is when the reply is deleted.
+- If it was sealed, the edit gets a window of its own, with copies of the turns that were sealed with it, from `log`.
+  The user's turns among them are read again, since one may have corrected another, or lent it words. A delete has them
+  read again too.
 - If it is too old for that, the edit goes alone, at the time that `turn-hashes` has for it.
 - If nothing is known of it, the edit is a turn of its own. Should the turn come later, the edit is read again there.
 
@@ -12,7 +13,7 @@ Each choice depends only on earlier records of the partition, so a new owner mak
 """
 
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,15 +21,11 @@ from msgspec.structs import replace
 
 from afterword import _turn_ids
 from afterword.records import Amendment, Cuts, Said, Scope, Tick, Turn
-from afterword.times import SECOND
 from afterword_streams.intake.turn_hashes import ErasedTurns
 from afterword_streams.log.protocol import Record
 from afterword_streams.runtime.context import Context
 from afterword_streams.window.amendable import AmendableWindower, in_place_of
 from afterword_streams.window.windower import Seen, Session
-
-NEIGHBOURS = 4
-"""So many turns on each side of an amended one are read back."""
 
 
 class _Place(NamedTuple):
@@ -39,9 +36,27 @@ class _Place(NamedTuple):
     offset: int
     stamp: str
     """For what that record has read again."""
-    sealed: Seen
+    windows: list[Seen]
+    """The sealed ones."""
     open: Seen
     cuts: Cuts | None = None
+
+    @property
+    def sealed(self) -> Seen:
+        return {id: offset for window in self.windows for id, offset in window.items()}
+
+    def sealed_with(self, root: str) -> set[str]:
+        """The ids in the windows where the turn or an edit of it was first read.
+
+        A window that holds a later record was still open at this one, and is left out.
+        """
+        homes = (
+            ids
+            for window in self.windows
+            if max(window.values()) < self.offset
+            and root in map(_turn_ids.root, ids := [id for id in window if not _turn_ids.is_copy(id)])
+        )
+        return {id for ids in homes for id in ids}
 
     @property
     def texts(self) -> Seen:
@@ -61,7 +76,7 @@ class Editor:
     context: Context
     windower: AmendableWindower
     hashes: ErasedTurns
-    sealed_ids: Callable[[Session], Seen]
+    sealed_windows: Callable[[Session], list[Seen]]
     said_at: Callable[[int], Awaitable[Turn | None]]
     """The turn at an offset of `log`, unless it has expired."""
 
@@ -97,33 +112,31 @@ class Editor:
     async def _seal_if_known(self, place: _Place, edit: Turn, record: Record) -> Turn | None:
         """Returns the edit if it should go on as a new turn, as the last reply of a chat does."""
         root = _turn_ids.root(edit.id)
-        before, first, after = await self._around(place, root)
-        if first and edit.role != "user" and not after:
+        first = await self._first(place, root)
+        if first and edit.role != "user" and not _is_followed(place, root):
             return in_place_of(first, edit)
         if first:
             edit = in_place_of(first, edit)
             is_void = self.context.erasures.amendments.of(place.scope, place.session_id, edit)
-            self._seal(place, before, [edit, *([] if is_void else self._answer(place, edit, after))])
+            self._seal(place, edit, [] if is_void else await self._among_the_others(place, first, edit))
         elif (said_us := await self.hashes.first_us(place.scope, root, record)) is not None:
-            self._seal(place, [], [replace(edit, said_us=said_us)])
+            self._seal(place, replace(edit, said_us=said_us))
         elif edit.counts:
             return edit
         else:  # The turn may yet come under this user id, and must then find the edit.
-            self._seal(
-                place, [], [replace(edit, id=_turn_ids.as_context(_turn_ids.whole(edit.id)), content="")]
-            )
+            self._seal(place, replace(edit, id=_turn_ids.as_context(_turn_ids.whole(edit.id)), content=""))
         return None
 
     async def delete(self, deleted: Amendment, record: Record) -> None:
-        """A reply's id is the last of `turns`."""
-        root = deleted.turns[-1]
-        place = await self._find(deleted.scope, deleted.session_id, root, record, deleted.namespace is None)
-        done = _turn_ids.as_context(root) + "d"
-        if root not in place.sealed or done in place.sealed:
-            return
-        before, first, after = await self._around(place, root)
-        if first and (answer := self._answer(place, first, after)):
-            self._seal(place, before, [replace(first, id=done, content="", name=None, tags=None), *answer])
+        """Also for an edit whose text is not to be remembered."""
+        for root in deleted.turns:
+            anywhere = deleted.namespace is None
+            place = await self._find(deleted.scope, deleted.session_id, root, record, anywhere)
+            done, sealed = f"{_turn_ids.as_context(root)}d{deleted.version}", place.sealed
+            if root in sealed and done not in sealed and (first := await self._first(place, root)):
+                gone = replace(first, id=done, content="", name=None, tags=None)
+                if turns := await self._among_the_others(place, first, gone):
+                    self._seal(place, gone, turns)
 
     async def place_edits(self, item: Said, record: Record) -> None:
         """For a turn that the windower was just given, and whose edits may have overtaken it."""
@@ -136,7 +149,7 @@ class Editor:
             if edit := await self.said_at(offset):
                 again = replace(place.again(in_place_of(item.turn, edit)), offset=record.offset)
                 if not self.windower.add_beside(place.scope, place.session_id, [again]):
-                    self._seal(place, [], [again])
+                    self._seal(place, again)
 
     def _take_from_default(self, place: _Place, turn: Turn, record: Record) -> Seen:
         """The edits that named no namespace, and so went to the default one. There they are read again as empty."""
@@ -155,7 +168,7 @@ class Editor:
     def _read_as_empty(self, place: _Place, turn: Turn) -> None:
         """This takes the turn's claims away, and asks no model."""
         empty = Turn(turn.id, turn.turn_id, "assistant", "", turn.said_us, turn.sent_us, offset=place.offset)
-        self._seal(place, [], [place.again(empty)])
+        self._seal(place, place.again(empty))
 
     def concerns(self, item: object) -> bool:
         """Whether it is a turn that has edits."""
@@ -169,9 +182,15 @@ class Editor:
         return any(row.version == _turn_ids.version(id) for row in rows)
 
     def _place(self, scope: Scope, session_id: str, record: Record) -> _Place:
-        in_open = {each.id: each.offset for each in self.windower.open_turns_of(scope, session_id)}
         stamp = f"{record.timestamp:014}{record.offset:014}"
-        return _Place(scope, session_id, record.offset, stamp, self.sealed_ids((scope, session_id)), in_open)
+        return self._moved(_Place(scope, session_id, record.offset, stamp, [], {}), scope)
+
+    def _moved(self, place: _Place, scope: Scope) -> _Place:
+        """The same session at the same record, in that scope."""
+        in_open = {each.id: each.offset for each in self.windower.open_turns_of(scope, place.session_id)}
+        return place._replace(
+            scope=scope, windows=self.sealed_windows((scope, place.session_id)), open=in_open
+        )
 
     async def _find(self, scope: Scope, session_id: str, root: str, record: Record, anywhere: bool) -> _Place:
         """In the namespace that has the turn, if the event named none."""
@@ -185,21 +204,28 @@ class Editor:
                 return place
         return named
 
-    async def _around(self, place: _Place, root: str) -> tuple[list[Turn], Turn | None, list[Turn]]:
-        """The turn as it was first sent, between its neighbours as they now stand."""
-        texts = place.texts
-        if root not in texts or (first := await self.said_at(texts[root])) is None:
-            return [], None, []
-        roots = [id for id in texts if id == _turn_ids.root(id)]
-        at = roots.index(root)
-        near = [await self._standing(place, texts, each) for each in roots[max(0, at - NEIGHBOURS) : at]]
-        near.append(first)
-        near += [await self._standing(place, texts, each) for each in roots[at + 1 : at + 1 + NEIGHBOURS]]
-        gap_us = self.context.policies.of(place.scope.tenant_id).window_seconds * SECOND
-        turns = [each for each in near if each and abs(each.said_us - first.said_us) < gap_us]
+    async def _first(self, place: _Place, root: str) -> Turn | None:
+        """The turn as it was first sent."""
+        return None if (offset := place.texts.get(root)) is None else await self.said_at(offset)
+
+    async def _among_the_others(self, place: _Place, first: Turn, new: Turn) -> list[Turn]:
+        """What takes a turn's place, in its window as that now stands. Empty if it bears on no user's turn."""
+        texts, ids = place.texts, place.sealed_with(first.id)
+        roots, firsts = set(map(_turn_ids.root, ids)), {_turn_ids.whole(id) for id in ids}
+        turns = []
+        for root in (each for each in texts if each in roots):
+            if root == first.id:
+                turns.append(new)
+            elif root not in place.open and (turn := await self._standing(place, texts, root)):
+                if turn.role != "user":
+                    turns.append(replace(turn, id=_turn_ids.as_context(turn.id)))
+                elif root in firsts:
+                    turns.append(place.again(turn))
+        if new not in turns:
+            return []
         turns.sort(key=lambda each: each.said_us)
-        at = turns.index(first)
-        return turns[:at], first, turns[at + 1 :]
+        reached = turns if first.role == "user" else turns[turns.index(new) :]
+        return turns if any(each.role == "user" and each.content for each in reached) else []
 
     async def _standing(self, place: _Place, texts: Seen, root: str) -> Turn | None:
         erasures, scope = self.context.erasures, place.scope
@@ -209,17 +235,25 @@ class Editor:
             return None
         for id in (each for each in texts if _turn_ids.root(each) == root):
             if not erasures.amendments.fate(scope, place.session_id, id, first.said_us, first.sent_us):
-                text = first if id == root else await self.said_at(texts[id])
+                text = first if id == root else await self._edit_at(place, id, texts[id])
                 return text and replace(in_place_of(first, text), id=id)
         return None
 
-    def _answer(self, place: _Place, reply: Turn, after: list[Turn]) -> list[Turn]:
-        """The user's turn that was read with this reply before it."""
-        answers = reply.role != "user" and after and after[0].role == "user"
-        return [place.again(after[0])] if answers and after[0].id not in place.open else []
+    async def _edit_at(self, place: _Place, id: str, offset: int) -> Turn | None:
+        """One that was taken from the default namespace has its turn's offset here, and its own there."""
+        found = await self.said_at(offset)
+        if found and _turn_ids.whole(found.id) != id:
+            there = self._moved(place, place.scope.user).texts.get(id)
+            found = None if there is None else await self.said_at(there)
+        return found if found and _turn_ids.whole(found.id) == id else None
 
-    def _seal(self, place: _Place, before: list[Turn], turns: list[Turn]) -> None:
-        self.windower.seal_apart(place.scope, place.session_id, before, turns, place.cuts)
+    def _seal(self, place: _Place, changed: Turn, among: Sequence[Turn] = ()) -> None:
+        self.windower.seal_apart(place.scope, place.session_id, among or [changed], changed, place.cuts)
+
+
+def _is_followed(place: _Place, root: str) -> bool:
+    """Whether the session has a later turn."""
+    return [id for id in place.texts if id == _turn_ids.root(id)][-1] != root
 
 
 def _is_edit_of(root: str, id: str) -> bool:

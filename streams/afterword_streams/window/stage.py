@@ -66,7 +66,7 @@ class _Partition:
     def __init__(self, context: Context, lease: Lease, erased: ErasedTurns) -> None:
         self._context, self._lease, self._topics, self._erased = context, lease, context.topics, erased
         self._windower = self._new_windower()
-        sealed = partial(sealed_ids, context.outputs, context.topics.windows)
+        sealed = partial(_sealed_windows, context.outputs, context.topics.windows)
         self._editor = Editor(context, self._windower, erased, sealed, self._said_at)
         self._dead: list[DeadLetter] = []
         self._recovered = False
@@ -263,9 +263,13 @@ def _first_sent(window: Window) -> list[tuple[str, int, int]]:
 
 def sealed_ids(outputs: Outputs, topic: str, session: Session) -> Seen:
     seen: Seen = {}
-    for value in outputs.get(topic, _session_key(session)):
-        seen |= _seen(value)
+    for window in _sealed_windows(outputs, topic, session):
+        seen |= window
     return seen
+
+
+def _sealed_windows(outputs: Outputs, topic: str, session: Session) -> list[Seen]:
+    return list(map(_seen, outputs.get(topic, _session_key(session))))
 
 
 def _session_key(session: Session) -> str:
