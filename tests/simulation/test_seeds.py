@@ -1,6 +1,8 @@
 import pytest
 
+from afterword.rules import _merging
 from afterword_streams.consolidate import failures
+from afterword_streams.log.amendments import Amendments
 from afterword_streams.log.protocol import Checkpoint
 from tests.simulation.history import check, simulate
 
@@ -24,6 +26,22 @@ def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
     monkeypatch.setattr(failures, "send_dead_letters", drop)
     with pytest.raises(AssertionError, match="memories differ"):
         for seed in range(200):
+            check(seed)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "fault"),
+    [
+        (Amendments, "note", lambda real: lambda self, each: each.version and real(self, each)),
+        (Amendments, "note", lambda real: lambda self, each: each.version or real(self, each)),
+        (_merging, "absorb", lambda _: lambda *_: []),
+    ],
+    ids=["deletes", "edits", "merges"],
+)
+def test_the_checker_catches_a_change_that_is_not_applied(monkeypatch, owner, name, fault):
+    monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
+    with pytest.raises(AssertionError, match="memories differ"):
+        for seed in range(60):
             check(seed)
 
 
