@@ -1,3 +1,5 @@
+from uuid import UUID
+
 import pytest
 
 from afterword.rules import _merging
@@ -45,7 +47,8 @@ def test_the_checker_catches_a_change_that_is_not_applied(monkeypatch, owner, na
             check(seed)
 
 
-def test_one_seed_gives_one_history():
+def test_one_seed_gives_one_history(monkeypatch):
+    monkeypatch.setattr("afterword_streams.log.commands.uuid4", lambda: UUID(int=0))  # The key of a merge.
     assert simulate(7, 0.05).cluster.records == simulate(7, 0.05).cluster.records
 
 
