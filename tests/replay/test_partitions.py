@@ -2,31 +2,41 @@
 
 import asyncio
 import itertools
+import json
 
 import pytest
+from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
-from afterword.records import Scope
+from afterword.records import Scope, Tick
+from afterword.times import DAY, wall_clock
+from afterword_service.access.audit import Audit
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.wiring import Wiring
 from afterword_service.operations.doctor import examine
+from afterword_service.operations.reconcile import reconcile
 from afterword_service.operations.repartition import Repartition
+from afterword_service.settings import Settings
 from afterword_streams import dead_letters
-from afterword_streams.log.generations import Selection
+from afterword_streams.log.generations import Build, Generations, Live, Selection
+from afterword_streams.log.protocol import Outgoing, encode
+from afterword_streams.log.topics import Generation, Topics, create_topics
+from afterword_streams.replay.layouts.leftovers import Leftovers
 from afterword_streams.tenant_status import tenant_status
 from tests.api.rig import ANA, serving
 from tests.replay.test_replay import diff, memory, operator, promote, replay
 from tests.support.events import delete, edit, event, session
 from tests.support.model_server import Reply, default_script
 from tests.support.stack import running, scripted
+from tests.support.waiting import PATIENCE_SECONDS
 
 USERS = [f"u{n}" for n in range(1, 9)]
 
 
-async def move(stack, partitions, live=True):
-    async with operator(stack) as replayer:
+async def move(stack, partitions, promoting=True, **changes):
+    async with operator(stack, **changes) as replayer:
         build = await replayer.plan("memories", Selection(), False, partitions)
-        await stack.wait(replayer.build(build))
-    if live:
-        await promote(stack, build.generation.number)
+        await stack.wait(replayer.build(build, promoting))
 
 
 async def everyone(stack, **options):
@@ -54,13 +64,16 @@ async def test_memories_open_windows_and_totals_move_with_no_model_call_and_move
         await api.client.forget(ANA, (await memory(stack, "bees")).id)
         before, calls = await everyone(stack, all=True), model.calls.copy()
 
-        await move(stack, 5)
+        await move(stack, 5, promoting=False)
+        assert ((await stack.status()).generation, await diff(stack, 1, 2)) == (1, (0, 0, 0, 15))
+        log = await stack.runtime.log()
+        await stack.until(lambda: log.members(kafka["topic_prefix"] + ".g2.consolidate"))
+        await promote(stack, 2)
         await stack.feed()
-        log, topics = await stack.runtime.log(), await stack.topics()
+        topics = await stack.topics()
         assert [await log.partitions(each) for each in topics.by_scope] == [5] * 5
         assert await everyone(stack, all=True) == before
         assert (model.calls["extract"], model.calls["arbiter"]) == (calls["extract"], calls["arbiter"])
-        assert await diff(stack, 1, 2) == (0, 0, 0, 15)
         assert await totals(stack) == [(32, 16, 0, 16, 1, calls["extract"] + calls["arbiter"])] * 2
 
         await stack.feed([event("close", session_id="open", user_id=each) for each in USERS[:4]])
@@ -171,6 +184,7 @@ async def test_what_came_before_the_move_can_be_edited_traced_and_retried_after_
             session("I live in Paris.", "A: Nice.", at="2026-01-05"), session("I play oboe.", id="s2"), erased
         )
         await api.client.erase(Scope("acme", "u2"))
+        await stack.command(event("erase", user_id="u3"))
         traced = await api.client.trace(ANA, "s1")
         await move(stack, 3)
         after = await api.client.trace(ANA, "s1")
@@ -186,12 +200,78 @@ async def test_what_came_before_the_move_can_be_edited_traced_and_retried_after_
 
         async with operator(stack) as replayer:
             await stack.wait(replayer.drop(1))
-            assert not await (await replayer.runtime.log()).partitions(stack.runtime.topics.commands)
+
+        async def is_deleted():
+            return not await context.log.partitions(stack.runtime.topics.commands)
+
+        await stack.until(is_deleted)
+        assert [each.action for each in (await Audit(stack.runtime).page("acme", "u3", None, 9)).entries] == [
+            "erase"
+        ]
         await replay(stack, "windows", promote=True)
         await api.client.forget(ANA, (await memory(stack, "oboe")).id)
         assert await stack.texts() == ["Lives in Lyon"]
         assert [each.detail for each in await examine(stack.runtime) if each.verdict == "broken"] == []
         assert [each[:4] for each in await totals(stack)] == [(5, 0, 0, 5)] * 2
+
+
+@pytest.mark.slow
+async def test_callers_that_wait_through_the_pause_are_answered(tmp_path, model, kafka, monkeypatch):
+    async with serving(tmp_path, model, wait_seconds=80, **kafka) as api:
+        stack, calls, switch = api.stack, [], Repartition._switch
+
+        async def switch_while_callers_wait(*arguments):
+            calls.append(asyncio.create_task(api.client.publish(session("I keep bees."), wait=True)))
+            calls.append(asyncio.create_task(api.client.remember(ANA, "I play oboe.")))
+            await stack.until_status(lambda status: status.lag["intake"] == 2 and status.lag["consolidate"])
+            await switch(*arguments)
+
+        monkeypatch.setattr(Repartition, "_switch", switch_while_callers_wait)
+        await move(stack, 3)
+        published, remembered = await asyncio.gather(*calls)
+        assert published.applied
+        assert [each.text for each in remembered.memories] == ["I play oboe."]
+        assert len(await stack.texts()) == 2
+
+
+@pytest.mark.slow
+async def test_a_window_that_a_late_worker_seals_survives_a_rollback(tmp_path, model, kafka, monkeypatch):
+    let_go = Wiring.let_go
+
+    async def without_waiting_for_the_first(self, topics, stages):
+        await let_go(self, topics, stages if topics.generation.number > 1 else ())
+
+    async with running(tmp_path, **scripted(model), **kafka) as stack:
+        await stack.feed(session("I keep bees.", closed=False))
+
+        async def seal_as_idle(*_):
+            tick = encode(Tick(replayed_until_us=wall_clock() + DAY))
+            await (await stack.runtime.log()).append(
+                stack.runtime.topics.log, [Outgoing(each, b"", tick) for each in range(2)]
+            )
+            await stack.feed()
+            monkeypatch.undo()
+
+        monkeypatch.setattr(Generations, "paused", lambda *_: False)
+        monkeypatch.setattr(Wiring, "let_go", without_waiting_for_the_first)
+        monkeypatch.setattr(Leftovers, "send_moves", seal_as_idle)
+        await move(stack, 3)
+        await promote(stack, 1)
+        await stack.feed(event("close", session_id="s1"))
+        assert (await stack.texts(), model.calls["extract"]) == (["Keeps bees"], 1)
+
+
+@pytest.mark.slow
+async def test_an_input_topic_that_only_the_workers_are_told_of_is_not_read_again(tmp_path, model, kafka):
+    topic = kafka["topic_prefix"] + "-chats"
+    async with running(tmp_path, inputs={topic: {}}, **scripted(model), **kafka) as stack:
+        events = [Outgoing(0, b"", json.dumps(each).encode()) for each in session("I keep bees.")]
+        await (await stack.runtime.log()).append(topic, events)
+        await stack.feed()
+        before = await totals(stack)
+        await move(stack, 3, inputs={})
+        await stack.feed()
+        assert (model.calls["extract"], await totals(stack)) == (1, before)
 
 
 @pytest.mark.slow
@@ -205,6 +285,34 @@ async def test_generations_that_would_lose_something_are_not_promoted(tmp_path, 
         await promote(stack, 1)
         with pytest.raises(Misconfigured, match="lacks the turns that came under another partition count"):
             await promote(stack, sibling)
+
+
+@pytest.mark.slow
+async def test_each_generation_is_reconciled_under_its_own_count(tmp_path, model, kafka):
+    async with running(tmp_path, **scripted(model), **kafka) as stack:
+        await stack.feed(*(session("I keep bees.", user_id=each) for each in USERS))
+        await move(stack, 3)
+        await stack.feed()
+    async with Runtime(stack.runtime.settings) as runtime, asyncio.timeout(PATIENCE_SECONDS):
+        log, old = await runtime.log(), (await runtime.generations()).topics(1)
+        assert await reconcile(runtime, "store") == []
+        await log.delete([old.memories], [])
+        await create_topics(log, old, 2)
+        assert await reconcile(runtime, "store") == [1]
+        assert len(await (await runtime.existing_store(1)).scopes()) == len(USERS)
+
+
+async def test_a_generation_from_before_counts_were_recorded_keeps_the_first_count(tmp_path):
+    """The release replayed once, so the count was recorded for generation 2. `turn-hashes` goes by the first's."""
+    async with Runtime(Settings(data_dir=tmp_path)) as runtime:
+        log, topics = await runtime.connection(), Topics("released")
+        await create_topics(log, topics, 1)
+        generations = Generations(log, topics)
+        await generations.write(Build(Generation(2), parent=1, partitions=2))
+        await generations.write(Build(Generation(3, 3, 3, 3, layout=3), parent=2, partitions=4))
+        await generations.write(Live(3))
+        await generations.write(replace(generations.builds[1], state="dropped"))
+        assert [generations.partitions(each) for each in (1, 2, 3)] == [2, 2, 4]
 
 
 async def test_other_replays_cannot_change_the_count(tmp_path, model, kafka, stack):

@@ -69,7 +69,7 @@ def replay(
             estimate = await replayer.estimate(build)
             print_json(estimate) if json else show_rows(estimate_rows(estimate))
             return
-        number, reading = build.generation.number, await replayer.build(build)
+        number, reading = build.generation.number, await replayer.build(build, promote)
         own = build.generation.apart_from((await runtime.live_topics()).generation)
         spent = summarise(reading.of(own))
         promoted = promote and not spent.dead_lettered

@@ -16,6 +16,7 @@ from afterword.rules.mentions import mentions_of
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Export, ForgetPreview, Outcome
 from afterword_service.access.audit import Audit
+from afterword_service.app.live_waits import commands_passed, in_live
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_service.memories.inspection import STATUSES
@@ -28,7 +29,7 @@ from afterword_streams.intake.formats.items import to_item
 from afterword_streams.log.commands import redirected, send_commands
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import contained
-from afterword_streams.status import commands_applied, passed
+from afterword_streams.status import commands_applied
 
 Speaker = Literal["user", "agent"]
 
@@ -128,8 +129,7 @@ class Control:
 
     async def wait_until_applied(self) -> bool:
         """For the commands so far and what they pass on to accounts. False if that takes too long."""
-        log, topics = await self._runtime.log(), await self._runtime.live_topics()
-        return await within(self._runtime.settings.wait_seconds, commands_applied(log, topics))
+        return await within(self._runtime.settings.wait_seconds, in_live(self._runtime, commands_applied))
 
     async def _account(self, scope: Scope) -> Scope:
         async with log_deadline():
@@ -137,11 +137,7 @@ class Control:
 
     async def _apply(self, actor: str, command: Command, wait: bool) -> bool:
         await self.send(actor, [command])
-        return wait and await within(self._runtime.settings.wait_seconds, self._applied())
-
-    async def _applied(self) -> None:
-        topics = await self._runtime.live_topics()
-        await passed(await self._runtime.log(), topics, "consolidate", topics.commands)
+        return wait and await within(self._runtime.settings.wait_seconds, commands_passed(self._runtime))
 
 
 _REFUSALS = {

@@ -1,8 +1,10 @@
 """Waiting for events that were sent to running workers."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from afterword.records import Scope
+from afterword_service.app.live_waits import in_live
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
 from afterword_streams.intake.formats.event import Event
@@ -20,5 +22,5 @@ async def applied(runtime: Runtime, events: Sequence[Event]) -> bool:
         return cause is not None or tenant_id not in tenants
 
     excused = None if any(each.type in _NEED_EXTRACTION for each in events) else is_held_or_anothers
-    log, topics = await runtime.log(), await runtime.live_topics()
-    return await within(runtime.settings.wait_seconds, settled(log, topics, scopes=scopes, excused=excused))
+    done = in_live(runtime, partial(settled, scopes=scopes, excused=excused))
+    return await within(runtime.settings.wait_seconds, done)

@@ -12,6 +12,7 @@ from afterword.errors import Misconfigured, Rejected
 from afterword.records import Scope
 from afterword.rules._imports import Imported
 from afterword_service.access.audit import Audit
+from afterword_service.app.live_waits import commands_passed
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_service.operations.publishing import Files, seekable
@@ -22,7 +23,6 @@ from afterword_streams.imports.vetting import vetted
 from afterword_streams.log.commands import Decided, append_commands
 from afterword_streams.log.followers import Erasures
 from afterword_streams.runtime.containment import rejection
-from afterword_streams.status import passed
 
 MENTIONS_AT_ONCE = 200
 """Each lot is applied before the next is sent, so other users' commands never wait long behind an import."""
@@ -137,9 +137,7 @@ class Import:
             async with log_deadline():
                 await append_commands(log, generations, records[start : start + MENTIONS_AT_ONCE])
             if self.report.applied:
-                topics = generations.topics()
-                applied = passed(log, topics, "consolidate", topics.commands)
-                self.report.applied = await within(runtime.settings.give_up_seconds, applied)
+                self.report.applied = await within(runtime.settings.give_up_seconds, commands_passed(runtime))
 
     async def _count(self, runtime: Runtime, scope: Scope, made: Plan, *, read_back: bool) -> None:
         report, stored = self.report, None

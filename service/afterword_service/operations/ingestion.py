@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Collection
+from functools import partial
 
 from msgspec.structs import replace
 
 from afterword_service.app.housekeeping import housekeeping
+from afterword_service.app.live_waits import in_live
 from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.progress import raise_if_stuck, run_until, waits_unless
 from afterword_service.app.runtime import Runtime
@@ -57,7 +59,7 @@ async def _work_off(runtime: Runtime, pipeline: Pipeline, own: Collection[str]) 
 
 async def _all_settled(runtime: Runtime, excused: Excused) -> None:
     log, generations = await runtime.log(), await runtime.generations()
-    await settled(log, generations.topics(), excused=excused)
+    await in_live(runtime, partial(settled, excused=excused))
     # An erasure among the events must reach the other generations too.
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(runtime.settings.give_up_seconds):

@@ -56,7 +56,8 @@ async def _leave_other_log(runtime: Runtime, keep: Side) -> list[int]:
 
 
 async def _partitions_ahead(runtime: Runtime, topics: Topics, store: ScopedStore) -> list[int]:
-    log, partitions = await runtime.log(), range(await runtime.partitions())
+    log, generations = await runtime.log(), await runtime.generations()
+    partitions = range(generations.partitions(topics.generation.number))
     return [
         each for each in partitions if await is_ahead(log, topics.memories, each, await store.position(each))
     ]
@@ -64,9 +65,9 @@ async def _partitions_ahead(runtime: Runtime, topics: Topics, store: ScopedStore
 
 async def _refill(runtime: Runtime, numbers: list[int]) -> None:
     log, generations = await runtime.log(), await runtime.generations()
-    partitions = range(await runtime.partitions())
 
     async def filled(topics: Topics) -> bool:
+        partitions = range(generations.partitions(topics.generation.number))
         store, reached = await Wiring(runtime).store(topics.generation.number), await reached_by(log, topics)
         lineages = [(await store.position(each)).lineage for each in partitions]
         return all(lineages) and lineages == [reached[each].lineage for each in partitions if each in reached]

@@ -4,12 +4,15 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from msgspec.structs import replace
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.waiting import within
 from afterword_service.operations.generation_runs import GenerationRuns
+from afterword_streams.consolidate.agreement import StoreBehind
 from afterword_streams.log.generations import Generations, Hold, Live, Pause
+from afterword_streams.log.protocol import Deposed
 from afterword_streams.log.topics import STAGES
 from afterword_streams.replay.layouts.leftovers import Leftovers
 from afterword_streams.replay.layouts.mirror import Mirror, mirroring
@@ -18,19 +21,30 @@ from afterword_streams.replay.stages import Pace
 from afterword_streams.status import commands_applied, continued_totals, read_generation
 from afterword_streams.tenant_status import counts_by_tenant
 
+_again_if_a_worker_interferes = retry(
+    retry=retry_if_exception_type((Deposed, StoreBehind)), stop=stop_after_attempt(3), reraise=True
+)
+"""One that was just starting may join a group after `let_go` has found it empty."""
+
 
 class Repartition:
     def __init__(self, runs: GenerationRuns, generations: Generations, number: int, pace: Pace) -> None:
         self._runs, self._generations, self._number, self._pace = runs, generations, number, pace
         self._live, self._topics = generations.topics(), generations.topics(number)
 
+    @_again_if_a_worker_interferes
     async def build(self) -> None:
         async with self._runs.claiming(Hold, self._number), self._caught_up():
-            await self._generations.write(replace(self._generations.builds[self._number], state="built"))
+            pass
 
     async def promote(self) -> None:
-        runs, live = self._runs, self._live
+        """It first builds whatever is not built."""
         self._require_related()
+        await self._hand_over()
+
+    @_again_if_a_worker_interferes
+    async def _hand_over(self) -> None:
+        runs, live = self._runs, self._live
         log = await runs.runtime.log()
         leftovers = Leftovers(await runs.context(live), await runs.context(self._topics))
         async with runs.claiming(Hold, self._number), AsyncExitStack() as pause:
@@ -39,11 +53,24 @@ class Repartition:
                 applied = await self._commands_applied()
                 await pause.enter_async_context(runs.claiming(Pause, live.generation.number))
                 await runs.let_go(live, STAGES)
+                written = await self._written()
                 await leftovers.send_turns()
                 unapplied = await offsets(log, live, "consolidate", live.commands)
                 await mirror.copy(applied, Pace(None))
                 await leftovers.send_moves(unapplied)
+            running = [each for each in STAGES if await log.members(live.group(each))]
+            if running or await self._written() != written:
+                raise Deposed(
+                    "gave up: a worker does not pause; check that its clock agrees with this machine's."
+                    " Nothing is lost, and the next run carries on"
+                )
             await self._switch(leftovers)
+
+    async def _written(self) -> list[dict[int, int]]:
+        """The ends of the topics from which the live stages learn what they have done already."""
+        log, live = await self._runs.runtime.log(), self._live
+        partitions = range(self._generations.partitions(live.generation.number))
+        return [await log.ends(each, partitions) for each in (live.windows, live.extractions)]
 
     def _require_related(self) -> None:
         """Otherwise the copy would replace memories that another replay was paid for."""
@@ -65,6 +92,8 @@ class Repartition:
         ) as mirror:
             for _ in range(2):  # The second pass covers what came in during the first.
                 await mirror.copy(await self._commands_applied(), self._pace)
+            if (build := self._generations.builds[self._number]).state == "building":
+                await self._generations.write(replace(build, state="built"))
             yield mirror
 
     async def _commands_applied(self) -> dict[int, int]:

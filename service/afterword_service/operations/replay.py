@@ -14,6 +14,7 @@ from afterword.policy import Policies, Policy
 from afterword.records import Tick
 from afterword.text import digest
 from afterword.times import SECOND, wall_clock
+from afterword_service.access.audit import Audit
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.generation_runs import HOLD_SECONDS, GenerationRuns
@@ -116,8 +117,11 @@ class Replayer(GenerationRuns):
         prices = {model: price.as_used(counts) for model, price in self.settings.prices.items()}
         return await estimate.estimate_extraction(windows, stage, stage.reuse, prices, completion)
 
-    async def build(self, build: Build) -> Reading:
-        """Run until it has caught up. Raises `Unavailable` if a service stays down; the next run carries on."""
+    async def build(self, build: Build, promoting: bool = False) -> Reading:
+        """Run until it has caught up. Raises `Unavailable` if a service stays down; the next run carries on.
+
+        With `promoting`, another partition count goes live at once. Between two steps a worker could take it over.
+        """
         generations, number = await self.runtime.generations(), build.generation.number
         if number not in generations.builds:
             await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
@@ -134,7 +138,8 @@ class Replayer(GenerationRuns):
             await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
             await generations.write(build)
         if self._has_other_layout(generations, build):
-            await Repartition(self, generations, number, self._write_pace).build()
+            repartition = await self._repartition(number)
+            await (repartition.promote() if promoting else repartition.build())
             return Reading(generation=number)
         await self._catch_up(build, partial(self._finish, number))
         return await take_reading(await self.runtime.log(), self._topics(build))
@@ -145,7 +150,7 @@ class Replayer(GenerationRuns):
         if build.state == "building":
             raise Misconfigured(f"generation {number} is unfinished; run its replay again to carry on")
         if self._has_other_layout(generations, build):
-            await Repartition(self, generations, number, self._write_pace).promote()
+            await (await self._repartition(number)).promote()
         elif number != generations.live.generation:
             if build.cut_off and not force:
                 raise Misconfigured(
@@ -168,6 +173,8 @@ class Replayer(GenerationRuns):
             raise Misconfigured(
                 f"a replay is running generation {number}; stop it, and allow {HOLD_SECONDS} s"
             )
+        if self._has_other_layout(generations, build):
+            await Audit(self.runtime).collect()  # Its `commands` may be the only record of some.
         await generations.write(replace(build, state="dropped"))
         await self.let_go(generations.topics(number))
         await generations.refresh()
@@ -186,6 +193,14 @@ class Replayer(GenerationRuns):
         if number not in generations.kept:
             raise Misconfigured(f"there is no generation {number}; `afterword replay list` shows them")
         return generations.builds[number]
+
+    async def _repartition(self, number: int) -> Repartition:
+        """This process's settings may lack an input topic, which workers would then read again from its start."""
+        log, live = await self.runtime.log(), await self.runtime.live_topics()
+        inputs = (*live.platform, *await log.inputs_of(live.group("intake")))
+        generations = Generations(log, dataclasses.replace(live, platform=inputs))
+        await generations.refresh()
+        return Repartition(self, generations, number, self._write_pace)
 
     async def _finish(self, number: int) -> None:
         await (await self.runtime.generations()).write(replace(await self.kept(number), state="built"))

@@ -162,8 +162,12 @@ class Generations(Follower):
     async def write(self, record: _Control) -> None:
         match record:
             case Build():
-                key = f"generation:{record.generation.number}"
-                record = msgspec.structs.replace(record, partitions=record.partitions or self.partitions())
+                number = record.generation.number
+                key, count = (
+                    f"generation:{number}",
+                    self.partitions(number if number in self.builds else None),
+                )
+                record = msgspec.structs.replace(record, partitions=record.partitions or count)
             case Hold():
                 key = f"hold:{record.generation}"
             case Live():

@@ -164,6 +164,9 @@ class Log(Protocol):
     async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
         """By partition, for those that have one."""
 
+    async def inputs_of(self, group: str) -> list[str]:
+        """The topics in which a group has checkpoints."""
+
     async def commit(self, group: str, topic: str, partition: int, checkpoint: Checkpoint) -> None:
         """From outside the group. Kafka raises `Unavailable` while the group has members."""
 

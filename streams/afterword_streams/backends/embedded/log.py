@@ -142,6 +142,10 @@ class SqliteLog:
         except (ValueError, TypeError):
             raise damaged(self._path) from None
 
+    async def inputs_of(self, group: str) -> list[str]:
+        query = "SELECT DISTINCT topic FROM checkpoints WHERE name = ? ORDER BY topic"
+        return [topic for (topic,) in self._rows(query, group)]
+
     async def commit(self, group: str, topic: str, partition: int, checkpoint: Checkpoint) -> None:
         with self._transaction(durable=False):
             row = group, topic, partition, checkpoint.offset, msgspec.json.encode(checkpoint)

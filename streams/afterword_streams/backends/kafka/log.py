@@ -27,6 +27,9 @@ from afterword_streams.log.topic_settings import require_safe_settings
 
 logger = structlog.get_logger()
 
+_Offsets = dict[str, list[tuple[int, int, str]]]
+"""By topic, each partition with its offset and the metadata of that."""
+
 CONNECT_SECONDS = 10
 COORDINATOR_SECONDS = 60
 """How long to wait for a group's coordinator, which has to load its offsets after a restart."""
@@ -156,7 +159,12 @@ class KafkaLog:
 
     async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
         # On a new cluster the first request only makes Kafka create its offsets topic.
-        return await _patiently(CONNECT_SECONDS)(self._checkpoints, group, topic)
+        rows = (await _patiently(CONNECT_SECONDS)(self._committed, group)).get(topic, [])
+        return {partition: _checkpoint(offset, metadata) for partition, offset, metadata in rows}
+
+    async def inputs_of(self, group: str) -> list[str]:
+        found = await _patiently(CONNECT_SECONDS)(self._committed, group)
+        return sorted(topic for topic, rows in found.items() if rows)
 
     async def commit(self, group: str, topic: str, partition: int, checkpoint: Checkpoint) -> None:
         row = partition, checkpoint.offset, msgspec.json.encode(checkpoint).decode()
@@ -196,7 +204,7 @@ class KafkaLog:
         self._sized_at = time.monotonic()
         return self._sizes
 
-    async def _checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
+    async def _committed(self, group: str) -> _Offsets:
         with sorted_errors(self.connection.bootstrap, f"read the offsets of {group}"):
             loading = AsyncRetrying(
                 retry=retry_if_exception_type(errors.GroupLoadInProgressError),
@@ -204,18 +212,18 @@ class KafkaLog:
                 stop=stop_after_delay(COORDINATOR_SECONDS),
                 reraise=True,
             )
-            return await loading(self._fetch_offsets, group, topic)
+            return await loading(self._fetch_offsets, group)
 
-    async def _fetch_offsets(self, group: str, topic: str) -> dict[int, Checkpoint]:
+    async def _fetch_offsets(self, group: str) -> _Offsets:
         """aiokafka's own call ignores the reply's top-level error, so a loading coordinator seems to have none."""
         coordinator = await self._admin.find_coordinator(group)
         reply = await self._admin._send_request(OffsetFetchRequest(group, None), coordinator)
-        rows = [row for name, partitions in reply.topics if name == topic for row in partitions]
-        for code in (reply.error_code, *(code for *_, code in rows)):
+        for code in (reply.error_code, *(code for _, rows in reply.topics for *_, code in rows)):
             if code:
                 raise errors.for_code(code)(group)
         return {
-            partition: _checkpoint(offset, metadata) for partition, offset, metadata, _ in rows if offset >= 0
+            topic: [(partition, offset, metadata) for partition, offset, metadata, _ in rows if offset >= 0]
+            for topic, rows in reply.topics
         }
 
     async def _commit(self, group: str, topic: str, row: tuple[int, int, str]) -> None:

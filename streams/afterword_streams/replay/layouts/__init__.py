@@ -7,7 +7,8 @@ one lacks, and may be overwritten with the live one's memories. `mirror.py` does
 To switch, the workers pause. `leftovers.py` sends all that the live stages have not finished to the other layout, whose
 intake starts where the live one stopped. A last copy of the memories follows, and then the promotion.
 
-The pause only saves model calls. Each stage writes its output before it moves its checkpoint, and the leftovers are
-read from the first stage to the last. So whatever a late worker still does is done twice, and nothing is missed.
+Each stage writes its output before it moves its checkpoint, and the leftovers are read from the first stage to the
+last. So whatever a late worker still does is done twice, and nothing is missed. But if a rollback brought that work
+back unfinished, the old stages would skip it as done. A switch therefore starts again if a worker went on.
 A switch that was cut short is done again from its start, since the other layout first skips all that its topics hold.
 """
