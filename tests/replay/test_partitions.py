@@ -69,6 +69,8 @@ async def test_memories_open_windows_and_totals_move_with_no_model_call_and_move
         log = await stack.runtime.log()
         await stack.until(lambda: log.members(kafka["topic_prefix"] + ".g2.consolidate"))
         await promote(stack, 2)
+        await move(stack, 5)
+        assert (await stack.runtime.generations()).kept == [1, 2]
         await stack.feed()
         topics = await stack.topics()
         assert [await log.partitions(each) for each in topics.by_scope] == [5] * 5
@@ -224,6 +226,7 @@ async def test_callers_that_wait_through_the_pause_are_answered(tmp_path, model,
             calls.append(asyncio.create_task(api.client.publish(session("I keep bees."), wait=True)))
             calls.append(asyncio.create_task(api.client.remember(ANA, "I play oboe.")))
             await stack.until_status(lambda status: status.lag["intake"] == 2 and status.lag["consolidate"])
+            await stack.until(lambda: "another partition count" in stack.pipeline.problem)
             await switch(*arguments)
 
         monkeypatch.setattr(Repartition, "_switch", switch_while_callers_wait)

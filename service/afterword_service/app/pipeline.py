@@ -42,13 +42,15 @@ class Pipeline(Wiring):
         self._names = [name for name in STAGES if name in stages]
         self._prepared = False
         self._live_host: Host | None = None
-        self._standing_by = False
+        self._standing_by = self._paused = False
 
     @property
     def problem(self) -> str:
         """Why it is not ready, or nothing."""
         if self._live_host:
             return self._live_host.problem
+        if self._paused:
+            return "paused while a replay moves to another partition count"
         return "" if self._standing_by else "the stages have not started"
 
     async def prepare(self) -> None:
@@ -72,7 +74,7 @@ class Pipeline(Wiring):
             side_tasks.append(asyncio.create_task(_keep_pointing_readers(self.runtime, generations)))
         try:
             while not stop.is_set():
-                duties = self._duties(generations)
+                duties, self._paused = self._duties(generations), generations.paused(wall_clock())
                 await _end([running.pop(duty) for duty in running.keys() - duties])
                 for duty in duties - running.keys():
                     own_stop = asyncio.Event()

@@ -70,9 +70,9 @@ def replay(
             print_json(estimate) if json else show_rows(estimate_rows(estimate))
             return
         number, reading = build.generation.number, await replayer.build(build, promote)
-        own = build.generation.apart_from((await runtime.live_topics()).generation)
-        spent = summarise(reading.of(own))
-        promoted = promote and not spent.dead_lettered
+        live = (await runtime.live_topics()).generation
+        spent = summarise(reading.of(build.generation.apart_from(live)))
+        promoted = number == live.number or (promote and not spent.dead_lettered)
         if promoted:
             await replayer.promote(number)
         if json:

@@ -56,6 +56,9 @@ class Replayer(GenerationRuns):
     ) -> Build:
         """The generation that was started from the live one in this way, or else a new one. Nothing is written."""
         generations, policies = await self.runtime.generations(), (await self.runtime.tenants()).policies
+        live = generations.builds[generations.live.generation]
+        if partitions and live.recipe == self._recipe(policies, source, selection, fresh, partitions):
+            return live  # The move was killed after its switch, or has finished.
         other_count = [partitions] if partitions and partitions != generations.partitions() else []
         if other_count:
             self._require_movable(source, selection)
@@ -99,7 +102,10 @@ class Replayer(GenerationRuns):
 
     async def estimate(self, build: Build) -> estimate.Estimate:
         generations = await self.runtime.generations()
-        if self._has_other_layout(generations, build):
+        if (
+            self._has_other_layout(generations, build)
+            or build.generation.number == generations.live.generation
+        ):
             return estimate.Estimate()
         context = await self.context(self._topics(build))
         if build.source in ("extractions", "memories"):
@@ -123,6 +129,8 @@ class Replayer(GenerationRuns):
         With `promoting`, another partition count goes live at once. Between two steps a worker could take it over.
         """
         generations, number = await self.runtime.generations(), build.generation.number
+        if number == generations.live.generation:
+            return Reading(generation=number)
         if number not in generations.builds:
             await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
             await self.own_store(number)

@@ -158,13 +158,11 @@ class KafkaLog:
             await consumer.stop()
 
     async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
-        # On a new cluster the first request only makes Kafka create its offsets topic.
-        rows = (await _patiently(CONNECT_SECONDS)(self._committed, group)).get(topic, [])
+        rows = (await self._committed(group)).get(topic, [])
         return {partition: _checkpoint(offset, metadata) for partition, offset, metadata in rows}
 
     async def inputs_of(self, group: str) -> list[str]:
-        found = await _patiently(CONNECT_SECONDS)(self._committed, group)
-        return sorted(topic for topic, rows in found.items() if rows)
+        return sorted(topic for topic, rows in (await self._committed(group)).items() if rows)
 
     async def commit(self, group: str, topic: str, partition: int, checkpoint: Checkpoint) -> None:
         row = partition, checkpoint.offset, msgspec.json.encode(checkpoint).decode()
@@ -205,6 +203,10 @@ class KafkaLog:
         return self._sizes
 
     async def _committed(self, group: str) -> _Offsets:
+        # On a new cluster the first request only makes Kafka create its offsets topic.
+        return await _patiently(CONNECT_SECONDS)(self._once_loaded, group)
+
+    async def _once_loaded(self, group: str) -> _Offsets:
         with sorted_errors(self.connection.bootstrap, f"read the offsets of {group}"):
             loading = AsyncRetrying(
                 retry=retry_if_exception_type(errors.GroupLoadInProgressError),
