@@ -166,12 +166,8 @@ async def test_waiting_work_moves_though_a_switch_was_cut_short(tmp_path, model,
         await stack.feed(event("close", session_id="open"))
         assert sorted(await stack.texts()) == ["Keeps bees", "Plays oboe", "Speaks Basque"]
         status = await stack.status()
-        assert (model.calls["extract"], status.waiting, status.open_turns, status.turns + status.skipped) == (
-            4,
-            0,
-            0,
-            6,
-        )
+        assert (status.waiting, status.open_turns, status.turns + status.skipped) == (0, 0, 6)
+        assert model.calls["extract"] == 5  # Four windows, and the delete has the sealed one read again.
 
 
 @pytest.mark.slow
