@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
@@ -28,7 +29,7 @@ from tests.replay.test_replay import diff, memory, operator, promote, replay
 from tests.support.events import delete, edit, event, session
 from tests.support.model_server import Reply, default_script
 from tests.support.stack import running, scripted
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS, until
 
 USERS = [f"u{n}" for n in range(1, 9)]
 
@@ -37,6 +38,12 @@ async def move(stack, partitions, promoting=True, **changes):
     async with operator(stack, **changes) as replayer:
         build = await replayer.plan("memories", Selection(), False, partitions)
         await stack.wait(replayer.build(build, promoting))
+
+
+async def is_deleted(settings, topic):
+    """The broker shows it a moment late, and a connection remembers what it was shown."""
+    async with Runtime(settings) as runtime:
+        return not await (await runtime.connection()).partitions(topic)
 
 
 async def everyone(stack, **options):
@@ -198,11 +205,7 @@ async def test_what_came_before_the_move_can_be_edited_traced_and_retried_after_
 
         async with operator(stack) as replayer:
             await stack.wait(replayer.drop(1))
-
-        async def is_deleted():
-            return not await context.log.partitions(stack.runtime.topics.commands)
-
-        await stack.until(is_deleted)
+        await stack.until(partial(is_deleted, stack.runtime.settings, stack.runtime.topics.commands))
         assert [each.action for each in (await Audit(stack.runtime).page("acme", "u3", None, 9)).entries] == [
             "erase"
         ]
@@ -296,6 +299,7 @@ async def test_each_generation_is_reconciled_under_its_own_count(tmp_path, model
         log, old = await runtime.log(), (await runtime.generations()).topics(1)
         assert await reconcile(runtime, "store") == []
         await log.delete([old.memories], [])
+        await until(partial(is_deleted, runtime.settings, old.memories))
         await create_topics(log, old, 2)
         assert await reconcile(runtime, "store") == [1]
         assert len(await (await runtime.existing_store(1)).scopes()) == len(USERS)
