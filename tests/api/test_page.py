@@ -52,7 +52,7 @@ def test_a_user_sees_why_corrects_forgets_exports_and_erases_by_keyboard(page, c
     expect(page.get_by_role("dialog", name="Erased")).to_contain_text(
         "3 memories of <i>ana</i> were erased on"
     )
-    expect(page.get_by_role("dialog", name="Erased")).to_contain_text("every file of the data folder")
+    expect(page.get_by_role("dialog", name="Erased")).to_contain_text("every file that Afterword keeps")
     assert client.export(scope).memories == []
 
 

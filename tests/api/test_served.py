@@ -21,7 +21,7 @@ def test_commands_work_beside_the_server_and_erase_leaves_no_text(server):
         assert asyncio.run(files_with("quillfern", folder))
 
         assert "nothing was erased" in server.cli.run("erase", *whose, input="", code=2).stderr
-        assert "every file of the data folder" in server.cli.run("erase", *whose, "--yes").stdout
+        assert "every file that Afterword keeps" in server.cli.run("erase", *whose, "--yes").stdout
         assert asyncio.run(files_with("quillfern", server.cli.folder)) == []
         assert client.export(scope).memories == []
         assert [each.actor[:4] for each in client.audit("acme", "cli").entries] == ["key:", "cli:", "cli:"]

@@ -50,7 +50,7 @@ def _gone(complete: bool, embedded: bool, one_namespace: bool) -> list[str]:
     unread = f"anything from earlier chats{where} that had not been remembered yet"
     if not complete:
         return [unread]
-    files = ["their text in every file of the data folder"] if embedded else []
+    files = ["their text in every file that Afterword keeps"] if embedded else []
     return [f"all memories{where}, with their history and the words they came from", *files, unread]
 
 
