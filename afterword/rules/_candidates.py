@@ -15,6 +15,8 @@ SELECTION_TOKENS = 400
 """For a user who has more. Past each claim's best few, a longer list seldom holds what the claim changes."""
 NEAREST = 32
 """How many of a claim's nearest memories are read."""
+SAME_ATTRIBUTE = 48
+"""How many are read for having its attribute. That fills the budget, and the nearest come first anyway."""
 MAX_AT_STAKE = 8
 _LINE_TOKENS = 10
 _NAME = re.compile(r"(?<=\w )[^\W\d_]\w+")

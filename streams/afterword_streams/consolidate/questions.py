@@ -114,9 +114,9 @@ async def _gather(
         found, stakes = [each for each in found if _candidates.comparable(draft, each)], []
     else:
         keys = {mention.kin, mention.slot, *workspace.suspects(mention)}
-        keyed = await workspace.find(
-            [*keys - {""}, attribute_key(workspace.scope, claim.subject, claim.attribute)]
-        )
+        attribute = attribute_key(workspace.scope, claim.subject, claim.attribute)
+        alike = await workspace.sample(attribute, _candidates.SAME_ATTRIBUTE)
+        keyed = sorted([*await workspace.find(keys - {""}), *alike], key=lambda each: each.id)
         own = [each for each in earlier if _changes_within_window(draft, each)]
         found = [each for each in _distinct([*own, *nearest, *keyed]) if _worth_showing(draft, each)]
         stakes = [each for each in found if _candidates.at_stake(draft, each)]

@@ -30,6 +30,7 @@ class Workspace:
         self._entries: dict[str, Entry] = {}
         self._stored_memories: set[str] = set()
         self._asked: set[str] = set()
+        self._sampled: set[str] = set()
         self._ids_by_key: dict[str, set[str]] = defaultdict(set)
 
     @property
@@ -49,7 +50,7 @@ class Workspace:
                 if entry is not before.get(id) and len(encode(entry)) > MAX_MEMORY_BYTES:
                     raise Rejected("unwritable", f"a memory would be over {MAX_MEMORY_BYTES:,} bytes")
         except Exception as error:
-            for held in (self.writes, self._entries, self._asked, self._ids_by_key):
+            for held in (self.writes, self._entries, self._asked, self._sampled, self._ids_by_key):
                 held.clear()
             self.stage(before.values())
             raise rejection(error) from None
@@ -61,6 +62,15 @@ class Workspace:
             self._asked |= missing
         ids = {id for key in wanted for id in self._ids_by_key.get(key, ())}
         return [self._entries[id] for id in sorted(ids)]
+
+    async def sample(self, key: str, limit: int) -> list[Entry]:
+        """As `find`, but it reads no more than so many. The store's work then does not grow with the user."""
+        if key in self._asked or not isinstance(self.store, ScopedStore):
+            return await self.find([key])
+        if key not in self._sampled:
+            self._learn(await self.store.find_first(self.scope, key, limit))
+            self._sampled.add(key)
+        return [self._entries[id] for id in sorted(self._ids_by_key.get(key, ()))]
 
     async def get(self, id: str) -> Entry | None:
         if id not in self._entries:
