@@ -96,6 +96,8 @@ class KafkaLog:
                 for name, code in (await self._admin.delete_topics(found)).topic_error_codes:
                     if code not in (0, errors.UnknownTopicOrPartitionError.errno):
                         raise errors.for_code(code)(name)
+            with suppress(Unavailable):  # Another client may have made one anew.
+                await _patiently(CONNECT_SECONDS)(self._require_gone, found)
         self._sizes, self._message_bytes = {}, {}
 
     async def partitions(self, topic: str) -> int:
@@ -263,6 +265,11 @@ class KafkaLog:
     async def _require(self, topic: str) -> None:
         if not await self.partitions(topic):
             raise Unavailable(f"Kafka has not yet created {topic}")
+
+    async def _require_gone(self, topics: Collection[str]) -> None:
+        """Brokers hear of a deletion a moment after it is confirmed."""
+        if (await self._describe(topics)).keys() & topics:
+            raise Unavailable("Kafka has not yet deleted the topics")
 
     def _consumer(self) -> AIOKafkaConsumer:
         return AIOKafkaConsumer(
