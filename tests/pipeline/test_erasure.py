@@ -178,7 +178,7 @@ async def test_erased_turns_that_are_sent_again_reach_no_file(api):
         ),
         (
             ["remember", "I keep bees.", "--user", "u1"],
-            "afterword_service.memories.control.in_live",
+            "afterword_service.memories.control.commands_passed",
             1,
             "the command was sent",
         ),
