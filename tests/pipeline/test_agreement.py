@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -20,12 +21,15 @@ from afterword_service.operations.doctor import examine
 from afterword_service.operations.reconcile import reconcile
 from afterword_service.settings import Settings
 from afterword_sinks.qdrant.collection import Collection
+from afterword_sinks.qdrant.position import Position
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import StoreBehind
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.log.protocol import Outgoing
+from afterword_streams.log.topics import Topics
 from tests.api.rig import serving
 from tests.support.events import session
+from tests.support.memory_store import MemoryStore
 from tests.support.stack import running, scripted
 
 U1 = Scope("acme", "u1")
@@ -362,3 +366,20 @@ async def test_a_receipt_is_incomplete_if_the_store_cannot_be_read_back(tmp_path
         monkeypatch.setattr(await stack.runtime.catalog(), "reopen", down)
         receipt = await erased(stack.runtime)
     assert not receipt.complete and "Not read back: cannot reach Qdrant" in receipt.remains[0].note
+
+
+async def test_a_claim_that_another_owner_overtook_fails_though_a_restore_brings_its_stamp_back():
+    class Overtaken(MemoryStore):
+        async def claim(self, partition, stamp):
+            await super().claim(partition, stamp)
+            self.claimed, self.positions = self.snapshot(), {partition: Position(stamp="other", lineage=1)}
+
+        async def position(self, partition):
+            found = await super().position(partition)
+            if found.stamp == "other":
+                self.restore(self.claimed)
+            return found
+
+    context = SimpleNamespace(log=None, topics=Topics("test"))
+    with pytest.raises(StoreBehind):
+        await MemoryWriter(context, Overtaken(), None, 0).claim()

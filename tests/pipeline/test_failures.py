@@ -187,3 +187,19 @@ async def test_the_watchdog_ends_a_stage_that_hangs_but_not_one_that_waits(tmp_p
             monkeypatch.setattr(Intake, "_handle", lambda *_: asyncio.Future())
             await stack.publish(turn("hello"))
             await stack.until(lambda: False)
+
+
+async def test_a_deleted_turn_of_a_dead_window_is_counted_by_the_retry_and_has_no_text_in_the_letter(
+    stack, model
+):
+    model.script = failing_on("goats", Reply("?"))
+    await stack.feed(event("delete", session_id="s1", turn_id="t2"), session("I keep goats.", "I have gout."))
+    status = await stack.status()
+    assert (status.dead_lettered, status.skipped) == (2, 0)
+    assert "gout" not in str(await stack.records("dead_letters"))
+    model.script = default_script
+    await retry_all(stack)
+    await stack.feed()
+    status = await stack.status()
+    assert (status.dead_lettered, status.extracted, status.skipped_by_reason) == (0, 1, {"deleted": 1})
+    assert await stack.texts() == ["Keeps goats"]

@@ -114,7 +114,8 @@ def story(number):
         event = _amendment(random, random.choice(targets), hundredths / 100)
         earliest, partition = 0, random.randrange(PARTITIONS)
         if event["user_id"] in (GUEST, ACCOUNT) and "turn_id" in event and random.random() < 0.4:
-            if event["type"] == "edit" or event["user_id"] == ACCOUNT:  # These need the merge to be known.
+            # These need the merge to be known. So does reading an answer again without its deleted question.
+            if event["type"] == "edit" or event["user_id"] == ACCOUNT or event["turn_id"] == "question":
                 earliest, partition = sent.index(merged) + 1, merged.partition
             event["user_id"] = GUEST if event["user_id"] == ACCOUNT else ACCOUNT
         elif event["user_id"] == GUEST and "turn_id" not in event:

@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from uuid import UUID
 
 import pytest
@@ -6,6 +7,8 @@ from afterword.rules import _merging
 from afterword_streams.consolidate import failures
 from afterword_streams.log.amendments import Amendments
 from afterword_streams.log.protocol import Checkpoint
+from afterword_streams.window import windower
+from tests.simulation.failures import Bug
 from tests.simulation.history import check, simulate
 
 
@@ -19,6 +22,19 @@ def test_no_fault_loses_or_doubles_anything(first):
             error.add_note(f"seed {seed}")
             raise
     assert faults > 200
+
+
+def test_an_edit_that_the_windower_fails_to_place_takes_its_turns_time_after_a_retry(monkeypatch):
+    """In this story, an edit under a former user id overtakes its turn."""
+
+    def planted(bug, group, _):
+        ExitStack.__init__(bug)
+        bug._group = group
+        bug._plant(windower, "estimate_tokens", "home=Berlin")
+
+    monkeypatch.setattr(Bug, "__init__", planted)
+    for seed in range(56, 1056, 100):
+        assert check(seed)["failing record"]
 
 
 def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):

@@ -98,8 +98,9 @@ class MemoryWriter:
         stamp = _new_stamp()
         await self._store.claim(self._partition, stamp)
         found = await self._store.position(self._partition)
-        self._position, self._written = replace(found, stamp=stamp), found.applied
-        await self.check()
+        if found.stamp != stamp:  # A second look could find the stamp again, in a store that was restored.
+            raise StoreBehind(REFILLING)
+        self._position, self._written = found, found.applied
         if await is_ahead(self._context.log, self._topic, self._partition, found):
             raise StoreAhead(self._topic, self._partition)
         if not found.lineage:

@@ -18,6 +18,7 @@ from afterword_streams.extract.output import plausible
 from afterword_streams.extract.queue import Job
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.protocol import encode
+from afterword_streams.log.resending import blanked
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
 from afterword_streams.runtime.context import Context
 
@@ -138,15 +139,16 @@ class WindowReader:
             await self.self_test(job.window)
         await context.erasures.refresh()
         kept = self._without_erased(job.window)
+        left_out = self._left_out(job.window, kept)
         if kept.turns:
             self.flood.failed(kept.scope, job.key)
             position = Position(context.topics.windows, partition, job.offset)
             letter = dead_letter("extract", error, position, context.clock(), kept.scope)
-            await send_dead_letters(context.log, context.topics, [replace(letter, id=job.key, window=kept)])
-            counts.update({"turns_dead": kept.turn_count, f"dead_letters:{error.reason}": 1})
-        return _result(
-            job, kept, self._left_out(job.window, kept), Findings(counts=counts), fingerprint="", shared={}
-        )
+            # All its turns wait for the retry, so that two owners that both give up count the same.
+            window, left_out = blanked(job.window, context.erasures), Counter()
+            await send_dead_letters(context.log, context.topics, [replace(letter, id=job.key, window=window)])
+            counts.update({"turns_dead": window.turn_count, f"dead_letters:{error.reason}": 1})
+        return _result(job, kept, left_out, Findings(counts=counts), fingerprint="", shared={})
 
 
 def _gives_claims(turn: Turn) -> bool:

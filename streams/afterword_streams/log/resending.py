@@ -18,9 +18,8 @@ def without_removed(found: Inner, erasures: Erasures) -> Inner | None:
         case Said(scope):
             turn = erasures.amendments.blank(scope, found.session_id, found.turn)
             return replace(found, turn=erasures.blank(scope, turn))
-        case Window(scope=scope):
-            turns = [erasures.blank(scope, turn) for turn in found.turns]
-            return erasures.amendments.blanked(replace(found, turns=turns))
+        case Window():
+            return blanked(found, erasures)
         case Extraction(scope=scope):
             kept = [
                 each
@@ -37,6 +36,11 @@ def without_removed(found: Inner, erasures: Erasures) -> Inner | None:
         case UpkeepStep(scope) if any(erased(each, erasures.until(scope)) for each in found.mentions):
             return None
     return found
+
+
+def blanked(window: Window, erasures: Erasures) -> Window:
+    turns = [erasures.blank(window.scope, turn) for turn in window.turns]
+    return erasures.amendments.blanked(replace(window, turns=turns))
 
 
 def standing_mentions(moved: Moved, erasures: Erasures) -> list[Mention]:

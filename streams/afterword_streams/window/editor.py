@@ -20,9 +20,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from afterword import _turn_ids
+from afterword.errors import Rejected
 from afterword.records import Amendment, Cuts, Said, Scope, Tick, Turn
 from afterword_streams.intake.turn_hashes import ErasedTurns
 from afterword_streams.log.protocol import Record
+from afterword_streams.runtime.containment import contained
 from afterword_streams.runtime.context import Context
 from afterword_streams.window.amendable import AmendableWindower, in_place_of
 from afterword_streams.window.windower import Seen, Session
@@ -96,10 +98,12 @@ class Editor:
             taken |= named.sealed | named.open
         elif named is not place:  # Under the id that sent it, it went to the default namespace.
             self._read_as_empty(named, turn)
-        if turn.id in taken or (is_copy and _turn_ids.whole(turn.id) in map(_turn_ids.whole, taken)):
+        own = place.again(turn) if is_copy else turn
+        # A copy that comes back from the dead letters is known by its id, but was never read in its turn's place.
+        is_known = is_copy and not item.attempt and _turn_ids.whole(turn.id) in map(_turn_ids.whole, taken)
+        if own.id in taken or is_known:
             tally["skipped:repeat"] += not is_copy and taken[turn.id] != record.offset
             return
-        own = place.again(turn) if is_copy else turn
         is_open = root in place.open or (not is_copy and root in map(_turn_ids.root, place.open))
         if is_open and self.windower.add_beside(place.scope, place.session_id, [own]):
             return
@@ -138,18 +142,27 @@ class Editor:
                 if turns := await self._among_the_others(place, first, gone):
                     self._seal(place, gone, turns)
 
-    async def place_edits(self, item: Said, record: Record) -> None:
-        """For a turn that the windower was just given, and whose edits may have overtaken it."""
+    async def place_edits(self, item: Said, record: Record) -> list[tuple[Turn, Rejected]]:
+        """For a turn that the windower was just given, and whose edits may have overtaken it.
+
+        Returns the edits on which the code failed. The turn itself is taken by now, so it is those that need a retry.
+        """
         place, root = self._place(item.scope, item.session_id, record), item.turn.id
         if place.open.get(root) != record.offset:
-            return
+            return []
+        failed = []
         self.windower.add_beside(place.scope, place.session_id, [])
         edits = {id: at for id, at in place._replace(open={}).texts.items() if _is_edit_of(root, id)}
         for offset in (edits | self._take_from_default(place, item.turn, record)).values():
             if edit := await self.said_at(offset):
                 again = replace(place.again(in_place_of(item.turn, edit)), offset=record.offset)
-                if not self.windower.add_beside(place.scope, place.session_id, [again]):
-                    self._seal(place, again)
+                try:
+                    with contained():
+                        if not self.windower.add_beside(place.scope, place.session_id, [again]):
+                            self._seal(place, again)
+                except Rejected as error:
+                    failed.append((edit, error))
+        return failed
 
     def _take_from_default(self, place: _Place, turn: Turn, record: Record) -> Seen:
         """The edits that named no namespace, and so went to the default one. There they are read again as empty."""

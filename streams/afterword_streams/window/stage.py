@@ -157,12 +157,12 @@ class _Partition:
         tally = (self._read_again if again else self._tallies)[tenant_id]
         try:
             with contained():
-                if isinstance(item, Said):
-                    await (
-                        editor.edit(item, record, tally)
-                        if is_amending(item)
-                        else editor.place_edits(item, record)
-                    )
+                if isinstance(item, Said) and is_amending(item):
+                    await editor.edit(item, record, tally)
+                elif isinstance(item, Said):
+                    failed = await editor.place_edits(item, record)
+                    for edit, error in () if again else failed:
+                        self._set_aside(error, edit.offset, edit.sent_us, item.scope, tally)
                 elif item.deleted and not again:
                     await editor.delete(item.deleted, record)
         except Rejected as error:
