@@ -6,6 +6,8 @@ import json
 from functools import partial
 
 import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import RecordsToDelete
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
@@ -327,3 +329,16 @@ async def test_other_replays_cannot_change_the_count(tmp_path, model, kafka, sta
         for source, selection in [("windows", Selection()), ("memories", Selection("acme"))]:
             with pytest.raises(Misconfigured, match="needs --from memories and all users"):
                 await replayer.plan(source, selection, False, 3)
+
+
+@pytest.mark.slow
+async def test_unfinished_records_that_cannot_move_are_reported(tmp_path, model, kafka):
+    async with running(tmp_path, ["intake"], **scripted(model), **kafka) as stack:
+        log, topics = await stack.runtime.log(), await stack.topics()
+        await log.append(topics.windows, [Outgoing(0, b"", b"damaged")] * 3)
+        await log._admin.delete_records({TopicPartition(topics.windows, 0): RecordsToDelete(2)})
+        await move(stack, 3)
+        status = await stack.status()
+        assert (status.expired_unread, status.dead_letters_by_reason) == (2, {"unreadable": 1})
+        [letter] = await stack.records("dead_letters")
+        assert (letter["stage"], letter["topic"], letter["offset"]) == ("extract", topics.windows, 2)

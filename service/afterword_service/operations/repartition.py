@@ -130,6 +130,7 @@ class Repartition:
             (await read_generation(log, generations, n, with_lag=False)).counts for n in (None, self._number)
         ]
         olds, news = [await counts_by_tenant(log, generations, n) for n in (None, self._number)]
+        old.update(leftovers.unread)
         for tenant_id, counts in leftovers.corrections.items():
             old.update(counts)
             olds[tenant_id].update(counts)

@@ -64,7 +64,7 @@ class Lease:
 
     def note_expired(self, topic: str, records: int) -> None:
         self._expired[topic] += records
-        _report_expired(topic, self.partition, records)
+        report_expired(topic, self.partition, records)
 
     def take(self, topic: str) -> Batch | None:
         batch = self._inbox.pop(topic, None)
@@ -198,7 +198,7 @@ class Owner:
         # If only records that were set aside have expired, the stage finds that out when it goes back for them.
         if oldest > checkpoint.resume:
             lost = oldest - checkpoint.offset
-            _report_expired(topic, self.partition, lost)
+            report_expired(topic, self.partition, lost)
             counts = dict(Counter(checkpoint.counts) + Counter({EXPIRED: lost}))
             through, tenants, chain = max(checkpoint.through, oldest), checkpoint.tenants, checkpoint.chain
             checkpoint = Checkpoint(oldest, through, counts, tenants=tenants, chain=chain)
@@ -207,6 +207,6 @@ class Owner:
         return checkpoint
 
 
-def _report_expired(topic: str, partition: int, records: int) -> None:
+def report_expired(topic: str, partition: int, records: int) -> None:
     logger.error("records expired before they were read", topic=topic, partition=partition, records=records)
     metrics.EXPIRED_UNREAD.inc(records)

@@ -1,14 +1,16 @@
 """Sending the live generation's unfinished work to a generation with another partition count."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
+from afterword.errors import Rejected
 from afterword.records import Boundary, Extraction, Said, Scope, Tick, Window
+from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract import output
 from afterword_streams.log.protocol import Checkpoint, Codec, Span, addressed, record_at
 from afterword_streams.log.resending import Inner, for_another_log, without_removed
@@ -16,7 +18,7 @@ from afterword_streams.log.topics import StageName
 from afterword_streams.replay.in_transit import in_transit
 from afterword_streams.replay.plan import offsets
 from afterword_streams.runtime.context import Context
-from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.lease import EXPIRED, Lease, report_expired
 from afterword_streams.runtime.outputs import Describe
 from afterword_streams.runtime.tenant_counts import GAUGE, TenantCounts, added, tallies
 from afterword_streams.window import stage as window_stage
@@ -34,6 +36,8 @@ class Leftovers:
         """By tenant, what to add to the live counts so that no turn is counted twice or never."""
         self.finished = tallies()
         """By tenant, the counts of windows that were extracted behind an unfinished one. The totals have them."""
+        self.unread: Counter[str] = Counter()
+        """The counts of the records that could not move, being damaged or expired."""
 
     async def prepare(self) -> None:
         """All that can be done before the pause. The target's stages will skip what its topics now hold."""
@@ -49,7 +53,10 @@ class Leftovers:
         """Open windows, sealed ones and extractions. Intake will go on where the live one is."""
         live = self._live.topics
         for topic in live.inputs("intake"):
-            await self._start_at("intake", topic, await offsets(self._log, live, "intake", topic))
+            starts = await offsets(self._log, live, "intake", topic)
+            for partition, checkpoint in (await self._log.checkpoints(live.group("intake"), topic)).items():
+                starts[partition] = checkpoint.offset  # Even if it has expired, which intake then reports.
+            await self._start_at("intake", topic, starts)
         await self._of_each_partition("window", self._send_open_turns)
         await self._of_each_partition("extract", self._send_windows)
         await self._of_each_partition("consolidate", self._send_extractions)
@@ -101,9 +108,7 @@ class Leftovers:
     async def _open_turns(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[tuple[Scope, Inner]]:
         """Below `through`, only the turns that are in no sealed window are still needed."""
         live, sent = self._live, defaultdict[tuple[Scope, str], set[str]](set)
-        async for offset, item in self._read(
-            live.topics.log, partition, checkpoint, window_stage.decode_item
-        ):
+        async for offset, item in self._read("window", partition, checkpoint, window_stage.decode_item):
             counted = offset < checkpoint.through
             if not isinstance(item, Said):
                 if not counted and (scope := _scope_of(item)):
@@ -128,9 +133,7 @@ class Leftovers:
 
     async def _windows(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[tuple[Scope, Window]]:
         outputs, topics = self._live.outputs, self._live.topics
-        async for offset, window in self._read(
-            topics.windows, partition, checkpoint, window_stage.decode_window
-        ):
+        async for offset, window in self._read("extract", partition, checkpoint, window_stage.decode_window):
             if checkpoint.has_counted(window.scope, offset):
                 continue
             if not (found := outputs.get(topics.extractions, output.window_key(window.id, window.attempt))):
@@ -139,7 +142,7 @@ class Leftovers:
                 self.finished[window.scope.tenant_id].update(written.counts)
 
     async def _send_extractions(self, partition: int, checkpoint: Checkpoint) -> None:
-        found = self._read(self._live.topics.extractions, partition, checkpoint, output.decode_extraction)
+        found = self._read("consolidate", partition, checkpoint, output.decode_extraction)
         owned = ((_owner(each), offset, each) async for offset, each in found)
         await self._send(
             self._target.topics.extractions,
@@ -170,13 +173,28 @@ class Leftovers:
         await self._live.outputs.read_back(self._log, written, lease, first_us, describe)
 
     async def _read(
-        self, topic: str, partition: int, checkpoint: Checkpoint, decode: Codec[T]
+        self, stage: StageName, partition: int, checkpoint: Checkpoint, decode: Codec[T]
     ) -> AsyncIterator[tuple[int, T]]:
-        unfinished = Span(checkpoint.offset, await self._log.end(topic, partition))
-        async for batch in self._log.read(topic, partition, unfinished):
+        """The stage will never read these records, so what it would have reported is reported here."""
+        topics = self._live.topics
+        topic = topics.inputs(stage)[-1]
+        kept = await self._log.span(topic, partition)
+        if (expired := kept.start - checkpoint.offset) > 0:
+            report_expired(topic, partition, expired)
+            self.unread[EXPIRED] += expired
+        async for batch in self._log.read(
+            topic, partition, Span(max(kept.start, checkpoint.offset), kept.end)
+        ):
             for record in batch.records:
-                if (found := decode.unless_damaged(record)) is not None:
-                    yield record.offset, found
+                try:
+                    yield record.offset, decode.read(record)
+                except Rejected as error:
+                    if record.offset >= checkpoint.through:
+                        letter = dead_letter(
+                            stage, error, Position(topic, partition, record.offset), record.timestamp * 1000
+                        )
+                        await send_dead_letters(self._log, topics, [letter])
+                        self.unread[f"dead_letters:{error.reason}"] += 1
 
     async def _send(self, topic: str, records: AsyncIterator[tuple[Scope, Inner]]) -> None:
         waiting: list[tuple[Scope, Inner]] = []
