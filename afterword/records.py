@@ -1,4 +1,4 @@
-"""The records on Afterword's own topics. Each is JSON, and its `type` names its format version."""
+"""Whose memories they are, what an extractor is given, and what it returns."""
 
 from typing import Literal
 
@@ -10,8 +10,9 @@ from afterword import _turn_ids
 Role = Literal["user", "assistant"]
 Trigger = Literal["close", "flush", "idle", "size", "age", "edit"]
 Kind = Literal["fact", "preference", "episode", "instruction"]
+Recap = Literal["", "reply", "chat"]
+"""`reply` is what the assistant gave, and `chat` is a summary of a chat. Both are episodes."""
 Origin = Literal["extracted", "user", "agent"]
-Action = Literal["remember", "correct", "approve", "reject", "forget"]
 Tags = tuple[tuple[str, str], ...]
 """Keys with their values. A key may come more than once."""
 
@@ -84,75 +85,6 @@ class Turn(Struct, omit_defaults=True, gc=False):
     def counts(self) -> bool:
         """Whether it counts as a turn. A split one counts with its last part, and a copy never does."""
         return not (self.continues or ("/" in self.id and _turn_ids.is_copy(self.id)))
-
-
-class Cuts(Struct, frozen=True, array_like=True, gc=False):
-    """The part of a policy that decides where windows are cut."""
-
-    idle_seconds: float
-    window_tokens: int
-    window_seconds: float
-    abridged: bool
-    """Whether turns are sized as a model's transcript shows them."""
-
-
-class Said(Struct, tag="said.v1", omit_defaults=True, gc=False):
-    scope: Scope
-    session_id: str
-    turn: Turn
-    attempt: int = 0
-    """How often it has come back from the dead letters."""
-    cuts: Cuts | None = None
-    """Set if its tenant's were changed at run time. Otherwise those of the settings file apply."""
-
-
-class Boundary(Struct, tag="boundary.v1", gc=False):
-    scope: Scope
-    session_id: str
-    id: str
-    trigger: Literal["close", "flush"]
-
-
-class Skipped(Struct, omit_defaults=True, gc=False):
-    """A turn that intake left out, without its text."""
-
-    scope: Scope
-    session_id: str
-    turn_id: str
-    role: str
-    said_us: int
-    sent_us: int
-    reason: str
-    dead_letter_id: str = ""
-
-
-class Amendment(Struct, tag="amendment.v1", frozen=True, omit_defaults=True):
-    """An edit or a delete. It says which text no longer stands, and holds none."""
-
-    scope: Scope
-    session_id: str
-    said_us: int
-    """The latest of a turn's edits holds. A delete of a session covers what was said or sent up to this time."""
-    sent_us: int
-    turns: tuple[str, ...] = ()
-    """The `Turn.id` of its turn as first sent, for each role that it may have. None for a whole session."""
-    version: str = ""
-    """Names the new text of an edit. Empty for a delete."""
-    namespace: str | None = None
-    """The only one that it covers. None covers them all."""
-    is_reply: bool = False
-    """Whether it is known to be about an assistant's turn, which no memory cites."""
-
-
-class Tick(Struct, tag="tick.v1", omit_defaults=True):
-    """Moves the clock of a quiet partition of `log`."""
-
-    replayed_until_us: int | None = None
-    """A replay has sent again all that was sent before this time. What was idle by then is sealed."""
-    skipped: Skipped | None = None
-    """Only a trace reads it."""
-    deleted: Amendment | None = None
-    """A turn's delete. If that was a reply, the user's answer to it is read again."""
 
 
 class Window(Struct, tag="window.v1", omit_defaults=True):
@@ -234,105 +166,4 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     """Set while the claim is doubtful: the words that the arbiter must see beside it. It is never stored."""
     plain: bool = False
     """Beside `exchange`: the words are not in doubt, only whether the tenant stores the topic."""
-
-
-class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
-    """The outcome of one window. Every window gets one, whether or not it gave claims."""
-
-    window_id: str
-    window_offset: int
-    scope: Scope
-    claims: list[Claim]
-    counts: dict[str, int]
-    last_sent_us: int
-    model: str = ""
-    prompt_version: str = ""
-    attempt: int = 0
-    turn_ids: list[str] = []
-    """The turns that these claims are the whole yield of. None, if the window was given up."""
-    fingerprint: str = ""
-    """A hash of their text and of how it was extracted. Equal ones make a second call needless."""
-    reused: bool = False
-    refusals: list[tuple[str, str]] = []
-    """The `Turn.id` and the reason of each claim that a guard refused. Its words are never kept."""
-    shared_call: dict[str, int] = {}
-    """If the window shared a call: the counts of the whole call, and the number of its `windows`."""
-    rereads: list[str] = []
-    """The turns of its window that were read before. Their earlier claims go, whatever they gave this time."""
-    first_us: int = 0
-    """The earliest time at which one of `turn_ids` was said or sent."""
-    moved_to: str = ""
-    """Set on a copy, for the account into which the scope's user was merged. It lies on the account's partition."""
-
-
-class Command(Struct, tag="command.v1", omit_defaults=True):
-    id: str
-    scope: Scope
-    action: Action
-    said_us: int
-    sent_us: int
-    zone_minutes: int = 0
-    content: str = ""
-    memory_id: str = ""
-    origin: Literal["user", "agent"] = "user"
-    name: str | None = None
-    """The speaker whom a `remember` is about."""
-    tags: Tags = ()
-    from_user_id: str = ""
-    """Set if it was sent under a former id of the scope's user."""
-
-
-class Erasure(Struct, tag="erasure.v1", frozen=True, omit_defaults=True):
-    """Nothing said or sent up to `until_us` is kept. With no user it covers the whole tenant."""
-
-    tenant_id: str
-    user_id: str | None
-    until_us: int
-    namespace: str | None = None
-    """The only one that it covers, where the default one is empty. None covers them all."""
-
-    def covers(self, scope: Scope) -> bool:
-        whose = scope.tenant_id == self.tenant_id and self.user_id in (None, scope.user_id)
-        return whose and self.namespace in (None, scope.namespace)
-
-
-class NamespaceErasure(Erasure, tag="erasure.v2", frozen=True):
-    """How an `Erasure` of one namespace is written, so that a reader that knows of none does not erase them all."""
-
-
-AnyErasure = Erasure | NamespaceErasure
-
-
-class Merge(Struct, tag="merge.v1", frozen=True):
-    """`from_user_id` becomes a former id of `user_id`, in every namespace."""
-
-    tenant_id: str
-    user_id: str
-    from_user_id: str
-    sent_us: int
-
-    @property
-    def former(self) -> Scope:
-        return Scope(self.tenant_id, self.from_user_id)
-
-
-class DeadLetter(Struct, tag="dead-letter.v1", omit_defaults=True):
-    """Something a stage could not handle, and where it came from."""
-
-    id: str
-    stage: str
-    reason: str
-    detail: str
-    topic: str
-    partition: int
-    offset: int
-    sent_us: int
-    scope: Scope | None = None
-    window: Window | None = None
-
-
-class Retried(Struct, tag="retried.v1"):
-    """The dead letters with this id, up to this offset of their topic, were sent again."""
-
-    id: str
-    offset: int
+    recap: Recap = ""

@@ -1,1 +1,1 @@
-"""Entities, links and pages: pure functions of one scope's memories, of which nothing is stored."""
+"""The entities and pages that the API answers with."""

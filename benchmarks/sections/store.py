@@ -12,11 +12,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from afterword.policy import Policy
-from afterword.ports import Ruling
-from afterword.records import Claim, Evidence, Extraction, Scope
-from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
+from afterword.records import Claim, Evidence, Scope
 from afterword.times import SECOND, to_us
+from afterword_core.ports import Ruling
+from afterword_core.records import Extraction
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
 from afterword_service.memories.reading import recall
 from afterword_sinks.qdrant.catalog import embedded_catalog
 from afterword_streams.consolidate.extractions import Job, apply_extraction

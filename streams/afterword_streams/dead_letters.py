@@ -13,8 +13,9 @@ import structlog
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import DeadLetter, Retried, Said, Scope
+from afterword.records import Scope
 from afterword.text import digest
+from afterword_core.records import DeadLetter, Retried, Said
 from afterword_streams.log.commands import Moved
 from afterword_streams.log.protocol import (
     Batch,

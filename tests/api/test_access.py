@@ -2,10 +2,11 @@ import asyncio
 
 import pytest
 
-from afterword import Scope, metrics
+from afterword import Scope
 from afterword.client import Conflict, Forbidden, Unauthorized
 from afterword.errors import Misconfigured
 from afterword.times import SECOND, wall_clock
+from afterword_core import metrics
 from afterword_service.access.keys import Keyring
 from afterword_service.api.app import create_app
 from afterword_service.api.server import serve

@@ -15,7 +15,7 @@ import typer.main
 from prometheus_client.metrics import MetricWrapperBase
 
 import afterword
-import afterword.metrics
+import afterword_core.metrics
 
 NEEDS = "needs "
 
@@ -85,7 +85,7 @@ def settings(model):
 
 
 def metrics():
-    declared = (each for each in vars(afterword.metrics).values() if isinstance(each, MetricWrapperBase))
+    declared = (each for each in vars(afterword_core.metrics).values() if isinstance(each, MetricWrapperBase))
     return {each._name: [each._type, *(f"label {name}" for name in each._labelnames)] for each in declared}
 
 

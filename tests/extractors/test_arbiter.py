@@ -2,10 +2,10 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.memory import Entry
 from afterword.policy import Policy
-from afterword.ports import Case, Verdict
 from afterword.records import Claim, Evidence
+from afterword_core.entries import Entry
+from afterword_core.ports import Case, Verdict
 from afterword_extractors.prompts.arbiter import ModelArbiter
 from tests.extractors.rig import POLICY, SCOPE, agree, serving
 from tests.rules.history import History, said

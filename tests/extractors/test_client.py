@@ -5,8 +5,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from afterword.errors import Misconfigured, Rejected, Withdrawn
-from afterword.metrics import REGISTRY
 from afterword.policy import Policy
+from afterword_core.metrics import REGISTRY
 from afterword_extractors.llm.client import ModelClient, ModelSettings
 from afterword_extractors.llm.faults import classify
 from tests.extractors.rig import Rig, serving

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from afterword._style import STYLES
 from afterword.policy import Policy
+from afterword_core.style import STYLES
 from afterword_extractors.prompts import prompt
 from afterword_extractors.prompts.prompt import Proposal, read_proposal
 from tests.extractors.rig import POLICY, serving, window

@@ -3,7 +3,7 @@ import json
 import msgspec
 import pytest
 
-from afterword.metrics import REGISTRY
+from afterword_core.metrics import REGISTRY
 from afterword_extractors.llm.prices import Price
 from afterword_extractors.llm.usage import Usage, usage_of
 from tests.extractors.rig import serving

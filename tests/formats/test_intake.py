@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 from pydantic import ValidationError
 
-from afterword.records import Said
 from afterword.text import digest
+from afterword_core.records import Said
 from afterword_service.settings import Settings
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.items import to_item

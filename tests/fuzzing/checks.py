@@ -6,12 +6,12 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.memory import Entry
 from afterword.policy import Policy
 from afterword.records import Claim, Evidence
-from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
 from afterword.times import DAY
+from afterword_core.entries import Entry
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
 from afterword_extractors.builtin import read_statement
 from afterword_extractors.builtin.extractor import BuiltinExtractor
 from afterword_extractors.guards.vetting import vet

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from afterword.memory import Memory
 from afterword.records import Claim, Evidence
-from afterword.rules import tending
-from afterword.rules.mentions import mentions_of
 from afterword.text import digest
 from afterword.times import DAY, to_datetime, wall_clock
 from afterword.wire import Export
+from afterword_core.rules import tending
+from afterword_core.rules.mentions import mentions_of
 from afterword_extractors.guards.vetting import vet
 from afterword_streams.imports.planning import plan
 from afterword_streams.imports.reading import read_imports

@@ -4,7 +4,8 @@ import pytest
 from aiokafka.admin import NewPartitions, NewTopic
 
 from afterword.errors import Misconfigured
-from afterword.records import Command, Scope
+from afterword.records import Scope
+from afterword_core.records import Command
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.doctor import examine
 from afterword_service.operations.kafka_needs import kafka_needs

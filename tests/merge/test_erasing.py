@@ -3,8 +3,8 @@
 import pytest
 
 from afterword import Scope
-from afterword.records import Erasure
 from afterword.times import wall_clock
+from afterword_core.records import Erasure
 from afterword_streams.log.protocol import Outgoing, encode
 from tests.api.rig import ANA, files_with, serving
 from tests.merge.rig import GUEST, guest, id_of, merge, shown

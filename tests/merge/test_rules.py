@@ -6,10 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.policy import Policy
-from afterword.records import Claim, Command, Evidence, Merge, Scope
-from afterword.rules import _merging, changes, decisions
-from afterword.rules._keys import MERGED, moved_id
-from afterword.rules.mentions import mentions_of
+from afterword.records import Claim, Evidence, Scope
+from afterword_core.records import Command, Merge
+from afterword_core.rules import changes, decisions, merging
+from afterword_core.rules.keys import MERGED, moved_id
+from afterword_core.rules.mentions import mentions_of
 from afterword_streams.consolidate.handover import MENTIONS_PER_RECORD, _in_portions
 from afterword_streams.log.merges import Merges
 
@@ -35,7 +36,7 @@ class Memories:
     def say(self, claim):
         new = mentions_of(self.scope, [claim], Policy())
         waiting = [each for each in self.entries if MERGED in each.keys]
-        self.write(_merging.rekey(self.scope, self.entries, _merging.keys_met(self.scope, waiting, new)))
+        self.write(merging.rekey(self.scope, self.entries, merging.keys_met(self.scope, waiting, new)))
         self.write(changes.add(self.scope, self.entries, new).writes)
 
     def forget(self, claim, at):
@@ -46,8 +47,8 @@ class Memories:
         self.write(changes.add(self.scope, self.entries, [decisions.forget(command, target, [])]).writes)
 
     def take(self, other):
-        moved = [_merging.moved(each, other.scope, self.scope) for each in other.mentions]
-        self.write(_merging.absorb(self.scope, self.entries, moved))
+        moved = [merging.moved(each, other.scope, self.scope) for each in other.mentions]
+        self.write(merging.absorb(self.scope, self.entries, moved))
 
     @property
     def shown(self):
@@ -90,8 +91,8 @@ def test_merged_memories_are_those_of_one_user_whatever_arrives_late(seed):
 def test_a_late_claim_gets_the_id_that_it_would_have_had_by_moving():
     claim = claim_at(1, "home", "Paris")
     [own] = mentions_of(FIRST, [claim], Policy())
-    [late] = mentions_of(ACCOUNT, [_merging.said_under(claim, FIRST.user_id)], Policy())
-    moved = _merging.moved(_merging.moved(own, FIRST, SECOND), SECOND, ACCOUNT)
+    [late] = mentions_of(ACCOUNT, [merging.said_under(claim, FIRST.user_id)], Policy())
+    moved = merging.moved(merging.moved(own, FIRST, SECOND), SECOND, ACCOUNT)
     assert (late.id, late.turn) == (moved.id, moved.turn) == (moved_id(own.id, FIRST, ACCOUNT), own.turn)
 
 

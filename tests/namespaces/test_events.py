@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import Boundary
+from afterword_core.records import Boundary
 from afterword_service.settings.inputs import InputTopic
 from afterword_streams.intake.formats.event import prepare
 from afterword_streams.intake.formats.items import to_item

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.client import Invalid
-from afterword.rules.cap import KEPT_AT_EACH_END
+from afterword_core.rules.cap import KEPT_AT_EACH_END
 from tests.api.rig import ANA, ids
 from tests.namespaces.rig import texts, within
 from tests.rules.history import History, said

@@ -11,7 +11,7 @@ import pytest
 
 from afterword import Scope
 from afterword.errors import Misconfigured, Unavailable
-from afterword.memory import Entry
+from afterword_core.entries import Entry
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.erase import erase

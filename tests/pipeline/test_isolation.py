@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from afterword import metrics
 from afterword.errors import Misconfigured
 from afterword.records import Scope
+from afterword_core import metrics
 from afterword_extractors.llm import client
 from afterword_extractors.prompts.extractor import ModelExtractor
 from afterword_service.app.waiting import within

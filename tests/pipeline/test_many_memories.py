@@ -2,8 +2,8 @@
 
 from afterword.policy import Policy
 from afterword.records import Claim, Evidence
-from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.catalog import embedded_catalog
 from afterword_streams.consolidate import questions

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 from afterword.errors import Withdrawn
-from afterword.metrics import REGISTRY
 from afterword.policy import Policy
+from afterword_core.metrics import REGISTRY
 from afterword_extractors.builtin import BuiltinExtractor
 from afterword_extractors.router import Router
 from afterword_service.app import housekeeping

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from afterword.records import Erasure
 from afterword.times import wall_clock
+from afterword_core.records import Erasure
 from afterword_service.erasure import scrubbing
 from afterword_service.operations.publishing import Files, publish_files
 from afterword_streams.consolidate.decider import Decider

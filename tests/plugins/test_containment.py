@@ -10,9 +10,9 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Rejected, Unavailable, Withdrawn
-from afterword.memory import Entry
 from afterword.ports import Findings
 from afterword.records import Claim, Evidence, Scope
+from afterword_core.entries import Entry
 from afterword_service.app.plugins import PluginEmbedder
 from tests.support.events import event, session
 from tests.support.stack import running

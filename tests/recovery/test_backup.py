@@ -12,7 +12,7 @@ from uuid import uuid4
 import pytest
 
 from afterword.errors import Misconfigured
-from afterword.records import Erasure
+from afterword_core.records import Erasure
 from afterword_service.app.housekeeping import housekeeping
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.files import read_erasures

@@ -11,8 +11,9 @@ from aiokafka.admin import RecordsToDelete
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
-from afterword.records import Scope, Tick
+from afterword.records import Scope
 from afterword.times import DAY, wall_clock
+from afterword_core.records import Tick
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring

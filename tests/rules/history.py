@@ -6,9 +6,10 @@ from itertools import count
 from msgspec.structs import replace
 
 from afterword.policy import Policy
-from afterword.records import Claim, Command, Evidence, Extraction, Scope
-from afterword.rules.mentions import mentions_of
+from afterword.records import Claim, Evidence, Scope
 from afterword.times import DAY
+from afterword_core.records import Command, Extraction
+from afterword_core.rules.mentions import mentions_of
 from afterword_streams.consolidate.commands import apply_command, apply_erasure, sweep_expired
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from afterword_streams.consolidate.workspace import Workspace

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from afterword.ports import Neighbour, Ruling, Verdict
-from afterword.records import Extraction
+from afterword_core.ports import Neighbour, Ruling, Verdict
+from afterword_core.records import Extraction
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from tests.rules.history import POLICY, SCOPE, History
 from tests.support.memory_store import MemoryStore

@@ -3,11 +3,11 @@
 import cProfile
 
 from afterword.records import Scope
-from afterword.rules import changes
-from afterword.rules._keys import word_keys
-from afterword.rules.decisions import sweep_away
-from afterword.rules.derive import derive
-from afterword.rules.mentions import key, mentions_of
+from afterword_core.rules import changes
+from afterword_core.rules.decisions import sweep_away
+from afterword_core.rules.derive import derive
+from afterword_core.rules.keys import word_keys
+from afterword_core.rules.mentions import key, mentions_of
 from tests.rules.history import POLICY, SCOPE, History, at_once, home, said
 from tests.support.memory_store import MemoryStore
 

@@ -1,9 +1,9 @@
 """Which memories the arbiter is shown."""
 
-from afterword.ports import Neighbour
-from afterword.rules._candidates import BUDGET_TOKENS, within_budget
-from afterword.rules.disputes import candidates
 from afterword.text import estimate_tokens
+from afterword_core.ports import Neighbour
+from afterword_core.rules.candidates import BUDGET_TOKENS, within_budget
+from afterword_core.rules.disputes import candidates
 from tests.rules.history import History, said
 
 

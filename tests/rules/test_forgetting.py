@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
-from afterword.records import Command
 from afterword.times import DAY
+from afterword_core.records import Command
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
 from tests.rules.history import POLICY, SCOPE, History, at_once, home, said

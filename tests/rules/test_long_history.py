@@ -5,9 +5,9 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from afterword.rules import changes
-from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
+from afterword_core.rules import changes
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
 from tests.rules.history import POLICY, SCOPE, History, at_once, home, said
 from tests.rules.test_cost import CountingStore
 from tests.rules.test_order import STATEMENTS, mentions

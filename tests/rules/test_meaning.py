@@ -6,8 +6,8 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
 from tests.rules.history import POLICY, SCOPE, History, at_once, home, said
 from tests.rules.judging import Judged, UnlikeStore
 from tests.rules.test_cost import CountingStore

@@ -4,10 +4,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from afterword.records import Command
-from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
 from afterword.times import DAY
+from afterword_core.records import Command
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
 from tests.rules.history import POLICY, SCOPE, History, at_once, said

@@ -3,9 +3,9 @@ from itertools import permutations
 import msgspec
 import pytest
 
-from afterword.rules.cap import KEPT_AT_EACH_END
-from afterword.rules.disputes import link
-from afterword.rules.mentions import mentions_of
+from afterword_core.rules.cap import KEPT_AT_EACH_END
+from afterword_core.rules.disputes import link
+from afterword_core.rules.mentions import mentions_of
 from tests.rules.history import POLICY, SCOPE, History, home, said
 
 

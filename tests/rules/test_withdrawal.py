@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from afterword.rules._withdrawal import remaining, withdrawn
-from afterword.rules.cap import KEPT_AT_EACH_END
-from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
+from afterword_core.rules.cap import KEPT_AT_EACH_END
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules.withdrawal import remaining, withdrawn
 from tests.rules.history import POLICY, SCOPE, History, said
 from tests.upkeep.test_derived import RACES, summary_of
 

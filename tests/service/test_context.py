@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.context import compose
-from afterword.memory import Mention
 from afterword.records import Claim, Evidence
 from afterword.text import estimate_tokens
 from afterword.times import DAY, to_us
+from afterword_core.block import compose
+from afterword_core.entries import Mention
 from afterword_service.memories.context import build_context
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.catalog import embedded_catalog

@@ -11,9 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword import _turn_ids
-from afterword.memory import Entry
 from afterword.records import Scope, Window
 from afterword.times import SECOND
+from afterword_core.entries import Entry
 from afterword_streams.consolidate import stage as consolidator
 from afterword_streams.extract import stage as extractor
 from afterword_streams.intake.amending import said_of

@@ -4,7 +4,7 @@ import asyncio
 
 import msgspec
 
-from afterword.memory import Entry
+from afterword_core.entries import Entry
 from afterword_streams.consolidate.agreement import StoreAhead, is_ahead
 from afterword_streams.consolidate.recovery import copy_to_log
 from afterword_streams.log.protocol import partition_of

@@ -5,8 +5,9 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 
 from afterword.errors import Unavailable
-from afterword.ports import Findings, Neighbour, Ruling, Verdict
+from afterword.ports import Findings
 from afterword.records import Claim, Evidence
+from afterword_core.ports import Neighbour, Ruling, Verdict
 from afterword_streams.backends.embedded.log import Row
 from afterword_streams.log.protocol import Batch, Deposed, Span
 from tests.support.memory_store import MemoryStore

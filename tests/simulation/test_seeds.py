@@ -3,7 +3,7 @@ from uuid import UUID
 
 import pytest
 
-from afterword.rules import _merging
+from afterword_core.rules import merging
 from afterword_streams.consolidate import failures
 from afterword_streams.log.amendments import Amendments
 from afterword_streams.log.protocol import Checkpoint
@@ -52,7 +52,7 @@ def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
     [
         (Amendments, "note", lambda real: lambda self, each: each.version and real(self, each)),
         (Amendments, "note", lambda real: lambda self, each: each.version or real(self, each)),
-        (_merging, "absorb", lambda _: lambda *_: []),
+        (merging, "absorb", lambda _: lambda *_: []),
     ],
     ids=["deletes", "edits", "merges"],
 )

@@ -8,10 +8,10 @@ from uuid import UUID
 
 import numpy as np
 
-from afterword.memory import Entry, Mention
 from afterword.records import Claim, Evidence, Scope
 from afterword.text import digest, terms
 from afterword.times import DAY
+from afterword_core.entries import Entry, Mention
 
 ANA = Scope("acme", "ana")
 NOW = 20_000 * DAY

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import pytest_asyncio
 
-from afterword.memory import Mention
 from afterword.records import Claim, Evidence, Scope
 from afterword.times import to_us
+from afterword_core.entries import Mention
 from afterword_sinks.embedders.embedders import LocalEmbedder
 from afterword_sinks.qdrant.catalog import embedded_catalog
 from afterword_sinks.search.calibration import is_multilingual

@@ -4,8 +4,9 @@ import msgspec
 import pytest
 
 from afterword.errors import Misconfigured, Rejected, Unavailable
-from afterword.records import Claim, Evidence, Extraction, Scope
-from afterword.rules.mentions import mentions_of
+from afterword.records import Claim, Evidence, Scope
+from afterword_core.records import Extraction
+from afterword_core.rules.mentions import mentions_of
 from afterword_streams.backends.embedded.log import Row
 from afterword_streams.log.protocol import MAX_RECORD_BYTES, Codec, encode
 from afterword_streams.runtime.containment import contained

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.policy import Policy
-from afterword.records import Boundary
+from afterword_core.records import Boundary
 from tests.streams.test_windows import SCOPE, Driver, said
 
 WHOLE = Policy()

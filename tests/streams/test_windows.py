@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.policy import Policies, Policy
-from afterword.records import Boundary, Said, Scope, Tick, Turn
+from afterword.records import Scope, Turn
 from afterword.text import estimate_tokens
 from afterword.times import SECOND
+from afterword_core.records import Boundary, Said, Tick
 from afterword_streams.window.windower import Windower, split
 
 SCOPE = Scope("acme", "u1")

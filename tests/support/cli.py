@@ -11,7 +11,9 @@ from pathlib import Path
 from tests.support.waiting import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
-SOURCES = os.pathsep.join(str(ROOT / each) for each in (".", "extractors", "sinks", "streams", "service"))
+SOURCES = os.pathsep.join(
+    str(ROOT / each) for each in (".", "core", "extractors", "sinks", "streams", "service")
+)
 COMMAND = [sys.executable, "-c", "from afterword_service.cli.main import main; main()"]
 
 

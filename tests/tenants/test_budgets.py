@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from afterword import metrics
 from afterword.errors import Unavailable
 from afterword.times import DAY
+from afterword_core import metrics
 from afterword_service.operations.replay import Replayer
 from afterword_streams.backends.embedded.log import open_log
 from afterword_streams.log.generations import Selection

@@ -2,8 +2,8 @@
 
 import pytest
 
-from afterword import metrics
 from afterword.errors import Misconfigured
+from afterword_core import metrics
 from afterword_service.operations.doctor import examine
 from afterword_service.settings import Settings
 from afterword_streams.upkeep import stage as upkeep

@@ -5,7 +5,7 @@ from copy import deepcopy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterword.records import Cuts, Tick
+from afterword_core.records import Cuts, Tick
 from tests.streams.test_windows import Driver, said
 
 CUTS = [None, Cuts(10, 16, 30, False), Cuts(3, 100, 8, True)]

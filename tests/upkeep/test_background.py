@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from afterword import metrics
 from afterword.times import DAY
+from afterword_core import metrics
 from afterword_service.erasure.scrubbing import scrub
 from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.consolidate import stage as consolidator

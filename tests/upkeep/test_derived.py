@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from afterword.policy import Policy
 from afterword.records import Claim
-from afterword.rules import tending
-from afterword.rules.derive import derive
-from afterword.rules.mentions import mentions_of
-from afterword.rules.survey import Survey
 from afterword.times import DAY
+from afterword_core.rules import tending
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules.survey import Survey
 from afterword_extractors.prompts.upkeep import Author
 from tests.rules.history import POLICY, SCOPE, History, at_once, said
 

@@ -3,10 +3,10 @@
 from itertools import count
 from uuid import UUID
 
-from afterword.memory import Entry, Mention
 from afterword.records import Claim, Evidence, Scope
 from afterword.times import DAY
-from afterword.views.pages import Views
+from afterword_core.entries import Entry, Mention
+from afterword_core.views.pages import Views
 
 SCOPE = Scope("acme", "u1")
 NOW = 1000 * DAY

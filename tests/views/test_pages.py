@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from afterword.errors import Rejected
 from afterword.times import DAY
-from afterword.views import pages
+from afterword_core.views import pages
 from tests.views.rig import entry, page, views
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

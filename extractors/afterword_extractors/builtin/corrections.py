@@ -2,10 +2,10 @@
 
 import re
 
-from afterword._calendar import WEEKDAYS
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Evidence
 from afterword.text import terms
+from afterword_core.calendar_names import WEEKDAYS
 from afterword_extractors.builtin.casing import is_name
 from afterword_extractors.builtin.phrasing import pattern
 from afterword_extractors.builtin.sentences import Sentence

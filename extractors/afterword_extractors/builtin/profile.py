@@ -2,7 +2,7 @@
 
 import re
 
-from afterword._calendar import MONTHS
+from afterword_core.calendar_names import MONTHS
 from afterword_extractors.builtin.phrasing import (
     LONG_AGO,
     Reading,

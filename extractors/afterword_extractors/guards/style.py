@@ -8,10 +8,10 @@ import re
 
 from msgspec.structs import replace
 
-from afterword._style import STYLES
 from afterword.policy import Policy
 from afterword.records import Claim
 from afterword.text import terms
+from afterword_core.style import STYLES
 from afterword_extractors.guards import voice
 from afterword_extractors.guards.poison import overrides_rules, sign_of_poison
 from afterword_extractors.language import styles

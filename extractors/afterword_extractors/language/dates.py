@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from afterword._calendar import MONTHS, WEEKDAYS
+from afterword_core.calendar_names import MONTHS, WEEKDAYS
 from afterword_extractors.language.patterns import either
 
 _ONES = "one two three four five six seven eight nine"

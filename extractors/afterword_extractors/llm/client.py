@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import structlog
 
 from afterword.errors import Rejected
-from afterword.metrics import MODEL_CONCURRENCY, MODEL_PAUSED
 from afterword.ports import Consent
+from afterword_core.metrics import MODEL_CONCURRENCY, MODEL_PAUSED
 from afterword_extractors.llm.dialect import Question
 from afterword_extractors.llm.endpoint import Endpoint
 from afterword_extractors.llm.faults import Fault, explain

@@ -10,8 +10,8 @@ from typing import Any
 
 import structlog
 
-from afterword.metrics import MODEL_CALLS
 from afterword.text import estimate_tokens
+from afterword_core.metrics import MODEL_CALLS
 from afterword_extractors.llm.cap import ran_out, read_to_a_limit, read_too_few
 from afterword_extractors.llm.dialect import OPTIONAL, Dialect, Question, Request
 from afterword_extractors.llm.endpoint import Endpoint

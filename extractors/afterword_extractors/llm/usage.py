@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from afterword.metrics import MODEL_COST, MODEL_TOKEN_DETAILS, MODEL_TOKENS
+from afterword_core.metrics import MODEL_COST, MODEL_TOKEN_DETAILS, MODEL_TOKENS
 from afterword_extractors.llm.prices import NANO, Price
 
 MAX_TOKENS_PER_CALL = 10**8

@@ -7,11 +7,12 @@ from typing import get_args
 from msgspec import Struct
 
 from afterword.errors import Misconfigured
-from afterword.memory import Entry
 from afterword.policy import Policy
-from afterword.ports import Case, Consent, Relation, Ruling, Verdict
+from afterword.ports import Consent
 from afterword.records import USER, Claim
 from afterword.times import SECOND, to_datetime
+from afterword_core.entries import Entry
+from afterword_core.ports import Case, Relation, Ruling, Verdict
 from afterword_extractors.llm.client import ModelClient
 from afterword_extractors.llm.replies import read_as
 from afterword_extractors.prompts.prompt import quoted

@@ -10,10 +10,10 @@ from typing import get_args
 import msgspec
 from msgspec import Struct
 
-from afterword._style import STYLES
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import USER, Claim, Kind, Window
 from afterword.text import digest
+from afterword_core.style import STYLES
 from afterword_extractors.language.dates import parse_period
 from afterword_extractors.llm.dialect import Question
 from afterword_extractors.prompts.rows import RowsQuestion, fields_of

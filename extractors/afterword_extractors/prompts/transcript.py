@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from afterword._calendar import WEEKDAYS
 from afterword.records import Turn
 from afterword.text import estimate_tokens
 from afterword.times import to_datetime
+from afterword_core.calendar_names import WEEKDAYS
 from afterword_extractors.prompts import excerpts
 from afterword_extractors.prompts.pastes import folded
 

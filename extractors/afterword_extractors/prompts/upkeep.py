@@ -11,14 +11,14 @@ from typing import Any
 from msgspec import Struct
 
 from afterword.errors import Rejected
-from afterword.memory import Entry, Mention
 from afterword.policy import Policy
 from afterword.ports import Consent
 from afterword.records import Claim, Kind
-from afterword.rules import tending
-from afterword.rules.survey import MIN_EPISODES
 from afterword.text import digest, terms
 from afterword.times import to_datetime
+from afterword_core.entries import Entry, Mention
+from afterword_core.rules import tending
+from afterword_core.rules.survey import MIN_EPISODES
 from afterword_extractors.guards.vetting import vet
 from afterword_extractors.language.dates import parse_day
 from afterword_extractors.language.patterns import UNSPACED

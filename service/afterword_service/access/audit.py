@@ -11,10 +11,10 @@ from uuid import uuid4
 import msgspec
 
 from afterword.errors import Rejected
-from afterword.records import Command, Erasure, Merge
 from afterword.text import digest
 from afterword.times import DAY, HOUR, to_datetime, to_us, wall_clock
 from afterword.wire import AuditAction, AuditEntry, AuditPage
+from afterword_core.records import Command, Erasure, Merge
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline
 from afterword_sinks.qdrant.points import is_memory_id

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from afterword._labels import namespace_named
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.wire import Caller
+from afterword_core.labels import namespace_named
 from afterword_service.access.audit import Audit
 from afterword_service.access.keys import OPERATOR, Keyring
 from afterword_service.app.runtime import Runtime

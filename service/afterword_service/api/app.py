@@ -12,8 +12,8 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from afterword import metrics
 from afterword.errors import Unavailable
+from afterword_core import metrics
 from afterword_service.api import events, oversight, reads, tenants, users, views, writes
 from afterword_service.api.access import Using, Who, open_services, require_reach
 from afterword_service.api.examples import add_examples

@@ -7,9 +7,9 @@ from typing import get_args
 from fastapi import APIRouter, Request, Response
 
 from afterword import wire
-from afterword._labels import DEFAULT_NAMESPACE
 from afterword.errors import Rejected
-from afterword.records import Action, Command, Erasure, Merge
+from afterword_core.labels import DEFAULT_NAMESPACE
+from afterword_core.records import Action, Command, Erasure, Merge
 from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
 from afterword_service.api.replies import Json, answers, schema_of
 from afterword_service.api.writes import Wait

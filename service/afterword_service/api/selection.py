@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import Depends, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from afterword._labels import checked_tags, namespaces_named, written_tags
 from afterword.records import Scope
 from afterword.wire import Caller
+from afterword_core.labels import checked_tags, namespaces_named, written_tags
 from afterword_service.api.access import Id, Services, Using, Who, require_reach
 from afterword_sinks.qdrant.store import ScopedStore
 

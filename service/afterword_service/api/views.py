@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Response
 
 from afterword.times import wall_clock
-from afterword.views.pages import Views
 from afterword.views.records import Entities, ViewPage, ViewPages
+from afterword_core.views.pages import Views
 from afterword_service.api.replies import Json, answers
 from afterword_service.api.selection import Selected
 from afterword_service.memories.reading import read_views

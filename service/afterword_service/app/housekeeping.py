@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 
 import structlog
 
-from afterword import metrics
 from afterword.errors import AfterwordError, Unavailable
-from afterword.records import Amendment, Merge
+from afterword_core import metrics
+from afterword_core.records import Amendment, Merge
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.scrubbing import scrub

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import structlog
 
-from afterword import metrics
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword.times import SECOND, wall_clock
+from afterword_core import metrics
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_sinks.qdrant.position import TrackedStore

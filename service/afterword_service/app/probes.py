@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from afterword import metrics
 from afterword.errors import Misconfigured
+from afterword_core import metrics
 
 
 @asynccontextmanager

@@ -11,8 +11,9 @@ from filelock import FileLock, Timeout
 
 from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
-from afterword.ports import Arbiter, Extractor
+from afterword.ports import Extractor
 from afterword.times import HOUR, wall_clock
+from afterword_core.ports import Arbiter
 from afterword_extractors.builtin import BuiltinExtractor
 from afterword_extractors.llm.settings import TIMEOUT_SECONDS
 from afterword_extractors.prompts import prompt

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from afterword._labels import DEFAULT_NAMESPACE
+from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_service.cli.common import FAILED, Json, Tenant, User, answer, run, warn
 from afterword_service.cli.control import Text, Wait
 from afterword_service.cli.labels import OnlyNamespace, one_namespace

@@ -34,8 +34,8 @@ from afterword_service.cli.labels import (
 )
 
 if TYPE_CHECKING:
-    from afterword.records import Action, Command, Erasure, Merge
     from afterword.wire import AuditEntry, Inspection, Outcome, Receipt
+    from afterword_core.records import Action, Command, Erasure, Merge
     from afterword_service.app.runtime import Runtime
     from afterword_service.memories.control import Control
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from afterword._labels import namespace_named, namespaces_named, written_tags
 from afterword.errors import Rejected
 from afterword.records import Scope
+from afterword_core.labels import namespace_named, namespaces_named, written_tags
 from afterword_service.cli.common import read
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from typing import Annotated, get_args
 
 import typer
 
-from afterword._labels import DEFAULT_NAMESPACE
 from afterword.memory import Status
 from afterword.records import Kind, Scope
 from afterword.times import wall_clock
+from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_service.cli.common import Json, Tenant, User, moment, print_json, printable, read, warn
 from afterword_service.cli.labels import Namespaces, TagFilter, read_selected
 

@@ -12,7 +12,7 @@ from afterword_service.cli.common import Json, answer, counted, print_json, run
 from afterword_service.cli.control import actor, controlling
 
 if TYPE_CHECKING:
-    from afterword.records import Amendment, Erasure
+    from afterword_core.records import Amendment, Erasure
     from afterword_service.app.runtime import Runtime
     from afterword_service.memories.control import Control
 

@@ -6,8 +6,8 @@ from datetime import datetime
 from rich.console import Console
 from rich.text import Text
 
-from afterword._labels import DEFAULT_NAMESPACE
 from afterword.wire import AuditEntry, Inspection, Receipt
+from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_service.access.keys import Key
 from afterword_service.cli.common import printable
 from afterword_service.cli.render import show_memories

@@ -10,7 +10,7 @@ from afterword_service.cli.common import Json, Tenant, User, fail, print_json, p
 from afterword_service.cli.labels import Namespaces, TagFilter, read_selected
 
 if TYPE_CHECKING:
-    from afterword.views.pages import Views
+    from afterword_core.views.pages import Views
 
 app = typer.Typer()
 
@@ -25,7 +25,7 @@ def pages(
     json: Json = False,
 ) -> None:
     """Print the index of a user's pages, or one page, as Markdown. With --json and no page, all of them."""
-    from afterword.views.words import fold
+    from afterword_core.views.words import fold
 
     found = _read(tenant, user, namespace, tag).pages()
     if page is not None:

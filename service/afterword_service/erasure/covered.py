@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
-from afterword.memory import Mention
-from afterword.records import Erasure, Scope
-from afterword.rules._merging import origin
-from afterword.rules.changes import erased
+from afterword.records import Scope
+from afterword_core.entries import Mention
+from afterword_core.records import Erasure
+from afterword_core.rules.changes import erased
+from afterword_core.rules.merging import origin
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.commands import erased_scopes
 from afterword_streams.log.merges import Merges

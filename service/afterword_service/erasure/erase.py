@@ -1,9 +1,9 @@
 """Erasing a user or a tenant, and saying truthfully what that reached."""
 
 from afterword.errors import AfterwordError
-from afterword.records import Erasure
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Receipt, Remnant
+from afterword_core.records import Erasure
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_service.erasure.covered import count_covered

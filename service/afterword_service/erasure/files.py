@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from afterword.errors import Misconfigured, Unavailable
-from afterword.records import Amendment, AnyErasure, Erasure, Merge
 from afterword.times import HOUR, to_us, wall_clock
 from afterword.wire import Receipt
+from afterword_core.records import Amendment, AnyErasure, Erasure, Merge
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.read_back import read_back
 from afterword_service.erasure.scrubbing import scrub

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from afterword.errors import Unavailable
-from afterword.records import Erasure
+from afterword_core.records import Erasure
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.covered import count_covered
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, reached_by

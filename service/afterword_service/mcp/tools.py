@@ -9,13 +9,13 @@ from typing import Annotated, Any, NamedTuple, ParamSpec
 import msgspec
 from pydantic import Field
 
-from afterword._labels import checked_tags
 from afterword.errors import AfterwordError
 from afterword.integrations import extra, wording
 from afterword.memory import Memory
 from afterword.records import Scope
 from afterword.times import wall_clock
 from afterword.wire import Outcome
+from afterword_core.labels import checked_tags
 from afterword_service.api.parameters import listed
 from afterword_service.api.reads import MAX_QUERY_CHARACTERS
 from afterword_service.app.pipeline import Pipeline

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Iterable
 
-from afterword._style import STYLES
-from afterword.context import Context, compose
-from afterword.memory import Entry, Memory
+from afterword.context import Context
+from afterword.memory import Memory
 from afterword.records import Scope
+from afterword_core.block import compose
+from afterword_core.entries import Entry
+from afterword_core.style import STYLES
 from afterword_sinks.qdrant.store import ScopedStore
 
 ESSENTIAL, IMPORTANT = 0.95, 0.75

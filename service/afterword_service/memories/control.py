@@ -9,12 +9,14 @@ from typing import Literal
 from uuid import uuid4
 
 from afterword.errors import Rejected
-from afterword.memory import Entry, Memory
+from afterword.memory import Memory
 from afterword.policy import Policy
-from afterword.records import Action, Command, Erasure, Merge, Scope
-from afterword.rules.mentions import mentions_of
+from afterword.records import Scope
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Export, ForgetPreview, Outcome
+from afterword_core.entries import Entry
+from afterword_core.records import Action, Command, Erasure, Merge
+from afterword_core.rules.mentions import mentions_of
 from afterword_service.access.audit import Audit
 from afterword_service.app.live_waits import commands_passed, in_live
 from afterword_service.app.runtime import Runtime

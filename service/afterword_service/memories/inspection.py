@@ -10,10 +10,11 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from afterword.errors import Rejected
-from afterword.memory import Entry, Status
+from afterword.memory import Status
 from afterword.records import Scope
-from afterword.views.history import rivals
 from afterword.wire import Inspection, ReviewPage
+from afterword_core.entries import Entry
+from afterword_core.views.history import rivals
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.workspace import Workspace
 

@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from msgspec.structs import asdict
 
-from afterword.memory import Entry, Memory, ScoredMemory, Status
+from afterword.memory import Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
-from afterword.views.hop import follow
-from afterword.views.pages import Views
+from afterword_core.entries import Entry
+from afterword_core.views.hop import follow
+from afterword_core.views.pages import Views
 from afterword_sinks.qdrant.filters import SERVED
 from afterword_sinks.qdrant.store import ScopedStore
 

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import msgspec
 
 from afterword.errors import Rejected
-from afterword.records import Merge, Scope
+from afterword.records import Scope
 from afterword.wire import Merged, User, UserPage
+from afterword_core.records import Merge
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.control import Control, command_of
 from afterword_streams.intake.formats.event import Event

@@ -16,10 +16,10 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured
-from afterword.memory import Entry
-from afterword.records import Amendment, Erasure
 from afterword.text import digest
 from afterword.times import DAY, wall_clock
+from afterword_core.entries import Entry
+from afterword_core.records import Amendment, Erasure
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_streams.consolidate.agreement import decode_entry

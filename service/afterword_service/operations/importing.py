@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Rejected
 from afterword.records import Scope
-from afterword.rules._imports import Imported
+from afterword_core.rules.imports import Imported
 from afterword_service.access.audit import Audit
 from afterword_service.app.live_waits import commands_passed
 from afterword_service.app.runtime import Runtime

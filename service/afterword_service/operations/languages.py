@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 
 from afterword.errors import AfterwordError
-from afterword.records import Boundary, Said, Tick
+from afterword_core.records import Boundary, Said, Tick
 from afterword_extractors.language.detection import is_foreign
 from afterword_service.app.runtime import Runtime
 from afterword_sinks.embedders.embedders import MULTILINGUAL_MODEL

@@ -11,9 +11,9 @@ from msgspec.structs import asdict, replace
 
 from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
-from afterword.records import Tick
 from afterword.text import digest
 from afterword.times import SECOND, wall_clock
+from afterword_core.records import Tick
 from afterword_service.access.audit import Audit
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.runtime import Runtime

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from afterword.memory import Entry
+from afterword_core.entries import Entry
 from afterword_streams.intake.formats.event import NEEDS, Event
 from afterword_streams.log.generations import Live
 

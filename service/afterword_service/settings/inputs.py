@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, SecretStr, StringConstraints, field_validator
 
-from afterword._labels import MAX_TAG_KEY_CHARACTERS
 from afterword.errors import Misconfigured
+from afterword_core.labels import MAX_TAG_KEY_CHARACTERS
 from afterword_service.app.plugins import PluginDecoder
 from afterword_service.settings.secrets import reveal
 from afterword_streams.intake.formats.event import EventType

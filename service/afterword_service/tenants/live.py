@@ -8,11 +8,11 @@ from functools import cache
 
 import structlog
 
-from afterword import metrics
 from afterword.errors import AfterwordError
 from afterword.policy import Policy
 from afterword.tenants import Spend
 from afterword.times import DAY, Clock, to_datetime
+from afterword_core import metrics
 from afterword_extractors.llm.prices import NANO
 from afterword_service.app.waiting import within
 from afterword_service.settings import Settings

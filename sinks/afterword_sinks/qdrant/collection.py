@@ -10,9 +10,9 @@ import msgspec
 import structlog
 
 from afterword.errors import Misconfigured, Rejected
-from afterword.memory import Entry
 from afterword.ports import Embedder
 from afterword.records import Scope
+from afterword_core.entries import Entry
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Scan
 from afterword_sinks.qdrant.filters import Below, Clause, HasId, OneOf, Where, any_of

@@ -6,9 +6,9 @@ from uuid import UUID
 import msgspec
 
 from afterword.errors import Misconfigured
-from afterword.memory import Entry, Mention
 from afterword.records import Scope
 from afterword.text import digest
+from afterword_core.entries import Entry, Mention
 from afterword_sinks.qdrant.backend import Layout, Point
 from afterword_sinks.qdrant.filters import SERVED
 from afterword_sinks.qdrant.position import LastRecord, Position

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from afterword.ports import Store
+from afterword_core.ports import Store
 
 
 class LastRecord(Struct, frozen=True):

@@ -12,9 +12,10 @@ import numpy as np
 import structlog
 
 from afterword.errors import Misconfigured, Rejected
-from afterword.memory import Entry, Status
-from afterword.ports import Neighbour
+from afterword.memory import Status
 from afterword.records import Kind, Scope, Tags
+from afterword_core.entries import Entry
+from afterword_core.ports import Neighbour
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Gone, Hit, Probe, Unindexed
 from afterword_sinks.qdrant.collection import Collection

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
-from afterword._calendar import WEEKDAYS
-from afterword.memory import Entry
 from afterword.records import Claim
 from afterword.times import to_datetime
+from afterword_core.calendar_names import WEEKDAYS
+from afterword_core.entries import Entry
 
 _COUNTS = {
     word: count

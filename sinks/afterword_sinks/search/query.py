@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from afterword.memory import Entry
+from afterword_core.entries import Entry
 from afterword_sinks.qdrant.backend import Probe, Sparse
 from afterword_sinks.qdrant.collection import Collection
 from afterword_sinks.qdrant.filters import Where, at_least

@@ -9,10 +9,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
-from afterword.memory import Entry
 from afterword.records import USER
 from afterword.text import normalise
 from afterword.times import DAY
+from afterword_core.entries import Entry
 
 # Among a handful of memories the spread can be near zero, which would magnify noise.
 _LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD, _LEAST_LOGIT_SPREAD = 0.05, 0.5, 1.0

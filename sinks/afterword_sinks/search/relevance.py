@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
-from afterword._calendar import MONTHS
-from afterword.memory import Entry
+from afterword_core.calendar_names import MONTHS
+from afterword_core.entries import Entry
 from afterword_sinks.search.samples import SCRIPTS, samples
 from afterword_sinks.search.terms import entry_terms, query_terms, query_words, text_terms, unindexed_names
 

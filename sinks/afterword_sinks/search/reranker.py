@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from afterword.memory import Entry
 from afterword.records import USER
+from afterword_core.entries import Entry
 from afterword_sinks.embedders.local_models import LocalModel, Runner
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from datetime import timedelta
 
 from qdrant_edge import Bm25, Bm25Config
 
-from afterword._calendar import MONTHS
-from afterword.memory import Entry
 from afterword.records import USER, Claim
 from afterword.times import to_datetime
+from afterword_core.calendar_names import MONTHS
+from afterword_core.entries import Entry
 from afterword_sinks.qdrant.backend import Sparse
 from afterword_sinks.search.periods import Days
 

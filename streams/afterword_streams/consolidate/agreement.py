@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
-from afterword.memory import Entry
+from afterword_core.entries import Entry
 from afterword_sinks.qdrant.position import LastRecord, Position
 from afterword_streams.log.protocol import Checkpoint, Codec, Log, Record, Span
 

@@ -11,13 +11,14 @@ from itertools import product
 from msgspec.structs import replace
 
 from afterword import _turn_ids
-from afterword._erasure import reached
-from afterword.memory import Entry, Mention
-from afterword.ports import Case
-from afterword.records import Claim, Extraction, Scope
-from afterword.rules import _withdrawal, changes
-from afterword.rules.derive import derive
-from afterword.rules.mentions import key
+from afterword.records import Claim, Scope
+from afterword_core.entries import Entry, Mention
+from afterword_core.erasure import reached
+from afterword_core.ports import Case
+from afterword_core.records import Extraction
+from afterword_core.rules import changes, withdrawal
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import key
 from afterword_streams.consolidate import archive
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
@@ -36,15 +37,15 @@ async def withdraw(
     """
     scope, entries = workspace.scope, await workspace.everything()
     is_void = _void_test(scope, amendments)
-    same = _withdrawal.confirmed((each for entry in entries for each in entry.mentions), reread)
-    gone = _withdrawal.withdrawn(
+    same = withdrawal.confirmed((each for entry in entries for each in entry.mentions), reread)
+    gone = withdrawal.withdrawn(
         entries, lambda each: is_void(each) or _is_outdated(scope, same.get(each.id, each), newest)
     )
     if not (touched := gone | same.keys()):
         return Counter()
     before = [entry for chain in _chains(entries) if _holds(chain, touched) for entry in chain]
     renewed = [replace(entry, mentions=tuple(same.get(m.id, m) for m in entry.mentions)) for entry in before]
-    kept = [*_places(scope, amendments, before, gone), *_withdrawal.remaining(renewed, gone)]
+    kept = [*_places(scope, amendments, before, gone), *withdrawal.remaining(renewed, gone)]
     writes = changes.difference(before, derive(scope, {each.id: each for each in kept}.values()))
     memories = {entry.id for entry in before if entry.status != "removed"}
     workspace.stage(writes)
@@ -76,12 +77,12 @@ async def bring_up_to_date(workspace: Workspace, amendments: Amendments, job: Jo
     if stale or found.rereads or any(map(amendments.may_touch, sessions)):
         await workspace.add(_reading_notes(scope, found))
         readings = (
-            _withdrawal.reading_in(m) for entry in await workspace.everything() for m in entry.mentions
+            withdrawal.reading_in(m) for entry in await workspace.everything() for m in entry.mentions
         )
         newest = dict(sorted(filter(None, readings)))
         counts = await withdraw(workspace, amendments, newest, job.mentions if found.rereads else ())
         notes = [m for entry in await workspace.everything() for m in entry.mentions if m.act == "note"]
-        placed = (_withdrawal.in_place(each, notes) for each in job.mentions)
+        placed = (withdrawal.in_place(each, notes) for each in job.mentions)
         job.mentions = [
             m for m in placed if not (amendments.void(scope, m.claim) or _is_outdated(scope, m, newest))
         ]
@@ -107,7 +108,7 @@ def _shows_void(scope: Scope, amendments: Amendments, case: Case) -> bool:
 
 def _reading_notes(scope: Scope, found: Extraction) -> list[Mention]:
     return [
-        _withdrawal.reading_note(
+        withdrawal.reading_note(
             scope, _text_of(found.scope.user_id, id), _turn_ids.reading(id), found.last_sent_us
         )
         for id in found.rereads
@@ -115,7 +116,7 @@ def _reading_notes(scope: Scope, found: Extraction) -> list[Mention]:
 
 
 def _is_outdated(scope: Scope, mention: Mention, newest: Readings) -> bool:
-    if note := _withdrawal.reading_in(mention):
+    if note := withdrawal.reading_in(mention):
         return note[1] < newest.get(note[0], "")
     if mention.claim is None or not newest:
         return False
@@ -170,5 +171,5 @@ def _places(scope: Scope, amendments: Amendments, entries: Sequence[Entry], gone
         for mention, said in lost
         if amendments.fate(scope, said.session_id or "", said.event_id, said.said_us, said.sent_us)
         == "edited"
-        and (place := _withdrawal.place_of(scope, mention))
+        and (place := withdrawal.place_of(scope, mention))
     ]

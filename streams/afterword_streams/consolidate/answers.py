@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.ports import Relation
 from afterword.records import Claim, Scope
-from afterword.rules import disputes
-from afterword.rules.mentions import mentions_of
 from afterword.trace import ArbiterAnswer
+from afterword_core.entries import Entry, Mention
+from afterword_core.ports import Relation
+from afterword_core.rules import disputes
+from afterword_core.rules.mentions import mentions_of
 from afterword_extractors.guards.vetting import in_own_words
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.trace.doubts import Doubt

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from afterword.memory import Entry
-from afterword.ports import Case, Ruling
-from afterword.rules import disputes
+from afterword_core.entries import Entry
+from afterword_core.ports import Case, Ruling
+from afterword_core.rules import disputes
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
 

@@ -22,10 +22,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from afterword.memory import Entry, Mention
-from afterword.rules._keys import kin
-from afterword.rules.derive import derive
-from afterword.rules.mentions import order
+from afterword_core.entries import Entry, Mention
+from afterword_core.rules.derive import derive
+from afterword_core.rules.keys import kin
+from afterword_core.rules.mentions import order
 
 TAIL = "^"
 ARCHIVED = "~"

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from afterword.memory import Entry, Mention
-from afterword.ports import Relation
-from afterword.rules import _chat_forgets
-from afterword.rules.mentions import order
+from afterword_core.entries import Entry, Mention
+from afterword_core.ports import Relation
+from afterword_core.rules import chat_forgets
+from afterword_core.rules.mentions import order
 from afterword_streams.consolidate.commands import sharing_with
 from afterword_streams.consolidate.forgetting import with_trims
 from afterword_streams.consolidate.workspace import Workspace
@@ -25,20 +25,18 @@ async def marks(
 
     The arbiter's verdicts say which those are. Without any, the request's attribute or words do.
     """
-    entries = [each for each in await workspace.everything() if _chat_forgets.reachable(request, each)]
+    entries = [each for each in await workspace.everything() if chat_forgets.reachable(request, each)]
     meant = {judged.mentions[0].id for judged, relation in verdicts if relation != "both"}
     targets = [
         entry
         for entry in entries
         if any(each.id in meant for each in entry.mentions)
-        or (not verdicts and request.claim and _chat_forgets.named(request.claim, entry))
+        or (not verdicts and request.claim and chat_forgets.named(request.claim, entry))
     ]
     others = [each for each in entries if each.status != "superseded" and each not in targets]
     kept = [
         each for entry in others if {request.kin, request.slot} & {*entry.keys} for each in entry.mentions
     ]
     kept += (each for each in window if each.turn == request.turn or order(each) > order(request))
-    forgets = [
-        _chat_forgets.of_memory(request, each, await sharing_with(workspace, each)) for each in targets
-    ]
-    return [_chat_forgets.standing(request, kept), *[await with_trims(workspace, each) for each in forgets]]
+    forgets = [chat_forgets.of_memory(request, each, await sharing_with(workspace, each)) for each in targets]
+    return [chat_forgets.standing(request, kept), *[await with_trims(workspace, each) for each in forgets]]

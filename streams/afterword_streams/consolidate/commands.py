@@ -4,17 +4,18 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from afterword._erasure import reached
 from afterword.errors import Rejected
-from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.ports import Store
-from afterword.records import USER, Amendment, Claim, Command, Erasure, Evidence, Scope
-from afterword.rules import changes, decisions
-from afterword.rules._keys import kin
-from afterword.rules.mentions import MARKS, mention_id, mentions_of
-from afterword.rules.tending import stamp
+from afterword.records import USER, Claim, Evidence, Scope
 from afterword.times import DAY
+from afterword_core.entries import Entry, Mention
+from afterword_core.erasure import reached
+from afterword_core.ports import Store
+from afterword_core.records import Amendment, Command, Erasure
+from afterword_core.rules import changes, decisions
+from afterword_core.rules.keys import kin
+from afterword_core.rules.mentions import MARKS, mention_id, mentions_of
+from afterword_core.rules.tending import stamp
 from afterword_extractors.builtin import read_statement
 from afterword_extractors.guards.vetting import vet
 from afterword_streams.consolidate.forgetting import fitted

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import structlog
 
 from afterword.errors import Rejected, Withdrawn
-from afterword.memory import Mention
-from afterword.ports import Arbiter, Ruling
-from afterword.records import Amendment, Erasure, Merge, Scope
-from afterword.rules import _merging
+from afterword.records import Scope
+from afterword_core.entries import Mention
+from afterword_core.ports import Arbiter, Ruling
+from afterword_core.records import Amendment, Erasure, Merge
+from afterword_core.rules import merging
 from afterword_streams.consolidate import amending
 from afterword_streams.consolidate.arbiter_call import ArbiterCall, is_ruling_stale
 from afterword_streams.consolidate.commands import apply_command, apply_erasure, sweep_expired
@@ -99,7 +100,7 @@ class Decider:
             return await self.erase(workspace, command.until_us)
         if isinstance(command, FormerErasure):
             everything, until = await workspace.everything(), self.context.erasures.until
-            workspace.stage(_merging.erase_former(workspace.scope, everything, until))
+            workspace.stage(merging.erase_former(workspace.scope, everything, until))
             return Counter()
         if isinstance(command, Merge):  # `Handover` moves what the scope holds. A refusal counts once.
             refusal = None if workspace.scope.namespace else self.context.erasures.merges.refusal(command)
@@ -120,8 +121,8 @@ class Decider:
 
     async def _absorb(self, workspace: Workspace, moved: Moved) -> Counter[str]:
         scope, until = workspace.scope, self.context.erasures.until
-        arrived = [each for each in moved.mentions if not _merging.is_erased(scope, each, until)]
-        workspace.stage(_merging.absorb(scope, await workspace.everything(), arrived))
+        arrived = [each for each in moved.mentions if not merging.is_erased(scope, each, until)]
+        workspace.stage(merging.absorb(scope, await workspace.everything(), arrived))
         return Counter()
 
     async def _sweep(self, workspace: Workspace) -> Counter[str]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.ports import Case, Relation, Ruling
-from afterword.records import Extraction, Scope
-from afterword.rules import changes, disputes
-from afterword.rules._merging import said_under
-from afterword.rules.mentions import mentions_of
+from afterword.records import Scope
+from afterword_core.entries import Entry, Mention
+from afterword_core.ports import Case, Relation, Ruling
+from afterword_core.records import Extraction
+from afterword_core.rules import changes, disputes
+from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules.merging import said_under
 from afterword_streams.consolidate import answers, chat_forgets, questions
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.trace.doubts import Doubt

@@ -5,9 +5,10 @@ from collections import Counter
 
 from afterword.errors import Rejected
 from afterword.policy import Policy
-from afterword.ports import Store
-from afterword.records import Claim, Command, DeadLetter, Evidence, Extraction, Scope
+from afterword.records import Claim, Evidence, Scope
 from afterword.text import digest
+from afterword_core.ports import Store
+from afterword_core.records import Command, DeadLetter, Extraction
 from afterword_streams.consolidate.commands import apply_command
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from afterword_streams.consolidate.workspace import Workspace

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword.memory import Entry, Mention
-from afterword.rules import _quotes
+from afterword_core.entries import Entry, Mention
+from afterword_core.rules import quotes
 from afterword_streams.consolidate.planning import Planner
 from afterword_streams.consolidate.workspace import Workspace
 
@@ -52,5 +52,5 @@ async def with_trims(workspace: Workspace, forget: Mention) -> Mention:
     staying = (
         each for entry in await workspace.everything() for each in entry.mentions if each.id not in ids
     )
-    names = _quotes.names_of(workspace.scope, lost)
-    return replace(forget, trims=_quotes.to_trim(forget, lost, staying), names=names)
+    names = quotes.names_of(workspace.scope, lost)
+    return replace(forget, trims=quotes.to_trim(forget, lost, staying), names=names)

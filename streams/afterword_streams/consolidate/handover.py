@@ -17,9 +17,10 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from afterword.memory import Entry, Mention
-from afterword.records import Command, Erasure, Extraction, Scope
-from afterword.rules import _merging, changes
+from afterword.records import Scope
+from afterword_core.entries import Entry, Mention
+from afterword_core.records import Command, Erasure, Extraction
+from afterword_core.rules import changes, merging
 from afterword_streams.consolidate.decider import Share
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
@@ -102,8 +103,8 @@ class Handover:
     def _moves(self, scope: Scope, account: Scope, entries: Sequence[Entry]) -> Iterator[Moved]:
         by_origin: dict[Scope, list[Mention]] = defaultdict(list)
         for mention in (each for entry in entries for each in entry.mentions):
-            if not _merging.is_erased(scope, mention, self._erasures.until):
-                by_origin[_merging.origin(scope, mention)].append(_merging.moved(mention, scope, account))
+            if not merging.is_erased(scope, mention, self._erasures.until):
+                by_origin[merging.origin(scope, mention)].append(merging.moved(mention, scope, account))
         builds = self._generations.builds
         built = [number for number in self._generations.kept if builds[number].state == "built"]
         for origin, mentions in by_origin.items():

@@ -1,8 +1,8 @@
 """The extractions of one partition that are in memory, and wait for a round or for the arbiter."""
 
-from afterword import metrics
 from afterword.errors import Rejected
 from afterword.records import Scope
+from afterword_core import metrics
 from afterword_streams.consolidate.arbiter_call import ArbiterCall
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.failures import Failures

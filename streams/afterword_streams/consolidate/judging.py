@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from afterword.errors import Rejected
-from afterword.ports import Arbiter, Case, Consent, Ruling
+from afterword.ports import Consent
+from afterword_core.ports import Arbiter, Case, Ruling
 from afterword_extractors.llm.payer import PolicyChanged
 from afterword_streams.runtime.context import Context
 from afterword_streams.tenants.account import LOOK_SECONDS, is_held, on_account

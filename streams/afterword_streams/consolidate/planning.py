@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from afterword.memory import Entry, Mention
 from afterword.records import Scope
-from afterword.rules import changes
-from afterword.rules.mentions import offers, wants, withdraws
+from afterword_core.entries import Entry, Mention
+from afterword_core.rules import changes
+from afterword_core.rules.mentions import offers, wants, withdraws
 from afterword_streams.consolidate import archive
 
 Find = Callable[[Iterable[str]], Awaitable[list[Entry]]]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from afterword.memory import Entry, Mention
-from afterword.ports import Case
 from afterword.records import Claim, Scope
-from afterword.rules import _candidates, _chat_forgets
-from afterword.rules._keys import PENDING, TASTES, attribute_key, exact
-from afterword.rules.derive import derive
-from afterword.rules.mentions import order, wants
+from afterword_core.entries import Entry, Mention
+from afterword_core.ports import Case
+from afterword_core.rules import candidates, chat_forgets
+from afterword_core.rules.derive import derive
+from afterword_core.rules.keys import PENDING, TASTES, attribute_key, exact
+from afterword_core.rules.mentions import order, wants
 from afterword_streams.consolidate.archive import TAIL
 from afterword_streams.consolidate.chat_forgets import is_request
 from afterword_streams.consolidate.workspace import Workspace
@@ -41,15 +41,15 @@ async def about(
     wanted = [each.draft for each in compared]
     among = [*workspace.writes.values(), *undecided]
     nearest = (
-        await workspace.store.similar(workspace.scope, wanted, _candidates.NEAREST, among) if wanted else []
+        await workspace.store.similar(workspace.scope, wanted, candidates.NEAREST, among) if wanted else []
     )
-    names = cache(_candidates.names)
+    names = cache(candidates.names)
     for question, near in zip(compared, nearest, strict=True):
         earlier = [each for each in drafts if order(each.mentions[0]) < order(question.draft.mentions[0])]
         await _gather(workspace, question, [*(each.entry for each in near), *undecided], earlier, names)
     asked = [each for each in asked if each.claim.exchange or each.at_stake or each.others]
     asked = sorted(asked, key=lambda each: not (each.claim.exchange or each.at_stake))[:MAX_CASES]
-    shown = _candidates.within_budget(
+    shown = candidates.within_budget(
         (entry for each in asked for entry in each.at_stake), [each.others for each in asked]
     )
     return drafts, [(each.draft.id, _case(each, shown)) for each in asked]
@@ -102,27 +102,27 @@ async def _gather(
     question: _Question,
     nearest: Sequence[Entry],
     earlier: Sequence[Entry],
-    names: _candidates.Names,
+    names: candidates.Names,
 ) -> None:
     draft, claim, mention = question.draft, question.claim, question.draft.mentions[0]
     if claim.forgets:
         found = [*earlier, *nearest, *await workspace.everything()]
-        found = [each for each in _distinct(found) if _chat_forgets.reachable(mention, each)]
-        stakes = [each for each in found if _chat_forgets.named(claim, each)]
+        found = [each for each in _distinct(found) if chat_forgets.reachable(mention, each)]
+        stakes = [each for each in found if chat_forgets.named(claim, each)]
     elif mention.held:
         found = [each for each in await workspace.find([PENDING]) if each.claims[0].held == claim.held]
-        found, stakes = [each for each in found if _candidates.comparable(draft, each)], []
+        found, stakes = [each for each in found if candidates.comparable(draft, each)], []
     else:
         keys = {mention.kin, mention.slot, *workspace.suspects(mention)}
         attribute = attribute_key(workspace.scope, claim.subject, claim.attribute)
-        alike = await workspace.sample(attribute, _candidates.SAME_ATTRIBUTE)
+        alike = await workspace.sample(attribute, candidates.SAME_ATTRIBUTE)
         keyed = sorted([*await workspace.find(keys - {""}), *alike], key=lambda each: each.id)
         own = [each for each in earlier if _changes_within_window(draft, each)]
         found = [each for each in _distinct([*own, *nearest, *keyed]) if _worth_showing(draft, each)]
-        stakes = [each for each in found if _candidates.at_stake(draft, each)]
-    question.at_stake = stakes[: _candidates.MAX_AT_STAKE]
+        stakes = [each for each in found if candidates.at_stake(draft, each)]
+    question.at_stake = stakes[: candidates.MAX_AT_STAKE]
     taken = {each.id for each in question.at_stake}
-    question.others = _candidates.ranked(draft, (each for each in found if each.id not in taken), names)
+    question.others = candidates.ranked(draft, (each for each in found if each.id not in taken), names)
 
 
 def _changes_within_window(draft: Entry, earlier: Entry) -> bool:
@@ -130,13 +130,13 @@ def _changes_within_window(draft: Entry, earlier: Entry) -> bool:
     later_turn = draft.mentions[0].turn != earlier.mentions[0].turn
     same_attribute = draft.attribute not in ("", *TASTES) and draft.attribute == earlier.attribute
     ending = draft.mentions[0].act == "retract"
-    may_end = _candidates.at_stake(draft, earlier) or (later_turn and (same_attribute or ending))
+    may_end = candidates.at_stake(draft, earlier) or (later_turn and (same_attribute or ending))
     return may_end and exact(draft.text) != exact(earlier.text)
 
 
 def _worth_showing(draft: Entry, entry: Entry) -> bool:
     lapsed = entry.expires_us is not None and entry.expires_us <= draft.valid_from_us
-    return entry.status in SERVED and not lapsed and _candidates.comparable(draft, entry)
+    return entry.status in SERVED and not lapsed and candidates.comparable(draft, entry)
 
 
 def _distinct(entries: Sequence[Entry]) -> list[Entry]:

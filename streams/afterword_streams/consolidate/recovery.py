@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
-from afterword.memory import Entry
-from afterword.ports import Store
 from afterword.records import Scope
-from afterword.rules import changes
+from afterword_core.entries import Entry
+from afterword_core.ports import Store
+from afterword_core.rules import changes
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.protocol import Log, Outgoing, encode, partition_of

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from afterword import metrics
 from afterword.errors import Rejected
-from afterword.memory import Entry
-from afterword.ports import Arbiter
-from afterword.records import Amendment, Command, Erasure, Merge, Scope
-from afterword.rules._merging import is_erased
+from afterword.records import Scope
 from afterword.times import DAY, HOUR, SECOND
+from afterword_core import metrics
+from afterword_core.entries import Entry
+from afterword_core.ports import Arbiter
+from afterword_core.records import Amendment, Command, Erasure, Merge
+from afterword_core.rules.merging import is_erased
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate.commands import erased_scopes
 from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from functools import cache, partial
 
 from afterword.errors import Rejected
-from afterword.memory import Entry, Mention
-from afterword.ports import Store
 from afterword.records import Scope
-from afterword.rules import _merging, changes
-from afterword.rules._keys import MERGED
-from afterword.rules.mentions import suspects
+from afterword_core.entries import Entry, Mention
+from afterword_core.ports import Store
+from afterword_core.rules import changes, merging
+from afterword_core.rules.keys import MERGED
+from afterword_core.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.archive import ARCHIVED
 from afterword_streams.consolidate.planning import Planner, first_keys
@@ -109,8 +109,8 @@ class Workspace:
         if not self._has_former_ids:
             return
         waiting = await self.find([MERGED, ARCHIVED + MERGED])
-        if keys := _merging.keys_met(self.scope, waiting, mentions):
-            self.stage(_merging.rekey(self.scope, await self.everything(), keys))
+        if keys := merging.keys_met(self.scope, waiting, mentions):
+            self.stage(merging.rekey(self.scope, await self.everything(), keys))
 
     async def add(self, mentions: Sequence[Mention]) -> Counter[str]:
         await self.meet(mentions)

@@ -12,9 +12,9 @@ from contextlib import aclosing, asynccontextmanager
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
-from afterword.memory import Entry
-from afterword.rules.changes import erased
 from afterword.times import SECOND
+from afterword_core.entries import Entry
+from afterword_core.rules.changes import erased
 from afterword_sinks.qdrant.backend import Gone
 from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
 from afterword_streams.consolidate.agreement import (

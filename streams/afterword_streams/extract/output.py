@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from afterword.records import Extraction
+from afterword_core.records import Extraction
 from afterword_streams.log.protocol import Codec, Record
 from afterword_streams.runtime.outputs import Output
 

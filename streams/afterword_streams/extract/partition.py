@@ -2,9 +2,9 @@
 
 import asyncio
 
-from afterword import metrics
 from afterword.errors import Rejected
 from afterword.records import Scope
+from afterword_core import metrics
 from afterword_extractors.llm.payer import PolicyChanged
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract.calls import Calls, engine_of

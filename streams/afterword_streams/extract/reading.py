@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from afterword import _turn_ids
 from afterword.errors import Rejected, Withdrawn
 from afterword.ports import Consent, Findings
-from afterword.records import Extraction, Turn, Window
+from afterword.records import Turn, Window
+from afterword_core.records import Extraction
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.output import plausible

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from afterword._labels import MAX_TAGS, checked_tags
 from afterword.errors import Rejected
 from afterword.records import Evidence, Origin, Tags
-from afterword.rules._imports import Imported
 from afterword.text import digest
 from afterword.times import DAY, MINUTE, to_us
+from afterword_core.labels import MAX_TAGS, checked_tags
+from afterword_core.rules.imports import Imported
 from afterword_extractors.builtin import read_statement
 from afterword_streams.imports.target import Target
 from afterword_streams.imports.vetting import cleaned_text

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from afterword._labels import as_pairs
 from afterword.errors import Rejected
 from afterword.memory import Memory, Source
 from afterword.records import Claim, Evidence, Scope
-from afterword.rules._imports import Imported
-from afterword.rules.mentions import mention_id
 from afterword.text import digest, normalise, terms
 from afterword.times import DAY, MINUTE, to_us
+from afterword_core.labels import as_pairs
+from afterword_core.rules.imports import Imported
+from afterword_core.rules.mentions import mention_id
 from afterword_extractors.builtin import read_statement
 from afterword_streams.imports.target import Target
 from afterword_streams.intake.formats.values import as_id, invalid

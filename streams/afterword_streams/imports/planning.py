@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from afterword.memory import Entry, Mention
 from afterword.policy import Policy
 from afterword.records import Scope
-from afterword.rules._imports import Imported, mentions_for
-from afterword.rules.derive import derive
-from afterword.rules.mentions import order
 from afterword.text import normalise
+from afterword_core.entries import Entry, Mention
+from afterword_core.rules.derive import derive
+from afterword_core.rules.imports import Imported, mentions_for
+from afterword_core.rules.mentions import order
 
 Fate = Literal["taken", "held", "unchanged", "forgotten"]
 

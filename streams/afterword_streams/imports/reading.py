@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from afterword.errors import Rejected
 from afterword.memory import Memory
-from afterword.rules._imports import Imported
+from afterword_core.rules.imports import Imported
 from afterword_streams.files.reader import read_json
 from afterword_streams.imports import mem0, own_export
 from afterword_streams.imports.target import Target

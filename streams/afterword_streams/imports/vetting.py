@@ -4,11 +4,11 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from afterword._labels import as_pairs
 from afterword.policy import Policy
 from afterword.records import USER, Claim, Evidence
-from afterword.rules._imports import Imported
 from afterword.times import DAY
+from afterword_core.labels import as_pairs
+from afterword_core.rules.imports import Imported
 from afterword_extractors.guards.vetting import MAX_TEXT_CHARS, vet
 from afterword_streams.intake.formats.event import Event, prepare
 from afterword_streams.intake.formats.values import as_text

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from afterword import _turn_ids
-from afterword.records import Amendment, Said, Scope, Tick
+from afterword.records import Scope
 from afterword.text import digest
+from afterword_core.records import Amendment, Said, Tick
 from afterword_streams.intake.formats.event import Event, fingerprint
 from afterword_streams.intake.formats.items import to_item
 from afterword_streams.intake.formats.messages import SPEAKING_ROLES

@@ -8,7 +8,7 @@ a bug drains no topic, and bad records hold up no good one.
 
 from collections.abc import Iterable, Sequence
 
-from afterword.records import DeadLetter
+from afterword_core.records import DeadLetter
 from afterword_streams.log.protocol import Record
 from afterword_streams.runtime.containment import INTERNAL_ERROR, PLUGIN_FAILED
 

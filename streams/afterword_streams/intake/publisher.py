@@ -1,8 +1,9 @@
 """Putting events on the input topic on someone's behalf. Nothing is written before it is redacted."""
 
 from afterword.errors import Rejected
-from afterword.records import DeadLetter, Scope
+from afterword.records import Scope
 from afterword.times import Clock, to_us
+from afterword_core.records import DeadLetter
 from afterword_streams.dead_letters import send_dead_letters
 from afterword_streams.intake.blanking import BLANK, without_amended
 from afterword_streams.intake.formats.event import BOUNDARIES, Event, event_rejection, id_fields, prepare

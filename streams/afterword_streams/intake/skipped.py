@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from afterword.records import Said, Skipped, Tick
+from afterword_core.records import Said, Skipped, Tick
 from afterword_streams.intake.formats.event import Event, check
 from afterword_streams.intake.formats.items import to_item
 from afterword_streams.intake.formats.messages import SILENT_ROLES, SPEAKING_ROLES

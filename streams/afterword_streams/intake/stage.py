@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword import metrics
 from afterword.errors import Rejected
-from afterword.records import Amendment, Boundary, Command, DeadLetter, Erasure, Merge, Said, Scope, Tick
+from afterword.records import Scope
+from afterword_core import metrics
+from afterword_core.records import Amendment, Boundary, Command, DeadLetter, Erasure, Merge, Said, Tick
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.intake import amending
 from afterword_streams.intake.failure_run import FailureRun

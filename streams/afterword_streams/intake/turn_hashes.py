@@ -13,9 +13,9 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from afterword._erasure import reached
-from afterword.memory import Entry
 from afterword.records import Scope, Turn, Window
+from afterword_core.entries import Entry
+from afterword_core.erasure import reached
 from afterword_streams.log.protocol import Codec, Outgoing, Record, Span, encode
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease

@@ -17,10 +17,11 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from afterword import _turn_ids
-from afterword._erasure import reached
-from afterword.memory import Entry, Mention
-from afterword.records import Amendment, Claim, Evidence, Extraction, Scope, Turn, Window
+from afterword.records import Claim, Evidence, Scope, Turn, Window
 from afterword.text import terms
+from afterword_core.entries import Entry, Mention
+from afterword_core.erasure import reached
+from afterword_core.records import Amendment, Extraction
 from afterword_streams.log.merges import Merges
 
 Fate = Literal["deleted", "edited"]

@@ -7,11 +7,12 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
-from afterword.memory import Mention
-from afterword.records import Amendment, Command, Erasure, Merge, NamespaceErasure, Scope
-from afterword.rules._keys import moved_id
-from afterword.rules._merging import is_erased
+from afterword.records import Scope
 from afterword.text import digest
+from afterword_core.entries import Mention
+from afterword_core.records import Amendment, Command, Erasure, Merge, NamespaceErasure
+from afterword_core.rules.keys import moved_id
+from afterword_core.rules.merging import is_erased
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Build, Generations
 from afterword_streams.log.protocol import Log, Outgoing, addressed, encode

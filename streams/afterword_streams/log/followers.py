@@ -7,8 +7,9 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from afterword._erasure import reached
-from afterword.records import Amendment, AnyErasure, Erasure, Merge, Scope, Turn
+from afterword.records import Scope, Turn
+from afterword_core.erasure import reached
+from afterword_core.records import Amendment, AnyErasure, Erasure, Merge
 from afterword_streams.log.amendments import Amendments
 from afterword_streams.log.merges import Merges
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, encode

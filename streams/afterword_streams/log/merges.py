@@ -6,7 +6,8 @@ The first merge of an id stands. A later one that contradicts it changes nothing
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import Erasure, Merge, Scope
+from afterword.records import Scope
+from afterword_core.records import Erasure, Merge
 
 
 class Merges:

@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from afterword.memory import Mention
-from afterword.records import Boundary, Command, Extraction, Said, Tick, Window
-from afterword.rules.changes import erased
+from afterword.records import Window
+from afterword_core.entries import Mention
+from afterword_core.records import Boundary, Command, Extraction, Said, Tick
+from afterword_core.rules.changes import erased
 from afterword_streams.log.commands import AnyCommand, Decided, Moved, UpkeepStep
 from afterword_streams.log.followers import Erasures
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from afterword.memory import Entry, Mention
 from afterword.records import Scope
-from afterword.rules import changes
+from afterword_core.entries import Entry, Mention
+from afterword_core.rules import changes
 
 
 def carry_over(

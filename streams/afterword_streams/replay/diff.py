@@ -7,8 +7,9 @@ from typing import Literal
 
 import msgspec
 
-from afterword.memory import Entry, Memory
-from afterword.rules.changes import erased
+from afterword.memory import Memory
+from afterword_core.entries import Entry
+from afterword_core.rules.changes import erased
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.protocol import Log
 from afterword_streams.log.topics import Topics

@@ -10,7 +10,8 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from afterword.records import Tick, Window
+from afterword.records import Window
+from afterword_core.records import Tick
 from afterword_extractors.llm.prices import NANO, Price
 from afterword_extractors.prompts import prompt
 from afterword_streams.extract.output import decode_extraction

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from afterword.ports import Findings
-from afterword.records import Boundary, Said, Window
+from afterword.records import Window
+from afterword_core.records import Boundary, Said
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.stage import Intake, Item
 from afterword_streams.log.generations import Build

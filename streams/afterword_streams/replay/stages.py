@@ -7,11 +7,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from afterword import _turn_ids
-from afterword.memory import Entry, Mention
 from afterword.ports import Consent, Findings
 from afterword.records import Scope, Window
-from afterword.rules._merging import is_erased, origin
-from afterword.rules._withdrawal import reading_in
+from afterword_core.entries import Entry, Mention
+from afterword_core.rules.merging import is_erased, origin
+from afterword_core.rules.withdrawal import reading_in
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.extract.stage import ExtractStage

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from afterword.memory import Entry
 from afterword.records import Claim, Scope
+from afterword_core.entries import Entry
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.extract.output import decode_extraction
 from afterword_streams.log.protocol import Log, Record, Span, encode

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from afterword.policy import Policies
-from afterword.records import Cuts, Scope
+from afterword.records import Scope
 from afterword.times import Clock
+from afterword_core.records import Cuts
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Log, partition_of

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 import structlog
 from msgspec.structs import replace
 
-from afterword import metrics
 from afterword.errors import Unavailable
+from afterword_core import metrics
 from afterword_streams.log.protocol import Batch, Checkpoint, Deposed, Log
 from afterword_streams.runtime.tenant_counts import ByTenant, TenantCounts, added
 

@@ -5,9 +5,9 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 
-from afterword import metrics
 from afterword.errors import AfterwordError, Unavailable
 from afterword.times import SECOND, Clock
+from afterword_core import metrics
 from afterword_streams.log.protocol import Checkpoint, record_at
 from afterword_streams.runtime.host import Host
 from afterword_streams.runtime.lease import Owner

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.policy import Policies, Policy
-from afterword.records import Cuts
+from afterword_core.records import Cuts
 from afterword_streams.log.followers import Follower
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, encode
 from afterword_streams.window.cuts import cuts_of

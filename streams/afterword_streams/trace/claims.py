@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from afterword import _turn_ids
-from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.records import Claim, Extraction, Scope
-from afterword.rules._keys import moved_id
-from afterword.rules._merging import said_under
-from afterword.rules.mentions import mentions_of
+from afterword.records import Claim, Scope
 from afterword.trace import ArbiterAnswer, ClaimFate, TracedClaim, TracedMemory
+from afterword_core.entries import Entry, Mention
+from afterword_core.records import Extraction
+from afterword_core.rules.keys import moved_id
+from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules.merging import said_under
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.trace import wording
 from afterword_streams.trace.doubts import Doubt

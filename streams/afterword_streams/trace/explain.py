@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from afterword import _turn_ids
-from afterword.records import Extraction, Said, Scope, Skipped, Turn, Window
+from afterword.records import Scope, Turn, Window
 from afterword.times import to_datetime
 from afterword.trace import TracedCall, TracedClaim, TracedTurn, TracedWindow, TurnState
+from afterword_core.records import Extraction, Said, Skipped
 from afterword_extractors.llm.prices import NANO
 from afterword_streams.extract.output import window_key
 from afterword_streams.log.topics import StageName

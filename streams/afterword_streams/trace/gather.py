@@ -8,7 +8,8 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 
 from afterword import _turn_ids
-from afterword.records import Boundary, DeadLetter, Extraction, Retried, Said, Scope, Skipped, Tick, Window
+from afterword.records import Scope, Window
+from afterword_core.records import Boundary, DeadLetter, Extraction, Retried, Said, Skipped, Tick
 from afterword_streams.extract.output import decode_extraction
 from afterword_streams.intake.formats.items import id_of_turn
 from afterword_streams.log.amendments import Amendments

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Literal
 
-from afterword.memory import Entry
-from afterword.ports import Store
 from afterword.records import Scope
-from afterword.rules._merging import is_erased
 from afterword.trace import Trace, TracedWindow
+from afterword_core.entries import Entry
+from afterword_core.ports import Store
+from afterword_core.rules.merging import is_erased
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.runtime.context import Context
 from afterword_streams.trace.claims import Memories

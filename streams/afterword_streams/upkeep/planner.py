@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.errors import Rejected
-from afterword.memory import Entry, Mention
 from afterword.policy import Policy
-from afterword.ports import Arbiter, Case, Consent, Store
-from afterword.rules import disputes, tending
-from afterword.rules.survey import Pair, Survey, question
+from afterword.ports import Consent
+from afterword_core.entries import Entry, Mention
+from afterword_core.ports import Arbiter, Case, Store
+from afterword_core.rules import disputes, tending
+from afterword_core.rules.survey import Pair, Survey, question
 
 if TYPE_CHECKING:
     from afterword_extractors.prompts.upkeep import Author, Written

@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from afterword.errors import Withdrawn
-from afterword.memory import Entry
-from afterword.ports import Store
 from afterword.records import Scope
-from afterword.rules._merging import is_erased
-from afterword.rules.survey import Survey
 from afterword.times import DAY, HOUR
+from afterword_core.entries import Entry
+from afterword_core.ports import Store
+from afterword_core.rules.merging import is_erased
+from afterword_core.rules.survey import Survey
 from afterword_extractors.llm.payer import PolicyChanged
 from afterword_streams.log.commands import UpkeepStep
 from afterword_streams.log.protocol import addressed

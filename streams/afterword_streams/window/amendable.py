@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import astuple, replace
 
 from afterword import _turn_ids
-from afterword.records import Cuts, Scope, Trigger, Turn, Window
+from afterword.records import Scope, Trigger, Turn, Window
 from afterword.text import digest
+from afterword_core.records import Cuts
 from afterword_streams.window.windower import (
     _NEWLINE,
     Windower,

@@ -1,7 +1,7 @@
 """The part of a policy that decides where windows are cut."""
 
 from afterword.policy import Policy
-from afterword.records import Cuts
+from afterword_core.records import Cuts
 
 
 def cuts_of(policy: Policy) -> Cuts:

@@ -21,7 +21,8 @@ from msgspec.structs import replace
 
 from afterword import _turn_ids
 from afterword.errors import Rejected
-from afterword.records import Amendment, Cuts, Said, Scope, Tick, Turn
+from afterword.records import Scope, Turn
+from afterword_core.records import Amendment, Cuts, Said, Tick
 from afterword_streams.intake.turn_hashes import ErasedTurns
 from afterword_streams.log.protocol import Record
 from afterword_streams.runtime.containment import contained

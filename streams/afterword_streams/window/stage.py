@@ -8,11 +8,13 @@ from functools import partial
 import msgspec
 from msgspec.structs import asdict, replace
 
-from afterword import _turn_ids, metrics
+from afterword import _turn_ids
 from afterword.errors import Rejected
-from afterword.records import Boundary, DeadLetter, Said, Scope, Tick, Turn, Window
+from afterword.records import Scope, Turn, Window
 from afterword.text import digest
 from afterword.times import SECOND
+from afterword_core import metrics
+from afterword_core.records import Boundary, DeadLetter, Said, Tick
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.intake.turn_hashes import ErasedTurns, hashes_of
 from afterword_streams.log.protocol import (

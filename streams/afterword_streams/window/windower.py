@@ -18,9 +18,10 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from afterword.policy import Policies
-from afterword.records import Boundary, Cuts, Said, Scope, Tick, Trigger, Turn, Window
+from afterword.records import Scope, Trigger, Turn, Window
 from afterword.text import digest, estimate_tokens
 from afterword.times import SECOND
+from afterword_core.records import Boundary, Cuts, Said, Tick
 from afterword_extractors.prompts.transcript import shown_tokens
 from afterword_streams.runtime.containment import rejection
 from afterword_streams.window.cuts import cuts_of

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from afterword.policy import Policy
 from afterword.records import Scope
-from afterword.rules.mentions import mentions_of
+from afterword_core.rules.mentions import mentions_of
 from afterword_extractors.builtin import BuiltinExtractor
 from tests.extractors.builtin.reading import EMBEDDER, consent, extract, texts, window
 

@@ -15,11 +15,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from afterword._erasure import reached
 from afterword.errors import Rejected, Unavailable
-from afterword.memory import Entry
-from afterword.records import Boundary, Command, DeadLetter, Extraction, Said, Scope, Turn, Window
-from afterword.rules.changes import erased
+from afterword.records import Scope, Turn, Window
+from afterword_core.entries import Entry
+from afterword_core.erasure import reached
+from afterword_core.records import Boundary, Command, DeadLetter, Extraction, Said
+from afterword_core.rules.changes import erased
 from afterword_sinks.qdrant.embedded.disk import MIB, require_room
 from afterword_streams.backends.embedded.errors import sorted_errors
 from afterword_streams.backends.embedded.scrub_amended import without_amended

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from afterword.memory import Entry
-from afterword.records import DeadLetter, Extraction, Said, Window
+from afterword.records import Window
+from afterword_core.entries import Entry
+from afterword_core.records import DeadLetter, Extraction, Said
 from afterword_streams.intake import blanking
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.log.amendments import Amendments

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from afterword.records import Command, Scope
-from afterword.rules._merging import is_erased
+from afterword.records import Scope
+from afterword_core.records import Command
+from afterword_core.rules.merging import is_erased
 from afterword_streams.log.commands import Decided, Moved, UpkeepStep, is_erased_with_former_id
 from afterword_streams.log.followers import Erasures
 

@@ -6,8 +6,9 @@ When that turn's namespace is erased, the edit's text must go too.
 from msgspec.structs import replace
 
 from afterword import _turn_ids
-from afterword._erasure import reached
-from afterword.records import Said, Scope, Turn, Window
+from afterword.records import Scope, Turn, Window
+from afterword_core.erasure import reached
+from afterword_core.records import Said
 from afterword_streams.intake.amending import said_of
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.log.followers import Erasures

@@ -7,11 +7,11 @@ from typing import Literal
 
 import msgspec
 
-from afterword._labels import MAX_TAG_VALUE_CHARACTERS, checked_tags, namespace_named
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.text import digest
 from afterword.times import to_us
+from afterword_core.labels import MAX_TAG_VALUE_CHARACTERS, checked_tags, namespace_named
 from afterword_streams.intake.formats.limits import (
     MAX_ID_CHARACTERS,
     MAX_STATEMENT_CHARACTERS,

@@ -3,10 +3,11 @@
 from datetime import timedelta
 from hashlib import blake2b
 
-from afterword._labels import as_pairs
-from afterword.records import Boundary, Command, Erasure, Merge, Role, Said, Turn
+from afterword.records import Role, Turn
 from afterword.text import digest
 from afterword.times import DAY, HOUR, to_us
+from afterword_core.labels import as_pairs
+from afterword_core.records import Boundary, Command, Erasure, Merge, Said
 from afterword_streams.intake.formats.event import Event, fingerprint
 
 MAX_CLOCK_LEAD_US = DAY

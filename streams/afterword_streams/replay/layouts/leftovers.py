@@ -9,7 +9,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import Boundary, Extraction, Said, Scope, Tick, Window
+from afterword.records import Scope, Window
+from afterword_core.records import Boundary, Extraction, Said, Tick
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract import output
 from afterword_streams.log.protocol import Checkpoint, Codec, Span, addressed, record_at

@@ -8,9 +8,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from afterword.memory import Entry
 from afterword.records import Scope
-from afterword.rules.changes import difference
+from afterword_core.entries import Entry
+from afterword_core.rules.changes import difference
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate.writer import MemoryWriter, take_over, unless_erased
 from afterword_streams.log.protocol import Checkpoint, partition_of

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from afterword import metrics
+from afterword_core import metrics
 from afterword_streams.log.topics import StageName
 from afterword_streams.runtime.waits import Wait
 

@@ -1,0 +1,78 @@
+"""The entries to write when mentions are added or erased, and the counts of what changed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from afterword.records import Scope
+from afterword_core.entries import Entry, Mention
+from afterword_core.erasure import reached
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import MARKS
+
+
+class Change(NamedTuple):
+    writes: list[Entry]
+    operations: Counter[str]
+    unplaced: list[Entry]
+    """New memories that neither repeat nor replace a stored one by rule. A model may still find a relation."""
+
+
+def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change:
+    """`before` holds every entry that bears on `new`. A mention that is already there changes nothing."""
+    known = {mention.id: mention for entry in before for mention in entry.mentions}
+    after = derive(scope, ({mention.id: mention for mention in new} | known).values())
+    writes = difference(before, after)
+    homes = {mention.id: (entry, mention) for entry in writes for mention in entry.mentions}
+    operations: Counter[str] = Counter()
+    successors = {entry.superseded_by for entry in writes}
+    unplaced = []
+    for mention in new:
+        if mention.id in known or mention.id not in homes:
+            operations["noop"] += 1
+            continue
+        entry, stored = homes[mention.id]
+        opens = entry.mentions[0].id == mention.id and not any(each.id in known for each in entry.mentions)
+        operations[_operation(stored, opens)] += 1
+        if opens and stored.claim and entry.id not in successors:
+            unplaced.append(entry)
+    ended = {entry.mentions[0].id for entry in before if entry.status == "superseded"}
+    operations["supersede"] = sum(
+        entry.status == "superseded"
+        and entry.mentions[0].act != "retract"
+        and not any(mention.id in ended for mention in entry.mentions)
+        for entry in writes
+    )
+    return Change(writes, +operations, unplaced)
+
+
+def _operation(mention: Mention, opens: bool) -> str:
+    if mention.claim is None and mention.act not in MARKS:
+        return "suppress"
+    if mention.act == "assert":
+        return "add" if opens else "update"
+    return mention.act
+
+
+def erase(scope: Scope, before: Sequence[Entry], until_us: int) -> list[Entry]:
+    """`before` holds the whole scope. What was said and sent after `until_us` stays."""
+    kept = [mention for entry in before for mention in entry.mentions if not erased(mention, until_us)]
+    return difference(before, derive(scope, kept))
+
+
+def erased(mention: Mention, until_us: int) -> bool:
+    return reached(mention.said_us, mention.sent_us, until_us)
+
+
+def difference(before: Sequence[Entry], after: Sequence[Entry]) -> list[Entry]:
+    """The entries that changed, and a tombstone for each that is gone."""
+    old = {entry.id: replace(entry, version=0) for entry in before}
+    writes = [entry for entry in after if old.pop(entry.id, None) != entry]
+    homes = {mention.id: entry.id for entry in after for mention in entry.mentions if mention.claim}
+    for entry in old.values():
+        if entry.mentions:
+            heir = next((homes[mention.id] for mention in entry.mentions if mention.id in homes), None)
+            writes.append(Entry(entry.id, entry.scope, "removed", moved_to=heir))
+    return writes

@@ -1,0 +1,199 @@
+"""From a claim to a mention, and the keys by which mentions find each other.
+
+Similarity never decides here. `keys.py` says when two claims are the same fact.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from afterword import _turn_ids
+from afterword.policy import DISLIKES, LIKES, Policy
+from afterword.records import Claim, Origin, Scope
+from afterword.text import digest, normalise, terms
+from afterword_core.entries import Mention
+from afterword_core.rules import keys
+
+MARKS = ("approve", "reject", "forget")
+UPKEEP_MARKS = ("link", "decay", "note")
+MAX_TERMS = 24
+# A short quote ("yes", "me too") recurs with other meanings, so a forget must not match other turns by it.
+MIN_QUOTE_TERMS = 3
+_ONE_VALUE_STYLES = "reply_language", "reply_length", "contact_channel"
+_ORDINARY, _IMPORTANT = 0.5, 0.7
+
+
+def key(scope: Scope, *parts: str) -> str:
+    return keys.scoped(scope, *parts)
+
+
+def mention_id(scope: Scope, *parts: str) -> str:
+    """Also the id of the memory that this mention opens."""
+    return str(UUID(digest(*scope.salt, *parts, size=16)))
+
+
+def mentions_of(
+    scope: Scope,
+    claims: Iterable[Claim],
+    policy: Policy,
+    origin: Origin = "extracted",
+    model: str = "",
+    prompt_version: str = "",
+) -> list[Mention]:
+    """Ids come from the evidence, so the same evidence gives the same id under any model."""
+    ranks: Counter[tuple[str, str]] = Counter()
+    mentions = []
+    ordered = sorted(claims, key=lambda each: (each.retracts, each.attribute, each.value, each.text))
+    stated = {(each.evidence.event_id, each.attribute) for each in ordered if not each.retracts}
+    for claim in ordered:
+        evidence = claim.evidence
+        cited = _turn_ids.as_first_sent(evidence.event_id), normalise(evidence.quote)
+        ranks[cited] += 1
+        kin, wording, slot = _identify(scope, claim, policy)
+        taste = bool(slot) and claim.attribute in keys.TASTES
+        # "I switched from A to B" is told by its new value.
+        followed = claim.attribute and (evidence.event_id, claim.attribute) in stated
+        stands = claim.retracts and not followed and _matters(claim, policy)
+        facts = keys.fact_keys(scope, claim, one_value=bool(slot) and not taste)
+        place = replace(scope, user_id=evidence.user_id) if evidence.user_id else scope
+        id = mention_id(place, *cited, str(ranks[cited]))
+        mentions.append(
+            Mention(
+                id=keys.moved_id(id, place, scope) if evidence.user_id else id,
+                act="retract" if claim.retracts else "assert",
+                said_us=evidence.said_us,
+                sent_us=evidence.sent_us,
+                facts=(kin,) if claim.retracts and not stands else facts,
+                claim=claim,
+                origin=origin,
+                slot=slot,
+                wording=wording,
+                turn=key(place, "turn", _turn_ids.in_any_reading(evidence.event_id)),
+                quote=key(scope, "quote", cited[1]) if len(terms(cited[1])) >= MIN_QUOTE_TERMS else "",
+                session=key(place, "session", evidence.session_id) if evidence.session_id else "",
+                position=evidence.position,
+                held=claim.held is not None,
+                model=model,
+                prompt_version=prompt_version,
+                keys_version=keys.VERSION,
+                kin=kin,
+                adds=claim.adds and bool(slot) and not (taste or claim.retracts),
+                taste=taste,
+                stands=stands,
+                merged_from=(evidence.user_id,) if evidence.user_id else (),
+            )
+        )
+    return mentions
+
+
+def _matters(ending: Claim, policy: Policy) -> bool:
+    """Having left a town or dropped a taste says little about today. Having given up a food or a habit says much."""
+    passing = ending.attribute in (*policy.one_value_attributes, *keys.TASTES) and ending.attribute != "diet"
+    return ending.importance >= (_IMPORTANT if passing or ending.kind == "episode" else _ORDINARY)
+
+
+def _identify(scope: Scope, claim: Claim, policy: Policy) -> tuple[str, str, str]:
+    """The keys of a claim's kin, wording and slot."""
+    subject, attribute = normalise(claim.subject), claim.attribute
+    value = " ".join(terms(claim.value)) or normalise(claim.value)
+    episode = claim.kind == "episode"
+    day = (claim.happened_on or "") if episode else ""
+    wording = key(scope, "retraction" if claim.retracts else "text", subject, day, normalise(claim.text))
+    fact = key(scope, "fact", subject, attribute, value, day) if attribute and value else wording
+    if episode or (claim.retracts and value):
+        return fact, wording, ""
+    # A retraction with no value ("I am out of work") takes the slot, and so ends whatever is in it.
+    if attribute in policy.one_value_attributes or attribute in _ONE_VALUE_STYLES:
+        return fact, wording, key(scope, "slot", subject, attribute)
+    if attribute in (LIKES, DISLIKES) and value:
+        return fact, wording, key(scope, "taste", subject, value)
+    return fact, wording, ""
+
+
+def order(mention: Mention) -> tuple[int, bool, bool, str, int, bool, str]:
+    """Event time. At one instant a user's own statement comes after an inference, and so wins."""
+    return (
+        mention.said_us,
+        mention.act in MARKS,
+        mention.origin == "user",
+        mention.session,
+        mention.position,
+        mention.act == "retract",
+        mention.id,
+    )
+
+
+def withdraws(retraction: Mention, other: Mention) -> bool:
+    """Whether "no longer X" ends a fact that names X, though their keys differ."""
+    ended, held = retraction.claim, other.claim
+    if not (ended and held) or retraction.act != "retract" or other.act == "retract":
+        return False
+    return (
+        ended.kind == held.kind
+        and normalise(ended.subject) == normalise(held.subject)
+        and (ended.attribute == held.attribute or not (ended.attribute and held.attribute))
+        and bool(named := _terms(ended.value))
+        and named <= _named(other, held)
+    )
+
+
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(terms(text)[:MAX_TERMS])
+
+
+def _named(mention: Mention, claim: Claim) -> frozenset[str]:
+    """The words by which a retraction can name this fact.
+
+    Where a user's own sentence is kept, its value is a guess and any of its words may be the topic.
+    """
+    one_value = mention.slot and claim.attribute not in (LIKES, DISLIKES)
+    guessed = not claim.value or (not one_value and normalise(claim.text) in normalise(claim.evidence.quote))
+    return _terms(claim.text if guessed else claim.value)
+
+
+def words(mention: Mention) -> frozenset[str]:
+    """The words to index a mention by. A retraction shares one with every mention that it `withdraws`."""
+    if mention.claim is None:
+        return frozenset()
+    if mention.act == "retract":
+        # A fact that it withdraws holds all its words, so looking up the longest one is enough.
+        return frozenset(sorted(_terms(mention.claim.value), key=lambda word: (-len(word), word))[:1])
+    return _named(mention, mention.claim)
+
+
+def _links(mention: Mention) -> set[str]:
+    return {*mention.facts, *mention.rivals, *mention.doubts, mention.slot, mention.wording, mention.kin}
+
+
+def offers(scope: Scope, mention: Mention) -> set[str]:
+    """The keys by which the store finds the entry that holds this mention.
+
+    A word of a statement has the prefix "+", a word of a retraction "-", and a covered turn or quote "!".
+    """
+    mark = "-" if mention.act == "retract" else "+"
+    named = keys.word_keys(scope, mark, words(mention))
+    covers = {"!" + each for each in (*mention.covers, *mention.trims)}
+    grounds = {key for each in mention.basis for key in (*each.facts, each.turn, each.quote, "!" + each.turn)}
+    merged = keys.MERGED if mention.merged_from and not mention.claim else ""
+    return (_links(mention) | named | covers | grounds | {mention.turn, mention.quote, merged}) - {""}
+
+
+def wants(mention: Mention) -> set[str]:
+    """The keys to look up for this mention. Any entry that `offers` one of them bears on it."""
+    covered_by = {"!" + each for each in (mention.turn, mention.quote) if each}
+    grounds = {key for each in mention.basis for key in (each.turn, *wants(each))}
+    return (_links(mention) | covered_by | grounds | {*mention.covers, *mention.trims}) - {""}
+
+
+def suspects(scope: Scope, mention: Mention) -> set[str]:
+    """Further keys to look up. An entry that `offers` one bears on this mention only if `withdraws` says so."""
+    mark = "+" if mention.act == "retract" else "-"
+    return keys.word_keys(scope, mark, words(mention))
+
+
+def reaches(mark: Mention, other: Mention) -> bool:
+    """Whether a forget or a correction covers the evidence of another mention."""
+    cited = other.turn in mark.covers or other.quote in mark.covers
+    return cited and not any(each in mark.spares for each in (other.id, other.kin, *other.facts))

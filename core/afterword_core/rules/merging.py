@@ -1,0 +1,166 @@
+"""Bringing the mentions of a former user id into an account.
+
+Every key is a hash that includes the user's id, so the same fact has other keys under each id.
+
+- The keys of *meaning* (facts, slots, wordings and quotes) are replaced by the account's. One fact said under both
+  ids is then one memory, and `derive` orders the rest by event time.
+- The keys of *place* (turns and sessions) stay, since two ids may each have a session "1" with a turn "1".
+
+A hash can only be replaced with its words at hand, and a forget has none. So it keeps its old keys until the account
+meets a claim that has them under the old id, at the merge or at any time after.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from afterword.policy import Policy
+from afterword.records import Claim, Scope
+from afterword_core.entries import Entry, Mention
+from afterword_core.erasure import reached
+from afterword_core.rules import changes
+from afterword_core.rules.derive import derive
+from afterword_core.rules.keys import fact_keys, moved_id
+from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules.quotes import Naming
+
+_ID_LENGTH = 36
+_REMOVALS = "forget", "reject"
+
+ErasedUntil = Callable[[Scope], int]
+
+
+def origin(scope: Scope, mention: Mention) -> Scope:
+    """Where a mention of this scope was said."""
+    return replace(scope, user_id=mention.merged_from[0]) if mention.merged_from else scope
+
+
+def said_under(claim: Claim, user_id: str) -> Claim:
+    return replace(claim, evidence=replace(claim.evidence, user_id=claim.evidence.user_id or user_id))
+
+
+def moved(mention: Mention, former: Scope, account: Scope) -> Mention:
+    """With its ids in the account. Its keys are replaced when it arrives."""
+
+    def id_of(id: str) -> str:
+        return moved_id(id, former, account) if len(id) == _ID_LENGTH else id
+
+    return replace(
+        mention,
+        id=id_of(mention.id),
+        claim=mention.claim and said_under(mention.claim, former.user_id),
+        memory_id=id_of(mention.memory_id),
+        spares=tuple(map(id_of, mention.spares)),
+        trims=tuple(map(id_of, mention.trims)),
+        basis=tuple(replace(each, id=id_of(each.id)) for each in mention.basis),
+        merged_from=(*mention.merged_from, former.user_id),
+    )
+
+
+def absorb(scope: Scope, before: Sequence[Entry], arrived: Sequence[Mention]) -> list[Entry]:
+    """The writes that add `moved` mentions to the whole scope. The first extraction of a turn stands."""
+    known = _mentions(before)
+    ids, cited = {each.id for each in known}, {each.turn for each in known if each.claim}
+    new = [each for each in arrived if each.id not in ids and not (each.claim and each.turn in cited)]
+    keys = _new_keys(scope, new, [*new, *(each for each in known if not each.claim)])
+    keys |= _new_keys(scope, known, filter(_names_others, new))
+    return _rewritten(scope, before, _trimming_each_other(scope, [*known, *new]), keys) if new else []
+
+
+def keys_met(scope: Scope, waiting: Sequence[Entry], new: Iterable[Mention]) -> dict[str, str]:
+    """The old keys that new claims give away, or none if the `waiting` entries hold none of them."""
+    wordless = _mentions(waiting)
+    keys = _new_keys(scope, new, wordless)
+    return keys if any(_rekeyed(each, keys) != each for each in wordless) else {}
+
+
+def rekey(scope: Scope, before: Sequence[Entry], keys: Mapping[str, str]) -> list[Entry]:
+    """`before` holds the whole scope."""
+    return _rewritten(scope, before, _mentions(before), keys)
+
+
+def erase_former(scope: Scope, before: Sequence[Entry], until: ErasedUntil) -> list[Entry]:
+    """Remove what was said under erased former ids, and what upkeep made of it."""
+    mentions = _mentions(before)
+    gone = {each.id for each in mentions if is_erased(scope, each, until)}
+    kept = [each for each in mentions if gone.isdisjoint([each.id, *(ground.id for ground in each.basis)])]
+    return changes.difference(before, derive(scope, kept)) if gone else []
+
+
+def is_erased(scope: Scope, mention: Mention, until: ErasedUntil) -> bool:
+    """A forget that was made under a former id goes only when the account is erased.
+
+    What upkeep wrote goes with any former id that it quotes.
+    """
+    own = until(scope if mention.act in _REMOVALS else origin(scope, mention))
+    return changes.erased(mention, own) or any(
+        reached(each.said_us, each.sent_us, until(replace(scope, user_id=each.user_id)))
+        for each in (mention.claim.cites if mention.claim else ())
+        if each.user_id
+    )
+
+
+def _mentions(entries: Iterable[Entry]) -> list[Mention]:
+    return [mention for entry in entries for mention in entry.mentions]
+
+
+def _trimming_each_other(scope: Scope, mentions: Sequence[Mention]) -> Sequence[Mention]:
+    """A forget saw only the quotes of its own id."""
+    if not any(each.names for each in mentions):
+        return mentions
+    naming = Naming(mentions)
+    return [naming.widened(each, origin(scope, each)) if each.names else each for each in mentions]
+
+
+def _names_others(mention: Mention) -> bool:
+    """Whether it may hold keys that its own words do not give."""
+    links = mention.rivals or mention.doubts or mention.covers or mention.spares or mention.basis
+    return bool(links or not mention.claim or len(mention.facts) > 2)
+
+
+def _rewritten(
+    scope: Scope, before: Sequence[Entry], mentions: Iterable[Mention], keys: Mapping[str, str]
+) -> list[Entry]:
+    return changes.difference(before, derive(scope, [_rekeyed(each, keys) for each in mentions]))
+
+
+def _new_keys(scope: Scope, spoken: Iterable[Mention], holders: Iterable[Mention]) -> dict[str, str]:
+    """The account's key for each key that the `spoken` words have under a former id of the `holders`."""
+    formers = [replace(scope, user_id=id) for id in {id for each in holders for id in each.merged_from}]
+    keys: dict[str, str] = {}
+    for claim in {each.claim for each in spoken if each.claim} if formers else ():
+        own = list(_meaning_keys(scope, claim))
+        for former in formers:
+            keys.update(zip(_meaning_keys(former, claim), own, strict=True))
+    return keys
+
+
+def _meaning_keys(scope: Scope, claim: Claim) -> Iterator[str]:
+    """Those that the claim would have under any policy, since the tenant's may have changed."""
+    for one_value in (True, False):
+        policy = Policy(one_value_attributes=(claim.attribute,) if one_value else ())
+        [mention] = mentions_of(scope, [claim], policy)
+        yield from (mention.kin, mention.wording, mention.slot, mention.quote)
+        yield from fact_keys(scope, claim, one_value=one_value)
+
+
+def _rekeyed(mention: Mention, keys: Mapping[str, str]) -> Mention:
+    def one(key: str) -> str:
+        return keys.get(key, key)
+
+    def each(old: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(one, old))
+
+    return replace(
+        mention,
+        facts=each(mention.facts),
+        slot=one(mention.slot),
+        rivals=each(mention.rivals),
+        doubts=each(mention.doubts),
+        wording=one(mention.wording),
+        quote=one(mention.quote),
+        covers=each(mention.covers),
+        spares=each(mention.spares),
+        kin=one(mention.kin),
+        basis=tuple(_rekeyed(ground, keys) for ground in mention.basis),
+    )

@@ -1,0 +1,248 @@
+"""Sweep mentions in event time into validity intervals.
+
+- The result depends on the set of mentions, never on the order in which they arrived.
+- A repeat joins the open interval of its fact. A return to an old value opens a new one.
+- An interval is closed by a rival, a retraction, a correction or a forget. It is never deleted.
+- A retraction that matters stays open, as a memory of its own, until what it ended holds again.
+- Each step looks only at the open intervals that share a key with it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from afterword_core.entries import Mention
+from afterword_core.rules.keys import kin
+from afterword_core.rules.mentions import reaches, withdraws, words
+
+_ENDED = "ended "
+"""Before a key, it indexes the open endings that a statement with that key closes."""
+
+
+class Facts:
+    """Groups keys that name the same fact, and knows which facts exclude or doubt each other."""
+
+    def __init__(self, mentions: Sequence[Mention]) -> None:
+        self._parent: dict[str, str] = {}
+        for mention in mentions:
+            for alias in mention.facts[1:]:
+                low, high = sorted((self.named(alias), self.of(mention)))
+                if low != high:
+                    self._parent[high] = low
+        self.slots: dict[str, set[str]] = defaultdict(set)
+        self.rivals: dict[str, set[str]] = defaultdict(set)
+        self.doubts: dict[str, set[str]] = defaultdict(set)
+        for mention in mentions:
+            if mention.act != "retract":
+                fact = self.of(mention)
+                self.slots[fact] |= {mention.slot} - {""}
+                self._link(self.rivals, fact, mention.rivals)
+                self._link(self.doubts, fact, mention.doubts)
+
+    def named(self, key: str) -> str:
+        path = []
+        while key in self._parent:
+            path.append(key)
+            key = self._parent[key]
+        self._parent.update(dict.fromkeys(path, key))
+        return key
+
+    def of(self, mention: Mention) -> str:
+        return self.named(mention.facts[0])
+
+    def all_named(self, keys: Iterable[str]) -> set[str]:
+        return {self.named(key) for key in keys}
+
+    def _link(self, links: dict[str, set[str]], fact: str, keys: Iterable[str]) -> None:
+        for other in self.all_named(keys) - {fact}:
+            links[fact].add(other)
+            links[other].add(fact)
+
+
+@dataclass(eq=False)
+class Interval:
+    """A stretch of time in which a fact held, or the moment at which it was retracted."""
+
+    fact: str
+    mentions: list[Mention]
+    end_us: int | None = None
+    successor: "Interval | None" = None
+    closed: list[str] = field(default_factory=list)
+    """For a retraction: the facts that it ended."""
+    contenders: list["Interval"] = field(default_factory=list)
+    """For an open interval: those still open that it conflicts with."""
+    decayed_us: int | None = None
+
+
+def expiry(mentions: Iterable[Mention]) -> int | None:
+    """When a fact expires: never if its first mention has no expiry, and otherwise at the latest one given."""
+    ends = (mention.claim.expires_us for mention in mentions if mention.claim)
+    first = next(ends, None)
+    return None if first is None else max([first, *(end for end in ends if end is not None)])
+
+
+def _lapsed(interval: Interval, at_us: int) -> bool:
+    """Whether the fact had expired by that time."""
+    last = interval.mentions[-1].claim
+    if last and last.expires_us is not None and last.expires_us > at_us:
+        return False
+    return (end_us := expiry(interval.mentions)) is not None and end_us <= at_us
+
+
+class _Sweep:
+    def __init__(self, facts: Facts, has_retractions: bool) -> None:
+        """Only a retraction looks a fact up by its words, so without one they are not worked out."""
+        self.facts, self._has_retractions = facts, has_retractions
+        self.intervals: list[Interval] = []
+        self._open: dict[str, Interval] = {}
+        self._retracted: dict[str, Interval] = {}
+        self._by_key: dict[str, set[Interval]] = defaultdict(set)
+        """Intervals by slot, word, turn and quote. `_with` drops the closed ones as it meets them."""
+
+    def affirm(self, mention: Mention) -> None:
+        fact = self.facts.of(mention)
+        self._retracted.pop(kin(mention), None)
+        interval = self._join(mention, fact)
+        named = words(mention) if self._has_retractions else frozenset()
+        for other in self._displaced(mention, interval) | self._undone(mention, interval, named):
+            self._close(other, mention, interval)
+        if len(interval.mentions) == 1:
+            self._index(interval, [*self.facts.slots[fact], *named])
+        self._index(interval, (mention.turn, mention.quote, kin(mention)))
+
+    def retract(self, mention: Mention) -> None:
+        ended = self._ended_by(mention)
+        record = self._stand(mention, ended) if mention.stands else self._record(mention, bool(ended))
+        for other in ended:
+            record.closed.append(other.fact)
+            if self._open.get(other.fact) is other:
+                self._close(other, mention, record)
+
+    def forget(self, mention: Mention) -> None:
+        for key in (mention.kin, *mention.facts):
+            self._retracted.pop(key, None)
+        for held in self._holding(self.facts.all_named(mention.facts)):
+            self._close(held, mention, None)
+
+    def _join(self, mention: Mention, fact: str) -> Interval:
+        """Adds the mention to its fact's open interval, or to a new one."""
+        interval = held = self._open.get(fact)
+        lapsed = held is not None and _lapsed(held, mention.said_us)
+        if interval is None or lapsed or mention.act == "correct":
+            interval = self._start(fact)
+            if held and not lapsed:
+                self._close(held, mention, interval)
+        interval.mentions.append(mention)
+        self._open[fact] = interval
+        return interval
+
+    def _ended_by(self, mention: Mention) -> list[Interval]:
+        named = self._holding(self.facts.all_named((kin(mention), *mention.rivals)))
+        named |= self._with([mention.slot, kin(mention)])
+        named |= {other for other in self._with(words(mention)) if withdraws(mention, other.mentions[0])}
+        spared = self.facts.all_named((*mention.spares, *(mention.facts if mention.stands else ())))
+        return [each for each in named if each.mentions[-1].turn != mention.turn and each.fact not in spared]
+
+    def _record(self, mention: Mention, ends_something: bool) -> Interval:
+        """A retraction as history. A repeat that ends nothing joins the last one."""
+        if ends_something or kin(mention) not in self._retracted:
+            record = self._retracted[kin(mention)] = self._start(self.facts.of(mention))
+            record.end_us = mention.said_us
+        record = self._retracted[kin(mention)]
+        record.mentions.append(mention)
+        return record
+
+    def _stand(self, mention: Mention, ended: Sequence[Interval]) -> Interval:
+        """A retraction as a current memory."""
+        record = self._join(mention, self.facts.of(mention))
+        for other in self._holding(self.facts.rivals[record.fact]).difference(ended):
+            self._close(other, mention, record)
+        keys = [kin(mention), mention.slot, *words(mention)]
+        keys += (key for other in ended for key in (other.fact, *self.facts.slots[other.fact]))
+        self._index(record, [mention.turn, mention.quote, *(_ENDED + key for key in keys if key)])
+        return record
+
+    def _undone(self, mention: Mention, interval: Interval, named: Iterable[str]) -> set[Interval]:
+        """The endings that are over because their fact holds again, or has a new value."""
+        slots = () if interval.mentions[0].adds else self.facts.slots[interval.fact]
+        undone = self._with(_ENDED + key for key in (interval.fact, kin(mention), *slots))
+        worded = self._with(_ENDED + word for word in named)
+        undone |= {each for each in worded if withdraws(each.mentions[0], mention)}
+        spared = self.facts.all_named((interval.fact, *mention.spares))
+        return {each for each in undone if each.fact not in spared}
+
+    def note_contenders(self) -> None:
+        """Find the open intervals that conflict. One that expired before the other began does not count."""
+        for fact, interval in self._open.items():
+            interval.contenders = [
+                other
+                for other in self._excluded_by(interval) | self._holding(self.facts.doubts[fact])
+                if not _lapsed(other, interval.mentions[0].said_us)
+                and not _lapsed(interval, other.mentions[0].said_us)
+            ]
+
+    def _displaced(self, mention: Mention, interval: Interval) -> set[Interval]:
+        """The open intervals that this statement closes. What a user states outright also settles disputes."""
+        fact, displaced = interval.fact, self._excluded_by(interval)
+        if mention.act == "correct":
+            displaced |= {
+                other
+                for other in self._with(mention.covers)
+                if other.fact != fact and any(reaches(mention, each) for each in other.mentions)
+            }
+        else:
+            displaced = {other for other in displaced if not _tied(mention, other.mentions[-1])}
+        return displaced | self._holding(self.facts.doubts[fact] if mention.origin == "user" else ())
+
+    def _excluded_by(self, interval: Interval) -> set[Interval]:
+        fact, first = interval.fact, interval.mentions[0]
+        others = {each for each in self._with(self.facts.slots[fact]) if not _beside(first, each.mentions[0])}
+        return {other for other in others | self._holding(self.facts.rivals[fact]) if other.fact != fact}
+
+    def _holding(self, facts: Iterable[str]) -> set[Interval]:
+        return {self._open[fact] for fact in facts if fact in self._open}
+
+    def _with(self, keys: Iterable[str]) -> set[Interval]:
+        found: set[Interval] = set()
+        for key in filter(self._by_key.get, keys):
+            self._by_key[key] = {each for each in self._by_key[key] if self._open.get(each.fact) is each}
+            found |= self._by_key[key]
+        return found
+
+    def _index(self, interval: Interval, keys: Iterable[str]) -> None:
+        for key in filter(None, keys):
+            self._by_key[key].add(interval)
+
+    def _start(self, fact: str) -> Interval:
+        self.intervals.append(Interval(fact, []))
+        return self.intervals[-1]
+
+    def _close(self, interval: Interval, by: Mention, successor: Interval | None) -> None:
+        interval.end_us, interval.successor = by.said_us, successor
+        del self._open[interval.fact]
+
+
+def _beside(one: Mention, other: Mention) -> bool:
+    """Whether both hold though they share a slot: one was added, or they are the same taste in other words."""
+    return one.adds or other.adds or ((one.taste or other.taste) and kin(one) == kin(other))
+
+
+def _tied(one: Mention, other: Mention) -> bool:
+    """Said at the same instant with the same authority, so that nothing tells which is newer."""
+    ordered = one.session == other.session and one.position != other.position
+    return one.said_us == other.said_us and (one.origin == "user") == (other.origin == "user") and not ordered
+
+
+def sweep(mentions: Sequence[Mention], facts: Facts) -> list[Interval]:
+    """`mentions` are in order of event time. So are the intervals' starts."""
+    state = _Sweep(facts, any(mention.act == "retract" for mention in mentions))
+    steps = {
+        "assert": state.affirm,
+        "correct": state.affirm,
+        "retract": state.retract,
+        "forget": state.forget,
+    }
+    for mention in mentions:
+        steps[mention.act](mention)
+    state.note_contenders()
+    return state.intervals
