@@ -23,7 +23,17 @@ def score(
         typer.Option("--set", help="Labelled chats, in place of files: `chats`, `long-chats` or a folder."),
     ] = None,
     labels: Annotated[Path | None, typer.Option(help="Session labels, for capture, junk and stale.")] = None,
-    questions: Annotated[Path | None, typer.Option(help="Questions with their evidence turns.")] = None,
+    questions: Annotated[
+        Path | None, typer.Option(help="Questions with their evidence turns or answers.")
+    ] = None,
+    judge: Annotated[
+        str | None, typer.Option(help="A model that marks whether a block holds the answer.")
+    ] = None,
+    blocks: Annotated[Path | None, typer.Option(help="Other systems' blocks, judged beside ours.")] = None,
+    size_of: Annotated[str | None, typer.Option(help="Also build our blocks at this system's size.")] = None,
+    save_blocks: Annotated[
+        Path | None, typer.Option(help="Write each question's blocks to this file.")
+    ] = None,
     model: Annotated[str | None, typer.Option(help="The model for every tenant, or `builtin`.")] = None,
     sessions: Annotated[int | None, typer.Option(min=1, help="Run only the first N sessions.")] = None,
     guards: Annotated[bool, typer.Option(help="Check the model's claims, as the pipeline does.")] = True,
@@ -47,6 +57,10 @@ def score(
         fail("give files of events with --labels, --questions or both, or else --set chats", MISUSED)
     if chats is not None and (paths or labels or questions or sessions):
         fail("--set runs whole, and takes no files, --labels, --questions or --sessions", MISUSED)
+    if (judge or save_blocks) and not questions:
+        fail("--judge and --save-blocks need --questions", MISUSED)
+    if (blocks or size_of) and not (judge or save_blocks):
+        fail("--blocks and --size-of need --judge or --save-blocks", MISUSED)
     if record and replay:
         fail("give --record or --replay, not both", MISUSED)
     if model is not None and not model.strip():
@@ -55,7 +69,7 @@ def score(
     from afterword_service.evaluation.chats import load_chats
     from afterword_service.evaluation.labels import load
     from afterword_service.evaluation.recording import Recording
-    from afterword_service.evaluation.trial import evaluate
+    from afterword_service.evaluation.trial import Judging, evaluate
 
     async def work(runtime: "Runtime") -> "Report":
         file = record or replay
@@ -67,6 +81,7 @@ def score(
             recording=Recording(file, offline=not record) if file else None,
             matching=matching,
             invented=invented,
+            judging=Judging(judge, blocks, size_of, save_blocks) if judge or save_blocks else None,
         )
 
     report = run(work)
@@ -103,6 +118,14 @@ def rows(report: "Report", misses: bool) -> list[tuple[str, str]]:
     }
     return [
         ("Extractor", ", ".join(report.models) + ("" if report.guards else ", guards off")),
+        *(
+            (
+                printable(f"Answers, {each.system}"),
+                f"{each.score.value:.3f} of {counted(each.score.of, 'question')},"
+                f" in {each.block_characters:,} characters",
+            )
+            for each in report.answers
+        ),
         *((name, f"{each.value:.3f} of {counted(each.of, unit)}") for name, each, unit in scores if each),
         (
             "Sessions",

@@ -52,11 +52,13 @@ class Label(msgspec.Struct, frozen=True):
 class Question(msgspec.Struct, frozen=True):
     user_id: str
     question: Annotated[str, msgspec.Meta(pattern=r"\S")]
-    turn_ids: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    turn_ids: tuple[str, ...] = ()
+    answer: str | int | float = ""
+    category: str | int = ""
     tenant_id: str | None = None
 
 
-Line = TypeVar("Line", bound=msgspec.Struct)
+Line = TypeVar("Line")
 T = TypeVar("T")
 
 
@@ -77,6 +79,8 @@ class Asked(NamedTuple):
     turn_ids: frozenset[str]
     user_turn_ids: frozenset[str]
     """Those of `turn_ids` that can be cited at all."""
+    answer: str = ""
+    category: str = ""
 
 
 @dataclass
@@ -164,12 +168,17 @@ class Index:
 
     def asked(self, question: Question) -> Asked | None:
         scope, turn_ids = self.scope(question.user_id, question.tenant_id), frozenset(question.turn_ids)
+        answer = str(question.answer).strip()
+        if not (turn_ids or answer):
+            raise ValueError("a question needs `turn_ids`, an `answer` or both")
         holders = [each for each in self.users[scope].values() if each.turn_ids & turn_ids]
         for turn_id in sorted(turn_ids):
             if (count := sum(turn_id in each.turn_ids for each in holders)) != 1:
                 raise ValueError(f"turn {turn_id!r} must be in one session of this user, and is in {count}")
         said = frozenset(turn_id for each in holders for turn_id in each.user_turn_ids & turn_ids)
-        return Asked(scope, question.question, turn_ids, said) if all(map(self.keeps, holders)) else None
+        if not all(map(self.keeps, holders or self.users[scope].values())):
+            return None
+        return Asked(scope, question.question, turn_ids, said, answer, str(question.category))
 
     def scope(self, user_id: str, tenant_id: str | None) -> Scope:
         scopes = [scope for scope in self._scopes.get(user_id, ()) if tenant_id in (None, scope.tenant_id)]

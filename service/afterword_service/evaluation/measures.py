@@ -59,12 +59,14 @@ def capture(labels: Labelled, cited: Citations) -> Score | None:
         for session, label in labels
         if label.memorable
     }
-    return _score(results.items(), best=1)
+    return mean_score(results.items(), best=1)
 
 
 def junk(labels: Labelled, cited: Citations) -> Score | None:
     empty = (session for session, label in labels if label.session_type == "no_memory")
-    return _score({(session.scope, session.id): bool(cited.of(session)) for session in empty}.items(), best=0)
+    return mean_score(
+        {(session.scope, session.id): bool(cited.of(session)) for session in empty}.items(), best=0
+    )
 
 
 def stale(labels: Labelled, cited: Citations) -> Score | None:
@@ -81,12 +83,12 @@ def stale(labels: Labelled, cited: Citations) -> Score | None:
             ended = (memory.valid_to and memory.valid_to <= session.end for memory in old)
             results[session.scope, session.id] = not all(ended)
         last_about |= {(session.scope, item): session for item in (label.item, label.old_item) if item}
-    return _score(results.items(), best=0)
+    return mean_score(results.items(), best=0)
 
 
 def evidence_kept(questions: Sequence[Asked], cited: Citations) -> Score | None:
     turns = [(each.scope, turn_id) for each in questions for turn_id in sorted(each.user_turn_ids)]
-    return _score({turn: cited.has_turn(*turn) for turn in turns}.items(), best=1)
+    return mean_score({turn: cited.has_turn(*turn) for turn in turns}.items(), best=1)
 
 
 def evidence_recall(searches: Sequence[tuple[Asked, Sequence[Memory]]]) -> Score | None:
@@ -96,7 +98,7 @@ def evidence_recall(searches: Sequence[tuple[Asked, Sequence[Memory]]]) -> Score
         turns = dict.fromkeys(each.turn_id for memory in found for each in memory.sources if each.turn_id)
         share = len(asked.turn_ids.intersection(list(turns)[:TOP_TURNS])) / len(asked.turn_ids)
         results.append(((asked.scope, asked.question), share))
-    return _score(results, best=1)
+    return mean_score(results, best=1)
 
 
 def reach(blocks: Sequence[tuple[Asked, Sequence[Memory]]]) -> Score | None:
@@ -105,7 +107,7 @@ def reach(blocks: Sequence[tuple[Asked, Sequence[Memory]]]) -> Score | None:
     for asked, shown in blocks:
         cited = any(source.turn_id in asked.turn_ids for memory in shown for source in memory.sources)
         results.append(((asked.scope, asked.question), float(cited)))
-    return _score(results, best=1)
+    return mean_score(results, best=1)
 
 
 def framing_share(blocks: Sequence[Context]) -> Score | None:
@@ -117,7 +119,7 @@ def framing_share(blocks: Sequence[Context]) -> Score | None:
     return Score(round(1 - texts / sum(estimate_tokens(block.text) for block in shown), 4), len(shown), [])
 
 
-def _score(results: Collection[tuple[tuple[Scope, str], float]], best: int) -> Score | None:
+def mean_score(results: Collection[tuple[tuple[Scope, str], float]], best: int) -> Score | None:
     """None where nothing was measured, which is neither a 0 nor a 1."""
     if not results:
         return None

@@ -48,7 +48,7 @@ class TrialPipeline(Pipeline):
 
     @cached_property
     def client(self) -> "ModelClient | None":
-        if self._setup.recording is None or not self.settings.uses_model:
+        if self._setup.recording is None:
             return super().client
         from afterword_service.evaluation.recording import RecordingClient
 
@@ -74,6 +74,10 @@ class TrialPipeline(Pipeline):
             await self._work_off(STAGES)
         return summarise(await read_generation(await self.runtime.log(), await self.runtime.generations()))
 
+    def check_recording(self) -> None:
+        if self._setup.recording:
+            self._setup.recording.check()
+
     async def _publish(self, events: Sequence[Event]) -> None:
         publisher = await self.runtime.publisher()
         try:
@@ -88,8 +92,7 @@ class TrialPipeline(Pipeline):
         log, topics = await self.runtime.log(), await self.runtime.live_topics()
         self._names = list(stages)
         stuck = await run_until(self.runtime, self.run, settled(log, topics, stages), stages=stages)
-        if self._setup.recording:
-            self._setup.recording.check()
+        self.check_recording()
         for reason in stuck.waiting_on.values() if stuck else ():
             raise AfterwordError(f"gave up, with nothing scored: {reason}")
 
@@ -117,7 +120,9 @@ async def temporary(settings: Settings, setup: Setup) -> AsyncIterator[TrialPipe
             yield TrialPipeline(runtime, setup)
 
 
-def for_trial(settings: Settings, model: str | None, recording: "Recording | None") -> Settings:
+def for_trial(
+    settings: Settings, model: str | None, recording: "Recording | None", judge: str | None = None
+) -> Settings:
     # Labelled events are often old, and a memory that was swept away would count as never made.
     forced: dict[str, Any] = {"expired_retention_days": 1e6}
     forced["over_budget"] = "wait"  # Or the built-in extractor could be scored under a model's name.
@@ -128,8 +133,9 @@ def for_trial(settings: Settings, model: str | None, recording: "Recording | Non
             model = _recorded_model(recording)
     if model is not None:
         forced |= {"model": None if model == BUILTIN else model, "extractor": None}
-    if forced.get("model") and not (offline or settings.openai_base_url or settings.openai_api_key):
-        raise Misconfigured("--model needs OPENAI_API_KEY or OPENAI_BASE_URL")
+    for option, named in (("--model", forced.get("model")), ("--judge", judge)):
+        if named and not (offline or settings.openai_base_url or settings.openai_api_key):
+            raise Misconfigured(f"{option} needs OPENAI_API_KEY or OPENAI_BASE_URL")
     tenants = {tenant: own | forced for tenant, own in settings.tenants.items()}
     return settings.model_copy(update={"policy": settings.policy | forced, "tenants": tenants})
 

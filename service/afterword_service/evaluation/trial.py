@@ -1,22 +1,26 @@
 """Runs labelled events through the pipeline, and scores what it stored and what it serves."""
 
 import time
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from afterword.errors import Misconfigured
 from afterword.memory import Memory
+from afterword.text import estimate_tokens
 from afterword.times import wall_clock
 from afterword_extractors.builtin.extractor import MODEL as BUILTIN
-from afterword_service.evaluation import measures
+from afterword_service.evaluation import answers, measures
+from afterword_service.evaluation.answers import Judged
 from afterword_service.evaluation.chats import Chats
 from afterword_service.evaluation.facts import Facts
 from afterword_service.evaluation.invented import Inventor
-from afterword_service.evaluation.labels import Dataset
+from afterword_service.evaluation.labels import Asked, Dataset
 from afterword_service.evaluation.matching import Matching
 from afterword_service.evaluation.measures import Miss, Score
-from afterword_service.evaluation.running import Setup, for_trial, temporary
+from afterword_service.evaluation.running import Setup, TrialPipeline, for_trial, temporary
 from afterword_service.memories.context import build_context
 from afterword_service.memories.inspection import STATUSES
 from afterword_service.memories.reading import list_all, recall
@@ -32,12 +36,26 @@ CONTEXT_TOKENS = 800
 """The budget that `afterword context` and the API have by default."""
 
 
+@dataclass(frozen=True)
+class Judging:
+    """How the questions that have an answer are judged."""
+
+    model: str | None = None
+    """With none, the blocks are only saved."""
+    others: Path | None = None
+    """A file of other systems' blocks."""
+    size_of: str | None = None
+    """One of those systems. A second block is built for each question, no larger than that system's."""
+    save: Path | None = None
+
+
 class Report(msgspec.Struct, kw_only=True):
     models: list[str]
     guards: bool
     sessions: int
     memories: int
     memories_per_session: float
+    answers: list[Judged] = []
     capture: Score | None = None
     junk: Score | None = None
     kept: Score | None = None
@@ -74,17 +92,22 @@ async def evaluate(
     recording: "Recording | None" = None,
     matching: Matching = "fair",
     invented: bool = True,
+    judging: Judging | None = None,
 ) -> Report:
     """Chats and a model also get a second run, of invented claims, whose work the report does not count."""
-    started, settings = time.monotonic(), for_trial(settings, model, recording)
+    started, settings = (
+        time.monotonic(),
+        for_trial(settings, model, recording, judging.model if judging else None),
+    )
     chats = labelled if isinstance(labelled, Chats) else None
     dataset = labelled.dataset if isinstance(labelled, Chats) else labelled
     policies = list(map(settings.policies.of, {each.scope.tenant_id for each in dataset.sessions}))
     models = sorted({each.extractor or each.model or BUILTIN for each in policies})
     if models == [BUILTIN] and not guards:
         raise Misconfigured("--no-guards needs a model: give --model or set AFTERWORD_MODEL")
-    if recording and not any(each.model for each in policies):
+    if recording and not (any(each.model for each in policies) or (judging and judging.model)):
         raise Misconfigured("a recording needs a model: give --model or set AFTERWORD_MODEL")
+    others = _others(dataset, judging) if judging else []
     async with temporary(settings, Setup(guards, recording)) as pipeline:
         status = await pipeline.ingest(dataset.events, in_rounds=bool(chats or recording))
         store, now_us = await pipeline.runtime.reader(), (chats and chats.as_of_us) or wall_clock()
@@ -93,6 +116,8 @@ async def evaluate(
             scores = await _chat_scores(store, chats, Facts(chats, memories, matching), now_us)
         else:
             scores = await _turn_scores(store, dataset, memories, now_us)
+        if judging:
+            scores["answers"] = await _answers(pipeline, others, judging, now_us)
     report = Report(
         models=models,
         guards=guards,
@@ -123,7 +148,7 @@ async def _turn_scores(
     store: ScopedStore, dataset: Dataset, memories: list[Memory], now_us: int
 ) -> dict[str, Any]:
     searches, blocks = [], []
-    for asked in dataset.questions:
+    for asked in (each for each in dataset.questions if each.turn_ids):
         searches.append((asked, await recall(store, asked.scope, asked.question, now_us, SEARCH_LIMIT)))
         blocks.append(
             (asked, await build_context(store, asked.scope, asked.question, now_us, CONTEXT_TOKENS))
@@ -138,6 +163,49 @@ async def _turn_scores(
         "evidence_recall_at_10": measures.evidence_recall(searches),
         "framing_share": measures.framing_share([block for _, block in blocks]),
     }
+
+
+def _others(dataset: Dataset, judging: Judging) -> list[tuple[Asked, dict[str, str]]]:
+    """The questions to judge, each with the other systems' blocks. A fault shows before a model is paid."""
+    if not (questions := [each for each in dataset.questions if each.answer]):
+        raise Misconfigured("no question has an `answer` to judge a block by")
+    blocks = answers.read_blocks(judging.others, questions) if judging.others else [{} for _ in questions]
+    if judging.size_of and judging.size_of not in blocks[0]:
+        raise Misconfigured(f"--size-of must name a system of --blocks ({', '.join(blocks[0]) or 'none'})")
+    if judging.save:
+        answers.write_blocks(judging.save, questions, blocks)
+    return list(zip(questions, blocks, strict=True))
+
+
+async def _answers(
+    pipeline: TrialPipeline, others: list[tuple[Asked, dict[str, str]]], judging: Judging, now_us: int
+) -> list[Judged]:
+    store, questions, blocks = await pipeline.runtime.reader(), [asked for asked, _ in others], []
+    for asked, theirs in others:
+        budgets = {answers.OURS: CONTEXT_TOKENS}
+        if judging.size_of:
+            budgets[f"{answers.OURS} at the size of {judging.size_of}"] = estimate_tokens(
+                theirs[judging.size_of]
+            )
+        ours = {
+            name: (await build_context(store, asked.scope, asked.question, now_us, tokens)).text
+            for name, tokens in budgets.items()
+        }
+        # A file that an earlier run saved has our names too.
+        blocks.append(
+            ours | {f"{name}, saved" if name in ours else name: text for name, text in theirs.items()}
+        )
+    if judging.save:
+        answers.write_blocks(judging.save, questions, blocks)
+    if judging.model is None:
+        return []
+    assert pipeline.client is not None
+    try:
+        return await answers.judge(
+            pipeline.client, judging.model, questions, blocks, pipeline.settings.give_up_seconds
+        )
+    finally:
+        pipeline.check_recording()
 
 
 async def _chat_scores(store: ScopedStore, chats: Chats, facts: Facts, now_us: int) -> dict[str, Any]:
