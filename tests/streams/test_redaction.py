@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterword_streams.intake.redaction import redact, strip_recall
+from afterword_streams.intake.redaction import redact, strip_recall, without_answers
+from tests.extractors.builtin.reading import window
 
 MARK = "[redacted]"
 RANDOM = "q7Zx2Lm9" + "Vb4Nc8Rt" + "1Kp6Wd3H" + "f5Jy0GsA" + "e2Uo"
@@ -37,6 +38,19 @@ SELF_EVIDENT = [
 ]
 
 IN_CONTEXT = [
+    ("I log in to my bank with anna.k and @", "Sunflower77!"),
+    ("signed in as bob using @, no luck", "Tr0ub4dor&3"),
+    ("The Wi-Fi key is @.", "bluegiraffe"),
+    ("our wifi is @", "Casa2024!x"),
+    ("router code: @", "hx83kd92"),
+    ("my wallet: @.", "legal winner thank year wave sausage worth useful legal winner thank yellow"),
+    ("send it to @ then", "GB82 WEST 1234 5698 7654 32"),
+    ("IBAN @.", "DE89370400440532013000"),
+    ("My security answer is @.", "Mr Fluffy"),
+    ("The security question is my first school and the answer is @.", "St Anne's"),
+    ("my mother's maiden name is @", "Kowalski"),
+    ("I live in Leeds and my national insurance number is @.", "QQ 12 34 56 C"),
+    ("SSN @ if you need it", "078-05-1120"),
     *(("@", secret) for secret in SELF_EVIDENT),
     ("We deploy on Hetzner, token is @.", SELF_EVIDENT[0]),
     ("my password is @", "hunter2"),
@@ -120,6 +134,10 @@ IN_CONTEXT = [
 ]
 
 ORDINARY = [
+    "I can't log in to Windows since the 23H2 update, with anna77@example.com",
+    "The wifi is slow on my iPhone, and the network key is wrong",
+    "My security answer is wrong, it says",
+    "Flight BA12 3456 leaves 2026-03-02 at 10:15",
     "I forgot my password again",
     "My credentials are MSc/PhD",
     "my password is too short",
@@ -261,3 +279,20 @@ def test_any_password_with_a_digit_goes_whole(tail):
 
 def test_a_named_secret_goes_wherever_else_it_stands_in_the_text():
     assert redact("Try hunter2. My password is hunter2.") == f"Try {MARK}. My password is {MARK}."
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "kept"),
+    [
+        ("Sure. What is your password?", "sunflower", MARK),
+        ("Please confirm your PIN.", "ok it's 4821, thanks", f"ok it's {MARK}, thanks"),
+        ("What is your mother's maiden name?", "Van Dijk.", f"{MARK}."),
+        ("¿Cuál es tu contraseña?", "girasol", MARK),
+        ("What is your password?", "I forgot it", "I forgot it"),
+        ("Your password was reset. Where do you live?", "Porto", "Porto"),
+        ("Can you log in now?", "works fine", "works fine"),
+    ],
+)
+def test_the_answer_to_a_question_for_a_secret_goes_with_its_echo(question, reply, kept):
+    turns = without_answers(window(("A", question), reply, ("A", f"You said: {reply}"))).turns
+    assert [each.content for each in turns] == [question, kept, f"You said: {kept}"]

@@ -75,6 +75,21 @@ _COMMAND_LINE = re.compile(
     r"""curl\b[^\n]{0,200}? (?:-u ?|--user[ =])["']?[^\s:]{1,64}:([^\s"'\\]++)"""
     r"""|(?:mysql\w{0,5}\b[^\n]{0,200}? -p|sshpass -p ?)["']?([^\s"'\\]++)"""
 )
+_WAYS_IN = (
+    *("login", "log-in", "log in", "logs in", "logged in", "logging in", "log on", "logon"),
+    *("sign in", "sign-in", "signed in", "signing in", "unlock", "wifi", "wi-fi"),
+)
+_OF_A_NETWORK = re.compile(r"(?:wi-?fi|wlan|wpa\d?|wireless|network|hotspot|router)(?: security)?[ -]\Z")
+_REST_OF_SENTENCE = re.compile(r"(?:[^\n.!?]|[.!?](?=\S)){0,120}+!?")
+_PASSWORD_SHAPE = re.compile(
+    r"(?=.*[a-z]{3})(?=.*\d)(?=.*[A-Z!#$%&*@])(?!.*@\w+\.)(?![A-Za-z]+\d$)[\w!#$%&*@+-]{8,64}"
+)
+_ANSWER = re.compile(
+    r"""(?:[^\n.]{0,100}?\banswer)?(?: ?\([^)\n]{0,80}\)| (?:to|for|on|at|with) [^\n.:]{1,80}?)?"""
+    r"""(?: is| was|['’]s| ?[:=]| -)[ :]{0,3}(?:\\?"|“)?"""
+    r"""((?!answer)[^\s.,;!?"\\][^\n.,;!?"”\\]{0,80}?)(?=[\n.,;!?"”\\]| (?:and|but|so) |\Z)"""
+)
+_IDENTITY = re.compile(r"[A-Za-z]{0,3} ?\d[\dA-Z]*+(?:[ ./-]\d[\dA-Z]*+){0,5}(?: ?[A-Z]\b(?! [a-z]))?")
 
 
 class _Value(NamedTuple):
@@ -251,11 +266,13 @@ def _seed_phrase(text: str, name: re.Match[str]) -> Span | None:
 
 def _key(text: str, name: re.Match[str]) -> Span | None:
     before = _before(name)
-    if not _ASSIGNED.match(name.string, name.end()) and not before.endswith(("-", "wifi ", "api ", "wpa ")):
+    if _OF_A_NETWORK.search(before):
+        return _password(text, name)
+    if not _ASSIGNED.match(name.string, name.end()) and not before.endswith(("-", "api ")):
         return None
     if _PUBLIC_KIND.search(before):
         return None
-    if before.endswith(("wifi ", "api ", "wpa ")):
+    if before.endswith("api "):
         return _token_in_prose(text, name)
     variable = text[name.start() : name.end()].isupper() and (
         before.endswith("_") or text.startswith("=", name.end())
@@ -291,8 +308,41 @@ def _card_code(text: str, name: re.Match[str]) -> Span | None:
 
 
 def _door_code(text: str, name: re.Match[str]) -> Span | None:
+    if _OF_A_NETWORK.search(_before(name)):
+        return _password(text, name)
     kinds = ("security ", "verification ", "access ", "door ", "alarm ", "gate ", "2fa ", "unlock ", "safe ")
     return _numeric_code(name, shortest=3) if _before(name).endswith(kinds) else None
+
+
+def _beside_login(text: str, name: re.Match[str]) -> Span | None:
+    """A word shaped like a password, in the rest of a sentence about getting into something."""
+    rest = _REST_OF_SENTENCE.match(text, name.end())
+    words = _BARE.finditer(text, *rest.span()) if rest else ()
+    spans = [(each.start(), each.start() + len(each[0].rstrip(".,;:?)'`"))) for each in words]
+    found = [span for span in spans if is_password_shaped(text[slice(*span)])]
+    return found[-1] if found else None
+
+
+def is_password_shaped(word: str) -> bool:
+    """Letters with digits, and a capital or a sign too. A version, an address or a product's name is none."""
+    return bool(_PASSWORD_SHAPE.fullmatch(word)) and not _MEASURE.fullmatch(word.lower())
+
+
+def _answer(text: str, name: re.Match[str]) -> Span | None:
+    """The answer to a security question. It may be any words, so all of its clause goes."""
+    said = _ANSWER.match(name.string, name.end())
+    return said.span(1) if said and not (said[1].startswith(REDACTED[:-1]) or _is_remark(said[1])) else None
+
+
+def _is_remark(words: str) -> bool:
+    first = words.split()[0].strip("\"'“‘")
+    return first in ORDINARY_WORDS or (first.isalpha() and len(first) > 3 and describes(first))
+
+
+def _identity_number(text: str, name: re.Match[str]) -> Span | None:
+    links = (pattern.match(name.string, name.end()) for pattern in (_ASSIGNED, _SAID, _ADJACENT))
+    found = (_IDENTITY.match(text, link.end()) for link in links if link)
+    return next((each.span() for each in found if each and sum(map(str.isdigit, each[0])) >= 6), None)
 
 
 def _numeric_code(name: re.Match[str], shortest: int) -> Span | None:
@@ -367,6 +417,18 @@ _NAMES: dict[str, tuple[str, _Reader]] = {
     "cred": (r"cred(?:ential)?s(?: are|:) [\w.@-]{1,64} ?[/:] ?", _after_login),
     "phrase": (r"phrase\b", _seed_phrase),
     "key": (r"key(?![a-z])", _key),
+    **{cue: (rf"{cue}(?<![a-z]{cue})(?:to|s)?\b", _beside_login) for cue in _WAYS_IN},
+    " answer": (r"(?:security|secret|memorable|recovery) answer\b", _answer),
+    " question": (r"(?:security|secret) question\b(?=[^\n.]{0,100}?\banswer)", _answer),
+    "memorable ": (r"memorable (?:word|information|place|date)\b", _answer),
+    "maiden name": (r"(?:mother|mum|mom)['’]?s maiden name\b", _answer),
+    " number": (
+        r"(?:social security|(?:national|social) insurance|\bni|(?:national|tax|personal) id\w*|passport|identity"
+        r"(?: card)?|\bid card|licen[cs]e|nhs|aadhaar|bank account|routing)(?= number)",
+        _identity_number,
+    ),
+    "ssn": (r"ssn(?<![a-z]ssn)\b", _identity_number),
+    "national id": (r"national id\b", _identity_number),
     "token": (r"token(?![a-z])", _token),
     "secret": (r"secret(?![a-z])", _token),
     "pin": (r"pin(?:_?code)?(?![a-z])", _pin),

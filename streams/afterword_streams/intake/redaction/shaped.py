@@ -1,4 +1,4 @@
-"""Secrets known by their shape: provider tokens, private keys, credentials in URLs, card numbers.
+"""Secrets known by their shape: provider tokens, private keys, credentials in URLs, numbers and seed words.
 
 Every unbounded repeat either consumes what it scans or stops at the next place a match could start.
 """
@@ -6,7 +6,8 @@ Every unbounded repeat either consumes what it scans or stops at the next place 
 import re
 import string
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import cache
+from itertools import groupby, pairwise
 
 from afterword_streams.intake.redaction.spans import Span
 
@@ -87,6 +88,13 @@ _OTHER_NUMBER = re.compile(
 _AFTER_CARD = re.compile(
     r"[ ,|;]{1,3}(?:exp\w{0,7}[.: ]{1,2})?\d\d[/|]\d\d(?:\d\d)?[ ,|;]{1,3}(\d{3,4})\b", re.IGNORECASE
 )
+_IBAN = re.compile(r"\b[A-Za-z]{2}\d\d(?: ?[A-Za-z0-9]{4}){2,7}(?: ?[A-Za-z0-9]{1,4})?\b", re.ASCII)
+_LETTER_MASK = bytes(
+    ord(chr(byte).lower() if chr(byte) in string.ascii_letters else " ") for byte in range(256)
+)
+_LETTERS = re.compile(rb"[a-z]+")
+_SHORTEST_SEED = 12
+_FEWEST_DIFFERENT_SEED_WORDS = 9
 
 
 def shaped_secrets(text: str) -> list[Span]:
@@ -95,8 +103,13 @@ def shaped_secrets(text: str) -> list[Span]:
     if raw.translate(_TOKEN_MASK).find(_SHORTEST_TOKEN) >= 0:
         spans += _provider_tokens(text)
         spans += _random_strings(text)
-    if raw.translate(_DIGIT_MASK).count(b"0") >= 13:
+    digits = raw.translate(_DIGIT_MASK).count(b"0")
+    if digits >= 13:
         spans += _cards(text)
+    if digits >= 10:
+        spans += _bank_accounts(text)
+    if _may_hold_seed(text):
+        spans += _seed_words(raw.translate(_LETTER_MASK))
     if "V" in text and "PRIVATE KEY" in text:
         spans += _private_keys(text)
     if "@" in text:
@@ -149,6 +162,41 @@ def _url_credentials(text: str) -> Iterator[Span]:
             yield url.start("rest"), url.start("rest") + host.start()
         elif at and len(user) >= 16 and looks_random(user):
             yield url.start("user"), url.start("user") + len(user)
+
+
+def _bank_accounts(text: str) -> Iterator[Span]:
+    """The word after an IBAN can look like one more group, so the longest start that is valid counts."""
+    for found in _IBAN.finditer(text):
+        from stdnum import iban
+
+        groups = found[0].split(" ")
+        starts = (" ".join(groups[:count]) for count in range(len(groups), 0, -1))
+        if number := next((each for each in starts if iban.is_valid(each, check_country=False)), ""):
+            yield found.start(), found.start() + len(number)
+
+
+def _may_hold_seed(text: str) -> bool:
+    """Looking up every word of every turn would double the cost of redaction, so prose must name a wallet's words."""
+    if "I " in text or " the " in text or " to " in text or " you " in text:
+        return any(map(text.lower().__contains__, ("wallet", "seed", "recover", "phrase", "words")))
+    return len(text) >= 4 * _SHORTEST_SEED - 1
+
+
+@cache
+def _seed_vocabulary() -> frozenset[bytes]:
+    from mnemonic import Mnemonic
+
+    return frozenset(word.encode() for word in Mnemonic("english").wordlist)
+
+
+def _seed_words(letters: bytes) -> Iterator[Span]:
+    """A wallet's recovery words. They come from a list that has no "the" or "is", so prose makes no such run."""
+    vocabulary = _seed_vocabulary()
+    if len(vocabulary.intersection(letters.split())) < _FEWEST_DIFFERENT_SEED_WORDS:
+        return
+    for listed, words in groupby(_LETTERS.finditer(letters), lambda word: word[0] in vocabulary):
+        if listed and len(run := list(words)) >= _SHORTEST_SEED:
+            yield run[0].start(), run[-1].end()
 
 
 def _cards(text: str) -> Iterator[Span]:
