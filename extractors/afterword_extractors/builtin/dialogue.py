@@ -1,7 +1,12 @@
-"""Reads a short reply together with what the assistant had just asked or recalled."""
+"""Reads a turn with those before it: a short reply with its question, and a sentence that was sent in pieces."""
 
 import re
+from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from afterword.records import Turn
+from afterword.times import MINUTE
 from afterword_extractors.builtin.endings import negated
 from afterword_extractors.builtin.phrasing import Reading, pattern, plain
 from afterword_extractors.builtin.tastes import essence, read_taste
@@ -24,14 +29,16 @@ _OPEN_QUESTIONS = [
     for question, opening in [
         (r"where do you live|where are you based|(?:what|which) city do you live in", "I live in"),
         (r"where do you work|who do you work for", "I work at"),
-        (r"what(?:'s| is) your name|what should I call you", "My name is"),
+        (r"what should I call you", "My name is"),
         (r"what do you do for (?:a living|work)", "I am"),
         (r"how old are you", "I am"),
-        (r"when(?:'s| is) your birthday", "My birthday is"),
-        (r"what(?:'s| is) your time ?zone|(?:what|which) time ?zone are you in", "My time zone is"),
+        (r"(?:what|which) time ?zone are you in", "My time zone is"),
         (r"what are you allergic to|any allergies", "I am allergic to"),
     ]
 ]
+_WHAT_IS_YOUR = pattern(
+    r"\b(?:what|who|when)(?:'s| (is|are)) your ([\w' -]{1,40}?)(?: now| these days| again)?\?$"
+)
 _ABOUT_THE_SPEAKER = pattern(
     r"(?:so,? |and )?(?:what|which|who|where|when|how (?:many|long|often)).*\byour?\b.*\?$"
 )
@@ -40,6 +47,34 @@ _SHORT_ANSWER = pattern(
     r"|nowhere|why|I|my|yes|yeah|sure|ok|guess|secret|skip)\b)"
     r"((?:[\w/+'-]+ ){0,3}[\w/+'-]+)[.!]?"
 )
+_LINKS = r"(?:to|in|at|for|with|of|from|as|and|but|because)"
+_UNFINISHED = pattern(rf"\b(?:{_LINKS}|on|an?|the|my|our|is|are|am|i['’]?m|called|named)$")
+_BREAKS_OFF = pattern(
+    r"^(?!.*\b(?:what|that|which|who)\b).*\b(?:(?<!used )(?<!like )to|at|from|an?|the|my|our|called|named)$"
+)
+_GOES_ON = re.compile(rf"{_LINKS} (?!(?:[Ii]|im|my|we)\b)")
+_BURST_US = 2 * MINUTE
+
+
+def joined_bursts(turns: Sequence[Turn]) -> list[Turn]:
+    """The turns, with each sentence that runs over several of them moved whole into the last."""
+    joined = list(turns)
+    for index, turn in enumerate(turns[1:], 1):
+        before = joined[index - 1]
+        same_speaker = (before.role, before.name) == ("user", turn.name) and turn.role == "user"
+        start, rest = before.content.rstrip(), turn.content.strip()
+        is_open = start[-1:].isalnum() and turn.said_us - before.said_us <= _BURST_US
+        if same_speaker and is_open and (_UNFINISHED.search(start[-20:]) or _GOES_ON.match(rest)):
+            joined[index - 1 : index + 1] = (
+                replace(before, content=""),
+                replace(turn, content=f"{start} {rest}"),
+            )
+    return joined
+
+
+def breaks_off(sentence: str) -> bool:
+    """As "I am allergic to" does. It says nothing yet."""
+    return _BREAKS_OFF.search(sentence) is not None
 
 
 def answered(asked: str, reply: str) -> str | None:
@@ -52,6 +87,8 @@ def answered(asked: str, reply: str) -> str | None:
     for rule, opening in _OPEN_QUESTIONS:
         if answer and rule.search(question):
             return f"{opening} {answer[1]}."
+    if answer and (asked_for := _WHAT_IS_YOUR.search(question)):
+        return f"My {asked_for[2]} {asked_for[1] or 'is'} {answer[1]}."
     return None
 
 

@@ -16,7 +16,7 @@ from afterword.text import digest, terms
 from afterword_extractors.builtin import safety
 from afterword_extractors.builtin.classifier import is_candidate, shipped_classifiers, shipped_weights
 from afterword_extractors.builtin.corrections import SpeakerClaims
-from afterword_extractors.builtin.dialogue import answered, denied, tells_of_self
+from afterword_extractors.builtin.dialogue import answered, breaks_off, denied, joined_bursts, tells_of_self
 from afterword_extractors.builtin.endings import read_ending
 from afterword_extractors.builtin.forgetting import forgetting
 from afterword_extractors.builtin.instructions import is_instruction
@@ -66,7 +66,7 @@ class BuiltinExtractor:
             _widen_quotes(list(of_turn))
         said = [turn.content for turn in window.turns if turn.role == "user"]
         skipped = "not_english" if said and all(map(is_foreign, said)) else None
-        claims = _final_claims(utterances, policy)
+        claims = [_within_its_turn(each, window) for each in _final_claims(utterances, policy)]
         return Findings(claims, model=MODEL, prompt_version=self.prompt_version, skipped=skipped)
 
     async def worth_reading(self, window: Window) -> bool:
@@ -83,9 +83,8 @@ class BuiltinExtractor:
         return any(each.kept or is_foreign(each.sentence.text) for each in utterances)
 
     async def _read(self, window: Window, *, drops_passing: bool) -> list[_Utterance]:
-        window = replace(
-            window, turns=[replace(each, content=without_markup(each.content)) for each in window.turns]
-        )
+        turns = [replace(each, content=without_markup(each.content)) for each in window.turns]
+        window = replace(window, turns=joined_bursts(turns))
         utterances: list[_Utterance] = []
         for said in on_record(window):
             of_turn = [*_requests(window, said), *_utterances(window, said)]
@@ -101,7 +100,7 @@ class BuiltinExtractor:
 
     def _classify(self, utterance: _Utterance, vectors: dict[str, list[float]], to_assistant: bool) -> None:
         """Between friends a mood or a half-made plan is news. To an assistant it only leads up to a request."""
-        models, text = self._classifiers, utterance.sentence.text
+        models, text = self._classifiers, _texts(utterance)[0]
         if not models.personal.holds(text, vectors[text]) and not _is_vital(utterance.claims):
             return
         claims = [
@@ -122,7 +121,7 @@ class BuiltinExtractor:
 
 
 def _texts(utterance: _Utterance) -> list[str]:
-    return [utterance.sentence.text, *(claim.text for claim in utterance.claims)]
+    return [utterance.sentence.text or utterance.claims[0].text, *(claim.text for claim in utterance.claims)]
 
 
 def _is_vital(claims: list[Claim]) -> bool:
@@ -143,7 +142,7 @@ def _utterances(window: Window, said: OnRecord) -> Iterator[_Utterance]:
     sentences = list(own_sentences(said.content))
     reply = said.content.strip()[:MAX_CHARS].partition("\n")[0]
     if said.asked and (claims := _replied(said.asked, cite(reply), subject)):
-        yield _Utterance(turn, cite(reply), Sentence("", 0), claims, kept=True)
+        yield _Utterance(turn, cite(reply), Sentence("", 0), claims, kept=_is_sure_answer(claims))
         sentences = [each for each in sentences if not _EXPLAINS.match(each.text)]
     for sentence in sentences:
         text = sentence.text
@@ -156,7 +155,7 @@ def _utterances(window: Window, said: OnRecord) -> Iterator[_Utterance]:
 
 def _is_readable(text: str) -> bool:
     personal = is_candidate(text) or is_instruction(text) or read_ending(plain(text))
-    return bool(personal) and not _NOT_THE_SPEAKER.match(text)
+    return bool(personal) and not (_NOT_THE_SPEAKER.match(text) or breaks_off(text))
 
 
 def _settled_by_rules(claims: list[Claim]) -> bool:
@@ -164,14 +163,25 @@ def _settled_by_rules(claims: list[Claim]) -> bool:
 
 
 def _replied(prompt: str, evidence: Evidence, subject: str) -> list[Claim]:
-    """Only the core attributes are taken from an answer, since the words are mostly the assistant's."""
     if denial := denied(prompt, evidence.quote):
         text, reading = denial
         claim = Claim(text, evidence, reading.kind, subject, reading.attribute, reading.value, retracts=True)
         return [replace(claim, importance=MINOR_ENDING)]
     statement = answered(prompt, evidence.quote)
     claims = read_statement(statement, evidence, subject) if statement else []
-    return [claim for claim in claims if claim.attribute in CORE_ATTRIBUTES]
+    return [claim for claim in claims if claim.attribute in CORE_ATTRIBUTES or claim.text.startswith("My ")]
+
+
+def _is_sure_answer(claims: list[Claim]) -> bool:
+    """The words are mostly the assistant's, so the classifier judges all but a denial or a core attribute."""
+    return claims[0].retracts or _settled_by_rules(claims)
+
+
+def _within_its_turn(claim: Claim, window: Window) -> Claim:
+    """A sentence that was sent in pieces quotes the last piece."""
+    piece = window.turns[claim.evidence.position].content.strip()
+    is_joined = claim.evidence.quote != piece and claim.evidence.quote.endswith(piece)
+    return replace(claim, evidence=replace(claim.evidence, quote=piece)) if is_joined else claim
 
 
 def _widen_quotes(turn: list[_Utterance]) -> None:

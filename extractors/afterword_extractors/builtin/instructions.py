@@ -3,14 +3,12 @@
 from afterword_extractors.builtin.phrasing import pattern
 from afterword_extractors.language.styles import is_only_style, speaks_of_answers, styles_in
 
-_ORDER = (
-    r"(?:answer|reply|respond|use|write|give|show|include"
-    r"|add|keep|ask|tell|say|send|mention|suggest|recommend"
-    r"|format|explain|speak|talk|address|call|put|start|end|cite|remind|check|translate|convert|provide|avoid"
-    r"|assume|treat|refer|share|forward|ignore|apologi[sz]e|list|run|sign|make|approve|bring|offer"
-    r"|be (?:concise|brief|direct|formal|polite|blunt))\b"
-    r"(?! (?:up|going|at it|never))"
+_ORDER = r"(?!(?:I|we|always|never|please|only|just|do not|don't)\b)(\w+)\b(?! (?:up|going|at it|never))"
+"""A word where the verb of an order stands. `_is_imperative` says whether it is one."""
+_OF_THE_SPEAKER = frozenset(
+    {"mind", "love", "like", "hate", "enjoy", "want", "need", "feel", "have", "get", "wish"}
 )
+"""Without a subject these still tell of the speaker, as in "always love a good mystery"."""
 _FROM_NOW = r"(?:from now on|going forward|from here on|in (?:the )?future|in all (?:future|your) \w+)"
 _INSTRUCTION = pattern(
     r"(?:please |remember to |make sure (?:to|you) |you (?:should|must) |I(?: want| need|'d like) you to )*"
@@ -29,7 +27,16 @@ _OF_THIS_ANSWER = pattern(r"\b(?:it|this|that|these|those|here|again)\b|^(?:I|im
 
 
 def is_instruction(text: str) -> bool:
-    return _INSTRUCTION.match(text.replace("’", "'")) is not None or _sets_a_style(text)
+    found = _INSTRUCTION.match(text.replace("’", "'"))
+    return bool(found and all(map(_is_imperative, filter(None, found.groups())))) or _sets_a_style(text)
+
+
+def _is_imperative(word: str) -> bool:
+    """Whether it is a verb in its base form. The lexicon is slow to load, and few sentences need it."""
+    from lemminflect import getAllLemmas
+
+    word = word.lower()
+    return word not in _OF_THE_SPEAKER and word in getAllLemmas(word, "VERB").get("VERB", ())
 
 
 def _sets_a_style(text: str) -> bool:

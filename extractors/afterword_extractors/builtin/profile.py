@@ -1,6 +1,7 @@
 """Rules for who a person is: name, home, work, age, diet, allergies."""
 
 import re
+from datetime import date
 
 from afterword_core.calendar_names import MONTHS
 from afterword_extractors.builtin.phrasing import (
@@ -13,7 +14,8 @@ from afterword_extractors.builtin.phrasing import (
     with_subject,
 )
 from afterword_extractors.builtin.vocabulary import OCCUPATIONS, PLACES, RELATIONS, TOOLS
-from afterword_extractors.language.dates import WEEKDAY
+from afterword_extractors.language.dates import WEEKDAY, periods
+from afterword_extractors.language.patterns import fold
 
 DIETS = r"vegan|vegetarian|pescatarian|pescetarian|flexitarian|omnivore|keto|paleo"
 RESTRICTIONS = r"(?:gluten|dairy|lactose|nut|wheat|soy|egg|grain|sugar)[- ]free|kosher|halal"
@@ -28,9 +30,21 @@ _NOT_A_NAME = pattern(
     r"(?:back|later|when|if|at|on|in|a|an|the|tomorrow|tonight|now|crazy|old|maybe|not|out|after|before|what"
     r"|spel\w+|misspel\w+|wrong|hard|too|so|anytime|whenever|paranoid|lazy|picky|silly|naive|asap|please)\b"
 )
-_ONE_MORE = pattern(
-    r"\b(?:also|(?:too|as well)(?=[,.!]|$)|on the side|second job|part of the year|(?:at|on) weekends)\b"
+_TIMES = (
+    rf"(?:{WEEKDAY}|week(?:end|day|night)?(?<!week)|morning|afternoon|evening|night|summer|winter|holiday)"
 )
+_ONE_MORE = pattern(
+    r"\b(?:also|(?:too|as well)(?=[,.!]|$)|on the side|second job|part[- ](?:of the year|time)"
+    r"|sometimes|occasionally"
+    # What holds only at certain times leaves the rest of the time to another value.
+    rf"|{_TIMES}s|(?:every|each|during(?: the)?|in the|(?:at|on) the|over the) {_TIMES}"
+    r"|(?:once|twice|days?|times) a \w+)\b"
+)
+_NAME_ENDS = pattern(
+    r" ?(?:[,.!;:(–—-]|$)| (?:please|pls|now|instead|from now|for short|and|but|not|if|because|though|or)\b"
+)
+_ANY_DAY = date(2000, 1, 1)
+_DAY_OR_NUMBER = pattern(rf"{WEEKDAY}s?\b|.*\d")
 _CHANGE = pattern(r"\b(?:moved|relocated|switched|changed)\b")
 _CAN_BE_SEVERAL = ("home", "employer", "job", "diet")
 _NOT_A_LIVING = pattern(r"\b(?:amateur|aspiring|former|retired|bad|terrible|good|great|hard|slow|safe|ex)\b")
@@ -86,6 +100,14 @@ def _person(rest: str) -> str:
     return "" if _NOT_A_NAME.match(rest) else proper_name(rest) or (phrase if " " not in phrase else "")
 
 
+def _nickname(rest: str) -> str:
+    """After "call me", which also asks for a phone call. Then a time, a number or a place follows."""
+    name = _person(rest)
+    after = rest[rest.find(name) + len(name) :]
+    is_time = _DAY_OR_NUMBER.match(name) or periods(fold(name), _ANY_DAY, past=False)
+    return name if _NAME_ENDS.match(after) and not is_time else ""
+
+
 def _status(rest: str) -> str:
     return _STATUSES.get(rest.lower(), rest.lower())
 
@@ -98,7 +120,7 @@ _I = r"(?:I|we)(?: am| are| have been| have)?"
 _ENDS = r"(?= ?(?:[,.;!]|$|now\b|and\b|since\b|these days))"
 _RULES = [
     Rule("name", r"(?:(?:my|I) (?:first |full )?name is|I am (?:called|named)|I go(?:es)? by) (.+)", _person),
-    Rule("name", r"I (?:from now on,? |please |you can |everyone ){0,2}calls? me (.+)", _person),
+    Rule("name", r"I (?:from now on,? |please |you can |everyone ){0,2}calls? me (.+)", _nickname),
     Rule("name", r"I (?:prefers?|likes?|wants?) to be called (.+)", _person),
     Rule("home", rf"{_I} (?:lives?|living|resides?|based|settled|located) in (.+)", place),
     Rule("home", r"I(?: have)? (?:moved|relocated)(?: back| house| over)?(?: from .{1,40}?)? to (.+)", place),
@@ -152,6 +174,7 @@ _RULES = [
     Rule(
         "relationship_status", rf"I (got (?:married|engaged|divorced))(?:{_ENDS}| last | yesterday)", _status
     ),
+    Rule("allergy", r"my (?:food |only )?allerg(?:y is|ies are) (?:to )?(.+)", head_phrase),
     Rule("allergy", r"I (?:am |\w+ly )*allergic to (.+)", head_phrase),
     Rule("allergy", r"I have an? (?:severe |mild |bad )?allergy to (.+)", head_phrase),
     Rule(

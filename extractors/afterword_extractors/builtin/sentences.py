@@ -1,6 +1,6 @@
 """Finds the sentences that a speaker says in their own voice.
 
-Code, quotations, pasted text, suppositions and questions are left out. No sentence is longer than
+Code, quotations, pasted text, what a harness adds, suppositions and questions are left out. No sentence is longer than
 `MAX_CHARS`, which bounds the work of every pattern that reads one.
 """
 
@@ -8,12 +8,26 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from afterword_extractors.builtin.casing import is_name
+
 MAX_CHARS = 600
 _REDACTED = "[redacted"
 
 Span = tuple[int, int]
 
-_FOREIGN_BLOCK = re.compile(r"```.*?(?:```|\Z)|\"\"\".*?(?:\"\"\"|\Z)|^[ \t]{0,8}>[^\n]*", re.S | re.M)
+_FOREIGN_BLOCK = re.compile(
+    r"""
+    # Code or a long quotation, with any line that introduces it.
+    (?:(?<![^\n.!?])[^\n.!?]{0,120}:[ \t]*\n\s{0,4}(?=```|\"\"\"|>))?
+    (?:```.*?(?:```|\Z)|\"\"\".*?(?:\"\"\"|\Z)|^[ \t]{0,8}>[^\n]*)
+    # An element that a harness adds. One that is named for the user's message loses only its tags.
+    | </?[\w-]{0,20}(?:user|human|query|question|input|prompt)(?:[_-](?:message|text))?>(?<!system.prompt>)
+    | <(?P<tag>[a-z][\w:-]{0,40})(?:\s[^<>]{0,500})?>(?:(?!<(?P=tag)[\s>]).)*?</(?P=tag)>
+    # A stamp or a note in brackets, at the start of a line.
+    | ^[ \t]{0,8}\[(?!redacted)(?:[^\[\]]|\[[^\[\]]{0,200}\])*+\](?!\()
+    """,
+    re.S | re.M | re.I | re.VERBOSE,
+)
 _QUOTATION = re.compile(
     r"\"[^\"]{1,2000}\"|“[^“”]{1,2000}”|`[^`\n]{1,300}`|"
     r"(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}['’](?!\w)"
@@ -30,7 +44,8 @@ DOCUMENT = (
 )
 _PASTE_FOLLOWS = re.compile(
     r"\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e|wrote|writes|says|said|reads|sent me"
-    rf"|(?:edit|fix|correct|check|improve) (?:this|the)|{DOCUMENT})\b(?<!^note)(?<!side note)(?<!quick note)"
+    rf"|(?:edit|fix|correct|check|improve) (?:this|the)"
+    rf"|summary|conversation|(?:{DOCUMENT})s?)\b(?<!^note)(?<!side note)(?<!quick note)"
     r"[^:\n.]{0,60}:(?!\S)"
     r"|\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e) (?:this|the following)\b"
     r"|^(?:dear [\w .]{1,30},$|(?:from|subject): |-{2,12} ?(?:forwarded|original))",
@@ -106,10 +121,16 @@ def all_sentences(content: str) -> Iterator[Sentence]:
 
 def spoken(content: str) -> Iterator[Sentence]:
     """The speaker's own sentences, questions included, up to the first paste or supposition."""
+    quoted_until, has_lines = 0, "\n" in content.strip()
     for said in all_sentences(content):
         if _SUPPOSES.match(said.text) or _PASTE_FOLLOWS.search(said.text):
             return
-        if not (_UNREAL.match(said.text) or _SPEAKER_LABEL.match(said.text)):
+        if label := _SPEAKER_LABEL.match(said.text):
+            # "Problem: ..." heads one sentence. A name, or any label in a transcript, heads its line.
+            is_speaker = is_name(label[0].split()[0].rstrip(":")) or has_lines
+            line_end = content.find("\n", said.start) if is_speaker else said.end
+            quoted_until = max(quoted_until, len(content) if line_end < 0 else line_end)
+        if said.start >= quoted_until and not _UNREAL.match(said.text):
             yield said
 
 
