@@ -17,7 +17,7 @@ _COSTS = (
     *("model_calls", "tokens", "token_details", "nanodollars", "claims", "refused"),
     *("operations", "store_writes", "fresh_windows", "fresh_ms"),
 )
-_GAUGES = ("open_", "store_applied", "store_lineage")
+_GAUGES = ("open_", "store_applied", "store_lineage", "store_last_")
 
 Excused = Callable[[str, str | None], bool]
 """Given a tenant whose records are set aside, and the cause if they wait, whether to leave them for later."""

@@ -11,21 +11,21 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword import _turn_ids
-from afterword.records import Scope, Window
+from afterword.records import Window
 from afterword.times import SECOND
 from afterword_core.entries import Entry
 from afterword_streams.consolidate import stage as consolidator
 from afterword_streams.extract import stage as extractor
 from afterword_streams.intake.amending import said_of
 from afterword_streams.intake.formats.event import Event, prepare
-from afterword_streams.log.protocol import Outgoing
 from afterword_streams.status import summarise, take_reading
 from tests.simulation import loop
 from tests.simulation.failures import Bug, Coordinator
+from tests.simulation.forgets import SECRETS, forget_secrets, with_secrets
 from tests.simulation.losses import Losses
 from tests.simulation.services import EPOCH_US, Cluster, Link, SimLog, clock
 from tests.simulation.stalls import NEIGHBOUR
-from tests.simulation.story import ERASED, FORGOTTEN, as_finally_said, story, turns_of
+from tests.simulation.story import ERASED, as_finally_said, story, turns_of
 from tests.simulation.workers import TOPICS, Group
 
 STORIES = 100
@@ -75,6 +75,7 @@ def _can_wait(sent):
         for each in turns
         if each["user_id"] in (ERASED.user_id, NEIGHBOUR.user_id)
         or (each["user_id"], each["session_id"]) == ("u0", "s0")
+        or each["turn_id"] == "secret"
     ]
     return {each["content"] for each in turns if each["content"] not in " ".join(needed)}
 
@@ -87,18 +88,18 @@ async def _play(sent, group, bug, coordinator):
     losses = Losses(group)
     losing = asyncio.create_task(losses.maybe_lose_memories())
     stalling = asyncio.create_task(group.stalls.maybe_stall())
+    forgetting = asyncio.create_task(forget_secrets(group))
     async with asyncio.timeout(DRAIN_SECONDS):
         for pause, partition, event in sent:
             await asyncio.sleep(pause)
-            _publish(cluster, event, partition)
+            group.publish(event, partition)
             if random.random() < fault_rate:
                 _stop_or_join(group)
         await losing
         await restarting
-        while not stalling.done():
+        while not (stalling.done() and forgetting.done()):
             group.check()
             await asyncio.sleep(0.2)
-        await _forget(cluster, group)
         await asyncio.sleep(random.uniform(0, 1))
         group.fault_rate = 0
         await asyncio.sleep(2)  # Late requests land.
@@ -112,24 +113,11 @@ async def _play(sent, group, bug, coordinator):
     return Outcome(cluster, group.faults, status)
 
 
-def _publish(cluster, event, partition=0):
-    cluster.append(TOPICS.turns, [Outgoing(partition, b"", msgspec.json.encode(event))])
-
-
 def _stop_or_join(group):
     group.faults["rebalance"] += 1
     if group.random.random() < 0.5:
         group.random.choice(group.workers).stop.set()
     group.join()
-
-
-async def _forget(cluster, group):
-    """As a user would: once the memory can be seen."""
-    store, scope = cluster.store, Scope("acme", "u0")
-    while not (found := [entry for entry in await store.entries(scope) if entry.text == FORGOTTEN]):
-        group.check()
-        await asyncio.sleep(0.2)
-    _publish(cluster, {"tenant_id": "acme", "user_id": "u0", "type": "forget", "memory_id": found[0].id})
 
 
 async def _drain(cluster, group, losses):
@@ -149,7 +137,12 @@ def simulate(seed, fault_rate, wrap=lambda name, stage: stage, retold=list):
         patch.object(extractor, "MAX_WAITING_BYTES", 600 if small else 2**20),
         patch.object(consolidator, "MAX_WAITING", 2 if small else 2000),
     ):
-        return loop.run(_run(seed, fault_rate, wrap, retold(story(seed % STORIES))))
+        return loop.run(_run(seed, fault_rate, wrap, retold(_story(seed % STORIES))))
+
+
+@cache
+def _story(number):
+    return with_secrets(story(number), Random(number))
 
 
 @cache
@@ -167,7 +160,7 @@ def check(seed, **options):
     """Raises `AssertionError` or `TimeoutError` if the history breaks a promise. Returns the faults."""
     outcome = simulate(seed, Random(seed).choice([0.01, 0.03, 0.08]), **options)
     cluster, status = outcome.cluster, outcome.status
-    events = [each.event for each in story(seed % STORIES)]
+    events = [each.event for each in _story(seed % STORIES)]
     sent = {(t["user_id"], t["session_id"], t["turn_id"], "") for each in events for t in turns_of(each)}
     sent |= {
         (e["user_id"], e["session_id"], e["turn_id"], _version(e)) for e in events if e.get("type") == "edit"
@@ -189,7 +182,7 @@ def check(seed, **options):
 
     memories = outcome.memories
     assert outcome.told == faultless(seed % STORIES), "the memories differ from those of a faultless run"
-    assert not any(each.user_id == ERASED.user_id or each.text == FORGOTTEN for each in memories.values())
+    assert not any(each.user_id == ERASED.user_id or each.text in SECRETS for each in memories.values())
     logged = {
         each.id: each
         for each in (msgspec.json.decode(v, type=Entry) for v in cluster.values(TOPICS.memories))

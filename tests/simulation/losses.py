@@ -2,12 +2,9 @@
 
 import asyncio
 
-import msgspec
-
-from afterword_core.entries import Entry
-from afterword_streams.consolidate.agreement import StoreAhead, is_ahead
-from afterword_streams.consolidate.recovery import copy_to_log
-from afterword_streams.log.protocol import partition_of
+from afterword_streams.consolidate.agreement import StoreAhead, partitions_ahead
+from afterword_streams.consolidate.recovery import accept_log, copy_to_log, rewind
+from afterword_streams.status import passed
 from tests.simulation.services import PARTITIONS, Link, SimLog
 from tests.simulation.workers import TOPICS
 
@@ -27,56 +24,48 @@ class Losses:
         if self._topic_lost or faults["restored store"] + faults["deleted store"] >= MAX_RESTORES:
             return
         if chance < self._group.fault_rate / 5:
-            index = self._random.randint(-1, len(self._snapshots) - 1)
-            if index < 0:
-                faults["deleted store"] += 1
-                self._store.restore()
-            elif not self._from_a_write_still_under_way(self._snapshots[index]):
-                faults["restored store"] += 1
-                self._store.restore(self._snapshots[index])
-            del self._snapshots[index + 1 :]
+            self._go_back()
         elif chance < self._group.fault_rate * 2:
             self._snapshots.append(self._store.snapshot())
 
-    def _from_a_write_still_under_way(self, snapshot):
-        """No operator takes a snapshot and restores it within one write, and a writer cannot see that."""
-        entries, positions = snapshot
-        changed = {
-            partition_of(scope, PARTITIONS)
-            for scope, held in self._store.by_scope.items()
-            if held != entries.get(scope, {})
-        }
-        return any(positions.get(each) == self._store.positions.get(each) for each in changed)
+    def _go_back(self):
+        """Half the time to the newest snapshot, which may be from a write that is still under way."""
+        newest = len(self._snapshots) - 1
+        index = self._random.choice([newest, self._random.randint(-1, newest)])
+        self._group.faults["deleted store" if index < 0 else "restored store"] += 1
+        self._store.restore(*self._snapshots[index : index + 1] if index >= 0 else ())
+        del self._snapshots[index + 1 :]
 
     async def maybe_lose_memories(self):
-        """The topic is made anew under the workers. The operator stops them, and keeps the store."""
+        """The topic is made anew under the workers. The operator stops them, and keeps the store,
+        which may itself have been restored a moment before.
+        """
         await asyncio.sleep(self._random.uniform(0, 5))
-        if self._random.random() >= self._group.fault_rate * 8 or not self._store_has_everything():
+        if self._random.random() >= self._group.fault_rate * 8:
             return
+        if self._random.random() < 0.4:
+            self._go_back()
+            await asyncio.sleep(self._random.choice([0, self._random.uniform(0, 1.2)]))
         self._group.faults["lost topic"] += 1
         self._topic_lost, self._snapshots = True, []
-        had = [each for each in range(PARTITIONS) if self._cluster.records.pop((TOPICS.memories, each), None)]
+        for partition in range(PARTITIONS):
+            self._cluster.records.pop((TOPICS.memories, partition), None)
         await asyncio.sleep(self._random.uniform(0, 2))
         await self._stop_workers()
         log = SimLog(Link(self._cluster))
-        for partition in range(PARTITIONS):
-            if await is_ahead(log, TOPICS.memories, partition, await self._store.position(partition)):
-                await copy_to_log(log, TOPICS, self._store, partition)
-            else:
-                assert partition not in had, "a lost topic went unnoticed"
+        ahead = await partitions_ahead(log, TOPICS, self._store)
+        for topic in TOPICS.inputs("consolidate"):
+            await rewind(log, TOPICS, topic, ahead, {})
+        for partition in ahead:
+            await copy_to_log(log, TOPICS, self._store, partition)
+        await accept_log(log, TOPICS)
         self._store.restore()
         self._topic_lost = False
         self._group.join()
-
-    def _store_has_everything(self):
-        """If the topic goes before a restored store has its entries and its position back, both copies are lost."""
-        for partition in range(PARTITIONS):
-            last = getattr(self._store.positions.get(partition), "last", None)
-            if (last.offset + 1 if last else 0) < len(self._cluster.records[TOPICS.memories, partition]):
-                return False
-        logged = (msgspec.json.decode(each, type=Entry) for each in self._cluster.values(TOPICS.memories))
-        latest = {each.id: each for each in logged}.values()
-        return all(self._store.by_scope.get(each.scope, {}).get(each.id) == each for each in latest)
+        await passed(log, TOPICS, "consolidate", TOPICS.extractions)
+        await self._stop_workers()
+        await rewind(log, TOPICS, TOPICS.commands, ahead, {})
+        self._group.join()
 
     async def _stop_workers(self):
         group = self._group

@@ -29,7 +29,7 @@ class Cluster:
         self.epochs = Counter()
         self.store = MemoryStore()
         self.appended = []
-        """Called after each append."""
+        """Called after each append, with its topic."""
         self.before_store_call = lambda: None
 
     def append(self, topic, records):
@@ -37,7 +37,7 @@ class Cluster:
             rows = self.records[topic, record.partition]
             rows.append(Row(len(rows), clock() // 1000, record.key, record.value))
         for notify in self.appended:
-            notify()
+            notify(topic)
 
     def values(self, topic):
         return [row.value for (name, _), rows in self.records.items() if name == topic for row in rows]
@@ -54,8 +54,8 @@ class Link:
 
 
 class SimLog:
-    def __init__(self, link, batch_records=lambda: 1000):
-        self._link, self._cluster, self._batch_records = link, link.cluster, batch_records
+    def __init__(self, link):
+        self._link, self._cluster = link, link.cluster
 
     async def partitions(self, topic):
         return 1 if topic.endswith((".erasures", ".control", ".dead-letters")) else PARTITIONS
@@ -86,14 +86,14 @@ class SimLog:
         )
 
     async def read(self, topic, partition, span):
-        start = span.start
-        while start < span.end:
-            end = min(span.end, start + self._batch_records())
-            yield Batch(self._cluster.records[topic, partition][start:end], end)
-            start = end
+        if span.start < span.end:
+            yield Batch(self._cluster.records[topic, partition][span.start : span.end], span.end)
 
     async def checkpoints(self, group, topic):
         return await self._link.call(lambda: dict(self._cluster.checkpoints[group, topic]))
+
+    async def commit(self, group, topic, partition, checkpoint):
+        await self._link.call(lambda: self._cluster.checkpoints[group, topic].update({partition: checkpoint}))
 
 
 class _Writer:

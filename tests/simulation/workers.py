@@ -5,18 +5,18 @@ import contextlib
 from collections import Counter
 from functools import partial
 
+import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Unavailable
 from afterword.policy import Policies, Policy
-from afterword_streams.backends.embedded.host import feed
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.intake.stage import Intake
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Generations
-from afterword_streams.log.protocol import Deposed
+from afterword_streams.log.protocol import Batch, Deposed, Outgoing
 from afterword_streams.log.topics import STAGES, Topics
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.host import Host
@@ -59,18 +59,20 @@ class Worker(Host, Link):
             "consolidate": ConsolidateStage(context, SimStore(self), model),
         }
         Host.__init__(self, log, TOPICS, {name: group.wrap(name, stage) for name, stage in stages.items()})
-        self.cluster.appended.append(self._changed.set)
+        self.cluster.appended.append(self._note_append)
         self.stop = asyncio.Event()
         self.task = asyncio.create_task(self.run(self.stop))
 
     async def call(self, effect, kind="read"):
         """Any write may be the last one before a crash, or before a freeze in which the worker is deposed."""
         group, loop = self.group, asyncio.get_running_loop()
+        if kind == "read" and not self.dead and self.frozen_until <= loop.time():
+            return effect()
         fault = group.pick_fault(kind)
         if fault == "freeze":
             self.frozen_until = loop.time() + self.random.uniform(0.5, 3)
             group.rebalance()
-        if kind != "read" or fault or self.frozen_until > loop.time():
+        if kind != "read" or self.frozen_until > loop.time():
             latency = self.random.expovariate(5 if kind == "model" else 100)
             await asyncio.sleep(max(0, self.frozen_until - loop.time()) + latency)
         if fault == "outage":
@@ -95,12 +97,16 @@ class Worker(Host, Link):
             self.group.replace(self)
         await asyncio.Future()
 
+    def _note_append(self, topic):
+        if any(topic in owner.inputs for owner in self.owners):
+            self._changed.set()
+
     def tell(self, places, epoch):
         self.places, self.epoch = places, epoch
         self._changed.set()
 
     async def _start(self):
-        fetcher, joined = SimLog(Link(self.cluster), lambda: self.random.randint(1, 12)), 0
+        joined = 0
         while True:
             self._changed.clear()
             if joined != self.epoch and not self.stopping:
@@ -111,13 +117,20 @@ class Worker(Host, Link):
                 for stage, partition in self.places:
                     commit = partial(self._commit, TOPICS.group(stage), joined)
                     self.assign(stage, partition, TOPICS.inputs(stage), commit, self._changed.set)
-            for owner in list(self.owners):
+            for owner in self.owners:
                 if owner.lease:
-                    await feed(fetcher, owner.lease)
+                    self._fetch(owner.lease)
             await self._changed.wait()
 
+    def _fetch(self, lease):
+        for topic, start in lease.positions.items():
+            rows = self.cluster.records[topic, lease.partition]
+            if len(rows) > start and lease.wants(topic):
+                some = rows[start : start + self.random.randint(1, 12)]
+                lease.offer(topic, start, Batch(some, start + len(some)))
+
     async def _stop(self):
-        self.cluster.appended.remove(self._changed.set)
+        self.cluster.appended.remove(self._note_append)
         self._outputs.close()
 
     async def _commit(self, group, epoch, topic, partition, checkpoint):
@@ -151,6 +164,13 @@ class Group:
         self.cluster, self.random, self.fault_rate, self.wrap = cluster, random, fault_rate, wrap
         self.workers, self.epoch, self.faults = [], 0, Counter()
         self.stalls = Stalls(self)
+
+    @property
+    def store(self):
+        return self.cluster.store
+
+    def publish(self, event, partition=0):
+        self.cluster.append(TOPICS.turns, [Outgoing(partition, b"", msgspec.json.encode(event))])
 
     def pick_fault(self, kind):
         if kind == "read" or self.random.random() >= self.fault_rate or self.faults.total() >= MAX_FAULTS:

@@ -30,6 +30,10 @@ class MemoryStore:
             if held is None or held.version < entry.version:
                 self.by_scope[entry.scope][entry.id] = entry
 
+    async def holds(self, entries):
+        held = [self.by_scope[each.scope].get(each.id) for each in entries]
+        return all(old and old.version >= new.version for old, new in zip(held, entries, strict=True))
+
     async def marked(self, partition):
         return (await self.position(partition)).applied
 

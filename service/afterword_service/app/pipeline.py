@@ -17,7 +17,7 @@ from afterword_core import metrics
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_sinks.qdrant.position import TrackedStore
-from afterword_streams.consolidate.agreement import StoreAhead, is_ahead
+from afterword_streams.consolidate.agreement import StoreAhead, partitions_ahead
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.topics import STAGES, StageName, Topics
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
@@ -92,10 +92,9 @@ class Pipeline(Wiring):
 
     async def _refuse_if_ahead(self, store: TrackedStore) -> None:
         """On Kafka this is left to each partition's owner: only after fencing is a topic's end certain."""
-        log, topic = await self.runtime.log(), (await self.runtime.live_topics()).memories
-        for partition in range(await self.runtime.partitions() if self.runtime.embedded else 0):
-            if await is_ahead(log, topic, partition, await store.position(partition)):
-                raise StoreAhead(topic, partition)
+        log, topics = await self.runtime.log(), await self.runtime.live_topics()
+        for partition in await partitions_ahead(log, topics, store) if self.runtime.embedded else ():
+            raise StoreAhead(topics.memories, partition)
 
     def _duties(self, generations: Generations) -> set[_Duty]:
         live, now_us = generations.live.generation, wall_clock()

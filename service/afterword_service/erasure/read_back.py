@@ -7,9 +7,9 @@ from afterword.errors import Unavailable
 from afterword_core.records import Erasure
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.covered import count_covered
-from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, reached_by
+from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS
 from afterword_sinks.qdrant.backend import Gone
-from afterword_streams.consolidate.agreement import MEND, StoreBehind
+from afterword_streams.consolidate.agreement import MEND, StoreBehind, reached_by
 
 _RETRY_SECONDS = 0.2
 

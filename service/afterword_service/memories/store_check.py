@@ -11,7 +11,7 @@ from afterword.records import Scope
 from afterword_service.app.waiting import log_deadline
 from afterword_sinks.qdrant.catalog import Catalog
 from afterword_sinks.qdrant.collection import Collection
-from afterword_streams.consolidate.agreement import Reached, StoreBehind
+from afterword_streams.consolidate.agreement import Reached, StoreBehind, reached_by
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Log, partition_of
 from afterword_streams.log.topics import Topics
@@ -138,12 +138,6 @@ class StoreCheck:
         partitions = {number: await log.partitions(each.commands) for number, each in kept.items()}
         reached = {number: await reached_by(log, each) for number, each in kept.items() if partitions[number]}
         return _Expected(live, partitions, reached)
-
-
-async def reached_by(log: Log, topics: Topics) -> dict[int, Reached]:
-    """By partition, the positions that a generation's store is known to have had."""
-    checkpoints = await log.checkpoints(topics.group("consolidate"), topics.commands)
-    return {partition: Reached.of(checkpoint) for partition, checkpoint in checkpoints.items()}
 
 
 async def _require(collection: Collection, reached: dict[int, Reached]) -> None:

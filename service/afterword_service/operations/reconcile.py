@@ -7,10 +7,8 @@ from afterword_service.app.pipeline import OneShot
 from afterword_service.app.progress import raise_if_stuck, run_until
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
-from afterword_service.memories.store_check import reached_by
-from afterword_sinks.qdrant.store import ScopedStore
-from afterword_streams.consolidate.agreement import is_ahead
-from afterword_streams.consolidate.recovery import copy_to_log
+from afterword_streams.consolidate.agreement import Reached, has_lost, partitions_ahead, reached_by
+from afterword_streams.consolidate.recovery import accept_log, copy_to_log, rewind
 from afterword_streams.log.topics import Topics
 from afterword_streams.status import POLL_SECONDS, passed
 
@@ -22,13 +20,18 @@ async def reconcile(runtime: Runtime, keep: Side) -> list[int]:
     log, generations, catalog = await runtime.log(), await runtime.generations(), await runtime.catalog()
     mended = await _leave_other_log(runtime, keep)
     for number in generations.kept:
-        topics, store = generations.topics(number), await runtime.existing_store(number)
-        if store is None or not await _partitions_ahead(runtime, topics, store):
+        topics, store = generations.topics(number), await Wiring(runtime).store(number)
+        if not await partitions_ahead(log, topics, store):
             continue
         await Wiring(runtime).require_no_worker(topics)
         if keep == "store":
-            for partition in await _partitions_ahead(runtime, topics, store):
+            for partition in await partitions_ahead(log, topics, store):
+                reached = (await reached_by(log, topics)).get(partition, Reached())
+                lost = await has_lost(log, topics.memories, partition, reached)
+                for topic in topics.inputs("consolidate") if lost else ():
+                    await rewind(log, topics, topic, [partition], generations.builds[number].starts)
                 await copy_to_log(log, topics, store, partition)
+        await accept_log(log, topics)
         # Either way the versions in the store are offsets of the lost log, so it starts empty.
         await catalog.drop(number)
         await store.ensure()
@@ -53,14 +56,6 @@ async def _leave_other_log(runtime: Runtime, keep: Side) -> list[int]:
         await catalog.drop(number)
     await Wiring(runtime).store(topics.generation.number)
     return [topics.generation.number]
-
-
-async def _partitions_ahead(runtime: Runtime, topics: Topics, store: ScopedStore) -> list[int]:
-    log, generations = await runtime.log(), await runtime.generations()
-    partitions = range(generations.partitions(topics.generation.number))
-    return [
-        each for each in partitions if await is_ahead(log, topics.memories, each, await store.position(each))
-    ]
 
 
 async def _refill(runtime: Runtime, numbers: list[int]) -> None:

@@ -3,9 +3,8 @@
 import asyncio
 
 from afterword_service.app.runtime import Runtime
-from afterword_service.memories.store_check import reached_by
 from afterword_sinks.qdrant.store import ScopedStore
-from afterword_streams.consolidate.agreement import StoreBehind
+from afterword_streams.consolidate.agreement import StoreBehind, reached_by
 from afterword_streams.status import POLL_SECONDS
 
 

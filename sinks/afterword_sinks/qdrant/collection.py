@@ -109,6 +109,10 @@ class Collection:
             # A deposed owner may have written since the read above, so the engine checks the versions again.
             await self._backend.upsert(self._name, batch, _older_than(newer))
 
+    async def holds(self, entries: Sequence[Entry]) -> bool:
+        stored = await self._stored(entries, whole=False)
+        return all(e.id in stored and stored[e.id].payload["version"] >= e.version for e in entries)
+
     async def flush(self) -> None:
         await self._backend.flush(self._name)
 
@@ -139,12 +143,15 @@ class Collection:
             limit *= 16
         return sorted(Scope(*msgspec.json.decode(key)) for key in keys)
 
-    async def _stored(self, entries: Sequence[Entry]) -> dict[str | int, Point]:
+    async def _stored(self, entries: Sequence[Entry], whole: bool = True) -> dict[str | int, Point]:
+        """Their versions, and if `whole` also their texts and vectors."""
         if not entries:
             return {}
         ids = _ids_by((entry.scope, entry) for entry in entries)
         wheres = [Where(scope, [HasId(each)]) for scope, each in ids.items()]
-        scan = Scan(wheres, len(entries), fields=["version", "text"], with_dense=True)
+        scan = Scan(
+            wheres, len(entries), fields=["version", "text"] if whole else ["version"], with_dense=whole
+        )
         found, _ = await self._backend.scan(self._name, scan)
         return {point.id: point for point in found}
 

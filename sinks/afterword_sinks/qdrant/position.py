@@ -8,6 +8,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from afterword_core.entries import Entry
 from afterword_core.ports import Store
 
 
@@ -46,6 +47,9 @@ class TrackedStore(Store, Protocol):
 
     async def advance(self, partition: int, stamp: str, to: Position) -> None:
         """In one step, replace the position if it still has `stamp`, and otherwise do nothing."""
+
+    async def holds(self, entries: Sequence[Entry]) -> bool:
+        """Whether it has each of them, in that version or a newer one. In one request."""
 
     async def flush(self) -> None:
         """Make earlier writes durable."""

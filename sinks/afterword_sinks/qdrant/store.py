@@ -168,6 +168,9 @@ class ScopedStore:
         while batch := list(islice(remaining, _WRITE_ENTRIES)):
             await self._own().write(batch)
 
+    async def holds(self, entries: Sequence[Entry]) -> bool:
+        return await self._own().holds(entries)
+
     async def mark(self, partition: int, offset: int) -> None:
         await self.flush()
         await self._own().raise_applied(partition, offset)

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword_core.entries import Entry
-from afterword_sinks.qdrant.position import LastRecord, Position
-from afterword_streams.log.protocol import Checkpoint, Codec, Log, Record, Span
+from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
+from afterword_streams.log.protocol import Checkpoint, Codec, Log, Record, Span, record_at
+from afterword_streams.log.topics import Topics
 
 decode_entry = Codec(msgspec.json.Decoder(Entry))
 
@@ -46,27 +47,48 @@ class Reached(NamedTuple):
 
     applied: int = 0
     lineage: int = 0
+    last_offset: int = 0
+    last_version: int = 0
+    """These two name the newest record of `memories`, so its loss shows even if the store went back too."""
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
-        return cls(checkpoint.snapshot.get("store_applied", 0), checkpoint.snapshot.get("store_lineage", 0))
+        return cls(*(checkpoint.snapshot.get(f"store_{name}", 0) for name in cls._fields))
 
     def noted_in(self, checkpoint: Checkpoint) -> Checkpoint:
-        noted = {"store_applied": self.applied, "store_lineage": self.lineage}
+        noted = {f"store_{name}": value for name, value in self._asdict().items()}
         return replace(checkpoint, snapshot=checkpoint.snapshot | noted)
 
     def held_by(self, position: Position) -> bool:
         return not self.applied or (position.lineage == self.lineage and position.applied >= self.applied)
 
 
+async def reached_by(log: Log, topics: Topics) -> dict[int, Reached]:
+    """By partition, the positions that a generation's store is known to have had."""
+    checkpoints = await log.checkpoints(topics.group("consolidate"), topics.commands)
+    return {partition: Reached.of(checkpoint) for partition, checkpoint in checkpoints.items()}
+
+
+async def partitions_ahead(log: Log, topics: Topics, store: TrackedStore) -> list[int]:
+    """Those of `memories` that have lost something. It is certain only while no worker writes them."""
+    reached, topic = await reached_by(log, topics), topics.memories
+    return [
+        each
+        for each in range(await log.partitions(topic))
+        if await is_ahead(log, topic, each, await store.position(each), reached.get(each, Reached()))
+    ]
+
+
 def last_record(offset: int, entry: Entry, value: bytes) -> LastRecord:
     return LastRecord(offset, entry.id, entry.version, zlib.crc32(value))
 
 
-async def is_ahead(log: Log, topic: str, partition: int, position: Position) -> bool:
-    """Whether the store was given something that this partition does not hold, however long it has grown."""
+async def is_ahead(log: Log, topic: str, partition: int, position: Position, reached: Reached) -> bool:
+    """Whether the store was ever given something that this partition does not hold, however long it has grown."""
     end, last = await log.end(topic, partition), position.last
     if position.applied > end:
+        return True
+    if await has_lost(log, topic, partition, reached):
         return True
     if last is None:
         return False
@@ -78,6 +100,17 @@ async def is_ahead(log: Log, topic: str, partition: int, position: Position) -> 
                 if record.key == last.entry_id.encode():
                     return False  # Compaction removed it in favour of this one.
     return True
+
+
+async def has_lost(log: Log, topic: str, partition: int, reached: Reached) -> bool:
+    """Whether the partition lacks a record that the consolidator's checkpoint knows of."""
+    if not reached.last_version:
+        return False
+    record = await record_at(log, topic, partition, reached.last_offset)
+    if record is None:
+        return True
+    # Compaction may have removed it in favour of a later one.
+    return record.offset == reached.last_offset and decode_entry(record).version != reached.last_version
 
 
 def _is_same(record: Record, last: LastRecord) -> bool:

@@ -1,6 +1,6 @@
 """Writing a store's entries back into a `memories` topic that has lost them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 
 from msgspec.structs import replace
 
@@ -8,10 +8,11 @@ from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_core.ports import Store
 from afterword_core.rules import changes
-from afterword_streams.consolidate.agreement import decode_entry
+from afterword_streams.consolidate.agreement import Reached, decode_entry
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.protocol import Log, Outgoing, encode, partition_of
 from afterword_streams.log.topics import Topics
+from afterword_streams.runtime.lease import Starts
 
 _ENTRIES_PER_WRITE = 256
 
@@ -33,6 +34,27 @@ async def copy_to_log(log: Log, topics: Topics, store: Store, partition: int) ->
             await writer.append([_record(partition, each, end + 1) for each in waiting])
     finally:
         await writer.close()
+
+
+async def rewind(log: Log, topics: Topics, topic: str, partitions: Collection[int], starts: Starts) -> None:
+    """Have the consolidator read one of its inputs again, which changes only what had been lost."""
+    group = topics.group("consolidate")
+    for partition, found in (await log.checkpoints(group, topic)).items():
+        if partition in partitions:
+            first = max(
+                (await log.span(topic, partition)).start, starts[topic][partition] if topic in starts else 0
+            )
+            await log.commit(
+                group, topic, partition, replace(found, offset=first, through=first, aside=[], ahead=0)
+            )
+
+
+async def accept_log(log: Log, topics: Topics) -> None:
+    """Let the consolidators go on with `memories` as it is now."""
+    group = topics.group("consolidate")
+    for partition, found in (await log.checkpoints(group, topics.commands)).items():
+        reached = Reached.of(found)._replace(last_offset=0, last_version=0)
+        await log.commit(group, topics.commands, partition, reached.noted_in(found))
 
 
 async def _wanted(log: Log, topics: Topics, store: Store, partition: int) -> AsyncIterator[list[Entry]]:

@@ -48,7 +48,8 @@ class MemoryWriter:
     @property
     def reached(self) -> Reached:
         """True once `check` has passed."""
-        return Reached(self._position.applied, self._position.lineage)
+        position, last = self._position, self._position.last
+        return Reached(position.applied, position.lineage, *((last.offset, last.version) if last else ()))
 
     @property
     def durable(self) -> bool:
@@ -93,7 +94,7 @@ class MemoryWriter:
         await self._advance(replace(self._position, applied=self._written))
         return True
 
-    async def claim(self) -> Position:
+    async def claim(self, reached: Reached) -> Position:
         """Returns the position that the store had. Raises `StoreAhead`."""
         stamp = _new_stamp()
         await self._store.claim(self._partition, stamp)
@@ -101,7 +102,7 @@ class MemoryWriter:
         if found.stamp != stamp:  # A second look could find the stamp again, in a store that was restored.
             raise StoreBehind(REFILLING)
         self._position, self._written = found, found.applied
-        if await is_ahead(self._context.log, self._topic, self._partition, found):
+        if await is_ahead(self._context.log, self._topic, self._partition, found, reached):
             raise StoreAhead(self._topic, self._partition)
         if not found.lineage:
             await self._advance(replace(self._position, lineage=1 + secrets.randbits(48)))
@@ -135,6 +136,9 @@ class MemoryWriter:
         await self._advance(replace(self._position, last=last))
         await self._store.write(entries)
         await self._advance(self._position)
+        # A snapshot that was both taken and restored between the two has passed for the store itself.
+        if not await self._store.holds(entries):
+            raise StoreBehind(REFILLING)
         self._written, self._log_check_due_us = end, self._context.clock() + QUIET_US
 
     async def _advance(self, to: Position) -> None:
@@ -162,8 +166,8 @@ async def take_over(context: Context, store: TrackedStore, lease: Lease) -> Asyn
     fenced = await context.log.fence(topics.memories, lease.partition)
     writer = MemoryWriter(context, store, fenced, lease.partition)
     try:
-        found = await writer.claim()
-        went_back = not Reached.of(lease.checkpoints[topics.commands]).held_by(found)
+        reached = Reached.of(lease.checkpoints[topics.commands])
+        went_back = not reached.held_by(await writer.claim(reached))
         if went_back:
             await _report(lease, topics.extractions, REFILLING)
         await writer.catch_up(lease)
