@@ -56,7 +56,7 @@ def _read(bootstrap, topic, partition):
     return records
 
 
-def load(bootstrap, dumped):
+async def load(bootstrap, dumped):
     """Every record gets the offset and the time that it had, since checkpoints and the store name them."""
     admin, topics = AdminClient({"bootstrap.servers": bootstrap}), dumped["topics"]
     new = [
@@ -76,7 +76,7 @@ def load(bootstrap, dumped):
         entry = ConfigEntry(STAMPING, stamping, incremental_operation=AlterConfigOpType.SET)
         _wait(admin.incremental_alter_configs([ConfigResource("topic", name, incremental_configs=[entry])]))
     for group, places in dumped["groups"].items():
-        asyncio.run(_commit_offsets(bootstrap, group, places))
+        await _commit_offsets(bootstrap, group, places)
 
 
 async def _commit_offsets(bootstrap, group, places):

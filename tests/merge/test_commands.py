@@ -7,7 +7,8 @@ import pytest
 from afterword_service.settings.inputs import InputTopic
 from afterword_streams.intake.formats.items import to_item
 from afterword_streams.intake.stage import _HarmlessRecord
-from tests.compat.test_stored import install_data_folder
+from tests.compat import story
+from tests.compat.released import install_data_folder
 
 
 @pytest.mark.slow
@@ -15,7 +16,7 @@ def test_memories_stored_by_the_release_move_with_their_history_and_forgets(cli)
     def described(memories):
         return sorted((each["text"], each["status"], each["valid_to"] or "") for each in memories)
 
-    before = install_data_folder(cli)["reads"]["memories"][0]
+    before = install_data_folder(cli, story.FIRST)["reads"]["memories"][0]
     assert cli.json("merge", "--tenant", "acme", "--user", "ana", "--from-user", "u1")["applied"]
     (cli.folder / "late.csv").write_text(
         "tenant,user,type,from user id,session,role,content,timestamp\n"
