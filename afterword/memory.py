@@ -1,6 +1,6 @@
 """A memory as callers see it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
@@ -57,3 +57,31 @@ class Memory(_Labelled, frozen=True):
 
 class ScoredMemory(Memory, frozen=True):
     score: float
+
+
+_RECAPS = {"": "", "reply": "Assistant gave", "chat": "Chat summary"}
+
+
+def label(memory: Memory) -> str:
+    """What must stand before its text, lest it be taken for the user's word on how things are. Often empty."""
+    return ", ".join(filter(None, [_RECAPS[memory.recap], _ending(memory)]))
+
+
+def _ending(memory: Memory) -> str:
+    def day(moment: datetime) -> str:
+        zone_minutes = memory.sources[-1].zone_minutes if memory.sources else 0
+        return (moment + timedelta(minutes=zone_minutes)).date().isoformat()
+
+    if memory.status == "expired":
+        said, when = day(memory.valid_from), (memory.happened_on or "").rpartition("/")[2]
+        if when and when >= said[: len(when)]:
+            return "Past plan"
+        # What lapses at midnight lasted through the day before.
+        return f"Past, until {day(memory.expires_at - timedelta(seconds=1))}" if memory.expires_at else "Past"
+    if memory.status != "superseded" or memory.valid_to is None:
+        return ""
+    if memory.valid_to == memory.valid_from and not memory.superseded_by:
+        return "A change at the time"  # Such as "Gave up chess", which ends another memory and is kept as history.
+    # What happened stays true when a summary takes its place.
+    ended = "Outdated" if memory.kind == "episode" and memory.superseded_by else "No longer true"
+    return f"{ended} since {day(memory.valid_to)}"

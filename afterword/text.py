@@ -29,6 +29,11 @@ _FILLER_WORDS = """
     their them these they this those to too user users very was we were with you your
 """
 _FILLER = frozenset(_FILLER_WORDS.split())
+_ONLY_ENGLISH = _FILLER - {"a", "also", "am", "an", "as", "do", "i", "im", "in", "me", "so", "was", "we"}
+# A sign or digit is a token, and so is a space that no word takes in.
+_LETTERS = re.compile(r"[A-Z]?[a-z]+|[A-Z]{1,2}")
+_SIGNS = re.compile(r"[.)][\",.]|[\x00-\x1f!-@\[-`{-\x7f]| (?![A-Za-z\"($\x80-\U0010ffff])")
+_WIDE = re.compile(r"[^\x00-\x7f]")
 
 
 def digest(*parts: str, size: int = 12) -> str:
@@ -62,8 +67,23 @@ def terms(text: str) -> list[str]:
 
 
 def estimate_tokens(text: str) -> int:
-    """A size that errs high for prose: a token per 3 ASCII characters, and 1 to 3 per other character."""
+    """A token per 3 ASCII characters, and 1 to 3 per other character. Windows are cut by it, so it is fixed."""
     if text.isascii():
         return len(text) // 3 + 1
     extra_bytes = len(text.encode("utf-8", "surrogatepass")) - len(text)
     return len(text) // 3 + extra_bytes * 5 // 6 + 1
+
+
+def prompt_tokens(text: str) -> int:
+    """A closer size than `estimate_tokens`, for a budget. It errs high on digits, code and other scripts too."""
+    return sum(map(_line_tokens, text.splitlines(keepends=True)))
+
+
+def _line_tokens(line: str) -> int:
+    """Tokenisers know most English words whole, and cut those of other languages every few letters."""
+    words = _LETTERS.findall(line)
+    english = 10 * sum(word.lower() in _ONLY_ENGLISH for word in words) >= len(words)
+    plain, capitalised = (9, 5) if english else (3, 3)
+    letters = sum(-(-len(word) // (plain if word.islower() else capitalised)) for word in words)
+    wide = sum((len(each.encode("utf-8", "surrogatepass")) + 1) // 2 for each in _WIDE.findall(line))
+    return letters + len(_SIGNS.findall(line)) + wide

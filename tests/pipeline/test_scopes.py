@@ -108,8 +108,8 @@ async def check_store(store, owner, other, entries):
             "entries": await store.entries(scope),
             "page": (await store.page(scope, now_us=now_us, statuses=STATUSES))[0],
             "search": await store.search(scope, QUERY, now_us=now_us, limit=10),
-            "having": await store.having(scope, "kind", ["fact"], now_us=now_us, limit=10),
-            "important": await store.important(scope, 0, now_us=now_us, limit=10),
+            "standing": await store.standing(scope, [("kind", "fact")], 0, now_us=now_us, limit=10),
+            "related": await store.related(scope, [entry.id for entry in entries], True),
             "similar": [each for near in await store.similar(scope, drafts, 5, entries) for each in near],
         }
 
@@ -117,7 +117,7 @@ async def check_store(store, owner, other, entries):
     assert all(own.values()) and not any((await reads(other)).values())
     positions = {"mark", "marked", "position", "positions_of", "claim", "advance"}
     unscoped = positions | {"write", "flush", "ensure", "check", "guarded_by", "try_embedding", "scopes"}
-    unscoped |= {"selecting", "namespaces", "occupied"}
+    unscoped |= {"selecting", "sifted_by", "namespaces", "occupied"}
     assert set(own) == {name for name in vars(ScopedStore) if not name.startswith("_")} - unscoped
 
 

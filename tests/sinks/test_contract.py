@@ -163,11 +163,13 @@ async def test_as_of_gives_what_was_valid_then(store, ana):
         assert await listed(store, ana, ["current", "disputed"], as_of_us=as_of_us) == wanted
 
 
-async def test_having_gives_what_holds_now_under_a_kind_or_an_attribute(store, ana):
+async def test_standing_gives_what_holds_now_under_a_kind_or_an_attribute(store, ana):
     await store.write([*one_of_each(ana), entry("Lives in Oslo", ana, attribute="home", kind="episode")])
 
     async def having(field, *values, limit=9):
-        return texts(await store.having(ana, field, values, now_us=NOW, limit=limit))
+        return texts(
+            await store.standing(ana, [(field, each) for each in values], None, now_us=NOW, limit=limit)
+        )
 
     assert await having("kind", "fact", "preference") == ["tea current", "tea disputed"]
     assert await having("attribute", "home", "job") == ["Lives in Oslo"]
@@ -225,7 +227,7 @@ async def test_no_read_crosses_a_scope(store, ana):
         assert await store.get(other, [dog.id]) == await store.find(other, ["k"]) == []
         assert await store.entries(other) == await listed(store, other) == []
         assert await search(store, "dog", other) == await search(store, "dog", other, as_of_us=NOW) == []
-        assert await store.having(other, "kind", ["fact"], now_us=NOW, limit=5) == []
+        assert await store.standing(other, [("kind", "fact")], 0, now_us=NOW, limit=5) == []
         assert await store.similar(other, [dog], 5, among=[dog]) == [[]]
     assert await store.entries(owner) == [dog]
 

@@ -2,8 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.times import DAY
+from afterword_sinks.search.periods import days_asked_at
 from afterword_sinks.search.ranking import Weights, fuse, rank, rerank
-from afterword_sinks.search.relevance import answers
+from afterword_sinks.search.relevance import Floors, answers, names_a_stranger
 from afterword_sinks.search.terms import entry_terms, query_terms
 from tests.sinks.support import NOW, entry
 
@@ -23,7 +24,8 @@ def order(query, fused, **weights):
 
 
 def kept(query, cosines):
-    ids = answers(query, list(cosines), {each.id: cosine for each, cosine in cosines.items()}, 0.25, 0.6)
+    by_id, floors = {each.id: cosine for each, cosine in cosines.items()}, (0.25, 0.6)
+    ids = answers(query, list(cosines), by_id, by_id, Floors(*floors, names_a_stranger(query, list(cosines))))
     return [each.text for each in cosines if each.id in ids]
 
 
@@ -66,10 +68,10 @@ def test_a_reranker_reorders_only_what_it_read():
     assert [each.text for each, _ in rerank(ranked, [-9, -2], weight=2)] == ["b", "a", "c"]
 
 
-def test_shared_words_make_up_for_a_far_vector_by_their_share_of_the_query():
+def test_a_floor_never_hides_a_shared_word():
     cosines = {entry("near"): 0.3, entry("far"): 0.1, entry("ticket ZX81"): 0.1}
     assert kept("zx81", cosines) == ["near", "ticket ZX81"]
-    assert kept("sell a ticket for the late train to the coast", cosines) == ["near"]
+    assert kept("sell a ticket for the late train to the coast", cosines) == ["near", "ticket ZX81"]
 
 
 @pytest.mark.parametrize(
@@ -89,9 +91,15 @@ def test_a_question_about_a_stranger_needs_a_closer_match(query, cosine, answere
 
 @pytest.mark.parametrize(
     ("query", "shared"),
-    [("on 4 October 2024", 2), ("October 4th, 2024", 2), ("the 5th of October, 2024", 1), ("in october", 1)]
+    [
+        ("on 4 October 2024", 2),
+        ("October 4th, 2024", 2),
+        ("the 5th of October, 2024", 1),
+        ("in october", 2),
+        ("2024-10-04", 2),
+    ]
     + [(query, 0) for query in ("October 2023", "in May", "October", "in apr\u0131l", "4 2024")],
 )
 def test_a_date_in_a_query_matches_when_a_memory_was_said(query, shared):
     held = entry_terms(entry("Went sailing", valid_from_us=NOW))
-    assert len(set(query_terms(query).indices) & set(held.indices)) == shared
+    assert len(set(query_terms(query, days_asked_at(query, NOW)).indices) & set(held.indices)) == shared

@@ -104,20 +104,33 @@ async def test_a_question_about_the_whole_user_gives_the_most_important_first(ca
 
 
 @pytest.mark.parametrize(
+    "query",
+    ["Will it snow in Canada?", "Explain quantum entanglement", "What happened last year?", "Tell me a joke"],
+)
+async def test_an_unrelated_question_finds_nothing(catalog, query):
+    assert await found(catalog, query) == []
+
+
+@pytest.mark.parametrize(
     ("query", "language"),
     [
-        ("Will it snow in Canada?", None),
-        ("Explain quantum entanglement", None),
-        ("What happened last year?", None),
-        ("Tell me a joke", None),
-        ("今天天气怎么样？", "zh"),
-        ("오늘 날씨 어때?", "ko"),
-        ("Какая завтра погода?", "ru"),
-        ("आज मौसम कैसा है?", "hi"),
+        ("有什么不能吃的？", "zh"),
+        ("Какие у меня увлечения?", "ru"),
+        ("Any allergies?", "zh"),
+        ("Where is home?", "hi"),
     ],
 )
-async def test_an_unrelated_question_finds_nothing_in_any_script(catalog, query, language):
-    assert await found(catalog, query, language) == []
+async def test_a_floor_never_hides_what_the_embedder_cannot_read(catalog, query, language):
+    assert sorted(await found(catalog, query, language)) == sorted(LANGUAGES[language])
+
+
+async def test_a_query_that_the_embedder_cannot_read_hides_nothing(catalog):
+    assert len(await found(catalog, "我对什么过敏？")) == 8
+
+
+@pytest.mark.parametrize("query", ["Mirela Dobre: any allergies?", "Is Mirela Dobre allergic to anything?"])
+async def test_a_user_with_no_name_may_be_whoever_the_question_names(catalog, query):
+    assert "peanuts" in (await found(catalog, query))[0]
 
 
 @pytest.mark.parametrize(
@@ -163,6 +176,7 @@ async def test_an_embedder_is_multilingual_if_it_pairs_translations():
         ("over the past week", "2026-04-10", "2026-04-17"),
         ("the next two weeks", "2026-04-17", "2026-05-01"),
         ("next year", "2027-01-01", "2027-12-31"),
+        ("in February 2024", "2024-02-01", "2024-02-29"),
         ("999 years ago", "1027-01-01", "1027-12-31"),
     ],
 )

@@ -9,7 +9,7 @@ import msgspec
 
 from afterword.errors import Misconfigured
 from afterword.memory import Memory
-from afterword.text import estimate_tokens
+from afterword.text import prompt_tokens
 from afterword.times import wall_clock
 from afterword_extractors.builtin.extractor import MODEL as BUILTIN
 from afterword_service.evaluation import answers, measures
@@ -184,7 +184,7 @@ async def _answers(
     for asked, theirs in others:
         budgets = {answers.OURS: CONTEXT_TOKENS}
         if judging.size_of:
-            budgets[f"{answers.OURS} at the size of {judging.size_of}"] = estimate_tokens(
+            budgets[f"{answers.OURS} at the size of {judging.size_of}"] = prompt_tokens(
                 theirs[judging.size_of]
             )
         ours = {

@@ -1,23 +1,24 @@
-"""Choosing the memories of a context block. Six bounded reads, however much is known of the user."""
+"""Choosing the memories of a context block. A few bounded reads, however much is known of the user."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from afterword.context import Context
-from afterword.memory import Memory
 from afterword.records import Scope
-from afterword_core.block import compose
+from afterword_core.block import Choice, compose
 from afterword_core.entries import Entry
 from afterword_core.style import STYLES
+from afterword_core.views.history import rivals
+from afterword_sinks.qdrant.filters import SERVED
+from afterword_sinks.qdrant.points import Facet
 from afterword_sinks.qdrant.store import ScopedStore
 
 ESSENTIAL, IMPORTANT = 0.95, 0.75
 """The least importance of a model's 5 and 4."""
 
+ESSENTIAL_ATTRIBUTES = (*STYLES, "allergy", "diet")
 PROFILE_ATTRIBUTES = (
     "name",
-    "allergy",
-    "diet",
     "home",
     "time_zone",
     "job",
@@ -28,8 +29,10 @@ PROFILE_ATTRIBUTES = (
 )
 """What belongs to the profile even if it was given little importance, most wanted first."""
 
-_READ_AT_MOST, _RECALLED_AT_MOST = 64, 500
-_SHORT_MEMORY_TOKENS = 8
+_FACETS: list[tuple[Facet, str]] = [("attribute", each) for each in ESSENTIAL_ATTRIBUTES + PROFILE_ATTRIBUTES]
+_FACETS.append(("kind", "instruction"))
+_STANDING_AT_MOST, _IMPORTANT_AT_MOST, _RECALLED_AT_MOST = 128, 32, 500
+_SHORT_MEMORY_TOKENS = 10
 
 
 async def build_context(
@@ -39,49 +42,66 @@ async def build_context(
 
     A blank query recalls nothing. With `relevant_only`, it recalls only what a search would find.
     """
-    bounds = {"now_us": now_us, "limit": _READ_AT_MOST}
     enough = min(_RECALLED_AT_MOST, max_tokens // _SHORT_MEMORY_TOKENS)
-    essential, important, basic, styles, instructions, ranked = await asyncio.gather(
-        store.important(scope, ESSENTIAL, **bounds),
-        store.important(scope, IMPORTANT, **bounds),
-        store.having(scope, "attribute", PROFILE_ATTRIBUTES, **bounds),
-        store.having(scope, "attribute", STYLES, **bounds),
-        store.having(scope, "kind", ["instruction"], **bounds),
-        store.search(scope, query, now_us=now_us, limit=enough, relevant_only=relevant_only),
+    standing, important, ranked = await asyncio.gather(
+        store.standing(scope, _FACETS, ESSENTIAL, now_us=now_us, limit=_STANDING_AT_MOST),
+        store.standing(scope, (), IMPORTANT, now_us=now_us, limit=_IMPORTANT_AT_MOST),
+        store.search(scope, query, now_us=now_us, limit=enough, relevant_only=relevant_only, past=True),
     )
-    recalled = [entry for entry, _ in ranked]
-    places = {entry.id: place for place, entry in enumerate(recalled)}
+    # What ranks comes first in every part, and then the newest.
+    unranked = sorted([*standing, *important], key=lambda entry: -entry.valid_from_us)
+    entries = _once_each([*(entry for entry, _ in ranked), *unranked])
+    companions = await _companions(store, scope, entries, now_us)
+    holding = [each for each in entries if each.status_at(now_us) in SERVED and not each.recap]
+    of_user = [each for each in holding if each.kind != "instruction"]
+    lasting = [each for each in of_user if each.kind != "episode"]
+    wrong = {id for id, others in companions.items() if others and others[0].mentions[0].act == "correct"}
+    found = {entry.id for entry, _ in ranked if entry.status != "superseded" or entry.id not in wrong}
+    choice = Choice(
+        # A style is shown as evidence, like any preference. Only approved words stand as a request.
+        essential=[
+            *(each for each in lasting if each.attribute in ESSENTIAL_ATTRIBUTES),
+            *(each for each in of_user if each.importance >= ESSENTIAL),
+        ],
+        instructions=[each for each in holding if each.kind == "instruction"],
+        profile=[
+            *(each for name in PROFILE_ATTRIBUTES for each in lasting if each.attribute == name),
+            *(each for each in lasting if each.importance >= IMPORTANT),
+        ],
+        recalled=[each for each in entries if each.id in found],
+        companions=companions,
+    )
+    return compose(choice, max_tokens, now_us)
 
-    def best_first(entries: Iterable[Entry]) -> list[Entry]:
-        return sorted(entries, key=lambda entry: (places.get(entry.id, len(places)), -entry.valid_from_us))
 
-    firsts: dict[tuple[object, ...], Entry] = {}
-
-    def once(entry: Entry) -> Entry:
-        """What several of the namespaces say in the same words takes room once."""
+def _once_each(entries: Iterable[Entry]) -> list[Entry]:
+    """What several of the namespaces say in the same words takes room once."""
+    scopes: dict[tuple[object, ...], Scope] = {}
+    kept: dict[str, Entry] = {}
+    for entry in entries:
         words = entry.subject, entry.text, entry.kind, entry.status, entry.claims[0].happened_on
-        first = firsts.setdefault(words, entry)
-        return entry if first.scope == entry.scope else first
-
-    def views(entries: Iterable[Entry]) -> list[Memory]:
-        return [once(entry).view(now_us) for entry in entries]
-
-    basic = sorted(best_first(basic), key=lambda entry: PROFILE_ATTRIBUTES.index(entry.attribute))
-    profile = [entry for entry in (*basic, *best_first(important)) if entry.kind in ("fact", "preference")]
-    # A style is shown as evidence, like any preference. Only approved words stand as a request.
-    essential = [entry for entry in best_first(styles) + best_first(essential) if entry.kind != "instruction"]
-    zones = {entry.id: _zone_minutes(entry) for entry in (*essential, *profile, *instructions, *recalled)}
-    return compose(
-        views(profile),
-        views(sorted(instructions, key=lambda entry: -entry.valid_from_us)),
-        views(recalled),
-        max_tokens,
-        essential=views(essential),
-        zone_minutes=zones,
-    )
+        if scopes.setdefault(words, entry.scope) == entry.scope:
+            kept.setdefault(entry.id, entry)
+    return list(kept.values())
 
 
-def _zone_minutes(entry: Entry) -> int:
-    """The speaker's offset from UTC when the memory began."""
-    evidence = (claim.evidence for claim in entry.claims)
-    return min(evidence, key=lambda each: abs(each.said_us - entry.valid_from_us)).zone_minutes
+async def _companions(
+    store: ScopedStore, scope: Scope, entries: Sequence[Entry], now_us: int
+) -> dict[str, list[Entry]]:
+    """By id, what replaced a memory or conflicts with it. The store is read only if some are not at hand."""
+    known = {each.id: each for each in entries}
+    missing = {each.superseded_by for each in entries if each.superseded_by} - known.keys()
+    disputed = any(each.status == "disputed" for each in entries)
+    known |= {each.id: each for each in await store.related(scope, missing, disputed)}
+    sides = rivals([each for each in known.values() if each.status_at(now_us) == "disputed"])
+    return {each.id: [known[id] for id in sides.get(each.id, ())] or _heirs(each, known) for each in entries}
+
+
+def _heirs(entry: Entry, known: Mapping[str, Entry]) -> list[Entry]:
+    """What replaced it, and the last known of those that followed."""
+    line: dict[str, Entry] = {}
+    while entry.superseded_by in known and entry.superseded_by not in line:
+        entry = known[entry.superseded_by]
+        line[entry.id] = entry
+    heirs = list(line.values())
+    return heirs[:1] + heirs[1:][-1:]

@@ -1,9 +1,11 @@
 """One collection of a backend, read and written in entries."""
 
+import copy
+import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -25,6 +27,9 @@ _SCAN_POINTS = 1024
 _Key = TypeVar("_Key")
 _trials = itertools.count(1)
 
+Sift = Callable[[list[Entry]], Awaitable[list[Entry]]]
+"""Gives what a reader may see of some entries, in their order."""
+
 
 class Collection:
     def __init__(self, backend: Backend, prefix: str, layout: Layout, embedder: Embedder) -> None:
@@ -32,7 +37,14 @@ class Collection:
         self._name = points.collection_name(prefix, layout.generation)
         self._layout = layout
         self._embedder = embedder
+        self._sifts: Sequence[Sift] = ()
         points.check_layout(self._name, layout, format=points.FORMAT)
+
+    def through(self, sifts: Sequence[Sift]) -> "Collection":
+        """The same collection, whose every entry passes these when it is read."""
+        sifted = copy.copy(self)
+        sifted._sifts = sifts
+        return sifted
 
     @property
     def generation(self) -> int:
@@ -52,8 +64,23 @@ class Collection:
         points.check_layout(self._name, found, **msgspec.structs.asdict(self._layout))
 
     async def page(self, where: Where, limit: int, start: str | None) -> tuple[list[Entry], str | None]:
+        """The one place where entries are read. A sift can leave a page short, though more follow."""
         found, following = await self._backend.scan(self._name, Scan([where], limit, start))
-        return [points.to_entry(point.payload) for point in found], following
+        entries = [points.to_entry(point.payload) for point in found]
+        for sift in self._sifts:
+            entries = await sift(entries)
+        return entries, following
+
+    async def newest(self, where: Where, limit: int) -> list[str]:
+        """The ids of the entries that began last. Only their times are read."""
+        began: dict[str, int] = {}
+        start = None
+        while True:
+            scan = Scan([where], _SCAN_POINTS, start, fields=["valid_from_us"])
+            found, start = await self._backend.scan(self._name, scan)
+            began |= {str(point.id): point.payload["valid_from_us"] for point in found}
+            if start is None:
+                return heapq.nlargest(limit, began, key=began.__getitem__)
 
     async def read(self, where: Where) -> list[Entry]:
         entries, start = await self.page(where, _SCAN_POINTS, None)

@@ -80,6 +80,16 @@ def visible(
     return [status] if kinds is None else [status, OneOf("kind", list(kinds))]
 
 
+def recallable(kinds: Collection[Kind] | None) -> list[Condition]:
+    """Conditions for what holds or once did. What was never approved stays out, even when it has expired."""
+    status = OneOf("status", [*SERVED, "superseded"])
+    return [status] if kinds is None else [status, OneOf("kind", list(kinds))]
+
+
+def began_between(start_us: int, end_us: int) -> Clause:
+    return Clause(must=[Below("valid_from_us", end_us)], must_not=[Below("valid_from_us", start_us)])
+
+
 def at_least(field: str, least: float) -> Clause:
     """For a field that is at most 1. A point that lacks it does not match."""
     return Clause(must=[Below(field, 2)], must_not=[Below(field, least)])

@@ -18,7 +18,7 @@ from afterword_core.entries import Entry
 from afterword_core.ports import Neighbour
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Gone, Hit, Probe, Unindexed
-from afterword_sinks.qdrant.collection import Collection
+from afterword_sinks.qdrant.collection import Collection, Sift
 from afterword_sinks.qdrant.filters import (
     SERVED,
     Below,
@@ -28,6 +28,7 @@ from afterword_sinks.qdrant.filters import (
     OneOf,
     Where,
     at_least,
+    recallable,
     visible,
 )
 from afterword_sinks.qdrant.position import Position
@@ -57,6 +58,7 @@ class ScopedStore:
         self._guard = guard
         self._namespaces: Sequence[str] = ()
         self._tags: Tags = ()
+        self._sifts: tuple[Sift, ...] = ()
 
     def selecting(self, namespaces: Sequence[str] = (), tags: Tags = ()) -> "ScopedStore":
         """For one request. Its reads take in these namespaces of the same user, and only what has all the tags."""
@@ -65,7 +67,15 @@ class ScopedStore:
         return chosen
 
     def guarded_by(self, guard: Guard) -> "ScopedStore":
-        return ScopedStore(self._source, self._weights, guard)
+        guarded = copy.copy(self)
+        guarded._guard = guard
+        return guarded
+
+    def sifted_by(self, sift: Sift) -> "ScopedStore":
+        """Every entry that any of its reads gives has passed `sift`."""
+        sifted = copy.copy(self)
+        sifted._sifts = (*self._sifts, sift)
+        return sifted
 
     async def get(self, scope: Scope, ids: abc.Collection[str]) -> list[Entry]:
         wanted = [each for each in ids if points.is_memory_id(each)]
@@ -115,33 +125,52 @@ class ScopedStore:
         kinds: abc.Collection[Kind] | None = None,
         as_of_us: int | None = None,
         relevant_only: bool = True,
+        past: bool = False,
     ) -> list[tuple[Entry, float]]:
         """Current and disputed memories, or those valid at `as_of_us`, best first with their scores.
 
-        Without `relevant_only`, the best are given however little they have to do with the query.
+        Without `relevant_only`, the best are given however little they have to do with the query. With
+        `past` and no `as_of_us`, superseded and expired memories are among them if they answer it.
         """
         if limit < 1 or not query.strip():
             return []
-        where = self._where(scope, *visible(SERVED, now_us, kinds, as_of_us))
+        past = past and as_of_us is None
+        where = self._where(scope, *(recallable(kinds) if past else visible(SERVED, now_us, kinds, as_of_us)))
         at_us = now_us if as_of_us is None else as_of_us
-        asked = Search(where, query, at_us, limit, relevant_only)
+        asked = Search(where, query, at_us, limit, relevant_only, past)
         return await self._read(scope, lambda live: search(live, asked, self._weights)) or []
 
-    async def having(
-        self, scope: Scope, field: points.Facet, values: abc.Collection[str], *, now_us: int, limit: int
+    async def standing(
+        self,
+        scope: Scope,
+        facets: abc.Collection[tuple[points.Facet, str]],
+        importance: float | None,
+        *,
+        now_us: int,
+        limit: int,
     ) -> list[Entry]:
-        """Up to `limit` current or disputed memories with one of these values. No others are read."""
-        facets = OneOf("facets", [points.facet(scope, field, value) for value in values])
-        return await self._served(scope, facets, now_us, limit)
-
-    async def important(self, scope: Scope, least: float, *, now_us: int, limit: int) -> list[Entry]:
-        """Up to `limit` current or disputed memories of at least this importance. No others are read."""
+        """Up to `limit` current or disputed memories with one of these facets, and as many of at least this
+        importance. No others are read.
+        """
+        named = OneOf("facets", [points.facet(scope, *each) for each in facets])
+        if importance is None:
+            return await self._served(scope, named, now_us, limit)
+        important = at_least("importance", importance)
         try:
-            return await self._served(scope, at_least("importance", least), now_us, limit)
+            found = await self._served(scope, Clause(should=[named, important]), now_us, limit)
         except Unindexed as error:
             # In a rolling upgrade, readers may start before any writer has added the index.
             logger.warning("memories cannot be chosen by importance yet", cause=str(error))
-            return []
+            return await self._served(scope, named, now_us, limit)
+        if len(found) < limit or not facets:
+            return found
+        apart = [each for one in (named, important) for each in await self._served(scope, one, now_us, limit)]
+        return list({each.id: each for each in apart}.values())
+
+    async def related(self, scope: Scope, ids: abc.Collection[str], disputed: bool) -> list[Entry]:
+        """Those with these ids that hold or once did, and with `disputed` those in any dispute."""
+        wanted = Clause(should=[HasId(list(ids)), OneOf("status", ["disputed"] if disputed else [])])
+        return await self._all(self._where(scope, wanted, *recallable(None))) if ids or disputed else []
 
     async def similar(
         self, scope: Scope, drafts: Sequence[Entry], limit: int, among: Sequence[Entry] = ()
@@ -250,6 +279,8 @@ class ScopedStore:
         action: Callable[[Collection], Awaitable[_T]],
     ) -> _T | None:
         async with self._guard(collection, scope) if self._guard else nullcontext():
+            if collection and self._sifts:
+                collection = collection.through(self._sifts)
             return await action(collection) if collection else None
 
     async def _served(self, scope: Scope, condition: Condition, now_us: int, limit: int) -> list[Entry]:

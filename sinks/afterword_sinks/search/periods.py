@@ -1,14 +1,15 @@
-"""The days that an English phrase such as "last week" means, and whether a memory falls in them."""
+"""The days that a date or an English phrase such as "last week" means, and which memories fall in them."""
 
 import re
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
 from afterword.records import Claim
-from afterword.times import to_datetime
-from afterword_core.calendar_names import WEEKDAYS
+from afterword.times import DAY, to_datetime
+from afterword_core.calendar_names import MONTHS, WEEKDAYS
 from afterword_core.entries import Entry
 
 _COUNTS = {
@@ -31,25 +32,49 @@ _STEPS = {"last": -1, "this": 0, "next": 1}
 _PHRASE = re.compile(
     rf"\b(?:(?P<day>{'|'.join(_DAYS_AWAY)})|(?P<ago>{_COUNT} {_UNIT} ago)"
     rf"|(?P<span>(?:(past|last|next|coming) {_COUNT}|(past|coming)) {_UNIT})"
-    rf"|(?P<step>last|this|next|on|over) (?:the )?(?P<of>weekend|week|month|year|{'|'.join(WEEKDAYS)})"
+    rf"|(?P<step>last|this|next|on|over) (?:the |past )?(?P<of>weekend|week|month|year|{'|'.join(WEEKDAYS)})"
+    rf"|(?P<weekday>{'|'.join(WEEKDAYS)})"
     r"|(?P<lately>recently|lately))\b",
     re.IGNORECASE | re.ASCII,
 )
+_DAY = r"\d\d?(?=(?:st|nd|rd|th)?\b)"
+_DATE = re.compile(
+    rf"\b(?:(?P<preposition>in|during|last|this) |(?P<before>{_DAY})\w* (?:of )?)?"
+    rf"(?P<month>{'|'.join(MONTHS)})\b(?: (?P<after>{_DAY})\w*)?(?:,? (?P<year>\d{{4}})\b)?"
+    r"|\b(?P<iso>\d{4}-\d\d(?:-\d\d)?)\b",
+    re.ASCII,
+)
+_EPOCH = date(1970, 1, 1)
+_MOST_DATES = 3
 
 
 class Days(NamedTuple):
     first: date
     last: date
 
+    @property
+    def start_us(self) -> int:
+        return (self.first - _EPOCH).days * DAY
 
-def without_phrase(query: str) -> str:
-    return _PHRASE.sub(" ", query, count=1)
+    @property
+    def end_us(self) -> int:
+        return ((self.last - _EPOCH).days + 1) * DAY
+
+
+def months_of_any_year(query: str) -> list[int]:
+    """Those that it names with no year."""
+    named = (match for match in _dates(query) if match["month"] and not match["year"])
+    return [MONTHS.index(match["month"]) + 1 for match in named]
 
 
 def days_asked(query: str, today: date) -> list[Days]:
-    """What the first such phrase may mean: "on Friday" is the last or the next."""
+    """What its first dates may mean, or else its first phrase: "on Friday" is the last or the next."""
+    if dates := _dates(query):
+        return [days for match in dates for days in _dated(match, today)]
     if not (match := _PHRASE.search(query.lower())):
         return []
+    if match["weekday"]:
+        return _stepped("on", match["weekday"], today)
     if match["day"]:
         return [_around(today + timedelta(_DAYS_AWAY[match["day"]]), "day")]
     if match["lately"]:
@@ -73,29 +98,59 @@ def days_asked_at(query: str, at_us: int, zone_minutes: int = 0) -> list[Days]:
         return []
 
 
-def falls_in(entry: Entry, query: str, at_us: int) -> bool:
-    """Whether it is about an event in the days that the query names, as its speaker counts them."""
-    for claim in entry.claims:
-        if days := _days_of(claim, entry.kind == "episode"):
-            asked = days_asked_at(query, at_us, claim.evidence.zone_minutes)
-            if any(days.first <= each.last and each.first <= days.last for each in asked):
-                return True
-    return False
+def said_or_set_in(entries: Sequence[Entry], query: str, at_us: int, any_said: bool) -> set[str]:
+    """The ids of those about an event in the days that the query names, as their speaker counts them.
+
+    An episode with no date has the day on which it was told. With `any_said`, all that was told then counts.
+    """
+    if not days_asked_at(query, at_us):
+        return set()
+    zones = {claim.evidence.zone_minutes for entry in entries for claim in entry.claims}
+    asked = {zone: days_asked_at(query, at_us, zone) for zone in zones}
+    return {
+        entry.id
+        for entry in entries
+        for claim in entry.claims
+        for days in _days_of(claim, any_said or (entry.kind == "episode" and not claim.happened_on))
+        if any(
+            days.first <= each.last and each.first <= days.last for each in asked[claim.evidence.zone_minutes]
+        )
+    }
 
 
-def _days_of(claim: Claim, is_episode: bool) -> Days | None:
-    """An episode with no date of its own has the day on which it was told."""
-    if not claim.happened_on:
+def _days_of(claim: Claim, with_day_told: bool) -> Iterator[Days]:
+    if with_day_told:
         told = to_datetime(claim.evidence.said_us, claim.evidence.zone_minutes).date()
-        return Days(told, told) if is_episode else None
+        yield Days(told, told)
+    ends = [days for end in (claim.happened_on or "").split("/") for days in _iso(end)]
+    if ends:
+        yield Days(ends[0].first, ends[-1].last)
+
+
+def _iso(text: str) -> list[Days]:
+    """The day or the month, if the calendar has it."""
     try:
-        ends = [
-            _around(date.fromisoformat(f"{end}-01"[:10]), "month" if len(end) == 7 else "day")
-            for end in claim.happened_on.split("/")
-        ]
+        return [_around(date.fromisoformat(f"{text}-01"[:10]), "month" if len(text) == 7 else "day")]
     except (ValueError, OverflowError):
-        return None
-    return Days(ends[0].first, ends[-1].last)
+        return []
+
+
+def _dates(query: str) -> list[re.Match[str]]:
+    """Alone, "may" or "march" need not be a month."""
+    parts = "iso", "preposition", "before", "after", "year"
+    return [match for match in _DATE.finditer(query.lower()) if any(match.group(*parts))][:_MOST_DATES]
+
+
+def _dated(match: re.Match[str], today: date) -> list[Days]:
+    """With no year, it is the last such date or the next."""
+    if match["iso"]:
+        return _iso(match["iso"])
+    month, day = MONTHS.index(match["month"]) + 1, match["before"] or match["after"]
+    rest = f"-{month:02}-{int(day):02}" if day else f"-{month:02}"
+    if match["year"]:
+        return _iso(match["year"] + rest)
+    last = today.year - ((month, int(day or 1)) > (today.month, today.day))
+    return [days for year in (last, last + 1) for days in _iso(f"{year:04}{rest}")]
 
 
 def _stepped(step: str, of: str, today: date) -> list[Days]:

@@ -1,17 +1,17 @@
-"""One search of one collection: a dense query and a keyword query, one read of the best matches, then ranking."""
+"""One search of one collection: one request for scores, one read of the best matches, then ranking."""
 
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
+from afterword.times import DAY
 from afterword_core.entries import Entry
-from afterword_sinks.qdrant.backend import Probe, Sparse
+from afterword_sinks.qdrant.backend import Probe
 from afterword_sinks.qdrant.collection import Collection
-from afterword_sinks.qdrant.filters import Where, at_least
-from afterword_sinks.search import periods, ranking
-from afterword_sinks.search.calibration import Scale, scale_for
-from afterword_sinks.search.relevance import answers, sharing_a_name
+from afterword_sinks.qdrant.filters import SERVED, Where, at_least, began_between
+from afterword_sinks.search import periods, ranking, relevance
+from afterword_sinks.search.calibration import Scale, scale_for, script_of
+from afterword_sinks.search.intents import Intents, intents_of
 from afterword_sinks.search.terms import query_terms
 
 _QUERY_CHARS = 8000
@@ -19,27 +19,12 @@ _DEPTH = 200
 """How many scores of each kind are fused."""
 _SHORTLIST = 80
 """How many of the best matches are read and ranked."""
-_FILLING_KEYWORDS = 1 / 3
-"""Their share of their weight when a budget is filled. Far down a ranking, a shared word is mostly chance."""
-_MATCH_GAIN = 2.0
-"""In standard deviations of cosine, for holding a name or a time of the query that has no term."""
-
-_OVERVIEWS = (
-    "Tell me about myself",
-    "What do you know about me?",
-    "What do you remember about me?",
-    "Who am I?",
-    "Describe me",
-    "Summarise my profile",
-)
-_PARTICULARS = (
-    "What is my name?",
-    "Where am I?",
-    "Tell me about my job",
-    "Do you remember my birthday?",
-    "Tell me a joke",
-)
-"""Worded like those, but about one thing."""
+_BY_TIME = 32
+"""How many more are read for being said at the time that the query means."""
+_REQUEST_KEYWORDS = 1 / 3
+"""Their share of their weight when a budget is filled for a new task, with which a shared word is mostly chance."""
+_UNREAD_KEYWORDS = 4
+"""The same where the embedder cannot read the query."""
 _OVERVIEW_CHARS, _OVERVIEW_COSINE = 60, 0.7
 
 
@@ -49,47 +34,82 @@ class Search(NamedTuple):
     at_us: int
     limit: int
     relevant_only: bool
+    past: bool = False
+    """Whether `where` takes in what had ended by `at_us`."""
+
+
+class _Scores(NamedTuple):
+    cosines: dict[str, float]
+    """On the standard scale. Every id that was found has one."""
+    bm25: dict[str, float]
+    by_time: list[str]
 
 
 async def search(collection: Collection, asked: Search, weights: ranking.Weights) -> ranking.Ranked:
-    where, query, at_us, limit, relevant_only = asked
     # A command line can hold lone surrogates, which no tokeniser takes.
-    query = query[:_QUERY_CHARS].encode("utf-8", "replace").decode()
+    query = asked.query[:_QUERY_CHARS].encode("utf-8", "replace").decode()
+    asked = asked._replace(query=query)
     [vector], scale = await collection.embed_queries([query]), await scale_for(collection, query)
-    days = periods.days_asked_at(query, at_us)
-    raw, bm25 = await _scores(collection, where, vector, query_terms(query, days), max(_DEPTH, limit))
-    cosines = {id: scale.standard(cosine) for id, cosine in raw.items()}
-    keywords = weights.keywords * (1 if relevant_only or not scale.understood else _FILLING_KEYWORDS)
-    fused = ranking.fuse(cosines, bm25, keywords)
-    shortlist = max(_SHORTLIST, 2 * limit if relevant_only else limit)
-    entries = await collection.fetch(where, list(fused)[:shortlist])
-    timely = {entry.id for entry in entries if days and periods.falls_in(entry, query, at_us)}
-    matched = timely | sharing_a_name(query, entries)
-    fused |= {id: fused[id] + _MATCH_GAIN for id in matched}
-    ranked = ranking.rank(query, entries, fused, at_us, weights)
-    overview = bool(entries) and await _asks_for_overview(collection, query, vector, scale)
-    if relevant_only or overview:
-        topic = periods.without_phrase(query) if timely else query
-        kept = answers(topic, entries, cosines, *_floors(weights, scale), matched, scale.understood)
-        ranked = [pair for pair in ranked if pair[0].id in kept]
+    intents = await intents_of(collection, vector) if scale.understood else Intents()
+    scores = await _scores(collection, asked, vector, scale, intents)
+    fused = ranking.fuse(scores.cosines, scores.bm25, weights.keywords * _keywords(asked, scale, intents))
+    shortlist = list(fused)[: max(_SHORTLIST, 2 * asked.limit if asked.relevant_only else asked.limit)]
+    entries = await collection.fetch(asked.where, list({*shortlist, *scores.by_time}))
+
+    ended = {each.id for each in entries if asked.past and each.status_at(asked.at_us) not in SERVED}
+    entries = [each for each in entries if each.id not in ended or relevance.is_history(each)]
+    timely = periods.said_or_set_in(entries, query, asked.at_us, intents.chat > 0.5)
+    resumed = ranking.last_chat(entries) if intents.resumes and not timely else set()
+    matched = timely | resumed | relevance.sharing_a_name(query, entries)
+    fused |= {
+        each.id: fused[each.id] + ranking.gain(each, intents, matched, resumed, ended) for each in entries
+    }
+    ranked = ranking.rank(query, entries, fused, asked.at_us, weights)
+
+    overview = intents.nearest == "overview" and len(query) <= _OVERVIEW_CHARS
+    overview = overview and scale.standard(intents.nearness) >= _OVERVIEW_COSINE
+    # What has ended is never filler.
+    doubtful = [each for each in entries if asked.relevant_only or overview or each.id in ended]
+    floors = relevance.Floors(*_floors(weights, scale), relevance.names_a_stranger(query, entries))
+    kept = matched | relevance.answers(query, doubtful, scores.cosines, scores.bm25, floors)
     if overview:
-        return await _overview(collection, asked, ranked, entries, weights)
+        return await _overview(
+            collection, asked, [pair for pair in ranked if pair[0].id in kept], entries, weights
+        )
+    if doubtful and (not kept or not scale.understood):
+        kept |= await _unread(collection, query, scale, doubtful)
+    hidden = {each.id for each in doubtful} - kept
+    ranked = [pair for pair in ranked if pair[0].id not in hidden]
     if weights.reranker and len(ranked) > 1:
         logits = await weights.reranker.score(query, [entry for entry, _ in ranked[: weights.rerank_depth]])
         ranked = ranking.rerank(ranked, logits, weights.rerank)
-    return ranked[:limit]
+    return ranked[: asked.limit]
 
 
 async def _scores(
-    collection: Collection, where: Where, vector: list[float], terms: Sparse, depth: int
-) -> tuple[dict[str, float], dict[str, float]]:
-    """Cosines and BM25 scores by id. Every id has a cosine."""
-    dense, sparse = await collection.nearest(
-        [Probe(where, depth, dense=vector), Probe(where, depth, sparse=terms)]
-    )
+    collection: Collection, asked: Search, vector: list[float], scale: Scale, intents: Intents
+) -> _Scores:
+    where, depth = asked.where, max(_DEPTH, asked.limit)
+    days = periods.days_asked_at(asked.query, asked.at_us)
+    probes = [Probe(where, depth, dense=vector), Probe(where, depth, sparse=query_terms(asked.query, days))]
+    # A day more at each end takes in every time zone.
+    spans = [began_between(each.start_us - DAY, each.end_us + DAY) for each in days]
+    probes += [Probe(where.also(span), _BY_TIME, dense=vector) for span in spans]
+    dense, sparse, *timed = await collection.nearest(probes)
+    by_time = [hit.id for hits in timed for hit in hits]
+    if intents.resumes:
+        by_time += await collection.newest(where, _BY_TIME)
     # What the dense probe left out is no nearer than the last it gave.
     farthest = min((hit.score for hit in dense), default=0.0)
-    return {hit.id: farthest for hit in sparse} | dict(dense), dict(sparse)
+    cosines = dict.fromkeys([*(hit.id for hit in sparse), *by_time], farthest) | dict(dense)
+    return _Scores({id: scale.standard(cosine) for id, cosine in cosines.items()}, dict(sparse), by_time)
+
+
+def _keywords(asked: Search, scale: Scale, intents: Intents) -> float:
+    """What the weight of keywords is multiplied by."""
+    if not scale.understood:
+        return _UNREAD_KEYWORDS
+    return 1 if asked.relevant_only else _REQUEST_KEYWORDS + (1 - _REQUEST_KEYWORDS) * intents.recalls
 
 
 def _floors(weights: ranking.Weights, scale: Scale) -> tuple[float, float]:
@@ -102,14 +122,12 @@ def _floors(weights: ranking.Weights, scale: Scale) -> tuple[float, float]:
     return standard(weights.floor, usual.floor), standard(weights.stranger_floor, usual.stranger_floor)
 
 
-async def _asks_for_overview(collection: Collection, query: str, vector: list[float], scale: Scale) -> bool:
-    """Such a question has no topic, so it resembles no memory. It is known by its meaning."""
-    if len(query) > _OVERVIEW_CHARS or not scale.understood:
-        return False
-    cosines = np.array(await collection.embed_queries(_OVERVIEWS + _PARTICULARS)) @ vector
-    return (
-        int(cosines.argmax()) < len(_OVERVIEWS) and scale.standard(float(cosines.max())) >= _OVERVIEW_COSINE
-    )
+async def _unread(collection: Collection, query: str, scale: Scale, entries: list[Entry]) -> set[str]:
+    """The ids of those whose cosine says nothing, since the embedder cannot read their script or the query's."""
+    if script_of(query) != "LATIN" and not scale.understood:
+        return {each.id for each in entries}
+    foreign = (each for each in entries if script_of(each.text) != "LATIN")
+    return {each.id for each in foreign if not (await scale_for(collection, each.text)).understood}
 
 
 async def _overview(
@@ -119,10 +137,13 @@ async def _overview(
     entries: list[Entry],
     weights: ranking.Weights,
 ) -> ranking.Ranked:
-    """The most important memories, after any that answer the question as it stands."""
-    where = asked.where.also(at_least("importance", 0.75))
-    important, _ = await collection.page(where, _SHORTLIST, None)
-    known = {entry.id: entry for entry in (*important, *entries)}
+    """The most important memories of the user that hold, after any that answer the question as it stands."""
+    important, _ = await collection.page(asked.where.also(at_least("importance", 0.75)), _SHORTLIST, None)
+    known = {
+        entry.id: entry
+        for entry in (*important, *entries)
+        if not entry.recap and (not asked.past or entry.status_at(asked.at_us) in SERVED)
+    }
     gains = dict.fromkeys(known, 0.0) | {entry.id: 4 + max(0.0, score) for entry, score in found}
     by_importance = replace(weights, relevance=1, nearby=0, importance=3)
     return ranking.rank("", list(known.values()), gains, asked.at_us, by_importance)[: asked.limit]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -13,10 +13,21 @@ from afterword.records import USER
 from afterword.text import normalise
 from afterword.times import DAY
 from afterword_core.entries import Entry
+from afterword_sinks.search.intents import Intents
 
 # Among a handful of memories the spread can be near zero, which would magnify noise.
 _LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD, _LEAST_LOGIT_SPREAD = 0.05, 0.5, 1.0
 _NEARBY_TURNS = 4
+# In standard deviations of cosine.
+_MATCH_GAIN, _LAST_CHAT_GAIN, _RECAP_GAIN, _AMOUNT_GAIN, _RECAP_LOSS, _ENDED_LOSS = (
+    2.0,
+    2.0,
+    1.2,
+    0.6,
+    0.3,
+    0.3,
+)
+_AMOUNT = re.compile(r"(?<![\d-])\d{1,3}(?![\d-])|[$€£¥]\d")
 _POSSESSIVE = re.compile(r"['’]s\b")
 
 Ranked = list[tuple[Entry, float]]
@@ -44,7 +55,7 @@ class Weights(Struct, frozen=True):
     importance: float = 0.3
     floor: float = 0.25
     stranger_floor: float = 0.6
-    """Both floors are the least support that a result needs, as `relevance.py` measures it.
+    """Both floors are the least cosine that a result needs if it shares no term with the query.
 
     The defaults are on the standard scale of `calibration.py`. Other values are on the embedder's own.
     """
@@ -66,6 +77,40 @@ def fuse(cosines: Mapping[str, float], bm25: Mapping[str, float], keywords: floa
     sparse = _z_scores([bm25.get(each, 0.0) for each in ids], _LEAST_BM25_SPREAD)
     fused = dense + keywords * sparse
     return {ids[place]: float(fused[place]) for place in np.argsort(-fused, kind="stable")}
+
+
+def gain(
+    entry: Entry, intents: Intents, matched: Collection[str], resumed: Collection[str], ended: Collection[str]
+) -> float:
+    """For being the kind of memory that the query asks for, whatever its words.
+
+    Those in `matched` have a name or a time of the query, and those in `resumed` are from the chat to go on with.
+    """
+    asked_for = {"": 0.0, "reply": intents.reply, "chat": max(intents.chat, float(intents.resumes))}[
+        entry.recap
+    ]
+    counts = entry.times > 1 or (entry.recap != "chat" and _AMOUNT.search(entry.text) is not None)
+    return (
+        _MATCH_GAIN * (entry.id in matched)
+        + _LAST_CHAT_GAIN * (entry.id in resumed) * (1 + (entry.recap == "chat"))
+        + _RECAP_GAIN * asked_for
+        + _AMOUNT_GAIN * intents.amount * counts
+        # A recap is long, and resembles many queries.
+        - _RECAP_LOSS * bool(entry.recap) * (1 - asked_for)
+        - _ENDED_LOSS * (entry.id in ended) * (1 - intents.recalls)
+    )
+
+
+def last_chat(entries: Sequence[Entry]) -> set[str]:
+    """The ids of those from the session that was last spoken in."""
+    said = [
+        (each.said_us, each.session_id, entry.id)
+        for entry in entries
+        for each in entry.evidence
+        if each.session_id
+    ]
+    last = max(said)[1] if said else None
+    return {id for _, session_id, id in said if session_id == last}
 
 
 def rank(
@@ -116,7 +161,7 @@ def _best_nearby(entries: Sequence[Entry], fused: Mapping[str, float]) -> dict[s
         entry.id: {
             (claim.evidence.session_id, claim.evidence.position)
             for claim in entry.claims
-            if claim.evidence.session_id
+            if claim.evidence.session_id and entry.recap != "chat"
         }
         for entry in entries
     }

@@ -1,20 +1,19 @@
 """Whether a memory answers a query at all. Unlike a rank, this does not depend on the other memories.
 
-A memory's support is its cosine with the query, plus a share for the query's terms that it holds.
+It does if it shares a term with the query, or if its cosine reaches a floor.
 """
 
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
+from afterword.records import USER
 from afterword_core.calendar_names import MONTHS
 from afterword_core.entries import Entry
 from afterword_sinks.search.samples import SCRIPTS, samples
-from afterword_sinks.search.terms import entry_terms, query_terms, query_words, text_terms, unindexed_names
-
-_ALL_TERMS = 0.5
-"""The support that comes from holding every term of the query."""
+from afterword_sinks.search.terms import entry_terms, query_terms, text_terms, unindexed_names
 
 _FIRST_PERSON = re.compile(r"\b(?:i|me|my|mine|we|our)\b", re.IGNORECASE)
 _QUESTION = re.compile(r"^\W*(?:wh(?:at|en|ere|ich|o|om|ose|y)|how)\b|\?\s*$", re.IGNORECASE)
@@ -24,38 +23,40 @@ _NAME = re.compile(
 )
 
 
+class Floors(NamedTuple):
+    usual: float
+    for_strangers: float
+    about_a_stranger: bool
+
+    def of(self, entry: Entry) -> float:
+        """A user with no name may be anyone, so only a named speaker is known not to be the stranger."""
+        return self.for_strangers if self.about_a_stranger and entry.subject != USER else self.usual
+
+
 def answers(
-    query: str,
-    entries: Sequence[Entry],
-    cosines: Mapping[str, float],
-    floor: float,
-    stranger_floor: float,
-    matched: Collection[str] = (),
-    understood: bool = True,
+    query: str, entries: Sequence[Entry], cosines: Mapping[str, float], hits: Collection[str], floors: Floors
 ) -> set[str]:
-    """The ids of the entries with enough support. Those in `matched` hold a name or a time that has no term.
+    """The ids of the entries that do. Only those in `hits` can share a term."""
+    terms = set(query_terms(query).indices)
+    terms = terms - _common_terms() or terms
+    return {
+        entry.id
+        for entry in entries
+        if cosines[entry.id] >= floors.of(entry)
+        or (entry.id in hits and not terms.isdisjoint(entry_terms(entry).indices))
+    }
 
-    Terms count double for a query that the embedder has not `understood`, as its cosines give no support.
 
-    A question about someone whom no entry names resembles whatever is known of others ("Where did
-    Ana go camping?"), so it has no answer unless the best entry reaches `stranger_floor`.
-    """
-    words = [word for word in query_words(query) if not word <= _common_terms()]
-    worth = _ALL_TERMS if understood else 2 * _ALL_TERMS
+def names_a_stranger(query: str, entries: Sequence[Entry]) -> bool:
+    """A question about someone whom no entry names resembles whatever is known of others."""
+    names = any(entry.subject != USER for entry in entries) and _names(query)
+    return bool(names and all(names.isdisjoint(entry_terms(entry).indices) for entry in entries))
 
-    def reaches(entry: Entry, least: float) -> bool:
-        lacking = least - cosines[entry.id]
-        if lacking <= 0 or lacking > worth:
-            return lacking <= 0
-        held, extra = set(entry_terms(entry).indices), entry.id in matched
-        shared = sum(not held.isdisjoint(word) for word in words) + extra
-        return worth * shared / max(1, len(words) + extra) >= lacking
 
-    names = _names(query)
-    stranger = names and all(names.isdisjoint(entry_terms(entry).indices) for entry in entries)
-    if stranger and not any(reaches(entry, stranger_floor) for entry in entries):
-        return set()
-    return {entry.id for entry in entries if reaches(entry, floor)}
+def is_history(ended: Entry) -> bool:
+    """Whether it is worth recalling. An order that has ended is not, nor what upkeep let fade."""
+    faded = ended.status != "superseded" and all(claim.expires_us is None for claim in ended.claims)
+    return not (faded or ended.kind == "instruction")
 
 
 def sharing_a_name(query: str, entries: Sequence[Entry]) -> set[str]:

@@ -9,10 +9,9 @@ from qdrant_edge import Bm25, Bm25Config
 
 from afterword.records import USER, Claim
 from afterword.times import to_datetime
-from afterword_core.calendar_names import MONTHS
 from afterword_core.entries import Entry
 from afterword_sinks.qdrant.backend import Sparse
-from afterword_sinks.search.periods import Days
+from afterword_sinks.search.periods import Days, months_of_any_year
 
 _K, _B, _AVERAGE_TERMS = 1.2, 0.75, 16
 SETTINGS = f"english k={_K} b={_B} avg_len={_AVERAGE_TERMS} cjk=bigrams"
@@ -28,12 +27,6 @@ _SHORT_KOREAN_NOUN = re.compile(rf"\b([\uac00-\ud7a3])[{_KOREAN_PARTICLES}]?\b")
 _WRITTEN_AS_NAME = re.compile(r"\b[A-Z]{2,5}\b|(?<=\w )[A-Z][a-z]{1,5}\b")
 
 _LONGEST_DAYS = 731
-_DAY = r"\d\d?(?=(?:st|nd|rd|th)?\b)"
-_DATE = re.compile(
-    rf"\b(?:(?P<preposition>in|during|last|this) |(?P<before>{_DAY})\w* (?:of )?)?"
-    rf"(?P<month>{'|'.join(MONTHS)})\b(?: (?P<after>{_DAY})\w*)?(?:,? (?P<year>\d{{4}})\b)?",
-    re.IGNORECASE | re.ASCII,
-)
 
 
 def entry_terms(entry: Entry) -> Sparse:
@@ -50,18 +43,13 @@ def query_terms(query: str, days: Sequence[Days] = ()) -> Sparse:
     """With the terms of memories that were said on these days, or are about them."""
     forms = (form for noun in _korean_nouns(query) for form in _korean_forms(noun))
     words = [
-        _segmented(_DATE.sub(_with_date, query)),
+        _segmented(query),
         *forms,
         *(word for each in days for word in _words_of(each)),
+        *(_date_word("", f"{month:02}") for month in months_of_any_year(query)),
     ]
     vector = _BM25.embed_query(" ".join(words))
     return Sparse(vector.indices, vector.values)
-
-
-def query_words(query: str) -> list[set[int]]:
-    """Each thing that a query asks for, as the terms that may stand for it."""
-    nouns = [set(_BM25.embed_query(" ".join(_korean_forms(noun))).indices) for noun in _korean_nouns(query)]
-    return nouns + [{term} for term in set(query_terms(query).indices).difference(*nouns)]
 
 
 def text_terms(text: str) -> set[int]:
@@ -87,7 +75,7 @@ def _words_of(days: Days) -> set[str]:
     """A memory that has only a month holds no day's term, so the months are always given."""
     count = min((days.last - days.first).days + 1, _LONGEST_DAYS)
     dates = [(days.last - timedelta(back)).isoformat() for back in range(count)]
-    exact = {_date_word("", date[5:7], date[8:]) for date in dates if count <= 31}
+    exact = {_date_word("", date[5:7], date[8:]) for date in dates if count <= 14}
     return exact | {_date_word(date[:4], date[5:7]) for date in dates}
 
 
@@ -95,16 +83,6 @@ def _dates_of(claim: Claim) -> Iterator[str]:
     for date in filter(None, [to_datetime(claim.evidence.said_us).isoformat(), claim.happened_on]):
         year, month, day = date[:4], date[5:7], date[8:10]
         yield from (_date_word("", month), _date_word(year, month), _date_word("", month, day))
-
-
-def _with_date(match: re.Match[str]) -> str:
-    """The words of a date as the terms that memories hold. Alone, "may" or "march" need not be a month."""
-    parts = match.groupdict("")
-    month, day = f"{MONTHS.index(parts['month'].lower()) + 1:02}", parts["before"] or parts["after"]
-    if not (parts["preposition"] or day or parts["year"]):
-        return match[0]
-    exact = _date_word("", month, day.zfill(2)) if day else ""
-    return f"{match[0]} {_date_word(parts['year'], month)} {exact}"
 
 
 def _date_word(year: str, month: str, day: str = "") -> str:
