@@ -100,7 +100,7 @@ async def _companions(
 def _heirs(entry: Entry, known: Mapping[str, Entry]) -> list[Entry]:
     """What replaced it, and the last known of those that followed."""
     line: dict[str, Entry] = {}
-    while entry.superseded_by in known and entry.superseded_by not in line:
+    while entry.superseded_by and entry.superseded_by in known and entry.superseded_by not in line:
         entry = known[entry.superseded_by]
         line[entry.id] = entry
     heirs = list(line.values())
