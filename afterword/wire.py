@@ -184,6 +184,8 @@ class Token(Struct):
     expires_at: datetime
     namespace: str | None = None
     """The only one that it reaches, where the default one is empty."""
+    actor: str = ""
+    """How the audit log names its holder."""
 
 
 class Caller(Struct, frozen=True):

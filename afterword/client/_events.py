@@ -11,5 +11,5 @@ def event_scope(scope: Scope) -> dict[str, Any]:
     return {"tenant_id": scope.tenant_id, "user_id": scope.user_id} | namespace
 
 
-def event_tags(tags: Mapping[str, str] | None) -> dict[str, Any]:
+def event_tags(tags: Mapping[str, str | bool | float] | None) -> dict[str, Any]:
     return {"memory_tags": dict(tags)} if tags else {}

@@ -1,5 +1,6 @@
 """Each call of the API, written once and with no I/O: a plan yields requests and is sent their responses."""
 
+import json
 from collections.abc import Collection, Generator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -32,7 +33,7 @@ Plan = Generator[Request, httpx.Response, T]
 Speaker = Literal["user", "agent"]
 Namespaces = str | Sequence[str] | None
 """One or several to read instead of the scope's own. "default" names the default one."""
-Tags = Mapping[str, str] | None
+Tags = Mapping[str, str | bool | float] | None
 
 _LONGEST_PAGE = 500
 
@@ -362,7 +363,8 @@ def _tagged(tags: Tags) -> dict[str, Any]:
 def _selecting(namespace: Namespaces, tags: Tags = None) -> dict[str, Any]:
     """As a query string names them."""
     names = [namespace] if isinstance(namespace, str) else list(namespace or ())
-    return {"namespace": names or None, "tags": [f"{key}={value}" for key, value in (tags or {}).items()]}
+    texts = {key: each if isinstance(each, str) else json.dumps(each) for key, each in (tags or {}).items()}
+    return {"namespace": names or None, "tags": [f"{key}={text}" for key, text in texts.items()]}
 
 
 def _ids(scope: Scope) -> dict[str, Any]:

@@ -51,6 +51,65 @@ async def test_revoking_a_key_ends_its_tokens_and_does_not_open_the_api(api):
             await api.client_for(given).me()
 
 
+@pytest.mark.parametrize("by", ["route", "event on a topic"])
+async def test_a_merge_ends_the_former_ids_keys_and_tokens(api, by):
+    backend, guest = api.client_for(await api.key()), Scope("acme", "guest")
+    former = await api.key(user="guest"), (await backend.create_token(guest)).token
+    own = (await backend.create_token(ANA)).token
+    await api.stack.feed(session("I keep bees."))
+    merge = event("merge", from_user_id="guest")
+    await (backend.merge(ANA, "guest") if by == "route" else api.stack.command(merge))
+    for secret in former:
+        with pytest.raises(Unauthorized):
+            await api.client_for(secret).delete_session(guest, "s1", wait=True)
+    with pytest.raises(Conflict):
+        await backend.create_token(guest)
+    assert [each.text for each in await api.client_for(own).memories(ANA)] == ["Keeps bees"]
+
+
+async def test_the_audit_log_tells_one_keys_tokens_apart(api):
+    backend = api.client_for(await api.key())
+    person, agent = [await backend.create_token(ANA) for _ in range(2)]
+    await api.client_for(agent.token).export(ANA)
+    [entry] = (await backend.audit("acme", "u1")).entries
+    assert entry.actor == agent.actor != person.actor == (await api.client_for(person.token).me()).actor
+
+
+async def test_only_pages_of_the_named_origins_may_call_from_a_browser(tmp_path, model):
+    chat, other = {"origin": "https://chat.example"}, {"origin": "https://chat.example.net"}
+    asks = {"access-control-request-method": "DELETE", "access-control-request-headers": "authorization"}
+    async with serving(
+        tmp_path, model, allowed_origins="http://localhost:3000, https://Chat.example:443/"
+    ) as api:
+        assert [(await api.http.get("/v1/me", headers=each)).status_code for each in (chat, other)] == [
+            200,
+            403,
+        ]
+        keyed = api.http_for(await api.key())
+        for reply, status in [
+            (await api.http.options("/v1/memories", headers=chat | asks), 200),
+            (await keyed.get("/v1/me", headers=chat), 200),
+            (await api.http.get("/v1/me", headers=chat), 401),
+        ]:
+            assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (
+                status,
+                chat["origin"],
+            )
+        for reply in (
+            await api.http.options("/v1/me", headers=other | asks),
+            await keyed.get("/v1/me", headers=other),
+        ):
+            assert "access-control-allow-origin" not in reply.headers
+
+
+@pytest.mark.parametrize(
+    "origin", ["*", "null", "chat.example", "https://chat.example/app", "https://*.example"]
+)
+def test_an_origin_that_no_browser_would_send_is_refused(origin):
+    with pytest.raises(ValueError, match="a scheme and a host"):
+        Settings(allowed_origins=origin)
+
+
 async def test_a_token_expires(api):
     with pytest.raises(Conflict):
         await api.client.create_token(ANA)
@@ -115,7 +174,12 @@ async def test_serve_refuses_an_open_address_without_keys(tmp_path, monkeypatch)
 
 
 async def test_replicas_on_kafka_share_keys_tokens_writes_and_the_audit_log(tmp_path, model, kafka):
-    async with serving(tmp_path, model, **kafka) as one, Runtime(one.runtime.settings) as runtime:
+    ours, theirs = (f"{kafka['topic_prefix']}-{each}" for each in ("acme", "globex"))
+    inputs = {ours: {"tenant": "acme"}, theirs: {"tenant": "globex"}}
+    async with (
+        serving(tmp_path, model, inputs=inputs, **kafka) as one,
+        Runtime(one.runtime.settings) as runtime,
+    ):
         two = Api(one.stack, await create_app(runtime))
         key = await one.key()
         token = (await one.client_for(key).create_token(ANA)).token
@@ -134,6 +198,7 @@ async def test_replicas_on_kafka_share_keys_tokens_writes_and_the_audit_log(tmp_
             15,
             2,
         ]
+        assert f"topic {ours}" in days and "globex" not in str(receipt)
         entries = (await one.client_for(key).audit("acme", "u1")).entries
         assert [each.action for each in entries] == ["erase", "correct"]
 

@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from afterword import Scope
 from afterword_service.mcp.transports import http_app
-from tests.api.rig import ANA, URL
+from tests.api.rig import ANA, URL, serving
 from tests.support.cli import ROOT
 from tests.support.events import session, write_events
 from tests.support.stack import scripted
@@ -176,6 +176,15 @@ async def test_a_launch_scope_is_open_to_this_machine_only_until_a_key_exists(ap
         ]
         keys = await api.key(), await api.key(user="u2"), await api.key("globex"), None
         assert [await status(app, each) for each in keys] == [200, 403, 403, 401]
+
+
+async def test_an_origin_that_is_not_named_is_refused_even_with_a_key(tmp_path, model):
+    async with serving(tmp_path, model, allowed_origins=["https://chat.example"]) as api:
+        key = await api.key(user="u1")
+        async with http_app(api.app.state.services, None) as app:
+            assert await status(app, key, origin="https://chat.example") == 200
+            assert await status(app, key, origin="https://other.example") == 403
+            assert await status(app, key, origin="http://other.example", host="other.example") == 403
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,9 @@ public class ServerlessPolicy implements CreateTopicPolicy {
                 || Long.parseLong(configs.getOrDefault("max.message.bytes", "0")) > 1 << 20) {
             throw new PolicyViolationException("not allowed here");
         }
+        if (request.numPartitions() > 120 && "compact".equals(configs.get("cleanup.policy"))) {
+            throw new PolicyViolationException("Quota exceeded for maximum number of partitions");
+        }
         if (request.topic().contains("stiff") && "compact".equals(configs.get("cleanup.policy"))) {
             throw new PolicyViolationException("no cleanup.policy but delete");
         }

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 from aiokafka.admin import NewTopic
@@ -67,6 +67,7 @@ connections.max.reauth.ms=3600000
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS
 message.max.bytes={2**20}
+offset.metadata.max.bytes=1024
 create.topic.policy.class.name=ServerlessPolicy
 """
         with broker:
@@ -152,6 +153,30 @@ async def test_the_printed_topics_need_no_right_to_create(rented, settings, tmp_
         assert (await client.erase(ANA)).complete
         with pytest.raises(Misconfigured, match="refused to write to chat-"):
             await (await api.runtime.log()).append(*settings["inputs"], [Outgoing(0, b"", b"{}")])
+
+
+async def test_many_tenants_and_some_that_wait_fit_the_offset_metadata(rented, settings, tmp_path, model):
+    ids = [str(UUID(int=Random(number).getrandbits(128))) for number in range(100)]
+    settings |= {"partitions": 1, "tenants": {each: {"paused": True} for each in ids[60:]}}
+    await provide(rented, settings)
+    async with serving(tmp_path, model, **settings) as api:
+        await api.stack.feed(*(session("I keep bees.", tenant_id=each) for each in ids[:60]))
+        assert [(await api.client.status(each)).extracted for each in ids[:60:20]] == [1, 1, 1]
+        await api.stack.publish(*(session("I keep bees.", tenant_id=each) for each in ids[60:]))
+        await api.stack.publish(session("I speak Basque."))
+        await api.stack.until(api.stack.texts)
+        for each in ids[60:]:
+            await api.client.resume_tenant(each)
+        await api.stack.until_status(lambda status: status.extracted == 101)
+
+
+async def test_too_many_compacted_partitions_are_refused_with_their_number(rented, settings):
+    await provide(rented, settings)
+    async with Runtime(Settings(**settings | {"partitions": 121})) as runtime:
+        with pytest.raises(
+            Misconfigured, match=r"Quota exceeded.*\d+ of them compacted.*AFTERWORD_PARTITIONS"
+        ):
+            await runtime.log()
 
 
 async def test_a_needed_setting_is_never_left_out(rented, settings):

@@ -27,6 +27,20 @@ async def test_a_filter_wants_every_tag_and_applies_before_the_limit(api):
     assert texts(await client.memories(ANA, namespace=everywhere, tags={"via": "web"})) == ["Lives in Braga"]
 
 
+async def test_a_flag_or_a_number_filters_as_it_was_written(api):
+    client, tags = api.client, {"vip": True, "tier": 2, "share": 0.5}
+    await api.stack.feed(session("I speak Basque.", id="flagged", memory_tags=tags))
+    await client.remember(ANA, "I play oboe", tags=tags)
+    for found in (
+        await client.memories(ANA, tags=tags),
+        (await client.context(ANA, "oboe", tags=tags)).memories,
+    ):
+        assert sorted(texts(found)) == ["I play oboe", "Speaks Basque"]
+    assert await client.search(ANA, "oboe", tags={"vip": False}) == []
+    with pytest.raises(Invalid):
+        await client.search(ANA, "oboe", tags={"vip": None})
+
+
 async def test_a_memory_has_the_tags_of_all_its_sources_and_keeps_them_as_history_and_when_corrected(api):
     client, again = api.client, {"memory_namespace": "companion", "memory_tags": {"via": "web"}}
     await api.stack.feed(session("I keep bees.", "I live in Faro.", id="s2", **again))

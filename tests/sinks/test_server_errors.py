@@ -18,6 +18,7 @@ async def test_an_unreachable_server_is_one_line_without_credentials(refusing_ur
         ("1.18.3", 200, Misconfigured, "version 1.18.3; Afterword needs 1.19"),
         ("1.19.0", 401, Misconfigured, "refused the API key"),
         ("1.19.0", 429, Unavailable, "busy or down"),
+        ("1.19.0", 507, Unavailable, "quota of disk or memory"),
         ("2.0.0-dev", 503, Unavailable, "busy or down"),
     ],
 )

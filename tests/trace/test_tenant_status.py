@@ -2,11 +2,12 @@
 
 from collections import Counter
 from contextlib import closing, suppress
+from random import Random
 
-import msgspec
 import pytest
 
 from afterword_streams.backends.embedded.log import SqliteLog
+from afterword_streams.log.checkpoints import to_metadata
 from afterword_streams.log.protocol import Checkpoint, Deposed, TopicSpec
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.tenant_counts import MIN_PARTS, TenantCounts
@@ -27,7 +28,7 @@ async def test_the_tenants_figures_add_up_to_the_whole_across_a_restart(request,
     settings = scripted(model) | (
         request.getfixturevalue("kafka") | {"partitions": 1} if host == "kafka" else {}
     )
-    tenants = [f"tenant-{n}-{'x' * 150}" for n in range(16)]
+    tenants = [Random(n).randbytes(80).hex() for n in range(16)]
     async with running(tmp_path, **settings) as stack:
         await stack.feed(session("I like tea.", id="open", closed=False))
         await stack.feed(*(session("S: Be brief.", "I keep bees.", tenant_id=each) for each in tenants))
@@ -83,7 +84,7 @@ async def test_counts_that_outgrow_a_checkpoint_survive_crashes_and_compaction(t
         nonlocal stored
         if crashes:
             raise Deposed("crashed")
-        assert len(msgspec.json.encode(checkpoint)) < 4096
+        assert len(to_metadata(checkpoint)) <= 1024
         stored = checkpoint
 
     with closing(SqliteLog(tmp_path / "log")) as log:
@@ -93,7 +94,9 @@ async def test_counts_that_outgrow_a_checkpoint_survive_crashes_and_compaction(t
             for crashes in (True, False):
                 lease = Lease(0, {"input": stored}, commit, lambda: None)
                 lease.tenant_counts = {"input": counts}
-                turns = {f"{n}{'x' * 200}": 1000 if crashes else step + 1 for n in range(step % 3, 21)}
+                turns = {
+                    Random(n).randbytes(100).hex(): 1000 if crashes else step + 1 for n in range(step % 3, 21)
+                }
                 with suppress(Deposed):
                     await lease.commit(
                         "input", Checkpoint(step), {each: {"turns": n} for each, n in turns.items()}

@@ -21,6 +21,7 @@ from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_streams.log.followers import Follower
+from afterword_streams.log.merges import Merges
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, TopicSpec, encode
 from afterword_streams.log.topics import tokens_spec
 
@@ -29,7 +30,7 @@ OPERATOR = ""
 """The tenant of an operator's key. No tenant has this id, so the key reaches no memory."""
 DEFAULT_TOKEN_SECONDS, MAX_TOKEN_SECONDS = 900, 3600
 KAFKA_REFRESH_SECONDS = 1
-"""How long a replica may go on accepting a revoked key."""
+"""How long a replica may go on accepting a key that was revoked, or whose user was merged."""
 _PATIENCE_SECONDS = 3
 
 
@@ -46,7 +47,7 @@ class Key(Struct, tag="key.v1", frozen=True):
 
 
 class _BoundKey(Key, tag="bound-key.v1", frozen=True):
-    """It has a type of its own, so that a replica that knows of no namespaces never takes it for a wider key."""
+    """How release 2c071d9 stored a key with a namespace. It is only read."""
 
 
 class _Grant(Struct, tag="token.v1", frozen=True):
@@ -58,7 +59,7 @@ class _Grant(Struct, tag="token.v1", frozen=True):
 
 
 class _BoundGrant(_Grant, tag="bound-token.v1", frozen=True):
-    """As `_BoundKey` is to a key."""
+    """How release 2c071d9 stored a token with a namespace. It is only read."""
 
 
 _key: Codec[Key] = Codec(msgspec.json.Decoder(Key | _BoundKey))
@@ -67,7 +68,8 @@ _grant: Codec[_Grant] = Codec(msgspec.json.Decoder(_Grant | _BoundGrant))
 
 class Keyring:
     def __init__(self, runtime: Runtime, log: Log, audit: Audit, clock: Clock) -> None:
-        self._log, self._audit, self._clock = log, audit, clock
+        self._runtime, self._log, self._audit, self._clock = runtime, log, audit, clock
+        self._merges = Merges()
         self._users_may_approve = runtime.settings.users_may_approve
         self._keys_topic, self._tokens_topic = (
             f"{runtime.topics.prefix}.{each}" for each in ("keys", "tokens")
@@ -83,7 +85,7 @@ class Keyring:
     async def open(cls, runtime: Runtime, audit: Audit, clock: Clock = wall_clock) -> "Keyring":
         keyring = cls(runtime, await runtime.log(), audit, clock)
         await keyring._log.ensure([TopicSpec(keyring._keys_topic, 1, None), tokens_spec(runtime.topics)])
-        await keyring._key_follower.refresh()
+        await keyring._refresh()
         return keyring
 
     @property
@@ -96,7 +98,7 @@ class Keyring:
         if time.monotonic() - self._refreshed_at >= self._refresh_seconds:
             self._refreshed_at = time.monotonic()
             # While Kafka is down the known keys stand, so that reads go on.
-            await within(_PATIENCE_SECONDS, self._key_follower.refresh())
+            await within(_PATIENCE_SECONDS, self._refresh())
         return bool(self._keys)
 
     async def create(
@@ -104,8 +106,9 @@ class Keyring:
     ) -> tuple[Key, str]:
         """The key, and its secret, which cannot be had again."""
         secret = KEY_PREFIX + secrets.token_urlsafe(32)
-        kind, now = Key if namespace is None else _BoundKey, to_datetime(self._clock())
-        key = kind(secrets.token_hex(6), _hash(secret), tenant_id, user_id, name, now, namespace=namespace)
+        now = to_datetime(self._clock())
+        await self._require_not_merged(tenant_id, user_id)
+        key = Key(secrets.token_hex(6), _hash(secret), tenant_id, user_id, name, now, namespace=namespace)
         await self._audit.note(actor, "create_key", tenant_id, user_id, key.id, namespace)
         await self._write(key)
         return key, secret
@@ -122,11 +125,12 @@ class Keyring:
         """A token for one user. The caller has checked that `issuer` holds a key that reaches as far."""
         secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
         key = self._with_id(issuer.actor.removeprefix("key:"))
-        kind = _Grant if namespace is None else _BoundGrant
-        grant = kind(_hash(secret), key.hash, scope.user_id, self._clock() + seconds * SECOND, namespace)
+        await self._require_not_merged(key.tenant_id, scope.user_id)
+        grant = _Grant(_hash(secret), key.hash, scope.user_id, self._clock() + seconds * SECOND, namespace)
         async with log_deadline():
             await self._log.append(self._tokens_topic, [Outgoing(0, b"", encode(grant))])
-        return Token(secret, key.tenant_id, scope.user_id, to_datetime(grant.expires_us), namespace)
+        expires_at = to_datetime(grant.expires_us)
+        return Token(secret, key.tenant_id, scope.user_id, expires_at, namespace, _actor(key, grant))
 
     async def identify(self, secret: str) -> Caller | None:
         """Whom a key or a token speaks for, if anyone."""
@@ -146,10 +150,26 @@ class Keyring:
         if key is None or key.revoked_at:
             return None
         if key.tenant_id == OPERATOR:
-            return Caller(f"key:{key.id}", OPERATOR, may_approve=False, operator=True)
-        actor, user_id = (f"token:{key.id}", grant.user_id) if grant else (f"key:{key.id}", key.user_id)
+            return Caller(_actor(key), OPERATOR, may_approve=False, operator=True)
+        actor, user_id = _actor(key, grant), grant.user_id if grant else key.user_id
+        if self._is_merged(key.tenant_id, user_id):
+            return None
         namespace = grant.namespace if grant and key.namespace is None else key.namespace
         return Caller(actor, key.tenant_id, user_id, user_id is None or self._users_may_approve, namespace)
+
+    def _is_merged(self, tenant_id: str, user_id: str | None) -> bool:
+        """What is sent under a former id reaches the account, so a merge ends that id's keys and tokens."""
+        return user_id is not None and self._merges.is_merged(Scope(tenant_id, user_id))
+
+    async def _require_not_merged(self, tenant_id: str, user_id: str | None) -> None:
+        async with log_deadline():
+            await self._refresh()
+        if self._is_merged(tenant_id, user_id):
+            raise Rejected("already_merged", "this user was merged into an account; name the account")
+
+    async def _refresh(self) -> None:
+        await self._key_follower.refresh()
+        self._merges = (await self._runtime.erasures()).merges
 
     def _with_id(self, key_id: str) -> Key:
         for key in self._keys.values():
@@ -175,6 +195,10 @@ class Keyring:
         self._grants[grant.hash] = grant
         while self._grants and next(iter(self._grants.values())).expires_us <= now_us:
             self._grants.popitem(last=False)
+
+
+def _actor(key: Key, grant: _Grant | None = None) -> str:
+    return f"token:{key.id}.{grant.hash[:12]}" if grant else f"key:{key.id}"
 
 
 def _hash(secret: str) -> str:

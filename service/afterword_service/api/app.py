@@ -17,7 +17,7 @@ from afterword_core import metrics
 from afterword_service.api import events, oversight, reads, tenants, users, views, writes
 from afterword_service.api.access import Using, Who, open_services, require_reach
 from afterword_service.api.examples import add_examples
-from afterword_service.api.guard import Guard
+from afterword_service.api.guard import add_guard
 from afterword_service.api.parameters import refuse_unapplied
 from afterword_service.api.replies import SCHEMAS, Json, handle_failures
 from afterword_service.app.runtime import Runtime
@@ -61,7 +61,7 @@ async def create_app(runtime: Runtime) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services = services
-    app.add_middleware(Guard, keyring=services.keyring)
+    add_guard(app, services.keyring, runtime.settings.allowed_origins)
     handle_failures(app)
     for module in (events, users, reads, views, writes, oversight, tenants):
         app.include_router(module.router, prefix="/v1", dependencies=[Depends(refuse_unapplied)])

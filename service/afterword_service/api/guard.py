@@ -1,10 +1,13 @@
-"""What every request passes first: the limit on its size, and the checks of a server that has no keys."""
+"""What every request passes first: the limit on its size, and the checks of its host and origin."""
 
 import ipaddress
 import re
+from collections.abc import Collection
 
+from fastapi import FastAPI
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from afterword_service.access.keys import Keyring
@@ -33,9 +36,15 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-class Guard:
-    def __init__(self, app: ASGIApp, keyring: Keyring) -> None:
-        self._app, self._keyring = app, keyring
+def add_guard(app: FastAPI, keyring: Keyring, origins: Collection[str], *, only_these: bool = False) -> None:
+    """Pages of `origins` may call from a browser. With `only_these`, others are refused even if they have a key."""
+    app.add_middleware(_Guard, keyring=keyring, origins=origins, only_these=only_these)
+    app.add_middleware(CORSMiddleware, allow_origins=list(origins), allow_methods=["*"], allow_headers=["*"])
+
+
+class _Guard:
+    def __init__(self, app: ASGIApp, keyring: Keyring, origins: Collection[str], only_these: bool) -> None:
+        self._app, self._keyring, self._origins, self._only_these = app, keyring, origins, only_these
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -48,22 +57,25 @@ class Guard:
 
         headers, app = Headers(scope=scope), self._app
         keyed = scope.setdefault("state", {})["keyed"] = await self._keyring.in_use()
-        if not keyed and _is_foreign(headers, scope["path"]):
-            detail = "a server with no keys answers only its own page and programs on this machine"
+        if detail := self._refusal(headers, scope["path"], keyed):
             app = failure(403, "foreign_origin", detail)
         limit = MAX_EVENT_BYTES if scope["path"] == "/v1/events" else MAX_BODY_BYTES
         return await app(scope, _limited(receive, headers, limit), send_with_headers)
 
-
-def _is_foreign(headers: Headers, path: str) -> bool:
-    """Another site can reach loopback through the user's browser, or by pointing its own name at it."""
-    host = headers.get("host", "").lower()
-    match = _HOST.fullmatch(host)
-    return (
-        not (match and is_loopback(match[1] or match[2]))
-        or headers.get("origin", f"http://{host}").lower() != f"http://{host}"
-        or (path.startswith("/v1/") and headers.get("sec-fetch-site", "none") not in ("none", "same-origin"))
-    )
+    def _refusal(self, headers: Headers, path: str, keyed: bool) -> str | None:
+        """Another site can reach loopback through the user's browser, or by pointing its own name at it."""
+        host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
+        match = _HOST.fullmatch(host)
+        local = bool(match and is_loopback(match[1] or match[2]))
+        if not (keyed or local):
+            return "a server with no keys answers only under a loopback address"
+        if origin in self._origins or (keyed and not self._only_these):
+            return None
+        foreign = origin and not (local and origin == f"http://{host}")
+        cross_site = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+        if foreign or (cross_site and path.startswith("/v1/")):
+            return "pages of this origin may not call; name it in AFTERWORD_ALLOWED_ORIGINS"
+        return None
 
 
 def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:

@@ -1,16 +1,27 @@
 """Which namespaces and tags a read names, in its query string or in its body."""
 
+import json
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from afterword.records import Scope
 from afterword.wire import Caller
 from afterword_core.labels import checked_tags, namespaces_named, written_tags
 from afterword_service.api.access import Id, Services, Using, Who, require_reach
 from afterword_sinks.qdrant.store import ScopedStore
+
+_TagValue = Annotated[
+    str,
+    BeforeValidator(
+        lambda value: json.dumps(value) if isinstance(value, int | float) else value,
+        json_schema_input_type=str | bool | float,
+    ),
+]
+TagObject = dict[str, _TagValue] | None
+"""Tags in a body. As in an event, a number or a flag becomes its text."""
 
 _NAMESPACES = "Repeat it to read several together. If none is given, the key's own, or else `default`."
 
@@ -23,7 +34,7 @@ class Selecting(BaseModel):
     namespace: str | list[str] | None = Field(
         default=None, description="One or several, as in the query string."
     )
-    tags: dict[str, str] | None = Field(default=None, description="Only memories that have all of these.")
+    tags: TagObject = Field(default=None, description="Only memories that have all of these.")
 
 
 @dataclass(frozen=True)

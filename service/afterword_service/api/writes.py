@@ -9,6 +9,7 @@ from afterword import wire
 from afterword_service.api.access import Id, InScope, Namespace, Using, Who, require_approver, require_reach
 from afterword_service.api.reads import MemoryId
 from afterword_service.api.replies import Json, answers
+from afterword_service.api.selection import TagObject
 from afterword_service.erasure.erase import erase
 from afterword_service.memories.control import Speaker
 from afterword_streams.intake.formats.limits import MAX_STATEMENT_CHARACTERS
@@ -31,7 +32,7 @@ class Statement(BaseModel):
         description="May also be called `text`, as in a memory.",
     )
     origin: Speaker = Field("user", description="Who states it.")
-    tags: dict[str, str] | None = Field(None, description="A correction with none keeps the memory's.")
+    tags: TagObject = Field(None, description="A correction with none keeps the memory's.")
     zone_minutes: int = Field(
         0, gt=-1440, lt=1440, description='The speaker\'s offset from UTC, by which "tomorrow" is dated.'
     )

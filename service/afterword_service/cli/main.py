@@ -1,7 +1,9 @@
 """The `afterword` command. Commands import what they need when they run, so that `--help` is quick."""
 
 import io
+import os
 import sys
+from typing import TextIO
 
 import typer
 
@@ -60,6 +62,16 @@ for module in (
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A memory may hold letters that the locale lacks.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = _whole(sys.stdout), _whole(sys.stderr)
     app(prog_name="afterword")
+
+
+def _whole(stream: TextIO) -> TextIO:
+    """Buffered by lines, since Python's unbuffered streams drop the rest of a write that a pipe took in part.
+
+    Letters that the locale lacks are escaped.
+    """
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    os.set_blocking(stream.fileno(), True)
+    return open(stream.fileno(), "w", 1, stream.encoding, "backslashreplace", closefd=False)

@@ -17,7 +17,7 @@ _FOR_EVER_US = 1000 * 365 * DAY
 
 async def kept_copies(runtime: Runtime, tenant_id: str, erased_us: int) -> list[Remnant]:
     settings = runtime.settings
-    found = [] if runtime.embedded else await _in_topics(runtime, erased_us)
+    found = [] if runtime.embedded else await _in_topics(runtime, tenant_id, erased_us)
     if settings.qdrant_url:
         note = "The bytes of a removed memory stay until Qdrant rewrites its files, and in snapshots."
         found.append(Remnant("the Qdrant server's files", None, note))
@@ -30,7 +30,7 @@ async def kept_copies(runtime: Runtime, tenant_id: str, erased_us: int) -> list[
     return found
 
 
-async def _in_topics(runtime: Runtime, erased_us: int) -> list[Remnant]:
+async def _in_topics(runtime: Runtime, tenant_id: str, erased_us: int) -> list[Remnant]:
     """The dates come from the broker, since a topic's settings may have changed after it was made."""
     from afterword_streams.backends.kafka.log import KafkaLog
 
@@ -41,7 +41,9 @@ async def _in_topics(runtime: Runtime, erased_us: int) -> list[Remnant]:
         return [Remnant(f"topics {shared.prefix}.*", None, "Kafka did not answer, so the dates are unknown.")]
     assert isinstance(log, KafkaLog)
     timed = "Ignored by every stage, and kept for the topic's retention."
-    notes = dict.fromkeys(shared.inputs("intake"), "The platform's own topic. " + timed)
+    others = {name for name, each in runtime.settings.inputs.items() if each.tenant not in (None, tenant_id)}
+    inputs = (name for name in shared.inputs("intake") if name not in others)
+    notes = dict.fromkeys(inputs, "The platform's own topic. " + timed)
     for topics in map(generations.topics, generations.kept):
         notes |= dict.fromkeys((topics.log, topics.windows, topics.extractions, topics.commands), timed)
         notes[topics.memories] = "Old versions stay until Kafka compacts them."

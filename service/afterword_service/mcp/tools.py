@@ -18,6 +18,7 @@ from afterword.wire import Outcome
 from afterword_core.labels import checked_tags
 from afterword_service.api.parameters import listed
 from afterword_service.api.reads import MAX_QUERY_CHARACTERS
+from afterword_service.api.selection import TagObject
 from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import beside
@@ -40,7 +41,7 @@ Statement = Annotated[
 ]
 Query = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, description="A question or a topic.")]
 MemoryId = Annotated[str, Field(max_length=MAX_ID_CHARACTERS, description="An id that `search` gave.")]
-Filter = Annotated[dict[str, str] | None, Field(description="Only memories that have all of these tags.")]
+Filter = Annotated[TagObject, Field(description="Only memories that have all of these tags.")]
 
 _INSTRUCTIONS = (
     "Long-term memory of the user you are talking to. Call `context` when a conversation starts, and `search`"

@@ -14,7 +14,7 @@ from afterword.records import Scope
 from afterword.wire import Caller
 from afterword_service.access.audit import Audit
 from afterword_service.api.access import Services, Who, open_services, require_reach
-from afterword_service.api.guard import MAX_BODY_BYTES, Guard, is_loopback
+from afterword_service.api.guard import MAX_BODY_BYTES, add_guard, is_loopback
 from afterword_service.api.replies import handle_failures
 from afterword_service.api.server import answer, listen
 from afterword_service.app.runtime import Runtime
@@ -57,12 +57,12 @@ async def http_app(
         stateless_http=True,
         json_response=True,
         max_request_body_size=MAX_BODY_BYTES,
-        # `Guard` checks the host and the origin of a server that has no keys.
+        # The guard below checks the host and the origin.
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.services = services
-    app.add_middleware(Guard, keyring=services.keyring)
+    add_guard(app, services.keyring, services.runtime.settings.allowed_origins, only_these=True)
     handle_failures(app)
 
     @app.post("/mcp")

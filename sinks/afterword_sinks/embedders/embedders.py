@@ -197,6 +197,8 @@ class RemoteEmbedder(BatchingEmbedder):
             self._client = None
 
     async def _compute(self, texts: list[str]) -> list[Vector]:
+        # openai uses httpx if it finds it loaded, even halfway. This waits for a thread that is importing it.
+        import httpx  # noqa: F401
         import openai
 
         self._client = self._client or openai.AsyncOpenAI(

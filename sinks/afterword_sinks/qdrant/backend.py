@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from afterword.errors import Misconfigured
+from afterword.errors import Misconfigured, Unavailable
 from afterword_sinks.qdrant.filters import Clause, Where
 
 DENSE, SPARSE = "dense", "bm25"
@@ -23,6 +23,10 @@ class Gone(Misconfigured):
     @classmethod
     def collection(cls, name: str) -> "Gone":
         return cls(f"the collection {name} does not exist")
+
+
+class Full(Unavailable):
+    """A server at its quota takes no write but the deletion of whole points."""
 
 
 class Unindexed(Misconfigured):

@@ -17,6 +17,7 @@ from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword_sinks.qdrant.backend import (
     DENSE,
     SPARSE,
+    Full,
     Gone,
     Hit,
     Layout,
@@ -45,6 +46,8 @@ _HTTP_STATUSES = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: 429,
 }
 """What REST answers in place of each gRPC error. Any other is a fault of the server."""
+_FULL_MARKER = "qdrant-insufficient-storage"
+"""Over gRPC a full node and a rate limit have one code, and this metadata tells them apart."""
 
 
 class _Busy(Unavailable):
@@ -225,7 +228,8 @@ class ServerBackend:
         except grpc.aio.AioRpcError as error:
             if error.code() == grpc.StatusCode.UNAVAILABLE:
                 raise Unavailable(f"cannot reach {self._where} on its gRPC port") from None
-            raise self._failure(_HTTP_STATUSES.get(error.code(), 500), collection) from None
+            full = _FULL_MARKER in dict(tuple(error.trailing_metadata() or ()))
+            raise self._failure(507 if full else _HTTP_STATUSES.get(error.code(), 500), collection) from None
         except QdrantException:
             raise self._failure(429, collection) from None
 
@@ -249,6 +253,10 @@ class ServerBackend:
     def _failure(self, status: int, collection: str) -> AfterwordError:
         if status in (401, 403):
             return Misconfigured(f"{self._where} refused the API key (HTTP {status})")
+        if status == 507:
+            return Full(
+                f"{self._where} has reached its quota of disk or memory; add room, or raise the quota"
+            )
         if status in (408, 429) or status >= 500:
             return _Busy(f"{self._where} is busy or down (HTTP {status})")
         if not self._version_checked:

@@ -1,6 +1,6 @@
 """A stage's counts by tenant. They are committed with its checkpoint, so a crash neither loses nor doubles any.
 
-Kafka keeps 4,096 bytes with an offset, which holds the counts of a few tenants. When they outgrow that, they move to
+The text that Kafka keeps with an offset holds the counts of a few tenants. When they outgrow that, they move to
 the compacted topic `tenant-counts` as one more part of a chain, and the checkpoint names the chain. A long chain is
 replaced by its sum.
 """
@@ -13,13 +13,14 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.text import digest
+from afterword_streams.log.checkpoints import ROOMY_BYTES, to_metadata
 from afterword_streams.log.protocol import Chain, Checkpoint, Codec, Log, Outgoing, Span, encode
 
 ByTenant = Mapping[str, Mapping[str, int]]
 
-MAX_CHECKPOINT_BYTES = 3600
-"""Leaves room for a `waiting_on`, which must be committed even while nothing can be appended."""
 MIN_PARTS = 64
+_PART_BYTES = 3600
+"""About how large a part is before compression."""
 GAUGE = "open_"
 """A figure whose name starts so replaces the one before it. All others add up."""
 
@@ -68,8 +69,7 @@ class TenantCounts:
 
     async def fitted(self, checkpoint: Checkpoint) -> Checkpoint:
         """The checkpoint, with its counts by tenant moved to the topic if it is too large with them."""
-        size = len(msgspec.json.encode(replace(checkpoint, waiting_on="")))
-        if size <= MAX_CHECKPOINT_BYTES or not checkpoint.tenants:
+        if not checkpoint.tenants or len(to_metadata(replace(checkpoint, waiting_on=""))) <= ROOMY_BYTES:
             return checkpoint
         chain = checkpoint.chain
         if chain and chain.parts < chain.most_parts:
@@ -78,7 +78,7 @@ class TenantCounts:
             value = encode(_Part(await self.read(checkpoint)))
             # The other side's keys, so that compaction leaves the old chain whole until this one is committed.
             side, start = 1 - chain.side if chain else 0, await self._log.end(self._topic, 0)
-            chain = Chain(side, start, 0, max(MIN_PARTS, len(value) // MAX_CHECKPOINT_BYTES), "")
+            chain = Chain(side, start, 0, max(MIN_PARTS, len(value) // _PART_BYTES), "")
         await self._log.append(self._topic, [Outgoing(0, self._key(chain, chain.parts), value)])
         return replace(checkpoint, tenants={}, chain=replace(chain, parts=chain.parts + 1, last=_mark(value)))
 

@@ -18,7 +18,7 @@ const DEEDS = {
   create_key: "Made a key",
   revoke_key: "Revoked a key",
 };
-const ACTORS = { token: "A link made for you", key: "The service", cli: "An operator", local: "An operator", mcp: "An assistant", event: "The chat app" };
+const ACTORS = { token: "An assistant, or another link of yours", key: "The service", cli: "An operator", local: "An operator", mcp: "An assistant", event: "The chat app" };
 
 export async function activity(screen) {
   const { caller, scope } = screen;

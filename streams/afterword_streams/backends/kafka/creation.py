@@ -1,12 +1,16 @@
 """The settings that topics are created with, and doing without those that a broker refuses."""
 
+import asyncio
+import time
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import structlog
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
+from afterword.errors import Misconfigured, Unavailable
 from afterword.times import DAY
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.log.protocol import MAX_RECORD_BYTES, TopicSpec
@@ -17,7 +21,15 @@ MAX_COMPACTION_LAG_US = DAY
 """With the rolling of segments, this bounds how long replaced text stays in a compacted topic."""
 OPTIONAL_CONFIGS = ("max.message.bytes", "segment.ms", "max.compaction.lag.ms")
 """No record is lost without these: writers follow the topic's real size, and receipts its real times."""
-_REFUSALS = (errors.InvalidConfigurationError, errors.PolicyViolationError, errors.InvalidRequestError)
+THROTTLED_SECONDS = 11 * 60
+"""MSK Serverless counts new partitions over five minutes."""
+_THROTTLING_QUOTA_EXCEEDED = 89
+_REFUSALS = (
+    errors.InvalidConfigurationError,
+    errors.PolicyViolationError,
+    errors.InvalidRequestError,
+    errors.InvalidPartitionsError,
+)
 
 
 def topic_configs(spec: TopicSpec, max_message_bytes: int = MAX_RECORD_BYTES) -> dict[str, str]:
@@ -33,9 +45,10 @@ def topic_configs(spec: TopicSpec, max_message_bytes: int = MAX_RECORD_BYTES) ->
 async def create(admin: AIOKafkaAdminClient, connection: Connection, specs: Sequence[TopicSpec]) -> None:
     """Providers word their refusals differently, so this tries without each setting, and reads no message."""
     for left_out in _fewest_first(OPTIONAL_CONFIGS):
-        reply = await admin.create_topics([_new_topic(connection, spec, left_out) for spec in specs])
         refused = {}
-        for name, code, *message in reply.topic_errors:
+        for name, code, *message in await _ask(
+            admin, [_new_topic(connection, each, left_out) for each in specs]
+        ):
             if code in (0, errors.TopicAlreadyExistsError.errno):
                 if left_out and not code:
                     logger.warning("the broker refused topic settings", topic=name, left_out=left_out)
@@ -45,7 +58,33 @@ async def create(admin: AIOKafkaAdminClient, connection: Connection, specs: Sequ
                 raise error
         if not (specs := [spec for spec in specs if spec.name in refused]):
             return
-    raise refused[specs[0].name]
+    raise Misconfigured(
+        f"Kafka at {connection.bootstrap} refused to create topics: {refused[specs[0].name]}."
+        f" Still needed: {_partitions_of(specs)}. If that is over a quota, drop old generations,"
+        " or delete the new topics and start with fewer AFTERWORD_PARTITIONS"
+    )
+
+
+def _partitions_of(specs: Sequence[TopicSpec]) -> str:
+    """Services limit compacted partitions apart."""
+    compacted = sum(spec.partitions for spec in specs if spec.retention_us is None)
+    return f"{sum(spec.partitions for spec in specs)} partitions, {compacted} of them compacted"
+
+
+async def _ask(admin: AIOKafkaAdminClient, topics: list[NewTopic]) -> list[tuple[Any, ...]]:
+    """Each topic's name, error code and message. Waits while the broker limits the rate of new partitions."""
+    answers: dict[str, tuple[Any, ...]] = {}
+    delay, deadline = 0.5, time.monotonic() + THROTTLED_SECONDS
+    while True:
+        answers |= {each[0]: each for each in (await admin.create_topics(topics)).topic_errors}
+        if not (topics := [each for each in topics if answers[each.name][1] == _THROTTLING_QUOTA_EXCEEDED]):
+            return list(answers.values())
+        if time.monotonic() > deadline:
+            raise Unavailable(
+                f"Kafka limits the rate of new partitions, and has yet to create {topics[0].name}"
+            )
+        logger.warning("Kafka limits the rate of new partitions, so topics wait", topics=len(topics))
+        await asyncio.sleep(delay := min(2 * delay, 30))
 
 
 def _fewest_first(names: Sequence[str]) -> Iterator[tuple[str, ...]]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from aiokafka import errors
 
 from afterword.errors import Misconfigured, Unavailable
+from afterword_streams.log.checkpoints import MetadataTooLarge
 
 
 class UnsupportedCompressionType(errors.BrokerResponseError):  # type: ignore[misc]
@@ -30,10 +31,8 @@ _FINAL = (
     errors.InvalidTopicError,
     errors.InvalidSessionTimeoutError,
     errors.InconsistentGroupProtocolError,
-    errors.OffsetMetadataTooLargeError,
     errors.InvalidReplicationFactorError,
     errors.InvalidConfigurationError,
-    errors.PolicyViolationError,
     errors.MessageSizeTooLargeError,
     errors.RecordListTooLargeError,
     errors.UnsupportedVersionError,
@@ -46,8 +45,13 @@ _FINAL = (
 
 @contextmanager
 def sorted_errors(bootstrap: str, doing: str) -> Iterator[None]:
+    """A policy violation is waited out, since that is how Azure Event Hubs throttles."""
     try:
         yield
+    except errors.OffsetMetadataTooLargeError:
+        raise MetadataTooLarge(
+            f"Kafka at {bootstrap} refused to {doing}: raise offset.metadata.max.bytes"
+        ) from None
     except _FINAL as error:
         raise Misconfigured(f"Kafka at {bootstrap} refused to {doing}: {error}") from None
     except (errors.KafkaError, OSError) as error:

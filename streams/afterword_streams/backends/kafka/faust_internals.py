@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import faust
-import msgspec
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from faust.transport.drivers import aiokafka as driver
@@ -24,6 +23,7 @@ from afterword.errors import Unavailable
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.errors import sorted_errors
 from afterword_streams.backends.kafka.patches import as_fetched
+from afterword_streams.log.checkpoints import commit_what_fits
 from afterword_streams.log.protocol import Batch, Checkpoint, Record
 from afterword_streams.runtime.lease import Lease
 
@@ -43,8 +43,6 @@ IDLE_POLL = _Poll(1, 4000)
 """The first record ends it. A rebalance or a restarted stage may have to wait it out."""
 BUSY_FOR_SECONDS = 3
 RETRY_SECONDS = 0.25
-MAX_METADATA_BYTES = 4096
-"""The broker's default `offset.metadata.max.bytes`."""
 REDELIVER_SECONDS = 5
 # A worker with no partitions does not poll, and aiokafka would take it out of the group for good.
 NEVER_MS = 2**31 - 1
@@ -291,12 +289,12 @@ class BatchApp(faust.App):
         return self.topic(*topics, acks=False, schema=_Unopened())
 
     async def commit_checkpoint(self, topic: str, partition: int, checkpoint: Checkpoint) -> None:
-        metadata = msgspec.json.encode(checkpoint)
-        if len(metadata) > MAX_METADATA_BYTES:
-            metadata = msgspec.json.encode(msgspec.structs.replace(checkpoint, snapshot={}))
-        offsets = {TopicPartition(topic, partition): (checkpoint.offset, metadata.decode())}
-        with sorted_errors(self.feed.connection.bootstrap, f"commit for {self.feed.group}"):
-            await _in_thread(self, lambda consumer: consumer.commit(offsets))
+        async def commit(metadata: str) -> None:
+            offsets = {TopicPartition(topic, partition): (checkpoint.offset, metadata)}
+            with sorted_errors(self.feed.connection.bootstrap, f"commit for {self.feed.group}"):
+                await _in_thread(self, lambda consumer: consumer.commit(offsets))
+
+        await commit_what_fits(checkpoint, commit)
 
     async def check_group(self) -> None:
         """Raises an error that has left the consumer alive but out of its group."""

@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from functools import partial
 
-import msgspec
 import structlog
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
@@ -22,6 +21,7 @@ from afterword_streams.backends.kafka.errors import sorted_errors
 from afterword_streams.backends.kafka.patches import as_fetched, patch_aiokafka
 from afterword_streams.backends.kafka.pieces import joined
 from afterword_streams.backends.kafka.producer import Producer, TransactionalWriter
+from afterword_streams.log.checkpoints import commit_what_fits, from_metadata
 from afterword_streams.log.protocol import Batch, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
 from afterword_streams.log.topic_settings import require_safe_settings
 
@@ -161,14 +161,18 @@ class KafkaLog:
 
     async def checkpoints(self, group: str, topic: str) -> dict[int, Checkpoint]:
         rows = (await self._committed(group)).get(topic, [])
-        return {partition: _checkpoint(offset, metadata) for partition, offset, metadata in rows}
+        return {partition: from_metadata(offset, metadata) for partition, offset, metadata in rows}
 
     async def inputs_of(self, group: str) -> list[str]:
         return sorted(topic for topic, rows in (await self._committed(group)).items() if rows)
 
     async def commit(self, group: str, topic: str, partition: int, checkpoint: Checkpoint) -> None:
-        row = partition, checkpoint.offset, msgspec.json.encode(checkpoint).decode()
-        await _patiently(CONNECT_SECONDS)(self._commit, group, topic, row)
+        async def commit(metadata: str) -> None:
+            await _patiently(CONNECT_SECONDS)(
+                self._commit, group, topic, (partition, checkpoint.offset, metadata)
+            )
+
+        await commit_what_fits(checkpoint, commit)
 
     async def members(self, group: str) -> list[str]:
         return await _patiently(CONNECT_SECONDS)(self._members, group)
@@ -281,14 +285,3 @@ class KafkaLog:
             fetch_max_wait_ms=100,
             value_deserializer=as_fetched,
         )
-
-
-def _checkpoint(offset: int, metadata: str) -> Checkpoint:
-    """An operator may have moved the offset with Kafka's own tools, which keep no counts."""
-    try:
-        checkpoint = msgspec.json.decode(metadata, type=Checkpoint)
-    except msgspec.DecodeError:
-        return Checkpoint(offset, offset)
-    if checkpoint.offset == offset:
-        return checkpoint
-    return Checkpoint(offset, offset, checkpoint.counts, tenants=checkpoint.tenants, chain=checkpoint.chain)
