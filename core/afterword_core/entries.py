@@ -1,6 +1,7 @@
 """A memory as it is stored: an `Entry`, and the mentions that it is computed from."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -9,108 +10,181 @@ from afterword.records import USER, Claim, Evidence, Kind, Origin, Recap, Scope,
 from afterword.times import to_datetime
 
 StoredStatus = Literal["current", "superseded", "disputed", "pending", "removed"]
-"""Expiry is read from the clock, so it is never stored. `removed` is a tombstone, with no text."""
+"""Expiry is read from the clock, so it is never stored. `removed` is a tombstone, which is never served."""
 
-Act = Literal["assert", "retract", "correct", "approve", "reject", "forget", "link", "decay", "note"]
+Tie = Literal["same", "replaces", "conflicts", "both", "ends", "spares"]
 
 
-class Mention(Struct, frozen=True, omit_defaults=True):
+class _Movable(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="act"):
+    merged_from: tuple[str, ...] = ()
+    """The former user ids that it came through, from the one under which it was said."""
+
+
+class Act(_Movable, frozen=True):
     """One dated act about a fact. A user's memories are computed from these, as `afterword_core.rules` explains.
 
-    There are nine acts, and each uses only some of the fields after `facts`.
-
-    Three acts say something, and carry a `claim`. They also fill `wording`, `turn`, `quote`, `session` and
-    `position`, and may fill `slot`, `rivals`, `doubts`, `held`, `model` and `prompt_version`.
-
-    - `assert`: the fact holds. If upkeep wrote it, it has a `basis`, and a summary has `retires_us`.
-    - `retract`: the fact no longer holds. If it `stands`, it is also a memory of its own.
-    - `correct`: this text replaces a memory's. It adds `memory_id`, `covers` and `spares`.
-
-    Three are decisions about a memory. The last two use `covers`, `spares`, `trims`, `names` and `since_us`.
-
-    - `approve`: claims with this wording, which were held for approval, may be served.
-    - `reject`: those claims lose their text.
-    - `forget`: whatever was said about these facts until now loses its text.
-
-    Three are written by background upkeep.
-
-    - `link`: two stored facts are the same (`facts`), exclusive (`rivals`) or in conflict (`doubts`).
-    - `decay`: the episode in `basis` expires at `retires_us`.
-    - `note`: the questions in `asked` were put to the model, and need not be paid for again.
-
-    Every key is a hash, so a mention with no `claim` holds no text.
+    Every key is a hash, so the only text is in the `claim` of a statement.
     """
 
     id: str
-    """Made from the turn or the command behind it, so that doing the same work twice gives the same mention."""
-    act: Act
+    """Made from the turn or the command behind it, so that doing the same work twice gives the same act."""
     said_us: int
     """When it was said. This time decides which of two statements is newer."""
     sent_us: int
     """When it reached Afterword. An erasure removes what was either said or sent before it."""
-    facts: tuple[str, ...]
-    """Mentions that share one of these keys are about the same fact. The first key is this mention's own.
 
-    An approval or a rejection holds the keys of the wordings that it settles instead.
-    """
+
+class _Statement(Act, frozen=True):
+    facts: tuple[str, ...]
+    """Statements that share one of these keys are about the same fact. The first key is this one's own."""
     claim: Claim | None = None
     """The text and its evidence. A forget or a rejection sets it to None."""
     origin: Origin = "extracted"
+    kin: str = ""
+    """The key of its subject, attribute and stemmed value. Claims that share it are compared, not merged."""
     slot: str = ""
     """A key for something that has one value at a time, such as a home. Facts that share it exclude each other."""
-    rivals: tuple[str, ...] = ()
-    """Further facts that cannot hold beside this one. The newer one ends the older."""
-    doubts: tuple[str, ...] = ()
-    """Facts that conflict with this one, where nothing says which is right. Both are served as disputed."""
+    adds: bool = False
+    """Whether it holds beside the other values in its slot."""
+    taste: bool = False
+    """Whether its slot is shared by liking and disliking one thing, so that only the opposite ends it."""
     wording: str = ""
     """The key of the claim's text. An approval applies to one wording, not to every way of saying the fact."""
+    held: bool = False
+    """Whether the claim needs approval before it is served."""
     turn: str = ""
     """The key of the turn or command that it came from."""
     quote: str = ""
     """The key of the user's quoted words. It is empty if they are too few to identify a statement."""
     session: str = ""
     position: int = 0
-    """With the `session` key, this orders the mentions that have the same time."""
-    covers: tuple[str, ...] = ()
-    """The turn and quote keys of the memory that is removed or corrected.
-
-    They let the decision apply even when a replay extracts the same words as a different claim.
-    """
-    spares: tuple[str, ...] = ()
-    """What must stay: other facts from the covered turns, or those that the arbiter kept from a retraction."""
-    since_us: int | None = None
-    """Set when an expired memory is cleared away: what was said about the fact before this time stays."""
-    memory_id: str = ""
-    """The id of the corrected memory, which the new text takes over."""
-    held: bool = False
-    """Whether the claim needs approval before it is served."""
+    """With the `session` key, this orders the statements that have the same time."""
     model: str = ""
     prompt_version: str = ""
-    basis: tuple["Mention", ...] = ()
-    """The mentions that upkeep made this one from, without their text."""
-    retires_us: int | None = None
-    """When the episodes in `basis` stop being served."""
-    asked: tuple[str, ...] = ()
-    """Hashes of the questions that upkeep need not ask again."""
-    keys_version: int = 1
-    """How `facts` were made. The fields below are set from version 2 on."""
-    kin: str = ""
-    """The key of its subject, attribute and stemmed value. Claims that share it are compared, not merged."""
-    adds: bool = False
-    """Whether it holds beside the other values in its slot."""
-    taste: bool = False
-    """Whether its slot is shared by liking and disliking one thing, so that only the opposite ends it."""
+
+
+class Assertion(_Statement, frozen=True, tag="assert"):
+    """The fact holds."""
+
+
+class Retraction(_Statement, frozen=True, tag="retract"):
+    """The fact no longer holds."""
+
     stands: bool = False
-    """Whether a retraction matters enough to be served until the fact holds again."""
+    """Whether it is a memory of its own, served until the fact holds again."""
+    ends: tuple[str, ...] = ()
+    """The facts that it ends, kept once it has no words to find them by."""
+
+
+class Correction(_Statement, frozen=True, tag="correct"):
+    """This text takes the place, and the id, of a memory that was wrong."""
+
+    memory_id: str = ""
+    replaces: tuple[str, ...] = ()
+    """The facts that it ends. If one is said again later, it holds beside this."""
+    covers: tuple[str, ...] = ()
+    spares: tuple[str, ...] = ()
+    """Both as in a `Forget`."""
+
+
+class Derived(_Statement, frozen=True, tag="derive"):
+    """A summary of episodes or a proposed instruction, written by upkeep."""
+
+    basis: tuple["Statement", ...] = ()
+    """The statements that it was made from, without their text."""
+    retires_us: int | None = None
+    """For a summary: when its episodes stop being served."""
+
+
+Statement = Assertion | Retraction | Correction | Derived
+
+
+class _Wordless(Act, frozen=True, kw_only=True):
+    claim: ClassVar[None] = None
+    turn: str = ""
+    """The key of the turn that led to it, if one did."""
+
+
+class Approval(_Wordless, frozen=True, tag="approve"):
+    """Pending memories with this wording may be served."""
+
+    wording: str
+
+
+class _Removal(_Wordless, frozen=True):
+    facts: tuple[str, ...] = ()
+    """The keys of the facts, or of the held wordings, that lose their text."""
+    covers: tuple[str, ...] = ()
+    """Their turn and quote keys, so that it applies even when a replay makes other claims of the same words."""
+    spares: tuple[str, ...] = ()
+    """The ids and fact keys of what must stay, though it would be covered."""
     trims: tuple[str, ...] = ()
-    """The ids or turn keys of the mentions that stay, and whose quotes hold words that this one removes."""
-    merged_from: tuple[str, ...] = ()
-    """The former user ids that it came through, from the one under which it was said."""
+    """The ids or turn keys of the statements that stay, and whose quotes hold words that this removes."""
     names: tuple[str, ...] = ()
-    """The keys of the values that it removes, each after its count of words. A merge finds more `trims` by them."""
+    """The keys of the values that it removes, each after its count of words. They find more quotes to trim."""
+    since_us: int | None = None
+    """Set when an expired memory is cleared away: what was said about the fact before this time stays."""
 
 
-class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
+class Rejection(_Removal, frozen=True, tag="reject"):
+    """Held claims with these wordings lose their text."""
+
+
+class Forget(_Removal, frozen=True, tag="forget"):
+    """Whatever was said about these facts until now loses its text."""
+
+    kins: tuple[str, ...] = ()
+    """Kin and slot keys. Statements that have one go too, unless they are spared."""
+
+
+class Hold(_Wordless, frozen=True, tag="hold"):
+    """The memories of these facts are pending until someone approves or rejects them.
+
+    A request to forget that could not be resolved holds its likely targets.
+    """
+
+    facts: tuple[str, ...]
+    reason: str
+
+
+class Link(_Wordless, frozen=True, tag="link"):
+    """A verdict on two facts. It outranks what their slot would say.
+
+    They are the `same`, one `replaces` the other by event time, each `conflicts` with the other, or `both` hold.
+    A verdict on a retraction says that it `ends` or `spares` the other fact.
+    """
+
+    relation: Tie
+    fact: str
+    other: str
+    statement: str = ""
+    """The id of the statement that was judged. The link is stored with it, and goes when it goes. Upkeep's has none."""
+    wrong: bool = False
+    """Whether the statement says that the other fact was never true."""
+    judged: bool = True
+    """False for a guess of the rules, which a model's verdict on the same pair outranks."""
+
+
+class Decay(_Wordless, frozen=True, tag="decay"):
+    """The episode in `basis` expires at `retires_us`."""
+
+    basis: tuple[Statement, ...]
+    retires_us: int
+
+
+class Note(_Wordless, frozen=True, tag="note"):
+    """Hashes of questions that were put to a model, and need not be paid for again."""
+
+    asked: tuple[str, ...]
+
+
+Removal = Forget | Rejection
+Mark = Approval | Removal | Hold
+"""A decision about a memory."""
+Mention = Statement | Mark | Link | Decay | Note
+
+
+class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
     """A record of the `memories` topic, and the payload of a Qdrant point."""
 
     id: str
@@ -131,14 +205,39 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
     expires_us: int | None = None
     superseded_by: str | None = None
     moved_to: str | None = None
-    """On a tombstone: the memory that took over its sources."""
+    """On a tombstone: the memory that took over its sources, or whose uncited repeats it holds."""
     mentions: tuple[Mention, ...] = ()
-    """In order of event time."""
+    """Its statements in order of event time, and then their links. Any other act has a tombstone to itself."""
     keys: tuple[str, ...] = ()
     """What `Store.find` finds it by."""
     recap: Recap = ""
     times: int = 1
     """How often a repeated event happened."""
+    corrected: bool = False
+    """Whether it ended because the user said that it was wrong. It is then not history."""
+    hold: str = ""
+    """The reason of the `Hold` that makes it pending, if one does."""
+
+    @property
+    def statements(self) -> list[Statement]:
+        return statements_in(self.mentions)
+
+    @property
+    def first(self) -> Statement:
+        return next(each for each in self.mentions if isinstance(each, Statement))
+
+    @property
+    def last(self) -> Statement:
+        return next(each for each in reversed(self.mentions) if isinstance(each, Statement))
+
+    @property
+    def links(self) -> list[Link]:
+        return [each for each in self.mentions if isinstance(each, Link)]
+
+    @property
+    def held_for(self) -> str | None:
+        """Why it is pending, as a fixed word."""
+        return (self.hold or self.claims[0].held) if self.status == "pending" else None
 
     @property
     def claims(self) -> list[Claim]:
@@ -161,7 +260,7 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
         return "expired" if lapsed and self.status != "superseded" else self.status
 
     def view(self, now_us: int) -> Memory:
-        first = next(mention for mention in self.mentions if mention.claim)
+        first = next(each for each in self.statements if each.claim)
         evidence = self.evidence
         cited = {(each.event_id, each.said_us): each for each in reversed(evidence)}
         return Memory(
@@ -199,3 +298,16 @@ class Entry(Struct, tag="memory.v1", frozen=True, omit_defaults=True):
             times=self.times,
             tags={key: value for each in evidence for key, value in each.tags},
         )
+
+
+def statements_in(mentions: Iterable[Mention]) -> list[Statement]:
+    return [each for each in mentions if isinstance(each, Statement)]
+
+
+def mentions_in(entries: Iterable[Entry]) -> list[Mention]:
+    return [mention for entry in entries for mention in entry.mentions]
+
+
+def basis_of(mention: Mention) -> tuple[Statement, ...]:
+    """What upkeep made it from."""
+    return mention.basis if isinstance(mention, Derived | Decay) else ()

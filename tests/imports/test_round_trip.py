@@ -16,7 +16,7 @@ from afterword.text import digest
 from afterword.times import DAY, to_datetime, wall_clock
 from afterword.wire import Export
 from afterword_core.rules import tending
-from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules.mentions import link, mentions_of
 from afterword_extractors.guards.vetting import vet
 from afterword_streams.imports.planning import plan
 from afterword_streams.imports.reading import read_imports
@@ -74,11 +74,11 @@ def moved(original):
     return copy
 
 
-def linked(history, claim, field, text):
+def linked(history, claim, relation, text):
     """As the arbiter would link it."""
     [mention] = mentions_of(SCOPE, [claim], POLICY)
     [other] = [each for each in history.entries if each.text == text]
-    history.add([replace(mention, **{field: other.mentions[0].facts[:1]})])
+    history.add([mention, link(mention, relation, other.first.facts[0])])
 
 
 def long_story():
@@ -99,8 +99,8 @@ def long_story():
         said(9, "Never suggest paid plans", kind="instruction"),
         *(said(day, "Rows on the canal") for day in range(1, 30)),
     )
-    linked(history, said(2, "Cycles everywhere"), "rivals", "Drives a van")
-    linked(history, said(2, "Has no cats at home"), "doubts", "Owns two cats")
+    linked(history, said(2, "Cycles everywhere"), "replaces", "Drives a van")
+    linked(history, said(2, "Has no cats at home"), "conflicts", "Owns two cats")
     history.command(10, "approve", history.the("Never suggest paid plans"))
     history.command(10, "correct", history.the("Plays the oboe"), "Plays the bassoon")
     history.command(11, "correct", history.the("Plays the bassoon"), "Plays the cello")
@@ -172,7 +172,7 @@ def test_a_newer_export_brings_the_copy_up_to_date():
     original = History(home(1, "Paris"), said(1, "Drives a van"), said(1, "Keeps bees"))
     copy = moved(original)
     original.extract(home(2, "Rome"), said(2, "Keeps bees"))
-    linked(original, said(2, "Cycles everywhere"), "rivals", "Drives a van")
+    linked(original, said(2, "Cycles everywhere"), "replaces", "Drives a van")
     take(copy, exported(original))
     assert_same(copy, original)
 
@@ -186,7 +186,7 @@ def test_an_approval_travels_only_on_the_operators_word():
 
 
 def test_what_the_first_release_exported_arrives_whole():
-    released = json.loads((Path(__file__).parents[1] / "compat/release/embedded.json").read_text())
+    released = json.loads((Path(__file__).parents[1] / "compat/521e840/embedded.json").read_text())
     memories = released["reads"]["memories"][0]
     copy, now_us = History(), wall_clock()
     take(copy, json.dumps({"type": "export.v1", "memories": memories}).encode(), True, Target(now_us))

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.client import Invalid
-from afterword_core.rules.cap import KEPT_AT_EACH_END
+from afterword_core.rules.derive import KEPT_AT_EACH_END
 from tests.api.rig import ANA, ids
 from tests.namespaces.rig import texts, within
 from tests.rules.history import History, said
@@ -56,7 +56,7 @@ async def test_a_memory_has_the_tags_of_all_its_sources_and_keeps_them_as_histor
 def test_a_tag_outlasts_the_cap_on_repeats():
     claims = [said(day, "Keeps bees") for day in range(1, 5 * KEPT_AT_EACH_END)]
     claims[10] = replace(claims[10], evidence=replace(claims[10].evidence, tags=(("via", "voice"),)))
-    [entry] = History(*claims).entries
+    [entry] = [each for each in History(*claims).entries if each.text]
     assert (entry.tags, len(entry.mentions)) == ((("via", "voice"),), 2 * KEPT_AT_EACH_END + 1)
 
 

@@ -329,7 +329,7 @@ async def test_a_generation_that_is_not_live_decides_nothing(live, model):
     topics = (await live.runtime.generations()).topics(2)
     await live.wait(passed(await live.runtime.log(), topics, "consolidate", topics.commands))
     assert [
-        each["generation"] for each in await live.records("commands") if each["type"] == "decided.v1"
+        each["generation"] for each in await live.records("commands") if each["type"] == "decided.v2"
     ] == [1]
     calls = model.calls["extract"]
     assert await replay(live, "windows", promote=True, model="better") == 2

@@ -40,6 +40,10 @@ def at_once(coroutine):
     raise AssertionError("the coroutine waited")
 
 
+def without_keys(entries):
+    return {replace(each, version=0, keys=()) for each in entries if each.mentions}
+
+
 class History:
     def __init__(self, *claims, store=None):
         self.store, self.written, self._numbers = store or MemoryStore(), 0, count(1)

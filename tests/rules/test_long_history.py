@@ -3,12 +3,11 @@
 import random
 
 import pytest
-from msgspec.structs import replace
 
 from afterword_core.rules import changes
 from afterword_core.rules.derive import derive
 from afterword_core.rules.mentions import mentions_of
-from tests.rules.history import POLICY, SCOPE, History, at_once, home, said
+from tests.rules.history import POLICY, SCOPE, History, at_once, home, said, without_keys
 from tests.rules.test_cost import CountingStore
 from tests.rules.test_order import STATEMENTS, mentions
 
@@ -30,10 +29,6 @@ LIVES = {
     ],
     "beside other facts": lambda day: [home(day, TOWNS[day % 2]), said(day, f"Owns record{day}")],
 }
-
-
-def without_keys(entries):
-    return {replace(each, version=0, keys=()) for each in entries if each.mentions}
 
 
 def assert_as_derived(history, said):
@@ -103,7 +98,9 @@ def test_whatever_arrives_in_a_long_history_has_the_effect_that_the_rules_give_i
             }
         else:
             at = chance.randrange(day) if roll < 0.09 else day
-            verdict = (chance.choice(["facts", "rivals", "doubts"]), usual[0]) if 0.09 < roll < 0.1 else None
+            verdict = (
+                (chance.choice(["same", "replaces", "conflicts"]), usual[0]) if 0.09 < roll < 0.1 else None
+            )
             statement = chance.choice(STATEMENTS if 0.1 < roll < 0.17 else usual)
             batch = mentions(day, at, [statement], verdict=verdict)
             history.add(batch)

@@ -6,6 +6,8 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from afterword_core.entries import Entry
+from afterword_core.released import decode
 from afterword_core.rules.derive import derive
 from afterword_core.rules.mentions import mentions_of
 from tests.rules.history import POLICY, SCOPE, History, at_once, home, said
@@ -180,14 +182,13 @@ def test_moves_that_the_arbiter_confirms_cost_no_more_late_than_early():
 
 def released(*claims):
     """A history whose mentions have the keys of version 1."""
-    mentions = [
-        replace(
-            each, facts=tuple(dict.fromkeys((each.kin, each.wording))), kin="", keys_version=1, taste=False
-        )
+    made = [
+        replace(each, facts=tuple(dict.fromkeys((each.kin, each.wording))), kin="")
         for each in mentions_of(SCOPE, claims, POLICY)
     ]
+    stored = [msgspec.json.encode(each).replace(b"memory.v2", b"memory.v1") for each in derive(SCOPE, made)]
     store = UnlikeStore()
-    at_once(store.write(derive(SCOPE, mentions)))
+    at_once(store.write([decode(msgspec.json.Decoder(Entry).decode, each) for each in stored]))
     return History(store=store)
 
 

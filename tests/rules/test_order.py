@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from afterword.times import DAY
 from afterword_core.records import Command
 from afterword_core.rules.derive import derive
-from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules.mentions import link, mentions_of
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
-from tests.rules.history import POLICY, SCOPE, History, at_once, said
+from tests.rules.history import POLICY, SCOPE, History, at_once, said, without_keys
 
 STATEMENTS = [
     *({"text": f"Lives in {city}", "attribute": "home", "value": city} for city in ("Paris", "Rome", "Oslo")),
@@ -32,7 +32,8 @@ TURNS = st.tuples(
     st.lists(st.sampled_from(STATEMENTS), min_size=1, max_size=2),
     st.sampled_from(["extracted", "extracted", "user", "agent"]),
     st.sampled_from([None, None, None, 2]),
-    st.none() | st.tuples(st.sampled_from(["facts", "rivals", "doubts"]), st.sampled_from(STATEMENTS[:5])),
+    st.none()
+    | st.tuples(st.sampled_from(["same", "replaces", "conflicts", "both"]), st.sampled_from(STATEMENTS[:5])),
 )
 
 
@@ -40,9 +41,9 @@ def mentions(number, day, statements, origin="extracted", lifetime=None, verdict
     """`verdict` links the first statement to another, as the arbiter would."""
     claims = [said(day, **each, turn=f"t{number}", until=lifetime and day + lifetime) for each in statements]
     first, *rest = mentions_of(SCOPE, claims, POLICY, origin)
-    if verdict and first.act == "assert":
-        field, [other] = verdict[0], mentions("other", day, [verdict[1]])
-        first = replace(first, **{field: (*getattr(first, field), other.facts[0])})
+    if verdict and not first.claim.retracts:
+        relation, [other] = verdict[0], mentions("other", day, [verdict[1]])
+        rest.append(link(first, relation, other.facts[0]))
     return [first, *rest]
 
 
@@ -93,25 +94,11 @@ def test_a_decision_has_the_same_effect_whatever_arrives_before_or_after_it(turn
 
 @settings(max_examples=40)
 @given(st.integers(14, 30), st.lists(st.tuples(st.integers(0, 31), st.sampled_from(STATEMENTS))), st.data())
-def test_past_the_cap_on_sources_the_same_facts_are_current(repeats, others, data):
+def test_past_the_cap_on_sources_every_memory_is_still_the_same(repeats, others, data):
     paris = STATEMENTS[0], STATEMENTS[3]
     turns = [(day, [paris[day % 5 == 0]]) for day in range(1, repeats)]
     turns += [(day, [statement]) for day, statement in others[:5]]
     batches = [mentions(number, *turn) for number, turn in enumerate(turns)]
 
-    def standing(entries):
-        served = [each for each in entries if each.status in ("current", "disputed")]
-        return sorted((each.status, each.subject, each.mentions[-1].id) for each in served)
-
     whole = derive(SCOPE, [mention for batch in batches for mention in batch])
-    assert standing(arrived(shuffled(data, batches)).entries) == standing(whole)
-
-
-@settings(max_examples=20)
-@given(st.integers(14, 30), st.sampled_from([None, 40]), st.data())
-def test_a_long_run_of_repeats_gives_the_very_same_memory(repeats, lifetime, data):
-    batches = [
-        mentions(day, day, [STATEMENTS[3 * (day % 2)]], "user" if day % 4 == 0 else "extracted", lifetime)
-        for day in range(1, repeats)
-    ]
-    assert arrived(shuffled(data, batches)).memories() == arrived(batches).memories()
+    assert without_keys(arrived(shuffled(data, batches)).entries) == without_keys(whole)

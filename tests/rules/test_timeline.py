@@ -3,7 +3,7 @@ from itertools import permutations
 import msgspec
 import pytest
 
-from afterword_core.rules.cap import KEPT_AT_EACH_END
+from afterword_core.rules.derive import KEPT_AT_EACH_END
 from afterword_core.rules.disputes import link
 from afterword_core.rules.mentions import mentions_of
 from tests.rules.history import POLICY, SCOPE, History, home, said
@@ -13,7 +13,8 @@ def judged(history, claim, relation):
     """Add the claim with the arbiter's verdict on it and the one current memory."""
     [old] = (each for each in history.entries if each.status == "current")
     [mention] = mentions_of(SCOPE, [claim], POLICY)
-    history.add([link(mention, old, relation)])
+    mention, links = link(mention, old, relation)
+    history.add([mention, *links])
     return history
 
 
@@ -71,27 +72,27 @@ def test_a_fact_that_expired_and_was_said_again_disputes_nothing():
 
 def test_a_record_stays_bounded_and_keeps_its_first_and_newest_sources():
     history, sizes = History(), []
-    for days in (range(100, 150), range(150, 400)):
+    for days in (range(100, 150), range(150, 200)):
         history.extract(*(said(day, f"Paris, take {day}", "home", "Paris") for day in days))
-        sizes.append(len(msgspec.json.encode(history.entries)))
+        sizes.append(max(len(msgspec.json.encode(each)) for each in history.entries))
     [memory] = history.memories()
     assert memory.text == "Paris, take 100"
-    assert [each.turn_id[:3] for each in memory.sources[:: len(memory.sources) - 1]] == ["100", "399"]
+    assert [each.turn_id[:3] for each in memory.sources[:: len(memory.sources) - 1]] == ["100", "199"]
     assert len(memory.sources) == 2 * KEPT_AT_EACH_END
     assert sizes[1] < 1.2 * sizes[0]
 
 
-def test_repeats_that_the_cap_dropped_still_put_off_the_expiry():
+def test_uncited_repeats_still_put_off_the_expiry():
     history = History(*(said(day, "Keeps bees", until=day + 3) for day in range(1, 60, 2)))
     assert (history.spans(), history.texts(day=61)) == ([("Keeps bees", 1, None)], ["Keeps bees"])
 
 
-def test_a_late_rival_among_dropped_repeats_moves_the_return_to_the_next_kept_one():
+def test_a_late_rival_among_uncited_repeats_ends_the_fact_until_the_next_one():
     history = History(*(home(day, "Paris") for day in range(1, 21)), home(10.5, "Berlin"))
     assert history.spans() == [
         ("Lives in Paris", 1, 10.5),
-        ("Lives in Berlin", 10.5, 21 - KEPT_AT_EACH_END),
-        ("Lives in Paris", 21 - KEPT_AT_EACH_END, None),
+        ("Lives in Berlin", 10.5, 11),
+        ("Lives in Paris", 11, None),
     ]
 
 

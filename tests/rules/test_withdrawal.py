@@ -1,11 +1,9 @@
 """What is left when a turn is taken back, under the rules alone."""
 
 import pytest
-from msgspec.structs import replace
 
-from afterword_core.rules.cap import KEPT_AT_EACH_END
-from afterword_core.rules.derive import derive
-from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules.derive import KEPT_AT_EACH_END, derive
+from afterword_core.rules.mentions import link, mentions_of
 from afterword_core.rules.withdrawal import remaining, withdrawn
 from tests.rules.history import POLICY, SCOPE, History, said
 from tests.upkeep.test_derived import RACES, summary_of
@@ -21,13 +19,6 @@ def statuses(entries):
     return {each.text: each.status for each in entries}
 
 
-def linked(claim, **links):
-    [mention] = mentions_of(SCOPE, [claim], POLICY)
-    return replace(
-        mention, **{name: (*getattr(mention, name), each.facts[0]) for name, each in links.items()}
-    )
-
-
 def test_a_summary_goes_with_a_deleted_episode_and_the_others_return():
     history = History(*RACES)
     history.add([summary_of(history)])
@@ -37,16 +28,23 @@ def test_a_summary_goes_with_a_deleted_episode_and_the_others_return():
 
 @pytest.mark.parametrize("later", ["Drives a Kia", "Drives a Volvo"])
 def test_a_verdict_outlives_the_mention_that_it_was_given_for(later):
-    ford = linked(said(1, "Drives a Ford"))
-    kia = linked(said(2, "Drives a Kia"), rivals=ford)
-    last = linked(said(3, later), **({} if "Kia" in later else {"rivals": kia}))
-    entries = derive(SCOPE, [ford, kia, last])
+    ford, kia, last = (
+        mentions_of(SCOPE, [said(day, text)], POLICY)[0]
+        for day, text in enumerate(["Drives a Ford", "Drives a Kia", later])
+    )
+    links = [link(kia, "replaces", ford.facts[0]), link(last, "replaces", kia.facts[0])]
+    entries = derive(SCOPE, [ford, kia, last, *links])
     assert statuses(without(entries, kia.claim)) == {"Drives a Ford": "superseded", later: "current"}
     assert statuses(without(entries, kia.claim, last.claim)) == {"Drives a Ford": "current"}
 
 
-def test_a_much_repeated_fact_holds_while_a_kept_source_does():
-    repeats = [said(day, "Lives in Paris", "home", "Paris") for day in range(1, 31)]
-    berlin = said(40, "Lives in Berlin", "home", "Berlin")
-    left = without(History(*repeats, berlin).entries, berlin, *repeats[:KEPT_AT_EACH_END], *repeats[-5:])
-    assert statuses(left) == {"Lives in Paris": "current"}
+@pytest.mark.parametrize("times", [15, 80])
+def test_a_much_repeated_fact_holds_while_any_turn_that_said_it_does(times):
+    repeats = [said(day, "Is allergic to nuts", quote=f"Nuts, on day {day}") for day in range(times)]
+    history = History(*repeats)
+    assert len(history.the("Is allergic to nuts").sources) == 2 * KEPT_AT_EACH_END
+    [left] = without(history.entries, *repeats[:7], *repeats[8:])
+    assert (left.status, [each.quote for each in left.evidence]) == ("current", ["Nuts, on day 7"])
+    assert not without(history.entries, *repeats)
+    history.command(100, "forget", history.the("Is allergic to nuts"))
+    assert "nuts" not in repr(history.entries).lower()

@@ -10,7 +10,7 @@ from afterword.records import Claim, Evidence
 from afterword.text import prompt_tokens
 from afterword.times import DAY, to_us
 from afterword_core.block import Choice, compose
-from afterword_core.entries import Mention
+from afterword_core.entries import Assertion
 from afterword_service.memories.context import build_context
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.catalog import embedded_catalog
@@ -151,7 +151,7 @@ def test_many_essential_memories_leave_room_for_instructions_and_recall():
 async def test_a_memory_is_dated_by_the_users_day(store, said, zone, day):
     said_us = to_us(datetime.fromisoformat(f"2024-04-{said}:00Z"))
     claim = Claim("Has a dog", Evidence("e1", "my dog", said_us, said_us, zone_minutes=zone))
-    mention = Mention("m1", "assert", said_us, said_us, ("f1",), claim)
+    mention = Assertion("m1", said_us, said_us, ("f1",), claim)
     await store.write([entry("Has a dog", valid_from_us=said_us, mentions=(mention,))])
     assert f'2024-04-{day}:\n"Has a dog"' in (await build_context(store, ANA, "dog", NOW, 200)).text
 

@@ -11,7 +11,7 @@ import numpy as np
 from afterword.records import Claim, Evidence, Scope
 from afterword.text import digest, terms
 from afterword.times import DAY
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import Assertion, Entry
 
 ANA = Scope("acme", "ana")
 NOW = 20_000 * DAY
@@ -22,7 +22,7 @@ def entry(text, scope=ANA, *, name=None, quote=None, **fields):
     """Entries with one `name`, which defaults to the text, are versions of one memory."""
     said_us = fields.get("valid_from_us", 0)
     claim = Claim(text, Evidence("e1", quote or text, said_us, said_us, "s1", "t1"))
-    mentions = (Mention("m1", "assert", said_us, said_us, ("f1",), claim),)
+    mentions = (Assertion("m1", said_us, said_us, ("f1",), claim),)
     identity = UUID(digest(scope.tenant_id, scope.user_id, name or text, size=16))
     defaults = {"status": "current", "version": 1, "mentions": mentions}
     return Entry(str(identity), scope, text=text, **defaults | fields)

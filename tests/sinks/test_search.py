@@ -8,7 +8,7 @@ import pytest_asyncio
 
 from afterword.records import Claim, Evidence, Scope
 from afterword.times import to_us
-from afterword_core.entries import Mention
+from afterword_core.entries import Assertion
 from afterword_sinks.embedders.embedders import LocalEmbedder
 from afterword_sinks.qdrant.catalog import embedded_catalog
 from afterword_sinks.search.calibration import is_multilingual
@@ -45,7 +45,7 @@ class Crowded:
 def episode(text, said, happened_on=None):
     said_us = to_us(datetime.fromisoformat(f"{said}T12:00Z"))
     claim = Claim(text, Evidence("e1", text, said_us, said_us), "episode", happened_on=happened_on)
-    mention = Mention("m1", "assert", said_us, said_us, ("f1",), claim)
+    mention = Assertion("m1", said_us, said_us, ("f1",), claim)
     return entry(text, kind="episode", valid_from_us=said_us, mentions=(mention,))
 
 

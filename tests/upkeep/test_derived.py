@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from afterword.policy import Policy
 from afterword.records import Claim
 from afterword.times import DAY
+from afterword_core.entries import Correction, Forget
 from afterword_core.rules import tending
 from afterword_core.rules.derive import derive
 from afterword_core.rules.mentions import mentions_of
@@ -128,7 +129,7 @@ def test_the_order_of_arrival_does_not_matter(data):
     history.add(tended)
     target = data.draw(st.sampled_from(history.memories()))
     history.command(101, data.draw(st.sampled_from(["forget", "correct", "approve"])), target, "Swam a mile")
-    decided = [m for each in history.entries for m in each.mentions if m.act in ("forget", "correct")]
+    decided = [m for each in history.entries for m in each.mentions if isinstance(m, Forget | Correction)]
     repeat = said(102, data.draw(st.sampled_from(claims)).text, kind="episode")
     mentions = [*mentions_of(SCOPE, [*claims, repeat], POLICY), *tended, *decided]
 

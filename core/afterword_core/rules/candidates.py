@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
 from afterword.text import estimate_tokens, normalise, terms
-from afterword_core.entries import Entry
-from afterword_core.rules.keys import kin
+from afterword_core.entries import (
+    Derived,
+    Entry,
+    Retraction,
+)
 from afterword_core.rules.mentions import withdraws
 
 BUDGET_TOKENS = 700
@@ -27,11 +30,11 @@ Names = Callable[[str, str, str], set[str]]
 
 def comparable(draft: Entry, entry: Entry) -> bool:
     """Whether any verdict on the pair could change something."""
-    if entry.mentions[0].retires_us is not None:
+    if isinstance(first := entry.first, Derived) and first.retires_us is not None:
         return False  # A summary resembles many episodes, and is the same as none.
     if draft.subject != entry.subject and normalise(draft.subject) != normalise(entry.subject):
         return False
-    if entry.kind != "episode" or draft.mentions[0].act == "retract":
+    if entry.kind != "episode" or isinstance(draft.first, Retraction):
         return True
     days = {each.claims[0].happened_on for each in (draft, entry) if each.kind == "episode"} - {None}
     return len(days) < 2 or _nested(*sorted(map(str, days)))
@@ -45,12 +48,12 @@ def _nested(one: str, other: str) -> bool:
 
 def at_stake(draft: Entry, entry: Entry) -> bool:
     """Whether the rules, left alone, would end one of the two or merge them."""
-    new = draft.mentions[0]
-    if new.act == "retract" and entry.mentions[0].act != "retract":
-        named = withdraws(new, entry.mentions[0]) or any(kin(old) == kin(new) for old in entry.mentions)
-        return (named or bool(new.slot and new.slot in entry.keys)) and entry.mentions[-1].turn != new.turn
+    new = draft.first
+    if isinstance(new, Retraction) and not isinstance(entry.first, Retraction):
+        named = withdraws(new, entry.first) or any(old.kin == new.kin for old in entry.statements)
+        return (named or bool(new.slot and new.slot in entry.keys)) and entry.last.turn != new.turn
     rivals = new.slot and new.slot in entry.keys and not new.adds
-    return bool(rivals) or any(kin(old) == kin(new) or withdraws(old, new) for old in entry.mentions)
+    return bool(rivals) or any(old.kin == new.kin or withdraws(old, new) for old in entry.statements)
 
 
 def ranked(draft: Entry, nearest_first: Iterable[Entry], names_in: Names) -> list[Entry]:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from afterword.records import Scope
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import Assertion, Derived, Entry, Link, Mark, Mention, Retraction
 from afterword_core.erasure import reached
 from afterword_core.rules.derive import derive
-from afterword_core.rules.mentions import MARKS
 
 
 class Change(NamedTuple):
@@ -30,18 +29,24 @@ def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change
     successors = {entry.superseded_by for entry in writes}
     unplaced = []
     for mention in new:
+        if isinstance(mention, Link) and mention.statement:
+            continue
         if mention.id in known or mention.id not in homes:
             operations["noop"] += 1
             continue
         entry, stored = homes[mention.id]
-        opens = entry.mentions[0].id == mention.id and not any(each.id in known for each in entry.mentions)
+        opens = (
+            entry.mentions[0].id == mention.id
+            and not entry.moved_to
+            and not any(each.id in known for each in entry.mentions)
+        )
         operations[_operation(stored, opens)] += 1
         if opens and stored.claim and entry.id not in successors:
             unplaced.append(entry)
     ended = {entry.mentions[0].id for entry in before if entry.status == "superseded"}
     operations["supersede"] = sum(
         entry.status == "superseded"
-        and entry.mentions[0].act != "retract"
+        and not isinstance(entry.first, Retraction)
         and not any(mention.id in ended for mention in entry.mentions)
         for entry in writes
     )
@@ -49,11 +54,11 @@ def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change
 
 
 def _operation(mention: Mention, opens: bool) -> str:
-    if mention.claim is None and mention.act not in MARKS:
+    if mention.claim is None and not isinstance(mention, Mark):
         return "suppress"
-    if mention.act == "assert":
+    if isinstance(mention, Assertion | Derived):
         return "add" if opens else "update"
-    return mention.act
+    return str(mention.__struct_config__.tag)
 
 
 def erase(scope: Scope, before: Sequence[Entry], until_us: int) -> list[Entry]:
@@ -70,7 +75,12 @@ def difference(before: Sequence[Entry], after: Sequence[Entry]) -> list[Entry]:
     """The entries that changed, and a tombstone for each that is gone."""
     old = {entry.id: replace(entry, version=0) for entry in before}
     writes = [entry for entry in after if old.pop(entry.id, None) != entry]
-    homes = {mention.id: entry.id for entry in after for mention in entry.mentions if mention.claim}
+    homes = {
+        mention.id: entry.moved_to or entry.id
+        for entry in after
+        for mention in entry.mentions
+        if mention.claim
+    }
     for entry in old.values():
         if entry.mentions:
             heir = next((homes[mention.id] for mention in entry.mentions if mention.id in homes), None)

@@ -6,18 +6,17 @@ from msgspec.structs import replace
 
 from afterword.records import Claim
 from afterword.text import normalise, terms
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import Entry, Forget, Removal, Statement
 from afterword_core.records import Command
 from afterword_core.rules import decisions
-from afterword_core.rules.keys import VERSION
 from afterword_core.rules.mentions import order
 
 
-def reachable(request: Mention, entry: Entry) -> bool:
+def reachable(request: Statement, entry: Entry) -> bool:
     """A speaker can have forgotten only what was said about them, and before the request."""
     if request.claim is None or entry.status == "removed":
         return False
-    first = next(each for each in entry.mentions if each.claim)
+    first = next(each for each in entry.statements if each.claim)
     earlier = order(first) < order(request) or (
         first.said_us == request.said_us and first.session != request.session
     )
@@ -36,25 +35,20 @@ def named(claim: Claim, entry: Entry) -> bool:
     return bool(wanted) and wanted <= held
 
 
-def of_memory(request: Mention, target: Entry, sharing: Sequence[Entry]) -> Mention:
+def of_memory(request: Statement, target: Entry, sharing: Sequence[Entry]) -> Removal:
     """The forget of one memory, up to the time of the request. What was said again since then stays."""
     command = Command(f"{request.id} {target.id}", target.scope, "forget", request.said_us, request.sent_us)
     return replace(decisions.forget(command, target, sharing), said_us=request.said_us)
 
 
-def standing(request: Mention, kept: Iterable[Mention]) -> Mention:
+def standing(request: Statement, kept: Iterable[Statement]) -> Forget:
     """Records the request, and forgets by attribute what was said before it but has yet to arrive."""
     has_value = bool(request.claim and request.claim.value)
-    return Mention(
+    return Forget(
         request.id,
-        "forget",
         request.said_us,
         request.sent_us,
-        (),
-        origin="user",
-        slot="" if has_value else request.slot,
-        kin=request.kin,
+        kins=(request.kin,) if has_value or not request.slot else (request.kin, request.slot),
         turn=request.turn,
         spares=tuple(sorted({each.id for each in kept})),
-        keys_version=VERSION,
     )

@@ -6,52 +6,72 @@ being extracted, and to memories that a replay builds again with another model.
 
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from afterword.policy import Policy
 from afterword.records import Claim
-from afterword_core.entries import Act, Entry, Mention
+from afterword_core.entries import (
+    Approval,
+    Correction,
+    Entry,
+    Forget,
+    Rejection,
+    Removal,
+    Retraction,
+    mentions_in,
+    statements_in,
+)
 from afterword_core.records import Command
-from afterword_core.rules.keys import VERSION, kin
 from afterword_core.rules.mentions import mention_id, mentions_of
 
 
 def evidence_keys(target: Entry) -> tuple[str, ...]:
     """The turns and quotes behind a memory, and behind the versions that it corrected."""
-    return _sorted(key for each in target.mentions for key in (each.turn, each.quote, *each.covers))
+    earlier = (key for each in _corrections(target) for key in each.covers)
+    return _sorted([*earlier, *(key for each in target.statements for key in (each.turn, each.quote))])
 
 
-def approve(command: Command, target: Entry) -> Mention:
+def sharing_keys(target: Entry) -> list[str]:
+    """The keys of the entries that a decision about `target` must take care to leave alone."""
+    return [
+        *evidence_keys(target),
+        target.first.kin,
+        *(key for each in _corrections(target) for key in each.replaces),
+    ]
+
+
+def approve(command: Command, target: Entry) -> Approval:
     """Approve the wording of a pending memory, and no other."""
-    return _mark(command, target, "approve", (target.mentions[0].wording,))
+    return Approval(*_when(command, target), target.first.wording)
 
 
-def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Mention:
-    """Forget a memory, or reject a pending one.
+def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Removal:
+    """Forget a memory, or reject a held one.
 
-    `sharing` holds the entries found by its `evidence_keys` and its kin. Unless one of them is another fact of
-    that kin, the forget also covers other wordings that were said before it and have yet to arrive.
+    `sharing` holds the entries found by its `sharing_keys`. Unless one of them is another fact of its kin, the
+    forget also covers other wordings that were said before it and have yet to arrive.
     """
-    act, facts = _removal(target, _lineage(target))
-    own = kin(target.mentions[0])
-    others = (each for entry in sharing for each in entry.mentions if each.claim and each.act != "retract")
-    alone = not any(kin(each) == own and set(facts).isdisjoint(each.facts) for each in others)
-    return replace(
-        _mark(command, target, act, facts),
-        covers=evidence_keys(target),
-        spares=_spared(target, sharing),
-        kin=own if alone and act == "forget" and target.mentions[0].act != "retract" else "",
+    mark = _removal(target, _lineage(target, sharing), *_when(command, target))
+    mark = replace(mark, covers=evidence_keys(target), spares=_spared(target, sharing))
+    if isinstance(mark, Rejection) or isinstance(first := target.first, Retraction):
+        return mark
+    others = (
+        each
+        for each in statements_in(mentions_in(sharing))
+        if each.claim and not isinstance(each, Retraction)
     )
+    alone = not any(each.kin == first.kin and set(mark.facts).isdisjoint(each.facts) for each in others)
+    return replace(mark, kins=(first.kin,)) if alone else mark
 
 
 def correct(
     command: Command, target: Entry, sharing: Sequence[Entry], claim: Claim, policy: Policy
-) -> Mention:
+) -> Correction:
     """`claim` is the new text. It keeps the target's subject, at least its importance, and its slot if it fits.
 
-    With no tags of its own, it keeps the target's.
+    With no tags of its own, it keeps the target's. A recap stays a recap.
     """
-    said_us = _after(command, target)
+    _, said_us, _ = _when(command, target)
     # Of two equal tags the later stays, so that the newest value of a key is still the last.
     tags = claim.evidence.tags or tuple(reversed(dict.fromkeys(reversed(target.tags))))
     claim = replace(
@@ -59,66 +79,79 @@ def correct(
         evidence=replace(claim.evidence, said_us=said_us, tags=tags),
         subject=target.subject,
         importance=max(claim.importance, target.importance),
+        retracts=False,
     )
-    [mention] = mentions_of(command.scope, [claim], policy, command.origin)
-    return replace(
-        mention,
-        act="correct",
-        adds=target.mentions[0].adds,
+    if target.recap:
+        claim = replace(claim, recap=target.recap, kind="episode", attribute="", value="", expires_us=None)
+    [said] = mentions_of(command.scope, [claim], policy, command.origin)
+    slot = said.slot or (target.first.slot if claim.attribute == target.attribute else "")
+    return Correction(
+        **asdict(replace(said, adds=target.first.adds, slot=slot)),
         memory_id=target.id,
-        slot=mention.slot or (target.mentions[0].slot if claim.attribute == target.attribute else ""),
-        rivals=_lineage(target),
+        replaces=_lineage(target, sharing),
         covers=evidence_keys(target),
         spares=_spared(target, sharing),
     )
 
 
-def sweep_away(target: Entry) -> Mention:
+def sweep_away(target: Entry) -> Removal:
     """Remove an expired memory, and nothing said before or after it."""
-    first, last = target.mentions[0], target.mentions[-1]
-    act, facts = _removal(target, _sorted(key for each in target.mentions for key in each.facts))
+    last = target.last
     id = mention_id(target.scope, last.id, "swept")
-    return Mention(id, act, last.said_us, last.sent_us, facts, since_us=first.said_us, keys_version=VERSION)
-
-
-def _removal(target: Entry, facts: tuple[str, ...]) -> tuple[Act, tuple[str, ...]]:
-    """The act and the keys that remove a memory.
-
-    A retraction of a fact, and a pending claim of it, share its key. Removing either must leave the fact itself.
-    """
-    if target.status == "pending":
-        return "reject", (target.mentions[0].wording,)
-    first = target.mentions[0]
-    if first.act == "retract" and not first.stands:
-        return "forget", ()
-    # With the wordings that were approved, so that they need approval again.
-    return "forget", _sorted([*facts, *(each.wording for each in target.mentions if each.held)])
-
-
-def _mark(command: Command, target: Entry, act: Act, facts: tuple[str, ...]) -> Mention:
-    id = mention_id(command.scope, command.id)
-    return Mention(
-        id, act, _after(command, target), command.sent_us, facts, origin=command.origin, keys_version=VERSION
+    return replace(
+        _removal(target, _facts(target), id, last.said_us, last.sent_us), since_us=target.first.said_us
     )
 
 
-def _after(command: Command, target: Entry) -> int:
-    """A decision's time: later than the memory that it is about, even if a producer's clock was ahead."""
-    return max(command.said_us, target.mentions[-1].said_us + 1)
+def _removal(target: Entry, facts: Iterable[str], id: str, said_us: int, sent_us: int) -> Removal:
+    """A retraction of a fact, and a held claim of it, share its key. Removing either must leave the fact itself."""
+    first = target.first
+    if _is_held(target):
+        return Rejection(id, said_us, sent_us, (first.wording,))
+    if isinstance(first, Retraction) and not first.stands:
+        return Forget(id, said_us, sent_us)
+    # With the wordings that were approved, so that they need approval again.
+    return Forget(
+        id, said_us, sent_us, _sorted([*facts, *(each.wording for each in target.statements if each.held)])
+    )
 
 
-def _lineage(target: Entry) -> tuple[str, ...]:
-    """The keys of a memory's fact, and of the versions that it corrected."""
-    earlier = [key for each in target.mentions if each.act == "correct" for key in each.rivals]
-    return _sorted([*earlier, *(key for each in target.mentions for key in each.facts)])
+def _is_held(target: Entry) -> bool:
+    return target.status == "pending" and not target.hold
+
+
+def _when(command: Command, target: Entry) -> tuple[str, int, int]:
+    """A decision's id and times. It comes after the memory that it is about, even if a producer's clock was ahead."""
+    return (
+        mention_id(command.scope, command.id),
+        max(command.said_us, target.last.said_us + 1),
+        command.sent_us,
+    )
+
+
+def _corrections(target: Entry) -> list[Correction]:
+    return [each for each in target.mentions if isinstance(each, Correction)]
+
+
+def _facts(entry: Entry) -> set[str]:
+    aliases = (each.other for each in entry.links if each.relation == "same")
+    return {*aliases, *(key for each in entry.statements for key in each.facts)}
+
+
+def _lineage(target: Entry, sharing: Sequence[Entry]) -> tuple[str, ...]:
+    """The keys of a memory's fact, and of the versions that it corrected, unless one of those holds again."""
+    earlier = {key for each in _corrections(target) for key in each.replaces}
+    holding = (_facts(each) for each in sharing if each.status in ("current", "disputed"))
+    return _sorted(_facts(target) | earlier.difference(*holding))
 
 
 def _spared(target: Entry, sharing: Sequence[Entry]) -> tuple[str, ...]:
     """The ids and fact keys of the other memories that came from the target's turns."""
-    lineage = set() if target.status == "pending" else set(_lineage(target))
-    others = [each for entry in sharing if entry.id != target.id for each in entry.mentions if each.claim]
+    lineage = set() if _is_held(target) else set(_lineage(target, sharing))
+    others = (entry for entry in sharing if target.id not in (entry.id, entry.moved_to))
+    spoken = (each for each in statements_in(mentions_in(others)) if each.claim)
     return _sorted(
-        key for each in others if lineage.isdisjoint(each.facts) for key in (each.id, each.facts[0])
+        key for each in spoken if lineage.isdisjoint(each.facts) for key in (each.id, each.facts[0])
     )
 
 

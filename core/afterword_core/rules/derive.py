@@ -1,76 +1,101 @@
 """Entries as a pure function of mentions.
 
-- Each mention ends up in exactly one entry, unless the cap on a long run of repeats drops it.
-- A held mention changes no other memory until its wording is approved.
-- A forgotten mention loses its text and keeps its place in time, so forgetting revives nothing.
+- Each mention ends up in exactly one entry. Only a link whose statement is gone is dropped.
+- A held statement changes no other memory until its wording is approved.
+- A forgotten statement loses its text and keeps its place in time, so forgetting revives nothing.
 - What upkeep wrote loses its text with any memory that it was made from.
+- A memory cites its first and last few statements. The rest lie in entries of their own, which no read sees.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from afterword.records import Scope
-from afterword_core.entries import Entry, Mention, StoredStatus
-from afterword_core.rules.cap import cap
+from afterword_core.entries import (
+    Correction,
+    Decay,
+    Derived,
+    Entry,
+    Forget,
+    Link,
+    Mark,
+    Mention,
+    Removal,
+    Retraction,
+    Statement,
+    StoredStatus,
+    statements_in,
+)
 from afterword_core.rules.grounds import Grounds
-from afterword_core.rules.keys import PENDING, attribute_key, with_exact_keys
+from afterword_core.rules.keys import PENDING, attribute_key
 from afterword_core.rules.marks import Removals, Reviews
-from afterword_core.rules.mentions import MARKS, UPKEEP_MARKS, mention_id, offers, order
+from afterword_core.rules.mentions import mention_id, offers, order
 from afterword_core.rules.quotes import Trimming
 from afterword_core.rules.timeline import Facts, Interval, expiry, sweep
+
+KEPT_AT_EACH_END = 6
+KEPT_FOR_TAGS = 12
+REPEATS_PER_ENTRY = 32
+
+Links = Mapping[str, Sequence[Link]]
+"""By the id of their statement."""
 
 
 def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
     """`mentions` have distinct ids, and include all that bear on any of them."""
     ordered = sorted(mentions, key=order)
-    marks = [mention for mention in ordered if mention.act in MARKS]
-    waiting = list(filter(Reviews(marks).hold, ordered))
-    idle = {mention.id for mention in waiting} | {mark.id for mark in marks if mark.act != "forget"}
-    tended = [mention for mention in ordered if mention.act in UPKEEP_MARKS]
-    active = [mention for mention in ordered if mention.id not in idle and mention.act not in UPKEEP_MARKS]
+    statements = statements_in(ordered)
+    reviews = Reviews(each for each in ordered if isinstance(each, Mark))
+    waiting = list(filter(reviews.hold, statements))
+    idle = {each.id for each in waiting}
+    active = [each for each in ordered if isinstance(each, Statement | Forget) and each.id not in idle]
+    links: dict[str, list[Link]] = defaultdict(list)
+    for link in (each for each in ordered if isinstance(each, Link)):
+        links[link.statement].append(link)
 
-    links = [mark for mark in tended if mark.act == "link"]
-    facts = Facts([with_exact_keys(scope, each) for each in active if each.act != "forget"] + links)
-    removals = Removals(marks, facts)
+    facts = Facts([*active, *links[""], *(link for each in active for link in links.get(each.id, ()))])
     intervals = sweep(active, facts)
-    if tended or any(mention.basis for mention in ordered):
-        waiting = Grounds(intervals, facts, removals).apply(waiting, tended)
-    for interval in intervals:
-        interval.mentions = [_blot(each, removals, interval.closed) for each in interval.mentions]
-    waiting = [_blot(mention, removals, ()) for mention in waiting]
-    if marks:
-        gone = [each for each in ordered if each.claim and removals.on_request(each)]
-        trim = Trimming(marks, gone, ordered).apply
-        waiting = list(map(trim, waiting))
-        for interval in intervals:
-            interval.mentions = list(map(trim, interval.mentions))
+    waiting = _take_text(ordered, intervals, waiting, facts)
     ids = _name(scope, intervals)
 
-    entries = [
-        _entry(
-            scope,
-            each.mentions,
-            ids[each],
-            _status(each),
-            each.end_us,
-            _successor(each, ids),
-            each.decayed_us,
-        )
-        for each in intervals
-    ]
+    entries: list[Entry] = []
+    for each in intervals:
+        each.hold = reviews.reason_to_hide(each.mentions[0], facts)
+        entries += _entries(scope, each, ids[each], _status(each), _successor(each, ids), links)
     for group in _group_waiting(waiting):
-        entries.append(_entry(scope, group, group[0].id, "pending"))
-    return entries + [_entry(scope, [mark], mark.id, "removed") for mark in marks + tended]
+        entries += _entries(scope, Interval("", group), group[0].id, "pending", None, links)
+    alone = [each for each in ordered if not isinstance(each, Statement | Link)]
+    return entries + [_tombstone(scope, each.id, [each]) for each in (*alone, *links[""])]
 
 
-def _blot(mention: Mention, removals: Removals, closed: Sequence[str]) -> Mention:
-    """The mention, without its claim if a later forget or rejection removes it."""
-    if mention.claim and removals.remove(mention):
-        # A retraction may match a fact by its words alone. Those are being removed, so keep the facts' keys.
-        return replace(mention, claim=None, rivals=tuple(sorted({*mention.rivals, *closed})))
-    return mention
+def _take_text(
+    ordered: Sequence[Mention], intervals: Sequence[Interval], waiting: list[Statement], facts: Facts
+) -> list[Statement]:
+    """Apply removals and upkeep to the intervals in place, and return `waiting` with them applied."""
+    marks = [each for each in ordered if isinstance(each, Removal)]
+    removals = Removals(marks, facts)
+    if any(isinstance(each, Derived | Decay) for each in ordered):
+        decays = [each for each in ordered if isinstance(each, Decay)]
+        waiting = Grounds(intervals, facts, removals).apply(waiting, decays)
+    if not marks:
+        return waiting
+    statements = statements_in(ordered)
+    gone = [each for each in statements if each.claim and removals.on_request(each)]
+    trim = Trimming(marks, gone, statements).apply
+    for interval in intervals:
+        interval.mentions = [trim(_blot(each, removals, interval.closed)) for each in interval.mentions]
+    return [trim(_blot(each, removals, ())) for each in waiting]
+
+
+def _blot(statement: Statement, removals: Removals, closed: Sequence[str]) -> Statement:
+    """The statement, without its claim if a later forget or rejection removes it."""
+    if not (statement.claim and removals.remove(statement)):
+        return statement
+    if isinstance(statement, Retraction):
+        return replace(statement, claim=None, ends=tuple(sorted({*statement.ends, *closed})))
+    return replace(statement, claim=None)
 
 
 def _visible(interval: Interval) -> bool:
@@ -79,7 +104,7 @@ def _visible(interval: Interval) -> bool:
 
 def _name(scope: Scope, intervals: Sequence[Interval]) -> dict[Interval, str]:
     """An interval is named after its first mention. The newest correction takes its target's id."""
-    heirs = {each.mentions[0].memory_id: each for each in intervals if each.mentions[0].act == "correct"}
+    heirs = {first.memory_id: each for each in intervals if isinstance(first := each.mentions[0], Correction)}
     ids = {interval: memory_id for memory_id, interval in heirs.items()}
     for interval in intervals:
         own = interval.mentions[0].id
@@ -88,6 +113,8 @@ def _name(scope: Scope, intervals: Sequence[Interval]) -> dict[Interval, str]:
 
 
 def _status(interval: Interval) -> StoredStatus:
+    if interval.hold:
+        return "pending"
     if interval.end_us is not None:
         return "superseded"
     return "disputed" if any(map(_visible, interval.contenders)) else "current"
@@ -97,50 +124,85 @@ def _successor(interval: Interval, ids: dict[Interval, str]) -> str | None:
     return ids[interval.successor] if interval.successor and _visible(interval.successor) else None
 
 
-def _group_waiting(waiting: Iterable[Mention]) -> Iterable[list[Mention]]:
+def _group_waiting(waiting: Iterable[Statement]) -> Iterable[list[Statement]]:
     """Group pending mentions by wording, so that an approval lets through only the text that was reviewed."""
-    groups: dict[tuple[str, bool], list[Mention]] = defaultdict(list)
+    groups: dict[tuple[str, bool], list[Statement]] = defaultdict(list)
     for mention in waiting:
         groups[mention.wording, mention.claim is None].append(mention)
     return groups.values()
 
 
-def _entry(
-    scope: Scope,
-    said: Sequence[Mention],
-    id: str,
-    status: StoredStatus,
-    end_us: int | None = None,
-    successor: str | None = None,
-    decayed_us: int | None = None,
-) -> Entry:
-    mentions = cap(said)
+def _entries(
+    scope: Scope, interval: Interval, id: str, status: StoredStatus, successor: str | None, links: Links
+) -> Iterator[Entry]:
+    """The memory, and then the entries that hold its uncited repeats."""
+
+    def with_links(statements: Sequence[Statement]) -> list[Mention]:
+        return [*statements, *(link for each in statements for link in links.get(each.id, ()))]
+
+    cited, repeats = _capped(interval.mentions)
+    yield _filled(_tombstone(scope, id, with_links(cited)), interval, status, successor)
+    for start in range(0, len(repeats), REPEATS_PER_ENTRY):
+        some = repeats[start : start + REPEATS_PER_ENTRY]
+        yield replace(
+            _tombstone(scope, mention_id(scope, some[0].id, "repeats"), with_links(some)), moved_to=id
+        )
+
+
+def _capped(said: Sequence[Statement]) -> tuple[Sequence[Statement], list[Statement]]:
+    """Those to cite, and the rest.
+
+    Between the earliest and the newest, the user's last own statement is cited, and so are those without which a
+    filter would no longer find the memory by some tag.
+    """
+    if len(said) <= 2 * KEPT_AT_EACH_END:
+        return said, []
+    spoken = [each for each in said if each.claim]
+    stated = [each for each in spoken[:-KEPT_AT_EACH_END] if each.origin == "user"][-1:]
+    kept = [said[0], *spoken[:KEPT_AT_EACH_END], *stated, *spoken[-KEPT_AT_EACH_END:], said[-1]]
+    seen = {tag for each in kept if each.claim for tag in each.claim.evidence.tags}
+    tagged = []
+    for each in reversed(spoken):
+        if each.claim and not seen.issuperset(each.claim.evidence.tags):
+            seen.update(each.claim.evidence.tags)
+            tagged.append(each)
+    ids = {each.id for each in (*kept, *tagged[:KEPT_FOR_TAGS])}
+    return [each for each in said if each.id in ids], [each for each in said if each.id not in ids]
+
+
+def _tombstone(scope: Scope, id: str, mentions: Sequence[Mention]) -> Entry:
     keys = {key for mention in mentions for key in offers(scope, mention)}
-    spoken = [(mention, mention.claim) for mention in mentions if mention.claim]
+    return Entry(id, scope, "removed", mentions=tuple(mentions), keys=tuple(sorted(keys)))
+
+
+def _filled(entry: Entry, interval: Interval, status: StoredStatus, successor: str | None) -> Entry:
+    """The entry as a memory, unless none of its statements has any text left."""
+    spoken = [(each, each.claim) for each in interval.mentions if each.claim]
     if not spoken:
-        return Entry(id, scope, "removed", mentions=mentions, keys=tuple(sorted(keys)))
+        return entry
     first, claim = spoken[0]
+    keys = set(entry.keys)
     if status == "pending":
         keys.add(PENDING)
     elif status != "superseded" and claim.attribute:
-        keys.add(attribute_key(scope, claim.subject, claim.attribute))
-    return Entry(
-        id=id,
-        scope=scope,
+        keys.add(attribute_key(entry.scope, claim.subject, claim.attribute))
+    return replace(
+        entry,
         status=status,
         text=claim.text,
         kind=claim.kind,
-        origin="user" if any(mention.origin == "user" for mention, _ in spoken) else first.origin,
+        origin="user" if any(each.origin == "user" for each, _ in spoken) else first.origin,
         subject=claim.subject,
         attribute=claim.attribute,
         value=claim.value,
         importance=max(each.importance for _, each in spoken),
         valid_from_us=first.said_us,
         # A retraction ends at its first mention, which may have lost its text.
-        valid_to_us=None if end_us is None else max(end_us, first.said_us),
-        expires_us=expiry(mentions) if decayed_us is None else decayed_us,
+        valid_to_us=None if interval.end_us is None else max(interval.end_us, first.said_us),
+        expires_us=expiry(interval.mentions) if interval.decayed_us is None else interval.decayed_us,
         superseded_by=successor,
         recap=claim.recap,
-        mentions=mentions,
+        corrected=interval.corrected,
+        hold=interval.hold,
         keys=tuple(sorted(keys)),
     )

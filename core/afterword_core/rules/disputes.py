@@ -11,10 +11,17 @@ from msgspec.structs import replace
 from afterword.policy import DISLIKES, LIKES
 from afterword.records import Claim
 from afterword.text import terms
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Entry,
+    Link,
+    Retraction,
+    Statement,
+    Tie,
+)
 from afterword_core.ports import Neighbour, Relation
+from afterword_core.rules import mentions
 from afterword_core.rules.candidates import comparable, names, ranked
-from afterword_core.rules.keys import exact, kin
+from afterword_core.rules.keys import exact
 
 NEIGHBOURS = 8
 MAX_CANDIDATES = 3
@@ -25,12 +32,12 @@ _NUMBER = re.compile(r"\d+")
 
 def open_question(draft: Entry) -> bool:
     """Whether a verdict on a new entry could change anything: it is current, or it is a retraction."""
-    return draft.status == "current" or (draft.status == "superseded" and draft.mentions[0].act == "retract")
+    return draft.status == "current" or (draft.status == "superseded" and isinstance(draft.first, Retraction))
 
 
 def candidates(draft: Entry, neighbours: Sequence[Neighbour]) -> list[Entry]:
     """The few stored memories that upkeep compares with another. The rules have settled those of one slot."""
-    slot = draft.mentions[0].slot if not draft.mentions[0].taste else ""
+    slot = draft.first.slot if not draft.first.taste else ""
     near = [each for each, _ in neighbours if comparable(draft, each) and slot not in each.keys]
     return ranked(draft, near, names)[:MAX_CANDIDATES]
 
@@ -39,64 +46,61 @@ def unchanged(judged: Entry, now: Entry | None) -> bool:
     return now is not None and (now.text, now.status) == (judged.text, judged.status)
 
 
-def link(mention: Mention, judged: Entry, relation: Relation) -> Mention:
-    """The mention, tied to the judged memory as far as the verdict is believable."""
-    old, claim = judged.mentions[0], mention.claim
-    if claim is None:
-        return mention
+def link(mention: Statement, judged: Entry, relation: Relation) -> tuple[Statement, list[Link]]:
+    """The statement, and its links to the judged memory as far as the verdict is believable."""
+    old, claim = judged.first, mention.claim
+    if claim is None or claim.recap or judged.recap:
+        return mention, []
     if judged.status == "pending":
-        return _as_repeat(mention, claim, judged) if relation == "same" else mention
-    if mention.act == "retract":
-        return _link_ending(mention, old, relation)
-    if relation == "same":
-        known = old.facts[0] in mention.facts or _differ(claim, judged)
-        return mention if known else replace(mention, facts=(*mention.facts, old.facts[0]))
-    mention = _apart(mention, claim, judged)
+        return _as_repeat(mention, claim, judged) if relation == "same" else mention, []
+    if isinstance(mention, Retraction):
+        tie = _ending_tie(mention, old, relation)
+    elif relation == "same":
+        tie = None if old.facts[0] in mention.facts or _differ(claim, judged) else "same"
+    else:
+        mention = _apart(mention, claim, judged)
+        tie = _tie(mention, claim, judged, relation)
+    return mention, [mentions.link(mention, tie, old.facts[0])] if tie else []
+
+
+def _tie(mention: Statement, claim: Claim, judged: Entry, relation: Relation) -> Tie | None:
+    """None where the rules need no link, since a chain without any stays cheap to extend."""
+    old = judged.first
     in_slot = bool(mention.slot) and mention.slot == old.slot
+    excluded = in_slot and not (old.adds or mention.adds or (mention.taste and mention.kin == old.kin))
     if relation == "both":
-        return _beside(mention, old, in_slot)
+        return "both" if excluded or isinstance(old, Retraction) else None
     if judged.kind == "episode":
-        return mention  # What happened stays true, whatever happened next.
-    if in_slot and not old.adds and not (mention.taste and kin(mention) == kin(old)):
-        # The slot ends the earlier one, and a chain with no other links stays cheap to extend.
-        return replace(mention, adds=False) if relation == "replaces" else mention
+        return None  # What happened stays true, whatever happened next.
     if relation == "replaces" and not _beside_the_point(mention, claim, judged):
-        return replace(mention, rivals=(*mention.rivals, old.facts[0]))
-    return replace(mention, doubts=(*mention.doubts, old.facts[0]))
+        return None if excluded else "replaces"
+    return "conflicts"
 
 
-def _link_ending(ending: Mention, old: Mention, relation: Relation) -> Mention:
+def _ending_tie(ending: Retraction, old: Statement, relation: Relation) -> Tie | None:
     if relation == "both":
-        return replace(ending, spares=(*ending.spares, old.facts[0]))
-    if old.act != "retract":
-        return replace(ending, rivals=(*ending.rivals, old.facts[0]))
-    repeats = relation == "same" and ending.stands and old.stands
-    return replace(ending, facts=(*ending.facts, old.facts[0])) if repeats else ending
+        return "spares"
+    if not isinstance(old, Retraction):
+        return "ends"
+    return "same" if relation == "same" and ending.stands and old.stands else None
 
 
-def _apart(mention: Mention, claim: Claim, judged: Entry) -> Mention:
+def _apart(mention: Statement, claim: Claim, judged: Entry) -> Statement:
     """Without the key that would merge it with the judged memory as a plain rewording."""
     reworded = all(exact(claim.text) != exact(each.text) for each in judged.claims)
     shared = (
-        reworded and len(mention.facts) > 1 and any(kin(each) == kin(mention) for each in judged.mentions)
+        reworded and len(mention.facts) > 1 and any(each.kin == mention.kin for each in judged.statements)
     )
     return replace(mention, facts=mention.facts[1:]) if shared else mention
 
 
-def _beside(mention: Mention, old: Mention, in_slot: bool) -> Mention:
-    if old.act == "retract":
-        return replace(mention, spares=(*mention.spares, old.facts[0]))
-    same_taste = mention.taste and kin(mention) == kin(old)
-    return replace(mention, adds=True) if in_slot and not (old.adds or same_taste) else mention
-
-
-def _as_repeat(mention: Mention, claim: Claim, pending: Entry) -> Mention:
+def _as_repeat(mention: Statement, claim: Claim, pending: Entry) -> Statement:
     """One more source of a pending memory. It takes that text, so an approval serves only what was reviewed."""
-    old = pending.mentions[0]
+    old = pending.first
     if not mention.held or _differ(claim, pending):
         return mention
     said = replace(pending.claims[0], evidence=claim.evidence, exchange=claim.exchange)
-    return replace(mention, claim=said, facts=old.facts, wording=old.wording, kin=kin(old), slot=old.slot)
+    return replace(mention, claim=said, facts=old.facts, wording=old.wording, kin=old.kin, slot=old.slot)
 
 
 def _differ(claim: Claim, judged: Entry) -> bool:
@@ -121,7 +125,7 @@ def _names(value: str, text: str) -> bool:
     return any(term in said for term in terms(value))
 
 
-def _beside_the_point(mention: Mention, claim: Claim, judged: Entry) -> bool:
+def _beside_the_point(mention: Statement, claim: Claim, judged: Entry) -> bool:
     """A home or a job ends by a retraction or a change of that rank. A lesser fact can only dispute it."""
-    one_value = judged.mentions[0].slot and judged.attribute not in (LIKES, DISLIKES)
+    one_value = judged.first.slot and judged.attribute not in (LIKES, DISLIKES)
     return bool(one_value and claim.attribute) and claim.attribute != judged.attribute and not mention.slot

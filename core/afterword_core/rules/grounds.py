@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from afterword_core.entries import Mention
+from afterword_core.entries import Correction, Decay, Derived, Retraction, Statement, basis_of
 from afterword_core.rules.marks import Removals
 from afterword_core.rules.mentions import reaches
 from afterword_core.rules.timeline import Facts, Interval, expiry
@@ -23,19 +23,24 @@ class Grounds:
     def __init__(self, intervals: Sequence[Interval], facts: Facts, removals: Removals) -> None:
         self._intervals, self._facts, self._removals = intervals, facts, removals
         self._by_id = {mention.id: each for each in intervals for mention in each.mentions}
-        self._corrections = [each.mentions[0] for each in intervals if each.mentions[0].act == "correct"]
+        self._corrections = [first for each in intervals if isinstance(first := each.mentions[0], Correction)]
         self._by_fact: dict[str, list[Interval]] = defaultdict(list)
         for interval in intervals:
-            if interval.mentions[0].act != "retract":
+            if not isinstance(interval.mentions[0], Retraction):
                 self._by_fact[interval.fact].append(interval)
 
-    def apply(self, waiting: Sequence[Mention], marks: Sequence[Mention]) -> list[Mention]:
+    def apply(self, waiting: Sequence[Statement], marks: Sequence[Decay]) -> list[Statement]:
         """Changes the intervals in place, and returns `waiting` without the text of what has fallen."""
-        placed = [(mention, each) for each in self._intervals for mention in each.mentions if mention.basis]
+        placed = [
+            (mention, each)
+            for each in self._intervals
+            for mention in each.mentions
+            if isinstance(mention, Derived)
+        ]
         derived = [*waiting, *(mention for mention, _ in placed)]
-        fallen = {mention.id for mention in derived if any(map(self._gone, mention.basis))}
+        fallen = {mention.id for mention in derived if any(map(self._gone, basis_of(mention)))}
 
-        def blotted(mentions: Sequence[Mention]) -> list[Mention]:
+        def blotted(mentions: Sequence[Statement]) -> list[Statement]:
             return [replace(each, claim=None) if each.id in fallen else each for each in mentions]
 
         for mention, interval in placed:
@@ -48,21 +53,21 @@ class Grounds:
                 episode.decayed_us = mark.retires_us
         return blotted(waiting)
 
-    def _gone(self, ground: Mention) -> bool:
+    def _gone(self, ground: Statement) -> bool:
         holder = self._holder(ground)
         return (
             self._removals.remove(ground)
             or any(each.said_us > ground.said_us and reaches(each, ground) for each in self._corrections)
-            or (ground.act != "retract" and holder is not None and holder.end_us is not None)
+            or (not isinstance(ground, Retraction) and holder is not None and holder.end_us is not None)
         )
 
-    def _holder(self, ground: Mention) -> Interval | None:
+    def _holder(self, ground: Statement) -> Interval | None:
         """The interval that holds a ground: found by mention id, or else by its fact and time."""
         same_fact = reversed(self._by_fact[self._facts.of(ground)])
         begun = (each for each in same_fact if each.mentions[0].said_us <= ground.said_us)
         return self._by_id.get(ground.id) or next(begun, None)
 
-    def _untouched(self, mention: Mention) -> set[Interval]:
+    def _untouched(self, mention: Derived | Decay) -> set[Interval]:
         """The episodes in a mention's basis that have not been repeated, ended or disputed since upkeep read them."""
         return {
             holder

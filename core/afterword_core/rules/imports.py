@@ -13,18 +13,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from afterword.memory import Status
 from afterword.policy import Policy
 from afterword.records import Claim, Evidence, Origin, Scope
 from afterword.text import normalise, terms
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Approval,
+    Correction,
+    Derived,
+    Entry,
+    Mention,
+    Retraction,
+    Statement,
+    Tie,
+)
 from afterword_core.records import Command
 from afterword_core.rules import decisions, tending
 from afterword_core.rules.derive import derive
-from afterword_core.rules.keys import VERSION, kin
-from afterword_core.rules.mentions import key, mention_id, mentions_of, withdraws
+from afterword_core.rules.mentions import key, link, mention_id, mentions_of, withdraws
 
 _POSITIONS_PER_MEMORY = 100
 
@@ -63,7 +71,7 @@ class Imported:
 
 
 def mentions_for(scope: Scope, memories: Sequence[Imported], policy: Policy) -> dict[Imported, list[Mention]]:
-    """For each memory, the mentions that state it, followed by any that approve or end it."""
+    """For each memory, the mentions that state it, followed by its links and any that approve or end it."""
     return _Rebuilding(scope, memories, policy).run()
 
 
@@ -90,7 +98,9 @@ class _Rebuilding:
                 self._marks[each].append(_approval(self._scope, self._first(each)))
         self._dispute([each for each in shaped if each.status == "disputed"])
         for each in self._not_ended():
-            if each.claim.retracts and not self._first(each).stands:
+            if each.claim.retracts and not (
+                isinstance(first := self._first(each), Retraction) and first.stands
+            ):
                 self._part_from_earlier(each)
             else:
                 self._link_successor(each)
@@ -98,18 +108,21 @@ class _Rebuilding:
             self._marks[each].append(_ending(self._scope, self._first(each), each.valid_to_us or 0))
         return {each: [*self._said[each], *self._marks[each]] for each in self._memories}
 
-    def _first(self, memory: Imported) -> Mention:
+    def _first(self, memory: Imported) -> Statement:
         return self._said[memory][0]
 
     def _change(self, memory: Imported, **fields: Any) -> None:
         self._said[memory] = [replace(each, **fields) for each in self._said[memory]]
 
+    def _link(self, memory: Imported, relation: Tie, other: Statement) -> None:
+        self._marks[memory].append(link(self._first(memory), relation, other.facts[0]))
+
     def _entry(self, memory: Imported) -> Entry:
         first, claim = self._first(memory), memory.claim
         return Entry(
-            first.memory_id or first.id,
+            first.memory_id if isinstance(first, Correction) else first.id,
             self._scope,
-            "current",
+            "current" if memory.valid_to_us is None else "superseded",
             subject=claim.subject,
             attribute=claim.attribute,
             mentions=tuple(self._said[memory]),
@@ -145,11 +158,15 @@ class _Rebuilding:
         )
         if episodes and (retires_us := episodes[0].valid_to_us) is not None:
             made = tending.summary(memory.claim, [*map(self._entry, episodes)], self._policy, "", retires_us)
-            self._change(memory, facts=made.facts, basis=made.basis, retires_us=retires_us)
+            self._derive(memory, facts=made.facts, basis=made.basis, retires_us=retires_us)
         elif source := next(quoted, None):
-            self._change(
+            self._derive(
                 memory, basis=tending.proposal(memory.claim, self._entry(source), self._policy, "").basis
             )
+
+    def _derive(self, memory: Imported, **fields: Any) -> None:
+        if not memory.claim.retracts:
+            self._said[memory] = [Derived(**asdict(each) | fields) for each in self._said[memory]]
 
     def _correct(self, memory: Imported, old: Imported) -> None:
         first, target = self._first(memory), self._entry(old)
@@ -174,9 +191,11 @@ class _Rebuilding:
         named = (
             each
             for each in others
-            if kin(each) == kin(first) or (first.slot and each.slot == first.slot) or withdraws(first, each)
+            if each.kin == first.kin or (first.slot and each.slot == first.slot) or withdraws(first, each)
         )
-        self._change(ending, spares=tuple(each.facts[0] for each in named))
+        self._marks[ending] += (
+            link(said, "spares", each.facts[0]) for each in named for said in self._said[ending]
+        )
 
     def _dispute(self, disputed: Sequence[Imported]) -> None:
         """An export does not say what each is disputed with, so the most alike is taken."""
@@ -187,14 +206,14 @@ class _Rebuilding:
                 slot and self._first(each).slot == slot and _is_tie(each, memory) for each in others
             ):
                 other = max(others, key=lambda each: _likeness(memory.claim, each.claim))
-                self._change(memory, doubts=(self._first(other).facts[0],))
+                self._link(memory, "conflicts", self._first(other))
 
     def _not_ended(self) -> list[Imported]:
         """Those that the file shows as ended, and that the mentions so far would not end at that time."""
         if not (ended := [each for each in self._memories if each.valid_to_us is not None]):
             return []
         mentions = {
-            each.id: each for group in (*self._said.values(), *self._marks.values()) for each in group
+            each.id: each for memory in self._memories for each in (*self._said[memory], *self._marks[memory])
         }
         ends = {
             each.id: entry.valid_to_us
@@ -211,14 +230,13 @@ class _Rebuilding:
     def _link_successor(self, memory: Imported) -> None:
         if (successor := self._by_id.get(memory.superseded_by or "")) is None or successor.claim.cites:
             return
-        first, fact = self._first(successor), self._first(memory).facts[0]
         if successor.valid_from_us == memory.valid_to_us:
-            self._said[successor][0] = replace(first, rivals=(*first.rivals, fact))
+            self._link(successor, "ends" if successor.claim.retracts else "replaces", self._first(memory))
         elif any(
             each.origin == "user" and each.said_us == memory.valid_to_us for each in self._said[successor]
         ):
             # The two were in dispute until the user stated one of them.
-            self._said[successor][0] = replace(first, doubts=(*first.doubts, fact))
+            self._link(successor, "conflicts", self._first(memory))
 
 
 def _depths(memories: Sequence[Imported], by_id: dict[str, Imported]) -> dict[Imported, int]:
@@ -236,7 +254,7 @@ def _depths(memories: Sequence[Imported], by_id: dict[str, Imported]) -> dict[Im
     return depths
 
 
-def _stated(memory: Imported, depth: int, policy: Policy) -> list[Mention]:
+def _stated(memory: Imported, depth: int, policy: Policy) -> list[Statement]:
     scope, mentions = memory.scope, []
     sources = [memory.claim.evidence] if memory.claim.cites else memory.sources
     # A memory is the user's own if one of its sources is, and what is stated outright has no session.
@@ -266,24 +284,15 @@ def _likeness(one: Claim, other: Claim) -> tuple[bool, bool, int]:
     return one.subject == other.subject, bool(one.attribute) and one.attribute == other.attribute, len(shared)
 
 
-def _approval(scope: Scope, of: Mention) -> Mention:
+def _approval(scope: Scope, of: Statement) -> Mention:
     id = mention_id(scope, of.id, "approved")
-    return Mention(id, "approve", of.said_us, of.sent_us, (of.wording,), origin="user", keys_version=VERSION)
+    return Approval(id, of.said_us, of.sent_us, of.wording)
 
 
-def _ending(scope: Scope, of: Mention, at_us: int) -> Mention:
+def _ending(scope: Scope, of: Statement, at_us: int) -> Mention:
     """Its origin and session sort it after any successor that is said at the same instant, and approved later."""
     id = mention_id(scope, of.id, "ended")
     own = key(scope, id)
-    return Mention(
-        id,
-        "retract",
-        at_us,
-        of.sent_us,
-        (own,),
-        origin="user",
-        rivals=of.facts[:1],
-        turn=own,
-        session="~",
-        keys_version=VERSION,
+    return Retraction(
+        id, at_us, of.sent_us, (own,), origin="user", kin=own, ends=of.facts[:1], turn=own, session="~"
     )

@@ -1,23 +1,14 @@
-"""The keys that say when two claims are surely one fact. `Mention.keys_version` says which kind a mention has.
-
-Version 1 stemmed a value and dropped its signs, and one fact was whatever agreed in subject, attribute and that
-value. Version 2 keeps that key as a mention's `kin`, by which claims find each other, and merges by exact keys.
-Nothing stored is rewritten: `with_exact_keys` works out a version 1 mention's exact keys from its claim.
-"""
+"""The keys that say when two claims are surely one fact. Changing what they hash changes a stored format."""
 
 import re
 from collections.abc import Iterable
 from hashlib import blake2b
 from uuid import UUID
 
-from msgspec.structs import replace
-
 from afterword.policy import DISLIKES, LIKES
 from afterword.records import Claim, Scope
 from afterword.text import digest, normalise, terms
-from afterword_core.entries import Mention
 
-VERSION = 2
 TASTES = LIKES, DISLIKES
 
 _LOST_SIGN = re.compile(r"(?<=\w)[-\u2010-\u2013](?![\w-])|[<>]")
@@ -73,19 +64,6 @@ def _around(claim: Claim, text: str, value: str) -> tuple[str, str] | None:
     if claim.attribute in TASTES and len(lead) == 1 and lead[0].isascii():
         lead = []  # The verb says no more than the attribute does.
     return " ".join(lead), _EMPHASIS.sub("", f" {after}".rstrip())
-
-
-def kin(mention: Mention) -> str:
-    """The key of its subject, attribute and roughly its value. In version 1 that was the fact's own key."""
-    return mention.kin or mention.facts[0]
-
-
-def with_exact_keys(scope: Scope, mention: Mention) -> Mention:
-    claim = mention.claim
-    if mention.keys_version >= VERSION or claim is None or claim.retracts or mention.retires_us is not None:
-        return mention
-    one_value = bool(mention.slot) and claim.attribute not in TASTES
-    return replace(mention, facts=(*mention.facts, *fact_keys(scope, claim, one_value=one_value)))
 
 
 def attribute_key(scope: Scope, subject: str, attribute: str) -> str:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from afterword_core.entries import Mention
-from afterword_core.rules.keys import VERSION, kin
+from afterword_core.entries import Approval, Forget, Hold, Mark, Removal, Statement
 from afterword_core.rules.mentions import reaches
 from afterword_core.rules.timeline import Facts
 
@@ -12,53 +11,67 @@ from afterword_core.rules.timeline import Facts
 class Reviews:
     """Which held mentions are approved. `marks` are in order of event time."""
 
-    def __init__(self, marks: Iterable[Mention]) -> None:
-        self._by_wording: dict[str, list[Mention]] = defaultdict(list)
+    def __init__(self, marks: Iterable[Mark]) -> None:
+        self._by_wording: dict[str, list[Mark]] = defaultdict(list)
+        self._holds: list[Hold] = []
         for mark in marks:
-            for key in mark.facts:
+            if isinstance(mark, Hold):
+                self._holds.append(mark)
+                continue
+            for key in (mark.wording,) if isinstance(mark, Approval) else mark.facts:
                 self._by_wording[key].append(mark)
 
-    def hold(self, mention: Mention) -> bool:
+    def reason_to_hide(self, first: Statement, facts: Facts) -> str:
+        """That of a `Hold` which came after the memory that this statement opens, with no approval since."""
+        if not self._holds:
+            return ""
+        approvals = (each for each in self._by_wording.get(first.wording, ()) if isinstance(each, Approval))
+        since_us = max([first.said_us, *(each.said_us + 1 for each in approvals)])
+        holds = (each for each in self._holds if facts.of(first) in facts.all_named(each.facts))
+        return next((each.reason for each in holds if each.said_us >= since_us), "")
+
+    def hold(self, mention: Statement) -> bool:
         """Whether it still waits: neither the decision on its wording just before it nor the next is an approval."""
         if not mention.held:
             return False
         marks = self._by_wording.get(mention.wording, [])
         earlier = sum(mark.said_us < mention.said_us for mark in marks)
-        return not any(mark.act == "approve" for mark in marks[max(earlier - 1, 0) : earlier + 1])
+        return not any(isinstance(mark, Approval) for mark in marks[max(earlier - 1, 0) : earlier + 1])
 
 
 class Removals:
     """Which mentions a forget or a rejection takes the text from."""
 
-    def __init__(self, marks: Iterable[Mention], facts: Facts) -> None:
+    def __init__(self, marks: Iterable[Removal], facts: Facts) -> None:
         self._facts = facts
-        self._forgets: dict[str, list[Mention]] = defaultdict(list)
-        self._rejections: dict[str, list[Mention]] = defaultdict(list)
-        self._covering: dict[str, list[Mention]] = defaultdict(list)
-        self._loose: dict[str, list[Mention]] = defaultdict(list)
+        self._forgets: dict[str, list[Removal]] = defaultdict(list)
+        self._rejections: dict[str, list[Removal]] = defaultdict(list)
+        self._covering: dict[str, list[Removal]] = defaultdict(list)
+        self._loose: dict[str, list[Removal]] = defaultdict(list)
         for mark in marks:
-            if mark.act == "forget":
-                for key in (mark.kin, mark.slot) if mark.keys_version >= VERSION else mark.facts:
-                    self._loose[key] += [mark] if key else []
-            for fact in facts.all_named(mark.facts) if mark.act == "forget" else ():
-                self._forgets[fact].append(mark)
-            for wording in mark.facts if mark.act == "reject" else ():
-                self._rejections[wording].append(mark)
+            if isinstance(mark, Forget):
+                for key in mark.kins:
+                    self._loose[key].append(mark)
+                for fact in facts.all_named(mark.facts):
+                    self._forgets[fact].append(mark)
+            else:
+                for wording in mark.facts:
+                    self._rejections[wording].append(mark)
             for key in mark.covers:
                 self._covering[key].append(mark)
 
-    def remove(self, mention: Mention) -> bool:
+    def remove(self, mention: Statement) -> bool:
         return bool(self._of(mention))
 
-    def on_request(self, mention: Mention) -> bool:
+    def on_request(self, mention: Statement) -> bool:
         """Whether someone asked for its removal, which nobody does for a memory that expired."""
         return any(mark.since_us is None for mark in self._of(mention))
 
-    def _of(self, mention: Mention) -> list[Mention]:
+    def _of(self, mention: Statement) -> list[Removal]:
         marks = [mark for fact in self._facts.all_named(mention.facts) for mark in self._forgets[fact]]
         marks += (
             mark
-            for key in (kin(mention), mention.slot)
+            for key in (mention.kin, mention.slot)
             for mark in self._loose[key]
             if mention.id not in mark.spares
         )
@@ -72,5 +85,5 @@ class Removals:
         return [mark for mark in marks if _spans(mark, mention.said_us)]
 
 
-def _spans(mark: Mention, at_us: int) -> bool:
+def _spans(mark: Removal, at_us: int) -> bool:
     return at_us <= mark.said_us and (mark.since_us is None or mark.since_us <= at_us)

@@ -5,6 +5,7 @@ Similarity never decides here. `keys.py` says when two claims are the same fact.
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from uuid import UUID
 
 from msgspec.structs import replace
@@ -13,11 +14,24 @@ from afterword import _turn_ids
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Origin, Scope
 from afterword.text import digest, normalise, terms
-from afterword_core.entries import Mention
+from afterword_core.entries import (
+    Approval,
+    Assertion,
+    Correction,
+    Decay,
+    Forget,
+    Hold,
+    Link,
+    Mention,
+    Note,
+    Removal,
+    Retraction,
+    Statement,
+    Tie,
+    basis_of,
+)
 from afterword_core.rules import keys
 
-MARKS = ("approve", "reject", "forget")
-UPKEEP_MARKS = ("link", "decay", "note")
 MAX_TERMS = 24
 # A short quote ("yes", "me too") recurs with other meanings, so a forget must not match other turns by it.
 MIN_QUOTE_TERMS = 3
@@ -41,10 +55,10 @@ def mentions_of(
     origin: Origin = "extracted",
     model: str = "",
     prompt_version: str = "",
-) -> list[Mention]:
+) -> list[Statement]:
     """Ids come from the evidence, so the same evidence gives the same id under any model."""
     ranks: Counter[tuple[str, str]] = Counter()
-    mentions = []
+    mentions: list[Statement] = []
     ordered = sorted(claims, key=lambda each: (each.retracts, each.attribute, each.value, each.text))
     stated = {(each.evidence.event_id, each.attribute) for each in ordered if not each.retracts}
     for claim in ordered:
@@ -59,10 +73,10 @@ def mentions_of(
         facts = keys.fact_keys(scope, claim, one_value=bool(slot) and not taste)
         place = replace(scope, user_id=evidence.user_id) if evidence.user_id else scope
         id = mention_id(place, *cited, str(ranks[cited]))
+        make = partial(Retraction, stands=stands) if claim.retracts else Assertion
         mentions.append(
-            Mention(
+            make(
                 id=keys.moved_id(id, place, scope) if evidence.user_id else id,
-                act="retract" if claim.retracts else "assert",
                 said_us=evidence.said_us,
                 sent_us=evidence.sent_us,
                 facts=(kin,) if claim.retracts and not stands else facts,
@@ -77,15 +91,32 @@ def mentions_of(
                 held=claim.held is not None,
                 model=model,
                 prompt_version=prompt_version,
-                keys_version=keys.VERSION,
                 kin=kin,
                 adds=claim.adds and bool(slot) and not (taste or claim.retracts),
                 taste=taste,
-                stands=stands,
                 merged_from=(evidence.user_id,) if evidence.user_id else (),
             )
         )
     return mentions
+
+
+def link(
+    statement: Statement, relation: Tie, other: str, *, wrong: bool = False, judged: bool = True
+) -> Link:
+    """A verdict on a statement and the fact that has the key `other`."""
+    return Link(
+        str(UUID(digest(statement.id, relation, other, str(judged), size=16))),
+        statement.said_us,
+        statement.sent_us,
+        relation,
+        statement.facts[0],
+        other,
+        statement.id,
+        wrong,
+        judged,
+        turn=statement.turn,
+        merged_from=statement.merged_from,
+    )
 
 
 def _matters(ending: Claim, policy: Policy) -> bool:
@@ -114,21 +145,25 @@ def _identify(scope: Scope, claim: Claim, policy: Policy) -> tuple[str, str, str
 
 def order(mention: Mention) -> tuple[int, bool, bool, str, int, bool, str]:
     """Event time. At one instant a user's own statement comes after an inference, and so wins."""
+    if not isinstance(mention, Statement):
+        return mention.said_us, True, False, "", 0, False, mention.id
     return (
         mention.said_us,
-        mention.act in MARKS,
+        False,
         mention.origin == "user",
         mention.session,
         mention.position,
-        mention.act == "retract",
+        isinstance(mention, Retraction),
         mention.id,
     )
 
 
 def withdraws(retraction: Mention, other: Mention) -> bool:
     """Whether "no longer X" ends a fact that names X, though their keys differ."""
+    if not (isinstance(retraction, Retraction) and isinstance(other, Statement)):
+        return False
     ended, held = retraction.claim, other.claim
-    if not (ended and held) or retraction.act != "retract" or other.act == "retract":
+    if not (ended and held) or isinstance(other, Retraction):
         return False
     return (
         ended.kind == held.kind
@@ -143,7 +178,7 @@ def _terms(text: str) -> frozenset[str]:
     return frozenset(terms(text)[:MAX_TERMS])
 
 
-def _named(mention: Mention, claim: Claim) -> frozenset[str]:
+def _named(mention: Statement, claim: Claim) -> frozenset[str]:
     """The words by which a retraction can name this fact.
 
     Where a user's own sentence is kept, its value is a guess and any of its words may be the topic.
@@ -155,16 +190,47 @@ def _named(mention: Mention, claim: Claim) -> frozenset[str]:
 
 def words(mention: Mention) -> frozenset[str]:
     """The words to index a mention by. A retraction shares one with every mention that it `withdraws`."""
-    if mention.claim is None:
+    if not isinstance(mention, Statement) or mention.claim is None:
         return frozenset()
-    if mention.act == "retract":
+    if isinstance(mention, Retraction):
         # A fact that it withdraws holds all its words, so looking up the longest one is enough.
         return frozenset(sorted(_terms(mention.claim.value), key=lambda word: (-len(word), word))[:1])
     return _named(mention, mention.claim)
 
 
-def _links(mention: Mention) -> set[str]:
-    return {*mention.facts, *mention.rivals, *mention.doubts, mention.slot, mention.wording, mention.kin}
+def _keys(mention: Mention) -> set[str]:
+    """Those of the facts and wordings that it concerns."""
+    match mention:
+        case Link():
+            return {mention.fact, mention.other}
+        case Approval():
+            return {mention.wording}
+        case Forget():
+            return {*mention.facts, *mention.kins}
+        case Hold():
+            return {mention.id, *mention.facts}
+        case Note() | Decay():
+            return {mention.id}
+    if isinstance(mention, Removal):
+        return set(mention.facts)
+    ended = mention.replaces if isinstance(mention, Correction) else ()
+    ended = mention.ends if isinstance(mention, Retraction) else ended
+    return {*mention.facts, *ended, mention.slot, mention.wording, mention.kin}
+
+
+def is_recap(mention: Mention) -> bool:
+    return bool(mention.claim and mention.claim.recap)
+
+
+def evidence_of(mention: Mention) -> set[str]:
+    """The keys of its turn and its quote."""
+    return {mention.turn, mention.quote if isinstance(mention, Statement) else ""} - {""}
+
+
+def _covered(mention: Mention) -> tuple[str, ...]:
+    if isinstance(mention, Removal):
+        return *mention.covers, *mention.trims
+    return mention.covers if isinstance(mention, Correction) else ()
 
 
 def offers(scope: Scope, mention: Mention) -> set[str]:
@@ -172,28 +238,28 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
 
     A word of a statement has the prefix "+", a word of a retraction "-", and a covered turn or quote "!".
     """
-    mark = "-" if mention.act == "retract" else "+"
-    named = keys.word_keys(scope, mark, words(mention))
-    covers = {"!" + each for each in (*mention.covers, *mention.trims)}
-    grounds = {key for each in mention.basis for key in (*each.facts, each.turn, each.quote, "!" + each.turn)}
+    named = keys.word_keys(scope, "-" if isinstance(mention, Retraction) else "+", words(mention))
+    covers = {"!" + each for each in _covered(mention)}
+    grounds = {
+        key for each in basis_of(mention) for key in (*each.facts, *evidence_of(each), "!" + each.turn)
+    }
     merged = keys.MERGED if mention.merged_from and not mention.claim else ""
-    return (_links(mention) | named | covers | grounds | {mention.turn, mention.quote, merged}) - {""}
+    return (_keys(mention) | named | covers | grounds | evidence_of(mention) | {merged}) - {""}
 
 
 def wants(mention: Mention) -> set[str]:
     """The keys to look up for this mention. Any entry that `offers` one of them bears on it."""
-    covered_by = {"!" + each for each in (mention.turn, mention.quote) if each}
-    grounds = {key for each in mention.basis for key in (each.turn, *wants(each))}
-    return (_links(mention) | covered_by | grounds | {*mention.covers, *mention.trims}) - {""}
+    covered_by = {"!" + each for each in evidence_of(mention)}
+    grounds = {key for each in basis_of(mention) for key in (each.turn, *wants(each))}
+    return (_keys(mention) | covered_by | grounds | {*_covered(mention)}) - {""}
 
 
 def suspects(scope: Scope, mention: Mention) -> set[str]:
     """Further keys to look up. An entry that `offers` one bears on this mention only if `withdraws` says so."""
-    mark = "+" if mention.act == "retract" else "-"
-    return keys.word_keys(scope, mark, words(mention))
+    return keys.word_keys(scope, "+" if isinstance(mention, Retraction) else "-", words(mention))
 
 
-def reaches(mark: Mention, other: Mention) -> bool:
-    """Whether a forget or a correction covers the evidence of another mention."""
+def reaches(mark: Removal | Correction, other: Statement) -> bool:
+    """Whether a forget or a correction covers the evidence of a statement."""
     cited = other.turn in mark.covers or other.quote in mark.covers
     return cited and not any(each in mark.spares for each in (other.id, other.kin, *other.facts))

@@ -11,12 +11,23 @@ meets a claim that has them under the old id, at the merge or at any time after.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from afterword.policy import Policy
 from afterword.records import Claim, Scope
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Assertion,
+    Entry,
+    Mention,
+    Removal,
+    Retraction,
+    Statement,
+    basis_of,
+    mentions_in,
+    statements_in,
+)
 from afterword_core.erasure import reached
 from afterword_core.rules import changes
 from afterword_core.rules.derive import derive
@@ -25,8 +36,23 @@ from afterword_core.rules.mentions import mentions_of
 from afterword_core.rules.quotes import Naming
 
 _ID_LENGTH = 36
-_REMOVALS = "forget", "reject"
+_ID_FIELDS = "id", "memory_id", "statement", "spares", "trims"
+_KEY_FIELDS = (
+    "facts",
+    "kin",
+    "kins",
+    "slot",
+    "wording",
+    "quote",
+    "covers",
+    "spares",
+    "ends",
+    "replaces",
+    "fact",
+    "other",
+)
 
+M = TypeVar("M", bound=Mention)
 ErasedUntil = Callable[[Scope], int]
 
 
@@ -45,21 +71,15 @@ def moved(mention: Mention, former: Scope, account: Scope) -> Mention:
     def id_of(id: str) -> str:
         return moved_id(id, former, account) if len(id) == _ID_LENGTH else id
 
-    return replace(
-        mention,
-        id=id_of(mention.id),
-        claim=mention.claim and said_under(mention.claim, former.user_id),
-        memory_id=id_of(mention.memory_id),
-        spares=tuple(map(id_of, mention.spares)),
-        trims=tuple(map(id_of, mention.trims)),
-        basis=tuple(replace(each, id=id_of(each.id)) for each in mention.basis),
-        merged_from=(*mention.merged_from, former.user_id),
-    )
+    mention = replace(_mapped(mention, _ID_FIELDS, id_of), merged_from=(*mention.merged_from, former.user_id))
+    if isinstance(mention, Statement) and mention.claim:
+        return replace(mention, claim=said_under(mention.claim, former.user_id))
+    return mention
 
 
 def absorb(scope: Scope, before: Sequence[Entry], arrived: Sequence[Mention]) -> list[Entry]:
     """The writes that add `moved` mentions to the whole scope. The first extraction of a turn stands."""
-    known = _mentions(before)
+    known = mentions_in(before)
     ids, cited = {each.id for each in known}, {each.turn for each in known if each.claim}
     new = [each for each in arrived if each.id not in ids and not (each.claim and each.turn in cited)]
     keys = _new_keys(scope, new, [*new, *(each for each in known if not each.claim)])
@@ -69,21 +89,23 @@ def absorb(scope: Scope, before: Sequence[Entry], arrived: Sequence[Mention]) ->
 
 def keys_met(scope: Scope, waiting: Sequence[Entry], new: Iterable[Mention]) -> dict[str, str]:
     """The old keys that new claims give away, or none if the `waiting` entries hold none of them."""
-    wordless = _mentions(waiting)
+    wordless = mentions_in(waiting)
     keys = _new_keys(scope, new, wordless)
     return keys if any(_rekeyed(each, keys) != each for each in wordless) else {}
 
 
 def rekey(scope: Scope, before: Sequence[Entry], keys: Mapping[str, str]) -> list[Entry]:
     """`before` holds the whole scope."""
-    return _rewritten(scope, before, _mentions(before), keys)
+    return _rewritten(scope, before, mentions_in(before), keys)
 
 
 def erase_former(scope: Scope, before: Sequence[Entry], until: ErasedUntil) -> list[Entry]:
     """Remove what was said under erased former ids, and what upkeep made of it."""
-    mentions = _mentions(before)
+    mentions = mentions_in(before)
     gone = {each.id for each in mentions if is_erased(scope, each, until)}
-    kept = [each for each in mentions if gone.isdisjoint([each.id, *(ground.id for ground in each.basis)])]
+    kept = [
+        each for each in mentions if gone.isdisjoint([each.id, *(ground.id for ground in basis_of(each))])
+    ]
     return changes.difference(before, derive(scope, kept)) if gone else []
 
 
@@ -92,7 +114,7 @@ def is_erased(scope: Scope, mention: Mention, until: ErasedUntil) -> bool:
 
     What upkeep wrote goes with any former id that it quotes.
     """
-    own = until(scope if mention.act in _REMOVALS else origin(scope, mention))
+    own = until(scope if isinstance(mention, Removal) else origin(scope, mention))
     return changes.erased(mention, own) or any(
         reached(each.said_us, each.sent_us, until(replace(scope, user_id=each.user_id)))
         for each in (mention.claim.cites if mention.claim else ())
@@ -100,22 +122,21 @@ def is_erased(scope: Scope, mention: Mention, until: ErasedUntil) -> bool:
     )
 
 
-def _mentions(entries: Iterable[Entry]) -> list[Mention]:
-    return [mention for entry in entries for mention in entry.mentions]
-
-
 def _trimming_each_other(scope: Scope, mentions: Sequence[Mention]) -> Sequence[Mention]:
     """A forget saw only the quotes of its own id."""
-    if not any(each.names for each in mentions):
+    if not any(isinstance(each, Removal) and each.names for each in mentions):
         return mentions
-    naming = Naming(mentions)
-    return [naming.widened(each, origin(scope, each)) if each.names else each for each in mentions]
+    naming = Naming(statements_in(mentions))
+    return [
+        naming.widened(each, origin(scope, each)) if isinstance(each, Removal) else each for each in mentions
+    ]
 
 
 def _names_others(mention: Mention) -> bool:
     """Whether it may hold keys that its own words do not give."""
-    links = mention.rivals or mention.doubts or mention.covers or mention.spares or mention.basis
-    return bool(links or not mention.claim or len(mention.facts) > 2)
+    if not (isinstance(mention, Assertion | Retraction) and mention.claim):
+        return True
+    return len(mention.facts) > 2 or (isinstance(mention, Retraction) and bool(mention.ends))
 
 
 def _rewritten(
@@ -145,22 +166,17 @@ def _meaning_keys(scope: Scope, claim: Claim) -> Iterator[str]:
 
 
 def _rekeyed(mention: Mention, keys: Mapping[str, str]) -> Mention:
-    def one(key: str) -> str:
-        return keys.get(key, key)
+    return _mapped(mention, _KEY_FIELDS, lambda key: keys.get(key, key))
 
-    def each(old: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(one, old))
 
-    return replace(
-        mention,
-        facts=each(mention.facts),
-        slot=one(mention.slot),
-        rivals=each(mention.rivals),
-        doubts=each(mention.doubts),
-        wording=one(mention.wording),
-        quote=one(mention.quote),
-        covers=each(mention.covers),
-        spares=each(mention.spares),
-        kin=one(mention.kin),
-        basis=tuple(_rekeyed(ground, keys) for ground in mention.basis),
-    )
+def _mapped(mention: M, fields: Sequence[str], change: Callable[[str], str]) -> M:
+    """With each string in those of the fields that it has changed, and so in its basis."""
+    old = asdict(mention)
+    new: dict[str, Any] = {
+        name: change(old[name]) if isinstance(old[name], str) else tuple(map(change, old[name]))
+        for name in fields
+        if name in old
+    }
+    if basis := basis_of(mention):
+        new["basis"] = tuple(_mapped(each, fields, change) for each in basis)
+    return replace(mention, **new)

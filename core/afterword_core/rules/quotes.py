@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from afterword.records import Claim, Evidence, Scope
 from afterword.text import terms
-from afterword_core.entries import Mention
+from afterword_core.entries import Removal, Statement, basis_of
 from afterword_core.rules.keys import scoped
 
 _GAP = "…"
@@ -23,7 +23,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 """In a script that is written without spaces, each character counts as a word."""
 
 
-def to_trim(forget: Mention, gone: Sequence[Mention], staying: Iterable[Mention]) -> tuple[str, ...]:
+def to_trim(forget: Removal, gone: Sequence[Statement], staying: Iterable[Statement]) -> tuple[str, ...]:
     """The `trims` of a forget that takes the text from `gone`."""
     names = _values(gone)
     found = _sharing(gone, staying := list(staying))
@@ -31,7 +31,7 @@ def to_trim(forget: Mention, gone: Sequence[Mention], staying: Iterable[Mention]
     return _as_trims(forget, found)
 
 
-def names_of(scope: Scope, gone: Sequence[Mention]) -> tuple[str, ...]:
+def names_of(scope: Scope, gone: Sequence[Statement]) -> tuple[str, ...]:
     """The `names` of a forget that is made in this scope."""
     return tuple(sorted(_name_key(scope, name) for name in _values(gone) if name))
 
@@ -39,7 +39,7 @@ def names_of(scope: Scope, gone: Sequence[Mention]) -> tuple[str, ...]:
 class Naming:
     """Finds the quotes that hold a forgotten value, when only its hash is left."""
 
-    def __init__(self, mentions: Sequence[Mention]) -> None:
+    def __init__(self, mentions: Sequence[Statement]) -> None:
         self._quotes = [
             (each, _in_order(each.claim.evidence.quote), _own_words(each.claim))
             for each in mentions
@@ -47,7 +47,7 @@ class Naming:
         ]
         self._holders = cache(self._by_name)
 
-    def widened(self, forget: Mention, made_in: Scope) -> Mention:
+    def widened(self, forget: Removal, made_in: Scope) -> Removal:
         """The forget, trimming those quotes too."""
         found = (
             each
@@ -57,9 +57,9 @@ class Naming:
         )
         return replace(forget, trims=tuple(sorted({*forget.trims, *_as_trims(forget, found)})))
 
-    def _by_name(self, scope: Scope, length: int) -> dict[str, list[Mention]]:
+    def _by_name(self, scope: Scope, length: int) -> dict[str, list[Statement]]:
         """By the key of each run of so many words that a quote has, and its memory's text does not."""
-        found: dict[str, list[Mention]] = defaultdict(list)
+        found: dict[str, list[Statement]] = defaultdict(list)
         for mention, words, own in self._quotes:
             for start in range(len(words) - length + 1):
                 if not own.issuperset(run := words[start : start + length]):
@@ -67,7 +67,7 @@ class Naming:
         return found
 
 
-def _values(gone: Sequence[Mention]) -> set[tuple[str, ...]]:
+def _values(gone: Sequence[Statement]) -> set[tuple[str, ...]]:
     return {tuple(_in_order(each.claim.value or each.claim.text)) for each in gone if each.claim}
 
 
@@ -75,7 +75,7 @@ def _name_key(scope: Scope, words: Sequence[str]) -> str:
     return f"{len(words)} {scoped(scope, 'name', *sorted(words))}"
 
 
-def _as_trims(forget: Mention, found: Iterable[Mention]) -> tuple[str, ...]:
+def _as_trims(forget: Removal, found: Iterable[Statement]) -> tuple[str, ...]:
     return tuple(sorted({each.id if each.turn in forget.covers else each.turn for each in found}))
 
 
@@ -83,23 +83,23 @@ class Trimming:
     """Which quotes to trim. `gone` are the mentions that are losing their text, and still have it."""
 
     def __init__(
-        self, marks: Iterable[Mention], gone: Sequence[Mention], mentions: Iterable[Mention]
+        self, marks: Iterable[Removal], gone: Sequence[Statement], mentions: Iterable[Statement]
     ) -> None:
         self._sharing = {each.id for each in _sharing(gone, mentions)}
-        self._marks: dict[str, list[Mention]] = defaultdict(list)
+        self._marks: dict[str, list[Removal]] = defaultdict(list)
         for mark in marks:
             for key in (*mark.covers, *mark.trims):
                 self._marks[key].append(mark)
 
-    def apply(self, mention: Mention) -> Mention:
+    def apply(self, mention: Statement) -> Statement:
         claim = mention.claim
-        if not (claim and any(map(self._reaches, (mention, *mention.basis)))):
+        if not (claim and any(map(self._reaches, (mention, *basis_of(mention))))):
             return mention
         own = _own_words(claim)
         cites = tuple(_trimmed(each, own) for each in claim.cites)
         return replace(mention, claim=replace(claim, evidence=_trimmed(claim.evidence, own), cites=cites))
 
-    def _reaches(self, mention: Mention) -> bool:
+    def _reaches(self, mention: Statement) -> bool:
         """A forget `spares` each quote that it saw in its turns. Any other may hold its words, and is trimmed."""
         marks = (mark for key in (mention.turn, mention.quote) for mark in self._marks.get(key, ()))
         return mention.id in self._sharing or any(
@@ -109,7 +109,7 @@ class Trimming:
         )
 
 
-def _sharing(gone: Sequence[Mention], others: Iterable[Mention]) -> list[Mention]:
+def _sharing(gone: Sequence[Statement], others: Iterable[Statement]) -> list[Statement]:
     """The mentions whose quotes overlap what was forgotten of their own turn."""
     forgotten: dict[str, set[str]] = defaultdict(set)
     for each in gone:

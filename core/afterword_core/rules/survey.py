@@ -8,7 +8,14 @@ from typing import NamedTuple
 from afterword.policy import Policy
 from afterword.text import digest, normalise
 from afterword.times import DAY
-from afterword_core.entries import Entry
+from afterword_core.entries import (
+    Derived,
+    Entry,
+    Forget,
+    Link,
+    Note,
+    basis_of,
+)
 from afterword_core.ports import Neighbour
 from afterword_core.rules import disputes
 from afterword_core.rules.tending import spoken
@@ -37,7 +44,7 @@ class Pair(NamedTuple):
     @property
     def question(self) -> str:
         """A hash for a note to record. It changes when either memory is said again, so the pair is asked anew."""
-        return digest(*(each.mentions[-1].id for each in self), size=8)
+        return digest(*(each.last.id for each in self), size=8)
 
 
 def question(chore: str, entry: Entry) -> str:
@@ -49,10 +56,14 @@ class Survey:
         """`entries` hold the whole scope, tombstones included."""
         self._policy, self._now_us = policy, now_us
         self._mentions = [mention for entry in entries for mention in entry.mentions]
-        self._asked = {each for mention in self._mentions for each in mention.asked}
-        self._forgotten = {key for each in self._mentions if each.act == "forget" for key in each.facts}
+        self._asked = {key for each in self._mentions if isinstance(each, Note) for key in each.asked}
+        self._forgotten = {key for each in self._mentions if isinstance(each, Forget) for key in each.facts}
         self._said = sorted(
-            (each for each in entries if each.status != "removed" and not each.mentions[0].basis),
+            (
+                each
+                for each in entries
+                if each.status != "removed" and not (each.recap or isinstance(each.first, Derived))
+            ),
             key=lambda each: (each.valid_from_us, each.id),
         )
         self._served = {
@@ -70,24 +81,24 @@ class Survey:
     def disputes(self) -> list[Pair]:
         """Disputed pairs that came from a verdict. Two values said at one instant are left to the user."""
         disputed = [each for each in self._served.values() if each.status == "disputed"]
-        links = [each for each in self._mentions if each.act == "link"]
+        links = [each for each in self._mentions if isinstance(each, Link) and not each.statement]
         facts = Facts([mention for each in disputed for mention in each.mentions] + links)
-        by_fact = {facts.of(each.mentions[0]): each for each in disputed}
+        by_fact = {facts.of(each.first): each for each in disputed}
         pairs = (
             Pair.of(entry, by_fact[other])
             for fact, entry in by_fact.items()
-            for other in sorted(facts.doubts[fact])
+            for other in sorted(facts.tied(fact, "conflicts"))
             if other in by_fact and fact < other
         )
         return list(filter(self._worth_asking, pairs))
 
     def foldable(self) -> list[list[Entry]]:
         """Old episodes, oldest first, in batches of one subject."""
-        folds = Counter(each.id for mention in self._mentions for each in mention.basis)
+        folds = Counter(each.id for mention in self._mentions for each in basis_of(mention))
         before_us = self._now_us - self._policy.fold_after_days * DAY
         by_subject: dict[str, list[Entry]] = defaultdict(list)
         for each in self._open("fold", self._episodes()):
-            if each.mentions[-1].said_us < before_us and folds[each.mentions[-1].id] < MAX_FOLDS:
+            if each.last.said_us < before_us and folds[each.last.id] < MAX_FOLDS:
                 by_subject[normalise(each.subject)].append(each)
         batches = (
             episodes[start : start + MAX_EPISODES]
@@ -127,7 +138,7 @@ class Survey:
 
     def _worth_asking(self, pair: Pair) -> bool:
         """Not if it was asked, or if either fact was once forgotten: a merge would extend that forget to both."""
-        facts = {key for entry in pair for mention in entry.mentions for key in mention.facts}
+        facts = {key for entry in pair for mention in entry.statements for key in mention.facts}
         return pair.question not in self._asked and self._forgotten.isdisjoint(facts)
 
 

@@ -11,33 +11,59 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from afterword_core.entries import Mention
-from afterword_core.rules.keys import kin
-from afterword_core.rules.mentions import reaches, withdraws, words
+from afterword_core.entries import (
+    Correction,
+    Forget,
+    Link,
+    Mention,
+    Retraction,
+    Statement,
+    Tie,
+    statements_in,
+)
+from afterword_core.rules.mentions import is_recap, reaches, withdraws, words
 
 _ENDED = "ended "
 """Before a key, it indexes the open endings that a statement with that key closes."""
 
 
 class Facts:
-    """Groups keys that name the same fact, and knows which facts exclude or doubt each other."""
+    """Groups keys that name the same fact, and knows what the verdicts say of each pair."""
 
     def __init__(self, mentions: Sequence[Mention]) -> None:
         self._parent: dict[str, str] = {}
-        for mention in mentions:
-            for alias in mention.facts[1:]:
-                low, high = sorted((self.named(alias), self.of(mention)))
-                if low != high:
-                    self._parent[high] = low
+        statements, links = statements_in(mentions), [each for each in mentions if isinstance(each, Link)]
+        settled = {frozenset((each.fact, each.other)) for each in links if each.judged}
+        links = [each for each in links if each.judged or frozenset((each.fact, each.other)) not in settled]
+        aliases = [(each.facts[0], alias) for each in statements for alias in each.facts[1:]]
+        for pair in aliases + [(each.fact, each.other) for each in links if each.relation == "same"]:
+            low, high = sorted(map(self.named, pair))
+            if low != high:
+                self._parent[high] = low
         self.slots: dict[str, set[str]] = defaultdict(set)
-        self.rivals: dict[str, set[str]] = defaultdict(set)
-        self.doubts: dict[str, set[str]] = defaultdict(set)
-        for mention in mentions:
-            if mention.act != "retract":
-                fact = self.of(mention)
-                self.slots[fact] |= {mention.slot} - {""}
-                self._link(self.rivals, fact, mention.rivals)
-                self._link(self.doubts, fact, mention.doubts)
+        for each in statements:
+            if each.slot and not isinstance(each, Retraction):
+                self.slots[self.of(each)].add(each.slot)
+        self._pairs: dict[tuple[Tie, str], set[str]] = defaultdict(set)
+        self._own: dict[str, list[Link]] = defaultdict(list)
+        for link in links:
+            self._own[link.statement].append(link)
+            if (fact := self.named(link.fact)) != (other := self.named(link.other)):
+                self._pairs[link.relation, fact].add(other)
+                self._pairs[link.relation, other].add(fact)
+
+    def tied(self, fact: str, relation: Tie) -> set[str]:
+        """The facts that stand in this relation to it, whichever of the two was judged."""
+        return self._pairs.get((relation, fact), set())
+
+    def judged(self, statement: Statement, relation: Tie) -> set[str]:
+        """The facts that this very statement was found to stand in this relation to."""
+        return self.all_named(
+            each.other for each in self._own.get(statement.id, ()) if each.relation == relation
+        )
+
+    def refutes(self, statement: Statement, fact: str) -> bool:
+        return any(each.wrong and self.named(each.other) == fact for each in self._own.get(statement.id, ()))
 
     def named(self, key: str) -> str:
         path = []
@@ -47,16 +73,11 @@ class Facts:
         self._parent.update(dict.fromkeys(path, key))
         return key
 
-    def of(self, mention: Mention) -> str:
+    def of(self, mention: Statement) -> str:
         return self.named(mention.facts[0])
 
     def all_named(self, keys: Iterable[str]) -> set[str]:
         return {self.named(key) for key in keys}
-
-    def _link(self, links: dict[str, set[str]], fact: str, keys: Iterable[str]) -> None:
-        for other in self.all_named(keys) - {fact}:
-            links[fact].add(other)
-            links[other].add(fact)
 
 
 @dataclass(eq=False)
@@ -64,7 +85,7 @@ class Interval:
     """A stretch of time in which a fact held, or the moment at which it was retracted."""
 
     fact: str
-    mentions: list[Mention]
+    mentions: list[Statement]
     end_us: int | None = None
     successor: "Interval | None" = None
     closed: list[str] = field(default_factory=list)
@@ -72,9 +93,12 @@ class Interval:
     contenders: list["Interval"] = field(default_factory=list)
     """For an open interval: those still open that it conflicts with."""
     decayed_us: int | None = None
+    corrected: bool = False
+    """Whether it ended because it was wrong."""
+    hold: str = ""
 
 
-def expiry(mentions: Iterable[Mention]) -> int | None:
+def expiry(mentions: Iterable[Statement]) -> int | None:
     """When a fact expires: never if its first mention has no expiry, and otherwise at the latest one given."""
     ends = (mention.claim.expires_us for mention in mentions if mention.claim)
     first = next(ends, None)
@@ -99,18 +123,18 @@ class _Sweep:
         self._by_key: dict[str, set[Interval]] = defaultdict(set)
         """Intervals by slot, word, turn and quote. `_with` drops the closed ones as it meets them."""
 
-    def affirm(self, mention: Mention) -> None:
+    def affirm(self, mention: Statement) -> None:
         fact = self.facts.of(mention)
-        self._retracted.pop(kin(mention), None)
+        self._retracted.pop(mention.kin, None)
         interval = self._join(mention, fact)
         named = words(mention) if self._has_retractions else frozenset()
         for other in self._displaced(mention, interval) | self._undone(mention, interval, named):
             self._close(other, mention, interval)
         if len(interval.mentions) == 1:
             self._index(interval, [*self.facts.slots[fact], *named])
-        self._index(interval, (mention.turn, mention.quote, kin(mention)))
+        self._index(interval, (mention.turn, mention.quote, mention.kin))
 
-    def retract(self, mention: Mention) -> None:
+    def retract(self, mention: Retraction) -> None:
         ended = self._ended_by(mention)
         record = self._stand(mention, ended) if mention.stands else self._record(mention, bool(ended))
         for other in ended:
@@ -118,17 +142,17 @@ class _Sweep:
             if self._open.get(other.fact) is other:
                 self._close(other, mention, record)
 
-    def forget(self, mention: Mention) -> None:
-        for key in (mention.kin, *mention.facts):
+    def forget(self, mention: Forget) -> None:
+        for key in (*mention.kins, *mention.facts):
             self._retracted.pop(key, None)
         for held in self._holding(self.facts.all_named(mention.facts)):
             self._close(held, mention, None)
 
-    def _join(self, mention: Mention, fact: str) -> Interval:
+    def _join(self, mention: Statement, fact: str) -> Interval:
         """Adds the mention to its fact's open interval, or to a new one."""
         interval = held = self._open.get(fact)
         lapsed = held is not None and _lapsed(held, mention.said_us)
-        if interval is None or lapsed or mention.act == "correct":
+        if interval is None or lapsed or isinstance(mention, Correction):
             interval = self._start(fact)
             if held and not lapsed:
                 self._close(held, mention, interval)
@@ -136,39 +160,42 @@ class _Sweep:
         self._open[fact] = interval
         return interval
 
-    def _ended_by(self, mention: Mention) -> list[Interval]:
-        named = self._holding(self.facts.all_named((kin(mention), *mention.rivals)))
-        named |= self._with([mention.slot, kin(mention)])
+    def _ended_by(self, mention: Retraction) -> list[Interval]:
+        named = self._holding(self.facts.all_named((mention.kin, *mention.ends)))
+        named |= self._holding(self.facts.judged(mention, "ends"))
+        named |= self._with([mention.slot, mention.kin])
         named |= {other for other in self._with(words(mention)) if withdraws(mention, other.mentions[0])}
-        spared = self.facts.all_named((*mention.spares, *(mention.facts if mention.stands else ())))
+        spared = self.facts.judged(mention, "spares") | self.facts.all_named(
+            mention.facts if mention.stands else ()
+        )
         return [each for each in named if each.mentions[-1].turn != mention.turn and each.fact not in spared]
 
-    def _record(self, mention: Mention, ends_something: bool) -> Interval:
+    def _record(self, mention: Statement, ends_something: bool) -> Interval:
         """A retraction as history. A repeat that ends nothing joins the last one."""
-        if ends_something or kin(mention) not in self._retracted:
-            record = self._retracted[kin(mention)] = self._start(self.facts.of(mention))
+        if ends_something or mention.kin not in self._retracted:
+            record = self._retracted[mention.kin] = self._start(self.facts.of(mention))
             record.end_us = mention.said_us
-        record = self._retracted[kin(mention)]
+        record = self._retracted[mention.kin]
         record.mentions.append(mention)
         return record
 
-    def _stand(self, mention: Mention, ended: Sequence[Interval]) -> Interval:
+    def _stand(self, mention: Statement, ended: Sequence[Interval]) -> Interval:
         """A retraction as a current memory."""
         record = self._join(mention, self.facts.of(mention))
-        for other in self._holding(self.facts.rivals[record.fact]).difference(ended):
+        for other in self._holding(self.facts.tied(record.fact, "replaces")).difference(ended):
             self._close(other, mention, record)
-        keys = [kin(mention), mention.slot, *words(mention)]
+        keys = [mention.kin, mention.slot, *words(mention)]
         keys += (key for other in ended for key in (other.fact, *self.facts.slots[other.fact]))
         self._index(record, [mention.turn, mention.quote, *(_ENDED + key for key in keys if key)])
         return record
 
-    def _undone(self, mention: Mention, interval: Interval, named: Iterable[str]) -> set[Interval]:
+    def _undone(self, mention: Statement, interval: Interval, named: Iterable[str]) -> set[Interval]:
         """The endings that are over because their fact holds again, or has a new value."""
         slots = () if interval.mentions[0].adds else self.facts.slots[interval.fact]
-        undone = self._with(_ENDED + key for key in (interval.fact, kin(mention), *slots))
+        undone = self._with(_ENDED + key for key in (interval.fact, mention.kin, *slots))
         worded = self._with(_ENDED + word for word in named)
         undone |= {each for each in worded if withdraws(each.mentions[0], mention)}
-        spared = self.facts.all_named((interval.fact, *mention.spares))
+        spared = {interval.fact} | self.facts.judged(mention, "both")
         return {each for each in undone if each.fact not in spared}
 
     def note_contenders(self) -> None:
@@ -176,28 +203,36 @@ class _Sweep:
         for fact, interval in self._open.items():
             interval.contenders = [
                 other
-                for other in self._excluded_by(interval) | self._holding(self.facts.doubts[fact])
+                for other in self._excluded_by(interval) | self._holding(self.facts.tied(fact, "conflicts"))
                 if not _lapsed(other, interval.mentions[0].said_us)
                 and not _lapsed(interval, other.mentions[0].said_us)
             ]
 
-    def _displaced(self, mention: Mention, interval: Interval) -> set[Interval]:
-        """The open intervals that this statement closes. What a user states outright also settles disputes."""
+    def _displaced(self, mention: Statement, interval: Interval) -> set[Interval]:
+        """The open intervals that this statement closes. What a user states outright also settles older disputes."""
         fact, displaced = interval.fact, self._excluded_by(interval)
-        if mention.act == "correct":
-            displaced |= {
-                other
-                for other in self._with(mention.covers)
-                if other.fact != fact and any(reaches(mention, each) for each in other.mentions)
-            }
+        if isinstance(mention, Correction):
+            named = self._with(mention.covers) | self._holding(self.facts.all_named(mention.replaces))
+            displaced |= {other for other in named if other.fact != fact and self._corrects(mention, other)}
         else:
             displaced = {other for other in displaced if not _tied(mention, other.mentions[-1])}
-        return displaced | self._holding(self.facts.doubts[fact] if mention.origin == "user" else ())
+        settled = self.facts.tied(fact, "conflicts") - self.facts.judged(mention, "conflicts")
+        return displaced | self._holding(settled if mention.origin == "user" else ())
+
+    def _corrects(self, by: Statement, other: Interval) -> bool:
+        """Whether the statement says that the other fact was wrong, rather than that it has changed."""
+        if not isinstance(by, Correction):
+            return self.facts.refutes(by, other.fact)
+        named = other.fact in self.facts.all_named((*by.replaces, *by.facts))
+        return named or any(reaches(by, each) and not is_recap(each) for each in other.mentions)
 
     def _excluded_by(self, interval: Interval) -> set[Interval]:
         fact, first = interval.fact, interval.mentions[0]
         others = {each for each in self._with(self.facts.slots[fact]) if not _beside(first, each.mentions[0])}
-        return {other for other in others | self._holding(self.facts.rivals[fact]) if other.fact != fact}
+        others -= self._holding(self.facts.tied(fact, "both") | self.facts.tied(fact, "conflicts"))
+        return {
+            each for each in others | self._holding(self.facts.tied(fact, "replaces")) if each.fact != fact
+        }
 
     def _holding(self, facts: Iterable[str]) -> set[Interval]:
         return {self._open[fact] for fact in facts if fact in self._open}
@@ -217,32 +252,32 @@ class _Sweep:
         self.intervals.append(Interval(fact, []))
         return self.intervals[-1]
 
-    def _close(self, interval: Interval, by: Mention, successor: Interval | None) -> None:
+    def _close(self, interval: Interval, by: Statement | Forget, successor: Interval | None) -> None:
         interval.end_us, interval.successor = by.said_us, successor
+        interval.corrected = not isinstance(by, Forget) and self._corrects(by, interval)
         del self._open[interval.fact]
 
 
-def _beside(one: Mention, other: Mention) -> bool:
+def _beside(one: Statement, other: Statement) -> bool:
     """Whether both hold though they share a slot: one was added, or they are the same taste in other words."""
-    return one.adds or other.adds or ((one.taste or other.taste) and kin(one) == kin(other))
+    return one.adds or other.adds or ((one.taste or other.taste) and one.kin == other.kin)
 
 
-def _tied(one: Mention, other: Mention) -> bool:
+def _tied(one: Statement, other: Statement) -> bool:
     """Said at the same instant with the same authority, so that nothing tells which is newer."""
     ordered = one.session == other.session and one.position != other.position
     return one.said_us == other.said_us and (one.origin == "user") == (other.origin == "user") and not ordered
 
 
-def sweep(mentions: Sequence[Mention], facts: Facts) -> list[Interval]:
+def sweep(mentions: Sequence[Statement | Forget], facts: Facts) -> list[Interval]:
     """`mentions` are in order of event time. So are the intervals' starts."""
-    state = _Sweep(facts, any(mention.act == "retract" for mention in mentions))
-    steps = {
-        "assert": state.affirm,
-        "correct": state.affirm,
-        "retract": state.retract,
-        "forget": state.forget,
-    }
+    state = _Sweep(facts, any(isinstance(each, Retraction) for each in mentions))
     for mention in mentions:
-        steps[mention.act](mention)
+        if isinstance(mention, Forget):
+            state.forget(mention)
+        elif isinstance(mention, Retraction):
+            state.retract(mention)
+        else:
+            state.affirm(mention)
     state.note_contenders()
     return state.intervals

@@ -3,8 +3,8 @@
 Unlike a forget, this leaves no place in time: the mentions go, and the rest are derived as if they had never been
 there. What they had ended holds again, and a memory with other sources takes its text from the first of those.
 
-The arbiter is asked once about each fact, and its verdict is kept on the mention that raised the question. So the
-ties of a mention that goes are passed on to one that stays.
+The arbiter is asked once about each fact, and its verdict goes with the statement that raised the question. So the
+links of a statement that goes are passed on to one that stays.
 """
 
 from collections import defaultdict
@@ -14,9 +14,19 @@ from msgspec.structs import replace
 
 from afterword import _turn_ids
 from afterword.records import Scope
-from afterword_core.entries import Entry, Mention
-from afterword_core.rules.cap import heir
-from afterword_core.rules.mentions import key, mention_id
+from afterword_core.entries import (
+    Derived,
+    Entry,
+    Link,
+    Mention,
+    Note,
+    Retraction,
+    Statement,
+    basis_of,
+    mentions_in,
+    statements_in,
+)
+from afterword_core.rules.mentions import mention_id
 
 _REREAD = "reread"
 
@@ -25,46 +35,61 @@ def withdrawn(entries: Sequence[Entry], is_void: Callable[[Mention], bool]) -> s
     """The ids of the void mentions, and of whatever upkeep made from them."""
     mentions = [mention for entry in entries for mention in entry.mentions]
     gone = {each.id for each in mentions if is_void(each)}
-    derived = [each for each in mentions if each.basis]
-    while fallen := {each.id for each in derived if any(b.id in gone for b in each.basis)} - gone:
+    derived = [each for each in mentions if basis_of(each)]
+    while fallen := {each.id for each in derived if any(b.id in gone for b in basis_of(each))} - gone:
         gone |= fallen
     return gone
 
 
 def remaining(entries: Sequence[Entry], gone: Collection[str]) -> list[Mention]:
     """The other mentions of these entries."""
-    kept = {each.id: each for entry in entries for each in entry.mentions if each.id not in gone}
+    kept = {each.id: each for each in mentions_in(entries) if each.id not in gone}
     by_id = {entry.id: entry for entry in entries}
+    parts: dict[str, list[Mention]] = defaultdict(list)
     for entry in entries:
-        lost = [each for each in entry.mentions if each.id in gone]
-        if not lost or entry.status == "pending":
+        parts[entry.moved_to or entry.id] += entry.mentions
+    staying = {id: [each for each in statements_in(own) if each.id in kept] for id, own in parts.items()}
+    for id, own in parts.items():
+        lost = [each for each in statements_in(own) if each.id in gone]
+        if not lost or id not in by_id or (by_id[id].status == "pending" and not by_id[id].hold):
             continue
-        if stays := [each.id for each in entry.mentions if each.id in kept]:
-            kept[stays[0]] = heir(kept[stays[0]], lost)
-        elif successor := _successor(entry, by_id, kept):
-            ended = (fact for each in lost for fact in each.rivals if fact not in successor.facts)
-            kept[successor.id] = replace(successor, rivals=tuple(dict.fromkeys((*successor.rivals, *ended))))
+        links = [each for each in own if isinstance(each, Link) and each.statement in gone]
+        if heir := next(iter(staying[id]), None):
+            facts = dict.fromkeys(key for each in (heir, *lost) for key in each.facts)
+            slot = next((each.slot for each in (heir, *lost) if each.slot), "")
+            kept[heir.id] = replace(heir, facts=tuple(facts), slot=slot)
+        elif heir := _successor(by_id[id], by_id, staying):
+            links = [each for each in links if each.relation == "replaces" and each.other not in heir.facts]
+        for link in links if heir else ():
+            kept[link.id] = _passed_on(link, heir or lost[0])
     return list(kept.values())
 
 
-def _successor(entry: Entry, by_id: dict[str, Entry], kept: dict[str, Mention]) -> Mention | None:
+def _passed_on(link: Link, heir: Statement) -> Link:
+    times = replace(link, said_us=heir.said_us, sent_us=heir.sent_us, merged_from=heir.merged_from)
+    return replace(times, fact=heir.facts[0], statement=heir.id, turn=heir.turn)
+
+
+def _successor(
+    entry: Entry, by_id: dict[str, Entry], staying: dict[str, list[Statement]]
+) -> Statement | None:
     """The later value of its attribute, which would have ended what this one ended."""
     later = entry
     while (later := by_id.get(later.superseded_by or "", entry)) is not entry:
-        if later.attribute != entry.attribute or later.mentions[0].act == "retract":
+        if later.attribute != entry.attribute or isinstance(later.first, Retraction):
             return None
-        if found := next((kept[each.id] for each in later.mentions if each.id in kept), None):
-            return found
+        if staying[later.id]:
+            return staying[later.id][0]
     return None
 
 
-def confirmed(stored: Iterable[Mention], reread: Iterable[Mention]) -> dict[str, Mention]:
+def confirmed(stored: Iterable[Mention], reread: Iterable[Mention]) -> dict[str, Statement]:
     """By id, the stored mentions of the turns that a newer reading finds the same, as mentions of that reading.
 
     They keep their verdicts, their trimmed quotes and what upkeep made from them.
     """
-    old, new = _by_turn(stored), _by_turn(reread)
-    found: dict[str, Mention] = {}
+    old, new = _by_turn(statements_in(stored)), _by_turn(statements_in(reread))
+    found: dict[str, Statement] = {}
     for turn, again in new.items():
         before = {id: each for id, each in old.get(turn, {}).items() if each.claim or id in again}
         if before.keys() == again.keys() and all(_agrees(each, again[id]) for id, each in before.items()):
@@ -72,14 +97,14 @@ def confirmed(stored: Iterable[Mention], reread: Iterable[Mention]) -> dict[str,
     return found
 
 
-def _by_turn(mentions: Iterable[Mention]) -> dict[str, dict[str, Mention]]:
-    found: dict[str, dict[str, Mention]] = defaultdict(dict)
+def _by_turn(mentions: Iterable[Statement]) -> dict[str, dict[str, Statement]]:
+    found: dict[str, dict[str, Statement]] = defaultdict(dict)
     for each in mentions:
         found[each.turn][each.id] = each
     return found
 
 
-def _agrees(old: Mention, new: Mention) -> bool:
+def _agrees(old: Statement, new: Statement) -> bool:
     if not (old.claim and new.claim):
         return True
     was, now = old.claim.evidence, new.claim.evidence
@@ -90,7 +115,7 @@ def _agrees(old: Mention, new: Mention) -> bool:
     )
 
 
-def _as_read_in(old: Mention, new: Mention) -> Mention:
+def _as_read_in(old: Statement, new: Statement) -> Statement:
     if not (old.claim and new.claim):
         return old
     evidence = replace(old.claim.evidence, event_id=new.claim.evidence.event_id, position=new.position)
@@ -99,24 +124,29 @@ def _as_read_in(old: Mention, new: Mention) -> Mention:
 
 def place_of(scope: Scope, edited: Mention) -> Mention | None:
     """A note of when an edited turn was first said, for an edit that could learn it nowhere else."""
-    if edited.claim is None or edited.basis or _turn_ids.version(id := edited.claim.evidence.event_id):
+    if (
+        edited.claim is None
+        or isinstance(edited, Derived)
+        or _turn_ids.version(id := edited.claim.evidence.event_id)
+    ):
         return None
     own = mention_id(scope, "edited", root := _turn_ids.root(id))
-    return Mention(own, "note", edited.said_us, edited.sent_us, (key(scope, own),), asked=(root,))
+    return Note(own, edited.said_us, edited.sent_us, (root,))
 
 
 def reading_note(scope: Scope, text: str, stamp: str, sent_us: int) -> Mention:
     """A note that a turn's text was read again, so that the claims of an earlier reading are known if they are late."""
     own = mention_id(scope, "reread", text, stamp)
-    return Mention(own, "note", sent_us, sent_us, (key(scope, own),), asked=(_REREAD, text, stamp))
+    return Note(own, sent_us, sent_us, (_REREAD, text, stamp))
 
 
 def reading_in(mention: Mention) -> tuple[str, str] | None:
     """The text and the stamp of a `reading_note`."""
-    return (mention.asked[1], mention.asked[2]) if mention.asked[:1] == (_REREAD,) else None
+    asked = mention.asked if isinstance(mention, Note) else ()
+    return (asked[1], asked[2]) if asked[:1] == (_REREAD,) else None
 
 
-def in_place(mention: Mention, notes: Sequence[Mention]) -> Mention:
+def in_place(mention: Statement, notes: Sequence[Note]) -> Statement:
     """The mention of an edit, at the time of its turn."""
     if mention.claim is None or not _turn_ids.version(id := mention.claim.evidence.event_id):
         return mention

@@ -63,6 +63,7 @@ def rivals(disputed: Sequence[Entry]) -> dict[str, list[str]]:
 
 def _sides(entry: Entry) -> tuple[list[str], list[str]]:
     """The keys that a memory asserts, and those it conflicts with. A one-value attribute's slot is in both."""
-    held = {key for each in entry.mentions for key in (each.slot, *each.facts)}
-    opposed = {key for each in entry.mentions for key in (each.slot, *each.doubts, *each.rivals)}
+    slots = {each.slot for each in entry.statements}
+    held = slots.union(*(each.facts for each in entry.statements))
+    opposed = slots | {each.other for each in entry.links if each.relation in ("conflicts", "replaces")}
     return sorted(held - {""}), sorted(opposed - {""})

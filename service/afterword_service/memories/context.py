@@ -55,8 +55,7 @@ async def build_context(
     holding = [each for each in entries if each.status_at(now_us) in SERVED and not each.recap]
     of_user = [each for each in holding if each.kind != "instruction"]
     lasting = [each for each in of_user if each.kind != "episode"]
-    wrong = {id for id, others in companions.items() if others and others[0].mentions[0].act == "correct"}
-    found = {entry.id for entry, _ in ranked if entry.status != "superseded" or entry.id not in wrong}
+    found = {entry.id for entry, _ in ranked if not entry.corrected}
     choice = Choice(
         # A style is shown as evidence, like any preference. Only approved words stand as a request.
         essential=[

@@ -14,7 +14,7 @@ from afterword.policy import Policy
 from afterword.records import Scope
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Export, ForgetPreview, Outcome
-from afterword_core.entries import Entry
+from afterword_core.entries import Entry, Removal
 from afterword_core.records import Action, Command, Erasure, Merge
 from afterword_core.rules.mentions import mentions_of
 from afterword_service.access.audit import Audit
@@ -110,7 +110,9 @@ class Control:
         command = _command(scope, "forget", memory_id=memory_id, content=None, origin="user")
         with contained():
             # No policy bears on a forget.
-            effect = await effect_of(workspace, await decision(workspace, command, Policy()))
+            forget = await decision(workspace, command, Policy())
+            assert isinstance(forget, Removal)
+            effect = await effect_of(workspace, forget)
         return ForgetPreview(_oldest_first(effect.gone), _oldest_first(effect.trimmed))
 
     async def export(self, actor: str, user: Scope, namespace: str | None = None) -> Export:

@@ -71,10 +71,9 @@ async def review_page(
 
 
 def _inspection(entry: Entry, history: Sequence[Entry], now_us: int) -> Inspection:
-    held = next((claim.held for claim in entry.claims if claim.held), None)
     return Inspection(
         **asdict(entry.view(now_us)),
-        held_for=held if entry.status == "pending" else None,
+        held_for=entry.held_for,
         history=[each.view(now_us) for each in history],
     )
 

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from afterword.errors import Misconfigured
 from afterword.text import digest
 from afterword.times import DAY, wall_clock
+from afterword_core import released
 from afterword_core.entries import Entry
 from afterword_core.records import Amendment, Erasure
 from afterword_service.app.runtime import Runtime
@@ -191,7 +192,7 @@ def _spread(hashes: list[Outgoing], partitions: int, backed_up_partitions: int) 
 
 def _readdressed(record: Outgoing, partitions: int) -> Outgoing:
     """A version is an offset of the old topic. It becomes the lowest, so that any later write outranks it."""
-    entry = msgspec.json.decode(record.value, type=Entry)
+    entry = released.decode(msgspec.json.Decoder(Entry).decode, record.value)
     return Outgoing(partition_of(entry.scope, partitions), record.key, encode(replace(entry, version=1)))
 
 
@@ -243,7 +244,7 @@ def _backup_file(path: Path) -> Iterator[sqlite3.Connection]:
             for name, kind in (("memories", Entry), ("erasures", ErasuresRecord), ("moved", Moved)):
                 for records in _records(db, name):
                     for record in records:
-                        msgspec.json.decode(record.value, type=kind)
+                        released.decode(msgspec.json.Decoder(kind).decode, record.value)
             yield db
     except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError):
         raise damaged from None

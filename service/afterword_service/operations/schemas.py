@@ -15,6 +15,10 @@ def json_schema(name: str) -> dict[str, Any]:
     schema: dict[str, Any] = {
         "$schema": "https://json-schema.org/draft/2020-12/schema"
     } | msgspec.json.schema(TYPES[name])
+    if name == "memory":  # Its mentions are Afterword's own, and may change with any release.
+        schema["$defs"] = {each: schema["$defs"][each] for each in ("Entry", "Scope")}
+        schema["$defs"]["Entry"]["properties"]["mentions"]["items"] = {"type": "object"}
+        schema["$defs"]["Entry"]["properties"]["type"]["enum"].append("memory.v1")
     if name != "event":
         return schema
     del schema["$defs"]["Event"]["properties"]["sent_us"]

@@ -8,6 +8,7 @@ import msgspec
 from afterword.errors import Misconfigured
 from afterword.records import Scope
 from afterword.text import digest
+from afterword_core import released
 from afterword_core.entries import Entry, Mention
 from afterword_sinks.qdrant.backend import Layout, Point
 from afterword_sinks.qdrant.filters import SERVED
@@ -15,7 +16,7 @@ from afterword_sinks.qdrant.position import LastRecord, Position
 from afterword_sinks.search import terms
 
 FORMAT = 1
-"""Rises with any change to the payload, its indexes, or the text that is indexed."""
+"""Rises with any change to the indexes or the text that is indexed. Each payload's `type` names its own format."""
 BM25_SETTINGS = terms.SETTINGS
 
 Facet = Literal["attribute", "kind"]
@@ -70,6 +71,9 @@ def to_point(entry: Entry, dense: list[float] | None) -> Point:
 
 def to_entry(payload: dict[str, Any]) -> Entry:
     scope = Scope(*msgspec.json.decode(payload["scope"]))
+    if payload["type"] in released.FORMATS:
+        old = payload | {"scope": scope, "mentions": msgspec.json.decode(payload["mentions"])}
+        return msgspec.convert(released.upgraded(old), Entry)
     return msgspec.convert(
         payload | {"scope": scope, "mentions": _MENTIONS.decode(payload["mentions"])}, Entry
     )

@@ -12,7 +12,13 @@ from msgspec.structs import replace
 
 from afterword import _turn_ids
 from afterword.records import Claim, Scope
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Assertion,
+    Entry,
+    Mention,
+    Note,
+    Retraction,
+)
 from afterword_core.erasure import reached
 from afterword_core.ports import Case
 from afterword_core.records import Extraction
@@ -81,7 +87,7 @@ async def bring_up_to_date(workspace: Workspace, amendments: Amendments, job: Jo
         )
         newest = dict(sorted(filter(None, readings)))
         counts = await withdraw(workspace, amendments, newest, job.mentions if found.rereads else ())
-        notes = [m for entry in await workspace.everything() for m in entry.mentions if m.act == "note"]
+        notes = [m for entry in await workspace.everything() for m in entry.mentions if isinstance(m, Note)]
         placed = (withdrawal.in_place(each, notes) for each in job.mentions)
         job.mentions = [
             m for m in placed if not (amendments.void(scope, m.claim) or _is_outdated(scope, m, newest))
@@ -147,7 +153,7 @@ def _void_test(scope: Scope, amendments: Amendments) -> Callable[[Mention], bool
         return found
 
     def is_void(mention: Mention) -> bool:
-        if mention.claim or mention.act not in ("assert", "retract"):
+        if mention.claim or not isinstance(mention, Assertion | Retraction):
             return amendments.void(scope, mention.claim)
         # What was forgotten has only keys left, and still ends what was said before it.
         until = (keys()[each] for each in (mention.turn, mention.session) if each in keys())

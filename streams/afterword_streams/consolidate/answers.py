@@ -8,7 +8,12 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import Claim, Scope
 from afterword.trace import ArbiterAnswer
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Entry,
+    Link,
+    Mention,
+    Statement,
+)
 from afterword_core.ports import Relation
 from afterword_core.rules import disputes
 from afterword_core.rules.mentions import mentions_of
@@ -20,10 +25,10 @@ _REFUSING: dict[str, ArbiterAnswer] = {"no": "no", "topic": "topic"}
 
 
 def checked(
-    scope: Scope, mentions: Sequence[Mention], checks: Mapping[str, str], policy: Policy
-) -> tuple[list[Mention], list[Doubt]]:
+    scope: Scope, mentions: Sequence[Statement], checks: Mapping[str, str], policy: Policy
+) -> tuple[list[Statement], list[Doubt]]:
     """The mentions that may be stored, none with its exchange, and the doubts that the arbiter did not clear."""
-    kept: list[tuple[Mention, Claim]] = []
+    kept: list[tuple[Statement, Claim]] = []
     doubts: list[Doubt] = []
     for mention in mentions:
         answer = checks.get(mention.id, "")
@@ -57,25 +62,27 @@ def _as_stored(claim: Claim, answer: str, policy: Policy) -> Claim:
 
 async def linked(
     workspace: Workspace,
-    mentions: Sequence[Mention],
+    mentions: Sequence[Statement],
     verdicts: Mapping[str, Sequence[tuple[Entry, Relation]]],
 ) -> list[Mention]:
-    """`mentions` with their verdicts. One about another claim of the window is about that claim as it was kept."""
+    """`mentions` and their links. A verdict about another claim of the window is about that claim as it was kept."""
     stored = await workspace.find(each.facts[-1] for each in mentions)
     by_id = {each.id: _as_first_judged(each, stored) for each in mentions}
+    links: list[Link] = []
     for id, judged_pairs in verdicts.items():
         for judged, relation in judged_pairs if id in by_id else ():
             own = by_id.get(judged.id)
-            by_id[id] = disputes.link(
+            by_id[id], made = disputes.link(
                 by_id[id], replace(judged, mentions=(own,)) if own else judged, relation
             )
-    return list(by_id.values())
+            links += made
+    return [*by_id.values(), *links]
 
 
-def _as_first_judged(mention: Mention, stored: Sequence[Entry]) -> Mention:
+def _as_first_judged(mention: Statement, stored: Sequence[Entry]) -> Statement:
     """A text that the arbiter told apart from a plain rewording stays apart when it is said again."""
     text_key = mention.facts[-1]
     apart = any(
-        each.facts[:1] == (text_key,) and each.kin == mention.kin for e in stored for each in e.mentions
+        each.facts[:1] == (text_key,) and each.kin == mention.kin for e in stored for each in e.statements
     )
     return replace(mention, facts=(text_key,)) if apart else mention

@@ -22,10 +22,19 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Assertion,
+    Correction,
+    Entry,
+    Forget,
+    Mention,
+    Retraction,
+    Statement,
+    mentions_in,
+    statements_in,
+)
 from afterword_core.rules.derive import derive
-from afterword_core.rules.keys import kin
-from afterword_core.rules.mentions import order
+from afterword_core.rules.mentions import evidence_of, order
 
 TAIL = "^"
 ARCHIVED = "~"
@@ -33,8 +42,6 @@ WITNESS = "="
 
 KEPT = 8
 """A tail has at least this many entries. When it has twice as many, its older half is archived."""
-
-_REGULAR_ACTS = "assert", "retract", "correct", "forget"
 
 
 def is_archived(entry: Entry) -> bool:
@@ -48,7 +55,12 @@ def restored(entry: Entry) -> Entry:
 
 
 def witness_keys(mentions: Iterable[Mention]) -> set[str]:
-    return {WITNESS + key for each in mentions if each.act != "retract" or each.stands for key in each.facts}
+    return {WITNESS + key for each in _memorable(mentions) for key in each.facts}
+
+
+def _memorable(mentions: Iterable[Mention]) -> list[Statement]:
+    """The statements that can be current memories."""
+    return [each for each in statements_in(mentions) if not isinstance(each, Retraction) or each.stands]
 
 
 def chains(entries: Sequence[Entry]) -> list[list[Entry]]:
@@ -76,32 +88,33 @@ def _ties(entry: Entry, present: Collection[str]) -> set[str]:
 
 
 def _evidence(entry: Entry) -> set[str]:
-    return {key for each in entry.mentions for key in (each.turn, each.quote)}
+    return {key for each in entry.mentions for key in evidence_of(each)}
 
 
 def _is_plain(mention: Mention) -> bool:
-    tied = mention.held or mention.rivals or mention.doubts or mention.basis or mention.adds or mention.spares
-    return mention.act in ("assert", "retract") and not tied
+    if isinstance(mention, Retraction):
+        return not (mention.held or mention.ends)
+    return isinstance(mention, Assertion) and not (mention.held or mention.adds)
 
 
 def extends(tail: Sequence[Entry], new: Sequence[Mention], witnesses: Iterable[Entry]) -> bool:
     """Whether `new` only carries on the chain, so that the archive neither affects it nor is affected."""
-    known = _mentions(tail)
-    affirmed = {kin(each) for each in known if each.act == "assert"}
+    known = mentions_in(tail)
+    affirmed = {each.kin for each in known if isinstance(each, Assertion)}
     return (
         not any(map(is_archived, tail))
         and all(map(_is_plain, [*known, *new]))
         and max(each.said_us for each in known) < min(each.said_us for each in new)
         # Retracting what the tail never affirmed may repeat a retraction in the archive, and would join it.
-        and all(kin(each) in affirmed for each in new if each.act == "retract")
+        and all(each.kin in affirmed for each in new if isinstance(each, Retraction))
         and _is_regular([*known, *new])
-        and _has_no_aliases([*known, *new, *_mentions(witnesses)])
+        and _has_no_aliases([*known, *new, *mentions_in(witnesses)])
     )
 
 
 def due(chain: Sequence[Entry]) -> list[Entry]:
     """The oldest entries of a chain or a tail, if it is time to archive them and that is safe."""
-    if len(chain) < 2 * KEPT or not _is_regular(_mentions(chain)):
+    if len(chain) < 2 * KEPT or not _is_regular(mentions_in(chain)):
         return []
     chain = sorted(chain, key=_start)
     most = (len(chain) // KEPT - 1) * KEPT
@@ -128,39 +141,37 @@ def _can_part(old: Sequence[Entry], tail: Sequence[Entry]) -> bool:
     """Whether all of `old` was over before the tail began, and the tail is the same without it."""
     return (
         all(each.status in ("superseded", "removed") for each in old)
-        and max(each.said_us for each in _mentions(old)) < tail[0].mentions[0].said_us
+        and max(each.said_us for each in mentions_in(old)) < tail[0].mentions[0].said_us
         and any(map(_affirms, tail))
-        and set(derive(tail[0].scope, _mentions(tail))) == set(tail)
+        and set(derive(tail[0].scope, mentions_in(tail))) == set(tail)
     )
 
 
 def _is_regular(mentions: Sequence[Mention]) -> bool:
-    """All statements share one slot, or are one fact. In one slot, a rival adds nothing to what is known."""
-    if any(
-        each.held or each.doubts or each.basis or each.adds or each.act not in _REGULAR_ACTS
-        for each in mentions
+    """All statements share one slot, or are one fact, and no verdict ties them."""
+    said = [each for each in mentions if not isinstance(each, Forget)]
+    if not all(
+        isinstance(each, Assertion | Retraction | Correction) and not (each.held or each.adds)
+        for each in said
     ):
         return False
-    statements = [each for each in mentions if each.act in ("assert", "correct")]
-    one_thing = len({each.slot or each.facts[0] for each in statements}) == 1
-    exclusive = all((each.slot and not each.taste) or not each.rivals for each in statements)
+    one_thing = (
+        len({each.slot or each.facts[0] for each in said if isinstance(each, Assertion | Correction)}) == 1
+    )
+    exclusive = all(each.slot and not each.taste for each in said if isinstance(each, Correction))
     return one_thing and exclusive and _has_no_aliases(mentions)
 
 
 def _has_no_aliases(mentions: Iterable[Mention]) -> bool:
     """Whether each key names one fact, in one slot."""
-    statements = (each for each in mentions if each.act in ("assert", "correct") or each.stands)
+    statements = _memorable(mentions)
     meanings = {(key, each.facts[0], each.slot) for each in statements for key in each.facts}
     return len(meanings) == len({key for key, _, _ in meanings})
 
 
 def _affirms(entry: Entry) -> bool:
-    return entry.mentions[0].act in ("assert", "correct")
+    return isinstance(entry.mentions[0], Assertion | Correction)
 
 
 def _start(entry: Entry) -> tuple[object, ...]:
     return order(entry.mentions[0])
-
-
-def _mentions(entries: Iterable[Entry]) -> list[Mention]:
-    return [mention for entry in entries for mention in entry.mentions]

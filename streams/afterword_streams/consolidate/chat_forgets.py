@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Entry,
+    Mention,
+    Statement,
+)
 from afterword_core.ports import Relation
 from afterword_core.rules import chat_forgets
 from afterword_core.rules.mentions import order
@@ -17,16 +21,16 @@ def is_request(mention: Mention) -> bool:
 
 async def marks(
     workspace: Workspace,
-    request: Mention,
+    request: Statement,
     verdicts: Sequence[tuple[Entry, Relation]],
-    window: Sequence[Mention],
+    window: Sequence[Statement],
 ) -> list[Mention]:
     """The record of the request, and then a forget for each memory that it means.
 
     The arbiter's verdicts say which those are. Without any, the request's attribute or words do.
     """
     entries = [each for each in await workspace.everything() if chat_forgets.reachable(request, each)]
-    meant = {judged.mentions[0].id for judged, relation in verdicts if relation != "both"}
+    meant = {judged.first.id for judged, relation in verdicts if relation != "both"}
     targets = [
         entry
         for entry in entries
@@ -35,7 +39,7 @@ async def marks(
     ]
     others = [each for each in entries if each.status != "superseded" and each not in targets]
     kept = [
-        each for entry in others if {request.kin, request.slot} & {*entry.keys} for each in entry.mentions
+        each for entry in others if {request.kin, request.slot} & {*entry.keys} for each in entry.statements
     ]
     kept += (each for each in window if each.turn == request.turn or order(each) > order(request))
     forgets = [chat_forgets.of_memory(request, each, await sharing_with(workspace, each)) for each in targets]

@@ -8,13 +8,17 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import USER, Claim, Evidence, Scope
 from afterword.times import DAY
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Derived,
+    Entry,
+    Mark,
+    Mention,
+)
 from afterword_core.erasure import reached
 from afterword_core.ports import Store
 from afterword_core.records import Amendment, Command, Erasure
 from afterword_core.rules import changes, decisions
-from afterword_core.rules.keys import kin
-from afterword_core.rules.mentions import MARKS, mention_id, mentions_of
+from afterword_core.rules.mentions import mention_id, mentions_of
 from afterword_core.rules.tending import stamp
 from afterword_extractors.builtin import read_statement
 from afterword_extractors.guards.vetting import vet
@@ -38,7 +42,7 @@ async def apply_command(
         raise TypeError("an amendment is applied by `amending.withdraw`")
     if isinstance(command, Decided):
         if not changes.erased(command.mention, erased_until_us):
-            await workspace.add([_adopted(command, generation)])
+            await workspace.add([_adopted(command, generation), *command.links])
         return Counter()
     if isinstance(command, UpkeepStep):
         ours = command.generation == generation
@@ -137,7 +141,7 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
         return await fitted(workspace, decisions.forget(command, target, sharing), target)
     if pending:
         raise Rejected("pending", "approve or reject a pending memory before correcting it")
-    if any(each.id == target.superseded_by and each.mentions[0].basis for each in sharing):
+    if any(each.id == target.superseded_by and isinstance(each.first, Derived) for each in sharing):
         # Upkeep replaced it by a summary. It is still true, so it may be corrected.
         target = replace(target, status="current")
     return decisions.correct(command, target, sharing, corrected(command, target, policy), policy)
@@ -145,7 +149,7 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
 
 async def sharing_with(workspace: Workspace, target: Entry) -> list[Entry]:
     """The entries that a decision about `target` must take care to leave alone."""
-    return await workspace.find([*decisions.evidence_keys(target), kin(target.mentions[0])])
+    return await workspace.find(decisions.sharing_keys(target))
 
 
 async def _apply_upkeep(
@@ -162,7 +166,7 @@ async def _apply_upkeep(
 
 def _adopted(decided: Decided, generation: int) -> Mention:
     """Two generations can find different facts behind one forget. The other's gets a new id, so both apply."""
-    if decided.generation == generation or decided.mention.act not in MARKS:
+    if decided.generation == generation or not isinstance(decided.mention, Mark):
         return decided.mention
     return replace(decided.mention, id=mention_id(decided.scope, decided.mention.id, str(decided.generation)))
 

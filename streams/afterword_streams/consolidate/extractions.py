@@ -8,7 +8,13 @@ from msgspec.structs import replace
 
 from afterword.policy import Policy
 from afterword.records import Scope
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Entry,
+    Forget,
+    Link,
+    Mention,
+    Statement,
+)
 from afterword_core.ports import Case, Relation, Ruling
 from afterword_core.records import Extraction
 from afterword_core.rules import changes, disputes
@@ -25,7 +31,7 @@ class Job:
 
     offset: int
     extraction: Extraction
-    mentions: list[Mention]
+    mentions: list[Statement]
     drafts: list[Entry] = field(default_factory=list)
     """The memories that it would add. While the arbiter is asked, later windows are compared with these too."""
     cases: list[tuple[str, Case]] = field(default_factory=list)
@@ -91,13 +97,15 @@ async def apply_extraction(
     return counts + ruling.counts
 
 
-async def _not_yet_cited(workspace: Workspace, mentions: Sequence[Mention]) -> list[Mention]:
+async def _not_yet_cited(workspace: Workspace, mentions: Sequence[Statement]) -> list[Statement]:
     """The first extraction of a turn stands, so a second one changes nothing however it is worded."""
     entries = await workspace.find(mention.turn for mention in mentions)
     stored = [mention for entry in entries for mention in entry.mentions]
     cited = {mention.turn for mention in stored if mention.claim}
-    forgotten = {mention.turn: mention for mention in stored if not mention.claim}
-    applied = {mention.id for mention in stored if mention.act == "forget"}
+    forgotten = {
+        mention.turn: mention for mention in stored if not (mention.claim or isinstance(mention, Link))
+    }
+    applied = {mention.id for mention in stored if isinstance(mention, Forget)}
     return [
         _as_first_said(each, forgotten.get(each.turn))
         for each in mentions
@@ -105,7 +113,7 @@ async def _not_yet_cited(workspace: Workspace, mentions: Sequence[Mention]) -> l
     ]
 
 
-def _as_first_said(mention: Mention, first: Mention | None) -> Mention:
+def _as_first_said(mention: Statement, first: Mention | None) -> Statement:
     """A forget covers what was said before it, and a turn with no time of its own is dated anew when it is resent."""
     if first is None or mention.claim is None or mention.said_us <= first.said_us:
         return mention

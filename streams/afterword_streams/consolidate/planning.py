@@ -27,7 +27,7 @@ class Planner:
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """If a mention loses its text, the others of its turn are read too: their quotes may hold its words."""
         change = await self._plan(mentions)
-        turns = {each.turn for entry in change.writes for each in entry.mentions if not each.claim} - {""}
+        turns = {each.turn for entry in change.writes for each in entry.statements if not each.claim} - {""}
         stored = await self._find(turns) if turns else []
         others = [each for entry in stored for each in entry.mentions if each.claim and each.turn in turns]
         if not others:

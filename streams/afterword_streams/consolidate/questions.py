@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from afterword.records import Claim, Scope
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Entry,
+    Mention,
+    Retraction,
+    Statement,
+)
 from afterword_core.ports import Case
 from afterword_core.rules import candidates, chat_forgets
 from afterword_core.rules.derive import derive
@@ -33,7 +38,7 @@ class _Question:
 
 
 async def about(
-    workspace: Workspace, mentions: Sequence[Mention], undecided: Sequence[Entry]
+    workspace: Workspace, mentions: Sequence[Statement], undecided: Sequence[Entry]
 ) -> tuple[list[Entry], list[tuple[str, Case]]]:
     """The memories that the window would add, and its cases by mention id. `undecided` are earlier windows' drafts."""
     asked, compared = await _open(workspace, mentions)
@@ -45,7 +50,7 @@ async def about(
     )
     names = cache(candidates.names)
     for question, near in zip(compared, nearest, strict=True):
-        earlier = [each for each in drafts if order(each.mentions[0]) < order(question.draft.mentions[0])]
+        earlier = [each for each in drafts if order(each.first) < order(question.draft.first)]
         await _gather(workspace, question, [*(each.entry for each in near), *undecided], earlier, names)
     asked = [each for each in asked if each.claim.exchange or each.at_stake or each.others]
     asked = sorted(asked, key=lambda each: not (each.claim.exchange or each.at_stake))[:MAX_CASES]
@@ -60,7 +65,9 @@ def _case(question: _Question, shown: set[str]) -> Case:
     return Case(question.claim, candidates, range(len(question.at_stake)))
 
 
-async def _open(workspace: Workspace, mentions: Sequence[Mention]) -> tuple[list[_Question], list[_Question]]:
+async def _open(
+    workspace: Workspace, mentions: Sequence[Statement]
+) -> tuple[list[_Question], list[_Question]]:
     """The claims that a model may see, and those of them that are not word for word a stored memory."""
     found = await workspace.find(key for each in mentions for key in wants(each))
     suppressed = await _suppressed(workspace, mentions, found)
@@ -68,7 +75,7 @@ async def _open(workspace: Workspace, mentions: Sequence[Mention]) -> tuple[list
         (entry.status == "pending", each.wording, exact(each.claim.text))
         for entry in found
         if entry.status != "superseded"
-        for each in entry.mentions
+        for each in entry.statements
         if each.claim
     }
     asked, compared = [], []
@@ -85,7 +92,9 @@ async def _open(workspace: Workspace, mentions: Sequence[Mention]) -> tuple[list
     return asked, compared
 
 
-async def _suppressed(workspace: Workspace, mentions: Sequence[Mention], found: Sequence[Entry]) -> set[str]:
+async def _suppressed(
+    workspace: Workspace, mentions: Sequence[Statement], found: Sequence[Entry]
+) -> set[str]:
     """The ids of those that a forget covers. Only a tombstone, found or in an archive, can make it so."""
     if not any(each.status == "removed" or TAIL in each.keys for each in found):
         return set()
@@ -104,13 +113,13 @@ async def _gather(
     earlier: Sequence[Entry],
     names: candidates.Names,
 ) -> None:
-    draft, claim, mention = question.draft, question.claim, question.draft.mentions[0]
+    draft, claim, mention = question.draft, question.claim, question.draft.first
     if claim.forgets:
         found = [*earlier, *nearest, *await workspace.everything()]
         found = [each for each in _distinct(found) if chat_forgets.reachable(mention, each)]
         stakes = [each for each in found if chat_forgets.named(claim, each)]
     elif mention.held:
-        found = [each for each in await workspace.find([PENDING]) if each.claims[0].held == claim.held]
+        found = [each for each in await workspace.find([PENDING]) if each.held_for == claim.held]
         found, stakes = [each for each in found if candidates.comparable(draft, each)], []
     else:
         keys = {mention.kin, mention.slot, *workspace.suspects(mention)}
@@ -127,9 +136,9 @@ async def _gather(
 
 def _changes_within_window(draft: Entry, earlier: Entry) -> bool:
     """The extractor saw both claims, so they are compared only where one may end the other."""
-    later_turn = draft.mentions[0].turn != earlier.mentions[0].turn
+    later_turn = draft.first.turn != earlier.first.turn
     same_attribute = draft.attribute not in ("", *TASTES) and draft.attribute == earlier.attribute
-    ending = draft.mentions[0].act == "retract"
+    ending = isinstance(draft.first, Retraction)
     may_end = candidates.at_stake(draft, earlier) or (later_turn and (same_attribute or ending))
     return may_end and exact(draft.text) != exact(earlier.text)
 

@@ -13,7 +13,10 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword.times import SECOND
-from afterword_core.entries import Entry
+from afterword_core.entries import (
+    Entry,
+    Statement,
+)
 from afterword_core.rules.changes import erased
 from afterword_sinks.qdrant.backend import Gone
 from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
@@ -193,7 +196,10 @@ def unless_erased(entry: Entry, until_us: int) -> Entry:
     """
     if not any(erased(mention, until_us) for mention in entry.mentions):
         return entry
-    mentions = tuple(replace(each, claim=None) if erased(each, until_us) else each for each in entry.mentions)
+    mentions = tuple(
+        replace(each, claim=None) if isinstance(each, Statement) and erased(each, until_us) else each
+        for each in entry.mentions
+    )
     return Entry(entry.id, entry.scope, "removed", entry.version, mentions=mentions, keys=entry.keys)
 
 

@@ -6,7 +6,13 @@ from typing import Literal, NamedTuple
 from afterword.policy import Policy
 from afterword.records import Scope
 from afterword.text import normalise
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Approval,
+    Entry,
+    Link,
+    Mention,
+    Retraction,
+)
 from afterword_core.rules.derive import derive
 from afterword_core.rules.imports import Imported, mentions_for
 from afterword_core.rules.mentions import order
@@ -75,7 +81,8 @@ def _not_stored(own: Sequence[Mention], by_words: dict[tuple[int, str, str], Ent
     twins = {each.id: by_words.get(_words(each, each.claim.text)) for each in own if each.claim}
     twin = next(filter(None, twins.values()), None)
     settled = {
-        "approve": twin and twin.status != "pending",
-        "retract": twin and twin.valid_to_us is not None,
+        Approval: twin and twin.status != "pending",
+        Retraction: twin and twin.valid_to_us is not None,
+        Link: twin,
     }
-    return [each for each in own if not (twins[each.id] if each.claim else settled[each.act])]
+    return [each for each in own if not (twins[each.id] if each.claim else settled[type(each)])]

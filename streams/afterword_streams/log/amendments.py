@@ -19,7 +19,11 @@ from msgspec.structs import replace
 from afterword import _turn_ids
 from afterword.records import Claim, Evidence, Scope, Turn, Window
 from afterword.text import terms
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Entry,
+    Mention,
+    Statement,
+)
 from afterword_core.erasure import reached
 from afterword_core.records import Amendment, Extraction
 from afterword_streams.log.merges import Merges
@@ -145,7 +149,9 @@ class Amendments:
         if not self.void_any(entry.scope, entry.mentions):
             return entry
         mentions = tuple(
-            replace(each, claim=None) if self.void(entry.scope, each.claim) else each
+            replace(each, claim=None)
+            if isinstance(each, Statement) and self.void(entry.scope, each.claim)
+            else each
             for each in entry.mentions
         )
         return Entry(entry.id, entry.scope, "removed", entry.version, mentions=mentions, keys=entry.keys)

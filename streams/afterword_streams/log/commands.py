@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword.text import digest
-from afterword_core.entries import Mention
+from afterword_core.entries import Link, Mention
 from afterword_core.records import Amendment, Command, Erasure, Merge, NamespaceErasure
 from afterword_core.rules.keys import moved_id
 from afterword_core.rules.merging import is_erased
@@ -18,15 +18,17 @@ from afterword_streams.log.generations import Build, Generations
 from afterword_streams.log.protocol import Log, Outgoing, addressed, encode
 
 
-class Decided(msgspec.Struct, tag="decided.v1"):
+class Decided(msgspec.Struct, tag="decided.v2"):
     """What a generation made of a command. Unlike a memory id, it holds in every other generation too."""
 
     scope: Scope
     generation: int
     mention: Mention
+    links: list[Link] = []
+    """Those of a statement."""
 
 
-class UpkeepStep(msgspec.Struct, tag="tended.v1"):
+class UpkeepStep(msgspec.Struct, tag="tended.v2"):
     """One step of upkeep. Its generation accepts all of it or none, and passes that on as `Decided`."""
 
     scope: Scope
@@ -40,7 +42,7 @@ class UpkeepStep(msgspec.Struct, tag="tended.v1"):
     """Counted either way."""
 
 
-class Moved(msgspec.Struct, tag="moved.v1"):
+class Moved(msgspec.Struct, tag="moved.v2"):
     """Mentions that one generation's consolidator passes on to an account."""
 
     scope: Scope

@@ -11,6 +11,7 @@ import msgspec
 
 from afterword.errors import Misconfigured, Rejected, Unavailable
 from afterword.records import Scope
+from afterword_core import released
 
 T = TypeVar("T")
 
@@ -239,9 +240,9 @@ class Codec(Generic[T]):
     def read(self, record: Record) -> T:
         """Raises `Rejected` for a damaged record."""
         try:
-            return self._decode(record.value or b"")
+            return released.decode(self._decode, record.value or b"")
         except (msgspec.DecodeError, ValueError, RecursionError):
-            if (named := format_of(record)) and named not in self._formats:
+            if (named := format_of(record)) and released.FORMATS.get(named, named) not in self._formats:
                 raise _unknown_format(record) from None
             raise Rejected("unreadable", "the record is damaged, or another program wrote it") from None
 

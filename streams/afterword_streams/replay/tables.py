@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from afterword.records import Claim, Scope
+from afterword_core import released
 from afterword_core.entries import Entry
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.extract.output import decode_extraction
@@ -76,7 +77,7 @@ class Snapshot(_Table):
 
     def entries(self, scope: Scope) -> list[Entry]:
         rows = self._db.execute("SELECT value FROM rows WHERE scope = ?", (scope.name,))
-        return [msgspec.json.decode(value, type=Entry) for (value,) in rows]
+        return [released.decode(msgspec.json.Decoder(Entry).decode, value) for (value,) in rows]
 
     def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
         entry = decode_entry(record)

@@ -8,7 +8,10 @@ from afterword import _turn_ids
 from afterword.policy import Policy
 from afterword.records import Claim, Scope
 from afterword.trace import ArbiterAnswer, ClaimFate, TracedClaim, TracedMemory
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Entry,
+    Mention,
+)
 from afterword_core.records import Extraction
 from afterword_core.rules.keys import moved_id
 from afterword_core.rules.mentions import mentions_of
@@ -42,6 +45,7 @@ class Memories:
         self._ids: set[str] = set()
         self.by_turn: dict[tuple[str, str], dict[str, Cited]] = defaultdict(dict)
         """By the user id that a turn was sent under and the turn's own id, and then by mention id."""
+        by_id = {each.id: each for each in entries}
         for entry in entries:
             for mention in entry.mentions:
                 id = mention.id if entry.scope == account else moved_id(mention.id, entry.scope, account)
@@ -51,7 +55,9 @@ class Memories:
                         claim.evidence.user_id or entry.scope.user_id,
                         _turn_ids.root(claim.evidence.event_id),
                     )
-                    self.by_turn[turn][id] = Cited(entry, mention, claim)
+                    self.by_turn[turn][id] = Cited(
+                        by_id.get(entry.moved_to or entry.id, entry), mention, claim
+                    )
 
     def claims_of(
         self, turn: tuple[str, str], parts: set[str], found: Sequence[tuple[Trail, Placed[Extraction]]]
@@ -96,7 +102,7 @@ class Memories:
         opened = next(each for each in entry.mentions if each.claim) is mention
         ended = [self._view(each) for each in self._served if opened and each.superseded_by == entry.id]
         fate: ClaimFate = "superseding" if ended else "added" if opened else "merged"
-        fate, held_for = ("held", claim.held) if entry.status == "pending" else (fate, None)
+        fate, held_for = ("held", entry.held_for) if entry.status == "pending" else (fate, None)
         return TracedClaim(
             fate,
             wording.stored(fate, held_for, answer),
@@ -126,19 +132,7 @@ class Memories:
         if doubt and doubt.refused:
             why = wording.refused(doubt.refused, by_arbiter=doubt.answer != "unanswered")
             return TracedClaim("refused", why, doubt.refused, doubted=doubted, arbiter=doubt.answer)
-        if entry := self._repeated_in(mention):
-            return TracedClaim("merged", wording.stored("merged", None, None), memory=self._view(entry))
         return TracedClaim("removed", wording.REMOVED)
-
-    def _repeated_in(self, mention: Mention) -> Entry | None:
-        """A much repeated fact keeps only its first and last mentions, and the keys of those between."""
-        for entry in self._served:
-            if (
-                mention.facts[0] in entry.keys
-                and entry.mentions[0].said_us <= mention.said_us <= entry.mentions[-1].said_us
-            ):
-                return entry
-        return None
 
     def _view(self, entry: Entry) -> TracedMemory:
         return TracedMemory(entry.id, entry.text, entry.status_at(self._now_us))

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.ports import Consent
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import (
+    Entry,
+    Mention,
+)
 from afterword_core.ports import Arbiter, Case, Store
 from afterword_core.rules import disputes, tending
 from afterword_core.rules.survey import Pair, Survey, question
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 
 COMPARED_AT_ONCE = 48
 DECAYED_AT_ONCE = 64
+_OPERATIONS = {"same": "merge", "replaces": "settle", "conflicts": "dispute"}
 
 
 class Models(NamedTuple):
@@ -102,8 +106,10 @@ class Planner:
         for verdict in ruling.verdicts:
             pair = pairs[verdict.case]
             link = tending.link(pair.newer, pair.older, verdict.relation)
-            if link and not (link.doubts and all(each.status == "disputed" for each in pair)):
-                step.add("settle" if link.rivals else "dispute" if link.doubts else "merge", link, pair)
+            if link and not (
+                link.relation == "conflicts" and all(each.status == "disputed" for each in pair)
+            ):
+                step.add(_OPERATIONS[link.relation], link, pair)
 
     async def _propose(self, author: "Author") -> Step | None:
         if not (sources := self.survey.corrections()[:1]):

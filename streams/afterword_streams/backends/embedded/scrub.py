@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected, Unavailable
 from afterword.records import Scope, Turn, Window
+from afterword_core import released
 from afterword_core.entries import Entry
 from afterword_core.erasure import reached
 from afterword_core.records import Boundary, Command, DeadLetter, Extraction, Said
@@ -105,7 +106,7 @@ def _blank_partition(
                     continue
                 where = place, offset
                 try:
-                    record = decode(value)
+                    record = released.decode(decode, value)
                     kept = blank(record, appended_ms * 1000, until_us)
                     if former:
                         kept = without_former(kept, erasures)
