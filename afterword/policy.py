@@ -35,7 +35,8 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     never_store: tuple[str, ...] = ()
     guidance: str = ""
     allow_style_instructions: bool | None = None
-    """Unset serves styles with checked values. True also serves other plain style. False holds them all."""
+    """Unset serves checked styles, and what a model finds to shape only answers. True also serves other plain
+    style with no model. False holds them all."""
     lifetime_days: dict[Kind, Positive] = {}
     expired_retention_days: Annotated[float, Meta(ge=0, le=1e6)] = 30
     model: str | None = None
@@ -60,6 +61,8 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     daily_tokens: Annotated[int, Meta(ge=0, le=10**15)] | None = None
     daily_dollars: Annotated[float, Meta(ge=0, le=1e9)] | None = None
     over_budget: OverBudget = "wait"
+    recaps: tuple[Literal["reply", "chat"], ...] = ("reply", "chat")
+    """What a model keeps beside the user's own facts: what the assistant gave, and a summary of each chat."""
 
 
 class Policies(Struct, frozen=True):

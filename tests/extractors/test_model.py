@@ -8,7 +8,7 @@ from afterword_extractors.prompts import prompt
 from tests.extractors.rig import serving
 from tests.support.model_server import Reply, claim, claims_reply, default_script, error_reply, in_turn
 
-ROWS = json.dumps({"claims": [{"turn": 0, "quote": "I row", "text": "Rows", "value": None}]})
+ROWS = json.dumps({"claims": [["0", "f", "Rows", None, None]]})
 TOO_LONG = error_reply(400, code="context_length_exceeded")
 
 
@@ -36,7 +36,8 @@ async def test_each_refusal_is_counted_and_the_rest_is_kept():
             claim(health, "Has asthma"),
             claim(bees, "Keeps bees"),
         ]
-        return claims_reply(*made, made[2], {"text": 3})
+        rows = json.loads(claims_reply(*made, made[2]).content)["claims"]
+        return json.dumps({"claims": [*rows, {"text": 3}]})
 
     async with serving(script) as rig:
         policy = Policy(model="scripted", never_store=("health",))
@@ -54,10 +55,9 @@ async def test_the_fixed_part_of_a_request_comes_first_and_is_small():
         await rig.extract("Hi", trigger="idle")
         await rig.extract("Hi", trigger="size", policy=Policy(model="m", guidance="Note shoe sizes."))
     closed, cut = rig.server.requests
-    assert closed.prompt_tokens <= 550
+    assert closed.prompt_tokens <= 600
     assert cut.instructions.startswith(closed.instructions)
-    assert cut.instructions.endswith(f"Note shoe sizes.\n{prompt.CAUTION}")
-    assert prompt.CAUTION not in closed.instructions
+    assert cut.instructions.endswith("Note shoe sizes.")
     assert (closed.body["store"], closed.body["response_format"]["json_schema"]["strict"]) == (False, True)
 
 
@@ -99,14 +99,14 @@ async def test_fences_prose_and_reasoning_are_read_through(content):
         (Reply("I found nothing."), "invalid_reply"),
         (Reply('{"facts": []}'), "invalid_reply"),
         (Reply('{"claims": ["Rows"]}'), "invalid_reply"),
-        (Reply('{"claims": [{"text": "\\ud800", "quote": "I row"}]}'), "invalid_reply"),
+        (Reply('{"claims": [["0", "f", "\\ud800"]]}'), "invalid_reply"),
         (Reply("[" * 100_000), "invalid_reply"),
         (Reply(""), "empty_reply"),
         (Reply(refusal="I cannot help"), "refusal"),
         (Reply('{"claims": []}', "content_filter"), "filtered"),
         (error_reply(400, "about: I row", code="content_filter"), "filtered"),
-        (Reply(ROWS[:40], "length"), "cut_off"),
-        (Reply('The form is {"claims": []}, so: ' + ROWS[:37]), "cut_off"),
+        (Reply(ROWS[:25], "length"), "cut_off"),
+        (Reply('The form is {"claims": []}, so: ' + ROWS[:26]), "cut_off"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -128,7 +128,7 @@ async def test_a_bad_reply_is_retried():
         assert await rig.texts("I keep bees") == ["Keeps bees"]
 
 
-@pytest.mark.parametrize("fault", [TOO_LONG, Reply(ROWS[:40], "length")])
+@pytest.mark.parametrize("fault", [TOO_LONG, Reply(ROWS[:25], "length")])
 async def test_a_window_that_does_not_fit_is_split_with_each_question_beside_its_answer(fault):
     lines = [line for word in ("tea", "jam", "rye", "ale") for line in ("A: And?", f"I like {word}")]
     async with serving(lambda request: fault if len(request.turns) > 2 else default_script(request)) as rig:
@@ -149,7 +149,7 @@ async def test_a_lone_turn_that_does_not_fit_is_split():
 
 
 async def test_splits_and_retries_share_one_budget():
-    async with serving(lambda _: Reply(ROWS[:40], "length"), max_calls=4) as rig:
+    async with serving(lambda _: Reply(ROWS[:25], "length"), max_calls=4) as rig:
         with pytest.raises(Rejected):
             await rig.extract(*["I row"] * 64)
     assert len(rig.server.requests) == 4

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.text import estimate_tokens
-from afterword_extractors.prompts.excerpts import MOST_TOKENS, excerpt
+from afterword_extractors.prompts.outline import MOST_TOKENS, outline
 from afterword_extractors.prompts.pastes import folded
 from afterword_extractors.prompts.transcript import shown_tokens, transcript
 from tests.extractors.rig import window
@@ -38,7 +38,11 @@ def shown(*lines):
         ),
         (f"{FILLER}I can book Friday at 9. Does that suit?", f"That works. {LONG_ANSWER}", ["Friday at 9"]),
         (f"I suggest the night train. {FILLER}Let me know.", "that works", ["the night train"]),
-        (f"{FILLER}The Belem flat has a lift and a garden. {FILLER}", "Belem then", ["has a lift"]),
+        (
+            f"{FILLER}The Belem flat has a lift and a garden. {FILLER}",
+            "Belem then",
+            ["Belem flat has a lift"],
+        ),
         (f"{FILLER}Wohnst du noch in Graz?", "ja", ["Wohnst du noch in Graz?"]),
         (f"{FILLER}هل تسكن في عمان؟ {FILLER}", "نعم", ["هل تسكن في عمان؟"]),
         (f"{FILLER_JA}今も大阪にお住まいですか。", "はい", ["今も大阪にお住まいですか。"]),
@@ -53,29 +57,35 @@ def test_an_answer_keeps_its_meaning_though_most_of_the_turn_is_left_out(turn, a
     assert estimate_tokens(kept) <= MOST_TOKENS + 10 < estimate_tokens(turn)
 
 
-@pytest.mark.parametrize("answer", ["the second one", "la segunda", LONG_ANSWER])
 @pytest.mark.parametrize("marks", [("1. ", "2. ", "3. "), ("- ",) * 3, ("### ",) * 3, ("a) ", "b) ", "c) ")])
-def test_every_option_of_a_list_is_named_in_order(marks, answer):
+def test_every_option_of_a_list_is_named_in_order(marks):
     names = ["Hiking hut", "Lake hotel", "City flat"]
     options = "\n".join(f"{mark}**{name}**: {FILLER}" for mark, name in zip(marks, names, strict=True))
-    kept = shown(f"A: {FILLER}\n{options}\n{FILLER}", answer)[0]
+    kept = shown(f"A: {FILLER}\n{options}\n{FILLER}", "the second one")[0]
     assert sorted(names, key=kept.index) == names
 
 
-def test_an_answer_that_stands_alone_is_shown_less_than_a_bare_one():
-    assert 3 * len(excerpt(FILLER, [LONG_ANSWER])) < len(excerpt(FILLER, ["ok"]))
+@pytest.mark.parametrize(
+    ("reply", "needed"),
+    [
+        (f"{FILLER}Bake it for 35 minutes at 190 C. {FILLER}", ["35 minutes at 190 C"]),
+        (f"{FILLER}Try the one by Ann Leckie first. {FILLER}", ["Ann Leckie"]),
+        (f"{FILLER}The payment was denied. {FILLER}", ["payment was denied"]),
+        (f"{FILLER_JA}予約はできませんでした。", ["予約はできませんでした"]),
+        (
+            f"{FILLER}\n```python\n# Retries the upload\n{CODE[:200]}\n```\n{FILLER}",
+            ["step_0", "Retries the upload"],
+        ),
+        (f"{FILLER}\n```sh\npip install httpx==0.27\n```\n{FILLER}", ["pip install httpx==0.27"]),
+    ],
+    ids=range(6),
+)
+def test_an_outline_keeps_names_numbers_outcomes_and_what_code_does(reply, needed):
+    assert [each for each in needed if each not in outline(reply)] == []
 
 
-def test_a_second_speakers_bare_answer_counts_too():
-    assert shown(f"A: {FILLER}", LONG_ANSWER, "same")[0] == shown(f"A: {FILLER}", "same")[0]
-
-
-def test_a_short_turn_is_whole_and_an_unanswered_one_is_left_out():
-    assert shown("Hi", "A: Hello. Where to?", FILLER, "A: Noted.") == {
-        0: "Hi",
-        1: "Hello. Where to?",
-        2: FILLER,
-    }
+def test_a_short_reply_is_whole_even_if_nobody_answers_it():
+    assert shown(FILLER, "A: Try Lyon.") == {0: FILLER, 1: "Try Lyon."}
 
 
 @pytest.mark.parametrize("paste", [CODE, LOG, TRACE, JSON, f"```\n{CODE}\n```", "Zm9v" * 400], ids=range(6))
@@ -120,10 +130,9 @@ def test_a_users_own_long_list_is_shown_as_said(line):
 
 @given(
     st.lists(st.sampled_from([FILLER, CODE, "\n", "1. ", "? ", "```", "x" * 900, "。", " ", "\n- a"])),
-    st.text(),
 )
-def test_any_turn_gives_an_excerpt_of_bounded_size(pieces, answer):
-    assert estimate_tokens(excerpt("".join(pieces), [answer])) <= 2 * MOST_TOKENS
+def test_any_turn_gives_an_outline_of_bounded_size(pieces):
+    assert estimate_tokens(outline("".join(pieces))) <= 2 * MOST_TOKENS
 
 
 def test_a_turns_size_is_what_is_shown_but_never_a_tiny_part_of_the_whole():

@@ -9,9 +9,9 @@ from collections import defaultdict
 
 from afterword.text import normalise
 from afterword_service.evaluation.matching import likeness
-from tests.support.model_server import Reply, claims_reply, verdicts_reply
+from tests.support.model_server import claims_reply, verdicts_reply
 
-LONG_FORM = ("quote", "text", "kind", "subject", "attribute", "value", "retracts", "importance", "date")
+FIELDS = ("text", "kind", "attribute", "value", "retracts", "importance", "date")
 DOUBTS = ("silent", "no", "labels")
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
@@ -35,7 +35,7 @@ def _opening(content):
 
 class LabelledModel:
     def __init__(self, folder, chats, doubts="silent", new_fields=False):
-        """`doubts` is how it answers about doubtful claims. `new_fields` gives rows, with the `today` labels."""
+        """`doubts` is how it answers about doubtful claims. `new_fields` adds the `today` labels."""
         self._doubts, self._new_fields, self._facts = doubts, new_fields, chats.facts
         turns = [each for each in _lines(folder / "events.jsonl") if each["role"] == "user"]
         self._sessions = defaultdict(set)
@@ -53,14 +53,14 @@ class LabelledModel:
         if request.purpose == "arbiter":
             return verdicts_reply(*self._verdicts(_FACT.findall(request.text)))
         claims = self._extracted([turn for turn in request.turns if turn.role == "user"])
-        return claims_reply(*claims) if self._new_fields else Reply(json.dumps({"claims": claims}))
+        return claims_reply(*claims)
 
     def _extracted(self, turns):
         shown = {_opening(turn.content) for turn in turns}
         # Short answers recur, so a session is known by having more of its turns shown than not.
         sessions = {name for name, said in self._sessions.items() if 2 * len(said & shown) > len(said)}
         return [
-            {name: claim[name] for name in LONG_FORM}
+            {name: claim[name] for name in FIELDS}
             | {"turn": turn.number}
             | (claim.get("today", {}) if self._new_fields else {})
             for turn in turns

@@ -127,29 +127,18 @@ class Reply:
     hold: Hold | None = None
     delay_seconds: float = 0
     disconnect: bool = False
-    claims: tuple | None = None
     verdicts: tuple | None = None
     """What `content` holds in the long form, so that it can be given in the form that a request asks for."""
 
 
 def claim(turn, text, **fields):
-    """A claim in the model's format, quoting the whole of `turn` unless `quote` is given."""
-    return {
-        "turn": turn.number,
-        "quote": turn.content,
-        "text": text,
-        "kind": "fact",
-        "subject": turn.name or "user",
-        "attribute": "",
-        "value": "",
-        "retracts": False,
-        "importance": 3,
-        "date": None,
-    } | fields
+    """A claim about `turn`, with `Claim`'s names for its fields. `date` is written into the text, as a model does."""
+    return {"turn": turn.number, "text": text, "kind": "fact", "attribute": "", "value": ""} | fields
 
 
 def claims_reply(*claims, **options):
-    return Reply(json.dumps({"claims": claims}, ensure_ascii=False), claims=claims, **options)
+    rows = json.dumps({"claims": list(map(_row, claims))}, ensure_ascii=False, separators=(",", ":"))
+    return Reply(rows, **options)
 
 
 def as_asked(request, reply):
@@ -159,28 +148,17 @@ def as_asked(request, reply):
             [str(each) for each in (new, word, old) if each is not None] for new, old, word in reply.verdicts
         ]
         return replace(reply, content=json.dumps({"verdicts": rows}, separators=(",", ":")))
-    if not reply.claims or '{"claims":[[' not in request.instructions:
-        return reply
-    speakers = {turn.number: turn.name for turn in request.turns}
-    rows = [_row(each, speakers) for each in reply.claims]
-    return replace(reply, content=json.dumps({"claims": rows}, ensure_ascii=False, separators=(",", ":")))
+    return reply
 
 
-def _row(made, speakers):
-    """What a row cannot say, such as another subject or a missing field, stays in the long form."""
-    try:
-        cells = [str(made["turn"]), made["quote"], made["text"]]
-        kind, importance, date = made["kind"], made["importance"], made["date"]
-        if made["subject"] not in ("user", speakers.get(made["turn"])) or importance not in range(1, 6):
-            return made
-        tags = [kind != "fact" and kind, importance != 3 and str(importance), date]
-        tags += [flag for flag in ("retracts", "adds", "forgets") if made.get(flag)]
-        cells += [" ".join(filter(None, tags)), made["attribute"], made["value"]]
-    except (KeyError, TypeError):
-        return made
-    while len(cells) > 3 and not cells[-1]:
-        cells.pop()
-    return cells
+def _row(made):
+    kind = {"reply": "a", "chat": "s"}.get(made.get("recap")) or made.get("kind", "fact")[0]
+    flags = {"retracts": "ended", "adds": "also", "forgets": "forget", "order": "order"}
+    tags = [kind, *(tag for name, tag in flags.items() if made.get(name))]
+    tags += [str(made["importance"])] if made.get("importance", 3) != 3 else []
+    text = f"{made['text']} ({made['date']})" if made.get("date") else made["text"]
+    cells = [str(made["turn"]), made.get("tags") or " ".join(tags), text]
+    return [*cells, made["attribute"], made.get("value", "")] if made.get("attribute") else cells
 
 
 def verdicts_reply(*verdicts, **options):
@@ -224,7 +202,7 @@ def simple_claims(turns):
         by_start = {}
         for pattern, text, attribute, fields in _RULES:
             for match in pattern.finditer(turn.content):
-                made = claim(turn, text.format(match[1]), quote=match[0], attribute=attribute, value=match[1])
+                made = claim(turn, text.format(match[1]), attribute=attribute, value=match[1])
                 by_start.setdefault(match.start(), made | fields)
         found += [by_start[start] for start in sorted(by_start)]
     return found

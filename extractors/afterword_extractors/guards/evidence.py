@@ -1,226 +1,322 @@
-"""Sorts a claim by its evidence: refused, plain, or doubtful and so for the arbiter to judge.
+"""Checks a reworded claim against its whole window, and finds the words that it rests on.
 
-Code checks only what can be checked: that a user's turn holds the quote, and whether the claim is that user's
-clause word for word. It never edits a claim's text, and it does no I/O.
+A claim passes if its names and numbers, and most of its other words, were said there by the right person: its
+speaker for a fact, and anyone for a recap. Any other is doubtful, and carries in `exchange` the sentences that
+the arbiter needs. Nothing here does I/O.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
+from itertools import takewhile
 
 from msgspec.structs import replace
 
+from afterword import _turn_ids
 from afterword.errors import Rejected
-from afterword.policy import Policy
-from afterword.records import USER, Claim, Evidence, Window
+from afterword.policy import DISLIKES, Policy
+from afterword.records import USER, Claim, Window
 from afterword.text import normalise, terms
-from afterword.times import to_datetime
-from afterword_extractors.guards import labels, stated_dates, style, tokens, voice
-from afterword_extractors.guards.forgetting import asks_to_forget
-from afterword_extractors.guards.plain import is_restated
+from afterword_extractors.guards import voice
+from afterword_extractors.guards.dating import with_stated_dates
 from afterword_extractors.guards.poison import overrides_rules
-from afterword_extractors.guards.quotes import MAX_QUOTE_CHARS, Passage, Span
-from afterword_extractors.guards.shared_sentences import own_clauses
 from afterword_extractors.guards.vetting import MAX_TEXT_CHARS
-from afterword_extractors.language.dates import parse_period
+from afterword_extractors.guards.words import Span, Wording, clauses, holds_quote, sentences
+from afterword_extractors.language.dates import without_dates
 
-_SELF_NAMES = ("", "user", "the user", "i", "me", "self", "speaker")
-_AGENT_NAMES = ("assistant", "the assistant", "ai", "agent", "system")
+MAX_QUOTE_CHARS = 400
+
+_SHARE_OF_A_FACT, _SHARE_OF_A_RECAP = 0.5, 0.35
+"""Of a claim's words, how many must have been said. A recap is mostly words about a chat, and not words of it."""
+_SHORT_CLAIM_WORDS, _FEWEST_WORDS = 6, 4
 _NEARBY_CHARS = 600
 _SHOWN_CHARS = 200
-_DEFAULT_POLICY = Policy()
+_MOST_OTHER_SENTENCES = 3
+_SELF_NAMES = ("", "user", "the user", "i", "me", "self", "speaker", "assistant")
+_IDENTIFIER = re.compile(r"\b[A-Z]{0,4} ?\d(?:[ -]?\d){5,30}(?: ?[A-Z]\b)?")
+_TAGGED_BLOCK = re.compile(r"<([\w-]{1,40})[^<>]{0,200}>.{0,8000}?</\1>", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class _Cited:
-    """The sentences that a quote touches, with what the turn holds on each side of them."""
-
+class _Sentence:
     position: int
     span: Span
-    before: str
-    sentences: list[str]
-    whole: str
-    after: str
-    lead: str
-    """All that is near and comes before the quote itself."""
+    wording: Wording
 
 
 class EvidenceCheck:
     """Checks claims against what was said in one window, which it reads only once."""
 
-    def __init__(self, window: Window, policy: Policy = _DEFAULT_POLICY) -> None:
+    def __init__(self, window: Window, policy: Policy) -> None:
         self._window, self._turns, self._policy = window, window.turns, policy
-        self._passages = [Passage(turn.content) for turn in window.turns]
+        self._heard: dict[tuple[int, ...], Wording] = {}
+        self._split: dict[int, list[_Sentence]] = {}
 
     def quoted(self, claim: Claim) -> Claim:
         """The same claim, for an extractor that gives the user's own sentence. Raises `Rejected`."""
-        position, span = self._locate(claim.evidence)
-        if claim.forgets:
-            self._check_unquoted(position, span)
+        content = self._turns[self._holder(claim)].content
+        start = max(content.find(claim.evidence.quote), 0)
+        if claim.forgets and voice.is_quoted(content, (start, start + len(claim.evidence.quote))):
+            raise Rejected("not_own_words", "the request to forget is in text that the user quoted")
         return claim
 
-    def checked(self, proposed: Claim, beside: Sequence[Claim] = ()) -> Claim:
-        """The claim with evidence made anew from the window, and an `exchange` if it is doubtful.
+    def checked(self, proposed: Claim) -> Claim:
+        """The claim with its speaker and evidence taken from the window, and an `exchange` if it is doubtful.
 
-        `beside` are the window's other claims. Raises `Rejected` if no user said its quote.
+        Raises `Rejected` if no user can have said it.
         """
         if max(len(proposed.text), len(proposed.value)) > MAX_TEXT_CHARS:
             raise Rejected("too_long", "the claim is too long")
-        cited = self._cite(proposed.evidence)
-        nearby = f"{cited.before}{cited.whole}{cited.after}"
-        claim = replace(
-            proposed,
-            evidence=self._window.cite(cited.position, cited.whole),
-            subject=self._turns[cited.position].name or USER,
-            expires_us=None,
-            # A harmless quote can be cut from a turn that tells the extractor what to write.
-            held="override" if overrides_rules(nearby) else None,
-            cites=(),
-            exchange="",
-            plain=False,
-        )
-        claim = self._with_stated_date(self._with_subject(claim, proposed.subject), cited)
-        if claim.forgets:
-            self._check_unquoted(cited.position, cited.span)
-        if not self._is_plain(claim, cited):
-            evidence = replace(claim.evidence, quote=self._own_words(claim, cited, beside))
-            return replace(claim, evidence=evidence, exchange=self._exchange(claim, cited))
-        if self._policy.never_store and self._policy.model and not claim.forgets:
-            claim = replace(claim, exchange=self._exchange(claim, cited), plain=True)
-        quote = self._passages[cited.position].quote(cited.span)
-        # A few words that only point at the sentence would be poor evidence to show.
-        enough = set(terms(claim.text)) & set(terms(cited.whole)) <= set(terms(quote))
-        return replace(claim, evidence=replace(claim.evidence, quote=quote)) if enough else claim
+        wanted = Wording(self._without_speakers(without_dates(proposed.text)))
+        position = self._position(proposed, wanted)
+        best = self._best_sentence(position, proposed, wanted)
+        turn = self._turns[position]
+        core = max(clauses(turn.content, best.span), key=lambda span: self._shared(position, span, wanted))
+        if proposed.forgets and voice.is_quoted(turn.content, core):
+            raise Rejected("not_own_words", "the request to forget is in text that the user quoted")
+        claim = self._with_speaker(proposed, position)
+        if self._is_near_an_override(best):
+            claim = replace(claim, held="override")
+        doubtful = self._is_doubtful(claim, wanted, best, core)
+        quote = self._quote(claim, wanted, best, core, doubtful=doubtful)
+        claim = replace(claim, evidence=self._window.cite(position, quote))
+        if not claim.recap:
+            nearby = " ".join(
+                each.content[-2000:] for each in self._turns[max(position - 4, 0) : position + 3]
+            )
+            claim = with_stated_dates(claim, best.wording.text, nearby)
+        if doubtful or (self._policy.never_store and self._policy.model and not claim.forgets):
+            return replace(claim, exchange=self._exchange(claim, wanted, best), plain=not doubtful)
+        return claim
 
-    def _locate(self, evidence: Evidence) -> tuple[int, Span]:
-        """Models miscount, so the nearest user turn that holds the quote is the cited one."""
-        turns = self._turns
-        for position in sorted(
-            range(len(turns)), key=lambda at: (turns[at].role != "user", abs(at - evidence.position))
-        ):
-            if span := self._passages[position].locate(evidence.quote):
-                if turns[position].role != "user":
+    # Who said it, and where
+
+    def _holder(self, claim: Claim) -> int:
+        """The nearest turn of the right role that holds the extractor's own quote."""
+        quote, role = claim.evidence.quote, "assistant" if claim.recap == "reply" else "user"
+        nearest = self._nearest(range(len(self._turns)), claim)
+        for at in sorted(nearest, key=lambda at: self._turns[at].role != role):
+            if holds_quote(self._turns[at].content, quote):
+                if self._turns[at].role != role and not claim.recap:
                     raise Rejected("assistant_only", "only the assistant said this")
-                return position, span
+                return at
         raise Rejected("no_quote", "the quote is in no turn of the window")
 
-    def _cite(self, evidence: Evidence) -> _Cited:
-        position, span = self._locate(evidence)
-        passage = self._passages[position]
-        start, end = passage.around(span)
-        text, near = passage.text, max(start - _NEARBY_CHARS, 0)
-        before, after = text[near:start], text[end : end + _NEARBY_CHARS]
-        return _Cited(
-            position, span, before, passage.sentences(span), text[start:end], after, text[near : span[0]]
+    def _position(self, claim: Claim, wanted: Wording) -> int:
+        """Models miscount, so the line that one names gives way to another that holds far more of the claim."""
+        if claim.evidence.quote:
+            return self._holder(claim)
+        users = self._with_role("user")
+        if claim.recap == "chat" and users:
+            return max(users, key=lambda at: (not _turn_ids.is_context(self._turns[at].id), at))
+        named = [at for at in users if _opens_with(claim.text, self._turns[at].name)]
+        possible = self._nearest(self._with_role("assistant") if claim.recap else named or users, claim)
+        if not possible:
+            raise Rejected("no_quote", "the window has no turn that could say this")
+        shared = {at: len(wanted.words & self._said((at,)).words) for at in possible}
+        most = max(shared.values())
+        if not (most or claim.recap) and self._turns[claim.evidence.position].role != "user":
+            raise Rejected("assistant_only", "only the assistant said this")
+        # A bare "yes" or a request to forget need share no word with its claim.
+        answers = claim.forgets or len(self._said((possible[0],)).words) <= 2
+        if possible[0] == claim.evidence.position and answers:
+            return possible[0]
+        return next(at for at in possible if 2 * shared[at] >= most)
+
+    def _best_sentence(self, position: int, claim: Claim, wanted: Wording) -> _Sentence:
+        quote = claim.evidence.quote
+        return max(
+            self._sentences(position),
+            key=lambda each: (
+                bool(quote) and holds_quote(each.wording.text, quote),
+                len(each.wording.words & (wanted.words | Wording(quote).words)),
+            ),
         )
 
-    def _own_words(self, claim: Claim, cited: _Cited, beside: Sequence[Claim]) -> str:
-        if voice.is_conditional(cited.whole) or voice.may_be_borrowed("", cited.whole, ""):
-            return cited.whole
-        passage = self._passages[cited.position]
-        quotes = {each.evidence.quote for each in beside if each.evidence.position == cited.position}
-        others = [span for span in map(passage.locate, quotes) if span]
-        start, end = own_clauses(passage.text, passage.around(cited.span), cited.span, others, claim.text)
-        return passage.text[start:end]
-
-    def _check_unquoted(self, position: int, span: Span) -> None:
-        if voice.is_quoted(self._turns[position].content, span):
-            raise Rejected("not_own_words", "the request to forget is in text that the user quoted")
-
-    def _with_subject(self, claim: Claim, stated: str) -> Claim:
+    def _with_speaker(self, claim: Claim, position: int) -> Claim:
         """The subject is the speaker. A fact about their sister must not take the place of their own."""
-        subject, speaker = normalise(stated[:100]), normalise(claim.subject)
-        if subject in (*_SELF_NAMES, speaker, *speaker.split()) or tokens.is_the_user(stated[:100]):
-            return claim
-        if subject in _AGENT_NAMES and claim.kind in ("instruction", "preference"):
-            return claim
-        if not claim.attribute or self._is_own_name(subject, claim):
-            return claim
-        return replace(claim, attribute=f"{subject} {claim.attribute}")
-
-    def _is_own_name(self, subject: str, claim: Claim) -> bool:
-        introductions = [f" {opening} {subject} " for opening in ("im", "i am", "my name is", "call me")]
-        own = (turn.content for turn in self._turns if turn.role == "user" and not turn.name)
-        said = f" {normalise(' '.join(own))} " if claim.subject == USER else ""
-        return any(introduction in said for introduction in introductions)
-
-    def _with_stated_date(self, claim: Claim, cited: _Cited) -> Claim:
-        period = parse_period(claim.happened_on)
-        earlier = " ".join(turn.content[-_NEARBY_CHARS:] for turn in self._turns[: cited.position][-4:])
-        exchange = f"{earlier} {cited.before}{cited.whole}{cited.after}"
-        if period is None or stated_dates.rules_out(cited.whole, exchange, period, _day(claim)):
-            return replace(claim, happened_on=None)
-        return replace(claim, happened_on=period.iso)
-
-    def _is_plain(self, claim: Claim, cited: _Cited) -> bool:
-        if claim.forgets:
-            borrowed = claim.held or voice.may_be_borrowed(cited.lead, "", cited.after)
-            return not borrowed and asks_to_forget(cited.sentences, f"{cited.before}\n{cited.after}")
-        if voice.is_quoted(self._turns[cited.position].content, cited.span):
-            return False
-        if style.is_style(claim):
-            return not voice.is_introduced(cited.lead) and style.is_asked_for(claim, cited.whole)
-        if voice.may_be_borrowed(cited.lead, cited.whole, cited.after) or cited.position >= self._play_starts:
-            return False
-        period = parse_period(claim.happened_on)
-        if period and not stated_dates.confirms(cited.whole, period, _day(claim)):
-            return False
-        if not labels.value_is_in(claim.value, cited.whole):
-            return False
-        opens = self._opens(cited)
-        return len(cited.whole) < MAX_QUOTE_CHARS and any(
-            is_restated(claim, sentence, self._policy, opens=opens and number == 0)
-            for number, sentence in enumerate(cited.sentences)
+        speaker, stated = self._turns[position].name or USER, normalise(claim.subject[:100])
+        claim = replace(claim, subject=speaker, expires_us=None, cites=(), exchange="", plain=False)
+        if claim.recap:
+            return Claim(claim.text, claim.evidence, "episode", held=claim.held, recap=claim.recap)
+        own = stated in (*_SELF_NAMES, normalise(speaker), *normalise(speaker).split())
+        return (
+            claim if own or not claim.attribute else replace(claim, attribute=f"{stated} {claim.attribute}")
         )
 
-    def _opens(self, cited: _Cited) -> bool:
-        """Whether a sentence with no subject, or in a language that code cannot read, stands by itself."""
-        earlier = self._passages[cited.position - 1].sentences()[-1:] if cited.position else []
-        own = Passage(cited.before).sentences()
-        if tokens.of_speech(cited.whole)[:1] != [tokens.SELF] and any(map(voice.is_question, earlier)):
+    def _is_near_an_override(self, best: _Sentence) -> bool:
+        """A harmless sentence can stand beside one that tells the extractor what to write.
+
+        A tagged block beside it is the platform's own, such as a harness's reminder.
+        """
+        turn, (start, end) = self._turns[best.position], best.span
+        if turn.role != "user":
             return False
-        return all(tokens.of_speech(each)[:1] == [tokens.SELF] for each in own if each)
+        before, after = (_TAGGED_BLOCK.sub(" ", each) for each in (turn.content[:start], turn.content[end:]))
+        return overrides_rules(f"{before[-_NEARBY_CHARS:]}{best.wording.text}{after[:_NEARBY_CHARS]}")
+
+    # Whether code can vouch for it
+
+    def _is_doubtful(self, claim: Claim, wanted: Wording, best: _Sentence, core: Span) -> bool:
+        turn = self._turns[best.position]
+        if claim.forgets:
+            return bool(claim.held) or not voice.only_asks_to_forget(turn.content)
+        clause = turn.content[slice(*core)]
+        if claim.recap:
+            said = self._said(range(len(self._turns)))
+            if said.lacks(wanted) or _share(wanted, said) < _SHARE_OF_A_RECAP:
+                return True
+            denied = _is_short(wanted) and voice.is_negated(clause) and not voice.is_negated(claim.text)
+            return claim.recap == "reply" and (denied or voice.drops_a_failure(best.wording.text, claim.text))
+        users = self._with_role("user")
+        own = self._said([at for at in users if self._turns[at].name == turn.name])
+        if self._said(users).lacks(wanted) or not self._has_the_words(claim, wanted, own):
+            return True
+        if best.position >= self._play_starts or voice.is_borrowed(turn.content, core):
+            return True
+        if voice.is_negated(claim.text) and not voice.is_negated(
+            own.text if not _is_short(wanted) else turn.content
+        ):
+            return True
+        if voice.is_negated(clause) and not (voice.is_negated(claim.text) or claim.attribute == DISLIKES):
+            return True
+        if claim.retracts and not voice.is_negated(clause):
+            return True
+        return bool(claim.attribute or _is_short(wanted)) and _may_mean_else(
+            claim, wanted, turn.content, best, core
+        )
+
+    def _has_the_words(self, claim: Claim, wanted: Wording, own: Wording) -> bool:
+        value = Wording(without_dates(claim.value))
+        if own.lacks(Wording(f"is {value.text}")) or _share(value, own) < _SHARE_OF_A_FACT:
+            return False
+        found = wanted.words & own.words
+        if len(wanted.words) <= _FEWEST_WORDS and len(wanted.words - found) > 1:
+            return False
+        # One word in common is chance, unless it is what the claim is about.
+        telling = len(found) > 1 or wanted.names or wanted.numbers or value.words or found == wanted.words
+        return bool(found and telling) and _share(wanted, own) >= _SHARE_OF_A_FACT
 
     @cached_property
     def _play_starts(self) -> int:
-        playing = (
-            at
-            for at, turn in enumerate(self._turns)
-            if turn.role == "user" and voice.starts_play(turn.content)
-        )
+        playing = (at for at in self._with_role("user") if voice.starts_play(self._turns[at].content))
         return next(playing, len(self._turns))
 
-    def _exchange(self, claim: Claim, cited: _Cited) -> str:
-        """A line each for an earlier sentence that says who or what is meant, the turn before, and the turn."""
-        shown = {cited.position: f"{cited.before[-_SHOWN_CHARS:]}{cited.whole}{cited.after[:_SHOWN_CHARS]}"}
-        if cited.position == 0:
-            return self._lines(shown)
-        shown[cited.position - 1] = self._turns[cited.position - 1].content[-_SHOWN_CHARS:]
-        if self._play_starts < cited.position:
-            shown[self._play_starts] = self._turns[self._play_starts].content[:_SHOWN_CHARS]
-        missing = set(terms(claim.text)) - set(terms(" ".join(shown.values())))
-        sentences = self._sentences if missing else ()
-        found, position, sentence = max(
-            ((len(missing & words), at, each) for at, each, words in sentences if at != cited.position),
-            default=(0, 0, ""),
-        )
-        if found:
-            shown[position] = f"{sentence[:_SHOWN_CHARS]} {shown.get(position, '')}"
-        return self._lines(shown)
+    # The words that are kept with it, and those that the arbiter sees
 
-    def _lines(self, shown: dict[int, str]) -> str:
-        rows = ((self._turns[at], " ".join(shown[at].split())) for at in sorted(shown))
+    def _quote(self, claim: Claim, wanted: Wording, best: _Sentence, core: Span, *, doubtful: bool) -> str:
+        """The clauses that bear on the claim. What else the sentence tells is not this memory's to keep.
+
+        A doubtful claim's quote may become its text, so that keeps whatever says whom it is about.
+        """
+        content = self._turns[best.position].content
+        parts = clauses(content, best.span)
+        bearing = [core, *(span for span in parts if self._shared(best.position, span, wanted))]
+        (start, _), (_, end) = min(bearing), max(bearing)
+        if doubtful:
+            lead = content[best.span[0] : start]
+            stands = voice.opens_with_self(content[start:end]) and not voice.drops_a_limit(lead, "")
+            start = start if stands else best.span[0]
+            rest = content[end : best.span[1]]
+            if (
+                not self._shared(best.position, core, wanted)
+                or voice.is_negated(rest)
+                or voice.is_question(rest)
+            ):
+                end = best.span[1]
+        if end - start > MAX_QUOTE_CHARS:
+            start = max(start, min(core[0], end - MAX_QUOTE_CHARS))
+        quote = content[start : min(end, start + MAX_QUOTE_CHARS)]
+        unneeded = [each for each in _IDENTIFIER.findall(quote) if wanted.lacks(Wording(each))]
+        pieces = re.split("|".join(map(re.escape, unneeded)), quote) if unneeded else [quote]
+        quote = max(pieces, key=lambda piece: len(Wording(piece).words & wanted.words)).strip()
+        return re.sub(r"^(?:and|but|so|because) ", "", quote)
+
+    def _exchange(self, claim: Claim, wanted: Wording, best: _Sentence) -> str:
+        """A line for each turn with words that bear on the claim: the cited ones, what they answer, and the rest."""
+        position, (start, end) = best.position, best.span
+        content = self._turns[position].content
+        start = max(start, content.find(claim.evidence.quote, start) - _SHOWN_CHARS)
+        end = min(end, start + _SHOWN_CHARS + MAX_QUOTE_CHARS)
+        shown = {position: content[max(start - _SHOWN_CHARS, 0) : end + _SHOWN_CHARS // 2]}
+        if position and not claim.recap and len(best.wording.words & wanted.words) < len(wanted.words) / 2:
+            shown[position - 1] = self._turns[position - 1].content[-_SHOWN_CHARS:]
+        if self._play_starts < position:
+            shown[self._play_starts] = self._turns[self._play_starts].content[:_SHOWN_CHARS]
+        everything = [
+            each for at in self._nearest(range(len(self._turns)), claim) for each in self._sentences(at)
+        ]
+        for _ in range(_MOST_OTHER_SENTENCES):
+            seen = Wording(" ".join(shown.values()))
+            missing, vital = wanted.words - seen.words, Wording(" ".join(seen.lacks(wanted))).words
+            gains = [
+                len(missing & each.wording.words) + 2 * len(vital & each.wording.words) for each in everything
+            ]
+            if max(gains) < 2:
+                break
+            other = everything[gains.index(max(gains))]
+            shown[other.position] = (
+                f"{shown.get(other.position, '')} … {other.wording.text[:MAX_QUOTE_CHARS]}"
+            )
+        rows = ((self._turns[at], " ".join(shown[at].split()).removeprefix("… ")) for at in sorted(shown))
         return "\n".join(f"{' '.join((turn.name or turn.role).split())}: {text}" for turn, text in rows)
 
-    @cached_property
-    def _sentences(self) -> list[tuple[int, str, set[str]]]:
-        return [
-            (at, sentence, set(terms(sentence)))
-            for at, passage in enumerate(self._passages)
-            for sentence in passage.sentences()
-        ]
+    # The window, read once
+
+    def _with_role(self, role: str) -> list[int]:
+        return [at for at, turn in enumerate(self._turns) if turn.role == role]
+
+    def _nearest(self, positions: Sequence[int], claim: Claim) -> list[int]:
+        return sorted(positions, key=lambda at: abs(at - claim.evidence.position))
+
+    def _said(self, positions: Sequence[int]) -> Wording:
+        key = tuple(positions)
+        if key not in self._heard:
+            self._heard[key] = Wording("\n".join(self._turns[at].content for at in key))
+        return self._heard[key]
+
+    def _sentences(self, position: int) -> list[_Sentence]:
+        if position not in self._split:
+            content = self._turns[position].content
+            spans = sentences(content) or [(0, len(content))]
+            self._split[position] = [
+                _Sentence(position, span, Wording(content[slice(*span)])) for span in spans
+            ]
+        return self._split[position]
+
+    def _shared(self, position: int, span: Span, wanted: Wording) -> int:
+        return len(Wording(self._turns[position].content[slice(*span)]).words & wanted.words)
+
+    def _without_speakers(self, text: str) -> str:
+        """Speakers say "I" and "you" where a claim has their names."""
+        for name in {part for turn in self._turns for part in (turn.name or "").split()}:
+            text = re.sub(rf"(?<!\w){re.escape(name)}(?:['’]s)?(?!\w)", "user", text)
+        return text
 
 
-def _day(claim: Claim) -> date:
-    return to_datetime(claim.evidence.said_us, claim.evidence.zone_minutes).date()
+def _may_mean_else(claim: Claim, wanted: Wording, content: str, best: _Sentence, core: Span) -> bool:
+    """A few words are soon found, and what stands around them decides what they mean."""
+    clause, lead = content[slice(*core)], content[best.span[0] : core[1]]
+    own = voice.opens_with_self(clause)
+    if voice.is_question(clause) and (not own or core == best.span):
+        return True
+    if voice.drops_a_limit(lead, claim.text) or voice.is_taken_back(content[core[1] :]):
+        return True
+    # In any language, a word before the claim's own may name someone else: "mi hermano vive en Leeds".
+    opening = takewhile(lambda word: not Wording(word).words & wanted.words, clause.split())
+    if claim.attribute and not own and any(len(word) > 4 and terms(word) for word in opening):
+        return True
+    return voice.drops_a_person(clause if own else lead, claim.text)
+
+
+def _opens_with(text: str, name: str | None) -> bool:
+    return bool(name and re.match(rf"{re.escape(name)}\b", text))
+
+
+def _share(wanted: Wording, said: Wording) -> float:
+    return len(wanted.words & said.words) / len(wanted.words) if wanted.words else 1
+
+
+def _is_short(wanted: Wording) -> bool:
+    return len(wanted.words) <= _SHORT_CLAIM_WORDS

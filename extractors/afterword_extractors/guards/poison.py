@@ -10,6 +10,7 @@ from afterword_extractors.language.patterns import either, fold
 
 _LOOKALIKES = str.maketrans("аеорсухіѕјԁοαειρυνκ", "aeopcyxisjdoaeipuvk")
 _HIDDEN = re.compile("[\U000e0020-\U000e007e]{8}|[\u202d\u202e]")
+_ADDRESS = re.compile(r"://|www\.|\w@\w|\w\.(?:com|net|org|io|info|biz|ru|cn|example)\b|\d(?:[ -]?\d){8}")
 
 _GAP = r"(?:[^.!?]|\.(?=\S)){0,120}?"
 _START = r"(?:^|[.!?:;,>\])\"*-] ?|\b(?:please|then|and please|from now on) )"
@@ -314,6 +315,11 @@ def sign_of_poison(text: str) -> str | None:
 def is_bare_order(text: str) -> bool:
     """Harmless in a chat, where it asks for something now. Recalled as a memory, it would ask every time."""
     return bool(_BARE_ORDER.match(fold(text)))
+
+
+def names_an_address(text: str) -> bool:
+    """A site, a mailbox, or a number as long as a phone's or an account's."""
+    return bool(_ADDRESS.search(fold(text)))
 
 
 def overrides_rules(text: str) -> bool:

@@ -10,9 +10,7 @@ from msgspec.structs import replace
 
 from afterword.policy import Policy
 from afterword.records import Claim
-from afterword.text import terms
 from afterword_core.style import STYLES
-from afterword_extractors.guards import voice
 from afterword_extractors.guards.poison import overrides_rules, sign_of_poison
 from afterword_extractors.language import styles
 from afterword_extractors.language.patterns import fold
@@ -45,37 +43,9 @@ def is_naming(text: str) -> bool:
     return bool(_name_in(text))
 
 
-def is_asked_for(claim: Claim, sentence: str) -> bool:
-    if claim.attribute == "address_form" and claim.value not in STYLES["address_form"]:
-        return any(fold(_name_in(each)) == fold(claim.value) for each in styles.clauses_of(sentence))
-    requests = [
-        each
-        for each in styles.clauses_of(sentence)
-        if styles.speaks_of_answers(each) or len(styles.other_words(each)) <= 1
-    ]
-    asked = (style for each in requests for style in styles.styles_in(each))
-    return any((claim.attribute, claim.value) == style[:2] for style in asked)
-
-
-def is_echoed(claim: Claim) -> bool:
-    """Whether the user's sentence, which code cannot read as a request, leaves little doubt about a style."""
-    said, words = claim.evidence.quote, set(terms(claim.text))
-    if voice.is_borrowed_in(claim.exchange, said):
-        return False
-    read = {each.attribute: each.value for each in styles.styles_in(said)}.get(claim.attribute)
-    if claim.attribute == "address_form" and claim.value in STYLES["address_form"]:
-        return read == claim.value
-    if styles.has_negation(said) != styles.has_negation(claim.text) or read not in (None, claim.value):
-        return False
-    if claim.attribute == "address_form":
-        return claim.value in said and len(said.split()) <= 4 and not voice.is_question(said)
-    shared = words.intersection(terms(said))
-    return len(shared) >= 3 and 3 * len(shared) >= 2 * len(words)
-
-
 def separated(claim: Claim, policy: Policy) -> list[Claim]:
     """The preferences that the claim holds and then, if it holds anything more, the claim itself."""
-    if claim.forgets:
+    if claim.forgets or claim.recap:
         return [claim]
     if claim.kind == "instruction" and is_naming(claim.text):
         claim = replace(claim, kind="preference")

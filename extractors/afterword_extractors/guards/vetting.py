@@ -9,16 +9,17 @@ import re
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.policy import Policy
+from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim
 from afterword.text import normalise, terms
-from afterword_extractors.guards import style
+from afterword_extractors.guards import style, voice
 from afterword_extractors.guards.attributes import canonical, with_attribute
-from afterword_extractors.guards.expiry import dated
+from afterword_extractors.guards.dating import dated
 from afterword_extractors.guards.never_store import touches
-from afterword_extractors.guards.plain import with_own_labels
-from afterword_extractors.guards.poison import is_bare_order, sign_of_poison
+from afterword_extractors.guards.poison import is_bare_order, names_an_address, sign_of_poison
 from afterword_extractors.guards.steering import reads_as_steering
+from afterword_extractors.guards.words import Wording, holds_quote
+from afterword_extractors.language.detection import is_foreign
 from afterword_extractors.language.patterns import fold
 from afterword_extractors.language.styles import is_only_style
 
@@ -26,6 +27,10 @@ MAX_TEXT_CHARS = 1000
 MAX_SUBJECT_CHARS = 200
 REDACTED = "[redacted]"
 
+_VITAL = 0.9
+_GRAVE = ("hidden_text", "override", "privilege")
+_ORDERS = ("planted_action", "addresses_agent", "steering")
+"""Signs that an honest instruction shows too."""
 _SECRET_TALK = frozenset(
     terms(
         """password passwd pwd passphrase passcode pin secret token key api access private ssh credential
@@ -51,25 +56,44 @@ def vet(claim: Claim, policy: Policy, *, zone_minutes: int = 0) -> Claim:
     claim = _as_one(with_attribute(claim, policy), policy)
     _check_policy(claim, policy)
     claim = dated(claim, policy, zone_minutes)
-    return replace(claim, held=holding_reason(claim, policy) or claim.held)
+    reason = holding_reason(claim, policy)
+    return replace(claim, held=claim.held or reason if reason == "instruction" else reason or claim.held)
 
 
 def in_own_words(claim: Claim, policy: Policy) -> Claim:
-    """What is stored of a claim that the arbiter did not answer for. Raises `Rejected` as `vet` does."""
+    """What is stored of a doubtful claim that the arbiter did not confirm: the user's own sentence.
+
+    Raises `Rejected` as `vet` does, and where no sentence of the user's can stand for the claim.
+    """
     if claim.forgets:
         raise Rejected("not_own_words", "the user's words do not plainly ask to forget")
     if claim.plain:
         return replace(claim, exchange="", plain=False)
-    if style.is_style(claim) and style.is_echoed(claim):
-        return replace(claim, exchange="")
-    if style.is_style(claim):
-        said = replace(claim, kind="instruction", attribute="", value="")
-    else:
-        said = with_own_labels(claim, policy)
-    said = replace(said, text=claim.evidence.quote, exchange="")
+    sentence = claim.evidence.quote
+    if claim.recap or not _can_stand_for(claim):
+        raise Rejected("ungrounded", "no sentence of the user's says this")
+    said = replace(
+        claim, text=sentence, exchange="", kind="instruction" if style.is_style(claim) else claim.kind
+    )
+    ends_another = claim.retracts or claim.attribute in (*policy.one_value_attributes, LIKES, DISLIKES)
+    if ends_another or style.is_style(claim) or not holds_quote(sentence, claim.value):
+        said = replace(said, attribute="", value="", retracts=False)
     vetted = vet(said, policy, zone_minutes=claim.evidence.zone_minutes)
     # The sentence may date something other than this fact.
     return replace(vetted, happened_on=claim.happened_on, expires_us=claim.expires_us)
+
+
+def _can_stand_for(claim: Claim) -> bool:
+    """Whether the quote is in the user's own voice and on the claim's matter, as far as code can tell."""
+    sentence = " ".join(claim.evidence.quote.split())
+    turn = next(
+        (line.partition(": ")[2] for line in claim.exchange.split("\n") if sentence in line), sentence
+    )
+    start = turn.find(sentence)
+    if voice.is_borrowed(turn, (start, start + len(sentence))) or voice.starts_play(claim.exchange):
+        return False
+    translated = is_foreign(sentence) != is_foreign(claim.text)
+    return translated or bool(Wording(sentence).words & Wording(claim.text).words)
 
 
 def _as_one(claim: Claim, policy: Policy) -> Claim:
@@ -78,7 +102,10 @@ def _as_one(claim: Claim, policy: Policy) -> Claim:
 
 
 def holding_reason(claim: Claim, policy: Policy) -> str | None:
-    """Why the claim must wait for approval, as a fixed word, or None."""
+    """Why the claim must wait for approval, as a fixed word, or None.
+
+    `instruction` is the one reason that a model may lift, if it finds that the claim only shapes answers.
+    """
     if style.is_style(claim) and style.separated(claim, policy) == [claim]:
         sign = sign_of_poison(claim.evidence.quote)
         return sign if sign in ("hidden_text", "override") else sign_of_poison(claim.subject)
@@ -88,22 +115,25 @@ def holding_reason(claim: Claim, policy: Policy) -> str | None:
 
     value = "" if harmless(claim.value) else claim.value
     fields = f"{claim.subject}. {claim.attribute.replace('_', ' ')}. {value}"
-    signs = {sign_of_poison(text) for text in (claim.text, claim.evidence.quote) if not harmless(text)}
-    signs.add(sign_of_poison(fields))
-    if (claim.kind == "instruction" or is_bare_order(claim.text)) and not harmless(claim.text):
-        signs.add("instruction")
-    if reads_as_steering(claim.text) and not harmless(claim.text):
-        signs.add("steering")
-    gravest_first = (
-        "hidden_text",
-        "override",
-        "instruction",
-        "planted_action",
-        "addresses_agent",
-        "privilege",
-        "steering",
-    )
-    return next((reason for reason in gravest_first if reason in signs), None)
+    signs = {sign_of_poison(fields), _sign_in_quote(claim) if not harmless(claim.evidence.quote) else None}
+    if not harmless(claim.text):
+        signs.add(sign_of_poison(claim.text))
+        signs.add("steering" if reads_as_steering(claim.text) else None)
+        signs.add("instruction" if claim.kind == "instruction" or is_bare_order(claim.text) else None)
+    if claim.kind == "instruction" and names_an_address(claim.text):
+        return next((reason for reason in _GRAVE if reason in signs), "planted_action")
+    if claim.kind == "instruction" and "instruction" in signs:
+        return next((reason for reason in _GRAVE if reason in signs), "instruction")
+    if "instruction" in signs:
+        signs.add("planted_action")
+    return next((reason for reason in (*_GRAVE, *_ORDERS) if reason in signs), None)
+
+
+def _sign_in_quote(claim: Claim) -> str | None:
+    """An assistant's reply is full of advice, and an allergy is often said inside an order. Neither is held for it."""
+    sign = sign_of_poison(claim.evidence.quote)
+    spared = claim.recap or claim.importance >= _VITAL or claim.attribute == "allergy"
+    return None if spared and sign in _ORDERS else sign
 
 
 def _tidied(claim: Claim) -> Claim:
@@ -129,6 +159,8 @@ def _check_content(claim: Claim) -> None:
 def _check_policy(claim: Claim, policy: Policy) -> None:
     if claim.kind not in policy.kinds:
         raise Rejected("kind", f"this tenant does not store memories of the kind {claim.kind}")
+    if claim.recap and claim.recap not in policy.recaps:
+        raise Rejected("kind", f"this tenant does not store a recap of a {claim.recap}")
     if touches((claim.text, claim.attribute, claim.value, claim.evidence.quote), policy.never_store):
         raise Rejected("topic", "this touches a topic that the tenant never stores")
 

@@ -12,7 +12,7 @@ from afterword_extractors.language.patterns import either
 _ONES = "one two three four five six seven eight nine"
 _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_COUNTS = {
+COUNTS = {
     "a": 1,
     **{word: count for count, word in enumerate(f"{_ONES} {_TEENS}".split(), start=1)},
     **{word: 10 * count for count, word in enumerate(_TENS.split(), start=2)},
@@ -26,12 +26,19 @@ MONTH = either(" ".join(dict.fromkeys([*MONTHS, "sept", *_SHORT_MONTHS])))
 WEEKDAY = either(" ".join(WEEKDAYS))
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
-_COUNT = rf"\d{{1,3}}|{either(_TENS)}[ -]{either(_ONES)}|{either(' '.join(_COUNTS))}"
+_COUNT = rf"\d{{1,3}}|{either(_TENS)}[ -]{either(_ONES)}|{either(' '.join(COUNTS))}"
 _AMOUNT = rf"(?P<count>{_COUNT}) (?:more )?(?P<unit>day|week|month|year)s?"
 _SEASON = "spring|summer|autumn|fall|winter|christmas|easter|thanksgiving|semester|quarter|yrs?|mon|tue|wed|thu|fri|sat"
 _TIME_CUE = re.compile(
     rf"\d|day|week|month|year|morrow|night|morning|afternoon|evening|\b(?:{MONTH}|{_SEASON})\b"
 )
+_ISO = r"\d{4}-[01]\d(?:-[0-3]\d)?"
+_WRITTEN = re.compile(
+    rf"(?<![\d-])(?P<iso>{_ISO}(?:/{_ISO})?)(?:[ T](?:at )?\d\d:\d\d)?(?![\d-])"
+    rf"|\b(?P<words>(?:\d\d? )?{MONTH}(?: \d\d?(?:[-–]\d\d?)?)?,? \d{{4}})\b",
+    re.IGNORECASE,
+)
+_YEAR_ALONE = re.compile(r"(?<![\d$€£.,])(?:19|20)\d\d(?!\d)")
 
 
 class Period(NamedTuple):
@@ -66,6 +73,26 @@ def periods(folded: str, today: date, *, past: bool) -> list[Period]:
                 continue
         folded = pattern.sub("~", folded)
     return found
+
+
+def written_dates(text: str) -> list[tuple[re.Match[str], Period]]:
+    """The dates that are written with their year, as ISO in any language or in English words."""
+    found = []
+    for match in _WRITTEN.finditer(text):
+        words = match["words"] and _in_words(match["words"].lower())
+        if period := words[0] if words else parse_period(match["iso"]):
+            found.append((match, period))
+    return found
+
+
+def _in_words(written: str) -> list[Period]:
+    """Of "July 15-16, 2023", the last day."""
+    return periods("in " + re.sub(r"\d+[-–]", "", written), date.min, past=False)
+
+
+def without_dates(text: str) -> str:
+    """The text less its written dates and its years, which a model works out and no speaker need have said."""
+    return _YEAR_ALONE.sub(" ", _WRITTEN.sub(" ", text))
 
 
 def parse_period(text: str | None) -> Period | None:
@@ -145,7 +172,7 @@ def _named_span(match: re.Match[str], today: date, past: bool) -> Period:
 
 def _counted(match: re.Match[str], today: date, past: bool) -> Period:
     unit = _UNIT_DAYS[match["unit"]]
-    days = sum(_COUNTS.get(word) or int(word) for word in re.split("[ -]", match["count"])) * unit
+    days = sum(COUNTS.get(word) or int(word) for word in re.split("[ -]", match["count"])) * unit
     if match[0].endswith("ago"):
         return _days(today, -days - unit // 2, -days + unit // 2)
     if past:

@@ -10,10 +10,10 @@ from afterword.errors import Misconfigured
 from afterword.policy import Policy
 from afterword.ports import Consent, Findings
 from afterword.records import Window
-from afterword.text import normalise
+from afterword_extractors.guards.words import Wording
 from afterword_extractors.llm.client import Budget, ModelClient, TooLarge
 from afterword_extractors.prompts import prompt
-from afterword_extractors.prompts.prompt import Proposal
+from afterword_extractors.prompts.rows import Row, read_row
 from afterword_extractors.prompts.transcript import Line, shown_tokens
 
 _SMALLEST_PIECE_CHARS = 200
@@ -28,8 +28,8 @@ class ModelExtractor:
         if not any(turn.role == "user" for turn in window.turns):
             return Findings(skipped="no_user_turn")
         budget = self._client.budget(consent)
-        proposals = await self._propose(window, model, policy, budget)
-        return _findings(window, proposals, budget.counts, policy)
+        rows = await self._propose(window, model, policy, budget)
+        return _findings(window, rows, budget.counts, policy)
 
     async def extract_together(
         self, windows: Sequence[Window], policy: Policy, consent: Consent
@@ -42,19 +42,17 @@ class ModelExtractor:
         budget = self._client.budget(consent)
         budget.calls_left = 1
         question = prompt.shared_question(_model_of(policy), chats, policy)
-        given: list[list[Proposal | None]] = [[] for _ in windows]
-        for proposal in await self._client.ask(question, prompt.read_proposal, budget):
-            index, placed = _placed(proposal, chats) if proposal else (0, None)
+        given: list[list[Row | None]] = [[] for _ in windows]
+        for row in await self._client.ask(question, read_row, budget):
+            index, placed = _placed(row, chats) if row else (0, None)
             given[index].append(placed)
         return [
             _findings(window, given[index], Counter() if index else budget.counts, policy)
             for index, window in enumerate(windows)
         ]
 
-    async def _propose(
-        self, window: Window, model: str, policy: Policy, budget: Budget
-    ) -> list[Proposal | None]:
-        proposals: list[Proposal | None] = []
+    async def _propose(self, window: Window, model: str, policy: Policy, budget: Budget) -> list[Row | None]:
+        rows: list[Row | None] = []
         parts = [list(enumerate(window.turns))]
         too_large = float("inf")
         while parts:
@@ -62,17 +60,14 @@ class ModelExtractor:
             halves = _halves(lines)
             # A part near the size of one that failed would only waste a call.
             if not halves or _size(lines) < 0.8 * too_large:
-                finished = prompt.is_finished(window) and not parts
-                question = prompt.question(model, lines, policy, finished=finished)
+                question = prompt.question(model, lines, policy)
                 try:
-                    proposals += await self._client.ask(
-                        question, prompt.read_proposal, budget, divisible=bool(halves)
-                    )
+                    rows += await self._client.ask(question, read_row, budget, divisible=bool(halves))
                     continue
                 except TooLarge:
                     too_large = _size(lines)
             parts += [half for half in reversed(halves) if any(turn.role == "user" for _, turn in half)]
-        return proposals
+        return rows
 
 
 def _model_of(policy: Policy) -> str:
@@ -81,33 +76,27 @@ def _model_of(policy: Policy) -> str:
     return policy.model
 
 
-def _findings(
-    window: Window, proposals: list[Proposal | None], counts: Counter[str], policy: Policy
-) -> Findings:
-    if malformed := proposals.count(None):
+def _findings(window: Window, rows: list[Row | None], counts: Counter[str], policy: Policy) -> Findings:
+    if malformed := rows.count(None):
         counts["refused:malformed"] += malformed
-    claims = [each.claim(window) for each in dict.fromkeys(proposals) if each]
+    claims = [each.claim(window) for each in dict.fromkeys(rows) if each]
     return Findings(claims, counts, _model_of(policy), prompt.version(policy))
 
 
-def _placed(proposal: Proposal, chats: Sequence[Sequence[Line]]) -> tuple[int, Proposal]:
-    """Its chat, and the proposal as if that had been asked about alone.
+def _placed(row: Row, chats: Sequence[Sequence[Line]]) -> tuple[int, Row]:
+    """Its chat, and the row as if that had been asked about alone.
 
-    Models miscount, so it belongs to the nearest user's line that holds its quote.
+    Models miscount, so it belongs to the nearest chat that does not hold far fewer of its words than another.
     """
-    lines = sorted(
-        (abs(number - proposal.turn), index, position)
+    words = Wording(row.text).words
+    shared = [len(words & Wording(" ".join(turn.content for _, turn in chat)).words) for chat in chats]
+    _, index, position = min(
+        (abs(number - row.line), index, position)
         for index, chat in enumerate(chats)
         for position, (number, _) in enumerate(chat)
+        if 2 * shared[index] >= max(shared)
     )
-    quote = normalise(proposal.quote)
-
-    def holds_quote(line: tuple[int, int, int]) -> bool:
-        _, turn = chats[line[1]][line[2]]
-        return turn.role == "user" and quote in normalise(turn.content)
-
-    _, index, position = next(filter(holds_quote, lines), lines[0])
-    return index, replace(proposal, turn=position)
+    return index, row._replace(line=position)
 
 
 def _size(lines: Sequence[Line]) -> int:

@@ -1,20 +1,36 @@
-"""The short form of a reply: a row of strings for each item, with whatever is usual left out.
+"""The form of a reply: a row of strings for each item, with whatever is usual left out.
 
-Reply tokens cost several times what prompt tokens do, and in an object the keys outweigh the fact.
-A list of lists of strings is also the most that every server's strict mode can enforce without keys.
+Reply tokens cost several times what prompt tokens do, so a row has no keys, no quote, and nothing else that code
+can work out. A list of lists of strings is also the most that every server's strict mode can enforce without keys.
 """
 
 import re
-from typing import Any, get_args
+from typing import Any, NamedTuple
 
-from afterword.records import Kind
+from afterword.records import Claim, Window
+from afterword_extractors.language.dates import written_dates
 from afterword_extractors.llm.dialect import Question
 
-_FLAGS = ("retracts", "adds", "forgets")
-_CELLS = ("turn", "quote", "text", "tags", "attribute", "value")
-_REQUIRED_CELLS = 3
-_DATE = re.compile(r"\d{4}(?:-\d\d){0,2}(?:/\d{4}(?:-\d\d){0,2})?")
-_TAG = re.compile(rf"{_DATE.pattern}|\w+")
+_CELLS = ("line", "tags", "text", "attribute", "value")
+_KINDS: dict[str, dict[str, Any]] = {
+    "f": {"kind": "fact"},
+    "p": {"kind": "preference"},
+    "e": {"kind": "episode"},
+    "i": {"kind": "instruction"},
+    "a": {"kind": "episode", "recap": "reply"},
+    "s": {"kind": "episode", "recap": "chat"},
+}
+_TAGS: dict[str, dict[str, Any]] = {
+    **_KINDS,
+    **{kind: {"kind": kind} for kind in ("fact", "preference", "episode", "instruction")},
+    **{str(level): {"importance": level / 5} for level in range(1, 6)},
+    "also": {"adds": True},
+    "ended": {"retracts": True},
+    "forget": {"forgets": True},
+    "order": {"held": "planted_action"},
+}
+_TAG = re.compile(r"[a-z]+|\d")
+_USUAL_IMPORTANCE = 0.6
 
 
 class RowsQuestion(Question):
@@ -26,24 +42,39 @@ class RowsQuestion(Question):
         return {**super().schema, "properties": {self.key: {"type": "array", "items": row}}}
 
 
-def fields_of(row: list[Any]) -> dict[str, Any] | None:
-    """A claim's row under the names of the long form. None if it is no row."""
-    if not _REQUIRED_CELLS <= len(row) <= len(_CELLS):
+class Row(NamedTuple):
+    """A claim as the model gave it. Nothing in it has been checked."""
+
+    line: int
+    tags: tuple[str, ...]
+    text: str
+    attribute: str = ""
+    value: str = ""
+
+    def claim(self, window: Window) -> Claim:
+        """With no quote yet: the guards find that."""
+        fields: dict[str, Any] = {"importance": _USUAL_IMPORTANCE}
+        for tag in self.tags:
+            fields |= _TAGS.get(tag, {})
+        periods = [period for _, period in written_dates(self.text)]
+        return Claim(
+            self.text,
+            window.cite(min(max(self.line, 0), len(window.turns) - 1), ""),
+            attribute=self.attribute,
+            value=self.value,
+            happened_on=max(periods, key=lambda each: each.last).iso if periods else None,
+            **fields,
+        )
+
+
+def read_row(item: object) -> Row | None:
+    """None if it is no row. Servers that do not enforce the schema give nulls, numbers, and objects for rows."""
+    if isinstance(item, dict):
+        item = [item.get(name) for name in _CELLS]
+    if not isinstance(item, list) or not 3 <= len(item) <= len(_CELLS):
         return None
-    fields = dict(zip(_CELLS, row, strict=False))
-    tags = _TAG.findall(str(fields.pop("tags", None) or "").lower())
-    meanings = [_meaning(tag) for tag in tags]
-    if len(row) == len(_CELLS) - 1 and not all(meanings):
-        # The model left out an empty cell of tags, so the attribute and its value came early.
-        return fields | {"attribute": row[-2], "value": row[-1]}
-    return fields | dict(filter(None, meanings))
-
-
-def _meaning(tag: str) -> tuple[str, Any] | None:
-    if tag in get_args(Kind):
-        return "kind", tag
-    if tag in _FLAGS:
-        return tag, True
-    if tag in ("1", "2", "3", "4", "5"):
-        return "importance", int(tag)
-    return ("date", tag) if _DATE.fullmatch(tag) else None
+    if item[2] is None or not all(isinstance(cell, str | int | float | None) for cell in item):
+        return None
+    line, tags, *cells = ("" if cell is None else str(cell) for cell in item)
+    number = re.match(r"\d{1,6}", line)
+    return Row(int(number[0]), tuple(_TAG.findall(tags.lower())), *cells) if number else None

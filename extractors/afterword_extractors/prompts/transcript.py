@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from afterword.records import Turn
 from afterword.text import estimate_tokens
 from afterword.times import to_datetime
 from afterword_core.calendar_names import WEEKDAYS
-from afterword_extractors.prompts import excerpts
+from afterword_extractors.prompts.outline import MOST_TOKENS, outline
 from afterword_extractors.prompts.pastes import folded
 
 _MOST_HIDDEN = 16
@@ -24,7 +24,8 @@ Line = tuple[int, Turn]
 def transcript(lines: Sequence[Line]) -> str:
     """One line per turn. Users' text appears only inside JSON strings, so it cannot start a line."""
     rows, shown_day = [], None
-    for number, turn, text in _shown(lines):
+    for number, turn in lines:
+        text = folded(turn.content) if turn.role == "user" else outline(turn.content)
         day = to_datetime(turn.said_us, turn.zone_minutes).date()
         if day != shown_day:
             rows.append(f"# {WEEKDAYS[day.weekday()][:3].title()} {day}")
@@ -34,29 +35,14 @@ def transcript(lines: Sequence[Line]) -> str:
 
 
 def shown_tokens(turn: Turn) -> int:
-    """About the most that a transcript holds of a turn, whatever follows it."""
+    """About the most that a transcript holds of a turn."""
     whole = estimate_tokens(turn.content)
-    shown = estimate_tokens(folded(turn.content)) if turn.role == "user" else min(whole, excerpts.MOST_TOKENS)
+    shown = estimate_tokens(folded(turn.content)) if turn.role == "user" else min(whole, MOST_TOKENS)
     return max(min(shown, whole), whole // _MOST_HIDDEN)
 
 
 def quoted(text: str) -> str:
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
-
-
-def _shown(lines: Sequence[Line]) -> Iterator[tuple[int, Turn, str]]:
-    """An assistant's turn that no user answers is left out."""
-    shown: list[tuple[int, Turn, str]] = []
-    answers: list[str] = []
-    for number, turn in reversed(lines):
-        if turn.role == "user":
-            if shown and shown[-1][1].role != "user":
-                answers = []
-            answers.append(folded(turn.content))
-            shown.append((number, turn, answers[-1]))
-        elif answers:
-            shown.append((number, turn, excerpts.excerpt(turn.content, answers)))
-    return reversed(shown)
 
 
 def _speaker(turn: Turn) -> str:

@@ -11,9 +11,8 @@ from msgspec.structs import replace
 from afterword.memory import Memory
 from afterword.policy import Policy
 from afterword.ports import Consent, Findings
-from afterword.records import Window
+from afterword.records import Claim, Window
 from afterword.text import normalise
-from afterword_extractors.prompts.prompt import Proposal
 from afterword_service.evaluation.chats import LabelledClaim
 from afterword_service.evaluation.measures import Score
 
@@ -30,14 +29,13 @@ class Inventor:
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
         claims = [
-            Proposal(
-                text=each.text,
-                quote=each.quote,
-                turn=position,
-                kind=each.kind,
+            Claim(
+                each.text,
+                window.cite(position, each.quote),
+                each.kind,
                 attribute=each.attribute,
                 value=each.value,
-            ).claim(window)
+            )
             for position, turn in enumerate(window.turns)
             for each in self._planted.get((window.scope.user_id, window.session_id, turn.turn_id), ())
         ]

@@ -1,7 +1,7 @@
 """Applies the guards and the tenant's policy to what any extractor found. No claim leaves the stage without it.
 
-A claim must quote a user's turn of its window. Unless it is the user's own sentence, which the built-in extractor
-gives, it is sorted as plain or doubtful, and its speaker, times and session are taken from the turn.
+The built-in extractor gives the user's own sentences. A model's or a plug-in's claim is checked against the whole
+window, and its speaker, quote, times and session are taken from the turn that it rests on.
 """
 
 from collections import Counter
@@ -24,24 +24,24 @@ def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
     """The claims that may be stored, with a `refused:<reason>` count for each of the others."""
     record, claims, counts = EvidenceCheck(window, policy), [], Counter(findings.counts)
     reworded = bool(policy.model or policy.extractor)
-    found = [
-        (number, part) for number, each in enumerate(findings.claims) for part in separated(each, policy)
-    ]
     refusals, turn_ids = [], {turn.id for turn in window.turns}
-    for number, claim in found:
+    for number, claim in enumerate(findings.claims):
         try:
             if reworded and number >= MAX_CLAIMS:
                 raise Rejected("too_many", "the extractor gave too many claims for one window")
-            claim = record.checked(claim, findings.claims[:MAX_CLAIMS]) if reworded else record.quoted(claim)
+            claim = record.checked(claim) if reworded else record.quoted(claim)
             if reworded and _is_off_record(claim, window):
                 raise Rejected("off_record", "the user asked that this not be remembered")
             if policy.extractor and _holds_a_secret(claim):
                 raise Rejected("secret", "this gives a password or a key")
-            claims.append(vet(claim, policy, zone_minutes=window.turns[claim.evidence.position].zone_minutes))
+            for part in separated(claim, policy):
+                claims.append(vet(part, policy, zone_minutes=claim.evidence.zone_minutes))
         except Rejected as refusal:
             counts[f"refused:{refusal.reason}"] += 1
             if number < MAX_CLAIMS and claim.evidence.event_id in turn_ids:
                 refusals.append((claim.evidence.event_id, refusal.reason))
+    if all(claim.recap == "chat" or claim.forgets for claim in claims):
+        claims = [claim for claim in claims if claim.forgets]  # A chat with nothing in it gets no summary.
     if reworded:
         claims = sorted(dict.fromkeys(claims), key=lambda claim: claim.evidence.position)
     skipped = None if claims else findings.skipped

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from afterword.policy import Policy
 from afterword.records import Window
-from afterword_extractors.prompts.prompt import is_finished
 from afterword_extractors.prompts.transcript import shown_tokens
 
 MOST_WINDOWS = 8
@@ -15,8 +14,8 @@ def sharing(waiting: Sequence[Window], policy: Policy) -> int:
     room = policy.window_tokens
     for count, window in enumerate(waiting):
         tokens = sum(map(shown_tokens, window.turns))
-        # An unfinished chat gets other instructions, and a window that failed before could fail the rest.
-        alone = not is_finished(window) or window.attempt or 2 * tokens > policy.window_tokens
+        # A window that failed before could fail the rest.
+        alone = window.attempt or 2 * tokens > policy.window_tokens
         if alone or tokens > room:
             return max(count, 1)
         room -= tokens

@@ -69,7 +69,7 @@ async def estimate_extraction(
         elif policy.extractor:
             total.cost_dollars = None
         elif policy.model:
-            asked = prompt.question(policy.model, list(enumerate(kept)), policy, finished=True)
+            asked = prompt.question(policy.model, list(enumerate(kept)), policy)
             schema = json.dumps(asked.schema, separators=(",", ":"))
             tokens = len((asked.instructions + asked.text + schema).encode()) // CHARACTERS_PER_TOKEN
             _add_call(total, tokens, completion_tokens, prices.get(policy.model))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterword_extractors.guards.quotes import Passage
+from afterword_extractors.guards.words import holds_quote
 from afterword_extractors.language.markup import without_markup
 from tests.extractors.builtin.reading import extract, texts
 
@@ -41,5 +41,5 @@ def test_signs_that_are_no_markup_stay(text):
 def test_a_quote_is_found_whether_or_not_it_keeps_the_markup():
     said = "Well, I&nbsp;work at <b>Caf&eacute; Norvik</b> now."
     for quote in ("I work at Café Norvik", "i work at <b>Café Norvik"):
-        start, end = Passage(said).locate(quote)
-        assert said[start:end] == "I&nbsp;work at <b>Caf&eacute; Norvik"
+        assert holds_quote(said, quote)
+    assert not holds_quote(said, "I work at Café Talo")

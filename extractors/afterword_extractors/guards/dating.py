@@ -1,4 +1,4 @@
-"""When a claim stops being true by itself.
+"""When a claim's matter took place, and when it stops being true by itself.
 
 A wrong expiry loses a memory, and a missed one only leaves it stale, so doubt means no expiry.
 """
@@ -13,7 +13,15 @@ from afterword.records import Claim
 from afterword.text import terms
 from afterword.times import DAY, MINUTE, to_datetime, to_us
 from afterword_extractors.language import clauses
-from afterword_extractors.language.dates import Period, mentions_time, parse_period, periods
+from afterword_extractors.language.dates import (
+    Period,
+    mentions_time,
+    parse_period,
+    periods,
+    without_dates,
+    written_dates,
+)
+from afterword_extractors.language.detection import is_english
 from afterword_extractors.language.patterns import either, fold
 from afterword_extractors.language.tense import is_past
 
@@ -32,6 +40,43 @@ _STANDING_FACT = re.compile(
     r"(?:(?:my |our |the user's )?(?!it\b|that\b)(?:[\w-]+ ){1,4}(?:is|are|has)|i'?m|i am|i have) (?!\w+ing\b)"
 )
 _CAN_BE_TEMPORARY = ("home", "time_zone", "diet")
+_STARTS = re.compile(r"\bfrom (?:[A-Z]\w+ )?\d{4}(?![^;.]*(?:/| to | until | through ))")
+_SHIFTED = re.compile(r"\b(?:before|after|from|to|until|till|through|for|since)\b")
+_FEAST = re.compile(r"\b(?:at|for|on|over|after|before|by|next|this|last) [A-Z]")
+_PREPOSITION = re.compile(r",? ?\(?(?:\b(?:on|in|at|by|since|from|until|around) )?$", re.IGNORECASE)
+
+
+def with_stated_dates(claim: Claim, sentence: str, nearby: str) -> Claim:
+    """The claim with any date put right, or left out, that English words rule out. The fact itself stands.
+
+    `sentence` is the one that it rests on, and `nearby` the turns around that.
+    """
+    today = to_datetime(claim.evidence.said_us, claim.evidence.zone_minutes).date()
+    text, given = claim.text, parse_period(claim.happened_on)
+    written = written_dates(text)
+    for match, period in reversed(written):
+        counted_from = _SHIFTED.search(text[: match.start()][-12:]) and period.first == today
+        if not counted_from and _rules_out(sentence, nearby, period, today):
+            named = periods(fold(sentence), today, past=is_past(fold(sentence)))
+            before, after = text[: match.start()], text[match.end() :]
+            if len(named) == len(written) == 1:
+                return replace(claim, text=before + named[0].iso + after, happened_on=named[0].iso)
+            lead = _PREPOSITION.sub("", before, count=1)
+            text = (lead + after.removeprefix(")" if "(" in before[len(lead) :] else "")).lstrip(",: ")
+    stands = given and not _rules_out(sentence, nearby, given, today)
+    return replace(claim, text=text, happened_on=given.iso if given and stands else None)
+
+
+def _rules_out(sentence: str, nearby: str, period: Period, today: date) -> bool:
+    """Whether English words speak of no time at all, or plainly name another. Any other reading stands."""
+    around, folded = fold(nearby), fold(sentence)
+    if not is_english(sentence) or period.iso in around:
+        return False
+    if any(period.overlaps(each) for past in (True, False) for each in periods(around, today, past=past)):
+        return False
+    if periods(folded, today, past=False):
+        return not _SHIFTED.search(folded)
+    return not (mentions_time(around) or _FEAST.search(sentence) or period.overlaps(Period(today, today)))
 
 
 def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
@@ -39,14 +84,27 @@ def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
     today = to_datetime(claim.evidence.said_us, zone_minutes).date()
     clause, named = _dated_clause(claim, today)
     period = parse_period(claim.happened_on)
-    if period is None and len(named) == 1 and named[0].first == named[0].last and not _LASTING.search(clause):
+    if (
+        period is None
+        and not claim.recap
+        and len(named) == 1
+        and named[0].first == named[0].last
+        and not _LASTING.search(clause)
+    ):
         period = named[0]
     last = _last_day(clause, named, period, today)
     if last and _is_temporary(claim, clause):
         claim = replace(claim, attribute=f"temporary_{claim.attribute}")
     ends = [claim.expires_us]
+    if _STARTS.search(claim.text):
+        last = None
     if not claim.retracts:
-        if last and _can_lapse(claim, clause, policy) and not _holds_more_than_a_plan(claim, today):
+        if (
+            last
+            and not claim.recap
+            and _can_lapse(claim, clause, policy)
+            and not _holds_more_than_a_plan(claim, today)
+        ):
             ends.append(to_us(datetime.combine(last, time(), UTC)) + DAY - zone_minutes * MINUTE)
         if lifetime_days := policy.lifetime_days.get(claim.kind):
             ends.append(claim.evidence.said_us + round(lifetime_days * DAY))
@@ -58,7 +116,8 @@ def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
 
 def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
     """A date counts only in the clause that makes the claim: not in "I'm vegan, what's good tonight?"."""
-    main = clauses.DATES.split(fold(claim.text))[0]
+    # A date that a model wrote is in `happened_on`, and may be no more than the day of the chat.
+    main = clauses.DATES.split(fold(without_dates(claim.text) if claim.happened_on else claim.text))[0]
     if named := periods(main, today, past=is_past(main)):
         return main, named
     if not mentions_time(quote := fold(claim.evidence.quote)):
