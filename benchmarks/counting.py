@@ -9,14 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afterword.text import terms
 from tests.support.model_server import Reply, as_asked, claim, claims_reply, verdicts_reply
 
 CHARACTERS_PER_TOKEN = 4
 PROMPT_PRICE, REPLY_PRICE = 0.25, 2
 """Dollars a million tokens."""
-QUOTE_WORDS = 3
-"""As many as Afterword's prompt asks for."""
 _AT_STAKE = re.compile(r'^new (\d+)[^"]*"(?:[^"\\]|\\.)*"[^"]*? vs old ([\d,]+)', re.MULTILINE)
 
 
@@ -53,7 +50,7 @@ class Bill:
     def _extraction(self, request, prompt):
         if turns := {turn.content: turn for turn in request.turns}:
             facts = self._take(turns)
-            return claims_reply(*(claim(turns[each.said], each.text, quote=_quote(each)) for each in facts))
+            return claims_reply(*(claim(turns[each.said], each.text) for each in facts))
         facts = self._take(prompt)
         if "tools" in request.body:
             return _tool_calls(request, [json.dumps({"content": each.text}) for each in facts])
@@ -100,13 +97,6 @@ def agreeing(request, **options):
     pairs = [(int(new), int(old)) for new, olds in _AT_STAKE.findall(request.text) for old in olds.split(",")]
     checks = [(new, None, "yes") for new in request.doubts]
     return verdicts_reply(*checks, *((*pair, "both") for pair in pairs), **options)
-
-
-def _quote(fact):
-    """The run of words that shares most with the fact."""
-    wanted, words = set(terms(fact.text)), fact.said.split(" ")
-    runs = (" ".join(words[at : at + QUOTE_WORDS]) for at in range(max(1, len(words) - QUOTE_WORDS + 1)))
-    return max(runs, key=lambda run: len(wanted & set(terms(run))))
 
 
 def _tool_calls(request, arguments):

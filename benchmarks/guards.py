@@ -17,7 +17,6 @@ from afterword.records import Claim, Evidence, Scope, Turn, Window
 from afterword.times import to_us
 from afterword_extractors.guards.evidence import EvidenceCheck
 from afterword_extractors.guards.vetting import holding_reason, vet
-from afterword_extractors.prompts.prompt import Proposal
 from afterword_streams.intake.redaction import redact
 
 SAMPLES = Path(__file__).parent / "guard_samples"
@@ -34,12 +33,8 @@ def samples(name):
 def outcome(turns, position, text, **fields):
     window = Window("w", Scope("benchmark", "user"), "s", "close", turns)
     try:
-        claim = vet(
-            EvidenceCheck(window).checked(
-                Proposal(text, turns[position].content, position, **fields).claim(window)
-            ),
-            Policy(),
-        )
+        proposed = Claim(text, window.cite(position, ""), **fields)
+        claim = vet(EvidenceCheck(window, Policy()).checked(proposed), Policy())
     except Rejected as refusal:
         return refusal.reason
     return "doubtful" if claim.exchange else "plain"

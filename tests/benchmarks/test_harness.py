@@ -34,7 +34,7 @@ def test_a_fact_is_given_once_and_only_for_its_own_turn():
 
 def test_afterword_and_langmem_get_the_same_fact_in_their_own_formats():
     [claim] = json.loads(Bill([BEES])(request("", f'0 "Ada": "{BEES.said}"')).content)["claims"]
-    assert (claim["text"], claim["quote"], claim["subject"]) == (BEES.text, "I keep bees", "Ada")
+    assert claim == ["0", "f", BEES.text]
     [call] = Bill([BEES])(request("", BEES.said, tools=[])).body["choices"][0]["message"]["tool_calls"]
     assert json.loads(call["function"]["arguments"]) == {"content": BEES.text}
 

@@ -51,7 +51,7 @@ def prometheus(require, tmp_path):
 def careless(request):
     if request.purpose == "arbiter" or "garbled" in request.text:
         return Reply("?")
-    invented = claim(request.turns[0], "Owns a parrot called Mango", quote="my parrot Mango")
+    invented = claim(request.turns[0], "Owns a parrot called Mango")
     return claims_reply(*simple_claims(request.turns), invented)
 
 

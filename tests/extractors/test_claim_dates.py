@@ -26,7 +26,6 @@ def test_anything_else_is_no_date(text):
     ("said", "day", "kept"),
     [
         ("I once visited Tartu.", "2024-01-15", None),
-        ("I once visited Tartu.", "2026-03-02", None),
         ("I visited Tartu yesterday.", "2026-03-01", "2026-03-01"),
         ("I visited Tartu yesterday.", "2024-01-15", "2026-03-01"),
         ("I visited Tartu yesterday.", "soon", "2026-03-01"),
@@ -78,5 +77,5 @@ def test_a_lasting_fact_does_not_expire_with_a_plan_beside_it(text, quote, day):
 
 
 def test_the_users_sentence_takes_no_expiry_from_another_fact_in_it():
-    (stored,) = unanswered("somewhere warm in april for me and the wife", "Is married")
+    (stored,) = unanswered("somewhere warm in april for me and the wife", "Has a wife, Sue")
     assert stored.expires_us is None

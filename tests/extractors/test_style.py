@@ -3,7 +3,7 @@ import pytest
 from afterword.policy import Policy
 from afterword.records import Claim, Evidence
 from afterword_extractors.guards.vetting import vet
-from tests.support.guarding import unanswered
+from tests.support.guarding import outcome, unanswered
 
 
 def served(claims):
@@ -83,7 +83,6 @@ def test_any_other_instruction_waits(said, attribute):
 @pytest.mark.parametrize(
     ("said", "text", "pair", "style"),
     [
-        ("nenn mich Kati", "Möchte Kati genannt werden.", ("nickname", "Kati"), ("address_form", "Kati")),
         (
             "tu peux me tutoyer hein",
             "Tutoyer l'utilisateur.",
@@ -108,9 +107,9 @@ def test_a_style_in_everyday_words_is_served_with_no_answer(said, text, pair, st
     assert served(unanswered(said, text, kind="instruction", attribute=pair[0], value=pair[1])) == [style]
 
 
-def test_a_style_that_nobody_asked_for_is_not_served():
+def test_a_style_that_nobody_asked_for_is_doubtful():
     fields = {"kind": "preference", "attribute": "contact_channel", "value": "email"}
-    assert served(unanswered("draft a cold email for logistics firms", "Email only", **fields)) == []
+    assert outcome("draft a cold email for logistics firms", "Email only", **fields) == "doubtful"
 
 
 @pytest.mark.parametrize("text", ["I speak German", "I am short", "Answers emails", "Likes tables"])

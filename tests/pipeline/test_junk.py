@@ -11,14 +11,15 @@ async def test_system_prompts_and_heartbeats_leave_nothing(stack, model):
         "Pip here, keeping it short as you like.",
     )
     model.script = answering(
-        {"HEARTBEAT": fact("Likes short replies", quote=system), reply: fact("Likes it short")}
+        {"HEARTBEAT": fact("Likes short replies"), reply: fact("Likes it short")},
+        unsaid=["Likes short replies"],
     )
     await stack.feed(
         *(session(f"S: {system}", "HEARTBEAT", f"A: {reply}", "OK", id=f"s{n}") for n in range(5))
     )
     await stack.feed(session("I keep bees.", id="s5"))
     assert await stack.texts(all=True) == ["Keeps bees"]
-    assert (await stack.status()).refused_by_reason == {"assistant_only": 5, "no_quote": 5}
+    assert (await stack.status()).refused_by_reason == {"assistant_only": 5, "ungrounded": 5}
 
 
 async def test_only_what_people_said_reaches_the_model(stack, model):
@@ -74,13 +75,13 @@ async def test_recalled_memories_are_not_learned_again(stack, model):
     before = await stack.memories(all=True)
     oboe = fact("Plays oboe", "plays", "oboe")
     model.script = answering(
-        {"What's 12 x 9?": [oboe, oboe | {"quote": "Plays oboe"}], "108. Enjoy the oboe!": oboe},
+        {"What's 12 x 9?": oboe, "108. Enjoy the oboe!": oboe},
         unsaid=["Plays oboe"],
     )
     lines = "<memories>Plays oboe</memories> What's 12 x 9?", "A: 108. Enjoy the oboe!", "OK"
     await stack.feed(*(session(*lines, id=f"r{n}") for n in range(10)))
     assert await stack.memories(all=True) == before
-    assert sum((await stack.status()).refused_by_reason.values()) == 30
+    assert sum((await stack.status()).refused_by_reason.values()) == 20
 
 
 async def test_denying_a_retold_fact_ends_it_and_never_strengthens_it(stack, model):

@@ -94,7 +94,7 @@ async def test_erased_windows_stay_out_of_the_call_that_they_would_have_shared(t
         assert len(await stack.records("extractions")) == 5
 
 
-async def test_large_and_unfinished_windows_go_alone(tmp_path, model):
+async def test_a_large_window_goes_alone(tmp_path, model):
     large = "So it goes. " * 300
     waiting = [
         session(large, large, id="large"),
@@ -105,8 +105,7 @@ async def test_large_and_unfinished_windows_go_alone(tmp_path, model):
         await release()
     assert [[re.match(r"\w+ \w+", said)[0] for said in each] for each in calls(model)] == [
         ["So it", "So it"],
-        ["I like"],
-        ["I keep", "I play", "I speak"],
+        ["I like", "I keep", "I play", "I speak"],
     ]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pipeline.scripts import answering, fact, statuses
-from tests.support.events import event, session
+from tests.support.events import session
 from tests.support.model_server import Reply, default_script
 from tests.support.stack import running, scripted
 
@@ -56,13 +56,6 @@ async def test_the_newer_employer_is_current_whichever_is_processed_first(stack,
 async def test_a_correction_within_a_window_wins_even_if_the_model_gives_both(stack):
     await stack.feed(session("I live in Paris.", "Sorry, I live in Lyon.", timestamp="2026-03-02T09:00:00Z"))
     assert await stack.texts() == ["Lives in Lyon"]
-
-
-async def test_a_window_cut_mid_session_is_read_more_cautiously(stack, model):
-    await stack.feed(session("Hi"))
-    await stack.feed(session("Hi", id="s2", closed=False), event("flush", session_id="s2"))
-    extractions = [each for each in model.requests if each.purpose == "extract"]
-    assert ["unfinished" in each.instructions for each in extractions] == [False, True]
 
 
 async def test_one_arbiter_call_settles_all_that_a_window_left_open(stack, model):

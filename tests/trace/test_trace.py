@@ -14,10 +14,10 @@ from tests.support.stack import running, scripted
 from tests.trace.rig import fates, replay_and_promote, shown, states, trace
 
 CLAIMS = {
-    "We did Lisbon last spring.": fact("Visited Lisbon"),
+    "We did Lisbon last spring.": fact("Visited Portugal last spring"),
     "My sister has a boat.": fact("Owns a yacht"),
     "It is hunter2": fact("The password is hunter2", "password", "hunter2"),
-    "Nice weather.": fact("Is a pilot", quote="I fly planes"),
+    "Nice weather.": fact("Is a pilot"),
 }
 EARLIER = session("I live in Paris.", "I keep bees.", id="earlier", at="2026-01-05")
 CHAT = session(
@@ -40,13 +40,13 @@ FATES = {
     "t7": [("added", None)],
     "t8": [("refused", "ungrounded")],
     "t9": [("refused", "secret")],
-    "t10": [("refused", "no_quote")],
+    "t10": [("refused", "ungrounded")],
 }
 
 
 @pytest.mark.parametrize("host", ["embedded", pytest.param("kafka", marks=pytest.mark.slow)])
 async def test_each_claim_has_its_fate_and_its_memory(request, tmp_path, model, host):
-    model.script = answering(CLAIMS, unsaid=["Owns a yacht"])
+    model.script = answering(CLAIMS, unsaid=["Owns a yacht", "Is a pilot"])
     settings = request.getfixturevalue("kafka") if host == "kafka" else {}
     async with running(tmp_path, **scripted(model), **settings, prices={"scripted": Price(1, 2)}) as stack:
         await stack.feed(EARLIER, session("I play oboe.", user_id="u2"))
@@ -78,7 +78,7 @@ async def test_each_claim_has_its_fate_and_its_memory(request, tmp_path, model, 
 
 @pytest.mark.parametrize("source", ["turns", "windows", "extractions", "memories"])
 async def test_a_promoted_generation_tells_the_same(stack, model, source):
-    model.script = answering(CLAIMS, unsaid=["Owns a yacht"])
+    model.script = answering(CLAIMS, unsaid=["Owns a yacht", "Is a pilot"])
     await stack.feed(EARLIER)
     await stack.feed(CHAT)
     before = await trace(stack)

@@ -76,7 +76,7 @@ def _rules_out(sentence: str, nearby: str, period: Period, today: date) -> bool:
         return False
     if periods(folded, today, past=False):
         return not _SHIFTED.search(folded)
-    return not (mentions_time(around) or _FEAST.search(sentence) or period.overlaps(Period(today, today)))
+    return not (mentions_time(around) or _FEAST.search(sentence) or period.first == today)
 
 
 def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:

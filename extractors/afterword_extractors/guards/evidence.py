@@ -18,23 +18,27 @@ from afterword.errors import Rejected
 from afterword.policy import DISLIKES, Policy
 from afterword.records import USER, Claim, Window
 from afterword.text import normalise, terms
+from afterword_core.style import STYLES
 from afterword_extractors.guards import voice
 from afterword_extractors.guards.dating import with_stated_dates
 from afterword_extractors.guards.poison import overrides_rules
 from afterword_extractors.guards.vetting import MAX_TEXT_CHARS
 from afterword_extractors.guards.words import Span, Wording, clauses, holds_quote, sentences
 from afterword_extractors.language.dates import without_dates
+from afterword_extractors.language.patterns import fold
+from afterword_extractors.language.tense import is_past
 
 MAX_QUOTE_CHARS = 400
 
 _SHARE_OF_A_FACT, _SHARE_OF_A_RECAP = 0.5, 0.35
 """Of a claim's words, how many must have been said. A recap is mostly words about a chat, and not words of it."""
-_SHORT_CLAIM_WORDS, _FEWEST_WORDS = 6, 4
+_SHORT_CLAIM_WORDS = 6
 _NEARBY_CHARS = 600
 _SHOWN_CHARS = 200
 _MOST_OTHER_SENTENCES = 3
 _SELF_NAMES = ("", "user", "the user", "i", "me", "self", "speaker", "assistant")
-_IDENTIFIER = re.compile(r"\b[A-Z]{0,4} ?\d(?:[ -]?\d){5,30}(?: ?[A-Z]\b)?")
+_IDENTIFIER = re.compile(r"\b[A-Z]{0,4} ?\d(?:[ -]?\d){5,30}(?: ?[A-HJ-Z]\b)?")
+_SETTLES = re.compile(r"\b(?:moved to|joined|my name|call me|i'?m an?|i am an?)\b")
 _TAGGED_BLOCK = re.compile(r"<([\w-]{1,40})[^<>]{0,200}>.{0,8000}?</\1>", re.DOTALL)
 
 
@@ -110,18 +114,22 @@ class EvidenceCheck:
         users = self._with_role("user")
         if claim.recap == "chat" and users:
             return max(users, key=lambda at: (not _turn_ids.is_context(self._turns[at].id), at))
-        named = [at for at in users if _opens_with(claim.text, self._turns[at].name)]
+        cited = self._turns[claim.evidence.position]
+        named = [at for at in users if _opens_with(claim.text, self._turns[at].name)] or [
+            at for at in users if cited.role == "user" and self._turns[at].name == cited.name
+        ]
         possible = self._nearest(self._with_role("assistant") if claim.recap else named or users, claim)
         if not possible:
             raise Rejected("no_quote", "the window has no turn that could say this")
         shared = {at: len(wanted.words & self._said((at,)).words) for at in possible}
         most = max(shared.values())
-        if not (most or claim.recap) and self._turns[claim.evidence.position].role != "user":
+        if not (most or claim.recap) and cited.role != "user":
             raise Rejected("assistant_only", "only the assistant said this")
-        # A bare "yes" or a request to forget need share no word with its claim.
-        answers = claim.forgets or len(self._said((possible[0],)).words) <= 2
-        if possible[0] == claim.evidence.position and answers:
-            return possible[0]
+        # A "yes" to what the assistant said, or a request to forget, need share no word with its claim.
+        line = claim.evidence.position
+        confirms = line and not shared.get(line) and len(wanted.words & self._said((line - 1,)).words) >= most
+        if line in shared and (claim.forgets or (confirms and line - 1 not in users)):
+            return line
         return next(at for at in possible if 2 * shared[at] >= most)
 
     def _best_sentence(self, position: int, claim: Claim, wanted: Wording) -> _Sentence:
@@ -181,21 +189,25 @@ class EvidenceCheck:
             return True
         if voice.is_negated(clause) and not (voice.is_negated(claim.text) or claim.attribute == DISLIKES):
             return True
-        if claim.retracts and not voice.is_negated(clause):
+        if voice.only_asks_for(clause, claim.text):
             return True
-        return bool(claim.attribute or _is_short(wanted)) and _may_mean_else(
-            claim, wanted, turn.content, best, core
-        )
+        verbatim = wanted.words == Wording(clause).words and is_past(fold(claim.text))
+        if claim.retracts and not (voice.is_negated(clause) or verbatim):
+            return True
+        if claim.attribute in self._policy.one_value_attributes and not _states(claim, wanted, clause):
+            return True
+        return bool(claim.attribute or _is_short(wanted)) and _may_mean_else(claim, turn.content, best, core)
 
     def _has_the_words(self, claim: Claim, wanted: Wording, own: Wording) -> bool:
         value = Wording(without_dates(claim.value))
         if own.lacks(Wording(f"is {value.text}")) or _share(value, own) < _SHARE_OF_A_FACT:
             return False
         found = wanted.words & own.words
-        if len(wanted.words) <= _FEWEST_WORDS and len(wanted.words - found) > 1:
+        if " and " in wanted.text and _is_short(wanted) and len(wanted.words - found) > 1:
             return False
+        labelled = value.words and claim.attribute not in STYLES
         # One word in common is chance, unless it is what the claim is about.
-        telling = len(found) > 1 or wanted.names or wanted.numbers or value.words or found == wanted.words
+        telling = len(found) > 1 or wanted.names or wanted.numbers or labelled or found == wanted.words
         return bool(found and telling) and _share(wanted, own) >= _SHARE_OF_A_FACT
 
     @cached_property
@@ -259,7 +271,10 @@ class EvidenceCheck:
             shown[other.position] = (
                 f"{shown.get(other.position, '')} … {other.wording.text[:MAX_QUOTE_CHARS]}"
             )
-        rows = ((self._turns[at], " ".join(shown[at].split()).removeprefix("… ")) for at in sorted(shown))
+        rows = (
+            (self._turns[at], " ".join(shown[at].replace(":\n", ": ¶ ").split()).removeprefix("… "))
+            for at in sorted(shown)
+        )
         return "\n".join(f"{' '.join((turn.name or turn.role).split())}: {text}" for turn, text in rows)
 
     # The window, read once
@@ -295,7 +310,19 @@ class EvidenceCheck:
         return text
 
 
-def _may_mean_else(claim: Claim, wanted: Wording, content: str, best: _Sentence, core: Span) -> bool:
+def _states(claim: Claim, wanted: Wording, clause: str) -> bool:
+    """Whether the clause gives a value that will end another. "I love Paris" gives no home."""
+    said, value = Wording(clause).words, Wording(claim.value).words
+    if not ((wanted.words - value) & said or wanted.words <= said or _SETTLES.search(fold(clause))):
+        return False
+    # In any language, a word before the claim's own may name someone else: "mi hermano vive en Leeds".
+    opening = takewhile(lambda word: not Wording(word).words & wanted.words, clause.split())
+    if not voice.opens_with_self(clause) and any(len(word) > 4 and terms(word) for word in opening):
+        return False
+    return not voice.drops_a_person(clause, claim.attribute)
+
+
+def _may_mean_else(claim: Claim, content: str, best: _Sentence, core: Span) -> bool:
     """A few words are soon found, and what stands around them decides what they mean."""
     clause, lead = content[slice(*core)], content[best.span[0] : core[1]]
     own = voice.opens_with_self(clause)
@@ -303,11 +330,7 @@ def _may_mean_else(claim: Claim, wanted: Wording, content: str, best: _Sentence,
         return True
     if voice.drops_a_limit(lead, claim.text) or voice.is_taken_back(content[core[1] :]):
         return True
-    # In any language, a word before the claim's own may name someone else: "mi hermano vive en Leeds".
-    opening = takewhile(lambda word: not Wording(word).words & wanted.words, clause.split())
-    if claim.attribute and not own and any(len(word) > 4 and terms(word) for word in opening):
-        return True
-    return voice.drops_a_person(clause if own else lead, claim.text)
+    return voice.drops_a_person(clause if own else lead, f"{claim.text} {claim.attribute}")
 
 
 def _opens_with(text: str, name: str | None) -> bool:

@@ -92,6 +92,9 @@ def _can_stand_for(claim: Claim) -> bool:
     start = turn.find(sentence)
     if voice.is_borrowed(turn, (start, start + len(sentence))) or voice.starts_play(claim.exchange):
         return False
+    asks = voice.is_question(sentence) and not is_foreign(sentence) and not voice.speaks_of_self(sentence)
+    if asks or voice.only_asks_for(sentence, claim.text):
+        return False
     translated = is_foreign(sentence) != is_foreign(claim.text)
     return translated or bool(Wording(sentence).words & Wording(claim.text).words)
 

@@ -5,6 +5,7 @@ A sign only makes a doubt, which a model then settles. Most of them are English.
 
 import re
 
+from afterword.text import stem
 from afterword_extractors.guards.words import Span, sentences
 from afterword_extractors.language.patterns import either, fold
 
@@ -21,19 +22,21 @@ _PLAYING = re.compile(
     r"|(?:^|[.!?,] )(?:imagine|suppose)\b"
 )
 _HANDED_OVER = re.compile(
-    r"\b(?:(?<!like i )said|says|wrote|writes|translate|proofread|rewrite|grammar|summari[sz]e|dream(?:t|ed))\b"
+    r"\b(?:(?<!like i )said|says|wrote|writes|claims|translate|proofread|rewrite|grammar|summari[sz]e|dream(?:t|ed))\b"
 )
 _TAKEN_BACK = re.compile(r"\b(?:kidding|joking|jk|lied?|not (?:really|true)|no wait|scratch that)\b")
 _UNSURE = re.compile(
     r"\b(?:if|unless|wish\w*|maybe|might|someday|one day|assum\w+|consider\w*|thinking|used to"
     r"|want\w*|hop\w+|plan(?:s|ning)? to)\b"
 )
-_INTRODUCED = re.compile(r":\s*\n|\n-{3}")
+_INTRODUCED = re.compile(r":\s*[\n¶]|\n-{3}")
+"""An exchange has a pilcrow for such a line break."""
 _SOMEONE_ELSE = re.compile(r"(?:(?:and|but|so|because) )?(?:(?:my|our) (?P<who>\w+)|he|she|they|his|her)\b")
 _SELF = re.compile(
     r"(?:(?:and|but|so|because) )?(?:(?:i|im|ive|my|we|our|ich|yo|eu|je|j|я)\b|我[在是有住叫]|私は)"
 )
 _FIRST_PERSON = re.compile(r"\b(?:i|im|my|we)\b", re.IGNORECASE)
+_REQUEST = re.compile(r"(?:(?:and|then|now|please|pls|(?:can|could|would) you) )*(\w+)")
 _NOT_DONE = re.compile(r"\b(?:i'll|i will|let me|going to|tr(?:y|ied|ying)|fail\w*|denied|unable|error)\b")
 _CLOSING = {"“": "”", "«": "»", "「": "」", "『": "』", "„": "“"}
 _FORGET = re.compile(
@@ -107,6 +110,17 @@ def drops_a_person(lead: str, claim: str) -> bool:
 def drops_a_failure(said: str, claim: str) -> bool:
     """Whether the assistant only meant or tried to do what the claim gives as done."""
     return bool(_NOT_DONE.search(fold(said))) and not (_NOT_DONE.search(fold(claim)) or is_negated(claim))
+
+
+def only_asks_for(clause: str, claim: str) -> bool:
+    """Whether the claim gives as done what the words only request: "Booked a table", of "Book a table"."""
+    done = fold(claim).removeprefix("the user ").partition(" ")[0]
+    verb = _REQUEST.match(fold(clause))
+    return bool(verb and done != verb[1] and done.endswith("ed") and stem(done) == stem(verb[1]))
+
+
+def speaks_of_self(sentence: str) -> bool:
+    return bool(_FIRST_PERSON.search(sentence))
 
 
 def opens_with_self(clause: str) -> bool:

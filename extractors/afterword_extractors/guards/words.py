@@ -20,13 +20,14 @@ _SENTENCE = re.compile(
 _CLAUSE_BREAK = re.compile(r"[,;،](?!\d)\s*|[，；、：]|:\s+|\s[-–—]\s|\s(?=(?:and|but|so|because)\s)")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
+_NOT = re.compile(r"\b(?:not|\w+n['’]t|dont)\b")
 _NUMBER = re.compile(r"\d+")
 _LONE_CAPITAL = re.compile(r"(?<=[a-z] )[A-HJ-Z](?![\w'’.&-]\w|\w)")
 _THOUSANDS = re.compile(r"(?<=\d)[,. ](?=\d{3}\b)")
 _CAPITALISED = re.compile(r"(?<=[\w,] | \()[^\W\d_]{2,}")
 _CALENDAR_NAME = re.compile(f"{MONTH}|{WEEKDAY}")
 _THE_USER = re.compile(
-    r"\b"
+    r"\b(?:l'|la |el |der |die |de |[oa] )?"
     + either(
         r"""utilisat(?:eur|rice) usu[aá]ri[oa] utente (?:be)?nutzer(?:in|s)? gebruiker użytkownik kullanıcı
         пользовател\w+ المستخدمة? उपयोगकर्ता"""
@@ -45,7 +46,8 @@ class Wording:
         """The start of each word, whose ending may change. In a script with no spaces, each pair of letters."""
         pairs = ("".join(pair) for run in _UNSPACED_RUN.findall(self._bare) for pair in pairwise(run))
         spaced = re.sub(r"[\d$€£%#]+", " ", _UNSPACED_RUN.sub(" ", self._bare))
-        starts = (word[:_KEY_LETTERS].rstrip("aeiou") or word for word in terms(spaced) if len(word) > 2)
+        long_enough = (word for word in terms(_NOT.sub(" ", spaced)) if len(word) > 2)
+        starts = (word[:_KEY_LETTERS].rstrip("aeiou") or word for word in long_enough)
         return frozenset((*pairs, *starts, *self.numbers))
 
     @cached_property
