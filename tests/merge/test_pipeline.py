@@ -5,7 +5,7 @@ import pytest
 from afterword.records import Scope
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.reading import list_all
-from afterword_service.operations.backup import back_up, restore
+from afterword_service.operations.recovery import back_up, restore
 from afterword_service.settings import Settings
 from afterword_streams.consolidate.decider import Decider
 from afterword_streams.consolidate.stage import ConsolidateStage

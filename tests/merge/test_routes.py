@@ -5,7 +5,7 @@ import pytest
 
 from afterword import Scope
 from afterword.client import ApiError, Forbidden
-from afterword_service.erasure.files import export_erasures, read_erasures
+from afterword_service.operations.recovery import export_erasures, read_erasures
 from tests.api.rig import ANA, files_with, serving
 from tests.merge.rig import GUEST, guest, id_of, left_under, merge, shown
 from tests.support.events import session

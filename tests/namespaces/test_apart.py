@@ -4,8 +4,7 @@ import pytest
 
 from afterword.client import NotFound
 from afterword_service.app.runtime import Runtime
-from afterword_service.erasure.files import read_erasures
-from afterword_service.operations.backup import back_up, restore
+from afterword_service.operations.recovery import back_up, read_erasures, restore
 from afterword_service.settings import Settings
 from afterword_streams.log.protocol import encode
 from tests.api.rig import ANA, files_with, ids, serving

@@ -18,7 +18,7 @@ from afterword_service.erasure.erase import erase
 from afterword_service.memories.control import Control
 from afterword_service.memories.reading import SERVED, list_all
 from afterword_service.operations.doctor import examine
-from afterword_service.operations.reconcile import reconcile
+from afterword_service.operations.repair import reconcile
 from afterword_service.settings import Settings
 from afterword_sinks.qdrant.collection import Collection
 from afterword_sinks.qdrant.position import Position

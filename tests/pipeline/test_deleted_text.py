@@ -3,8 +3,7 @@
 import pytest
 
 from afterword_service.app.runtime import Runtime
-from afterword_service.erasure.files import export_erasures
-from afterword_service.operations.backup import back_up, restore
+from afterword_service.operations.recovery import back_up, export_erasures, restore
 from afterword_service.settings import Settings
 from afterword_streams import dead_letters
 from afterword_streams.intake.stage import Intake

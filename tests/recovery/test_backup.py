@@ -15,8 +15,7 @@ from afterword.errors import Misconfigured
 from afterword_core.records import Erasure
 from afterword_service.app.housekeeping import housekeeping
 from afterword_service.app.runtime import Runtime
-from afterword_service.erasure.files import read_erasures
-from afterword_service.operations.backup import back_up, restore
+from afterword_service.operations.recovery import back_up, read_erasures, restore
 from afterword_service.settings import Settings
 from tests.kafka.test_topic_checks import grow
 from tests.recovery.rig import chat_calls

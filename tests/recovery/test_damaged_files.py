@@ -6,7 +6,7 @@ import pytest
 
 from afterword.errors import Misconfigured
 from afterword_service.operations.doctor import examine
-from afterword_service.operations.refill import RefillingRuntime
+from afterword_service.operations.repair import RefillingRuntime
 from afterword_service.settings import Settings
 from tests.recovery.rig import chat_calls
 from tests.support.damage import DAMAGE, PAST_THE_HEADER, damage

@@ -18,15 +18,15 @@ from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_service.operations.doctor import examine
-from afterword_service.operations.reconcile import reconcile
-from afterword_service.operations.repartition import Repartition
+from afterword_service.operations.repair import reconcile
 from afterword_service.settings import Settings
 from afterword_streams import dead_letters
 from afterword_streams.log.generations import Build, Generations, Live, Selection
 from afterword_streams.log.protocol import Outgoing, encode
 from afterword_streams.log.topics import Generation, Topics, create_topics
-from afterword_streams.replay.layouts.leftovers import Leftovers
 from afterword_streams.tenant_status import tenant_status
+from afterword_streams.transfer.leftovers import Leftovers
+from afterword_streams.transfer.switch import Switch
 from tests.api.rig import ANA, serving
 from tests.replay.test_replay import diff, memory, operator, promote, replay
 from tests.support.events import delete, edit, event, session
@@ -165,7 +165,7 @@ async def test_waiting_work_moves_though_a_switch_was_cut_short(tmp_path, model,
             lambda status: status.turns == 6 and not status.lag["intake"] + status.lag["window"]
         )
         with monkeypatch.context() as patch, pytest.raises(Unavailable, match="killed"):
-            patch.setattr(Repartition, "_switch", killed)
+            patch.setattr(Switch, "_go_live", killed)
             await move(stack, 3)
         await promote(stack, 2)
         moved = str([await stack.records(name) for name in ("log", "windows", "extractions")])
@@ -222,7 +222,7 @@ async def test_what_came_before_the_move_can_be_edited_traced_and_retried_after_
 @pytest.mark.slow
 async def test_callers_that_wait_through_the_pause_are_answered(tmp_path, model, kafka, monkeypatch):
     async with serving(tmp_path, model, wait_seconds=80, **kafka) as api:
-        stack, calls, switch = api.stack, [], Repartition._switch
+        stack, calls, switch = api.stack, [], Switch._go_live
 
         async def switch_while_callers_wait(*arguments):
             calls.append(asyncio.create_task(api.client.publish(session("I keep bees."), wait=True)))
@@ -231,7 +231,7 @@ async def test_callers_that_wait_through_the_pause_are_answered(tmp_path, model,
             await stack.until(lambda: "another partition count" in stack.pipeline.problem)
             await switch(*arguments)
 
-        monkeypatch.setattr(Repartition, "_switch", switch_while_callers_wait)
+        monkeypatch.setattr(Switch, "_go_live", switch_while_callers_wait)
         await move(stack, 3)
         published, remembered = await asyncio.gather(*calls)
         assert published.applied

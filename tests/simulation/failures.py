@@ -13,12 +13,9 @@ from afterword_streams.backends.kafka.log import KafkaLog
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.intake.formats import event
 from afterword_streams.intake.stage import Intake
-from afterword_streams.log.followers import Erasures
-from afterword_streams.log.generations import Generations
-from afterword_streams.runtime.context import Context
 from afterword_streams.window import windower as windows
-from tests.simulation.services import PARTITIONS, Link, SimLog, SimModel, clock
-from tests.simulation.workers import POLICIES, TOPICS
+from tests.simulation.services import Link, SimLog, SimModel
+from tests.simulation.workers import context_of
 
 _FALLIBLE = [(event, "redact"), (windows, "estimate_tokens"), (SimModel, "extract"), (Workspace, "accept")]
 
@@ -48,8 +45,8 @@ class Bug(ExitStack):
         """Returns whether any record had failed."""
         self.close()
         log = SimLog(Link(self._group.cluster))
-        followers = Erasures(log, TOPICS.erasures), Generations(log, TOPICS)
-        context = Context(log, TOPICS, PARTITIONS, POLICIES, *followers, None, clock)
+        context = context_of(log, self._group.cluster.topics, self._group.cluster.partitions)
+        await context.generations.refresh()
         letters = await dead_letters.open_letters(context)
         assert all(each.content.detail.startswith("IndexError in ") for each in letters), letters
         assert await dead_letters.retry(context, letters, Intake) == []

@@ -4,7 +4,10 @@ import asyncio
 
 from afterword.records import Scope
 from afterword.times import to_datetime
-from tests.simulation.services import PARTITIONS
+from afterword_core.records import Command
+from afterword_streams.log.commands import append_commands
+from afterword_streams.log.generations import Generations
+from tests.simulation.services import PARTITIONS, Link, SimLog, clock
 from tests.simulation.story import ACCOUNT, FORGOTTEN, GUEST, START_US, Sent
 
 SESSION = "secrets"
@@ -26,12 +29,18 @@ def with_secrets(sent, random):
 
 
 async def forget_secrets(group):
-    waiting = dict(SECRETS)
+    """By an event, or past the input topic as the API does."""
+    waiting, log = dict(SECRETS), SimLog(Link(group.cluster))
     while waiting:
         await asyncio.sleep(0.3)
-        for text, users in list(waiting.items()):
+        for text, users in list(waiting.items()) if group.serving else ():
             held = [each for user in users for each in await group.store.entries(Scope("acme", user))]
-            if found := next((each for each in held if each.text == text), None):
+            if not (found := next((each for each in held if each.text == text), None)):
+                continue
+            del waiting[text]
+            if group.random.random() < 0.5:
                 user = found.scope.user_id
                 group.publish({"tenant_id": "acme", "user_id": user, "type": "forget", "memory_id": found.id})
-                del waiting[text]
+            else:
+                command = Command(text, found.scope, "forget", clock(), clock(), memory_id=found.id)
+                await append_commands(log, Generations(log, group.cluster.topics), [command])

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from random import Random
 from unittest.mock import patch
 
@@ -18,12 +18,14 @@ from afterword_streams.consolidate import stage as consolidator
 from afterword_streams.extract import stage as extractor
 from afterword_streams.intake.amending import said_of
 from afterword_streams.intake.formats.event import Event, prepare
-from afterword_streams.status import summarise, take_reading
+from afterword_streams.log.generations import Build, Generations
+from afterword_streams.status import read_generation, summarise
 from tests.simulation import loop
 from tests.simulation.failures import Bug, Coordinator
 from tests.simulation.forgets import SECRETS, forget_secrets, with_secrets
 from tests.simulation.losses import Losses
-from tests.simulation.services import EPOCH_US, Cluster, Link, SimLog, clock
+from tests.simulation.moves import Moves
+from tests.simulation.services import EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
 from tests.simulation.stalls import NEIGHBOUR
 from tests.simulation.story import ERASED, as_finally_said, story, turns_of
 from tests.simulation.workers import TOPICS, Group
@@ -82,11 +84,15 @@ def _can_wait(sent):
 
 async def _play(sent, group, bug, coordinator):
     cluster, random, fault_rate = group.cluster, group.random, group.fault_rate
+    log = SimLog(Link(cluster))
+    await Generations(log, TOPICS).write(Build(TOPICS.generation, partitions=PARTITIONS))
     restarting = asyncio.create_task(coordinator.maybe_restart())
     for _ in range(random.randint(1, 3) if fault_rate else 1):
         group.join()
     losses = Losses(group)
-    losing = asyncio.create_task(losses.maybe_lose_memories())
+    upheavals = losses.lose_memories, losses.lose_everything, Moves(group).move
+    upheaval = random.choice(upheavals) if fault_rate and random.random() < 0.6 else partial(asyncio.sleep, 0)
+    losing = asyncio.create_task(upheaval())
     stalling = asyncio.create_task(group.stalls.maybe_stall())
     forgetting = asyncio.create_task(forget_secrets(group))
     async with asyncio.timeout(DRAIN_SECONDS):
@@ -115,15 +121,17 @@ async def _play(sent, group, bug, coordinator):
 
 def _stop_or_join(group):
     group.faults["rebalance"] += 1
-    if group.random.random() < 0.5:
+    if group.workers and group.random.random() < 0.5:
         group.random.choice(group.workers).stop.set()
     group.join()
 
 
 async def _drain(cluster, group, losses):
+    generations = Generations(log := SimLog(Link(cluster)), TOPICS)
     while True:
         group.check()
-        status = summarise(await take_reading(SimLog(Link(cluster)), TOPICS))
+        await generations.refresh()
+        status = summarise(await read_generation(log, generations))
         frozen = any(each.frozen_until + 1 > (clock() - EPOCH_US) / SECOND for each in group.workers)
         if not (any(status.lag.values()) or status.open_windows or frozen) and losses.mended():
             return status
@@ -167,7 +175,11 @@ def check(seed, **options):
     }
     windows = {
         each.id: each
-        for each in (msgspec.json.decode(v, type=Window) for v in cluster.values(TOPICS.windows))
+        for each in (
+            msgspec.json.decode(v, type=Window)
+            for n in cluster.counts
+            for v in cluster.values(f"sim.g{n}.windows")
+        )
         if not each.attempt
     }
     homes = Counter(
@@ -185,7 +197,7 @@ def check(seed, **options):
     assert not any(each.user_id == ERASED.user_id or each.text in SECRETS for each in memories.values())
     logged = {
         each.id: each
-        for each in (msgspec.json.decode(v, type=Entry) for v in cluster.values(TOPICS.memories))
+        for each in (msgspec.json.decode(v, type=Entry) for v in cluster.values(cluster.topics.memories))
     }
     assert {id for id, each in logged.items() if each.status != "removed"} == memories.keys(), (
         "the store differs"

@@ -10,10 +10,12 @@ from afterword.records import Claim, Evidence
 from afterword_core.ports import Neighbour, Ruling, Verdict
 from afterword_streams.backends.embedded.log import Row
 from afterword_streams.log.protocol import Batch, Deposed, Span
+from afterword_streams.log.topics import Topics
 from tests.support.memory_store import MemoryStore
 
 EPOCH_US = 1_800_000_000_000_000
 PARTITIONS = 2
+_UNPARTITIONED = ".erasures", ".control", ".dead-letters", ".keys", ".audit", ".tenants", ".spend"
 
 
 def clock():
@@ -27,10 +29,21 @@ class Cluster:
         self.records = defaultdict(list)
         self.checkpoints = defaultdict(dict)
         self.epochs = Counter()
-        self.store = MemoryStore()
+        self.stores = defaultdict(MemoryStore)
+        """By generation."""
+        self.topics, self.counts = Topics("sim"), {1: PARTITIONS}
+        """Those of the live generation, and the partition count of each."""
         self.appended = []
         """Called after each append, with its topic."""
-        self.before_store_call = lambda: None
+        self.before_store_call = lambda store: None
+
+    @property
+    def store(self):
+        return self.stores[self.topics.generation.number]
+
+    @property
+    def partitions(self):
+        return self.counts[self.topics.generation.number]
 
     def append(self, topic, records):
         for record in records:
@@ -53,12 +66,30 @@ class Link:
         return effect()
 
 
+class Operator(Link):
+    """The way of a command that runs beside the workers. Its writes take time, so theirs fall in between."""
+
+    def __init__(self, cluster, random):
+        self.cluster, self._random = cluster, random
+
+    async def call(self, effect, kind="read"):
+        if kind != "read":
+            await asyncio.sleep(self._random.expovariate(100))
+        return effect()
+
+
 class SimLog:
     def __init__(self, link):
         self._link, self._cluster = link, link.cluster
 
     async def partitions(self, topic):
-        return 1 if topic.endswith((".erasures", ".control", ".dead-letters")) else PARTITIONS
+        if topic.endswith(_UNPARTITIONED):
+            return 1
+        return self._cluster.counts[2 if ".g2." in topic else 1]
+
+    async def members(self, group):
+        """Only asked once the workers that are awake have left."""
+        return []
 
     async def append(self, topic, records):
         if records:
@@ -93,7 +124,9 @@ class SimLog:
         return await self._link.call(lambda: dict(self._cluster.checkpoints[group, topic]))
 
     async def commit(self, group, topic, partition, checkpoint):
-        await self._link.call(lambda: self._cluster.checkpoints[group, topic].update({partition: checkpoint}))
+        await self._link.call(
+            lambda: self._cluster.checkpoints[group, topic].update({partition: checkpoint}), "commit"
+        )
 
 
 class _Writer:
@@ -116,8 +149,8 @@ class _Writer:
 
 
 class SimStore:
-    def __init__(self, link):
-        self._link, self._store = link, link.cluster.store
+    def __init__(self, link, store):
+        self._link, self._store = link, store
 
     def __getattr__(self, name):
         return lambda *arguments, **options: self._link.call(
@@ -126,7 +159,7 @@ class SimStore:
         )
 
     def _run(self, name, *arguments, **options):
-        self._link.cluster.before_store_call()
+        self._link.cluster.before_store_call(self._store)
         return _at_once(getattr(self._store, name)(*arguments, **options))
 
     async def write(self, entries):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections import Counter
 from functools import partial
 
@@ -26,10 +27,16 @@ from tests.simulation.services import PARTITIONS, Link, SimLog, SimModel, SimSto
 from tests.simulation.stalls import STALLED, STALLED_MODEL, Stalls
 
 TOPICS = Topics("sim")
+"""Those of the first generation."""
 _POLICY = Policy(idle_seconds=1.5, window_seconds=4, window_tokens=24)
 POLICIES = Policies(_POLICY, {STALLED.tenant_id: replace(_POLICY, model=STALLED_MODEL)})
 MAX_FAULTS = 20
-PLACES = [(stage, partition) for stage in STAGES for partition in range(PARTITIONS)]
+LATE_SECONDS = 2
+
+
+def context_of(log, topics, partitions, outputs=None):
+    followers = Erasures(log, topics.erasures), Generations(log, topics)
+    return Context(log, topics, partitions, POLICIES, *followers, outputs, clock)
 
 
 class Worker(Host, Link):
@@ -39,28 +46,21 @@ class Worker(Host, Link):
         self.places, self.epoch, self._changed = [], 0, asyncio.Event()
         self._outputs = Outputs(horizon_us=86_400_000_000)
         log, model = SimLog(self), SimModel(self, group.stalls)
-        erasures, gather_seconds = Erasures(log, TOPICS.erasures), self.random.choice([0, 0.5])
-        context = Context(
-            log,
-            TOPICS,
-            PARTITIONS,
-            POLICIES,
-            erasures,
-            Generations(log, TOPICS),
-            self._outputs,
-            clock,
-            gather_seconds,
-            group.stalls.tenant_wait,
+        context = context_of(log, self.cluster.topics, self.cluster.partitions, self._outputs)
+        context = dataclasses.replace(
+            context, gather_seconds=self.random.choice([0, 0.5]), tenant_wait=group.stalls.tenant_wait
         )
         stages = {
             "intake": Intake(context),
             "window": WindowStage(context),
             "extract": ExtractStage(context, model, 3, FloodGuard(), lambda _: "v1", guards=False),
-            "consolidate": ConsolidateStage(context, SimStore(self), model),
+            "consolidate": ConsolidateStage(context, SimStore(self, self.cluster.store), model),
         }
-        Host.__init__(self, log, TOPICS, {name: group.wrap(name, stage) for name, stage in stages.items()})
+        Host.__init__(
+            self, log, context.topics, {name: group.wrap(name, stage) for name, stage in stages.items()}
+        )
         self.cluster.appended.append(self._note_append)
-        self.stop = asyncio.Event()
+        self.stop, self.retired, self._generations = asyncio.Event(), False, context.generations
         self.task = asyncio.create_task(self.run(self.stop))
 
     async def call(self, effect, kind="read"):
@@ -78,7 +78,7 @@ class Worker(Host, Link):
         if fault == "outage":
             raise Unavailable("down")
         if fault == "late":  # The request outlives its sender, and lands among a successor's.
-            loop.call_later(self.random.uniform(0, 2), _quietly, effect)
+            loop.call_later(self.random.uniform(0, LATE_SECONDS), _quietly, effect)
         if fault in ("crash", "late") or self.dead:
             await self._die()
         result = effect()
@@ -107,16 +107,17 @@ class Worker(Host, Link):
 
     async def _start(self):
         joined = 0
+        await self._generations.refresh()
         while True:
             self._changed.clear()
             if joined != self.epoch and not self.stopping:
-                extractors = [each for each in self.owners if each.group == TOPICS.group("extract")]
+                extractors = [each for each in self.owners if each.group == self.topics.group("extract")]
                 await self.drain(extractors, self.random.choice([0, 1]))
                 await self.revoke(list(self.owners))
                 joined = self.epoch
                 for stage, partition in self.places:
-                    commit = partial(self._commit, TOPICS.group(stage), joined)
-                    self.assign(stage, partition, TOPICS.inputs(stage), commit, self._changed.set)
+                    commit = partial(self._commit, self.topics.group(stage), joined)
+                    self.assign(stage, partition, self.topics.inputs(stage), commit, self._changed.set)
             for owner in self.owners:
                 if owner.lease:
                     self._fetch(owner.lease)
@@ -163,7 +164,9 @@ class Group:
     def __init__(self, cluster, random, fault_rate, wrap):
         self.cluster, self.random, self.fault_rate, self.wrap = cluster, random, fault_rate, wrap
         self.workers, self.epoch, self.faults = [], 0, Counter()
-        self.stalls = Stalls(self)
+        self.stalls, self._closed = Stalls(self), False
+        self.serving = True
+        """Whether users can see their memories."""
 
     @property
     def store(self):
@@ -180,8 +183,30 @@ class Group:
         return fault
 
     def join(self):
-        self.workers.append(Worker(self))
-        self.rebalance()
+        if not self._closed:
+            self.workers.append(Worker(self))
+            self.rebalance()
+
+    @contextlib.contextmanager
+    def closed(self):
+        """No worker starts during the block, and one does after it."""
+        self._closed = True
+        try:
+            yield
+        finally:
+            self._closed = False
+            self.join()
+
+    async def kill_all(self, allowed=()):
+        """Within `closed`. On return every request of theirs has landed."""
+        workers, self.workers = self.workers, []
+        for worker in workers:
+            worker.dead = True
+            worker.task.cancel()
+        await asyncio.sleep(LATE_SECONDS + 0.5)
+        for outcome in await asyncio.gather(*(each.task for each in workers), return_exceptions=True):
+            if isinstance(outcome, Exception) and not isinstance(outcome, allowed):
+                raise outcome
 
     def replace(self, worker):
         self.rebalance()
@@ -189,12 +214,14 @@ class Group:
 
     def rebalance(self):
         loop = asyncio.get_running_loop()
-        alive = [each for each in self.workers if not (each.dead or each.stop.is_set())]
+        alive = [each for each in self.workers if not (each.dead or each.retired or each.stop.is_set())]
         awake = [each for each in alive if each.frozen_until <= loop.time()]
         self.epoch += 1
-        owners = [self.random.choice(awake) for _ in PLACES] if awake else []
+        counts = dict.fromkeys(STAGES, self.cluster.partitions) | {"intake": PARTITIONS}
+        everywhere = [(stage, n) for stage, count in counts.items() for n in range(count)]
+        owners = [self.random.choice(awake) for _ in everywhere] if awake else []
         for worker in awake:
-            places = [place for place, owner in zip(PLACES, owners, strict=True) if owner is worker]
+            places = [place for place, owner in zip(everywhere, owners, strict=True) if owner is worker]
             loop.call_later(self.random.expovariate(10), self._tell, worker, places, self.epoch)
         for worker in alive:
             if worker not in awake:

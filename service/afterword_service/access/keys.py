@@ -22,8 +22,8 @@ from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
 from afterword_streams.log.followers import Follower
 from afterword_streams.log.merges import Merges
-from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, TopicSpec, encode
-from afterword_streams.log.topics import tokens_spec
+from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, encode
+from afterword_streams.log.topics import keys_spec, tokens_spec
 
 KEY_PREFIX, TOKEN_PREFIX = "awk_", "awt_"
 OPERATOR = ""
@@ -62,7 +62,8 @@ class _BoundGrant(_Grant, tag="bound-token.v1", frozen=True):
     """How release 2c071d9 stored a token with a namespace. It is only read."""
 
 
-_key: Codec[Key] = Codec(msgspec.json.Decoder(Key | _BoundKey))
+AnyKey = Key | _BoundKey
+decode_key: Codec[Key] = Codec(msgspec.json.Decoder(AnyKey))
 _grant: Codec[_Grant] = Codec(msgspec.json.Decoder(_Grant | _BoundGrant))
 
 
@@ -84,7 +85,7 @@ class Keyring:
     @classmethod
     async def open(cls, runtime: Runtime, audit: Audit, clock: Clock = wall_clock) -> "Keyring":
         keyring = cls(runtime, await runtime.log(), audit, clock)
-        await keyring._log.ensure([TopicSpec(keyring._keys_topic, 1, None), tokens_spec(runtime.topics)])
+        await keyring._log.ensure([keys_spec(runtime.topics), tokens_spec(runtime.topics)])
         await keyring._refresh()
         return keyring
 
@@ -187,7 +188,7 @@ class Keyring:
             raise Unavailable("the log cannot be read, so a new key or token cannot be checked")
 
     def _note_key(self, record: Record) -> None:
-        key = _key(record)
+        key = decode_key(record)
         self._keys[key.hash] = key
 
     def _note_grant(self, record: Record) -> None:

@@ -47,7 +47,7 @@ def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **o
     from afterword_service.app.logs import configure_logs
     from afterword_service.app.loop import run_loop
     from afterword_service.app.runtime import Runtime
-    from afterword_service.operations.refill import RefillingRuntime
+    from afterword_service.operations.repair import RefillingRuntime
     from afterword_service.settings import load_settings
     from afterword_service.settings.origins import with_origins
 

@@ -12,13 +12,13 @@ from afterword_service.cli.common import Json, answer, counted, print_json, run
 from afterword_service.cli.control import actor, controlling
 
 if TYPE_CHECKING:
-    from afterword_core.records import Amendment, Erasure
     from afterword_service.app.runtime import Runtime
     from afterword_service.memories.control import Control
+    from afterword_service.operations.recovery import Exported
 
 app = typer.Typer()
 erasures = typer.Typer(
-    help="Keep erasures outside the log, and apply them after a restore.",
+    help="Keep what was taken back outside the log, and apply it after a restore.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -34,24 +34,22 @@ def reconcile(
     json: Json = False,
 ) -> None:
     """Mend a store that holds changes which the log has lost. Stop all workers first."""
-    from afterword_service.operations import reconcile
+    from afterword_service.operations import repair
 
-    mended = run(lambda runtime: reconcile.reconcile(runtime, keep))
+    mended = run(lambda runtime: repair.reconcile(runtime, keep))
     if json:
         print_json({"kept": keep, "generations": mended})
     elif not mended:
         print("The store holds nothing that the log lacks, so nothing was changed.")
     else:
         print(f"The store and the log agree again, as the {keep} had it.")
-        print(
-            "If the log was put back from a backup, repeat every erasure and forget made since that backup."
-        )
+        print("If the log was put back from a backup, now run `afterword erasures import`.")
 
 
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(dir_okay=False)], json: Json = False) -> None:
     """Write the live memories, erasures, API keys, tenants and audit log to a file."""
-    from afterword_service.operations.backup import back_up
+    from afterword_service.operations.recovery import back_up
 
     _report("Backed up", run(lambda runtime: back_up(runtime, file)), json)
 
@@ -68,20 +66,23 @@ def restore(
     json: Json = False,
 ) -> None:
     """Write a backup into empty topics, and delete the prefix's old collections."""
-    from afterword_service.erasure.files import read_erasures
-    from afterword_service.operations import backup
+    from afterword_service.operations import recovery
 
-    _report("Restored", run(lambda runtime: backup.restore(runtime, file, read_erasures(later or []))), json)
+    _report(
+        "Restored",
+        run(lambda runtime: recovery.restore(runtime, file, recovery.read_erasures(later or []))),
+        json,
+    )
 
 
 @erasures.command()
 def export(
     follow: Annotated[bool, typer.Option("--follow", help="Go on printing new ones until stopped.")] = False,
 ) -> None:
-    """Print every erasure, edit and delete as a line of JSON."""
-    from afterword_service.erasure.files import export_erasures
+    """Print all that was taken back as lines of JSON: erasures, edits, deletes, forgets and revoked keys."""
+    from afterword_service.operations.recovery import export_erasures
 
-    def emit(erasure: "Erasure | Amendment") -> None:
+    def emit(erasure: "Exported") -> None:
         print(json.dumps(msgspec.to_builtins(erasure)), flush=True)
 
     run(lambda runtime: export_erasures(runtime, emit, follow))
@@ -90,11 +91,11 @@ def export(
 @erasures.command("import")
 def import_(files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)]) -> None:
     """Apply exported erasures or receipts, each up to its own time."""
-    from afterword_service.erasure.files import import_erasures, read_erasures
+    from afterword_service.operations.recovery import import_erasures, read_erasures
 
-    async def work(runtime: "Runtime", control: "Control") -> int:
+    async def work(runtime: "Runtime", _: "Control") -> int:
         found = read_erasures(files)
-        await import_erasures(runtime, control, actor(), found)
+        await import_erasures(runtime, actor(), found)
         return len(found)
 
     print(f"Applied {counted(controlling(work, what='list of erasures'), 'erasure')}.")

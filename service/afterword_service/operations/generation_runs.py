@@ -7,13 +7,15 @@ from typing import Any
 
 from afterword.errors import Unavailable
 from afterword.times import SECOND, wall_clock
+from afterword_service.app.pipeline import point_readers
 from afterword_service.app.progress import raise_if_stuck, run_until
+from afterword_service.app.waiting import within
 from afterword_service.app.wiring import Wiring
 from afterword_streams.log.generations import Hold, Pause
 from afterword_streams.log.topics import StageName, Topics
-from afterword_streams.replay.plan import offsets
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.status import commands_applied
+from afterword_streams.transfer.copying import offsets
 
 HOLD_SECONDS = 20
 
@@ -41,6 +43,18 @@ class GenerationRuns(Wiring):
         if any(behind) and not await log.members(live.group("consolidate")):
             stage = await self.stage("consolidate", live, resting=True)
             await self.run(live, {"consolidate": stage}, commands_applied(log, live))
+
+    async def finish_commands(self) -> None:
+        await self.apply_commands()
+        applied = commands_applied(await self.runtime.log(), await self.runtime.live_topics())
+        if not await within(self.settings.give_up_seconds, applied):
+            raise Unavailable(
+                "gave up: the live generation is not applying its commands; `afterword status` gives the cause."
+                " Nothing is lost, and the next run carries on"
+            )
+
+    async def point_readers(self) -> None:
+        await point_readers(self.runtime)
 
     async def require_workers_store(self, topics: Topics) -> None:
         """For a command that writes a store on Kafka without joining a group, which would have checked this."""

@@ -20,9 +20,10 @@ from afterword_streams.imports.planning import Plan, plan
 from afterword_streams.imports.reading import INCOMPLETE, read_imports
 from afterword_streams.imports.target import Target
 from afterword_streams.imports.vetting import vetted
-from afterword_streams.log.commands import Decided, append_commands
+from afterword_streams.log.commands import Decided
 from afterword_streams.log.followers import Erasures
 from afterword_streams.runtime.containment import rejection
+from afterword_streams.transfer.copying import InFlight, each_of, to_consolidators, transfer
 
 MENTIONS_AT_ONCE = 200
 """Each lot is applied before the next is sent, so other users' commands never wait long behind an import."""
@@ -126,7 +127,7 @@ class Import:
 
     async def _send(self, runtime: Runtime, actor: str, plans: dict[Scope, Plan]) -> None:
         log, generations = await runtime.log(), await runtime.addressed_generations()
-        records = [
+        records: list[InFlight] = [
             Decided(scope, generations.live.generation, mention)
             for scope, made in plans.items()
             for mention in made.in_order()
@@ -135,7 +136,11 @@ class Import:
             await Audit(runtime).note(actor, "import", user.tenant_id, user.user_id)
         for start in range(0, len(records), MENTIONS_AT_ONCE):
             async with log_deadline():
-                await append_commands(log, generations, records[start : start + MENTIONS_AT_ONCE])
+                await transfer(
+                    each_of(records[start : start + MENTIONS_AT_ONCE]),
+                    await runtime.erasures(),
+                    to_consolidators(log, generations),
+                )
             if self.report.applied:
                 self.report.applied = await within(runtime.settings.give_up_seconds, commands_passed(runtime))
 

@@ -18,16 +18,14 @@ from afterword_service.access.audit import Audit
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.generation_runs import HOLD_SECONDS, GenerationRuns
-from afterword_service.operations.repartition import Repartition
 from afterword_streams.extract.flood import FloodGuard
-from afterword_streams.log.generations import Build, Generations, Hold, Live, Pause, Selection, Source
+from afterword_streams.log.generations import Build, Generations, Hold, Live, Selection, Source
 from afterword_streams.log.protocol import Outgoing, encode
 from afterword_streams.log.topics import STAGES, StageName, Topics, create_topics
 from afterword_streams.replay import estimate
-from afterword_streams.replay.plan import offsets, plan, plan_layout
+from afterword_streams.replay.plan import plan, plan_layout
 from afterword_streams.replay.reuse import ReplayIntake, Reuse
-from afterword_streams.replay.stages import SEEDED, Pace, ReplayConsolidateStage, ReplayExtractStage
-from afterword_streams.replay.tables import TurnResults
+from afterword_streams.replay.stages import SEEDED, ReplayConsolidateStage, ReplayExtractStage
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.status import (
@@ -39,6 +37,9 @@ from afterword_streams.status import (
     take_reading,
 )
 from afterword_streams.tenant_status import continued_tenant_costs
+from afterword_streams.transfer.copying import Pace, offsets
+from afterword_streams.transfer.switch import Switch
+from afterword_streams.transfer.tables import TurnResults
 
 _NOT_IN_RECIPE = ("extractor", "prompt", "paused", "endpoint", "daily_tokens", "daily_dollars", "over_budget")
 
@@ -140,9 +141,6 @@ class Replayer(GenerationRuns):
                 found := await create_topics(log, topics, partitions, self.runtime.retention_us)
             ) != partitions:
                 raise Misconfigured(f"{topics.commands} exists already, with {found} partitions")
-            if self._has_other_layout(generations, build):
-                # A version that knows of one layout only would send commands astray. This record stops it.
-                await generations.write(Pause(number, 0))
             await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
             await generations.write(build)
         if self._has_other_layout(generations, build):
@@ -202,13 +200,18 @@ class Replayer(GenerationRuns):
             raise Misconfigured(f"there is no generation {number}; `afterword replay list` shows them")
         return generations.builds[number]
 
-    async def _repartition(self, number: int) -> Repartition:
+    async def _repartition(self, number: int) -> Switch:
         """This process's settings may lack an input topic, which workers would then read again from its start."""
         log, live = await self.runtime.log(), await self.runtime.live_topics()
         inputs = (*live.platform, *await log.inputs_of(live.group("intake")))
         generations = Generations(log, dataclasses.replace(live, platform=inputs))
         await generations.refresh()
-        return Repartition(self, generations, number, self._write_pace)
+        await self.require_workers_store(generations.topics(number))
+        old, new = [
+            dataclasses.replace(await self.context(generations.topics(each)), generations=generations)
+            for each in (None, number)
+        ]
+        return Switch(old, new, await self.store(number), self, self._write_pace)
 
     async def _finish(self, number: int) -> None:
         await (await self.runtime.generations()).write(replace(await self.kept(number), state="built"))

@@ -73,7 +73,7 @@ AnyCommand = (
     Command | Erasure | NamespaceErasure | Merge | Decided | UpkeepStep | Amendment | Moved | FormerErasure
 )
 """A record of the `commands` topic."""
-_ForAll = Command | Erasure | Merge | Amendment | Decided
+_ForAll = Command | Erasure | Merge | Amendment | Decided | Moved
 
 
 async def send_commands(
@@ -150,6 +150,8 @@ def _versioned(erasure: Erasure) -> Erasure:
 def _address(command: _ForAll, partitions: int) -> list[Outgoing]:
     if isinstance(command, Merge):
         return [addressed(command.former, partitions, command)]
+    if isinstance(command, Moved):
+        return [addressed(command.account, partitions, command)]
     if not isinstance(command, Erasure):
         return [addressed(command.scope, partitions, command)]
     if command.user_id is not None:

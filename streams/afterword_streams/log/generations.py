@@ -63,6 +63,8 @@ class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
     tenants_carried: dict[str, dict[str, int]] = {}
     cut_off: bool = False
     """Whether turns went to another layout that it has no way to read."""
+    left_at: dict[str, list[int]] = {}
+    """The ends of its `windows` and `extractions` when its work last moved to another layout."""
 
 
 class Live(Struct, tag="live.v1", frozen=True):

@@ -152,7 +152,11 @@ def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[Topi
 
 def on_demand_specs(topics: Topics) -> list[TopicSpec]:
     """Compacted topics that are created by their first use."""
-    return [TopicSpec(f"{topics.prefix}.{name}", 1, None) for name in ("keys", "upkeep")]
+    return [keys_spec(topics), TopicSpec(f"{topics.prefix}.upkeep", 1, None)]
+
+
+def keys_spec(topics: Topics) -> TopicSpec:
+    return TopicSpec(f"{topics.prefix}.keys", 1, None)
 
 
 def tokens_spec(topics: Topics) -> TopicSpec:

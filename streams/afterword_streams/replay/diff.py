@@ -13,7 +13,7 @@ from afterword_core.rules.changes import erased
 from afterword_streams.log.followers import Erasures
 from afterword_streams.log.protocol import Log
 from afterword_streams.log.topics import Topics
-from afterword_streams.replay.tables import Snapshot
+from afterword_streams.transfer.tables import Snapshot
 
 Fate = Literal["gained", "lost", "changed", "same"]
 

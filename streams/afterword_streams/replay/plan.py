@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured
 from afterword_streams.log.generations import Build, Generations, Selection, Source
-from afterword_streams.log.protocol import Checkpoint, Log, Span, record_at
+from afterword_streams.log.protocol import Log, Span, record_at
 from afterword_streams.log.topics import STAGES, Generation, StageName, Topics
+from afterword_streams.transfer.copying import offsets
 from afterword_streams.window.stage import decode_window
 
 REPLAYED_SHARE = 13 / 14
@@ -56,15 +57,6 @@ def plan_layout(generations: Generations, partitions: int) -> Build:
     number = max(generations.builds) + 1
     own = Generation(number, number, number, number, layout=number)
     return Build(own, "building", generations.live.generation, "memories", partitions=partitions)
-
-
-async def offsets(log: Log, topics: Topics, stage: StageName, topic: str) -> list[int]:
-    """For each partition, the first record that the stage still needs."""
-    checkpoints = await log.checkpoints(topics.group(stage), topic)
-    return [
-        max(checkpoints.get(partition, Checkpoint()).offset, (await log.span(topic, partition)).start)
-        for partition in range(await log.partitions(topic))
-    ]
 
 
 def _child(parent: Generation, number: int, first: StageName) -> Generation:

@@ -1,6 +1,5 @@
 """The extract and consolidate stages, as a replay runs them."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
@@ -10,39 +9,21 @@ from afterword import _turn_ids
 from afterword.ports import Consent, Findings
 from afterword.records import Scope, Window
 from afterword_core.entries import Entry, Mention
-from afterword_core.rules.merging import is_erased, origin
+from afterword_core.rules import changes
+from afterword_core.rules.merging import origin
 from afterword_core.rules.withdrawal import reading_in
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.generations import Build
 from afterword_streams.log.protocol import partition_of
-from afterword_streams.replay.carry import carry_over
 from afterword_streams.replay.reuse import Reuse
-from afterword_streams.replay.tables import Snapshot, TurnResults
 from afterword_streams.runtime.lease import Lease
+from afterword_streams.transfer.copying import Holding, Pace, in_snapshot, transfer
+from afterword_streams.transfer.tables import Snapshot, TurnResults
 
 SEEDED = "seeded"
 """This key in a checkpoint's counts says that the partition's carried-over memories are written."""
-ENTRIES_PER_WRITE = 256
-
-
-class Pace:
-    """Spaces work out to a rate, or lets all through if there is none."""
-
-    def __init__(self, per_second: float | None) -> None:
-        self._per_second, self._free_at = per_second, 0.0
-
-    async def take(self, amount: int) -> None:
-        if self._per_second and amount:
-            now = asyncio.get_running_loop().time()
-            start = max(now, self._free_at)
-            self._free_at = start + amount / self._per_second
-            await asyncio.sleep(start - now)
-
-    def portion(self, most: int) -> int:
-        """About a second's worth."""
-        return max(1, min(most, int(self._per_second or most)))
 
 
 class ReplayExtractStage(ExtractStage):
@@ -100,22 +81,22 @@ class ReplayConsolidateStage(ConsolidateStage):
         return starts[partition] if starts else 0
 
     async def _seed(self, partition: int, writer: MemoryWriter, old: Snapshot, redone: TurnResults) -> None:
-        written_before = await self.context.log.end(self.context.topics.memories, partition)
-        await self.context.erasures.refresh()
-        entries: list[Entry] = []
-        for scope in old.scopes():
-            present = await self.store.entries(scope) if written_before else []
-            entries += carry_over(scope, old.entries(scope), present, partial(self._dropped, redone, scope))
-            if len(entries) >= self.pace.portion(ENTRIES_PER_WRITE):
-                await self.write(writer, entries)
-                await self.context.erasures.refresh()
-                entries = []
-        await self.write(writer, entries)
+        store, written_before = (
+            self.store,
+            await self.context.log.end(self.context.topics.memories, partition),
+        )
+
+        async def carry(holdings: list[Holding]) -> None:
+            writes: list[Entry] = []
+            for scope, entries in holdings:
+                present = await store.entries(scope) if written_before else []
+                writes += _carried(scope, entries, present, partial(self._dropped, redone, scope))
+            await writer.write(writes)
+
+        await transfer(in_snapshot(old), self.context.erasures, carry, self.pace)
 
     def _dropped(self, redone: TurnResults, scope: Scope, mention: Mention) -> bool:
         erasures = self.context.erasures
-        if is_erased(scope, mention, erasures.until):
-            return True
         if reading_in(mention):  # A replay may read the turn once, where its parent read it twice.
             return self.build.source != "memories"
         scope = origin(scope, mention)
@@ -126,3 +107,16 @@ class ReplayConsolidateStage(ConsolidateStage):
         turn_id = mention.claim.evidence.event_id
         given = redone.of(scope, turn_id) or redone.of(scope, _turn_ids.whole(turn_id))
         return given is not None and (self.build.source == "extractions" or not given.reused)
+
+
+def _carried(
+    scope: Scope, old: Sequence[Entry], present: Sequence[Entry], dropped: Callable[[Mention], bool]
+) -> list[Entry]:
+    """The writes that add the parent's entries to those `present`. Doing it twice changes nothing."""
+    mentions = [mention for entry in old for mention in entry.mentions]
+    kept = [mention for mention in mentions if not dropped(mention)]
+    if len(kept) == len(mentions) and not present:
+        return [entry for entry in old if entry.mentions or entry.moved_to]
+    writes = changes.add(scope, present, kept).writes
+    taken = {entry.id for entry in (*present, *writes)}
+    return writes + [entry for entry in old if entry.moved_to and entry.id not in taken]

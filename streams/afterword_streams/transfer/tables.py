@@ -17,14 +17,22 @@ from afterword_streams.extract.output import decode_extraction
 from afterword_streams.log.protocol import Log, Record, Span, encode
 
 _SCHEMA = """
-CREATE TABLE rows (rowid INTEGER PRIMARY KEY AUTOINCREMENT, scope BLOB, id TEXT, value BLOB, UNIQUE (scope, id))
+CREATE TABLE rows (
+    rowid INTEGER PRIMARY KEY AUTOINCREMENT, scope BLOB, id TEXT, value BLOB, partition INTEGER, at_ms INTEGER,
+    UNIQUE (scope, id)
+)
 """
-_PUT = "INSERT OR REPLACE INTO rows (scope, id, value) VALUES (?, ?, ?)"
+# After partitions were added to a topic a key can lie on two of them, and then time decides which is the newest.
+_PUT = """
+INSERT OR REPLACE INTO rows (scope, id, value, partition, at_ms) SELECT ?1, ?2, ?3, ?4, ?5
+WHERE NOT EXISTS (SELECT 1 FROM rows WHERE scope = ?1 AND id = ?2 AND partition != ?4 AND at_ms > ?5)
+"""
 
 
 class _Table(ABC):
-    def __init__(self, log: Log, topic: str) -> None:
-        self._log, self._topic = log, topic
+    def __init__(self, log: Log, topic: str, tenant_id: str | None = None) -> None:
+        """Given a tenant, it holds no other's rows."""
+        self._log, self._topic, self._tenant_id = log, topic, tenant_id
         self._db = sqlite3.connect("")
         self._db.execute(_SCHEMA)
         self._read: dict[int, int] = {}
@@ -34,6 +42,9 @@ class _Table(ABC):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._db.close()
 
     async def load(self, partition: int, start: int = 0) -> None:
@@ -42,13 +53,18 @@ class _Table(ABC):
             span = Span(self._read.get(partition, start), await self._log.end(self._topic, partition))
             async for batch in self._log.read(self._topic, partition, span):
                 with self._db:
-                    rows = (row for record in batch.records for row in self._rows(record))
+                    rows = (
+                        (scope.name, id, value, partition, record.timestamp)
+                        for record in batch.records
+                        for scope, id, value in self._rows(record)
+                        if self._tenant_id in (None, scope.tenant_id)
+                    )
                     self._db.executemany(_PUT, rows)
                 self._read[partition] = batch.end
                 await asyncio.sleep(0)
 
     @abstractmethod
-    def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]: ...
+    def _rows(self, record: Record) -> Iterator[tuple[Scope, str, bytes]]: ...
 
 
 class Snapshot(_Table):
@@ -68,7 +84,9 @@ class Snapshot(_Table):
     def put(self, entries: Iterable[Entry]) -> None:
         """Entries that this process has just written, and that the log may not show yet."""
         with self._db:
-            self._db.executemany(_PUT, [(each.scope.name, each.id, encode(each)) for each in entries])
+            self._db.executemany(
+                _PUT, [(each.scope.name, each.id, encode(each), None, None) for each in entries]
+            )
 
     def scopes(self, since: int = 0) -> Iterator[Scope]:
         """Those that have changed since a `version`."""
@@ -79,9 +97,9 @@ class Snapshot(_Table):
         rows = self._db.execute("SELECT value FROM rows WHERE scope = ?", (scope.name,))
         return [released.decode(msgspec.json.Decoder(Entry).decode, value) for (value,) in rows]
 
-    def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
+    def _rows(self, record: Record) -> Iterator[tuple[Scope, str, bytes]]:
         entry = decode_entry(record)
-        yield entry.scope.name, entry.id, record.value or b""
+        yield entry.scope, entry.id, record.value or b""
 
 
 class TurnResult(NamedTuple):
@@ -105,7 +123,7 @@ class TurnResults(_Table):
         ).fetchone()
         return msgspec.msgpack.decode(row[0], type=TurnResult) if row else None
 
-    def _rows(self, record: Record) -> Iterator[tuple[bytes, str, bytes]]:
+    def _rows(self, record: Record) -> Iterator[tuple[Scope, str, bytes]]:
         if (found := decode_extraction.unless_damaged(record)) is None:
             return
         for turn_id in found.turn_ids:
@@ -114,4 +132,4 @@ class TurnResults(_Table):
             given = TurnResult(
                 claims, found.fingerprint, found.model, found.prompt_version, found.reused, refused
             )
-            yield found.scope.name, turn_id, msgspec.msgpack.encode(given)
+            yield found.scope, turn_id, msgspec.msgpack.encode(given)

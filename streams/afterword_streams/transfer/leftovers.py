@@ -13,21 +13,23 @@ from afterword.records import Scope, Window
 from afterword_core.records import Boundary, Extraction, Said, Tick
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract import output
+from afterword_streams.log.commands import Moved
 from afterword_streams.log.protocol import Checkpoint, Codec, Span, addressed, record_at
-from afterword_streams.log.resending import Inner, for_another_log, without_removed
+from afterword_streams.log.resending import for_another_log
 from afterword_streams.log.topics import StageName
-from afterword_streams.replay.in_transit import in_transit
-from afterword_streams.replay.plan import offsets
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import EXPIRED, Lease, report_expired
 from afterword_streams.runtime.outputs import Describe
 from afterword_streams.runtime.tenant_counts import GAUGE, TenantCounts, added, tallies
+from afterword_streams.transfer.copying import offsets, transfer, unapplied
 from afterword_streams.window import stage as window_stage
 
 T = TypeVar("T")
+_Work = Said | Boundary | Tick | Window | Extraction | Moved
 
 _READERS = 16
-_RECORDS_PER_APPEND = 1000
+_MOVED = -1
+"""The offset that a moved record gives for its origin, which lies in another log."""
 
 
 class Leftovers:
@@ -37,6 +39,9 @@ class Leftovers:
         """By tenant, what to add to the live counts so that no turn is counted twice or never."""
         self.finished = tallies()
         """By tenant, the counts of windows that were extracted behind an unfinished one. The totals have them."""
+        self._skipped: dict[str, list[int]] = {}
+        self._done_late: dict[str, dict[str, int]] = {}
+        """The counts of each window that the target's own late worker extracted."""
         self.unread: Counter[str] = Counter()
         """The counts of the records that could not move, being damaged or expired."""
 
@@ -46,13 +51,15 @@ class Leftovers:
         for stage in stages:
             topic = self._target.topics.inputs(stage)[-1]
             ends = await self._log.ends(topic, range(self._target.partitions))
-            await self._start_at(stage, topic, [ends[each] for each in sorted(ends)])
+            self._skipped[topic] = [ends[each] for each in sorted(ends)]
+            await self._start_at(stage, topic, self._skipped[topic])
         await self._of_each_partition("window", self._recall_windows)
         await self._of_each_partition("extract", self._recall_extractions)
 
     async def send_turns(self) -> None:
         """Open windows, sealed ones and extractions. Intake will go on where the live one is."""
         live = self._live.topics
+        await self._send(self._target.topics.extractions, self._late_extractions())
         for topic in live.inputs("intake"):
             starts = await offsets(self._log, live, "intake", topic)
             for partition, checkpoint in (await self._log.checkpoints(live.group("intake"), topic)).items():
@@ -61,15 +68,52 @@ class Leftovers:
         await self._of_each_partition("window", self._send_open_turns)
         await self._of_each_partition("extract", self._send_windows)
         await self._of_each_partition("consolidate", self._send_extractions)
+        await self._send(self._target.topics.windows, self._late_windows())
 
-    async def send_moves(self, unapplied: Sequence[int]) -> None:
-        """Memories on their way to a merged user's account. The argument is that of `in_transit`."""
-        live, number = self._live, self._target.topics.generation.number
-        moves = in_transit(self._log, live.generations, live.erasures, unapplied)
+    async def send_moves(self, starts: Sequence[int]) -> None:
+        """Memories on their way to a merged user's account. The argument is that of `unapplied`."""
+        number = self._target.topics.generation.number
+        commands = unapplied(self._log, self._live.generations, starts)
         await self._send(
             self._target.topics.commands,
-            ((each.account, replace(each, generation=number, built=[])) async for each in moves),
+            (
+                replace(each, generation=number, built=[])
+                async for each in commands
+                if isinstance(each, Moved)
+            ),
         )
+
+    async def _late_extractions(self) -> AsyncIterator[Extraction]:
+        async for found in self._written_late(self._target.topics.extractions, output.decode_extraction):
+            if found.window_offset != _MOVED:
+                self._done_late.setdefault(output.window_key(found.window_id, found.attempt), found.counts)
+                yield replace(found, window_offset=_MOVED)
+
+    async def _late_windows(self) -> AsyncIterator[Window]:
+        """Those with a turn that the live generation has not sealed. The target would skip that turn as a repeat."""
+        live, seen = self._live, set()
+        async for window in self._written_late(self._target.topics.windows, window_stage.decode_window):
+            sealed = window_stage.sealed_ids(
+                live.outputs, live.topics.windows, (window.scope, window.session_id)
+            )
+            is_needed = any(each.id not in sealed and each.offset != _MOVED for each in window.turns)
+            if is_needed and window.id not in seen:
+                seen.add(window.id)
+                self.corrections[window.scope.tenant_id]["received"] += window.turn_count
+                yield self._moved(window)
+
+    async def _written_late(self, topic: str, decode: Codec[T]) -> AsyncIterator[T]:
+        """What the target gained after it was last live, as from a worker that was frozen all through that switch."""
+        build = self._live.generations.builds[self._target.topics.generation.number]
+        for partition, start in enumerate(build.left_at.get(topic, ())):
+            async for batch in self._log.read(topic, partition, Span(start, self._skipped[topic][partition])):
+                for found in filter(None, map(decode.unless_damaged, batch.records)):
+                    yield found
+
+    def _moved(self, window: Window) -> Window:
+        counts = self._done_late.pop(output.window_key(window.id, window.attempt), {})
+        self.corrections[window.scope.tenant_id].update(output.plausible(counts))
+        return for_another_log(window)
 
     async def _start_at(self, stage: StageName, topic: str, starts: Sequence[int]) -> None:
         topics = self._target.topics
@@ -106,14 +150,14 @@ class Leftovers:
         await self._recall_windows(partition, checkpoint)
         await self._send(self._target.topics.log, self._open_turns(partition, checkpoint))
 
-    async def _open_turns(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[tuple[Scope, Inner]]:
+    async def _open_turns(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[_Work]:
         """Below `through`, only the turns that are in no sealed window are still needed."""
         live, sent = self._live, defaultdict[tuple[Scope, str], set[str]](set)
         async for offset, item in self._read("window", partition, checkpoint, window_stage.decode_item):
             counted = offset < checkpoint.through
             if not isinstance(item, Said):
-                if not counted and (scope := _scope_of(item)):
-                    yield scope, item
+                if not counted:
+                    yield item
                 continue
             session, turn, tally = (
                 (item.scope, item.session_id),
@@ -126,31 +170,30 @@ class Leftovers:
             elif not (counted and turn.id in sent[session]):
                 sent[session].add(turn.id)
                 tally["turns_retried" if item.attempt else "received"] -= counted and turn.counts
-                yield item.scope, item
+                yield item
 
     async def _send_windows(self, partition: int, checkpoint: Checkpoint) -> None:
         await self._recall_extractions(partition, checkpoint)
         await self._send(self._target.topics.windows, self._windows(partition, checkpoint))
 
-    async def _windows(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[tuple[Scope, Window]]:
+    async def _windows(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[Window]:
         outputs, topics = self._live.outputs, self._live.topics
         async for offset, window in self._read("extract", partition, checkpoint, window_stage.decode_window):
             if checkpoint.has_counted(window.scope, offset):
                 continue
             if not (found := outputs.get(topics.extractions, output.window_key(window.id, window.attempt))):
-                yield window.scope, for_another_log(window)
+                yield self._moved(window)
             elif (written := output.decode_written(found[0])).window_offset == offset:
                 self.finished[window.scope.tenant_id].update(written.counts)
 
     async def _send_extractions(self, partition: int, checkpoint: Checkpoint) -> None:
         found = self._read("consolidate", partition, checkpoint, output.decode_extraction)
-        owned = ((_owner(each), offset, each) async for offset, each in found)
         await self._send(
             self._target.topics.extractions,
             (
-                (scope, each)
-                async for scope, offset, each in owned
-                if not checkpoint.has_counted(scope, offset)
+                replace(each, window_offset=_MOVED)
+                async for offset, each in found
+                if not checkpoint.has_counted(_account(each), offset)
             ),
         )
 
@@ -197,30 +240,28 @@ class Leftovers:
                         await send_dead_letters(self._log, topics, [letter])
                         self.unread[f"dead_letters:{error.reason}"] += 1
 
-    async def _send(self, topic: str, records: AsyncIterator[tuple[Scope, Inner]]) -> None:
-        waiting: list[tuple[Scope, Inner]] = []
-        async for each in records:
-            waiting.append(each)
-            if len(waiting) >= _RECORDS_PER_APPEND:
-                await self._append(topic, waiting)
-                waiting = []
-        await self._append(topic, waiting)
-
-    async def _append(self, topic: str, records: Sequence[tuple[Scope, Inner]]) -> None:
-        erasures, partitions = self._target.erasures, self._target.partitions
-        if records:
-            await erasures.refresh()
-            standing = ((scope, without_removed(each, erasures)) for scope, each in records)
+    async def _send(self, topic: str, records: AsyncIterator[_Work]) -> None:
+        async def append(lot: list[_Work]) -> None:
+            partitions = self._target.partitions
             await self._log.append(
-                topic, [addressed(scope, partitions, each) for scope, each in standing if each]
+                topic, [addressed(scope, partitions, each) for each in lot if (scope := _owner(each))]
             )
 
-
-def _scope_of(item: Boundary | Tick) -> Scope | None:
-    """None for a tick that only moves the clock."""
-    named = item if isinstance(item, Boundary) else item.skipped or item.deleted
-    return named.scope if named else None
+        await transfer(records, self._target.erasures, append)
 
 
-def _owner(found: Extraction) -> Scope:
+def _owner(item: _Work) -> Scope | None:
+    """The scope on whose partition it belongs. None for a tick that only moves the clock."""
+    match item:
+        case Tick():
+            named = item.skipped or item.deleted
+            return named.scope if named else None
+        case Extraction():
+            return _account(item)
+        case Moved():
+            return item.account
+    return item.scope
+
+
+def _account(found: Extraction) -> Scope:
     return replace(found.scope, user_id=found.moved_to or found.scope.user_id)
