@@ -45,6 +45,8 @@ class _Loop(ABC, Generic[Sdk]):
             raise TypeError(f"the loop sets {', '.join(taken)} itself; for a loop of your own, use `Session`")
         self.session = session
         self.history: list[Message] = []
+        self._on_record: list[Message] | None = None
+        """While the session does not contribute, the history as it was before."""
         self._openai: Sdk = openai
         self._options = {"model": model} | options
         self._system = [{"role": "system", "content": instructions}] if instructions else []
@@ -56,7 +58,15 @@ class _Loop(ABC, Generic[Sdk]):
     @abstractmethod
     async def _call(self, blocking: Callable[..., T], *arguments: str) -> T: ...
 
+    def _leave_out_what_was_off_record(self) -> None:
+        """Once the session contributes again, the model could `remember` it, or repeat it in a published reply."""
+        if self.session.contributing and self._on_record is not None:
+            self.history, self._on_record = self._on_record, None
+        elif not self.session.contributing and self._on_record is None:
+            self._on_record = list(self.history)
+
     async def _reply(self, text: str) -> str:
+        self._leave_out_what_was_off_record()
         if sum(estimate_tokens(each["content"]) for each in self.history) > self._compact_after_tokens:
             await self._compact()
         self.session.add_turn("user", text)

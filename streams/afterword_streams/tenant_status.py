@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -15,12 +16,17 @@ from afterword_streams.trace.claims import cause_of_wait
 _READERS = 8
 
 
-async def tenant_status(log: Log, generations: Generations, tenant_id: str) -> Status:
+async def tenant_status(
+    log: Log, generations: Generations, tenant_id: str, others_topics: Collection[str] = ()
+) -> Status:
     """`lag`, and what holds up a whole stage, are the same for all tenants. No other tenant is named."""
     topics = generations.topics()
     counts = (await counts_by_tenant(log, generations))[tenant_id]
     whole = await read_generation(log, generations)
-    cause, waiting_on = whole.waiting_tenants.get(tenant_id), await _waits(log, topics, tenant_id)
+    cause, waiting_on = (
+        whole.waiting_tenants.get(tenant_id),
+        await _waits(log, topics, tenant_id, others_topics),
+    )
     own = summarise(
         Reading(counts, whole.lag, waiting_on, whole.generation, {tenant_id: cause} if cause else {})
     )
@@ -30,13 +36,17 @@ async def tenant_status(log: Log, generations: Generations, tenant_id: str) -> S
     return replace(own, waiting=own.waiting - unread, extracted=own.extracted + unread)
 
 
-async def _waits(log: Log, topics: Topics, tenant_id: str) -> dict[StageName, str]:
+async def _waits(
+    log: Log, topics: Topics, tenant_id: str, others_topics: Collection[str]
+) -> dict[StageName, str]:
     """What holds up a whole stage, or else this tenant in it. Another's cause may name its model server."""
     waits: dict[StageName, str] = {}
     for stage in reversed(STAGES):
         for topic in topics.inputs(stage):
             for checkpoint in (await log.checkpoints(topics.group(stage), topic)).values():
-                if checkpoint.waiting_on:
+                if any(each in checkpoint.waiting_on for each in others_topics):
+                    waits.setdefault(stage, "An input topic of another tenant cannot be read.")
+                elif checkpoint.waiting_on:
                     waits[stage] = checkpoint.waiting_on
                 elif cause := cause_of_wait(checkpoint, tenant_id):
                     waits.setdefault(stage, cause)

@@ -116,6 +116,7 @@ def test_the_switches_hold_even_for_a_tool_that_was_not_offered(
     chat.session.reading, chat.session.contributing = False, True
     model.script = says(calling("search_memory", {"query": "live in"}))
     chat.reply("Where do I live?")
+    assert "bees" not in json.dumps(model.requests[-1].body)
     assert offered(model.requests[-1]) == ["remember"] and "Porto" not in json.dumps(model.requests[-1].body)
     assert publisher.drain(PATIENCE_SECONDS)
     assert [each["content"] for each in published] == ["Where do I live?", "Noted."]

@@ -94,8 +94,8 @@ async def provide(rented, settings, *, topics=False, generation=1):
                 assert (await log._admin._send_request(request)).creation_responses[0][0] == 0
         made = [NewTopic(each.name, each.partitions, 1, topic_configs=each.configs) for each in needed.topics]
         made = made * topics + [NewTopic(name, 1, 1) for name in settings.get("inputs", ())]
-        if made:
-            await log._admin.create_topics(made)
+        made.append(NewTopic(f"granted-{uuid4().hex}", 1, 1))  # A broker that shows it has the ACLs too.
+        await log._admin.create_topics(made)
         for topic in made:
             await until(lambda topic=topic: log.partitions(topic.name))
 

@@ -6,6 +6,7 @@ from afterword.errors import Misconfigured
 from afterword_core import metrics
 from afterword_service.operations.doctor import examine
 from afterword_service.settings import Settings
+from afterword_streams.log.protocol import Outgoing
 from afterword_streams.upkeep import stage as upkeep
 from tests.api.rig import files_with
 from tests.support.events import event, session, turn
@@ -30,6 +31,18 @@ async def test_a_pause_holds_one_tenant_through_a_restart(tmp_path, model):
         await change(stack, paused=False)
         await stack.feed()
         assert await stack.texts("u2", "globex") == ["Lives in Porto"]
+
+
+async def test_a_damaged_field_of_a_policy_makes_its_tenant_wait_until_it_is_set_again(stack):
+    await change(stack, never_store=["Porto"])
+    damaged = Outgoing(0, b'["globex","never_store"]', b'{"type":"tenant-setting.v1","ten')
+    await (await stack.runtime.log()).append(stack.runtime.topics.tenants, [damaged])
+    await change(stack, guidance="Be curious.")
+    await stack.publish(chats(1))
+    await stack.until_status(waits_for("`never_store`"))
+    await change(stack, never_store=["Porto"])
+    await stack.feed()
+    assert await stack.texts("u0", "globex") == []
 
 
 async def test_changes_lie_over_the_file_field_by_field(tmp_path, model):

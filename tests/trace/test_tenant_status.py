@@ -68,13 +68,19 @@ async def test_a_tenants_status_gives_no_cause_of_anothers_wait(tmp_path, model)
         "extract": {"The server at clinic.example is down.": ["clinic"], "Over budget.": ["acme"]},
         "consolidate": {"The server at clinic.example is busy.": ["clinic"]},
     }
-    async with running(tmp_path, ["intake"], **scripted(model)) as stack:
+    async with running(
+        tmp_path, ["window"], inputs={"clinic.turns": {"tenant": "clinic"}}, **scripted(model)
+    ) as stack:
         log, topics = await stack.runtime.log(), await stack.topics()
         for stage, causes in waits.items():
             await log.commit(
                 topics.group(stage), topics.inputs(stage)[-1], 0, Checkpoint(waiting_tenants=causes)
             )
         assert (await oversight(stack).status("acme")).waiting_on == {"extract": "Over budget."}
+        broken = Checkpoint(waiting_on="every record of clinic.turns fails")
+        await log.commit(topics.group("intake"), "clinic.turns", 0, broken)
+        assert "clinic" not in str(await oversight(stack).status("acme"))
+        assert (await oversight(stack).status("clinic")).waiting_on["intake"] == broken.waiting_on
 
 
 async def test_counts_that_outgrow_a_checkpoint_survive_crashes_and_compaction(tmp_path):

@@ -41,7 +41,7 @@ async def _in_topics(runtime: Runtime, tenant_id: str, erased_us: int) -> list[R
         return [Remnant(f"topics {shared.prefix}.*", None, "Kafka did not answer, so the dates are unknown.")]
     assert isinstance(log, KafkaLog)
     timed = "Ignored by every stage, and kept for the topic's retention."
-    others = {name for name, each in runtime.settings.inputs.items() if each.tenant not in (None, tenant_id)}
+    others = runtime.settings.topics_of_others(tenant_id)
     inputs = (name for name in shared.inputs("intake") if name not in others)
     notes = dict.fromkeys(inputs, "The platform's own topic. " + timed)
     for topics in map(generations.topics, generations.kept):

@@ -26,7 +26,8 @@ class Oversight:
         if tenant_id is None:
             now = summarise(await read_generation(context.log, generations))
         else:
-            now = await tenant_status(context.log, generations, tenant_id)
+            others = self._runtime.settings.topics_of_others(tenant_id)
+            now = await tenant_status(context.log, generations, tenant_id, others)
             letters = [
                 each for each in letters if each.content.scope and each.content.scope.tenant_id == tenant_id
             ]

@@ -78,6 +78,10 @@ class InputSettings(BaseModel):
         """The platform's own topics, read beside `{prefix}.turns`."""
         return tuple(self.inputs)
 
+    def topics_of_others(self, tenant_id: str) -> set[str]:
+        """Those that are bound to another tenant. This one is never told of them."""
+        return {name for name, each in self.inputs.items() if each.tenant not in (None, tenant_id)}
+
     def decoder_versions(self) -> dict[str, str]:
         """By topic. Raises `Misconfigured` for a decoder that cannot be loaded."""
         return {

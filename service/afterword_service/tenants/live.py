@@ -66,7 +66,7 @@ class LiveTenants:
         if policy.paused:
             return PAUSED
         if name := self.registry.unreadable.get(tenant_id):
-            return Wait(UNSERVED, f"This worker's version cannot read `{name}` in the tenant's policy.")
+            return Wait(UNSERVED, f"This worker cannot read `{name}` in the tenant's policy; set it again.")
         if not (policy.model or policy.extractor):
             return None
         if lacking := self._lacking(Needs.of(policy)):

@@ -32,6 +32,8 @@ class Setting(Struct, tag="tenant-setting.v1", omit_defaults=True):
 
 
 _decode = Codec(msgspec.json.Decoder(Setting))
+_DAMAGED = {"damaged": None}
+"""A value that no field of a policy takes."""
 
 
 def changed(policy: Policy, name: str, value: object) -> Policy:
@@ -78,8 +80,13 @@ class Registry(Follower):
 
     def _note(self, record: Record) -> None:
         if (setting := _decode.unless_damaged(record)) is None:
-            logger.error("a tenant's setting is damaged, and is passed over", offset=record.offset)
-            return
+            logger.error("a tenant's setting is damaged", offset=record.offset)
+            try:
+                tenant_id, name = msgspec.json.decode(record.key or b"", type=tuple[str, str])
+            except ValueError:
+                return
+            # Without the field the tenant could store what it must not, so it waits until that is set again.
+            setting = Setting(tenant_id, name, 0, "", _DAMAGED)
         own = self._settings.setdefault(setting.tenant_id, {})
         if setting.unset:
             own.pop(setting.name, None)
