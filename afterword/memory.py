@@ -59,12 +59,12 @@ class ScoredMemory(Memory, frozen=True):
     score: float
 
 
-_RECAPS = {"": "", "reply": "Assistant gave", "chat": "Chat summary"}
+RECAP_LABELS = {"": "", "reply": "Assistant gave", "chat": "Chat summary"}
 
 
 def label(memory: Memory) -> str:
     """What must stand before its text, lest it be taken for the user's word on how things are. Often empty."""
-    return ", ".join(filter(None, [_RECAPS[memory.recap], _ending(memory)]))
+    return ", ".join(filter(None, [RECAP_LABELS[memory.recap], _ending(memory)]))
 
 
 def _ending(memory: Memory) -> str:

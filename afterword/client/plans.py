@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Generator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 from uuid import UUID, uuid4
 
@@ -17,7 +17,7 @@ from afterword.memory import Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
 from afterword.status import Status as PipelineStatus
 from afterword.trace import Trace
-from afterword.views.records import INDEX, Entities, ViewPage, ViewPages
+from afterword.views.records import INDEX, ChatSession, ChatSessions, Entities, ViewPage, ViewPages
 
 T = TypeVar("T")
 
@@ -34,6 +34,8 @@ Speaker = Literal["user", "agent"]
 Namespaces = str | Sequence[str] | None
 """One or several to read instead of the scope's own. "default" names the default one."""
 Tags = Mapping[str, str | bool | float] | None
+When = date | None
+"""A time, or a whole day in UTC."""
 
 _LONGEST_PAGE = 500
 
@@ -103,6 +105,9 @@ def page(
     statuses: Collection[Status] = (),
     kinds: Collection[Kind] = (),
     as_of: datetime | None = None,
+    session_id: str | None = None,
+    since: When = None,
+    until: When = None,
     cursor: str | None = None,
     limit: int | None = None,
     namespace: Namespaces = None,
@@ -118,6 +123,7 @@ def page(
         cursor=cursor,
         limit=limit,
         **filters,
+        **_occasion(session_id, since, until),
         **_selecting(namespace, tags),
     )
 
@@ -128,6 +134,9 @@ def memories(
     statuses: Collection[Status] = (),
     kinds: Collection[Kind] = (),
     as_of: datetime | None = None,
+    session_id: str | None = None,
+    since: When = None,
+    until: When = None,
     namespace: Namespaces = None,
     tags: Tags = None,
 ) -> Plan[list[Memory]]:
@@ -140,6 +149,9 @@ def memories(
             statuses=statuses,
             kinds=kinds,
             as_of=as_of,
+            session_id=session_id,
+            since=since,
+            until=until,
             cursor=cursor,
             limit=_LONGEST_PAGE,
             namespace=namespace,
@@ -163,11 +175,19 @@ def search(
     kinds: Collection[Kind] = (),
     as_of: datetime | None = None,
     hop: bool | None = None,
+    past: bool | None = None,
+    session_id: str | None = None,
+    since: When = None,
+    until: When = None,
     namespace: Namespaces = None,
     tags: Tags = None,
 ) -> Plan[list[ScoredMemory]]:
-    """Best first. Empty when nothing answers the query. `hop` follows the entities of the best results."""
+    """Best first. Empty when nothing answers the query. `hop` follows the entities of the best results.
+
+    `past` adds superseded and expired memories. Show each with its `afterword.memory.label`.
+    """
     body = _given({"query": query, "limit": limit, "kinds": list(kinds) or None, "as_of": as_of, "hop": hop})
+    body |= _given({"past": past} | _occasion(session_id, since, until))
     return (
         yield from _call(
             wire.Matches, "POST", "/v1/search", scope, body | _tagged(tags), **_selecting(namespace)
@@ -187,6 +207,26 @@ def context(
     """A block for a prompt. With `relevant_only`, it recalls only what a search would find."""
     body = _given({"query": query, "max_tokens": max_tokens, "relevant_only": relevant_only})
     return _call(Context, "POST", "/v1/context", scope, body | _tagged(tags), **_selecting(namespace))
+
+
+def sessions(
+    scope: Scope,
+    *,
+    limit: int | None = None,
+    since: When = None,
+    until: When = None,
+    namespace: Namespaces = None,
+) -> Plan[list[ChatSession]]:
+    """The user's chats, newest first."""
+    found: list[ChatSession] = []
+    asked = _occasion(None, since, until) | _selecting(namespace)
+    while True:
+        length = _LONGEST_PAGE if limit is None else min(_LONGEST_PAGE, limit - len(found))
+        each = yield from _call(ChatSessions, "GET", "/v1/sessions", scope, limit=length, **asked)
+        found += each.sessions
+        asked["cursor"] = each.next
+        if not each.next or len(found) == limit:
+            return found
 
 
 def entities(scope: Scope, *, namespace: Namespaces = None, tags: Tags = None) -> Plan[Entities]:
@@ -354,6 +394,14 @@ def _path(memory_id: str) -> str:
         return f"/v1/memories/{UUID(memory_id)}"
     except ValueError:
         raise NotFound(404, "unknown_memory", "no memory has that id") from None
+
+
+def _occasion(session_id: str | None, since: When, until: When) -> dict[str, Any]:
+    return {
+        "session_id": session_id,
+        "since": since and since.isoformat(),
+        "until": until and until.isoformat(),
+    }
 
 
 def _tagged(tags: Tags) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from afterword.errors import Rejected
 from afterword.integrations import extra
 from afterword.integrations.tree import SERVED
 from afterword.integrations.wording import is_complete, is_held, verdict
-from afterword.memory import Memory, ScoredMemory
+from afterword.memory import Memory, ScoredMemory, label
 from afterword.records import Kind, Scope
 from afterword.text import digest
 from afterword.wire import Outcome
@@ -143,7 +143,7 @@ class _Items:
         served = _served(known)
         if len(served) != 1:
             _require_complete(self._remember(key, text, known))
-        elif served[0].text != text:
+        elif text not in (served[0].text, _labelled(served[0])):
             _require_complete(self._client.correct(self._scope, served[0].id, text, origin="agent"))
 
     def _remember(self, key: str, text: str, known: Sequence[Memory]) -> Outcome:
@@ -197,7 +197,7 @@ class _Items:
         times = [each.valid_from for each in memories] + [
             s.timestamp for each in memories for s in each.sources
         ]
-        value = {self._field: "\n".join(each.text for each in memories)}
+        value = {self._field: "\n".join(map(_labelled, memories))}
         fields = {"namespace": self._namespace, "key": key, "value": value}
         return fields | {"created_at": min(times), "updated_at": max(times)}
 
@@ -218,7 +218,12 @@ def _kinds(op: SearchOp) -> list[Kind]:
 def _matches(condition: MatchCondition, namespace: Namespace) -> bool:
     step = 1 if condition.match_type == "prefix" else -1
     pairs = zip(condition.path[::step], namespace[::step], strict=False)
-    return len(condition.path) <= len(namespace) and all(wanted in ("*", label) for wanted, label in pairs)
+    return len(condition.path) <= len(namespace) and all(wanted in ("*", part) for wanted, part in pairs)
+
+
+def _labelled(memory: Memory) -> str:
+    """A value has one field, so what the assistant gave is told from the user's words inside it."""
+    return f"{label(memory)}: {memory.text}" if memory.recap else memory.text
 
 
 def _served(memories: Iterable[Memory]) -> list[Memory]:

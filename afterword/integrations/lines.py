@@ -4,7 +4,7 @@ import html
 import re
 from typing import NamedTuple
 
-from afterword.memory import Memory
+from afterword.memory import RECAP_LABELS, Memory, label
 from afterword.records import USER
 from afterword.views.markdown import escape
 
@@ -20,8 +20,14 @@ class Line(NamedTuple):
     id: str | None
 
 
-def to_line(memory: Memory) -> str:
+def to_line(memory: Memory, label_first: bool = False) -> str:
+    """A line that may be edited has only the memory's text outside its comment."""
+    opening = f"{label(memory)}: ".removeprefix(": ") if label_first else ""
     notes = [memory.valid_from.date().isoformat()]
+    if memory.recap and not label_first:
+        notes.append(RECAP_LABELS[memory.recap].lower())
+    if memory.times > 1:
+        notes.append(f"{memory.times} times")
     if memory.valid_to:
         notes.append(f"until {memory.valid_to.date()}")
     if memory.subject != USER:
@@ -30,7 +36,7 @@ def to_line(memory: Memory) -> str:
         notes.append(f"event on {escape(memory.happened_on)}")
     if memory.status != "current":
         notes.append(memory.status)
-    return f"- {escape(memory.text)} <!-- {', '.join(notes)}, id {memory.id} -->"
+    return f"- {opening}{escape(memory.text)} <!-- {', '.join(notes)}, id {memory.id} -->"
 
 
 def read_lines(markdown: str) -> list[Line]:

@@ -103,7 +103,8 @@ class Session:
                 return wording.verdict(
                     self._client.remember(self.scope, text, origin="agent", tags=self.tags)
                 )
-            return wording.listing(self._client.search(self.scope, _short(text), namespace=self._namespaces))
+            found = self._client.search(self.scope, _short(text), past=True, namespace=self._namespaces)
+            return wording.listing(found)
         except ApiError as error:
             return f"Failed: {error}."
 

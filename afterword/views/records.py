@@ -1,6 +1,6 @@
 """Views as callers see them."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -75,3 +75,22 @@ class ViewPages(Struct):
     """The index, then each page in the index's order."""
 
     pages: list[ViewPage]
+
+
+class ChatSession(Struct, frozen=True):
+    """One chat. Once the log has dropped a turn, it counts only if a memory cites it."""
+
+    session_id: str
+    started_at: datetime
+    ended_at: datetime
+    """When its last turn so far was said."""
+    turns: int
+    summary: str | None
+    """Those of its windows, in order. Null where no model wrote one."""
+
+
+class ChatSessions(Struct):
+    """The last spoken in first. Pass `next` as `cursor` until it is null."""
+
+    sessions: list[ChatSession]
+    next: str | None

@@ -41,7 +41,8 @@ async def use_every_tool(client):
     tools = {each.name: set(each.input_schema["properties"]) for each in (await client.list_tools()).tools}
     assert tools == {
         "remember": {"content"},
-        "search": {"query", "limit", "tags"},
+        "search": {"query", "limit", "past", "session_id", "since", "until", "tags"},
+        "sessions": {"limit", "since", "until"},
         "context": {"query", "max_tokens", "relevant_only", "tags"},
         "correct": {"memory_id", "content"},
         "forget": {"memory_id"},

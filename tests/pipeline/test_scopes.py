@@ -117,7 +117,7 @@ async def check_store(store, owner, other, entries):
     assert all(own.values()) and not any((await reads(other)).values())
     positions = {"mark", "marked", "position", "positions_of", "claim", "advance"}
     unscoped = positions | {"write", "flush", "ensure", "check", "guarded_by", "try_embedding", "scopes"}
-    unscoped |= {"selecting", "sifted_by", "holds", "namespaces", "occupied"}
+    unscoped |= {"selecting", "sifted_by", "said_on", "holds", "namespaces", "occupied"}
     assert set(own) == {name for name in vars(ScopedStore) if not name.startswith("_")} - unscoped
 
 

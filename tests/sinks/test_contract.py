@@ -168,7 +168,7 @@ async def test_standing_gives_what_holds_now_under_a_kind_or_an_attribute(store,
 
     async def having(field, *values, limit=9):
         return texts(
-            await store.standing(ana, [(field, each) for each in values], None, now_us=NOW, limit=limit)
+            await store.standing(ana, [(field, each) for each in values], 1, now_us=NOW, limit=limit)
         )
 
     assert await having("kind", "fact", "preference") == ["tea current", "tea disputed"]

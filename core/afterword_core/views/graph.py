@@ -48,8 +48,11 @@ class Node:
 
 
 def resolve(memories: Sequence[Memory]) -> list[Node]:
-    """The entities of one scope's memories, the most mentioned first, each with its memories in the given order."""
-    passages = [Passage(memory) for memory in memories]
+    """The entities of one scope's memories, the most mentioned first, each with its memories in the given order.
+
+    A recap has no part in them, since it may hold the assistant's words.
+    """
+    passages = [Passage(memory) for memory in memories if not memory.recap]
     usage = Usage(passages)
     read = {passage.memory.id: references(passage, usage) for passage in passages}
     found = [

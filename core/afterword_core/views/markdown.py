@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from afterword.memory import Memory
+from afterword.memory import RECAP_LABELS, Memory
 from afterword.records import USER
 from afterword.views.markdown import escape
 from afterword.views.records import INDEX, Link, PageKind, ViewPage
@@ -41,7 +41,9 @@ def _body(page: ViewPage) -> Iterator[str]:
 
     def stated(memory: Memory) -> str:
         speaker = "" if memory.subject in (USER, page.title) else f", said by {escape(memory.subject)}"
-        return f"{_span(memory)}{speaker}: {escape(memory.text)} (source {numbers[memory.id]})"
+        whose = f", {RECAP_LABELS[memory.recap].lower()}" if memory.recap else speaker
+        times = f", {memory.times} times" * (memory.times > 1)
+        return f"{_span(memory)}{whose}{times}: {escape(memory.text)} (source {numbers[memory.id]})"
 
     if page.aliases:
         yield f"Also called: {', '.join(map(escape, page.aliases))}."

@@ -19,6 +19,7 @@ _ATTRIBUTES = {
 _BY_WORD = {word: title for title, words in _ATTRIBUTES.items() for word in words.split()}
 _VAGUE = ("", "has", "is", "does", "fact", "other", "general", "info", "note")
 _BY_KIND = {"preference": "Preferences", "episode": "Events", "instruction": "Instructions"}
+_BY_RECAP = {"reply": "What the assistant gave", "chat": "Chats"}
 
 
 def by_topic(memories: Sequence[Memory]) -> dict[str, list[Memory]]:
@@ -39,6 +40,8 @@ def _attribute(memory: Memory) -> str:
 
 
 def _usual(memory: Memory) -> str | None:
+    if memory.recap:
+        return _BY_RECAP[memory.recap]
     if memory.kind in ("episode", "instruction"):
         return _BY_KIND[memory.kind]
     attribute = _attribute(memory)

@@ -14,6 +14,7 @@ from afterword_service.access.audit import Audit
 from afterword_service.access.keys import OPERATOR, Keyring
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.control import Control
+from afterword_service.memories.sessions import Sessions
 from afterword_service.operations.oversight import Oversight
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
@@ -28,13 +29,19 @@ class Services:
     control: Control
     keyring: Keyring
     oversight: Oversight
+    sessions: Sessions
 
 
 async def open_services(runtime: Runtime) -> Services:
     audit = Audit(runtime)
     await runtime.tenants()  # Now, so that the policies are known if Kafka goes down later.
     return Services(
-        runtime, audit, Control(runtime, audit), await Keyring.open(runtime, audit), Oversight(runtime, audit)
+        runtime,
+        audit,
+        Control(runtime, audit),
+        await Keyring.open(runtime, audit),
+        Oversight(runtime, audit),
+        Sessions(runtime),
     )
 
 

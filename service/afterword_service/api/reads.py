@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Response
 from pydantic import Field
 
 from afterword import wire
@@ -11,7 +11,10 @@ from afterword.context import Context
 from afterword.memory import Status
 from afterword.records import Kind, Scope
 from afterword.times import to_us, wall_clock
-from afterword_service.api.access import Id, InScope, Namespace, Using, Who, require_reach
+from afterword.views.records import ChatSessions
+from afterword_core.labels import namespaces_named
+from afterword_core.views.sessions import Occasion
+from afterword_service.api.access import Id, InScope, Namespace, OptionalId, Using, Who, require_reach
 from afterword_service.api.replies import Json, answers
 from afterword_service.api.selection import Selected, Selecting
 from afterword_service.memories.context import build_context
@@ -26,7 +29,18 @@ MemoryId = Annotated[str, Path(max_length=MAX_ID_CHARACTERS)]
 Limit = Annotated[int, Query(ge=1, le=500, description="The length of a page, at most.")]
 Cursor = Annotated[str | None, Query(max_length=8192, description="The `next` of the page before.")]
 
+_SINCE, _UNTIL = (f"Only what was said {way} this time or day (UTC)." for way in ("from", "up to and in"))
+Since = Annotated[str | None, Query(max_length=64, description=_SINCE)]
+Until = Annotated[str | None, Query(max_length=64, description=_UNTIL)]
+
 router = APIRouter(tags=["Read"])
+
+
+async def _occasion(session_id: OptionalId = None, since: Since = None, until: Until = None) -> Occasion:
+    return Occasion.named(session_id, since, until)
+
+
+When = Annotated[Occasion, Depends(_occasion)]
 
 
 class SearchRequest(Selecting):
@@ -35,6 +49,10 @@ class SearchRequest(Selecting):
     kinds: list[Kind] | None = Field(None, max_length=4)
     as_of: datetime | None = Field(None, description="What was true then, instead of now.")
     hop: bool = Field(False, description="Add memories that name the same entities as the best results.")
+    past: bool = Field(False, description="Add superseded and expired memories. Mind each one's `status`.")
+    session_id: str | None = Field(None, min_length=1, max_length=MAX_ID_CHARACTERS)
+    since: str | None = Field(None, max_length=64, description=_SINCE)
+    until: str | None = Field(None, max_length=64, description=_UNTIL)
 
 
 class ContextRequest(Selecting):
@@ -46,6 +64,7 @@ class ContextRequest(Selecting):
 @router.get("/memories", responses=answers(wire.Page))
 async def list_memories(
     selected: Selected,
+    occasion: When,
     status: Annotated[list[Status] | None, Query(description="Current and disputed, unless given.")] = None,
     everything: Annotated[bool, Query(alias="all", description="Every status.")] = False,
     kind: Annotated[list[Kind] | None, Query()] = None,
@@ -55,7 +74,7 @@ async def list_memories(
 ) -> Response:
     """One page of a user's memories, in order of id."""
     (store, scope), now_us = await selected.open(), wall_clock()
-    entries, following = await store.page(
+    entries, following = await store.said_on(occasion).page(
         scope,
         now_us=now_us,
         statuses=STATUSES if everything else status or SERVED,
@@ -74,11 +93,20 @@ async def get_memory(selected: Selected, id: MemoryId) -> Response:
 
 
 @router.post("/search", responses=answers(wire.Matches))
-async def search(selected: Selected, asked: SearchRequest) -> Response:
+async def search(selected: Selected, occasion: When, asked: SearchRequest) -> Response:
     """The memories that answer a query, best first. The list may be empty."""
     (store, scope), as_of_us = await selected.open(asked), to_us(asked.as_of) if asked.as_of else None
+    store = store.said_on(occasion).said_on(Occasion.named(asked.session_id, asked.since, asked.until))
     found = await recall(
-        store, scope, asked.query, wall_clock(), asked.limit, as_of_us, asked.kinds or None, asked.hop
+        store,
+        scope,
+        asked.query,
+        wall_clock(),
+        asked.limit,
+        as_of_us,
+        asked.kinds or None,
+        asked.hop,
+        asked.past,
     )
     return Json(wire.Matches(found))
 
@@ -91,6 +119,25 @@ async def context(selected: Selected, asked: ContextRequest) -> Response:
         store, scope, asked.query, wall_clock(), asked.max_tokens, asked.relevant_only
     )
     return Json(block)
+
+
+@router.get("/sessions", responses=answers(ChatSessions))
+async def list_sessions(
+    using: Using,
+    caller: Who,
+    tenant_id: Id,
+    user_id: Id,
+    occasion: When,
+    namespace: Annotated[list[str] | None, Query(description="Repeat it to read several together.")] = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Response:
+    """One page of a user's chats, the last spoken in first."""
+    namespaces = namespaces_named(namespace or ()) or (caller.namespace or "",)
+    for each in namespaces:
+        require_reach(caller, tenant_id, user_id, each)
+    user = Scope(tenant_id, user_id)
+    return Json(await using.sessions.page(user, namespaces, occasion, cursor, limit))
 
 
 @router.get("/export", responses=answers(wire.Export))

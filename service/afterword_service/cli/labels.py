@@ -1,6 +1,6 @@
-"""The options that name namespaces and tags."""
+"""The options that name namespaces, tags, sessions and times."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -9,7 +9,8 @@ import typer
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword_core.labels import namespace_named, namespaces_named, written_tags
-from afterword_service.cli.common import read
+from afterword_core.views.sessions import Occasion
+from afterword_service.cli.common import an_id, read
 
 if TYPE_CHECKING:
     from afterword_sinks.qdrant.store import ScopedStore
@@ -47,6 +48,16 @@ def tags_of(texts: list[str] | None) -> dict[str, str] | None:
     return tags or None
 
 
+def several_namespaces(names: list[str] | None) -> Sequence[str]:
+    with _as_misuse("--namespace"):
+        return namespaces_named(names or [""])
+
+
+def occasion_of(session: str | None, since: str | None, until: str | None) -> Occasion:
+    with _as_misuse("--since or --until"):
+        return Occasion.named(session, since, until)
+
+
 def read_selected(
     user: Scope,
     names: list[str] | None,
@@ -54,8 +65,7 @@ def read_selected(
     work: Callable[["ScopedStore", Scope], Awaitable[T]],
 ) -> T:
     """`read`, on a store that sees only these namespaces and what has these tags."""
-    with _as_misuse("--namespace"):
-        namespaces = namespaces_named(names or [""])
+    namespaces = several_namespaces(names)
     with _as_misuse("--tag"):
         wanted = written_tags(tags or (), "--tag")
     scope = Scope(user.tenant_id, user.user_id, min(namespaces))
@@ -75,4 +85,15 @@ OnlyNamespace = Annotated[
 Tags = Annotated[_Names, typer.Option("--tag", metavar="KEY=VALUE", help="Give it this tag. Repeatable.")]
 TagFilter = Annotated[
     _Names, typer.Option("--tag", metavar="KEY=VALUE", help="Only memories with this tag. Repeatable.")
+]
+InSession = Annotated[
+    str | None,
+    typer.Option("--session", metavar="ID", help="Only what was said in this chat.", callback=an_id),
+]
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Only what was said from this time or day on.")
+]
+Until = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Only what was said up to this time, or the end of this day (UTC)."),
 ]

@@ -1,4 +1,4 @@
-"""`afterword list`, `search`, `context` and `namespaces`."""
+"""`afterword list`, `search`, `context`, `sessions` and `namespaces`."""
 
 from typing import Annotated, get_args
 
@@ -8,8 +8,27 @@ from afterword.memory import Status
 from afterword.records import Kind, Scope
 from afterword.times import wall_clock
 from afterword_core.labels import DEFAULT_NAMESPACE
-from afterword_service.cli.common import Json, Tenant, User, moment, print_json, printable, read, warn
-from afterword_service.cli.labels import Namespaces, TagFilter, read_selected
+from afterword_service.cli.common import (
+    Json,
+    Tenant,
+    User,
+    moment,
+    print_json,
+    printable,
+    read,
+    run,
+    warn,
+)
+from afterword_service.cli.labels import (
+    InSession,
+    Namespaces,
+    Since,
+    TagFilter,
+    Until,
+    occasion_of,
+    read_selected,
+    several_namespaces,
+)
 
 app = typer.Typer()
 
@@ -36,6 +55,9 @@ def list_memories(
         bool, typer.Option("--all", help="Add superseded, pending and expired ones.")
     ] = False,
     kind: Kinds = None,
+    session: InSession = None,
+    since: Since = None,
+    until: Until = None,
     namespace: Namespaces = None,
     tag: TagFilter = None,
     json: Json = False,
@@ -46,8 +68,12 @@ def list_memories(
     from afterword_sinks.qdrant.filters import SERVED
 
     whose, kinds, statuses = Scope(tenant, user), _kinds(kind), get_args(Status) if everything else SERVED
+    occasion = occasion_of(session, since, until)
     found = read_selected(
-        whose, namespace, tag, lambda store, scope: list_all(store, scope, statuses, wall_clock(), kinds)
+        whose,
+        namespace,
+        tag,
+        lambda store, scope: list_all(store.said_on(occasion), scope, statuses, wall_clock(), kinds),
     )
     (print_json if json else show_memories)(found)
 
@@ -65,6 +91,10 @@ def search(
     hop: Annotated[
         bool, typer.Option("--hop", help="Follow the entities that the best results name.")
     ] = False,
+    past: Annotated[bool, typer.Option("--past", help="Add superseded and expired ones.")] = False,
+    session: InSession = None,
+    since: Since = None,
+    until: Until = None,
     namespace: Namespaces = None,
     tag: TagFilter = None,
     json: Json = False,
@@ -73,12 +103,14 @@ def search(
     from afterword_service.cli.render import show_memories
     from afterword_service.memories.reading import recall
 
-    whose, kinds = Scope(tenant, user), _kinds(kind)
+    whose, kinds, occasion = Scope(tenant, user), _kinds(kind), occasion_of(session, since, until)
     found = read_selected(
         whose,
         namespace,
         tag,
-        lambda store, scope: recall(store, scope, query, wall_clock(), limit, as_of, kinds, hop),
+        lambda store, scope: recall(
+            store.said_on(occasion), scope, query, wall_clock(), limit, as_of, kinds, hop, past
+        ),
     )
     (print_json if json else show_memories)(found)
 
@@ -112,6 +144,26 @@ def context(
         print(block.text)
     else:
         warn("no memory applies, or none fits the budget")
+
+
+@app.command()
+def sessions(
+    tenant: Tenant,
+    user: User,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
+    since: Since = None,
+    until: Until = None,
+    namespace: Namespaces = None,
+    json: Json = False,
+) -> None:
+    """List a user's chats, newest first."""
+    from afterword_service.cli.render import show_chats
+    from afterword_service.memories.sessions import Sessions
+
+    whose, names = Scope(tenant, user), several_namespaces(namespace)
+    occasion = occasion_of(None, since, until)
+    found = run(lambda runtime: Sessions(runtime).page(whose, names, occasion, limit=limit)).sessions
+    (print_json if json else show_chats)(found)
 
 
 @app.command()

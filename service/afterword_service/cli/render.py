@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from afterword.memory import Memory
+from afterword.memory import RECAP_LABELS, Memory
 from afterword.records import USER
-from afterword_service.cli.common import printable
+from afterword.views.records import ChatSession
+from afterword_service.cli.common import counted, printable
 from afterword_streams.status import Status
 
 if TYPE_CHECKING:
@@ -27,9 +28,13 @@ def show_memories(memories: Sequence[Memory]) -> None:
         dates = f"since {memory.valid_from:%Y-%m-%d}"
         if memory.valid_to:
             dates = f"{memory.valid_from:%Y-%m-%d} to {memory.valid_to:%Y-%m-%d}"
+        elif memory.expires_at and memory.status == "expired":
+            dates = f"{memory.valid_from:%Y-%m-%d} to {memory.expires_at:%Y-%m-%d}"
         sources = f"{len(memory.sources)} source{'s' * (len(memory.sources) > 1)}"
         subject = "" if memory.subject == USER else f"[{memory.subject}] "
-        console.print(Text(printable(subject + memory.text), style="bold"))
+        opening = f"{RECAP_LABELS[memory.recap]}: " if memory.recap else subject
+        times = f" ({memory.times} times)" * (memory.times > 1)
+        console.print(Text(printable(opening + memory.text + times), style="bold"))
         status = memory.status, _STATUS_STYLES.get(memory.status, "dim")
         console.print(
             Text.assemble("  ", status, (f" {memory.kind}, {dates}, {sources}, id {memory.id}", "dim"))
@@ -37,6 +42,16 @@ def show_memories(memories: Sequence[Memory]) -> None:
         labels = [f"namespace {memory.namespace}"] if memory.namespace else []
         if labels := labels + [f"{key}={value}" for key, value in memory.tags.items()]:
             console.print(Text("  " + printable(", ".join(labels)), style="dim"))
+
+
+def show_chats(chats: Sequence[ChatSession]) -> None:
+    if not chats:
+        print("No chats.")
+    for chat in chats:
+        times = f"{chat.started_at:%Y-%m-%d %H:%M} to {chat.ended_at:%Y-%m-%d %H:%M} UTC"
+        print(f"{printable(chat.session_id)}: {times}, {counted(chat.turns, 'turn')}")
+        if chat.summary:
+            print(f"  {printable(chat.summary)}")
 
 
 def work_rows(status: Status) -> list[tuple[str, str]]:

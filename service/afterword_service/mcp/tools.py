@@ -1,4 +1,4 @@
-"""The five tools. None takes a tenant, a user, a namespace or an origin, and none approves."""
+"""The tools. None takes a tenant, a user, a namespace or an origin, and none approves."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -16,6 +16,7 @@ from afterword.records import Scope
 from afterword.times import wall_clock
 from afterword.wire import Outcome
 from afterword_core.labels import checked_tags
+from afterword_core.views.sessions import Occasion
 from afterword_service.api.parameters import listed
 from afterword_service.api.reads import MAX_QUERY_CHARACTERS
 from afterword_service.api.selection import TagObject
@@ -25,6 +26,7 @@ from afterword_service.app.waiting import beside
 from afterword_service.memories.context import build_context
 from afterword_service.memories.control import Control
 from afterword_service.memories.reading import recall
+from afterword_service.memories.sessions import Sessions
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS, MAX_STATEMENT_CHARACTERS
 
@@ -42,6 +44,13 @@ Statement = Annotated[
 Query = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, description="A question or a topic.")]
 MemoryId = Annotated[str, Field(max_length=MAX_ID_CHARACTERS, description="An id that `search` gave.")]
 Filter = Annotated[TagObject, Field(description="Only memories that have all of these tags.")]
+Limit = Annotated[int, Field(ge=1, le=100)]
+SessionId = Annotated[
+    str | None, Field(max_length=MAX_ID_CHARACTERS, description="Only what was said in this chat.")
+]
+When = Annotated[
+    str | None, Field(max_length=64, description="An ISO day (UTC) or time, which itself counts.")
+]
 
 _INSTRUCTIONS = (
     "Long-term memory of the user you are talking to. Call `context` when a conversation starts, and `search`"
@@ -54,7 +63,11 @@ _SHOWN = (
     "status",
     "origin",
     "subject",
+    "recap",
+    "times",
     "valid_from",
+    "valid_to",
+    "superseded_by",
     "happened_on",
     "score",
     "namespace",
@@ -90,14 +103,33 @@ class _Tools:
         self, runtime: Runtime, control: Control, connection_of: Callable[[Call], Connection]
     ) -> None:
         self._runtime, self._control, self._connection_of = runtime, control, connection_of
+        self._sessions = Sessions(runtime)
         self.consolidator = Pipeline(runtime, ["consolidate"]) if runtime.embedded else None
 
     async def search(
-        self, call: Call, query: Query, limit: Annotated[int, Field(ge=1, le=100)] = 10, tags: Filter = None
+        self,
+        call: Call,
+        query: Query,
+        limit: Limit = 10,
+        past: Annotated[bool, Field(description="Whether to add what no longer holds.")] = True,
+        session_id: SessionId = None,
+        since: When = None,
+        until: When = None,
+        tags: Filter = None,
     ) -> CallToolResult:
         scope, store = self._connection_of(call).scope, await self._reader(tags)
-        found = await recall(store, scope, query, wall_clock(), limit)
+        store = store.said_on(Occasion.named(session_id, since, until))
+        found = await recall(store, scope, query, wall_clock(), limit, past=past)
         return _result(wording.listing(found), found)
+
+    async def sessions(
+        self, call: Call, limit: Limit = 10, since: When = None, until: When = None
+    ) -> CallToolResult:
+        """The user's chats with their summaries, newest first."""
+        scope, occasion = self._connection_of(call).scope, Occasion.named(None, since, until)
+        chats = (await self._sessions.page(scope, [scope.namespace], occasion, limit=limit)).sessions
+        content = TextContent(type="text", text=wording.chat_listing(chats))
+        return CallToolResult(content=[content], structured_content={"sessions": msgspec.to_builtins(chats)})
 
     async def context(
         self,
@@ -168,6 +200,7 @@ async def create_server(
     add(tools.remember, wording.REMEMBER, destructive_hint=False)
     add(tools.search, wording.SEARCH, read_only_hint=True)
     add(tools.context, read_only_hint=True)
+    add(tools.sessions, read_only_hint=True)
     add(tools.correct, destructive_hint=True)
     add(tools.forget, destructive_hint=True)
     return server

@@ -1,10 +1,14 @@
 """Reading a scope's memories."""
 
 import asyncio
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Collection
+from typing import TypeVar
 
+import msgspec
 from msgspec.structs import asdict
 
+from afterword.errors import Rejected
 from afterword.memory import Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
 from afterword_core.entries import Entry
@@ -13,10 +17,23 @@ from afterword_core.views.pages import Views
 from afterword_sinks.qdrant.filters import SERVED
 from afterword_sinks.qdrant.store import ScopedStore
 
+T = TypeVar("T")
+
 MAX_READ = 2000
 """The most memories that are read to build a view, or to follow the entities of a search's results."""
 _HOP_DEPTH = 40
 """With `hop`, this many search results are ranked, and the others score only through shared entities."""
+
+
+def cursor_at(place: object) -> str:
+    return urlsafe_b64encode(msgspec.json.encode(place)).decode()
+
+
+def place_of(cursor: str, type: type[T]) -> T:
+    try:
+        return msgspec.json.decode(urlsafe_b64decode(cursor), type=type)
+    except (ValueError, msgspec.DecodeError):
+        raise Rejected("bad_cursor", "the cursor does not come from an earlier page") from None
 
 
 async def one_or_all(store: ScopedStore, user: Scope, namespace: str | None) -> tuple[ScopedStore, Scope]:
@@ -64,10 +81,13 @@ async def recall(
     as_of_us: int | None = None,
     kinds: Collection[Kind] | None = None,
     hop: bool = False,
+    past: bool = False,
 ) -> list[ScoredMemory]:
-    """With `hop`, also the memories that name the same entities as the best results."""
+    """With `hop`, also the memories that name the same entities as the best results. With `past`, also ended ones."""
     depth = max(limit, _HOP_DEPTH) if hop else limit
-    ranked = await store.search(scope, query, now_us=now_us, limit=depth, kinds=kinds, as_of_us=as_of_us)
+    ranked = await store.search(
+        scope, query, now_us=now_us, limit=depth, kinds=kinds, as_of_us=as_of_us, past=past
+    )
     found = [ScoredMemory(**asdict(entry.view(now_us)), score=score) for entry, score in ranked]
     if hop and found:
         entries, _ = await _read_some(store, scope, SERVED, now_us, as_of_us)

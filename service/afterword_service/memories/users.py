@@ -1,10 +1,7 @@
 """A tenant's users: listing them, and merging one id into another."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from bisect import bisect_right
 from collections.abc import Sequence
-
-import msgspec
 
 from afterword.errors import Rejected
 from afterword.records import Scope
@@ -12,6 +9,7 @@ from afterword.wire import Merged, User, UserPage
 from afterword_core.records import Merge
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.control import Control, command_of
+from afterword_service.memories.reading import cursor_at, place_of
 from afterword_streams.intake.formats.event import Event
 
 
@@ -47,18 +45,11 @@ async def user_page(
     runtime: Runtime, tenant_id: str, namespace: str | None, cursor: str | None, limit: int | None
 ) -> UserPage:
     """Those with a memory in the namespace, or in any. Raises `Rejected` for a bad cursor."""
-    after = "" if cursor is None else _last_shown(cursor)
+    after = "" if cursor is None else place_of(cursor, str)
     scopes = await (await runtime.reader()).occupied(tenant_id)
     ids = sorted({each.user_id for each in scopes if namespace in (None, each.namespace)})
     ids = ids[bisect_right(ids, after) :]
     shown, former = ids[:limit], (await runtime.erasures()).merges.former
     users = [User(id, sorted(each.user_id for each in former(Scope(tenant_id, id)))) for id in shown]
     more = len(ids) > len(shown)
-    return UserPage(users, urlsafe_b64encode(msgspec.json.encode(shown[-1])).decode() if more else None)
-
-
-def _last_shown(cursor: str) -> str:
-    try:
-        return msgspec.json.decode(urlsafe_b64decode(cursor), type=str)
-    except (ValueError, msgspec.DecodeError):
-        raise Rejected("bad_cursor", "the cursor does not come from an earlier page") from None
+    return UserPage(users, cursor_at(shown[-1]) if more else None)

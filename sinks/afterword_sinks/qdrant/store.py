@@ -9,15 +9,15 @@ from itertools import islice
 from typing import TypeVar
 
 import numpy as np
-import structlog
 
 from afterword.errors import Misconfigured, Rejected
 from afterword.memory import Status
 from afterword.records import Kind, Scope, Tags
 from afterword_core.entries import Entry
 from afterword_core.ports import Neighbour
+from afterword_core.views.sessions import Occasion
 from afterword_sinks.qdrant import points
-from afterword_sinks.qdrant.backend import Gone, Hit, Probe, Unindexed
+from afterword_sinks.qdrant.backend import Gone, Hit, Probe
 from afterword_sinks.qdrant.collection import Collection, Sift
 from afterword_sinks.qdrant.filters import (
     SERVED,
@@ -34,8 +34,6 @@ from afterword_sinks.qdrant.filters import (
 from afterword_sinks.qdrant.position import Position
 from afterword_sinks.search import ranking
 from afterword_sinks.search.query import Search, search
-
-logger = structlog.get_logger()
 
 PAGE_ENTRIES = 100
 _WRITE_ENTRIES = 128
@@ -59,6 +57,7 @@ class ScopedStore:
         self._namespaces: Sequence[str] = ()
         self._tags: Tags = ()
         self._sifts: tuple[Sift, ...] = ()
+        self._narrowed = False
 
     def selecting(self, namespaces: Sequence[str] = (), tags: Tags = ()) -> "ScopedStore":
         """For one request. Its reads take in these namespaces of the same user, and only what has all the tags."""
@@ -76,6 +75,18 @@ class ScopedStore:
         sifted = copy.copy(self)
         sifted._sifts = (*self._sifts, sift)
         return sifted
+
+    def said_on(self, occasion: Occasion) -> "ScopedStore":
+        """For one request. No index holds the sources of a memory, so its reads look at all of the scope's."""
+
+        async def sift(entries: list[Entry]) -> list[Entry]:
+            return list(filter(occasion.gave, entries))
+
+        if occasion == Occasion():
+            return self
+        narrowed = self.sifted_by(sift)
+        narrowed._narrowed = True
+        return narrowed
 
     async def get(self, scope: Scope, ids: abc.Collection[str]) -> list[Entry]:
         wanted = [each for each in ids if points.is_memory_id(each)]
@@ -113,7 +124,10 @@ class ScopedStore:
         if cursor is not None and not points.is_memory_id(cursor):
             raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
         where = self._where(scope, *visible(statuses, now_us, kinds, as_of_us))
-        return await self._read(scope, lambda collection: collection.page(where, limit, cursor)) or ([], None)
+        return await self._read(scope, lambda collection: _full_page(collection, where, limit, cursor)) or (
+            [],
+            None,
+        )
 
     async def search(
         self,
@@ -136,6 +150,8 @@ class ScopedStore:
             return []
         past = past and as_of_us is None
         where = self._where(scope, *(recallable(kinds) if past else visible(SERVED, now_us, kinds, as_of_us)))
+        if self._narrowed:
+            where = where.also(HasId([each.id for each in await self._all(where)]))
         at_us = now_us if as_of_us is None else as_of_us
         asked = Search(where, query, at_us, limit, relevant_only, past)
         return await self._read(scope, lambda live: search(live, asked, self._weights)) or []
@@ -144,7 +160,7 @@ class ScopedStore:
         self,
         scope: Scope,
         facets: abc.Collection[tuple[points.Facet, str]],
-        importance: float | None,
+        importance: float,
         *,
         now_us: int,
         limit: int,
@@ -153,15 +169,8 @@ class ScopedStore:
         importance. No others are read.
         """
         named = OneOf("facets", [points.facet(scope, *each) for each in facets])
-        if importance is None:
-            return await self._served(scope, named, now_us, limit)
         important = at_least("importance", importance)
-        try:
-            found = await self._served(scope, Clause(should=[named, important]), now_us, limit)
-        except Unindexed as error:
-            # In a rolling upgrade, readers may start before any writer has added the index.
-            logger.warning("memories cannot be chosen by importance yet", cause=str(error))
-            return await self._served(scope, named, now_us, limit)
+        found = await self._served(scope, Clause(should=[named, important]), now_us, limit)
         if len(found) < limit or not facets:
             return found
         apart = [each for one in (named, important) for each in await self._served(scope, one, now_us, limit)]
@@ -290,6 +299,17 @@ class ScopedStore:
 
     async def _all(self, where: Where) -> list[Entry]:
         return await self._read(where.scope, lambda collection: collection.read(where)) or []
+
+
+async def _full_page(
+    collection: Collection, where: Where, limit: int, start: str | None
+) -> tuple[list[Entry], str | None]:
+    """Reads on where a sift left it short."""
+    entries, start = await collection.page(where, limit, start)
+    while start and len(entries) < limit:
+        more, start = await collection.page(where, max(limit, PAGE_ENTRIES), start)
+        entries += more
+    return entries[:limit], entries[limit].id if len(entries) > limit else start
 
 
 async def _similar(

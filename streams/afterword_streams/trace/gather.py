@@ -17,7 +17,7 @@ from afterword_streams.log.protocol import Checkpoint, Codec, Record, Span, part
 from afterword_streams.log.topics import STAGES, StageName
 from afterword_streams.runtime.context import Context
 from afterword_streams.trace.doubts import Doubt, Doubts
-from afterword_streams.trace.index import Block, label_of, spans_to_read, trace_partition
+from afterword_streams.trace.index import ANY_SESSION, Block, label_of, spans_to_read, trace_partition
 from afterword_streams.window.stage import decode_window
 
 T = TypeVar("T")
@@ -99,6 +99,14 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
     return trail
 
 
+async def items_of(context: Context, user: Scope) -> AsyncIterator[Said | Boundary | Tick]:
+    """What `log` holds under a user id, in any session and namespace."""
+    reader = _Reader(context, user)
+    await reader.read_index()
+    async for found in reader.find(context.topics.log, [ANY_SESSION], _decode_item):
+        yield found.record
+
+
 class _Homes:
     """An edit that names no namespace is written under the default one, and belongs to that of its turn."""
 
@@ -160,9 +168,11 @@ class _Reader:
     async def find(self, topic: str, ids: Collection[str], decode: Codec[T]) -> AsyncIterator[Placed[T]]:
         """The user's records with one of these session or window ids."""
         labels, kept = {(self._key, each) for each in ids}, await self._log.span(topic, self._partition)
-        for span in spans_to_read(self._blocks[topic], labels, kept) if labels else ():
+        everything = ANY_SESSION in ids
+        blocks = [each for each in self._blocks[topic] if each.by_user or not everything]
+        for span in spans_to_read(blocks, labels, kept) if labels else ():
             async for record in self._records(topic, self._partition, span):
-                ours = record.key == self._key and label_of(record) in labels
+                ours = record.key == self._key and (everything or label_of(record) in labels)
                 if ours and (found := decode.unless_damaged(record)):
                     yield Placed(record.offset, record.timestamp * 1000, found)
 

@@ -27,6 +27,7 @@ _ROW = struct.Struct("<4sHH")
 
 Label = tuple[bytes, str]
 """A record's key, with the id of its session or, for an extraction, of its window."""
+ANY_SESSION = ""
 
 
 class Block(msgspec.Struct, tag="trace-index.v1"):
@@ -35,6 +36,8 @@ class Block(msgspec.Struct, tag="trace-index.v1"):
     start: int
     end: int
     rows: bytes
+    by_user: bool = False
+    """Whether each key also has a row for `ANY_SESSION`."""
 
 
 class _Labelled(msgspec.Struct, gc=False):
@@ -61,8 +64,8 @@ def _hash(label: Label) -> bytes:
 class Indexer:
     """Cuts the batches of one partition, given in order from `start`, into blocks."""
 
-    def __init__(self, topic: str, partition: int, start: int) -> None:
-        self._topic, self._partition = topic, partition
+    def __init__(self, topic: str, partition: int, start: int, by_user: bool = False) -> None:
+        self._topic, self._partition, self._by_user = topic, partition, by_user
         self._start = self._end = start
         self._bytes = 0
         self._first: dict[Label, int] = {}
@@ -85,12 +88,20 @@ class Indexer:
 
     def close(self) -> list[Block]:
         """The block so far, unless it is empty."""
-        start, first = self._start, self._first
-        rows = b"".join(
-            _ROW.pack(_hash(each), first[each] - start, n - start) for each, n in self._last.items()
-        )
+        start, first, last = self._start, self._first, self._last
+        for (key, id), offset in list(first.items()) if self._by_user else ():
+            user = key, ANY_SESSION
+            first[user], last[user] = (
+                min(offset, first.get(user, offset)),
+                max(last[key, id], last.get(user, 0)),
+            )
+        rows = b"".join(_ROW.pack(_hash(each), first[each] - start, n - start) for each, n in last.items())
         self._start, self._bytes, self._first, self._last = self._end, 0, {}, {}
-        return [Block(self._topic, self._partition, start, self._end, rows)] if self._end > start else []
+        return (
+            [Block(self._topic, self._partition, start, self._end, rows, self._by_user)]
+            if self._end > start
+            else []
+        )
 
 
 def indexing(stage: Stage, log: Log, topics: Topics) -> Stage:
@@ -100,7 +111,7 @@ def indexing(stage: Stage, log: Log, topics: Topics) -> Stage:
         topic = next((each for each in lease.checkpoints if each in topics.traced), None)
         if topic is None:
             return await stage(lease)
-        indexer = Indexer(topic, lease.partition, lease.checkpoints[topic].resume)
+        indexer = Indexer(topic, lease.partition, lease.checkpoints[topic].resume, topic == topics.log)
         writes: set[asyncio.Task[None]] = set()
 
         def write(blocks: Sequence[Block]) -> None:

@@ -5,7 +5,7 @@ import { buttons, scopeOf, wording } from "./decisions.js";
 import { count, h, said } from "./dom.js";
 import { namespaceName } from "./entry.js";
 import { address } from "./session.js";
-import { KINDS, ORIGINS, STATUSES, whyHeld } from "./words.js";
+import { KINDS, ORIGINS, RECAPS, STATUSES, whyHeld } from "./words.js";
 
 // Whoever approves a memory must see all of it, the characters that draw nothing too.
 const INVISIBLE = /[\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
@@ -46,7 +46,8 @@ function facts(memory, withOwner) {
     "p.meta",
     {},
     withOwner && h("span.tag.user", {}, h("bdi", {}, memory.user_id), memory.namespace && [" · ", namespaceName(memory.namespace)]),
-    h("span.tag", {}, KINDS[kind]),
+    h("span.tag", {}, RECAPS[memory.recap] ?? KINDS[kind]),
+    memory.times > 1 && h("span.tag", {}, `${memory.times} times`),
     status !== "current" && h(`span.tag.${status}`, {}, STATUSES[status]),
     subject !== "user" && h("span", {}, "about ", h("bdi", {}, subject)),
     span(memory),

@@ -23,6 +23,7 @@ export const explain = (status, reason) =>
   BY_REASON[reason] ?? BY_STATUS[status] ?? "Something went wrong on the server. Try again, and report it if it goes on.";
 
 export const KINDS = { fact: "fact", preference: "preference", episode: "event", instruction: "request" };
+export const RECAPS = { reply: "given by the assistant", chat: "summary of a chat" };
 export const STATUSES = { superseded: "no longer true", pending: "awaits approval", disputed: "unsure", expired: "over" };
 export const ORIGINS = { user: "added by hand", agent: "noted by an assistant" };
 

@@ -1,0 +1,45 @@
+"""A user's chats, from the log and from the memories that cite them."""
+
+from collections.abc import Sequence
+
+from afterword.records import Scope
+from afterword.times import to_us, wall_clock
+from afterword.views.records import ChatSessions
+from afterword_core.views.sessions import Occasion, chats_of
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.wiring import Wiring
+from afterword_service.memories.reading import cursor_at, place_of
+from afterword_streams.trace.spoken import spoken_by
+
+
+class Sessions:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._wiring = runtime, Wiring(runtime)
+
+    async def page(
+        self,
+        user: Scope,
+        namespaces: Sequence[str],
+        occasion: Occasion,
+        cursor: str | None = None,
+        limit: int | None = None,
+    ) -> ChatSessions:
+        """Raises `Rejected` for a bad cursor."""
+        last = None if cursor is None else place_of(cursor, tuple[int, str])
+        logged = await spoken_by(
+            await self._wiring.context(await self._runtime.live_topics()), user, namespaces
+        )
+        store = (await self._runtime.reader()).selecting(namespaces)
+        stored = await store.entries(Scope(user.tenant_id, user.user_id, min(namespaces)))
+        chats = [
+            each
+            for each in chats_of(
+                logged, [entry for entry in stored if entry.status != "removed"], wall_clock()
+            )
+            if occasion.overlaps(each) and (last is None or (to_us(each.ended_at), each.session_id) < last)
+        ]
+        shown = chats[:limit]
+        more = len(chats) > len(shown)
+        return ChatSessions(
+            shown, cursor_at((to_us(shown[-1].ended_at), shown[-1].session_id)) if more else None
+        )
