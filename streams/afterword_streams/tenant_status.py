@@ -1,6 +1,7 @@
 """The status of one tenant, from the counts by tenant that the stages commit with their checkpoints."""
 
 import asyncio
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
@@ -44,7 +45,7 @@ async def _waits(
     for stage in reversed(STAGES):
         for topic in topics.inputs(stage):
             for checkpoint in (await log.checkpoints(topics.group(stage), topic)).values():
-                if any(each in checkpoint.waiting_on for each in others_topics):
+                if any(word in others_topics for word in re.findall(r"[\w.-]+", checkpoint.waiting_on)):
                     waits.setdefault(stage, "An input topic of another tenant cannot be read.")
                 elif checkpoint.waiting_on:
                     waits[stage] = checkpoint.waiting_on

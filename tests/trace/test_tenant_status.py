@@ -78,7 +78,7 @@ async def test_a_tenants_status_gives_no_cause_of_anothers_wait(tmp_path, model)
             )
         assert (await oversight(stack).status("acme")).waiting_on == {"extract": "Over budget."}
         broken = Checkpoint(waiting_on="every record of clinic.turns fails")
-        await log.commit(topics.group("intake"), "clinic.turns", 0, broken)
+        await log.commit(topics.group("intake"), topics.turns, 0, broken)
         assert "clinic" not in str(await oversight(stack).status("acme"))
         assert (await oversight(stack).status("clinic")).waiting_on["intake"] == broken.waiting_on
 
