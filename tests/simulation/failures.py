@@ -87,7 +87,10 @@ class Coordinator(ExitStack):
         if self._loading:
             return SimpleNamespace(topics=[], error_code=GroupLoadInProgressError.errno)
         topics = [
-            (topic, [(n, each.offset, msgspec.json.encode(each), 0) for n, each in committed.items()])
+            (
+                topic,
+                [(n, each.offset, msgspec.json.encode(each).decode(), 0) for n, each in committed.items()],
+            )
             for (name, topic), committed in self._group.cluster.checkpoints.items()
             if name == request._consumer_group
         ]
