@@ -201,17 +201,18 @@ async def test_a_backup_is_restored_whole_and_goes_on(cli):
         await assert_news_meets_old_memories(site)
 
 
-async def test_an_export_is_imported_whole(cli):
+@each_release
+async def test_an_export_is_imported_whole(cli, release):
     def told(memories):
         fields = "user_id", "namespace", "text", "status", "valid_from", "valid_to", "tags"
-        return sorted(json.dumps([each[name] for name in fields]) for each in memories.values())
+        return sorted(json.dumps([each.get(name) or None for name in fields]) for each in memories.values())
 
-    unpack(story.SECOND, "portable", cli.folder)
+    unpack(release, "portable", cli.folder)
     cli.run("import", "export.jsonl")
-    async with opened(cli, shown(story.SECOND) | {"key": None}) as site:
+    async with opened(cli, shown(release) | {"key": None}) as site:
         now = await site.memories()
         assert told(now) == told(site.before)
-        assert {site.ids[each] for each in ("paris", "peanuts", "quito")} <= now.keys()
+        assert {site.ids[each] for each in ("paris", "peanuts", "lima")} <= now.keys()
 
 
 async def test_exported_erasures_keep_their_turns_out_of_another_deployment(cli):

@@ -117,7 +117,7 @@ def play(cli):
         "keys": cli.json("keys", "list"),
         "audit": cli.json("audit", "--tenant", "acme"),
     }
-    return {"reads": reads, "status": cli.json("status"), "exports": exports} | shown
+    return {"reads": reads, "status": cli.json("status")} | shown
 
 
 def pack(folder, archive, *names):
@@ -126,12 +126,16 @@ def pack(folder, archive, *names):
     subprocess.run(["tar", *options, *skipped, "-cJf", archive, *names], cwd=folder, check=True)
 
 
-def write_portable(cli, files, exports):
-    """What a user carries from one deployment to another."""
-    cli.run("backup", "afterword.backup")
-    (cli.folder / "erasures.jsonl").write_text(cli.run("erasures", "export").stdout)
-    (cli.folder / "export.jsonl").write_text("".join(json.dumps(each) + "\n" for each in exports))
-    pack(cli.folder, files / "portable.tar.xz", "afterword.backup", "erasures.jsonl", "export.jsonl")
+def write_portable(cli, files):
+    """What a user carries from one deployment to another. The first release had only exports."""
+    exports = (cli.run("export", "--tenant", t, "--user", u).stdout for t, u in story.SCOPES[cli.release])
+    (cli.folder / "export.jsonl").write_text("".join(json.dumps(json.loads(each)) + "\n" for each in exports))
+    names = ["export.jsonl"]
+    if cli.release == story.SECOND:
+        cli.run("backup", "afterword.backup")
+        (cli.folder / "erasures.jsonl").write_text(cli.run("erasures", "export").stdout)
+        names += "afterword.backup", "erasures.jsonl"
+    pack(cli.folder, files / "portable.tar.xz", *names)
 
 
 def write_names_and_client(cli, files):
@@ -150,7 +154,6 @@ def write(release, checkout, work, bootstrap):
     on_kafka = ReleasedCli(release, checkout, work / "kafka", kafka_bootstrap=bootstrap, topic_prefix=prefix)
     with closing(embedded), closing(on_kafka), ThreadPoolExecutor() as pool:
         for name, shown in zip(("kafka", "embedded"), pool.map(play, (on_kafka, embedded)), strict=True):
-            exports = shown.pop("exports")
             (files / f"{name}.json").write_text(
                 json.dumps(shown, indent=1).replace(prefix, story.PREFIX) + "\n"
             )
@@ -160,8 +163,8 @@ def write(release, checkout, work, bootstrap):
         manifest = on_kafka.folder / ".afterword" / "store" / "manifest.json"
         manifest.write_text(manifest.read_text().replace(prefix, story.PREFIX))
         pack(on_kafka.folder, files / "kafka.tar.xz", ".afterword")
+        write_portable(embedded, files)
         if release == story.SECOND:
-            write_portable(embedded, files, exports)
             write_names_and_client(embedded, files)
 
 
