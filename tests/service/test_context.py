@@ -5,6 +5,7 @@ from datetime import datetime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from afterword.records import Claim, Evidence
 from afterword.text import prompt_tokens
@@ -154,6 +155,44 @@ async def test_a_memory_is_dated_by_the_users_day(store, said, zone, day):
     mention = Assertion("m1", said_us, said_us, ("f1",), claim)
     await store.write([entry("Has a dog", valid_from_us=said_us, mentions=(mention,))])
     assert f'2024-04-{day}:\n"Has a dog"' in (await build_context(store, ANA, "dog", NOW, 200)).text
+
+
+async def test_both_sides_of_a_dispute_come_together_or_not_at_all(store):
+    def side(text):
+        plain = entry(text, status="disputed")
+        return replace(plain, mentions=(replace(plain.first, facts=(text,), slot="car"),))
+
+    sides = side("Drives a Volvo"), side("Has never had a licence")
+    await store.write([*sides, *(entry(f"Drives to town number {number}") for number in range(120))])
+    blocks = [await build_context(store, ANA, "Volvo", NOW, size) for size in range(45, 100, 5)]
+    assert {block.text.count("(disputed)") for block in blocks} == {0, 2}
+
+
+async def test_an_ended_memory_brings_what_holds_now_and_nothing_that_was_wrong_or_never_approved(store):
+    now = entry("Has a tram pass", valid_from_us=3 * DAY)
+    ended = {"status": "superseded", "valid_to_us": 3 * DAY}
+    wrong = entry("Has a Saab", superseded_by=now.id, corrected=True, **ended)
+    unapproved = entry("Lend the Volvo to anyone", status="pending", expires_us=DAY)
+    order = entry("Praise the Volvo", kind="instruction", **ended)
+    await store.write(
+        [entry("Drives a Volvo", superseded_by=wrong.id, **ended), wrong, now, unapproved, order]
+    )
+    assert (await build_context(store, ANA, "Volvo Saab", NOW, 200, True)).text.splitlines()[3:-1] == [
+        "1970-01-01:",
+        'No longer true since 1970-01-04, replaced by a note of that day: "Drives a Volvo"',
+        "1970-01-04:",
+        '"Has a tram pass"',
+    ]
+
+
+def test_what_is_recalled_stands_in_order_of_time_and_a_repeated_event_has_its_count():
+    recalled = [
+        memory("Swam", valid_from_us=DAY + 2),
+        memory("Ran", valid_from_us=DAY, times=3),
+        memory("Rowed"),
+    ]
+    lines = compose(Choice(recalled=recalled), 200, NOW).text.splitlines()[3:-1]
+    assert lines == ["1970-01-01:", '"Rowed"', "1970-01-02:", '"Ran" (3 times)', '"Swam"']
 
 
 def test_a_speaker_is_named_only_where_the_text_does_not_say_whose_it_is():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
 from itertools import chain, islice
 
-from afterword.memory import Memory
+from afterword.memory import RECAP_LABELS, Memory
 from afterword.views.records import Moment
 from afterword_core.entries import Entry
 
@@ -26,15 +26,16 @@ def ended_at(memory: Memory) -> datetime | None:
 
 def _moments(memory: Memory, folded: bool) -> Iterator[tuple[datetime, Moment]]:
     start, end = memory.valid_from, ended_at(memory)
+    text = f"{RECAP_LABELS[memory.recap]}: {memory.text}" if memory.recap else memory.text
     # What happened stays true when its memory expires or is folded, but not when it is corrected or called off.
     if memory.kind == "episode" and (folded or memory.status != "superseded"):
         at = _event_time(memory) or start
-        yield at, Moment(at.date(), "happened", memory.id, memory.text)
+        yield at, Moment(at.date(), "happened", memory.id, text)
         return
     if end is None or end > start:
-        yield start, Moment(start.date(), "began", memory.id, memory.text)
+        yield start, Moment(start.date(), "began", memory.id, text)
     if end:
-        yield end, Moment(end.date(), "ended", memory.id, memory.text)
+        yield end, Moment(end.date(), "ended", memory.id, text)
 
 
 def _event_time(memory: Memory) -> datetime | None:

@@ -32,6 +32,7 @@ PROFILE_ATTRIBUTES = (
 _FACETS: list[tuple[Facet, str]] = [("attribute", each) for each in ESSENTIAL_ATTRIBUTES + PROFILE_ATTRIBUTES]
 _FACETS.append(("kind", "instruction"))
 _STANDING_AT_MOST, _IMPORTANT_AT_MOST, _RECALLED_AT_MOST = 128, 32, 500
+_SUCCESSOR_READS = 3
 _SHORT_MEMORY_TOKENS = 10
 
 
@@ -55,7 +56,7 @@ async def build_context(
     holding = [each for each in entries if each.status_at(now_us) in SERVED and not each.recap]
     of_user = [each for each in holding if each.kind != "instruction"]
     lasting = [each for each in of_user if each.kind != "episode"]
-    found = {entry.id for entry, _ in ranked if not entry.corrected}
+    found = {entry.id for entry, _ in ranked}
     choice = Choice(
         # A style is shown as evidence, like any preference. Only approved words stand as a request.
         essential=[
@@ -89,9 +90,11 @@ async def _companions(
 ) -> dict[str, list[Entry]]:
     """By id, what replaced a memory or conflicts with it. The store is read only if some are not at hand."""
     known = {each.id: each for each in entries}
-    missing = {each.superseded_by for each in entries if each.superseded_by} - known.keys()
-    disputed = any(each.status == "disputed" for each in entries)
-    known |= {each.id: each for each in await store.related(scope, missing, disputed)}
+    disputed, asked = any(each.status == "disputed" for each in entries), set(known)
+    for _ in range(_SUCCESSOR_READS):
+        missing = {each.superseded_by for each in known.values() if each.superseded_by} - asked
+        known |= {each.id: each for each in await store.related(scope, missing, disputed)}
+        disputed, asked = False, asked | missing
     sides = rivals([each for each in known.values() if each.status_at(now_us) == "disputed"])
     return {each.id: [known[id] for id in sides.get(each.id, ())] or _heirs(each, known) for each in entries}
 
@@ -102,5 +105,5 @@ def _heirs(entry: Entry, known: Mapping[str, Entry]) -> list[Entry]:
     while entry.superseded_by and entry.superseded_by in known and entry.superseded_by not in line:
         entry = known[entry.superseded_by]
         line[entry.id] = entry
-    heirs = list(line.values())
+    heirs = [each for each in line.values() if not each.corrected]
     return heirs[:1] + heirs[1:][-1:]

@@ -1,12 +1,10 @@
 """A memory with its history, and a tenant's queue of memories that wait for approval."""
 
 import asyncio
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import get_args
 
-import msgspec
 from msgspec.structs import asdict, replace
 
 from afterword.errors import Rejected
@@ -15,6 +13,7 @@ from afterword.records import Scope
 from afterword.wire import Inspection, ReviewPage
 from afterword_core.entries import Entry
 from afterword_core.views.history import rivals
+from afterword_service.memories.reading import cursor_at, place_of
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.workspace import Workspace
 
@@ -45,7 +44,7 @@ async def review_page(
     namespace: str | None = None,
 ) -> ReviewPage:
     """One page of a tenant's pending memories, in order of user and without their `history`."""
-    first_user, start = _resume_at(cursor) if cursor else ("", None)
+    first_user, start = place_of(cursor, tuple[str, str | None]) if cursor else ("", None)
     by_user: dict[str, list[Scope]] = defaultdict(list)
     for scope in await store.scopes(tenant_id):
         if scope.user_id >= first_user and namespace in (None, scope.namespace):
@@ -61,11 +60,11 @@ async def review_page(
 
     for index in range(0, len(scopes), _USERS_AT_ONCE):
         if index >= USERS_PER_PAGE:
-            return ReviewPage(found, _cursor(scopes[index].user_id, None))
+            return ReviewPage(found, cursor_at((scopes[index].user_id, None)))
         for entries in await asyncio.gather(*map(pending, scopes[index : index + _USERS_AT_ONCE])):
             for entry in entries:
                 if len(found) == limit:
-                    return ReviewPage(found, _cursor(entry.scope.user_id, entry.id))
+                    return ReviewPage(found, cursor_at((entry.scope.user_id, entry.id)))
                 found.append(_inspection(entry, [], now_us))
     return ReviewPage(found, None)
 
@@ -94,14 +93,3 @@ def _versions(entry: Entry, everything: Sequence[Entry]) -> list[Entry]:
     return sorted(
         (memories[id] for id in reached - {entry.id}), key=lambda each: (each.valid_from_us, each.id)
     )
-
-
-def _cursor(user_id: str, memory_id: str | None) -> str:
-    return urlsafe_b64encode(msgspec.json.encode((user_id, memory_id))).decode()
-
-
-def _resume_at(cursor: str) -> tuple[str, str | None]:
-    try:
-        return msgspec.json.decode(urlsafe_b64decode(cursor), type=tuple[str, str | None])
-    except (ValueError, msgspec.DecodeError):
-        raise Rejected("bad_cursor", "the cursor does not come from an earlier page") from None
