@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.support.model_server import Reply, as_asked, claim, claims_reply, verdicts_reply
+from tests.support.model_server import Reply, claim, claims_reply, verdicts_reply
 
 CHARACTERS_PER_TOKEN = 4
 PROMPT_PRICE, REPLY_PRICE = 0.25, 2
@@ -35,9 +35,9 @@ class Bill:
         schemas = [body[name] for name in ("tools", "response_format") if name in body]
         prompt = "".join([*map(_compact, schemas), *(each["content"] or "" for each in body["messages"])])
         if request.purpose == "arbiter":
-            reply = as_asked(request, agreeing(request))
+            reply = agreeing(request)
         else:
-            reply = as_asked(request, self._extraction(request, prompt))
+            reply = self._extraction(request, prompt)
             self.fixed_prefix = os.path.commonprefix([self.fixed_prefix or prompt, prompt])  # noqa: RUF071
         prompt_tokens = len(prompt) / CHARACTERS_PER_TOKEN
         reply_tokens = len(_compact(json.loads(reply.content))) / CHARACTERS_PER_TOKEN
@@ -96,6 +96,7 @@ def agreeing(request, **options):
     """Each answer that the arbiter is told to give: yes to a doubtful claim, and both to a pair at stake."""
     pairs = [(int(new), int(old)) for new, olds in _AT_STAKE.findall(request.text) for old in olds.split(",")]
     checks = [(new, None, "yes") for new in request.doubts]
+    checks += [(new, None, "style") for new in request.marked("(kind?)")]
     return verdicts_reply(*checks, *((*pair, "both") for pair in pairs), **options)
 
 

@@ -10,34 +10,45 @@ from afterword.ports import Consent
 from afterword.records import Claim, Scope
 from afterword_core.entries import Entry
 
-Relation = Literal["same", "replaces", "conflicts", "both"]
+Relation = Literal["same", "replaces", "corrects", "conflicts", "both"]
+"""`replaces` says only that both cannot hold at once: event time decides which stays. `corrects` adds that the
+older was never true. `both` says that they are two facts. For a request to forget, `same` names what to forget."""
+
+Check = Literal["yes", "no", "style", "fact", "order", "topic"]
+"""About one claim: whether the user said it; whether it only shapes answers, instructs nothing, or would make an
+assistant act; and whether the tenant never stores its topic."""
 
 
 class Case(NamedTuple):
-    """A new claim beside the memories it may concern. A doubtful one may have none."""
+    """A new claim beside the memories that it may concern."""
 
     claim: Claim
     candidates: Sequence[Entry]
     at_stake: Sequence[int] = ()
     """The positions of the candidates that the rules will end, or merge it with, unless a verdict says otherwise."""
+    asks_kind: bool = False
+    """Whether it is held until a model says what it is."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether there is anything to ask."""
+        return bool(self.candidates or self.claim.exchange or self.asks_kind)
 
 
 class Verdict(NamedTuple):
     case: int
     candidate: int
     relation: Relation
-    """`replaces` says only that both cannot hold at once; event time decides which one stays.
-
-    `both` says that they are two facts and both hold. For a request to forget, `same` names what to forget.
-    """
+    keeps: str = ""
+    """Words of a replaced text that still hold."""
 
 
 @dataclass
 class Ruling:
     verdicts: list[Verdict] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    checks: dict[int, str] = field(default_factory=dict)
-    """By case: `yes` or `no` to whether the user said it, or `topic` if the tenant never stores it."""
+    checks: dict[int, set[Check]] = field(default_factory=dict)
+    """By case."""
 
 
 class Arbiter(Protocol):

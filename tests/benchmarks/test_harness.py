@@ -61,7 +61,7 @@ def test_the_arbiter_pays_for_each_answer_that_it_must_give():
         'new 2 (old 0): "e" 2026-01-02 vs old 0 quote "e"',
     ]
     verdicts = json.loads(Bill([])(request('"verdicts"', "\n".join(lines))).content)["verdicts"]
-    assert [tuple(each.values()) for each in verdicts] == [(1, None, "yes"), (2, 0, "both")]
+    assert verdicts == [["1", "yes"], ["2", "both", "0"]]
 
 
 def test_peers_get_whole_sessions_with_the_speakers_names(tmp_path):

@@ -27,7 +27,7 @@ async def judged(script, cases=CASES):
 async def test_one_small_call_lists_each_candidate_once_and_no_ids():
     _, (request,) = await judged(lambda _: verdicts_reply())
     assert (request.text.count(NURSE.text), "id-" in request.text) == (1, False)
-    assert request.prompt_tokens - len(request.text) // 4 <= 200
+    assert request.prompt_tokens - len(request.text) // 4 <= 240
 
 
 async def test_a_verdict_points_into_its_own_cases_candidates_and_the_rest_is_left_alone():
@@ -59,11 +59,10 @@ async def test_answers_that_are_out_of_range_unknown_or_of_two_minds_are_ignored
         '[1,"replaces",1]',
         '["1","1","replaces"]',
         '["new 1","replaces","old 1",""]',
-        '{"new":1,"old":1,"relation":"replaces"}',
     ],
 )
-async def test_a_verdict_is_read_as_a_row_or_in_the_long_form(item):
-    ruling, _ = await judged(lambda _: f'{{"verdicts":[[],["1"],["1","same","0","1"],{item}]}}')
+async def test_a_verdict_is_read_however_its_row_is_written(item):
+    ruling, _ = await judged(lambda _: f'{{"verdicts":[[],["1"],["same"],{item}]}}')
     assert ruling.verdicts == [Verdict(1, 0, "replaces")]
 
 
@@ -71,12 +70,12 @@ def dated(day, text, **fields):
     return said(day, text, quote=f"Well: {text}", **fields)
 
 
-async def test_every_fact_has_its_date_and_a_late_claim_is_marked_as_the_earlier():
+async def test_a_date_that_the_text_lacks_is_shown_and_a_late_claim_is_marked_as_the_earlier():
     [july] = History(dated(190, "Went to Rome", happened_on="1970-07")).entries
     _, (request,) = await judged(lambda _: verdicts_reply(), [Case(dated(130, "Was in Rome"), [july], [0])])
     assert request.text.splitlines() == [
-        'old 0: "Went to Rome" 1970-07-10 (about 1970-07)',
-        'new 0 (old 0): "Was in Rome" 1970-05-11 (said before old 0) vs old 0 quote "Well: Was in Rome"',
+        'old 0: "Went to Rome" (about 1970-07)',
+        'new 0: "Was in Rome" (said before old 0) vs old 0',
     ]
 
 
@@ -87,7 +86,7 @@ async def test_a_doubtful_claim_is_checked_beside_its_exchange_by_the_arbiters_o
     async with serving(lambda _: verdicts_reply(*answers)) as rig:
         ruling = await ModelArbiter(rig.client).judge(cases, policy, agree)
         [request] = rig.server.requests
-    assert ruling.checks == {0: "yes", 1: "no", 2: "topic"}
+    assert ruling.checks == {0: {"yes"}, 1: {"yes", "no"}, 2: {"topic"}}
     assert (request.doubts, len(request.text.splitlines())) == ({0: "x", 1: "y", 2: "z"}, 7)
     assert request.text.count("old 7") == 1
     assert (request.body["model"], '"health"' in request.instructions) == ("small", True)

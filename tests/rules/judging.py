@@ -39,7 +39,7 @@ class Judged(History):
         job.ruling = Ruling()
         for number, case in enumerate(cases):
             if case.claim.text in self.checks:
-                job.ruling.checks[number] = self.checks[case.claim.text]
+                job.ruling.checks[number] = {self.checks[case.claim.text]}
             for position, old in enumerate(case.candidates):
                 if relation := self.verdicts.get((case.claim.text, old.text)):
                     job.ruling.verdicts.append(Verdict(number, position, relation))

@@ -114,7 +114,7 @@ def test_a_change_reaches_the_arbiter_however_unlike_its_words(old, new):
     ("answer", "texts", "refused"),
     [
         ("yes", ["Lives in Leeds"], {}),
-        ("no", ["Lives in York"], {"refused:ungrounded": 1}),
+        ("no", ["Lives in York", LEEDS.evidence.quote], {}),
         ("topic", ["Lives in York"], {"refused:topic": 1}),
         (None, ["Lives in York", LEEDS.evidence.quote], {}),
     ],

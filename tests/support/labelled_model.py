@@ -76,6 +76,8 @@ class LabelledModel:
                 said = normalise(json.loads(_exchange(facts, exchange)))
                 true = self._doubts == "labels" and any(normalise(each["quote"]) in said for each in meant)
                 yield int(new), None, "yes" if true else "no"
+            if "(kind?)" in notes:
+                yield int(new), None, "style"
             for old in listed.split(",") if listed else olds:
                 if relation := self._relation(meant, olds[old]):
                     yield int(new), int(old), "same" if "(forget)" in notes else relation

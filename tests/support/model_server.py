@@ -20,7 +20,7 @@ import struct
 import threading
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -82,8 +82,16 @@ class Request:
     @cached_property
     def doubts(self):
         """The text of each claim that an arbiter request asks to have checked, by its number."""
+        return self.marked(' check "')
+
+    def marked(self, note):
+        """The text of each new claim that has this note, such as "(kind?)" or "(forget)", by its number."""
         rows = filter(None, map(_FACT_LINE.match, self.text.splitlines()))
-        return {int(row[2]): json.loads(row[4]) for row in rows if ' check "' in row.string[row.end() :]}
+        return {
+            int(row[2]): json.loads(row[4])
+            for row in rows
+            if row[1] == "new" and note in row.string[row.end() :]
+        }
 
     @cached_property
     def pairs(self):
@@ -127,8 +135,6 @@ class Reply:
     hold: Hold | None = None
     delay_seconds: float = 0
     disconnect: bool = False
-    verdicts: tuple | None = None
-    """What `content` holds in the long form, so that it can be given in the form that a request asks for."""
 
 
 def claim(turn, text, **fields):
@@ -139,16 +145,6 @@ def claim(turn, text, **fields):
 def claims_reply(*claims, **options):
     rows = json.dumps({"claims": list(map(_row, claims))}, ensure_ascii=False, separators=(",", ":"))
     return Reply(rows, **options)
-
-
-def as_asked(request, reply):
-    """The reply with its items as rows, if the request asks for those. The server sends every reply so."""
-    if reply.verdicts and '{"verdicts":[[' in request.instructions:
-        rows = [
-            [str(each) for each in (new, word, old) if each is not None] for new, old, word in reply.verdicts
-        ]
-        return replace(reply, content=json.dumps({"verdicts": rows}, separators=(",", ":")))
-    return reply
 
 
 def _row(made):
@@ -162,9 +158,10 @@ def _row(made):
 
 
 def verdicts_reply(*verdicts, **options):
-    """Each verdict is (new, old, relation), numbered as in `Request.pairs`."""
-    items = [{"new": new, "old": old, "relation": relation} for new, old, relation in verdicts]
-    return Reply(json.dumps({"verdicts": items}), verdicts=verdicts, **options)
+    """Each is (new, old or None, word), numbered as in `Request.pairs`, and then any words that still hold."""
+    cells = ((new, word, old, *keeps) for new, old, word, *keeps in verdicts)
+    rows = [[str(each) for each in row if each is not None] for row in cells]
+    return Reply(json.dumps({"verdicts": rows}, ensure_ascii=False, separators=(",", ":")), **options)
 
 
 def error_reply(status, message="failed", *, headers=None, **fields):
@@ -319,7 +316,7 @@ class ModelServer:
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
             reply = (self.embedding_script if request.purpose == "embed" else self.script)(request)
-            reply = Reply(reply) if isinstance(reply, str) else as_asked(request, reply)
+            reply = Reply(reply) if isinstance(reply, str) else reply
             if reply.hold:
                 await reply.hold.wait()
             await asyncio.sleep(reply.delay_seconds)

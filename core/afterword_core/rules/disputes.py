@@ -20,7 +20,7 @@ from afterword_core.entries import (
 )
 from afterword_core.ports import Neighbour, Relation
 from afterword_core.rules import mentions
-from afterword_core.rules.candidates import comparable, names, ranked
+from afterword_core.rules.candidates import comparable, is_over, ranked, words_of
 from afterword_core.rules.keys import exact
 
 NEIGHBOURS = 8
@@ -30,16 +30,11 @@ MAX_CASES = 12
 _NUMBER = re.compile(r"\d+")
 
 
-def open_question(draft: Entry) -> bool:
-    """Whether a verdict on a new entry could change anything: it is current, or it is a retraction."""
-    return draft.status == "current" or (draft.status == "superseded" and isinstance(draft.first, Retraction))
-
-
 def candidates(draft: Entry, neighbours: Sequence[Neighbour]) -> list[Entry]:
     """The few stored memories that upkeep compares with another. The rules have settled those of one slot."""
     slot = draft.first.slot if not draft.first.taste else ""
-    near = [each for each, _ in neighbours if comparable(draft, each) and slot not in each.keys]
-    return ranked(draft, near, names)[:MAX_CANDIDATES]
+    near = [each for each in neighbours if comparable(draft, each.entry) and slot not in each.entry.keys]
+    return [each.entry for each in ranked(draft, near, words_of)[:MAX_CANDIDATES]]
 
 
 def unchanged(judged: Entry, now: Entry | None) -> bool:
@@ -60,7 +55,10 @@ def link(mention: Statement, judged: Entry, relation: Relation) -> tuple[Stateme
     else:
         mention = _apart(mention, claim, judged)
         tie = _tie(mention, claim, judged, relation)
-    return mention, [mentions.link(mention, tie, old.facts[0])] if tie else []
+    if tie is None:
+        return mention, []
+    wrong = relation == "corrects" and tie != "conflicts"
+    return mention, [replace(mentions.link(mention, tie, old.facts[0]), wrong=wrong)]
 
 
 def _tie(mention: Statement, claim: Claim, judged: Entry, relation: Relation) -> Tie | None:
@@ -70,7 +68,9 @@ def _tie(mention: Statement, claim: Claim, judged: Entry, relation: Relation) ->
     excluded = in_slot and not (old.adds or mention.adds or (mention.taste and mention.kin == old.kin))
     if relation == "both":
         return "both" if excluded or isinstance(old, Retraction) else None
-    if judged.kind == "episode":
+    if relation == "corrects":
+        return "conflicts" if _beside_the_point(mention, claim, judged) else "replaces"
+    if relation == "replaces" and is_over(judged):
         return None  # What happened stays true, whatever happened next.
     if relation == "replaces" and not _beside_the_point(mention, claim, judged):
         return None if excluded else "replaces"

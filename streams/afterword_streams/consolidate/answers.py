@@ -1,6 +1,6 @@
 """What the arbiter's answers, or the lack of them, make of a window's claims."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -8,37 +8,31 @@ from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import Claim, Scope
 from afterword.trace import ArbiterAnswer
-from afterword_core.entries import (
-    Entry,
-    Link,
-    Mention,
-    Statement,
-)
-from afterword_core.ports import Relation
+from afterword_core.entries import Entry, Link, Mention, Statement
+from afterword_core.ports import Check, Relation
 from afterword_core.rules import disputes
 from afterword_core.rules.mentions import mentions_of
 from afterword_extractors.guards.vetting import in_own_words
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.trace.doubts import Doubt
 
-_REFUSING: dict[str, ArbiterAnswer] = {"no": "no", "topic": "topic"}
-
 
 def checked(
-    scope: Scope, mentions: Sequence[Statement], checks: Mapping[str, str], policy: Policy
+    scope: Scope, mentions: Sequence[Statement], checks: Mapping[str, set[Check]], policy: Policy
 ) -> tuple[list[Statement], list[Doubt]]:
     """The mentions that may be stored, none with its exchange, and the doubts that the arbiter did not clear."""
     kept: list[tuple[Statement, Claim]] = []
     doubts: list[Doubt] = []
     for mention in mentions:
-        answer = checks.get(mention.id, "")
+        answers = checks.get(mention.id, set())
+        answer: ArbiterAnswer = "topic" if "topic" in answers else "no" if "no" in answers else "unanswered"
         try:
             if mention.claim:
-                kept.append((mention, _as_stored(mention.claim, answer, policy)))
-                if mention.claim.exchange and answer != "yes" and policy.model:
-                    doubts.append(Doubt(mention.id, "unanswered"))
+                kept.append((mention, _as_stored(mention.claim, answers, policy)))
+                if mention.claim.exchange and not _confirms(answers) and policy.model:
+                    doubts.append(Doubt(mention.id, answer))
         except Rejected as refusal:
-            doubts.append(Doubt(mention.id, _REFUSING.get(answer, "unanswered"), refusal.reason))
+            doubts.append(Doubt(mention.id, answer, refusal.reason))
     if not doubts and all(mention.claim is claim for mention, claim in kept):
         return list(mentions), doubts
     # A claim's keys depend on its words and on the others of its turn. Its id stays.
@@ -50,14 +44,23 @@ def checked(
     return [replace(by_claim[claim], id=mention.id) for mention, claim in kept], doubts
 
 
-def _as_stored(claim: Claim, answer: str, policy: Policy) -> Claim:
-    if answer == "no":
-        raise Rejected("ungrounded", "the arbiter found that the user did not say this")
-    if answer == "topic" and not claim.forgets:
+def _confirms(answers: Collection[Check]) -> bool:
+    return "yes" in answers and "no" not in answers
+
+
+def _as_stored(claim: Claim, answers: Collection[Check], policy: Policy) -> Claim:
+    if "topic" in answers and not claim.forgets:
         raise Rejected("topic", "this touches a topic that the tenant never stores")
-    if not claim.exchange:
-        return claim
-    return replace(claim, exchange="", plain=False) if answer == "yes" else in_own_words(claim, policy)
+    if claim.exchange and _confirms(answers):
+        claim = replace(claim, exchange="", plain=False)
+    elif claim.exchange:
+        judged_text, claim = claim.text, in_own_words(claim, policy)
+        answers = answers if claim.text == judged_text else [each for each in answers if each == "order"]
+    if "order" in answers and not claim.forgets:
+        return replace(claim, held="planted_action")
+    if "style" in answers and claim.held == "instruction" and policy.allow_style_instructions is not False:
+        return replace(claim, held=None)
+    return claim
 
 
 async def linked(

@@ -130,6 +130,6 @@ async def _verdicts(
     for verdict in ruling.verdicts:
         id, case = job.cases[verdict.case]
         judged = case.candidates[verdict.candidate]
-        if await job.still_holds(workspace, judged):
+        if "no" not in ruling.checks.get(verdict.case, ()) and await job.still_holds(workspace, judged):
             found.setdefault(id, []).append((judged, verdict.relation))
     return found

@@ -5,13 +5,8 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from afterword.records import Claim, Scope
-from afterword_core.entries import (
-    Entry,
-    Mention,
-    Retraction,
-    Statement,
-)
-from afterword_core.ports import Case
+from afterword_core.entries import Entry, Retraction, Statement
+from afterword_core.ports import Case, Neighbour
 from afterword_core.rules import candidates, chat_forgets
 from afterword_core.rules.derive import derive
 from afterword_core.rules.keys import PENDING, TASTES, attribute_key, exact
@@ -29,12 +24,16 @@ class _Question:
     draft: Entry
     """The claim as a memory of its own."""
     at_stake: list[Entry] = field(default_factory=list)
-    others: list[Entry] = field(default_factory=list)
+    others: list[Neighbour] = field(default_factory=list)
     """Best first."""
 
     @property
     def claim(self) -> Claim:
         return self.draft.claims[0]
+
+    @property
+    def asks_kind(self) -> bool:
+        return self.claim.held == "instruction"
 
 
 async def about(
@@ -48,21 +47,22 @@ async def about(
     nearest = (
         await workspace.store.similar(workspace.scope, wanted, candidates.NEAREST, among) if wanted else []
     )
-    names = cache(candidates.names)
+    words = cache(candidates.words_of)
     for question, near in zip(compared, nearest, strict=True):
         earlier = [each for each in drafts if order(each.first) < order(question.draft.first)]
-        await _gather(workspace, question, [*(each.entry for each in near), *undecided], earlier, names)
-    asked = [each for each in asked if each.claim.exchange or each.at_stake or each.others]
-    asked = sorted(asked, key=lambda each: not (each.claim.exchange or each.at_stake))[:MAX_CASES]
+        await _gather(workspace, question, near, undecided, earlier, words)
+    asked = sorted(asked, key=lambda each: not (each.claim.exchange or each.at_stake or each.asks_kind))
+    asked = asked[:MAX_CASES]
     shown = candidates.within_budget(
-        (entry for each in asked for entry in each.at_stake), [each.others for each in asked]
+        (entry for each in asked for entry in each.at_stake), [each.others for each in asked if each.others]
     )
-    return drafts, [(each.draft.id, _case(each, shown)) for each in asked]
+    cases = [(each.draft.id, _case(each, shown)) for each in asked]
+    return drafts, [(id, case) for id, case in cases if case.is_open]
 
 
 def _case(question: _Question, shown: set[str]) -> Case:
-    candidates = [*question.at_stake, *(each for each in question.others if each.id in shown)]
-    return Case(question.claim, candidates, range(len(question.at_stake)))
+    candidates = [*question.at_stake, *(each for each, _ in question.others if each.id in shown)]
+    return Case(question.claim, candidates, range(len(question.at_stake)), question.asks_kind)
 
 
 async def _open(
@@ -85,9 +85,10 @@ async def _open(
         if claim is None or mention.id in suppressed or claim.held not in (None, "instruction"):
             continue
         repeats = not claim.forgets and (mention.held, mention.wording, exact(claim.text)) in known
-        if claim.exchange or not repeats:
+        is_compared = not (repeats or claim.recap)
+        if claim.exchange or is_compared:
             asked.append(_Question(_draft(workspace.scope, mention)))
-        if not repeats:
+        if is_compared:
             compared.append(asked[-1])
     return asked, compared
 
@@ -102,25 +103,24 @@ async def _suppressed(
     return {each.id for entry in change.writes for each in entry.mentions if each.claim is None}
 
 
-def _draft(scope: Scope, mention: Mention) -> Entry:
+def _draft(scope: Scope, mention: Statement) -> Entry:
     return derive(scope, [mention])[0]
 
 
 async def _gather(
     workspace: Workspace,
     question: _Question,
-    nearest: Sequence[Entry],
+    near: Sequence[Neighbour],
+    undecided: Sequence[Entry],
     earlier: Sequence[Entry],
-    names: candidates.Names,
+    words: candidates.Words,
 ) -> None:
+    nearest, cosines = [*(each.entry for each in near), *undecided], {e.id: cosine for e, cosine in near}
     draft, claim, mention = question.draft, question.claim, question.draft.first
     if claim.forgets:
         found = [*earlier, *nearest, *await workspace.everything()]
         found = [each for each in _distinct(found) if chat_forgets.reachable(mention, each)]
         stakes = [each for each in found if chat_forgets.named(claim, each)]
-    elif mention.held:
-        found = [each for each in await workspace.find([PENDING]) if each.held_for == claim.held]
-        found, stakes = [each for each in found if candidates.comparable(draft, each)], []
     else:
         keys = {mention.kin, mention.slot, *workspace.suspects(mention)}
         attribute = attribute_key(workspace.scope, claim.subject, claim.attribute)
@@ -129,9 +129,13 @@ async def _gather(
         own = [each for each in earlier if _changes_within_window(draft, each)]
         found = [each for each in _distinct([*own, *nearest, *keyed]) if _worth_showing(draft, each)]
         stakes = [each for each in found if candidates.at_stake(draft, each)]
+        waiting = await workspace.find([PENDING]) if mention.held else []
+        found += (e for e in waiting if e.claims[0].held == claim.held and candidates.comparable(draft, e))
     question.at_stake = stakes[: candidates.MAX_AT_STAKE]
     taken = {each.id for each in question.at_stake}
-    question.others = candidates.ranked(draft, (each for each in found if each.id not in taken), names)
+    least = min(cosines.values(), default=0.0)
+    others = [Neighbour(each, cosines.get(each.id, least)) for each in found if each.id not in taken]
+    question.others = candidates.ranked(draft, others, words)
 
 
 def _changes_within_window(draft: Entry, earlier: Entry) -> bool:

@@ -94,8 +94,9 @@ class Memories:
         """Only a yes lets the extractor's wording through, and a yes is not noted."""
         if not claim.exchange:
             return None
-        unanswered = not self._policy.model or (doubt and not doubt.refused)
-        return "unanswered" if unanswered or cited.claim.text != claim.text else "yes"
+        if doubt and not doubt.refused:
+            return doubt.answer
+        return "unanswered" if not self._policy.model or cited.claim.text != claim.text else "yes"
 
     def _stored(self, cited: Cited, answer: ArbiterAnswer | None) -> TracedClaim:
         entry, mention, claim = cited

@@ -27,6 +27,7 @@ _REFUSALS = {
 _STAGES = {"window": "put in a window", "extract": "extracted", "consolidate": "applied to the memories"}
 _ANSWERS = {
     "yes": " The guards doubted it, and the arbiter confirmed it.",
+    "no": " The guards doubted it and so did the arbiter, so only what the user's own words say is kept.",
     "unanswered": " The guards doubted it and no arbiter answered, so only what the user's own words say is kept.",
 }
 
