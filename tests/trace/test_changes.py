@@ -65,7 +65,7 @@ async def test_after_a_merge_either_id_gives_the_same_trace(stack, model, late):
     }
     assert [each.claims[0].memory.id for each in found.turns[:2]] == [
         ids["Keeps bees"],
-        ids["Visited Lisbon"],
+        ids[CLAIMS["We did Lisbon last spring."]["text"]],
     ]
     assert found.windows[0].call.model_calls == 1
     assert (await trace(stack, scope=Scope("acme", "guest"))).turns == found.turns
