@@ -30,6 +30,8 @@ _ESSENTIAL_SHARE, _STANDING_SHARE, _PROFILE_SHARE = 0.5, 0.7, 0.12
 everything may take, and what the rest of the profile may add."""
 _MOST_MISFITS = 24
 """After so many memories that were too long for the room left, it counts as full."""
+_SPARSEST_TEXT = 5
+"""Characters to a token. A text that would not fit even so is not measured."""
 _SHORT_VALUE = 40
 
 _ESCAPES = {"<": "&lt;", ">": "&gt;", "[": "(", "]": ")", '"': '\\"', "\\": "\\\\"}
@@ -56,7 +58,7 @@ class _Line(NamedTuple):
     """The line that stands over those of its day. Empty for an instruction."""
     place: tuple[int, int]
     text: str
-    entry: Entry
+    memory: Memory
 
 
 def compose(choice: Choice, max_tokens: int, now_us: int) -> Context:
@@ -98,10 +100,12 @@ class _Block:
             body += heading if lines else ""
             for day, of_day in groupby(lines, lambda line: line.day):
                 body += day + "".join(line.text for line in of_day)
-            memories += [line.entry.view(self._now_us) for line in lines]
+            memories += [line.memory for line in lines]
         return Context(_OPENING + body + _CLOSING, memories)
 
     def _add(self, group: Sequence[Entry], share: float) -> bool:
+        if self.used + len(group[0].text) // _SPARSEST_TEXT > share * self.room:
+            return False
         lines = {entry.id: self._line(entry) for entry in group if entry.id not in self._shown}
         frames = {(line.heading, text) for line in lines.values() for text in (line.heading, line.day)}
         added = [text for _, text in frames - self._frames] + [line.text for line in lines.values()]
@@ -126,7 +130,7 @@ class _Block:
         notes = ", ".join(_notes(memory, day, first.zone_minutes))
         text = (f"{opening}: " if opening else "") + _quoted(memory.text) + (f" ({notes})" if notes else "")
         place = entry.valid_from_us, 2 * first.position + (entry.recap == "chat")
-        return _Line(heading, "" if heading == _INSTRUCTIONS else f"{day}:\n", place, text + "\n", entry)
+        return _Line(heading, "" if heading == _INSTRUCTIONS else f"{day}:\n", place, text + "\n", memory)
 
 
 def _notes(memory: Memory, day: str, zone_minutes: int) -> Iterable[str]:

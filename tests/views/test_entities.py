@@ -7,8 +7,7 @@ from msgspec.structs import asdict
 
 from afterword.memory import ScoredMemory
 from afterword.times import DAY
-from afterword_core.views.graph import MAX_ENTITIES_PER_MEMORY
-from afterword_core.views.hop import follow
+from afterword_core.views.graph import MAX_ENTITIES_PER_MEMORY, follow
 from tests.views.rig import NOW, entry, views
 
 

@@ -8,8 +8,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import sqrt
 
-from afterword.memory import Memory
+from msgspec.structs import asdict
+
+from afterword.memory import Memory, ScoredMemory
 from afterword.views.records import EntityKind
 from afterword_core.views import vocabulary as english
 from afterword_core.views.names import MAX_NAME_WORDS, Passage, Reference, Usage, references
@@ -17,6 +20,12 @@ from afterword_core.views.words import Key, key_of
 
 MAX_ENTITIES_PER_MEMORY = 8
 _MAX_UNSPACED_NAMES = 200
+
+SEEDS = 3
+_PULL = 0.8
+"""How far a linked memory's score moves towards its seed's, one of the top results. With more links it is less."""
+_UNFOUND = 1.0
+"""A memory that the search did not find starts this far below the last result."""
 
 _Identity = tuple[Key, str]
 """A name and its group in `CIRCLES`, which tells namesakes apart. For an unnamed relative, subject and relation."""
@@ -187,3 +196,26 @@ def _only_fit(short: Node, full_names: Sequence[Node]) -> Node | None:
 def _is_unspaced(name: str) -> bool:
     """Thai, Lao and the scripts of East Asia join a name to the words around it."""
     return len(name) > 1 and ("\u0e00" <= name[0] <= "\u0eff" or name[0] >= "\u3040")
+
+
+def follow(found: Sequence[ScoredMemory], memories: Sequence[Memory]) -> list[ScoredMemory]:
+    """One hop, from the best results of a search to the other memories of the entities that they name.
+
+    `found` is best first, and `memories` are all that may be returned. None outranks its seed.
+    """
+    if not found:
+        return []
+    own, least = {each.id: each.score for each in found}, found[-1].score - _UNFOUND
+    results = {each.id: each for each in found}
+    # Everything that a speaker says is linked to them, so that link says nothing.
+    for node in (node for node in resolve(memories) if not node.speaks and len(node.memories) > 1):
+        ids = {memory.id for memory in node.memories}
+        seed = next((each for each in found[:SEEDS] if each.id in ids), None)
+        if seed is None:
+            continue
+        for memory in node.memories:
+            start = own.get(memory.id, least)
+            score = round(start + (seed.score - start) * _PULL / sqrt(len(ids) - 1), 4)
+            if memory.id not in results or score > results[memory.id].score:
+                results[memory.id] = ScoredMemory(**asdict(memory), score=score)
+    return sorted(results.values(), key=lambda each: (-each.score, each.id))

@@ -6,8 +6,8 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
 
 from msgspec.structs import replace
@@ -22,11 +22,25 @@ from afterword_core.views.graph import Node, resolve
 from afterword_core.views.history import rivals, timeline
 from afterword_core.views.markdown import render
 from afterword_core.views.names import SELF
-from afterword_core.views.topics import by_topic
+from afterword_core.views.vocabulary import RELATIONS
 from afterword_core.views.words import fold
 
 MAX_ENTITIES = 300
 MAX_LINKS = 40
+MAX_OWN_TOPICS = 30
+
+_ATTRIBUTES = {
+    "Profile": "name age birthday relationship_status time_zone speaks language",
+    "Home": "home hometown",
+    "Work": "employer job",
+    "Health and diet": "allergy diet health medication",
+    "Family, friends and pets": " ".join([*RELATIONS, "pet family parents children child kids"]),
+    "Preferences": "likes dislikes",
+}
+_BY_WORD = {word: title for title, words in _ATTRIBUTES.items() for word in words.split()}
+_VAGUE = ("", "has", "is", "does", "fact", "other", "general", "info", "note")
+_BY_KIND = {"preference": "Preferences", "episode": "Events", "instruction": "Instructions"}
+_BY_RECAP = {"reply": "What the assistant gave", "chat": "Chats"}
 
 _MAX_STEM_CHARACTERS = 48
 _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d")
@@ -54,7 +68,7 @@ class Views:
         self._scope, self._names = scope, {f"{INDEX}.md"}
         self._subjects: dict[str, _Subject] = {}
         self._pages_of: dict[str, list[str]] = defaultdict(list)
-        for title, memories in by_topic(list(self._memories.values())).items():
+        for title, memories in _by_topic(list(self._memories.values())).items():
             self._add(("topic", title), title, "topic", [], memories)
         for node in nodes[:MAX_ENTITIES]:
             title, *aliases = _titles(node)
@@ -160,3 +174,30 @@ def _stem(title: str) -> str:
     folded = unicodedata.normalize("NFC", fold(title).replace("'", ""))
     kept = "".join(each if unicodedata.category(each)[0] in "LNM" else " " for each in folded)
     return "-".join(kept[:_MAX_STEM_CHARACTERS].split())
+
+
+def _by_topic(memories: Sequence[Memory]) -> dict[str, list[Memory]]:
+    """By title. Each memory has one topic, and an attribute that several facts share makes one."""
+    others = Counter(
+        _attribute(memory) for memory in memories if memory.attribute not in _VAGUE and not _usual(memory)
+    )
+    shared = {attribute for attribute, count in others.most_common(MAX_OWN_TOPICS) if count > 1}
+    topics = defaultdict(list)
+    for memory in memories:
+        own = _attribute(memory).replace("_", " ").capitalize() if _attribute(memory) in shared else ""
+        topics[_usual(memory) or own or "Other facts"].append(memory)
+    return dict(sorted(topics.items()))
+
+
+def _attribute(memory: Memory) -> str:
+    return memory.attribute.removeprefix("former_")
+
+
+def _usual(memory: Memory) -> str | None:
+    if memory.recap:
+        return _BY_RECAP[memory.recap]
+    if memory.kind in ("episode", "instruction"):
+        return _BY_KIND[memory.kind]
+    attribute = _attribute(memory)
+    first = attribute.partition("_")[0]
+    return _BY_WORD.get(first if first in RELATIONS else attribute) or _BY_KIND.get(memory.kind)

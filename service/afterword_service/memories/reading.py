@@ -12,7 +12,7 @@ from afterword.errors import Rejected
 from afterword.memory import Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
 from afterword_core.entries import Entry
-from afterword_core.views.hop import follow
+from afterword_core.views.graph import follow
 from afterword_core.views.pages import Views
 from afterword_sinks.qdrant.filters import SERVED
 from afterword_sinks.qdrant.store import ScopedStore

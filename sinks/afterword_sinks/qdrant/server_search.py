@@ -1,14 +1,16 @@
 """Filters and vector searches on a Qdrant server."""
 
 import asyncio
+import math
 import time
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from qdrant_client import AsyncQdrantClient, models
 
 from afterword_sinks.qdrant.backend import DENSE, SPARSE, Hit, Probe, Sparse
 from afterword_sinks.qdrant.filters import Clause, Dialect, OneOf
-from afterword_sinks.qdrant.sharded_bm25 import bm25_hits
 
 _SHARD_COUNT_SECONDS = 30
 _SPARE_HITS = 128
@@ -46,7 +48,7 @@ class ServerSearch:
         requests[0].with_vector = [SPARSE]
         holders, wanted = await self._client.query_batch_points(collection, requests)
         terms = {str(point.id): _sparse(point) for point in holders.points}
-        return bm25_hits(probe.sparse, terms, total, {str(each.id) for each in wanted.points})[: probe.limit]
+        return _bm25_hits(probe.sparse, terms, total, {str(each.id) for each in wanted.points})[: probe.limit]
 
     async def _shard_count(self, collection: str) -> int:
         if time.monotonic() >= self._shards.get(collection, (1, 0.0))[1]:
@@ -72,3 +74,23 @@ def _query(probe: Probe) -> models.QueryRequest:
         limit=probe.limit,
         params=models.SearchParams(idf=corpus),
     )
+
+
+def _bm25_hits(query: Sparse, holders: Mapping[str, Sparse], total: int, among: Collection[str]) -> list[Hit]:
+    """Best first. `holders` are all the scope's memories that share a term with the query, out of `total`.
+
+    Qdrant weighs a term by how rare it is within each shard, and a user's memories lie in all of them. This scores
+    them as one shard would.
+    """
+    asked, total = dict(zip(*query, strict=True)), max(total, len(holders))
+    held_by = Counter(term for each in holders.values() for term in each.indices if term in asked)
+    weights = {
+        term: asked[term] * math.log(1 + (total - count + 0.5) / (count + 0.5))
+        for term, count in held_by.items()
+    }
+    hits = [
+        Hit(id, sum(weights.get(term, 0) * value for term, value in zip(*terms, strict=True)))
+        for id, terms in holders.items()
+        if id in among
+    ]
+    return sorted(hits, key=lambda hit: (-hit.score, hit.id))
