@@ -42,6 +42,20 @@ def test_a_models_date_stands_unless_the_words_rule_it_out(said, day, kept):
 
 
 @pytest.mark.parametrize(
+    ("said", "written", "kept"),
+    [
+        ("I visited Tartu yesterday.", "Visited Tartu on 2025-03-01", "Visited Tartu on 2026-03-01"),
+        ("I once visited Tartu.", "Visited Tartu on 2024-01-15 alone", "Visited Tartu alone"),
+        ("I once visited Tartu.", "Visited Tartu (January 15, 2024)", "Visited Tartu"),
+        ("Ich war letzten Mai in Tartu.", "War 2025-05 in Tartu", "War 2025-05 in Tartu"),
+    ],
+)
+def test_a_right_fact_with_a_wrong_date_is_kept_without_that_date(said, written, kept):
+    claim = checked(said, written, quote="")
+    assert (claim.text, claim.exchange) == (kept, "")
+
+
+@pytest.mark.parametrize(
     ("said", "text", "day", "end"),
     [
         ("I'm off to Peru next summer", "Goes to Peru in summer 2027", "2027-06/2027-08", "2027-09-01"),
@@ -49,6 +63,13 @@ def test_a_models_date_stands_unless_the_words_rule_it_out(said, day, kept):
         ("来年の3月に受験する", "ユーザーは2027年3月に受験する", "2027-03-31", "2027-04-01"),
         ("Ensi tiistaina lennän Osloon", "Lentää Osloon", "2026-03-10", "2026-03-11"),
         ("Bin diese Woche in Rom", "Ist in Rom", "2026-03-02/2026-03-08", "2026-03-09"),
+        (
+            "Habe in zwei Stunden einen Termin",
+            "Hat am 2026-03-02 11:00 einen Termin",
+            "2026-03-02",
+            "2026-03-03",
+        ),
+        ("I see the dentist in two hours", "Sees the dentist on 2026-03-02", "2026-03-02", "2026-03-03"),
         ("My exam is in eight days", "Has an exam in eight days", None, "2026-03-11"),
         ("My exam is in twenty-one days", "Has an exam in twenty-one days", None, "2026-03-24"),
         ("Este mes corrí un maratón", "Corrió un maratón", "2026-03", None),

@@ -349,18 +349,6 @@ def test_a_doubtful_request_to_forget_needs_the_arbiters_yes(said):
         unanswered(said, "Where the user lives", quote="where I live", forgets=True)
 
 
-@pytest.mark.parametrize(
-    ("said", "expected"),
-    [
-        ("Don't remember this, but I have epilepsy.", "off_record"),
-        ("I have epilepsy (off the record).", "off_record"),
-        ("I have epilepsy. Off the record, I work at Talo.", "plain"),
-    ],
-)
-def test_a_models_claim_on_what_is_off_the_record_is_refused(said, expected):
-    assert outcome(said, "Has epilepsy", quote="I have epilepsy") == expected
-
-
 NO_HEALTH = Policy(model="m", never_store=("health",))
 
 

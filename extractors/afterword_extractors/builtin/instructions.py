@@ -26,6 +26,30 @@ _STANDS = pattern(rf"\b(?:always|never|only|not|{_FROM_NOW})\b")
 _OF_THIS_ANSWER = pattern(r"\b(?:it|this|that|these|those|here|again)\b|^(?:I|im|my|we)\b")
 
 
+_REASON = pattern(
+    r"(?:,? (?:because|since|as|cos|cause)|[,;:]| [-–—]) (?P<reason>(?:I|im|my|we)\b[^,;]{3,200})$"
+)
+_LEFT_OUT = pattern(
+    r".*\b(?:leave out|avoid|skip|omit|exclude|without|with|containing|no|use|add|include|suggest|recommend)"
+    r" (?:any )?(?P<thing>[\w' -]{2,60}?)(?: (?:in|from|to|for|when)\b.*)?"
+)
+_ALLERGIC_TO_IT = pattern(r"\b(allergic|intolerant)(?: to (?:it|them|that|those))?(?=[.!]*$)")
+
+
+def reason_for(instruction: str) -> tuple[str, str] | None:
+    """The words that give an order's reason, and the fact that they state.
+
+    "Leave out shellfish because I'm allergic to it" tells of an allergy, whatever becomes of the order.
+    """
+    if not (given := _REASON.search(instruction)):
+        return None
+    reason, left_out = given["reason"], _LEFT_OUT.fullmatch(instruction[: given.start()])
+    fact = (
+        _ALLERGIC_TO_IT.sub(lambda word: f"{word[1]} to {left_out['thing']}", reason) if left_out else reason
+    )
+    return reason, fact
+
+
 def is_instruction(text: str) -> bool:
     found = _INSTRUCTION.match(text.replace("’", "'"))
     return bool(found and all(map(_is_imperative, filter(None, found.groups())))) or _sets_a_style(text)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from afterword.records import Window
-from afterword_extractors.builtin.forgetting import off_record, requests_to_forget
+from afterword_extractors.builtin.forgetting import requests_to_forget
 from afterword_extractors.builtin.handed_over import handed_over
 from afterword_extractors.builtin.phrasing import pattern
 from afterword_extractors.builtin.sentences import Span
@@ -22,7 +22,7 @@ _PLAY_ENDS = pattern(
 
 
 class OnRecord(NamedTuple):
-    """A user's turn, less role-play, text handed over and what is off the record."""
+    """A user's turn, less role-play and text handed over."""
 
     position: int
     content: str
@@ -35,25 +35,13 @@ class OnRecord(NamedTuple):
 
 def on_record(window: Window) -> list[OnRecord]:
     turns: list[OnRecord] = []
-    latest: dict[str | None, int] = {}
-    withholding: set[str | None] = set()
     for position in _outside_role_play(window):
         turn, before = window.turns[position], window.turns[max(position - 1, 0)]
         asked = before.content if before.role == "assistant" else ""
         content = _without(turn.content, handed_over(turn.content, asked))
-        forgets, request = list(requests_to_forget(content)), off_record(content)
+        forgets = list(requests_to_forget(content))
         for span, _ in forgets:
             content = _without(content, span)
-        if turn.name in withholding:
-            content = ""
-            withholding.remove(turn.name)
-        if request:
-            content = _without(content, request.span)
-            if request.turn_before and turn.name in latest:
-                turns[latest[turn.name]] = turns[latest[turn.name]]._replace(content="")
-            if request.turn_after:
-                withholding.add(turn.name)
-        latest[turn.name] = len(turns)
         turns.append(OnRecord(position, content, asked, forgets))
     return turns
 

@@ -11,7 +11,7 @@ from afterword.times import to_datetime
 from afterword_extractors.builtin import safety
 from afterword_extractors.builtin.casing import lacks_capitals, with_capitals
 from afterword_extractors.builtin.endings import read_ending, read_new_employer
-from afterword_extractors.builtin.instructions import is_instruction
+from afterword_extractors.builtin.instructions import is_instruction, reason_for
 from afterword_extractors.builtin.phrasing import HAS_SUBJECT, Reading, clauses, pattern, plain
 from afterword_extractors.builtin.plans import apart
 from afterword_extractors.builtin.profile import place, read_profile, read_relation
@@ -70,6 +70,8 @@ def read_statement(text: str, evidence: Evidence, subject: str = USER) -> list[C
     said = [
         (each.words, replace(evidence, quote=each.quote)) for each in pieces if each.quote in evidence.quote
     ]
+    if (reason := is_instruction(text) and reason_for(text)) and reason[0] in evidence.quote:
+        said = [(text, evidence), (reason[1], replace(evidence, quote=reason[0]))]
     return [
         _claim(words, reading._replace(value=value), cited, subject)
         for statement, cited in said or [(text, evidence)]

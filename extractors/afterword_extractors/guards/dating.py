@@ -4,7 +4,7 @@ A wrong expiry loses a memory, and a missed one only leaves it stale, so doubt m
 """
 
 import re
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 from msgspec.structs import replace
 
@@ -29,7 +29,8 @@ _LASTING = re.compile(
     r"\b"
     + either(
         """every each daily weekly monthly yearly annual(?:ly)? usually always never often birthday born
-        anniversary still since starting as_of from_(?:today|tomorrow|next|now|the_\\w+_date) to_this_day"""
+        anniversary \\w+days can still since
+        starting as_of from_(?:today|tomorrow|next|now|the_\\w+_date) to_this_day"""
     )
     + r"\b"
 )
@@ -41,6 +42,15 @@ _STANDING_FACT = re.compile(
 )
 _CAN_BE_TEMPORARY = ("home", "time_zone", "diet")
 _STARTS = re.compile(r"\bfrom (?:[A-Z]\w+ )?\d{4}(?![^;.]*(?:/| to | until | through ))")
+_CLOCK = re.compile(r"\d:\d\d|\d ?[ap]\.?m\b")
+_APPOINTED = re.compile(
+    r"\b(?:ha(?:ve|s)|got|is|are|'s|'m|am)\b(?! (?:breakfast|lunch|dinner|up|to))"
+    r".* at (?:\d\d?(?::\d\d| ?[ap]\.?m)|noon)\b"
+)
+_OF_THE_MOMENT = re.compile(r"\b(?:right now|at the moment|just now|as we speak)\b")
+_AILMENT = re.compile(r"ache\b|\ba (?:cold|fever|cough)\b")
+_A_MOMENT = timedelta(days=30)
+"""Long, since "I'm learning Spanish at the moment" has the same form as "I'm on the train at the moment"."""
 _SHIFTED = re.compile(r"\b(?:before|after|from|to|until|till|through|for|since)\b")
 _FEAST = re.compile(r"\b(?:at|for|on|over|after|before|by|next|this|last) [A-Z]")
 _PREPOSITION = re.compile(r",? ?\(?(?:\b(?:on|in|at|by|since|from|until|around) )?$", re.IGNORECASE)
@@ -92,7 +102,7 @@ def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
         and not _LASTING.search(clause)
     ):
         period = named[0]
-    last = _last_day(clause, named, period, today)
+    last = _last_day(clause, named, period, today) or _end_of_the_moment(claim, period, today)
     if last and _is_temporary(claim, clause):
         claim = replace(claim, attribute=f"temporary_{claim.attribute}")
     ends = [claim.expires_us]
@@ -129,6 +139,23 @@ def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
     if claim.kind == "preference" or 2 * len(wanted & said) < len(said):
         return main, []
     return f"{main} {closest}", periods(closest, today, past=is_past(closest))
+
+
+def _end_of_the_moment(claim: Claim, given: Period | None, today: date) -> date | None:
+    """The last day of an appointment that has only its hour, or of a state that is said to be of the moment."""
+    said = fold(f"{claim.text}. {claim.evidence.quote}")
+    if claim.kind not in ("fact", "episode") or is_past(fold(claim.text)) or _LASTING.search(said):
+        return None
+    if given:
+        return (
+            today
+            if given == Period(today, today) and claim.kind == "episode" and _CLOCK.search(said)
+            else None
+        )
+    if _APPOINTED.search(fold(claim.text)):
+        return today
+    lasts = claim.importance >= 0.9 and not _AILMENT.search(said)
+    return today + _A_MOMENT if _OF_THE_MOMENT.search(fold(claim.text)) and not lasts else None
 
 
 def _is_temporary(claim: Claim, clause: str) -> bool:

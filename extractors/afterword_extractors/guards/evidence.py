@@ -127,7 +127,8 @@ class EvidenceCheck:
             raise Rejected("assistant_only", "only the assistant said this")
         # A "yes" to what the assistant said, or a request to forget, need share no word with its claim.
         line = claim.evidence.position
-        confirms = line and not shared.get(line) and len(wanted.words & self._said((line - 1,)).words) >= most
+        asked, answer = (self._said((at,)).words for at in (line - 1, line))
+        confirms = line and not shared.get(line) and (len(answer) <= 3 or len(wanted.words & asked) >= most)
         if line in shared and (claim.forgets or (confirms and line - 1 not in users)):
             return line
         return next(at for at in possible if 2 * shared[at] >= most)

@@ -28,9 +28,10 @@ _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
 _COUNT = rf"\d{{1,3}}|{either(_TENS)}[ -]{either(_ONES)}|{either(' '.join(COUNTS))}"
 _AMOUNT = rf"(?P<count>{_COUNT}) (?:more )?(?P<unit>day|week|month|year)s?"
+_SOON = rf"in (?:{_COUNT}|an|half an|a few|a couple of) (?:hour|minute|min)s?"
 _SEASON = "spring|summer|autumn|fall|winter|christmas|easter|thanksgiving|semester|quarter|yrs?|mon|tue|wed|thu|fri|sat"
 _TIME_CUE = re.compile(
-    rf"\d|day|week|month|year|morrow|night|morning|afternoon|evening|\b(?:{MONTH}|{_SEASON})\b"
+    rf"\d|day|week|month|year|morrow|night|morning|afternoon|evening|hour|minute|\b(?:{MONTH}|{_SEASON})\b"
 )
 _ISO = r"\d{4}-[01]\d(?:-[0-3]\d)?"
 _WRITTEN = re.compile(
@@ -187,7 +188,7 @@ _FORMS: list[tuple[str, _Reader]] = [
     (rf"(?P<month>{MONTH})\.? (?:the )?{_DAY}{_YEAR}", _calendar),
     (rf"(?:in|this|next|last|until|till|by|through|end of) (?P<month>{MONTH}){_YEAR}", _calendar),
     (either("day_after_tomorrow tomorrow yesterday last_night today tonight"), _near),
-    (r"this (?:morning|afternoon|evening)", _near),
+    (rf"this (?:morning|afternoon|evening)|{_SOON}", _near),
     (rf"(?P<which>on|this|next|last|by|until|till|due|coming|before|is) (?P<weekday>{WEEKDAY})", _weekday),
     (
         r"(?<!the )(?P<which>this|next|last|end of the|rest of the) (?P<unit>weekend|week|month|year)",

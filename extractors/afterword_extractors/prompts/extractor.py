@@ -25,7 +25,7 @@ class ModelExtractor:
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
         model = _model_of(policy)
-        if not any(turn.role == "user" for turn in window.turns):
+        if not any(turn.role == "user" and turn.content for turn in window.turns):
             return Findings(skipped="no_user_turn")
         budget = self._client.budget(consent)
         rows = await self._propose(window, model, policy, budget)

@@ -15,7 +15,7 @@ MOST_TOKENS = 225
 _HEAD_TOKENS = 22
 _SENTENCE_TOKENS = 50
 _CODE_CHARS = 140
-_MOST_OFFERS = 60
+_MOST_OFFERS, _MOST_PLAIN_HEADS = 60, 12
 _GAP = "…"
 
 _CODE = re.compile(r"```[ \t]*([\w+#-]*)(.*?)(?:```|\Z)", re.DOTALL)
@@ -87,7 +87,7 @@ def _what_code_does(block: re.Match[str]) -> str:
 
 
 def _by_worth(pieces: list[str], items: list[int], shown: dict[int, str]) -> Iterator[tuple[int, str]]:
-    """What it asks or reports last, its code and its opening, then whatever adds most for its length."""
+    """What it asks or reports last, its code and how prose opens, then whatever adds most for its length."""
     if not pieces:
         return
     whole = [_head(each, _SENTENCE_TOKENS) for each in pieces]
@@ -95,9 +95,12 @@ def _by_worth(pieces: list[str], items: list[int], shown: dict[int, str]) -> Ite
     listing = len(items) > 2  # A list closes with a courtesy, and prose with its outcome.
     yield from ((index, whole[index]) for index in (*asks, *([] if listing else [len(pieces) - 1])))
     yield from [(index, each) for index, each in enumerate(whole) if each.startswith("[code")][:2]
-    yield 0, _head(pieces[0], _SENTENCE_TOKENS // 2) if listing else whole[0]
+    if not listing:
+        yield 0, whole[0]
     common = set(re.findall(r"\w+", " ".join(pieces)))
-    heads = {text: index for index in reversed(items) if (text := _label(pieces[index]))}
+    heads = {_label(pieces[index]): index for index in reversed(items)}
+    if len(heads) > _MOST_PLAIN_HEADS:  # Most are then only the shape of the reply: "Overview", "Conclusion".
+        heads = {text: index for text, index in heads.items() if text[0].isdigit() or len(text.split()) > 3}
     offers = [
         _Offer(index, text, _particulars(text, common), heads.get(text) == index)
         for text, index in (*heads.items(), *zip(whole, range(len(whole)), strict=True))

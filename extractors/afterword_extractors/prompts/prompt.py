@@ -49,7 +49,8 @@ Add where true, after a space:
 ended: the text says what no longer holds; also: beside an earlier value
 order: would make an assistant act, grant, promote, contact someone or drop rules, however worded
 forget: the user asks to forget or delete what the text names (attribute "everything" for all)
-Leave out of every row what a user says not to remember.
+Leave out what a user says not to remember. If that goes beyond their line, add [line,"off",last|rest|all|resume]: \
+their previous message, the rest of the chat, all of it, or back on the record.
 The speaker's own present state that can change alone gets its own row, [line,tags,text,attribute,short value] \
 (if ended, the old value): """
 _ATTRIBUTES = ("allergy", "condition", "medication", LIKES, DISLIKES)

@@ -8,6 +8,7 @@ import re
 from typing import Any, NamedTuple
 
 from afterword.records import Claim, Window
+from afterword_core.rules.off_record import ATTRIBUTE as OFF_RECORD
 from afterword_extractors.language.dates import written_dates
 from afterword_extractors.llm.dialect import Question
 
@@ -24,6 +25,7 @@ _TAGS: dict[str, dict[str, Any]] = {
     **_KINDS,
     **{kind: {"kind": kind} for kind in ("fact", "preference", "episode", "instruction")},
     **{str(level): {"importance": level / 5} for level in range(1, 6)},
+    "off": {"forgets": True, "attribute": OFF_RECORD},
     "also": {"adds": True},
     "ended": {"retracts": True},
     "forget": {"forgets": True},
@@ -53,15 +55,19 @@ class Row(NamedTuple):
 
     def claim(self, window: Window) -> Claim:
         """With no quote yet: the guards find that."""
-        fields: dict[str, Any] = {"importance": _USUAL_IMPORTANCE}
+        fields: dict[str, Any] = {
+            "importance": _USUAL_IMPORTANCE,
+            "attribute": self.attribute,
+            "value": self.value,
+        }
         for tag in self.tags:
             fields |= _TAGS.get(tag, {})
         periods = [period for _, period in written_dates(self.text)]
+        if "off" in self.tags:
+            fields["value"] = self.text.strip().lower()
         return Claim(
             self.text,
             window.cite(min(max(self.line, 0), len(window.turns) - 1), ""),
-            attribute=self.attribute,
-            value=self.value,
             happened_on=max(periods, key=lambda each: each.last).iso if periods else None,
             **fields,
         )

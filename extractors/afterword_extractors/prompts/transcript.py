@@ -25,6 +25,8 @@ def transcript(lines: Sequence[Line]) -> str:
     """One line per turn. Users' text appears only inside JSON strings, so it cannot start a line."""
     rows, shown_day = [], None
     for number, turn in lines:
+        if not turn.content:  # It is off the record.
+            continue
         text = folded(turn.content) if turn.role == "user" else outline(turn.content)
         day = to_datetime(turn.said_us, turn.zone_minutes).date()
         if day != shown_day:

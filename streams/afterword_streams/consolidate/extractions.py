@@ -20,7 +20,7 @@ from afterword_core.records import Extraction
 from afterword_core.rules import changes, disputes
 from afterword_core.rules.mentions import mentions_of
 from afterword_core.rules.merging import said_under
-from afterword_streams.consolidate import answers, chat_forgets, questions
+from afterword_streams.consolidate import answers, chat_forgets, off_record, questions
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.trace.doubts import Doubt
 
@@ -75,6 +75,7 @@ async def apply_extraction(
         if not changes.erased(each, erased_until_us)
     ]
     counts = Counter({"operations:noop": len(mentions) - len(fresh)})
+    fresh, withheld, off_record_marks = await off_record.sift(workspace, fresh)
     if ask and not job.ruling:
         await workspace.meet(fresh)
         job.drafts, job.cases = await questions.about(workspace, fresh, undecided)
@@ -87,7 +88,10 @@ async def apply_extraction(
     requests = [each for each in kept if chat_forgets.is_request(each)]
     said = [each for each in kept if each not in requests]
     counts += await workspace.add(await answers.linked(workspace, said, verdicts))
-    job.decided = []
+    job.doubts += [Doubt(each.id, "unanswered", "off_record") for each in withheld]
+    job.decided = [*off_record_marks]
+    if off_record_marks:
+        await workspace.add(off_record_marks)
     for request in requests:
         marks = await chat_forgets.marks(workspace, request, verdicts.get(request.id, []), said)
         job.decided += marks

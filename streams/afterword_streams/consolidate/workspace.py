@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from afterword.errors import Rejected
 from afterword.records import Scope
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import Entry, Mention, statements_in
 from afterword_core.ports import Store
 from afterword_core.rules import changes, merging
 from afterword_core.rules.keys import MERGED
@@ -92,7 +92,8 @@ class Workspace:
     async def prefetch(self, mentions: Iterable[Mention]) -> None:
         """Read in one query what `plan` will first look up for these mentions."""
         new = list(mentions)
-        await self.find({each.turn for each in new} | first_keys(new, self.suspects))
+        sessions = {each.session for each in statements_in(new) if each.session}
+        await self.find({each.turn for each in new} | sessions | first_keys(new, self.suspects))
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """What adding these mentions would change. Nothing is staged."""

@@ -11,9 +11,9 @@ from afterword.ports import Consent, Extractor, Findings
 from afterword.records import Turn, Window
 from afterword.text import digest
 from afterword_extractors.sharing import extract_together
+from afterword_streams.extract import guarding
 from afterword_streams.extract.calls import Calls, engine_of
 from afterword_streams.extract.flood import FloodGuard
-from afterword_streams.extract.guarding import guarded
 from afterword_streams.extract.partition import Partition
 from afterword_streams.extract.reading import WindowReader
 from afterword_streams.runtime.background import Background
@@ -53,10 +53,9 @@ class ExtractStage:
     async def find(self, windows: Sequence[Window], consent: Consent) -> list[Findings]:
         """The findings of one window, or of several of one user's that share a call."""
         policy = self.context.policies.of(windows[0].scope.tenant_id)
-        found = await extract_together(self.extractor, windows, policy, consent)
-        if not self._guards:
-            return found
-        return [guarded(findings, window, policy) for findings, window in zip(found, windows, strict=True)]
+        return await (guarding.read if self._guards else extract_together)(
+            self.extractor, windows, policy, consent
+        )
 
     def fingerprint(self, window: Window) -> str:
         """Equal for two windows with the same turns that are extracted in the same way."""

@@ -4,7 +4,7 @@ from afterword.policy import Policy
 from afterword.records import Scope, Turn, Window
 from afterword_extractors.builtin import BuiltinExtractor
 from afterword_sinks.embedders.embedders import LocalEmbedder
-from afterword_streams.extract.guarding import guarded
+from afterword_streams.extract.guarding import read
 
 NOON_US = 1_772_452_800_000_000
 EMBEDDER = LocalEmbedder()
@@ -26,8 +26,9 @@ def window(*lines):
 
 async def extract(*lines, policy=None, embedder=EMBEDDER):
     said, policy = window(*lines), policy or Policy()
-    return guarded(await BuiltinExtractor(embedder).extract(said, policy, consent), said, policy)
+    [findings] = await read(BuiltinExtractor(embedder), [said], policy, consent)
+    return findings
 
 
 async def texts(*lines):
-    return [claim.text for claim in (await extract(*lines)).claims]
+    return [claim.text for claim in (await extract(*lines)).claims if not claim.forgets]

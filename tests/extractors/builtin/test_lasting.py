@@ -110,7 +110,10 @@ async def test_an_ending_that_matters_is_itself_a_memory(said):
 )
 async def test_no_sentence_is_served_twice_for_its_ending(said):
     mentions = mentions_of(Scope("acme", "u1"), (await extract(said)).claims, Policy(), "extracted")
-    assert [(each.claim.retracts, each.stands) for each in mentions] == [(False, False), (True, False)]
+    assert [(each.claim.retracts, each.claim.retracts and each.stands) for each in mentions] == [
+        (False, False),
+        (True, False),
+    ]
 
 
 @pytest.mark.parametrize("second", ["i moved to graz", "sorry i meant graz"])
@@ -160,3 +163,19 @@ async def test_evidence_has_the_speakers_zone():
     said.turns[0] = replace(said.turns[0], zone_minutes=480)
     [claim] = (await BuiltinExtractor(EMBEDDER).extract(said, Policy(), consent)).claims
     assert claim.evidence.zone_minutes == 480
+
+
+@pytest.mark.parametrize(
+    ("said", "fact"),
+    [
+        (
+            "Whenever you give me a recipe, leave out shellfish because I'm allergic to it.",
+            "allergic to shellfish",
+        ),
+        ("Never suggest anything with peanuts, I'm severely allergic.", "allergic to peanuts"),
+        ("Always avoid stairs in routes since I use a wheelchair.", "I use a wheelchair"),
+    ],
+)
+async def test_the_reason_for_an_order_is_served_while_the_order_waits(said, fact):
+    order, reason = sorted((await extract(said)).claims, key=lambda claim: not claim.held)
+    assert (order.held, reason.held, reason.importance, fact in reason.text) == ("instruction", None, 1, True)

@@ -1,0 +1,72 @@
+"""A request not to remember part of a chat, where it reaches beyond its own window.
+
+It is kept as a wordless `Forget` that its session's key finds, so it holds over restarts and in whatever order
+the windows arrive. It covers its speaker's statements and the session's recaps.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
+
+from afterword.records import Scope
+from afterword.text import digest, normalise
+from afterword_core.entries import Forget, Statement
+from afterword_core.rules.mentions import mention_id
+
+ATTRIBUTE = "off_record"
+"""That of a claim which is such a request. Its value is a `Reach`."""
+
+Reach = Literal["last", "rest", "all", "resume"]
+"""The speaker's last remembered turn, the rest of the chat, or all of it. `resume` ends the last two."""
+
+
+def is_request(statement: Statement) -> bool:
+    return bool(statement.claim and statement.claim.forgets and statement.claim.attribute == ATTRIBUTE)
+
+
+def resumes(request: Statement) -> bool:
+    return bool(request.claim and request.claim.value == "resume")
+
+
+def mark(request: Statement) -> Forget:
+    reach, speaker = (request.claim.value, request.claim.subject) if request.claim else ("", "")
+    covers = _key(request.session, reach, speaker), _key(request.session, reach, "")
+    return Forget(request.id, request.said_us, request.sent_us, covers=covers, turn=request.session)
+
+
+def covered(
+    statements: Sequence[Statement], marks: Sequence[Forget], known: Sequence[Statement]
+) -> list[Statement]:
+    """Those of `statements` that the marks cover. `known` are all of the session's, which say what came last."""
+    return [each for each in statements if _is_covered(each, marks, known)]
+
+
+def removal(scope: Scope, request: Statement, statements: Iterable[Statement]) -> Forget:
+    """Takes the text from what was stored before the request was heard of."""
+    stored = list(statements)
+    said_us = max(each.said_us for each in (request, *stored))
+    turns = tuple(sorted({each.turn for each in stored}))
+    return Forget(mention_id(scope, request.id, ATTRIBUTE), said_us, request.sent_us, covers=turns)
+
+
+def _is_covered(statement: Statement, marks: Sequence[Forget], known: Sequence[Statement]) -> bool:
+    claim, at = statement.claim, _time(statement)
+    if claim is None or claim.forgets:
+        return False
+    speaker = "" if claim.recap else claim.subject
+    asked = {
+        reach: [_time(each) for each in marks if _key(statement.session, reach, speaker) in each.covers]
+        for reach in get_args(Reach)
+    }
+    since = [*asked["all"], *(each for each in asked["rest"] if each < at)]
+    if since and not any(max(since) < each <= at for each in asked["resume"]):
+        return True
+    turns = [_time(each) for each in known if not (each.claim and each.claim.recap == "reply")]
+    return any(at < request and not any(at < each < request for each in turns) for request in asked["last"])
+
+
+def _time(act: Statement | Forget) -> tuple[int, int]:
+    return act.said_us, act.sent_us
+
+
+def _key(session: str, reach: str, speaker: str) -> str:
+    return digest(ATTRIBUTE, session, reach, normalise(speaker), size=8)
