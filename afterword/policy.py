@@ -16,6 +16,8 @@ OverBudget = Literal["wait", "builtin"]
 LIKES, DISLIKES = "likes", "dislikes"
 """Opposite attributes: one value cannot stand under both at once."""
 
+FOR_EVER_DAYS = 1e6
+
 ONE_VALUE_ATTRIBUTES = (
     "name",
     "home",
@@ -38,7 +40,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """Unset serves checked styles, and what a model finds to shape only answers. True also serves other plain
     style with no model. False holds them all."""
     lifetime_days: dict[Kind, Positive] = {}
-    expired_retention_days: Annotated[float, Meta(ge=0, le=1e6)] = 30
+    expired_retention_days: Annotated[float, Meta(ge=0, le=FOR_EVER_DAYS)] = FOR_EVER_DAYS
     model: str | None = None
     gate: bool = False
     idle_seconds: Positive = 900

@@ -52,6 +52,8 @@ class _Statement(Act, frozen=True):
     """The key of the claim's text. An approval applies to one wording, not to every way of saying the fact."""
     held: bool = False
     """Whether the claim needs approval before it is served."""
+    timed: bool = False
+    """Whether its expiry is the tenant's `lifetime_days`, and no date of its own."""
     turn: str = ""
     """The key of the turn or command that it came from."""
     quote: str = ""
@@ -121,7 +123,7 @@ class _Removal(_Wordless, frozen=True):
     trims: tuple[str, ...] = ()
     """The ids or turn keys of the statements that stay, and whose quotes hold words that this removes."""
     names: tuple[str, ...] = ()
-    """The keys of the values that it removes, each after its count of words. They find more quotes to trim."""
+    """The keys of the values that it removes, each after its count of words. They find them in quotes and recaps."""
     since_us: int | None = None
     """Set when an expired memory is cleared away: what was said about the fact before this time stays."""
 
@@ -135,6 +137,13 @@ class Forget(_Removal, frozen=True, tag="forget"):
 
     kins: tuple[str, ...] = ()
     """Kin and slot keys. Statements that have one go too, unless they are spared."""
+    phrases: tuple[str, ...] = ()
+    """For each forgotten text, the keys of its words. They find the fact in other memories."""
+    subject: str = ""
+    sessions: tuple[str, ...] = ()
+    """The keys of whom it was about, and of the chats in which it was said."""
+    untouched: tuple[str, ...] = ()
+    """The ids of statements that stay, whatever their words."""
 
 
 class Hold(_Wordless, frozen=True, tag="hold"):
@@ -215,6 +224,8 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
     """How often a repeated event happened."""
     corrected: bool = False
     """Whether it ended because the user said that it was wrong. It is then not history."""
+    timed: bool = False
+    """Whether it expires by the tenant's `lifetime_days`. It is then not history either."""
     hold: str = ""
     """The reason of the `Hold` that makes it pending, if one does."""
 

@@ -78,8 +78,8 @@ class History:
     def erase(self, day):
         return self.round(lambda workspace: apply_erasure(workspace, int(day * DAY)))
 
-    def sweep(self, day):
-        return self.round(lambda workspace: sweep_expired(workspace, POLICY, int(day * DAY)))
+    def sweep(self, day, **policy):
+        return self.round(lambda workspace: sweep_expired(workspace, Policy(**policy), int(day * DAY)))
 
     @property
     def entries(self):

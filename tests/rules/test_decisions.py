@@ -125,14 +125,14 @@ def test_a_held_wording_can_be_rejected_or_expire_without_harm_to_the_same_fact(
     held = [said(day, f"Paris {day}", "home", "Paris", held="override", until=9) for day in (2, 3)]
     history = History(home(1, "Paris"), *held)
     history.command(4, "reject", history.the("Paris 2"))
-    history.sweep(100)
+    history.sweep(100, expired_retention_days=30)
     assert history.spans() == [("Lives in Paris", 1, None)]
 
 
 def test_the_sweep_removes_what_expired_a_retention_ago_and_no_other_interval():
     history = History(home(1, "Paris"), home(2, "Rome"), home(3, "Paris", until=5), home(6, "Paris"))
-    assert history.sweep(34) == {}
-    assert history.sweep(36) == {"operations:expire": 1}
+    assert history.sweep(34, expired_retention_days=30) == {}
+    assert history.sweep(36, expired_retention_days=30) == {"operations:expire": 1}
     assert history.spans() == [("Lives in Paris", 1, 2), ("Lives in Rome", 2, 3), ("Lives in Paris", 6, None)]
 
 

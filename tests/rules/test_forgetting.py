@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from afterword.times import DAY
+from afterword_core.entries import Hold
 from afterword_core.records import Command
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
@@ -93,7 +94,7 @@ def test_a_request_in_chat_takes_the_words_out_of_other_quotes_too():
 def test_an_expired_memory_that_is_cleared_away_leaves_other_quotes_whole():
     sentence = "I live in Leeds and fly on Monday"
     history = History([leeds(quote=sentence), said(1, "Flies on Monday", turn="t", quote=sentence, until=2)])
-    history.sweep(100)
+    history.sweep(100, expired_retention_days=30)
     assert quotes(history) == [sentence]
 
 
@@ -117,3 +118,88 @@ def test_a_retraction_that_is_repeated_after_its_forget_ends_no_earlier_than_it_
     history.command(3, "forget", history.the("Left Rome"))
     history.extract(again)
     assert history.spans() == [("Left Rome", 5, 5)]
+
+
+def stored(history):
+    return msgspec.json.encode(history.entries).decode().lower()
+
+
+def recap(day, text, turn=None, kind="chat"):
+    return said(day, text, kind="episode", recap=kind, turn=turn)
+
+
+def test_forgotten_words_leave_a_repeat_that_has_them_and_never_become_its_text():
+    texts = "I'm vegan.", "I'm vegan because I'm pregnant."
+    first, both = (
+        said(day, text, "diet", "vegan", quote=text) for day, text in zip((1, 3), texts, strict=True)
+    )
+    history = History(first, said(2, "I'm pregnant.", quote="I'm pregnant."), both)
+    history.command(4, "forget", history.the("I'm pregnant."))
+    assert history.texts() == ["I'm vegan."] and "pregnan" not in stored(history)
+
+
+ECHOES = [
+    said(2, "Takes pills for lupus every day", "medication", "pills"),
+    said(2, "Was diagnosed with lupus in 2019", "condition", "lupus"),
+    recap(2, "Recommended sunscreen, given the lupus", kind="reply"),
+]
+UNRELATED = [
+    said(2, "My sister has lupus"),
+    said(2, "Tom has lupus"),
+    said(2, "Has lupus", subject="Noor"),
+    said(9, "Joined a lupus charity"),
+    recap(2, "Talked about bees"),
+]
+
+
+@pytest.mark.parametrize("late", [False, True])
+@pytest.mark.parametrize("in_chat", [False, True])
+def test_a_forget_reaches_the_fact_in_other_memories_and_recaps_whenever_they_arrive(late, in_chat):
+    history = History(said(1, "Has lupus"), *(() if late else ECHOES))
+    if in_chat:
+        history.extract(said(5, "I have lupus", forgets=True))
+    else:
+        history.extract(*UNRELATED)
+        history.command(5, "forget", history.memories()[0])
+    history.extract(*ECHOES, *UNRELATED)
+    assert sorted(history.texts()) == sorted(each.text for each in UNRELATED)
+
+
+def test_a_request_that_overtakes_the_session_which_it_is_about_keeps_it_out():
+    history = History(said(5, "I have lupus", forgets=True))
+    history.extract(said(1, "I have lupus."), said(2, "Walks to work", quote="With my lupus I walk to work"))
+    assert history.texts() == ["Walks to work"] and "lupus" not in stored(history)
+
+
+def test_the_summary_of_the_chat_that_asked_to_forget_does_not_bring_it_back():
+    request, summary = (
+        said(5, "I have lupus", forgets=True, turn="t"),
+        recap(5.01, "Asked to drop the lupus", "t"),
+    )
+    assert "lupus" not in stored(History(said(1, "Has lupus"), [request, summary]))
+
+
+@pytest.mark.parametrize(
+    ("forgotten", "staying"),
+    [
+        (home(1, "Berlin"), said(2, "Loves the techno of Berlin")),
+        (said(1, "Has a car"), said(2, "Works at a car factory")),
+        (said(1, "Is 34", "age", "34"), said(2, "Ran 34 km")),
+        (said(1, "Has cats"), said(2, "Is allergic to cats", "allergy", "cats")),
+        (recap(1, "Talked about a home in Leeds", "t"), home(1, "Leeds", turn="t")),
+    ],
+)
+def test_a_forget_leaves_another_fact_that_shares_a_word(forgotten, staying):
+    history = History([forgotten, staying])
+    history.command(3, "forget", history.the(forgotten.text))
+    assert history.texts() == [staying.text]
+
+
+def test_a_hold_hides_a_memory_until_it_is_approved_or_forgets_it_when_rejected():
+    history = History(home(1, "York"), home(2, "Leeds"), said(1, "Keeps bees"))
+    facts = tuple(each.first.facts[0] for each in history.entries if "York" not in each.text)
+    history.add([Hold("hold", 3 * DAY, 3 * DAY, facts, "forget_requested")])
+    assert (history.texts(), {each.held_for for each in history.entries}) == ([], {None, "forget_requested"})
+    history.command(4, "approve", history.the("Keeps bees"))
+    history.command(4, "reject", history.the("Lives in Leeds"))
+    assert history.texts() == ["Keeps bees"] and "leeds" not in stored(history)

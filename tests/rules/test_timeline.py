@@ -76,7 +76,7 @@ def test_a_record_stays_bounded_and_keeps_its_first_and_newest_sources():
         history.extract(*(said(day, f"Paris, take {day}", "home", "Paris") for day in days))
         sizes.append(max(len(msgspec.json.encode(each)) for each in history.entries))
     [memory] = history.memories()
-    assert memory.text == "Paris, take 100"
+    assert memory.text == "Paris, take 199"
     assert [each.turn_id[:3] for each in memory.sources[:: len(memory.sources) - 1]] == ["100", "199"]
     assert len(memory.sources) == 2 * KEPT_AT_EACH_END
     assert sizes[1] < 1.2 * sizes[0]

@@ -99,8 +99,8 @@ def test_only_minor_episodes_that_nobody_repeated_decay():
     [unused] = Survey(history.entries, POLICY, 400 * DAY).unused()
     history.add([tending.decay(unused, 400 * DAY)])
     assert history.texts("expired", day=400) == [RACES[0].text]
-    assert history.sweep(420) == {}
-    assert history.sweep(431) == {"operations:expire": 1}
+    assert history.sweep(420, expired_retention_days=30) == {}
+    assert history.sweep(431, expired_retention_days=30) == {"operations:expire": 1}
     assert "Oslo" not in repr(history.entries)
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import asdict, replace
 
-from afterword.policy import Policy
+from afterword.policy import FOR_EVER_DAYS, Policy
 from afterword.records import Claim
+from afterword.times import DAY
 from afterword_core.entries import (
     Approval,
     Correction,
@@ -23,6 +24,8 @@ from afterword_core.entries import (
 )
 from afterword_core.records import Command
 from afterword_core.rules.mentions import mention_id, mentions_of
+
+DAYS_PAST_LIFETIME = 30
 
 
 def evidence_keys(target: Entry) -> tuple[str, ...]:
@@ -52,6 +55,8 @@ def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Removal
     forget also covers other wordings that were said before it and have yet to arrive.
     """
     mark = _removal(target, _lineage(target, sharing), *_when(command, target))
+    if target.recap:  # The user's own facts from its turn are no part of it.
+        return mark
     mark = replace(mark, covers=evidence_keys(target), spares=_spared(target, sharing))
     if isinstance(mark, Rejection) or isinstance(first := target.first, Retraction):
         return mark
@@ -89,9 +94,29 @@ def correct(
         **asdict(replace(said, adds=target.first.adds, slot=slot)),
         memory_id=target.id,
         replaces=_lineage(target, sharing),
-        covers=evidence_keys(target),
+        covers=() if target.recap else evidence_keys(target),
         spares=_spared(target, sharing),
     )
+
+
+def retention_days(policy: Policy) -> float | None:
+    """How long after its expiry a memory may be swept away. None if the tenant's never are."""
+    if policy.expired_retention_days < FOR_EVER_DAYS:
+        return policy.expired_retention_days
+    return DAYS_PAST_LIFETIME if policy.lifetime_days else None
+
+
+def due_for_sweep(entry: Entry, policy: Policy, now_us: int) -> bool:
+    """A past plan is history. It goes only if the tenant limits retention, or the lifetime of its kind is over."""
+    if entry.expires_us is None or (days := retention_days(policy)) is None:
+        return False
+    # An imported memory may have expired long ago. It too is kept for the retention, from its arrival.
+    since_us: float = max(entry.expires_us, *(each.sent_us for each in entry.mentions))
+    if policy.expired_retention_days == FOR_EVER_DAYS:
+        since_us = max(
+            since_us, entry.last.said_us + policy.lifetime_days.get(entry.kind, FOR_EVER_DAYS) * DAY
+        )
+    return since_us + days * DAY < now_us
 
 
 def sweep_away(target: Entry) -> Removal:

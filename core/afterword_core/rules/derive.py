@@ -28,6 +28,8 @@ from afterword_core.entries import (
     StoredStatus,
     statements_in,
 )
+from afterword_core.rules import wording
+from afterword_core.rules.echoes import Echoes
 from afterword_core.rules.grounds import Grounds
 from afterword_core.rules.keys import PENDING, attribute_key
 from afterword_core.rules.marks import Removals, Reviews
@@ -57,7 +59,7 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
 
     facts = Facts([*active, *links[""], *(link for each in active for link in links.get(each.id, ()))])
     intervals = sweep(active, facts)
-    waiting = _take_text(ordered, intervals, waiting, facts)
+    waiting = _take_text(scope, ordered, intervals, waiting, facts)
     ids = _name(scope, intervals)
 
     entries: list[Entry] = []
@@ -71,11 +73,16 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
 
 
 def _take_text(
-    ordered: Sequence[Mention], intervals: Sequence[Interval], waiting: list[Statement], facts: Facts
+    scope: Scope,
+    ordered: Sequence[Mention],
+    intervals: Sequence[Interval],
+    waiting: list[Statement],
+    facts: Facts,
 ) -> list[Statement]:
     """Apply removals and upkeep to the intervals in place, and return `waiting` with them applied."""
     marks = [each for each in ordered if isinstance(each, Removal)]
-    removals = Removals(marks, facts)
+    echoes = Echoes(scope, marks)
+    removals = Removals(marks, facts, echoes)
     if any(isinstance(each, Derived | Decay) for each in ordered):
         decays = [each for each in ordered if isinstance(each, Decay)]
         waiting = Grounds(intervals, facts, removals).apply(waiting, decays)
@@ -83,7 +90,7 @@ def _take_text(
         return waiting
     statements = statements_in(ordered)
     gone = [each for each in statements if each.claim and removals.on_request(each)]
-    trim = Trimming(marks, gone, statements).apply
+    trim = Trimming(marks, gone, statements, echoes).apply
     for interval in intervals:
         interval.mentions = [trim(_blot(each, removals, interval.closed)) for each in interval.mentions]
     return [trim(_blot(each, removals, ())) for each in waiting]
@@ -140,7 +147,9 @@ def _entries(
     def with_links(statements: Sequence[Statement]) -> list[Mention]:
         return [*statements, *(link for each in statements for link in links.get(each.id, ()))]
 
-    cited, repeats = _capped(interval.mentions)
+    chosen = wording.fullest(interval.mentions)
+    interval.text = _text(chosen, interval) if chosen else ""
+    cited, repeats = _capped(interval.mentions, chosen)
     yield _filled(_tombstone(scope, id, with_links(cited)), interval, status, successor)
     for start in range(0, len(repeats), REPEATS_PER_ENTRY):
         some = repeats[start : start + REPEATS_PER_ENTRY]
@@ -149,17 +158,32 @@ def _entries(
         )
 
 
-def _capped(said: Sequence[Statement]) -> tuple[Sequence[Statement], list[Statement]]:
+def _text(chosen: Sequence[Statement], interval: Interval) -> str:
+    """Earlier intervals have their text by now."""
+    text = wording.text_of(chosen)
+    if (
+        len(interval.replaced) != 1
+        or (old := interval.replaced[0]).hold
+        or old.mentions[0].held
+        or isinstance(chosen[0], Correction)
+    ):
+        return text
+    return wording.with_what_still_holds(text, old.text)
+
+
+def _capped(
+    said: Sequence[Statement], worded: Sequence[Statement]
+) -> tuple[Sequence[Statement], list[Statement]]:
     """Those to cite, and the rest.
 
-    Between the earliest and the newest, the user's last own statement is cited, and so are those without which a
-    filter would no longer find the memory by some tag.
+    Between the earliest and the newest, it cites those that its text is `worded` by, the user's last own statement,
+    and those without which a filter would no longer find it by some tag.
     """
     if len(said) <= 2 * KEPT_AT_EACH_END:
         return said, []
     spoken = [each for each in said if each.claim]
     stated = [each for each in spoken[:-KEPT_AT_EACH_END] if each.origin == "user"][-1:]
-    kept = [said[0], *spoken[:KEPT_AT_EACH_END], *stated, *spoken[-KEPT_AT_EACH_END:], said[-1]]
+    kept = [said[0], *spoken[:KEPT_AT_EACH_END], *stated, *worded, *spoken[-KEPT_AT_EACH_END:], said[-1]]
     seen = {tag for each in kept if each.claim for tag in each.claim.evidence.tags}
     tagged = []
     for each in reversed(spoken):
@@ -189,7 +213,7 @@ def _filled(entry: Entry, interval: Interval, status: StoredStatus, successor: s
     return replace(
         entry,
         status=status,
-        text=claim.text,
+        text=interval.text,
         kind=claim.kind,
         origin="user" if any(each.origin == "user" for each, _ in spoken) else first.origin,
         subject=claim.subject,
@@ -204,5 +228,7 @@ def _filled(entry: Entry, interval: Interval, status: StoredStatus, successor: s
         recap=claim.recap,
         corrected=interval.corrected,
         hold=interval.hold,
+        timed=spoken[-1][0].timed,
+        times=wording.times(interval.mentions),
         keys=tuple(sorted(keys)),
     )

@@ -117,12 +117,12 @@ class _Rebuilding:
     def _link(self, memory: Imported, relation: Tie, other: Statement) -> None:
         self._marks[memory].append(link(self._first(memory), relation, other.facts[0]))
 
-    def _entry(self, memory: Imported) -> Entry:
+    def _entry(self, memory: Imported, at_us: int = 0) -> Entry:
         first, claim = self._first(memory), memory.claim
         return Entry(
             first.memory_id if isinstance(first, Correction) else first.id,
             self._scope,
-            "current" if memory.valid_to_us is None else "superseded",
+            "current" if memory.valid_from_us <= at_us and memory.outlasts(at_us) else "superseded",
             subject=claim.subject,
             attribute=claim.attribute,
             mentions=tuple(self._said[memory]),
@@ -170,11 +170,11 @@ class _Rebuilding:
 
     def _correct(self, memory: Imported, old: Imported) -> None:
         first, target = self._first(memory), self._entry(old)
-        keys = set(decisions.evidence_keys(target))
+        keys = set(decisions.sharing_keys(target)) - {target.first.kin}
         sharing = [
-            self._entry(each)
+            self._entry(each, first.said_us)
             for each, said in self._said.items()
-            if each is not memory and any(one.turn in keys or one.quote in keys for one in said)
+            if each is not memory and any(keys & {one.turn, one.quote, *one.facts} for one in said)
         ]
         command = Command("", self._scope, "correct", first.said_us, first.sent_us)
         made = decisions.correct(command, target, sharing, memory.claim, self._policy)

@@ -74,5 +74,8 @@ def attribute_key(scope: Scope, subject: str, attribute: str) -> str:
 PENDING = "@pending"
 """Finds the memories that wait for approval."""
 
+WORDED = "@worded"
+"""Finds the forgets that may reach a statement by its words."""
+
 MERGED = "@merged"
 """Finds the mentions that came from a former user id and have no words, and so may still hold that id's keys."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from afterword_core.entries import Approval, Forget, Hold, Mark, Removal, Statement
+from afterword_core.rules.echoes import Echoes
 from afterword_core.rules.mentions import reaches
 from afterword_core.rules.timeline import Facts
 
@@ -42,8 +43,8 @@ class Reviews:
 class Removals:
     """Which mentions a forget or a rejection takes the text from."""
 
-    def __init__(self, marks: Iterable[Removal], facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, marks: Iterable[Removal], facts: Facts, echoes: Echoes) -> None:
+        self._facts, self._echoes = facts, echoes
         self._forgets: dict[str, list[Removal]] = defaultdict(list)
         self._rejections: dict[str, list[Removal]] = defaultdict(list)
         self._covering: dict[str, list[Removal]] = defaultdict(list)
@@ -82,7 +83,7 @@ class Removals:
             for mark in self._covering[key]
             if reaches(mark, mention)
         )
-        return [mark for mark in marks if _spans(mark, mention.said_us)]
+        return [mark for mark in marks if _spans(mark, mention.said_us)] or [*self._echoes.in_text(mention)]
 
 
 def _spans(mark: Removal, at_us: int) -> bool:

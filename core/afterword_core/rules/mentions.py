@@ -3,6 +3,7 @@
 Similarity never decides here. `keys.py` says when two claims are the same fact.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import partial
@@ -14,6 +15,7 @@ from afterword import _turn_ids
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Origin, Scope
 from afterword.text import digest, normalise, terms
+from afterword.times import DAY
 from afterword_core.entries import (
     Approval,
     Assertion,
@@ -37,6 +39,9 @@ MAX_TERMS = 24
 MIN_QUOTE_TERMS = 3
 _ONE_VALUE_STYLES = "reply_language", "reply_length", "contact_channel"
 _ORDINARY, _IMPORTANT = 0.5, 0.7
+_NOT = re.compile(r"\b(?:not|never|no|dont|doesnt|isnt|arent|hasnt|havent)\b")
+_CHANGED = re.compile(r"\b(?:no longer|any ?more|any longer)\b")
+_AFTERTHOUGHT = re.compile(r" (?:after all|at all|any ?more|any longer|now|though)$")
 
 
 def key(scope: Scope, *parts: str) -> str:
@@ -60,10 +65,14 @@ def mentions_of(
     ranks: Counter[tuple[str, str]] = Counter()
     mentions: list[Statement] = []
     ordered = sorted(claims, key=lambda each: (each.retracts, each.attribute, each.value, each.text))
-    stated = {(each.evidence.event_id, each.attribute) for each in ordered if not each.retracts}
+    stated = {
+        (each.evidence.event_id, each.attribute) for each in ordered if not (each.retracts or each.recap)
+    }
     for claim in ordered:
         evidence = claim.evidence
         cited = _turn_ids.as_first_sent(evidence.event_id), normalise(evidence.quote)
+        if claim.recap:
+            cited = cited[0], f"\0{claim.recap}"
         ranks[cited] += 1
         kin, wording, slot = _identify(scope, claim, policy)
         taste = bool(slot) and claim.attribute in keys.TASTES
@@ -73,7 +82,10 @@ def mentions_of(
         facts = keys.fact_keys(scope, claim, one_value=bool(slot) and not taste)
         place = replace(scope, user_id=evidence.user_id) if evidence.user_id else scope
         id = mention_id(place, *cited, str(ranks[cited]))
-        make = partial(Retraction, stands=stands) if claim.retracts else Assertion
+        if claim.recap:  # It is a fact of its own, and the same one however a replay words it.
+            facts, slot, taste = (kin := key(place, "recap", id),), "", False
+        make = partial(Retraction, stands=stands) if claim.retracts and not claim.recap else Assertion
+        lifetime_us = round(policy.lifetime_days.get(claim.kind, 0) * DAY)
         mentions.append(
             make(
                 id=keys.moved_id(id, place, scope) if evidence.user_id else id,
@@ -89,6 +101,7 @@ def mentions_of(
                 session=key(place, "session", evidence.session_id) if evidence.session_id else "",
                 position=evidence.position,
                 held=claim.held is not None,
+                timed=bool(lifetime_us) and claim.expires_us == evidence.said_us + lifetime_us,
                 model=model,
                 prompt_version=prompt_version,
                 kin=kin,
@@ -120,7 +133,15 @@ def link(
 
 
 def _matters(ending: Claim, policy: Policy) -> bool:
-    """Having left a town or dropped a taste says little about today. Having given up a food or a habit says much."""
+    """Having left a town or dropped a taste says little about today. Having given up a food or a habit says much.
+
+    So does a plain denial, such as "I am not allergic to penicillin", which tells of no change at all.
+    """
+    said = normalise(ending.text)
+    if ending.attribute == "allergy" or (
+        ending.kind != "episode" and _NOT.search(said) and not _CHANGED.search(said)
+    ):
+        return True
     passing = ending.attribute in (*policy.one_value_attributes, *keys.TASTES) and ending.attribute != "diet"
     return ending.importance >= (_IMPORTANT if passing or ending.kind == "episode" else _ORDINARY)
 
@@ -163,19 +184,23 @@ def withdraws(retraction: Mention, other: Mention) -> bool:
     if not (isinstance(retraction, Retraction) and isinstance(other, Statement)):
         return False
     ended, held = retraction.claim, other.claim
-    if not (ended and held) or isinstance(other, Retraction):
+    if not (ended and held) or isinstance(other, Retraction) or held.recap:
         return False
     return (
         ended.kind == held.kind
         and normalise(ended.subject) == normalise(held.subject)
         and (ended.attribute == held.attribute or not (ended.attribute and held.attribute))
-        and bool(named := _terms(ended.value))
+        and bool(named := _ended(ended))
         and named <= _named(other, held)
     )
 
 
 def _terms(text: str) -> frozenset[str]:
     return frozenset(terms(text)[:MAX_TERMS])
+
+
+def _ended(retraction: Claim) -> frozenset[str]:
+    return _terms(_AFTERTHOUGHT.sub("", normalise(retraction.value)))
 
 
 def _named(mention: Statement, claim: Claim) -> frozenset[str]:
@@ -190,11 +215,11 @@ def _named(mention: Statement, claim: Claim) -> frozenset[str]:
 
 def words(mention: Mention) -> frozenset[str]:
     """The words to index a mention by. A retraction shares one with every mention that it `withdraws`."""
-    if not isinstance(mention, Statement) or mention.claim is None:
+    if not isinstance(mention, Statement) or mention.claim is None or mention.claim.recap:
         return frozenset()
     if isinstance(mention, Retraction):
         # A fact that it withdraws holds all its words, so looking up the longest one is enough.
-        return frozenset(sorted(_terms(mention.claim.value), key=lambda word: (-len(word), word))[:1])
+        return frozenset(sorted(_ended(mention.claim), key=lambda word: (-len(word), word))[:1])
     return _named(mention, mention.claim)
 
 
@@ -244,7 +269,8 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
         key for each in basis_of(mention) for key in (*each.facts, *evidence_of(each), "!" + each.turn)
     }
     merged = keys.MERGED if mention.merged_from and not mention.claim else ""
-    return (_keys(mention) | named | covers | grounds | evidence_of(mention) | {merged}) - {""}
+    worded = keys.WORDED if isinstance(mention, Removal) and mention.names else ""
+    return (_keys(mention) | named | covers | grounds | evidence_of(mention) | {merged, worded}) - {""}
 
 
 def wants(mention: Mention) -> set[str]:

@@ -26,17 +26,15 @@ from afterword_core.entries import (
     Statement,
     basis_of,
     mentions_in,
-    statements_in,
 )
 from afterword_core.erasure import reached
 from afterword_core.rules import changes
 from afterword_core.rules.derive import derive
 from afterword_core.rules.keys import fact_keys, moved_id
 from afterword_core.rules.mentions import mentions_of
-from afterword_core.rules.quotes import Naming
 
 _ID_LENGTH = 36
-_ID_FIELDS = "id", "memory_id", "statement", "spares", "trims"
+_ID_FIELDS = "id", "memory_id", "statement", "spares", "trims", "untouched"
 _KEY_FIELDS = (
     "facts",
     "kin",
@@ -84,7 +82,7 @@ def absorb(scope: Scope, before: Sequence[Entry], arrived: Sequence[Mention]) ->
     new = [each for each in arrived if each.id not in ids and not (each.claim and each.turn in cited)]
     keys = _new_keys(scope, new, [*new, *(each for each in known if not each.claim)])
     keys |= _new_keys(scope, known, filter(_names_others, new))
-    return _rewritten(scope, before, _trimming_each_other(scope, [*known, *new]), keys) if new else []
+    return _rewritten(scope, before, [*known, *new], keys) if new else []
 
 
 def keys_met(scope: Scope, waiting: Sequence[Entry], new: Iterable[Mention]) -> dict[str, str]:
@@ -120,16 +118,6 @@ def is_erased(scope: Scope, mention: Mention, until: ErasedUntil) -> bool:
         for each in (mention.claim.cites if mention.claim else ())
         if each.user_id
     )
-
-
-def _trimming_each_other(scope: Scope, mentions: Sequence[Mention]) -> Sequence[Mention]:
-    """A forget saw only the quotes of its own id."""
-    if not any(isinstance(each, Removal) and each.names for each in mentions):
-        return mentions
-    naming = Naming(statements_in(mentions))
-    return [
-        naming.widened(each, origin(scope, each)) if isinstance(each, Removal) else each for each in mentions
-    ]
 
 
 def _names_others(mention: Mention) -> bool:

@@ -7,10 +7,12 @@
 - Each step looks only at the open intervals that share a key with it.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from afterword.text import normalise
 from afterword_core.entries import (
     Correction,
     Forget,
@@ -23,6 +25,9 @@ from afterword_core.entries import (
 )
 from afterword_core.rules.mentions import is_recap, reaches, withdraws, words
 
+_MISTAKEN = re.compile(
+    r"\b(?:after all|never (?:was|been|had|did|lived|worked)|was (?:wrong|a mistake|a typo)|misspoke)\b"
+)
 _ENDED = "ended "
 """Before a key, it indexes the open endings that a statement with that key closes."""
 
@@ -33,6 +38,8 @@ class Facts:
     def __init__(self, mentions: Sequence[Mention]) -> None:
         self._parent: dict[str, str] = {}
         statements, links = statements_in(mentions), [each for each in mentions if isinstance(each, Link)]
+        recaps = {each.facts[0] for each in statements if is_recap(each)}
+        links = [each for each in links if recaps.isdisjoint((each.fact, each.other))]
         settled = {frozenset((each.fact, each.other)) for each in links if each.judged}
         links = [each for each in links if each.judged or frozenset((each.fact, each.other)) not in settled]
         aliases = [(each.facts[0], alias) for each in statements for alias in each.facts[1:]]
@@ -96,6 +103,9 @@ class Interval:
     corrected: bool = False
     """Whether it ended because it was wrong."""
     hold: str = ""
+    text: str = ""
+    replaced: list["Interval"] = field(default_factory=list)
+    """The intervals that it ended by a verdict."""
 
 
 def expiry(mentions: Iterable[Statement]) -> int | None:
@@ -130,6 +140,8 @@ class _Sweep:
         named = words(mention) if self._has_retractions else frozenset()
         for other in self._displaced(mention, interval) | self._undone(mention, interval, named):
             self._close(other, mention, interval)
+            if len(interval.mentions) == 1 and other.fact in self.facts.tied(fact, "replaces"):
+                interval.replaced.append(other)
         if len(interval.mentions) == 1:
             self._index(interval, [*self.facts.slots[fact], *named])
         self._index(interval, (mention.turn, mention.quote, mention.kin))
@@ -222,7 +234,12 @@ class _Sweep:
     def _corrects(self, by: Statement, other: Interval) -> bool:
         """Whether the statement says that the other fact was wrong, rather than that it has changed."""
         if not isinstance(by, Correction):
-            return self.facts.refutes(by, other.fact)
+            mistaken = (
+                isinstance(by, Retraction)
+                and by.claim
+                and _MISTAKEN.search(normalise(by.claim.evidence.quote))
+            )
+            return bool(mistaken) or self.facts.refutes(by, other.fact)
         named = other.fact in self.facts.all_named((*by.replaces, *by.facts))
         return named or any(reaches(by, each) and not is_recap(each) for each in other.mentions)
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from afterword.errors import AfterwordError, Misconfigured, Rejected
-from afterword.policy import Policies
+from afterword.policy import FOR_EVER_DAYS, Policies
 from afterword.ports import Extractor
 from afterword.records import Scope
 from afterword_extractors.builtin.extractor import MODEL as BUILTIN
@@ -124,7 +124,7 @@ def for_trial(
     settings: Settings, model: str | None, recording: "Recording | None", judge: str | None = None
 ) -> Settings:
     # Labelled events are often old, and a memory that was swept away would count as never made.
-    forced: dict[str, Any] = {"expired_retention_days": 1e6}
+    forced: dict[str, Any] = {"expired_retention_days": FOR_EVER_DAYS}
     forced["over_budget"] = "wait"  # Or the built-in extractor could be scored under a model's name.
     offline = recording is not None and recording.offline
     if recording:

@@ -54,9 +54,9 @@ def names_a_stranger(query: str, entries: Sequence[Entry]) -> bool:
 
 
 def is_history(ended: Entry) -> bool:
-    """Whether it is worth recalling. What was wrong is not, nor an order that has ended, nor what upkeep let fade."""
+    """Whether it is worth recalling. What was wrong is not, nor an ended order, nor what a lifetime or upkeep ended."""
     faded = ended.status != "superseded" and all(claim.expires_us is None for claim in ended.claims)
-    return not (ended.corrected or faded or ended.kind == "instruction")
+    return not (ended.corrected or ended.timed or faded or ended.kind == "instruction")
 
 
 def sharing_a_name(query: str, entries: Sequence[Entry]) -> set[str]:

@@ -43,4 +43,7 @@ async def marks(
     ]
     kept += (each for each in window if each.turn == request.turn or order(each) > order(request))
     forgets = [chat_forgets.of_memory(request, each, await sharing_with(workspace, each)) for each in targets]
-    return [chat_forgets.standing(request, kept), *[await with_trims(workspace, each) for each in forgets]]
+    return [
+        await with_trims(workspace, chat_forgets.standing(request, kept), request),
+        *[await with_trims(workspace, each) for each in forgets],
+    ]

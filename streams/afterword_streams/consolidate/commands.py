@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from afterword.errors import Rejected
 from afterword.policy import Policy
 from afterword.records import USER, Claim, Evidence, Scope
-from afterword.times import DAY
 from afterword_core.entries import (
     Derived,
     Entry,
@@ -80,14 +79,7 @@ async def apply_erasure(workspace: Workspace, until_us: int) -> Counter[str]:
 
 
 async def sweep_expired(workspace: Workspace, policy: Policy, now_us: int) -> Counter[str]:
-    before_us = now_us - policy.expired_retention_days * DAY
-    due = [
-        each
-        for each in await workspace.everything()
-        # An imported memory may have expired long ago. It too is kept for the retention, from its arrival.
-        if each.expires_us is not None
-        and max(each.expires_us, *(m.sent_us for m in each.mentions)) < before_us
-    ]
+    due = [each for each in await workspace.everything() if decisions.due_for_sweep(each, policy, now_us)]
     await workspace.add([decisions.sweep_away(entry) for entry in due])
     return +Counter({"operations:expire": len(due)})
 

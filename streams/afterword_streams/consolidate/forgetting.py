@@ -1,5 +1,6 @@
 """What a forget would do to a scope, and fitting it to what was asked."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -7,11 +8,13 @@ from msgspec.structs import replace
 from afterword_core.entries import (
     Derived,
     Entry,
+    Forget,
     Removal,
     Statement,
+    mentions_in,
+    statements_in,
 )
-from afterword_core.rules import quotes
-from afterword_streams.consolidate.planning import Planner
+from afterword_core.rules import echoes, quotes
 from afterword_streams.consolidate.workspace import Workspace
 
 
@@ -27,7 +30,7 @@ class Effect(NamedTuple):
 async def effect_of(workspace: Workspace, forget: Removal) -> Effect:
     """Nothing is staged or embedded, so a reader of the store can ask too."""
     before = await workspace.everything()
-    writes = (await Planner(workspace.scope, workspace.find, workspace.suspects).plan([forget])).writes
+    writes = (await workspace.planner.plan([forget])).writes
     after = {each.id: each.claim for entry in writes for each in entry.mentions}
     said = {each.id: each for entry in before for each in entry.statements if each.claim}
     lost = {id: each for id, each in said.items() if id in after and after[id] is None}
@@ -57,15 +60,36 @@ async def fitted(workspace: Workspace, forget: Removal, target: Entry) -> Remova
             each.status in ("current", "disputed") and not isinstance(each.first, Derived) for each in gone
         ):
             forget = replace(forget, said_us=max(target.last.said_us, ended_us - 1))
-    return await with_trims(workspace, forget)
-
-
-async def with_trims(workspace: Workspace, forget: Removal) -> Removal:
-    """The forget, naming the other quotes that hold its words, so that a replay trims them too."""
-    lost = (await effect_of(workspace, forget)).lost
-    ids = {each.id for each in lost}
-    staying = (
-        each for entry in await workspace.everything() for each in entry.statements if each.id not in ids
+    successor = (
+        await workspace.get(target.superseded_by) if target.corrected and target.superseded_by else None
     )
-    names = quotes.names_of(workspace.scope, lost)
-    return replace(forget, trims=quotes.to_trim(forget, lost, staying), names=names)
+    return await with_trims(
+        workspace, forget, untouched=[each.id for each in successor.mentions] if successor else ()
+    )
+
+
+async def with_trims(
+    workspace: Workspace, forget: Removal, request: Statement | None = None, untouched: Iterable[str] = ()
+) -> Removal:
+    """The forget, with what finds its words in other memories and quotes, now and in what has yet to arrive.
+
+    A `request` that was made in chat gives the words of what is not stored yet. Each stored memory that it means has
+    a forget of its own.
+    """
+    scope, entries = workspace.scope, await workspace.everything()
+    lost = [request] if request else (await effect_of(workspace, forget)).lost
+    said = [each for each in lost if each.claim and not (each.claim.recap or isinstance(each, Derived))]
+    forget = echoes.named(forget, scope, (each.claim for each in said if each.claim))
+    if isinstance(forget, Forget):
+        # A version that was corrected as wrong does not stand for the fact, unless it is all that goes.
+        wrong = {each.id for entry in entries if entry.corrected for each in entry.mentions}
+        meant = [each for each in said if each.id not in wrong] or said
+        forget = echoes.worded(forget, scope, meant, forget.spares if request else untouched)
+        if request:
+            found = echoes.Echoes(scope, [forget])
+            stored = (each.id for each in statements_in(mentions_in(entries)) if found.in_text(each))
+            forget = replace(forget, untouched=tuple(sorted({*forget.untouched, *stored})))
+    lost = [each for each in (await effect_of(workspace, forget)).lost if each.claim and not each.claim.recap]
+    ids = {each.id for each in lost}
+    staying = [each for each in statements_in(mentions_in(entries)) if each.id not in ids]
+    return replace(forget, trims=quotes.to_trim(forget, lost, staying))

@@ -6,23 +6,28 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from afterword.records import Scope
-from afterword_core.entries import Entry, Mention
+from afterword_core.entries import Entry, Mention, Removal, mentions_in, statements_in
 from afterword_core.rules import changes
+from afterword_core.rules.echoes import Echoes
+from afterword_core.rules.keys import WORDED
 from afterword_core.rules.mentions import offers, wants, withdraws
 from afterword_streams.consolidate import archive
 
 Find = Callable[[Iterable[str]], Awaitable[list[Entry]]]
+Everything = Callable[[], Awaitable[list[Entry]]]
 Suspects = Callable[[Mention], set[str]]
+
+_WORDED = WORDED, archive.ARCHIVED + WORDED
 
 
 def first_keys(mentions: Iterable[Mention], suspects: Suspects) -> set[str]:
     """What `Planner.plan` looks up first."""
-    return {key for each in mentions for key in (archive.TAIL, *wants(each), *suspects(each))}
+    return {key for each in mentions for key in (archive.TAIL, *_WORDED, *wants(each), *suspects(each))}
 
 
 class Planner:
-    def __init__(self, scope: Scope, find: Find, suspects: Suspects) -> None:
-        self._scope, self._find, self._suspects = scope, find, suspects
+    def __init__(self, scope: Scope, find: Find, suspects: Suspects, everything: Everything) -> None:
+        self._scope, self._find, self._suspects, self._everything = scope, find, suspects, everything
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """If a mention loses its text, the others of its turn are read too: their quotes may hold its words."""
@@ -39,9 +44,10 @@ class Planner:
             return changes.add(self._scope, [], [])
         found = await self._find(first_keys(mentions, self._suspects))
         archive_ends = [each.mentions[0].said_us for each in found if archive.TAIL in each.keys]
-        stored = await self._related(mentions, in_archive=False)
+        echoing = await self._echoing(mentions, found)
+        stored = await self._related([*mentions, *echoing], in_archive=bool(echoing))
         tails: dict[str, Entry] = {}
-        if archive_ends:
+        if archive_ends and not echoing:
             tails, others = await self._tails(stored, mentions, max(archive_ends))
             stored = await self._related(others, in_archive=True)
             if not tails.keys().isdisjoint(stored):
@@ -57,6 +63,19 @@ class Planner:
         ]
         unchanged = {id: replace(each, version=0) for id, each in stored.items()}
         return change._replace(writes=[each for each in filed if unchanged.get(each.id) != each])
+
+    async def _echoing(self, mentions: Sequence[Mention], found: Sequence[Entry]) -> list[Mention]:
+        """The stored forgets and statements that only their words tie to these mentions."""
+        stored = Echoes(self._scope, (each for each in mentions_in(found) if isinstance(each, Removal)))
+        tied: list[Mention] = [
+            mark
+            for each in statements_in(mentions)
+            for mark in (*stored.in_text(each), *stored.in_quote(each))
+        ]
+        if marks := [each for each in mentions if isinstance(each, Removal) and each.names]:
+            new, said = Echoes(self._scope, marks), statements_in(mentions_in(await self._everything()))
+            tied += (each for each in said if new.in_text(each) or new.in_quote(each))
+        return tied
 
     async def _related(self, mentions: Sequence[Mention], *, in_archive: bool) -> dict[str, Entry]:
         """By id, the entries that bear on these mentions, those that bear on theirs, and so on."""

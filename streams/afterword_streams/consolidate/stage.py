@@ -14,6 +14,7 @@ from afterword_core import metrics
 from afterword_core.entries import Entry
 from afterword_core.ports import Arbiter
 from afterword_core.records import Amendment, Command, Erasure, Merge
+from afterword_core.rules.decisions import retention_days
 from afterword_core.rules.merging import is_erased
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate.commands import erased_scopes
@@ -205,9 +206,10 @@ class _Partition:
         now_us, policies = self._context.clock(), self._context.policies
         if now_us < self._sweep_due_us:
             return
-        days = min(each.expired_retention_days for each in (policies.default, *policies.tenants.values()))
-        for scope in self._ours(await self._stage.store.scopes(expired_before_us=now_us - int(days * DAY))):
-            shares[scope].sweep = True
+        for tenant_id, policy in (None, policies.default), *policies.tenants.items():
+            if (days := retention_days(policy)) is not None:
+                for scope in self._ours(await self._stage.store.scopes(tenant_id, now_us - int(days * DAY))):
+                    shares[scope].sweep = True
         self._sweep_due_us = now_us + SWEEP_INTERVAL_US
 
     def _ours(self, scopes: list[Scope]) -> list[Scope]:

@@ -31,6 +31,7 @@ class Workspace:
         self._stored_memories: set[str] = set()
         self._asked: set[str] = set()
         self._sampled: set[str] = set()
+        self._has_all = False
         self._ids_by_key: dict[str, set[str]] = defaultdict(set)
 
     @property
@@ -39,6 +40,10 @@ class Workspace:
         return sum(
             entry.status != "removed" or id in self._stored_memories for id, entry in self.writes.items()
         )
+
+    @property
+    def planner(self) -> Planner:
+        return Planner(self.scope, self.find, self.suspects, self.everything)
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -52,12 +57,13 @@ class Workspace:
         except Exception as error:
             for held in (self.writes, self._entries, self._asked, self._sampled, self._ids_by_key):
                 held.clear()
+            self._has_all = False
             self.stage(before.values())
             raise rejection(error) from None
 
     async def find(self, keys: Iterable[str]) -> list[Entry]:
         wanted = set(keys)
-        if missing := wanted - self._asked:
+        if not self._has_all and (missing := wanted - self._asked):
             self._learn(await self.store.find(self.scope, missing))
             self._asked |= missing
         ids = {id for key in wanted for id in self._ids_by_key.get(key, ())}
@@ -86,7 +92,9 @@ class Workspace:
         return entry if entry and entry.status != "removed" else None
 
     async def everything(self) -> list[Entry]:
-        self._learn(await self.store.entries(self.scope))
+        if not self._has_all:
+            self._learn(await self.store.entries(self.scope))
+            self._has_all = True
         return list(self._entries.values())
 
     async def prefetch(self, mentions: Iterable[Mention]) -> None:
@@ -97,7 +105,7 @@ class Workspace:
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """What adding these mentions would change. Nothing is staged."""
-        change = await Planner(self.scope, self.find, self.suspects).plan(mentions)
+        change = await self.planner.plan(mentions)
         if isinstance(self.store, ScopedStore):
             # Once a memory is committed to the log, a failure to embed it would stop the whole partition.
             known = {old.text for each in change.writes if (old := self._entries.get(each.id))}
