@@ -63,6 +63,8 @@ class _Statement(Act, frozen=True):
     """With the `session` key, this orders the statements that have the same time."""
     model: str = ""
     prompt_version: str = ""
+    untraceable: bool = False
+    """Whether a release forgot it, and kept too little to find it by its words. No recap of its chat is kept."""
 
 
 class Assertion(_Statement, frozen=True, tag="assert"):

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_core.entries import Assertion, Correction, Derived, Link, Mention, Statement, Tie
-from afterword_core.rules.keys import TASTES, fact_keys
-from afterword_core.rules.mentions import link
+from afterword_core.rules.keys import IN_CHAT, TASTES, WORDED, fact_keys
+from afterword_core.rules.mentions import link, offers
 
 FORMATS = {f"{name}.v1": f"{name}.v2" for name in ("memory", "decided", "tended", "moved")}
 
@@ -49,7 +49,18 @@ def upgraded(record: Fields) -> Fields:
         left = each.get("merged_from") if kind == "moved.v2" else None
         mentions += _converted(replace(scope, user_id=left[-1]) if left else scope, each)
     record = record | {"type": kind, "mentions": sorted(mentions, key=lambda each: isinstance(each, Link))}
-    return record | {"corrected": True} if _was_corrected(record, old) else record
+    if kind != "memory.v2":
+        return record
+    # A replay copies these keys, and the recaps that it makes must find what was forgotten.
+    added = {
+        key
+        for each in mentions
+        if not each.claim
+        for key in offers(scope, each)
+        if key.startswith((WORDED, IN_CHAT))
+    }
+    keys = sorted({*record["keys"], *added}) if added else record.get("keys", [])
+    return record | {"keys": keys, "corrected": _was_corrected(record, old)}
 
 
 def _was_corrected(entry: Fields, mentions: list[Fields]) -> bool:
@@ -79,6 +90,7 @@ def _converted(scope: Scope, old: Fields) -> list[Mention]:
             "ends": old.get("rivals", []),
             "replaces": old.get("rivals", []),
         }
+        new["untraceable"] = "claim" not in old and "session" in old
         new["act"] = "derive" if new["basis"] else act
     mention: Mention = msgspec.convert(msgspec.to_builtins(new), Mention)
     if not isinstance(mention, Statement):

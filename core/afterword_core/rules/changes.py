@@ -15,8 +15,6 @@ from afterword_core.rules.derive import derive
 class Change(NamedTuple):
     writes: list[Entry]
     operations: Counter[str]
-    unplaced: list[Entry]
-    """New memories that neither repeat nor replace a stored one by rule. A model may still find a relation."""
 
 
 def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change:
@@ -26,8 +24,6 @@ def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change
     writes = difference(before, after)
     homes = {mention.id: (entry, mention) for entry in writes for mention in entry.mentions}
     operations: Counter[str] = Counter()
-    successors = {entry.superseded_by for entry in writes}
-    unplaced = []
     for mention in new:
         if isinstance(mention, Link) and mention.statement:
             continue
@@ -41,8 +37,6 @@ def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change
             and not any(each.id in known for each in entry.mentions)
         )
         operations[_operation(stored, opens)] += 1
-        if opens and stored.claim and entry.id not in successors:
-            unplaced.append(entry)
     ended = {entry.mentions[0].id for entry in before if entry.status == "superseded"}
     operations["supersede"] = sum(
         entry.status == "superseded"
@@ -50,7 +44,7 @@ def add(scope: Scope, before: Sequence[Entry], new: Sequence[Mention]) -> Change
         and not any(mention.id in ended for mention in entry.mentions)
         for entry in writes
     )
-    return Change(writes, +operations, unplaced)
+    return Change(writes, +operations)
 
 
 def _operation(mention: Mention, opens: bool) -> str:

@@ -82,13 +82,13 @@ def _take_text(
     """Apply removals and upkeep to the intervals in place, and return `waiting` with them applied."""
     marks = [each for each in ordered if isinstance(each, Removal)]
     echoes = Echoes(scope, marks)
-    removals = Removals(marks, facts, echoes)
+    statements = statements_in(ordered)
+    removals = Removals(marks, facts, echoes, [each for each in statements if each.untraceable])
     if any(isinstance(each, Derived | Decay) for each in ordered):
         decays = [each for each in ordered if isinstance(each, Decay)]
         waiting = Grounds(intervals, facts, removals).apply(waiting, decays)
     if not marks:
         return waiting
-    statements = statements_in(ordered)
     gone = [each for each in statements if each.claim and removals.on_request(each)]
     trim = Trimming(marks, gone, statements, echoes).apply
     for interval in intervals:

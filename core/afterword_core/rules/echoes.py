@@ -134,7 +134,7 @@ class _Index:
                 if statement.said_us <= each.said_us and statement.id not in each.untouched
             ]
         found = [mark for _, mark in whole]
-        found += (each for each in self._naming(words, set()) if isinstance(each, Forget) and each.subject)
+        found += (each for each in self._naming(words, set()) if isinstance(each, Forget))
         found += (mark for word, _, mark in sharing if statement.session in mark.sessions and _tells(word))
         # A recap is dated by the end of its window, which may come after a forget that was asked for within it.
         return [

@@ -77,5 +77,8 @@ PENDING = "@pending"
 WORDED = "@worded"
 """Finds the forgets that may reach a statement by its words."""
 
+IN_CHAT = "@in "
+"""Before the key of a session, it finds the `untraceable` statements of that session."""
+
 MERGED = "@merged"
 """Finds the mentions that came from a former user id and have no words, and so may still hold that id's keys."""

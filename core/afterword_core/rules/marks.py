@@ -1,11 +1,12 @@
 """Approvals, rejections and forgets, looked up by the mentions that they concern."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from afterword.times import DAY
 from afterword_core.entries import Approval, Forget, Hold, Mark, Removal, Statement
 from afterword_core.rules.echoes import Echoes
-from afterword_core.rules.mentions import reaches
+from afterword_core.rules.mentions import is_recap, reaches
 from afterword_core.rules.timeline import Facts
 
 
@@ -43,8 +44,10 @@ class Reviews:
 class Removals:
     """Which mentions a forget or a rejection takes the text from."""
 
-    def __init__(self, marks: Iterable[Removal], facts: Facts, echoes: Echoes) -> None:
-        self._facts, self._echoes = facts, echoes
+    def __init__(
+        self, marks: Iterable[Removal], facts: Facts, echoes: Echoes, untraceable: Sequence[Statement]
+    ) -> None:
+        self._facts, self._echoes, self._untraceable = facts, echoes, untraceable
         self._forgets: dict[str, list[Removal]] = defaultdict(list)
         self._rejections: dict[str, list[Removal]] = defaultdict(list)
         self._covering: dict[str, list[Removal]] = defaultdict(list)
@@ -62,7 +65,10 @@ class Removals:
                 self._covering[key].append(mark)
 
     def remove(self, mention: Statement) -> bool:
-        return bool(self._of(mention))
+        told = (each for each in self._untraceable if each.session == mention.session and is_recap(mention))
+        return bool(self._of(mention)) or any(
+            0 <= mention.said_us - each.said_us < DAY and self.on_request(each) for each in told
+        )
 
     def on_request(self, mention: Statement) -> bool:
         """Whether someone asked for its removal, which nobody does for a memory that expired."""

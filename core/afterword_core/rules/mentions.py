@@ -269,15 +269,17 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
         key for each in basis_of(mention) for key in (*each.facts, *evidence_of(each), "!" + each.turn)
     }
     merged = keys.MERGED if mention.merged_from and not mention.claim else ""
+    chat = keys.IN_CHAT + mention.session if isinstance(mention, Statement) and mention.untraceable else ""
     worded = keys.WORDED if isinstance(mention, Removal) and mention.names else ""
-    return (_keys(mention) | named | covers | grounds | evidence_of(mention) | {merged, worded}) - {""}
+    return (_keys(mention) | named | covers | grounds | evidence_of(mention) | {merged, worded, chat}) - {""}
 
 
 def wants(mention: Mention) -> set[str]:
     """The keys to look up for this mention. Any entry that `offers` one of them bears on it."""
     covered_by = {"!" + each for each in evidence_of(mention)}
     grounds = {key for each in basis_of(mention) for key in (each.turn, *wants(each))}
-    return (_keys(mention) | covered_by | grounds | {*_covered(mention)}) - {""}
+    chat = keys.IN_CHAT + mention.session if isinstance(mention, Statement) and is_recap(mention) else ""
+    return (_keys(mention) | covered_by | grounds | {*_covered(mention), chat}) - {""}
 
 
 def suspects(scope: Scope, mention: Mention) -> set[str]:
