@@ -203,3 +203,11 @@ def test_a_hold_hides_a_memory_until_it_is_approved_or_forgets_it_when_rejected(
     history.command(4, "approve", history.the("Keeps bees"))
     history.command(4, "reject", history.the("Lives in Leeds"))
     assert history.texts() == ["Keeps bees"] and "leeds" not in stored(history)
+
+
+def test_an_agent_may_rewrite_a_memory_by_adding_the_new_text_and_forgetting_the_old():
+    history = History()
+    history.command(1, "remember", content="Keeps bees", origin="agent")
+    history.command(2, "remember", content="Keeps bees on the roof", origin="agent")
+    history.command(2.0001, "forget", history.the("Keeps bees"))
+    assert history.texts() == ["Keeps bees on the roof"]

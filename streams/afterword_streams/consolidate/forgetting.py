@@ -1,10 +1,11 @@
 """What a forget would do to a scope, and fitting it to what was asked."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from afterword.times import MINUTE
 from afterword_core.entries import (
     Derived,
     Entry,
@@ -60,12 +61,21 @@ async def fitted(workspace: Workspace, forget: Removal, target: Entry) -> Remova
             each.status in ("current", "disputed") and not isinstance(each.first, Derived) for each in gone
         ):
             forget = replace(forget, said_us=max(target.last.said_us, ended_us - 1))
-    successor = (
-        await workspace.get(target.superseded_by) if target.corrected and target.superseded_by else None
-    )
     return await with_trims(
-        workspace, forget, untouched=[each.id for each in successor.mentions] if successor else ()
+        workspace, forget, untouched=_rewrites(await workspace.everything(), target, forget)
     )
+
+
+def _rewrites(entries: Iterable[Entry], target: Entry, forget: Removal) -> Iterator[str]:
+    """What takes the target's place. An agent edits a memory by adding the new text and forgetting the old."""
+    since_us = max(target.last.said_us, forget.said_us - MINUTE)
+    for entry in entries:
+        corrects = target.corrected and entry.id == target.superseded_by
+        yield from (
+            each.id
+            for each in entry.statements
+            if corrects or (each.origin == "agent" and each.said_us > since_us)
+        )
 
 
 async def with_trims(
