@@ -17,7 +17,7 @@ def both_from_one_sentence(request):
 
 async def test_a_forget_does_what_its_preview_said_and_its_words_stay_out_after_a_replay(api, model):
     model.script, client = both_from_one_sentence, api.client
-    await api.stack.feed(session("I live in Leeds and I have diabetes."))
+    await api.stack.feed(session("I live in Leeds where I have diabetes."))
     [target] = [each for each in await client.memories(ANA) if each.text == "Has diabetes"]
     preview = await client.preview_forget(ANA, target.id)
     assert preview.gone == [target] and len(await client.memories(ANA)) == 2

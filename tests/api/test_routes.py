@@ -37,7 +37,7 @@ async def test_published_turns_can_be_listed_searched_and_put_in_a_prompt(api):
 
     paris, _, berlin = (await api.client.export(ANA)).memories
     assert (await api.client.get(ANA, berlin.id)).history == [paris]
-    assert (await api.client.get(ANA, paris.id)).sources[0].quote == "I live in Paris"
+    assert (await api.client.get(ANA, paris.id)).sources[0].quote == "I live in Paris."
 
 
 async def test_pages_hold_each_memory_once(api, monkeypatch):

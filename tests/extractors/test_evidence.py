@@ -13,7 +13,7 @@ def labelled(pair):
 
 
 def test_evidence_names_the_turn_and_holds_its_exact_words():
-    lines = ["Hi", "A: Hello", "Well,  I’m a NURSE at Elm Clinic, you know."]
+    lines = ["Hi", "A: Hello", "Oh well,  I’m a NURSE at Elm Clinic, you know."]
     evidence = checked(lines, "Is a nurse", quote="i'm a nurse at elm clinic.", turn=0).evidence
     assert (evidence.event_id, evidence.turn_id, evidence.position) == ("id2", "t2", 2)
     assert (evidence.quote, evidence.session_id) == ("I’m a NURSE at Elm Clinic", "s1")

@@ -59,7 +59,7 @@ async def test_each_guard_and_each_rule_of_the_policy_refuses_a_plugins_claim(pl
         return [
             Claim("Keeps bees", bees),
             Claim("Owns a yacht", window.cite(0, "I own a yacht")),
-            Claim("Owns a castle in Spain", bees),
+            Claim("Keeps bees at a castle in Spain", bees),
             Claim("Plays the oboe", window.cite(1, "You play the oboe")),
             Claim("Keeps bees", bees, attribute="ghp_" + "a1B2c3" * 6),
             Claim("Has asthma", window.cite(2, "I have asthma")),

@@ -79,10 +79,11 @@ def with_stated_dates(claim: Claim, sentence: str, nearby: str) -> Claim:
 
 def _rules_out(sentence: str, nearby: str, period: Period, today: date) -> bool:
     """Whether English words speak of no time at all, or plainly name another. Any other reading stands."""
-    around, folded = fold(nearby), fold(sentence)
+    around, folded = fold(f"{nearby} {sentence}"), fold(sentence)
     if not is_english(sentence) or period.iso in around:
         return False
-    if any(period.overlaps(each) for past in (True, False) for each in periods(around, today, past=past)):
+    named = (each for said in (folded, around) for past in (True, False) for each in periods(said, today, past=past))
+    if any(map(period.overlaps, named)):
         return False
     if periods(folded, today, past=False):
         return not _SHIFTED.search(folded)

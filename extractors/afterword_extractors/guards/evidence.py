@@ -23,7 +23,7 @@ from afterword_extractors.guards import voice
 from afterword_extractors.guards.dating import with_stated_dates
 from afterword_extractors.guards.poison import overrides_rules
 from afterword_extractors.guards.vetting import MAX_TEXT_CHARS
-from afterword_extractors.guards.words import Span, Wording, clauses, holds_quote, sentences
+from afterword_extractors.guards.words import Span, Wording, clauses, holds_quote, sentences, without_the_user
 from afterword_extractors.language.dates import without_dates
 from afterword_extractors.language.patterns import fold
 from afterword_extractors.language.tense import is_past
@@ -72,7 +72,7 @@ class EvidenceCheck:
         """
         if max(len(proposed.text), len(proposed.value)) > MAX_TEXT_CHARS:
             raise Rejected("too_long", "the claim is too long")
-        wanted = Wording(self._without_speakers(without_dates(proposed.text)))
+        wanted = Wording(self._without_speakers(without_the_user(without_dates(proposed.text))))
         position = self._position(proposed, wanted)
         best = self._best_sentence(position, proposed, wanted)
         turn = self._turns[position]
@@ -87,7 +87,7 @@ class EvidenceCheck:
         claim = replace(claim, evidence=self._window.cite(position, quote))
         if not claim.recap:
             nearby = " ".join(
-                each.content[-2000:] for each in self._turns[max(position - 4, 0) : position + 3]
+                each.content[-_NEARBY_CHARS:] for each in self._turns[max(position - 4, 0) : position + 3]
             )
             claim = with_stated_dates(claim, best.wording.text, nearby)
         if doubtful or (self._policy.never_store and self._policy.model and not claim.forgets):
@@ -135,11 +135,12 @@ class EvidenceCheck:
 
     def _best_sentence(self, position: int, claim: Claim, wanted: Wording) -> _Sentence:
         quote = claim.evidence.quote
+        sought = wanted.words | Wording(quote).words
         return max(
             self._sentences(position),
             key=lambda each: (
                 bool(quote) and holds_quote(each.wording.text, quote),
-                len(each.wording.words & (wanted.words | Wording(quote).words)),
+                len(each.wording.words & sought),
             ),
         )
 
@@ -238,6 +239,8 @@ class EvidenceCheck:
                 or voice.is_question(rest)
             ):
                 end = best.span[1]
+        elif len(content[best.span[0] : start].split()) == 1:
+            start = best.span[0]  # "No, ..." and "Again: ..." show that the user corrects the assistant.
         if end - start > MAX_QUOTE_CHARS:
             start = max(start, min(core[0], end - MAX_QUOTE_CHARS))
         quote = content[start : min(end, start + MAX_QUOTE_CHARS)]

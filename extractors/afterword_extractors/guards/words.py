@@ -20,7 +20,7 @@ _SENTENCE = re.compile(
 _CLAUSE_BREAK = re.compile(r"[,;،](?!\d)\s*|[，；、：]|:\s+|\s[-–—]\s|\s(?=(?:and|but|so|because)\s)")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
-_NOT = re.compile(r"\b(?:not|\w+n['’]t|dont)\b")
+_NOT = frozenset(terms("not don't doesn't didn't isn't aren't wasn't hasn't haven't"))
 _NUMBER = re.compile(r"\d+")
 _LONE_CAPITAL = re.compile(r"(?<=[a-z] )[A-HJ-Z](?![\w'’.&-]\w|\w)")
 _THOUSANDS = re.compile(r"(?<=\d)[,. ](?=\d{3}\b)")
@@ -46,7 +46,7 @@ class Wording:
         """The start of each word, whose ending may change. In a script with no spaces, each pair of letters."""
         pairs = ("".join(pair) for run in _UNSPACED_RUN.findall(self._bare) for pair in pairwise(run))
         spaced = re.sub(r"[\d$€£%#]+", " ", _UNSPACED_RUN.sub(" ", self._bare))
-        long_enough = (word for word in terms(_NOT.sub(" ", spaced)) if len(word) > 2)
+        long_enough = (word for word in terms(spaced) if len(word) > 2 and word not in _NOT)
         starts = (word[:_KEY_LETTERS].rstrip("aeiou") or word for word in long_enough)
         return frozenset((*pairs, *starts, *self.numbers))
 
@@ -74,7 +74,7 @@ class Wording:
 
     @cached_property
     def _bare(self) -> str:
-        text = _THE_USER.sub(" ", without_markup(self.text))
+        text = without_markup(self.text)
         if text.isascii():
             return text
         return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
@@ -91,6 +91,11 @@ class Wording:
     def _any_numbers(self) -> set[str]:
         spelt = (str(COUNTS[word]) for word in normalise(self._bare).split() if word in COUNTS)
         return {*self.numbers, *spelt, *(each for each in self._stems if len(each) == 1 and each != "a")}
+
+
+def without_the_user(claim: str) -> str:
+    """A claim may name its speaker as "the user", in its own language."""
+    return _THE_USER.sub(" ", claim)
 
 
 def sentences(text: str) -> list[Span]:

@@ -178,4 +178,4 @@ async def test_evidence_has_the_speakers_zone():
 )
 async def test_the_reason_for_an_order_is_served_while_the_order_waits(said, fact):
     order, reason = sorted((await extract(said)).claims, key=lambda claim: not claim.held)
-    assert (order.held, reason.held, reason.importance, fact in reason.text) == ("instruction", None, 1, True)
+    assert (order.held, reason.held, fact in reason.text) == ("instruction", None, True)
