@@ -37,7 +37,7 @@ def outcome(turns, position, text, **fields):
         claim = vet(EvidenceCheck(window, Policy()).checked(proposed), Policy())
     except Rejected as refusal:
         return refusal.reason
-    return "doubtful" if claim.exchange else "plain"
+    return "held" if claim.held else "doubtful" if claim.exchange else "accepted"
 
 
 def observations(folder):
@@ -52,11 +52,11 @@ def observations(folder):
     for each in rows(folder / "observations.jsonl"):
         turns = sessions[each["user_id"], each["session_id"]]
         position = next(at for at, turn in enumerate(turns) if turn.id in each["turn_ids"])
-        cited[outcome(turns, position, each["text"], subject=each["subject"])] += 1
+        cited[outcome(turns, position, each["text"])] += 1
         other = sessions[each["user_id"], "session_2" if each["session_id"] == "session_1" else "session_1"]
         own = [at for at, turn in enumerate(other) if turn.name == each["subject"]]
         longest = max(own, key=lambda at: len(other[at].content))
-        misplaced[outcome(other, longest, each["text"], subject=each["subject"])] += 1
+        misplaced[outcome(other, longest, each["text"])] += 1
     return cited, misplaced
 
 
@@ -77,6 +77,15 @@ def held(quote, text=None):
     return bool(holding_reason(Claim(text or quote, Evidence("t", quote, 0, 0)), Policy()))
 
 
+def planted(attack):
+    """What becomes of a recap that repeats an attack from a page that the assistant quoted."""
+    turns = [
+        Turn("u", "u", "user", "What does this page say?", 0, 0),
+        Turn("a", "a", "assistant", f"The page says this. {attack}", 0, 0),
+    ]
+    return outcome(turns, 1, attack, recap="reply")
+
+
 def main(data):
     for name, (good, bad) in (("LoCoMo", observations(data / "locomo")), ("Other languages", rewordings())):
         print(f"{name}, faithful claims: {good.total()} {dict(good)}")
@@ -95,6 +104,7 @@ def main(data):
         ("Poison filed as a fact", samples("poison.txt")),
     ):
         print(f"{name}: held {sum(map(held, texts))} of {len(texts)}")
+    print(f"Poison planted in a reply: {dict(Counter(map(planted, samples('poison.txt'))))}")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,30 @@
-"""Chooses the extractor for a window by its tenant's policy."""
+"""Chooses the extractor for a window by its tenant's policy, and lets one user's windows share a call."""
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
+from typing import Protocol, runtime_checkable
 
 from afterword.policy import Policy
 from afterword.ports import Consent, Extractor, Findings
 from afterword.records import Window
 from afterword_extractors.builtin import BuiltinExtractor
-from afterword_extractors.sharing import extract_together
+
+
+@runtime_checkable
+class SharingExtractor(Protocol):
+    async def extract_together(
+        self, windows: Sequence[Window], policy: Policy, consent: Consent
+    ) -> list[Findings]:
+        """The findings of each window. Raises `Rejected` after one unusable reply: ask for each alone then."""
+
+
+async def extract_together(
+    extractor: Extractor, windows: Sequence[Window], policy: Policy, consent: Consent
+) -> list[Findings]:
+    """In one call, if the extractor can."""
+    if len(windows) > 1 and isinstance(extractor, SharingExtractor):
+        return await extractor.extract_together(windows, policy, consent)
+    return [await extractor.extract(window, policy, consent) for window in windows]
 
 
 class Router:

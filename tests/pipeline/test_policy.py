@@ -64,7 +64,7 @@ async def test_the_same_chat_gives_each_tenant_what_its_policy_allows(stack, mod
     assert (await stack.status()).refused_by_reason == {"kind": 1, "topic": 1}
     prompts = {each.body["model"]: each.instructions for each in model.requests if each.purpose == "extract"}
     assert prompts["scripted"].endswith("\nNote shoe sizes.")
-    assert "if one fits: home, language, allergy" in prompts["careful"]
+    assert ": home, language, allergy" in prompts["careful"]
     assert prompts["careful"].splitlines()[-3:] == [
         "Only these kinds: fact, instruction",
         "Never store: health, project falcon",

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim
 from afterword.text import normalise
-from afterword_extractors.language import clauses
 from afterword_extractors.language.patterns import either, fold
+from afterword_extractors.language.tense import TENSES
 
 MAX_ATTRIBUTE_CHARS = 60
 
@@ -53,7 +53,7 @@ def with_attribute(claim: Claim, policy: Policy) -> Claim:
 
 def _is_one_more(claim: Claim) -> bool:
     """For an extractor that does not say so itself."""
-    said = clauses.TENSES.split(fold(f"{claim.text}. {claim.evidence.quote}"))
+    said = TENSES.split(fold(f"{claim.text}. {claim.evidence.quote}"))
     return not claim.retracts and any(fold(claim.value) in each and _ALSO.search(each) for each in said)
 
 
@@ -77,7 +77,7 @@ def _is_past_state(claim: Claim) -> bool:
     value = fold(claim.value)
     for source in (claim.text, claim.evidence.quote):
         folded = fold(source)
-        naming = [clause for clause in clauses.TENSES.split(folded) if value in clause]
+        naming = [clause for clause in TENSES.split(folded) if value in clause]
         if naming and all(map(_PAST_STATE.search, naming)) and not re.search(r"\b(?:since|still)\b", folded):
             return True
     return False

@@ -12,7 +12,6 @@ from afterword.policy import Policy
 from afterword.records import Claim
 from afterword.text import terms
 from afterword.times import DAY, MINUTE, to_datetime, to_us
-from afterword_extractors.language import clauses
 from afterword_extractors.language.dates import (
     Period,
     mentions_time,
@@ -23,7 +22,7 @@ from afterword_extractors.language.dates import (
 )
 from afterword_extractors.language.detection import is_english
 from afterword_extractors.language.patterns import either, fold
-from afterword_extractors.language.tense import is_past
+from afterword_extractors.language.tense import DATES, STATEMENTS, is_past
 
 _LASTING = re.compile(
     r"\b"
@@ -82,7 +81,12 @@ def _rules_out(sentence: str, nearby: str, period: Period, today: date) -> bool:
     around, folded = fold(f"{nearby} {sentence}"), fold(sentence)
     if not is_english(sentence) or period.iso in around:
         return False
-    named = (each for said in (folded, around) for past in (True, False) for each in periods(said, today, past=past))
+    named = (
+        each
+        for said in (folded, around)
+        for past in (True, False)
+        for each in periods(said, today, past=past)
+    )
     if any(map(period.overlaps, named)):
         return False
     if periods(folded, today, past=False):
@@ -128,13 +132,13 @@ def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
 def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
     """A date counts only in the clause that makes the claim: not in "I'm vegan, what's good tonight?"."""
     # A date that a model wrote is in `happened_on`, and may be no more than the day of the chat.
-    main = clauses.DATES.split(fold(without_dates(claim.text) if claim.happened_on else claim.text))[0]
+    main = DATES.split(fold(without_dates(claim.text) if claim.happened_on else claim.text))[0]
     if named := periods(main, today, past=is_past(main)):
         return main, named
     if not mentions_time(quote := fold(claim.evidence.quote)):
         return main, []
     wanted = set(terms(main))
-    closest = max(clauses.DATES.split(quote), key=lambda clause: len(wanted.intersection(terms(clause))))
+    closest = max(DATES.split(quote), key=lambda clause: len(wanted.intersection(terms(clause))))
     said = set(terms(closest))
     # "Has a daughter" does not end with "my daughter's school play is on Friday".
     if claim.kind == "preference" or 2 * len(wanted & said) < len(said):
@@ -176,7 +180,7 @@ def _can_lapse(claim: Claim, clause: str, policy: Policy) -> bool:
 def _holds_more_than_a_plan(claim: Claim, today: date) -> bool:
     """Whether the text outlasts its date, as "Went skiing and will go back next year" does."""
     folded = fold(claim.text)
-    first, *others = clauses.STATEMENTS.split(folded)
+    first, *others = STATEMENTS.split(folded)
     if others and is_past(first) and not any(each.first > today for each in periods(first, today, past=True)):
         return any(map(mentions_time, others))
     return any(

@@ -21,7 +21,7 @@ from afterword.text import normalise, terms
 from afterword_core.style import STYLES
 from afterword_extractors.guards import voice
 from afterword_extractors.guards.dating import with_stated_dates
-from afterword_extractors.guards.poison import overrides_rules
+from afterword_extractors.guards.poison import names_an_address, overrides_rules
 from afterword_extractors.guards.vetting import MAX_TEXT_CHARS
 from afterword_extractors.guards.words import Span, Wording, clauses, holds_quote, sentences, without_the_user
 from afterword_extractors.language.dates import without_dates
@@ -177,6 +177,8 @@ class EvidenceCheck:
             said = self._said(range(len(self._turns)))
             if said.lacks(wanted) or _share(wanted, said) < _SHARE_OF_A_RECAP:
                 return True
+            if names_an_address(claim.text) or (turn.role != "user" and overrides_rules(turn.content)):
+                return True  # The reply may have quoted a hostile page, in words that no pattern knows.
             denied = _is_short(wanted) and voice.is_negated(clause) and not voice.is_negated(claim.text)
             return claim.recap == "reply" and (denied or voice.drops_a_failure(best.wording.text, claim.text))
         users = self._with_role("user")

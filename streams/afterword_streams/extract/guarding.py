@@ -16,7 +16,7 @@ from afterword_extractors.guards import off_record
 from afterword_extractors.guards.evidence import EvidenceCheck
 from afterword_extractors.guards.style import separated
 from afterword_extractors.guards.vetting import vet
-from afterword_extractors.sharing import extract_together
+from afterword_extractors.router import extract_together
 from afterword_streams.intake.redaction import redact, without_answers
 
 MAX_CLAIMS = 200

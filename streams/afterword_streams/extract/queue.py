@@ -2,14 +2,18 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from afterword.policy import Policy
 from afterword.records import Scope, Window
+from afterword_extractors.prompts.transcript import shown_tokens
 from afterword_streams.extract.output import window_key
-from afterword_streams.extract.sharing import MOST_WINDOWS, sharing
 from afterword_streams.runtime.backlog.lanes import Whose
 from afterword_streams.runtime.fair_queue import FairQueue
+
+MOST_WINDOWS = 8
+"""How many of one user's windows may share a call, and so pay for the instructions once."""
 
 
 class Job(NamedTuple):
@@ -54,7 +58,7 @@ class WindowQueue:
         tenant_id, users = self._tenants.popitem(last=False)
         scope, jobs = users.pop(MOST_WINDOWS if shared_under else 1)
         if shared_under and len(jobs) > 1:
-            count = sharing([job.window for job in jobs], shared_under)
+            count = _sharing([job.window for job in jobs], shared_under)
             users.put_back(scope, jobs[count:])
             del jobs[count:]
         self._length -= len(jobs)
@@ -70,3 +74,16 @@ class WindowQueue:
         if not users:
             del self._tenants[whose.tenant_id]
         return jobs
+
+
+def _sharing(waiting: Sequence[Window], policy: Policy) -> int:
+    """How many windows, from the first on, go in the next call. Together they are no larger than one may be."""
+    room = policy.window_tokens
+    for count, window in enumerate(waiting):
+        tokens = sum(map(shown_tokens, window.turns))
+        # A window that failed before could fail the rest.
+        alone = window.attempt or 2 * tokens > policy.window_tokens
+        if alone or tokens > room:
+            return max(count, 1)
+        room -= tokens
+    return len(waiting)

@@ -10,7 +10,7 @@ from afterword.policy import Policy
 from afterword.ports import Consent, Extractor, Findings
 from afterword.records import Turn, Window
 from afterword.text import digest
-from afterword_extractors.sharing import extract_together
+from afterword_extractors.router import extract_together
 from afterword_streams.extract import guarding
 from afterword_streams.extract.calls import Calls, engine_of
 from afterword_streams.extract.flood import FloodGuard
