@@ -33,6 +33,7 @@ MAX_QUOTE_CHARS = 400
 _SHARE_OF_A_FACT, _SHARE_OF_A_RECAP = 0.5, 0.35
 """Of a claim's words, how many must have been said. A recap is mostly words about a chat, and not words of it."""
 _SHORT_CLAIM_WORDS = 6
+_TURNS_OF_A_MATTER = 2
 _NEARBY_CHARS = 600
 _SHOWN_CHARS = 200
 _MOST_OTHER_SENTENCES = 3
@@ -184,6 +185,10 @@ class EvidenceCheck:
         users = self._with_role("user")
         own = self._said([at for at in users if self._turns[at].name == turn.name])
         if self._said(users).lacks(wanted) or not self._has_the_words(claim, wanted, own):
+            return True
+        # In a long window, common words are all somewhere. Those of one matter stand together.
+        near = self._said([at for at in users if abs(at - best.position) <= _TURNS_OF_A_MATTER])
+        if _share(wanted, near) < _SHARE_OF_A_FACT:
             return True
         if best.position >= self._play_starts or voice.is_borrowed(turn.content, core):
             return True

@@ -9,7 +9,7 @@ A window goes through three steps. `partition` accepts it, unless `extractions` 
 result. `queue` then serves tenants in turn, and the users of each tenant in turn, as the window's model
 has a call free. `reading` makes the call, and `partition` appends the result.
 
-When more windows wait than the model has calls free, one user's small windows share a call, as `sharing`
+When more windows wait than the model has calls free, one user's small windows share a call, as `queue`
 decides. Nothing waits in order to share.
 
 A window that cannot be extracted becomes a dead letter. When a user's or a tenant's windows all fail,
