@@ -3,6 +3,7 @@
 import pytest
 
 from tests.pipeline.scripts import answering, fact, sent
+from tests.replay.test_replay import replay
 from tests.support.events import event, turn
 from tests.support.stack import running, scripted
 
@@ -50,6 +51,15 @@ async def test_dont_remember_that_reaches_one_turn_back_into_an_earlier_window(t
         await stack.feed(part(0, FACTS["Leeds"], "A: Nice.", FACTS["nuts"], "A: Noted."))
         await stack.feed(part(1, "Please don't remember that.", "A: Fine.", FACTS["Talo"]))
         assert await kept(stack) == ["Leeds", "Talo"]
+
+
+async def test_a_replay_withholds_the_same_turns_and_no_others(stack):
+    for number, line in enumerate(
+        [FACTS["Leeds"], FACTS["nuts"], "Please don't remember that.", FACTS["Talo"]]
+    ):
+        await stack.feed(part(number, line))
+    await replay(stack, "turns", promote=True)
+    assert await kept(stack) == ["Leeds", "Talo"]
 
 
 async def test_a_request_about_the_whole_chat_covers_both_sides_of_it_and_no_other_chat(tmp_path, settings):

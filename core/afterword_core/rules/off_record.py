@@ -7,6 +7,8 @@ the windows arrive. It covers its speaker's statements and the session's recaps.
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
+from msgspec.structs import replace
+
 from afterword.records import Scope
 from afterword.text import digest, normalise
 from afterword_core.entries import Forget, Statement
@@ -31,6 +33,14 @@ def mark(request: Statement) -> Forget:
     reach, speaker = (request.claim.value, request.claim.subject) if request.claim else ("", "")
     covers = _key(request.session, reach, speaker), _key(request.session, reach, "")
     return Forget(request.id, request.said_us, request.sent_us, covers=covers, turn=request.session)
+
+
+def kept_of(mark: Forget, request: Statement, stored: Sequence[Statement]) -> Forget:
+    """Once `last` has found its turn, it covers no other. A replay would else apply it to each earlier window."""
+    found = (
+        request.claim and request.claim.value == "last" and any(_time(each) < _time(mark) for each in stored)
+    )
+    return replace(mark, covers=()) if found else mark
 
 
 def covered(

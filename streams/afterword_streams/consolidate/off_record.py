@@ -32,6 +32,8 @@ async def sift(workspace: Workspace, window: Sequence[Statement]) -> Sifted:
     # What a request covers of its own window was left out when that was read.
     resumed = [mark for mark, each in zip(marks, requests, strict=True) if off_record.resumes(each)]
     withheld = off_record.covered(said, [*earlier, *resumed], [*stored, *said])
-    if requests and (taken_back := off_record.covered(stored, [*earlier, *marks], stored)):
+    taken_back = off_record.covered(stored, [*earlier, *marks], stored) if requests else []
+    marks = [off_record.kept_of(mark, each, stored) for mark, each in zip(marks, requests, strict=True)]
+    if taken_back:
         marks.append(off_record.removal(workspace.scope, requests[0], taken_back))
     return Sifted([each for each in said if each not in withheld], withheld, marks)
