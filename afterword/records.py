@@ -13,6 +13,10 @@ Kind = Literal["fact", "preference", "episode", "instruction"]
 Recap = Literal["", "reply", "chat"]
 """`reply` is what the assistant gave, and `chat` is a summary of a chat. Both are episodes."""
 Origin = Literal["extracted", "user", "agent"]
+Dated = Literal["", "ahead", "guessed"]
+"""Why a time is only that of arrival: the producer's clock was `ahead`, or a file gave none and it is `guessed`."""
+Form = Literal["", "alone", "piece"]
+"""`alone` is the only message of a list, with no id or time. A `piece` may be a delta of a stream."""
 Tags = tuple[tuple[str, str], ...]
 """Keys with their values. A key may come more than once."""
 
@@ -80,6 +84,8 @@ class Turn(Struct, omit_defaults=True, gc=False):
     continues: bool = False
     """True for each part of a split turn but the last."""
     tags: dict[str, str] | None = None
+    dated: Dated = ""
+    form: Form = ""
 
     @property
     def counts(self) -> bool:
@@ -115,6 +121,7 @@ class Window(Struct, tag="window.v1", omit_defaults=True):
             position,
             turn.zone_minutes,
             tags=tuple(sorted(turn.tags.items())) if turn.tags else (),
+            dated=turn.dated,
         )
 
 
@@ -136,6 +143,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     """Those of its turn or command."""
     user_id: str = ""
     """Set if it was said under a former id of the scope's user."""
+    dated: Dated = ""
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):

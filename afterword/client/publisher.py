@@ -116,7 +116,7 @@ class BufferedPublisher:
 
     def delete_session(self, scope: Scope, session_id: str) -> bool:
         """Queue the taking back of every turn of a session so far."""
-        return self._enter(scope, session_id, type="delete")
+        return self._enter(scope, session_id, type="delete", memory_all=True)
 
     def flush_session(self, scope: Scope, session_id: str) -> bool:
         """Queue the sealing of a session's window, behind its turns."""

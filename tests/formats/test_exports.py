@@ -78,6 +78,7 @@ EXPORTS = {
     "open webui, unwrapped": json.dumps([open_webui()["chat"] | {"id": "c1"}]),
     "librechat": json.dumps({"conversationId": "c1", "title": "Food", "messages": librechat()}, indent=2),
     "librechat, recursive": json.dumps({"conversationId": "c1", "messagesTree": LIBRECHAT_TREE}),
+    "librechat, nested": json.dumps({"conversationId": "c1", "recursive": True, "messages": LIBRECHAT_TREE}),
     "librechat, bare": json.dumps(librechat(), indent=2),
     "librechat, database": jsonl(
         [each | {"createdAt": {"$date": each["createdAt"]}} for each in librechat()[::-1]]
@@ -98,11 +99,70 @@ async def test_an_export_gives_the_last_branch_with_its_own_ids_and_times(tmp_pa
     assert [each.turn_id for each in turns] == ["m1", "m2", "m5", "m6"]
     assert [each.role for each in turns] == ["user", "assistant"] * 2
     assert {(each.session_id, each.timestamp.year) for each in turns} == {("c1", 2024)}
+    deleted = {(each.session_id, each.turn_id) for each in found.events if each.type == "delete"}
+    assert deleted == (set() if name == "oasst" else {("c1", "m3"), ("c1", "m4")})
 
 
 @pytest.mark.parametrize("export", [claude(current_leaf_message_uuid="m4"), open_webui(current="m4")])
 async def test_the_branch_on_screen_outranks_a_newer_one(tmp_path, export):
-    assert (await publish(tmp_path, json.dumps([export]), **WHO)).texts[-1] == "No shellfish."
+    found = await publish(tmp_path, json.dumps([export]), **WHO)
+    assert found.texts[-1] == "No shellfish." and "delete" not in found.story
+
+
+async def test_a_later_chatgpt_export_deletes_the_message_that_was_edited_away(tmp_path):
+    mapping = {
+        id: {
+            "parent": parent,
+            "message": {
+                "author": {"role": role},
+                "content": {"parts": [text]},
+                "create_time": 1714557600 + int(id[1]),
+            },
+        }
+        for id, parent, role, text in TREE
+    }
+    found = await publish(
+        tmp_path, json.dumps([{"id": "c1", "mapping": mapping, "current_node": "m6"}]), **WHO
+    )
+    assert found.texts == STANDING
+    assert [each.turn_id for each in found.events if each.type == "delete"] == ["m3", "m4"]
+
+
+async def test_an_open_webui_reply_is_read_from_its_output(tmp_path):
+    chat = open_webui()
+    items = [
+        {"type": kind, "content": [{"type": "output_text", "text": kind}]}
+        for kind in ("reasoning", "message")
+    ]
+    chat["chat"]["history"]["messages"]["m6"] |= {"content": "", "output": items}
+    assert (await publish(tmp_path, json.dumps([chat]), **WHO)).texts[-1] == "message"
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("body", "I keep bees."), ("replies", [{"role": "user", "content": "I keep bees."}])]
+)
+async def test_words_that_are_passed_over_are_told_of(tmp_path, field, value):
+    messages = [{"role": "user", "content": "Hi"}, {"role": "user", field: value}]
+    found = await publish(tmp_path, jsonl([{"messages": messages}]), **WHO)
+    assert found.texts == ["Hi"] and f"message 2: `{field}`" in found.reports[0]
+
+
+@pytest.mark.parametrize("write", [jsonl, table, lambda rows: jsonl([{"messages": rows}])])
+@pytest.mark.parametrize("column", ["sender_name", "Author Name", "displayName", "sender"])
+async def test_two_speakers_stay_two(tmp_path, write, column):
+    rows = [
+        {"role": "user", column: name, "content": "Hi", "timestamp": at("m1")}
+        for name in ("Noor", "Tomas", "user")
+    ]
+    found = await publish(tmp_path, write(rows), seal=False, **WHO)
+    assert [each.name for each in found.events] == ["Noor", "Tomas", None]
+
+
+@pytest.mark.parametrize(
+    "header", ["user_input,ai_output", "Human Message,LLM Response", "customer_text,agent_reply"]
+)
+async def test_an_exchange_is_known_by_who_speaks_in_each_column(tmp_path, header):
+    assert (await publish(tmp_path, f"{header}\nHi,Hello", **WHO)).texts == ["Hi", "Hello"]
 
 
 @pytest.mark.parametrize("write", [claude, open_webui])

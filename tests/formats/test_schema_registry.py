@@ -281,6 +281,45 @@ async def test_json_is_read_with_or_without_a_schema(registry):
     assert [each.content for each in await read(reader(registry, {}), *records)] == ["I keep bees."] * 3
 
 
+def framed(registry, fields, payload, subject="other"):
+    id = registry.register(
+        subject, {"schema": json.dumps({"type": "record", "name": "R", "fields": fields})}
+    )["id"]
+    return SimpleNamespace(value=b"\0" + id.to_bytes(4) + payload, key=None, headers=[])
+
+
+@pytest.mark.parametrize("items", ["null", {"type": "null"}, {"type": "record", "name": "E", "fields": []}])
+async def test_billions_of_values_that_take_no_bytes_are_refused_by_the_limit(registry, items):
+    fields = [{"name": "a", "type": {"type": "array", "items": items}}]
+    [refused] = await read(reader(registry), framed(registry, fields, b"\x80\xd0\xac\xf3\x0e\0"))
+    assert (refused.reason, "1,000,000" in str(refused)) == ("too_large", True)
+
+
+async def test_a_default_of_the_wrong_type_and_a_subject_of_another_name_do_no_harm(registry):
+    record = framed(registry, [{"name": "text", "type": "string", "default": None}], b"\4Hi")
+    assert [each.content for each in await read(reader(registry), record)] == ["Hi"]
+
+
+async def test_an_id_is_looked_up_in_the_context_of_its_topic(registry):
+    record = avro(registry, BEES)
+    registry.register(":.eu:author", {"schema": json.dumps(AUTHOR)})
+    own = {"type": "record", "name": "Said", "fields": [{"name": "by", "type": "Author"}, *FIELDS[1:]]}
+    references = [{"name": "Author", "subject": "author", "version": 1}]
+    schema = {"schema": json.dumps(own), "subject": ":.eu:chat-value", "references": references}
+    registry.contexts["chat-value"], registry.schemas[1] = {1: schema}, {"schema": '"string"'}
+    assert [*map(gist, await read(reader(registry), record))] == [SAID]
+
+
+async def test_a_schema_that_the_login_may_not_read_costs_only_its_own_records(registry):
+    records = avro(registry, BEES, FIELDS[::-1]), avro(registry, BEES)
+    registry.forbidden = {"/schemas/ids/1"}
+    refused, kept = await read(reader(registry), *records)
+    assert (refused.reason, gist(kept)) == ("forbidden_schema", SAID)
+    registry.status = 403
+    with pytest.raises(Unavailable, match="refused the login"):
+        await read(reader(registry), *records)
+
+
 async def test_a_wrong_login_makes_intake_wait_and_known_schemas_need_no_registry(registry):
     record, registry.authorization = avro(registry, BEES), "Basic a2V5OmhpZGRlbg=="
     with pytest.raises(Unavailable, match="refused the login"):

@@ -28,8 +28,20 @@ async def test_a_line_of_junk_costs_only_itself_once_the_encoding_is_named(tmp_p
     assert (found.texts[-1], found.problems) == ("Zürich", 1)
 
 
-async def test_junk_that_sways_the_guess_is_never_silent(tmp_path):
-    assert "--encoding" in (await publish(tmp_path, ZURICH + JUNK)).reports[0]
+@pytest.mark.parametrize(
+    "content",
+    [
+        ZURICH + JUNK,
+        ZURICH.replace(b"\xbc", b"") + ZURICH,
+        jsonl([turn("Я живу в Казани.")]).encode().replace("ж".encode(), b"\xd0"),
+        ZURICH.replace(b"\xbc", b"") + jsonl([turn("a " * 200_000)]).encode() + ZURICH,
+    ],
+    ids=["junk", "cut", "same line", "far before"],
+)
+async def test_damaged_utf8_is_never_read_as_a_code_page(tmp_path, content):
+    found = await publish(tmp_path, content)
+    assert "--encoding utf-8" in found.reports[-1] and found.problems
+    assert not any("¼" in each or "Ð" in each for each in found.texts)
 
 
 @pytest.mark.parametrize("content", [ZURICH * 200 + JUNK + ZURICH, ZURICH + ZURICH.partition(b"\xbc")[0]])

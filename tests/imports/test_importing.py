@@ -201,6 +201,48 @@ async def test_a_mem0_export_keeps_its_dates_users_and_agents(stack, take, file)
     assert (await take(stack, file, tenant="acme")).unchanged == 6
 
 
+@pytest.mark.parametrize(
+    ("rows", "served"),
+    [
+        (
+            [mem0("Lives in Lyon"), mem0("I live in Dublin.", "m2", role="assistant")],
+            ["Lives in Lyon", "I live in Dublin."],
+        ),
+        (
+            [mem0("I live in Lyon.", actor_id="Noor"), mem0("I live in Graz.", "m2", actor_id="Tomas")],
+            ["I live in Lyon.", "I live in Graz."],
+        ),
+        (
+            [mem0("**Lives in Lyon**"), mem0("Moved to Ghent", "m2", at="2026-04-13T09:00:00Z")],
+            ["Moved to Ghent"],
+        ),
+        ([mem0("User left Norvik and now works at Talo")], ["User now works at Talo"]),
+        ([mem0("User left Norvik but now teaches piano")], ["User now teaches piano"]),
+        ([mem0("No longer lives in Lyon, now in Ghent")], ["now in Ghent"]),
+        (
+            [
+                mem0("Lives in Ghent", at="2023-05-01T09:00:00Z", updated_at="2025-07-24T01:44:10.3Z"),
+                mem0("Lives in Lyon", "m2", at="2019-05-01T09:00:00Z", updated_at="2025-07-24T01:44:19.3Z"),
+            ],
+            ["Lives in Ghent"],
+        ),
+    ],
+    ids=["assistant", "actors", "markup", "left and now", "left but now", "no longer", "backdated"],
+)
+async def test_a_mem0_row_ends_only_what_it_speaks_of(stack, take, rows, served):
+    await take(stack, {"status": "success", "data": rows}, tenant="acme")
+    found = await stack.memories()
+    assert {each.text: each.status for each in found} == dict.fromkeys(served, "current")
+    assert [each.text for each in found if each.recap] == [each["memory"] for each in rows if "role" in each]
+
+
+async def test_a_listing_of_just_mem0s_default_size_is_told_of(stack, take):
+    await take(
+        stack, {"results": [mem0(f"Owns {n} hens", f"m{n}") for n in range(20)]}, tenant="acme", dry_run=True
+    )
+    assert "top_k" in take.lines[0]
+
+
 async def test_a_mem0_memory_with_no_user_or_date_is_told_of(stack, take):
     file = [mem0("Keeps bees", user_id=None, at=None)]
     assert (await take(stack, file, tenant="acme")).refused == {"missing_user": 1}

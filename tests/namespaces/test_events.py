@@ -84,7 +84,7 @@ def test_a_bad_one_is_refused_by_name(field, value):
 
 def test_an_erasure_covers_all_unless_it_names_one_and_no_tag_can_fail_it():
     names = [
-        item(event("erase", memory_namespace=name, memory_tags=[1])).namespace
+        item(event("erase", memory_namespace=name, memory_tags=[1], memory_all=True)).namespace
         for name in (None, "", "default", "a")
     ]
     assert names == [None, None, "", "a"]

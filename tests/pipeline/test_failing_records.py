@@ -188,7 +188,7 @@ async def test_a_damaged_erasure_stops_the_stage(tmp_path, model):
 async def test_no_text_in_or_beside_an_erasure_keeps_it_from_being_applied(stack, monkeypatch):
     await stack.feed(session("I keep bees."))
     plant(monkeypatch, events, "redact")
-    await append(stack, "turns", [turn(POISON), event("erase", content=POISON, name=POISON)])
+    await append(stack, "turns", [turn(POISON), event("erase", content=POISON, name=POISON, memory_all=True)])
     await stack.feed()
     assert await stack.texts(all=True) == []
 

@@ -25,7 +25,7 @@ def edit(turn_id, content, **fields):
 
 def delete(turn_id=None, **fields):
     """With no turn, the session so far."""
-    return event("delete", session_id="s1", turn_id=turn_id) | fields
+    return event("delete", session_id="s1") | ({} if turn_id is None else {"turn_id": turn_id}) | fields
 
 
 def session(*lines, id="s1", at=None, closed=True, **fields):

@@ -1,11 +1,14 @@
-"""A schema registry on loopback, with the routes that confluent-kafka's serialisers and Afterword use."""
+"""A schema registry on loopback, with the routes that confluent-kafka's serialisers and Afterword use.
+
+Its refusals follow Apicurio's `SchemaFormatService` and Confluent's API reference.
+"""
 
 import contextlib
 import json
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 
 class Registry:
@@ -14,6 +17,10 @@ class Registry:
         self.status = None
         """If set, the answer to every request."""
         self.authorization = None
+        self.forbidden = set()
+        """Paths that the login may not read."""
+        self.contexts = {}
+        """By subject, the schemas of a context other than the default one."""
 
     def register(self, subject, body):
         body = {name: body[name] for name in ("schema", "schemaType", "references") if name in body}
@@ -32,13 +39,17 @@ class Registry:
             "version": version,
         }
 
-    def answer(self, path, body):
+    def answer(self, path, body, subject=None):
         match path:
             case ["subjects", subject, *_] if body:
                 return self.register(subject, body)
             case ["subjects", subject, "versions", version]:
                 return self._described(subject, int(version))
             case ["schemas", "ids", id]:
+                if subject in self.contexts:
+                    return self.contexts[subject][int(id)]
+                if subject and int(id) not in self.subjects.get(subject, ()):
+                    raise KeyError
                 return self.schemas[int(id)]
             case ["schemas", "guids", guid]:
                 return self.schemas[uuid.UUID(guid).int]
@@ -55,11 +66,16 @@ def schema_registry():
         def do_GET(self):
             path, sent = urlsplit(self.path).path, self.rfile.read(int(self.headers["Content-Length"] or 0))
             registry.reads += [path] * (not sent)
+            query = {name: each for name, [each] in parse_qs(urlsplit(self.path).query).items()}
             try:
                 parts = [unquote(each) for each in path.strip("/").split("/")]
-                status, answer = 200, registry.answer(parts, sent and json.loads(sent))
+                status, answer = 200, registry.answer(parts, sent and json.loads(sent), query.get("subject"))
             except LookupError:
                 status, answer = 404, {"error_code": 40403, "message": "Schema not found"}
+            if query.get("format") == "serialized" and answer.get("schemaType", "AVRO") == "AVRO":
+                status, answer = 400, {"message": "Invalid format 'serialized' for AVRO schema"}
+            if path in registry.forbidden:
+                status, answer = 403, {"error_code": 40301, "message": "User is denied operation"}
             if registry.authorization not in (None, self.headers["Authorization"]):
                 status = 401
             body = json.dumps(answer).encode()

@@ -4,6 +4,7 @@
 - A repeat joins the open interval of its fact. A return to an old value opens a new one.
 - An interval is closed by a rival, a retraction, a correction or a forget. It is never deleted.
 - A retraction that matters stays open, as a memory of its own, until what it ended holds again.
+- A statement whose time is only guessed ends no dated fact. The two are in dispute.
 - Each step looks only at the open intervals that share a key with it.
 """
 
@@ -180,6 +181,7 @@ class _Sweep:
         spared = self.facts.judged(mention, "spares") | self.facts.all_named(
             mention.facts if mention.stands else ()
         )
+        named = {each for each in named if not _outranks(each, mention)}
         return [each for each in named if each.mentions[-1].turn != mention.turn and each.fact not in spared]
 
     def _record(self, mention: Statement, ends_something: bool) -> Interval:
@@ -227,7 +229,11 @@ class _Sweep:
             named = self._with(mention.covers) | self._holding(self.facts.all_named(mention.replaces))
             displaced |= {other for other in named if other.fact != fact and self._corrects(mention, other)}
         else:
-            displaced = {other for other in displaced if not _tied(mention, other.mentions[-1])}
+            displaced = {
+                other
+                for other in displaced
+                if not (_tied(mention, other.mentions[-1]) or _outranks(other, mention))
+            }
         settled = self.facts.tied(fact, "conflicts") - self.facts.judged(mention, "conflicts")
         return displaced | self._holding(settled if mention.origin == "user" else ())
 
@@ -278,6 +284,15 @@ class _Sweep:
 def _beside(one: Statement, other: Statement) -> bool:
     """Whether both hold though they share a slot: one was added, or they are the same taste in other words."""
     return one.adds or other.adds or ((one.taste or other.taste) and one.kin == other.kin)
+
+
+def _outranks(held: Interval, later: Statement) -> bool:
+    """Whether the fact is dated, and the statement only seems later because its time is guessed."""
+
+    def dated(statement: Statement) -> str:
+        return statement.claim.evidence.dated if statement.claim else ""
+
+    return dated(later) == "guessed" and not all(map(dated, held.mentions))
 
 
 def _tied(one: Statement, other: Statement) -> bool:

@@ -1,5 +1,6 @@
 """Reads a statement into claims, by rules alone."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from afterword_extractors.builtin import safety
 from afterword_extractors.builtin.casing import lacks_capitals, with_capitals
 from afterword_extractors.builtin.endings import read_ending, read_new_employer
 from afterword_extractors.builtin.instructions import is_instruction, reason_for
-from afterword_extractors.builtin.phrasing import HAS_SUBJECT, Reading, clauses, pattern, plain
+from afterword_extractors.builtin.phrasing import HAS_SUBJECT, Clause, Reading, clauses, pattern, plain
 from afterword_extractors.builtin.plans import apart
 from afterword_extractors.builtin.profile import place, read_profile, read_relation
 from afterword_extractors.builtin.sentences import MAX_CHARS, hide_quotations
@@ -44,7 +45,10 @@ _HAS_OR_IS = pattern(
 )
 _LEANS_ON_CONTEXT = pattern(r"\b(?:it|them|him|her|his|their|that|anymore|tastes?|preferences?|my mind)\b")
 _REPORTED = pattern(r"\b(?:said|says|thinks?|thought|claims?|told|asked|if|wish|would|pretend\w*)\b")
-_NOW_AT = pattern(r"I am (in|at|with) (.+)")
+_NOW_AT = pattern(r"(?:I am )?(in|at|with) (.+)")
+_THE_USER = pattern(r"(?:the )?user ")
+_STILL_SO = pattern(r"(?:now|currently|is|has|was|lives|works|likes|loves|prefers|started|took|became) ")
+_GOES_ON = pattern(rf"(?:,? and |, )(?={_STILL_SO.pattern})")
 MINOR_ENDING = 0.4
 """An importance at which a retraction only ends a memory, and does not become one."""
 _ENDINGS_THAT_MATTER = ("habit", "diet", "dietary_restriction")
@@ -111,11 +115,13 @@ def _parts(text: str, subject: str) -> list[_Part]:
     parts: list[_Part] = []
     earlier: Reading | None = None
     reported = False
-    for start, end, elided in clauses(text):
+    for start, end, elided in _clauses(text):
         clause = text[start:end].strip()
         if clause.startswith(f"{subject} "):
             clause = "I" + clause.removeprefix(subject)
-        owned = bool(HAS_SUBJECT.match(plain(clause)))
+        goes_on = bool(earlier and earlier.retracts and _STILL_SO.match(clause))
+        owned = goes_on or bool(HAS_SUBJECT.match(plain(clause)))
+        elided = elided or (goes_on and _THE_USER.match(text) is not None)
         mine = owned or not parts or (elided and bool(parts[-1].readings or _HAS_HAPPENED.match(clause)))
         readings = _readings(clause, earlier, lacks_capitals(text)) if mine and not reported else []
         reported = reported or (not readings and bool(_REPORTED.search(hide_quotations(clause))))
@@ -128,12 +134,29 @@ def _parts(text: str, subject: str) -> list[_Part]:
                 _Part(
                     start,
                     end,
-                    "I " if elided and text[:2].upper() in ("I ", "I'", "I’", "IM") else "",
+                    _speaker(text) if elided else "",
                     readings,
                 )
             )
         earlier = readings[-1] if readings else earlier
     return parts
+
+
+def _clauses(text: str) -> Iterator[Clause]:
+    """An ending is not served, so what follows it about the same person is a clause of its own."""
+    for start, end, elided in clauses(text):
+        border = _GOES_ON.search(hide_quotations(text), start, end)
+        if border and read_ending(plain(text[start : border.start()])):
+            yield Clause(start, border.start(), elided)
+            start, elided = border.end(), True
+        yield Clause(start, end, elided)
+
+
+def _speaker(text: str) -> str:
+    """The subject to put before a clause that leaves it out."""
+    if text[:2].upper() in ("I ", "I'", "I’", "IM"):
+        return "I "
+    return found[0] if (found := _THE_USER.match(text)) else ""
 
 
 def _readings(clause: str, earlier: Reading | None, uncased: bool) -> list[Reading]:

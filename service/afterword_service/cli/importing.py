@@ -72,7 +72,7 @@ def import_(
         )
     if report.undated:
         warn(
-            f"{report.undated:,} of the memories have no `created_at`, so they are dated now and outrank older facts"
+            f"{report.undated:,} memories have no `created_at`, so they are dated now and only dispute dated facts"
         )
     if not report.applied:
         warn("the memories are in the log, and no worker applied them in time")

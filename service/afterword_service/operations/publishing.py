@@ -8,7 +8,7 @@ import shutil
 import sqlite3
 import sys
 import tempfile
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -19,6 +19,7 @@ from typing import BinaryIO, cast
 from rich.progress import Progress
 
 from afterword.errors import AfterwordError, Misconfigured, Rejected
+from afterword.times import wall_clock
 from afterword_service.app.progress import progress_bar
 from afterword_service.operations.file_problems import NOT_A_MESSAGE, FileProblems
 from afterword_streams.files.ordering import Sorter
@@ -27,7 +28,7 @@ from afterword_streams.intake.formats.dates import DateOrder, Dates
 from afterword_streams.intake.formats.event import (
     BOUNDARIES,
     Event,
-    clean,
+    as_heard,
     event_rejection,
     fingerprint,
     prepare,
@@ -96,7 +97,7 @@ class Files:
 
 async def publish_files(publisher: Publisher, files: Files) -> None:
     try:
-        with progress_bar() as progress, contextlib.closing(Sorter()) as sorter:
+        with progress_bar() as progress, contextlib.closing(Sorter(wall_clock())) as sorter:
             for path in files.paths:
                 await _Source(path, files, publisher, sorter).load(progress)
             task = progress.add_task("Publishing", total=len(sorter))
@@ -129,6 +130,7 @@ class _Source:
         self._untimed_session: str | None = None
         self._problems = FileProblems(self._name, files.problem)
         self._untimed_turns = 0
+        self._unread: Counter[str] = Counter()
         self._place: Place | None = None
 
     async def load(self, progress: Progress) -> None:
@@ -150,14 +152,18 @@ class _Source:
         self._problems.finish()
         if self._untimed_turns:
             self._warn_of_untimed_turns()
+        for name, count in self._unread.items():
+            self._files.report(
+                f"{self._name}: `{name}` is not read, so {count:,} of its turns go to the default namespace; to keep"
+                f" them apart, give --field memory_namespace={name}"
+            )
 
     def _warn_of_untimed_turns(self) -> None:
-        """An old fact that is dated today would replace a newer one."""
         named = self._files.fields.get("timestamp")
         advice = f"check --field timestamp={named}" if named else "if it has one, give --field timestamp=NAME"
         self._files.report(
             f"{self._name}: no time was recognised for {self._untimed_turns:,} of its turns, so they are dated"
-            f" now and outrank older facts; {advice}"
+            f" now and only dispute dated facts; {advice}"
         )
 
     def _events(self, file: BinaryIO) -> Iterator[tuple[Place, Event | Rejected]]:
@@ -193,6 +199,8 @@ class _Source:
             if event.type != "turn" or event.content or not event.memory:
                 self._problems.usable(place)
             self._untimed_turns += event.type == "turn" and bool(event.content) and not event.timestamp
+            if event.memory_unread and event.content:
+                self._unread[event.memory_unread] += 1
             self._sorter.add(event)
 
     def _fill_in(self, event: Event) -> None:
@@ -205,17 +213,17 @@ class _Source:
             event.tenant_id = event.tenant_id or self._files.tenant
         if "user_id" not in named:
             event.user_id = event.user_id or self._files.user
-        if "memory_namespace" not in named and event.memory_namespace is None:
+        if "memory_namespace" not in named and event.memory_namespace is None and event.type != "merge":
             event.memory_namespace = self._files.namespace
+        if event.memory_namespace and not event.is_wide:
+            event.memory_unread = None
         if self._files.tags and event.type != "erase":
             event.memory_tags = self._files.tags | (event.memory_tags or {})
 
     def _session_for(self, event: Event) -> str:
         """A file that names no sessions is one session. If it has no times either, its first turn gives the id."""
-        if event.timestamp is None and self._untimed_session is None:
-            clean(event)
-            if event.content:
-                self._untimed_session = f"{UNNAMED_SESSION}-{fingerprint(event)}"
+        if event.timestamp is None and self._untimed_session is None and (heard := as_heard(event)).content:
+            self._untimed_session = f"{UNNAMED_SESSION}-{fingerprint(heard)}"
         return self._untimed_session or UNNAMED_SESSION
 
     def _reject(self, place: Place, error: Rejected, event: Event | None) -> None:

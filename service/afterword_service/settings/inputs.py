@@ -12,10 +12,9 @@ from afterword.errors import Misconfigured
 from afterword_core.labels import MAX_TAG_KEY_CHARACTERS
 from afterword_service.app.plugins import PluginDecoder
 from afterword_service.settings.secrets import reveal
-from afterword_streams.intake.formats.event import EventType
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
-from afterword_streams.intake.formats.mapping import Field, Mapping
+from afterword_streams.intake.formats.mapping import Field, MappedType, Mapping
 from afterword_streams.intake.registry.client import SchemaRegistry
 from afterword_streams.intake.stage import Intake
 from afterword_streams.runtime.context import Context
@@ -31,7 +30,7 @@ class InputTopic(BaseModel):
     tenant: _Word | None = None
     fields: dict[Field, _Word] = {}
     roles: dict[str, Literal["user", "assistant", "system", "tool"]] = {}
-    types: dict[str, EventType] = {}
+    types: dict[str, MappedType] = {}
     decoder: str | None = None
     tags: dict[_TagKey, _Word] = {}
 
@@ -98,7 +97,8 @@ class InputSettings(BaseModel):
             )
         if registry := self.schema_registry():
             return {
-                name: replace(each, registry=registry) for name, each in ({own: Input()} | readers).items()
+                name: replace(each, registry=registry, topic=name)
+                for name, each in ({own: Input()} | readers).items()
             }
         return readers
 

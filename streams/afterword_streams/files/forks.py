@@ -1,13 +1,14 @@
 """Files that hold a conversation's tree as one message a row or a record. Only one branch of it stands."""
 
 import contextlib
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, TypeVar
 
 from afterword.errors import Rejected
-from afterword_streams.intake.formats.branches import last_branch
+from afterword_streams.intake.formats.branches import LEFT_BEHIND, last_branch
 from afterword_streams.intake.formats.values import Object, field_of, parse_json
 
 _Place = TypeVar("_Place")
@@ -17,7 +18,7 @@ _PARENT = "parentMessageId"
 
 
 def standing_rows(rows: _Rows) -> _Rows:
-    """Of the adjacent rows of each conversation, those that were not edited or regenerated away."""
+    """Of the adjacent rows of each conversation, those that stand, and a `delete` for those left behind."""
 
     def owner(numbered: tuple[int, Object | Rejected]) -> list[Any]:
         row = numbered[1]
@@ -28,8 +29,13 @@ def standing_rows(rows: _Rows) -> _Rows:
     last: list[Any] = []
     for _, group in groupby(rows, owner):
         conversation = list(group)
-        standing = set(map(id, last_branch([row for _, row in conversation], _PARENT)))
-        yield from (each for each in conversation if id(each[1]) in standing)
+        rows_of = [row | {"line": line} if isinstance(row, dict) else row for line, row in conversation]
+        kept = {row["line"]: row for row in last_branch(rows_of, _PARENT) if isinstance(row, dict)}
+        for line, row in conversation:
+            if isinstance(row, Rejected):
+                yield line, row
+            elif line in kept:
+                yield line, row | {"type": "delete"} if LEFT_BEHIND in kept[line] else row
 
 
 def standing_records(
@@ -43,7 +49,12 @@ def standing_records(
         else:
             yield place, record
     for nodes in conversations.values():
-        yield from (each["record"] for each in last_branch(nodes, _PARENT))
+        for each in last_branch(nodes, _PARENT):
+            place, data = each["record"]
+            yield (
+                place,
+                json.dumps(parse_json(data) | {"type": "delete"}).encode() if LEFT_BEHIND in each else data,
+            )
 
 
 def _node(record: bytes) -> Object | None:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 from afterword.errors import Rejected
 from afterword_streams.files.archives import CHUNK_BYTES, documents
 from afterword_streams.files.forks import standing_records, standing_rows
-from afterword_streams.files.records import with_usual_names
+from afterword_streams.files.records import may_name_speaker, with_usual_names
 from afterword_streams.files.splitting import split_items, split_lines
 from afterword_streams.files.tables import HEADER_WITHIN_LINES, Header, find_header, read_rows
 from afterword_streams.intake.formats.chat_exports import is_open_webui
@@ -21,7 +21,7 @@ from afterword_streams.intake.formats.event import Event
 from afterword_streams.intake.formats.limits import MAX_CONVERSATION_BYTES, MAX_EVENT_BYTES, too_large
 from afterword_streams.intake.formats.mapping import Field, Mapping
 from afterword_streams.intake.formats.names import is_opted_out, may_opt_out
-from afterword_streams.intake.formats.shapes import Found
+from afterword_streams.intake.formats.shapes import Found, joined
 from afterword_streams.intake.formats.values import Object, field_of, parse_json
 from afterword_streams.runtime.containment import rejection
 
@@ -32,6 +32,7 @@ _ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32
     cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 cp949 cp950"""
 # Long runs of ASCII, such as the keys of JSON, would outweigh the few letters that show an encoding.
 _INSIDE_LONG_ASCII = re.compile(rb"(?<=[ -~\s]{16})[ -~\s]+(?=[ -~\s]{16})")
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _STARTS_AS_JSON = re.compile(rb'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|$))')
 _OBJECT_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
 
@@ -73,7 +74,7 @@ def read_events(
     try:
         for member, chunks in documents(file):
             try:
-                for place, event in _read_document(_as_utf8(chunks, options), options):
+                for place, event in joined(_read_document(_as_utf8(chunks, options), options)):
                     yield place._replace(member=member) if member else place, event
             except Rejected as error:
                 yield Place(0, member), error
@@ -103,22 +104,36 @@ def _as_text(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[str]:
     for chunk in chunks:
         if options.encoding or not chunk.isascii() or b"\0" in chunk:
             head, rest = _take(chain([chunk], chunks), 2 * CHUNK_BYTES)
-            encoding = codecs.lookup(options.encoding or _guess_encoding(head, options)).name
-            # Bytes that are not valid UTF-8 are kept, so that their line is refused and not altered.
-            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-            yield from codecs.iterdecode(chain([head], rest), encoding, errors)
+            encoding = codecs.lookup(options.encoding or _guess_encoding(head)).name
+            # Bytes that are not valid are kept, so that their line is refused and not altered.
+            errors = "surrogateescape" if encoding.startswith(("utf-8", "cp", "gb")) else "replace"
+            pieces: Iterator[bytes] = chain([head], rest)
+            if not (options.encoding or encoding.startswith("utf")):
+                pieces = (_unless_ambiguous(each, encoding, options) for each in pieces)
+            yield from codecs.iterdecode(pieces, encoding, errors)
             return
         yield chunk.decode()
 
 
-def _guess_encoding(head: bytes, options: ReadOptions) -> str:
+def _guess_encoding(head: bytes) -> str:
     import chardet
 
     sample = _INSIDE_LONG_ASCII.sub(b"", head)
     found = chardet.detect(sample, max_bytes=4096, include_encodings=_ENCODINGS.split(), compat_names=False)
-    if not (encoding := found["encoding"] or "utf-8").startswith("utf"):
-        options.on_guess(encoding)
-    return encoding
+    return found["encoding"] or "utf-8"
+
+
+def _unless_ambiguous(chunk: bytes, code_page: str, options: ReadOptions) -> bytes:
+    """A code page reads any bytes, so damaged UTF-8 would pass for it and be garbled without an error."""
+    runs = _NOT_ASCII.findall(chunk)
+    if runs and 2 * sum("\ufffd" not in each.decode(errors="replace") for each in runs) >= len(runs):
+        raise Rejected(
+            "ambiguous_encoding",
+            f"it may be UTF-8 with a damaged byte, or {code_page}; give --encoding utf-8, which refuses only the"
+            f" damaged lines, or --encoding {code_page}",
+        )
+    options.on_guess(code_page)
+    return chunk
 
 
 def _take(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
@@ -190,7 +205,9 @@ def _read_table(chunks: Iterator[bytes], header: Header, options: ReadOptions) -
     mapping = Mapping(roles=options.roles, keeps_type=True) if options.roles else None
     rows = read_rows(split_lines(chunks, MAX_EVENT_BYTES), header, options.fields)
     for line, row in standing_rows(rows) if "parentMessageId" in header.columns else rows:
-        for event in [row] if isinstance(row, Rejected) else _read_row(implied | row, options.dates, mapping):
+        if isinstance(row, dict) and row.get("type", "").lower() not in ("erase", "merge"):
+            row = implied | row
+        for event in [row] if isinstance(row, Rejected) else _read_row(row, options.dates, mapping):
             yield Place(line), event
 
 
@@ -206,7 +223,12 @@ def _decode(data: bytes, options: ReadOptions) -> Found:
     mapping = Mapping(fields, roles, keeps_type=not fields) if fields or roles else None
     try:
         # An event with no `timestamp` may have its time under another name.
-        if not mapping and (event := decode_plain(data)) and event.timestamp and not may_opt_out(data):
+        if (
+            not mapping
+            and (event := decode_plain(data))
+            and event.timestamp
+            and not (may_opt_out(data) or may_name_speaker(data))
+        ):
             return [event]
         value = parse_json(data)
         if _is_bare_conversation(value):

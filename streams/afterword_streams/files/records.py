@@ -1,21 +1,31 @@
 """What a file's JSON records may call their fields, beyond what a topic's may."""
 
+import re
 from typing import Any
 
 from afterword.errors import Rejected
 from afterword_streams.intake.formats.dates import Dates
-from afterword_streams.intake.formats.messages import stated_role
+from afterword_streams.intake.formats.messages import known_role, stated_role
 from afterword_streams.intake.formats.names import is_opted_out, plain_name, time_of
 from afterword_streams.intake.formats.values import Object, field_of, first
 
-PROMPT_NAMES = (
-    "prompt question query usermessage userinput userquery userprompt usertext instruction input human"
+
+def _compounds(starts: str, ends: str) -> str:
+    return " ".join(start + end for start in starts.split() for end in ends.split())
+
+
+_ASKED = _compounds("user human customer", "message input query prompt text question utterance msg")
+_ANSWERED = _compounds(
+    "assistant bot ai model agent llm gpt chatbot", "message response reply output answer text completion msg"
 )
-RESPONSE_NAMES = (
-    "response completion answer reply assistantmessage assistantresponse assistantreply botmessage botresponse"
-    " botreply airesponse modelresponse output assistant bot ai"
-)
+PROMPT_NAMES = f"prompt question query {_ASKED} instruction input inputtext human"
+RESPONSE_NAMES = f"response completion answer reply {_ANSWERED} output outputtext assistant bot ai"
 """The two sides of an exchange, as `plain_name` gives them, best first."""
+SPEAKER_NAMES = _compounds(
+    "speaker sender author from participant member display", "name displayname username"
+)
+may_name_speaker = re.compile(rb'name"\s*:|"(?:speaker|sender|author)"', re.IGNORECASE).search
+"""Whether JSON may have one of those names, without parsing it."""
 
 
 def slack_export() -> Rejected:
@@ -38,6 +48,9 @@ def with_usual_names(record: Any, dates: Dates, *, mapped: bool) -> Any:
     record = record | {"timestamp": time_of(record, dates)}
     if is_opted_out(record):
         record["memory"] = False
+    if isinstance(messages := record.get("messages"), list):
+        record["messages"] = [_with_speaker(each) if isinstance(each, dict) else each for each in messages]
+    record = _with_speaker(record)
     if role is None:
         return record | _exchange(record)
     # Open Assistant and LibreChat can also be saved as one message a line.
@@ -45,6 +58,18 @@ def with_usual_names(record: Any, dates: Dates, *, mapped: bool) -> Any:
         record["session_id"] = first(record, "session_id", "message_tree_id", "conversationId")
         record["turn_id"] = first(record, "turn_id", "message_id", "messageId")
     return record
+
+
+def _with_speaker(message: Object) -> Object:
+    """Beside a `role`, a `sender` is a name. In LibreChat it is the same for all of a user's messages."""
+    if message.get("name") is not None or "isCreatedByUser" in message:
+        return message
+    fields = {plain_name(key): value for key, value in message.items()}
+    name = first(
+        fields, *SPEAKER_NAMES.split(), *(("speaker", "sender", "author") if "role" in message else ())
+    )
+    name = field_of(name, "name") or name
+    return message | {"name": name} if isinstance(name, str) and not known_role(name) else message
 
 
 def _holds_memories(record: Object) -> bool:

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from afterword.errors import Rejected
-from afterword_streams.files.records import PROMPT_NAMES, RESPONSE_NAMES
+from afterword_streams.files.records import PROMPT_NAMES, RESPONSE_NAMES, SPEAKER_NAMES
 from afterword_streams.intake.formats.limits import MAX_EVENT_BYTES, too_large
 from afterword_streams.intake.formats.mapping import Field
+from afterword_streams.intake.formats.messages import known_role
 from afterword_streams.intake.formats.names import OPT_OUT_NAMES, TIME_NAMES, plain_name
+from afterword_streams.intake.formats.unread import NAMESPACE_NAMES
 from afterword_streams.intake.formats.values import Object, parse_embedded
 
 HEADER_WITHIN_LINES = 50
@@ -28,7 +30,7 @@ _NAMES = {
     "session_id": "sessionid conversationid threadid chatid messagetreeid session conversation thread",
     "turn_id": "turnid messageid",
     "role": "role sender author from speaker",
-    "name": "name speakername speaker",
+    "name": f"name {SPEAKER_NAMES} speaker sender author",
     "content": "content text message messagetext body utterance",
     "messages": "messages",
     "timestamp": TIME_NAMES,
@@ -37,6 +39,8 @@ _NAMES = {
     "memory_id": "memoryid",
     "from_user_id": "fromuserid",
     "origin": "origin",
+    "memory_all": "memoryall",
+    **{name: name for name in NAMESPACE_NAMES if name != "memorynamespace"},
     "memory_namespace": "memorynamespace",
     "memory_tags": "memorytags",
     "isCreatedByUser": "iscreatedbyuser",
@@ -112,6 +116,8 @@ def _columns(cells: list[str], named: dict[Field, str]) -> dict[str, int]:
     turns = _with_known(columns, _NAMES, free, named)
     if "isCreatedByUser" in turns and "role" not in named:
         turns.pop("role", None)  # LibreChat's `sender` is a name.
+    if "user_id" not in turns and "username" in free and "name" not in named:
+        turns.setdefault("name", free["username"])
     if _holds_turns(turns) and not {"prompt", "response"} & named.keys():
         return turns
     # Beside a reply, a column such as `message` or `user` holds what the user said.
@@ -159,6 +165,15 @@ def _fields(cells: list[str], header: Header) -> Object | Rejected:
             row[field] = cell[:-2] if field.endswith("_id") and _WHOLE_NUMBER.fullmatch(cell) else cell
     if "timestamp" in row and ":" not in row["timestamp"] and _TIME_OF_DAY.match(row.get("time_of_day", "")):
         row["timestamp"] += " " + row["time_of_day"]
+    if known_role(row.get("name")):
+        del row["name"]
+    if row.get("type", "").lower() in ("erase", "delete", "merge"):  # Any column may be meant to narrow it.
+        others = (
+            each
+            for n, each in enumerate(zip(header.cells, cells, strict=False))
+            if n not in header.columns.values()
+        )
+        return {name: cell for name, cell in others if cell.strip() not in _NULLS} | row
     return row
 
 

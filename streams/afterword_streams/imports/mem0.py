@@ -7,14 +7,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import Evidence, Origin, Tags
+from afterword.records import USER, Claim, Dated, Evidence, Tags
 from afterword.text import digest
-from afterword.times import DAY, MINUTE, to_us
+from afterword.times import DAY, MINUTE, SECOND, to_us
 from afterword_core.labels import MAX_TAGS, checked_tags
 from afterword_core.rules.imports import Imported
 from afterword_extractors.builtin import read_statement
+from afterword_extractors.language.markup import without_markup
 from afterword_streams.imports.target import Target
 from afterword_streams.imports.vetting import cleaned_text
+from afterword_streams.intake.formats.messages import known_role
 from afterword_streams.intake.formats.names import plain_name
 from afterword_streams.intake.formats.values import Object, as_id, as_tags, first, invalid
 
@@ -33,34 +35,46 @@ def read_memory(place: str, item: Any, target: Target) -> list[Imported]:
     if fields.get("lifecyclestate") == "deleted":
         raise Rejected("deleted", "it was deleted in Mem0")
     scope = target.scope(target.tenant, first(fields, "userid") or target.user, fields.get("agentid"))
-    text = cleaned_text(item["memory"])
+    text = cleaned_text(without_markup(cleaned_text(item["memory"])))
     id = as_id(fields.get("id"), "id") or digest(text)
     sources = _sources(fields, id, text, target)
-    origin: Origin = "agent" if first(fields, "attributedto", "role") == "assistant" else "extracted"
+    if known_role(first(fields, "attributedto", "role")) in (None, "user"):
+        actor = as_id(fields.get("actorid"), "actor_id")
+        claims = read_statement(text, sources[0], actor if actor and actor != scope.user_id else USER)
+    else:  # What the assistant said is never a fact about the user.
+        claims = [Claim(text, sources[0], "episode", recap="reply")]
     found = []
-    for claim in read_statement(text, sources[0]):
+    for claim in claims:
         claim = replace(claim, expires_us=_expiry(fields.get("expirationdate")))
         own = [replace(each, quote=claim.evidence.quote) for each in sources]
-        memory = Imported(scope, place, id, claim, own, origin, MODEL)
+        memory = Imported(scope, place, id, claim, own, model=MODEL)
         if fields.get("replacedby") or fields.get("lifecyclestate") not in (None, "active"):
-            memory.valid_to_us, memory.superseded_by = (
-                sources[-1].said_us,
-                as_id(fields.get("replacedby"), "replaced_by"),
-            )
+            changed = target.time(fields["updatedat"], "updated_at")[0] if fields.get("updatedat") else 0
+            memory.valid_to_us = max(changed, sources[-1].said_us)
+            memory.superseded_by = as_id(fields.get("replacedby"), "replaced_by")
         found.append(memory)
     return found
 
 
 def _sources(fields: Object, id: str, text: str, target: Target) -> list[Evidence]:
-    """When it was made, and when its text last changed. With neither, it is dated now."""
-    given = {"created_at": fields.get("createdat"), "updated_at": fields.get("updatedat")}
-    times = sorted(target.time(value, name) for name, value in given.items() if value)
-    if times and times[-1][0] - times[0][0] < MINUTE:
-        del times[1:]
+    """`created_at` dates it. `updated_at` may be when its text changed, or only when it was uploaded or tagged.
+
+    So that is a guess, and is left out where a caller gave the first time, which is then in whole seconds.
+    """
+    times: list[tuple[int, int, Dated]] = []
+    if created := fields.get("createdat"):
+        times.append((*target.time(created, "created_at"), ""))
+    if updated := fields.get("updatedat"):
+        at_us, zone = target.time(updated, "updated_at")
+        if not times or (times[0][0] % SECOND and at_us - times[0][0] >= MINUTE):
+            times.append((at_us, zone, "guessed"))
+    times = times or [(target.now_us, 0, "guessed")]
     run_id, tags = as_id(first(fields, "runid", "sessionid"), "run_id"), _tags(fields)
     return [
-        Evidence(digest(MODEL, id, str(n)), text, said_us, target.now_us, run_id, id, 0, zone, tags)
-        for n, (said_us, zone) in enumerate(times or [(target.now_us, 0)])
+        Evidence(
+            digest(MODEL, id, str(n)), text, said_us, target.now_us, run_id, id, 0, zone, tags, dated=dated
+        )
+        for n, (said_us, zone, dated) in enumerate(times)
     ]
 
 

@@ -73,6 +73,7 @@ def _imported(place: str, memory: Memory, target: Target) -> Imported:
         happened_on=memory.happened_on,
         expires_us=to_us(memory.expires_at) if memory.expires_at else None,
         held=HELD_AS_BEFORE if memory.status == "pending" else None,
+        recap=memory.recap,
     )
     # Upkeep wrote it, and its sources are those of the memories that it was made from.
     if from_us > sources[0].said_us or (memory.origin == "agent" and sources[0].session_id):

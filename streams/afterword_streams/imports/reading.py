@@ -19,7 +19,8 @@ INCOMPLETE = "incomplete"
 """The reason of a warning about the file as a whole, which refuses nothing."""
 
 _OWN_TYPE = "export.v1"
-_MEM0_LISTS = ("results", "memories", "records")
+_MEM0_LISTS = ("results", "memories", "records", "data")
+_MEM0_DEFAULT_ROWS = 20
 
 
 def read_imports(file: BinaryIO, target: Target) -> Placed:
@@ -35,6 +36,13 @@ def read_imports(file: BinaryIO, target: Target) -> Placed:
         raise Rejected("missing_tenant", "a Mem0 export names no tenant; give --tenant")
     if field_of(values[-1], "next"):
         yield "", Rejected(INCOMPLETE, "its last page names a `next` one; import the other pages too")
+    elif not own and any(_may_be_cut(each) for each in values):
+        yield (
+            "",
+            Rejected(
+                INCOMPLETE, "it has 20 memories, which is all that `get_all` gives unless `top_k` is set"
+            ),
+        )
     yield from _read_own(own, target)
     for place, item, is_own in items:
         try:
@@ -60,6 +68,12 @@ def _items(values: list[Any]) -> Iterator[tuple[str, Any, bool]]:
                 continue
             is_own = kind == _OWN_TYPE or field_of(item, "valid_from") is not None
             yield f"memory {count}", item, is_own
+
+
+def _may_be_cut(value: Any) -> bool:
+    """Mem0's library has no pages, and does not say that it left rows out."""
+    rows = field_of(value, "results")
+    return isinstance(rows, list) and len(rows) == _MEM0_DEFAULT_ROWS and "next" not in value
 
 
 def _is_repeat(item: Any, seen: set[bytes]) -> bool:

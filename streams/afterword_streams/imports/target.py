@@ -44,4 +44,4 @@ class Target:
         if to_us(moment) > self.now_us + MAX_CLOCK_LEAD_US:
             raise Rejected("invalid_field", f"`{field}` is in the future")
         zone = moment.utcoffset()
-        return to_us(moment), int(zone.total_seconds() * 10**6) // MINUTE if zone else 0
+        return min(to_us(moment), self.now_us), int(zone.total_seconds() * 10**6) // MINUTE if zone else 0

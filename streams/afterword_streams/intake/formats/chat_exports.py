@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from afterword_streams.intake.formats.branches import PARENT_NAMES, flattened, last_branch
+from afterword_streams.intake.formats.branches import PARENT_NAMES, flattened, last_branch, left_behind
+from afterword_streams.intake.formats.messages import text_of
 from afterword_streams.intake.formats.values import Object, field_of, first, invalid
 
 Exported = tuple[list[Any], Any]
@@ -54,12 +55,17 @@ def _open_webui(source: Object) -> list[Any]:
         messages = last_branch(nodes, "parentId", shown=chat["history"].get("currentId"))
     else:
         messages = chat["messages"] if isinstance(chat.get("messages"), list) else []
-    return [
-        each | {"content": _WORKING_NOTES.sub("", each["content"])}
-        if field_of(each, "role") == "assistant" and isinstance(each.get("content"), str)
-        else each
-        for each in messages
-    ]
+    return [_reply(each) if field_of(each, "role") == "assistant" else each for each in messages]
+
+
+def _reply(message: Object) -> Object:
+    """Newer releases keep it in `output`, as items of the Responses API."""
+    content, output = message.get("content"), message.get("output")
+    if isinstance(content, str):
+        content = _WORKING_NOTES.sub("", content).strip()
+    if not content and isinstance(output, list):
+        content = "\n".join(text_of(each) or "" for each in output if field_of(each, "type") == "message")
+    return message | {"content": content, "output": None}
 
 
 def is_chatgpt(source: Object) -> bool:
@@ -69,7 +75,7 @@ def is_chatgpt(source: Object) -> bool:
 
 
 def chatgpt_branch(conversation: Object) -> list[Object]:
-    """The branch that was on screen. The others were edited or regenerated away."""
+    """The branch that was on screen, and then what it left behind."""
     mapping = conversation.get("mapping") or {}
     if not isinstance(mapping, dict):
         raise invalid("mapping")
@@ -77,12 +83,18 @@ def chatgpt_branch(conversation: Object) -> list[Object]:
     id = conversation.get("current_node")
     if not (isinstance(id, str) and id in nodes):
         id = _newest_leaf(nodes)
+    messages = {
+        id: {"id": id} | message | {"content": _spoken_parts(message)}
+        for id, node in nodes.items()
+        if isinstance(message := node.get("message"), dict)
+    }
     branch = []
     while isinstance(id, str) and (node := nodes.pop(id, None)):
-        if isinstance(message := node.get("message"), dict):
-            branch.append({"id": id} | message | {"content": _spoken_parts(message)})
-        id = node.get("parent")
-    return branch[::-1]
+        branch += [messages[id]] if id in messages else []
+        whole, id = node.get("parent") is None, node.get("parent")
+    # Above a missing parent may be the start of this very branch.
+    others = [each for each in messages.values() if each["content"]] if branch and whole else []
+    return [*branch[::-1], *left_behind(others, branch)]
 
 
 def _newest_leaf(nodes: dict[str, Object]) -> str | None:

@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 from afterword.text import digest
-from afterword_streams.intake.formats.branches import PARENT_NAMES, last_branch
+from afterword_streams.intake.formats.branches import PARENT_NAMES, flattened, last_branch
 from afterword_streams.intake.formats.chat_exports import chatgpt_branch, exported, is_chatgpt
 from afterword_streams.intake.formats.limits import MAX_MESSAGES, too_large
 from afterword_streams.intake.formats.messages import is_tool_type, known_role
 from afterword_streams.intake.formats.names import is_opted_out
+from afterword_streams.intake.formats.unread import namespace_field
 from afterword_streams.intake.formats.values import Object, field_of, first, invalid, parse_embedded
 
 _SESSION_NAMES = ("session_id", "conversation_id", "thread_id", "chat_id", "gen_ai.conversation.id")
@@ -38,6 +39,8 @@ def find_conversation(source: Object) -> Conversation | None:
         "memory": False if is_opted_out(source) else source.get("memory"),
         "memory_namespace": source.get("memory_namespace"),
         "memory_tags": source.get("memory_tags"),
+        "memory_history": source.get("memory_history"),
+        "memory_unread": namespace_field(source),
     }
     return Conversation(shared, messages)
 
@@ -48,6 +51,8 @@ def _messages(source: Object) -> tuple[list[Any], Any] | None:
         return found
     if source.get("messages") is not None:
         messages = _list(source, "messages")
+        if any(field_of(child, "messageId") for each in messages for child in _children(each)):
+            messages = flattened(messages, "children", "parentMessageId")
         if any(field_of(each, name) for each in messages[:2] for name in (*PARENT_NAMES, "isCreatedByUser")):
             return last_branch(messages, *PARENT_NAMES), source.get("conversationId")
         return messages, None
@@ -71,6 +76,11 @@ def _messages(source: Object) -> tuple[list[Any], Any] | None:
         asked = _list(source, "input") if text.startswith('[{"') else [{"role": "user", "content": text}]
         return _responses_call(source, asked), None
     return None
+
+
+def _children(message: Any) -> list[Any]:
+    """LibreChat's recursive export nests each reply in the message that it answers."""
+    return children if isinstance(children := field_of(message, "children"), list) else []
 
 
 def _responses_call(source: Object, asked: list[Any]) -> list[Any]:

@@ -14,9 +14,12 @@ from afterword_streams.intake.formats.mapping import Mapping
 from afterword_streams.intake.formats.messages import SPEAKING_ROLES
 from afterword_streams.intake.formats.otlp import is_otlp, model_calls
 from afterword_streams.intake.formats.shapes import Found, number_turns, to_events
+from afterword_streams.intake.formats.unread import may_name_namespace
 from afterword_streams.intake.formats.values import Object, parse_json
 
 _decode = msgspec.json.Decoder(Event).decode
+_BUFFERED_DELETE = ("session_id", "turn_id", "timestamp", "type")
+"""How `delete_session` of the released `BufferedPublisher` ends. Its `delete_turn` never sends a null."""
 _HOLDS_MORE = re.compile(rb'"(?:messages|input|specversion)"').search
 
 
@@ -30,9 +33,18 @@ def decode_plain(value: bytes) -> Event | None:
         return None
     content = event.content
     if event.type == "turn":
-        if content is None or event.role not in SPEAKING_ROLES:
+        if (
+            content is None
+            or event.role not in SPEAKING_ROLES
+            or (not event.memory_namespace and may_name_namespace(value))
+        ):
             return None
-    elif event.role or (content is None and event.type in ("remember", "correct")) or _HOLDS_MORE(value):
+    elif (
+        event.is_wide
+        or event.role
+        or (content is None and event.type in ("remember", "correct"))
+        or _HOLDS_MORE(value)
+    ):
         return None
     # Fields that are ignored can be nested too deep only if they have the room for it.
     if len(value) - len(content or "") > 2 * MAX_DEPTH and value.count(b"[") + value.count(b"{") > MAX_DEPTH:
@@ -49,6 +61,9 @@ def decode_events(body: bytes) -> list[Event | Rejected]:
     if event := decode_plain(body):
         return [event]
     value = parse_json(check_size(body))
+    for each in value if isinstance(value, list) else ():
+        if isinstance(each, dict) and tuple(each)[-4:] == _BUFFERED_DELETE and each["turn_id"] is None:
+            del each["turn_id"]
     return read_list(value, Dates()) if isinstance(value, list) else read_object(value, Dates())
 
 

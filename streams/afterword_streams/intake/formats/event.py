@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from afterword.errors import Rejected
-from afterword.records import Scope
+from afterword.records import Form, Scope
 from afterword.text import digest
 from afterword.times import to_us
 from afterword_core.labels import MAX_TAG_VALUE_CHARACTERS, checked_tags, namespace_named
@@ -47,6 +47,12 @@ NEEDS: dict[EventType, tuple[str, ...]] = {
     "merge": ("from_user_id",),
 }
 _INLINE_MEDIA = re.compile(r"data:[\w/+.=;-]{0,100};base64,[A-Za-z0-9+/=_-]*+")
+_TERMINAL_CODE = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
+)
+_WHOLES = {"delete": "the whole session", "erase": "all that the user said", "merge": "the whole user"}
+_NARROWED_BY = {"delete": "`turn_id` names one turn", "erase": "`memory_namespace` names one namespace"}
+_LONGEST_PIECE = 80
 _WORD = re.compile(r"\S{1,200}")
 """Bounded, since normalising a run of combining marks takes quadratic time."""
 
@@ -74,6 +80,24 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     """Carried to the memories that the event gives."""
     from_user_id: str | None = None
     """The id that a `merge` moves to `user_id`. Other events ignore it."""
+    memory_all: bool = False
+    """On an `erase`, a `merge` or a session's `delete`: no other field is meant to narrow it."""
+    memory_history: bool = False
+    """It is out of a record of the past, so its arrival says nothing of when it happened."""
+    memory_unread: str | None = None
+    """Set by Afterword: a field that was not read, and looks meant to narrow the act or to name a namespace."""
+    memory_form: Form = ""
+    """Set by Afterword: how a turn came, where that bears on whether it is new."""
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it acts on all that it does not rule out."""
+        return self.type in ("erase", "merge") or (self.type == "delete" and self.turn_id is None)
+
+    @property
+    def is_backdated(self) -> bool:
+        """Whether a wide act covers only what was said by its `timestamp`, and not all that arrived before it."""
+        return self.memory_history and self.timestamp is not None
 
     @property
     def namespace(self) -> str | None:
@@ -120,6 +144,13 @@ def check(event: Event) -> None:
     """Raises `Rejected` unless the event has all that its type needs."""
     if not _is_ordinary_turn(event):
         _check_fields(event)
+    if event.memory_unread and event.is_wide and not event.memory_all:
+        narrow = f"; {_NARROWED_BY[event.type]}" if event.type in _NARROWED_BY else ""
+        raise Rejected(
+            "unclear_reach",
+            f"`{event.memory_unread}` looks meant to narrow this `{event.type}`, and would not{narrow}. For"
+            f' {_WHOLES[event.type]}, leave it out or add "memory_all": true',
+        )
     if event.type == "merge" and event.from_user_id == event.user_id:
         raise Rejected("same_user", "`from_user_id` and `user_id` are the same")
     if event.memory_namespace:
@@ -176,14 +207,20 @@ def clean(event: Event) -> None:
     """
     if event.from_user_id and event.type != "merge":
         event.from_user_id = None
+    if event.turn_id and event.content and event.type == "turn" and is_piece(event.content):
+        event.memory_form = "piece"
     if event.type in ("erase", "delete", "merge"):
         # It needs no text, so no text can make it fail.
-        event.content = event.name = event.memory_tags = None
+        event.content = event.name = event.memory_tags = event.memory_id = None
+        if event.type != "delete":
+            event.session_id = event.role = None
     elif event.type not in ("turn", "edit"):
         event.content = event.content and _cleaned(event.content, "`content`", MAX_STATEMENT_CHARACTERS)
     elif event.content and event.memory and event.role in SPEAKING_ROLES:
         event.content = _cleaned(event.content, "`content`", MAX_TEXT_CHARACTERS)
     else:
+        if event.content and event.timestamp and not event.turn_id and event.role in SPEAKING_ROLES:
+            event.turn_id = fingerprint(as_heard(event))
         event.content = event.name = event.memory_tags = None
     if event.name:
         event.name = _cleaned(event.name, "`name`", MAX_ID_CHARACTERS)
@@ -192,7 +229,16 @@ def clean(event: Event) -> None:
         event.memory_tags = {key: _cleaned(value, what, most) for key, value in event.memory_tags.items()}
 
 
+def as_heard(turn: Event) -> Event:
+    """A cleaned copy that is not opted out. Ids are made from it, so an opt-out covers the turn however it returns."""
+    heard = msgspec.structs.replace(turn, memory=True, memory_tags=None)
+    clean(heard)
+    return heard
+
+
 def _cleaned(text: str, what: str, limit: int) -> str:
+    if "\x1b" in text or "\x9b" in text:
+        text = _TERMINAL_CODE.sub("", text)
     if "\0" in text:
         text = text.replace("\0", "")
     if ";" in text and ";base64," in text:
@@ -203,6 +249,11 @@ def _cleaned(text: str, what: str, limit: int) -> str:
     if len(text) > limit or len(text := redact(strip_recall(text)).strip()) > limit:
         raise too_large(what, limit, "characters")
     return text
+
+
+def is_piece(text: str) -> bool:
+    """Whether it looks like a delta of a stream, which brings its own leading space or is a lone sign."""
+    return len(text) <= _LONGEST_PIECE and (text[0].isspace() or not any(map(str.isalnum, text)))
 
 
 def fingerprint(event: Event) -> str:

@@ -30,13 +30,17 @@ class Input:
     to_json: Callable[[Record], bytes] | None = None
     """For a topic whose records are in a format of their own. Raises `Rejected`."""
     registry: SchemaRegistry | None = None
+    topic: str = ""
+    """Its subjects in the registry are named after it."""
 
     async def reader_for(self, records: Sequence[Record]) -> Callable[[Record], Found]:
         """`read`, with the schemas that these records name. Raises `Unavailable` while the registry is down."""
         if self.registry is None or self.to_json:
             return self.read
         with_keys = self.mapping is not None and KEY in self.mapping.fields.values()
-        return partial(self.read, schemas=await Schemas.fetch(self.registry, records, with_keys=with_keys))
+        return partial(
+            self.read, schemas=await Schemas.fetch(self.registry, self.topic, records, with_keys=with_keys)
+        )
 
     def read(self, record: Record, schemas: Schemas | None = None) -> Found:
         """Events that are not yet checked. It is empty for a record that holds none."""
@@ -91,4 +95,4 @@ class Input:
 
 
 def _deletes_a_session(event: Event | Rejected) -> bool:
-    return isinstance(event, Event) and event.type == "delete" and event.turn_id is None
+    return isinstance(event, Event) and event.type == "delete" and event.is_wide and not event.memory_all

@@ -3,15 +3,15 @@
 from datetime import timedelta
 from hashlib import blake2b
 
-from afterword.records import Role, Turn
+from afterword.records import Dated, Role, Turn
 from afterword.text import digest
-from afterword.times import DAY, HOUR, to_us
+from afterword.times import DAY, HOUR, MINUTE, to_us
 from afterword_core.labels import as_pairs
 from afterword_core.records import Boundary, Command, Erasure, Merge, Said
 from afterword_streams.intake.formats.event import Event, fingerprint
 
 MAX_CLOCK_LEAD_US = DAY
-"""A stated time further ahead than this would outrank all that is said until then, so it is ignored."""
+"""How far a clock with a wrong zone can be out. A time that is further off is no error of a clock."""
 
 _MINUTE = timedelta(minutes=1)
 
@@ -22,10 +22,7 @@ def to_item(
     """`stamped_us` is the record's time even if that is unusable. Ids take it, so every reading gives the same."""
     scope, session_id = event.scope, event.session_id or ""
     sent_us = event.sent_us if event.sent_us and abs(event.sent_us - record_us) < HOUR else record_us
-    said_us, zone_minutes = sent_us, 0
-    if event.timestamp and (stated_us := to_us(event.timestamp)) <= sent_us + MAX_CLOCK_LEAD_US:
-        zone = event.timestamp.utcoffset()
-        said_us, zone_minutes = stated_us, zone // _MINUTE if zone else 0
+    said_us, zone_minutes, dated = _said(event, sent_us)
     name = event.turn_id or _default_turn_id(event, record_us if stamped_us is None else stamped_us, offset)
     id = _id(session_id, event.type, event.role or "", name)
     content = event.content or ""
@@ -33,7 +30,7 @@ def to_item(
         case "turn":
             role: Role = "user" if event.role == "user" else "assistant"
             turn = Turn(id, name, role, content, said_us, sent_us, zone_minutes, event.name or None)
-            turn.tags = event.memory_tags or None
+            turn.tags, turn.dated, turn.form = event.memory_tags or None, dated, event.memory_form
             return Said(scope, session_id, turn)
         case "close" | "flush":
             return Boundary(scope, session_id, id, event.type)
@@ -58,6 +55,18 @@ def to_item(
                 event.name,
                 tags=as_pairs(event.memory_tags),
             )
+
+
+def _said(event: Event, sent_us: int) -> tuple[int, int, Dated]:
+    """When, and in which zone. Nothing was said later than it arrived."""
+    if event.timestamp is None:
+        return sent_us, 0, "guessed" if event.memory_history else ""
+    stated_us, zone = to_us(event.timestamp), event.timestamp.utcoffset()
+    return (
+        min(stated_us, sent_us),
+        zone // _MINUTE if zone else 0,
+        "ahead" if stated_us > sent_us + MINUTE else "",
+    )
 
 
 def id_of_turn(session_id: str, role: str, turn_id: str) -> str:

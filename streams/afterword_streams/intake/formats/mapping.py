@@ -11,10 +11,14 @@ from afterword_streams.intake.formats.values import Object, as_tags
 Field = Literal[
     "tenant_id", "user_id", "type", "session_id", "turn_id", "role", "name",
     "content", "messages", "timestamp", "memory", "memory_id", "memory_namespace", "memory_tags",
-    "prompt", "response", "from_user_id",
+    "prompt", "response", "from_user_id", "memory_all",
 ]  # fmt: skip
 
+MappedType = EventType | Literal["delete_all", "erase_all"]
+"""The last two are a session's `delete` and an `erase` with `memory_all`."""
+
 KEY = "$key"
+_ABSENT = object()
 _HEADER = "$header."
 _OF_A_MESSAGE = ("turn_id", "role", "name", "content", "timestamp", "memory")
 
@@ -24,7 +28,7 @@ class Mapping:
     fields: dict[Field, str] = field(default_factory=dict)
     """Dotted paths. A field that is not listed keeps its own name."""
     roles: dict[str, str] = field(default_factory=dict)
-    types: dict[str, EventType] = field(default_factory=dict)
+    types: dict[str, MappedType] = field(default_factory=dict)
     """If any are given, events of other types are left out."""
     tags: dict[str, str] = field(default_factory=dict)
     """By key, the path of a tag's value. These are added to `memory_tags`."""
@@ -45,11 +49,17 @@ class Mapping:
         event = source | {"type": source.get("type") if self.types or self.keeps_type else "turn"}
         for name, path in self.fields.items():
             event[name] = _find(path, source, outer)
+            if event[name] is None and _follow(source, path, _ABSENT) is _ABSENT:
+                del event[name]
         if self.types:
-            event["type"] = self.types.get(_word(event["type"]))
+            event["type"] = self.types.get(_word(event.get("type")))
             if event["type"] is None:
                 return None
-        if self.tags and event["type"] != "erase":
+            if event["type"].startswith(("erase", "delete", "merge")) and self.path_of("type") != "type":
+                event = _without(event, self.path_of("type"))  # It was read, so it narrows nothing.
+            if event["type"].endswith("_all"):
+                event |= {"type": event["type"].removesuffix("_all"), "memory_all": True, "turn_id": None}
+        if self.tags and event.get("type") not in ("erase", "delete", "merge"):
             found = {key: _find(path, source, outer) for key, path in self.tags.items()}
             own = as_tags(event.get("memory_tags"), "memory_tags")
             event["memory_tags"] = (own or {}) | (as_tags(found, "memory_tags") or {})
@@ -76,6 +86,13 @@ def _find(path: str, source: Object, outer: Object) -> Any:
     return _follow(source, path)
 
 
+def _without(source: Object, path: str) -> Object:
+    step, _, rest = path.partition(".")
+    if isinstance(inner := source.get(step), dict) and rest:
+        return source | {step: _without(inner, rest)}
+    return {key: value for key, value in source.items() if key != path}
+
+
 def _word(value: Any) -> str:
     """A value as a settings file would name it."""
     if isinstance(value, bool):
@@ -83,14 +100,14 @@ def _word(value: Any) -> str:
     return str(value) if isinstance(value, str | int) else ""
 
 
-def _follow(value: Any, path: str) -> Any:
+def _follow(value: Any, path: str, absent: Any = None) -> Any:
     """A key may itself hold dots, as OpenTelemetry's do. A number picks from a list, and -1 is its last."""
     while path:
         if isinstance(value, dict) and path in value:
             return value[path]
         step, _, path = path.partition(".")
         if isinstance(value, dict):
-            value = value.get(step)
+            value = value.get(step, absent)
         elif (
             isinstance(value, list)
             and step.removeprefix("-").isdecimal()
@@ -98,5 +115,5 @@ def _follow(value: Any, path: str) -> Any:
         ):
             value = value[int(step)]
         else:
-            return None
+            return None if value is None else absent
     return value

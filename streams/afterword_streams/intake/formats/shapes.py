@@ -1,34 +1,47 @@
 """From decoded JSON in any known shape to plain events."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any, cast, get_args
+from itertools import groupby, pairwise
+from typing import Any, TypeVar, cast, get_args
 
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
+from afterword.records import Form
 from afterword.text import digest
+from afterword_streams.intake.formats.branches import LEFT_BEHIND
 from afterword_streams.intake.formats.conversations import Conversation, find_conversation
 from afterword_streams.intake.formats.dates import Dates
 from afterword_streams.intake.formats.event import (
     BOUNDARIES,
     Event,
     EventType,
-    clean,
+    as_heard,
     event_rejection,
     fingerprint,
     id_fields,
+    is_piece,
     numbered,
 )
 from afterword_streams.intake.formats.mapping import Mapping
-from afterword_streams.intake.formats.messages import is_message_type, role_of, stated_role, text_of, unwrap
+from afterword_streams.intake.formats.messages import (
+    SPEAKING_ROLES,
+    is_message_type,
+    role_of,
+    stated_role,
+    text_of,
+    unwrap,
+)
 from afterword_streams.intake.formats.names import is_opted_out, time_of
+from afterword_streams.intake.formats.unread import unread_field, unread_speech
 from afterword_streams.intake.formats.values import Object, as_flag, as_id, as_tags, as_text, first, invalid
 from afterword_streams.runtime.containment import rejection
 
 Found = list[Event | Rejected]
 
+_Place = TypeVar("_Place")
 _TYPES = get_args(EventType)
 
 
@@ -70,11 +83,11 @@ def number_turns(events: Iterable[Event | Rejected]) -> Found:
     """Give the turns of a list the ids that they will have each time it is sent again."""
     found: Found = []
     equal: Counter[tuple[str | None, ...]] = Counter()
-    for event in events:
+    for _, event in joined((None, each) for each in events):
         try:
             if isinstance(event, Event) and event.type == "turn" and not event.turn_id:
-                clean(event)
-                content = fingerprint(event)
+                heard = as_heard(event)
+                event.content, event.name, content = heard.content, heard.name, fingerprint(heard)
                 key = event.tenant_id, event.user_id, event.namespace or None, event.session_id, content
                 equal[key] += 1
                 event.turn_id = numbered(content, equal[key])
@@ -82,6 +95,36 @@ def number_turns(events: Iterable[Event | Rejected]) -> Found:
         except Exception as error:
             found.append(event if isinstance(event, Rejected) else event_rejection(event, error))
     return found
+
+
+def joined(found: Iterable[tuple[_Place, Event | Rejected]]) -> Iterator[tuple[_Place, Event | Rejected]]:
+    """Adjacent deltas of a stream under one id become one turn. Texts that each hold the last are versions."""
+
+    def stream(placed: tuple[_Place, Event | Rejected]) -> object:
+        each = placed[1]
+        if isinstance(each, Event) and each.type == "turn" and each.turn_id:
+            return (
+                each.turn_id,
+                each.role,
+                each.session_id,
+                each.user_id,
+                each.tenant_id,
+                each.memory_namespace,
+            )
+        return None
+
+    for key, group in groupby(found, stream):
+        if key is None:
+            yield from group
+            continue
+        run = cast(list[tuple[_Place, Event]], list(group))
+        texts = [each.content for _, each in run if each.content]
+        if any(is_piece(new) and not new.startswith(old) for old, new in pairwise(texts)):
+            whole = "".join(texts[:-1])
+            whole = texts[-1] if texts[-1].strip() == whole.strip() else whole + texts[-1]
+            place, turn = run[0]
+            run = [(place, replace(turn, content=whole, memory=all(each.memory for _, each in run)))]
+        yield from run
 
 
 def _event(source: Object, dates: Dates) -> Event:
@@ -100,6 +143,11 @@ def _event(source: Object, dates: Dates) -> Event:
         event.origin = "agent"
     elif event.type != "turn" and source.get("origin") not in (None, "user"):
         raise invalid("origin")
+    if event.is_wide:
+        event.memory_all = bool(as_flag(source.get("memory_all"), "memory_all"))
+    event.memory_history = bool(as_flag(source.get("memory_history"), "memory_history"))
+    event.memory_form = next((each for each in get_args(Form) if each == source.get("memory_form")), "")
+    event.memory_unread = unread_field(source, event)
     return event
 
 
@@ -115,25 +163,29 @@ def _type(kind: Any) -> EventType:
 def _turns(conversation: Conversation, dates: Dates, mapping: Mapping | None) -> Found:
     shared = _event(conversation.shared, dates)
     found: Found = []
-    for message in conversation.messages:
+    for number, message in enumerate(conversation.messages, 1):
         try:
-            found.append(_turn(message, shared, dates, mapping))
+            given = _turn(message, shared, dates, mapping)
         except Exception as error:
-            found.append(rejection(error))
+            given = [rejection(error)]
+        found += (
+            each if isinstance(each, Event) else Rejected(each.reason, f"message {number}: {each}")
+            for each in given
+        )
     unnamed = {id(each) for each in found if isinstance(each, Event) and not each.turn_id}
     found = number_turns(found)
     turns = [each for each in found if isinstance(each, Event)]
+    said = [turn for turn in turns if turn.content]
+    if len(said) == 1 and id(said[0]) in unnamed and said[0].timestamp is None:
+        said[0].memory_form = "alone"
     _name_session([turn for turn in turns if not turn.session_id], unnamed)
     # Times are filled in after the ids are made, because a resent history comes with a new time.
     _fill_times(turns, shared.timestamp)
-    return [
-        each if isinstance(each, Event) else Rejected(each.reason, f"message {number}: {each}")
-        for number, each in enumerate(found, 1)
-    ]
+    return found
 
 
-def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) -> Event:
-    """A message is never a command, and never leaves the scope that its conversation names."""
+def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) -> Found:
+    """A message never leaves the scope that its conversation names, and is no command, whatever its `type`."""
     if not isinstance(message, dict):
         raise Rejected("not_an_object", "it is not a JSON object")
     message = unwrap(mapping.of_message(message) if mapping else message)
@@ -146,7 +198,7 @@ def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) ->
         "sent_us": None,
     }
     turn = _event(message | own | ({"content": ""} if own["role"] == "tool" else {}), dates)
-    return replace(
+    turn = replace(
         turn,
         tenant_id=shared.tenant_id or turn.tenant_id,
         user_id=shared.user_id or turn.user_id,
@@ -154,7 +206,18 @@ def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) ->
         memory=shared.memory and turn.memory and not is_opted_out(message),
         memory_namespace=shared.memory_namespace or turn.memory_namespace,
         memory_tags=(shared.memory_tags or {}) | (turn.memory_tags or {}) or None,
+        memory_history=shared.memory_history,
+        memory_unread=None if shared.memory_namespace else shared.memory_unread,
     )
+    speaks = turn.role in SPEAKING_ROLES
+    if message.get(LEFT_BEHIND):
+        return [replace(turn, type="delete", content=None)] if speaks and turn.turn_id else []
+    if speaks and turn.memory and (field := unread_speech(message, has_text=bool(turn.content))):
+        return [
+            turn,
+            Rejected("unread_text", f"`{field}` holds words that are not read; a message's go in `content`"),
+        ]
+    return [turn]
 
 
 def _name_session(turns: list[Event], unnamed: set[int]) -> None:

@@ -3,23 +3,41 @@
 import io
 import json
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 import fastavro
 import msgspec
 
+from afterword_streams.intake.formats.limits import MAX_VALUES, too_large
 from afterword_streams.intake.registry.decoded import Decoded
+
+_COUNTED = "afterword-counted"
+"""A logical type for the values that can take no bytes, of which a tiny record could otherwise hold billions."""
+_COUNTED_TYPES = ("null", "record", "error")
+_values: ContextVar[int] = ContextVar("values")
+
+
+def _count(value: Any, *_: Any) -> Any:
+    _values.set(count := _values.get() + 1 + (len(value) if isinstance(value, dict) else 0))
+    if count > MAX_VALUES:
+        raise too_large("the record", MAX_VALUES, "values")
+    return value
+
+
+fastavro.read.LOGICAL_READERS.update({f"{kind}-{_COUNTED}": _count for kind in _COUNTED_TYPES})
 
 
 def decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], Decoded]:
     """`imports` holds the schemas that it refers to, each after those that it needs."""
     named: dict[str, Any] = {}
     for text in (*imports.values(), schema):
-        parsed = fastavro.parse_schema(json.loads(text, object_hook=_with_plain_times), named)
+        parsed = fastavro.parse_schema(json.loads(text, object_hook=_for_reading), named)
     renamed = any(field.get("aliases") for each in named.values() for field in each.get("fields", ()))
 
     def to_json(payload: bytes) -> Decoded:
         stream = io.BytesIO(payload)
+        _values.set(0)
         value = fastavro.schemaless_reader(stream, parsed, return_record_name=renamed)
         if stream.tell() != len(payload):
             raise ValueError("bytes are left over")
@@ -28,10 +46,16 @@ def decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], Decode
     return to_json
 
 
-def _with_plain_times(schema: dict[str, Any]) -> dict[str, Any]:
-    """A timestamp stays an epoch number. As a date, one such as "never" would fail its whole record."""
+def _for_reading(schema: dict[str, Any]) -> dict[str, Any]:
+    # A writer's defaults are never used, and registries accept some that fastavro does not.
+    schema.pop("default", None)
+    # A timestamp stays an epoch number. As a date, one such as "never" would fail its whole record.
     if "timestamp-" in str(schema.get("logicalType")):
         del schema["logicalType"]
+    if schema.get("items") == "null":
+        schema["items"] = {"type": "null", "logicalType": _COUNTED}
+    if schema.get("type") in _COUNTED_TYPES:
+        schema["logicalType"] = _COUNTED
     return schema
 
 

@@ -54,7 +54,7 @@ def decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], Decode
 
 
 def _described(text: str, files: _Files) -> FileDescriptorProto:
-    """Confluent's registry gives a compiled file when asked to. Others give its source."""
+    """Its source, or the compiled file if a registry hands back what a producer registered."""
     if _BASE64.fullmatch(text):
         file = FileDescriptorProto.FromString(base64.b64decode(text))
         _add_built_in(" ".join(file.dependency), files)

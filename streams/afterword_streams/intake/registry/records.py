@@ -16,28 +16,34 @@ from afterword_streams.log.protocol import Record
 @dataclass(frozen=True)
 class Schemas:
     decoders: Decoders
+    topic: str
     with_keys: bool
     """Whether keys are read, so that their schemas are needed too."""
 
     @classmethod
-    async def fetch(cls, registry: SchemaRegistry, records: Sequence[Record], *, with_keys: bool) -> Self:
-        frames = [*map(_value_frame, records), *map(_key_frame, records if with_keys else ())]
-        return cls(await registry.decoders({each.schema for each in frames if each}), with_keys)
+    async def fetch(
+        cls, registry: SchemaRegistry, topic: str, records: Sequence[Record], *, with_keys: bool
+    ) -> Self:
+        frames = {"value": map(_value_frame, records), "key": map(_key_frame, records if with_keys else ())}
+        wanted = {(each.schema, f"{topic}-{part}") for part in frames for each in frames[part] if each}
+        return cls(await registry.decoders(wanted), topic, with_keys)
 
     def value(self, record: Record) -> Decoded | None:
         """As JSON, or None if it names no schema. Raises `Rejected`."""
         if (frame := _value_frame(record)) is None:
             return None
-        if isinstance(self.decoders[frame.schema], Rejected) and frame.payload.startswith(b'{"'):
+        if isinstance(
+            self.decoders[frame.schema, f"{self.topic}-value"], Rejected
+        ) and frame.payload.startswith(b'{"'):
             return Decoded(frame.payload)  # JSON can be read without its schema.
-        return self._decoded(frame)
+        return self._decoded(frame, "value")
 
     def key(self, record: Record) -> bytes | None:
         """As text. A key with a schema is a string, a number, or a record whose one field is."""
         if not self.with_keys or (frame := _key_frame(record)) is None:
             return record.key
         try:
-            key = msgspec.json.decode(self._decoded(frame).json)
+            key = msgspec.json.decode(self._decoded(frame, "key").json)
         except msgspec.DecodeError:
             key = None
         if isinstance(key, dict) and len(key) == 1:
@@ -46,8 +52,8 @@ class Schemas:
             raise Rejected("invalid_field", "the record's key is not one string or number")
         return str(key).encode()
 
-    def _decoded(self, frame: Frame) -> Decoded:
-        if isinstance(decode := self.decoders[frame.schema], Rejected):
+    def _decoded(self, frame: Frame, part: str) -> Decoded:
+        if isinstance(decode := self.decoders[frame.schema, f"{self.topic}-{part}"], Rejected):
             raise Rejected(decode.reason, str(decode))
         return decode(frame.payload)
 
