@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from afterword.memory import Memory, Source, Status
-from afterword.records import USER, Claim, Evidence, Kind, Origin, Recap, Scope, Tags
+from afterword.records import USER, Claim, Dated, Evidence, Kind, Origin, Recap, Scope, Tags
 from afterword.times import to_datetime
 
 StoredStatus = Literal["current", "superseded", "disputed", "pending", "removed"]
@@ -61,6 +61,8 @@ class _Statement(Act, frozen=True):
     session: str = ""
     position: int = 0
     """With the `session` key, this orders the statements that have the same time."""
+    dated: Dated = ""
+    """As in its evidence, which a forget removes."""
     model: str = ""
     prompt_version: str = ""
     untraceable: bool = False

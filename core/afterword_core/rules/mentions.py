@@ -100,6 +100,7 @@ def mentions_of(
                 quote=key(scope, "quote", cited[1]) if len(terms(cited[1])) >= MIN_QUOTE_TERMS else "",
                 session=key(place, "session", evidence.session_id) if evidence.session_id else "",
                 position=evidence.position,
+                dated=evidence.dated,
                 held=claim.held is not None,
                 timed=bool(lifetime_us) and claim.expires_us == evidence.said_us + lifetime_us,
                 model=model,

@@ -288,11 +288,7 @@ def _beside(one: Statement, other: Statement) -> bool:
 
 def _outranks(held: Interval, later: Statement) -> bool:
     """Whether the fact is dated, and the statement only seems later because its time is guessed."""
-
-    def dated(statement: Statement) -> str:
-        return statement.claim.evidence.dated if statement.claim else ""
-
-    return dated(later) == "guessed" and not all(map(dated, held.mentions))
+    return later.dated == "guessed" and not all(each.dated for each in held.mentions)
 
 
 def _tied(one: Statement, other: Statement) -> bool:
