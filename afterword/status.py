@@ -47,3 +47,14 @@ class Status(msgspec.Struct):
     """Set when recent turns are in languages that the embedder cannot read. Only `afterword status` checks."""
     model_token_details: dict[str, int] = {}
     """Of `model_tokens`, the `reasoning`, `cached` and `cache_write` ones."""
+    unread_namespace: int = 0
+    """Turns that had a `namespace` or an `agent_id` and no `memory_namespace`, and so went to the default one."""
+
+    @property
+    def namespace_warning(self) -> str | None:
+        if not self.unread_namespace:
+            return None
+        return (
+            f"{self.unread_namespace:,} turns had a `namespace` or an `agent_id` and went to the default namespace;"
+            " to keep them apart, send or map that field as `memory_namespace`"
+        )

@@ -73,6 +73,7 @@ def work_rows(status: Status) -> list[tuple[str, str]]:
         ("Store writes", f"{status.store_writes:,}{amplification}"),
         *_if_any("Commands refused", status.commands_refused_by_reason),
         *_if_any("Dead letters", status.dead_letters_by_reason),
+        *([("Namespaces", status.namespace_warning)] if status.namespace_warning else []),
     ]
 
 

@@ -27,7 +27,7 @@ from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import TopicSpec
 from afterword_streams.log.topic_settings import wrong_settings
 from afterword_streams.log.topics import STAGES, PartitionsChanged, on_demand_specs, topic_specs
-from afterword_streams.status import read_generation
+from afterword_streams.status import read_generation, summarise
 from afterword_streams.tenants.registry import Registry
 
 CHECK_SECONDS = 60
@@ -107,8 +107,11 @@ async def _topics(runtime: Runtime) -> Notes:
         yield note
     if any(verdict == "broken" for verdict, _ in faults):
         return
-    for stage, reason in (await read_generation(log, generations)).waiting_on.items():
+    status = summarise(await read_generation(log, generations))
+    for stage, reason in status.waiting_on.items():
         yield "warning", f"{stage} was last paused: {reason}"
+    if status.namespace_warning:
+        yield "warning", status.namespace_warning
     if warning := await language_warning(runtime, log, topics):
         yield "warning", warning
     if behind := await _store_behind(runtime):

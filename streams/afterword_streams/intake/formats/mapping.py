@@ -52,13 +52,13 @@ class Mapping:
             if event[name] is None and _follow(source, path, _ABSENT) is _ABSENT:
                 del event[name]
         if self.types:
-            event["type"] = self.types.get(_word(event.get("type")))
-            if event["type"] is None:
+            if (kind := self.types.get(_word(event.get("type")))) is None:
                 return None
-            if event["type"].startswith(("erase", "delete", "merge")) and self.path_of("type") != "type":
+            if kind.startswith(("erase", "delete", "merge")):
                 event = _without(event, self.path_of("type"))  # It was read, so it narrows nothing.
-            if event["type"].endswith("_all"):
-                event |= {"type": event["type"].removesuffix("_all"), "memory_all": True, "turn_id": None}
+            event["type"] = kind.removesuffix("_all")
+            if kind.endswith("_all"):
+                event |= {"memory_all": True, "turn_id": None}
         if self.tags and event.get("type") not in ("erase", "delete", "merge"):
             found = {key: _find(path, source, outer) for key, path in self.tags.items()}
             own = as_tags(event.get("memory_tags"), "memory_tags")
