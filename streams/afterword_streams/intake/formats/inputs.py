@@ -13,7 +13,7 @@ from afterword_streams.intake.formats.mapping import KEY, Mapping
 from afterword_streams.intake.formats.shapes import Found
 from afterword_streams.intake.formats.values import parse_json
 from afterword_streams.intake.registry.client import SchemaRegistry
-from afterword_streams.intake.registry.decoded import Decoded
+from afterword_streams.intake.registry.framing import Decoded
 from afterword_streams.intake.registry.records import Schemas
 from afterword_streams.log.protocol import Record
 

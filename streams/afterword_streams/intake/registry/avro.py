@@ -10,7 +10,7 @@ import fastavro
 import msgspec
 
 from afterword_streams.intake.formats.limits import MAX_VALUES, too_large
-from afterword_streams.intake.registry.decoded import Decoded
+from afterword_streams.intake.registry.framing import Decoded
 
 _COUNTED = "afterword-counted"
 """A logical type for the values that can take no bytes, of which a tiny record could otherwise hold billions."""

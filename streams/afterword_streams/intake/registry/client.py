@@ -13,7 +13,7 @@ import msgspec
 
 from afterword.errors import Rejected, Unavailable
 from afterword_sinks.urls import without_credentials
-from afterword_streams.intake.registry.decoded import Decoded
+from afterword_streams.intake.registry.framing import Decoded
 
 CACHED_SCHEMAS = 1000
 MAX_REFERENCES = 100

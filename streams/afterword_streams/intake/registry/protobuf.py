@@ -15,8 +15,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSe
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError, Message
 
-from afterword_streams.intake.registry.decoded import Decoded, FieldPath
-from afterword_streams.intake.registry.framing import varint
+from afterword_streams.intake.registry.framing import Decoded, FieldPath, varint
 
 _OWN_NAME = "afterword-record.proto"
 _BUILT_IN = re.compile(r"((?:google/protobuf|google/type|confluent|confluent/type)/\w+)\.proto")

@@ -8,8 +8,7 @@ import msgspec
 
 from afterword.errors import Rejected
 from afterword_streams.intake.registry.client import Decoders, SchemaRegistry
-from afterword_streams.intake.registry.decoded import Decoded
-from afterword_streams.intake.registry.framing import KEY_HEADER, VALUE_HEADER, Frame, frame_of
+from afterword_streams.intake.registry.framing import KEY_HEADER, VALUE_HEADER, Decoded, Frame, frame_of
 from afterword_streams.log.protocol import Record
 
 
