@@ -5,13 +5,13 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from afterword import _turn_ids
-
 Role = Literal["user", "assistant"]
 Trigger = Literal["close", "flush", "idle", "size", "age", "edit"]
 Kind = Literal["fact", "preference", "episode", "instruction"]
 Recap = Literal["", "reply", "chat"]
 """`reply` is what the assistant gave, and `chat` is a summary of a chat. Both are episodes."""
+Fate = Literal["erased", "deleted", "edited", "opted_out", "forgotten", "repeat"]
+"""Why a turn's text is not read."""
 Origin = Literal["extracted", "user", "agent"]
 Dated = Literal["", "ahead", "guessed"]
 """Why a time is only that of arrival: the producer's clock was `ahead`, or a file gave none and it is `guessed`."""
@@ -86,11 +86,15 @@ class Turn(Struct, omit_defaults=True, gc=False):
     tags: dict[str, str] | None = None
     dated: Dated = ""
     form: Form = ""
+    answers: str | None = None
+    """For a reply: the id of the user's turn before it, as that was first sent."""
+    gone: Fate | None = None
+    """Set if an earlier copy of it was taken back."""
 
     @property
     def counts(self) -> bool:
         """Whether it counts as a turn. A split one counts with its last part, and a copy never does."""
-        return not (self.continues or ("/" in self.id and _turn_ids.is_copy(self.id)))
+        return not (self.continues or "/c" in self.id or "/r" in self.id)
 
 
 class Window(Struct, tag="window.v1", omit_defaults=True):
@@ -146,6 +150,19 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     dated: Dated = ""
 
 
+class Drawn(Struct, frozen=True, array_like=True):
+    """The window that a claim's wording may have drawn on. It holds none of its text."""
+
+    turns: tuple[int, ...]
+    """A mark for each."""
+    said_us: int
+    sent_us: int
+    """The earliest time of each kind."""
+    replies: tuple[tuple[int, int], ...] = ()
+    """For each reply: the mark of the turn that it answers, and its own time."""
+    speaker: str = ""
+
+
 class Claim(Struct, frozen=True, omit_defaults=True):
     """One checked statement about a subject."""
 
@@ -175,3 +192,5 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     plain: bool = False
     """Beside `exchange`: the words are not in doubt, only whether the tenant stores the topic."""
     recap: Recap = ""
+    drew_on: Drawn | None = None
+    """Set by the pipeline, if the claim says more than its own turn does."""

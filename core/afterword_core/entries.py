@@ -189,6 +189,8 @@ class Note(_Wordless, frozen=True, tag="note"):
     """Hashes of questions that were put to a model, and need not be paid for again."""
 
     asked: tuple[str, ...]
+    about: str = ""
+    """For a note on an edited or reread turn, the key by which it is found."""
 
 
 Removal = Forget | Rejection

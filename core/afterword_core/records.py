@@ -36,7 +36,7 @@ class Boundary(Struct, tag="boundary.v1", gc=False):
     trigger: Literal["close", "flush"]
 
 
-class Skipped(Struct, omit_defaults=True, gc=False):
+class Skipped(Struct, tag="skipped.v1", omit_defaults=True, gc=False):
     """A turn that intake left out, without its text."""
 
     scope: Scope
@@ -47,6 +47,10 @@ class Skipped(Struct, omit_defaults=True, gc=False):
     sent_us: int
     reason: str
     dead_letter_id: str = ""
+    version: str = ""
+    """Set for an edit."""
+    text: str = ""
+    """For an erased turn, the hash by which a later copy is known."""
 
 
 class Amendment(Struct, tag="amendment.v1", frozen=True, omit_defaults=True):
@@ -58,24 +62,63 @@ class Amendment(Struct, tag="amendment.v1", frozen=True, omit_defaults=True):
     """The latest of a turn's edits holds. A delete of a session covers what was said or sent up to this time."""
     sent_us: int
     turns: tuple[str, ...] = ()
-    """The `Turn.id` of its turn as first sent, for each role that it may have. None for a whole session."""
+    """The root of its turn, for each role that it may have. None for a whole session."""
     version: str = ""
     """Names the new text of an edit. Empty for a delete."""
     namespace: str | None = None
     """The only one that it covers. None covers them all."""
-    is_reply: bool = False
-    """Whether it is known to be about an assistant's turn, which no memory cites."""
+    arrived_us: int = 0
+    """A delete of a session also covers all that was sent up to this time."""
 
 
-class Tick(Struct, tag="tick.v1", omit_defaults=True):
+class Withheld(Struct, tag="withheld.v1", frozen=True):
+    """Turns of which no later copy may be read."""
+
+    scope: Scope
+    session_id: str
+    said_us: int
+    sent_us: int
+    turns: tuple[str, ...]
+    reason: Literal["opted_out", "forgotten"]
+
+
+class Hearing(Struct, frozen=True, array_like=True, gc=False):
+    """How one text of a turn first came."""
+
+    root: str
+    version: str
+    text: str
+    """Its hash. Empty if that is not known."""
+    said_us: int
+    sent_us: int
+    answers: str | None = None
+    """As in `Turn`. None for a user's turn."""
+    log: int = 0
+    """The generation whose `log` it came in. The next two fields place it there."""
+    logged_ms: int = 0
+    offset: int = 0
+
+
+class Hearings(Struct, tag="turn-hashes.v2"):
+    scope: Scope
+    session_id: str
+    turns: list[Hearing]
+
+
+class TurnHashes(Struct, tag="turn-hashes.v1", omit_defaults=True):
+    """The first time of some turns, by a hash of their scope and root."""
+
+    first_us: dict[str, int]
+    namespace: str = ""
+    by_user: list[str] = []
+    """With a namespace: the same turns hashed without it."""
+
+
+class Tick(Struct, tag="tick.v2", omit_defaults=True):
     """Moves the clock of a quiet partition of `log`."""
 
     replayed_until_us: int | None = None
     """A replay has sent again all that was sent before this time. What was idle by then is sealed."""
-    skipped: Skipped | None = None
-    """Only a trace reads it."""
-    deleted: Amendment | None = None
-    """A turn's delete. If that was a reply, the user's answer to it is read again."""
 
 
 class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
@@ -125,13 +168,14 @@ class Command(Struct, tag="command.v1", omit_defaults=True):
 
 
 class Erasure(Struct, tag="erasure.v1", frozen=True, omit_defaults=True):
-    """Nothing said or sent up to `until_us` is kept. With no user it covers the whole tenant."""
+    """Nothing said up to `until_us`, or sent up to that or `arrived_us`, is kept. With no user it covers the tenant."""
 
     tenant_id: str
     user_id: str | None
     until_us: int
     namespace: str | None = None
     """The only one that it covers, where the default one is empty. None covers them all."""
+    arrived_us: int = 0
 
     def covers(self, scope: Scope) -> bool:
         whose = scope.tenant_id == self.tenant_id and self.user_id in (None, scope.user_id)
@@ -156,6 +200,10 @@ class Merge(Struct, tag="merge.v1", frozen=True):
     @property
     def former(self) -> Scope:
         return Scope(self.tenant_id, self.from_user_id)
+
+
+LogItem = Said | Boundary | Tick | Skipped | Amendment | Merge
+"""A record of the `log` topic."""
 
 
 class DeadLetter(Struct, tag="dead-letter.v1", omit_defaults=True):

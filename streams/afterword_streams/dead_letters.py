@@ -17,6 +17,7 @@ from afterword.records import Scope
 from afterword.text import digest
 from afterword_core.records import DeadLetter, Retried, Said
 from afterword_streams.log.commands import Moved
+from afterword_streams.log.items import Inner, for_another_log
 from afterword_streams.log.protocol import (
     Batch,
     Codec,
@@ -28,7 +29,6 @@ from afterword_streams.log.protocol import (
     partition_of,
     record_at,
 )
-from afterword_streams.log.resending import Inner, for_another_log, without_removed
 from afterword_streams.log.topics import StageName, Topics
 from afterword_streams.runtime.containment import INTERNAL_ERROR
 from afterword_streams.runtime.context import Context
@@ -92,7 +92,7 @@ async def open_letters(context: Context, newest: int | None = None) -> list[Lett
     """Those that were neither retried nor erased, oldest first. `newest` bounds how many records are read."""
     log, topic = context.log, context.topics.dead_letters
     start, end = await log.span(topic, 0)
-    await context.erasures.refresh()
+    await context.ledger.refresh()
     letters: dict[str, Letter] = {}
     async for batch in log.read(topic, 0, Span(max(start, end - (newest or end)), end)):
         for record in batch.records:
@@ -171,7 +171,7 @@ async def _record(context: Context, position: Position) -> Record | None:
 
 
 async def _append(context: Context, dead: DeadLetter, topic: str, found: Inner) -> bool:
-    if (again := without_removed(found, context.erasures)) is None:
+    if (again := context.ledger.standing(found)) is None:
         return True
     try:
         value = encode(again)
@@ -190,4 +190,4 @@ def _erased(context: Context, letter: DeadLetter) -> bool:
     if letter.scope is None:
         return False
     times = [(turn.said_us, turn.sent_us) for turn in letter.window.turns] if letter.window else []
-    return all(context.erasures.cover(letter.scope, *each) for each in times or [(letter.sent_us,) * 2])
+    return all(context.ledger.erased(letter.scope, *each) for each in times or [(letter.sent_us,) * 2])

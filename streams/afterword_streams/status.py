@@ -208,7 +208,10 @@ async def settled(
     """
     for stage in filter(stages.__contains__, STAGES):
         # The consolidator adds to both of its inputs, and reads that back: decisions, and a merged user's work.
+        again: tuple[str, ...]
         again = (topics.extractions, topics.commands, topics.commands) if stage == "consolidate" else ()
+        if stage == "window":  # It passes an edit on to the user id that has its turn.
+            again = (topics.log, topics.log)
         for topic in topics.inputs(stage) + again:
             await passed(log, topics, stage, topic, scopes, excused)
 

@@ -12,7 +12,7 @@ from afterword_core.rules import changes, decisions, merging
 from afterword_core.rules.keys import MERGED, moved_id
 from afterword_core.rules.mentions import mentions_of
 from afterword_streams.consolidate.handover import MENTIONS_PER_RECORD, _in_portions
-from afterword_streams.log.merges import Merges
+from afterword_streams.ledger.merges import Merges
 
 FIRST, SECOND, ACCOUNT = (Scope("acme", each, "support") for each in ("a", "b", "c"))
 FACTS = [("home", each) for each in ("Paris", "Rome", "Oslo")] + [("pet", "cat"), ("pet", "dog")]

@@ -53,14 +53,14 @@ async def test_a_delete_reaches_calls_in_flight_and_queued_and_open_windows(api,
 
 
 async def test_the_arbiter_is_not_shown_a_deleted_turn_beside_a_doubtful_claim(tmp_path, model):
-    model.script = answering({"Yes, that one.": [fact("Owns a grey bird"), fact(f"Owns a {MARKER}")]})
+    model.script = answering({"Yes, I own that bird.": [fact("Owns a grey bird"), fact(f"Owns a {MARKER}")]})
     async with running(tmp_path, ["intake", "window", "extract"], **scripted(model)) as stack:
-        await stack.publish(session(f"A: Is it the {MARKER} parrot?", "Yes, that one."))
+        await stack.publish(session(f"A: Is it the {MARKER} parrot?", "Yes, I own that bird."))
         await stack.until_status(lambda status: status.extracted == 2)
         assert MARKER in str(await stack.records("extractions"))
     async with running(tmp_path, ["intake"], **scripted(model)) as stack:
         await stack.publish(delete("t1"))
-        await stack.until(lambda: stack.records("erasures"))
+        await stack.until(lambda: stack.records("amendments"))
     calls = len(model.requests)
     async with running(tmp_path, ["consolidate"], **scripted(model)) as stack:
         await stack.until(stack.texts)
@@ -130,6 +130,7 @@ async def test_an_edit_keeps_the_time_of_a_turn_that_only_its_memory_still_knows
         await restore(runtime, tmp_path / "backup")
         await (await runtime.log()).delete([runtime.topics.turn_hashes], [])
     async with running(tmp_path / "new", **scripted(model)) as stack:
+        await stack.command(event("remember", content="I like tea.", user_id="once the store is filled"))
         await stack.feed(edit("t1", "I live in Rome."), event("close", session_id="s1"))
         found = [(each.text, each.status) for each in await stack.memories(all=True)]
         assert found == [("Lives in Rome", "superseded"), ("Lives in Lima", "current")]

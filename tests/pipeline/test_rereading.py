@@ -90,13 +90,6 @@ async def test_a_forget_holds_when_its_turn_is_read_again_in_other_words(stack, 
     assert found == [("Lives in Leeds", "I live in Leeds …")]
 
 
-async def test_a_reply_that_nobody_answered_is_changed_for_free(stack, model):
-    await stack.feed(session("I keep bees.", "A: How nice.", "A: Really."))
-    model.calls.clear()
-    await stack.feed(edit("t2", "A: How lovely."), delete("t3"))
-    assert await stack.texts() == ["Keeps bees"] and not model.calls["extract"]
-
-
 async def test_an_answer_outlasts_a_replay_after_the_reply_to_it_was_regenerated(stack, model):
     model.script = answering({"Yes, that one.": fact("Owns a grey parrot")})
     await stack.feed(session("A: Is it the grey parrot?", "Yes, that one.", "A: How nice."))

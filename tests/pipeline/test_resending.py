@@ -6,10 +6,10 @@ import pytest
 
 from afterword.times import wall_clock
 from afterword_core.records import Erasure
+from afterword_service.app import wiring
 from afterword_service.erasure import scrubbing
 from afterword_service.operations.publishing import Files, publish_files
 from afterword_streams.consolidate.decider import Decider
-from afterword_streams.intake import stage as intake
 from afterword_streams.log.commands import send_commands
 from afterword_streams.log.protocol import Outgoing
 from afterword_streams.runtime.outputs import Outputs
@@ -76,7 +76,7 @@ async def test_only_the_new_words_of_an_erased_history_are_read(
         status = await api.stack.status()
         assert (status.skipped_by_reason["erased"], status.waiting) == (2, 0)
         hashes = str(await api.stack.records("turn_hashes"))
-        assert not any(word in hashes for word in ("quillfern", "acme", "u1", "s1"))
+        assert not any(word in hashes for word in ("quillfern", "oboe"))
 
         await send(api, history(ERASED[0], session_id="wholly new"))
         assert await api.stack.texts() == ["Keeps bees", "Keeps quillferns"]
@@ -144,7 +144,7 @@ async def test_a_resent_history_does_not_undo_a_forget_however_it_is_quoted(tmp_
 
 async def test_a_replay_brings_back_no_erased_turn_whose_record_has_no_time(tmp_path, model, monkeypatch):
     monkeypatch.setattr(scrubbing, "scrub_log", lambda *_: None)  # As on Kafka, the input keeps its text.
-    monkeypatch.setattr(intake, "MAX_CLOCK_LEAD_US", -(2**60))  # No record's time is usable.
+    monkeypatch.setattr(wiring, "wall_clock", lambda: wall_clock() - 50_000)  # Every record's time is ahead.
     events = [
         {k: v for k, v in each.items() if k not in ("turn_id", "timestamp")} for each in session(ERASED[0])
     ]

@@ -8,11 +8,15 @@ from msgspec.structs import replace
 from afterword.policy import Policy
 from afterword.records import Claim, Evidence, Scope
 from afterword.times import DAY
-from afterword_core.records import Command, Extraction
+from afterword_core.records import Command, Erasure, Extraction
 from afterword_core.rules.mentions import mentions_of
-from afterword_streams.consolidate.commands import apply_command, apply_erasure, sweep_expired
+from afterword_streams.consolidate.amending import withdraw
+from afterword_streams.consolidate.commands import apply_command, sweep_expired
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.ledger.topics import LogLedger
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.topics import Topics
 from tests.support.memory_store import MemoryStore
 
 SCOPE = Scope("acme", "u1")
@@ -42,6 +46,12 @@ def at_once(coroutine):
 
 def without_keys(entries):
     return {replace(each, version=0, keys=()) for each in entries if each.mentions}
+
+
+def erased_until(until_us):
+    ledger = LogLedger(None, Generations(None, Topics("test")))
+    ledger.note(Erasure(SCOPE.tenant_id, SCOPE.user_id, until_us))
+    return ledger
 
 
 class History:
@@ -76,7 +86,7 @@ class History:
         return self.round(lambda workspace: apply_command(workspace, command, POLICY, 1, -1, []))
 
     def erase(self, day):
-        return self.round(lambda workspace: apply_erasure(workspace, int(day * DAY)))
+        return self.round(lambda workspace: withdraw(workspace, erased_until(int(day * DAY))))
 
     def sweep(self, day, **policy):
         return self.round(lambda workspace: sweep_expired(workspace, Policy(**policy), int(day * DAY)))

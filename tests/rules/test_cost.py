@@ -3,7 +3,7 @@
 import cProfile
 
 from afterword.records import Scope
-from afterword_core.rules import changes
+from afterword_core.entries import mentions_in
 from afterword_core.rules.decisions import sweep_away
 from afterword_core.rules.derive import derive
 from afterword_core.rules.keys import word_keys
@@ -44,7 +44,7 @@ def test_erasing_part_of_a_scope_takes_linear_work():
     def calls(size):
         entries = scope_of(size)
         with cProfile.Profile() as profile:
-            changes.erase(SCOPE, entries, 0)
+            derive(SCOPE, mentions_in(entries))
         return sum(each.callcount for each in profile.getstats())
 
     assert calls(1000) < 11 * calls(100)

@@ -4,14 +4,16 @@ import pytest
 
 from afterword_core.rules.derive import KEPT_AT_EACH_END, derive
 from afterword_core.rules.mentions import link, mentions_of
-from afterword_core.rules.withdrawal import remaining, withdrawn
+from afterword_core.rules.withdrawal import changed, remaining
 from tests.rules.history import POLICY, SCOPE, History, said
 from tests.upkeep.test_derived import RACES, summary_of
 
 
 def without(entries, *claims):
     turns = {each.evidence.event_id for each in claims}
-    gone = withdrawn(entries, lambda each: bool(each.claim) and each.claim.evidence.event_id in turns)
+    gone = changed(
+        entries, lambda each: None if each.claim and each.claim.evidence.event_id in turns else each
+    )
     return [each for each in derive(SCOPE, remaining(entries, gone)) if each.status != "removed"]
 
 

@@ -10,10 +10,10 @@ from unittest.mock import patch
 import msgspec
 from msgspec.structs import replace
 
-from afterword import _turn_ids
 from afterword.records import Window
 from afterword.times import SECOND
 from afterword_core.entries import Entry
+from afterword_core.turns import TurnId, text_hash
 from afterword_streams.consolidate import stage as consolidator
 from afterword_streams.extract import stage as extractor
 from afterword_streams.intake.amending import said_of
@@ -27,7 +27,7 @@ from tests.simulation.losses import Losses
 from tests.simulation.moves import Moves
 from tests.simulation.services import EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
 from tests.simulation.stalls import NEIGHBOUR
-from tests.simulation.story import ERASED, as_finally_said, story, turns_of
+from tests.simulation.story import ERASED, EXCHANGE, REWORDED, as_finally_said, person, story, turns_of
 from tests.simulation.workers import TOPICS, Group
 
 STORIES = 100
@@ -69,15 +69,17 @@ async def _run(seed, fault_rate, wrap, sent):
 def _can_wait(sent):
     """Texts that may fail for a while: the forget does not wait for them, and their letters are not erased.
 
-    Nor are they a question's or its answer's, since those would then be in two windows.
+    Nor are they a question's or its answer's, since those would then be in two windows, or the first of two
+    texts under one id, since the turn would then have the time of the second.
     """
-    turns = [e for *_, e in sent if "role" in e and e["turn_id"] not in ("question", "answer")]
+    turns = [e for *_, e in sent if "role" in e and e["turn_id"] not in EXCHANGE]
     needed = [
         each["content"]
         for each in turns
         if each["user_id"] in (ERASED.user_id, NEIGHBOUR.user_id)
         or (each["user_id"], each["session_id"]) == ("u0", "s0")
         or each["turn_id"] == "secret"
+        or any(REWORDED in other and other["turn_id"] == each["turn_id"] for other in turns)
     ]
     return {each["content"] for each in turns if each["content"] not in " ".join(needed)}
 
@@ -159,9 +161,14 @@ def faultless(number):
     return simulate(number, 0, retold=as_finally_said).told
 
 
-def _version(edit):
-    prepare(event := msgspec.convert(edit, Event))
-    return _turn_ids.version(said_of(event, EPOCH_US).turn.id)
+def _version(text):
+    prepare(event := msgspec.convert(text, Event))
+    turn = said_of(event, EPOCH_US).turn
+    return text_hash(turn) if REWORDED in text else TurnId.of(turn.id).version
+
+
+def _by_person(turns):
+    return {(person({"user_id": user_id}), *rest) for user_id, *rest in turns}
 
 
 def check(seed, **options):
@@ -169,10 +176,8 @@ def check(seed, **options):
     outcome = simulate(seed, Random(seed).choice([0.01, 0.03, 0.08]), **options)
     cluster, status = outcome.cluster, outcome.status
     events = [each.event for each in _story(seed % STORIES)]
-    sent = {(t["user_id"], t["session_id"], t["turn_id"], "") for each in events for t in turns_of(each)}
-    sent |= {
-        (e["user_id"], e["session_id"], e["turn_id"], _version(e)) for e in events if e.get("type") == "edit"
-    }
+    texts = [*(t for each in events for t in turns_of(each)), *(e for e in events if e.get("type") == "edit")]
+    sent = {(t["user_id"], t["session_id"], t["turn_id"], _version(t)) for t in texts}
     windows = {
         each.id: each
         for each in (
@@ -183,13 +188,15 @@ def check(seed, **options):
         if not each.attempt
     }
     homes = Counter(
-        (window.scope.user_id, window.session_id, turn.turn_id, _turn_ids.version(turn.id))
+        (window.scope.user_id, window.session_id, turn.turn_id, TurnId.of(turn.id).version)
         for window in windows.values()
         for turn in window.turns
         if turn.counts
     )
-    kept = {turn for turn in sent if turn[0] != ERASED.user_id}
-    assert kept <= homes.keys() <= sent, f"turns in no window: {kept - homes.keys()}"
+    withheld = {each["turn_id"] for each in texts if "memory" in each}
+    kept = _by_person(turn for turn in sent if turn[0] != ERASED.user_id and turn[2] not in withheld)
+    assert kept <= _by_person(homes), f"turns in no window: {kept - _by_person(homes)}"
+    assert homes.keys() <= sent, f"turns that were never sent: {homes.keys() - sent}"
     assert set(homes.values()) == {1}, f"turns in several windows: {[t for t, n in homes.items() if n > 1]}"
 
     memories = outcome.memories

@@ -12,6 +12,8 @@ from tests.simulation.stalls import NEIGHBOUR, STALLED
 START_US = EPOCH_US - 1000 * SECOND
 ERASED, FORGOTTEN = Scope("acme", "erased"), "locker=quillfern"
 GUEST, ACCOUNT = "guest", "u1"
+RESENT, REWORDED = "sim_resent", "sim_reworded"
+"""Fields that mark an event for the checks. Afterword does not read them."""
 TOWNS = "Paris", "Berlin", "Porto"
 _LINES = [
     *(f"home={town}" for town in TOWNS),
@@ -19,6 +21,7 @@ _LINES = [
 ]
 # Two sessions name one hobby differently, which only the arbiter can settle. A merge asks no arbiter.
 _HOBBIES = ["hobby_{}=bees"] * 2
+EXCHANGE = "opening", "question", "answer"
 _QUESTIONS = "ask home", "ask birthplace", "ask destination"
 
 
@@ -58,20 +61,17 @@ def _chat(random):
         user = random.choice(["u0", ACCOUNT, GUEST, "u4", ERASED.user_id])
         session = random.choice(["s0", "s1"])
         where = {"session_id": session} | ({"memory_namespace": "work"} if random.random() < 0.25 else {})
-        add(
-            user,
-            turn_id=f"t{number}",
-            role="user",
-            content=random.choice(_lines(user)).format(session),
-            **where,
-        )
+        where |= {"memory": False} if random.random() < 0.1 else {}
+        content = random.choice(_lines(user)).format(session)
+        add(user, turn_id=f"t{number}", role="user", content=content, **where)
         if random.random() < 0.2:
             events.append(random.choice(events))
         if random.random() < 0.25:
             add(user, type=random.choice(["close", "flush"]), session_id=session)
+    opening = {"turn_id": "opening", "role": "user", "content": "hello"}
     question = {"turn_id": "question", "role": "assistant", "content": random.choice(_QUESTIONS)}
     answer = {"turn_id": "answer", "role": "user", "content": random.choice(TOWNS)}
-    add(random.choice([ACCOUNT, GUEST]), session_id="s1", messages=[question, answer])
+    add(random.choice([ACCOUNT, GUEST]), session_id="s1", messages=[opening, question, answer])
     events.insert(random.randrange(len(events)), events.pop())
     erase = {"tenant_id": "acme", "user_id": ERASED.user_id, "type": "erase", "timestamp": _at(10)}
     events.insert(random.randrange(len(events)), erase)
@@ -85,10 +85,7 @@ def _amendment(random, turn, seconds):
     names = ["tenant_id", "user_id", "session_id", "turn_id", *["memory_namespace"] * (random.random() < 0.5)]
     event = {name: turn[name] for name in names if name in turn} | {"timestamp": _at(seconds)}
     if (chance := random.random()) < 0.1 and (turn["user_id"], turn["session_id"]) != ("u0", "s0"):
-        return {name: each for name, each in event.items() if name != "turn_id"} | {
-            "type": "delete",
-            "timestamp": turn["timestamp"],
-        }
+        return {name: each for name, each in event.items() if name != "turn_id"} | {"type": "delete"}
     if chance < 0.35:
         return event | {"type": "delete"}
     texts = {"question": _QUESTIONS, "answer": TOWNS}.get(turn["turn_id"]) or _lines(turn["user_id"])
@@ -106,55 +103,80 @@ def story(number):
     events = _chat(random)
     sent = [Sent(0, len(each["user_id"] + each.get("session_id", "")) % PARTITIONS, each) for each in events]
     turns = [turn for each in events for turn in turns_of(each) if turn["turn_id"] not in ("secret", "last")]
-    targets = random.sample(turns, 3) + [each for each in turns if each["turn_id"] in ("question", "answer")]
+    targets = random.sample(turns, 3) + [each for each in turns if each["turn_id"] in EXCHANGE]
     merge = {"tenant_id": "acme", "user_id": ACCOUNT, "type": "merge", "from_user_id": GUEST}
     merged = Sent(0, random.randrange(PARTITIONS), merge)
     sent.insert(random.randrange(len(sent)), merged)
-    for hundredths in random.sample(range(200, 900), 6):
+    for hundredths in random.sample(range(200, 900, 2), 6):
         event = _amendment(random, random.choice(targets), hundredths / 100)
-        earliest, partition = 0, random.randrange(PARTITIONS)
         if event["user_id"] in (GUEST, ACCOUNT) and "turn_id" in event and random.random() < 0.4:
-            # These need the merge to be known. So does reading an answer again without its deleted question.
-            if event["type"] == "edit" or event["user_id"] == ACCOUNT or event["turn_id"] == "question":
-                earliest, partition = sent.index(merged) + 1, merged.partition
-            event["user_id"] = GUEST if event["user_id"] == ACCOUNT else ACCOUNT
-        elif event["user_id"] == GUEST and "turn_id" not in event:
-            event["user_id"] = ACCOUNT
+            event["user_id"] = _other_id(event)
+        elif (
+            "turn_id" not in event
+        ):  # A guest's own delete of a session would depend on the time of the merge.
+            event["user_id"] = person(event)
+        partition = random.randrange(PARTITIONS)
         for _ in range(1 + (random.random() < 0.15)):
-            sent.insert(random.randint(earliest, len(sent)), Sent(0, partition, event))
+            sent.insert(random.randint(0, len(sent)), Sent(0, partition, event))
+    plain = [each for each in sent if "role" in each.event and "type" not in each.event]
+    for first in (each for each in plain if each.event["turn_id"] not in ("secret", "last")):
+        if random.random() < (0.2 if first.event not in targets and "memory" not in first.event else 0.8):
+            _resend(random, sent, first, merged)
     return [each._replace(pause=random.choice([0, 0, 0.02, 0.3])) for each in sent]
 
 
-def _person(event):
+def _resend(random, sent, first, merged):
+    """Later, and without its `memory` flag: in an undated history, with a new text, or under the other id."""
+    turn = {name: each for name, each in first.event.items() if name != "memory"}
+    after, partition, chance = sent.index(first), first.partition, random.random()
+    if turn["user_id"] in (GUEST, ACCOUNT) and chance < 0.5:
+        after, partition = max(after, sent.index(merged)), merged.partition
+        turn["user_id"] = _other_id(turn)
+    elif chance < 0.7:
+        message = {name: turn.pop(name) for name in ("turn_id", "role", "content")}
+        turn = {name: each for name, each in turn.items() if name != "timestamp"} | {"messages": [message]}
+    else:
+        at = _at(random.randrange(201, 900, 2) / 100)
+        turn |= {"content": f"pet=newt{len(sent)}", "timestamp": at, REWORDED: True}
+    sent.insert(random.randint(after + 1, len(sent)), Sent(0, partition, turn | {RESENT: True}))
+
+
+def _other_id(event):
+    return GUEST if event["user_id"] == ACCOUNT else ACCOUNT
+
+
+def person(event):
     return ACCOUNT if event["user_id"] == GUEST else event["user_id"]
 
 
 def _final(turn, events):
-    """None if it was deleted."""
-    own = [
+    """None if it is as if never said."""
+    own = _changes(turn, events)
+    if "memory" in turn or any(each.get("type") == "delete" for each in own):
+        return None
+    last = max([turn, *own], key=lambda each: each["timestamp"])
+    if turn["turn_id"] == "question":
+        to_opening = _changes(turn | {"turn_id": "opening"}, events)
+        if any(each["type"] == "delete" or each["timestamp"] > last["timestamp"] for each in to_opening):
+            return None
+    return turn | {"user_id": person(turn), "content": last["content"]}
+
+
+def _changes(turn, events):
+    return [
         each
         for each in events
-        if each.get("type") in ("edit", "delete")
-        and (_person(each), each["session_id"]) == (_person(turn), turn["session_id"])
+        if (each.get("type") in ("edit", "delete") or REWORDED in each)
+        and (person(each), each["session_id"]) == (person(turn), turn["session_id"])
         and each.get("memory_namespace") in (None, turn.get("memory_namespace"))
-        and (
-            each["turn_id"] == turn["turn_id"]
-            if "turn_id" in each
-            else turn["timestamp"] <= each["timestamp"]
-        )
+        and each.get("turn_id") in (None, turn["turn_id"])
     ]
-    if any(each["type"] == "delete" for each in own):
-        return None
-    return turn | {
-        "user_id": _person(turn),
-        "content": max([turn, *own], key=lambda e: e["timestamp"])["content"],
-    }
 
 
 def as_finally_said(sent):
-    """With no edit, delete or merge."""
+    """With no edit, delete, opt-out, merge or resent turn."""
     events, plain = [each.event for each in sent], []
-    for each in sent:
+    for each in (each for each in sent if RESENT not in each.event):
         if turns := turns_of(each.event):
             finals = filter(None, (_final(turn, events) for turn in turns))
             plain += (each._replace(pause=0, event=turn) for turn in finals)

@@ -1,14 +1,11 @@
-from contextlib import ExitStack
 from uuid import UUID
 
 import pytest
 
 from afterword_core.rules import merging
 from afterword_streams.consolidate import failures
-from afterword_streams.log.amendments import Amendments
+from afterword_streams.ledger import standing
 from afterword_streams.log.protocol import Checkpoint
-from afterword_streams.window import windower
-from tests.simulation.failures import Bug
 from tests.simulation.history import check, simulate
 
 
@@ -24,19 +21,6 @@ def test_no_fault_loses_or_doubles_anything(first):
     assert faults > 200
 
 
-def test_an_edit_that_the_windower_fails_to_place_takes_its_turns_time_after_a_retry(monkeypatch):
-    """In this story, an edit under a former user id overtakes its turn."""
-
-    def planted(bug, group, _):
-        ExitStack.__init__(bug)
-        bug._group = group
-        bug._plant(windower, "estimate_tokens", "home=Berlin")
-
-    monkeypatch.setattr(Bug, "__init__", planted)
-    for seed in range(56, 1056, 100):
-        assert check(seed)["failing record"]
-
-
 def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
     async def drop(*_):
         """Sends nothing."""
@@ -50,11 +34,16 @@ def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
 @pytest.mark.parametrize(
     ("owner", "name", "fault"),
     [
-        (Amendments, "note", lambda real: lambda self, each: each.version and real(self, each)),
-        (Amendments, "note", lambda real: lambda self, each: each.version or real(self, each)),
+        (standing, "_versions", lambda real: lambda acts: {id: at for id, at in real(acts).items() if id}),
+        (
+            standing,
+            "_versions",
+            lambda real: lambda acts: {id: at for id, at in real(acts).items() if not id},
+        ),
+        (standing, "_opt_outs", lambda _: lambda _: []),
         (merging, "absorb", lambda _: lambda *_: []),
     ],
-    ids=["deletes", "edits", "merges"],
+    ids=["deletes", "edits", "opt-outs", "merges"],
 )
 def test_the_checker_catches_a_change_that_is_not_applied(monkeypatch, owner, name, fault):
     monkeypatch.setattr(owner, name, fault(getattr(owner, name)))

@@ -15,7 +15,7 @@ from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.intake.stage import Intake
-from afterword_streams.log.followers import Erasures
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Batch, Deposed, Outgoing
 from afterword_streams.log.topics import STAGES, Topics
@@ -35,7 +35,7 @@ LATE_SECONDS = 2
 
 
 def context_of(log, topics, partitions, outputs=None):
-    followers = Erasures(log, topics.erasures), Generations(log, topics)
+    followers = LogLedger(log, Generations(log, topics)), Generations(log, topics)
     return Context(log, topics, partitions, POLICIES, *followers, outputs, clock)
 
 

@@ -16,9 +16,9 @@ async def test_a_deleted_turn_shows_nothing_even_before_the_store_is_told(tmp_pa
     for stages in (["intake"], ["intake", "window", "extract", "consolidate"]):
         async with running(tmp_path, stages, **scripted(model)) as stack:
             await (stack.publish if stages == ["intake"] else stack.feed)(delete("t1"))
-            await stack.until(lambda: stack.records("erasures"))
+            await stack.until(lambda: stack.records("amendments"))
             found = await trace(stack)
-            assert ("Keeps bees" in await stack.texts()) == (stages == ["intake"])
+            assert await stack.texts() == ["Plays oboe"]
         assert states(found) == [("t1", "deleted", None), ("t2", "extracted", None)]
         assert fates(found) == {"t1": [], "t2": [("added", None)]} and "bees" not in shown(found)
 
@@ -84,14 +84,11 @@ async def test_an_open_edit_is_not_traced_in_the_default_namespace(stack):
 
 
 @pytest.mark.parametrize("role", ["", "A: "], ids=["user", "assistant"])
-async def test_a_turn_has_one_line_through_edits_that_opt_out_and_in(stack, role):
+async def test_a_turn_that_opted_out_has_one_line_through_its_edits(stack, role):
     await stack.feed(session(f"{role}I keep bees.", memory=False))
     for change, state in [
         (edit("t1", f"{role}I keep hens.", memory=False), ("skipped", "opted_out")),
-        (
-            edit("t1", f"{role}I keep goats."),
-            ("extracted", None) if not role else ("skipped", "no_user_turn"),
-        ),
+        (edit("t1", f"{role}I keep goats."), ("skipped", "opted_out")),
         (edit("t1", f"{role}I keep ducks.", memory=False), ("skipped", "opted_out")),
         (delete("t1"), ("deleted", None)),
     ]:

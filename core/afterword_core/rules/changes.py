@@ -55,12 +55,6 @@ def _operation(mention: Mention, opens: bool) -> str:
     return str(mention.__struct_config__.tag)
 
 
-def erase(scope: Scope, before: Sequence[Entry], until_us: int) -> list[Entry]:
-    """`before` holds the whole scope. What was said and sent after `until_us` stays."""
-    kept = [mention for entry in before for mention in entry.mentions if not erased(mention, until_us)]
-    return difference(before, derive(scope, kept))
-
-
 def erased(mention: Mention, until_us: int) -> bool:
     return reached(mention.said_us, mention.sent_us, until_us)
 

@@ -11,7 +11,6 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from afterword import _turn_ids
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim, Origin, Scope
 from afterword.text import digest, normalise, terms
@@ -33,6 +32,7 @@ from afterword_core.entries import (
     basis_of,
 )
 from afterword_core.rules import keys
+from afterword_core.turns import TurnId
 
 MAX_TERMS = 24
 # A short quote ("yes", "me too") recurs with other meanings, so a forget must not match other turns by it.
@@ -70,7 +70,7 @@ def mentions_of(
     }
     for claim in ordered:
         evidence = claim.evidence
-        cited = _turn_ids.as_first_sent(evidence.event_id), normalise(evidence.quote)
+        cited = str(TurnId.of(evidence.event_id).as_first_sent), normalise(evidence.quote)
         if claim.recap:
             cited = cited[0], f"\0{claim.recap}"
         ranks[cited] += 1
@@ -96,7 +96,7 @@ def mentions_of(
                 origin=origin,
                 slot=slot,
                 wording=wording,
-                turn=key(place, "turn", _turn_ids.in_any_reading(evidence.event_id)),
+                turn=key(place, "turn", str(TurnId.of(evidence.event_id).in_any_reading)),
                 quote=key(scope, "quote", cited[1]) if len(terms(cited[1])) >= MIN_QUOTE_TERMS else "",
                 session=key(place, "session", evidence.session_id) if evidence.session_id else "",
                 position=evidence.position,
@@ -235,7 +235,9 @@ def _keys(mention: Mention) -> set[str]:
             return {*mention.facts, *mention.kins}
         case Hold():
             return {mention.id, *mention.facts}
-        case Note() | Decay():
+        case Note():
+            return {mention.id, mention.about}
+        case Decay():
             return {mention.id}
     if isinstance(mention, Removal):
         return set(mention.facts)

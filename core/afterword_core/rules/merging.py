@@ -21,13 +21,11 @@ from afterword_core.entries import (
     Assertion,
     Entry,
     Mention,
-    Removal,
     Retraction,
     Statement,
     basis_of,
     mentions_in,
 )
-from afterword_core.erasure import reached
 from afterword_core.rules import changes
 from afterword_core.rules.derive import derive
 from afterword_core.rules.keys import fact_keys, moved_id
@@ -51,7 +49,6 @@ _KEY_FIELDS = (
 )
 
 M = TypeVar("M", bound=Mention)
-ErasedUntil = Callable[[Scope], int]
 
 
 def origin(scope: Scope, mention: Mention) -> Scope:
@@ -95,29 +92,6 @@ def keys_met(scope: Scope, waiting: Sequence[Entry], new: Iterable[Mention]) -> 
 def rekey(scope: Scope, before: Sequence[Entry], keys: Mapping[str, str]) -> list[Entry]:
     """`before` holds the whole scope."""
     return _rewritten(scope, before, mentions_in(before), keys)
-
-
-def erase_former(scope: Scope, before: Sequence[Entry], until: ErasedUntil) -> list[Entry]:
-    """Remove what was said under erased former ids, and what upkeep made of it."""
-    mentions = mentions_in(before)
-    gone = {each.id for each in mentions if is_erased(scope, each, until)}
-    kept = [
-        each for each in mentions if gone.isdisjoint([each.id, *(ground.id for ground in basis_of(each))])
-    ]
-    return changes.difference(before, derive(scope, kept)) if gone else []
-
-
-def is_erased(scope: Scope, mention: Mention, until: ErasedUntil) -> bool:
-    """A forget that was made under a former id goes only when the account is erased.
-
-    What upkeep wrote goes with any former id that it quotes.
-    """
-    own = until(scope if isinstance(mention, Removal) else origin(scope, mention))
-    return changes.erased(mention, own) or any(
-        reached(each.said_us, each.sent_us, until(replace(scope, user_id=each.user_id)))
-        for each in (mention.claim.cites if mention.claim else ())
-        if each.user_id
-    )
 
 
 def _names_others(mention: Mention) -> bool:

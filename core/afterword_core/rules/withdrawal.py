@@ -8,11 +8,10 @@ links of a statement that goes are passed on to one that stays.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from afterword import _turn_ids
 from afterword.records import Scope
 from afterword_core.entries import (
     Derived,
@@ -26,19 +25,56 @@ from afterword_core.entries import (
     mentions_in,
     statements_in,
 )
+from afterword_core.rules.changes import difference
+from afterword_core.rules.derive import derive
 from afterword_core.rules.mentions import mention_id
+from afterword_core.turns import TurnId
 
 _REREAD = "reread"
 
 
-def withdrawn(entries: Sequence[Entry], is_void: Callable[[Mention], bool]) -> set[str]:
-    """The ids of the void mentions, and of whatever upkeep made from them."""
+def changed(
+    entries: Sequence[Entry], standing: Callable[[Mention], Mention | None]
+) -> dict[str, Mention | None]:
+    """By id, what is left of each mention that does not stand whole. What upkeep made from one goes."""
     mentions = [mention for entry in entries for mention in entry.mentions]
-    gone = {each.id for each in mentions if is_void(each)}
+    found = {each.id: left for each in mentions if (left := standing(each)) is not each}
     derived = [each for each in mentions if basis_of(each)]
-    while fallen := {each.id for each in derived if any(b.id in gone for b in basis_of(each))} - gone:
-        gone |= fallen
-    return gone
+    while (
+        fallen := {each.id for each in derived if any(b.id in found for b in basis_of(each))} - found.keys()
+    ):
+        found |= dict.fromkeys(fallen)
+    return found
+
+
+def without(
+    scope: Scope, before: Sequence[Entry], changed: Mapping[str, Mention | None], added: Sequence[Mention]
+) -> list[Entry]:
+    """The writes that change or remove these mentions. `before` holds every entry that bears on them."""
+    renewed = [
+        replace(each, mentions=tuple(changed.get(m.id) or m for m in each.mentions)) for each in before
+    ]
+    kept = [*added, *remaining(renewed, {id for id, left in changed.items() if left is None})]
+    return difference(before, derive(scope, {each.id: each for each in kept}.values()))
+
+
+def restated(entry: Entry, standing: Sequence[Mention | None]) -> Entry | None:
+    """The entry in the words of what stands of its mentions, until it is derived afresh."""
+    mentions = tuple(filter(None, standing))
+    if (claim := next((each.claim for each in mentions if each.claim), None)) is None:
+        return None
+    if entry.status == "removed":
+        return replace(entry, mentions=mentions)
+    named = {name: getattr(claim, name) for name in ("text", "subject", "attribute", "value")}
+    return replace(entry, mentions=mentions, **named)
+
+
+def blotted(entry: Entry, standing: Sequence[Mention | None]) -> Entry:
+    """As `restated`, but a mention that is gone keeps its keys, by which the consolidator then finds it."""
+    pairs = zip(entry.mentions, standing, strict=True)
+    mentions = tuple(left or (replace(m, claim=None) if isinstance(m, Statement) else m) for m, left in pairs)
+    gone = Entry(entry.id, entry.scope, "removed", entry.version, mentions=mentions, keys=entry.keys)
+    return restated(entry, mentions) or gone
 
 
 def remaining(entries: Sequence[Entry], gone: Collection[str]) -> list[Mention]:
@@ -109,9 +145,9 @@ def _agrees(old: Statement, new: Statement) -> bool:
         return True
     was, now = old.claim.evidence, new.claim.evidence
     return (
-        _turn_ids.reading(was.event_id) < _turn_ids.reading(now.event_id)
+        TurnId.of(was.event_id).reading < TurnId.of(now.event_id).reading
         and (old.said_us, was.zone_minutes, was.tags) == (new.said_us, now.zone_minutes, now.tags)
-        and old.claim == replace(new.claim, evidence=was, exchange="", plain=False)
+        and old.claim == replace(new.claim, evidence=was, exchange="", plain=False, drew_on=old.claim.drew_on)
     )
 
 
@@ -119,7 +155,9 @@ def _as_read_in(old: Statement, new: Statement) -> Statement:
     if not (old.claim and new.claim):
         return old
     evidence = replace(old.claim.evidence, event_id=new.claim.evidence.event_id, position=new.position)
-    return replace(old, claim=replace(old.claim, evidence=evidence), position=new.position)
+    return replace(
+        old, claim=replace(old.claim, evidence=evidence, drew_on=new.claim.drew_on), position=new.position
+    )
 
 
 def place_of(scope: Scope, edited: Mention) -> Mention | None:
@@ -127,17 +165,17 @@ def place_of(scope: Scope, edited: Mention) -> Mention | None:
     if (
         edited.claim is None
         or isinstance(edited, Derived)
-        or _turn_ids.version(id := edited.claim.evidence.event_id)
+        or (id := TurnId.of(edited.claim.evidence.event_id)).version
     ):
         return None
-    own = mention_id(scope, "edited", root := _turn_ids.root(id))
-    return Note(own, edited.said_us, edited.sent_us, (root,))
+    own = mention_id(scope, "edited", id.root)
+    return Note(own, edited.said_us, edited.sent_us, (id.root,), id.root)
 
 
 def reading_note(scope: Scope, text: str, stamp: str, sent_us: int) -> Mention:
     """A note that a turn's text was read again, so that the claims of an earlier reading are known if they are late."""
     own = mention_id(scope, "reread", text, stamp)
-    return Note(own, sent_us, sent_us, (_REREAD, text, stamp))
+    return Note(own, sent_us, sent_us, (_REREAD, text, stamp), text)
 
 
 def reading_in(mention: Mention) -> tuple[str, str] | None:
@@ -148,8 +186,8 @@ def reading_in(mention: Mention) -> tuple[str, str] | None:
 
 def in_place(mention: Statement, notes: Sequence[Note]) -> Statement:
     """The mention of an edit, at the time of its turn."""
-    if mention.claim is None or not _turn_ids.version(id := mention.claim.evidence.event_id):
+    if mention.claim is None or not TurnId.of(id := mention.claim.evidence.event_id).version:
         return mention
-    said_us = next((each.said_us for each in notes if _turn_ids.root(id) in each.asked), mention.said_us)
+    said_us = next((each.said_us for each in notes if TurnId.of(id).root in each.asked), mention.said_us)
     evidence = replace(mention.claim.evidence, said_us=said_us)
     return replace(mention, said_us=said_us, claim=replace(mention.claim, evidence=evidence))

@@ -6,11 +6,11 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import NamedTuple, Self
 
-from afterword import _turn_ids
 from afterword.errors import Rejected
 from afterword.times import DAY, to_datetime, to_us
 from afterword.views.records import ChatSession
 from afterword_core.entries import Entry
+from afterword_core.turns import TurnId
 
 _NEVER, _ALWAYS = -(2**62), 2**62
 
@@ -63,7 +63,7 @@ class Spoken(NamedTuple):
 def chats_of(logged: Iterable[Spoken], entries: Sequence[Entry], now_us: int) -> list[ChatSession]:
     """The last spoken in first. A turn is known from the log, or else from a memory that cites it."""
     cited = (
-        Spoken(each.session_id, _turn_ids.root(each.event_id), each.said_us)
+        Spoken(each.session_id, TurnId.of(each.event_id).root, each.said_us)
         for entry in entries
         for each in entry.evidence
         if each.session_id and each.turn_id

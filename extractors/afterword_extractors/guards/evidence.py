@@ -13,12 +13,12 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from afterword import _turn_ids
 from afterword.errors import Rejected
 from afterword.policy import DISLIKES, Policy
 from afterword.records import USER, Claim, Window
 from afterword.text import normalise, terms
 from afterword_core.style import STYLES
+from afterword_core.turns import TurnId
 from afterword_extractors.guards import voice
 from afterword_extractors.guards.dating import with_stated_dates
 from afterword_extractors.guards.poison import names_an_address, overrides_rules
@@ -114,7 +114,7 @@ class EvidenceCheck:
             return self._holder(claim)
         users = self._with_role("user")
         if claim.recap == "chat" and users:
-            return max(users, key=lambda at: (not _turn_ids.is_context(self._turns[at].id), at))
+            return max(users, key=lambda at: (not TurnId.of(self._turns[at].id).context, at))
         cited = self._turns[claim.evidence.position]
         named = [at for at in users if _opens_with(claim.text, self._turns[at].name)] or [
             at for at in users if cited.role == "user" and self._turns[at].name == cited.name

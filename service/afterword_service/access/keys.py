@@ -20,8 +20,8 @@ from afterword.wire import Caller, Token
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
+from afterword_streams.ledger.merges import Merges
 from afterword_streams.log.followers import Follower
-from afterword_streams.log.merges import Merges
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, encode
 from afterword_streams.log.topics import keys_spec, tokens_spec
 
@@ -170,7 +170,7 @@ class Keyring:
 
     async def _refresh(self) -> None:
         await self._key_follower.refresh()
-        self._merges = (await self._runtime.erasures()).merges
+        self._merges = (await self._runtime.ledger()).merges
 
     def _with_id(self, key_id: str) -> Key:
         for key in self._keys.values():

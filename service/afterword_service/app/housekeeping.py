@@ -9,11 +9,9 @@ import structlog
 
 from afterword.errors import AfterwordError, Unavailable
 from afterword_core import metrics
-from afterword_core.records import Amendment, Merge
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
-from afterword_service.erasure.scrubbing import scrub
-from afterword_streams.log.followers import Follower, decode_erasure
+from afterword_service.erasure.scrubbing import followed, scrub
 from afterword_streams.status import read_generation, summarise
 
 logger = structlog.get_logger()
@@ -51,23 +49,21 @@ async def housekeeping(runtime: Runtime, audit: Audit | None = None) -> AsyncIte
 
 
 async def _scrub_as_needed(runtime: Runtime) -> None:
-    """Edits, deletes and merges may come all the time, so scrubbing for them alone takes only a small share of it."""
-    new: set[type] = set()
-    follower = Follower(
-        await runtime.log(), runtime.topics.erasures, lambda r: new.add(type(decode_erasure(r)))
-    )
+    """Edits, deletes and forgets may come all the time, so scrubbing for them alone takes only a small share of it."""
     now, rested_at = asyncio.get_running_loop().time, 0.0
+    erasures = removals = 0
     while True:
         try:
-            await follower.refresh()
+            ledger = await followed(runtime)
+            seen = ledger.erasures_noted, ledger.removals
             # An erasure reaches `commands` just after `erasures`, so let it arrive.
             await asyncio.sleep(POLL_SECONDS)
-            if not new or (new <= {Amendment, Merge} and now() < rested_at):
+            if seen[0] == erasures and (seen[1] == removals or now() < rested_at):
                 continue
             began = now()
             if not (behind := await scrub(runtime, runtime.settings.wait_seconds, only_if_due=True)):
                 rested_at = now() + max(LEAST_REST_SECONDS, REST_PER_SCRUB * (now() - began))
-                new.clear()
+                erasures, removals = seen
                 continue
             logger.warning("an erasure waits for generations", generations=behind)
         except _PASSING as error:

@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from afterword.errors import Misconfigured
+from afterword.records import Scope
 from afterword.times import DAY, wall_clock
 from afterword_service.app.plugins import PluginEmbedder
+from afterword_service.erasure.hiding import Hiding
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, StoreCheck
 from afterword_service.settings import Settings
 from afterword_service.settings.secrets import reveal
@@ -20,7 +23,8 @@ from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_cat
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.backends.embedded.log import open_log
 from afterword_streams.intake.publisher import Publisher
-from afterword_streams.log.followers import Erasures, log_identity
+from afterword_streams.ledger.topics import LogLedger
+from afterword_streams.log.followers import log_identity
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions, open_topics
 from afterword_streams.log.protocol import Log
@@ -46,6 +50,8 @@ class Runtime:
 
     async def __aexit__(self, *_: object) -> None:
         await self.stack.aclose()
+        if ledger := self._opened.get("ledger"):
+            ledger.close()
 
     @property
     def embedded(self) -> bool:
@@ -145,16 +151,31 @@ class Runtime:
         """The live generation's memories. A read raises `StoreBehind` if the store went back or was lost."""
         return await self._once("reader", self._open_reader)
 
-    async def erasures(self) -> Erasures:
-        """What the `erasures` topic says now."""
-        log = await self.log()
-        erasures: Erasures = self._opened.setdefault("erasures", Erasures(log, self.topics.erasures))
-        await erasures.refresh()
-        return erasures
+    async def ledger(self, scopes: Iterable[Scope] | None = ()) -> LogLedger:
+        """With all erasures and merges so far, and the edits and deletes of these persons. None stands for all."""
+        await self.log()
+        ledger = await self._once("ledger", self._open_ledger)
+        await ledger.refresh(scopes)
+        return ledger
+
+    async def new_ledger(self) -> LogLedger:
+        """For another thread. Its tables are in the data folder, unless that cannot be written to."""
+        log, folder = await self.connection(), self.settings.data_dir / "ledger"
+        with contextlib.suppress(OSError, Misconfigured):
+            (self.data_dir / "ledger").mkdir(exist_ok=True)
+        lasting = folder if os.access(folder, os.W_OK) else None
+        return LogLedger(
+            log, Generations(log, self.topics), lasting, await log_identity(log, self.topics.control)
+        )
 
     async def publisher(self) -> Publisher:
-        log, erasures = await self.log(), await self.erasures()
-        return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock, erasures)
+        """It leaves out text that was taken back. On Kafka it goes by erasures alone, which costs no read."""
+        log, ledger = await self.log(), await self.ledger(None if self.embedded else ())
+        await ledger.refresh_heard(None if self.embedded else ())
+        return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock, ledger)
+
+    async def _open_ledger(self) -> LogLedger:
+        return await self.new_ledger()
 
     def _remote_embedder(self, model: str, url: str) -> RemoteEmbedder:
         remote = RemoteEmbedder(model, url, reveal(self.settings.embedding_api_key))
@@ -190,9 +211,16 @@ class Runtime:
 
     async def _open_reader(self) -> ScopedStore:
         catalog = await self.catalog()
-        check = StoreCheck(self.connection, self.topics, catalog, 0 if self.embedded else KAFKA_CACHE_SECONDS)
+        cache_seconds = 0 if self.embedded else KAFKA_CACHE_SECONDS
+        check = StoreCheck(self.connection, self.topics, catalog, cache_seconds)
+        hiding = Hiding(lambda: self._once("ledger", self._open_ledger), cache_seconds)
+        self.stack.push_async_callback(hiding.close)
         self.stack.push_async_callback(check.close)
-        return (await catalog.live(self.embedder_named, self.settings.weights)).guarded_by(check)
+        return (
+            (await catalog.live(self.embedder_named, self.settings.weights))
+            .guarded_by(check)
+            .sifted_by(hiding)
+        )
 
     async def _open_catalog(self) -> Catalog:
         settings = self.settings

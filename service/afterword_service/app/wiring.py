@@ -240,13 +240,11 @@ class Wiring:
         else:
             outputs = Outputs(horizon_us=int(self.settings.repeat_horizon_hours * HOUR))
         runtime.stack.enter_context(contextlib.closing(outputs))
-        erasures = await runtime.erasures()
+        ledger = await runtime.ledger()
         partitions = await runtime.partitions()
         gather = 0 if runtime.embedded else KAFKA_GATHER_SECONDS
         self._tenants = tenants = await runtime.tenants()
         generations, policies = await runtime.generations(), tenants.policies
-        context = Context(
-            log, topics, partitions, policies, erasures, generations, outputs, wall_clock, gather
-        )
+        context = Context(log, topics, partitions, policies, ledger, generations, outputs, wall_clock, gather)
         context = replace(context, charge=tenants.ledger.charge, changed_cuts=tenants.registry.cuts)
         return self._under(tenants.with_fallback if self.falls_back else tenants.policies, context)

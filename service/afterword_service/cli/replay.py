@@ -158,7 +158,7 @@ def diff(
         for number in (before, after):
             await Replayer(runtime).kept(number)
         sides = generations.topics(before), generations.topics(after)
-        found = await compare(await runtime.log(), *sides, examples, wall_clock())
+        found = await compare(await runtime.log(), await runtime.ledger(None), *sides, examples, wall_clock())
         print_json(found) if json else show_diff(found)
 
     run(work)

@@ -12,7 +12,7 @@ from afterword_core.rules.changes import erased
 from afterword_core.rules.merging import origin
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.commands import erased_scopes
-from afterword_streams.log.merges import Merges
+from afterword_streams.ledger.merges import Merges
 
 _SCOPES_AT_ONCE = 16
 

@@ -11,7 +11,7 @@ from afterword_service.erasure.kept_copies import kept_copies
 from afterword_service.erasure.read_back import read_back
 from afterword_service.erasure.scrubbing import has_files, scrub
 from afterword_service.memories.control import Control
-from afterword_streams.log.merges import Merges
+from afterword_streams.ledger.merges import Merges
 
 COUNTING_SECONDS = 3
 _ALL_TIME_US = 2**62
@@ -32,7 +32,7 @@ async def erase(
     Once it is sent, a failure shows in the receipt and is not raised.
     """
     async with log_deadline():
-        merges = (await runtime.erasures()).merges
+        merges = (await runtime.ledger()).merges
     memories = await _count(runtime, merges, Erasure(tenant_id, user_id, _ALL_TIME_US, namespace))
     erasure = Erasure(tenant_id, user_id, wall_clock(), namespace)
     former = merges.of_former_ids(erasure)

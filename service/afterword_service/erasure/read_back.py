@@ -41,7 +41,7 @@ async def _count_left(runtime: Runtime, generation: int, erasure: Erasure) -> in
     store = await runtime.existing_store(generation)
     if store is None:
         raise StoreBehind("the store is missing")
-    left = await count_covered(store, (await runtime.erasures()).merges, erasure)
+    left = await count_covered(store, (await runtime.ledger()).merges, erasure)
     for partition, each in reached.items():
         if not each.held_by(await store.position(partition)):
             raise StoreBehind("the store has gone back to an earlier state")

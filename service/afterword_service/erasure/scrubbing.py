@@ -11,15 +11,15 @@ from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
 from afterword_streams.backends.embedded.log import LOG_FILE
 from afterword_streams.backends.embedded.scrub import scrub_log
-from afterword_streams.log.followers import Erasures
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.status import commands_applied
 
 
-class _Scrubbed(msgspec.Struct, tag="scrubbed.v1"):
-    """The data folder holds nothing that the erasures below this offset cover."""
+class _Scrubbed(msgspec.Struct, tag="scrubbed.v2"):
+    """The data folder holds nothing that so many of the ledger's removals cover."""
 
     log_id: str
-    offset: int
+    removals: int
     shards: list[str] = []
     """The embedded store's shards at that time. Any other, such as a restored one, is not scrubbed."""
 
@@ -38,10 +38,14 @@ def has_files(runtime: Runtime) -> bool:
     return runtime.embedded or not runtime.settings.qdrant_url
 
 
+async def followed(runtime: Runtime) -> LogLedger:
+    """Only a process with files to scrub needs everyone's edits."""
+    return await runtime.ledger(None if has_files(runtime) else ())
+
+
 async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) -> list[int]:
     """Wait for the erasures so far to be applied, and scrub. Returns the generations that are behind."""
-    log, topic = await runtime.log(), runtime.topics.erasures
-    done = _Scrubbed(await runtime.log_id(), (await runtime.erasures()).removals_end)
+    done = _Scrubbed(await runtime.log_id(), (await followed(runtime)).removals)
     if only_if_due and (not has_files(runtime) or _reached(runtime, done)):
         _clear_caches(runtime)
         return []
@@ -53,9 +57,11 @@ async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) 
         if only_if_due and _reached(runtime, done):
             return []
         if runtime.embedded:
-            erasures = Erasures(log, topic)
-            await erasures.refresh()
-            await asyncio.to_thread(scrub_log, runtime.data_dir / LOG_FILE, runtime.topics.prefix, erasures)
+            ledger = await runtime.new_ledger()
+            await ledger.refresh()
+            await ledger.refresh_heard()
+            await asyncio.to_thread(scrub_log, runtime.data_dir / LOG_FILE, runtime.topics.prefix, ledger)
+            ledger.close()
         await (await runtime.catalog()).scrub()
         if not behind:
             done.shards = _shards(runtime)
@@ -82,6 +88,6 @@ def _reached(runtime: Runtime, wanted: _Scrubbed) -> bool:
     try:
         found = msgspec.json.decode(_marker(runtime).read_bytes(), type=_Scrubbed)
     except (OSError, ValueError):
-        return wanted.offset == 0
+        return wanted.removals == 0
     same_files = (found.log_id, found.shards) == (wanted.log_id, _shards(runtime))
-    return wanted.offset == 0 or (same_files and found.offset >= wanted.offset)
+    return wanted.removals == 0 or (same_files and found.removals >= wanted.removals)

@@ -137,7 +137,7 @@ class Control:
 
     async def _account(self, scope: Scope) -> Scope:
         async with log_deadline():
-            return (await self._runtime.erasures()).merges.account(scope)
+            return (await self._runtime.ledger()).merges.account(scope)
 
     async def _apply(self, actor: str, command: Command, wait: bool) -> bool:
         await self.send(actor, [command])

@@ -23,7 +23,7 @@ async def merge(
     if refusal:
         raise refusal
     applied = wait and await control.wait_until_applied()
-    account = (await runtime.erasures()).merges.account(account)
+    account = (await runtime.ledger()).merges.account(account)
     return Merged(account.tenant_id, account.user_id, from_user_id, applied)
 
 
@@ -33,11 +33,11 @@ async def send_merges(
     """Why each was refused, if it was. That is asked again afterwards, since another merge may have come first."""
     if not asked:
         return []
-    merges = (await runtime.erasures()).merges
+    merges = (await runtime.ledger()).merges
     refusals = [merges.refusal(each) for each in asked]
     if allowed := [each for each, refusal in zip(asked, refusals, strict=True) if not refusal]:
         await control.send(actor, allowed)
-    merges = (await runtime.erasures()).merges
+    merges = (await runtime.ledger()).merges
     return [refusal or merges.refusal(each) for each, refusal in zip(asked, refusals, strict=True)]
 
 
@@ -49,7 +49,7 @@ async def user_page(
     scopes = await (await runtime.reader()).occupied(tenant_id)
     ids = sorted({each.user_id for each in scopes if namespace in (None, each.namespace)})
     ids = ids[bisect_right(ids, after) :]
-    shown, former = ids[:limit], (await runtime.erasures()).merges.former
+    shown, former = ids[:limit], (await runtime.ledger()).merges.former
     users = [User(id, sorted(each.user_id for each in former(Scope(tenant_id, id)))) for id in shown]
     more = len(ids) > len(shown)
     return UserPage(users, cursor_at(shown[-1]) if more else None)

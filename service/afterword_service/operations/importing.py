@@ -20,8 +20,9 @@ from afterword_streams.imports.planning import Plan, plan
 from afterword_streams.imports.reading import INCOMPLETE, read_imports
 from afterword_streams.imports.target import Target
 from afterword_streams.imports.vetting import vetted
+from afterword_streams.ledger.standing import NEVER
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.commands import Decided
-from afterword_streams.log.followers import Erasures
 from afterword_streams.runtime.containment import rejection
 from afterword_streams.transfer.copying import InFlight, each_of, to_consolidators, transfer
 
@@ -80,15 +81,14 @@ class Import:
             self._files.problem(f"{self._files.paths[0]}: {place}: {error}")
 
     async def run(self, runtime: Runtime, actor: str, *, keep_approvals: bool, dry_run: bool) -> Report:
-        erasures = Erasures(await runtime.log(), runtime.topics.erasures)
-        await erasures.refresh()
+        ledger = await runtime.ledger()
         by_scope: dict[Scope, list[Imported]] = defaultdict(list)
         for memory in self.memories:
-            by_scope[erasures.merges.account(memory.scope)].append(memory)
+            by_scope[ledger.merges.account(memory.scope)].append(memory)
         self.report.users = len({scope.user for scope in by_scope})
         unsent: dict[Scope, Plan] = {}
         for number, (scope, memories) in enumerate(by_scope.items(), 1):
-            unsent[scope] = await self._plan(runtime, erasures, scope, memories, keep_approvals)
+            unsent[scope] = await self._plan(runtime, ledger, scope, memories, keep_approvals)
             if (
                 number == len(by_scope)
                 or sum(len(each.fates) for each in unsent.values()) >= MENTIONS_AT_ONCE
@@ -103,19 +103,17 @@ class Import:
     async def _plan(
         self,
         runtime: Runtime,
-        erasures: Erasures,
+        ledger: LogLedger,
         scope: Scope,
         memories: list[Imported],
         keep_approvals: bool,
     ) -> Plan:
         policy, allowed = (await runtime.tenants()).policies.of(scope.tenant_id), []
-        await erasures.refresh()
-        deleted = {each.id for each in memories if erasures.amendments.void(scope, each.claim)}
+        await ledger.refresh([scope])
+        deleted = {each.id for each in memories if not ledger.claim(scope, each.claim)}
         for memory in memories:
             try:
-                allowed.append(
-                    vetted(_unless_removed(memory, erasures), policy, keep_approvals=keep_approvals)
-                )
+                allowed.append(vetted(_unless_removed(memory, ledger), policy, keep_approvals=keep_approvals))
             except Exception as error:
                 self.leave_out(memory.place, rejection(error))
             await asyncio.sleep(0)
@@ -138,7 +136,7 @@ class Import:
             async with log_deadline():
                 await transfer(
                     each_of(records[start : start + MENTIONS_AT_ONCE]),
-                    await runtime.erasures(),
+                    await runtime.ledger(),
                     to_consolidators(log, generations),
                 )
             if self.report.applied:
@@ -169,15 +167,15 @@ def _is_undated(memory: Imported) -> bool:
     return memory.sources[0].said_us == memory.sources[0].sent_us
 
 
-def _unless_removed(memory: Imported, erasures: Erasures) -> Imported:
+def _unless_removed(memory: Imported, ledger: LogLedger) -> Imported:
     """Its text is that of its first source. With no date, it may be from before any erasure."""
     scope, first = memory.scope, memory.sources[0]
-    if erasures.cover(scope, first.said_us, first.sent_us) or (
-        _is_undated(memory) and erasures.until(scope) != Erasures.NEVER
+    if ledger.erased(scope, first.said_us, first.sent_us) or (
+        _is_undated(memory) and ledger.until(scope) != NEVER
     ):
         raise Rejected("erased", "the user was erased after this was said")
-    if erasures.amendments.void(scope, memory.claim):
+    if not ledger.claim(scope, memory.claim):
         raise Rejected("deleted", "its turn was deleted or edited")
     claims = (replace(memory.claim, evidence=each) for each in memory.sources)
-    memory.sources = [each.evidence for each in claims if not erasures.amendments.void(scope, each)]
+    memory.sources = [each.evidence for each in claims if ledger.claim(scope, each)]
     return memory

@@ -1,21 +1,17 @@
 """Whether users write in languages that the embedder cannot read."""
 
-from contextlib import suppress
-
-import msgspec
-
 from afterword.errors import AfterwordError
-from afterword_core.records import Boundary, Said, Tick
+from afterword_core.records import Said
 from afterword_extractors.language.detection import is_foreign
 from afterword_service.app.runtime import Runtime
 from afterword_sinks.embedders.embedders import MULTILINGUAL_MODEL
 from afterword_sinks.search.calibration import is_multilingual
+from afterword_streams.log.items import decode_item
 from afterword_streams.log.protocol import Log, Span
 from afterword_streams.log.topics import Topics
 
 _SAMPLED_RECORDS, _SAMPLED_PARTITIONS, _SAMPLED_CHARS = 1000, 16, 500
 _WORTH_A_WARNING = 0.05
-_ITEM: msgspec.json.Decoder[Said | Boundary | Tick] = msgspec.json.Decoder(Said | Boundary | Tick)
 
 
 async def language_warning(runtime: Runtime, log: Log, topics: Topics) -> str | None:
@@ -44,9 +40,7 @@ async def _latest_user_turns(log: Log, topic: str) -> list[str]:
         latest = Span(max(start, end - _SAMPLED_RECORDS // len(partitions)), end)
         async for batch in log.read(topic, partition, latest):
             for record in batch.records:
-                # A damaged record is the windower's to report.
-                with suppress(msgspec.DecodeError, ValueError):
-                    item = _ITEM.decode(record.value or b"")
-                    if isinstance(item, Said) and item.turn.role == "user":
-                        turns.append(item.turn.content)
+                item = decode_item.unless_damaged(record)
+                if isinstance(item, Said) and item.turn.role == "user":
+                    turns.append(item.turn.content)
     return turns

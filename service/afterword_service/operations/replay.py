@@ -295,7 +295,7 @@ class Replayer(GenerationRuns):
         results = self.runtime.stack.enter_context(TurnResults(context.log, live.extractions))
         concurrency = self.settings.model_concurrency
         stage = ReplayExtractStage(context, self.extractor(), concurrency, FloodGuard(), self.version)
-        stage.reuse, stage.pace = Reuse(build, results, context.erasures.merges), self._window_pace
+        stage.reuse, stage.pace = Reuse(build, results, context.ledger.merges), self._window_pace
         return stage
 
     def _has_other_layout(self, generations: Generations, build: Build) -> bool:

@@ -1,123 +1,117 @@
-"""Keeping a scope's memories, and the claims on their way to them, free of edited and deleted text.
+"""Keeping a scope's memories, and the claims on their way to them, to what the ledger says stands.
 
-All of it goes by the whole table of amendments, never by one record, so their order and repeats do not matter.
+All of it goes by the whole ledger, never by one record, so the order and repeats of its records do not matter.
 """
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from itertools import product
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
-from msgspec.structs import replace
-
-from afterword import _turn_ids
 from afterword.records import Claim, Scope
-from afterword_core.entries import (
-    Assertion,
-    Entry,
-    Mention,
-    Note,
-    Retraction,
-)
-from afterword_core.erasure import reached
-from afterword_core.ports import Case
-from afterword_core.records import Extraction
-from afterword_core.rules import changes, withdrawal
-from afterword_core.rules.derive import derive
+from afterword_core.entries import Entry, Mention, Note
+from afterword_core.records import Extraction, Withheld
+from afterword_core.rules import withdrawal
 from afterword_core.rules.mentions import key
-from afterword_streams.consolidate import archive
+from afterword_core.turns import TurnId
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.log.amendments import ALWAYS, Amendments
+from afterword_streams.ledger.standing import Ledger, rewritten
 
 Readings = Mapping[str, str]
 """By the id of a turn's text, the stamp of its newest reading."""
 
 
 async def withdraw(
-    workspace: Workspace, amendments: Amendments, newest: Readings, reread: Sequence[Mention] = ()
+    workspace: Workspace, ledger: Ledger, newest: Readings | None = None, reread: Sequence[Mention] = ()
 ) -> Counter[str]:
-    """Stage the removal of all that rests on amended text, or on a reading older than the `newest`.
+    """Stage the removal of all that does not stand, or rests on a reading older than the `newest`.
 
     What the `reread` mentions only say again stays.
     """
-    scope, entries = workspace.scope, await workspace.everything()
-    is_void = _void_test(scope, amendments)
+    scope, entries, stands = workspace.scope, await workspace.everything(), ledger.mentions(workspace.scope)
     same = withdrawal.confirmed((each for entry in entries for each in entry.mentions), reread)
-    gone = withdrawal.withdrawn(
-        entries, lambda each: is_void(each) or _is_outdated(scope, same.get(each.id, each), newest)
-    )
-    if not (touched := gone | same.keys()):
-        return Counter()
-    before = [entry for chain in _chains(entries) if _holds(chain, touched) for entry in chain]
-    renewed = [replace(entry, mentions=tuple(same.get(m.id, m) for m in entry.mentions)) for entry in before]
-    kept = [*_places(scope, amendments, before, gone), *withdrawal.remaining(renewed, gone)]
-    writes = changes.difference(before, derive(scope, {each.id: each for each in kept}.values()))
-    memories = {entry.id for entry in before if entry.status != "removed"}
+
+    def standing(each: Mention) -> Mention | None:
+        return each if each.id in same else None if _is_outdated(scope, each, newest or {}) else stands(each)
+
+    changed = withdrawal.changed(entries, standing)
+    writes = rewritten(scope, entries, same | changed, _places(scope, ledger, entries, changed))
     workspace.stage(writes)
-    removed = sum(each.status == "removed" and each.id in memories and not each.moved_to for each in writes)
-    return +Counter({"operations:withdraw": removed})
+    memories = {each.id: each for each in entries if each.status != "removed"}
+    gone = (memories[e.id] for e in writes if e.status == "removed" and e.id in memories and not e.moved_to)
+    return Counter("operations:erase" if _is_erased(ledger, each) else "operations:withdraw" for each in gone)
 
 
-async def withdraw_if_written(workspace: Workspace, amendments: Amendments) -> Counter[str]:
+async def withdraw_if_written(workspace: Workspace, ledger: Ledger) -> Counter[str]:
     """Mentions also come by commands: from upkeep, from another generation, or from a merged user."""
-    if any(amendments.void_any(workspace.scope, each.mentions) for each in workspace.writes.values()):
-        return await withdraw(workspace, amendments, {})
-    return Counter()
+    whole = all(map(ledger.is_whole, workspace.writes.values()))
+    return Counter() if whole else await withdraw(workspace, ledger)
 
 
-async def bring_up_to_date(workspace: Workspace, amendments: Amendments, job: Job) -> Counter[str]:
+async def withdraw_if_cited(workspace: Workspace, ledger: Ledger, opted_out: Withheld) -> Counter[str]:
+    """Nearly always nothing was read of such a turn, which one lookup shows."""
+    scope, roots = workspace.scope, opted_out.turns
+    texts = [each for each in ledger.rows.marks(scope, opted_out.session_id).values() if each.root in roots]
+    keys = (key(place, "turn", str(each)) for place in ledger.merges.family(scope) for each in texts)
+    return await withdraw(workspace, ledger) if await workspace.find(keys) else Counter()
+
+
+async def forgotten_turns(workspace: Workspace, now_us: int) -> list[Withheld]:
+    """The turns whose claims lose their text by the staged writes."""
+    scope, written = workspace.scope, workspace.writes
+    wordless = {each.id for entry in written.values() for each in entry.mentions if each.claim is None}
+    roots: dict[str, set[str]] = defaultdict(set)
+    for entry in await workspace.store.get(scope, list(written)) if wordless else ():
+        for said in (each.claim.evidence for each in entry.mentions if each.claim and each.id in wordless):
+            roots[said.session_id or ""].add(TurnId.of(said.event_id).root)
+    return [Withheld(scope, id, now_us, now_us, tuple(sorted(roots[id])), "forgotten") for id in roots]
+
+
+async def bring_up_to_date(workspace: Workspace, ledger: Ledger, job: Job) -> Counter[str]:
     """Take from a job what no longer stands, and from the memories what the job replaces.
 
     If that changes its questions for the arbiter, they are asked again.
     """
     counts: Counter[str] = Counter()
-    if not amendments.count:
-        return counts
     scope, found = workspace.scope, job.extraction
-    stale = is_stale(amendments, job)
-    if stale:
-        job.extraction = found = replace(found, claims=amendments.standing(found))
+    if not ledger.concerns(scope):
+        return counts
+    if stale := is_stale(ledger, job):
+        job.extraction = found = ledger.standing(found) or found
         job.mentions = Job.of(job.offset, found, job.policy).mentions
-    sessions = {each.evidence.session_id or "" for each in found.claims}
-    if stale or found.rereads or any(map(amendments.may_touch, sessions)):
-        await workspace.add(_reading_notes(scope, found))
-        readings = (
-            withdrawal.reading_in(m) for entry in await workspace.everything() for m in entry.mentions
-        )
-        newest = dict(sorted(filter(None, readings)))
-        counts = await withdraw(workspace, amendments, newest, job.mentions if found.rereads else ())
-        notes = [m for entry in await workspace.everything() for m in entry.mentions if isinstance(m, Note)]
-        placed = (withdrawal.in_place(each, notes) for each in job.mentions)
-        job.mentions = [
-            m for m in placed if not (amendments.void(scope, m.claim) or _is_outdated(scope, m, newest))
-        ]
-    if stale:
         counts += job.ruling.counts if job.ruling else Counter()
         job.ruling, job.cases, job.drafts = None, [], []
+    sessions = {each.evidence.session_id or "" for each in found.claims}
+    if stale or found.rereads or any(ledger.rows.acts(scope, each) for each in sessions):
+        await workspace.add(_reading_notes(scope, found))
+        keys = [key for each in job.mentions for key in _texts(scope, each)]
+        entries = await (workspace.everything() if stale or found.rereads else workspace.find(keys))
+        newest = dict(sorted(filter(None, (withdrawal.reading_in(m) for e in entries for m in e.mentions))))
+        if stale or found.rereads:
+            counts += await withdraw(workspace, ledger, newest, job.mentions if found.rereads else ())
+        notes = [
+            each for entry in await workspace.find(keys) for each in entry.mentions if isinstance(each, Note)
+        ]
+        placed = (withdrawal.in_place(each, notes) for each in job.mentions)
+        job.mentions = [m for m in placed if ledger.mention(scope, m) and not _is_outdated(scope, m, newest)]
     return counts
 
 
-def is_stale(amendments: Amendments, job: Job) -> bool:
+def is_stale(ledger: Ledger, job: Job) -> bool:
     """Whether its claims, or the memories that it would show to the arbiter, hold text that no longer stands."""
-    if not amendments.count:
-        return False
-    scope = job.scope
-    return amendments.standing(job.extraction) != job.extraction.claims or any(
-        _shows_void(scope, amendments, case) for _, case in job.cases
+    shown = (each for _, case in job.cases for each in case.candidates)
+    return ledger.concerns(job.scope) and (
+        ledger.standing(job.extraction) != job.extraction or not all(map(ledger.is_whole, shown))
     )
 
 
-def _shows_void(scope: Scope, amendments: Amendments, case: Case) -> bool:
-    return any(amendments.void_any(scope, each.mentions) for each in case.candidates)
+def _is_erased(ledger: Ledger, entry: Entry) -> bool:
+    return any(ledger.erased(entry.scope, each.said_us, each.sent_us) for each in entry.mentions)
 
 
 def _reading_notes(scope: Scope, found: Extraction) -> list[Mention]:
     return [
-        withdrawal.reading_note(
-            scope, _text_of(found.scope.user_id, id), _turn_ids.reading(id), found.last_sent_us
-        )
-        for id in found.rereads
+        withdrawal.reading_note(scope, _text_of(found.scope.user_id, id), id.reading, found.last_sent_us)
+        for id in map(TurnId.of, found.rereads)
     ]
 
 
@@ -126,56 +120,34 @@ def _is_outdated(scope: Scope, mention: Mention, newest: Readings) -> bool:
         return note[1] < newest.get(note[0], "")
     if mention.claim is None or not newest:
         return False
-    user_id, id = _source(scope, mention.claim)
-    return _turn_ids.reading(id) < newest.get(_text_of(user_id, id), "")
+    return _id(mention.claim).reading < newest.get(_texts(scope, mention)[0], "")
 
 
-def _source(scope: Scope, claim: Claim) -> tuple[str, str]:
-    return claim.evidence.user_id or scope.user_id, claim.evidence.event_id
+def _id(claim: Claim) -> TurnId:
+    return TurnId.of(claim.evidence.event_id)
 
 
-def _text_of(user_id: str, id: str) -> str:
+def _texts(scope: Scope, mention: Mention) -> tuple[str, str]:
+    """How notes name, and are found by, the text that a mention quotes and its turn."""
+    if (claim := mention.claim) is None:
+        return "", ""
+    return _text_of(claim.evidence.user_id or scope.user_id, _id(claim)), _id(claim).root
+
+
+def _text_of(user_id: str, id: TurnId) -> str:
     """An edit is one text under all ids of a merged user. Two of those may also have turns with the same id."""
-    return _turn_ids.whole(id) if _turn_ids.version(id) else f"{_turn_ids.root(id)} {user_id}"
+    return str(id.text) if id.version else f"{id.root} {user_id}"
 
 
-def _void_test(scope: Scope, amendments: Amendments) -> Callable[[Mention], bool]:
-    @cache
-    def keys() -> dict[str, int]:
-        """The keys of amended turns and sessions, each with the time up to which it is void."""
-        found: dict[str, int] = {}
-        for row, each in product(amendments.of_user(scope), amendments.family(scope)):
-            for deleted in amendments.of_turn(each, row.session_id):
-                found[key(each, "session", row.session_id)] = deleted.said_us
-            for id in (row.root, _turn_ids.edited(row.root, row.version)) if row.root else ():
-                if amendments.fate(each, row.session_id, id, ALWAYS, ALWAYS):
-                    found[key(each, "turn", id)] = ALWAYS
-        return found
-
-    def is_void(mention: Mention) -> bool:
-        if mention.claim or not isinstance(mention, Assertion | Retraction):
-            return amendments.void(scope, mention.claim)
-        # What was forgotten has only keys left, and still ends what was said before it.
-        until = (keys()[each] for each in (mention.turn, mention.session) if each in keys())
-        return any(reached(mention.said_us, mention.sent_us, each) for each in until)
-
-    return is_void
-
-
-def _chains(entries: Sequence[Entry]) -> list[list[Entry]]:
-    return archive.chains([archive.restored(each) for each in entries if each.mentions])
-
-
-def _holds(chain: Sequence[Entry], ids: set[str]) -> bool:
-    return any(each.id in ids for entry in chain for each in entry.mentions)
-
-
-def _places(scope: Scope, amendments: Amendments, entries: Sequence[Entry], gone: set[str]) -> list[Mention]:
-    lost = [(m, m.claim.evidence) for entry in entries for m in entry.mentions if m.id in gone and m.claim]
+def _places(
+    scope: Scope, ledger: Ledger, entries: Sequence[Entry], changed: Mapping[str, Mention | None]
+) -> list[Mention]:
+    """When each edited turn was said, for an edit that can learn it only from the memory."""
+    lost = [(m, m.claim.evidence) for e in entries for m in e.mentions if m.claim and m.id in changed]
     return [
         place
         for mention, said in lost
-        if amendments.fate(scope, said.session_id or "", said.event_id, said.said_us, said.sent_us)
+        if ledger.fate_of(scope, said.session_id or "", TurnId.of(said.event_id), said.said_us, said.sent_us)
         == "edited"
         and (place := withdrawal.place_of(scope, mention))
     ]

@@ -15,7 +15,7 @@ from afterword_core.entries import (
 )
 from afterword_core.erasure import reached
 from afterword_core.ports import Store
-from afterword_core.records import Amendment, Command, Erasure
+from afterword_core.records import Command, Erasure
 from afterword_core.rules import changes, decisions
 from afterword_core.rules.mentions import mention_id, mentions_of
 from afterword_core.rules.tending import stamp
@@ -28,17 +28,13 @@ from afterword_streams.log.commands import Decided, UpkeepStep
 
 async def apply_command(
     workspace: Workspace,
-    command: Command | Erasure | Decided | UpkeepStep | Amendment,
+    command: Command | Decided | UpkeepStep,
     policy: Policy,
     generation: int,
     erased_until_us: int,
     decided: list[Mention],
 ) -> Counter[str]:
     """Stage one record of `commands`. Mentions that other generations must hear of are added to `decided`."""
-    if isinstance(command, Erasure):
-        return await apply_erasure(workspace, command.until_us)
-    if isinstance(command, Amendment):
-        raise TypeError("an amendment is applied by `amending.withdraw`")
     if isinstance(command, Decided):
         if not changes.erased(command.mention, erased_until_us):
             await workspace.add([_adopted(command, generation), *command.links])
@@ -66,16 +62,6 @@ async def erased_scopes(store: Store, erasure: Erasure) -> list[Scope]:
     if erasure.namespace is not None:
         return [named]
     return sorted({named, *await store.scopes(erasure.tenant_id, user_id=erasure.user_id)})
-
-
-async def apply_erasure(workspace: Workspace, until_us: int) -> Counter[str]:
-    before = await workspace.everything()
-    writes = changes.erase(workspace.scope, before, until_us)
-    workspace.stage(writes)
-    memories = {entry.id for entry in before if entry.status != "removed"}
-    return +Counter(
-        {"operations:erase": sum(each.status == "removed" and each.id in memories for each in writes)}
-    )
 
 
 async def sweep_expired(workspace: Workspace, policy: Policy, now_us: int) -> Counter[str]:

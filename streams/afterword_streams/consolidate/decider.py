@@ -10,20 +10,19 @@ from afterword.errors import Rejected, Withdrawn
 from afterword.records import Scope
 from afterword_core.entries import Mention
 from afterword_core.ports import Arbiter, Ruling
-from afterword_core.records import Amendment, Erasure, Merge
+from afterword_core.records import Amendment, Erasure, Merge, Withheld
 from afterword_core.rules import merging
 from afterword_streams.consolidate import amending
 from afterword_streams.consolidate.arbiter_call import ArbiterCall, is_ruling_stale
-from afterword_streams.consolidate.commands import apply_command, apply_erasure, sweep_expired
+from afterword_streams.consolidate.commands import apply_command, sweep_expired
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.inbox import Inbox
 from afterword_streams.consolidate.judging import judge_when_allowed
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
-from afterword_streams.intake.turn_hashes import hashes_of_sources
-from afterword_streams.log.amendments import Amendments
-from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved, is_erased_with_former_id
+from afterword_streams.ledger.topics import hearings_of_sources
+from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
 from afterword_streams.runtime.context import Context
@@ -68,20 +67,10 @@ class Decider:
                 workspace, offset, command, erased_until_us, share.decided
             )
         if share.commands:
-            share.command_counts += await amending.withdraw_if_written(workspace, self._amendments)
+            share.command_counts += await amending.withdraw_if_written(workspace, self.context.ledger)
         if share.sweep:
             share.command_counts += await self._sweep(workspace)
         await self._decide_jobs(workspace, share, erased_until_us)
-
-    @property
-    def _amendments(self) -> Amendments:
-        return self.context.erasures.amendments
-
-    async def erase(self, workspace: Workspace, until_us: int) -> Counter[str]:
-        """The turns that the memories cite are noted first, while those still exist."""
-        hashes = hashes_of_sources(await workspace.everything(), self.context)
-        await self.context.log.append(self.context.topics.turn_hashes, hashes)
-        return await apply_erasure(workspace, until_us)
 
     async def _decide_command(
         self,
@@ -96,23 +85,26 @@ class Decider:
             self.context.topics.generation.number,
         )
         made: list[Mention] = []
-        if isinstance(command, Erasure):
-            return await self.erase(workspace, command.until_us)
-        if isinstance(command, FormerErasure):
-            everything, until = await workspace.everything(), self.context.erasures.until
-            workspace.stage(merging.erase_former(workspace.scope, everything, until))
-            return Counter()
+        ledger = self.context.ledger
+        if isinstance(
+            command, Erasure
+        ):  # The turns that the memories cite are noted while those still exist.
+            await ledger.send(hearings_of_sources(await workspace.everything()))
+        if isinstance(command, Erasure | FormerErasure):
+            return await amending.withdraw(workspace, ledger)
         if isinstance(command, Merge):  # `Handover` moves what the scope holds. A refusal counts once.
-            refusal = None if workspace.scope.namespace else self.context.erasures.merges.refusal(command)
+            refusal = None if workspace.scope.namespace else ledger.merges.refusal(command)
             return Counter([f"commands_refused:{refusal.reason}"] if refusal else [])
-        if is_erased_with_former_id(command, self.context.erasures):
+        if not ledger.standing(command):
             return Counter()
         try:
             with workspace.all_or_nothing():
                 if isinstance(command, Moved):
                     return await self._absorb(workspace, command)
                 if isinstance(command, Amendment):
-                    return await amending.withdraw(workspace, self._amendments, {})
+                    return await amending.withdraw(workspace, ledger)
+                if isinstance(command, Withheld):
+                    return await amending.withdraw_if_cited(workspace, ledger, command)
                 counts = await apply_command(workspace, command, policy, number, erased_until_us, made)
         except Rejected as error:
             return self.failures.of_record(error, self.context.topics.commands, offset, workspace.scope)
@@ -120,9 +112,8 @@ class Decider:
         return counts
 
     async def _absorb(self, workspace: Workspace, moved: Moved) -> Counter[str]:
-        scope, until = workspace.scope, self.context.erasures.until
-        arrived = [each for each in moved.mentions if not merging.is_erased(scope, each, until)]
-        workspace.stage(merging.absorb(scope, await workspace.everything(), arrived))
+        arrived = (self.context.ledger.standing(moved) or moved).mentions
+        workspace.stage(merging.absorb(workspace.scope, await workspace.everything(), arrived))
         return Counter()
 
     async def _sweep(self, workspace: Workspace) -> Counter[str]:
@@ -156,17 +147,17 @@ class Decider:
         if arbiter and call.jobs and not call.begun:
             call.begun, self.inbox.judging[scope] = True, call
             self.inbox.judged_early.update(call.jobs[1:])
-            self.background.start(self._judge(arbiter, scope, call, erased_until_us))
+            self.background.start(self._judge(arbiter, scope, call))
 
     async def _decide_job(
         self, workspace: Workspace, job: Job, erased_until_us: int, ask: bool, call: ArbiterCall
     ) -> Counter[str] | None:
         """None if the job needs the arbiter."""
         if job.extraction.moved_to:
-            erased_until_us = self.context.erasures.until(job.extraction.scope)
+            erased_until_us = self.context.ledger.until(job.extraction.scope)
         try:
             with workspace.all_or_nothing():
-                amended = await amending.bring_up_to_date(workspace, self._amendments, job)
+                amended = await amending.bring_up_to_date(workspace, self.context.ledger, job)
                 if job in self.inbox.judged_early:
                     self.inbox.judged_early.remove(job)
                     job.ruling = None if await is_ruling_stale(workspace, job) else job.ruling
@@ -180,31 +171,19 @@ class Decider:
                 error, self.context.topics.extractions, job.offset, workspace.scope
             )
 
-    async def _judge(self, arbiter: Arbiter, scope: Scope, call: ArbiterCall, erased_until_us: int) -> None:
-        erasures = self.context.erasures
-        known = {each: erasures.until(each) for each in erasures.merges.former(scope)} | {
-            scope: erased_until_us
-        }
-
+    async def _judge(self, arbiter: Arbiter, scope: Scope, call: ArbiterCall) -> None:
         async def consent() -> None:
             await self.writer.check()  # A restored store may have offered erased memories as candidates.
-            await erasures.refresh()
-            if any(erasures.until(each) > until_us for each, until_us in known.items()):
-                raise Withdrawn("the scope was erased")
-            if is_amended():
-                raise Withdrawn("a turn was edited or deleted")
-
-        def is_amended() -> bool:
-            return any(amending.is_stale(self._amendments, job) for job in call.jobs)
+            await self.context.ledger.refresh([scope])
+            if any(amending.is_stale(self.context.ledger, job) for job in call.jobs):
+                raise Withdrawn("a turn was erased, edited or deleted")
 
         try:
             with contained():
                 ruling = await judge_when_allowed(self.context, arbiter, scope.tenant_id, call.cases, consent)
-        except Withdrawn:
-            if is_amended():  # With no ruling, its jobs ask again.
-                self.judged.append(scope)
-                return
-            ruling = Ruling()
+        except Withdrawn:  # With no ruling, its jobs ask again.
+            self.judged.append(scope)
+            return
         except Rejected as error:
             if error.reason == INTERNAL_ERROR:
                 logger.error("the arbiter failed", tenant=scope.tenant_id, cause=str(error))

@@ -19,13 +19,13 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_core.entries import Entry, Mention
-from afterword_core.records import Command, Erasure, Extraction
+from afterword_core.records import Command, Erasure, Extraction, Hearings, Merge
 from afterword_core.rules import changes, merging
 from afterword_streams.consolidate.decider import Share
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
-from afterword_streams.intake.turn_hashes import hashes_of_sources
+from afterword_streams.ledger.topics import hearings_of_sources
 from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved, redirected
 from afterword_streams.log.protocol import Outgoing, addressed
 from afterword_streams.runtime.context import Context
@@ -34,12 +34,12 @@ MENTIONS_PER_RECORD = 500
 
 
 class Handover:
-    """For one round. Make it once the erasures are refreshed."""
+    """For one round. Make it once the ledger is refreshed."""
 
     def __init__(self, context: Context, shares: Mapping[Scope, Share]) -> None:
         self._context, self._generations = context, context.generations
-        self._erasures, self._shares = context.erasures, shares
-        merges = context.erasures.merges
+        self._ledger, self._shares = context.ledger, shares
+        merges = context.ledger.merges
         self._accounts = {scope: merges.account(scope) for scope in shares if merges.is_merged(scope)}
         self._commands: list[Outgoing] = []
         self._extractions: list[Outgoing] = []
@@ -65,26 +65,26 @@ class Handover:
             return
         await self._generations.refresh()
         moved: list[Outgoing] = []
-        hashes: list[Outgoing] = []
+        heard: list[Hearings] = []
         for scope, account in self._accounts.items():
             entries = await workspaces[scope].everything()
-            hashes += hashes_of_sources(entries, self._context)
+            heard += hearings_of_sources(entries)
             moved += (self._to(account, each) for each in self._moves(scope, account, entries))
             workspaces[scope].stage(changes.difference(entries, []))
             memories = sum(entry.status != "removed" for entry in entries)
             self._shares[scope].command_counts += Counter({"operations:merge": memories})
         await writer.check()  # A restored store may have given what was since forgotten.
         log, topics = self._context.log, self._context.topics
-        await log.append(topics.turn_hashes, hashes)
+        await self._ledger.send(heard)
         await log.append(topics.commands, moved + list(dict.fromkeys(self._commands)))
         await log.append(topics.extractions, self._extractions)
 
     async def _stays(self, command: AnyCommand, workspace: Workspace, account: Scope) -> bool:
-        if isinstance(command, Erasure) and command.user_id is not None:
+        if isinstance(command, Merge) or (isinstance(command, Erasure) and command.user_id is not None):
             self._commands.append(self._to(account, FormerErasure(account.user)))
         if not (isinstance(command, Command) and command.memory_id):
             return True
-        erased = self._erasures.cover(command.scope, command.said_us, command.sent_us)
+        erased = self._ledger.erased(command.scope, command.said_us, command.sent_us)
         if erased or await workspace.resolve(command.memory_id):
             return True
         self._commands.append(self._to(account, redirected(command, account)))
@@ -92,19 +92,13 @@ class Handover:
 
     def _copy(self, found: Extraction, account: Scope) -> Extraction:
         """Its turns and their cost stay accounted for in the original."""
-        cover = self._erasures.cover
-        claims = [
-            c
-            for c in self._erasures.amendments.standing(found)
-            if not cover(found.scope, c.evidence.said_us, c.evidence.sent_us)
-        ]
-        return replace(found, claims=claims, counts={}, turn_ids=[], moved_to=account.user_id)
+        standing = self._ledger.standing(found) or found
+        return replace(standing, counts={}, turn_ids=[], moved_to=account.user_id)
 
     def _moves(self, scope: Scope, account: Scope, entries: Sequence[Entry]) -> Iterator[Moved]:
         by_origin: dict[Scope, list[Mention]] = defaultdict(list)
-        for mention in (each for entry in entries for each in entry.mentions):
-            if not merging.is_erased(scope, mention, self._erasures.until):
-                by_origin[merging.origin(scope, mention)].append(merging.moved(mention, scope, account))
+        for mention in (each for entry in self._ledger.rederived(scope, entries) for each in entry.mentions):
+            by_origin[merging.origin(scope, mention)].append(merging.moved(mention, scope, account))
         builds = self._generations.builds
         built = [number for number in self._generations.kept if builds[number].state == "built"]
         for origin, mentions in by_origin.items():

@@ -15,8 +15,8 @@ from afterword_core.entries import Entry
 from afterword_core.ports import Arbiter
 from afterword_core.records import Amendment, Command, Erasure, Merge
 from afterword_core.rules.decisions import retention_days
-from afterword_core.rules.merging import is_erased
 from afterword_sinks.qdrant.position import TrackedStore
+from afterword_streams.consolidate import amending
 from afterword_streams.consolidate.commands import erased_scopes
 from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share
 from afterword_streams.consolidate.failures import Failures
@@ -80,10 +80,10 @@ class _Partition:
         self, stage: ConsolidateStage, lease: Lease, writer: MemoryWriter, background: Background
     ) -> None:
         self._stage, self._lease, self._writer, self._background = stage, lease, writer, background
-        self._context, self._topics, self._erasures = (
+        self._context, self._topics, self._ledger = (
             stage.context,
             stage.context.topics,
-            stage.context.erasures,
+            stage.context.ledger,
         )
         self._commands = Ledger(lease.checkpoints[self._topics.commands])
         self._failures = Failures(stage.context, stage.store, lease.partition, stage.arbiter is not None)
@@ -220,9 +220,9 @@ class _Partition:
         ]
 
     async def _settle(self, shares: dict[Scope, Share]) -> None:
-        await self._erasures.refresh()
-        erased_until = {scope: self._erasures.until(scope) for scope in shares}
-        has_former = self._erasures.merges.has_former
+        await self._ledger.refresh(shares)
+        erased_until = {scope: self._ledger.until(scope) for scope in shares}
+        has_former = self._ledger.merges.has_former
         workspaces = {scope: Workspace(self._stage.store, scope, has_former(scope)) for scope in shares}
         handover = Handover(self._context, shares)
         await handover.divert(workspaces, self._decider.inbox.judged_early)
@@ -233,10 +233,13 @@ class _Partition:
             if outcome:
                 raise outcome
 
-        await self._erasures.refresh()
+        await self._ledger.refresh(shares)
         for scope, share in shares.items():
-            if (until_us := self._erasures.until(scope)) > erased_until[scope]:
-                share.command_counts += await self._decider.erase(workspaces[scope], until_us)
+            share.command_counts += await amending.withdraw_if_written(workspaces[scope], self._ledger)
+            if share.decided:
+                await self._ledger.send(
+                    await amending.forgotten_turns(workspaces[scope], self._context.clock())
+                )
         await self._announce(shares)
         await handover.send(workspaces, self._writer)
         doubts = [(scope, job.doubts) for scope, share in shares.items() for job, _ in share.done]
@@ -256,7 +259,7 @@ class _Partition:
             Decided(scope, self._topics.generation.number, mention)
             for scope, share in shares.items()
             for mention in share.decided
-            if not is_erased(scope, mention, self._erasures.until)
+            if self._ledger.mention(scope, mention) is mention
         ]
         if records:
             await self._writer.check()

@@ -15,9 +15,7 @@ from afterword.errors import Misconfigured, Unavailable
 from afterword.times import SECOND
 from afterword_core.entries import (
     Entry,
-    Statement,
 )
-from afterword_core.rules.changes import erased
 from afterword_sinks.qdrant.backend import Gone
 from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
 from afterword_streams.consolidate.agreement import (
@@ -115,7 +113,6 @@ class MemoryWriter:
         """Apply whatever the store lacks."""
         log = self._context.log
         span = Span(self._written, await log.end(self._topic, self._partition))
-        await self._context.erasures.refresh()
         async with aclosing(log.read(self._topic, self._partition, span)) as batches:
             async for batch in batches:
                 lease.beat()
@@ -129,10 +126,9 @@ class MemoryWriter:
             newest = batch.records[-1]
             last = last_record(newest.offset, decode_entry(newest), newest.value or b"")
         latest = {entry.id: entry for entry in map(_versioned, batch.records)}
-        until = self._context.erasures.until
-        await self._apply(
-            [unless_erased(each, until(each.scope)) for each in latest.values()], last, batch.end
-        )
+        await self._context.ledger.refresh(each.scope for each in latest.values())
+        standing = [self._context.ledger.standing(each) or each for each in latest.values()]
+        await self._apply(standing, last, batch.end)
 
     async def _apply(self, entries: Sequence[Entry], last: LastRecord | None, end: int) -> None:
         # Two new stamps, so that neither a snapshot from before the write nor one from within it has the last.
@@ -187,20 +183,6 @@ async def take_over(context: Context, store: TrackedStore, lease: Lease) -> Asyn
         raise
     finally:
         await fenced.close()
-
-
-def unless_erased(entry: Entry, until_us: int) -> Entry:
-    """Erased text stays out of the store even while `memories` still holds it.
-
-    The entry becomes a tombstone. A later record, or the erasure's own command, then replaces that.
-    """
-    if not any(erased(mention, until_us) for mention in entry.mentions):
-        return entry
-    mentions = tuple(
-        replace(each, claim=None) if isinstance(each, Statement) and erased(each, until_us) else each
-        for each in entry.mentions
-    )
-    return Entry(entry.id, entry.scope, "removed", entry.version, mentions=mentions, keys=entry.keys)
 
 
 async def _report(lease: Lease, topic: str, waiting_on: str) -> None:

@@ -11,6 +11,7 @@ from afterword_streams.extract.calls import Calls, engine_of
 from afterword_streams.extract.output import decode_written, output_in, output_of
 from afterword_streams.extract.queue import Job, WindowQueue
 from afterword_streams.extract.reading import Result, WindowReader
+from afterword_streams.log.items import decode_window
 from afterword_streams.log.protocol import Outgoing, Record
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.backlog.lanes import Whose
@@ -19,7 +20,6 @@ from afterword_streams.runtime.interval import Interval
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.waits import MODEL_DOWN, OVER_BUDGET, Wait
 from afterword_streams.tenants.account import on_account
-from afterword_streams.window.stage import decode_window
 
 
 class Partition:
@@ -78,7 +78,7 @@ class Partition:
             self._read_back_from_us = min(first_us, self._read_back_from_us or first_us)
         if not self._backlog.any_aside:
             outputs.prune(topic, self._lease.partition, first_us)
-        await self._context.erasures.refresh()
+        await self._context.ledger.refresh(())
 
     def accept(self, record: Record) -> None:
         try:
@@ -191,8 +191,8 @@ class Partition:
 
     async def _write(self, finished: list[tuple[Job, Result]]) -> None:
         context, topic, partition = self._context, self._topics.extractions, self._lease.partition
-        await context.erasures.refresh()
-        results = [result.without_erased(context.erasures) for _, result in finished]
+        await context.ledger.refresh(job.window.scope for job, _ in finished)
+        results = [result.standing(context.ledger) for _, result in finished]
         await context.log.append(
             topic, [Outgoing(partition, found.scope.key, value) for found, value in results]
         )

@@ -3,23 +3,23 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword import _turn_ids
 from afterword.errors import Rejected, Withdrawn
 from afterword.ports import Consent, Findings
 from afterword.records import Turn, Window
 from afterword_core.records import Extraction
+from afterword_core.turns import TurnId, with_sources
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.output import plausible
 from afterword_streams.extract.queue import Job
-from afterword_streams.log.followers import Erasures
+from afterword_streams.ledger.standing import Ledger
 from afterword_streams.log.protocol import encode
-from afterword_streams.log.resending import blanked
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
 from afterword_streams.runtime.context import Context
 
@@ -31,16 +31,11 @@ class Result(NamedTuple):
     value: bytes
     """The extraction, encoded."""
 
-    def without_erased(self, erasures: Erasures) -> "Result":
-        found = self.extraction
-        claims = [
-            claim
-            for claim in erasures.amendments.standing(found)
-            if not erasures.cover(found.scope, claim.evidence.said_us, claim.evidence.sent_us)
-        ]
-        if claims == found.claims:
+    def standing(self, ledger: Ledger) -> "Result":
+        found = ledger.standing(self.extraction)
+        if found is None or found == self.extraction:
             return self
-        found = replace(found, claims=claims, counts=plausible(found.counts | {"claims": len(claims)}))
+        found = replace(found, counts=plausible(found.counts | {"claims": len(found.claims)}))
         return Result(found, encode(found))
 
 
@@ -79,7 +74,8 @@ class WindowReader:
 
     async def _read(self, jobs: Sequence[Job], spent: Counter[str]) -> list[Result]:
         """`spent` is what an earlier call for these jobs cost. It is counted with the first."""
-        windows = [self._without_erased(job.window) for job in jobs]
+        await self.context.ledger.refresh(job.window.scope for job in jobs)
+        windows = [self._standing(job.window) for job in jobs]
         with contained():
             # First, since the call itself may spend a budget, and so change the tenant's extractor.
             fingerprints = list(map(self.fingerprint, windows))
@@ -105,55 +101,46 @@ class WindowReader:
 
     async def _find(self, windows: Sequence[Window]) -> list[Findings]:
         async def raise_if_erased() -> None:
-            await self.context.erasures.refresh()
-            if any(len(self._without_erased(each).turns) < len(each.turns) for each in windows):
+            await self.context.ledger.refresh(each.scope for each in windows)
+            if any(len(self._standing(each).turns) < len(each.turns) for each in windows):
                 raise Withdrawn("a turn was erased, edited or deleted")
 
         spoken = [any(map(_gives_claims, window.turns)) for window in windows]
         found = iter(await self.find(list(compress(windows, spoken)), raise_if_erased) if any(spoken) else ())
         return [next(found) if each else Findings(skipped="no_user_turn") for each in spoken]
 
-    def _without_erased(self, window: Window) -> Window:
-        cover = self.context.erasures.cover
-        turns = [turn for turn in window.turns if not cover(window.scope, turn.said_us, turn.sent_us)]
-        amendments = self.context.erasures.amendments
-        if amendments.may_touch(window.session_id):
-            turns = [turn for turn in turns if not amendments.of(window.scope, window.session_id, turn)]
-        return replace(window, turns=turns)
+    def _standing(self, window: Window) -> Window:
+        fate = partial(self.context.ledger.fate, window.scope, window.session_id)
+        return replace(window, turns=[turn for turn in window.turns if not fate(turn)])
 
     def _left_out(self, window: Window, kept: Window) -> Counter[str]:
         """The counts of the turns that were not read, by reason."""
-        if len(kept.turns) == len(window.turns):
-            return Counter()
-        erasures, ids = self.context.erasures, {turn.id for turn in kept.turns}
-        return Counter(
-            "skipped:erased"
-            if erasures.cover(window.scope, turn.said_us, turn.sent_us)
-            else f"skipped:{erasures.amendments.of(window.scope, window.session_id, turn)}"
-            for turn in window.turns
-            if turn.counts and turn.id not in ids
+        fate, ids = (
+            partial(self.context.ledger.fate, window.scope, window.session_id),
+            {t.id for t in kept.turns},
         )
+        return Counter(f"skipped:{fate(turn)}" for turn in window.turns if turn.counts and turn.id not in ids)
 
     async def _give_up(self, job: Job, partition: int, error: Rejected) -> Result:
         context, counts = self.context, Counter(error.counts)
         if error.reason == INTERNAL_ERROR:
             await self.self_test(job.window)
-        await context.erasures.refresh()
-        kept = self._without_erased(job.window)
+        await context.ledger.refresh([job.window.scope])
+        kept = self._standing(job.window)
         left_out = self._left_out(job.window, kept)
         if kept.turns:
             self.flood.failed(kept.scope, job.key)
             position = Position(context.topics.windows, partition, job.offset)
             letter = dead_letter("extract", error, position, context.clock(), kept.scope)
             # All its turns wait for the retry, so that two owners that both give up count the same.
-            window, left_out = blanked(job.window, context.erasures), Counter()
+            window, left_out = context.ledger.standing(job.window) or job.window, Counter()
             await send_dead_letters(context.log, context.topics, [replace(letter, id=job.key, window=window)])
             counts.update({"turns_dead": window.turn_count, f"dead_letters:{error.reason}": 1})
         return _result(job, kept, left_out, Findings(counts=counts), fingerprint="", shared={})
 
 
 def _gives_claims(turn: Turn) -> bool:
-    return turn.role == "user" and not _turn_ids.is_context(turn.id)
+    return turn.role == "user" and not TurnId.of(turn.id).context
 
 
 def _was_asked(findings: Findings) -> bool:
@@ -184,7 +171,7 @@ def _result(
     else:
         counts[f"windows:{window.trigger}"] += 1
     counts.update(left_out)
-    claims = [each for each in findings.claims if not _turn_ids.is_context(each.evidence.event_id)]
+    claims = [each for each in findings.claims if not TurnId.of(each.evidence.event_id).context]
     if not given_up:
         counts[f"skipped:{findings.skipped}" if findings.skipped else "extracted"] += kept.turn_count
     counts["claims"] += len(claims)
@@ -192,7 +179,7 @@ def _result(
         window_id=window.id,
         window_offset=job.offset,
         scope=window.scope,
-        claims=claims,
+        claims=with_sources(claims, kept),
         counts=plausible(counts),
         last_sent_us=max((turn.sent_us for turn in window.turns), default=0),
         model=findings.model,
@@ -201,7 +188,7 @@ def _result(
         turn_ids=[] if given_up else [turn.id for turn in kept.turns],
         fingerprint=fingerprint,
         reused=findings.fingerprint is not None,
-        rereads=[] if given_up else [t.id for t in window.turns if "/" in t.id and _turn_ids.reading(t.id)],
+        rereads=[] if given_up else [t.id for t in window.turns if TurnId.of(t.id).reading],
         first_us=min((min(turn.said_us, turn.sent_us) for turn in kept.turns), default=0),
         refusals=findings.refusals,
         shared_call=shared if _was_asked(findings) else {},

@@ -1,18 +1,15 @@
-"""From an `edit` or a `delete` event to its records: one `Amendment`, and what the windower needs to hear of it."""
-
-from collections.abc import Sequence
+"""From the events that take text back to the ledger's records, and from the ledger back to the input topic."""
 
 from msgspec.structs import replace
 
-from afterword import _turn_ids
-from afterword.records import Scope
 from afterword.text import digest
-from afterword_core.records import Amendment, Said, Tick
-from afterword_streams.intake.formats.event import Event, fingerprint
-from afterword_streams.intake.formats.items import to_item
-from afterword_streams.intake.formats.messages import SPEAKING_ROLES
-from afterword_streams.log.merges import Merges
-from afterword_streams.log.protocol import Outgoing, addressed
+from afterword_core.records import Amendment, Said, Skipped, Withheld
+from afterword_core.turns import BLANK, TurnId
+from afterword_streams.intake.formats.event import Event, check, fingerprint
+from afterword_streams.intake.formats.items import id_of_turn, to_item
+from afterword_streams.intake.formats.messages import SILENT_ROLES, SPEAKING_ROLES
+from afterword_streams.ledger.standing import Ledger
+from afterword_streams.log.protocol import encode
 
 
 def said_of(event: Event, record_us: int, offset: int = 0, stamped_us: int | None = None) -> Said:
@@ -23,7 +20,7 @@ def said_of(event: Event, record_us: int, offset: int = 0, stamped_us: int | Non
         # With no time of its own an edit is new each time, since a text may be changed and then changed back.
         sent = event.sent_us or f"{record_us if stamped_us is None else stamped_us}:{offset}"
         version = digest(fingerprint(event), "" if event.timestamp else str(sent), size=8)
-        said.turn.id = _turn_ids.edited(said.turn.id, version)
+        said.turn.id = str(TurnId(said.turn.id, version))
     return said
 
 
@@ -37,29 +34,49 @@ def amendment_of(event: Event, record_us: int, offset: int = 0, stamped_us: int 
         event.session_id or "",
         min(first.said_us, first.sent_us) if event.type == "delete" else first.said_us,
         first.sent_us,
-        tuple(_turn_ids.root(each.id) for each in turns) if event.turn_id else (),
-        _turn_ids.version(first.id),
+        tuple(TurnId.of(each.id).root for each in turns) if event.turn_id else (),
+        TurnId.of(first.id).version,
         event.namespace,
-        is_reply=bool(event.turn_id) and event.role == "assistant",
+        arrived_us=0 if event.turn_id or event.is_backdated else first.sent_us,
     )
-
-
-def for_other_ids(amended: Sequence[Said | Amendment], merges: Merges, partitions: int) -> list[Outgoing]:
-    """A turn may have been sent under any of a merged user's ids. So each gets a copy, which is not counted."""
-    return [
-        addressed(scope, partitions, _copy(each, scope))
-        for each in amended
-        for scope in merges.family(each.scope)
-        if scope != each.scope
-    ]
-
-
-def _copy(item: Said | Amendment, scope: Scope) -> Said | Tick:
-    if isinstance(item, Amendment):
-        return Tick(deleted=replace(item, scope=scope))
-    return replace(item, scope=scope, turn=replace(item.turn, id=_turn_ids.as_context(item.turn.id)))
 
 
 def changes_nothing(event: Event) -> bool:
     """For a system's or a tool's turn, which was never taken in."""
     return bool(event.turn_id and event.role and event.role not in SPEAKING_ROLES)
+
+
+def skipped_of(event: Event, reason: str, record_us: int, offset: int, letter_id: str = "") -> Skipped | None:
+    """The note of a turn or an edit that is left out. None unless its ids and time are sound."""
+    bare = Event(event.tenant_id, event.user_id, "turn", event.session_id, event.turn_id, "user")
+    bare = replace(bare, timestamp=event.timestamp, sent_us=event.sent_us)
+    role = event.role if event.role and event.role in (*SPEAKING_ROLES, *SILENT_ROLES) else "unknown"
+    try:
+        check(bare)
+        said = said_of(bare, record_us, offset)
+        times = said.turn.said_us, said.turn.sent_us
+        note = Skipped(event.scope, said.session_id, said.turn.turn_id, role, *times, reason, letter_id)
+        encode(note)
+    except Exception:  # Whatever made intake refuse the event may fail here too, and it has its dead letter.
+        return None
+    return note
+
+
+def opt_out_of(note: Skipped) -> Withheld:
+    root = id_of_turn(note.session_id, note.role, note.turn_id)
+    return Withheld(note.scope, note.session_id, note.said_us, note.sent_us, (root,), "opted_out")
+
+
+def standing_event(event: Event, record_us: int, offset: int, ledger: Ledger) -> Event:
+    """For an input topic that Afterword itself writes. A turn keeps its id and time, and an old edit is skipped."""
+    if not (event.content and ledger.concerns(event.scope)):
+        return event
+    said = said_of(event, record_us, offset)
+    if event.type not in ("turn", "edit"):
+        erased = ledger.erased(said.scope, said.turn.said_us, said.turn.sent_us)
+        return replace(event, content=BLANK, name=None, memory_tags=None) if erased else event
+    if (turn := (ledger.standing(said) or said).turn).content:
+        return event
+    if event.type == "edit" and ledger.fate(said.scope, said.session_id, turn) == "edited":
+        return replace(event, type="turn", content=None, name=None, memory_tags=None)
+    return replace(event, content=BLANK, turn_id=turn.turn_id, name=turn.name, memory_tags=turn.tags)

@@ -2,14 +2,14 @@
 
 from afterword.errors import Rejected
 from afterword.records import Scope
-from afterword.times import Clock, to_us
-from afterword_core.records import DeadLetter
+from afterword.times import Clock
+from afterword_core.records import Amendment, DeadLetter
 from afterword_streams.dead_letters import send_dead_letters
-from afterword_streams.intake.blanking import BLANK, without_amended
+from afterword_streams.intake.amending import amendment_of, changes_nothing, standing_event
 from afterword_streams.intake.formats.event import BOUNDARIES, Event, event_rejection, id_fields, prepare
 from afterword_streams.intake.formats.values import as_id, as_text
 from afterword_streams.intake.stage import bad_input
-from afterword_streams.log.followers import Erasures
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.protocol import Log, Outgoing, addressed
 from afterword_streams.log.topics import Topics
 
@@ -24,15 +24,16 @@ class Publisher:
     """
 
     def __init__(
-        self, log: Log, topics: Topics, input_partitions: int, clock: Clock, erasures: Erasures | None = None
+        self, log: Log, topics: Topics, input_partitions: int, clock: Clock, ledger: LogLedger | None = None
     ) -> None:
         self.events = self.turns = self.rejected = 0
         self.tenants: set[str] = set()
         """Those of which it has published a turn."""
         self._log, self._topics, self._partitions, self._clock = log, topics, input_partitions, clock
-        self._erasures = erasures
+        self._ledger = ledger
         self._records: list[Outgoing] = []
         self._dead: list[DeadLetter] = []
+        self._deletes: list[Amendment] = []
         self._bytes = self._sent_us = 0
         self._unsealed: dict[tuple[Scope, str | None], None] = {}
 
@@ -77,16 +78,19 @@ class Publisher:
     async def flush(self) -> None:
         await self._log.append(self._topics.turns, self._records)
         await send_dead_letters(self._log, self._topics, self._dead)
-        self._records, self._dead, self._bytes = [], [], 0
+        if (
+            self._ledger
+        ):  # Intake sends them too. From here on they hide their text, also while no worker runs.
+            await self._ledger.send(self._deletes)
+        self._records, self._dead, self._deletes, self._bytes = [], [], [], 0
 
     async def _queue(self, event: Event) -> None:
         # Always later than the last, so that events with no time of their own keep their order.
         event.sent_us = self._sent_us = max(self._clock(), self._sent_us + 1)
-        said_us = to_us(event.timestamp) if event.timestamp and self._erasures else event.sent_us
-        if event.content and self._erasures and self._erasures.cover(event.scope, said_us, event.sent_us):
-            event.content, event.name, event.memory_tags = BLANK, None, None
-        elif self._erasures and self._erasures.amendments.count:
-            event = without_amended(event, event.sent_us, 0, self._erasures.amendments)
+        if event.type == "delete" and not changes_nothing(event):
+            self._deletes.append(amendment_of(event, event.sent_us))
+        if self._ledger:
+            event = standing_event(event, event.sent_us, 0, self._ledger)
         self._records.append(addressed(event.scope, self._partitions, event))
         self._bytes += len(self._records[-1].value)
         if self._bytes >= FLUSH_BYTES:

@@ -5,14 +5,27 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword_core import metrics
-from afterword_core.records import Amendment, Boundary, Command, DeadLetter, Erasure, Merge, Said, Tick
+from afterword_core.records import (
+    Amendment,
+    Boundary,
+    Command,
+    DeadLetter,
+    Erasure,
+    Merge,
+    Said,
+    Skipped,
+    Withheld,
+)
+from afterword_core.turns import text_hash
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.intake import amending
 from afterword_streams.intake.failure_run import FailureRun
@@ -25,20 +38,17 @@ from afterword_streams.intake.formats.event import (
     skip_reason,
 )
 from afterword_streams.intake.formats.inputs import Input
-from afterword_streams.intake.formats.items import MAX_CLOCK_LEAD_US, to_item
+from afterword_streams.intake.formats.items import to_item
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 from afterword_streams.intake.formats.shapes import Found
-from afterword_streams.intake.skipped import note_of, skipped_of
-from afterword_streams.intake.turn_hashes import hashes_of
-from afterword_streams.log.commands import send_amendments, send_commands
-from afterword_streams.log.merges import Merges
+from afterword_streams.ledger.merges import Merges
+from afterword_streams.log.commands import send_commands
 from afterword_streams.log.protocol import (
     Batch,
     Checkpoint,
     Outgoing,
     Record,
     Span,
-    addressed,
     encode,
     partition_of,
 )
@@ -52,6 +62,10 @@ Item = Said | Boundary | Command | Erasure | DeadLetter | Amendment | Merge
 
 IDS_PER_BOUNDARY = 8
 """A session may go on under the account, so its `close` or `flush` also goes to so many of the user's newest ids."""
+
+COPIES_IN_LOG = 3
+"""Of one turn. The first repeats go on, for a trace to show and in case the turn itself failed."""
+_REMEMBERED_TURNS = 50_000
 
 _PLAIN = Input()
 _NAMES_AN_ERASURE = re.compile(rb'"type"\s*:\s*"\s*erase', re.IGNORECASE)
@@ -77,15 +91,13 @@ class _Sorted:
     commands: list[Command | Erasure | Merge] = field(default_factory=list)
     merges: Merges = field(default_factory=Merges)
     """Those of this batch, which the `erasures` topic does not have yet."""
-    amendments: list[Amendment] = field(default_factory=list)
-    amended: list[Said | Amendment] = field(default_factory=list)
-    """The edits and deletes of single turns, which a merged user's other ids must hear of too."""
-    session_deleted_us: int = 0
-    """When the last delete of a whole session was sent."""
+    acts: list[Amendment | Withheld] = field(default_factory=list)
+    swept_us: int = 0
+    """When the last erasure, or delete of a whole session, was sent."""
+    copies: Counter[bytes] = field(default_factory=Counter)
+    """Of each turn that goes to `log`."""
     dead: dict[str, DeadLetter] = field(default_factory=dict)
     """By id, so a record gets one letter for each reason."""
-    erased: list[Outgoing] = field(default_factory=list)
-    """The hashes of turns that were erased before they got here. The windower records all others."""
     understood: bool = False
     """Whether any record gave a turn or a command."""
     tally: Counter[str] = field(default_factory=Counter)
@@ -93,22 +105,51 @@ class _Sorted:
     by_tenant: defaultdict[str, Counter[str]] = field(default_factory=tallies)
     _places: dict[Scope, tuple[int, bytes]] = field(default_factory=dict)
 
-    def send(self, item: Said | Boundary) -> None:
+    def send(self, item: Said | Boundary | Skipped | Amendment) -> None:
         """Queue a record for `log`. A scope's partition and key are worked out once in a batch, for speed."""
         if not (place := self._places.get(item.scope)):
             place = self._places[item.scope] = partition_of(item.scope, self.log_partitions), item.scope.key
         self.log.append(Outgoing(place[0], place[1], encode(item)))
 
-    def note(self, tick: Tick | None) -> None:
+    def note(self, skipped: Skipped | None) -> None:
         """Queue the note of a turn that is left out."""
-        if tick and tick.skipped:
-            self.log.append(addressed(tick.skipped.scope, self.log_partitions, tick))
+        if skipped:
+            self.send(skipped)
+            if skipped.reason == "opted_out":
+                self.acts.append(amending.opt_out_of(skipped))
+
+
+class _Written:
+    """The turns that this process has lately written to `log`, so that a history that is resent is not written anew."""
+
+    def __init__(self) -> None:
+        self._new: Counter[bytes] = Counter()
+        self._old: Counter[bytes] = Counter()
+
+    def has_had(self, item: Said | Skipped, unwritten: Counter[bytes]) -> bool:
+        """If not, it is added to the `unwritten` ones."""
+        what = (
+            (item.turn.id, item.turn.content)
+            if isinstance(item, Said)
+            else (item.turn_id, item.role, item.reason)
+        )
+        key = blake2b(msgspec.msgpack.encode((item.scope, item.session_id, what)), digest_size=12).digest()
+        if self._new[key] + self._old[key] + unwritten[key] >= COPIES_IN_LOG:
+            return True
+        unwritten[key] += 1
+        return False
+
+    def note(self, written: Counter[bytes]) -> None:
+        if len(self._new) > _REMEMBERED_TURNS:
+            self._new, self._old = Counter(), self._new
+        self._new.update(written)
 
 
 class Intake:
     def __init__(self, context: Context, inputs: Mapping[str, Input] | None = None) -> None:
         """`inputs` names the topics that are bound to a tenant or have a field mapping."""
         self._context, self._inputs = context, inputs or {}
+        self._written = _Written()
 
     async def __call__(self, lease: Lease) -> None:
         failures = {topic: FailureRun() for topic in lease.checkpoints}
@@ -152,7 +193,7 @@ class Intake:
     async def _sorted(self, lease: Lease, topic: str, batch: Batch) -> _Sorted:
         context = self._context
         read = await self._inputs.get(topic, _PLAIN).reader_for(batch.records)
-        await context.erasures.refresh()
+        await context.ledger.refresh(())
         out = _Sorted(topic, lease.partition, context.partitions)
         async for records in slices.in_slices(batch.records, slices.TURNS):
             self._sort(records, read, out)
@@ -168,10 +209,9 @@ class Intake:
         out.tally += total(out.by_tenant)
         # Erasures go first, so that the windower knows of them when it reads the turns of the same batch.
         await send_commands(context.log, context.generations, out.commands)
-        await send_amendments(context.log, context.generations, context.erasures, out.amendments)
-        await context.log.append(context.topics.turn_hashes, out.erased)
-        out.log += amending.for_other_ids(out.amended, context.erasures.merges, context.partitions)
+        await context.ledger.send(out.acts, through=context.log)
         await context.log.append(context.topics.log, out.log)
+        self._written.note(out.copies)
         await send_dead_letters(context.log, context.topics, list(out.dead.values()))
         counts = dict(out.tally + Counter(lease.checkpoints[topic].counts))
         await lease.commit(topic, Checkpoint(end, end, counts), out.by_tenant)
@@ -188,11 +228,9 @@ class Intake:
         now_us = self._context.clock()
         for record in records:
             offset, record_us = record.offset, record.timestamp * 1000
-            if not 0 <= record_us <= now_us + MAX_CLOCK_LEAD_US:  # A producer may set any time, or none.
+            if not 0 <= record_us <= now_us:  # A producer may set any time, or none.
                 record_us = now_us
-            if (
-                record_us == out.session_deleted_us
-            ):  # Within one millisecond, the order tells what came after.
+            if record_us == out.swept_us:  # Within one millisecond, the order tells what came after.
                 record_us += 1
             try:
                 events = read(record)
@@ -217,22 +255,17 @@ class Intake:
             self._amend(event, record_us, stamped_us, offset, out)
             return
         if event.type == "turn" and not event.content:
-            reason = skip_reason(event)
-            out.by_tenant[event.scope.tenant_id][f"skipped:{reason}"] += 1
-            out.note(note_of(event, reason or "", record_us, offset))
+            self._skip(event, skip_reason(event) or "", record_us, offset, out)
             return
-        item, erased = to_item(event, record_us, offset, stamped_us), self._context.erasures.cover
+        item, erased = to_item(event, record_us, offset, stamped_us), self._context.ledger.erased
         out.understood |= not isinstance(item, Boundary)
         if isinstance(item, Said):
             if erased(item.scope, item.turn.said_us, item.turn.sent_us):
-                turn = item.turn
-                out.erased.append(
-                    hashes_of(item.scope, self._context, [(turn.id, turn.said_us, turn.sent_us)])
-                )
-                out.by_tenant[item.scope.tenant_id]["skipped:erased"] += 1
+                self._skip(replace(event, turn_id=item.turn.turn_id), "erased", record_us, offset, out, item)
             elif reason := self.admit(item, out.topic, out.partition, offset):
-                out.by_tenant[item.scope.tenant_id][f"skipped:{reason}"] += 1
-                out.note(note_of(event, reason, record_us, offset))
+                self._skip(event, reason, record_us, offset, out)
+            elif self._written.has_had(item, out.copies):
+                out.by_tenant[item.scope.tenant_id]["skipped:repeat"] += 1
             else:
                 item.cuts = self._context.changed_cuts.get(item.scope.tenant_id)
                 out.send(item)
@@ -247,18 +280,20 @@ class Intake:
                 out.commands.append(item)
             if isinstance(item, Merge):
                 out.merges.note(item)
+            elif isinstance(item, Erasure):
+                out.swept_us = record_us
 
     def _seal(self, boundary: Boundary, out: _Sorted) -> None:
         out.send(boundary)
         scope = boundary.scope
-        for merges in (out.merges, self._context.erasures.merges):
+        for merges in (out.merges, self._context.ledger.merges):
             if merges.is_merged(scope) or merges.has_former(scope):
                 for other in sorted(set(merges.family(scope)[:IDS_PER_BOUNDARY]) - {scope}):
                     out.send(replace(boundary, scope=other))
 
     def _amend(self, event: Event, record_us: int, stamped_us: int, offset: int, out: _Sorted) -> None:
         """An edit also counts as a turn."""
-        out.understood, erasures = True, self._context.erasures
+        out.understood = True
         tally, place = out.by_tenant[event.scope.tenant_id], (out.topic, out.partition, offset)
         if amending.changes_nothing(event):
             tally["skipped:role"] += event.type == "edit"
@@ -267,32 +302,40 @@ class Intake:
         encode(amendment)  # Fails here, for this event alone, if it cannot be written.
         edit = amending.said_of(event, record_us, offset, stamped_us) if event.content else None
         reason = skip_reason(event) if event.type == "edit" else None
-        if edit and erasures.cover(edit.scope, edit.turn.said_us, edit.turn.sent_us):
+        if edit and self._context.ledger.erased(edit.scope, edit.turn.said_us, edit.turn.sent_us):
             reason = "erased"
         elif edit:
             reason = self.admit(edit, *place)
         if reason:
             tally[f"skipped:{reason}"] += 1
-            edit = None
-        if edit:
+            note = amending.skipped_of(event, reason, record_us, offset)
+            out.note(note and replace(note, version=amendment.version))
+        if edit and not reason:
             edit.cuts = self._context.changed_cuts.get(edit.scope.tenant_id)
-        if edit or amendment.turns:
-            note = skipped_of(event, reason, record_us, offset) if reason else None
-            tick = Tick(skipped=note, deleted=amendment)
-            out.log.append(addressed(event.scope, out.log_partitions, edit or tick))
-            out.amended.append(edit or amendment)
-        tally["turns"] += edit is not None
+            out.send(edit)
+            tally["turns"] += 1
+        elif amendment.turns:
+            out.send(amendment)
+        else:
+            out.swept_us = record_us
         if not self.admit(amendment, *place):
-            out.amendments.append(amendment)
-        if not amendment.turns:
-            out.session_deleted_us = amendment.said_us
+            out.acts.append(amendment)
+
+    def _skip(
+        self, event: Event, reason: str, record_us: int, offset: int, out: _Sorted, said: Said | None = None
+    ) -> None:
+        out.by_tenant[event.scope.tenant_id][f"skipped:{reason}"] += 1
+        if (note := amending.skipped_of(event, reason, record_us, offset)) and said:
+            note.text = text_hash(said.turn)
+        if note and not self._written.has_had(note, out.copies):
+            out.note(note)
 
     def _refuse(
         self, error: Rejected, event: Event | None, record_us: int, offset: int, out: _Sorted
     ) -> None:
         letter = bad_input(error, out.topic, out.partition, offset, record_us, event)
-        if event and letter.scope:
-            out.note(note_of(event, letter.reason, record_us, offset, letter.id))
+        if event and event.type == "turn" and letter.scope:
+            out.note(amending.skipped_of(event, letter.reason, record_us, offset, letter.id))
         if letter.id not in out.dead and not self.admit(letter, out.topic, out.partition, offset):
             out.dead[letter.id] = letter
 

@@ -10,10 +10,8 @@ from msgspec.structs import replace
 from afterword.records import Scope
 from afterword.text import digest
 from afterword_core.entries import Link, Mention
-from afterword_core.records import Amendment, Command, Erasure, Merge, NamespaceErasure
+from afterword_core.records import Amendment, Command, Erasure, Merge, NamespaceErasure, Withheld
 from afterword_core.rules.keys import moved_id
-from afterword_core.rules.merging import is_erased
-from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Build, Generations
 from afterword_streams.log.protocol import Log, Outgoing, addressed, encode
 
@@ -64,16 +62,25 @@ class Moved(msgspec.Struct, tag="moved.v2"):
 
 
 class FormerErasure(msgspec.Struct, tag="former-erasure.v1"):
-    """A former id of this account was erased. The `erasures` topic says which, and up to when."""
+    """The ledger has changed for a former id of this account."""
 
     scope: Scope
 
 
 AnyCommand = (
-    Command | Erasure | NamespaceErasure | Merge | Decided | UpkeepStep | Amendment | Moved | FormerErasure
+    Command
+    | Erasure
+    | NamespaceErasure
+    | Merge
+    | Decided
+    | UpkeepStep
+    | Amendment
+    | Withheld
+    | Moved
+    | FormerErasure
 )
 """A record of the `commands` topic."""
-_ForAll = Command | Erasure | Merge | Amendment | Decided | Moved
+_ForAll = Command | Erasure | Merge | Amendment | Withheld | Decided | Moved
 
 
 async def send_commands(
@@ -87,24 +94,11 @@ async def send_commands(
     # The order of merges decides between them. No two share a key, so compaction keeps that order.
     merges = [Outgoing(0, uuid4().hex.encode(), encode(each)) for each in commands if isinstance(each, Merge)]
     await log.append(generations.topics().erasures, erasures + merges)
-    await append_commands(log, generations, commands)
-
-
-async def send_amendments(
-    log: Log, generations: Generations, erasures: Erasures, amendments: Sequence[Amendment]
-) -> None:
-    """They reach `erasures` first too. Only then is it known under which user ids their memories may be kept."""
-    if not amendments:
-        return
-    values, topic = map(encode, amendments), generations.topics().erasures
-    await log.append(topic, [Outgoing(0, digest(each.decode()).encode(), each) for each in values])
-    await erasures.refresh()
-    commands = [
-        replace(each, scope=scope)
-        for each in amendments
-        if not each.is_reply
-        for scope in erasures.amendments.family(each.scope)
-    ]
+    if merges:  # The windower then finds the turns of edits that were sent under the other id.
+        await generations.refresh()
+        topic = generations.topics().log
+        count, each = await log.partitions(topic), (each for each in commands if isinstance(each, Merge))
+        await log.append(topic, [addressed(merge.former, count, merge) for merge in each])
     await append_commands(log, generations, commands)
 
 
@@ -127,20 +121,11 @@ def sent_under(command: Command) -> Scope:
     return replace(command.scope, user_id=command.from_user_id or command.scope.user_id)
 
 
-def is_erased_with_former_id(command: object, erasures: Erasures) -> bool:
-    """Whether it is an account's record of words that were said under an erased id."""
-    match command:
-        case Command(action="correct") if command.from_user_id:
-            return erasures.cover(sent_under(command), command.said_us, command.sent_us)
-        case Decided() if erasures.merges.has_former(command.scope):
-            return is_erased(command.scope, command.mention, erasures.until)
-    return False
-
-
 def erasure_id(erasure: Erasure) -> str:
     """The time is part of it, so compaction cannot let an older erasure replace a newer one."""
     namespace = () if erasure.namespace is None else (erasure.namespace,)
-    return digest(erasure.tenant_id, erasure.user_id or "", str(erasure.until_us), *namespace)
+    times = map(str, filter(None, (erasure.until_us, erasure.arrived_us)))
+    return digest(erasure.tenant_id, erasure.user_id or "", *times, *namespace)
 
 
 def _versioned(erasure: Erasure) -> Erasure:

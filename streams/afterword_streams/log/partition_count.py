@@ -34,7 +34,8 @@ async def open_topics(log: Log, topics: Topics, partitions: int, retention_us: i
         await generations.refresh()
     await check_partitions(log, generations)
     if topics.commands != generations.topics().commands:
-        await log.ensure([TopicSpec(topics.turn_hashes, generations.partitions(1), None)])
+        ledgers = topics.amendments, topics.turn_hashes
+        await log.ensure([TopicSpec(each, generations.partitions(1), None) for each in ledgers])
     count = await create_topics(
         log, generations.topics(), generations.partitions() or partitions, retention_us
     )
@@ -54,7 +55,7 @@ async def check_partitions(log: Log, generations: Generations) -> None:
         await require_partitions(log, topics, recorded)
         if topics.generation.layout != 1:
             await require_partitions(
-                log, generations.topics(1), generations.partitions(1), [topics.turn_hashes]
+                log, generations.topics(1), generations.partitions(1), [topics.amendments, topics.turn_hashes]
             )
     elif count := await log.partitions(topics.commands):
         await require_partitions(log, topics, count)

@@ -64,6 +64,10 @@ class Topics:
         return f"{self.prefix}.erasures"
 
     @property
+    def amendments(self) -> str:
+        return f"{self.prefix}.amendments"
+
+    @property
     def turn_hashes(self) -> str:
         return f"{self.prefix}.turn-hashes"
 
@@ -114,9 +118,9 @@ class Topics:
 
     @property
     def by_scope(self) -> tuple[str, ...]:
-        """The topics that must have the generation's partition count. `turn-hashes` keeps the first layout's."""
+        """The topics that must have the generation's partition count. The ledger's keep the first layout's."""
         own = self.commands, self.memories, self.log, self.windows, self.extractions
-        return (*own, self.turn_hashes) if self.generation.layout == 1 else own
+        return (*own, self.amendments, self.turn_hashes) if self.generation.layout == 1 else own
 
     def group(self, stage: StageName) -> str:
         return self._of(stage, stage)
@@ -139,6 +143,7 @@ def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[Topi
         *(TopicSpec(name, partitions, retention_us, external=True) for name in topics.inputs("intake")),
         *(TopicSpec(name, partitions, retention_us) for name in timed),
         TopicSpec(topics.memories, partitions, None),
+        TopicSpec(topics.amendments, partitions, None),
         TopicSpec(topics.turn_hashes, partitions, None),
         TopicSpec(topics.trace, partitions, retention_us),
         TopicSpec(topics.tenant_counts, 1, None),

@@ -9,8 +9,7 @@ import msgspec
 
 from afterword.memory import Memory
 from afterword_core.entries import Entry
-from afterword_core.rules.changes import erased
-from afterword_streams.log.followers import Erasures
+from afterword_streams.ledger.standing import Ledger
 from afterword_streams.log.protocol import Log
 from afterword_streams.log.topics import Topics
 from afterword_streams.transfer.tables import Snapshot
@@ -34,10 +33,11 @@ class Diff(msgspec.Struct):
     examples: list[Example] = []
 
 
-async def compare(log: Log, before: Topics, after: Topics, examples: int, now_us: int) -> Diff:
+async def compare(
+    log: Log, ledger: Ledger, before: Topics, after: Topics, examples: int, now_us: int
+) -> Diff:
     """Gives up to `examples` of each fate but `same`."""
-    diff, erasures = Diff(before.generation.number, after.generation.number), Erasures(log, before.erasures)
-    await erasures.refresh()
+    diff = Diff(before.generation.number, after.generation.number)
     counts = await log.partitions(before.memories), await log.partitions(after.memories)
     step = math.gcd(*counts)  # A user's partitions under two counts are equal modulo this.
     for first in range(step):
@@ -46,7 +46,7 @@ async def compare(log: Log, before: Topics, after: Topics, examples: int, now_us
                 for partition in range(first, count, step):
                     await side.load(partition)
             for scope in chain(old.scopes(), (each for each in new.scopes() if not old.entries(each))):
-                sides = (_memories(side.entries(scope), erasures.until(scope), now_us) for side in (old, new))
+                sides = (_memories(side.entries(scope), ledger, now_us) for side in (old, new))
                 for example in pair(*sides):
                     setattr(diff, example.fate, count := getattr(diff, example.fate) + 1)
                     if example.fate != "same" and count <= examples:
@@ -70,12 +70,8 @@ def pair(before: Sequence[Memory], after: Sequence[Memory]) -> Iterator[Example]
         yield Example("gained", None, memory)
 
 
-def _memories(entries: Sequence[Entry], erased_until_us: int, now_us: int) -> list[Memory]:
-    return [
-        entry.view(now_us)
-        for entry in entries
-        if entry.status != "removed" and not any(erased(each, erased_until_us) for each in entry.mentions)
-    ]
+def _memories(entries: Sequence[Entry], ledger: Ledger, now_us: int) -> list[Memory]:
+    return [each.view(now_us) for each in map(ledger.visible, entries) if each and each.status != "removed"]
 
 
 def _turns(memory: Memory) -> list[object]:

@@ -17,13 +17,14 @@ from afterword_extractors.prompts import prompt
 from afterword_streams.extract.output import decode_extraction
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.generations import Build
+from afterword_streams.log.items import decode_window, read_item
 from afterword_streams.log.protocol import Log, Outgoing, Span, partition_of
 from afterword_streams.replay.reuse import Reuse
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.runtime.once import run_once
 from afterword_streams.runtime.outputs import Outputs
-from afterword_streams.window.stage import as_output, decode_window, read_item, sealed_ids
+from afterword_streams.window.stage import as_output, sealed_ids
 from afterword_streams.window.windower import Windower
 
 T = TypeVar("T")
@@ -56,10 +57,7 @@ async def estimate_extraction(
     async for window in windows:
         total.windows += 1
         scope, policy = window.scope, context.policies.of(window.scope.tenant_id)
-        kept = [
-            turn for turn in window.turns if not context.erasures.cover(scope, turn.said_us, turn.sent_us)
-        ]
-        kept = [each for each in kept if not context.erasures.amendments.of(scope, window.session_id, each)]
+        kept = [each for each in window.turns if not context.ledger.fate(scope, window.session_id, each)]
         if not any(turn.role == "user" for turn in kept):
             continue
         window.turns = kept

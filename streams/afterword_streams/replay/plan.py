@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured
 from afterword_streams.log.generations import Build, Generations, Selection, Source
+from afterword_streams.log.items import decode_window
 from afterword_streams.log.protocol import Log, Span, record_at
 from afterword_streams.log.topics import STAGES, Generation, StageName, Topics
 from afterword_streams.transfer.copying import offsets
-from afterword_streams.window.stage import decode_window
 
 REPLAYED_SHARE = 13 / 14
 """The share of the retention that is replayed. Older records might expire first, so their memories are copied."""

@@ -7,8 +7,8 @@ from afterword.records import Window
 from afterword_core.records import Boundary, Said
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.stage import Intake, Item
+from afterword_streams.ledger.merges import Merges
 from afterword_streams.log.generations import Build
-from afterword_streams.log.merges import Merges
 from afterword_streams.runtime.context import Context
 from afterword_streams.transfer.tables import TurnResults
 

@@ -5,13 +5,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from afterword import _turn_ids
 from afterword.ports import Consent, Findings
 from afterword.records import Scope, Window
 from afterword_core.entries import Entry, Mention
 from afterword_core.rules import changes
 from afterword_core.rules.merging import origin
 from afterword_core.rules.withdrawal import reading_in
+from afterword_core.turns import TurnId
 from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.extract.stage import ExtractStage
@@ -61,7 +61,7 @@ class ReplayConsolidateStage(ConsolidateStage):
             await self.upstream_settled()
             # The second wait lets the replay finish every turn that the snapshot cites before `redone` is read.
             await old.load(lease.partition)
-            await self.context.erasures.refresh()
+            await self.context.ledger.refresh()
             await self.upstream_settled()
             if build.source != "memories":
                 await redone.load(lease.partition, lease.checkpoints[topics.extractions].offset)
@@ -73,7 +73,7 @@ class ReplayConsolidateStage(ConsolidateStage):
     def _former_partitions(self, old: Snapshot) -> set[int]:
         """Turns of a former user id are extracted on that id's partition."""
         context = self.context
-        former = (each for scope in old.scopes() for each in context.erasures.merges.former(scope))
+        former = (each for scope in old.scopes() for each in context.ledger.merges.former(scope))
         return {partition_of(each, context.partitions) for each in former}
 
     def _start_of(self, partition: int) -> int:
@@ -93,19 +93,18 @@ class ReplayConsolidateStage(ConsolidateStage):
                 writes += _carried(scope, entries, present, partial(self._dropped, redone, scope))
             await writer.write(writes)
 
-        await transfer(in_snapshot(old), self.context.erasures, carry, self.pace)
+        await transfer(in_snapshot(old), self.context.ledger, carry, self.pace)
 
     def _dropped(self, redone: TurnResults, scope: Scope, mention: Mention) -> bool:
-        erasures = self.context.erasures
         if reading_in(mention):  # A replay may read the turn once, where its parent read it twice.
             return self.build.source != "memories"
         scope = origin(scope, mention)
-        selected = self.build.selection.covers_any(erasures.merges.onward(scope), mention.said_us)
+        selected = self.build.selection.covers_any(self.context.ledger.merges.onward(scope), mention.said_us)
         if not (mention.claim and selected):
             return False
         # The parts of a split turn have ids such as "a/0", and the last keeps "a".
         turn_id = mention.claim.evidence.event_id
-        given = redone.of(scope, turn_id) or redone.of(scope, _turn_ids.whole(turn_id))
+        given = redone.of(scope, turn_id) or redone.of(scope, str(TurnId.of(turn_id).text))
         return given is not None and (self.build.source == "extractions" or not given.reused)
 
 

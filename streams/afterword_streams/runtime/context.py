@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from afterword.policy import Policies
-from afterword.records import Scope
 from afterword.times import Clock
 from afterword_core.records import Cuts
-from afterword_streams.log.followers import Erasures
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.generations import Generations
-from afterword_streams.log.protocol import Log, partition_of
+from afterword_streams.log.protocol import Log
 from afterword_streams.log.topics import Topics
 from afterword_streams.runtime.outputs import Outputs
 from afterword_streams.runtime.waits import TenantWait, never
@@ -21,7 +20,7 @@ class Context:
     topics: Topics
     partitions: int
     policies: Policies
-    erasures: Erasures
+    ledger: LogLedger
     generations: Generations
     outputs: Outputs
     clock: Clock
@@ -31,7 +30,3 @@ class Context:
     charge: Callable[[str, int, int], None] = lambda tenant_id, tokens, nanodollars: None
     changed_cuts: Mapping[str, Cuts] = field(default_factory=dict)
     """By tenant, where they differ from those of the settings file."""
-
-    def hashes_partition(self, scope: Scope) -> int:
-        """In `turn-hashes`, whose records name no user and so can never move to another count."""
-        return partition_of(scope, self.generations.partitions(1) or self.partitions)

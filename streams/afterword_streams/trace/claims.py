@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from afterword import _turn_ids
 from afterword.policy import Policy
 from afterword.records import Claim, Scope
 from afterword.trace import ArbiterAnswer, ClaimFate, TracedClaim, TracedMemory
@@ -16,6 +15,7 @@ from afterword_core.records import Extraction
 from afterword_core.rules.keys import moved_id
 from afterword_core.rules.mentions import mentions_of
 from afterword_core.rules.merging import said_under
+from afterword_core.turns import TurnId
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.trace import wording
 from afterword_streams.trace.doubts import Doubt
@@ -53,7 +53,7 @@ class Memories:
                 if (claim := mention.claim) and claim.evidence.session_id == session_id and not claim.cites:
                     turn = (
                         claim.evidence.user_id or entry.scope.user_id,
-                        _turn_ids.root(claim.evidence.event_id),
+                        TurnId.of(claim.evidence.event_id).root,
                     )
                     self.by_turn[turn][id] = Cited(
                         by_id.get(entry.moved_to or entry.id, entry), mention, claim

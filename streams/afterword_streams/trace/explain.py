@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword import _turn_ids
 from afterword.records import Scope, Turn, Window
 from afterword.times import to_datetime
 from afterword.trace import TracedCall, TracedClaim, TracedTurn, TracedWindow, TurnState
 from afterword_core.records import Extraction, Said, Skipped
+from afterword_core.turns import TurnId
 from afterword_extractors.llm.prices import NANO
 from afterword_streams.extract.output import window_key
 from afterword_streams.log.topics import StageName
@@ -19,7 +19,7 @@ from afterword_streams.trace import wording
 from afterword_streams.trace.claims import Memories, cause_of_wait
 from afterword_streams.trace.gather import LeftOut, Placed, Trail
 
-Gone = Callable[[Scope, str, int, int], Literal["erased", "deleted", "edited"] | None]
+Gone = Callable[[Scope, Turn], str | None]
 """Given a scope, a `Turn.id` and the times at which it was said and sent: what has taken its text away."""
 
 _OF_SINGLE_TURNS = "erased", "deleted", "edited"
@@ -34,6 +34,7 @@ class _Outcome(NamedTuple):
 
 
 _DELETED = _Outcome("deleted", wording.DELETED)
+_LATEST = 2**62, 2**62
 
 
 @dataclass
@@ -60,8 +61,8 @@ class _History:
 
     def keep_last_reading(self) -> None:
         """A turn is read again when the reply before it changes."""
-        last = max((_turn_ids.reading(turn.id) for _, turn in self.parts), default="")
-        self.parts = [(window, turn) for window, turn in self.parts if _turn_ids.reading(turn.id) == last]
+        last = max((TurnId.of(turn.id).reading for _, turn in self.parts), default="")
+        self.parts = [(window, turn) for window, turn in self.parts if TurnId.of(turn.id).reading == last]
 
 
 class Explainer:
@@ -95,13 +96,13 @@ class Explainer:
         ]
 
     def _fate(self, scope: Scope, turn: Turn) -> str | None:
-        return self._gone(scope, turn.id, turn.said_us, turn.sent_us)
+        return self._gone(scope, turn)
 
     def _belongs_elsewhere(self, history: _History) -> bool:
         """For edits that were read again beside their turn, in another namespace or under another user id."""
         return all(
             any(
-                each.homes.get(_turn_ids.whole(turn.id)) not in (None, history.trail.scope)
+                each.homes.get(str(TurnId.of(turn.id).text)) not in (None, history.trail.scope)
                 for each in self._trails
             )
             for turn in history.turns
@@ -115,10 +116,9 @@ class Explainer:
         gone = {each.id: fate for each in history.turns if (fate := self._fate(history.trail.scope, each))}
         if not (turns := [each for each in history.turns if gone.get(each.id) != "erased"]):
             return
-        first, edited = turns[0], any(_turn_ids.version(each.id) for each in turns)
+        first, edited = turns[0], any(TurnId.of(each.id).version for each in turns)
         if not (history := history.without(gone)).turns:
-            deleted = "deleted" in gone.values()
-            yield _traced(first, _DELETED if deleted else self._without_text(id))
+            yield _traced(first, self._without_text(id, set(gone.values())))
             return
         text, repeats = history.turns[0].content, _repeats(history)
         history.keep_last_reading()
@@ -139,16 +139,24 @@ class Explainer:
             if each.content != text:
                 yield _traced(each, _Outcome("skipped", wording.skipped("repeat"), "repeat"))
 
-    def _without_text(self, root: str) -> _Outcome:
-        """Of a turn whose every known text was replaced by an edit."""
+    def _without_text(self, root: str, fates: set[str]) -> _Outcome:
+        """Of a turn of which no known text stands."""
+        if "deleted" in fates:
+            return _DELETED
         for trail in self._trails:
             for each in trail.left_out:
-                if each.id != root == _turn_ids.root(each.id) and not self._lost(trail, each):
+                if each.id != root == TurnId.of(each.id).root and not self._lost(trail, each):
                     return _outcome_at_intake(each)
-        return _Outcome("open", wording.EDIT_OPEN)
+        if not fates - {"edited"} and self._gone(self._trails[0].scope, Turn(root, "", "user", "", *_LATEST)):
+            return _Outcome("open", wording.EDIT_OPEN)
+        reason = min(fates - {"edited"}, default="edited")
+        return _Outcome("skipped", wording.skipped(reason), reason)
 
     def _lost(self, trail: Trail, each: LeftOut) -> str | None:
-        return self._gone(trail.scope, each.id, each.note.said_us, each.note.sent_us)
+        """What has become of it since. Why intake left it out is its note's to say."""
+        note = each.note
+        fate = self._gone(trail.scope, Turn(each.id, note.turn_id, "user", "", note.said_us, note.sent_us))
+        return None if fate == note.reason else fate
 
     def _extractions(self, history: _History) -> Iterator[tuple[Trail, Placed[Extraction]]]:
         """A former id's extraction is passed on to its account, if it was not applied before the merge."""
@@ -161,12 +169,13 @@ class Explainer:
     def _left_out(self, trail: Trail, listed: Container[str]) -> Iterator[TracedTurn]:
         """`listed` are the roots of the turns that intake passed on. Those show their own edits and deletes."""
         taken = {(each.record.turn.turn_id, each.record.turn.role) for each in trail.said}
-        notes = {(each.id, each.note.reason): each for each in reversed(trail.left_out)}
+        notes = {(TurnId.of(each.id).root, each.note.reason): each for each in trail.left_out[::-1]}
         deleted = set()
         for each in reversed(notes.values()):
-            note, root, lost = each.note, _turn_ids.root(each.id), self._lost(trail, each)
+            note, root, lost = each.note, TurnId.of(each.id).root, self._lost(trail, each)
             retried = note.dead_letter_id and (note.turn_id, note.role) in taken
-            if retried or lost in ("erased", "edited") or (root in listed and (lost or root != each.id)):
+            is_shown = root in listed and (lost or root != each.id or note.reason == "opted_out")
+            if retried or is_shown or lost in ("erased", "edited"):
                 continue
             if not lost:
                 yield _traced(note, _outcome_at_intake(each))
@@ -185,12 +194,12 @@ class Explainer:
 def _histories(trail: Trail) -> dict[str, _History]:
     histories: dict[str, _History] = defaultdict(lambda: _History(trail))
     for said in trail.said:
-        if not _turn_ids.is_context(said.record.turn.id):
-            histories[_turn_ids.root(said.record.turn.id)].said.append(said)
+        if not TurnId.of(said.record.turn.id).context:
+            histories[TurnId.of(said.record.turn.id).root].said.append(said)
     for window in trail.windows.values():
         for turn in window.record.turns:
-            if not _turn_ids.is_context(turn.id):
-                histories[_turn_ids.root(turn.id)].parts.append((window, turn))
+            if not TurnId.of(turn.id).context:
+                histories[TurnId.of(turn.id).root].parts.append((window, turn))
     return histories
 
 
@@ -209,7 +218,7 @@ def _traced(turn: Turn | Skipped, outcome: _Outcome) -> TracedTurn:
 
 
 def _outcome_at_intake(left_out: LeftOut) -> _Outcome:
-    note, edited = left_out.note, bool(_turn_ids.version(left_out.id))
+    note, edited = left_out.note, bool(TurnId.of(left_out.id).version)
     if note.dead_letter_id:
         return _dead("intake", note.reason, note.dead_letter_id)
     return _Outcome("skipped", wording.EDITED * edited + wording.skipped(note.reason), note.reason)

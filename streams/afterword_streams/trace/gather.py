@@ -7,25 +7,32 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from afterword import _turn_ids
 from afterword.records import Scope, Window
-from afterword_core.records import Boundary, DeadLetter, Extraction, Retried, Said, Skipped, Tick
+from afterword_core.records import (
+    Amendment,
+    DeadLetter,
+    Extraction,
+    LogItem,
+    Retried,
+    Said,
+    Skipped,
+)
+from afterword_core.turns import TurnId
 from afterword_streams.extract.output import decode_extraction
 from afterword_streams.intake.formats.items import id_of_turn
-from afterword_streams.log.amendments import Amendments
+from afterword_streams.ledger.standing import Ledger
+from afterword_streams.log.items import decode_item, decode_window
 from afterword_streams.log.protocol import Checkpoint, Codec, Record, Span, partition_of
 from afterword_streams.log.topics import STAGES, StageName
 from afterword_streams.runtime.context import Context
 from afterword_streams.trace.doubts import Doubt, Doubts
 from afterword_streams.trace.index import ANY_SESSION, Block, label_of, spans_to_read, trace_partition
-from afterword_streams.window.stage import decode_window
 
 T = TypeVar("T")
 
 MAX_LETTERS = 10_000
 
 _decode_trace: Codec[Block | Doubts] = Codec(msgspec.json.Decoder(Block | Doubts))
-_decode_item: Codec[Said | Boundary | Tick] = Codec(msgspec.json.Decoder(Said | Boundary | Tick))
 _decode_letter: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
 
 
@@ -69,17 +76,16 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
     reader, topics = _Reader(context, scope), context.topics
     trail = Trail(scope, {stage: await reader.checkpoint(stage) for stage in reversed(STAGES[1:])})
     trail.doubts = await reader.read_index()
-    items = [each async for each in reader.find(topics.log, [session_id], _decode_item)]
-    home_of = _Homes(context.erasures.amendments, session_id, [each.record for each in items])
+    items = [each async for each in reader.find(topics.log, [session_id], decode_item)]
+    home_of = _Homes(context.ledger, session_id, [each.record for each in items])
     trail.homes = home_of.edits
     for offset, at_us, item in items:
         if isinstance(item, Said) and home_of(item.scope, item.turn.id) == scope:
             trail.said.append(Placed(offset, at_us, item))
-        elif isinstance(item, Tick) and (note := item.skipped):
-            id = id_of_turn(session_id, note.role, note.turn_id)
-            id = _turn_ids.edited(id, item.deleted.version) if item.deleted else id
-            if home_of(note.scope, id) == scope:
-                trail.left_out.append(LeftOut(id, note))
+        elif isinstance(item, Skipped):
+            id = str(TurnId(id_of_turn(session_id, item.role, item.turn_id), item.version))
+            if home_of(item.scope, id) == scope:
+                trail.left_out.append(LeftOut(id, item))
     async for window in reader.find(topics.windows, [session_id], decode_window):
         known = trail.windows.get(window.record.id)
         if window.record.scope != scope:  # `_Homes` misses an edit whose turn is past the retention.
@@ -99,35 +105,44 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
     return trail
 
 
-async def items_of(context: Context, user: Scope) -> AsyncIterator[Said | Boundary | Tick]:
+async def items_of(context: Context, user: Scope) -> AsyncIterator[LogItem]:
     """What `log` holds under a user id, in any session and namespace."""
     reader = _Reader(context, user)
     await reader.read_index()
-    async for found in reader.find(context.topics.log, [ANY_SESSION], _decode_item):
+    async for found in reader.find(context.topics.log, [ANY_SESSION], decode_item):
         yield found.record
+
+
+async def windows_of(context: Context, scope: Scope, session_id: str) -> list[Window]:
+    """What `windows` holds of a session, oldest first."""
+    reader = _Reader(context, scope)
+    await reader.read_index()
+    found = reader.find(context.topics.windows, [session_id], decode_window)
+    return [each.record async for each in found if each.record.scope == scope]
 
 
 class _Homes:
     """An edit that names no namespace is written under the default one, and belongs to that of its turn."""
 
-    def __init__(self, amendments: Amendments, session_id: str, items: Sequence[object]) -> None:
-        self._amendments, self._session_id = amendments, session_id
+    def __init__(self, ledger: Ledger, session_id: str, items: Sequence[object]) -> None:
+        self._ledger, self._session_id = ledger, session_id
         self._scopes: dict[str, list[Scope]] = defaultdict(list)
         said = [each for each in items if isinstance(each, Said)]
         for each in said:
             self._scopes[each.turn.id].append(each.scope)
         self.edits = {
-            _turn_ids.whole(each.turn.id): home
+            str(TurnId.of(each.turn.id).text): home
             for each in said
-            if _turn_ids.version(each.turn.id)
-            and (home := self(each.scope, each.turn.id)) in self._scopes[_turn_ids.root(each.turn.id)]
+            if TurnId.of(each.turn.id).version
+            and (home := self(each.scope, each.turn.id)) in self._scopes[TurnId.of(each.turn.id).root]
         }
 
     def __call__(self, scope: Scope, id: str) -> Scope:
-        version, scopes = _turn_ids.version(id), self._scopes.get(_turn_ids.root(id), [])
+        version, scopes = TurnId.of(id).version, self._scopes.get(TurnId.of(id).root, [])
         if not (version and scopes) or scope in scopes:
             return scope
-        rows = self._amendments.of_turn(scope, self._session_id, id)
+        acts = self._ledger.acts(scope, self._session_id, TurnId.of(id).root)
+        rows = (each for each in acts if isinstance(each, Amendment))
         return scopes[0] if any(row.version == version and row.namespace is None for row in rows) else scope
 
 

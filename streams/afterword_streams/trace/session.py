@@ -3,13 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 from functools import reduce
-from typing import Literal
 
-from afterword.records import Scope
+from afterword.records import Fate, Scope, Turn
 from afterword.trace import Trace, TracedWindow
-from afterword_core.entries import Entry
 from afterword_core.ports import Store
-from afterword_core.rules.merging import is_erased
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.runtime.context import Context
 from afterword_streams.trace.claims import Memories
@@ -24,27 +21,20 @@ async def trace_session(
     context: Context, store: Store, scope: Scope, session_id: str, turn_id: str | None = None
 ) -> Trace:
     """`turn_id` narrows it to the turns with that id. A session that is not known has none."""
-    erasures, behind = context.erasures, await _intake_behind(context)
-    await erasures.refresh()
-    account, *former = erasures.merges.family(scope)
+    ledger, behind = context.ledger, await _intake_behind(context)
+    await ledger.refresh([scope])
+    account, *former = ledger.merges.family(scope)
     trails = [await _trails(each, account, former, session_id) for each in (context, *other_layouts(context))]
     entries = [entry for each in (*former, account) for entry in await store.entries(each)]
-    await erasures.refresh()
+    await ledger.refresh([scope])
 
-    def gone(
-        whose: Scope, id: str, said_us: int, sent_us: int
-    ) -> Literal["erased", "deleted", "edited"] | None:
-        if erasures.cover(whose, said_us, sent_us):
-            return "erased"
-        return erasures.amendments.fate(whose, session_id, id, said_us, sent_us)
-
-    def stands(entry: Entry) -> bool:
-        """The store may not have been told yet."""
-        erased = any(is_erased(entry.scope, each, erasures.until) for each in entry.mentions if each.claim)
-        return not (erased or erasures.amendments.void_any(entry.scope, entry.mentions))
+    def gone(whose: Scope, turn: Turn) -> Fate | None:
+        return ledger.fate(whose, session_id, turn)
 
     policy = context.policies.of(scope.tenant_id)
-    memories = Memories(account, list(filter(stands, entries)), session_id, policy, context.clock())
+    memories = Memories(
+        account, list(filter(None, map(ledger.visible, entries))), session_id, policy, context.clock()
+    )
     explainers = [Explainer(each, memories, gone) for each in trails]
     every = reduce(completed, (each.turns() for each in explainers))
     turns = [each for each in every if turn_id in (None, each.turn_id)]

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 
 _SKIPS = {
     "role": "only the turns of users and assistants are read",
-    "opted_out": "it was sent with `memory: false`",
+    "opted_out": "it, or the turn that it answers, was sent with `memory: false`",
+    "erased": "it is dated before its user was erased",
+    "edited": "a later text has replaced it, or the turn that it answers",
+    "forgotten": "it is a copy of a turn whose memory was forgotten",
     "no_text": "it has no text",
     "repeat": "its session already had a turn with this id",
     "gate": "the tenant's gate found nothing in its window that was worth a model call",

@@ -17,10 +17,11 @@ from typing import Any
 from afterword.errors import Misconfigured
 from afterword.text import digest
 from afterword.times import Clock
+from afterword_core.records import TurnHashes
 from afterword_streams.backends.embedded.log import Row
 from afterword_streams.consolidate.agreement import decode_entry
+from afterword_streams.ledger.topics import LogLedger, decode_ledger
 from afterword_streams.log.commands import Moved
-from afterword_streams.log.followers import Erasures, decode_erasure
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import Codec, Log, Outgoing, encode
@@ -45,7 +46,8 @@ from afterword_streams.transfer.taken_back import TakenBack, send_taken_back
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"AFTW")
-_SHARED = ("erasures", "turn-hashes", "keys", "audit", "tenants")
+_LEDGER = ("erasures", "amendments", "turn-hashes")
+_SHARED = (*_LEDGER, "keys", "audit", "tenants")
 """The topics, beside `memories`, that are backed up."""
 _SCHEMA = f"""
 PRAGMA secure_delete = ON;
@@ -67,7 +69,7 @@ ON CONFLICT DO UPDATE SET partition = {_EVERY_PARTITION} WHERE partition != ?3
 async def back_up(log: Log, generations: Generations, path: Path, clock: Clock) -> Counter[str]:
     """Returns the number of records by topic. Workers may run meanwhile. `path` is replaced only at the end."""
     topics = generations.topics()
-    ledger, spend = Erasures(log, topics.erasures), SpendLedger(log, topics.spend, clock)
+    ledger, spend = LogLedger(log, generations), SpendLedger(log, topics.spend, clock)
 
     def keep(name: str, key: bytes, value: bytes) -> None:
         db.execute(_KEEP_NEWEST, (name, key, 0, 0, value))
@@ -115,11 +117,12 @@ class Backup:
     async def restore(self, log: Log, generations: Generations, later: Sequence[TakenBack]) -> Counter[str]:
         """Write it into topics that hold no memories, without what was taken back `later`."""
         db, topics = self._db, generations.topics()
-        ledger, partitions = Erasures(log, topics.erasures), await log.partitions(topics.turn_hashes)
-        for rows in _lots(db, "erasures"):
-            await send_taken_back(log, generations, [decode_erasure(_record(each)) for each in rows])
-        for rows in _lots(db, "turn-hashes"):
-            await log.append(topics.turn_hashes, _spread(rows, partitions, self._partitions))
+        ledger, partitions = LogLedger(log, generations), await log.partitions(topics.turn_hashes)
+        for rows in (rows for name in _LEDGER for rows in _lots(db, name)):
+            found = [(each, decode_ledger(_record(each))) for each in rows]
+            unnamed = [row for row, each in found if isinstance(each, TurnHashes)]
+            await log.append(topics.turn_hashes, _spread(unnamed, partitions, self._partitions))
+            await ledger.send([each for _, each in found if not isinstance(each, TurnHashes)])
         for name in ("keys", "audit", "tenants", "spend"):
             await self._add_missing(log, name, f"{topics.prefix}.{name}")
         for rows in (*_lots(db, "moved"), *_lots(db, "commands")):
@@ -156,7 +159,7 @@ async def _unchanged_partitions(log: Log, generations: Generations) -> int:
 
 
 def _spread(hashes: list[Outgoing], partitions: int, backed_up_partitions: int) -> list[Outgoing]:
-    """Turn hashes name no user, so every partition gets those whose own partition is not known."""
+    """Turn hashes of earlier releases name no user, so every partition gets those whose own partition is not known."""
     moved = partitions != backed_up_partitions
     return [
         each._replace(partition=n)
@@ -210,7 +213,7 @@ def opened(path: Path) -> Iterator[Backup]:
                 raise Misconfigured(
                     f"{path} has format version {version}, and this Afterword reads {FORMAT_VERSION}"
                 )
-            codecs: Sequence[Codec[Any]] = decode_entry, decode_erasure, decode_command, decode_command
+            codecs: Sequence[Codec[Any]] = decode_entry, decode_ledger, decode_command, decode_command
             for name, codec in zip(("memories", "erasures", "moved", "commands"), codecs, strict=True):
                 if not all(codec.unless_damaged(_record(each)) for rows in _lots(db, name) for each in rows):
                     raise damaged

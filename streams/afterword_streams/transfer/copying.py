@@ -13,11 +13,11 @@ from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_core.ports import Store
 from afterword_core.records import Command
-from afterword_core.rules import changes, merging, withdrawal
-from afterword_core.rules.derive import derive
+from afterword_core.rules import changes
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.commands import AnyCommand, Decided, Moved, append_commands
-from afterword_streams.log.followers import Erasures
 from afterword_streams.log.generations import Generations
+from afterword_streams.log.items import Inner
 from afterword_streams.log.protocol import (
     Checkpoint,
     Codec,
@@ -28,7 +28,6 @@ from afterword_streams.log.protocol import (
     encode,
     partition_of,
 )
-from afterword_streams.log.resending import Inner, without_removed
 from afterword_streams.log.topics import StageName, Topics
 from afterword_streams.transfer.tables import Snapshot
 
@@ -70,7 +69,7 @@ class Pace:
 
 
 async def transfer(
-    source: AsyncIterable[Item], ledger: Erasures, target: Target[Item], pace: Pace | None = None
+    source: AsyncIterable[Item], ledger: LogLedger, target: Target[Item], pace: Pace | None = None
 ) -> None:
     """Give the target what stands of each item, in order. The ledger is read afresh just before each write."""
     pace = pace or Pace()
@@ -92,16 +91,10 @@ async def _lots(source: AsyncIterable[Item], most: int) -> AsyncIterator[tuple[l
         yield lot, size
 
 
-def _standing(ledger: Erasures, item: Item) -> Item | None:
+def _standing(ledger: LogLedger, item: Item) -> Item | None:
     if not isinstance(item, Holding):
-        return cast(Item | None, without_removed(item, ledger))
-    scope, entries = item.scope, {each.id: each for each in item.entries}
-    entries |= {each.id: each for each in merging.erase_former(scope, item.entries, ledger.until)}
-    before = list(entries.values())
-    if gone := withdrawal.withdrawn(before, lambda each: ledger.amendments.void(scope, each.claim)):
-        after = derive(scope, withdrawal.remaining(before, gone))
-        entries |= {each.id: each for each in changes.difference(before, after)}
-    return cast(Item, Holding(scope, list(entries.values())))
+        return ledger.standing(item)
+    return cast(Item, Holding(item.scope, ledger.rederived(item.scope, item.entries)))
 
 
 async def each_of(items: Iterable[Item]) -> AsyncIterator[Item]:

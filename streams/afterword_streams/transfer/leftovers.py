@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.records import Scope, Window
-from afterword_core.records import Boundary, Extraction, Said, Tick
+from afterword_core.records import Extraction, LogItem, Merge, Said, Tick
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract import output
 from afterword_streams.log.commands import Moved
+from afterword_streams.log.items import decode_item, decode_window, for_another_log
 from afterword_streams.log.protocol import Checkpoint, Codec, Span, addressed, record_at
-from afterword_streams.log.resending import for_another_log
 from afterword_streams.log.topics import StageName
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import EXPIRED, Lease, report_expired
@@ -25,7 +25,7 @@ from afterword_streams.transfer.copying import offsets, transfer, unapplied
 from afterword_streams.window import stage as window_stage
 
 T = TypeVar("T")
-_Work = Said | Boundary | Tick | Window | Extraction | Moved
+_Work = LogItem | Window | Extraction | Moved
 
 _READERS = 16
 _MOVED = -1
@@ -92,7 +92,7 @@ class Leftovers:
     async def _late_windows(self) -> AsyncIterator[Window]:
         """Those with a turn that the live generation has not sealed. The target would skip that turn as a repeat."""
         live, seen = self._live, set()
-        async for window in self._written_late(self._target.topics.windows, window_stage.decode_window):
+        async for window in self._written_late(self._target.topics.windows, decode_window):
             sealed = window_stage.sealed_ids(
                 live.outputs, live.topics.windows, (window.scope, window.session_id)
             )
@@ -148,12 +148,13 @@ class Leftovers:
 
     async def _send_open_turns(self, partition: int, checkpoint: Checkpoint) -> None:
         await self._recall_windows(partition, checkpoint)
+        await self._live.ledger.refresh_heard()
         await self._send(self._target.topics.log, self._open_turns(partition, checkpoint))
 
     async def _open_turns(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[_Work]:
         """Below `through`, only the turns that are in no sealed window are still needed."""
         live, sent = self._live, defaultdict[tuple[Scope, str], set[str]](set)
-        async for offset, item in self._read("window", partition, checkpoint, window_stage.decode_item):
+        async for offset, item in self._read("window", partition, checkpoint, decode_item):
             counted = offset < checkpoint.through
             if not isinstance(item, Said):
                 if not counted:
@@ -161,13 +162,13 @@ class Leftovers:
                 continue
             session, turn, tally = (
                 (item.scope, item.session_id),
-                item.turn,
+                live.ledger.recognised(item.scope, item.session_id, item.turn, live.topics.generation.intake),
                 self.corrections[item.scope.tenant_id],
             )
             sealed_at = window_stage.sealed_ids(live.outputs, live.topics.windows, session).get(turn.id)
             if sealed_at is not None:
                 tally["skipped:repeat"] += not counted and sealed_at != offset
-            elif not (counted and turn.id in sent[session]):
+            elif not (counted and (turn.id in sent[session] or turn.gone == "repeat")):
                 sent[session].add(turn.id)
                 tally["turns_retried" if item.attempt else "received"] -= counted and turn.counts
                 yield item
@@ -178,7 +179,7 @@ class Leftovers:
 
     async def _windows(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[Window]:
         outputs, topics = self._live.outputs, self._live.topics
-        async for offset, window in self._read("extract", partition, checkpoint, window_stage.decode_window):
+        async for offset, window in self._read("extract", partition, checkpoint, decode_window):
             if checkpoint.has_counted(window.scope, offset):
                 continue
             if not (found := outputs.get(topics.extractions, output.window_key(window.id, window.attempt))):
@@ -247,15 +248,16 @@ class Leftovers:
                 topic, [addressed(scope, partitions, each) for each in lot if (scope := _owner(each))]
             )
 
-        await transfer(records, self._target.erasures, append)
+        await transfer(records, self._target.ledger, append)
 
 
 def _owner(item: _Work) -> Scope | None:
     """The scope on whose partition it belongs. None for a tick that only moves the clock."""
     match item:
         case Tick():
-            named = item.skipped or item.deleted
-            return named.scope if named else None
+            return None
+        case Merge():
+            return item.former
         case Extraction():
             return _account(item)
         case Moved():

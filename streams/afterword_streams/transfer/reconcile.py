@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from afterword_core.ports import Store
 from afterword_streams.consolidate.agreement import Reached, has_lost, reached_by
-from afterword_streams.log.followers import Erasures
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Log
 from afterword_streams.log.topics import Topics
@@ -29,7 +29,7 @@ async def keep_store(log: Log, generations: Generations, number: int, store: Sto
     for topic in topics.inputs("consolidate"):
         await read_again(log, generations, number, topic, lost)
     async with rewriting(log, topics.memories) as replica:
-        await transfer(in_store(store), Erasures(log, topics.erasures), replica.take)
+        await transfer(in_store(store), LogLedger(log, generations), replica.take)
         await replica.keep_only(set(await store.scopes()).__contains__)
     await keep_log(log, topics)
     return lost

@@ -182,9 +182,7 @@ class _Mirror:
         await self._live.load_all()
         if not self._copied:
             await self._replica.keep_only(self._live.entries)
-        await transfer(
-            in_snapshot(self._live, self._copied), self._context.erasures, self._replica.take, pace
-        )
+        await transfer(in_snapshot(self._live, self._copied), self._context.ledger, self._replica.take, pace)
         self._copied, topic = self._live.version, self._context.topics.commands
         for lease, writer in self._owners:
             await writer.make_durable()

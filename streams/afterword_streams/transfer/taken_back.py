@@ -6,7 +6,6 @@ or commands that have yet to be applied.
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from itertools import groupby
 from typing import Self, cast
 
 from afterword.errors import Rejected
@@ -15,12 +14,12 @@ from afterword.records import Scope
 from afterword.text import digest
 from afterword_core.entries import Entry, Mention, mentions_in
 from afterword_core.ports import Store
-from afterword_core.records import Amendment, Command, Erasure, Merge
+from afterword_core.records import Command
 from afterword_core.rules.taken_back import corrections, forgets
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.log.commands import Decided, Moved, redirected, send_amendments, send_commands
-from afterword_streams.log.followers import Erasures, ErasuresRecord, Follower, decode_erasure
+from afterword_streams.ledger.topics import LedgerRecord, LogLedger
+from afterword_streams.log.commands import Decided, Moved, redirected
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Log, encode
 from afterword_streams.transfer.copying import (
@@ -35,7 +34,7 @@ from afterword_streams.transfer.copying import (
 )
 from afterword_streams.transfer.tables import Snapshot
 
-TakenBack = ErasuresRecord | Decided
+TakenBack = LedgerRecord | Decided
 NO_GENERATION = 0
 
 
@@ -45,8 +44,8 @@ class TakenBackReader:
     def __init__(self, log: Log, generations: Generations, emit: Callable[[TakenBack], None]) -> None:
         self._log, self._generations, self._emit = log, generations, emit
         self._topics = topics = generations.topics()
-        self._ledger = Erasures(log, topics.erasures)
-        self._records = Follower(log, topics.erasures, lambda record: emit(decode_erasure(record)))
+        self._ledger = LogLedger(log, generations)
+        self._read: dict[tuple[str, int], int] = {}
         self._memories = Snapshot(log, topics.memories)
         self._emitted: set[str] = set()
 
@@ -58,7 +57,8 @@ class TakenBackReader:
 
     async def read(self) -> None:
         log, generations = self._log, self._generations
-        await self._records.refresh()
+        async for record in self._ledger.records(heard=False, read=self._read):
+            self._emit(record)
         if await log.partitions(self._topics.control):
             await generations.refresh()
         if (topics := generations.topics()) != self._topics:
@@ -109,14 +109,7 @@ class _NothingStored:
 
 async def send_taken_back(log: Log, generations: Generations, records: Iterable[TakenBack]) -> None:
     """Each keeps its own time, so what a user said afterwards stays. Sending one twice changes nothing."""
-    ledger = Erasures(log, generations.topics().erasures)
-    commands: list[InFlight] = []
-    # Their order is kept, since what an edit reaches depends on the merges before it.
-    for _, alike in groupby(records, lambda each: isinstance(each, Amendment)):
-        some = list(alike)
-        commands += (each for each in some if isinstance(each, Decided))
-        await send_commands(log, generations, [each for each in some if isinstance(each, Erasure | Merge)])
-        await send_amendments(
-            log, generations, ledger, [each for each in some if isinstance(each, Amendment)]
-        )
+    ledger, records = LogLedger(log, generations), list(records)
+    await ledger.send([each for each in records if not isinstance(each, Decided)])
+    commands: list[InFlight] = [each for each in records if isinstance(each, Decided)]
     await transfer(each_of(commands), ledger, to_consolidators(log, generations))

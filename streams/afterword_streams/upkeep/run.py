@@ -9,7 +9,6 @@ from afterword.records import Scope
 from afterword.times import DAY, HOUR
 from afterword_core.entries import Entry
 from afterword_core.ports import Store
-from afterword_core.rules.merging import is_erased
 from afterword_core.rules.survey import Survey
 from afterword_extractors.llm.payer import PolicyChanged
 from afterword_streams.log.commands import UpkeepStep
@@ -71,15 +70,8 @@ class UpkeepRun:
         )
 
     async def _erased_meanwhile(self) -> bool:
-        await self._context.erasures.refresh()
-        erasures = self._context.erasures
-        return erasures.until(self._scope) > self._erased_until_us or any(map(self._is_void, self._entries))
-
-    def _is_void(self, entry: Entry) -> bool:
-        """Whether it holds text that was erased, edited or deleted."""
-        scope, erasures = self._scope, self._context.erasures
-        erased = any(is_erased(scope, each, erasures.until) for each in entry.mentions)
-        return erased or erasures.amendments.void_any(scope, entry.mentions)
+        await self._context.ledger.refresh([self._scope])
+        return not all(map(self._context.ledger.is_whole, self._entries))
 
     async def _commands_applied(self) -> None:
         """Waits for the `commands` topic, so users' commands go first and the last step is not planned again."""
@@ -107,9 +99,8 @@ class UpkeepRun:
 
     async def _read(self) -> Planner:
         entries = await self._upkeep.store.entries(self._scope)
-        await self._context.erasures.refresh()
-        self._erased_until_us = self._context.erasures.until(self._scope)
-        self._entries = kept = [entry for entry in entries if not self._is_void(entry)]
+        await self._context.ledger.refresh([self._scope])
+        self._entries = kept = [entry for entry in entries if self._context.ledger.is_whole(entry)]
         now_us = self._context.clock()
         return Planner(
             Survey(kept, self._policy, now_us), self._policy, self._upkeep.store, self._before_call, now_us

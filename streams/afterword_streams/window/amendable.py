@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import astuple, replace
 
-from afterword import _turn_ids
 from afterword.records import Scope, Trigger, Turn, Window
 from afterword.text import digest
 from afterword_core.records import Cuts
+from afterword_core.turns import TurnId
 from afterword_streams.window.windower import (
     _NEWLINE,
     Windower,
-    _decode_session,
     _encode,
     _Open,
     _size,
@@ -23,11 +22,6 @@ class AmendableWindower(Windower):
     def open_turns_of(self, scope: Scope, session_id: str) -> list[Turn]:
         window = self._open.get(_encode((session_id, *scope.ids)))
         return window.turns if window else []
-
-    def open_scopes(self, scope: Scope, session_id: str) -> list[Scope]:
-        """The user's other namespaces in which the session has an open window."""
-        keys = self._namespaced.get(_encode((session_id, *scope.user.ids)), ())
-        return sorted(Scope(*_decode_session(each)[1:]) for each in keys)
 
     def add_beside(self, scope: Scope, session_id: str, new: Sequence[Turn]) -> bool:
         """Put edits at their turns' places in the open window, which is never cut for them. False if too large."""
@@ -67,7 +61,7 @@ class AmendableWindower(Windower):
         """An edited question cannot be carried to the next window without its other texts, so its answer joins it."""
         if trigger == "size" and following.role == "user":
             last = window.turns[-1]
-            if last.role != "user" and _turn_ids.version(last.id):
+            if last.role != "user" and TurnId.of(last.id).version:
                 return window
         return super()._cut(window, trigger, following)
 
@@ -80,17 +74,18 @@ def in_place_of(first: Turn, edit: Turn) -> Turn:
         zone_minutes=first.zone_minutes,
         name=edit.name or first.name,
         tags=edit.tags or first.tags,
+        answers=first.answers,
     )
 
 
 def _placed(turns: Sequence[Turn]) -> list[Turn]:
     """Each edit goes behind the turn as it was first sent, or else behind the turn's first edit."""
     anchors: dict[str, int] = {}
-    for index, turn in sorted(enumerate(turns), key=lambda each: bool(_turn_ids.version(each[1].id))):
+    for index, turn in sorted(enumerate(turns), key=lambda each: bool(TurnId.of(each[1].id).version)):
         if not turn.continues:
-            anchors.setdefault(_turn_ids.root(turn.id), index)
+            anchors.setdefault(TurnId.of(turn.id).root, index)
     rows = []
     for index, turn in enumerate(turns):
-        place = anchors.get(_turn_ids.root(turn.id), index) if _turn_ids.version(turn.id) else index
+        place = anchors.get(TurnId.of(turn.id).root, index) if TurnId.of(turn.id).version else index
         rows.append((place, place != index, index, in_place_of(turns[place], turn)))
     return [row[-1] for row in sorted(rows)]

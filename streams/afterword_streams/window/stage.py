@@ -1,26 +1,24 @@
 """The window stage: feeds one partition of `log` to a `Windower`, and publishes what it seals."""
 
 import asyncio
-import contextlib
 from collections import Counter
 from functools import partial
 
 import msgspec
 from msgspec.structs import asdict, replace
 
-from afterword import _turn_ids
 from afterword.errors import Rejected
 from afterword.records import Scope, Turn, Window
 from afterword.text import digest
 from afterword.times import SECOND
 from afterword_core import metrics
-from afterword_core.records import Boundary, DeadLetter, Said, Tick
+from afterword_core.records import Amendment, Boundary, DeadLetter, LogItem, Merge, Said, Tick
+from afterword_core.turns import TurnId
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
-from afterword_streams.intake.turn_hashes import ErasedTurns, hashes_of
+from afterword_streams.log.items import decode_item, decode_window, read_item
 from afterword_streams.log.protocol import (
     Batch,
     Checkpoint,
-    Codec,
     Outgoing,
     Record,
     encode,
@@ -34,13 +32,11 @@ from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.outputs import Output, Outputs
 from afterword_streams.runtime.tenant_counts import ByTenant, tallies, total
 from afterword_streams.window.amendable import AmendableWindower
-from afterword_streams.window.editor import Editor, is_amending
+from afterword_streams.window.editor import Editor
+from afterword_streams.window.hearing import Listener
 from afterword_streams.window.windower import Seen, Session
 
-_items: msgspec.json.Decoder[Said | Boundary | Tick] = msgspec.json.Decoder(Said | Boundary | Tick)
-decode_item, read_item = Codec(_items), _items.decode
 _seen = msgspec.msgpack.Decoder(Seen).decode
-decode_window = Codec(msgspec.json.Decoder(Window))
 
 _GAUGES = {
     "open_windows": metrics.OPEN_WINDOWS,
@@ -60,16 +56,16 @@ class WindowStage:
         self._context = context
 
     async def __call__(self, lease: Lease) -> None:
-        with contextlib.closing(ErasedTurns(self._context, lease)) as erased:
-            await _Partition(self._context, lease, erased).run()
+        await _Partition(self._context, lease).run()
 
 
 class _Partition:
-    def __init__(self, context: Context, lease: Lease, erased: ErasedTurns) -> None:
-        self._context, self._lease, self._topics, self._erased = context, lease, context.topics, erased
+    def __init__(self, context: Context, lease: Lease) -> None:
+        self._context, self._lease, self._topics = context, lease, context.topics
+        self._listener = Listener(context, lease)
         self._windower = self._new_windower()
         sealed = partial(_sealed_windows, context.outputs, context.topics.windows)
-        self._editor = Editor(context, self._windower, erased, sealed, self._said_at)
+        self._editor = Editor(context, self._windower, sealed, self._said_at)
         self._dead: list[DeadLetter] = []
         self._recovered = False
         self._tallies, self._read_again = tallies(), tallies()
@@ -101,13 +97,14 @@ class _Partition:
             await context.outputs.read_back(
                 context.log, self._topics.windows, self._lease, first_us, output_in
             )
-            await context.erasures.refresh()
             self._recovered = True
         before = self._lease.checkpoints[self._topics.log]
         async for records in slices.in_slices(batch.records, slices.TURNS):
-            for record in records:
+            items = [(each, self._read(each, each.offset < before.through)) for each in records]
+            await self._listener.hear(items)
+            for record, item in items:
                 again = record.offset < before.through
-                if item := self._feed(record, again):
+                if self._feed(record, item, again):
                     await self._amend(item, record, again)
         self._fed_at = self._now()
 
@@ -135,47 +132,63 @@ class _Partition:
         changed, self._read_again = {*counted, *self._read_again} - {_NOBODY}, tallies()
         return {each: {**counted[each], **asdict(self._windower.by_tenant[each])} for each in changed}
 
-    def _feed(self, record: Record, again: bool) -> Said | Tick | None:
-        """Returns the item if the editor has work to do on it."""
-        item, by_tenant = None, self._read_again if again else self._tallies
-        tally = by_tenant[_NOBODY]
+    def _read(self, record: Record, again: bool) -> LogItem:
+        """A damaged record still moves the clock."""
         try:
-            item = decode_item.read(record)
-            if isinstance(item, Said):
-                tally = by_tenant[item.scope.tenant_id]
-                tally["turns_retried" if item.attempt else "received"] += item.turn.counts
-            amends = is_amending(item)
-            self._windower.feed(_TICK if amends else item, record.offset, record.timestamp * 1000, tally)
+            return decode_item.read(record)
+        except Rejected as error:
+            if not again:
+                self._give_up(error, record, None, self._tallies[_NOBODY])
+            return _TICK
+
+    def _tally(self, item: LogItem, again: bool) -> Counter[str]:
+        by_tenant = self._read_again if again else self._tallies
+        return by_tenant[item.scope.tenant_id if isinstance(item, Said) else _NOBODY]
+
+    def _feed(self, record: Record, item: LogItem, again: bool) -> bool:
+        """Returns whether the editor has work to do on it."""
+        tally, fed, amends = self._tally(item, again), item, isinstance(item, Amendment | Merge)
+        if isinstance(item, Said):
+            turn, rows = item.turn, self._context.ledger.rows
+            tally["turns_retried" if item.attempt else "received"] += turn.counts
+            if turn.gone == "repeat":
+                tally["skipped:repeat"] += 1
+                fed = _TICK
+            elif TurnId.of(turn.id).version:
+                fed, amends = _TICK, True
+            else:
+                amends = rows.has_acts(item.scope) and turn.id in rows.acts(item.scope, item.session_id)
+        try:
+            self._windower.feed(fed, record.offset, record.timestamp * 1000, tally)
         except Rejected as error:
             if not again:
                 self._give_up(error, record, item, tally)
-            return None
-        return item if not isinstance(item, Boundary) and (amends or self._editor.concerns(item)) else None
+            return False
+        return amends
 
-    async def _amend(self, item: Said | Tick, record: Record, again: bool) -> None:
-        editor, tenant_id = self._editor, item.scope.tenant_id if isinstance(item, Said) else _NOBODY
-        await self._context.erasures.refresh()
+    async def _amend(self, item: LogItem, record: Record, again: bool) -> None:
         await self._publish(self._windower.collect())
-        tally = (self._read_again if again else self._tallies)[tenant_id]
+        editor, tally = self._editor, self._tally(item, again)
+        is_edit = isinstance(item, Said) and bool(TurnId.of(item.turn.id).version)
         try:
             with contained():
-                if isinstance(item, Said) and is_amending(item):
-                    await editor.edit(item, record, tally)
-                elif isinstance(item, Said):
-                    failed = await editor.place_edits(item, record)
-                    for edit, error in () if again else failed:
-                        self._set_aside(error, edit.offset, edit.sent_us, item.scope, tally)
-                elif item.deleted and not again:
-                    await editor.delete(item.deleted, record)
+                if isinstance(item, Said):
+                    await (editor.edit(item, record, tally) if is_edit else editor.heard(item, record))
+                elif isinstance(item, Amendment):
+                    await editor.amend(item, record)
+                elif isinstance(item, Merge):
+                    await editor.merged(item, record)
         except Rejected as error:
-            if not again:
+            if isinstance(item, Said) and not (is_edit or again):  # The turn itself is in its window by now.
+                self._set_aside(error, record.offset, item.turn.sent_us, item.scope, tally)
+            elif not again:
                 self._give_up(error, record, item, tally)
         await self._publish(self._windower.collect())
 
     async def _said_at(self, offset: int) -> Turn | None:
         record = await record_at(self._context.log, self._topics.log, self._lease.partition, offset)
         item = decode_item.unless_damaged(record) if record and record.offset == offset else None
-        return replace(item.turn, offset=offset) if isinstance(item, Said) else None
+        return replace(self._listener.recognised(item), offset=offset) if isinstance(item, Said) else None
 
     def _give_up(self, error: Rejected, record: Record, item: object, tally: Counter[str]) -> None:
         is_turn = item.turn.counts if isinstance(item, Said) else format_of(record) == _SAID
@@ -193,8 +206,7 @@ class _Partition:
 
     async def _publish(self, sealed: list[Window]) -> None:
         context, partition = self._context, self._lease.partition
-        if sealed:
-            await self._erased.blank(sealed)
+        sealed = [context.ledger.standing(each) or each for each in sealed]
         writable = [(window, record) for window in sealed if (record := self._encoded(window))]
         if self._dead:
             self._test_itself()
@@ -203,9 +215,6 @@ class _Partition:
         if not writable:
             return
         windows, records = zip(*writable, strict=True)
-        hashes = [hashes_of(each.scope, context, firsts) for each in windows if (firsts := _first_sent(each))]
-        # Hashes first: once a window is written, a new owner does not seal it again.
-        await context.log.append(self._topics.turn_hashes, hashes)
         await context.log.append(self._topics.windows, records)
         context.outputs.add(self._topics.windows, partition, map(as_output, windows), self._windower.clock_us)
         context.outputs.prune(self._topics.windows, partition, self._windower.clock_us)
@@ -254,13 +263,6 @@ class _Partition:
         for name, gauge in _GAUGES.items():
             gauge.inc(now_open[name] - self._gauges[name])
         self._gauges = now_open
-
-
-def _first_sent(window: Window) -> list[tuple[str, int, int]]:
-    """The ids and times of its turns. An edit may have a time of its own, which is not its turn's."""
-    return [
-        (t.id, t.said_us, t.sent_us) for t in window.turns if "/" not in t.id or not _turn_ids.version(t.id)
-    ]
 
 
 def sealed_ids(outputs: Outputs, topic: str, session: Session) -> Seen:

@@ -21,7 +21,7 @@ from afterword.policy import Policies
 from afterword.records import Scope, Trigger, Turn, Window
 from afterword.text import digest, estimate_tokens
 from afterword.times import SECOND
-from afterword_core.records import Boundary, Cuts, Said, Tick
+from afterword_core.records import Boundary, Cuts, LogItem, Said, Tick
 from afterword_extractors.prompts.transcript import shown_tokens
 from afterword_streams.runtime.containment import rejection
 from afterword_streams.window.cuts import cuts_of
@@ -138,16 +138,16 @@ class Windower:
                 return due_us
         return None
 
-    def feed(self, item: Said | Boundary | Tick, offset: int, appended_us: int, tally: Counter[str]) -> None:
+    def feed(self, item: LogItem, offset: int, appended_us: int, tally: Counter[str]) -> None:
         """Raises `Rejected` for a turn that it cannot take, and is then as if the record had been a tick."""
         if appended_us > self.clock_us:
             self._advance(appended_us)
         while self._by_offset and offset - self._by_offset[0].offset >= self._max_span:
             if (oldest := heapq.heappop(self._by_offset)).rows:
                 self._seal(oldest, "age")
-        if isinstance(item, Tick):
-            if item.replayed_until_us is not None:
-                self._seal_idle_by(item.replayed_until_us)
+        if isinstance(item, Tick) and item.replayed_until_us is not None:
+            self._seal_idle_by(item.replayed_until_us)
+        if not isinstance(item, Said | Boundary):
             return
         session = _encode((item.session_id, *item.scope.ids))
         if isinstance(item, Said):

@@ -10,6 +10,8 @@ consolidator then fills it again from the `memories` topic.
 
 import os
 import shutil
+from collections.abc import Callable, Generator
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -44,6 +46,9 @@ _POINT_BYTES = 2**15
 """Enough for two copies of a vector of 4,096 dimensions."""
 _SPARE_BYTES = MIB
 """Kept free for what the engine writes when it opens, flushes or closes a shard."""
+_POINTS_PER_STEP = 16
+
+Aside = Callable[[], object]
 
 _translate = Dialect(
     edge, lambda bound: edge.RangeFloat(lt=bound), lambda ids: edge.HasIdCondition(set(ids))
@@ -66,6 +71,9 @@ class EdgeEngine:
         self._path = folder / "manifest.json"
         self._shards = folder / "shards"
         self._loaded: dict[str, edge.EdgeShard] = {}
+        self._spared: set[str] = set()
+        self._rewritten: set[str] | None = None
+        """During a scrub: the two shards of its copy, and the points that were written since that began."""
         self._shards.mkdir(exist_ok=True)
         if manifest := _read_manifest(self._path):
             self._manifest = manifest
@@ -106,17 +114,39 @@ class EdgeEngine:
         self._save(replace(self._manifest, collections=collections, aliases=aliases))
         self._sweep()
 
-    def scrub(self) -> None:
-        """Overwritten bytes stay in a shard's log and pages, so copy what is live to a new one."""
+    def scrub_steps(self) -> Generator[Aside]:
+        """Overwritten bytes stay in a shard's log and pages, so copy what is live to a new one.
+
+        Other calls may be made between the steps. The work that a step yields must be done before the next, and
+        may be done on another thread, since it touches no shard that is in use.
+        """
         for collection, stored in self._manifest.collections.items():
-            size = bytes_on_disk(self._shards / stored.shard)
-            require_room(self._shards, max(_EMPTY_SHARD_BYTES, size + size // 4), "copy the store")
-            try:
-                fresh = self._new_shard(stored.layout)
-                self._copy(self._shard(collection), self._loaded[fresh.shard])
-                self._adopt(collection, fresh)
-            finally:
-                self._sweep()
+            if self._manifest.collections.get(collection) == stored:
+                size = bytes_on_disk(self._shards / stored.shard)
+                require_room(self._shards, max(_EMPTY_SHARD_BYTES, size + size // 4), "copy the store")
+                self._rewritten, fresh = set(), _Stored(stored.layout, uuid4().hex)
+                self._spared = {stored.shard, fresh.shard}
+                try:
+                    yield from self._copy(collection, stored, fresh)
+                finally:
+                    self._rewritten, self._spared = None, set()
+                    self._sweep()
+
+    def _copy(self, collection: str, stored: _Stored, fresh: _Stored) -> Generator[Aside]:
+        yield partial(self._create_shard, fresh)
+        target, start = self._loaded[fresh.shard], None
+        while self._manifest.collections.get(collection) == stored:
+            records, start = self._shard(collection).scroll(_whole(_POINTS_PER_STEP, start=start))
+            yield partial(self._write, target, _as_written(records))
+            if start is None:
+                yield target.flush
+                break
+        if self._manifest.collections.get(collection) == stored:
+            if ids := list(self._rewritten or ()):
+                records, _ = self._shard(collection).scroll(_whole(len(ids), Clause(must=[HasId(ids)])))
+                self._write(target, _as_written(records))
+            self._adopt(collection, fresh)
+            yield partial(self._discard, stored.shard)
 
     def upsert(self, collection: str, points: list[Point], replacing: Clause) -> None:
         """Evaluates `replacing` here, and sends the shard a plain upsert. One thread makes that safe.
@@ -129,6 +159,8 @@ class EdgeEngine:
         request = edge.ScrollRequest(limit=len(points), filter=_translate(kept), with_payload=False)
         kept_ids = {str(record.id) for record in shard.scroll(request)[0]}
         self._write(shard, [(p.id, _vectors(p), p.payload) for p in points if str(p.id) not in kept_ids])
+        if self._rewritten is not None:
+            self._rewritten.update(str(point.id) for point in points)
 
     def flush(self, collection: str) -> None:
         shard = self._shard(collection)
@@ -179,17 +211,12 @@ class EdgeEngine:
         require_room(self._shards, needed, "write to the store")
         shard.update(edge.UpdateOperation.upsert_points([edge.Point(*point) for point in points]))
 
-    def _copy(self, source: edge.EdgeShard, target: edge.EdgeShard) -> None:
-        start = None
-        while True:
-            request = edge.ScrollRequest(offset=start, limit=128, with_payload=True, with_vector=True)
-            records, start = source.scroll(request)
-            self._write(target, [(record.id, record.vector or {}, record.payload) for record in records])
-            if start is None:
-                return
-
     def _new_shard(self, layout: Layout) -> _Stored:
-        name = uuid4().hex
+        self._create_shard(stored := _Stored(layout, uuid4().hex))
+        return stored
+
+    def _create_shard(self, stored: _Stored) -> None:
+        name, layout = stored.shard, stored.layout
         (self._shards / name).mkdir()
         config = edge.EdgeConfig(
             vectors={DENSE: edge.EdgeVectorParams(layout.size, edge.Distance.Cosine)},
@@ -204,7 +231,6 @@ class EdgeEngine:
             shard.update(
                 edge.UpdateOperation.create_field_index(field, edge.IntegerIndexParams(lookup=False))
             )
-        return _Stored(layout, name)
 
     def _adopt(self, collection: str, stored: _Stored) -> None:
         self._loaded[stored.shard].flush()
@@ -220,12 +246,24 @@ class EdgeEngine:
         _sync(self._path.parent)
 
     def _sweep(self) -> None:
-        named = {stored.shard for stored in self._manifest.collections.values()}
+        named = {stored.shard for stored in self._manifest.collections.values()} | self._spared
         for path in self._shards.iterdir():
             if path.is_dir() and path.name not in named:
-                if path.name in self._loaded:
-                    self._loaded.pop(path.name).close()
-                shutil.rmtree(path)
+                self._discard(path.name)
+
+    def _discard(self, name: str) -> None:
+        if name in self._loaded:
+            self._loaded.pop(name).close()
+        shutil.rmtree(self._shards / name)
+
+
+def _whole(limit: int, among: Clause | None = None, start: Any = None) -> edge.ScrollRequest:
+    where = _translate(among) if among else None
+    return edge.ScrollRequest(offset=start, limit=limit, filter=where, with_payload=True, with_vector=True)
+
+
+def _as_written(records: list[edge.Record]) -> list[tuple[Any, Any, Any]]:
+    return [(record.id, record.vector or {}, record.payload) for record in records]
 
 
 def _read_manifest(path: Path) -> _Manifest | None:

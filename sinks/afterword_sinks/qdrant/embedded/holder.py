@@ -77,7 +77,21 @@ class _Shared:
                 if time.monotonic() > deadline:
                     raise self._silent_holder()
                 await asyncio.sleep(_RETRY_SECONDS)
+        if method == "scrub":
+            return await asyncio.shield(self._scrub(self._engine))
         return await self._on_thread(getattr(self._engine, method), *arguments)
+
+    async def _scrub(self, engine: EdgeEngine) -> None:
+        """In short steps, so that reads and writes go on."""
+        async with self._changing:
+            if engine is not self._engine:
+                raise Unavailable(f"the store in {self._folder} is not open")
+            steps = engine.scrub_steps()
+            try:
+                while aside := await self._on_thread(next, steps, None):
+                    await self._on_thread(aside, apart=True)
+            finally:
+                await self._on_thread(steps.close)
 
     async def _ask_holder(self, method: str, arguments: tuple[Any, ...]) -> Any:
         try:
@@ -119,9 +133,11 @@ class _Shared:
         if engine:
             await self._on_thread(engine.close)
 
-    async def _on_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    async def _on_thread(self, function: Callable[..., Any], *arguments: Any, apart: bool = False) -> Any:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+            return await asyncio.get_running_loop().run_in_executor(
+                None if apart else self._thread, function, *arguments
+            )
         except Exception as error:
             # The engine raises a bare Exception for every fault of its own.
             if type(error) is Exception or isinstance(error, OSError):

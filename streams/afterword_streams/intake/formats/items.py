@@ -35,7 +35,11 @@ def to_item(
         case "close" | "flush":
             return Boundary(scope, session_id, id, event.type)
         case "erase":
-            return Erasure(scope.tenant_id, scope.user_id, min(said_us, sent_us), event.namespace)
+            until_us, arrived_us = (
+                min(said_us, sent_us),
+                sent_us if said_us < sent_us and not event.is_backdated else 0,
+            )
+            return Erasure(scope.tenant_id, scope.user_id, until_us, event.namespace, arrived_us)
         case "merge":
             return Merge(scope.tenant_id, scope.user_id, event.from_user_id or "", sent_us)
         case "edit" | "delete":

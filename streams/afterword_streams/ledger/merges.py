@@ -15,11 +15,13 @@ class Merges:
 
     def __init__(self) -> None:
         self._into: dict[tuple[str, str], str] = {}
+        self._since: dict[tuple[str, str], int] = {}
         self._from: dict[tuple[str, str], list[str]] = {}
 
     def note(self, merge: Merge) -> None:
         if not (self.is_merged(merge.former) or self.refusal(merge)):
             self._into[merge.tenant_id, merge.from_user_id] = merge.user_id
+            self._since[merge.tenant_id, merge.from_user_id] = merge.sent_us
             self._from.setdefault((merge.tenant_id, merge.user_id), []).append(merge.from_user_id)
 
     def refusal(self, merge: Merge) -> Rejected | None:
@@ -34,6 +36,10 @@ class Merges:
     def is_merged(self, scope: Scope) -> bool:
         """Whether it is a former id."""
         return (scope.tenant_id, scope.user_id) in self._into
+
+    def since(self, scope: Scope) -> int:
+        """When a former id was merged."""
+        return self._since.get((scope.tenant_id, scope.user_id), 0)
 
     def has_former(self, scope: Scope) -> bool:
         return (scope.tenant_id, scope.user_id) in self._from

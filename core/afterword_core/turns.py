@@ -1,0 +1,117 @@
+"""A turn's identity, and the marks by which its text and its window are known without their words."""
+
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from afterword.records import USER, Claim, Drawn, Turn, Window
+from afterword.text import digest, terms
+
+BLANK = "[erased]"
+"""Stands in for removed text on the input topic, where an event with no text would be rejected."""
+_TELLING_TERMS = 3
+
+
+class TurnId(NamedTuple):
+    """What `Turn.id` and `Evidence.event_id` hold. Memory ids hash the written form, so that never changes."""
+
+    root: str
+    """A hash of the session, the role and the producer's id. It is the same under every user id and namespace."""
+    version: str = ""
+    """Names the text of an edit. Empty for the text that was first sent."""
+    reading: str = ""
+    """Set when the same text is read again. Its claims replace those of every lower reading."""
+    context: bool = False
+    """A copy that gives no claims."""
+    part: str = ""
+    """Numbers the parts of a split turn, except the last."""
+
+    @classmethod
+    def of(cls, written: str) -> "TurnId":
+        if "/" not in written:
+            return cls(written)
+        root, *rest = written.split("/")
+        marked = {each[0]: each[1:] for each in rest if each.startswith(("e", "r", "c"))}
+        part = "/".join(each for each in rest if not each.startswith(("e", "r", "c")))
+        return cls(root, marked.get("e", ""), marked.get("r", ""), "c" in marked, part)
+
+    def __str__(self) -> str:
+        version, reading = self.version and f"e{self.version}", self.reading and f"r{self.reading}"
+        return "/".join(filter(None, (self.root, version, reading, "c" * self.context, self.part)))
+
+    @property
+    def text(self) -> "TurnId":
+        """The same for every reading, copy and part of one text."""
+        return TurnId(self.root, self.version)
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether the turn is counted in another window."""
+        return self.context or bool(self.reading)
+
+    @property
+    def in_any_reading(self) -> "TurnId":
+        return self._replace(reading="")
+
+    @property
+    def as_first_sent(self) -> "TurnId":
+        """The id that it would have if its text were all that was ever said."""
+        return self._replace(version="", reading="")
+
+    @property
+    def mark(self) -> int:
+        """Stands for its text among the texts of one session."""
+        return zlib.crc32(f"{self.root}{self.version}".encode())
+
+
+def text_hash(turn: Turn) -> str:
+    """Empty if the text was removed."""
+    return "" if turn.content in ("", BLANK) else digest(turn.content, size=8)
+
+
+def with_sources(claims: Sequence[Claim], window: Window) -> list[Claim]:
+    """Each claim that says more than its own turn does may have taken that from any turn of the window."""
+    if not claims:
+        return []
+    turns, by_id = window.turns, {turn.id: turn for turn in window.turns}
+    drawn = Drawn(
+        tuple(dict.fromkeys(TurnId.of(turn.id).mark for turn in turns)),
+        min(turn.said_us for turn in turns),
+        min(turn.sent_us for turn in turns),
+        tuple(dict.fromkeys((TurnId(t.answers).mark, _reply_us(t)) for t in turns if t.answers)),
+    )
+
+    def sourced(claim: Claim) -> Claim:
+        own = by_id.get(claim.evidence.event_id)
+        name = (own and own.name) or ""
+        alone = own and not (
+            claim.recap or "\n" in claim.exchange or _adds_to(f"{name} {own.content}", claim)
+        )
+        return claim if alone or claim.drew_on else replace(claim, drew_on=replace(drawn, speaker=name))
+
+    return list(map(sourced, claims))
+
+
+def _reply_us(reply: Turn) -> int:
+    return reply.sent_us if TurnId.of(reply.id).version else min(reply.said_us, reply.sent_us)
+
+
+def in_own_quote(claim: Claim) -> Claim | None:
+    """What a claim's own turn bears out, without the rest of its window. None if that says nothing."""
+    speaker, quote = claim.drew_on.speaker if claim.drew_on else "", claim.evidence.quote
+    bare = replace(claim, drew_on=None, exchange=claim.exchange.rpartition("\n")[2])
+    if not (claim.recap or _adds_to(f"{speaker} {quote}", claim)):
+        return bare
+    said = set(terms(quote))
+    if claim.recap or (len(said) < _TELLING_TERMS and said.isdisjoint(terms(claim.text))):
+        return None
+    subject, attribute, value = (
+        each if said.issuperset(terms(each)) else "" for each in (claim.subject, claim.attribute, claim.value)
+    )
+    return replace(bare, text=quote, subject=subject or speaker or USER, attribute=attribute, value=value)
+
+
+def _adds_to(words: str, claim: Claim) -> bool:
+    return not set(terms(words)).issuperset(terms(f"{claim.subject} {claim.text} {claim.value}"))

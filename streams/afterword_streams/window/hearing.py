@@ -1,0 +1,92 @@
+"""Noting each turn in the ledger as it first comes, and recognising it when it comes again."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from afterword.records import Scope, Turn
+from afterword_core.records import Amendment, Hearing, Hearings, LogItem, Merge, Said, Skipped
+from afterword_core.turns import TurnId, text_hash
+from afterword_streams.intake.formats.items import id_of_turn
+from afterword_streams.ledger.topics import LedgerRecord
+from afterword_streams.log.protocol import Record, partition_of
+from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.lease import Lease
+
+_FOLLOW_SECONDS = 60
+"""What this stage notes is in its table at once. Reading it back only spares the next start."""
+
+
+class Listener:
+    def __init__(self, context: Context, lease: Lease) -> None:
+        self._ledger, self._lease, self._log = context.ledger, lease, context.topics.generation.intake
+        self._followed_at: dict[int, float] = {}
+
+    async def hear(self, records: Sequence[tuple[Record, LogItem]]) -> None:
+        """Give each turn what `Ledger.recognised` knows of it. On return the ledger has all that is new."""
+        items = (item for _, item in records if isinstance(item, Said | Skipped | Amendment | Merge))
+        if not (scopes := {each.former if isinstance(each, Merge) else each.scope for each in items}):
+            return
+        await self._refresh(scopes)
+        heard: dict[tuple[Scope, str], list[Hearing]] = defaultdict(list)
+        edits: list[LedgerRecord] = []
+        with self._ledger.rows.hashes.transaction():
+            for record, item in records:
+                if isinstance(item, Said | Skipped) and (new := self._hear(item, record)):
+                    self._ledger.rows.hear(item.scope, item.session_id, new)
+                    heard[item.scope, item.session_id].append(new)
+                    if new.version and new.version == new.text:  # No event has said that it is an edit.
+                        times, whose = (new.said_us, new.sent_us), (item.scope, item.session_id)
+                        edits.append(
+                            Amendment(*whose, *times, (new.root,), new.version, item.scope.namespace)
+                        )
+        await self._ledger.send(edits)
+        await self._ledger.send([Hearings(*session, turns) for session, turns in heard.items()])
+        # Another id of the person may have edited one of these meanwhile, and not found it.
+        if merged := [each for each in scopes if len(self._ledger.merges.family(each)) > 1]:
+            await self._ledger.refresh(merged)
+
+    def recognised(self, item: Said) -> Turn:
+        return self._ledger.recognised(item.scope, item.session_id, item.turn, self._log)
+
+    def _hear(self, item: Said | Skipped, record: Record) -> Hearing | None:
+        """None unless this is the first copy of its text here."""
+        if isinstance(item, Said):
+            turn, text = item.turn, text_hash(item.turn)
+        elif item.reason in ("erased", "opted_out") and not item.version:
+            root, text = id_of_turn(item.session_id, item.role, item.turn_id), item.text
+            turn = Turn(
+                root, "", "user" if item.role == "user" else "assistant", "", item.said_us, item.sent_us
+            )
+        else:
+            return None
+        if turn.role != "user":
+            turn.answers = self._ledger.rows.asked(item.scope, item.session_id, turn.said_us)
+        known = self._ledger.rows.heard(item.scope, TurnId.of(turn.id).root)
+        if isinstance(item, Said) and (known or turn.answers):
+            item.turn = self.recognised(item)
+            turn = replace(item.turn, said_us=turn.said_us, sent_us=turn.sent_us)
+        id = TurnId.of(turn.id)
+        earlier = (e for place, e in known if (place, e.version) == (item.scope, id.version))
+        if id.is_copy or turn.gone == "repeat" or (id.version and turn.gone):
+            return None
+        if any(each.sent_us != turn.sent_us and (each.text or not text) for each in earlier):
+            return None
+        answers = None if turn.role == "user" else turn.answers or ""
+        place = self._log, record.timestamp, record.offset
+        return Hearing(id.root, id.version, text, turn.said_us, turn.sent_us, answers, *place)
+
+    async def _refresh(self, scopes: set[Scope]) -> None:
+        ledger, now = self._ledger, asyncio.get_running_loop().time()
+        await ledger.refresh(scopes)
+        count = await ledger.partition_count()
+        due = [
+            each
+            for each in scopes
+            if now >= self._followed_at.get(partition_of(each, count), -_FOLLOW_SECONDS) + _FOLLOW_SECONDS
+            or len(ledger.merges.family(each)) > 1
+        ]
+        await ledger.refresh_heard(due, self._lease.beat)
+        self._followed_at |= {partition_of(each, count): now for each in due}
