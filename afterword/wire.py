@@ -1,7 +1,7 @@
 """What the HTTP API answers. The server encodes these types, the client decodes them, and `--json` prints them."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -74,6 +74,8 @@ class Export(Struct, tag="export.v1"):
     memories: list[Memory]
     namespace: str | None = None
     """The only one that was exported, where the default one is empty. Null means all of them."""
+    taken_back: list[dict[str, Any]] = []
+    """For an import: the hashes by which it keeps out what was forgotten, deleted or erased. Their form may change."""
 
 
 class Namespaces(Struct):

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import Literal
 from uuid import uuid4
 
+import msgspec
+
 from afterword.errors import Rejected
 from afterword.memory import Memory
 from afterword.policy import Policy
@@ -32,6 +34,7 @@ from afterword_streams.log.commands import redirected, send_commands
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import contained
 from afterword_streams.status import commands_applied
+from afterword_streams.transfer.taken_back import taken_back_by
 
 Speaker = Literal["user", "agent"]
 
@@ -122,7 +125,12 @@ class Control:
             *await one_or_all(await self._runtime.reader(), user, namespace), STATUSES, now_us
         )
         await self._audit.note(actor, "export", user.tenant_id, user.user_id, namespace=namespace)
-        return Export(user.tenant_id, user.user_id, to_datetime(now_us), memories, namespace)
+        gone = await taken_back_by(
+            await self._runtime.ledger([user]), await self._runtime.reader(), user, namespace
+        )
+        return Export(
+            user.tenant_id, user.user_id, to_datetime(now_us), memories, namespace, msgspec.to_builtins(gone)
+        )
 
     async def send(self, actor: str, commands: Sequence[Command | Erasure | Merge]) -> None:
         """On return they are in the audit log and in their topic."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Rejected
 from afterword.records import Scope
+from afterword_core.records import Withheld
 from afterword_core.rules.imports import Imported
 from afterword_service.access.audit import Audit
 from afterword_service.app.live_waits import commands_passed
@@ -24,10 +25,8 @@ from afterword_streams.ledger.standing import NEVER
 from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.commands import Decided
 from afterword_streams.runtime.containment import rejection
-from afterword_streams.transfer.copying import InFlight, each_of, to_consolidators, transfer
-
-MENTIONS_AT_ONCE = 200
-"""Each lot is applied before the next is sent, so other users' commands never wait long behind an import."""
+from afterword_streams.transfer.copying import LOT, InFlight, each_of, to_consolidators, transfer
+from afterword_streams.transfer.taken_back import NO_GENERATION, unless_known
 
 _LEFT_OUT_ON_PURPOSE = ("erased", "forgotten", "deleted")
 
@@ -62,14 +61,17 @@ def read_file(path: Path, target: Target, report: Callable[[str], None]) -> "Imp
             report(f"{path}: {item}")
         elif isinstance(item, Rejected):
             found.leave_out(place, item)
-        else:
+        elif isinstance(item, Imported):
             found.memories.append(item)
+        else:
+            found.taken_back.append(item)
     return found
 
 
 class Import:
     def __init__(self, files: Files) -> None:
         self.memories: list[Imported] = []
+        self.taken_back: list[Withheld | Decided] = []
         self.report = Report()
         self._files = files
 
@@ -82,6 +84,8 @@ class Import:
 
     async def run(self, runtime: Runtime, actor: str, *, keep_approvals: bool, dry_run: bool) -> Report:
         ledger = await runtime.ledger()
+        if not dry_run:
+            await self._keep_out(runtime, actor, ledger)
         by_scope: dict[Scope, list[Imported]] = defaultdict(list)
         for memory in self.memories:
             by_scope[ledger.merges.account(memory.scope)].append(memory)
@@ -89,16 +93,28 @@ class Import:
         unsent: dict[Scope, Plan] = {}
         for number, (scope, memories) in enumerate(by_scope.items(), 1):
             unsent[scope] = await self._plan(runtime, ledger, scope, memories, keep_approvals)
-            if (
-                number == len(by_scope)
-                or sum(len(each.fates) for each in unsent.values()) >= MENTIONS_AT_ONCE
-            ):
+            if number == len(by_scope) or sum(len(each.fates) for each in unsent.values()) >= LOT:
                 if not dry_run:
-                    await self._send(runtime, actor, unsent)
+                    new = [
+                        Decided(to, NO_GENERATION, each)
+                        for to, made in unsent.items()
+                        for each in made.in_order()
+                    ]
+                    await self._send(runtime, actor, new)
                 for scope, made in unsent.items():
                     await self._count(runtime, scope, made, read_back=self.report.applied and not dry_run)
                 unsent = {}
         return self.report
+
+    async def _keep_out(self, runtime: Runtime, actor: str, ledger: LogLedger) -> None:
+        withheld = [
+            new
+            for each in self.taken_back
+            if isinstance(each, Withheld)
+            for new in await unless_known(ledger, each)
+        ]
+        await ledger.send(withheld)
+        await self._send(runtime, actor, [each for each in self.taken_back if isinstance(each, Decided)])
 
     async def _plan(
         self,
@@ -123,24 +139,20 @@ class Import:
                 memory.status = memory.valid_to_us = memory.superseded_by = None
         return plan(scope, allowed, await (await runtime.reader()).entries(scope), policy)
 
-    async def _send(self, runtime: Runtime, actor: str, plans: dict[Scope, Plan]) -> None:
+    async def _send(self, runtime: Runtime, actor: str, records: Sequence[Decided]) -> None:
+        """Each lot is applied before the next is sent, so other users' commands never wait long behind an import."""
         log, generations = await runtime.log(), await runtime.addressed_generations()
-        records: list[InFlight] = [
-            Decided(scope, generations.live.generation, mention)
-            for scope, made in plans.items()
-            for mention in made.in_order()
-        ]
-        for user in {scope.user for scope, made in plans.items() if any(made.mentions.values())}:
-            await Audit(runtime).note(actor, "import", user.tenant_id, user.user_id)
-        for start in range(0, len(records), MENTIONS_AT_ONCE):
+
+        async def apply(lot: list[InFlight]) -> None:
             async with log_deadline():
-                await transfer(
-                    each_of(records[start : start + MENTIONS_AT_ONCE]),
-                    await runtime.ledger(),
-                    to_consolidators(log, generations),
-                )
+                await to_consolidators(log, generations)(lot)
             if self.report.applied:
                 self.report.applied = await within(runtime.settings.give_up_seconds, commands_passed(runtime))
+
+        for user in {each.scope.user for each in records}:
+            await Audit(runtime).note(actor, "import", user.tenant_id, user.user_id)
+        source: AsyncIterator[InFlight] = each_of(records)
+        await transfer(source, await runtime.ledger(), apply)
 
     async def _count(self, runtime: Runtime, scope: Scope, made: Plan, *, read_back: bool) -> None:
         report, stored = self.report, None

@@ -84,7 +84,7 @@ async def import_erasures(runtime: Runtime, actor: str, found: Sequence[Exported
     erasures = [each for each in found if isinstance(each, Erasure)]
     log, generations = await runtime.log(), await runtime.addressed_generations()
     await Audit(runtime).note_commands(actor, erasures)
-    await send_taken_back(log, generations, await _revoke_keys(runtime, found))
+    await send_taken_back(log, generations, await runtime.ledger(), await _revoke_keys(runtime, found))
     if behind := await scrub(runtime, runtime.settings.wait_seconds):
         raise Unavailable(f"generation {behind[0]} was not reached in time; start a worker, and import again")
     for number in generations.kept:

@@ -6,14 +6,16 @@ from typing import Any, BinaryIO
 
 from afterword.errors import Rejected
 from afterword.memory import Memory
+from afterword_core.records import Withheld
 from afterword_core.rules.imports import Imported
 from afterword_streams.files.reader import read_json
 from afterword_streams.imports import mem0, own_export
 from afterword_streams.imports.target import Target
 from afterword_streams.intake.formats.values import field_of
+from afterword_streams.log.commands import Decided
 from afterword_streams.runtime.containment import rejection
 
-Placed = Iterator[tuple[str, Imported | Rejected]]
+Placed = Iterator[tuple[str, Imported | Withheld | Decided | Rejected]]
 
 INCOMPLETE = "incomplete"
 """The reason of a warning about the file as a whole, which refuses nothing."""
@@ -44,6 +46,8 @@ def read_imports(file: BinaryIO, target: Target) -> Placed:
             ),
         )
     yield from _read_own(own, target)
+    for export in (each for each in values if field_of(each, "type") == _OWN_TYPE):
+        yield from own_export.read_taken_back(field_of(export, "taken_back") or [], target)
     for place, item, is_own in items:
         try:
             if isinstance(item, Rejected):

@@ -130,6 +130,15 @@ class _Rows:
             found += ((replace(user, namespace=name), each) for (name, _), each in places.items())
         return sorted(found, key=lambda each: each[1].sent_us)
 
+    def hearings(self, tenant_id: str, user_id: str | None) -> list[tuple[Scope, str, Hearing]]:
+        """All of one user id, or of a whole tenant, each with its session."""
+        start = msgspec.json.encode((tenant_id, user_id)).removesuffix(b"null]")
+        query = f"SELECT user, namespace, session, {_HEARING} FROM heard WHERE user >= ? AND user < ?"
+        return [
+            (replace(Scope(*msgspec.json.decode(user)), namespace=namespace), session_id, Hearing(*row))
+            for user, namespace, session_id, *row in self.hashes.rows(query, start, start + b"\xff")
+        ]
+
     def _hashed(self, user: Scope, root: str) -> list[tuple[str, int]]:
         hashed = blake2b(user.key + root.encode(), digest_size=8).hexdigest()
         return self.hashes.rows("SELECT namespace, first_us FROM hashes WHERE hash = ?", hashed)
@@ -253,13 +262,13 @@ class LogLedger(Ledger):
         return {partition_of(each, count) for scope in set(scopes) for each in self.merges.family(scope)}
 
     async def records(
-        self, user: Scope | None = None, heard: bool = True, read: dict[tuple[str, int], int] | None = None
+        self, user: Scope | None = None, read: dict[tuple[str, int], int] | None = None
     ) -> AsyncIterator[LedgerRecord]:
         """All of it, or all that bears on one person. `read` keeps the place from one call to the next."""
         await self.refresh(())
         log, topics, family = self._log, self._topics, self.merges.family(user.user) if user else []
         partitions, read = sorted(await self.partitions_of(family or None)), {} if read is None else read
-        own = (topics.amendments, topics.turn_hashes) if heard else (topics.amendments,)
+        own = topics.amendments, topics.turn_hashes
         for place in [(topics.erasures, 0), *((topic, n) for topic in own for n in partitions)]:
             async for batch in log.read(*place, Span(read.get(place, 0), await log.end(*place))):
                 read[place] = batch.end

@@ -129,7 +129,7 @@ class Backup:
             commands = (decode_command(_record(each)) for each in rows)
             known = [each for each in commands if isinstance(each, InFlight)]
             await transfer(each_of(known), ledger, to_consolidators(log, generations))
-        await send_taken_back(log, generations, later)
+        await send_taken_back(log, generations, ledger, later)
         await keep_log(log, topics)
         async with rewriting(log, topics.memories) as replica:
             await transfer(self._holdings(), ledger, replica.take)

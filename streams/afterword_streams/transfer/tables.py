@@ -1,9 +1,6 @@
 """A generation's topics as look-up tables. They are unnamed temporary files, so memory stays flat."""
 
-import asyncio
-import sqlite3
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
@@ -14,13 +11,14 @@ from afterword_core import released
 from afterword_core.entries import Entry
 from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.extract.output import decode_extraction
-from afterword_streams.log.protocol import Log, Record, Span, encode
+from afterword_streams.log.protocol import Log, Record, encode
+from afterword_streams.log.tables import Table
 
 _SCHEMA = """
 CREATE TABLE rows (
     rowid INTEGER PRIMARY KEY AUTOINCREMENT, scope BLOB, id TEXT, value BLOB, partition INTEGER, at_ms INTEGER,
     UNIQUE (scope, id)
-)
+);
 """
 # After partitions were added to a topic a key can lie on two of them, and then time decides which is the newest.
 _PUT = """
@@ -29,14 +27,10 @@ WHERE NOT EXISTS (SELECT 1 FROM rows WHERE scope = ?1 AND id = ?2 AND partition 
 """
 
 
-class _Table(ABC):
+class _View(ABC):
     def __init__(self, log: Log, topic: str, tenant_id: str | None = None) -> None:
         """Given a tenant, it holds no other's rows."""
-        self._log, self._topic, self._tenant_id = log, topic, tenant_id
-        self._db = sqlite3.connect("")
-        self._db.execute(_SCHEMA)
-        self._read: dict[int, int] = {}
-        self._reading: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._log, self._topic, self._tenant_id, self._table = log, topic, tenant_id, Table(_SCHEMA)
 
     def __enter__(self) -> Self:
         return self
@@ -45,56 +39,49 @@ class _Table(ABC):
         self.close()
 
     def close(self) -> None:
-        self._db.close()
+        self._table.close()
 
     async def load(self, partition: int, start: int = 0) -> None:
         """Add what the partition has gained since the last call."""
-        async with self._reading[partition]:
-            span = Span(self._read.get(partition, start), await self._log.end(self._topic, partition))
-            async for batch in self._log.read(self._topic, partition, span):
-                with self._db:
-                    rows = (
-                        (scope.name, id, value, partition, record.timestamp)
-                        for record in batch.records
-                        for scope, id, value in self._rows(record)
-                        if self._tenant_id in (None, scope.tenant_id)
-                    )
-                    self._db.executemany(_PUT, rows)
-                self._read[partition] = batch.end
-                await asyncio.sleep(0)
+
+        def add(record: Record) -> None:
+            for scope, id, value in self._rows(record):
+                if self._tenant_id in (None, scope.tenant_id):
+                    self._table.rows(_PUT, scope.name, id, value, partition, record.timestamp)
+
+        await self._table.follow(self._log, self._topic, [partition], add, start)
 
     @abstractmethod
     def _rows(self, record: Record) -> Iterator[tuple[Scope, str, bytes]]: ...
 
 
-class Snapshot(_Table):
+class Snapshot(_View):
     """The latest entries of `memories`."""
 
     @property
     def version(self) -> int:
         """It rises with every record that is loaded."""
-        return int(self._db.execute("SELECT coalesce(max(rowid), 0) FROM rows").fetchone()[0])
+        return int(self._table.rows("SELECT coalesce(max(rowid), 0) FROM rows")[0][0])
 
     async def load_all(self) -> None:
         ends = await self._log.ends(self._topic, range(await self._log.partitions(self._topic)))
         for partition, end in ends.items():
-            if end > self._read.get(partition, 0):
+            if end > self._table.reached.get((self._topic, partition), 0):
                 await self.load(partition)
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Entries that this process has just written, and that the log may not show yet."""
-        with self._db:
-            self._db.executemany(
-                _PUT, [(each.scope.name, each.id, encode(each), None, None) for each in entries]
-            )
+        with self._table.transaction():
+            for each in entries:
+                self._table.rows(_PUT, each.scope.name, each.id, encode(each), None, None)
 
     def scopes(self, since: int = 0) -> Iterator[Scope]:
         """Those that have changed since a `version`."""
-        for (key,) in self._db.execute("SELECT DISTINCT scope FROM rows WHERE rowid > ?", (since,)):
+        for (key,) in self._table.rows("SELECT DISTINCT scope FROM rows WHERE rowid > ?", since):
             yield Scope(*msgspec.json.decode(key))
 
     def entries(self, scope: Scope) -> list[Entry]:
-        rows = self._db.execute("SELECT value FROM rows WHERE scope = ?", (scope.name,))
+        rows = self._table.rows("SELECT value FROM rows WHERE scope = ?", scope.name)
         return [released.decode(msgspec.json.Decoder(Entry).decode, value) for (value,) in rows]
 
     def _rows(self, record: Record) -> Iterator[tuple[Scope, str, bytes]]:
@@ -114,14 +101,12 @@ class TurnResult(NamedTuple):
     """The reason of each claim that a guard refused."""
 
 
-class TurnResults(_Table):
+class TurnResults(_View):
     """`extractions`, by turn."""
 
     def of(self, scope: Scope, turn_id: str) -> TurnResult | None:
-        row = self._db.execute(
-            "SELECT value FROM rows WHERE scope = ? AND id = ?", (scope.name, turn_id)
-        ).fetchone()
-        return msgspec.msgpack.decode(row[0], type=TurnResult) if row else None
+        rows = self._table.rows("SELECT value FROM rows WHERE scope = ? AND id = ?", scope.name, turn_id)
+        return msgspec.msgpack.decode(rows[0][0], type=TurnResult) if rows else None
 
     def _rows(self, record: Record) -> Iterator[tuple[Scope, str, bytes]]:
         if (found := decode_extraction.unless_damaged(record)) is None:

@@ -1,12 +1,16 @@
 """All that was taken back, as records with no text that can be kept outside the log and sent to another.
 
-The ledger has the erasures, merges, edits and deletes. Forgets, rejections and corrections are mentions of `memories`,
-or commands that have yet to be applied.
+The ledger has the erasures, merges, edits, deletes and opt-outs, and how their turns were first heard, by which those
+are known when they are sent again. Forgets, rejections and corrections are mentions of `memories`, or commands that
+have yet to be applied.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self, cast
+
+from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.policy import Policy
@@ -14,8 +18,9 @@ from afterword.records import Scope
 from afterword.text import digest
 from afterword_core.entries import Entry, Mention, mentions_in
 from afterword_core.ports import Store
-from afterword_core.records import Command
+from afterword_core.records import Command, Erasure, Hearing, Hearings, Merge, TurnHashes, Withheld
 from afterword_core.rules.taken_back import corrections, forgets
+from afterword_core.turns import TurnId
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.ledger.topics import LedgerRecord, LogLedger
@@ -53,12 +58,38 @@ class TakenBackReader:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ledger.close()
         self._memories.close()
 
     async def read(self) -> None:
+        await self._read_ledger()
+        await self._read_memories()
+
+    async def _read_ledger(self) -> None:
+        ledger, concerned = self._ledger, set[tuple[str, str | None]]()
+        await ledger.refresh()
+        async for record in ledger.records(read=self._read):
+            if isinstance(record, Erasure | Merge):
+                concerned.add((record.tenant_id, record.user_id))
+            elif isinstance(record, TurnHashes) or (
+                isinstance(record, Hearings) and not ledger.concerns(record.scope)
+            ):
+                continue
+            else:
+                concerned.add((record.scope.tenant_id, record.scope.user_id))
+            if not isinstance(record, Hearings):
+                self._emit(record)
+        if concerned:
+            await ledger.refresh()
+            await ledger.refresh_heard()
+        for tenant_id, user_id in sorted(concerned, key=str):
+            family = ledger.merges.family(Scope(tenant_id, user_id)) if user_id else []
+            for id in dict.fromkeys([user_id, *(each.user_id for each in family)]):
+                for found in _unwanted_turns(ledger, tenant_id, id):
+                    self._once(found)
+
+    async def _read_memories(self) -> None:
         log, generations = self._log, self._generations
-        async for record in self._ledger.records(heard=False, read=self._read):
-            self._emit(record)
         if await log.partitions(self._topics.control):
             await generations.refresh()
         if (topics := generations.topics()) != self._topics:
@@ -89,15 +120,18 @@ class TakenBackReader:
             workspace = Workspace(cast(Store, _NothingStored()), each.scope)
             workspace.stage(self._memories.entries(each.scope))
             with suppress(Rejected):
-                self._note(each.scope, [await decision(workspace, each, Policy())])
+                await workspace.add([await decision(workspace, each, Policy())])
+                self._note(each.scope, mentions_in(await workspace.everything()))
                 return
 
     def _note(self, scope: Scope, mentions: Sequence[Mention]) -> None:
         for mention in (*forgets(mentions), *corrections(mentions)):
-            record = Decided(scope, NO_GENERATION, mention)
-            if (name := digest(encode(record).decode())) not in self._emitted:
-                self._emitted.add(name)
-                self._emit(record)
+            self._once(Decided(scope, NO_GENERATION, mention))
+
+    def _once(self, record: TakenBack) -> None:
+        if (name := digest(encode(record).decode())) not in self._emitted:
+            self._emitted.add(name)
+            self._emit(record)
 
 
 class _NothingStored:
@@ -107,9 +141,52 @@ class _NothingStored:
     get = find = entries
 
 
-async def send_taken_back(log: Log, generations: Generations, records: Iterable[TakenBack]) -> None:
+def _unwanted_turns(ledger: LogLedger, tenant_id: str, user_id: str | None) -> list[Hearings]:
+    """The turns that were erased, deleted, edited, opted out or cited by a forgotten memory."""
+    found: dict[tuple[Scope, str], list[Hearing]] = defaultdict(list)
+    for scope, session_id, turn in ledger.rows.hearings(tenant_id, user_id):
+        fate = ledger.fate_of(scope, session_id, TurnId(turn.root, turn.version), turn.said_us, turn.sent_us)
+        if fate or turn.root in ledger.rows.acts(scope, session_id):
+            found[scope, session_id].append(turn)
+    return [Hearings(*session, turns) for session, turns in found.items()]
+
+
+async def taken_back_by(
+    ledger: LogLedger, store: Store, user: Scope, namespace: str | None
+) -> list[Withheld | Decided]:
+    """For one user's export, which may be imported under other ids and beside other memories.
+
+    So it has no erasure or delete, which would remove those. It names their turns, of which no later copy may be read.
+    """
+    found: list[Withheld | Decided] = []
+    await ledger.refresh([user])
+    if ledger.concerns(user):
+        await ledger.refresh_heard([user])
+        for id in (user, *ledger.merges.former(user)):
+            for each in _unwanted_turns(ledger, id.tenant_id, id.user_id):
+                roots = tuple(dict.fromkeys(turn.root for turn in each.turns))
+                scope = replace(each.scope, user_id=user.user_id)
+                found.append(Withheld(scope, each.session_id, 0, 0, roots, "opted_out"))
+    for scope in await store.scopes(user.tenant_id, user_id=user.user_id):
+        mentions = mentions_in(ledger.rederived(scope, await store.entries(scope)))
+        found += (Decided(scope, NO_GENERATION, each) for each in forgets(mentions))
+    return [each for each in found if namespace in (None, each.scope.namespace)]
+
+
+async def unless_known(ledger: LogLedger, withheld: Withheld) -> list[Withheld]:
+    """An export's turns, less those that this log has heard of itself, and has its own word on."""
+    scope, session_id = withheld.scope, withheld.session_id
+    await ledger.refresh([scope])
+    await ledger.refresh_heard([scope])
+    known = ledger.rows.acts(scope, session_id)
+    new = tuple(each for each in withheld.turns if each not in known and not ledger.rows.heard(scope, each))
+    return [replace(withheld, turns=new)] if new else []
+
+
+async def send_taken_back(
+    log: Log, generations: Generations, ledger: LogLedger, records: Sequence[TakenBack]
+) -> None:
     """Each keeps its own time, so what a user said afterwards stays. Sending one twice changes nothing."""
-    ledger, records = LogLedger(log, generations), list(records)
     await ledger.send([each for each in records if not isinstance(each, Decided)])
     commands: list[InFlight] = [each for each in records if isinstance(each, Decided)]
     await transfer(each_of(commands), ledger, to_consolidators(log, generations))
