@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert, to_builtins
 
 from afterword.policy import OverBudget, Policy
 
@@ -31,6 +31,17 @@ class Tenant(Struct):
     changed_at: datetime | None
     changed_by: str | None
     spend: Spend
+    more_policy: dict[str, Any] = {}
+    """Over HTTP, the fields that came after release 2c071d9, whose client refuses them in `policy`.
+
+    Decoding puts them back there.
+    """
+
+    def __post_init__(self) -> None:
+        if known := {
+            name: each for name, each in self.more_policy.items() if name in Policy.__struct_fields__
+        }:
+            self.policy = convert(to_builtins(self.policy) | known, Policy)
 
 
 class Tenants(Struct):

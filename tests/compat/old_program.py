@@ -58,7 +58,7 @@ with Client(url, key) as client, Client(url, operator_key) as operator:
     assert [each.former_user_ids for each in client.users("acme").users] == [["guest"], ["cy"]]
     assert client.status("acme").turns and client.spend("acme")
 
-    assert operator.set_tenant("acme", {"daily_tokens": 9}) and operator.pause_tenant("acme")
+    assert operator.set_tenant("acme", {"daily_tokens": 9, "recaps": []}) and operator.pause_tenant("acme")
     assert operator.resume_tenant("acme") and operator.reset_tenant("acme")
     assert operator.tenant("clinic") in operator.tenants()
     assert client.erase(ana).complete and client.erase_tenant("acme").complete

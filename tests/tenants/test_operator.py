@@ -129,3 +129,10 @@ def test_the_commands_change_a_tenant_and_make_an_operators_key(cli):
     assert "globex  paused  built-in  today 0 of 500 tokens" in cli.run("tenants", "pause", "globex").stdout
     assert cli.json("keys", "create", "--operator")["tenant_id"] == OPERATOR
     assert "--tenant" in cli.run("keys", "create", code=2).stderr
+
+
+async def test_the_client_shows_every_field_of_a_policy(tmp_path, model):
+    async with serving(tmp_path, model) as api:
+        policy = (await api.client.set_tenant("acme", {"recaps": ["chat"], "paused": True})).policy
+        assert (policy.recaps, policy.paused) == (("chat",), True)
+        assert [each.policy for each in await api.client.tenants()] == [policy]

@@ -1,6 +1,6 @@
 """The operator's routes: tenants' policies, and what they have spent."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
@@ -28,17 +28,31 @@ async def _admin(using: Using) -> TenantAdmin:
 Operator = Annotated[Caller, Depends(_operator)]
 Admin = Annotated[TenantAdmin, Depends(_admin)]
 
+_FIRST_FIELDS = """
+    kinds one_value_attributes never_store guidance allow_style_instructions lifetime_days
+    expired_retention_days model gate idle_seconds window_tokens window_seconds upkeep
+    upkeep_quiet_seconds upkeep_calls_per_day fold_after_days decay_after_days extractor prompt paused
+    arbiter_model endpoint daily_tokens daily_dollars over_budget
+"""
+"""Those of a policy in release 2c071d9. Its client refuses any other, so never add to them."""
+
+
+def _sent(tenant: Tenant) -> dict[str, Any]:
+    sent: dict[str, Any] = msgspec.to_builtins(tenant)
+    later = [name for name in sent["policy"] if name not in _FIRST_FIELDS.split()]
+    return sent | {"more_policy": {name: sent["policy"].pop(name) for name in later}}
+
 
 @router.get("/tenants", responses=answers(Tenants))
 async def tenants(_: Operator, admin: Admin) -> Response:
     """Every tenant that has a policy of its own or has spent today, in order of id."""
-    return Json(Tenants(await admin.all()))
+    return Json({"tenants": [_sent(each) for each in await admin.all()]})
 
 
 @router.get("/policy", responses=answers(Tenant))
 async def tenant(_: Operator, admin: Admin, tenant_id: Id) -> Response:
     """A tenant's policy, and what of it was changed at run time."""
-    return Json(await admin.one(tenant_id))
+    return Json(_sent(await admin.one(tenant_id)))
 
 
 @router.patch(
@@ -54,13 +68,13 @@ async def set_tenant(caller: Operator, admin: Admin, tenant_id: Id, request: Req
         raise Rejected(
             "invalid_request", 'the body must be JSON, as in {"set": {...}, "unset": [...]}'
         ) from None
-    return Json(await admin.change(caller.actor, tenant_id, change))
+    return Json(_sent(await admin.change(caller.actor, tenant_id, change)))
 
 
 @router.delete("/policy", responses=answers(Tenant))
 async def reset_tenant(caller: Operator, admin: Admin, tenant_id: Id) -> Response:
     """Undo every change to a tenant's policy. Its memories stay."""
-    return Json(await admin.reset(caller.actor, tenant_id))
+    return Json(_sent(await admin.reset(caller.actor, tenant_id)))
 
 
 @router.get("/spend", responses=answers(Spend))
