@@ -118,6 +118,13 @@ async def test_chats_are_found_in_blocks_that_were_indexed_by_session_alone(tmp_
         assert await chats(api.client) == [("sat", 2), ("fri", 1), ("tue", 3)]
 
 
+async def test_what_was_said_in_a_chat_left_open_is_known_in_the_next(stack):
+    await stack.feed(session("I keep bees.", "A: Lovely!", at="2026-03-02T09:00Z", closed=False))
+    assert await stack.texts() == []
+    await stack.feed(session("Hello.", id="s2", at="2026-03-02T09:02Z", closed=False))
+    assert await stack.texts() == ["Keeps bees"]
+
+
 @pytest.mark.slow
 async def test_the_commands_list_chats_and_filter_by_them(api, cli):
     def printed(*arguments):

@@ -1,7 +1,9 @@
 """The windower, driven by hand with the log's clock."""
 
 from collections import Counter
+from unittest.mock import patch
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -50,6 +52,30 @@ def test_idle_runs_from_the_last_turn_on_the_logs_clock():
     driver.feed(said("b"), at=109)
     assert driver.feed(Tick(), at=118) == []
     assert driver.feed(Tick(), at=119) == [("idle", ["a", "b"])]
+
+
+def test_a_new_session_seals_its_users_other_windows_once_they_are_quiet():
+    driver = Driver(policy=Policy())
+    driver.feed(Said(Scope("acme", "u2"), "s1", Turn("x", "x", "user", "hello", 0, 0)), at=0)
+    driver.feed(said("a"), at=0)
+    assert driver.feed(said("b", session="s2"), at=120) == [("idle", ["a"])]
+    assert driver.feed(said("c", session="s3"), at=130)[1:] == []
+    assert driver.feed(Tick(), at=150)[1:] == [("idle", ["b"])]
+    assert driver.feed(said("old", session="s4", stated=-60), at=200)[2:] == []
+    assert driver.feed(said("d", session="s3"), at=200)[2:] == []
+    assert driver.feed(said("e", session="s5", stated=60), at=200)[2:] == [
+        ("idle", ["old"]),
+        ("idle", ["c", "d"]),
+    ]
+
+
+@pytest.mark.parametrize(("pause", "windows"), [(5, 0), (20, 1), (40, 1)])
+def test_chats_that_run_side_by_side_are_cut_once_at_most(pause, windows):
+    driver = Driver(policy=Policy())
+    for number in range(20):
+        at = number * pause
+        sealed = driver.feed(said(str(number), session=f"s{number % 2}", stated=at), at)
+    assert len(sealed) == windows
 
 
 def test_a_session_that_never_rests_is_sealed_by_age():
@@ -102,7 +128,7 @@ def test_splitting_a_turn_keeps_all_its_text_within_the_size(text, tokens):
 
 STEPS = st.tuples(
     st.sampled_from(["user", "user", "assistant", "close"]),
-    st.sampled_from(["s1", "s2"]),
+    st.sampled_from(["s1", "s2", "s3", "s4"]),
     st.integers(0, 25),
     st.sampled_from([5, 50, 130]),
     st.sampled_from([0, 0, 4, 11]),
@@ -119,6 +145,7 @@ def replay(driver, steps, end):
     return driver
 
 
+@patch("afterword_streams.window.windower.QUIET_SECONDS", 3)
 @given(st.lists(STEPS, max_size=40), st.integers(0, 40), st.integers(0, 40))
 def test_a_restart_from_the_held_offset_cuts_the_same_windows(steps, committed, written):
     steps = [*steps, ("close", "none", 0, 0, 100)]

@@ -3,6 +3,8 @@
 - The clock is the greatest append time seen, so a backlog fires nothing early.
 - An id already seen in its session, open or sealed, is skipped.
 - Each namespace of a session has windows of its own. A boundary in the default one seals those of all.
+- A session's first turn makes the user's other open windows idle sooner, unless their chats go on. So what was said
+  in one chat is known in the next, and chats that run side by side are cut once at most for each new one.
 - A window has the cuts that its turns name, or else the given policies', which must not change.
 - Reading again from `held_offset`, and knowing what was sealed, cuts the same windows.
 """
@@ -28,6 +30,8 @@ from afterword_streams.window.cuts import cuts_of
 
 MAX_SPAN = 1_000_000
 """Offsets that a window may stay open for. It bounds the re-read after a rebalance."""
+QUIET_SECONDS = 30
+"""How soon a window is idle once its user has begun another session."""
 
 Session = tuple[Scope, str]
 Seen = dict[str, int]
@@ -66,6 +70,15 @@ class _Open(Struct, order=True, gc=False):
     rows: bytes
     """A line for each turn. Empty once sealed."""
     tokens: int = 0
+    active: bool = False
+    """Whether it has had a turn since its user last began a session."""
+    left: bool = False
+    """Whether its user seems to have left it for that session."""
+
+    @property
+    def idle_us(self) -> int:
+        seconds = self.cuts.idle_seconds
+        return int((min(seconds, QUIET_SECONDS) if self.left else seconds) * SECOND)
 
     @property
     def turns(self) -> list[Turn]:
@@ -73,7 +86,7 @@ class _Open(Struct, order=True, gc=False):
 
     @property
     def deadline(self) -> tuple[int, Trigger]:
-        idle_us = self.last_us + int(self.cuts.idle_seconds * SECOND)
+        idle_us = self.last_us + self.idle_us
         age_us = self.opened_us + int(self.cuts.window_seconds * SECOND)
         return (idle_us, "idle") if idle_us <= age_us else (age_us, "age")
 
@@ -86,8 +99,7 @@ class _Open(Struct, order=True, gc=False):
 
     def cut_by(self, turn: Turn, tokens: int) -> Trigger | None:
         """Event times cut as the clock would have, so a backfill gives the windows of live traffic."""
-        said, cuts = turn.said_us, self.cuts
-        idle_us = cuts.idle_seconds * SECOND
+        said, cuts, idle_us = turn.said_us, self.cuts, self.idle_us
         if said - self.latest_said_us >= idle_us or self.earliest_said_us - said >= idle_us:
             return "idle"
         if said - self.earliest_said_us >= cuts.window_seconds * SECOND:
@@ -109,6 +121,8 @@ class Windower:
         self._open: dict[bytes, _Open] = {}
         self._namespaced: dict[bytes, set[bytes]] = {}
         """For a session's default namespace, the keys of `_open` under which its others are."""
+        self._active: dict[bytes, dict[bytes, None]] = {}
+        """By user, the keys of `_open` whose windows are `active`."""
         self._closed_seen: dict[bytes, Seen] = {}
         self._sealed: list[Window] = []
         # Heaps, in which a sealed window or an outdated deadline is put right when it surfaces.
@@ -174,7 +188,7 @@ class Windower:
 
     def _seal_idle_by(self, sent_us: int) -> None:
         for window in list(self._open.values()):
-            if max(turn.sent_us for turn in window.turns) + window.cuts.idle_seconds * SECOND <= sent_us:
+            if max(turn.sent_us for turn in window.turns) + window.idle_us <= sent_us:
                 self._seal(window, "idle")
 
     def _take(self, session: bytes, item: Said, offset: int, tally: Counter[str]) -> None:
@@ -184,11 +198,11 @@ class Windower:
             first_offset = (
                 window.first_offset(turn.id) if window else self._seen_when_closed(session, item).get(turn.id)
             )
+            if first_offset == offset:  # It is no repeat, only read again after a crash.
+                self._leave_others(session, item, offset)
+                return
             if first_offset is not None:
-                if (
-                    first_offset != offset
-                ):  # At the same offset it is no repeat, only read again after a crash.
-                    tally["skipped:repeat"] += 1
+                tally["skipped:repeat"] += 1
                 return
             turn.offset = offset
             cuts = item.cuts or self._cuts.get(item.scope.tenant_id, self._default_cuts)
@@ -199,6 +213,8 @@ class Windower:
                 tokens = _size(turn, cuts)
         except Exception as error:
             raise rejection(error) from None
+        if not window:
+            self._leave_others(session, item, offset)
         if window and window.cuts is not cuts and window.cuts != cuts:
             # Otherwise a window's cuts could depend on turns that are sealed, and so are not read again.
             self._seal(window, "flush")
@@ -211,6 +227,22 @@ class Windower:
             if taken_at is None:
                 self._add(window or self._start(session, part, cuts, self.clock_us), part, tokens)
 
+    def _leave_others(self, session: bytes, item: Said, offset: int) -> None:
+        """If the turn begins its session. One from before a window began, as in a backfill, does not hurry that one."""
+        if session in self._open or any(0 <= each < offset for each in self._closed_seen[session].values()):
+            return
+        said_us = item.turn.said_us
+        for key in self._active.pop(item.scope.key, ()):
+            window = self._open[key]
+            window.active = False
+            window.left = said_us >= window.earliest_said_us and _decode_session(key)[0] != item.session_id
+            if not window.left:
+                continue
+            if window.deadline[0] <= self.clock_us or said_us - window.latest_said_us >= window.idle_us:
+                self._seal(window, "idle")
+            else:
+                heapq.heappush(self._by_deadline, (window.deadline[0], window))
+
     def _seen_when_closed(self, session: bytes, item: Said) -> Seen:
         if session not in self._closed_seen:
             self._closed_seen[session] = self._sealed_ids((item.scope, item.session_id))
@@ -221,6 +253,9 @@ class Windower:
             window = self._cut(window, trigger, turn)
         window.rows = b"".join((window.rows, _encode(astuple(turn)), _NEWLINE))
         window.tokens += tokens
+        if not window.active:
+            window.active, window.left = True, False
+            self._active.setdefault(_encode(_decode_session(window.session)[1:3]), {})[window.session] = None
         window.last_us = self.clock_us
         if turn.said_us > window.latest_said_us:
             window.latest_said_us = turn.said_us
@@ -274,6 +309,10 @@ class Windower:
         seen = self._closed_seen[window.session] = window.earlier or {}
         seen.update({turn.id: turn.offset for turn in turns})
         del self._open[window.session]
+        if window.active:
+            del self._active[scope.key][window.session]
+            if not self._active[scope.key]:
+                del self._active[scope.key]
         if scope.namespace and (default := _in_default_namespace(window.session)):
             self._namespaced[default].remove(window.session)
             if not self._namespaced[default]:
