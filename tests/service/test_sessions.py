@@ -70,6 +70,13 @@ async def test_a_list_and_a_search_go_by_where_and_when_any_source_was_said(api)
     assert refused.status_code == 422 and "`until` must be a date" in refused.text
 
 
+async def test_a_fact_that_is_said_very_often_is_found_by_each_of_its_chats(api):
+    await api.stack.feed(
+        *(session("I keep bees.", id=f"day{day}", at=f"2026-04-{day}") for day in range(10, 28))
+    )
+    assert [each.text for each in await api.client.memories(ANA, session_id="day17")] == ["Keeps bees"]
+
+
 async def test_a_filtered_page_is_full_however_many_other_memories_there_are(api):
     await api.stack.feed(session(*(f"I keep plant {number}." for number in range(12)), id="other"))
     first = await api.client.page(ANA, session_id="wed", limit=1)
@@ -85,7 +92,10 @@ async def test_what_was_deleted_or_erased_is_no_part_of_a_chat_and_an_edit_is_no
     )
     await api.stack.feed(*changes)
     assert await chats(api.client) == [("wed", 2), ("tue", 2)]
+    undated = session("I keep ants.", id="now")
+    await api.stack.feed(undated)
     await api.client.erase(ANA)
+    await api.stack.feed(undated)
     assert await chats(api.client) == []
 
 

@@ -89,10 +89,19 @@ def _summaries(entries: Sequence[Entry], now_us: int) -> dict[str, list[str]]:
     """Those of each session's windows, in order. A corrected one has its new text."""
     by_id = {entry.id: entry for entry in entries}
     found: dict[str, list[str]] = defaultdict(list)
-    told = [(each, entry) for entry in entries if entry.recap == "chat" for each in entry.evidence]
+    told = [
+        (each, entry)
+        for entry in entries
+        if entry.recap == "chat" and entry.status != "removed"
+        for each in entry.evidence
+    ]
     for said, entry in sorted(told, key=lambda pair: (pair[0].said_us, pair[1].id)):
         seen = {entry.id}
-        while (heir := by_id.get(entry.superseded_by or "")) and heir.id not in seen and heir.recap:
+        while (
+            (heir := by_id.get(entry.superseded_by or ""))
+            and heir.id not in seen
+            and heir.status != "removed"
+        ):
             entry = heir
             seen.add(heir.id)
         served = entry.status_at(now_us) in ("current", "disputed")

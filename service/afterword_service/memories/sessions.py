@@ -33,9 +33,7 @@ class Sessions:
         stored = await store.entries(Scope(user.tenant_id, user.user_id, min(namespaces)))
         chats = [
             each
-            for each in chats_of(
-                logged, [entry for entry in stored if entry.status != "removed"], wall_clock()
-            )
+            for each in chats_of(logged, stored, wall_clock())
             if occasion.overlaps(each) and (last is None or (to_us(each.ended_at), each.session_id) < last)
         ]
         shown = chats[:limit]

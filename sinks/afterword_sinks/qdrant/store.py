@@ -57,7 +57,7 @@ class ScopedStore:
         self._namespaces: Sequence[str] = ()
         self._tags: Tags = ()
         self._sifts: tuple[Sift, ...] = ()
-        self._narrowed = False
+        self._occasions: tuple[Occasion, ...] = ()
 
     def selecting(self, namespaces: Sequence[str] = (), tags: Tags = ()) -> "ScopedStore":
         """For one request. Its reads take in these namespaces of the same user, and only what has all the tags."""
@@ -77,15 +77,9 @@ class ScopedStore:
         return sifted
 
     def said_on(self, occasion: Occasion) -> "ScopedStore":
-        """For one request. No index holds the sources of a memory, so its reads look at all of the scope's."""
-
-        async def sift(entries: list[Entry]) -> list[Entry]:
-            return list(filter(occasion.gave, entries))
-
-        if occasion == Occasion():
-            return self
-        narrowed = self.sifted_by(sift)
-        narrowed._narrowed = True
+        """For one request. Its pages and searches have only the memories that were said then and there."""
+        narrowed = copy.copy(self)
+        narrowed._occasions = tuple({*self._occasions, occasion} - {Occasion()})
         return narrowed
 
     async def get(self, scope: Scope, ids: abc.Collection[str]) -> list[Entry]:
@@ -123,7 +117,7 @@ class ScopedStore:
             raise ValueError("a page holds at least one memory")
         if cursor is not None and not points.is_memory_id(cursor):
             raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
-        where = self._where(scope, *visible(statuses, now_us, kinds, as_of_us))
+        where = await self._said(scope, visible(statuses, now_us, kinds, as_of_us))
         return await self._read(scope, lambda collection: _full_page(collection, where, limit, cursor)) or (
             [],
             None,
@@ -149,9 +143,9 @@ class ScopedStore:
         if limit < 1 or not query.strip():
             return []
         past = past and as_of_us is None
-        where = self._where(scope, *(recallable(kinds) if past else visible(SERVED, now_us, kinds, as_of_us)))
-        if self._narrowed:
-            where = where.also(HasId([each.id for each in await self._all(where)]))
+        where = await self._said(
+            scope, recallable(kinds) if past else visible(SERVED, now_us, kinds, as_of_us)
+        )
         at_us = now_us if as_of_us is None else as_of_us
         asked = Search(where, query, at_us, limit, relevant_only, past)
         return await self._read(scope, lambda live: search(live, asked, self._weights)) or []
@@ -265,6 +259,15 @@ class ScopedStore:
         tagged = [OneOf("facets", [points.tag_facet(scope, *tag)]) for tag in self._tags]
         beside = [each for each in self._namespaces if each != scope.namespace]
         return Where(scope, [*conditions, *tagged], beside)
+
+    async def _said(self, scope: Scope, conditions: Sequence[Condition]) -> Where:
+        """No index holds a memory's sources, so an occasion takes a read of the whole scope."""
+        where = self._where(scope, *conditions)
+        entries = await self._all(where.whole) if self._occasions else []
+        # The repeats that a memory does not cite are in entries that point to it.
+        return where.also(
+            *(HasId(list({e.moved_to or e.id for e in entries if each.gave(e)})) for each in self._occasions)
+        )
 
     def _own(self) -> Collection:
         if not isinstance(self._source, Collection):

@@ -1,6 +1,6 @@
 """Every turn of a user that the log still holds, whatever became of it."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import Collection
 
 from afterword.records import Scope
 from afterword_core.records import Said, Skipped
@@ -8,6 +8,7 @@ from afterword_core.turns import TurnId
 from afterword_core.views.sessions import Spoken
 from afterword_streams.intake.formats.items import id_of_turn
 from afterword_streams.intake.formats.messages import SPEAKING_ROLES
+from afterword_streams.ledger.standing import Ledger
 from afterword_streams.runtime.context import Context
 from afterword_streams.trace.gather import items_of
 from afterword_streams.trace.layouts import other_layouts
@@ -19,24 +20,25 @@ async def spoken_by(context: Context, account: Scope, namespaces: Collection[str
     await ledger.refresh([account])
     ids = [] if ledger.merges.is_merged(account) else ledger.merges.family(account.user)
     places = [(layout, user) for layout in (context, *other_layouts(context)) for user in ids]
-    turns = [each for layout, user in places async for each in _first_texts(layout, user)]
+    items = [each for layout, user in places async for each in items_of(layout, user)]
     await ledger.refresh([account])
-    return [
-        turn
-        for scope, turn, sent_us in turns
-        if scope.namespace in namespaces
-        and ledger.fate_of(scope, turn.session_id, TurnId(turn.id), turn.said_us, sent_us)
-        not in ("erased", "deleted")
-    ]
+    turns = (
+        _spoken(ledger, each)
+        for each in items
+        if isinstance(each, Said | Skipped) and each.scope.namespace in namespaces
+    )
+    return list(filter(None, turns))
 
 
-async def _first_texts(context: Context, user: Scope) -> AsyncIterator[tuple[Scope, Spoken, int]]:
-    """Each with its scope and the time at which it arrived. An edit is no further turn."""
-    async for item in items_of(context, user):
-        if isinstance(item, Said) and not TurnId.of(item.turn.id).version:
-            turn = item.turn
-            yield item.scope, Spoken(item.session_id, TurnId.of(turn.id).root, turn.said_us), turn.sent_us
-        note = item if isinstance(item, Skipped) and not item.version else None
-        if note and note.role in SPEAKING_ROLES and note.reason != "repeat":
-            id = id_of_turn(note.session_id, note.role, note.turn_id)
-            yield note.scope, Spoken(note.session_id, id, note.said_us), note.sent_us
+def _spoken(ledger: Ledger, item: Said | Skipped) -> Spoken | None:
+    """An edit is no further turn, and a copy of what was taken back is none either."""
+    if isinstance(item, Said):
+        turn = ledger.recognised(item.scope, item.session_id, item.turn)
+        id, said_us, sent_us, gone = TurnId.of(turn.id), turn.said_us, turn.sent_us, turn.gone
+    elif item.role in SPEAKING_ROLES and item.reason != "repeat":
+        id = TurnId(id_of_turn(item.session_id, item.role, item.turn_id), item.version)
+        said_us, sent_us, gone = item.said_us, item.sent_us, None
+    else:
+        return None
+    fate = gone or ledger.fate_of(item.scope, item.session_id, id, said_us, sent_us)
+    return None if id.version or fate in ("erased", "deleted") else Spoken(item.session_id, id.root, said_us)
