@@ -102,7 +102,7 @@ def _by_worth(pieces: list[str], items: list[int], shown: dict[int, str]) -> Ite
     if len(heads) > _MOST_PLAIN_HEADS:  # Most are then only the shape of the reply: "Overview", "Conclusion".
         heads = {text: index for text, index in heads.items() if text[0].isdigit() or len(text.split()) > 3}
     offers = [
-        _Offer(index, text, _particulars(text, common), heads.get(text) == index)
+        _Offer(index, text, _particulars(text, common), heads.get(text) == index or text.startswith("[code"))
         for text, index in (*heads.items(), *zip(whole, range(len(whole)), strict=True))
     ]
     known = _particulars(" ".join(shown.values()), common)

@@ -20,8 +20,8 @@ from afterword_service.tenants.needs import Needs, missing_key, unmet
 from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.backends.kafka.connection import MIN_MESSAGE_BYTES
 from afterword_streams.consolidate.agreement import StoreBehind
-from afterword_streams.extract.calls import engine_of
 from afterword_streams.extract.guarding import guarded
+from afterword_streams.extract.queue import engine_of
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import TopicSpec

@@ -7,9 +7,8 @@ from afterword.records import Scope
 from afterword_core import metrics
 from afterword_extractors.llm.payer import PolicyChanged
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
-from afterword_streams.extract.calls import Calls, engine_of
 from afterword_streams.extract.output import decode_written, output_in, output_of
-from afterword_streams.extract.queue import Job, WindowQueue
+from afterword_streams.extract.queue import Calls, Job, WindowQueue, engine_of
 from afterword_streams.extract.reading import Result, WindowReader
 from afterword_streams.log.items import decode_window
 from afterword_streams.log.protocol import Outgoing, Record

@@ -12,9 +12,9 @@ from afterword.records import Turn, Window
 from afterword.text import digest
 from afterword_extractors.router import extract_together
 from afterword_streams.extract import guarding
-from afterword_streams.extract.calls import Calls, engine_of
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.partition import Partition
+from afterword_streams.extract.queue import Calls, engine_of
 from afterword_streams.extract.reading import WindowReader
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.containment import INTERNAL_ERROR, SELF_TEST_SCOPE, contained, self_test
