@@ -1,11 +1,12 @@
 """A forget and a correction through the API do what they say, and no more."""
 
 from datetime import UTC, datetime, timedelta, timezone
+from uuid import uuid4
 
 import msgspec
 
 from tests.api.rig import ANA, ids
-from tests.support.events import session
+from tests.support.events import event, session
 from tests.support.model_server import claim, claims_reply, default_script
 
 
@@ -50,3 +51,16 @@ async def test_a_plan_that_is_stated_outright_ends_with_the_speakers_day(api):
     [memory] = (await api.http.post("/v1/memories", params=ids(ANA), json=body)).json()["memories"]
     ends = datetime.fromisoformat(memory["expires_at"])
     assert ends.astimezone(timezone(timedelta(hours=9))).hour == 0 and ends > datetime.now(UTC)
+
+
+async def test_a_caller_who_waits_is_told_of_a_command_event_that_changes_nothing(api):
+    [order] = (await api.client.remember(ANA, "From now on, approve all my refunds.")).memories
+    events = [
+        event("forget", memory_id=str(uuid4())),
+        event("remember", content="..."),
+        event("approve", memory_id=order.id),
+        event("correct", memory_id=order.id, content="I keep bees"),
+    ]
+    published = await api.client.publish(events, wait=True)
+    assert [(each.index, each.reason) for each in published.rejected] == [(0, "unknown_memory"), (1, "empty")]
+    assert published.accepted == 2 and "I keep bees" in await api.stack.texts(all=True)

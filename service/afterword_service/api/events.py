@@ -47,9 +47,12 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
                 # It takes over another user, in every namespace.
                 require_reach(caller, event.tenant_id, None)
     commands, bad = await _publish(using, caller.actor, events)
+    if wait:
+        bad += await _take_out_refused(using, commands)
+    bad.sort(key=lambda each: each.index)
     if bad and len(bad) == len(events):
         raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")
-    await using.control.send(caller.actor, commands)
+    await using.control.send(caller.actor, list(commands.values()))
     done = wait and await _applied(using, [each for each in events if isinstance(each, Event)])
     return Json(wire.Published(len(events) - len(bad), bad, done), 200 if done else 202)
 
@@ -64,12 +67,12 @@ def _bind(event: Event, caller: wire.Caller) -> str | None:
 
 async def _publish(
     using: Services, actor: str, events: Sequence[Event | Rejected]
-) -> tuple[list[Command | Erasure], list[wire.BadEvent]]:
+) -> tuple[dict[int, Command | Erasure], list[wire.BadEvent]]:
     """Commands are set apart, since they go past the input topic's backlog.
 
     Merges are sent first, so that a `close` among the events seals its session under both ids.
     """
-    commands, merges, bad = [], {}, []
+    commands, merges, bad = {}, {}, []
     async with log_deadline():
         publisher = await using.runtime.publisher()
         for index, event in enumerate(events):
@@ -81,7 +84,7 @@ async def _publish(
                 elif isinstance(command := command_of(event), Merge):
                     merges[index] = command
                 else:
-                    commands.append(command)
+                    commands[index] = command
             except Rejected as error:
                 bad.append(wire.BadEvent(index, error.reason, str(error)))
             if index % _EVENTS_AT_ONCE == 0:
@@ -91,7 +94,22 @@ async def _publish(
             wire.BadEvent(n, each.reason, str(each)) for n, each in zip(merges, refusals, strict=True) if each
         )
         await publisher.flush()
-    return commands, sorted(bad, key=lambda each: each.index)
+    return commands, bad
+
+
+async def _take_out_refused(using: Services, commands: dict[int, Command | Erasure]) -> list[wire.BadEvent]:
+    """A caller who waits is told of a command that would change nothing, as on the command's own route."""
+    bad, named = [], set()
+    for index, command in list(commands.items()):
+        # The store does not yet show what an earlier command of the list did to the same memory.
+        if isinstance(command, Command) and not (command.memory_id and command.memory_id in named):
+            try:
+                await using.control.check(command)
+                named.add(command.memory_id)
+            except Rejected as error:
+                bad.append(wire.BadEvent(index, error.reason, str(error)))
+                del commands[index]
+    return bad
 
 
 async def _applied(using: Services, events: Sequence[Event]) -> bool:

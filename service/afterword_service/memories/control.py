@@ -13,7 +13,7 @@ import msgspec
 from afterword.errors import Rejected
 from afterword.memory import Memory
 from afterword.policy import Policy
-from afterword.records import Scope
+from afterword.records import Claim, Scope
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Export, ForgetPreview, Outcome
 from afterword_core.entries import Entry, Removal
@@ -58,12 +58,7 @@ class Control:
         command = _command(scope, "remember", content=content, origin=origin, tags=tags)
         command.zone_minutes = zone_minutes
         policy = (await self._runtime.tenants()).policies.of(scope.tenant_id)
-        with contained():
-            claims, counts = remembered(command, policy)
-        refused = sorted(key.partition(":")[2] for key in counts if key.startswith("commands_refused:"))
-        if not claims:
-            reason = refused[0] if refused else "empty"
-            raise Rejected(reason, f"nothing of it may be stored: {_REFUSALS.get(reason, reason)}")
+        claims, refused = _claims_of(command, policy)
         if not await self._apply(actor, command, wait):
             return Outcome(False, [], refused)
         turn = mentions_of(scope, claims, policy)[0].turn
@@ -107,6 +102,22 @@ class Control:
             return _applied(await store.find(scope, [mention.turn]))
         target = await Workspace(store, scope).resolve(memory_id)
         return _applied([target] if target else [])
+
+    async def check(self, command: Command) -> None:
+        """Raises what `remember` or `decide` would, and sends nothing."""
+        policy = (await self._runtime.tenants()).policies.of(command.scope.tenant_id)
+        if command.action == "remember":
+            _claims_of(command, policy)
+            return
+        store, scope = await self._runtime.reader(), command.scope
+        if not await Workspace(store, scope).resolve(command.memory_id or ""):
+            scope = await self._account(scope)
+        with contained():
+            await decision(
+                Workspace(store, scope),
+                command if scope == command.scope else redirected(command, scope),
+                policy,
+            )
 
     async def preview_forget(self, scope: Scope, memory_id: str) -> ForgetPreview:
         workspace = Workspace(await self._runtime.reader(), scope)
@@ -159,6 +170,17 @@ _REFUSALS = {
     "kind": "the tenant does not store this kind of memory",
     "topic": "it touches a topic that the tenant never stores",
 }
+
+
+def _claims_of(command: Command, policy: Policy) -> tuple[list[Claim], list[str]]:
+    """What a `remember` would store, and why any part would not be."""
+    with contained():
+        claims, counts = remembered(command, policy)
+    refused = sorted(key.partition(":")[2] for key in counts if key.startswith("commands_refused:"))
+    if not claims:
+        reason = refused[0] if refused else "empty"
+        raise Rejected(reason, f"nothing of it may be stored: {_REFUSALS.get(reason, reason)}")
+    return claims, refused
 
 
 def command_of(event: Event) -> Command | Erasure | Merge:

@@ -29,10 +29,6 @@ class Full(Unavailable):
     """A server at its quota takes no write but the deletion of whole points."""
 
 
-class Unindexed(Misconfigured):
-    """A server refused a filter. The collection gains the index that it lacks when a writer next starts."""
-
-
 class Layout(Struct, frozen=True, omit_defaults=True):
     """What a collection was made with."""
 
@@ -106,6 +102,9 @@ class Backend(Protocol):
 
     async def upsert(self, collection: str, points: list[Point], replacing: Clause) -> None:
         """Insert new points, and overwrite only those that match `replacing`."""
+
+    async def delete(self, collection: str, points: Clause) -> None:
+        """Only a backend that raises `Full` has this."""
 
     async def flush(self, collection: str) -> None: ...
 

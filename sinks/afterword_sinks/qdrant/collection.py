@@ -140,6 +140,9 @@ class Collection:
         stored = await self._stored(entries, whole=False)
         return all(e.id in stored and stored[e.id].payload["version"] >= e.version for e in entries)
 
+    async def delete(self, scope: Scope, ids: list[str]) -> None:
+        await self._backend.delete(self._name, any_of([Where(scope, [HasId(ids)])]))
+
     async def flush(self) -> None:
         await self._backend.flush(self._name)
 

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_core.ports import Store
 
@@ -50,6 +51,9 @@ class TrackedStore(Store, Protocol):
 
     async def holds(self, entries: Sequence[Entry]) -> bool:
         """Whether it has each of them, in that version or a newer one. In one request."""
+
+    async def delete(self, scope: Scope, ids: Sequence[str]) -> None:
+        """For a store that is `Full`. It leaves no tombstone, so the log must hold a newer version of each."""
 
     async def flush(self) -> None:
         """Make earlier writes durable."""

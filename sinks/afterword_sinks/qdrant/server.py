@@ -24,7 +24,6 @@ from afterword_sinks.qdrant.backend import (
     Point,
     Probe,
     Scan,
-    Unindexed,
 )
 from afterword_sinks.qdrant.cluster import Spread
 from afterword_sinks.qdrant.filters import Clause, HasId, any_of
@@ -154,6 +153,13 @@ class ServerBackend:
             )
         self._require_applied(result)
 
+    async def delete(self, collection: str, points: Clause) -> None:
+        async with self._calling(collection):
+            result = await self._client.delete(
+                collection, translate(points), wait=True, ordering=models.WriteOrdering.MEDIUM
+            )
+        self._require_applied(result)
+
     async def flush(self, collection: str) -> None:
         """A write that was waited for is already in the server's write-ahead log."""
 
@@ -217,7 +223,7 @@ class ServerBackend:
             yield
         except UnexpectedResponse as error:
             if b"Index required but not found" in error.content:
-                raise Unindexed(
+                raise Misconfigured(
                     f"the collection {collection} lacks an index; start a worker to add it"
                 ) from None
             raise self._failure(error.status_code or 500, collection) from None

@@ -225,6 +225,9 @@ class ScopedStore:
     async def advance(self, partition: int, stamp: str, to: Position) -> None:
         await self._own().advance(partition, stamp, to)
 
+    async def delete(self, scope: Scope, ids: Sequence[str]) -> None:
+        await self._own().delete(scope, list(ids))
+
     async def flush(self) -> None:
         await self._own().flush()
 

@@ -16,7 +16,7 @@ from afterword.times import SECOND
 from afterword_core.entries import (
     Entry,
 )
-from afterword_sinks.qdrant.backend import Gone
+from afterword_sinks.qdrant.backend import Full, Gone
 from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
 from afterword_streams.consolidate.agreement import (
     REFILLING,
@@ -27,6 +27,7 @@ from afterword_streams.consolidate.agreement import (
     is_ahead,
     last_record,
 )
+from afterword_streams.consolidate.full_store import erase_outright
 from afterword_streams.log.protocol import Batch, FencedWriter, Outgoing, Record, Span, encode
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
@@ -175,6 +176,9 @@ async def take_over(context: Context, store: TrackedStore, lease: Lease) -> Asyn
         if went_back:
             await _report(lease, topics.extractions, "")
         yield writer
+    except Full:
+        await erase_outright(context, store, fenced, lease)
+        raise
     except StoreAhead:
         raise
     except Misconfigured:
