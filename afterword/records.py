@@ -10,7 +10,7 @@ Trigger = Literal["close", "flush", "idle", "size", "age", "edit"]
 Kind = Literal["fact", "preference", "episode", "instruction"]
 Recap = Literal["", "reply", "chat"]
 """`reply` is what the assistant gave, and `chat` is a summary of a chat. Both are episodes."""
-Fate = Literal["erased", "deleted", "edited", "opted_out", "forgotten", "repeat"]
+Fate = Literal["erased", "deleted", "edited", "opted_out", "forgotten", "repeat", "delta"]
 """Why a turn's text is not read."""
 Origin = Literal["extracted", "user", "agent"]
 Dated = Literal["", "ahead", "guessed"]

@@ -154,6 +154,7 @@ def summarise(reading: Reading) -> Status:
         lag={stage: reading.lag[stage] for stage in STAGES},
         waiting_on=dict(reading.waiting_on.items()),
         waiting_tenants=dict(sorted(reading.waiting_tenants.items())),
+        unread_namespace=counts["unread_namespace"],
     )
 
 

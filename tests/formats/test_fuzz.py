@@ -55,6 +55,9 @@ def survives(event):
         return
     again = decode_event(msgspec.json.encode(event))
     prepare(again)
+    if event.type in ("edit", "delete"):
+        assert again == event
+        return
     stored = [msgspec.json.encode(to_item(each, 1_800_000_000 * 10**6)) for each in (event, again)]
     assert stored[0] == stored[1]
 

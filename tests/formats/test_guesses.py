@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from afterword.errors import Rejected
+from afterword_service.cli.render import work_rows
+from afterword_service.operations.doctor import examine
 from afterword_service.operations.publishing import Files, publish_files
 from afterword_streams.intake.formats.decoding import decode_events
 from afterword_streams.intake.formats.event import prepare
@@ -215,3 +217,39 @@ async def test_an_erasure_out_of_history_covers_the_lines_above_it_and_no_later_
         session("I am allergic to nuts.", id="old"), event("erase", timestamp="2025-01-01T00:00:00Z")
     )
     assert [each.value for each in await stack.memories()] == ["Berlin"]
+
+
+@pytest.mark.parametrize("ids", [{"session_id": "s1"}, {}])
+async def test_the_last_word_counts_among_lists_of_one_message_and_a_retry_adds_nothing(stack, ids):
+    for sent in lists("Paris", "Berlin", "Paris", "Paris", **ids):
+        [said] = decode_events(json.dumps(sent).encode())
+        publisher = await stack.runtime.publisher()
+        await publisher.publish(said)
+        await publisher.close_sessions()
+        await publisher.flush()
+        await stack.feed()
+    assert (await homes(stack), (await stack.status()).turns) == ({"Paris": "current"}, 3)
+
+
+async def test_a_delta_in_a_record_of_its_own_is_skipped_by_name_and_edits_nothing(stack):
+    pieces = [turn(each, turn_id="m1") for each in ("I live in Paris", " these days", ".")]
+    await stack.feed(pieces, event("close", session_id="s1"))
+    assert (await homes(stack), (await stack.status()).skipped_by_reason) == (
+        {"Paris": "current"},
+        {"delta": 2},
+    )
+
+
+async def test_status_and_doctor_tell_of_turns_whose_namespace_was_not_read(stack):
+    await stack.feed(
+        turn("Hi", namespace="a"), turn("Ho", agent_id=7), turn("Ha", agent_id=7, memory_namespace="a")
+    )
+    warning = dict(work_rows(await stack.status()))["Namespaces"]
+    assert warning.startswith("2 turns") and warning in [each.detail for each in await examine(stack.runtime)]
+
+
+@pytest.mark.parametrize("act", [event("erase"), delete()])
+async def test_a_wide_act_that_is_stamped_early_covers_all_that_arrived_before_it(stack, act):
+    await stack.feed(session("I live in Berlin."))
+    await stack.feed(act | {"timestamp": hours(-8)})
+    assert await stack.texts() == []

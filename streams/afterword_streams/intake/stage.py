@@ -264,12 +264,14 @@ class Intake:
                 self._skip(replace(event, turn_id=item.turn.turn_id), "erased", record_us, offset, out, item)
             elif reason := self.admit(item, out.topic, out.partition, offset):
                 self._skip(event, reason, record_us, offset, out)
-            elif self._written.has_had(item, out.copies):
+            elif item.turn.form != "alone" and self._written.has_had(item, out.copies):
                 out.by_tenant[item.scope.tenant_id]["skipped:repeat"] += 1
             else:
                 item.cuts = self._context.changed_cuts.get(item.scope.tenant_id)
                 out.send(item)
                 out.by_tenant[item.scope.tenant_id]["turns"] += 1
+                if event.memory_unread and not event.memory_namespace:
+                    out.by_tenant[item.scope.tenant_id]["unread_namespace"] += 1
         elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):
             return
         elif not self.admit(item, out.topic, out.partition, offset):

@@ -207,6 +207,13 @@ class Ledger:
             return turn
         firsts = [(place, each) for place, each in heard if not each.version]
         own = next((each for each in firsts if each[0] == scope), None)
+        if turn.form == "piece" and text and own and own[1].text:
+            # A version holds the text before it, and a delta does not.
+            starts = {
+                text_hash(replace(turn, content=turn.content[:n])) for n in range(1, len(turn.content) + 1)
+            }
+            if starts.isdisjoint(each.text for _, each in heard):
+                return replace(turn, id=str(TurnId(id.root, text)), gone="delta")
         if id.version:
             left = (each for each in firsts if self._fate_as_heard(session_id, each) in (None, "edited"))
             return self._as_edit(session_id, turn, own or next(left, None) or next(iter(firsts), None))

@@ -179,6 +179,20 @@ class _Rows:
         found = [row for each in users for row in self.hashes.rows(query, each.key, *where)]
         return str(max(found)[-1]) if found else ""
 
+    def last_said(self, scope: Scope, before_us: int) -> tuple[str, str]:
+        """The root and the text's hash of the user's last turn to arrive before a time, in any session."""
+        query = """
+            SELECT root, text FROM heard WHERE user = ? AND namespace = ? AND sent_us < ? AND answers IS NULL
+            ORDER BY sent_us DESC, offset DESC LIMIT 1
+        """
+        [(root, text)] = self.hashes.rows(query, scope.key, scope.namespace, before_us) or [("", "")]
+        return root, text
+
+    def is_answered(self, scope: Scope, root: str) -> bool:
+        return bool(
+            self.hashes.rows("SELECT 1 FROM heard WHERE user = ? AND answers = ? LIMIT 1", scope.key, root)
+        )
+
 
 class LogLedger(Ledger):
     """The ledger as far as it was last refreshed."""

@@ -9,6 +9,7 @@ _SKIPS = {
     "edited": "a later text has replaced it, or the turn that it answers",
     "forgotten": "it is a copy of a turn whose memory was forgotten",
     "no_text": "it has no text",
+    "delta": "it is a piece of a stream under the id of an earlier turn; send the whole message",
     "repeat": "its session already had a turn with this id",
     "gate": "the tenant's gate found nothing in its window that was worth a model call",
     "no_user_turn": "its window holds no turn of the user",

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from afterword.records import Scope, Turn
+from afterword.text import digest
 from afterword_core.records import Amendment, Hearing, Hearings, LogItem, Merge, Said, Skipped
 from afterword_core.turns import TurnId, text_hash
 from afterword_streams.intake.formats.items import id_of_turn
@@ -54,6 +55,8 @@ class Listener:
     def _hear(self, item: Said | Skipped, record: Record) -> Hearing | None:
         """None unless this is the first copy of its text here."""
         if isinstance(item, Said):
+            if item.turn.form == "alone":
+                self._name_if_said_again(item)
             turn, text = item.turn, text_hash(item.turn)
         elif item.reason in ("erased", "opted_out") and not item.version:
             root, text = id_of_turn(item.session_id, item.role, item.turn_id), item.text
@@ -77,6 +80,21 @@ class Listener:
         answers = None if turn.role == "user" else turn.answers or ""
         place = self._log, record.timestamp, record.offset
         return Hearing(id.root, id.version, text, turn.said_us, turn.sent_us, answers, *place)
+
+    def _name_if_said_again(self, item: Said) -> None:
+        """A list of one message is a new turn if the user has said something else since its last copy.
+
+        One that has a reply is the start of a history, and one that was taken back stays out.
+        """
+        rows, scope, turn = self._ledger.rows, item.scope, item.turn
+        first = next((each for place, each in rows.heard(scope, turn.id) if place == scope), None)
+        if first is None or first.sent_us >= turn.sent_us or rows.is_answered(scope, turn.id):
+            return
+        gone = self._ledger.fate_of(scope, item.session_id, TurnId(turn.id), first.said_us, first.sent_us)
+        last_root, last_text = rows.last_said(scope, turn.sent_us)
+        if not (gone or rows.acts(scope, item.session_id).get(turn.id)) and last_text not in ("", first.text):
+            turn.turn_id, turn.form = digest(turn.turn_id, last_root), ""
+            turn.id = id_of_turn(item.session_id, turn.role, turn.turn_id)
 
     async def _refresh(self, scopes: set[Scope]) -> None:
         ledger, now = self._ledger, asyncio.get_running_loop().time()
