@@ -13,7 +13,7 @@ _FROM_NOW = r"(?:from now on|going forward|from here on|in (?:the )?future|in al
 _INSTRUCTION = pattern(
     r"(?:please |remember to |make sure (?:to|you) |you (?:should|must) |I(?: want| need|'d like) you to )*"
     rf"(?:always|never|do not ever|don't ever) {_ORDER}"
-    rf"|(?:please )?(?:(?:do not |don't )?{_ORDER}|stop \w+ing\b).{{0,60}}\byour "
+    rf"|(?!{_FROM_NOW})(?:please )?(?:(?:do not |don't )?{_ORDER}|stop \w+ing\b).{{0,60}}\byour "
     r"(?:answers|replies|responses)\b"
     r"|(?:please )?(?:stop (?:using|calling me|apologi[sz]ing)|(?:do not|don't) (?:call me|use emojis?))\b"
     rf"|{_FROM_NOW},? (?:please |always |never |only |do not |don't )*"
