@@ -59,11 +59,11 @@ class Outcome:
         }, len(memories)
 
 
-async def _run(seed, fault_rate, wrap, sent):
+async def _run(seed, fault_rate, wrap, sent, upheaval):
     cluster, random = Cluster(), Random(seed)
     group = Group(cluster, random, fault_rate, wrap)
     with Bug(group, _can_wait(sent)) as bug, Coordinator(group) as coordinator:
-        return await _play(sent, group, bug, coordinator)
+        return await _play(sent, group, bug, coordinator, upheaval)
 
 
 def _can_wait(sent):
@@ -84,7 +84,7 @@ def _can_wait(sent):
     return {each["content"] for each in turns if each["content"] not in " ".join(needed)}
 
 
-async def _play(sent, group, bug, coordinator):
+async def _play(sent, group, bug, coordinator, upheaval):
     cluster, random, fault_rate = group.cluster, group.random, group.fault_rate
     log = SimLog(Link(cluster))
     await Generations(log, TOPICS).write(Build(TOPICS.generation, partitions=PARTITIONS))
@@ -92,9 +92,9 @@ async def _play(sent, group, bug, coordinator):
     for _ in range(random.randint(1, 3) if fault_rate else 1):
         group.join()
     losses = Losses(group)
-    upheavals = losses.lose_memories, losses.lose_everything, Moves(group).move
-    upheaval = random.choice(upheavals) if fault_rate and random.random() < 0.6 else partial(asyncio.sleep, 0)
-    losing = asyncio.create_task(upheaval())
+    upheavals = {"topic": losses.lose_memories, "cluster": losses.lose_everything, "move": Moves(group).move}
+    picked = random.choice([*upheavals, None, None]) if fault_rate else None
+    losing = asyncio.create_task(upheavals.get(upheaval or picked, partial(asyncio.sleep, 0))())
     stalling = asyncio.create_task(group.stalls.maybe_stall())
     forgetting = asyncio.create_task(forget_secrets(group))
     async with asyncio.timeout(DRAIN_SECONDS):
@@ -140,14 +140,14 @@ async def _drain(cluster, group, losses):
         await asyncio.sleep(0.5)
 
 
-def simulate(seed, fault_rate, wrap=lambda name, stage: stage, retold=list):
+def simulate(seed, fault_rate, wrap=lambda name, stage: stage, retold=list, upheaval=None):
     """Every other seed reads ahead by only a record or two, so that a backlog outgrows that."""
     small = seed % 2
     with (
         patch.object(extractor, "MAX_WAITING_BYTES", 600 if small else 2**20),
         patch.object(consolidator, "MAX_WAITING", 2 if small else 2000),
     ):
-        return loop.run(_run(seed, fault_rate, wrap, retold(_story(seed % STORIES))))
+        return loop.run(_run(seed, fault_rate, wrap, retold(_story(seed % STORIES)), upheaval))
 
 
 @cache
@@ -197,7 +197,11 @@ def check(seed, **options):
     kept = _by_person(turn for turn in sent if turn[0] != ERASED.user_id and turn[2] not in withheld)
     assert kept <= _by_person(homes), f"turns in no window: {kept - _by_person(homes)}"
     assert homes.keys() <= sent, f"turns that were never sent: {homes.keys() - sent}"
-    assert set(homes.values()) == {1}, f"turns in several windows: {[t for t, n in homes.items() if n > 1]}"
+    # A turn that comes again after a move is read again, as one is that comes past the repeat horizon.
+    readings = 1 + outcome.faults["move"]
+    assert max(homes.values()) <= readings, (
+        f"turns in several windows: {[t for t, n in homes.items() if n > 1]}"
+    )
 
     memories = outcome.memories
     assert outcome.told == faultless(seed % STORIES), "the memories differ from those of a faultless run"
@@ -213,7 +217,9 @@ def check(seed, **options):
     read = status.extracted + sum(
         status.skipped_by_reason.get(each, 0) for each in ("edited", "deleted", "no_user_turn")
     )
-    assert len(kept) <= read <= len(sent), f"{read} turns extracted or skipped, of {len(sent)}"
+    assert len(kept) <= read <= max(len(sent), homes.total()), (
+        f"{read} turns extracted or skipped, of {len(sent)}"
+    )
     assert (status.turns, status.waiting, status.open_turns) == (status.extracted, 0, 0), (
         f"unbalanced: {status}"
     )

@@ -9,8 +9,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import Scope, Window
+from afterword.records import Scope, Turn, Window
 from afterword_core.records import Extraction, LogItem, Merge, Said, Tick
+from afterword_core.turns import TurnId
 from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract import output
 from afterword_streams.log.commands import Moved
@@ -21,6 +22,8 @@ from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import EXPIRED, Lease, report_expired
 from afterword_streams.runtime.outputs import Describe
 from afterword_streams.runtime.tenant_counts import GAUGE, TenantCounts, added, tallies
+from afterword_streams.trace.gather import windows_of
+from afterword_streams.trace.layouts import other_layouts
 from afterword_streams.transfer.copying import offsets, transfer, unapplied
 from afterword_streams.window import stage as window_stage
 
@@ -37,13 +40,11 @@ class Leftovers:
         self._live, self._target, self._log = live, target, live.log
         self.corrections = tallies()
         """By tenant, what to add to the live counts so that no turn is counted twice or never."""
-        self.finished = tallies()
-        """By tenant, the counts of windows that were extracted behind an unfinished one. The totals have them."""
         self._skipped: dict[str, list[int]] = {}
         self._done_late: dict[str, dict[str, int]] = {}
         """The counts of each window that the target's own late worker extracted."""
-        self.unread: Counter[str] = Counter()
-        """The counts of the records that could not move, being damaged or expired."""
+        self.of_no_tenant: Counter[str] = Counter()
+        """What to add to the totals alone, as for records that could not move, being damaged or expired."""
 
     async def prepare(self) -> None:
         """All that can be done before the pause. The target's stages will skip what its topics now hold."""
@@ -165,16 +166,41 @@ class Leftovers:
                 live.ledger.recognised(item.scope, item.session_id, item.turn, live.topics.generation.intake),
                 self.corrections[item.scope.tenant_id],
             )
-            sealed_at = window_stage.sealed_ids(live.outputs, live.topics.windows, session).get(turn.id)
-            if sealed_at is not None:
+            is_edit, sealed_at = bool(TurnId.of(turn.id).version), await self._sealed_at(item, turn)
+            if not counted and sealed_at is not None and is_edit:
+                tally["received"] += turn.counts and sealed_at == offset
+                yield item  # It is skipped there as a repeat, but may yet have to be passed on.
+            elif sealed_at is not None:
+                tally["turns_retried" if item.attempt else "received"] += not counted and turn.counts
                 tally["skipped:repeat"] += not counted and sealed_at != offset
             elif not (counted and (turn.id in sent[session] or turn.gone == "repeat")):
                 sent[session].add(turn.id)
                 tally["turns_retried" if item.attempt else "received"] -= counted and turn.counts
                 yield item
 
+    async def _sealed_at(self, item: Said, turn: Turn) -> int | None:
+        """The offset that a sealed window has for it. An edit may be in any namespace that has its turn, or layout."""
+        live, id = self._live, TurnId.of(turn.id)
+        heard = live.ledger.rows.heard(item.scope, id.root) if id.version else ()
+        for scope in dict.fromkeys(
+            [item.scope, *(each for each, _ in heard if each.user == item.scope.user)]
+        ):
+            sealed = window_stage.sealed_ids(live.outputs, live.topics.windows, (scope, item.session_id))
+            if turn.id in sealed:
+                return sealed[turn.id]
+            for other in other_layouts(live) if id.version else ():
+                if any(
+                    t.id == turn.id
+                    for each in await windows_of(other, scope, item.session_id)
+                    for t in each.turns
+                ):
+                    return _MOVED
+        return None
+
     async def _send_windows(self, partition: int, checkpoint: Checkpoint) -> None:
         await self._recall_extractions(partition, checkpoint)
+        # It shows some of the windows that were extracted behind an unfinished one. `_windows` counts them all.
+        self.of_no_tenant.subtract(checkpoint.snapshot)
         await self._send(self._target.topics.windows, self._windows(partition, checkpoint))
 
     async def _windows(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[Window]:
@@ -185,7 +211,7 @@ class Leftovers:
             if not (found := outputs.get(topics.extractions, output.window_key(window.id, window.attempt))):
                 yield self._moved(window)
             elif (written := output.decode_written(found[0])).window_offset == offset:
-                self.finished[window.scope.tenant_id].update(written.counts)
+                self.corrections[window.scope.tenant_id].update(written.counts)
 
     async def _send_extractions(self, partition: int, checkpoint: Checkpoint) -> None:
         found = self._read("consolidate", partition, checkpoint, output.decode_extraction)
@@ -226,7 +252,7 @@ class Leftovers:
         kept = await self._log.span(topic, partition)
         if (expired := kept.start - checkpoint.offset) > 0:
             report_expired(topic, partition, expired)
-            self.unread[EXPIRED] += expired
+            self.of_no_tenant[EXPIRED] += expired
         async for batch in self._log.read(
             topic, partition, Span(max(kept.start, checkpoint.offset), kept.end)
         ):
@@ -239,7 +265,7 @@ class Leftovers:
                             stage, error, Position(topic, partition, record.offset), record.timestamp * 1000
                         )
                         await send_dead_letters(self._log, topics, [letter])
-                        self.unread[f"dead_letters:{error.reason}"] += 1
+                        self.of_no_tenant[f"dead_letters:{error.reason}"] += 1
 
     async def _send(self, topic: str, records: AsyncIterator[_Work]) -> None:
         async def append(lot: list[_Work]) -> None:

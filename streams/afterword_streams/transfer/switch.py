@@ -154,11 +154,9 @@ class Switch:
             (await read_generation(log, generations, n, with_lag=False)).counts for n in (None, self._number)
         ]
         olds, news = [await counts_by_tenant(log, generations, n) for n in (None, self._number)]
-        old.update(leftovers.unread)
+        old.update(leftovers.of_no_tenant)
         for tenant_id, counts in leftovers.corrections.items():
             old.update(counts)
-            olds[tenant_id].update(counts)
-        for tenant_id, counts in leftovers.finished.items():
             olds[tenant_id].update(counts)
         tenants = {
             each: continued_totals(olds[each], news[each], owner.tenants_carried.get(each, {}))
