@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import msgspec
 
+from afterword.records import Window
 from afterword_core.records import Extraction
 from afterword_streams.log.protocol import Codec, Record
 from afterword_streams.runtime.outputs import Output
 
 decode_extraction = Codec(msgspec.json.Decoder(Extraction))
 
+MOVED = -1
+"""The offset that a record gives for its origin, if that lies in the log of another partition count."""
 MAX_COUNT = 10**15
 """Far above any real figure of one window, its cost in nanodollars included."""
 
@@ -18,6 +21,11 @@ MAX_COUNT = 10**15
 class Written(NamedTuple):
     window_offset: int
     counts: dict[str, int]
+
+    def counts_at(self, offset: int, window: Window) -> dict[str, int]:
+        """Nothing for a second copy of the window. One that moved here brought turns that are not counted yet."""
+        moved = not window.attempt and all(turn.offset == MOVED for turn in window.turns)
+        return self.counts if moved or offset == self.window_offset else {}
 
 
 decode_written = msgspec.msgpack.Decoder(Written).decode
@@ -38,6 +46,6 @@ def output_of(extraction: Extraction) -> Output:
 
 
 def output_in(record: Record) -> Output | None:
-    """None for a damaged record, whose window is then extracted again."""
+    """None for a damaged or a moved record. If its window is here too, that is then extracted and counted."""
     extraction = decode_extraction.unless_damaged(record)
-    return output_of(extraction) if extraction else None
+    return output_of(extraction) if extraction and extraction.window_offset != MOVED else None

@@ -87,7 +87,7 @@ class Partition:
             return
         if found := self._context.outputs.get(self._topics.extractions, job.key):
             written = decode_written(found[0])
-            self._backlog.finish(job.offset, written.counts if written.window_offset == job.offset else {})
+            self._backlog.finish(job.offset, written.counts_at(job.offset, job.window))
         elif job.key in self._accepted:
             self._backlog.finish(job.offset, {})
         else:

@@ -1,5 +1,6 @@
 """Reading one session's records, by way of the index."""
 
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, field
@@ -114,11 +115,13 @@ async def items_of(context: Context, user: Scope) -> AsyncIterator[LogItem]:
 
 
 async def windows_of(context: Context, scope: Scope, session_id: str) -> list[Window]:
-    """What `windows` holds of a session, oldest first."""
+    """A session's windows under another partition count, oldest first. Nobody extracts one that came too late."""
+    ends = context.generations.builds[context.topics.generation.number].left_at.get(context.topics.windows)
+    end = ends[partition_of(scope, context.partitions)] if ends else math.inf
     reader = _Reader(context, scope)
     await reader.read_index()
     found = reader.find(context.topics.windows, [session_id], decode_window)
-    return [each.record async for each in found if each.record.scope == scope]
+    return [each.record async for each in found if each.record.scope == scope and each.offset < end]
 
 
 class _Homes:

@@ -12,7 +12,7 @@ from afterword.errors import Rejected
 from afterword.records import Scope, Turn, Window
 from afterword_core.records import Extraction, LogItem, Merge, Said, Tick
 from afterword_core.turns import TurnId
-from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
+from afterword_streams.dead_letters import Position, dead_letter, open_letters, send_dead_letters
 from afterword_streams.extract import output
 from afterword_streams.log.commands import Moved
 from afterword_streams.log.items import decode_item, decode_window, for_another_log
@@ -31,8 +31,6 @@ T = TypeVar("T")
 _Work = LogItem | Window | Extraction | Moved
 
 _READERS = 16
-_MOVED = -1
-"""The offset that a moved record gives for its origin, which lies in another log."""
 
 
 class Leftovers:
@@ -41,8 +39,8 @@ class Leftovers:
         self.corrections = tallies()
         """By tenant, what to add to the live counts so that no turn is counted twice or never."""
         self._skipped: dict[str, list[int]] = {}
-        self._done_late: dict[str, dict[str, int]] = {}
-        """The counts of each window that the target's own late worker extracted."""
+        self._dead: set[tuple[int, int]] = set()
+        """The partitions and offsets of `log` that are counted as dead letters."""
         self.of_no_tenant: Counter[str] = Counter()
         """What to add to the totals alone, as for records that could not move, being damaged or expired."""
 
@@ -54,12 +52,17 @@ class Leftovers:
             ends = await self._log.ends(topic, range(self._target.partitions))
             self._skipped[topic] = [ends[each] for each in sorted(ends)]
             await self._start_at(stage, topic, self._skipped[topic])
+        await self._live.ledger.refresh_heard()
         await self._of_each_partition("window", self._recall_windows)
         await self._of_each_partition("extract", self._recall_extractions)
 
     async def send_turns(self) -> None:
         """Open windows, sealed ones and extractions. Intake will go on where the live one is."""
         live = self._live.topics
+        await self._live.ledger.refresh()
+        letters = (each.content for each in await open_letters(self._live))
+        self._dead = {(each.partition, each.offset) for each in letters if each.topic == live.log}
+        await self._live.ledger.refresh_heard()
         await self._send(self._target.topics.extractions, self._late_extractions())
         for topic in live.inputs("intake"):
             starts = await offsets(self._log, live, "intake", topic)
@@ -86,9 +89,8 @@ class Leftovers:
 
     async def _late_extractions(self) -> AsyncIterator[Extraction]:
         async for found in self._written_late(self._target.topics.extractions, output.decode_extraction):
-            if found.window_offset != _MOVED:
-                self._done_late.setdefault(output.window_key(found.window_id, found.attempt), found.counts)
-                yield replace(found, window_offset=_MOVED)
+            if found.window_offset != output.MOVED:
+                yield replace(found, window_offset=output.MOVED)
 
     async def _late_windows(self) -> AsyncIterator[Window]:
         """Those with a turn that the live generation has not sealed. The target would skip that turn as a repeat."""
@@ -97,11 +99,11 @@ class Leftovers:
             sealed = window_stage.sealed_ids(
                 live.outputs, live.topics.windows, (window.scope, window.session_id)
             )
-            is_needed = any(each.id not in sealed and each.offset != _MOVED for each in window.turns)
+            is_needed = any(each.id not in sealed and each.offset != output.MOVED for each in window.turns)
             if is_needed and window.id not in seen:
                 seen.add(window.id)
                 self.corrections[window.scope.tenant_id]["received"] += window.turn_count
-                yield self._moved(window)
+                yield for_another_log(window)
 
     async def _written_late(self, topic: str, decode: Codec[T]) -> AsyncIterator[T]:
         """What the target gained after it was last live, as from a worker that was frozen all through that switch."""
@@ -110,11 +112,6 @@ class Leftovers:
             async for batch in self._log.read(topic, partition, Span(start, self._skipped[topic][partition])):
                 for found in filter(None, map(decode.unless_damaged, batch.records)):
                     yield found
-
-    def _moved(self, window: Window) -> Window:
-        counts = self._done_late.pop(output.window_key(window.id, window.attempt), {})
-        self.corrections[window.scope.tenant_id].update(output.plausible(counts))
-        return for_another_log(window)
 
     async def _start_at(self, stage: StageName, topic: str, starts: Sequence[int]) -> None:
         topics = self._target.topics
@@ -149,7 +146,6 @@ class Leftovers:
 
     async def _send_open_turns(self, partition: int, checkpoint: Checkpoint) -> None:
         await self._recall_windows(partition, checkpoint)
-        await self._live.ledger.refresh_heard()
         await self._send(self._target.topics.log, self._open_turns(partition, checkpoint))
 
     async def _open_turns(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[_Work]:
@@ -175,7 +171,8 @@ class Leftovers:
                 tally["skipped:repeat"] += not counted and sealed_at != offset
             elif not (counted and (turn.id in sent[session] or turn.gone == "repeat")):
                 sent[session].add(turn.id)
-                tally["turns_retried" if item.attempt else "received"] -= counted and turn.counts
+                was_open = counted and (partition, offset) not in self._dead
+                tally["turns_retried" if item.attempt else "received"] -= was_open and turn.counts
                 yield item
 
     async def _sealed_at(self, item: Said, turn: Turn) -> int | None:
@@ -194,7 +191,7 @@ class Leftovers:
                     for each in await windows_of(other, scope, item.session_id)
                     for t in each.turns
                 ):
-                    return _MOVED
+                    return output.MOVED
         return None
 
     async def _send_windows(self, partition: int, checkpoint: Checkpoint) -> None:
@@ -209,16 +206,18 @@ class Leftovers:
             if checkpoint.has_counted(window.scope, offset):
                 continue
             if not (found := outputs.get(topics.extractions, output.window_key(window.id, window.attempt))):
-                yield self._moved(window)
-            elif (written := output.decode_written(found[0])).window_offset == offset:
-                self.corrections[window.scope.tenant_id].update(written.counts)
+                yield for_another_log(window)
+            else:
+                self.corrections[window.scope.tenant_id].update(
+                    output.decode_written(found[0]).counts_at(offset, window)
+                )
 
     async def _send_extractions(self, partition: int, checkpoint: Checkpoint) -> None:
         found = self._read("consolidate", partition, checkpoint, output.decode_extraction)
         await self._send(
             self._target.topics.extractions,
             (
-                replace(each, window_offset=_MOVED)
+                replace(each, window_offset=output.MOVED)
                 async for offset, each in found
                 if not checkpoint.has_counted(_account(each), offset)
             ),
