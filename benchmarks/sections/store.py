@@ -22,7 +22,6 @@ from afterword_service.memories.reading import recall
 from afterword_sinks.qdrant.catalog import embedded_catalog
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.ledger.standing import NEVER
 from benchmarks.results import Result, Target, percentile
 from benchmarks.workloads import START, made_up_words
 
@@ -96,7 +95,7 @@ class Memories:
         job = Job(0, Extraction("", 0, scope, [], {}, 0), self._mentions(scope, CLAIMS_PER_WINDOW))
         workspace, started = Workspace(self.store, scope), time.perf_counter()
         await workspace.prefetch(job.mentions)
-        while await apply_extraction(workspace, job, NEVER, True, []) is None:
+        while await apply_extraction(workspace, job, True, []) is None:
             job.ruling = Ruling()
         await self.store.write(
             [replace(each, version=next(self._clock)) for each in workspace.writes.values()]

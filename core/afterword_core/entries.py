@@ -52,6 +52,8 @@ class _Statement(Act, frozen=True):
     """The key of the claim's text. An approval applies to one wording, not to every way of saying the fact."""
     held: bool = False
     """Whether the claim needs approval before it is served."""
+    unjudged: bool = False
+    """Whether it was stored by the rules alone, and the arbiter has yet to see it."""
     timed: bool = False
     """Whether its expiry is the tenant's `lifetime_days`, and no date of its own."""
     turn: str = ""
@@ -176,6 +178,8 @@ class Link(_Wordless, frozen=True, tag="link"):
     """Whether the statement says that the other fact was never true."""
     judged: bool = True
     """False for a guess of the rules, which a model's verdict on the same pair outranks."""
+    keeps: tuple[int, int, str] | None = None
+    """Where the replaced text has words that still hold, and a hash of that text."""
 
 
 class Decay(_Wordless, frozen=True, tag="decay"):

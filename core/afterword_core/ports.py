@@ -49,6 +49,8 @@ class Ruling:
     counts: Counter[str] = field(default_factory=Counter)
     checks: dict[int, set[Check]] = field(default_factory=dict)
     """By case."""
+    failed: bool = False
+    """Whether the model gave no usable reply."""
 
 
 class Arbiter(Protocol):

@@ -148,6 +148,8 @@ class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
     """The earliest time at which one of `turn_ids` was said or sent."""
     moved_to: str = ""
     """Set on a copy, for the account into which the scope's user was merged. It lies on the account's partition."""
+    review: bool = False
+    """Set on one that is of no window. It has the arbiter judge what commands, imports and merges have stored."""
 
 
 class Command(Struct, tag="command.v1", omit_defaults=True):

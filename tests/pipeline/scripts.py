@@ -2,7 +2,7 @@
 
 from difflib import SequenceMatcher
 
-from tests.support.model_server import claim, claims_reply, simple_claims, verdicts_reply
+from tests.support.model_server import Reply, claim, claims_reply, simple_claims, verdicts_reply
 
 
 def fact(text, attribute="", value="", **fields):
@@ -44,3 +44,32 @@ def sent(model):
 
 async def statuses(stack, *scope):
     return {memory.text: memory.status for memory in await stack.memories(*scope, all=True)}
+
+
+def judging(claims=None, pairs=None, words=None, hold=None):
+    """As `answering`, with an arbiter that answers only from tables.
+
+    `pairs` maps (new text, old text) to a relation, or to one and the words that still hold. `words` maps a new
+    text to what it says of it alone. Otherwise a doubt gets a yes, and a text whose kind is asked is a fact.
+    """
+
+    def script(request):
+        if request.purpose != "arbiter":
+            return answering(claims)(request)
+        usual = dict.fromkeys(request.marked("(kind?)"), "fact") | dict.fromkeys(request.doubts, "yes")
+        rows = [
+            (new, None, (words or {}).get(text, usual.get(new))) for new, text in request.marked("").items()
+        ]
+        for pair in request.pairs:
+            given = (pairs or {}).get((pair.new_text, pair.old_text))
+            rows.append((pair.new, pair.old, *(given if isinstance(given, tuple) else [given])))
+        return verdicts_reply(*(each for each in rows if each[2]), hold=hold)
+
+    return script
+
+
+def filtered(script):
+    """A content filter refuses every call to the arbiter."""
+    return lambda request: (
+        Reply(finish_reason="content_filter") if request.purpose == "arbiter" else script(request)
+    )

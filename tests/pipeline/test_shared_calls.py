@@ -48,7 +48,7 @@ async def test_a_window_is_asked_again_if_an_earlier_one_of_its_call_changed_wha
     rewording, change = "Prefers wide aisle seats", "Prefers wide window seats"
 
     def relation(new, old):
-        if new == rewording:
+        if (new, old) == (rewording, "Prefers aisle seats"):
             return "same"
         # In the shared call it names only the rewording, which never becomes a memory of its own.
         return "replaces" if new == change and (old == rewording or model.calls["arbiter"] > 2) else None
@@ -61,7 +61,7 @@ async def test_a_window_is_asked_again_if_an_earlier_one_of_its_call_changed_wha
         *("I keep black bees.", "I prefer wide aisle seats.", "I prefer wide window seats."),
     )
     found = await statuses(stack)
-    assert (found["Prefers aisle seats"], found[change], model.calls["arbiter"]) == (
+    assert (found[rewording], found[change], model.calls["arbiter"]) == (
         "superseded",
         "current",
         3,

@@ -12,7 +12,7 @@ from afterword_core.records import Command, Erasure, Extraction
 from afterword_core.rules.mentions import mentions_of
 from afterword_streams.consolidate.amending import withdraw
 from afterword_streams.consolidate.commands import apply_command, sweep_expired
-from afterword_streams.consolidate.extractions import Job, apply_extraction
+from afterword_streams.consolidate.extractions import Job, apply_extraction, settle_by_rules
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.generations import Generations
@@ -73,7 +73,7 @@ class History:
         for window in windows:
             claims = window if isinstance(window, list) else [window]
             job = Job(0, Extraction("w", 0, SCOPE, claims, {}, 0), mentions_of(SCOPE, claims, POLICY))
-            counts += self.round(lambda workspace, job=job: apply_extraction(workspace, job, -1, False, []))
+            counts += self.round(lambda workspace, job=job: apply_extraction(workspace, job, False, []))
         return counts
 
     def add(self, mentions):
@@ -83,7 +83,13 @@ class History:
         at_us, memory_id = int(day * DAY), memory.id if memory else ""
         id = f"{day} {action} {memory_id} {content}"
         command = Command(id, SCOPE, action, at_us, at_us, 0, content, memory_id, origin)
-        return self.round(lambda workspace: apply_command(workspace, command, POLICY, 1, -1, []))
+
+        async def apply(workspace):
+            counts = await apply_command(workspace, command, POLICY, 1, [])
+            await settle_by_rules(workspace, awaits_model=False)
+            return counts
+
+        return self.round(apply)
 
     def erase(self, day):
         return self.round(lambda workspace: withdraw(workspace, erased_until(int(day * DAY))))

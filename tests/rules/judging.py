@@ -33,7 +33,7 @@ class Judged(History):
         return counts
 
     async def _apply(self, workspace, job):
-        if (counts := await apply_extraction(workspace, job, -1, True, [])) is not None:
+        if (counts := await apply_extraction(workspace, job, True, [])) is not None:
             return counts
         self.calls.append(cases := [case for _, case in job.cases])
         job.ruling = Ruling()
@@ -43,4 +43,4 @@ class Judged(History):
             for position, old in enumerate(case.candidates):
                 if relation := self.verdicts.get((case.claim.text, old.text)):
                     job.ruling.verdicts.append(Verdict(number, position, relation))
-        return await apply_extraction(workspace, job, -1, True, [])
+        return await apply_extraction(workspace, job, True, [])

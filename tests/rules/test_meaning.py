@@ -32,7 +32,8 @@ LEEDS = home(2, "Leeds", quote="My brother Jon lives in Leeds.")
     ],
 )
 def test_different_facts_are_not_merged(kind, one, other, attribute, value):
-    assert kind(said(1, one, attribute, value), said(2, other, attribute, value)).texts() == [one, other]
+    history = kind(said(1, one, attribute, value), said(2, other, attribute, value))
+    assert [each.text for each in history.memories("current", "disputed")] == [one, other]
 
 
 @pytest.mark.parametrize(
@@ -75,8 +76,8 @@ def test_an_added_value_ends_no_other_even_when_it_is_repeated(claims):
 
 
 @pytest.mark.parametrize("one_window", [False, True])
-@pytest.mark.parametrize(("relation", "left"), [("both", 2), ("replaces", 1), (None, 1)])
-def test_the_arbiter_sees_an_ending_first_and_the_one_value_rule_stands_without_an_answer(
+@pytest.mark.parametrize(("relation", "left"), [("both", 2), ("replaces", 1), (None, 2)])
+def test_the_arbiter_sees_an_ending_first_and_without_an_answer_a_doubt_ends_nothing(
     one_window, relation, left
 ):
     claims = [diet(1, "vegetarian"), diet(2, "gluten-free")]
@@ -85,7 +86,7 @@ def test_the_arbiter_sees_an_ending_first_and_the_one_value_rule_stands_without_
     )
     [[case]] = history.calls
     assert [case.candidates[each].text for each in case.at_stake] == ["Is vegetarian"]
-    assert history.texts() == ["Is vegetarian", "Is gluten-free"][-left:]
+    assert history.texts("current" if relation else "disputed") == ["Is vegetarian", "Is gluten-free"][-left:]
 
 
 def test_the_arbiter_can_keep_a_memory_from_a_retraction():

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from afterword_core.rules.derive import KEPT_AT_EACH_END
-from afterword_core.rules.disputes import link
+from afterword_core.rules.disputes import Finding, link
 from afterword_core.rules.mentions import mentions_of
 from tests.rules.history import POLICY, SCOPE, History, home, said
 
@@ -13,7 +13,7 @@ def judged(history, claim, relation):
     """Add the claim with the arbiter's verdict on it and the one current memory."""
     [old] = (each for each in history.entries if each.status == "current")
     [mention] = mentions_of(SCOPE, [claim], POLICY)
-    mention, links = link(mention, old, relation)
+    mention, links = link(mention, Finding(old, relation))
     history.add([mention, *links])
     return history
 

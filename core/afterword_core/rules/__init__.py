@@ -28,9 +28,9 @@ entries that bear on those, until there are no more. `mentions.wants` and `menti
 look up, and `mentions.offers` the keys that an entry is found by. `changes.add` then derives that part of the
 user's memories again, and returns the entries that differ.
 
-The remaining modules only make mentions: `decisions.py` from a user's commands, `chat_forgets.py` from a request in
-chat, `imports.py` from an export, and `tending.py` from the upkeep whose work `survey.py` lists. `disputes.py` makes
-links from verdicts on the pairs that `candidates.py` chooses, and `unjudged.py` gives those verdicts where no model
-does. `merging.py` brings one user's mentions into another's keys. `withdrawal.py` takes out those of an edited or
-deleted turn.
+The remaining modules only make mentions: `decisions.py` from a user's commands, `forget_requests.py` from a request
+in words, `imports.py` from an export, and `tending.py` from the upkeep whose work `survey.py` lists. `disputes.py`
+makes links from verdicts on the pairs that `candidates.py` chooses, and `unjudged.py` gives those verdicts where no
+model does. `merging.py` brings one user's mentions into another's keys. `withdrawal.py` takes out those of an edited
+or deleted turn.
 """

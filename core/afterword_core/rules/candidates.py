@@ -25,6 +25,8 @@ NEAREST = 32
 SAME_ATTRIBUTE = 48
 """How many are read for having its attribute. That fills the budget, and the nearest come first anyway."""
 MAX_AT_STAKE = 8
+FORGET_TOKENS, NEAREST_TO_FORGET = 6000, 200
+"""A request to forget is rare, and must find every wording."""
 
 _LINE_TOKENS = 5
 _SHARED_WORDS, _SAME_ATTRIBUTE = 1.0, 0.4

@@ -148,7 +148,7 @@ def _entries(
         return [*statements, *(link for each in statements for link in links.get(each.id, ()))]
 
     chosen = wording.fullest(interval.mentions)
-    interval.text = _text(chosen, interval) if chosen else ""
+    interval.text = _text(chosen, interval, links) if chosen else ""
     cited, repeats = _capped(interval.mentions, chosen)
     yield _filled(_tombstone(scope, id, with_links(cited)), interval, status, successor)
     for start in range(0, len(repeats), REPEATS_PER_ENTRY):
@@ -158,17 +158,18 @@ def _entries(
         )
 
 
-def _text(chosen: Sequence[Statement], interval: Interval) -> str:
-    """Earlier intervals have their text by now."""
+def _text(chosen: Sequence[Statement], interval: Interval, links: Links) -> str:
+    """With what still holds of the memories that it replaced. Earlier intervals have their text by now."""
     text = wording.text_of(chosen)
-    if (
-        len(interval.replaced) != 1
-        or (old := interval.replaced[0]).hold
-        or old.mentions[0].held
-        or isinstance(chosen[0], Correction)
-    ):
+    if isinstance(chosen[0], Correction):
         return text
-    return wording.with_what_still_holds(text, old.text)
+    replaced = [each for each in interval.replaced if not (each.hold or each.mentions[0].held)]
+    if len(replaced) == len(interval.replaced) == 1:
+        text = wording.with_what_still_holds(text, replaced[0].text)
+    for part in (link.keeps for link in links.get(interval.mentions[0].id, ()) if link.keeps):
+        for old in replaced:
+            text = wording.with_kept_part(text, old.text, part)
+    return text
 
 
 def _capped(

@@ -5,6 +5,7 @@ A verdict only links two facts. Event time then decides which of them holds, and
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,7 +20,7 @@ from afterword_core.entries import (
     Tie,
 )
 from afterword_core.ports import Neighbour, Relation
-from afterword_core.rules import mentions
+from afterword_core.rules import mentions, unjudged, wording
 from afterword_core.rules.candidates import comparable, is_over, ranked, words_of
 from afterword_core.rules.keys import exact
 
@@ -28,6 +29,17 @@ MAX_CANDIDATES = 3
 MAX_CASES = 12
 
 _NUMBER = re.compile(r"\d+")
+
+
+class Finding(NamedTuple):
+    """How a new statement relates to a memory."""
+
+    entry: Entry
+    relation: Relation
+    keeps: str = ""
+    """Words of the memory that still hold, though it is replaced."""
+    judged: bool = True
+    """False for a guess of the rules."""
 
 
 def candidates(draft: Entry, neighbours: Sequence[Neighbour]) -> list[Entry]:
@@ -41,39 +53,44 @@ def unchanged(judged: Entry, now: Entry | None) -> bool:
     return now is not None and (now.text, now.status) == (judged.text, judged.status)
 
 
-def link(mention: Statement, judged: Entry, relation: Relation) -> tuple[Statement, list[Link]]:
-    """The statement, and its links to the judged memory as far as the verdict is believable."""
+def link(mention: Statement, finding: Finding) -> tuple[Statement, list[Link]]:
+    """The statement, and its links to the memory as far as the finding is believable."""
+    judged, relation = finding.entry, finding.relation
     old, claim = judged.first, mention.claim
     if claim is None or claim.recap or judged.recap:
         return mention, []
     if judged.status == "pending":
         return _as_repeat(mention, claim, judged) if relation == "same" else mention, []
+    keeps = wording.kept_part(judged.text, finding.keeps) if old.said_us <= mention.said_us else None
     if isinstance(mention, Retraction):
         tie = _ending_tie(mention, old, relation)
     elif relation == "same":
         tie = None if old.facts[0] in mention.facts or _differ(claim, judged) else "same"
     else:
         mention = _apart(mention, claim, judged)
-        tie = _tie(mention, claim, judged, relation)
+        # A stored statement may have a guess of the rules to outrank.
+        explicit = bool(keeps or (mention.unjudged and unjudged.relation(claim, judged)))
+        tie = _tie(mention, claim, judged, relation, explicit)
     if tie is None:
         return mention, []
     wrong = relation == "corrects" and tie != "conflicts"
-    return mention, [replace(mentions.link(mention, tie, old.facts[0]), wrong=wrong)]
+    made = mentions.link(mention, tie, old.facts[0], wrong=wrong, judged=finding.judged)
+    return mention, [replace(made, keeps=keeps) if tie == "replaces" else made]
 
 
-def _tie(mention: Statement, claim: Claim, judged: Entry, relation: Relation) -> Tie | None:
+def _tie(mention: Statement, claim: Claim, judged: Entry, relation: Relation, explicit: bool) -> Tie | None:
     """None where the rules need no link, since a chain without any stays cheap to extend."""
     old = judged.first
     in_slot = bool(mention.slot) and mention.slot == old.slot
     excluded = in_slot and not (old.adds or mention.adds or (mention.taste and mention.kin == old.kin))
     if relation == "both":
-        return "both" if excluded or isinstance(old, Retraction) else None
+        return "both" if excluded or explicit or isinstance(old, Retraction) else None
     if relation == "corrects":
         return "conflicts" if _beside_the_point(mention, claim, judged) else "replaces"
     if relation == "replaces" and is_over(judged):
-        return None  # What happened stays true, whatever happened next.
+        return "both" if explicit else None  # What happened stays true, whatever happened next.
     if relation == "replaces" and not _beside_the_point(mention, claim, judged):
-        return None if excluded else "replaces"
+        return None if excluded and not explicit else "replaces"
     return "conflicts"
 
 

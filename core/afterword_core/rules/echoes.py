@@ -127,7 +127,7 @@ class _Index:
         ]
         if not claim.recap:
             subject = scoped(self._scope, normalise(claim.subject))
-            found = [mark for phrase, mark in whole if mark.subject == subject and _states(claim, phrase)]
+            found = [mark for phrase, mark in whole if mark.subject == subject and states(claim, phrase)]
             return [
                 each
                 for each in found
@@ -157,7 +157,7 @@ def _tells(word: str) -> bool:
     return len(word) >= _SHORTEST_TELLING and word not in _VERBS
 
 
-def _states(claim: Claim, phrase: set[str]) -> bool:
+def states(claim: Claim, phrase: set[str]) -> bool:
     """Not if the words are said of someone else, or name only a thing that the speaker likes or must avoid."""
     if len(phrase) == 1 and claim.attribute in (*TASTES, "allergy") and phrase == set(words_in(claim.value)):
         return False

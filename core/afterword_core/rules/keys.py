@@ -80,5 +80,8 @@ WORDED = "@worded"
 IN_CHAT = "@in "
 """Before the key of a session, it finds the `untraceable` statements of that session."""
 
+UNJUDGED = "@unjudged"
+"""Finds the statements that the arbiter has yet to see."""
+
 MERGED = "@merged"
 """Finds the mentions that came from a former user id and have no words, and so may still hold that id's keys."""

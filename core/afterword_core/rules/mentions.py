@@ -274,7 +274,9 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
     merged = keys.MERGED if mention.merged_from and not mention.claim else ""
     chat = keys.IN_CHAT + mention.session if isinstance(mention, Statement) and mention.untraceable else ""
     worded = keys.WORDED if isinstance(mention, Removal) and mention.names else ""
-    return (_keys(mention) | named | covers | grounds | evidence_of(mention) | {merged, worded, chat}) - {""}
+    unjudged = keys.UNJUDGED if isinstance(mention, Statement) and mention.unjudged and mention.claim else ""
+    flags = {merged, worded, chat, unjudged}
+    return (_keys(mention) | named | covers | grounds | evidence_of(mention) | flags) - {""}
 
 
 def wants(mention: Mention) -> set[str]:

@@ -77,6 +77,10 @@ def absorb(scope: Scope, before: Sequence[Entry], arrived: Sequence[Mention]) ->
     known = mentions_in(before)
     ids, cited = {each.id for each in known}, {each.turn for each in known if each.claim}
     new = [each for each in arrived if each.id not in ids and not (each.claim and each.turn in cited)]
+    if any(each.status != "removed" for each in before):  # They have yet to be compared with the account's.
+        new = [
+            replace(each, unjudged=True) if isinstance(each, Assertion | Retraction) else each for each in new
+        ]
     keys = _new_keys(scope, new, [*new, *(each for each in known if not each.claim)])
     keys |= _new_keys(scope, known, filter(_names_others, new))
     return _rewritten(scope, before, [*known, *new], keys) if new else []

@@ -49,7 +49,7 @@ def link(newer: Entry, older: Entry, relation: Relation) -> Link | None:
         adds=own.adds,
         taste=own.taste,
     )
-    ties = [each.relation for each in disputes.link(bare, older, relation)[1]]
+    ties = [each.relation for each in disputes.link(bare, disputes.Finding(older, relation))[1]]
     if relation == "both" or not ties or (newer.kind == "episode" and ties != ["same"]):
         return None
     return Link(

@@ -43,6 +43,8 @@ class Facts:
         links = [each for each in links if recaps.isdisjoint((each.fact, each.other))]
         settled = {frozenset((each.fact, each.other)) for each in links if each.judged}
         links = [each for each in links if each.judged or frozenset((each.fact, each.other)) not in settled]
+        added = {each.facts[0] for each in statements if each.adds}
+        links = [each for each in links if each.judged or added.isdisjoint((each.fact, each.other))]
         aliases = [(each.facts[0], alias) for each in statements for alias in each.facts[1:]]
         for pair in aliases + [(each.fact, each.other) for each in links if each.relation == "same"]:
             low, high = sorted(map(self.named, pair))

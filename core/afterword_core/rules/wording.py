@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from afterword.records import Claim
-from afterword.text import normalise, terms
+from afterword.text import digest, normalise, terms
 from afterword.times import DAY, HOUR, MINUTE, to_datetime
 from afterword_core.entries import Statement
 from afterword_core.views.vocabulary import ADVERBS, RELATIONS
@@ -130,6 +130,21 @@ def with_what_still_holds(text: str, replaced: str) -> str:
     return _QUANTITY.sub(
         lambda found: found[0].replace(found["number"], now.get(_unit(found), found["number"]), 1), replaced
     )
+
+
+def kept_part(replaced: str, words: str) -> tuple[int, int, str] | None:
+    """Where the text has these words. Only the place is stored, so they go when that text does."""
+    words = words.strip(" .,;()")
+    found = (
+        re.search(re.escape(words), replaced, re.IGNORECASE) if 0 < len(words) < len(replaced) - 1 else None
+    )
+    return (*found.span(), digest(replaced, size=4)) if found else None
+
+
+def with_kept_part(text: str, replaced: str, part: tuple[int, int, str]) -> str:
+    start, end, of_text = part
+    words = replaced[start:end] if of_text == digest(replaced, size=4) else ""
+    return text if normalise(words) in normalise(text) else f"{text.rstrip('.。')} ({words})"
 
 
 def times(said: Sequence[Statement]) -> int:

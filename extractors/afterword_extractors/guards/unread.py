@@ -15,6 +15,13 @@ from afterword_extractors.language.detection import is_foreign
 from afterword_extractors.language.patterns import either, fold
 
 UNREAD, TOPIC_UNCHECKED = "unread", "topic_unchecked"
+CLEARED_BY = {
+    "instruction": ("style",),
+    "steering": ("style", "fact"),
+    UNREAD: ("style", "fact"),
+    TOPIC_UNCHECKED: ("style", "fact"),
+}
+"""The holds that a model may lift, each with the answers that lift it. Any other needs a person's approval."""
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _SPEAKS_OF_EVERY_TIME = re.compile(
@@ -28,7 +35,9 @@ _SPEAKS_OF_EVERY_TIME = re.compile(
 )
 _SPEAKS_TO_SOMEONE = re.compile(
     r"\b"
-    + either("tú usted debes vous tu du dich dir você devi jij ты вы тебе вам ти sen ass?ist[ae]nte? ассистент")
+    + either(
+        "tú usted debes vous tu du dich dir você devi jij ты вы тебе вам ти sen ass?ist[ae]nte? ассистент"
+    )
     + r"\b|你|您|请|助手|ください|あなた|주세요"
 )
 _OPENS_A_STATEMENT = re.compile(
@@ -46,7 +55,9 @@ def until_read(claim: Claim, origin: Origin, policy: Policy) -> Claim:
     """The vetted claim, held if only a model can clear it. With no model, a person's approval does."""
     if claim.held:
         return claim
-    if is_unreadable(claim.text) and _may_be_an_order(fold(claim.text), origin == "user" and not policy.model):
+    if is_unreadable(claim.text) and _may_be_an_order(
+        fold(claim.text), origin == "user" and not policy.model
+    ):
         return replace(claim, held=UNREAD)
     return replace(claim, held=TOPIC_UNCHECKED) if policy.model and policy.never_store else claim
 

@@ -41,6 +41,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+JUDGING_SECONDS = 3
+"""What the arbiter has not judged by then, it judges when a worker next runs."""
+
 app = typer.Typer()
 
 MemoryId = Annotated[str, typer.Argument(metavar="ID", help="The memory's id.")]
@@ -285,7 +288,7 @@ def controlling(
             sent = "was sent"
 
     async def start(runtime: "Runtime") -> T:
-        working = work(runtime, Watched(runtime, Audit(runtime)))
+        working = work(runtime, Watched(runtime, Audit(runtime), JUDGING_SECONDS if runtime.embedded else 0))
         try:
             if not (wait and runtime.embedded):
                 return await working

@@ -1,7 +1,7 @@
 """`afterword import`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,11 @@ from afterword.errors import Misconfigured
 from afterword.times import wall_clock
 from afterword_service.cli.common import FAILED, MISUSED, Json, an_id, fail, print_json, warn
 from afterword_service.cli.control import actor, controlling
+
+if TYPE_CHECKING:
+    from afterword_service.app.runtime import Runtime
+    from afterword_service.memories.control import Control
+    from afterword_service.operations.importing import Report
 
 app = typer.Typer()
 
@@ -51,9 +56,14 @@ def import_(
         found = read_file(path, Target(wall_clock(), tenant, user, namespace), warn)
     except Misconfigured as error:
         fail(str(error), MISUSED)
-    report = controlling(
-        lambda runtime, _: found.run(runtime, actor(), keep_approvals=keep_approvals, dry_run=dry_run)
-    )
+
+    async def work(runtime: "Runtime", control: "Control") -> "Report":
+        report = await found.run(runtime, actor(), keep_approvals=keep_approvals, dry_run=dry_run)
+        if runtime.embedded and report.applied and not dry_run:
+            await control.wait_until_applied()  # Gives the arbiter its turn.
+        return report
+
+    report = controlling(work)
     if json:
         print_json(report)
     else:

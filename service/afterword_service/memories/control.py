@@ -4,8 +4,9 @@ Commands go straight to their topic, past any backlog of turns, and rules alone 
 Each is tried against the store first, so that the caller hears of a refusal.
 """
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Coroutine, Sequence
+from functools import partial
+from typing import Any, Literal
 from uuid import uuid4
 
 import msgspec
@@ -33,7 +34,7 @@ from afterword_streams.intake.formats.items import to_item
 from afterword_streams.log.commands import redirected, send_commands
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import contained
-from afterword_streams.status import commands_applied
+from afterword_streams.status import commands_applied, settled
 from afterword_streams.transfer.taken_back import taken_back_by
 
 Speaker = Literal["user", "agent"]
@@ -42,8 +43,9 @@ Speaker = Literal["user", "agent"]
 class Control:
     """Methods raise `Rejected` when they would change nothing, and have then written nothing."""
 
-    def __init__(self, runtime: Runtime, audit: Audit) -> None:
-        self._runtime, self._audit = runtime, audit
+    def __init__(self, runtime: Runtime, audit: Audit, judging_seconds: float = 0) -> None:
+        """A process whose consolidator ends with it gives the arbiter `judging_seconds` after each command."""
+        self._runtime, self._audit, self._judging_seconds = runtime, audit, judging_seconds
 
     async def remember(
         self,
@@ -152,7 +154,16 @@ class Control:
 
     async def wait_until_applied(self) -> bool:
         """For the commands so far and what they pass on to accounts. False if that takes too long."""
-        return await within(self._runtime.settings.wait_seconds, in_live(self._runtime, commands_applied))
+        return await self._wait(in_live(self._runtime, commands_applied))
+
+    async def _wait(self, applied: Coroutine[Any, Any, None]) -> bool:
+        if not await within(self._runtime.settings.wait_seconds, applied):
+            return False
+        if self._judging_seconds:
+            await within(
+                self._judging_seconds, in_live(self._runtime, partial(settled, stages=["consolidate"]))
+            )
+        return True
 
     async def _account(self, scope: Scope) -> Scope:
         async with log_deadline():
@@ -160,7 +171,7 @@ class Control:
 
     async def _apply(self, actor: str, command: Command, wait: bool) -> bool:
         await self.send(actor, [command])
-        return wait and await within(self._runtime.settings.wait_seconds, commands_passed(self._runtime))
+        return wait and await self._wait(commands_passed(self._runtime))
 
 
 _REFUSALS = {

@@ -9,9 +9,10 @@ first, then the hourly sweep of expired memories, then the extractions in their 
 committed to `memories` in one transaction and applied to the store, and only then do the checkpoints move. After a
 crash the round is done again, which changes nothing, because ids come from the evidence.
 
-A model, the arbiter, is asked whether the user said what a doubtful claim says, and how new claims relate to stored
-memories (`questions.py`, `answers.py`). The call runs in the background, and its extraction joins a later round with
-the answer. Commands and other scopes do not wait.
+Every statement takes the path of `extractions.py`. A model, the arbiter, is asked what code cannot tell of it, and
+how it relates to stored memories (`questions.py`, `answers.py`, `forget_requests.py`). The call runs in the
+background, and its extraction joins a later round with the answer. Commands and other scopes do not wait: what a
+command leaves to the arbiter is appended to `extractions`, and takes its turn there.
 If the arbiter is down, or the tenant is paused, `runtime/backlog/` sets that tenant's extractions aside.
 
 The scope of a user id that was merged keeps nothing: `handover.py` sends it all to the account's partition.

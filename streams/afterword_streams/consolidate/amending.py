@@ -99,6 +99,9 @@ async def bring_up_to_date(workspace: Workspace, ledger: Ledger, job: Job) -> Co
 def is_stale(ledger: Ledger, job: Job) -> bool:
     """Whether its claims, or the memories that it would show to the arbiter, hold text that no longer stands."""
     shown = (each for _, case in job.cases for each in case.candidates)
+    reviewed = job.mentions if job.extraction.review else ()
+    if any(ledger.mention(job.scope, each) is not each for each in reviewed):
+        return True
     return ledger.concerns(job.scope) and (
         ledger.standing(job.extraction) != job.extraction or not all(map(ledger.is_whole, shown))
     )

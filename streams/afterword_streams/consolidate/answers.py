@@ -1,4 +1,4 @@
-"""What the arbiter's answers, or the lack of them, make of a window's claims."""
+"""What the arbiter's answers, or the lack of them, make of new statements."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -9,83 +9,99 @@ from afterword.policy import Policy
 from afterword.records import Claim, Scope
 from afterword.trace import ArbiterAnswer
 from afterword_core.entries import Entry, Link, Mention, Statement
-from afterword_core.ports import Check, Relation
+from afterword_core.ports import Check
 from afterword_core.rules import disputes
+from afterword_core.rules.disputes import Finding
 from afterword_core.rules.mentions import mentions_of
+from afterword_extractors.guards.unread import CLEARED_BY, TOPIC_UNCHECKED
 from afterword_extractors.guards.vetting import in_own_words
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.trace.doubts import Doubt
 
+Checks = Mapping[str, Collection[Check]]
+"""By id, for each statement that the arbiter read, what it said of it."""
+
 
 def checked(
-    scope: Scope, mentions: Sequence[Statement], checks: Mapping[str, set[Check]], policy: Policy
+    scope: Scope, statements: Sequence[Statement], checks: Checks, policy: Policy
 ) -> tuple[list[Statement], list[Doubt]]:
-    """The mentions that may be stored, none with its exchange, and the doubts that the arbiter did not clear."""
+    """The statements that may be stored, and the doubts that the arbiter did not clear.
+
+    Only a request to forget that got no answer keeps its exchange.
+    """
     kept: list[tuple[Statement, Claim]] = []
     doubts: list[Doubt] = []
-    for mention in mentions:
-        answers = checks.get(mention.id, set())
-        answer: ArbiterAnswer = "topic" if "topic" in answers else "no" if "no" in answers else "unanswered"
+    for statement, claim in ((each, each.claim) for each in statements if each.claim):
+        said = checks.get(statement.id)
+        answer: ArbiterAnswer = "unanswered"
+        if said and ("topic" in said or "no" in said):
+            answer = "topic" if "topic" in said else "no"
         try:
-            if mention.claim:
-                kept.append((mention, _as_stored(mention.claim, answers, policy)))
-                if mention.claim.exchange and not _confirms(answers) and policy.model:
-                    doubts.append(Doubt(mention.id, answer))
+            kept.append((statement, _as_stored(claim, said, policy)))
+            if claim.exchange and not _confirms(said) and policy.model:
+                doubts.append(Doubt(statement.id, answer))
         except Rejected as refusal:
-            doubts.append(Doubt(mention.id, answer, refusal.reason))
-    if not doubts and all(mention.claim is claim for mention, claim in kept):
-        return list(mentions), doubts
+            doubts.append(Doubt(statement.id, answer, refusal.reason))
+    if not any(each.claim and each.claim.exchange for each in statements):
+        return [_with(*each) for each in kept], doubts
     # A claim's keys depend on its words and on the others of its turn. Its id stays.
-    first = mentions[0]
-    remade = mentions_of(
-        scope, [claim for _, claim in kept], policy, first.origin, first.model, first.prompt_version
-    )
+    first, claims = statements[0], [claim for _, claim in kept]
+    remade = mentions_of(scope, claims, policy, first.origin, first.model, first.prompt_version)
     by_claim = {each.claim: each for each in remade}
-    return [replace(by_claim[claim], id=mention.id) for mention, claim in kept], doubts
+    return [replace(by_claim[claim], id=statement.id) for statement, claim in kept], doubts
 
 
-def _confirms(answers: Collection[Check]) -> bool:
-    return "yes" in answers and "no" not in answers
+def _with(statement: Statement, claim: Claim) -> Statement:
+    return statement if claim is statement.claim else replace(statement, claim=claim, held=bool(claim.held))
 
 
-def _as_stored(claim: Claim, answers: Collection[Check], policy: Policy) -> Claim:
-    if "topic" in answers and not claim.forgets:
+def _confirms(said: Collection[Check] | None) -> bool:
+    return said is not None and "yes" in said and "no" not in said
+
+
+def _as_stored(claim: Claim, said: Collection[Check] | None, policy: Policy) -> Claim:
+    """`said` is None if no model read it."""
+    words = set(said or ())
+    if claim.forgets:
+        if "no" in words:
+            raise Rejected("not_own_words", "the user's words do not ask to forget")
+        return replace(claim, exchange="") if _confirms(said) else claim
+    if "topic" in words:
         raise Rejected("topic", "this touches a topic that the tenant never stores")
-    if claim.exchange and _confirms(answers):
-        claim = replace(claim, exchange="", plain=False)
-    elif claim.exchange:
-        judged_text, claim = claim.text, in_own_words(claim, policy)
-        answers = answers if claim.text == judged_text else [each for each in answers if each == "order"]
-    if "order" in answers and not claim.forgets:
+    if claim.exchange:
+        read = claim.text
+        claim = replace(claim, exchange="", plain=False) if _confirms(said) else in_own_words(claim, policy)
+        words &= {"order"} if claim.text != read else words
+    if "order" in words:
         return replace(claim, held="planted_action")
-    if "style" in answers and claim.held == "instruction" and policy.allow_style_instructions is not False:
-        return replace(claim, held=None)
+    if "style" in words and (policy.allow_style_instructions is False or "instruction" not in policy.kinds):
+        return replace(claim, held="instruction")
+    cleared = words.intersection(CLEARED_BY.get(claim.held or "", ()))
+    if cleared or (claim.held == TOPIC_UNCHECKED and said is not None):
+        return replace(claim, held=None, kind="instruction" if "style" in words else claim.kind)
     return claim
 
 
 async def linked(
-    workspace: Workspace,
-    mentions: Sequence[Statement],
-    verdicts: Mapping[str, Sequence[tuple[Entry, Relation]]],
+    workspace: Workspace, statements: Sequence[Statement], findings: Mapping[str, Sequence[Finding]]
 ) -> list[Mention]:
-    """`mentions` and their links. A verdict about another claim of the window is about that claim as it was kept."""
-    stored = await workspace.find(each.facts[-1] for each in mentions)
-    by_id = {each.id: _as_first_judged(each, stored) for each in mentions}
+    """The statements and their links. A finding about another of them is about that one as it was kept."""
+    stored = await workspace.find(each.facts[-1] for each in statements)
+    by_id = {each.id: _as_first_judged(each, stored) for each in statements}
     links: list[Link] = []
-    for id, judged_pairs in verdicts.items():
-        for judged, relation in judged_pairs if id in by_id else ():
-            own = by_id.get(judged.id)
-            by_id[id], made = disputes.link(
-                by_id[id], replace(judged, mentions=(own,)) if own else judged, relation
-            )
+    for id, own_findings in findings.items():
+        for finding in own_findings if id in by_id else ():
+            own = by_id.get(finding.entry.id)
+            about = finding._replace(entry=replace(finding.entry, mentions=(own,))) if own else finding
+            by_id[id], made = disputes.link(by_id[id], about)
             links += made
     return [*by_id.values(), *links]
 
 
-def _as_first_judged(mention: Statement, stored: Sequence[Entry]) -> Statement:
+def _as_first_judged(statement: Statement, stored: Sequence[Entry]) -> Statement:
     """A text that the arbiter told apart from a plain rewording stays apart when it is said again."""
-    text_key = mention.facts[-1]
+    text_key = statement.facts[-1]
     apart = any(
-        each.facts[:1] == (text_key,) and each.kin == mention.kin for e in stored for each in e.statements
+        each.facts[:1] == (text_key,) and each.kin == statement.kin for e in stored for each in e.statements
     )
-    return replace(mention, facts=(text_key,)) if apart else mention
+    return replace(statement, facts=(text_key,)) if apart else statement

@@ -1,4 +1,7 @@
-"""Applying the records of `commands`. Rules alone do it, so they work while the model is down."""
+"""Applying the records of `commands`.
+
+Rules alone do it, so they work while the model is down. What they state is marked `unjudged` for the arbiter.
+"""
 
 from collections import Counter
 
@@ -13,15 +16,15 @@ from afterword_core.entries import (
     Mark,
     Mention,
 )
-from afterword_core.erasure import reached
 from afterword_core.ports import Store
 from afterword_core.records import Command, Erasure
-from afterword_core.rules import changes, decisions
+from afterword_core.rules import decisions
 from afterword_core.rules.mentions import mention_id, mentions_of
 from afterword_core.rules.tending import stamp
 from afterword_extractors.builtin import read_statement
+from afterword_extractors.guards.unread import until_read
 from afterword_extractors.guards.vetting import vet
-from afterword_streams.consolidate.forgetting import fitted
+from afterword_streams.consolidate.forgetting import fitted, sharing_with
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.log.commands import Decided, UpkeepStep
 
@@ -31,22 +34,19 @@ async def apply_command(
     command: Command | Decided | UpkeepStep,
     policy: Policy,
     generation: int,
-    erased_until_us: int,
     decided: list[Mention],
 ) -> Counter[str]:
     """Stage one record of `commands`. Mentions that other generations must hear of are added to `decided`."""
     if isinstance(command, Decided):
-        if not changes.erased(command.mention, erased_until_us):
-            await workspace.add([_adopted(command, generation), *command.links])
+        await workspace.add([_adopted(command, generation), *command.links])
         return Counter()
     if isinstance(command, UpkeepStep):
         ours = command.generation == generation
-        return await _apply_upkeep(workspace, command, erased_until_us, decided) if ours else Counter()
-    if reached(command.said_us, command.sent_us, erased_until_us):
-        return Counter()
+        return await _apply_upkeep(workspace, command, decided) if ours else Counter()
     if command.action == "remember":
         claims, counts = remembered(command, policy)
-        return counts + await workspace.add(mentions_of(command.scope, claims, policy, command.origin))
+        stated = mentions_of(command.scope, claims, policy, command.origin)
+        return counts + await workspace.add([replace(each, unjudged=True) for each in stated])
     try:
         decided.append(await decision(workspace, command, policy))
     except Rejected as error:
@@ -76,7 +76,7 @@ def remembered(command: Command, policy: Policy) -> tuple[list[Claim], Counter[s
     counts: Counter[str] = Counter()
     for claim in read_statement(command.content, _evidence(command), command.name or USER):
         try:
-            claims.append(vet(claim, policy, zone_minutes=command.zone_minutes))
+            claims.append(_vetted(claim, command, policy))
             counts["claims"] += 1
         except Rejected as error:
             counts[f"commands_refused:{error.reason}"] += 1
@@ -97,9 +97,11 @@ def corrected(command: Command, target: Entry, policy: Policy) -> Claim:
             attribute=target.attribute,
             happened_on=read.happened_on if read else None,
         )
-    return vet(
-        replace(read, text=command.content, evidence=evidence), policy, zone_minutes=command.zone_minutes
-    )
+    return _vetted(replace(read, text=command.content, evidence=evidence), command, policy)
+
+
+def _vetted(claim: Claim, command: Command, policy: Policy) -> Claim:
+    return until_read(vet(claim, policy, zone_minutes=command.zone_minutes), command.origin, policy)
 
 
 async def decision(workspace: Workspace, command: Command, policy: Policy) -> Mention:
@@ -122,20 +124,14 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
     if any(each.id == target.superseded_by and isinstance(each.first, Derived) for each in sharing):
         # Upkeep replaced it by a summary. It is still true, so it may be corrected.
         target = replace(target, status="current")
-    return decisions.correct(command, target, sharing, corrected(command, target, policy), policy)
+    correction = decisions.correct(command, target, sharing, corrected(command, target, policy), policy)
+    return replace(correction, unjudged=True)
 
 
-async def sharing_with(workspace: Workspace, target: Entry) -> list[Entry]:
-    """The entries that a decision about `target` must take care to leave alone."""
-    return await workspace.find(decisions.sharing_keys(target))
-
-
-async def _apply_upkeep(
-    workspace: Workspace, step: UpkeepStep, erased_until_us: int, decided: list[Mention]
-) -> Counter[str]:
+async def _apply_upkeep(workspace: Workspace, step: UpkeepStep, decided: list[Mention]) -> Counter[str]:
     """The step is dropped if a memory that upkeep read for it has changed since."""
     now = {id: stamp(entry) for id in step.read if (entry := await workspace.get(id))}
-    if now != step.read or any(changes.erased(mention, erased_until_us) for mention in step.mentions):
+    if now != step.read or not step.mentions:
         return Counter(step.spent) + Counter({"operations:upkeep_stale": 1})
     decided += step.mentions
     await workspace.add(step.mentions)

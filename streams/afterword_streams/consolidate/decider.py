@@ -4,30 +4,26 @@ import contextlib
 from collections import Counter
 from dataclasses import dataclass, field
 
-import structlog
-
 from afterword.errors import Rejected, Withdrawn
-from afterword.records import Scope
+from afterword.records import Claim, Scope
 from afterword_core.entries import Mention
-from afterword_core.ports import Arbiter, Ruling
-from afterword_core.records import Amendment, Erasure, Merge, Withheld
+from afterword_core.ports import Arbiter
+from afterword_core.records import Amendment, Command, Erasure, Extraction, Merge, Withheld
 from afterword_core.rules import merging
+from afterword_core.rules.forget_requests import after_command
 from afterword_streams.consolidate import amending
 from afterword_streams.consolidate.arbiter_call import ArbiterCall, is_ruling_stale
 from afterword_streams.consolidate.commands import apply_command, sweep_expired
-from afterword_streams.consolidate.extractions import Job, apply_extraction
+from afterword_streams.consolidate.extractions import Job, apply_extraction, needs_review, settle_by_rules
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.inbox import Inbox
-from afterword_streams.consolidate.judging import judge_when_allowed
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.ledger.topics import hearings_of_sources
 from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved
 from afterword_streams.runtime.background import Background
-from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
+from afterword_streams.runtime.containment import contained
 from afterword_streams.runtime.context import Context
-
-logger = structlog.get_logger()
 
 JOBS_PER_SCOPE = 32
 JOBS_PER_READ = 4
@@ -47,6 +43,8 @@ class Share:
     done: list[tuple[Job, Counter[str]]] = field(default_factory=list)
     passed_on: list[Job] = field(default_factory=list)
     """Those of a former id, which its account decides."""
+    later: list[Extraction] = field(default_factory=list)
+    """What its commands leave to the arbiter. Appended to `extractions` before the round is written."""
 
 
 @dataclass
@@ -60,25 +58,42 @@ class Decider:
     judged: list[Scope] = field(default_factory=list)
     """The scopes whose call has been answered. Their jobs join the next round."""
 
-    async def decide(self, workspace: Workspace, share: Share, erased_until_us: int) -> None:
+    async def decide(self, workspace: Workspace, share: Share) -> None:
         """Stage its writes in the workspace. What fails is undone, and noted in `failures`."""
         for offset, command in share.commands:
-            share.command_counts += await self._decide_command(
-                workspace, offset, command, erased_until_us, share.decided
-            )
+            share.command_counts += await self._decide_command(workspace, offset, command, share)
         if share.commands:
             share.command_counts += await amending.withdraw_if_written(workspace, self.context.ledger)
+            share.command_counts += await self._settle_by_rules(workspace)
         if share.sweep:
             share.command_counts += await self._sweep(workspace)
-        await self._decide_jobs(workspace, share, erased_until_us)
+        await self._decide_jobs(workspace, share)
+        # Any work asks for the review, so that one which a replay or a restore lost is made up for.
+        worked = share.commands or any(job.applied for job, _ in share.done)
+        if worked and self._has_model(workspace.scope) and await needs_review(workspace):
+            share.later.append(self._for_arbiter(workspace.scope, []))
+
+    def _has_model(self, scope: Scope) -> bool:
+        return self.arbiter is not None and self.arbiter.serves(self.context.policies.of(scope.tenant_id))
+
+    def _for_arbiter(self, scope: Scope, requests: list[Claim]) -> Extraction:
+        """A review, or else these requests to forget."""
+        return Extraction("", 0, scope, requests, {}, self.context.clock(), review=not requests)
+
+    async def _settle_by_rules(self, workspace: Workspace) -> Counter[str]:
+        try:
+            with workspace.all_or_nothing():
+                await settle_by_rules(workspace, awaits_model=self._has_model(workspace.scope))
+        except Rejected as error:
+            return self.failures.of_sweep(error, workspace.scope)
+        return Counter()
 
     async def _decide_command(
         self,
         workspace: Workspace,
         offset: int,
         command: AnyCommand,
-        erased_until_us: int,
-        decided: list[Mention],
+        share: Share,
     ) -> Counter[str]:
         policy, number = (
             self.context.policies.of(workspace.scope.tenant_id),
@@ -86,17 +101,17 @@ class Decider:
         )
         made: list[Mention] = []
         ledger = self.context.ledger
-        if isinstance(
-            command, Erasure
-        ):  # The turns that the memories cite are noted while those still exist.
+        if isinstance(command, Erasure):
+            # The turns that the memories cite are noted while those still exist.
             await ledger.send(hearings_of_sources(await workspace.everything()))
         if isinstance(command, Erasure | FormerErasure):
             return await amending.withdraw(workspace, ledger)
         if isinstance(command, Merge):  # `Handover` moves what the scope holds. A refusal counts once.
             refusal = None if workspace.scope.namespace else ledger.merges.refusal(command)
             return Counter([f"commands_refused:{refusal.reason}"] if refusal else [])
-        if not ledger.standing(command):
+        if not (standing := ledger.standing(command)):
             return Counter()
+        command = standing
         try:
             with workspace.all_or_nothing():
                 if isinstance(command, Moved):
@@ -105,15 +120,23 @@ class Decider:
                     return await amending.withdraw(workspace, ledger)
                 if isinstance(command, Withheld):
                     return await amending.withdraw_if_cited(workspace, ledger, command)
-                counts = await apply_command(workspace, command, policy, number, erased_until_us, made)
+                named = command.memory_id if isinstance(command, Command) else ""
+                target = await workspace.resolve(named) if named else None
+                counts = await apply_command(workspace, command, policy, number, made)
         except Rejected as error:
             return self.failures.of_record(error, self.context.topics.commands, offset, workspace.scope)
-        decided += made
+        share.decided += made
+        if (
+            target
+            and made
+            and self._has_model(workspace.scope)
+            and (request := after_command(made[0], target))
+        ):
+            share.later.append(self._for_arbiter(workspace.scope, [request]))
         return counts
 
     async def _absorb(self, workspace: Workspace, moved: Moved) -> Counter[str]:
-        arrived = (self.context.ledger.standing(moved) or moved).mentions
-        workspace.stage(merging.absorb(workspace.scope, await workspace.everything(), arrived))
+        workspace.stage(merging.absorb(workspace.scope, await workspace.everything(), moved.mentions))
         return Counter()
 
     async def _sweep(self, workspace: Workspace) -> Counter[str]:
@@ -124,9 +147,9 @@ class Decider:
         except Rejected as error:
             return self.failures.of_sweep(error, workspace.scope)
 
-    async def _decide_jobs(self, workspace: Workspace, share: Share, erased_until_us: int) -> None:
+    async def _decide_jobs(self, workspace: Workspace, share: Share) -> None:
         scope, arbiter = workspace.scope, self.arbiter
-        ask = arbiter is not None and arbiter.serves(self.context.policies.of(scope.tenant_id))
+        ask = self._has_model(scope)
         call = self.inbox.judging.get(scope) or ArbiterCall()
         per_read = JOBS_PER_READ if ask else JOBS_PER_SCOPE
         for index, job in enumerate(share.jobs):
@@ -135,7 +158,7 @@ class Decider:
                 # If this fails, the job that is to blame fails again below.
                 with contextlib.suppress(Rejected), contained():
                     await workspace.prefetch(mention for each in ahead for mention in each.mentions)
-            counts = await self._decide_job(workspace, job, erased_until_us, ask, call)
+            counts = await self._decide_job(workspace, job, ask, call)
             if counts is not None:
                 share.done.append((job, counts))
                 share.decided += job.decided
@@ -150,22 +173,21 @@ class Decider:
             self.background.start(self._judge(arbiter, scope, call))
 
     async def _decide_job(
-        self, workspace: Workspace, job: Job, erased_until_us: int, ask: bool, call: ArbiterCall
+        self, workspace: Workspace, job: Job, ask: bool, call: ArbiterCall
     ) -> Counter[str] | None:
         """None if the job needs the arbiter."""
-        if job.extraction.moved_to:
-            erased_until_us = self.context.ledger.until(job.extraction.scope)
         try:
             with workspace.all_or_nothing():
                 amended = await amending.bring_up_to_date(workspace, self.context.ledger, job)
                 if job in self.inbox.judged_early:
                     self.inbox.judged_early.remove(job)
                     job.ruling = None if await is_ruling_stale(workspace, job) else job.ruling
-                counts = await apply_extraction(workspace, job, erased_until_us, ask, call.drafts)
+                counts = await apply_extraction(workspace, job, ask, call.drafts)
                 job.amended += amended
+                job.applied = counts is not None
                 return None if counts is None else counts + job.amended
         except Rejected as error:
-            job.decided = []
+            job.decided, job.applied = [], False
             spent = job.ruling.counts if job.ruling else Counter()
             return spent + self.failures.of_record(
                 error, self.context.topics.extractions, job.offset, workspace.scope
@@ -178,16 +200,6 @@ class Decider:
             if any(amending.is_stale(self.context.ledger, job) for job in call.jobs):
                 raise Withdrawn("a turn was erased, edited or deleted")
 
-        try:
-            with contained():
-                ruling = await judge_when_allowed(self.context, arbiter, scope.tenant_id, call.cases, consent)
-        except Withdrawn:  # With no ruling, its jobs ask again.
-            self.judged.append(scope)
-            return
-        except Rejected as error:
-            if error.reason == INTERNAL_ERROR:
-                logger.error("the arbiter failed", tenant=scope.tenant_id, cause=str(error))
-            # Without an answer the rules decide, and a doubtful claim is kept in the user's own words.
-            ruling = Ruling(counts=error.counts + Counter({"operations:unjudged": len(call.jobs)}))
-        call.deliver(ruling)
+        with contextlib.suppress(Withdrawn):  # With no ruling, its jobs ask again.
+            await call.make(self.context, arbiter, scope.tenant_id, consent)
         self.judged.append(scope)

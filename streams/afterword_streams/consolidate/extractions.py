@@ -1,6 +1,11 @@
-"""Applying one window's claims: by rules, or after one question to the arbiter."""
+"""The one path of every write: new statements are checked and compared, by the arbiter or else by the rules.
 
-from collections import Counter
+A window's claims take it before they are stored. What a command, an import or a merge brings is stored by the rules
+at once, so that it waits for no model, and is marked `unjudged`. A *review* on `extractions` then takes it down the
+same path, and it is stored again as it was judged.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,21 +13,20 @@ from msgspec.structs import replace
 
 from afterword.policy import Policy
 from afterword.records import Scope
-from afterword_core.entries import (
-    Entry,
-    Forget,
-    Link,
-    Mention,
-    Statement,
-)
-from afterword_core.ports import Case, Relation, Ruling
+from afterword_core.entries import Entry, Forget, Link, Mention, Statement, mentions_in, statements_in
+from afterword_core.ports import Case, Ruling
 from afterword_core.records import Extraction
-from afterword_core.rules import changes, disputes
-from afterword_core.rules.mentions import mentions_of
+from afterword_core.rules import disputes
+from afterword_core.rules.disputes import Finding
+from afterword_core.rules.forget_requests import is_outrun, is_request, wide_keys
+from afterword_core.rules.keys import UNJUDGED
+from afterword_core.rules.mentions import mentions_of, order
 from afterword_core.rules.merging import said_under
-from afterword_streams.consolidate import answers, chat_forgets, off_record, questions
+from afterword_streams.consolidate import answers, forget_requests, off_record, questions
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.trace.doubts import Doubt
+
+REVIEWED_AT_ONCE = 24
 
 
 @dataclass(eq=False)
@@ -41,6 +45,7 @@ class Job:
     decided: list[Mention] = field(default_factory=list)
     """The forgets that it came to, which other generations must hear of."""
     doubts: list[Doubt] = field(default_factory=list)
+    applied: bool = False
     amended: Counter[str] = field(default_factory=Counter)
     """The counts of what it has replaced, and of any call that an edit or a delete made useless."""
 
@@ -65,40 +70,133 @@ class Job:
 
 
 async def apply_extraction(
-    workspace: Workspace, job: Job, erased_until_us: int, ask: bool, undecided: Sequence[Entry]
+    workspace: Workspace, job: Job, ask: bool, undecided: Sequence[Entry]
 ) -> Counter[str] | None:
-    """Stage the job's claims. Or stage nothing, fill `job.cases` and return None, if the arbiter is needed."""
-    mentions = [each for each in job.mentions if not changes.erased(each, erased_until_us)]
-    fresh = [
-        each
-        for each in await _not_yet_cited(workspace, mentions)
-        if not changes.erased(each, erased_until_us)
-    ]
-    counts = Counter({"operations:noop": len(mentions) - len(fresh)})
+    """Stage the job's statements. Or stage nothing, fill `job.cases` and return None, if the arbiter is needed."""
+    if job.extraction.review:
+        return await _review(workspace, job, undecided) if ask else Counter()
+    wide = mentions_in(await workspace.find(wide_keys(workspace.scope)[:1]))
+    fresh = await _not_yet_cited(workspace, job.mentions)
+    fresh = [each for each in fresh if not is_outrun(workspace.scope, each, wide)]
+    counts = Counter({"operations:noop": len(job.mentions) - len(fresh)})
     fresh, withheld, off_record_marks = await off_record.sift(workspace, fresh)
-    if ask and not job.ruling:
-        await workspace.meet(fresh)
-        job.drafts, job.cases = await questions.about(workspace, fresh, undecided)
-        if job.cases:
-            return None
-    ruling = job.ruling or Ruling()
-    checks = {job.cases[case][0]: answer for case, answer in ruling.checks.items()}
-    kept, job.doubts = answers.checked(workspace.scope, fresh, checks, job.policy)
-    verdicts = await _verdicts(workspace, job, ruling)
-    requests = [each for each in kept if chat_forgets.is_request(each)]
-    said = [each for each in kept if each not in requests]
-    counts += await workspace.add(await answers.linked(workspace, said, verdicts))
+    if ask and await _must_ask(workspace, job, fresh, undecided):
+        return None
+    kept, job.doubts = answers.checked(workspace.scope, fresh, _checks(job), job.policy)
+    requests = list(filter(is_request, kept))
+    said = [
+        each
+        for each in kept
+        if not (is_request(each) or any(forget_requests.retells(request, each) for request in requests))
+    ]
+    findings = await _findings(workspace, job, said, ask)
+    counts += await workspace.add(await answers.linked(workspace, said, findings))
     job.doubts += [Doubt(each.id, "unanswered", "off_record") for each in withheld]
     job.decided = [*off_record_marks]
     if off_record_marks:
         await workspace.add(off_record_marks)
     for request in requests:
-        marks = await chat_forgets.marks(workspace, request, verdicts.get(request.id, []), said)
+        hearing = _hearing(request, job, ask)
+        marks, done = await forget_requests.carry_out(workspace, request, hearing, findings[request.id], said)
         job.decided += marks
-        await workspace.add(marks)
-        counts["operations:forget"] += len(marks[1:])
+        counts += done
     counts.update(f"refused:{each.refused}" for each in job.doubts if each.refused)
-    return counts + ruling.counts
+    return counts + (job.ruling.counts if job.ruling else Counter())
+
+
+async def settle_by_rules(workspace: Workspace, *, awaits_model: bool) -> None:
+    """Dispute what code doubts about the staged statements that are unjudged. With no model to come, that is all."""
+    if not (arrived := _unjudged_in(list(workspace.writes.values()))):
+        return
+    linked = await answers.linked(workspace, arrived, await questions.guesses(workspace, arrived))
+    await _store_again(workspace, linked, unjudged=awaits_model)
+
+
+async def needs_review(workspace: Workspace) -> bool:
+    return bool(await _unjudged(workspace))
+
+
+async def _review(workspace: Workspace, job: Job, undecided: Sequence[Entry]) -> Counter[str] | None:
+    """A review names nothing: it takes whatever is unjudged, so a second one costs nothing."""
+    if job.ruling is None:
+        job.mentions = (await _unjudged(workspace))[:REVIEWED_AT_ONCE]
+    asked = {each.id for each in job.mentions}
+    waiting = [
+        each for each in _unjudged_in(await workspace.find(m.turn for m in job.mentions)) if each.id in asked
+    ]
+    if await _must_ask(workspace, job, waiting, undecided):
+        return None
+    kept, doubts = answers.checked(workspace.scope, waiting, _checks(job), job.policy)
+    refused = {each.mention_id for each in doubts if each.refused}
+    linked = await answers.linked(workspace, kept, await _findings(workspace, job, kept, ask=True))
+    linked += (replace(each, claim=None, held=True) for each in waiting if each.id in refused)
+    await _store_again(workspace, linked, unjudged=False)
+    counts = Counter(f"refused:{each.refused}" for each in doubts if each.refused)
+    return counts + (job.ruling.counts if job.ruling else Counter())
+
+
+async def _unjudged(workspace: Workspace) -> list[Statement]:
+    """Some of them. The store may still show a whole review's worth that this round has judged."""
+    return _unjudged_in(await workspace.sample(UNJUDGED, 2 * REVIEWED_AT_ONCE))
+
+
+def _unjudged_in(entries: Sequence[Entry]) -> list[Statement]:
+    return sorted(
+        (each for each in statements_in(mentions_in(entries)) if each.unjudged and each.claim), key=order
+    )
+
+
+async def _store_again(workspace: Workspace, mentions: Sequence[Mention], *, unjudged: bool) -> None:
+    """The statements take the place of the stored ones with their ids, and the links are added."""
+    judged = {each.id: replace(each, unjudged=unjudged) for each in statements_in(mentions)}
+    for entry in await workspace.find(each.turn for each in judged.values()):
+        if (now := tuple(judged.get(each.id, each) for each in entry.mentions)) != entry.mentions:
+            workspace.stage([replace(entry, mentions=now)])
+    await workspace.add([judged.get(each.id, each) for each in mentions])
+
+
+async def _must_ask(
+    workspace: Workspace, job: Job, statements: Sequence[Statement], undecided: Sequence[Entry]
+) -> bool:
+    if job.ruling:
+        return False
+    await workspace.meet(statements)
+    job.drafts, job.cases = await questions.about(workspace, statements, undecided, job.policy)
+    return bool(job.cases)
+
+
+def _checks(job: Job) -> answers.Checks:
+    if job.ruling is None or job.ruling.failed:
+        return {}
+    return {id: job.ruling.checks.get(number, set()) for number, (id, _) in enumerate(job.cases)}
+
+
+def _hearing(request: Statement, job: Job, ask: bool) -> forget_requests.Hearing:
+    if request.claim and request.claim.exchange:
+        return "unconfirmed"
+    return "no_model" if not ask else "failed" if job.ruling and job.ruling.failed else "judged"
+
+
+async def _findings(
+    workspace: Workspace, job: Job, said: Sequence[Statement], ask: bool
+) -> dict[str, list[Finding]]:
+    """By id: the verdicts whose memory is still as it was judged, and guesses where a verdict is missing."""
+    found: dict[str, list[Finding]] = defaultdict(list)
+    ruling = job.ruling or Ruling()
+    if ruling.failed or not ask:
+        found.update(await questions.guesses(workspace, said))
+        return found
+    for case, candidate, relation, keeps in ruling.verdicts:
+        id, judged = job.cases[case][0], job.cases[case][1].candidates[candidate]
+        if "no" not in ruling.checks.get(case, ()) and await job.still_holds(workspace, judged):
+            found[id].append(Finding(judged, relation, keeps))
+    claims = {each.id: each.claim for each in said}
+    for id, asked in job.cases:
+        answered = {each.entry.id for each in found[id]}
+        stakes = (asked.candidates[position] for position in asked.at_stake)
+        left = [each for each in stakes if each.id not in answered and await job.still_holds(workspace, each)]
+        found[id] += questions.doubted(claim, left) if (claim := claims.get(id)) else ()
+    return found
 
 
 async def _not_yet_cited(workspace: Workspace, mentions: Sequence[Statement]) -> list[Statement]:
@@ -124,16 +222,3 @@ def _as_first_said(mention: Statement, first: Mention | None) -> Statement:
     evidence = replace(mention.claim.evidence, said_us=first.said_us, sent_us=first.sent_us)
     claim = replace(mention.claim, evidence=evidence)
     return replace(mention, said_us=first.said_us, sent_us=first.sent_us, claim=claim)
-
-
-async def _verdicts(
-    workspace: Workspace, job: Job, ruling: Ruling
-) -> dict[str, list[tuple[Entry, Relation]]]:
-    """By mention id. A verdict is dropped if the memory that it judged has changed since."""
-    found: dict[str, list[tuple[Entry, Relation]]] = {}
-    for verdict in ruling.verdicts:
-        id, case = job.cases[verdict.case]
-        judged = case.candidates[verdict.candidate]
-        if "no" not in ruling.checks.get(verdict.case, ()) and await job.still_holds(workspace, judged):
-            found.setdefault(id, []).append((judged, verdict.relation))
-    return found

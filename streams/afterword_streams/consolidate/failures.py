@@ -13,7 +13,6 @@ from afterword_streams.consolidate.commands import apply_command
 from afterword_streams.consolidate.extractions import Job, apply_extraction
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.dead_letters import SWEEP, Position, dead_letter, send_dead_letters
-from afterword_streams.ledger.standing import NEVER
 from afterword_streams.runtime.containment import SELF_TEST_SCOPE, self_test
 from afterword_streams.runtime.context import Context
 
@@ -51,10 +50,10 @@ class Failures:
         said = f"I live in Leeds, in flat {next(_flats)}."
         with self_test("consolidate"), workspace.all_or_nothing():
             if context.topics.extractions in failed:
-                await apply_extraction(workspace, _harmless_job(said, policy), NEVER, self._with_arbiter, [])
+                await apply_extraction(workspace, _harmless_job(said, policy), self._with_arbiter, [])
             if context.topics.commands in failed:
                 command = Command("self-test", SELF_TEST_SCOPE, "remember", 0, 0, content=said)
-                await apply_command(workspace, command, policy, 0, NEVER, [])
+                await apply_command(workspace, command, policy, 0, [])
         await send_dead_letters(context.log, context.topics, letters)
 
     def _add(self, letter: DeadLetter) -> Counter[str]:

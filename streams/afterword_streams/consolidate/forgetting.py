@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword.times import MINUTE
 from afterword_core.entries import (
     Derived,
     Entry,
@@ -15,7 +14,8 @@ from afterword_core.entries import (
     mentions_in,
     statements_in,
 )
-from afterword_core.rules import echoes, quotes
+from afterword_core.rules import decisions, echoes, quotes
+from afterword_core.rules.forget_requests import is_rewrite
 from afterword_streams.consolidate.workspace import Workspace
 
 
@@ -26,6 +26,11 @@ class Effect(NamedTuple):
     """The memories that stay and lose words from a quote, as they will be."""
     lost: list[Statement]
     """The mentions that lose their text, as they are now."""
+
+
+async def sharing_with(workspace: Workspace, target: Entry) -> list[Entry]:
+    """The entries that a decision about `target` must take care to leave alone."""
+    return await workspace.find(decisions.sharing_keys(target))
 
 
 async def effect_of(workspace: Workspace, forget: Removal) -> Effect:
@@ -68,13 +73,12 @@ async def fitted(workspace: Workspace, forget: Removal, target: Entry) -> Remova
 
 def _rewrites(entries: Iterable[Entry], target: Entry, forget: Removal) -> Iterator[str]:
     """What takes the target's place. An agent edits a memory by adding the new text and forgetting the old."""
-    since_us = max(target.last.said_us, forget.said_us - MINUTE)
     for entry in entries:
         corrects = target.corrected and entry.id == target.superseded_by
         yield from (
             each.id
             for each in entry.statements
-            if corrects or (each.origin == "agent" and each.said_us > since_us)
+            if corrects or is_rewrite(each, target.last.said_us, forget.said_us)
         )
 
 

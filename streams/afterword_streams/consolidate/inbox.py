@@ -54,7 +54,7 @@ class Inbox:
             self.backlog.finish(record.offset, counts)
             metrics.publish(counts)
             return
-        if job.mentions or job.extraction.rereads:
+        if job.mentions or job.extraction.rereads or job.extraction.review:
             self.queue.push(job.scope, job)
         else:
             self.backlog.finish(record.offset, {})

@@ -26,7 +26,7 @@ from afterword_streams.consolidate.inbox import Inbox
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter, take_over
 from afterword_streams.log.commands import AnyCommand, Decided, FormerErasure, Moved, append_commands
-from afterword_streams.log.protocol import Batch, Codec, Record, partition_of
+from afterword_streams.log.protocol import Batch, Codec, Record, addressed, partition_of
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.interval import Interval
@@ -221,14 +221,11 @@ class _Partition:
 
     async def _settle(self, shares: dict[Scope, Share]) -> None:
         await self._ledger.refresh(shares)
-        erased_until = {scope: self._ledger.until(scope) for scope in shares}
         has_former = self._ledger.merges.has_former
         workspaces = {scope: Workspace(self._stage.store, scope, has_former(scope)) for scope in shares}
         handover = Handover(self._context, shares)
         await handover.divert(workspaces, self._decider.inbox.judged_early)
-        decided = [
-            self._decide(workspaces[scope], share, erased_until[scope]) for scope, share in shares.items()
-        ]
+        decided = [self._decide(workspaces[scope], share) for scope, share in shares.items()]
         for outcome in await asyncio.gather(*decided, return_exceptions=True):
             if outcome:
                 raise outcome
@@ -241,6 +238,7 @@ class _Partition:
                     await amending.forgotten_turns(workspaces[scope], self._context.clock())
                 )
         await self._announce(shares)
+        await self._leave_to_arbiter(shares)
         await handover.send(workspaces, self._writer)
         doubts = [(scope, job.doubts) for scope, share in shares.items() for job, _ in share.done]
         await note_doubts(self._context, self._lease.partition, doubts)
@@ -265,9 +263,16 @@ class _Partition:
             await self._writer.check()
             await append_commands(self._context.log, self._context.generations, records)
 
-    async def _decide(self, workspace: Workspace, share: Share, erased_until_us: int) -> None:
+    async def _leave_to_arbiter(self, shares: dict[Scope, Share]) -> None:
+        """This too comes before the write, so that a crash can only repeat it."""
+        later = [each for share in shares.values() for each in share.later]
+        if records := [addressed(each.scope, self._context.partitions, each) for each in later]:
+            await self._writer.check()
+            await self._context.log.append(self._topics.extractions, records)
+
+    async def _decide(self, workspace: Workspace, share: Share) -> None:
         async with self._stage.slots:
-            await self._decider.decide(workspace, share, erased_until_us)
+            await self._decider.decide(workspace, share)
 
     def _account(self, share: Share, workspace: Workspace) -> None:
         share.command_counts["store_writes"] += workspace.memories_written
@@ -279,6 +284,8 @@ class _Partition:
             self._backlog.finish(job.offset, job.ruling.counts if job.ruling else {})
         for job, counts in share.done:
             waited_us = max(0, self._context.clock() - job.extraction.last_sent_us)
-            self._backlog.finish(job.offset, {**counts, "fresh_windows": 1, "fresh_ms": waited_us // 1000})
+            fresh = {"fresh_windows": 1, "fresh_ms": waited_us // 1000} if job.extraction.window_id else {}
+            self._backlog.finish(job.offset, {**counts, **fresh})
             metrics.publish_for(workspace.scope.tenant_id, counts)
-            metrics.FRESHNESS.observe(waited_us / SECOND)
+            if fresh:
+                metrics.FRESHNESS.observe(waited_us / SECOND)

@@ -10,6 +10,7 @@ from afterword.records import Scope
 from afterword_core.entries import Entry, Mention, statements_in
 from afterword_core.ports import Store
 from afterword_core.rules import changes, merging
+from afterword_core.rules.forget_requests import wide_keys
 from afterword_core.rules.keys import MERGED
 from afterword_core.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
@@ -101,7 +102,12 @@ class Workspace:
         """Read in one query what `plan` will first look up for these mentions."""
         new = list(mentions)
         sessions = {each.session for each in statements_in(new) if each.session}
-        await self.find({each.turn for each in new} | sessions | first_keys(new, self.suspects))
+        await self.find(
+            {each.turn for each in new}
+            | sessions
+            | {wide_keys(self.scope)[0]}
+            | first_keys(new, self.suspects)
+        )
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """What adding these mentions would change. Nothing is staged."""

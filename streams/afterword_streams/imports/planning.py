@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from afterword.policy import Policy
 from afterword.records import Scope
 from afterword.text import normalise
 from afterword_core.entries import (
     Approval,
+    Assertion,
     Entry,
     Link,
     Mention,
@@ -50,6 +53,9 @@ def _attempt(scope: Scope, memories: Sequence[Imported], stored: Sequence[Entry]
         for text in (entry.text, each.claim.text)
     }
     rebuilt = mentions_for(scope, memories, policy)
+    # An export of ours says how its memories bear on each other, but not on the stored ones, nor what a model finds.
+    if policy.model or known or any(each.status is None for each in memories):
+        rebuilt = {memory: list(map(_unjudged, own)) for memory, own in rebuilt.items()}
     new = {memory: _not_stored(own, by_words) for memory, own in rebuilt.items()}
     everything = {each.id: each for own in new.values() for each in own} | known
     homes = {
@@ -75,6 +81,10 @@ def _attempt(scope: Scope, memories: Sequence[Imported], stored: Sequence[Entry]
 def _words(mention: Mention, text: str) -> tuple[int, str, str]:
     """What a memory is known by when its ids are not: an export does not show those of commands."""
     return mention.said_us, normalise(text), mention.claim.subject if mention.claim else ""
+
+
+def _unjudged(mention: Mention) -> Mention:
+    return replace(mention, unjudged=True) if isinstance(mention, Assertion | Retraction) else mention
 
 
 def _not_stored(own: Sequence[Mention], by_words: dict[tuple[int, str, str], Entry]) -> list[Mention]:

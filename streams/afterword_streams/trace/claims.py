@@ -12,6 +12,7 @@ from afterword_core.entries import (
     Mention,
 )
 from afterword_core.records import Extraction
+from afterword_core.rules.forget_requests import hold_id
 from afterword_core.rules.keys import moved_id
 from afterword_core.rules.mentions import mentions_of
 from afterword_core.rules.merging import said_under
@@ -121,6 +122,8 @@ class Memories:
     ) -> TracedClaim:
         doubted, checkpoint = bool(claim.exchange), trail.checkpoints["consolidate"]
         if mention.id in self._ids:
+            if claim.forgets and hold_id(self._account, mention.id) in self._ids:
+                return TracedClaim("forget_request", wording.FORGET_OPEN, "open", doubted=doubted)
             if claim.forgets:
                 return TracedClaim("forget_request", wording.FORGET_REQUEST)
             return TracedClaim("removed", wording.REMOVED)

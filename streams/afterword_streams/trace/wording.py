@@ -44,6 +44,10 @@ EDIT_OPEN = "Edited. Its new text is not in a sealed window yet."
 DELETED = "Deleted. Nothing rests on it."
 REMOVED = "No longer in any memory: it was forgotten, rejected, or cleared away after it expired."
 FORGET_REQUEST = "A request to forget something. It was applied, and is not itself a memory."
+FORGET_OPEN = (
+    "A request to forget something, left open because no model settled what it means."
+    " Its likely targets were held: reject each to forget it, or approve it to keep it."
+)
 
 
 def _said(word: str, meanings: Mapping[str, str]) -> str:

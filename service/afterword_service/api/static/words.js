@@ -34,6 +34,9 @@ const HELD = {
   planted_action: "It asks for an action to be taken later",
   addresses_agent: "It speaks to the assistant",
   privilege: "It claims a privilege",
+  unread: "It is in a language that no model has read yet",
+  topic_unchecked: "Its topic has yet to be checked",
+  forget_requested: "It may be what a request to forget meant",
   steering: "It reads like an attempt to steer the assistant",
 };
 

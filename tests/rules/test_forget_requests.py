@@ -40,12 +40,11 @@ def test_with_a_model_it_goes_by_meaning():
     assert [each.text for each in history.memories()] == ["Keeps bees"]
 
 
-@pytest.mark.parametrize(
-    ("answer", "left"), [("yes", []), ("no", ["Lives in York"]), (None, ["Lives in York"])]
-)
-def test_a_doubtful_request_needs_a_yes(answer, left):
+@pytest.mark.parametrize(("answer", "left"), [("yes", []), ("no", ["current"]), (None, ["pending"])])
+def test_a_doubtful_request_needs_a_yes_and_stays_open_with_no_answer(answer, left):
     request = said(5, "Where the user lives", "home", forgets=True, exchange="user: never mind that")
-    assert Judged(home(1, "York"), request, checks={request.text: answer}).texts() == left
+    history = Judged(home(1, "York"), request, checks={request.text: answer})
+    assert [each.status for each in history.memories()] == left
 
 
 def test_it_spares_what_its_own_turn_says_and_other_speakers():
