@@ -28,11 +28,11 @@ CLAIMS = {
     **{said: fact(text, kind="episode") for said, text in RACES.items()},
     **{said: fact("Prefers metric units", kind="preference") for said in METRIC},
     "I keep honey bees.": fact("Keeps honey bees"),
-    "I keep many honey bees.": fact("Keeps many honey bees"),
+    "I keep bees.": fact("Keeps bees"),
     "I teach night classes.": fact("Teaches night classes"),
     "I teach morning classes.": fact("Teaches morning classes"),
 }
-BEES = "I keep honey bees.", "I keep many honey bees."
+BEES = "I keep honey bees.", "I keep bees."
 
 
 def sessions(*lines, **scope):
@@ -166,7 +166,7 @@ async def test_a_slow_merge_holds_up_nothing_and_overwrites_nothing(tmp_path, mo
         await stack.command(event("forget", memory_id=(await the(stack, "Keeps honey bees")).id))
         hold.release()
         await counted(stack, "stale")
-        assert sorted(await stack.texts(all=True)) == ["Has a son called Eli", "Keeps many honey bees"]
+        assert sorted(await stack.texts(all=True)) == ["Has a son called Eli", "Keeps bees"]
 
 
 @pytest.mark.parametrize("in_flight", [True, False])
