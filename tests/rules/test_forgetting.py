@@ -128,13 +128,17 @@ def recap(day, text, turn=None, kind="chat"):
     return said(day, text, kind="episode", recap=kind, turn=turn)
 
 
-def test_forgotten_words_leave_a_repeat_that_has_them_and_never_become_its_text():
+@pytest.mark.parametrize("in_chat", [False, True])
+def test_forgotten_words_leave_a_repeat_that_has_them_and_never_become_its_text(in_chat):
     texts = "I'm vegan.", "I'm vegan because I'm pregnant."
     first, both = (
         said(day, text, "diet", "vegan", quote=text) for day, text in zip((1, 3), texts, strict=True)
     )
     history = History(first, said(2, "I'm pregnant.", quote="I'm pregnant."), both)
-    history.command(4, "forget", history.the("I'm pregnant."))
+    if in_chat:
+        history.extract(said(4, "I'm pregnant", forgets=True))
+    else:
+        history.command(4, "forget", history.the("I'm pregnant."))
     assert history.texts() == ["I'm vegan."] and "pregnan" not in stored(history)
 
 

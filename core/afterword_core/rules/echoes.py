@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from afterword.records import Claim, Scope
 from afterword.text import normalise, terms
 from afterword.times import HOUR
-from afterword_core.entries import Forget, Removal, Statement
+from afterword_core.entries import Entry, Forget, Removal, Statement
 from afterword_core.rules.keys import TASTES, scoped
 from afterword_core.views.vocabulary import OPENERS, PERSON_VERBS, RELATIONS
 
@@ -59,6 +59,22 @@ def worded(forget: Forget, scope: Scope, said: Sequence[Statement], untouched: I
         sessions=tuple(sorted({each.session for each in said} - {""})),
         untouched=tuple(sorted(set(untouched))),
     )
+
+
+def in_passing(request: Claim, entry: Entry) -> bool:
+    """Whether the request is about an addition that a repeat made to a memory. Only that repeat need go.
+
+    "Forget that I am pregnant" leaves "I am vegan" of a memory that also says "I am vegan because I am pregnant".
+    """
+    if entry.recap or (request.attribute and request.attribute == entry.attribute):
+        return False
+    said = [(each, set(words_in(each.text))) for each in entry.claims]
+    for phrase in _phrases(request):
+        adding = [(each, words) for each, words in said if not phrase.isdisjoint(words)]
+        plain = [words for _, words in said if phrase.isdisjoint(words)]
+        if adding and all(phrase <= words and _states(each, phrase) and any(map(words.issuperset, plain)) for each, words in adding):
+            return True
+    return False
 
 
 def _phrases(claim: Claim) -> list[set[str]]:

@@ -99,9 +99,11 @@ async def with_trims(
         wrong = {each.id for entry in entries if entry.corrected for each in entry.mentions}
         meant = [each for each in said if each.id not in wrong] or said
         forget = echoes.worded(forget, scope, meant, forget.spares if request else untouched)
-        if request:
+        if request and request.claim:
             found = echoes.Echoes(scope, [forget])
-            stored = (each.id for each in statements_in(mentions_in(entries)) if found.in_text(each))
+            partly = {each.id for each in entries if echoes.in_passing(request.claim, each)}
+            whole = (each for each in entries if (each.moved_to or each.id) not in partly)
+            stored = (each.id for each in statements_in(mentions_in(whole)) if found.in_text(each))
             forget = replace(forget, untouched=tuple(sorted({*forget.untouched, *stored})))
     lost = [each for each in (await effect_of(workspace, forget)).lost if each.claim and not each.claim.recap]
     ids = {each.id for each in lost}
