@@ -72,7 +72,10 @@ def in_passing(request: Claim, entry: Entry) -> bool:
     for phrase in _phrases(request):
         adding = [(each, words) for each, words in said if not phrase.isdisjoint(words)]
         plain = [words for _, words in said if phrase.isdisjoint(words)]
-        if adding and all(phrase <= words and _states(each, phrase) and any(map(words.issuperset, plain)) for each, words in adding):
+        if adding and all(
+            phrase <= words and _states(each, phrase) and any(map(words.issuperset, plain))
+            for each, words in adding
+        ):
             return True
     return False
 

@@ -1,10 +1,22 @@
-"""Approvals, rejections and forgets, looked up by the mentions that they concern."""
+"""Approvals, rejections and forgets, looked up by the statements that they concern, and as an export carries them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from afterword.times import DAY
-from afterword_core.entries import Approval, Forget, Hold, Mark, Removal, Statement
+from afterword_core.entries import (
+    Approval,
+    Correction,
+    Forget,
+    Hold,
+    Mark,
+    Mention,
+    Removal,
+    Statement,
+    statements_in,
+)
 from afterword_core.rules.echoes import Echoes
 from afterword_core.rules.mentions import is_recap, reaches
 from afterword_core.rules.timeline import Facts
@@ -94,3 +106,26 @@ class Removals:
 
 def _spans(mark: Removal, at_us: int) -> bool:
     return at_us <= mark.said_us and (mark.since_us is None or mark.since_us <= at_us)
+
+
+def forgets(mentions: Sequence[Mention]) -> list[Mention]:
+    """Of one scope: what its user forgot, rejected or asked to forget, and then the statements that lost their text.
+
+    Those keep a turn out that is sent again with a later time. Clearing away an expired memory takes nothing back.
+    """
+    marks = [
+        each
+        for each in mentions
+        if isinstance(each, Hold) or (isinstance(each, Removal) and each.since_us is None)
+    ]
+    return [*marks, *(each for each in statements_in(mentions) if not each.claim)] if marks else []
+
+
+def corrections(mentions: Sequence[Mention]) -> list[Mention]:
+    """Without its new text, a correction still ends the wrong one."""
+    return [replace(each, claim=None) for each in mentions if isinstance(each, Correction) and each.claim]
+
+
+def only_takes_back(mention: Mention) -> bool:
+    """For one that comes from a file. Any other could store or approve text past the guards."""
+    return isinstance(mention, Removal | Hold | Statement) and mention.claim is None

@@ -13,7 +13,7 @@ from afterword.errors import Misconfigured, Unavailable
 from afterword.times import DAY, HOUR, to_us, wall_clock
 from afterword.wire import Receipt
 from afterword_core.records import Erasure
-from afterword_core.rules.taken_back import only_takes_back
+from afterword_core.rules.marks import only_takes_back
 from afterword_service.access.audit import Audit
 from afterword_service.access.keys import AnyKey, Key, decode_key
 from afterword_service.app.runtime import Runtime

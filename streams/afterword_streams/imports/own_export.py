@@ -15,8 +15,8 @@ from afterword.times import DAY, MINUTE, to_us
 from afterword_core.labels import as_pairs
 from afterword_core.records import Withheld
 from afterword_core.rules.imports import Imported
+from afterword_core.rules.marks import only_takes_back
 from afterword_core.rules.mentions import mention_id
-from afterword_core.rules.taken_back import only_takes_back
 from afterword_extractors.builtin import read_statement
 from afterword_streams.imports.target import Target
 from afterword_streams.intake.formats.values import as_id, invalid

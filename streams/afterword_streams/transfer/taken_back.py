@@ -19,7 +19,7 @@ from afterword.text import digest
 from afterword_core.entries import Entry, Mention, mentions_in
 from afterword_core.ports import Store
 from afterword_core.records import Command, Erasure, Hearing, Hearings, Merge, TurnHashes, Withheld
-from afterword_core.rules.taken_back import corrections, forgets
+from afterword_core.rules.marks import corrections, forgets
 from afterword_core.turns import TurnId
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
