@@ -73,7 +73,7 @@ def in_passing(request: Claim, entry: Entry) -> bool:
         adding = [(each, words) for each, words in said if not phrase.isdisjoint(words)]
         plain = [words for _, words in said if phrase.isdisjoint(words)]
         if adding and all(
-            phrase <= words and _states(each, phrase) and any(map(words.issuperset, plain))
+            phrase <= words and states(each, phrase) and any(map(words.issuperset, plain))
             for each, words in adding
         ):
             return True

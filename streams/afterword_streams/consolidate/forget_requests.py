@@ -16,6 +16,7 @@ from afterword_core.rules import forget_requests
 from afterword_core.rules.candidates import NEAREST_TO_FORGET, words_of
 from afterword_core.rules.derive import derive
 from afterword_core.rules.disputes import Finding
+from afterword_core.rules.echoes import in_passing
 from afterword_core.rules.forget_requests import EVERYTHING, named, reachable
 from afterword_core.rules.mentions import order
 from afterword_extractors.guards.never_store import touches
@@ -50,8 +51,14 @@ async def carry_out(
     others = [each for each in entries if each.id not in gone]
     marks: list[Mention] = [forget_requests.record(request)]
     if hearing != "unconfirmed":
+        # The standing forget takes what a memory says of it only in passing.
+        whole = [
+            each
+            for each in targets
+            if claim.cites or claim.attribute == EVERYTHING or not in_passing(claim, each)
+        ]
         removals = forget_requests.of_memories(
-            request, [(each, await sharing_with(workspace, each)) for each in targets]
+            request, [(each, await sharing_with(workspace, each)) for each in whole]
         )
         if not claim.cites:
             standing = forget_requests.standing(scope, request, _kept(request, others, findings, window))
