@@ -71,11 +71,12 @@ def edit_turn(
     content: str,
     *,
     timestamp: datetime | None = None,
+    memory: bool = True,
     wait: bool = False,
 ) -> Plan[wire.Published]:
     """Replace a turn's text, or a regenerated reply's. `timestamp` is when it was edited: the latest edit holds."""
     edit = {"type": "edit", "session_id": session_id, "turn_id": turn_id, "role": role, "content": content}
-    return publish([event_scope(scope) | edit | {"timestamp": timestamp}], wait=wait)
+    return publish([event_scope(scope) | edit | {"timestamp": timestamp, "memory": memory}], wait=wait)
 
 
 def delete_turn(scope: Scope, session_id: str, turn_id: str, *, wait: bool = False) -> Plan[wire.Published]:

@@ -2,17 +2,20 @@
 
 - Each event is either acknowledged by the server or handed to `on_unsent`, once.
 - Events go out in order, with the id and the time that they got on entry, so a retry adds nothing.
+- An edit or a delete is never given up while the publisher is open, and closing it with one unsent raises.
 - The buffer is in memory: what it holds when the process is killed is lost.
 """
 
 import atexit
 import logging
+import math
 import random
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
@@ -21,6 +24,7 @@ import msgspec
 from afterword.client._events import event_scope, event_tags
 from afterword.client.clients import Client
 from afterword.client.errors import ApiError, Forbidden, Invalid, ServerUnavailable
+from afterword.errors import AfterwordError
 from afterword.records import Scope
 
 logger = logging.getLogger(__name__)
@@ -38,6 +42,14 @@ class Unsent(NamedTuple):
     detail: str
 
 
+class NotTakenBack(AfterwordError):
+    """Edits or deletes did not reach the server, so their old text is still remembered."""
+
+    def __init__(self, events: list[dict[str, Any]]) -> None:
+        super().__init__(f"{len(events)} edits or deletes were not sent; give `events` to `Client.publish`")
+        self.events = events
+
+
 class _Waiting(NamedTuple):
     event: dict[str, Any]
     size: int
@@ -50,6 +62,10 @@ _Problem = tuple[str, str]
 def is_passing(error: ApiError) -> bool:
     """Whether the same call may work later."""
     return isinstance(error, ServerUnavailable) or error.status == 408 or error.status >= 500
+
+
+def _takes_back(event: Mapping[str, Any]) -> bool:
+    return event.get("type") in ("edit", "delete")
 
 
 def _log_unsent(unsent: Unsent) -> None:
@@ -105,10 +121,14 @@ class BufferedPublisher:
             scope, session_id, turn_id, timestamp, role=role, content=text, name=name, **event_tags(tags)
         )
 
-    def edit_turn(self, scope: Scope, session_id: str, turn_id: str, role: str, content: str) -> bool:
+    def edit_turn(
+        self, scope: Scope, session_id: str, turn_id: str, role: str, content: str, *, memory: bool = True
+    ) -> bool:
         """Queue a new text for a turn, or a regenerated reply."""
         text = content.encode(errors="replace").decode()
-        return self._enter(scope, session_id, turn_id, type="edit", role=role, content=text)
+        return self._enter(
+            scope, session_id, turn_id, type="edit", role=role, content=text, memory=memory and None
+        )
 
     def delete_turn(self, scope: Scope, session_id: str, turn_id: str) -> bool:
         """Queue the taking back of a turn."""
@@ -136,13 +156,20 @@ class BufferedPublisher:
             return self._changed.wait_for(lambda: not self.waiting, timeout_seconds)
 
     def close(self, timeout_seconds: float = 10) -> None:
-        """Drain, and report what is left. It also runs at exit. The client stays open."""
+        """Drain, and report what is left. It also runs at exit. The client stays open.
+
+        Without an `on_unsent` of your own, it raises `NotTakenBack` if an edit or a delete is left.
+        """
         self.drain(timeout_seconds)
         atexit.unregister(self.close)
         with self._changed:
             self._closed.set()
             left = self._take(len(self._queue))
         self._report(left, dict.fromkeys(range(len(left)), ("closed", "the publisher was closed first")))
+        if self._on_unsent is _log_unsent and (
+            lost := [each.event for each in left if _takes_back(each.event)]
+        ):
+            raise NotTakenBack(lost)
 
     def _enter(
         self,
@@ -158,10 +185,11 @@ class BufferedPublisher:
             "timestamp": (timestamp or datetime.now(UTC)).isoformat(),
             **{name: value for name, value in fields.items() if value is not None},
         }
-        entry = _Waiting(event, len(msgspec.json.encode(event)), time.monotonic() + self._retry_seconds)
+        give_up_at = math.inf if _takes_back(event) else time.monotonic() + self._retry_seconds
+        entry = _Waiting(event, len(msgspec.json.encode(event)), give_up_at)
         with self._changed:
             self.waiting += 1
-            if not (problem := self._refusal(entry.size)):
+            if not (problem := self._refusal(entry)):
                 self._start()
                 self._queue.append(entry)
                 self._bytes += entry.size
@@ -170,12 +198,13 @@ class BufferedPublisher:
         self._report([entry], {0: problem})
         return False
 
-    def _refusal(self, size: int) -> _Problem | None:
+    def _refusal(self, entry: _Waiting) -> _Problem | None:
+        size, spare = entry.size, 2 if _takes_back(entry.event) else 1
         if self._closed.is_set():
             return "closed", "the publisher is closed"
         if size > BATCH_BYTES:
             return "too_large", f"the event has more than {BATCH_BYTES:,} bytes"
-        if len(self._queue) >= self._max_events or self._bytes + size > self._max_bytes:
+        if len(self._queue) >= spare * self._max_events or self._bytes + size > spare * self._max_bytes:
             return "buffer_full", "the publisher's buffer is full"
         return None
 
@@ -193,8 +222,8 @@ class BufferedPublisher:
                 rejected = self._client.publish([each.event for each in batch]).rejected
             except ApiError as error:
                 if is_passing(error):
-                    now = time.monotonic()
-                    self._fail(sum(each.give_up_at <= now for each in batch), error.reason, str(error))
+                    overdue = takewhile(lambda each: each.give_up_at <= time.monotonic(), batch)
+                    self._fail(len(list(overdue)), error.reason, str(error))
                     self._closed.wait(random.uniform(pause / 2, pause))
                     pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
                 elif isinstance(error, Forbidden | Invalid) and len(batch) > 1:

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from afterword import Client, Scope
-from afterword.client.publisher import BufferedPublisher
+from afterword.client.publisher import BufferedPublisher, NotTakenBack
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 
@@ -121,6 +121,18 @@ def test_closing_reports_each_waiting_event_once(publishing, link, unsent, scope
     assert (publisher.sent, publisher.unsent, publisher.waiting) == (0, 3, 0)
 
 
+def test_a_delete_is_never_given_up_and_closing_without_it_raises(server, link, scope):
+    link.fault = lambda: httpx.Response(503)
+    publisher = BufferedPublisher(
+        Client(server.url, server.key, transport=link), retry_seconds=0, max_events=1
+    )
+    assert publisher.delete_turn(scope, "s1", "t1") and publisher.delete_turn(scope, "s1", "t2")
+    wait_for(lambda: len(link.batches) > 1)
+    with pytest.raises(NotTakenBack) as raised:
+        publisher.close(0)
+    assert [each["turn_id"] for each in raised.value.events] == ["t1", "t2"]
+
+
 def test_a_wrong_key_is_not_retried_and_a_broken_callback_stops_nothing(publishing, link, scope, caplog):
     with publishing("awk_wrong", on_unsent=lambda _: 1 / 0) as publisher:
         for _ in range(2):
@@ -133,7 +145,7 @@ def test_a_wrong_key_is_not_retried_and_a_broken_callback_stops_nothing(publishi
 def test_a_program_that_ends_sends_what_waits(server, client, scope):
     program = f"""
 from afterword import Client, Scope
-from afterword.client.publisher import BufferedPublisher
+from afterword.client.publisher import BufferedPublisher, NotTakenBack
 BufferedPublisher(Client({server.url!r}, {server.key!r})).add_turn({scope!r}, "s", "user", "I keep bees.")
 """
     subprocess.run([sys.executable, "-c", program], check=True)

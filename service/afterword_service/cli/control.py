@@ -237,9 +237,16 @@ def _decide(
     tags: dict[str, str] | None = None,
 ) -> None:
 
-    def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
+    async def work(runtime: "Runtime", control: "Control") -> "Outcome":
+        from afterword_service.erasure.scrubbing import scrub
+
         id = _valid(memory_id)
-        return control.decide(actor(), scope, action, id, text, "agent" if agent else "user", wait, tags=tags)
+        outcome = await control.decide(
+            actor(), scope, action, id, text, "agent" if agent else "user", wait, tags=tags
+        )
+        if outcome.applied and runtime.embedded and action in ("forget", "reject"):
+            await scrub(runtime, runtime.settings.wait_seconds, only_if_due=True)
+        return outcome
 
     _report(controlling(work, wait), wait, json)
 

@@ -32,8 +32,10 @@ ON CONFLICT DO UPDATE SET offset = ?3, last_offset = ?4, last_ms = ?5 WHERE offs
 
 
 class Table:
-    def __init__(self, schema: str, path: Path | None = None, log_id: str = "") -> None:
-        """With no `path` it is a temporary file."""
+    def __init__(
+        self, schema: str, path: Path | None = None, log_id: str = "", checked: bool = False
+    ) -> None:
+        """With no `path` it is a temporary file. A `checked` one is read whole now, so that damage shows at once."""
         self._schema, self._path, self._log_id = _POSITIONS + schema, path, log_id
         self._verified: set[tuple[str, int]] = set()
         self._following: defaultdict[tuple[str, int], asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -41,12 +43,12 @@ class Table:
         """By topic and partition, how far this process has followed."""
         with sorted_errors(path or "a temporary file"), FileLock(f"{path}.lock") if path else nullcontext():
             try:
-                self._db = self._open()
+                self._db = self._open(checked)
             except (sqlite3.Error, UnicodeDecodeError) as error:
                 if not is_damage(error):
                     raise
                 self._delete()
-                self._db = self._open()
+                self._db = self._open(checked=False)
         self.close = weakref.finalize(self, self._db.close)
         if self.rows("SELECT 1 FROM positions WHERE log_id != ? LIMIT 1", log_id):
             self._empty()
@@ -86,6 +88,11 @@ class Table:
                     span = Span(max(start, self._position(topic, partition)[0]), end)
                     await self._read(log, topic, partition, span, add, beat)
 
+    def rewind(self, topic: str, partition: int) -> None:
+        """The next `follow` reads the partition from its `start` again."""
+        self.reached.pop((topic, partition), None)
+        self.rows("DELETE FROM positions WHERE topic = ? AND partition = ?", topic, partition)
+
     async def _read(
         self,
         log: Log,
@@ -115,7 +122,7 @@ class Table:
         last = await record_at(log, topic, partition, last_offset) if last_offset >= 0 else None
         replaced = last and last.offset == last_offset and last.timestamp != last_ms
         if replaced or (offset > end and offset > await log.end(topic, partition)):
-            self._empty()
+            self._empty(topic, partition)
         self._verified.add((topic, partition))
 
     def _position(self, topic: str, partition: int) -> tuple[int, int, int]:
@@ -123,17 +130,23 @@ class Table:
         found: list[tuple[int, int, int]] = self.rows(query, topic, partition)
         return found[0] if found else (0, -1, 0)
 
-    def _empty(self) -> None:
-        self.reached.clear()
+    def _empty(self, *place: object) -> None:
+        """Only one topic's partition, if every row says which it is from."""
+        names = [name for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        by_place = "SELECT 1 FROM pragma_table_info(?) WHERE name = 'topic'"
+        place = place if all(self.rows(by_place, name) for name in names) else ()
+        self.reached = {each: offset for each, offset in self.reached.items() if place and each != place}
         with self.transaction():
-            for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table'"):
-                self.rows(f"DELETE FROM {name}")
+            for name in names:
+                self.rows(f"DELETE FROM {name}" + " WHERE topic = ? AND partition = ?" * bool(place), *place)
 
-    def _open(self) -> sqlite3.Connection:
+    def _open(self, checked: bool) -> sqlite3.Connection:
         db = sqlite3.connect(self._path or "", timeout=60, isolation_level=None, check_same_thread=False)
         try:
             db.execute("PRAGMA journal_mode = " + ("WAL" if self._path else "MEMORY"))
             db.executescript("PRAGMA synchronous = NORMAL;" + self._schema)
+            if checked and db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+                raise sqlite3.DatabaseError("the file is damaged")
         except BaseException:
             db.close()
             raise
