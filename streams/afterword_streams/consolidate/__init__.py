@@ -17,9 +17,8 @@ If the arbiter is down, or the tenant is paused, `runtime/backlog/` sets that te
 
 The scope of a user id that was merged keeps nothing: `handover.py` sends it all to the account's partition.
 
-Erasures are read before a round is decided and again before it is written, so work in flight brings nothing back.
-
-Edited and deleted text is kept out by `amending.py`, which looks at every extraction of an amended session.
+The ledger is read before a round is decided and again before it is written, so work in flight brings nothing back.
+`amending.py` applies what it says to the memories and to the claims on their way.
 
 A command, extraction or sweep that fails has its staged writes undone and becomes a dead letter, and the round goes
 on. An erasure is the exception: if it cannot be read or applied, the stage stops.

@@ -8,10 +8,8 @@ Open windows live in memory only. The committed offset therefore stays at the ol
 owner first reads back which turns were sealed, then reads the log again from that offset, and cuts the same windows.
 The checkpoint's `through` says how far the records were already counted, so that none is counted twice.
 
-Erasures change no cut. An erased turn keeps its place in its window and loses its text when the window is written,
-and so does a copy of it that is sent again later.
-
-Nor do edits and deletes take a turn out of its window. `editor.py` says where an edit's text goes.
+Taking text back changes no cut. The turn keeps its place in its window, and loses its text when the window is written.
+`hearing.py` recognises a turn that comes again, and `editor.py` says where an edit's text goes.
 
 A record that is damaged, or on which the code fails, becomes a dead letter, and its session goes on without it.
 """
