@@ -44,7 +44,7 @@ class UpkeepRun:
         self._policy = policy = upkeep.context.policies.of(scope.tenant_id)
         self._models = upkeep.models if policy.model and policy.upkeep_calls_per_day else None
         self._model = policy.endpoint, policy.model
-        self._erased_until_us = self._attempts = 0
+        self._attempts = 0
         self._again_us: int | None = None
         self._entries: list[Entry] = []
         """What the step in hand was planned from."""
