@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from afterword.errors import Misconfigured, Rejected
+from afterword_core.rules import withdrawal
 from afterword_service.operations.publishing import Files, publish_files
 from afterword_sinks.qdrant.collection import Collection
 from afterword_streams import dead_letters
 from afterword_streams.consolidate import commands, decider, extractions
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.intake import stage as intake
 from afterword_streams.intake.formats import event as events
 from afterword_streams.intake.formats import inputs as records
 from afterword_streams.log.protocol import Outgoing
@@ -143,7 +143,7 @@ async def test_a_failing_sweep_costs_no_other_scope(tmp_path, model, monkeypatch
         raise IndexError
 
     monkeypatch.setattr(decider, "sweep_expired", sweep)
-    async with running(tmp_path, **scripted(model)) as stack:
+    async with running(tmp_path, **scripted(model), expired_retention_days=30) as stack:
         await stack.feed(session("I keep bees.", user_id="u2"))
         [letter] = await letters(stack)
         assert (letter.content.topic, letter.content.scope.user_id) == ("sweep", "u1")
@@ -170,7 +170,7 @@ async def test_an_erasure_that_fails_stops_the_stage_and_is_applied_after_the_me
     async with running(tmp_path, **scripted(model)) as stack:
         await stack.feed(session(f"I keep {POISON}."))
     with monkeypatch.context() as patch, pytest.raises(IndexError):
-        plant(patch, commands.changes, "erase")
+        plant(patch, withdrawal, "without")
         async with running(tmp_path, **scripted(model)) as stack:
             await stack.feed(event("erase"))
     async with running(tmp_path, **scripted(model)) as stack:
@@ -263,8 +263,8 @@ async def test_a_letter_that_is_added_while_others_are_sent_is_sent_next():
 
 
 async def test_a_retry_does_not_date_a_record_with_no_time_past_an_erasure(stack, monkeypatch):
-    monkeypatch.setattr(intake, "MAX_CLOCK_LEAD_US", -(2**60))  # No record's time is usable.
     with monkeypatch.context() as patch:
+        patch.setattr(await stack.runtime.log(), "_clock", lambda: -1000)  # The record has no time.
         plant(patch, records, "decode_plain")
         await append(stack, "turns", turn(f"I keep {POISON}."))
         await stack.feed()

@@ -1,4 +1,4 @@
-"""The entries to write when mentions are added or erased, and the counts of what changed."""
+"""The entries to write when mentions are added, and the counts of what changed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_core.entries import Assertion, Derived, Entry, Link, Mark, Mention, Retraction
-from afterword_core.erasure import reached
 from afterword_core.rules.derive import derive
 
 
@@ -53,10 +52,6 @@ def _operation(mention: Mention, opens: bool) -> str:
     if isinstance(mention, Assertion | Derived):
         return "add" if opens else "update"
     return str(mention.__struct_config__.tag)
-
-
-def erased(mention: Mention, until_us: int) -> bool:
-    return reached(mention.said_us, mention.sent_us, until_us)
 
 
 def difference(before: Sequence[Entry], after: Sequence[Entry]) -> list[Entry]:

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from afterword.records import Scope
 from afterword_core.entries import Mention
 from afterword_core.records import Erasure
-from afterword_core.rules.changes import erased
 from afterword_core.rules.merging import origin
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.commands import erased_scopes
 from afterword_streams.ledger.merges import Merges
+from afterword_streams.ledger.standing import Bound
 
 _SCOPES_AT_ONCE = 16
 
@@ -20,11 +20,12 @@ _SCOPES_AT_ONCE = 16
 async def count_covered(store: ScopedStore, merges: Merges, erasure: Erasure) -> int:
     """How many memories hold words that the erasure covers."""
     erasures = [erasure, *merges.of_former_ids(erasure)]
+    bound = Bound.of([(erasure.until_us, erasure.arrived_us)])
 
     def covers(scope: Scope, mention: Mention) -> bool:
         said_under = origin(scope, mention)
         whose = any(each.covers(scope) or each.covers(said_under) for each in erasures)
-        return bool(mention.claim) and whose and erased(mention, erasure.until_us)
+        return bool(mention.claim) and whose and bound.covers(mention.said_us, mention.sent_us)
 
     count = 0
     async for scopes in _scopes(store, merges, erasures):
