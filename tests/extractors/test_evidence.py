@@ -261,6 +261,11 @@ def test_a_chat_with_nothing_in_it_gets_no_summary():
     assert findings(["Hi there", "A: Hello"], "Said hello", quote="", recap="chat").claims == []
 
 
+def test_a_chat_that_was_only_help_keeps_its_summary():
+    lines = ["Why does my build fail?", "A: " + "The lock file is stale, so the build fails. " * 4]
+    assert checked(lines, "Why the build fails: a stale lock file", quote="", recap="chat").recap == "chat"
+
+
 def test_a_tenant_can_turn_a_recap_off():
     policy = Policy(model="m", recaps=("chat",))
     assert outcome(TRIP, "Recommended the Gion Inn", quote="", recap="reply", policy=policy) == "kind"

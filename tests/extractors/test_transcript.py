@@ -84,6 +84,17 @@ def test_an_outline_keeps_names_numbers_outcomes_and_what_code_does(reply, neede
     assert [each for each in needed if each not in outline(reply)] == []
 
 
+def test_a_table_loses_its_padding():
+    table = "| Item     | Cost    | |\n|:---|---|--|\n| Rent     | $1,200     | |\n| Food | $400 | weekly |\n"
+    assert "Rent: $1,200; Food: $400, weekly" in outline(f"{FILLER}\n{table}{FILLER}")
+
+
+@pytest.mark.parametrize(("answer", "kept"), [("Yes please. " + LONG_ANSWER, True), (LONG_ANSWER, False)])
+def test_the_question_after_a_list_is_shown_only_if_the_answer_leans_on_it(answer, kept):
+    reply = f"1. Hut: {FILLER}\n2. Hotel: {FILLER}\n3. Flat: {FILLER}\nWould you like more?"
+    assert ("Would you like more?" in shown(f"A: {reply}", answer)[0]) == kept
+
+
 def test_a_short_reply_is_whole_even_if_nobody_answers_it():
     assert shown(FILLER, "A: Try Lyon.") == {0: FILLER, 1: "Try Lyon."}
 

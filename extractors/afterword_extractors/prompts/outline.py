@@ -24,6 +24,7 @@ _DEFINED = re.compile(
     r"[ (]+['\"]?([\w/.<>:-]{2,40})",
     re.IGNORECASE,
 )
+_TABLE_ROW = re.compile(r"^[ \t]*\|.*\|[ \t]*$\n?", re.MULTILINE)
 _COMMENT = re.compile(r"^[ \t]*(?:#|//|--) +(\S.*)", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?؟।։።])(?<!\d\.)(?<!\b\w\.)(?<!\b[A-Z][a-z]\.)\s+|(?<=[。！？])")
 _ITEM = re.compile(r"[#*]{0,6} ?(?:\(?(?:\d{1,2}|[A-Za-z])[.)]\s|\d{1,2}[、）]|[①-⑳])|[-*•|]\s|#+\s|\*\*|・")
@@ -46,13 +47,15 @@ class _Offer(NamedTuple):
         return (news + self.is_head) / (estimate_tokens(self.text) + 10)
 
 
-def outline(reply: str) -> str:
+def outline(reply: str, answer: str = "") -> str:
+    """`answer` is what the user said next."""
+    reply = _TABLE_ROW.sub(_cells, reply)
     if estimate_tokens(reply) <= MOST_TOKENS:
         return reply
     pieces, items = _pieces(reply)
     shown: dict[int, str] = {}
     room = MOST_TOKENS
-    for index, text in _by_worth(pieces, items, shown):
+    for index, text in _by_worth(pieces, items, shown, _leans_on_a_question(answer)):
         cost = estimate_tokens(text) - (estimate_tokens(shown[index]) if index in shown else 0)
         if 0 < cost <= room:
             shown[index] = text
@@ -60,6 +63,17 @@ def outline(reply: str) -> str:
         if room < _HEAD_TOKENS // 2:
             break
     return "".join(shown[index] + _after(shown[index]) for index in sorted(shown)).rstrip("; ")
+
+
+def _cells(row: re.Match[str]) -> str:
+    """A table's row as an item of a list, with no padding. Its rule is left out."""
+    label, *others = [each for cell in row[0].split("|") if (each := cell.strip()).strip("-: ")] or [""]
+    return f"- {label}: {', '.join(others)}".rstrip(": ") + "\n" if label else ""
+
+
+def _leans_on_a_question(answer: str) -> bool:
+    """Whether it opens as "Yes, please." or "The second one." does, in any language."""
+    return bool(answer) and estimate_tokens(_SENTENCE_END.split(answer[:200])[0]) <= _HEAD_TOKENS // 2
 
 
 def _after(piece: str) -> str:
@@ -86,13 +100,16 @@ def _what_code_does(block: re.Match[str]) -> str:
     return f"\n[code {language}: {' '.join(code.split())[:_CODE_CHARS]}]\n"
 
 
-def _by_worth(pieces: list[str], items: list[int], shown: dict[int, str]) -> Iterator[tuple[int, str]]:
+def _by_worth(
+    pieces: list[str], items: list[int], shown: dict[int, str], answered: bool
+) -> Iterator[tuple[int, str]]:
     """What it asks or reports last, its code and how prose opens, then whatever adds most for its length."""
     if not pieces:
         return
     whole = [_head(each, _SENTENCE_TOKENS) for each in pieces]
     asks = [index for index, each in enumerate(pieces) if each.endswith(("?", "？", "؟"))][-1:]
     listing = len(items) > 2  # A list closes with a courtesy, and prose with its outcome.
+    asks = asks if answered or not listing else []
     yield from ((index, whole[index]) for index in (*asks, *([] if listing else [len(pieces) - 1])))
     yield from [(index, each) for index, each in enumerate(whole) if each.startswith("[code")][:2]
     if not listing:

@@ -24,10 +24,11 @@ Line = tuple[int, Turn]
 def transcript(lines: Sequence[Line]) -> str:
     """One line per turn. Users' text appears only inside JSON strings, so it cannot start a line."""
     rows, shown_day = [], None
-    for number, turn in lines:
+    for at, (number, turn) in enumerate(lines, start=1):
         if not turn.content:  # It is off the record.
             continue
-        text = folded(turn.content) if turn.role == "user" else outline(turn.content)
+        answer = lines[at][1].content if at < len(lines) else ""
+        text = folded(turn.content) if turn.role == "user" else outline(turn.content, answer)
         day = to_datetime(turn.said_us, turn.zone_minutes).date()
         if day != shown_day:
             rows.append(f"# {WEEKDAYS[day.weekday()][:3].title()} {day}")

@@ -20,6 +20,7 @@ from afterword_extractors.router import extract_together
 from afterword_streams.intake.redaction import redact, without_answers
 
 MAX_CLAIMS = 200
+_TASK_REPLY_CHARS = 120
 
 
 async def read(
@@ -59,12 +60,17 @@ def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
             if number < MAX_CLAIMS and claim.evidence.event_id in turn_ids:
                 refusals.append((claim.evidence.event_id, refusal.reason))
     claims += withheld.requests
-    if all(claim.recap == "chat" or claim.forgets for claim in claims):
+    if all(claim.recap == "chat" or claim.forgets for claim in claims) and not _holds_a_task(window):
         claims = [claim for claim in claims if claim.forgets]  # A chat with nothing in it gets no summary.
     if reworded:
         claims = sorted(dict.fromkeys(claims), key=lambda claim: claim.evidence.position)
     skipped = None if claims else findings.skipped
     return replace(findings, claims=claims, counts=counts, skipped=skipped, refusals=refusals)
+
+
+def _holds_a_task(window: Window) -> bool:
+    """Greetings and thanks get short replies. Whether a longer exchange was of any use is the model's to say."""
+    return any(turn.role == "assistant" and len(turn.content) >= _TASK_REPLY_CHARS for turn in window.turns)
 
 
 def _holds_a_secret(claim: Claim) -> bool:
