@@ -12,7 +12,7 @@ from uuid import uuid4
 import pytest
 
 from afterword.errors import Misconfigured
-from afterword_core.records import Erasure
+from afterword_core.records import Erasure, TurnHashes
 from afterword_service.app.housekeeping import housekeeping
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.recovery import back_up, read_erasures, restore
@@ -155,10 +155,10 @@ def test_a_file_of_erasures_is_read_whole_or_its_bad_line_is_named(tmp_path):
             read_erasures([file])
 
 
-async def test_turn_hashes_reach_every_partition_through_a_second_backup(tmp_path, kafka, model):
+async def test_hashes_that_name_no_user_reach_every_partition_through_a_second_backup(tmp_path, kafka, model):
     file, settings = tmp_path / "backup", scripted(model)
     async with running(tmp_path, **settings) as stack:
-        await stack.feed(session("I keep bees."))
+        await (await stack.runtime.ledger()).send([TurnHashes({"0123456789abcdef": 1})])
         await back_up(stack.runtime, file)
     for name in "ab":
         place = kafka | {"topic_prefix": kafka["topic_prefix"] + name, "partitions": 2}

@@ -164,6 +164,21 @@ async def test_an_exported_user_whose_chats_are_sent_again_gets_back_nothing_tha
         assert "Has gout" in await served(stack, *scope)
 
 
+async def test_the_memory_of_an_edited_turn_is_imported_where_that_edit_is_known(tmp_path, model):
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(LATE)
+        await stack.feed(edit("t2", "I play flute.", session_id="late"))
+        (file := tmp_path / "export.json").write_bytes(
+            msgspec.json.encode(await control(stack).export("test", ANA))
+        )
+        later = await exported(stack.runtime, tmp_path / "erasures.jsonl")
+    async with running(tmp_path / "new", **scripted(model)) as stack:
+        await stack.wait(import_erasures(stack.runtime, "test", later))
+        found = read_file(file, Target(wall_clock()), print)
+        await stack.wait(found.run(stack.runtime, "test", keep_approvals=False, dry_run=False))
+        assert await served(stack) == ["Has asthma", "Plays flute"]
+
+
 async def test_a_source_can_be_limited_to_one_tenant(stack):
     await stack.feed(LATE, session("I keep bees.", tenant_id="globex"))
     log, topics = await stack.runtime.log(), await stack.topics()

@@ -6,6 +6,7 @@ from afterword_core.rules import merging
 from afterword_streams.consolidate import failures
 from afterword_streams.ledger import standing
 from afterword_streams.log.protocol import Checkpoint
+from afterword_streams.transfer import taken_back
 from tests.simulation.history import check, simulate
 
 
@@ -50,6 +51,13 @@ def test_the_checker_catches_a_change_that_is_not_applied(monkeypatch, owner, na
     with pytest.raises(AssertionError, match="memories differ"):
         for seed in range(60):
             check(seed)
+
+
+def test_the_checker_catches_a_restore_that_is_given_no_forgets(monkeypatch):
+    monkeypatch.setattr(taken_back, "forgets", lambda _: [])
+    with pytest.raises(AssertionError, match="memories differ"):
+        for seed in range(60):
+            check(seed, upheaval="cluster")
 
 
 def test_one_seed_gives_one_history(monkeypatch):

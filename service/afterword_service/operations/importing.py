@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Rejected
 from afterword.records import Scope
-from afterword_core.records import Withheld
+from afterword_core.records import Amendment, Withheld
 from afterword_core.rules.imports import Imported
+from afterword_core.turns import TurnId
 from afterword_service.access.audit import Audit
 from afterword_service.app.live_waits import commands_passed
 from afterword_service.app.runtime import Runtime
@@ -26,7 +27,7 @@ from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.commands import Decided
 from afterword_streams.runtime.containment import rejection
 from afterword_streams.transfer.copying import LOT, InFlight, each_of, to_consolidators, transfer
-from afterword_streams.transfer.taken_back import NO_GENERATION, unless_known
+from afterword_streams.transfer.taken_back import NO_GENERATION, Carried, unless_known
 
 _LEFT_OUT_ON_PURPOSE = ("erased", "forgotten", "deleted")
 
@@ -71,7 +72,7 @@ def read_file(path: Path, target: Target, report: Callable[[str], None]) -> "Imp
 class Import:
     def __init__(self, files: Files) -> None:
         self.memories: list[Imported] = []
-        self.taken_back: list[Withheld | Decided] = []
+        self.taken_back: list[Carried] = []
         self.report = Report()
         self._files = files
 
@@ -126,6 +127,7 @@ class Import:
     ) -> Plan:
         policy, allowed = (await runtime.tenants()).policies.of(scope.tenant_id), []
         await ledger.refresh([scope])
+        self._cite_edits(ledger, scope, memories)
         deleted = {each.id for each in memories if not ledger.claim(scope, each.claim)}
         for memory in memories:
             try:
@@ -138,6 +140,21 @@ class Import:
             if memory.superseded_by in deleted:  # A deleted turn ends nothing, so the rules decide afresh.
                 memory.status = memory.valid_to_us = memory.superseded_by = None
         return plan(scope, allowed, await (await runtime.reader()).entries(scope), policy)
+
+    def _cite_edits(self, ledger: LogLedger, scope: Scope, memories: list[Imported]) -> None:
+        """A source names only its turn. If this log knows the same edit of it, the quote is of the text that stands."""
+        ids = {
+            root: str(TurnId(root, edit.version))
+            for edit in self.taken_back
+            if isinstance(edit, Amendment)
+            for root in edit.turns
+            for known in ledger.rows.acts(scope, edit.session_id).get(root, ())
+            if isinstance(known, Amendment) and known.version == edit.version
+        }
+        for memory in memories if ids else ():
+            memory.sources = [replace(e, event_id=ids.get(e.event_id, e.event_id)) for e in memory.sources]
+            if not memory.claim.cites:
+                memory.claim = replace(memory.claim, evidence=memory.sources[0])
 
     async def _send(self, runtime: Runtime, actor: str, records: Sequence[Decided]) -> None:
         """Each lot is applied before the next is sent, so other users' commands never wait long behind an import."""

@@ -13,14 +13,14 @@ from afterword.records import Claim, Evidence, Scope
 from afterword.text import digest, normalise, terms
 from afterword.times import DAY, MINUTE, to_us
 from afterword_core.labels import as_pairs
-from afterword_core.records import Withheld
+from afterword_core.records import Amendment, Withheld
 from afterword_core.rules.imports import Imported
 from afterword_core.rules.marks import only_takes_back
 from afterword_core.rules.mentions import mention_id
 from afterword_extractors.builtin import read_statement
 from afterword_streams.imports.target import Target
 from afterword_streams.intake.formats.values import as_id, invalid
-from afterword_streams.log.commands import Decided
+from afterword_streams.transfer.taken_back import Carried
 
 HELD_AS_BEFORE = "imported"
 """Why a memory waits that was pending where it came from, if the guards here have no reason of their own."""
@@ -59,16 +59,18 @@ def read_memories(
             yield place, error
 
 
-def read_taken_back(items: Any, target: Target) -> Iterator[tuple[str, Withheld | Decided | Rejected]]:
+def read_taken_back(items: Any, target: Target) -> Iterator[tuple[str, Carried | Rejected]]:
     """A forget's keys hold under its own ids alone. Under others, the withheld turns keep its fact out."""
     try:
-        records = msgspec.convert(items, list[Withheld | Decided])
+        records = msgspec.convert(items, list[Carried])
         for each in records:
             home = each.scope
             scope = target.scope(target.tenant or home.tenant_id, target.user or home.user_id, home.namespace)
             if isinstance(each, Withheld):
                 after_us = target.now_us + 1  # So that the file's other memories of these turns stand.
                 yield "taken_back", replace(each, scope=scope, said_us=after_us, sent_us=after_us)
+            elif isinstance(each, Amendment):
+                yield "taken_back", replace(each, scope=scope)
             elif not only_takes_back(each.mention) or each.mention.said_us > target.now_us + DAY:
                 raise invalid("taken_back")
             elif scope == home:

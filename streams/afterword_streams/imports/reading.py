@@ -6,16 +6,15 @@ from typing import Any, BinaryIO
 
 from afterword.errors import Rejected
 from afterword.memory import Memory
-from afterword_core.records import Withheld
 from afterword_core.rules.imports import Imported
 from afterword_streams.files.reader import read_json
 from afterword_streams.imports import mem0, own_export
 from afterword_streams.imports.target import Target
 from afterword_streams.intake.formats.values import field_of
-from afterword_streams.log.commands import Decided
 from afterword_streams.runtime.containment import rejection
+from afterword_streams.transfer.taken_back import Carried
 
-Placed = Iterator[tuple[str, Imported | Withheld | Decided | Rejected]]
+Placed = Iterator[tuple[str, Imported | Carried | Rejected]]
 
 INCOMPLETE = "incomplete"
 """The reason of a warning about the file as a whole, which refuses nothing."""

@@ -201,11 +201,14 @@ class Leftovers:
         await self._send(self._target.topics.windows, self._windows(partition, checkpoint))
 
     async def _windows(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[Window]:
-        outputs, topics = self._live.outputs, self._live.topics
+        outputs, topics, sent = self._live.outputs, self._live.topics, set[str]()
         async for offset, window in self._read("extract", partition, checkpoint, decode_window):
             if checkpoint.has_counted(window.scope, offset):
                 continue
-            if not (found := outputs.get(topics.extractions, output.window_key(window.id, window.attempt))):
+            if (key := output.window_key(window.id, window.attempt)) in sent:
+                continue
+            if not (found := outputs.get(topics.extractions, key)):
+                sent.add(key)
                 yield for_another_log(window)
             else:
                 self.corrections[window.scope.tenant_id].update(

@@ -18,7 +18,7 @@ from afterword.records import Scope
 from afterword.text import digest
 from afterword_core.entries import Entry, Mention, mentions_in
 from afterword_core.ports import Store
-from afterword_core.records import Command, Erasure, Hearing, Hearings, Merge, TurnHashes, Withheld
+from afterword_core.records import Amendment, Command, Erasure, Hearing, Hearings, Merge, TurnHashes, Withheld
 from afterword_core.rules.marks import corrections, forgets
 from afterword_core.turns import TurnId
 from afterword_streams.consolidate.commands import decision
@@ -40,6 +40,8 @@ from afterword_streams.transfer.copying import (
 from afterword_streams.transfer.tables import Snapshot
 
 TakenBack = LedgerRecord | Decided
+Carried = Withheld | Amendment | Decided
+"""In a user's export. An edit only says which text of its turn the memories quote, and is never applied."""
 NO_GENERATION = 0
 
 
@@ -151,14 +153,12 @@ def _unwanted_turns(ledger: LogLedger, tenant_id: str, user_id: str | None) -> l
     return [Hearings(*session, turns) for session, turns in found.items()]
 
 
-async def taken_back_by(
-    ledger: LogLedger, store: Store, user: Scope, namespace: str | None
-) -> list[Withheld | Decided]:
+async def taken_back_by(ledger: LogLedger, store: Store, user: Scope, namespace: str | None) -> list[Carried]:
     """For one user's export, which may be imported under other ids and beside other memories.
 
     So it has no erasure or delete, which would remove those. It names their turns, of which no later copy may be read.
     """
-    found: list[Withheld | Decided] = []
+    found: list[Carried] = []
     await ledger.refresh([user])
     if ledger.concerns(user):
         await ledger.refresh_heard([user])
@@ -168,8 +168,14 @@ async def taken_back_by(
                 scope = replace(each.scope, user_id=user.user_id)
                 found.append(Withheld(scope, each.session_id, 0, 0, roots, "opted_out"))
     for scope in await store.scopes(user.tenant_id, user_id=user.user_id):
-        mentions = mentions_in(ledger.rederived(scope, await store.entries(scope)))
-        found += (Decided(scope, NO_GENERATION, each) for each in forgets(mentions))
+        entries = ledger.rederived(scope, await store.entries(scope))
+        found += (Decided(scope, NO_GENERATION, each) for each in forgets(mentions_in(entries)))
+        quoted = {
+            (TurnId.of(each.event_id), each.session_id or "") for entry in entries for each in entry.evidence
+        }
+        found += (
+            Amendment(scope, at, 0, 0, (id.root,), id.version) for id, at in sorted(quoted) if id.version
+        )
     return [each for each in found if namespace in (None, each.scope.namespace)]
 
 
