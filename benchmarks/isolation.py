@@ -21,9 +21,10 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from afterword_service.app.logs import configure_logs
+from afterword_streams.log.barrier import settled
 from afterword_streams.log.protocol import Outgoing
 from afterword_streams.log.topics import topic_specs
-from afterword_streams.status import read_generation, settled, summarise
+from afterword_streams.status import read_generation, summarise
 from benchmarks.chaos.rig import Rig, resident_megabytes
 from tests.support.events import session
 from tests.support.kafka import Broker

@@ -15,7 +15,8 @@ from afterword_service.operations.ingestion import ingest_files
 from afterword_service.operations.publishing import Files
 from afterword_service.settings import Settings
 from afterword_streams.intake.formats.decoding import decode_events
-from afterword_streams.status import read_generation, settled, summarise
+from afterword_streams.log.barrier import settled
+from afterword_streams.status import read_generation, summarise
 from benchmarks.meter import metered, serve
 
 BEAT_SECONDS = 0.02

@@ -1,27 +1,25 @@
-"""Dead letters: writing them, listing them, and sending their records through again.
+"""Dead letters: listing them, and sending their records through again.
 
 A letter holds a reason and the position of its record, which a retry reads again. Only a window that the extractor
 gave up on travels inside its letter.
 """
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import msgspec
-import structlog
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
-from afterword.records import Scope
-from afterword.text import digest
 from afterword_core.records import DeadLetter, Retried, Said
 from afterword_streams.log.commands import Moved
 from afterword_streams.log.items import Inner, for_another_log
 from afterword_streams.log.protocol import (
     Batch,
+    Checkpoint,
     Codec,
-    Log,
     Outgoing,
     Record,
     Span,
@@ -29,13 +27,13 @@ from afterword_streams.log.protocol import (
     partition_of,
     record_at,
 )
-from afterword_streams.log.topics import StageName, Topics
-from afterword_streams.runtime.containment import INTERNAL_ERROR
+from afterword_streams.log.topics import Topics
+from afterword_streams.runtime.containment import (
+    Position,
+)
 from afterword_streams.runtime.context import Context
-from afterword_streams.runtime.lease import Stage
-from afterword_streams.runtime.once import run_once
-
-logger = structlog.get_logger()
+from afterword_streams.runtime.lease import Lease, Stage
+from afterword_streams.status import Status
 
 SWEEP = "sweep"
 """Stands for the topic in the letter of a sweep of expired memories, which comes from no record."""
@@ -44,48 +42,12 @@ _codec: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Re
 _inner: Codec[Inner] = Codec(msgspec.json.Decoder(Inner))
 
 
-class Position(NamedTuple):
-    topic: str
-    partition: int
-    offset: int
-
-
 class Letter(NamedTuple):
     """A dead letter without its window, so that many fit in memory."""
 
     offset: int
     content: DeadLetter
     turns: int
-
-
-def dead_letter(
-    stage: StageName, error: Rejected, position: Position, sent_us: int, scope: Scope | None = None
-) -> DeadLetter:
-    """A record that fails again for the same reason gets the same id, and is listed once."""
-    id = digest(*map(str, position), error.reason)
-    return DeadLetter(id, stage, error.reason, str(error), *position, sent_us, scope)
-
-
-async def send_dead_letters(log: Log, topics: Topics, letters: Sequence[DeadLetter]) -> None:
-    await log.append(topics.dead_letters, [_outgoing(each) for each in letters])
-    for each in letters:
-        where = {"topic": each.topic, "partition": each.partition, "offset": each.offset}
-        if each.reason == INTERNAL_ERROR:
-            logger.error(
-                "dead letter", id=each.id, stage=each.stage, reason=each.reason, cause=each.detail, **where
-            )
-        else:
-            logger.info("dead letter", id=each.id, stage=each.stage, reason=each.reason, **where)
-
-
-def _outgoing(letter: DeadLetter) -> Outgoing:
-    """What made a record unwritable may be in its letter too. Then only the reason and position are kept."""
-    try:
-        value = encode(letter)
-    except Rejected:
-        detail = letter.detail[:1000].encode(errors="replace").decode()
-        return Outgoing(0, b"", encode(replace(letter, detail=detail, sent_us=0, scope=None, window=None)))
-    return Outgoing(0, letter.scope.key if letter.scope else b"", value)
 
 
 async def open_letters(context: Context, newest: int | None = None) -> list[Letter]:
@@ -191,3 +153,29 @@ def _erased(context: Context, letter: DeadLetter) -> bool:
         return False
     times = [(turn.said_us, turn.sent_us) for turn in letter.window.turns] if letter.window else []
     return all(context.ledger.erased(letter.scope, *each) for each in times or [(letter.sent_us,) * 2])
+
+
+async def run_once(stage: Stage, topic: str, partition: int, start: int, batch: Batch) -> Checkpoint:
+    """Run intake on chosen records, outside any consumer group. The checkpoint that it reaches is not stored."""
+
+    async def commit(*_: object) -> None:
+        lease.draining = True
+
+    lease = Lease(partition, {topic: Checkpoint(start, start)}, commit, lambda: None)
+    lease.offer(topic, start, batch)
+    await stage(lease)
+    return lease.checkpoints[topic]
+
+
+def with_letters(status: Status, letters: Sequence[Letter], topics: Topics) -> Status:
+    """The status with the open dead letters counted, and those of files, which no checkpoint counts, in its totals."""
+    read = topics.inputs("intake")
+    refused = (each.content for each in letters if each.content.stage == "intake")
+    of_files = Counter(each.reason for each in refused if each.topic not in read)
+    return replace(
+        status,
+        dead_letters_open=len(letters),
+        rejected=status.rejected + of_files.total(),
+        dead_letters=status.dead_letters + of_files.total(),
+        dead_letters_by_reason=dict(Counter(status.dead_letters_by_reason) + of_files),
+    )

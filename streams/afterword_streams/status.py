@@ -1,26 +1,20 @@
 """Where every turn is, worked out from the stages' checkpoints. It needs no running worker."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from afterword.records import Scope
 from afterword.status import Status as Status
 from afterword_extractors.llm.prices import NANO
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Checkpoint, Log
 from afterword_streams.log.topics import STAGES, StageName, Topics
 
-POLL_SECONDS = 0.05
 _COSTS = (
     *("model_calls", "tokens", "token_details", "nanodollars", "claims", "refused"),
     *("operations", "store_writes", "fresh_windows", "fresh_ms"),
 )
 _GAUGES = ("open_", "store_applied", "store_lineage", "store_last_")
-
-Excused = Callable[[str, str | None], bool]
-"""Given a tenant whose records are set aside, and the cause if they wait, whether to leave them for later."""
 
 
 @dataclass
@@ -156,65 +150,6 @@ def summarise(reading: Reading) -> Status:
         waiting_tenants=dict(sorted(reading.waiting_tenants.items())),
         unread_namespace=counts["unread_namespace"],
     )
-
-
-async def passed(
-    log: Log,
-    topics: Topics,
-    stage: StageName,
-    topic: str,
-    scopes: Collection[Scope] = (),
-    excused: Excused | None = None,
-) -> None:
-    """Wait until a stage has finished all that one of its inputs holds now, or all of it that is these scopes'."""
-    ends = [await log.end(topic, partition) for partition in range(await log.partitions(topic))]
-    while True:
-        checkpoints = await log.checkpoints(topics.group(stage), topic)
-        if all(
-            _finished(checkpoints.get(n, Checkpoint()), end, scopes, excused) for n, end in enumerate(ends)
-        ):
-            return
-        await asyncio.sleep(POLL_SECONDS)
-
-
-def _finished(checkpoint: Checkpoint, end: int, scopes: Collection[Scope], excused: Excused | None) -> bool:
-    if excused and checkpoint.aside:
-        causes = {
-            tenant: cause for cause, tenants in checkpoint.waiting_tenants.items() for tenant in tenants
-        }
-        behind = {each.tenant_id for each in checkpoint.aside if each.offset < end}
-        return checkpoint.resume >= end and all(excused(each, causes.get(each)) for each in behind)
-    if scopes and checkpoint.aside:
-        return all(checkpoint.has_counted(scope, end - 1) for scope in scopes)
-    return checkpoint.through >= end
-
-
-async def commands_applied(log: Log, topics: Topics) -> None:
-    """Wait for the commands so far, and for what they pass on from a former user id to its account."""
-    for _ in range(2):
-        await passed(log, topics, "consolidate", topics.commands)
-
-
-async def settled(
-    log: Log,
-    topics: Topics,
-    stages: Collection[StageName] = STAGES,
-    scopes: Collection[Scope] = (),
-    excused: Excused | None = None,
-) -> None:
-    """Wait until all that was published before the call is in the store, or in an open window.
-
-    That includes records that are set aside, so it lasts for as long as their tenant waits. Given `scopes`,
-    it does not wait for what is set aside for others. Nor does it wait for the tenants that are `excused`.
-    """
-    for stage in filter(stages.__contains__, STAGES):
-        # The consolidator adds to both of its inputs, and reads that back: decisions, and a merged user's work.
-        again: tuple[str, ...]
-        again = (topics.extractions, topics.commands, topics.commands) if stage == "consolidate" else ()
-        if stage == "window":  # It passes an edit on to the user id that has its turn.
-            again = (topics.log, topics.log)
-        for topic in topics.inputs(stage) + again:
-            await passed(log, topics, stage, topic, scopes, excused)
 
 
 def _ratio(amount: float, base: float) -> float | None:

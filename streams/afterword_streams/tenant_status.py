@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Checkpoint, Log
 from afterword_streams.log.topics import STAGES, StageName, Topics
-from afterword_streams.runtime.tenant_counts import TenantCounts, tallies
+from afterword_streams.runtime.tally import Tally, TenantCounts
 from afterword_streams.status import Reading, Status, continued_costs, read_generation, summarise
 from afterword_streams.trace.claims import cause_of_wait
 
@@ -58,7 +58,7 @@ async def counts_by_tenant(
     log: Log, generations: Generations, number: int | None = None
 ) -> defaultdict[str, Counter[str]]:
     """`read_generation` for each tenant."""
-    topics, live, sums = generations.topics(number), generations.live, tallies()
+    topics, live, sums = generations.topics(number), generations.live, Tally()
     earlier = live.tenant_counts if topics.generation.number == live.generation else {}
     for tenant_id, counts in (
         *generations.builds[topics.generation.intake].tenants_carried.items(),

@@ -45,15 +45,10 @@ async def test_a_server_that_cannot_answer_pauses_calls_rejects_nothing_and_resu
         work = many(rig, 5)
         await until(lambda: rig.client.paused and len(rig.server.requests) > 14)
         assert (rig.client.paused, metric("model_paused", reason=reason)) == (reason, 1)
-        assert rig.client.paused_since <= asyncio.get_running_loop().time()
         assert f"127.0.0.1:{rig.server.port}" in rig.client.pause_detail
         rig.server.script = default_script
         assert await work == [BEES] * 5
-        assert (rig.client.paused, rig.client.paused_since, metric("model_paused", reason=reason)) == (
-            None,
-            None,
-            0,
-        )
+        assert (rig.client.paused, metric("model_paused", reason=reason)) == (None, 0)
 
 
 async def test_a_stopped_server_is_waited_for():

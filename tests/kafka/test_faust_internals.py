@@ -16,6 +16,7 @@ from afterword_streams.backends.kafka.host import KafkaHost
 from afterword_streams.backends.kafka.log import KafkaLog
 from afterword_streams.log.protocol import Checkpoint, Deposed, Outgoing
 from afterword_streams.log.topics import Topics, create_topics
+from afterword_streams.runtime.tally import NOBODY, Tally
 from tests.support.waiting import until
 
 
@@ -98,11 +99,12 @@ async def test_records_larger_than_a_fetch_arrive_on_every_partition(kafka):
 
 async def test_a_checkpoint_below_what_was_read_is_where_the_next_owner_starts(spy):
     await spy.send(10)
-    checkpoint = Checkpoint(4, 10, {"turns": 10})
+    tally = Tally()
+    tally[NOBODY]["turns"] = 10
     async with spy.hosted():
         await until(lambda: spy.batches)
-        await spy.lease.commit(spy.topics.turns, checkpoint)
-    assert await spy.committed() == {0: checkpoint}
+        await spy.lease.commit(spy.topics.turns, Checkpoint(4, 10), tally)
+    assert await spy.committed() == {0: Checkpoint(4, 10, {"turns": 10})}
     async with spy.hosted():
         assert await until(lambda: spy.offsets) == list(range(4, 10))
 

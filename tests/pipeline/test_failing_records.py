@@ -11,11 +11,11 @@ from afterword_service.operations.publishing import Files, publish_files
 from afterword_sinks.qdrant.collection import Collection
 from afterword_streams import dead_letters
 from afterword_streams.consolidate import commands, decider, extractions
-from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.intake.formats import event as events
 from afterword_streams.intake.formats import inputs as records
 from afterword_streams.log.protocol import Outgoing
+from afterword_streams.runtime.committer import Committer
 from afterword_streams.window import windower as windows
 from tests.api.rig import serving
 from tests.support.events import SCOPE, event, session, turn, write_events
@@ -143,7 +143,7 @@ async def test_a_failing_sweep_costs_no_other_scope(tmp_path, model, monkeypatch
         raise IndexError
 
     monkeypatch.setattr(decider, "sweep_expired", sweep)
-    async with running(tmp_path, **scripted(model), expired_retention_days=30) as stack:
+    async with running(tmp_path, **scripted(model), policy={"expired_retention_days": 30}) as stack:
         await stack.feed(session("I keep bees.", user_id="u2"))
         [letter] = await letters(stack)
         assert (letter.content.topic, letter.content.scope.user_id) == ("sweep", "u1")
@@ -250,15 +250,16 @@ async def test_a_letter_that_is_added_while_others_are_sent_is_sent_next():
 
     async def append(_, records):
         if not sent:
-            failures.of_record(error, "damaged", 2)
+            committer.give_up(committer.letter(error, "damaged", 2))
         sent.extend(json.loads(each.value)["offset"] for each in records)
 
-    topics = SimpleNamespace(extractions="e", commands="c", dead_letters="d")
-    log, policies = SimpleNamespace(append=append), SimpleNamespace(default=None)
-    failures = Failures(SimpleNamespace(log=log, topics=topics, policies=policies, clock=int), None, 0, False)
-    failures.of_record(error, "damaged", 1)
-    await failures.send()
-    await failures.send()
+    log, topics = SimpleNamespace(append=append), SimpleNamespace(dead_letters="d")
+    committer = Committer(
+        "extract", SimpleNamespace(log=log, topics=topics, clock=int), SimpleNamespace(partition=0)
+    )
+    committer.give_up(committer.letter(error, "damaged", 1))
+    await committer.commit()
+    await committer.commit()
     assert sent == [1, 2]
 
 

@@ -14,8 +14,8 @@ from afterword_service.app.waiting import within
 from afterword_service.erasure.scrubbing import scrub
 from afterword_streams.consolidate import stage as consolidator
 from afterword_streams.extract import stage as extractor
+from afterword_streams.log.barrier import settled
 from afterword_streams.log.protocol import Outgoing
-from afterword_streams.status import settled
 from tests.api.rig import serving
 from tests.support.events import event, session
 from tests.support.model_server import Reply, default_script, error_reply

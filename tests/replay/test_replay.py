@@ -16,9 +16,9 @@ from afterword.times import to_us, wall_clock
 from afterword_extractors.llm.prices import Price
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.replay import Replayer
+from afterword_streams.log.barrier import passed
 from afterword_streams.log.generations import Selection
 from afterword_streams.replay.diff import compare
-from afterword_streams.status import passed
 from tests.support.events import event, session, write_events
 from tests.support.model_server import Hold, Reply, claims_reply, default_script, simple_claims
 from tests.support.stack import running, scripted

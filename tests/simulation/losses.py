@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from afterword_streams.consolidate.agreement import StoreAhead, partitions_ahead
+from afterword_streams.log.barrier import passed
 from afterword_streams.log.generations import Generations
-from afterword_streams.status import passed
 from afterword_streams.transfer import backup
 from afterword_streams.transfer.reconcile import keep_store, read_again
 from afterword_streams.transfer.taken_back import TakenBackReader

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 
 from afterword.errors import Unavailable
+from afterword_streams.log.barrier import commands_applied
 from afterword_streams.log.generations import Generations, Pause
 from afterword_streams.replay.plan import plan_layout
 from afterword_streams.runtime.outputs import Outputs
-from afterword_streams.status import commands_applied
 from afterword_streams.transfer.copying import Pace
 from afterword_streams.transfer.switch import Switch
 from tests.simulation.services import Operator, SimLog, SimStore

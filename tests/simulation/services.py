@@ -79,8 +79,8 @@ class Operator(Link):
 
 
 class SimLog:
-    def __init__(self, link):
-        self._link, self._cluster = link, link.cluster
+    def __init__(self, link, batch_records=lambda: 1000):
+        self._link, self._cluster, self._batch_records = link, link.cluster, batch_records
 
     async def partitions(self, topic):
         if topic.endswith(_UNPARTITIONED):
@@ -117,8 +117,11 @@ class SimLog:
         )
 
     async def read(self, topic, partition, span):
-        if span.start < span.end:
-            yield Batch(self._cluster.records[topic, partition][span.start : span.end], span.end)
+        start = span.start
+        while start < span.end:
+            end = min(span.end, start + self._batch_records())
+            yield Batch(self._cluster.records[topic, partition][start:end], end)
+            start = end
 
     async def checkpoints(self, group, topic):
         return await self._link.call(lambda: dict(self._cluster.checkpoints[group, topic]))

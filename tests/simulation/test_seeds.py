@@ -3,9 +3,9 @@ from uuid import UUID
 import pytest
 
 from afterword_core.rules import merging
-from afterword_streams.consolidate import failures
 from afterword_streams.ledger import standing
 from afterword_streams.log.protocol import Checkpoint
+from afterword_streams.runtime import committer
 from afterword_streams.transfer import taken_back
 from tests.simulation.history import check, simulate
 
@@ -26,7 +26,7 @@ def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
     async def drop(*_):
         """Sends nothing."""
 
-    monkeypatch.setattr(failures, "send_dead_letters", drop)
+    monkeypatch.setattr(committer, "send_dead_letters", drop)
     with pytest.raises(AssertionError, match="memories differ"):
         for seed in range(200):
             check(seed)
@@ -75,7 +75,7 @@ def committing_early(guilty):
             async def wait_then_commit(*arguments):
                 await wait(*arguments)
                 for topic, end in lease.positions.items():
-                    await lease.commit(topic, Checkpoint(end, end, lease.checkpoints[topic].counts))
+                    await lease.commit(topic, Checkpoint(end, end))
 
             lease.wait = wait_then_commit
             await stage(lease)

@@ -57,13 +57,13 @@ class Rig:
                 self.held.remove(offset)
                 self.done.append(offset)
                 self.backlog.finish(offset, {self.sent[offset].tenant_id[0]: 1})
-            await self.lease.commit(TOPIC, self.backlog.checkpoint())
+            await self.lease.commit(*self.backlog.finished())
 
     def finished(self, tenant):
         return [offset for offset in self.done if self.sent[offset].tenant_id == tenant]
 
     async def _commit(self, topic, partition, checkpoint):
-        metadata = msgspec.json.encode(checkpoint)
+        metadata = msgspec.json.encode(msgspec.structs.replace(checkpoint, tenants={}))  # Those have a topic.
         assert len(metadata) < 3000
         self.checkpoint = msgspec.json.decode(metadata, type=Checkpoint)
 

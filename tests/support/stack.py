@@ -18,8 +18,9 @@ from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.reading import SERVED, list_all, recall
 from afterword_service.settings import Settings
+from afterword_streams.log.barrier import passed, settled
 from afterword_streams.log.topics import STAGES
-from afterword_streams.status import passed, read_generation, settled, summarise
+from afterword_streams.status import read_generation, summarise
 from tests.support.events import decode_event
 from tests.support.waiting import PATIENCE_SECONDS, until
 

@@ -10,7 +10,7 @@ from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.log.checkpoints import to_metadata
 from afterword_streams.log.protocol import Checkpoint, Deposed, TopicSpec
 from afterword_streams.runtime.lease import Lease
-from afterword_streams.runtime.tenant_counts import MIN_PARTS, TenantCounts
+from afterword_streams.runtime.tally import MIN_PARTS, Tally, TenantCounts
 from tests.support.events import event, session
 from tests.support.stack import running, scripted
 from tests.trace.rig import oversight, replay_and_promote
@@ -103,10 +103,10 @@ async def test_counts_that_outgrow_a_checkpoint_survive_crashes_and_compaction(t
                 turns = {
                     Random(n).randbytes(100).hex(): 1000 if crashes else step + 1 for n in range(step % 3, 21)
                 }
+                tally = Tally()
+                tally.update({each: Counter(turns=n) for each, n in turns.items()})
                 with suppress(Deposed):
-                    await lease.commit(
-                        "input", Checkpoint(step), {each: {"turns": n} for each, n in turns.items()}
-                    )
+                    await lease.commit("input", Checkpoint(step), tally)
                 expected.update({} if crashes else turns)
                 if step % MIN_PARTS < 2:
                     await log.trim()

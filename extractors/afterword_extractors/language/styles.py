@@ -182,7 +182,3 @@ def other_words(text: str) -> set[str]:
 
 def speaks_of_answers(text: str) -> bool:
     return bool(_ANSWER.search(fold(text)))
-
-
-def has_negation(text: str) -> bool:
-    return bool(_NOT_BEFORE.search(fold(text)) or re.search("ない|ません|않|नहीं|nahi", text))

@@ -14,6 +14,7 @@ import structlog
 
 from afterword.errors import Rejected
 from afterword.ports import Consent
+from afterword_core.backoff import Backoff
 from afterword_core.metrics import MODEL_CONCURRENCY, MODEL_PAUSED
 from afterword_extractors.llm.dialect import Question
 from afterword_extractors.llm.endpoint import Endpoint
@@ -22,7 +23,7 @@ from afterword_extractors.llm.learner import Asking, Learner
 from afterword_extractors.llm.payer import current_payer
 from afterword_extractors.llm.replies import INVALID
 from afterword_extractors.llm.settings import ModelSettings
-from afterword_extractors.llm.throttle import Backoff, Breaker, Limiter, Pause
+from afterword_extractors.llm.throttle import Breaker, Limiter, Pause
 
 Item = TypeVar("Item")
 
@@ -89,10 +90,6 @@ class ModelClient:
     @property
     def paused(self) -> str | None:
         return next((pause.reason for pause in self._pauses()), None)
-
-    @property
-    def paused_since(self) -> float | None:
-        return next((pause.since for pause in self._pauses()), None)
 
     @property
     def pause_detail(self) -> str:

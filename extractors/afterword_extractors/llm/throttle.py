@@ -6,20 +6,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from afterword_core.backoff import Backoff
+
 _LONGEST_GAP_SECONDS = 0.005
 
 
 def now() -> float:
     return asyncio.get_running_loop().time()
-
-
-@dataclass(frozen=True)
-class Backoff:
-    first_seconds: float
-    longest_seconds: float
-
-    def seconds(self, failures: int) -> float:
-        return min(self.first_seconds * 2.0 ** min(failures, 30), self.longest_seconds)
 
 
 class Limiter:

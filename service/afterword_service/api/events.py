@@ -13,11 +13,11 @@ from afterword_core.records import Action, Command, Erasure, Merge
 from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
 from afterword_service.api.replies import Json, answers, schema_of
 from afterword_service.api.writes import Wait
+from afterword_service.app.live_waits import applied
 from afterword_service.app.waiting import log_deadline
 from afterword_service.erasure.scrubbing import scrub
 from afterword_service.memories.control import command_of
 from afterword_service.memories.users import send_merges
-from afterword_service.operations.applied import applied
 from afterword_streams.intake.formats.decoding import decode_events
 from afterword_streams.intake.formats.event import Event
 

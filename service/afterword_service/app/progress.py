@@ -11,8 +11,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from afterword.errors import Unavailable
 from afterword_service.app.runtime import Runtime
 from afterword_streams.consolidate.agreement import REFILLING
+from afterword_streams.log.barrier import Excused
 from afterword_streams.log.topics import STAGES, StageName
-from afterword_streams.status import Excused, Reading, read_generation, summarise
+from afterword_streams.status import Reading, read_generation, summarise
 
 WATCH_SECONDS = 0.25
 KAFKA_WATCH_SECONDS = 1

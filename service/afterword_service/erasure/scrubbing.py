@@ -12,7 +12,7 @@ from afterword_service.app.waiting import within
 from afterword_streams.backends.embedded.log import LOG_FILE
 from afterword_streams.backends.embedded.scrub import scrub_log
 from afterword_streams.ledger.topics import LogLedger
-from afterword_streams.status import commands_applied
+from afterword_streams.log.barrier import commands_applied
 
 
 class _Scrubbed(msgspec.Struct, tag="scrubbed.v2"):

@@ -19,9 +19,10 @@ from afterword_service.app.progress import run_until
 from afterword_service.app.runtime import Runtime
 from afterword_service.settings import Settings
 from afterword_streams.intake.formats.event import Event
+from afterword_streams.log.barrier import settled
 from afterword_streams.log.topics import STAGES, StageName
 from afterword_streams.runtime.waits import UNSERVED, Wait
-from afterword_streams.status import Status, read_generation, settled, summarise
+from afterword_streams.status import Status, read_generation, summarise
 
 if TYPE_CHECKING:
     from afterword_extractors.llm.client import ModelClient

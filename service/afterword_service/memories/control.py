@@ -4,9 +4,9 @@ Commands go straight to their topic, past any backlog of turns, and rules alone 
 Each is tried against the store first, so that the caller hears of a refusal.
 """
 
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 from uuid import uuid4
 
 import msgspec
@@ -21,9 +21,9 @@ from afterword_core.entries import Entry, Removal
 from afterword_core.records import Action, Command, Erasure, Merge
 from afterword_core.rules.mentions import mentions_of
 from afterword_service.access.audit import Audit
-from afterword_service.app.live_waits import commands_passed, in_live
+from afterword_service.app.live_waits import Barrier, caught_up
 from afterword_service.app.runtime import Runtime
-from afterword_service.app.waiting import log_deadline, within
+from afterword_service.app.waiting import log_deadline
 from afterword_service.memories.inspection import STATUSES
 from afterword_service.memories.reading import list_all, one_or_all
 from afterword_streams.consolidate.commands import decision, remembered
@@ -31,10 +31,10 @@ from afterword_streams.consolidate.forgetting import effect_of
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.intake.formats.event import Event, event_rejection, prepare
 from afterword_streams.intake.formats.items import to_item
+from afterword_streams.log.barrier import commands_applied, commands_passed, settled
 from afterword_streams.log.commands import redirected, send_commands
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import contained
-from afterword_streams.status import commands_applied, settled
 from afterword_streams.transfer.taken_back import taken_back_by
 
 Speaker = Literal["user", "agent"]
@@ -154,15 +154,13 @@ class Control:
 
     async def wait_until_applied(self) -> bool:
         """For the commands so far and what they pass on to accounts. False if that takes too long."""
-        return await self._wait(in_live(self._runtime, commands_applied))
+        return await self._wait(commands_applied)
 
-    async def _wait(self, applied: Coroutine[Any, Any, None]) -> bool:
-        if not await within(self._runtime.settings.wait_seconds, applied):
+    async def _wait(self, applied: Barrier) -> bool:
+        if not await caught_up(self._runtime, applied):
             return False
         if self._judging_seconds:
-            await within(
-                self._judging_seconds, in_live(self._runtime, partial(settled, stages=["consolidate"]))
-            )
+            await caught_up(self._runtime, partial(settled, stages=["consolidate"]), self._judging_seconds)
         return True
 
     async def _account(self, scope: Scope) -> Scope:
@@ -171,7 +169,7 @@ class Control:
 
     async def _apply(self, actor: str, command: Command, wait: bool) -> bool:
         await self.send(actor, [command])
-        return wait and await self._wait(commands_passed(self._runtime))
+        return wait and await self._wait(commands_passed)
 
 
 _REFUSALS = {

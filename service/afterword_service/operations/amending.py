@@ -1,10 +1,10 @@
 """Editing or deleting a turn from the command line."""
 
 from afterword.times import to_datetime, wall_clock
+from afterword_service.app.live_waits import applied
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline
 from afterword_service.erasure.scrubbing import scrub
-from afterword_service.operations.applied import applied
 from afterword_service.operations.ingestion import finish
 from afterword_streams.intake.formats.event import Event
 

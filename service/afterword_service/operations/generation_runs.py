@@ -7,14 +7,14 @@ from typing import Any
 
 from afterword.errors import Unavailable
 from afterword.times import SECOND, wall_clock
+from afterword_service.app.live_waits import caught_up
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.progress import raise_if_stuck, run_until
-from afterword_service.app.waiting import within
 from afterword_service.app.wiring import Wiring
+from afterword_streams.log.barrier import commands_applied
 from afterword_streams.log.generations import Hold, Pause
 from afterword_streams.log.topics import StageName, Topics
 from afterword_streams.runtime.lease import Stage
-from afterword_streams.status import commands_applied
 from afterword_streams.transfer.copying import offsets
 
 HOLD_SECONDS = 20
@@ -46,8 +46,7 @@ class GenerationRuns(Wiring):
 
     async def finish_commands(self) -> None:
         await self.apply_commands()
-        applied = commands_applied(await self.runtime.log(), await self.runtime.live_topics())
-        if not await within(self.settings.give_up_seconds, applied):
+        if not await caught_up(self.runtime, commands_applied, self.settings.give_up_seconds):
             raise Unavailable(
                 "gave up: the live generation is not applying its commands; `afterword status` gives the cause."
                 " Nothing is lost, and the next run carries on"

@@ -14,9 +14,9 @@ from afterword_core.records import Amendment, Withheld
 from afterword_core.rules.imports import Imported
 from afterword_core.turns import TurnId
 from afterword_service.access.audit import Audit
-from afterword_service.app.live_waits import commands_passed
+from afterword_service.app.live_waits import caught_up
 from afterword_service.app.runtime import Runtime
-from afterword_service.app.waiting import log_deadline, within
+from afterword_service.app.waiting import log_deadline
 from afterword_service.operations.publishing import Files, seekable
 from afterword_streams.imports.planning import Plan, plan
 from afterword_streams.imports.reading import INCOMPLETE, read_imports
@@ -24,6 +24,7 @@ from afterword_streams.imports.target import Target
 from afterword_streams.imports.vetting import vetted
 from afterword_streams.ledger.standing import NEVER
 from afterword_streams.ledger.topics import LogLedger
+from afterword_streams.log.barrier import commands_passed
 from afterword_streams.log.commands import Decided
 from afterword_streams.runtime.containment import rejection
 from afterword_streams.transfer.copying import LOT, InFlight, each_of, to_consolidators, transfer
@@ -164,7 +165,9 @@ class Import:
             async with log_deadline():
                 await to_consolidators(log, generations)(lot)
             if self.report.applied:
-                self.report.applied = await within(runtime.settings.give_up_seconds, commands_passed(runtime))
+                self.report.applied = await caught_up(
+                    runtime, commands_passed, runtime.settings.give_up_seconds
+                )
 
         for user in {each.scope.user for each in records}:
             await Audit(runtime).note(actor, "import", user.tenant_id, user.user_id)

@@ -13,8 +13,9 @@ from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.progress import raise_if_stuck, run_until, waits_unless
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.publishing import Files, publish_files
+from afterword_streams.log.barrier import Excused, commands_passed, settled
 from afterword_streams.runtime.waits import OVER_BUDGET, PAUSED
-from afterword_streams.status import Excused, Reading, Status, passed, read_generation, settled, summarise
+from afterword_streams.status import Reading, Status, read_generation, summarise
 
 
 async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None = None) -> Status:
@@ -64,4 +65,4 @@ async def _all_settled(runtime: Runtime, excused: Excused) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(runtime.settings.give_up_seconds):
             for topics in map(generations.topics, generations.kept):
-                await passed(log, topics, "consolidate", topics.commands)
+                await commands_passed(log, topics)

@@ -5,8 +5,7 @@ from afterword.trace import Trace
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
-from afterword_streams.dead_letters import open_letters
-from afterword_streams.files.rejected import with_letters
+from afterword_streams.dead_letters import open_letters, with_letters
 from afterword_streams.runtime.context import Context
 from afterword_streams.status import Status, read_generation, summarise
 from afterword_streams.tenant_status import tenant_status

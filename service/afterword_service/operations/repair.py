@@ -3,15 +3,17 @@
 The stages are imported only when they are needed, since that takes long and most commands only read.
 """
 
-import asyncio
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any, Literal
 
 from afterword_service.app.runtime import Runtime
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import Reached, StoreBehind, partitions_ahead, reached_by
-from afterword_streams.status import POLL_SECONDS, commands_applied, passed
+from afterword_streams.log.barrier import commands_applied, passed, until
+from afterword_streams.log.protocol import Log
+from afterword_streams.log.topics import Topics
 
 Side = Literal["store", "log"]
 
@@ -24,13 +26,9 @@ class RefillingRuntime(Runtime):
     async def reader(self) -> ScopedStore:
         reader = await super().reader()
         if self.embedded and not self._filled and not await self._is_filled(reader):
-            await _consolidate(self, self._until_filled(reader), resting=True)
+            await _consolidate(self, until(lambda: self._is_filled(reader)), resting=True)
         self._filled = True
         return reader
-
-    async def _until_filled(self, reader: ScopedStore) -> None:
-        while not await self._is_filled(reader):  # noqa: ASYNC110
-            await asyncio.sleep(POLL_SECONDS)
 
     async def _is_filled(self, reader: ScopedStore) -> bool:
         try:
@@ -93,19 +91,20 @@ async def _filled(runtime: Runtime, reading_again: dict[int, list[int]]) -> None
         topics, store = generations.topics(number), await runtime.existing_store(number)
         assert store
         for partition in range(generations.partitions(number)):
-            while not (  # noqa: ASYNC110
-                (lineage := (await store.position(partition)).lineage)
-                and lineage == (await reached_by(log, topics)).get(partition, Reached()).lineage
-            ):
-                await asyncio.sleep(POLL_SECONDS)
+            await until(partial(_is_taken_over, log, topics, store, partition))
         await commands_applied(log, topics)
         if rewound and number == generations.live.generation:
             await passed(log, topics, "consolidate", topics.extractions, excused=lambda _, cause: bool(cause))
 
 
-async def _consolidate(runtime: Runtime, until: Coroutine[Any, Any, None], *, resting: bool = False) -> None:
+async def _is_taken_over(log: Log, topics: Topics, store: TrackedStore, partition: int) -> bool:
+    lineage = (await store.position(partition)).lineage
+    return bool(lineage) and lineage == (await reached_by(log, topics)).get(partition, Reached()).lineage
+
+
+async def _consolidate(runtime: Runtime, work: Coroutine[Any, Any, None], *, resting: bool = False) -> None:
     from afterword_service.app.pipeline import OneShot, Resting
     from afterword_service.app.progress import raise_if_stuck, run_until
 
     pipeline = (Resting if resting else OneShot)(runtime)
-    raise_if_stuck(await run_until(runtime, pipeline.run, until, stages=["consolidate"]))
+    raise_if_stuck(await run_until(runtime, pipeline.run, work, stages=["consolidate"]))

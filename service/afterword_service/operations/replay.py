@@ -1,6 +1,5 @@
 """Building, promoting and dropping generations."""
 
-import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -19,6 +18,7 @@ from afterword_service.app.pipeline import point_readers
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.generation_runs import HOLD_SECONDS, GenerationRuns
 from afterword_streams.extract.flood import FloodGuard
+from afterword_streams.log.barrier import settled, until
 from afterword_streams.log.generations import Build, Generations, Hold, Live, Selection, Source
 from afterword_streams.log.protocol import Outgoing, encode
 from afterword_streams.log.topics import STAGES, StageName, Topics, create_topics
@@ -28,14 +28,7 @@ from afterword_streams.replay.reuse import ReplayIntake, Reuse
 from afterword_streams.replay.stages import SEEDED, ReplayConsolidateStage, ReplayExtractStage
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Stage
-from afterword_streams.status import (
-    POLL_SECONDS,
-    Reading,
-    continued_costs,
-    read_generation,
-    settled,
-    take_reading,
-)
+from afterword_streams.status import Reading, continued_costs, read_generation, take_reading
 from afterword_streams.tenant_status import continued_tenant_costs
 from afterword_streams.transfer.copying import Pace, offsets
 from afterword_streams.transfer.switch import Switch
@@ -225,7 +218,8 @@ class Replayer(GenerationRuns):
         stages = {name: await self._stage(name, build, own) for name in own}
 
         async def work() -> None:
-            await self._seeded(build)
+            if build.state == "building":
+                await until(partial(self._is_seeded, topics))
             for _ in range(2):  # The second pass covers what came in during the first.
                 await self._settle(topics, own)
             await then()
@@ -243,14 +237,11 @@ class Replayer(GenerationRuns):
             await log.append(topics.log, [Outgoing(partition, b"", tick) for partition in partitions])
         await settled(log, topics, own)
 
-    async def _seeded(self, build: Build) -> None:
-        log, topics = await self.runtime.log(), self._topics(build)
-        partitions = await self.runtime.partitions()
-        while build.state == "building":
-            checkpoints = await log.checkpoints(topics.group("consolidate"), topics.commands)
-            if sum(SEEDED in each.counts for each in checkpoints.values()) == partitions:
-                return
-            await asyncio.sleep(POLL_SECONDS)
+    async def _is_seeded(self, topics: Topics) -> bool:
+        checkpoints = await (await self.runtime.log()).checkpoints(
+            topics.group("consolidate"), topics.commands
+        )
+        return sum(SEEDED in each.counts for each in checkpoints.values()) == await self.runtime.partitions()
 
     async def _switch(self, build: Build, force: bool) -> None:
         generations, log = await self.runtime.generations(), await self.runtime.log()

@@ -11,9 +11,9 @@ import msgspec
 from qdrant_client import AsyncQdrantClient, models
 from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
-from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
+from afterword_core.backoff import Backoff
 from afterword_sinks.qdrant.backend import (
     DENSE,
     SPARSE,
@@ -102,13 +102,12 @@ class ServerBackend:
         return "server"
 
     # A collection that another worker is still making exists, but does not yet answer.
-    @retry(
-        retry=retry_if_exception_type((_Busy, Gone)),
-        stop=stop_after_delay(10),
-        wait=wait_fixed(0.2),
-        reraise=True,
-    )
     async def create(self, collection: str, layout: Layout) -> Layout:
+        return await Backoff(0.2, 0.2).retrying(_Busy, Gone, seconds=10)(
+            self._create_once, collection, layout
+        )
+
+    async def _create_once(self, collection: str, layout: Layout) -> Layout:
         async with self._calling(collection):
             if not await self._client.collection_exists(collection):
                 await self._create(collection, layout)

@@ -26,13 +26,12 @@ from afterword_streams.consolidate.inbox import Inbox
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter, take_over
 from afterword_streams.log.commands import AnyCommand, Decided, FormerErasure, Moved, append_commands
-from afterword_streams.log.protocol import Batch, Codec, Record, addressed, partition_of
+from afterword_streams.log.protocol import Batch, Checkpoint, Codec, Record, addressed, partition_of
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.interval import Interval
-from afterword_streams.runtime.lease import Lease
-from afterword_streams.runtime.ledger import Ledger
-from afterword_streams.runtime.tenant_counts import tallies
+from afterword_streams.runtime.lease import Finished, Lease
+from afterword_streams.runtime.tally import NOBODY, Tally
 from afterword_streams.trace.doubts import note_doubts
 
 _commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
@@ -85,14 +84,14 @@ class _Partition:
             stage.context.topics,
             stage.context.ledger,
         )
-        self._commands = Ledger(lease.checkpoints[self._topics.commands])
-        self._failures = Failures(stage.context, stage.store, lease.partition, stage.arbiter is not None)
+        self._commands_end = lease.checkpoints[self._topics.commands].offset
+        self._failures = Failures(stage.context, stage.store, lease, stage.arbiter is not None)
         inbox = Inbox(stage.context, lease, self._failures, MAX_WAITING)
         self._backlog, self._queue = inbox.backlog, inbox.queue
         self._decider = Decider(stage.context, stage.arbiter, inbox, self._failures, writer, background)
         self._judging, self._judged = inbox.judging, self._decider.judged
         self._flush_due_us = self._sweep_due_us = 0
-        self._by_tenant = tallies()
+        self._tally = Tally()
         """What commands and writes have counted since the last commit."""
         self._gathering = Interval(stage.context.gather_seconds)
 
@@ -119,22 +118,17 @@ class _Partition:
             await lease.wait(self._seconds_to_gather if self._queue else None)
             self._background.check()
             had_commands = await self._round()
-            # Taken first, since the backlog may finish a record at any time, whose dead letter is then unsent.
-            extractions, by_tenant = self._backlog.checkpoint(), self._backlog.take_by_tenant()
-            await self._failures.send()
             # What a command removed must be refused to readers of an older store by the time it is confirmed.
-            await self._confirm(flush=had_commands or self._context.clock() >= self._flush_due_us)
-            await lease.commit(self._topics.extractions, extractions, by_tenant)
-        await self._confirm(flush=True)
+            flush = had_commands or self._context.clock() >= self._flush_due_us
+            await self._commit(self._backlog.finished(), flush=flush)
+        await self._commit(flush=True)
 
-    async def _confirm(self, *, flush: bool) -> None:
-        """No checkpoint moves unless the store is still the one that the round read and wrote."""
-        if flush and await self._writer.make_durable():
+    async def _commit(self, *extractions: Finished, flush: bool) -> None:
+        if flush and not self._writer.durable:
             self._flush_due_us = self._context.clock() + FLUSH_INTERVAL_US
-        await self._writer.check()
-        checkpoint = self._writer.reached.noted_in(self._commands.checkpoint())
-        await self._lease.commit(self._topics.commands, checkpoint, self._by_tenant)
-        self._by_tenant = tallies()
+        end, tally, self._tally = self._commands_end, self._tally, Tally()
+        commands = Finished(self._topics.commands, Checkpoint(end, end), tally)
+        await self._failures.committer.commit(commands, *extractions, sink=self._writer, flush=flush)
 
     async def _round(self) -> bool:
         """Returns whether it took any commands."""
@@ -146,7 +140,7 @@ class _Partition:
         if shares:
             await self._settle(shares)
         if commands:
-            self._commands.advance(commands.end)
+            self._commands_end = commands.end
         return commands is not None
 
     async def _share_commands(self, batch: Batch, shares: dict[Scope, Share]) -> None:
@@ -182,7 +176,7 @@ class _Partition:
             return _commands.read(record)
         except Rejected as error:
             counts = self._failures.of_record(error, self._topics.commands, record.offset)
-            self._commands.count(counts)
+            self._tally[NOBODY].update(counts)
             metrics.publish(counts)
             return None
 
@@ -277,8 +271,7 @@ class _Partition:
     def _account(self, share: Share, workspace: Workspace) -> None:
         share.command_counts["store_writes"] += workspace.memories_written
         if counted := +share.command_counts:
-            self._commands.count(counted)
-            self._by_tenant[workspace.scope.tenant_id].update(counted)
+            self._tally[workspace.scope.tenant_id].update(counted)
         metrics.publish_for(workspace.scope.tenant_id, share.command_counts)
         for job in share.passed_on:
             self._backlog.finish(job.offset, job.ruling.counts if job.ruling else {})

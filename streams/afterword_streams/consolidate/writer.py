@@ -13,9 +13,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword.times import SECOND
-from afterword_core.entries import (
-    Entry,
-)
+from afterword_core.entries import Entry
 from afterword_sinks.qdrant.backend import Full, Gone
 from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
 from afterword_streams.consolidate.agreement import (
@@ -28,9 +26,10 @@ from afterword_streams.consolidate.agreement import (
     last_record,
 )
 from afterword_streams.consolidate.full_store import erase_outright
-from afterword_streams.log.protocol import Batch, FencedWriter, Outgoing, Record, Span, encode
+from afterword_streams.log.protocol import Batch, Checkpoint, FencedWriter, Outgoing, Record, Span, encode
+from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.context import Context
-from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.lease import Finished, Lease
 
 QUIET_US = 5 * SECOND
 """How long after a write the topic's end is compared with it. Kafka shows a commit a moment late."""
@@ -47,11 +46,11 @@ class MemoryWriter:
         self._moving = asyncio.Lock()
         self._log_check_due_us = 0
 
-    @property
-    def reached(self) -> Reached:
-        """True once `check` has passed."""
+    def noted_in(self, topic: str, checkpoint: Checkpoint) -> Checkpoint:
+        """The checkpoint of `commands` holds the store's position. Call it once `check` has passed."""
         position, last = self._position, self._position.last
-        return Reached(position.applied, position.lineage, *((last.offset, last.version) if last else ()))
+        reached = Reached(position.applied, position.lineage, *((last.offset, last.version) if last else ()))
+        return reached.noted_in(checkpoint) if topic == self._context.topics.commands else checkpoint
 
     @property
     def durable(self) -> bool:
@@ -87,14 +86,13 @@ class MemoryWriter:
             raise self._log_went_back()
         await self._apply(entries, last_record(end - 1, entries[-1], records[-1].value), end)
 
-    async def make_durable(self) -> bool:
-        """Spare the next owner from applying again what is applied. Returns whether there was anything."""
+    async def make_durable(self) -> None:
+        """Spare the next owner from applying again what is applied."""
         if self.durable:
             await self._check_log()
-            return False
-        await self._store.flush()
-        await self._advance(replace(self._position, applied=self._written))
-        return True
+        else:
+            await self._store.flush()
+            await self._advance(replace(self._position, applied=self._written))
 
     async def claim(self, reached: Reached) -> Position:
         """Returns the position that the store had. Raises `StoreAhead`."""
@@ -132,7 +130,7 @@ class MemoryWriter:
         await self._apply(standing, last, batch.end)
 
     async def _apply(self, entries: Sequence[Entry], last: LastRecord | None, end: int) -> None:
-        # Two new stamps, so that neither a snapshot from before the write nor one from within it has the last.
+        # The stamp changes before and after the write, so a snapshot from before or within it has an old one.
         await self._advance(replace(self._position, last=last))
         await self._store.write(entries)
         await self._advance(self._position)
@@ -169,12 +167,12 @@ async def take_over(context: Context, store: TrackedStore, lease: Lease) -> Asyn
         reached = Reached.of(lease.checkpoints[topics.commands])
         went_back = not reached.held_by(await writer.claim(reached))
         if went_back:
-            await _report(lease, topics.extractions, REFILLING)
+            await lease.report(topics.extractions, REFILLING)
         await writer.catch_up(lease)
-        await writer.check()
-        await lease.commit(topics.commands, writer.reached.noted_in(lease.checkpoints[topics.commands]))
+        commands = Finished(topics.commands, lease.checkpoints[topics.commands])
+        await Committer("consolidate", context, lease).commit(commands, sink=writer)
         if went_back:
-            await _report(lease, topics.extractions, "")
+            await lease.report(topics.extractions, "")
         yield writer
     except Full:
         await erase_outright(context, store, fenced, lease)
@@ -189,12 +187,8 @@ async def take_over(context: Context, store: TrackedStore, lease: Lease) -> Asyn
         await fenced.close()
 
 
-async def _report(lease: Lease, topic: str, waiting_on: str) -> None:
-    await lease.commit(topic, replace(lease.checkpoints[topic], waiting_on=waiting_on))
-
-
 def _versioned(record: Record) -> Entry:
-    """A version above its own offset was written as the topic was made anew, and must not outrank later ones."""
+    """A version is at most its offset plus one. A higher one is from a lost topic, and would outrank new writes."""
     entry = decode_entry(record)
     return entry if entry.version <= record.offset + 1 else replace(entry, version=record.offset + 1)
 

@@ -6,7 +6,6 @@ from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword_core import metrics
 from afterword_extractors.llm.payer import PolicyChanged
-from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract.output import decode_written, output_in, output_of
 from afterword_streams.extract.queue import Calls, Job, WindowQueue, engine_of
 from afterword_streams.extract.reading import Result, WindowReader
@@ -15,6 +14,7 @@ from afterword_streams.log.protocol import Outgoing, Record
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.backlog.lanes import Whose
 from afterword_streams.runtime.backlog.reader import Backlog
+from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.interval import Interval
 from afterword_streams.runtime.lease import Lease
 from afterword_streams.runtime.waits import MODEL_DOWN, OVER_BUDGET, Wait
@@ -32,6 +32,7 @@ class Partition:
         self._backlog = Backlog(
             "extract", self._context.log, lease, self._topics.windows, read_ahead_bytes, self
         )
+        self._committer = Committer("extract", self._context, lease)
         self._queues: dict[str, WindowQueue] = {}
         self._accepted: set[str] = set()
         """The keys of the windows in memory. The topic may hold a window twice."""
@@ -52,8 +53,7 @@ class Partition:
                 drained = self._lease.draining and not self._worth_waiting_for()
                 if drained or not (self._backlog.load and commits.seconds_left):
                     commits.begin()
-                    checkpoint = self._backlog.checkpoint()
-                    await self._lease.commit(self._topics.windows, checkpoint, self._backlog.take_by_tenant())
+                    await self._committer.commit(self._backlog.finished())
                 if drained:
                     return
 
@@ -83,7 +83,11 @@ class Partition:
         try:
             job = Job(decode_window.read(record), record.offset)
         except Rejected as error:
-            self._background.start(self._reject(record.offset, error))
+            counts = self._committer.give_up(
+                self._committer.letter(error, self._topics.windows, record.offset)
+            )
+            self._backlog.finish(record.offset, counts)
+            metrics.publish(counts)
             return
         if found := self._context.outputs.get(self._topics.extractions, job.key):
             written = decode_written(found[0])
@@ -169,7 +173,7 @@ class Partition:
         try:
             # A window that was begun is finished, or one that costs more than the budget would never be.
             async with on_account(context, tenant_id, context.policies.of(tenant_id), [OVER_BUDGET.reason]):
-                results = await self._reader.read(jobs, self._lease.partition)
+                results = await self._reader.read(jobs, self._committer)
         except PolicyChanged:
             for job in jobs:
                 del self._calling[job.key]
@@ -200,12 +204,3 @@ class Partition:
             self._accepted.remove(job.key)
             self._backlog.finish(job.offset, found.counts)
             metrics.publish_for(found.scope.tenant_id, found.counts, job.window.turn_count)
-
-    async def _reject(self, offset: int, error: Rejected) -> None:
-        context, counts = self._context, {f"dead_letters:{error.reason}": 1}
-        position = Position(self._topics.windows, self._lease.partition, offset)
-        await send_dead_letters(
-            context.log, self._topics, [dead_letter("extract", error, position, context.clock())]
-        )
-        self._backlog.finish(offset, counts)
-        metrics.publish(counts)

@@ -14,13 +14,16 @@ from afterword.ports import Consent, Findings
 from afterword.records import Turn, Window
 from afterword_core.records import Extraction
 from afterword_core.turns import TurnId, with_sources
-from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.output import plausible
 from afterword_streams.extract.queue import Job
 from afterword_streams.ledger.standing import Ledger
 from afterword_streams.log.protocol import encode
-from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
+from afterword_streams.runtime.committer import Committer
+from afterword_streams.runtime.containment import (
+    INTERNAL_ERROR,
+    contained,
+)
 from afterword_streams.runtime.context import Context
 
 _CALL_COUNTS = "model_calls", "tokens:prompt", "tokens:completion", "nanodollars"
@@ -48,7 +51,7 @@ class WindowReader:
     self_test: Callable[[Window], Awaitable[None]]
     """Given a window that met a bug, raises if every window would."""
 
-    async def read(self, jobs: Sequence[Job], partition: int) -> list[Result]:
+    async def read(self, jobs: Sequence[Job], committer: Committer) -> list[Result]:
         """Several jobs share a call. If anything goes wrong with it, each is read alone, and fails alone."""
         spent: Counter[str] = Counter()
         if len(jobs) > 1:
@@ -58,10 +61,10 @@ class WindowReader:
                 pass
             except Rejected as error:
                 spent = error.counts
-        first = await self._read_alone(jobs[0], partition, spent)
-        return [first, *[await self._read_alone(job, partition, Counter()) for job in jobs[1:]]]
+        first = await self._read_alone(jobs[0], committer, spent)
+        return [first, *[await self._read_alone(job, committer, Counter()) for job in jobs[1:]]]
 
-    async def _read_alone(self, job: Job, partition: int, spent: Counter[str]) -> Result:
+    async def _read_alone(self, job: Job, committer: Committer, spent: Counter[str]) -> Result:
         while True:
             try:
                 [result] = await self._read([job], spent)
@@ -69,7 +72,7 @@ class WindowReader:
                 continue
             except Rejected as error:
                 error.counts.update(spent)
-                return await self._give_up(job, partition, error)
+                return await self._give_up(job, committer, error)
             return result
 
     async def _read(self, jobs: Sequence[Job], spent: Counter[str]) -> list[Result]:
@@ -121,7 +124,7 @@ class WindowReader:
         )
         return Counter(f"skipped:{fate(turn)}" for turn in window.turns if turn.counts and turn.id not in ids)
 
-    async def _give_up(self, job: Job, partition: int, error: Rejected) -> Result:
+    async def _give_up(self, job: Job, committer: Committer, error: Rejected) -> Result:
         context, counts = self.context, Counter(error.counts)
         if error.reason == INTERNAL_ERROR:
             await self.self_test(job.window)
@@ -130,12 +133,13 @@ class WindowReader:
         left_out = self._left_out(job.window, kept)
         if kept.turns:
             self.flood.failed(kept.scope, job.key)
-            position = Position(context.topics.windows, partition, job.offset)
-            letter = dead_letter("extract", error, position, context.clock(), kept.scope)
+            letter = committer.letter(error, context.topics.windows, job.offset, kept.scope)
             # All its turns wait for the retry, so that two owners that both give up count the same.
             window, left_out = context.ledger.standing(job.window) or job.window, Counter()
-            await send_dead_letters(context.log, context.topics, [replace(letter, id=job.key, window=window)])
-            counts.update({"turns_dead": window.turn_count, f"dead_letters:{error.reason}": 1})
+            counts.update(
+                committer.give_up(replace(letter, id=job.key, window=window)), turns_dead=window.turn_count
+            )
+            await committer.send_letters()
         return _result(job, kept, left_out, Findings(counts=counts), fingerprint="", shared={})
 
 

@@ -4,7 +4,6 @@ from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.times import Clock
 from afterword_core.records import Amendment, DeadLetter
-from afterword_streams.dead_letters import send_dead_letters
 from afterword_streams.intake.amending import amendment_of, changes_nothing, standing_event
 from afterword_streams.intake.formats.event import BOUNDARIES, Event, event_rejection, id_fields, prepare
 from afterword_streams.intake.formats.values import as_id, as_text
@@ -12,6 +11,7 @@ from afterword_streams.intake.stage import bad_input
 from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.protocol import Log, Outgoing, addressed
 from afterword_streams.log.topics import Topics
+from afterword_streams.runtime.containment import send_dead_letters
 
 FLUSH_BYTES = 2**20
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -26,7 +26,6 @@ from afterword_core.records import (
     Withheld,
 )
 from afterword_core.turns import text_hash
-from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.intake import amending
 from afterword_streams.intake.failure_run import FailureRun
 from afterword_streams.intake.formats.event import (
@@ -53,10 +52,16 @@ from afterword_streams.log.protocol import (
     partition_of,
 )
 from afterword_streams.runtime import slices
-from afterword_streams.runtime.containment import rejection, self_test
+from afterword_streams.runtime.committer import Committer
+from afterword_streams.runtime.containment import (
+    Position,
+    dead_letter,
+    rejection,
+    self_test,
+)
 from afterword_streams.runtime.context import Context
-from afterword_streams.runtime.lease import Lease
-from afterword_streams.runtime.tenant_counts import tallies, total
+from afterword_streams.runtime.lease import Finished, Lease
+from afterword_streams.runtime.tally import NOBODY, Tally
 
 Item = Said | Boundary | Command | Erasure | DeadLetter | Amendment | Merge
 
@@ -100,9 +105,7 @@ class _Sorted:
     """By id, so a record gets one letter for each reason."""
     understood: bool = False
     """Whether any record gave a turn or a command."""
-    tally: Counter[str] = field(default_factory=Counter)
-    """What belongs to no tenant."""
-    by_tenant: defaultdict[str, Counter[str]] = field(default_factory=tallies)
+    tally: Tally = field(default_factory=Tally)
     _places: dict[Scope, tuple[int, bytes]] = field(default_factory=dict)
 
     def send(self, item: Said | Boundary | Skipped | Amendment) -> None:
@@ -171,7 +174,7 @@ class Intake:
         elif not failures.cause or await self._go_back(lease, topic, batch.records[0].offset):
             failures.end()
         if failures.cause:
-            await lease.commit(topic, replace(lease.checkpoints[topic], waiting_on=failures.cause))
+            await lease.report(topic, failures.cause)
         else:
             await self._write(lease, out, batch.end)
 
@@ -202,20 +205,16 @@ class Intake:
         return out
 
     async def _write(self, lease: Lease, out: _Sorted, end: int) -> None:
-        context, topic = self._context, out.topic
+        context, committer = self._context, Committer("intake", self._context, lease)
         for letter in out.dead.values():
-            tally = out.by_tenant[letter.scope.tenant_id] if letter.scope else out.tally
-            tally[f"dead_letters:{letter.reason}"] += 1
-        out.tally += total(out.by_tenant)
+            out.tally[letter.scope.tenant_id if letter.scope else NOBODY].update(committer.give_up(letter))
         # Erasures go first, so that the windower knows of them when it reads the turns of the same batch.
         await send_commands(context.log, context.generations, out.commands)
         await context.ledger.send(out.acts, through=context.log)
         await context.log.append(context.topics.log, out.log)
         self._written.note(out.copies)
-        await send_dead_letters(context.log, context.topics, list(out.dead.values()))
-        counts = dict(out.tally + Counter(lease.checkpoints[topic].counts))
-        await lease.commit(topic, Checkpoint(end, end, counts), out.by_tenant)
-        metrics.publish(out.tally)
+        await committer.commit(Finished(out.topic, Checkpoint(end, end), out.tally))
+        metrics.publish(out.tally.total())
 
     def _test_itself(self) -> None:
         with self_test("intake"):
@@ -239,7 +238,7 @@ class Intake:
                     raise
                 events = [rejection(error)]
             if not events:
-                out.tally["skipped:no_turn"] += 1
+                out.tally[NOBODY]["skipped:no_turn"] += 1
             for event in events:
                 if isinstance(event, Rejected):
                     self._refuse(event, None, record_us, offset, out)
@@ -265,13 +264,13 @@ class Intake:
             elif reason := self.admit(item, out.topic, out.partition, offset):
                 self._skip(event, reason, record_us, offset, out)
             elif item.turn.form != "alone" and self._written.has_had(item, out.copies):
-                out.by_tenant[item.scope.tenant_id]["skipped:repeat"] += 1
+                out.tally[item.scope.tenant_id]["skipped:repeat"] += 1
             else:
                 item.cuts = self._context.changed_cuts.get(item.scope.tenant_id)
                 out.send(item)
-                out.by_tenant[item.scope.tenant_id]["turns"] += 1
+                out.tally[item.scope.tenant_id]["turns"] += 1
                 if event.memory_unread and not event.memory_namespace:
-                    out.by_tenant[item.scope.tenant_id]["unread_namespace"] += 1
+                    out.tally[item.scope.tenant_id]["unread_namespace"] += 1
         elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):
             return
         elif not self.admit(item, out.topic, out.partition, offset):
@@ -296,7 +295,7 @@ class Intake:
     def _amend(self, event: Event, record_us: int, stamped_us: int, offset: int, out: _Sorted) -> None:
         """An edit also counts as a turn."""
         out.understood = True
-        tally, place = out.by_tenant[event.scope.tenant_id], (out.topic, out.partition, offset)
+        tally, place = out.tally[event.scope.tenant_id], (out.topic, out.partition, offset)
         if amending.changes_nothing(event):
             tally["skipped:role"] += event.type == "edit"
             return
@@ -326,7 +325,7 @@ class Intake:
     def _skip(
         self, event: Event, reason: str, record_us: int, offset: int, out: _Sorted, said: Said | None = None
     ) -> None:
-        out.by_tenant[event.scope.tenant_id][f"skipped:{reason}"] += 1
+        out.tally[event.scope.tenant_id][f"skipped:{reason}"] += 1
         if (note := amending.skipped_of(event, reason, record_us, offset)) and said:
             note.text = text_hash(said.turn)
         if note and not self._written.has_had(note, out.copies):
@@ -346,7 +345,7 @@ async def _end_waits(lease: Lease, failures: Mapping[str, FailureRun]) -> None:
     """The wait for a service is noted on one of the input topics, which may never get another record."""
     for topic, checkpoint in list(lease.checkpoints.items()):
         if checkpoint.waiting_on and not failures[topic].cause:
-            await lease.commit(topic, replace(checkpoint, waiting_on=""))
+            await lease.report(topic, "")
 
 
 def bad_input(

@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from afterword.errors import Unavailable
 from afterword.records import Scope
+from afterword_streams.log.barrier import has_passed
 from afterword_streams.log.followers import Follower
-from afterword_streams.log.protocol import Checkpoint, Codec, Log, Outgoing, Record, encode
+from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, encode
 from afterword_streams.log.topics import Generation, Topics
 
 Source = Literal["turns", "windows", "extractions", "memories"]
@@ -151,10 +152,7 @@ class Generations(Follower):
             live = self.topics()
             if live.commands not in wanted:  # Another layout, which was sent its copy before this one.
                 wanted[live.commands] = await self._log.ends(live.commands, range(self.partitions()))
-            checkpoints = await self._log.checkpoints(live.group("consolidate"), live.commands)
-            if all(
-                checkpoints.get(n, Checkpoint()).offset >= end for n, end in wanted[live.commands].items()
-            ):
+            if await has_passed(self._log, live.group("consolidate"), live.commands, wanted[live.commands]):
                 return set(offsets)
             await asyncio.sleep(DECISION_POLL_SECONDS)
         if offsets:

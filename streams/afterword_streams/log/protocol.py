@@ -67,7 +67,7 @@ class Chain(msgspec.Struct, frozen=True, array_like=True):
     """The records of `tenant-counts` that belong to a checkpoint."""
 
     side: int
-    """Which of two sets of keys they have."""
+    """0 or 1, as part of their keys. Chains take turns, so that a new one does not overwrite the committed one."""
     start: int
     """None lies below this offset."""
     parts: int

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import structlog
-from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from afterword.errors import Misconfigured, Unavailable
+from afterword_core.backoff import Backoff
 from afterword_streams.log.protocol import Log, TopicSpec
 
 logger = structlog.get_logger()
@@ -59,16 +59,10 @@ def _as_argument(spec: TopicSpec) -> str:
     return ",".join(f"{name}={value}" for name, value in needed_settings(spec).items())
 
 
-# A broker may not yet know of a topic that another worker has just created.
-@retry(
-    retry=retry_if_exception_type(Unavailable),
-    wait=wait_exponential(0.05, 2),
-    stop=stop_after_delay(10),
-    reraise=True,
-)
 async def _configs(log: HasConfigs, topic: str) -> dict[str, str]:
     try:
-        return await log.configs(topic)
+        # A broker may not yet know of a topic that another worker has just created.
+        return await Backoff().retrying(Unavailable, seconds=10)(log.configs, topic)
     except Misconfigured as error:  # The ACLs do not allow DescribeConfigs.
         logger.warning("a topic's settings cannot be checked", topic=topic, cause=str(error))
         return {}

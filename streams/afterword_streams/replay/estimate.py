@@ -14,6 +14,7 @@ from afterword.records import Window
 from afterword_core.records import Tick
 from afterword_extractors.llm.prices import NANO, Price
 from afterword_extractors.prompts import prompt
+from afterword_streams.dead_letters import run_once
 from afterword_streams.extract.output import decode_extraction
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.generations import Build
@@ -22,7 +23,6 @@ from afterword_streams.log.protocol import Log, Outgoing, Span, partition_of
 from afterword_streams.replay.reuse import Reuse
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Stage
-from afterword_streams.runtime.once import run_once
 from afterword_streams.runtime.outputs import Outputs
 from afterword_streams.window.stage import as_output, sealed_ids
 from afterword_streams.window.windower import Windower

@@ -3,8 +3,6 @@
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from msgspec.structs import replace
-
 from afterword.ports import Consent, Findings
 from afterword.records import Scope, Window
 from afterword_core.entries import Entry, Mention
@@ -18,7 +16,9 @@ from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.generations import Build
 from afterword_streams.log.protocol import partition_of
 from afterword_streams.replay.reuse import Reuse
-from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.committer import Committer
+from afterword_streams.runtime.lease import Finished, Lease
+from afterword_streams.runtime.tally import NOBODY, Tally
 from afterword_streams.transfer.copying import Holding, Pace, in_snapshot, transfer
 from afterword_streams.transfer.tables import Snapshot, TurnResults
 
@@ -55,7 +55,7 @@ class ReplayConsolidateStage(ConsolidateStage):
         checkpoint = lease.checkpoints[topics.commands]
         if build.state != "building" or SEEDED in checkpoint.counts:
             return
-        await lease.commit(topics.extractions, replace(lease.checkpoints[topics.extractions], waiting_on=""))
+        await lease.report(topics.extractions, "")
         log, parent = self.context.log, self.generations.topics(build.parent)
         with Snapshot(log, parent.memories) as old, TurnResults(log, topics.extractions) as redone:
             await self.upstream_settled()
@@ -68,7 +68,11 @@ class ReplayConsolidateStage(ConsolidateStage):
                 for partition in self._former_partitions(old) - {lease.partition}:
                     await redone.load(partition, self._start_of(partition))
             await self._seed(lease.partition, writer, old, redone)
-        await lease.commit(topics.commands, replace(checkpoint, counts=checkpoint.counts | {SEEDED: 1}))
+        tally = Tally()
+        tally[NOBODY][SEEDED] = 1
+        await Committer("consolidate", self.context, lease).commit(
+            Finished(topics.commands, checkpoint, tally)
+        )
 
     def _former_partitions(self, old: Snapshot) -> set[int]:
         """Turns of a former user id are extracted on that id's partition."""

@@ -4,14 +4,16 @@ import asyncio
 import contextlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import structlog
 from msgspec.structs import replace
 
 from afterword.errors import Unavailable
 from afterword_core import metrics
+from afterword_core.backoff import Backoff
 from afterword_streams.log.protocol import Batch, Checkpoint, Deposed, Log
-from afterword_streams.runtime.tenant_counts import ByTenant, TenantCounts, added
+from afterword_streams.runtime.tally import Tally, TenantCounts, added
 
 logger = structlog.get_logger()
 
@@ -21,9 +23,17 @@ Commit = Callable[[str, int, Checkpoint], Awaitable[None]]
 Starts = Mapping[str, Sequence[int]]
 """By topic and partition, where a group with no checkpoint begins, if not at the oldest record."""
 
-MAX_RESTART_DELAY_SECONDS = 5
+RESTARTS = Backoff(0.1, 5)
 LOOK_AGAIN_SECONDS = 1
 EXPIRED = "expired_unread"
+
+
+class Finished(NamedTuple):
+    """How far a stage has come in one input, and what it has counted there since its last commit."""
+
+    topic: str
+    checkpoint: Checkpoint
+    tally: Tally | None = None
 
 
 class Lease:
@@ -98,16 +108,18 @@ class Lease:
             self.idle = False
         self._woken.clear()
 
-    async def commit(self, topic: str, checkpoint: Checkpoint, by_tenant: ByTenant | None = None) -> None:
-        """Call only when the log has confirmed all output for the records below the checkpoint.
+    async def report(self, topic: str, waiting_on: str) -> None:
+        """Tell `afterword status` what keeps the stage from going on, or that nothing does. No offset moves."""
+        await self.commit(topic, replace(self.checkpoints[topic], waiting_on=waiting_on))
 
-        `by_tenant` is what was counted since the last commit.
-        """
-        before = self.checkpoints[topic]
-        tenants = added([before.tenants, by_tenant]) if by_tenant else before.tenants
-        checkpoint = replace(checkpoint, tenants=tenants, chain=before.chain)
+    async def commit(self, topic: str, checkpoint: Checkpoint, tally: Tally | None = None) -> None:
+        """The last step of `Committer.commit`. The stored counts are those of the last checkpoint and the tally."""
+        before, tally = self.checkpoints[topic], tally or Tally()
+        counts = dict(Counter(before.counts) + tally.total())
         if self._expired[topic]:
-            checkpoint = replace(checkpoint, counts=checkpoint.counts | {EXPIRED: self._expired[topic]})
+            counts[EXPIRED] = self._expired[topic]
+        tenants = added([before.tenants, tally.of_tenants()]) if tally else before.tenants
+        checkpoint = replace(checkpoint, counts=counts, tenants=tenants, chain=before.chain)
         if checkpoint != before:
             if topic in self.tenant_counts:
                 checkpoint = await self.tenant_counts[topic].fitted(checkpoint)
@@ -159,7 +171,7 @@ class Owner:
 
     async def run(self) -> None:
         """Returns after `drain`. Any error but `Unavailable` is raised, and must end the process."""
-        delay = 0.1
+        failures = 0
         while not self._draining:
             self.runs += 1
             started = asyncio.get_running_loop().time()
@@ -171,9 +183,9 @@ class Owner:
                         "stage waits", group=self.group, partition=self.partition, cause=str(error)
                     )
                 self._problem = str(error)
-                worked = asyncio.get_running_loop().time() - started > MAX_RESTART_DELAY_SECONDS
-                delay = 0.1 if worked else min(delay * 2, MAX_RESTART_DELAY_SECONDS)
-                await asyncio.sleep(delay)
+                worked = asyncio.get_running_loop().time() - started > RESTARTS.longest_seconds
+                failures = 0 if worked else failures + 1
+                await asyncio.sleep(RESTARTS.seconds(failures))
 
     async def _run_once(self) -> None:
         checkpoints = {topic: await self._checkpoint(topic) for topic in self.inputs}
@@ -184,8 +196,7 @@ class Owner:
             await self._stage(lease)
         except Unavailable as error:
             if not isinstance(error, Deposed):
-                topic = self.inputs[-1]
-                await lease.commit(topic, replace(lease.checkpoints[topic], waiting_on=str(error)[:300]))
+                await lease.report(self.inputs[-1], str(error)[:300])
             raise
         finally:
             self.lease = None

@@ -12,16 +12,17 @@ from afterword.errors import Rejected
 from afterword.records import Scope, Turn, Window
 from afterword_core.records import Extraction, LogItem, Merge, Said, Tick
 from afterword_core.turns import TurnId
-from afterword_streams.dead_letters import Position, dead_letter, open_letters, send_dead_letters
+from afterword_streams.dead_letters import open_letters
 from afterword_streams.extract import output
 from afterword_streams.log.commands import Moved
 from afterword_streams.log.items import decode_item, decode_window, for_another_log
 from afterword_streams.log.protocol import Checkpoint, Codec, Span, addressed, record_at
 from afterword_streams.log.topics import StageName
+from afterword_streams.runtime.containment import Position, dead_letter, send_dead_letters
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import EXPIRED, Lease, report_expired
 from afterword_streams.runtime.outputs import Describe
-from afterword_streams.runtime.tenant_counts import GAUGE, TenantCounts, added, tallies
+from afterword_streams.runtime.tally import GAUGE, Tally, TenantCounts, added
 from afterword_streams.trace.gather import windows_of
 from afterword_streams.trace.layouts import other_layouts
 from afterword_streams.transfer.copying import offsets, transfer, unapplied
@@ -36,7 +37,7 @@ _READERS = 16
 class Leftovers:
     def __init__(self, live: Context, target: Context) -> None:
         self._live, self._target, self._log = live, target, live.log
-        self.corrections = tallies()
+        self.corrections = Tally()
         """By tenant, what to add to the live counts so that no turn is counted twice or never."""
         self._skipped: dict[str, list[int]] = {}
         self._dead: set[tuple[int, int]] = set()

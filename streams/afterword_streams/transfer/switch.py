@@ -28,8 +28,9 @@ from afterword_streams.consolidate.writer import MemoryWriter, take_over
 from afterword_streams.log.generations import Hold, Live, Pause
 from afterword_streams.log.protocol import Checkpoint, Deposed
 from afterword_streams.log.topics import STAGES, StageName, Topics
+from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.context import Context
-from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.lease import Finished, Lease
 from afterword_streams.status import continued_totals, read_generation
 from afterword_streams.tenant_status import counts_by_tenant
 from afterword_streams.transfer.copying import Pace, Replica, in_snapshot, offsets, transfer
@@ -183,11 +184,10 @@ class _Mirror:
         await transfer(in_snapshot(self._live, self._copied), self._context.ledger, self._replica.take, pace)
         self._copied, topic = self._live.version, self._context.topics.commands
         for lease, writer in self._owners:
-            await writer.make_durable()
-            await writer.check()
             offset = applied[lease.partition]
             checkpoint = replace(lease.checkpoints[topic], offset=offset, through=offset)
-            await lease.commit(topic, writer.reached.noted_in(checkpoint))
+            committer = Committer("consolidate", self._context, lease)
+            await committer.commit(Finished(topic, checkpoint), sink=writer, flush=True)
 
 
 @asynccontextmanager

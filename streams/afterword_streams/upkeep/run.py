@@ -1,6 +1,5 @@
 """One run of upkeep in one scope. Each step reads the store again, and goes to the consolidator as a command."""
 
-import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -11,11 +10,11 @@ from afterword_core.entries import Entry
 from afterword_core.ports import Store
 from afterword_core.rules.survey import Survey
 from afterword_extractors.llm.payer import PolicyChanged
+from afterword_streams.log.barrier import until
 from afterword_streams.log.commands import UpkeepStep
 from afterword_streams.log.protocol import addressed
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
-from afterword_streams.status import POLL_SECONDS
 from afterword_streams.tenants.account import on_account
 from afterword_streams.upkeep.journal import Journal
 from afterword_streams.upkeep.planner import Models, Planner, Step
@@ -77,8 +76,11 @@ class UpkeepRun:
         """Waits for the `commands` topic, so users' commands go first and the last step is not planned again."""
         topic = self._context.topics.commands
         end = await self._context.log.end(topic, self._lease.partition)
-        while self._lease.checkpoints[topic].offset < end:  # noqa: ASYNC110
-            await asyncio.sleep(POLL_SECONDS)
+
+        async def applied() -> bool:
+            return self._lease.checkpoints[topic].offset >= end
+
+        await until(applied)
 
     async def _step(self) -> Step | None:
         planner = await self._read()

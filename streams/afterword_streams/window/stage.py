@@ -12,9 +12,8 @@ from afterword.records import Scope, Turn, Window
 from afterword.text import digest
 from afterword.times import SECOND
 from afterword_core import metrics
-from afterword_core.records import Amendment, Boundary, DeadLetter, LogItem, Merge, Said, Tick
+from afterword_core.records import Amendment, Boundary, LogItem, Merge, Said, Tick
 from afterword_core.turns import TurnId
-from afterword_streams.dead_letters import Position, dead_letter, send_dead_letters
 from afterword_streams.log.items import decode_item, decode_window, read_item
 from afterword_streams.log.protocol import (
     Batch,
@@ -26,11 +25,16 @@ from afterword_streams.log.protocol import (
     record_at,
 )
 from afterword_streams.runtime import slices
-from afterword_streams.runtime.containment import SELF_TEST_SCOPE, contained, self_test
+from afterword_streams.runtime.committer import Committer
+from afterword_streams.runtime.containment import (
+    SELF_TEST_SCOPE,
+    contained,
+    self_test,
+)
 from afterword_streams.runtime.context import Context
-from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.lease import Finished, Lease
 from afterword_streams.runtime.outputs import Output, Outputs
-from afterword_streams.runtime.tenant_counts import ByTenant, tallies, total
+from afterword_streams.runtime.tally import NOBODY, Tally
 from afterword_streams.window.amendable import AmendableWindower
 from afterword_streams.window.editor import Editor
 from afterword_streams.window.hearing import Listener
@@ -44,8 +48,6 @@ _GAUGES = {
     "open_bytes": metrics.OPEN_BYTES,
 }
 _TICK, _SAID = Tick(), Said.__struct_config__.tag
-_NOBODY = ""
-"""Stands for the tenant of a record that is no turn, or cannot be read."""
 _TICK_INTERVAL_SECONDS = 1
 _LONGEST_WAIT_SECONDS = 30
 """With windows open. The wall clock may be set forward meanwhile."""
@@ -66,9 +68,9 @@ class _Partition:
         self._windower = self._new_windower()
         sealed = partial(_sealed_windows, context.outputs, context.topics.windows)
         self._editor = Editor(context, self._windower, sealed, self._said_at)
-        self._dead: list[DeadLetter] = []
+        self._committer = Committer("window", context, lease, self._test_itself)
         self._recovered = False
-        self._tallies, self._read_again = tallies(), tallies()
+        self._tallies, self._read_again = Tally(), Tally()
         """By tenant, since the last commit. Records that are read a second time were counted the first time."""
         self._gauges: Counter[str] = Counter()
         self._now = asyncio.get_running_loop().time
@@ -109,28 +111,28 @@ class _Partition:
         self._fed_at = self._now()
 
         await self._publish(windower.collect())
-        tally = total(self._tallies)
+        tally = self._counted(caught_up=batch.end >= before.through)
         held = windower.held_offset
         now_open = Counter({name: getattr(windower, name) for name in _GAUGES})
         checkpoint = Checkpoint(
             offset=batch.end if held is None else held,
             through=max(batch.end, before.through),
-            counts=dict(tally + Counter(before.counts)),
             snapshot=dict(now_open) if batch.end >= before.through else before.snapshot,
         )
-        await self._lease.commit(self._topics.log, checkpoint, self._by_tenant(batch.end >= before.through))
-        metrics.publish(tally)
+        await self._committer.commit(Finished(self._topics.log, checkpoint, tally))
+        metrics.publish(tally.total())
         self._show(now_open)
 
-    def _by_tenant(self, caught_up: bool) -> ByTenant:
+    def _counted(self, caught_up: bool) -> Tally:
         """The counts since the last call, and what is open of each tenant that it may have changed for."""
-        counted, self._tallies = self._tallies, tallies()
-        counted.pop(_NOBODY, None)
+        counted, self._tallies = self._tallies, Tally()
         if not caught_up:
             self._read_again.update({tenant_id: Counter() for tenant_id in counted})
             return counted
-        changed, self._read_again = {*counted, *self._read_again} - {_NOBODY}, tallies()
-        return {each: {**counted[each], **asdict(self._windower.by_tenant[each])} for each in changed}
+        changed, self._read_again = {*counted, *self._read_again} - {NOBODY}, Tally()
+        for tenant_id in changed:
+            counted[tenant_id].update(asdict(self._windower.by_tenant[tenant_id]))
+        return counted
 
     def _read(self, record: Record, again: bool) -> LogItem:
         """A damaged record still moves the clock."""
@@ -138,12 +140,12 @@ class _Partition:
             return decode_item.read(record)
         except Rejected as error:
             if not again:
-                self._give_up(error, record, None, self._tallies[_NOBODY])
+                self._give_up(error, record, None, self._tallies[NOBODY])
             return _TICK
 
     def _tally(self, item: LogItem, again: bool) -> Counter[str]:
         by_tenant = self._read_again if again else self._tallies
-        return by_tenant[item.scope.tenant_id if isinstance(item, Said) else _NOBODY]
+        return by_tenant[item.scope.tenant_id if isinstance(item, Said) else NOBODY]
 
     def _feed(self, record: Record, item: LogItem, again: bool) -> bool:
         """Returns whether the editor has work to do on it."""
@@ -200,18 +202,14 @@ class _Partition:
     def _set_aside(
         self, error: Rejected, offset: int, sent_us: int, scope: Scope | None, tally: Counter[str]
     ) -> None:
-        position = Position(self._topics.log, self._lease.partition, offset)
-        self._dead.append(dead_letter("window", error, position, sent_us, scope))
-        tally[f"dead_letters:{error.reason}"] += 1
+        letter = self._committer.letter(error, self._topics.log, offset, scope, sent_us)
+        tally.update(self._committer.give_up(letter))
 
     async def _publish(self, sealed: list[Window]) -> None:
         context, partition = self._context, self._lease.partition
         sealed = [context.ledger.standing(each) or each for each in sealed]
         writable = [(window, record) for window in sealed if (record := self._encoded(window))]
-        if self._dead:
-            self._test_itself()
-            await send_dead_letters(context.log, self._topics, self._dead)
-            self._dead = []
+        await self._committer.send_letters()
         if not writable:
             return
         windows, records = zip(*writable, strict=True)
@@ -232,7 +230,7 @@ class _Partition:
                     self._set_aside(error, turn.offset, turn.sent_us, window.scope, tally)
             return None
 
-    def _test_itself(self) -> None:
+    async def _test_itself(self, _: object) -> None:
         with self_test("window"):
             windower, turn = self._new_windower(), Turn("t", "t", "user", "I live in Leeds.", 0, 0)
             windower.feed(read_item(encode(Said(SELF_TEST_SCOPE, "s", turn))), 0, 0, Counter())

@@ -1,7 +1,5 @@
 """The settings that topics are created with, and doing without those that a broker refuses."""
 
-import asyncio
-import time
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 from typing import Any
@@ -12,6 +10,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword.times import DAY
+from afterword_core.backoff import Backoff
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.log.protocol import MAX_RECORD_BYTES, TopicSpec
 
@@ -74,17 +73,15 @@ def _partitions_of(specs: Sequence[TopicSpec]) -> str:
 async def _ask(admin: AIOKafkaAdminClient, topics: list[NewTopic]) -> list[tuple[Any, ...]]:
     """Each topic's name, error code and message. Waits while the broker limits the rate of new partitions."""
     answers: dict[str, tuple[Any, ...]] = {}
-    delay, deadline = 0.5, time.monotonic() + THROTTLED_SECONDS
-    while True:
-        answers |= {each[0]: each for each in (await admin.create_topics(topics)).topic_errors}
-        if not (topics := [each for each in topics if answers[each.name][1] == _THROTTLING_QUOTA_EXCEEDED]):
-            return list(answers.values())
-        if time.monotonic() > deadline:
-            raise Unavailable(
-                f"Kafka limits the rate of new partitions, and has yet to create {topics[0].name}"
-            )
-        logger.warning("Kafka limits the rate of new partitions, so topics wait", topics=len(topics))
-        await asyncio.sleep(delay := min(2 * delay, 30))
+    async for attempt in Backoff(1, 30).retrying(Unavailable, seconds=THROTTLED_SECONDS):
+        with attempt:
+            answers |= {each[0]: each for each in (await admin.create_topics(topics)).topic_errors}
+            if topics := [each for each in topics if answers[each.name][1] == _THROTTLING_QUOTA_EXCEEDED]:
+                logger.warning("Kafka limits the rate of new partitions, so topics wait", topics=len(topics))
+                raise Unavailable(
+                    f"Kafka limits the rate of new partitions, and has yet to create {topics[0].name}"
+                )
+    return list(answers.values())
 
 
 def _fewest_first(names: Sequence[str]) -> Iterator[tuple[str, ...]]:

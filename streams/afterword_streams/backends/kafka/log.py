@@ -12,9 +12,10 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
+from tenacity import AsyncRetrying
 
 from afterword.errors import Misconfigured, Unavailable
+from afterword_core.backoff import Backoff
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.creation import create
 from afterword_streams.backends.kafka.errors import sorted_errors
@@ -37,12 +38,7 @@ METADATA_SECONDS = 5
 
 
 def _patiently(seconds: float = float("inf")) -> AsyncRetrying:
-    return AsyncRetrying(
-        retry=retry_if_exception_type(Unavailable),
-        wait=wait_exponential(0.05, 2),
-        stop=stop_after_delay(seconds),
-        reraise=True,
-    )
+    return Backoff().retrying(Unavailable, seconds=seconds)
 
 
 class KafkaLog:
@@ -214,12 +210,7 @@ class KafkaLog:
 
     async def _once_loaded(self, group: str) -> _Offsets:
         with sorted_errors(self.connection.bootstrap, f"read the offsets of {group}"):
-            loading = AsyncRetrying(
-                retry=retry_if_exception_type(errors.GroupLoadInProgressError),
-                wait=wait_exponential(0.05, 1),
-                stop=stop_after_delay(COORDINATOR_SECONDS),
-                reraise=True,
-            )
+            loading = Backoff(0.05, 1).retrying(errors.GroupLoadInProgressError, seconds=COORDINATOR_SECONDS)
             return await loading(self._fetch_offsets, group)
 
     async def _fetch_offsets(self, group: str) -> _Offsets:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_streams.log.protocol import Checkpoint, Cursor
-from afterword_streams.runtime.tenant_counts import ByTenant, tallies
+from afterword_streams.runtime.tally import Tally
 from afterword_streams.runtime.waits import Wait
 
 MAX_CURSOR_BYTES = 1536
@@ -81,9 +81,10 @@ class Lanes:
             if cursor.offset < self.end:
                 lane.skipped_from, lane.skipped_to = cursor.offset, self.end
         self._slots: dict[int, _Slot] = {}
-        self._counts = Counter(start.counts)
+        self._behind_cursors = Tally()
+        """Of the records that a cursor has passed, until a checkpoint can hold the cursors."""
         self._uncounted: Counter[str] = Counter()
-        self._by_tenant, self._fits = tallies(), True
+        """Of the records that are finished, but lie beyond an unfinished one."""
         self._last_that_fit = replace(start, waiting_on="", waiting_tenants={})
 
     def of(self, scope: Scope) -> Lane:
@@ -139,26 +140,15 @@ class Lanes:
         old.load -= lane.load
         return lane
 
-    def checkpoint(self) -> Checkpoint:
+    def checkpoint(self) -> tuple[Checkpoint, Tally]:
+        """The tally is of the records that it newly passes. Its `snapshot` counts the finished ones beyond."""
         resume, cursors = self._count_finished()
-        oldest = min([resume, *(each.offset for each in cursors)])
-        self._fits = _fit(cursors)
-        if self._fits:
-            ahead = resume if cursors else 0
-            self._last_that_fit = Checkpoint(oldest, oldest, dict(self._counts), aside=cursors, ahead=ahead)
-        later = self._counts.copy()
-        later.update(self._uncounted)
-        later.subtract(self._last_that_fit.counts)
-        return replace(
-            self._last_that_fit, through=oldest, snapshot={key: n for key, n in later.items() if n}
-        )
-
-    def take_by_tenant(self) -> ByTenant:
-        """By tenant, what the last `checkpoint` counts and no earlier call has returned."""
-        if not self._fits:
-            return {}
-        taken, self._by_tenant = self._by_tenant, tallies()
-        return taken
+        oldest, tally = min([resume, *(each.offset for each in cursors)]), Tally()
+        if _fit(cursors):
+            self._last_that_fit = Checkpoint(oldest, oldest, aside=cursors, ahead=resume if cursors else 0)
+            tally, self._behind_cursors = self._behind_cursors, tally
+        later = self._behind_cursors.total() + self._uncounted
+        return replace(self._last_that_fit, through=oldest, snapshot=dict(later)), tally
 
     def _count_finished(self) -> tuple[int, list[Cursor]]:
         """Moves each cursor as far as it may go. Returns the main one and the others."""
@@ -185,8 +175,7 @@ class Lanes:
             # A dropped record has no counts if it had expired when its lane went back for it.
             slot = self._slots.pop(lane.offsets.popleft())
             if counts := slot.counts or {}:
-                self._by_tenant[slot.scope.tenant_id].update(counts)
-            self._counts.update(counts)
+                self._behind_cursors[slot.scope.tenant_id].update(counts)
             self._uncounted.subtract(counts)
         return limit
 

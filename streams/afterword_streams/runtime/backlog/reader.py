@@ -1,6 +1,7 @@
 """Hands a stage the records of one partition that it can work on now, and goes back for the others."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Protocol
@@ -9,15 +10,14 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.records import Scope
-from afterword_streams.log.protocol import Checkpoint, Log, Record, Span
+from afterword_core import metrics
+from afterword_streams.log.protocol import Log, Record, Span
 from afterword_streams.log.topics import StageName
 from afterword_streams.runtime import slices
 from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.backlog.lanes import Lane, Lanes, Whose
-from afterword_streams.runtime.backlog.report import WaitGauge, waiting_tenants
 from afterword_streams.runtime.interval import Interval
-from afterword_streams.runtime.lease import Lease
-from afterword_streams.runtime.tenant_counts import ByTenant
+from afterword_streams.runtime.lease import Finished, Lease
 from afterword_streams.runtime.waits import Wait
 
 REVIEW_SECONDS = 0.25
@@ -25,6 +25,11 @@ HEAVY_SHARE = 1 / 8
 """Of a full read-ahead. If no tenant holds as much, the stage is simply busy, and reading stops."""
 BATCHES_PER_PASS = 64
 """After so many, the lanes that lie elsewhere in the partition get their turn."""
+
+
+MAX_REPORT_BYTES = 768
+"""The report's share of the 4,096 bytes that Kafka keeps with a committed offset."""
+_MAX_DETAIL_CHARS = 300
 
 
 class Handler(Protocol):
@@ -119,19 +124,16 @@ class Backlog:
         lane = self._lanes.of(scope)
         lane.wait = lane.wait or wait
 
-    def checkpoint(self) -> Checkpoint:
-        checkpoint = self._lanes.checkpoint()
+    def finished(self) -> Finished:
+        """Each answer must be committed, since the next one leaves out what this one counts."""
+        checkpoint, tally = self._lanes.checkpoint()
         waits = [
             (whose.tenant_id, lane.wait)
             for whose, lane in self._lanes.aside.items()
             if lane.wait and (lane.offsets or lane.skipped_from is not None)
         ]
         self._gauge.show(waits)
-        return replace(checkpoint, waiting_tenants=waiting_tenants(waits))
-
-    def take_by_tenant(self) -> ByTenant:
-        """Commit it with the last `checkpoint`."""
-        return self._lanes.take_by_tenant()
+        return Finished(self._topic, replace(checkpoint, waiting_tenants=waiting_tenants(waits)), tally)
 
     def _review(self) -> None:
         self._reviews.begin()
@@ -246,3 +248,32 @@ class Backlog:
         for lane in lanes:
             lane.caught_up_to(oldest)
         self._lease.wake()
+
+
+def waiting_tenants(waits: Sequence[tuple[str, Wait]]) -> dict[str, list[str]]:
+    """The tenants under each cause. Those that do not fit are named together, as in the metrics."""
+    report: dict[str, list[str]] = defaultdict(list)
+    for tenant_id, detail in dict.fromkeys(
+        (tenant, wait.detail[:_MAX_DETAIL_CHARS]) for tenant, wait in waits
+    ):
+        if len(msgspec.json.encode((report, detail * (detail not in report), tenant_id))) > MAX_REPORT_BYTES:
+            report[detail if detail in report or not report else "Other causes."].append(
+                metrics.OTHER_TENANTS
+            )
+            break
+        report[detail].append(tenant_id)
+    return dict(report)
+
+
+class WaitGauge:
+    """One partition's part of `afterword_tenant_waiting`."""
+
+    def __init__(self, stage: StageName) -> None:
+        self._stage = stage
+        self._shown: set[tuple[str, str]] = set()
+
+    def show(self, waits: Sequence[tuple[str, Wait]]) -> None:
+        now = {(metrics.tenant_label(tenant_id), wait.reason) for tenant_id, wait in waits}
+        for labels in now ^ self._shown:
+            metrics.TENANT_WAITING.labels(self._stage, *labels).inc(1 if labels in now else -1)
+        self._shown = now

@@ -1,8 +1,8 @@
-"""A stage's counts by tenant. They are committed with its checkpoint, so a crash neither loses nor doubles any.
+"""What a stage counts, by tenant. Counts are committed with its checkpoint, so a crash neither loses nor doubles any.
 
-The text that Kafka keeps with an offset holds the counts of a few tenants. When they outgrow that, they move to
-the compacted topic `tenant-counts` as one more part of a chain, and the checkpoint names the chain. A long chain is
-replaced by its sum.
+The text that Kafka keeps with an offset holds the totals, and the counts of a few tenants. When those outgrow it, they
+move to the compacted topic `tenant-counts` as one more part of a chain, and the checkpoint names the chain. A long
+chain is replaced by its sum.
 """
 
 from collections import Counter, defaultdict
@@ -21,6 +21,8 @@ ByTenant = Mapping[str, Mapping[str, int]]
 MIN_PARTS = 64
 _PART_BYTES = 3600
 """About how large a part is before compression."""
+NOBODY = ""
+"""Stands for the tenant of a record that has none, or cannot be read."""
 GAUGE = "open_"
 """A figure whose name starts so replaces the one before it. All others add up."""
 
@@ -32,15 +34,21 @@ class _Part(msgspec.Struct, tag="tenant-counts.v1"):
 _decode_part = Codec(msgspec.json.Decoder(_Part))
 
 
-def tallies() -> defaultdict[str, Counter[str]]:
-    return defaultdict(Counter)
+class Tally(defaultdict[str, Counter[str]]):
+    """Counts by tenant. Each is called `name` or `name:label`."""
 
+    def __init__(self) -> None:
+        super().__init__(Counter)
 
-def total(by_tenant: ByTenant) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for each in by_tenant.values():
-        counts.update(each)
-    return +counts
+    def total(self) -> Counter[str]:
+        """Over all tenants and `NOBODY`, without the gauges."""
+        counts: Counter[str] = Counter()
+        for each in self.values():
+            counts.update(each)
+        return Counter({name: n for name, n in counts.items() if n and not name.startswith(GAUGE)})
+
+    def of_tenants(self) -> ByTenant:
+        return {tenant_id: counts for tenant_id, counts in self.items() if tenant_id != NOBODY}
 
 
 def added(parts: Iterable[ByTenant]) -> dict[str, dict[str, int]]:
