@@ -219,3 +219,36 @@ async def test_what_is_forgotten_while_it_is_judged_stays_forgotten(stack, model
     hold.release()
     await stack.feed()
     assert await statuses(stack) == {}
+
+
+async def test_with_no_model_a_doubt_ends_neither_memory(tmp_path):
+    pairs = [("I'm pregnant.", "I had a miscarriage."), ("I live in Berlin.", "I live in Germany.")]
+    async with running(tmp_path) as stack:
+        for number, texts in enumerate(zip(*pairs, strict=True)):
+            await stack.feed(session(*texts, id=f"s{number}"))
+        assert list((await statuses(stack)).values()) == ["disputed"] * 4
+
+
+async def test_same_keeps_the_fuller_wording(stack, model):
+    short, full = "Is allergic to penicillin", "Penicillin makes the throat swell, an allergy since 2019"
+    model.script = judging({each: fact(each) for each in (short, full)}, {(full, short): "same"})
+    for number, text in enumerate((short, full)):
+        await stack.feed(session(text, id=f"s{number}"))
+    [text] = await stack.texts(all=True)
+    assert "swell" in text
+
+
+@pytest.mark.parametrize("word", ["yes", "no"])
+async def test_a_right_fact_with_a_wrong_date_is_kept(stack, model, word):
+    said, read = "I ran the Berlin marathon last Sunday.", "Ran the Berlin marathon on 2019-04-02"
+    model.script = judging({said: fact(read, kind="episode")}, words={read: word})
+    await stack.feed(session(said, at="2026-03-03"))
+    [text] = await stack.texts()
+    assert ("Berlin marathon" in text, "2019" in text) == (True, False)
+
+
+def test_a_command_line_with_no_worker_gives_the_arbiter_its_turn(cli, model):
+    model.script = judging()
+    scope = "--tenant", "acme", "--user", "u1"
+    outcome = cli.json("remember", "Живёт в Москве.", "--agent", *scope, **scripted(model))
+    assert [each["status"] for each in outcome["memories"]] == ["current"]

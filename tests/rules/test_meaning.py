@@ -222,3 +222,18 @@ def test_a_forget_spares_another_fact_with_the_same_value():
     history = History(*(said(1, f"{name} is allergic to eggs", "allergy", "eggs") for name in ("Tom", "Ben")))
     history.command(2, "forget", history.the("Tom is allergic to eggs"))
     assert history.texts() == ["Ben is allergic to eggs"]
+
+
+@pytest.mark.parametrize(
+    ("held", "answer", "status"),
+    [
+        ("steering", "fact", "current"),
+        ("steering", None, "pending"),
+        ("instruction", "fact", "pending"),
+        ("override", "style", "pending"),
+        (None, "order", "pending"),
+    ],
+)
+def test_the_arbiter_lifts_only_the_holds_that_wait_for_a_model(held, answer, status):
+    claim = said(2, "Ordered a box set for $55", held=held)
+    assert Judged(SMOKES, claim, checks={claim.text: answer}).the(claim.text).status == status
