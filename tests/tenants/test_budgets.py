@@ -117,11 +117,13 @@ async def test_upkeep_is_charged_and_stops_at_the_budget(tmp_path, model, monkey
     monkeypatch.setattr(upkeep, "MAX_POLL_SECONDS", 0.05)
     said = ["I keep bees.", "I keep bees and hens.", "I keep many bees."]
     async with running(tmp_path, **scripted(model), **PRICED) as stack:
+        await change(stack, model="")
         for user in ("u1", "u2", "u3"):
             await stack.command(
                 *[event("remember", content=each, tenant_id="globex", user_id=user) for each in said]
             )
         tenants = await stack.runtime.tenants()
+        await change(stack, unset=["model"])
         await change(stack, upkeep=True, upkeep_quiet_seconds=0.01, daily_tokens=1, over_budget="builtin")
         await stack.until_status(lambda status: status.model_calls)
         await change(stack, daily_tokens=2)  # Time enough for upkeep to have gone on.

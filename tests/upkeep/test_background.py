@@ -53,7 +53,7 @@ def script(hold=None, relation="same", about="bees"):
             return Reply(json.dumps({"summaries": [{"episodes": [0, 1, 2], "text": SUMMARY}]}), hold=hold)
         if '"instructions"' in request.instructions:
             return json.dumps({"instructions": [{"text": PROPOSAL}]})
-        if request.purpose == "arbiter":
+        if request.purpose == "arbiter" and not request.marked("(forget)"):
             related = [(each.new, each.old, relation) for each in request.pairs if about in each.new_text]
             return verdicts_reply(*related, hold=hold if related else None)
         return answering(CLAIMS)(request)
@@ -216,17 +216,17 @@ async def test_workers_share_one_budget_which_starts_anew_each_day(tmp_path):
             assert not await Journal(log, "t").take_call("acme", 5, day * DAY)
 
 
-@pytest.mark.parametrize(("reply", "calls"), [("nonsense", 2 + 2), (error_reply(503), 4)])
+@pytest.mark.parametrize(("reply", "calls"), [("nonsense", 2), (error_reply(503), 4)])
 async def test_a_failing_model_costs_a_few_calls_and_changes_nothing(
     tmp_path, model, stored, runs, reply, calls
 ):
-    """Nonsense costs two calls for the stored pair and two for the new memory. An outage pauses the model."""
+    """Nonsense costs two calls for the stored pair, in the first run alone. An outage pauses the model."""
     await stored(sessions(*BEES))
     before, model.script = chat_calls(model), lambda request: reply
     async with running(tmp_path, **upkeep(model)) as stack:
         await stack.until(lambda: runs)
         runs.clear()
-        await stack.command(event("remember", content="I live in Lyon."))
+        await stack.command(event("remember", content="I live in Lyon.", name="Noor"))
         await stack.until(lambda: runs)
         assert len(await stack.texts()) == 3
         assert (await stack.status()).model_calls == chat_calls(model) == before + calls
