@@ -77,6 +77,9 @@ class Moves:
             while any(not each.task.done() and each.frozen_until <= loop.time() for each in group.workers):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
             group.epoch += 1
+            group.faults["worker frozen through a switch"] += any(
+                not each.task.done() for each in group.workers
+            )
 
     async def finish_commands(self):
         await commands_applied(self._log, self._cluster.topics)
