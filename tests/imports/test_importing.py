@@ -216,6 +216,18 @@ async def test_a_mem0_export_keeps_its_dates_users_and_agents(stack, take, file)
             [mem0("**Lives in Lyon**"), mem0("Moved to Ghent", "m2", at="2026-04-13T09:00:00Z")],
             ["Moved to Ghent"],
         ),
+        (
+            [
+                mem0("- Lives in [Lyon](https://lyon.example)"),
+                mem0("## Moved to `Ghent`", "m2", at="2026-04-13"),
+            ],
+            ["Moved to Ghent"],
+        ),
+        ([mem0("User stopped working at Norvik and joined Talo")], ["User joined Talo"]),
+        (
+            [mem0("User gave up coffee and drinks tea instead")],
+            ["User gave up coffee", "User drinks tea instead"],
+        ),
         ([mem0("User left Norvik and now works at Talo")], ["User now works at Talo"]),
         ([mem0("User left Norvik but now teaches piano")], ["User now teaches piano"]),
         ([mem0("No longer lives in Lyon, now in Ghent")], ["now in Ghent"]),
@@ -227,7 +239,6 @@ async def test_a_mem0_export_keeps_its_dates_users_and_agents(stack, take, file)
             ["Lives in Ghent"],
         ),
     ],
-    ids=["assistant", "actors", "markup", "left and now", "left but now", "no longer", "backdated"],
 )
 async def test_a_mem0_row_ends_only_what_it_speaks_of(stack, take, rows, served):
     await take(stack, {"status": "success", "data": rows}, tenant="acme")

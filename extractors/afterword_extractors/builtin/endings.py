@@ -69,7 +69,7 @@ _RULES = [
     Rule("owns", rf"{_I} (?:sold|gave away|got rid of|cancell?ed) (?:my|our) (.+)", short_phrase),
 ]
 _LEFT_FOR = pattern(
-    r"I(?: have)? (?:left|quit) .{1,60}?,? (?:for|to join|and joined|to work (?:at|for)) (.+)"
+    r"(?:I(?: have)? (?:left|quit) .{1,60}?,? for|.{1,90}? (?:to join|and joined|to work (?:at|for))) (.+)"
 )
 
 

@@ -45,9 +45,11 @@ _HAS_OR_IS = pattern(
 )
 _LEANS_ON_CONTEXT = pattern(r"\b(?:it|them|him|her|his|their|that|anymore|tastes?|preferences?|my mind)\b")
 _REPORTED = pattern(r"\b(?:said|says|thinks?|thought|claims?|told|asked|if|wish|would|pretend\w*)\b")
-_NOW_AT = pattern(r"(?:I am )?(in|at|with) (.+)")
+_NOW_AT = pattern(r"(?:I (?:am )?)?(?:start(?:ed)? )?(in|at|with|joined) (.+)")
 _THE_USER = pattern(r"(?:the )?user ")
-_STILL_SO = pattern(r"(?:now|currently|is|has|was|lives|works|likes|loves|prefers|started|took|became) ")
+_STILL_SO = pattern(
+    r"(?:(?:now|currently|is|has|was|lives|works|likes|loves|prefers|started|took|became) |\w+ [\w ]{1,60} instead\b)"
+)
 _GOES_ON = pattern(rf"(?:,? and |, )(?={_STILL_SO.pattern})")
 MINOR_ENDING = 0.4
 """An importance at which a retraction only ends a memory, and does not become one."""

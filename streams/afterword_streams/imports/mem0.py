@@ -1,6 +1,7 @@
 """Reading the memories that Mem0's `get_all` returns, from its library or its platform, in Python or TypeScript."""
 
 import contextlib
+import re
 from datetime import datetime
 from typing import Any
 
@@ -22,6 +23,9 @@ from afterword_streams.intake.formats.values import Object, as_id, as_tags, firs
 
 MODEL = "mem0"
 
+_MARKDOWN = re.compile(r"^(?:[-*+•]|#{1,6}|\d\d?\.) +|`([^`]+)`|\[([^\[\]]+)\]\([^()\s]+\)")
+"""A bullet or heading, code or a link. In a chat these may mark another's words, but here they only decorate."""
+
 
 def is_mem0_memory(item: Any) -> bool:
     return isinstance(item, dict) and isinstance(item.get("memory"), str)
@@ -35,7 +39,7 @@ def read_memory(place: str, item: Any, target: Target) -> list[Imported]:
     if fields.get("lifecyclestate") == "deleted":
         raise Rejected("deleted", "it was deleted in Mem0")
     scope = target.scope(target.tenant, first(fields, "userid") or target.user, fields.get("agentid"))
-    text = cleaned_text(without_markup(cleaned_text(item["memory"])))
+    text = cleaned_text(without_markup(_MARKDOWN.sub(r"\1\2", cleaned_text(item["memory"]))))
     id = as_id(fields.get("id"), "id") or digest(text)
     sources = _sources(fields, id, text, target)
     if known_role(first(fields, "attributedto", "role")) in (None, "user"):
