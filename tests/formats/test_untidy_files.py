@@ -35,8 +35,9 @@ async def test_a_line_of_junk_costs_only_itself_once_the_encoding_is_named(tmp_p
         ZURICH.replace(b"\xbc", b"") + ZURICH,
         jsonl([turn("Я живу в Казани.")]).encode().replace("ж".encode(), b"\xd0"),
         ZURICH.replace(b"\xbc", b"") + jsonl([turn("a " * 200_000)]).encode() + ZURICH,
+        jsonl([turn("我住在北京。")]).encode().replace("北".encode(), "北".encode()[:2]),
     ],
-    ids=["junk", "cut", "same line", "far before"],
+    ids=["junk", "cut", "same line", "far before", "no spaces"],
 )
 async def test_damaged_utf8_is_never_read_as_a_code_page(tmp_path, content):
     found = await publish(tmp_path, content)

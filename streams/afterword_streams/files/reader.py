@@ -125,8 +125,10 @@ def _guess_encoding(head: bytes) -> str:
 
 def _unless_ambiguous(chunk: bytes, code_page: str, options: ReadOptions) -> bytes:
     """A code page reads any bytes, so damaged UTF-8 would pass for it and be garbled without an error."""
-    runs = _NOT_ASCII.findall(chunk)
-    if runs and 2 * sum("\ufffd" not in each.decode(errors="replace") for each in runs) >= len(runs):
+    mostly_utf8 = [
+        2 * len(run.decode(errors="ignore").encode()) > len(run) for run in _NOT_ASCII.findall(chunk)
+    ]
+    if mostly_utf8 and 2 * sum(mostly_utf8) >= len(mostly_utf8):
         raise Rejected(
             "ambiguous_encoding",
             f"it may be UTF-8 with a damaged byte, or {code_page}; give --encoding utf-8, which refuses only the"
