@@ -38,7 +38,18 @@ NARROWED = [
         delete() | {name: "m1"}
         for name in ("message_id", "id", "msgId", "turnID", "uuid", "role", "namespace")
     ),
+    *(
+        delete() | {name: "m1"}
+        for name in ("ts", "wamid", "user_msg_id", "nachricht", "name", "created_before")
+    ),
     delete() | {"turn_id": None},
+    delete() | {"ids": []},
+    delete() | {"line": 0},
+    delete() | {"metadata": {"post": 7}},
+    event("erase", persona="a"),
+    event("erase", filter={"source": "web"}),
+    event("erase", dry_run=True),
+    event("erase", memoryNamespace=""),
     delete() | {"message_id": None},
     delete() | {"turn_ids": ["m1"]},
     delete() | {"message": {"id": 7}},
@@ -74,18 +85,26 @@ def test_fields_about_the_request_itself_narrow_nothing(sent):
         "actor": {"id": 3},
         "created_at": 1,
         "note": None,
+        "user_agent": "curl",
+        "X-Request-ID": "r1",
+        "metadata": {"ip_address": "::1", "app_version": 3},
+        "anything": False,
     }
     assert from_topic(sent | about).is_wide
 
 
-def test_the_released_publisher_still_deletes_a_session():
-    sent = SCOPE | {
-        "session_id": "s1",
-        "turn_id": None,
-        "timestamp": "2026-03-02T09:00:00Z",
-        "type": "delete",
-    }
+def test_only_the_released_publishers_own_null_deletes_a_session():
+    time = "2026-03-02T09:00:00.123456+00:00"
+    sent = SCOPE | {"session_id": "s1", "turn_id": None, "timestamp": time, "type": "delete"}
     assert from_api(sent).is_wide
+    for read, other in (
+        (from_topic, sent),
+        (from_api, {"reason": "asked"} | sent),
+        (from_api, sent | {"timestamp": "2026-03-02T09:00:00Z"}),
+        (from_api, sent | {"timestamp": None}),
+    ):
+        with pytest.raises(Rejected, match="`turn_id` may be meant"):
+            read(other)
 
 
 def test_a_mistyped_path_deletes_no_session_and_a_type_can_say_all():
@@ -102,7 +121,7 @@ def test_a_mistyped_path_deletes_no_session_and_a_type_can_say_all():
 @pytest.mark.parametrize("sent", [delete() | {"id": "m1"}, event("erase", namespace="a")])
 async def test_a_file_is_told_which_field_would_not_narrow_its_act(tmp_path, write, sent):
     found = await publish(tmp_path, write([sent | {"content": ""}]))
-    assert not found.events and f"`{list(sent)[-1]}` looks meant" in found.reports[0]
+    assert not found.events and f"`{list(sent)[-1]}` may be meant" in found.reports[0]
 
 
 @pytest.mark.parametrize(
@@ -119,6 +138,14 @@ async def test_a_namespace_that_is_not_read_is_told_of(tmp_path, write):
     [
         (["Sure.", " Do you", " like peni", "cillin", "?"], ["Sure. Do you like penicillin?"]),
         (["I keep", " bees.", "I keep bees."], ["I keep bees."]),
+        (["I am ", "allergic to ", "penicillin."], ["I am allergic to penicillin."]),
+        (["I am aller", "gic to peni", "cillin."], ["I am allergic to penicillin."]),
+        (["我对", "青霉素", "过敏。"], ["我对青霉素过敏。"]),
+        (
+            ["i live in rome ", "i live in oslo", "i live in bern"],
+            ["i live in rome", "i live in oslo", "i live in bern"],
+        ),
+        (["I keep bees. ", "My cat is Luna."], ["I keep bees.", "My cat is Luna."]),
         ([" I keep", " I keep bees."], ["I keep", "I keep bees."]),
     ],
 )
@@ -126,8 +153,20 @@ async def test_deltas_under_one_id_are_joined_and_versions_are_not(tmp_path, pie
     assert (await publish(tmp_path, jsonl([turn(each, turn_id="r1") for each in pieces]))).texts == texts
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"content": "Hi", "next": turn("I keep bees.")},
+        {"content": [{"type": "markdown", "text": "I keep bees."}]},
+    ],
+)
+async def test_words_in_a_nested_message_or_an_unknown_part_are_told_of(tmp_path, fields):
+    found = await publish(tmp_path, jsonl([SCOPE | {"messages": [{"role": "user"} | fields]}]))
+    assert f"`{list(fields)[-1]}` holds words that are not read" in found.reports[0]
+
+
 def test_terminal_codes_are_no_part_of_the_text():
-    sent = turn("\x1b[1;32mI live\x1b[0m in \x1b]8;;file:///a\x07Lyon\x1b]8;;\x07.")
+    sent = turn("\x1b[1;32mI live\x1b[0m in \x1b]8;;file:///a\x07Lyon\x1b]8;;\x07.\x1b7")
     assert from_topic(sent).content == "I live in Lyon."
 
 

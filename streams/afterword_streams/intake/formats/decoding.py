@@ -18,8 +18,8 @@ from afterword_streams.intake.formats.unread import may_name_namespace
 from afterword_streams.intake.formats.values import Object, parse_json
 
 _decode = msgspec.json.Decoder(Event).decode
-_BUFFERED_DELETE = ("session_id", "turn_id", "timestamp", "type")
-"""How `delete_session` of the released `BufferedPublisher` ends. Its `delete_turn` never sends a null."""
+_BUFFERED_DELETE = ("tenant_id", "user_id", "session_id", "turn_id", "timestamp", "type")
+_BUFFERED_TIME = re.compile(r"[\d-]{10}T[\d:]{8}(?:\.\d{6})?\+00:00")
 _HOLDS_MORE = re.compile(rb'"(?:messages|input|specversion)"').search
 
 
@@ -62,9 +62,19 @@ def decode_events(body: bytes) -> list[Event | Rejected]:
         return [event]
     value = parse_json(check_size(body))
     for each in value if isinstance(value, list) else ():
-        if isinstance(each, dict) and tuple(each)[-4:] == _BUFFERED_DELETE and each["turn_id"] is None:
+        if isinstance(each, dict) and _is_buffered_session_delete(each):
             del each["turn_id"]
     return read_list(value, Dates()) if isinstance(value, list) else read_object(value, Dates())
+
+
+def _is_buffered_session_delete(event: Object) -> bool:
+    """Exactly what `delete_session` of the released `BufferedPublisher` sends. Its `delete_turn` sends no null."""
+    return (
+        event.get("type") == "delete"
+        and tuple(name for name in event if name != "memory_namespace") == _BUFFERED_DELETE
+        and event["turn_id"] is None
+        and _BUFFERED_TIME.fullmatch(str(event["timestamp"])) is not None
+    )
 
 
 def check_size(value: bytes | None) -> bytes:

@@ -48,11 +48,11 @@ NEEDS: dict[EventType, tuple[str, ...]] = {
 }
 _INLINE_MEDIA = re.compile(r"data:[\w/+.=;-]{0,100};base64,[A-Za-z0-9+/=_-]*+")
 _TERMINAL_CODE = re.compile(
-    r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
+    r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b(?:\(B|[78=>cM])"
 )
 _WHOLES = {"delete": "the whole session", "erase": "all that the user said", "merge": "the whole user"}
 _NARROWED_BY = {"delete": "`turn_id` names one turn", "erase": "`memory_namespace` names one namespace"}
-_LONGEST_PIECE = 80
+LONGEST_PIECE = 80
 _WORD = re.compile(r"\S{1,200}")
 """Bounded, since normalising a run of combining marks takes quadratic time."""
 
@@ -85,7 +85,7 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     memory_history: bool = False
     """It is out of a record of the past, so its arrival says nothing of when it happened."""
     memory_unread: str | None = None
-    """Set by Afterword: a field that was not read, and looks meant to narrow the act or to name a namespace."""
+    """Set by Afterword: a field that was not read, and may be meant to narrow the act or to name a namespace."""
     memory_form: Form = ""
     """Set by Afterword: how a turn came, where that bears on whether it is new."""
 
@@ -148,7 +148,7 @@ def check(event: Event) -> None:
         narrow = f"; {_NARROWED_BY[event.type]}" if event.type in _NARROWED_BY else ""
         raise Rejected(
             "unclear_reach",
-            f"`{event.memory_unread}` looks meant to narrow this `{event.type}`, and would not{narrow}. For"
+            f"`{event.memory_unread}` may be meant to narrow this `{event.type}`, and would not{narrow}. For"
             f' {_WHOLES[event.type]}, leave it out or add "memory_all": true',
         )
     if event.type == "merge" and event.from_user_id == event.user_id:
@@ -253,7 +253,7 @@ def _cleaned(text: str, what: str, limit: int) -> str:
 
 def is_piece(text: str) -> bool:
     """Whether it looks like a delta of a stream, which brings its own leading space or is a lone sign."""
-    return len(text) <= _LONGEST_PIECE and (text[0].isspace() or not any(map(str.isalnum, text)))
+    return len(text) <= LONGEST_PIECE and (text[0].isspace() or not any(map(str.isalnum, text)))
 
 
 def fingerprint(event: Event) -> str:

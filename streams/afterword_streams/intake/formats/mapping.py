@@ -56,6 +56,8 @@ class Mapping:
                 return None
             if kind.startswith(("erase", "delete", "merge")):
                 event = _without(event, self.path_of("type"))  # It was read, so it narrows nothing.
+                if (time := self.path_of("timestamp")) != "timestamp":
+                    event = _without(event, time)
             event["type"] = kind.removesuffix("_all")
             if kind.endswith("_all"):
                 event |= {"memory_all": True, "turn_id": None}

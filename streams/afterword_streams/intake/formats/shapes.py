@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import Any, TypeVar, cast, get_args
 
@@ -16,6 +17,7 @@ from afterword_streams.intake.formats.conversations import Conversation, find_co
 from afterword_streams.intake.formats.dates import Dates
 from afterword_streams.intake.formats.event import (
     BOUNDARIES,
+    LONGEST_PIECE,
     Event,
     EventType,
     as_heard,
@@ -119,12 +121,28 @@ def joined(found: Iterable[tuple[_Place, Event | Rejected]]) -> Iterator[tuple[_
             continue
         run = cast(list[tuple[_Place, Event]], list(group))
         texts = [each.content for _, each in run if each.content]
-        if any(is_piece(new) and not new.startswith(old) for old, new in pairwise(texts)):
+        if _are_deltas(texts):
             whole = "".join(texts[:-1])
             whole = texts[-1] if texts[-1].strip() == whole.strip() else whole + texts[-1]
             place, turn = run[0]
             run = [(place, replace(turn, content=whole, memory=all(each.memory for _, each in run)))]
         yield from run
+
+
+def _are_deltas(texts: list[str]) -> bool:
+    """A version is like the text before it. Deltas are not, and meet at a space or break off again and again."""
+
+    def is_unlike(old: str, new: str) -> bool:
+        alike = SequenceMatcher(None, old[:LONGEST_PIECE], new[:LONGEST_PIECE]).ratio() >= 0.5
+        return not (alike or new.startswith(old.strip()))
+
+    pairs = list(pairwise(texts))
+    if any(is_piece(new) and not new.startswith(old) for old, new in pairs):
+        return True
+    if any(old.endswith(" ") and not new[0].isupper() and is_unlike(old, new) for old, new in pairs):
+        return True
+    broken_off = [old[-1].isalnum() and not new[0].isupper() and is_unlike(old, new) for old, new in pairs]
+    return sum(broken_off) >= 2 and not any(new.startswith(old) for old, new in pairs[:-1])
 
 
 def _event(source: Object, dates: Dates) -> Event:
@@ -215,7 +233,10 @@ def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) ->
     if speaks and turn.memory and (field := unread_speech(message, has_text=bool(turn.content))):
         return [
             turn,
-            Rejected("unread_text", f"`{field}` holds words that are not read; a message's go in `content`"),
+            Rejected(
+                "unread_text",
+                f"`{field}` holds words that are not read; a message's go in `content`, as text",
+            ),
         ]
     return [turn]
 
