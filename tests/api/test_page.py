@@ -26,7 +26,7 @@ def test_a_user_sees_why_corrects_forgets_exports_and_erases_by_keyboard(page, c
     expect(page.get_by_role("link", name="Review")).to_be_hidden()
     for index in range(2):
         press(page, cards.nth(index).locator("summary"))
-    expect(cards.locator("blockquote")).to_have_text(["I moved to Berlin", f"I keep {MARKUP}"])
+    expect(cards.locator("blockquote")).to_have_text(["I moved to Berlin.", f"I keep {MARKUP}."])
     expect(cards.first.locator(".timeline .said")).to_have_text(["Lives in Berlin", "Lives in Paris"])
     assert page.locator("main img, main b, header i").count() == 0 and page.title() == "Afterword"
 
