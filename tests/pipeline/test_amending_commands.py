@@ -25,3 +25,10 @@ def test_they_return_once_the_old_text_has_left_the_memories_and_the_files(cli, 
 
 def test_a_delete_must_say_how_much_it_takes(cli):
     assert "either --turn or --all" in cli.run("delete", *WHOSE, "--session", "s1", code=2).stderr
+
+
+def test_taking_back_in_the_wrong_folder_is_refused_and_leaves_nothing(cli):
+    refused = cli.run("erase", *WHOSE, "--yes", code=2)
+    assert "holds no data" in refused.stderr and not (cli.folder / ".afterword").exists()
+    assert cli.memories() == []  # This makes the folder, with nothing in it.
+    assert "holds no data" in cli.run("delete", *WHOSE, "--session", "s1", "--all", code=2).stderr

@@ -21,14 +21,14 @@ from afterword_service.tenants.live import LiveTenants
 from afterword_sinks.embedders.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_catalog
 from afterword_sinks.qdrant.store import ScopedStore
-from afterword_streams.backends.embedded.log import open_log
+from afterword_streams.backends.embedded.log import LOG_FILE, has_run_stages, open_log
 from afterword_streams.intake.publisher import Publisher
 from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.followers import log_identity
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions, open_topics
 from afterword_streams.log.protocol import Log
-from afterword_streams.log.topics import Topics
+from afterword_streams.log.topics import Topics, keys_spec
 
 T = TypeVar("T")
 
@@ -109,6 +109,21 @@ class Runtime:
     async def log(self) -> Log:
         """The log, after any missing topic has been created."""
         return await self._once("log", self._open_log)
+
+    async def require_data(self) -> None:
+        """Raises `Misconfigured`, and creates nothing, if this is an embedded log that has never been used."""
+        folder = self.settings.data_dir
+        if not self.embedded or has_run_stages(folder):
+            return
+        if (folder / LOG_FILE).exists():
+            log, live = await self.log(), await self.live_topics()
+            for topic in (live.turns, live.commands, live.memories, keys_spec(live).name):
+                if await log.partitions(topic) and await log.end(topic, 0):
+                    return
+        raise Misconfigured(
+            f"{folder.absolute()} holds no data, so nothing was done; run this where the data folder is, or set"
+            " AFTERWORD_DATA_DIR or AFTERWORD_KAFKA_BOOTSTRAP"
+        )
 
     async def partitions(self) -> int:
         """How many partitions scopes are spread over. Raises `Misconfigured` if a topic now has another count."""

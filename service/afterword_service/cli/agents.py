@@ -65,7 +65,7 @@ def mcp(
             return await transports.serve_stdio(runtime, actor(), scope)
         return await transports.serve_http(runtime, scope, port or MCP_PORT, stop_on_signal(), only)
 
-    run(work, service=http, **({"host": host} if host else {}))
+    run(work, service=http, needs_data=False, **({"host": host} if host else {}))
 
 
 @app.command()

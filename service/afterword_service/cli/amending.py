@@ -62,7 +62,7 @@ def _send(
     event = Event(tenant, user, kind, **fields)
     if (namespace := one_namespace(names)) is not None:
         event.memory_namespace = namespace or DEFAULT_NAMESPACE
-    applied = run(lambda runtime: amend(runtime, event, wait))
+    applied = run(lambda runtime: amend(runtime, event, wait), needs_data=True)
     answer(json, {"applied": applied}, "Done." if applied else "Sent.")
     if wait and not applied:
         warn(f"the {kind} is in the log, and no worker finished it in time")

@@ -39,10 +39,16 @@ Tenant = Annotated[str, typer.Option(help="The tenant's id.", callback=an_id)]
 User = Annotated[str, typer.Option(help="The user's id.", callback=an_id)]
 
 
-def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **overrides: Any) -> T:
+def run(
+    work: Callable[["Runtime"], Awaitable[T]],
+    *,
+    service: bool = False,
+    needs_data: bool = False,
+    **overrides: Any,
+) -> T:
     """Run with the user's settings. A known failure ends the command with one line.
 
-    Only a `service` logs its ordinary progress.
+    Only a `service` logs its ordinary progress. A command `needs_data` if it would seem to succeed in the wrong folder.
     """
     from afterword_service.app.logs import configure_logs
     from afterword_service.app.loop import run_loop
@@ -55,6 +61,8 @@ def run(work: Callable[["Runtime"], Awaitable[T]], *, service: bool = False, **o
         settings = load_settings().model_copy(update=overrides)
         configure_logs(settings.log_level if service or "log_level" in settings.model_fields_set else "error")
         async with (Runtime if service else RefillingRuntime)(settings) as runtime:
+            if needs_data:
+                await runtime.require_data()
             return await work(runtime)
 
     try:

@@ -96,7 +96,7 @@ def remember(
     def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
         return control.remember(actor(), scope, _valid(text), "agent" if agent else "user", wait, tags=tags)
 
-    _report(controlling(work, wait), wait, json)
+    _report(controlling(work, wait, needs_data=False), wait, json)
 
 
 @app.command()
@@ -269,7 +269,11 @@ def _erase(tenant: str, user: str | None, namespace: str | None, yes: bool, json
 
 
 def controlling(
-    work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]], wait: bool = True, what: str = "command"
+    work: Callable[["Runtime", "Control"], Coroutine[Any, Any, T]],
+    wait: bool = True,
+    what: str = "command",
+    *,
+    needs_data: bool = True,
 ) -> T:
     """Run `work`. With the embedded log and `wait`, also run the consolidator, unless another process does.
 
@@ -306,7 +310,7 @@ def controlling(
                 raise
             raise AfterwordError(f"the {what} {sent}, and is not confirmed: {error}") from error
 
-    return run(start)
+    return run(start, needs_data=needs_data)
 
 
 def _report(outcome: "Outcome", wait: bool, json: bool) -> None:

@@ -45,4 +45,13 @@ def demo() -> None:
             show_memories(await recall(store, asking, QUESTION, wall_clock(), limit=1))
 
     with TemporaryDirectory(prefix="afterword-demo-") as folder:
-        run(work, service=False, data_dir=Path(folder), policy={}, tenants={}, inputs={}, **_UNSET)
+        run(
+            work,
+            service=False,
+            needs_data=False,
+            data_dir=Path(folder),
+            policy={},
+            tenants={},
+            inputs={},
+            **_UNSET,
+        )

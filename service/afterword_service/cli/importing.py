@@ -63,7 +63,7 @@ def import_(
             await control.wait_until_applied()  # Gives the arbiter its turn.
         return report
 
-    report = controlling(work)
+    report = controlling(work, needs_data=False)
     if json:
         print_json(report)
     else:

@@ -51,7 +51,7 @@ def backup(file: Annotated[Path, typer.Argument(dir_okay=False)], json: Json = F
     """Write the live memories, erasures, API keys, tenants and audit log to a file."""
     from afterword_service.operations.recovery import back_up
 
-    _report("Backed up", run(lambda runtime: back_up(runtime, file)), json)
+    _report("Backed up", run(lambda runtime: back_up(runtime, file), needs_data=True), json)
 
 
 @app.command()
@@ -85,7 +85,7 @@ def export(
     def emit(erasure: "Exported") -> None:
         print(json.dumps(msgspec.to_builtins(erasure)), flush=True)
 
-    run(lambda runtime: export_erasures(runtime, emit, follow))
+    run(lambda runtime: export_erasures(runtime, emit, follow), needs_data=not follow)
 
 
 @erasures.command("import")
@@ -98,7 +98,7 @@ def import_(files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=Fa
         await import_erasures(runtime, actor(), found)
         return len(found)
 
-    print(f"Applied {counted(controlling(work, what='list of erasures'), 'erasure')}.")
+    print(f"Applied {counted(controlling(work, what='list of erasures', needs_data=False), 'erasure')}.")
 
 
 def _report(done: str, counts: Counter[str], json: bool) -> None:

@@ -65,4 +65,4 @@ def serve(
     from afterword_service.app.loop import stop_on_signal
 
     given = {name: value for name, value in {"port": port, "host": host}.items() if value}
-    run(lambda runtime: server.serve(runtime, stop_on_signal()), service=True, **given)
+    run(lambda runtime: server.serve(runtime, stop_on_signal()), service=True, needs_data=False, **given)

@@ -205,11 +205,15 @@ class SqliteLog:
                 yield
 
 
+def has_run_stages(data_dir: Path) -> bool:
+    """Only stages that ran on an embedded log leave these lock files."""
+    return any(data_dir.glob("*.g*.lock"))
+
+
 def open_log(data_dir: Path) -> SqliteLog:
     """The log of a data folder. If the folder has had one, a new, empty log never takes its place."""
     path = data_dir / LOG_FILE
-    # Only stages that ran on an embedded log leave these lock files.
-    if any(data_dir.glob("*.g*.lock")) and not (path.exists() and path.stat().st_size):
+    if has_run_stages(data_dir) and not (path.exists() and path.stat().st_size):
         raise damaged(path, "empty" if path.exists() else "missing")
     return SqliteLog(path)
 
