@@ -26,18 +26,21 @@ class Moves:
     async def move(self):
         random = self._random
         await asyncio.sleep(random.uniform(0, 4))
-        await self._generations.refresh()
-        self._cluster.counts[2] = random.choice([1, 3, 4])
-        await self._generations.write(plan_layout(self._generations, self._cluster.counts[2]))
+        await self.plan(random.choice([1, 3, 4]))
         for number in (2, 1, 2)[: random.choice([1, 2, 2, 3])]:
             while self._cluster.topics.generation.number != number:
                 with contextlib.suppress(Unavailable, TimeoutError):
                     async with asyncio.timeout(random.uniform(0, 1.5) if random.random() < 0.25 else None):
-                        await self._promote(number)
+                        await self.promote(number)
             self._group.faults["move"] += 1
             await asyncio.sleep(random.choice([0, random.uniform(0, 3)]))
 
-    async def _promote(self, number):
+    async def plan(self, partitions):
+        await self._generations.refresh()
+        self._cluster.counts[2] = partitions
+        await self._generations.write(plan_layout(self._generations, partitions))
+
+    async def promote(self, number):
         with contextlib.closing(Outputs(horizon_us=86_400_000_000)) as outputs:
             contexts = [
                 context_of(
