@@ -6,9 +6,8 @@ from afterword.wire import Receipt, Remnant
 from afterword_core.records import Erasure
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline, within
-from afterword_service.erasure.covered import count_covered
 from afterword_service.erasure.kept_copies import kept_copies
-from afterword_service.erasure.read_back import read_back
+from afterword_service.erasure.read_back import count_covered, read_back
 from afterword_service.erasure.scrubbing import has_files, scrub
 from afterword_service.memories.control import Control
 from afterword_streams.ledger.merges import Merges

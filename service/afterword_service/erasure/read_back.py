@@ -2,16 +2,26 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
+
+from msgspec.structs import replace
 
 from afterword.errors import Unavailable
+from afterword.records import Scope
+from afterword_core.entries import Mention
 from afterword_core.records import Erasure
+from afterword_core.rules.merging import origin
 from afterword_service.app.runtime import Runtime
-from afterword_service.erasure.covered import count_covered
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS
 from afterword_sinks.qdrant.backend import Gone
+from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import MEND, StoreBehind, reached_by
+from afterword_streams.consolidate.commands import erased_scopes
+from afterword_streams.ledger.merges import Merges
+from afterword_streams.ledger.standing import Bound
 
 _RETRY_SECONDS = 0.2
+_SCOPES_AT_ONCE = 16
 
 
 async def read_back(runtime: Runtime, generation: int, erasure: Erasure) -> str:
@@ -46,3 +56,29 @@ async def _count_left(runtime: Runtime, generation: int, erasure: Erasure) -> in
         if not each.held_by(await store.position(partition)):
             raise StoreBehind("the store has gone back to an earlier state")
     return left
+
+
+async def count_covered(store: ScopedStore, merges: Merges, erasure: Erasure) -> int:
+    """How many memories hold words that the erasure covers."""
+    erasures = [erasure, *merges.of_former_ids(erasure)]
+    bound = Bound.of([(erasure.until_us, erasure.arrived_us)])
+
+    def covers(scope: Scope, mention: Mention) -> bool:
+        said_under = origin(scope, mention)
+        whose = any(each.covers(scope) or each.covers(said_under) for each in erasures)
+        return bool(mention.claim) and whose and bound.covers(mention.said_us, mention.sent_us)
+
+    count = 0
+    async for scopes in _scopes(store, merges, erasures):
+        for entries in await asyncio.gather(*map(store.entries, scopes)):
+            count += sum(any(covers(entry.scope, each) for each in entry.mentions) for entry in entries)
+    return count
+
+
+async def _scopes(store: ScopedStore, merges: Merges, erasures: list[Erasure]) -> AsyncIterator[list[Scope]]:
+    first = erasures[0]
+    later = merges.onward(Scope(first.tenant_id, first.user_id))[1:] if first.user_id else []
+    for erasure in (*erasures, *(replace(first, user_id=each.user_id) for each in later)):
+        scopes = await erased_scopes(store, erasure)
+        for start in range(0, len(scopes), _SCOPES_AT_ONCE):
+            yield scopes[start : start + _SCOPES_AT_ONCE]

@@ -53,7 +53,7 @@ class Merges:
 
     def account(self, scope: Scope) -> Scope:
         """Where its memories are kept. That is the scope itself unless it was merged."""
-        return self.onward(scope)[-1]
+        return self.onward(scope)[-1] if (scope.tenant_id, scope.user_id) in self._into else scope
 
     def former(self, scope: Scope) -> list[Scope]:
         """All that were merged into it, directly or not. The direct ones come first, newest first."""
@@ -65,7 +65,7 @@ class Merges:
     def family(self, scope: Scope) -> list[Scope]:
         """The account that it belongs to, and then all of that account's former ids."""
         account = self.account(scope)
-        return [account, *self.former(account)]
+        return [account, *self.former(account)] if self.has_former(account) else [account]
 
     def of_former_ids(self, erasure: Erasure) -> list[Erasure]:
         """The same erasure, for each former id of its user."""

@@ -12,7 +12,7 @@ from afterword.policy import Policies, Policy
 from afterword_core.records import Cuts
 from afterword_streams.log.followers import Follower
 from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, encode
-from afterword_streams.window.cuts import cuts_of
+from afterword_streams.window.windower import cuts_of
 
 logger = structlog.get_logger()
 

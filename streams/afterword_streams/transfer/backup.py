@@ -20,7 +20,8 @@ from afterword.times import Clock
 from afterword_core.records import TurnHashes
 from afterword_streams.backends.embedded.log import Row
 from afterword_streams.consolidate.agreement import decode_entry
-from afterword_streams.ledger.topics import LogLedger, decode_ledger
+from afterword_streams.ledger.rows import decode_ledger
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.commands import Moved
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.partition_count import check_partitions

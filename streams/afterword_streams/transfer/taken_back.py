@@ -23,7 +23,8 @@ from afterword_core.rules.marks import corrections, forgets
 from afterword_core.turns import TurnId
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.ledger.topics import LedgerRecord, LogLedger
+from afterword_streams.ledger.rows import LedgerRecord
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.commands import Decided, Moved, redirected
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Log, encode

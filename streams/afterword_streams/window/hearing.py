@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from afterword.text import digest
 from afterword_core.records import Amendment, Hearing, Hearings, LogItem, Merge, Said, Skipped
 from afterword_core.turns import TurnId, text_hash
 from afterword_streams.intake.formats.items import id_of_turn
-from afterword_streams.ledger.topics import LedgerRecord
+from afterword_streams.ledger.rows import LedgerRecord
 from afterword_streams.log.protocol import Record, partition_of
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
@@ -33,9 +33,10 @@ class Listener:
         await self._refresh(scopes)
         heard: dict[tuple[Scope, str], list[Hearing]] = defaultdict(list)
         edits: list[LedgerRecord] = []
+        unheard = self._unheard(item for _, item in records if isinstance(item, Said))
         with self._ledger.rows.hashes.transaction():
             for record, item in records:
-                if isinstance(item, Said | Skipped) and (new := self._hear(item, record)):
+                if isinstance(item, Said | Skipped) and (new := self._hear(item, record, unheard)):
                     self._ledger.rows.hear(item.scope, item.session_id, new)
                     heard[item.scope, item.session_id].append(new)
                     if new.version and new.version == new.text:  # No event has said that it is an edit.
@@ -44,7 +45,7 @@ class Listener:
                             Amendment(*whose, *times, (new.root,), new.version, item.scope.namespace)
                         )
         await self._ledger.send(edits)
-        await self._ledger.send([Hearings(*session, turns) for session, turns in heard.items()])
+        await self._ledger.send_heard([Hearings(*session, turns) for session, turns in heard.items()])
         # Another id of the person may have edited one of these meanwhile, and not found it.
         if merged := [each for each in scopes if len(self._ledger.merges.family(each)) > 1]:
             await self._ledger.refresh(merged)
@@ -52,7 +53,19 @@ class Listener:
     def recognised(self, item: Said) -> Turn:
         return self._ledger.recognised(item.scope, item.session_id, item.turn, self._log)
 
-    def _hear(self, item: Said | Skipped, record: Record) -> Hearing | None:
+    def _unheard(self, items: Iterable[Said]) -> set[tuple[Scope, str]]:
+        """By account, the turns that are certainly new. Nearly all are, and so cost no query of their own."""
+        ledger, ids = self._ledger, defaultdict[Scope, set[str]](set)
+        for item in items:
+            ids[item.scope].add(TurnId.of(item.turn.id).root)
+        return {
+            (account, root)
+            for scope, roots in ids.items()
+            for account in [ledger.merges.account(scope.user)]
+            for root in roots - ledger.rows.heard_of(scope, roots)
+        }
+
+    def _hear(self, item: Said | Skipped, record: Record, unheard: set[tuple[Scope, str]]) -> Hearing | None:
         """None unless this is the first copy of its text here."""
         if isinstance(item, Said):
             if item.turn.form == "alone":
@@ -67,8 +80,10 @@ class Listener:
             return None
         if turn.role != "user":
             turn.answers = self._ledger.rows.asked(item.scope, item.session_id, turn.said_us)
-        known = self._ledger.rows.heard(item.scope, TurnId.of(turn.id).root)
-        if isinstance(item, Said) and (known or turn.answers):
+        whose = self._ledger.merges.account(item.scope.user), TurnId.of(turn.id).root
+        known = [] if whose in unheard else self._ledger.rows.heard(*whose)
+        unheard.discard(whose)
+        if isinstance(item, Said) and (known or (turn.answers and self._ledger.concerns(item.scope))):
             item.turn = self.recognised(item)
             turn = replace(item.turn, said_us=turn.said_us, sent_us=turn.sent_us)
         id = TurnId.of(turn.id)

@@ -19,14 +19,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from afterword.policy import Policies
+from afterword.policy import Policies, Policy
 from afterword.records import Scope, Trigger, Turn, Window
 from afterword.text import digest, estimate_tokens
 from afterword.times import SECOND
 from afterword_core.records import Boundary, Cuts, LogItem, Said, Tick
 from afterword_extractors.prompts.transcript import shown_tokens
 from afterword_streams.runtime.containment import rejection
-from afterword_streams.window.cuts import cuts_of
 
 MAX_SPAN = 1_000_000
 """Offsets that a window may stay open for. It bounds the re-read after a rebalance."""
@@ -42,6 +41,11 @@ _NEWLINE = b"\n"
 _encode = msgspec.json.Encoder().encode
 _decode_rows = msgspec.json.Decoder().decode_lines
 _decode_session = msgspec.json.Decoder(list[str]).decode
+
+
+def cuts_of(policy: Policy) -> Cuts:
+    abridged = bool(policy.model and not policy.extractor)
+    return Cuts(policy.idle_seconds, policy.window_tokens, policy.window_seconds, abridged)
 
 
 class Gauges(Struct, gc=False):
