@@ -3,6 +3,7 @@
 import json
 import subprocess
 from datetime import UTC, datetime, timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -12,10 +13,13 @@ from afterword_service.erasure.scrubbing import scrub
 from afterword_service.operations.publishing import Files, publish_files
 from afterword_service.operations.recovery import back_up, restore
 from afterword_service.settings import Settings
+from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.ledger import rows
+from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.protocol import Outgoing
 from tests.api.rig import ANA, files_with, serving
 from tests.merge.rig import GUEST, forget, guest, merge
-from tests.pipeline.scripts import sent
+from tests.pipeline.scripts import answering, fact, sent
 from tests.pipeline.test_rereading import resolving
 from tests.support.events import SCOPE, delete, edit, event, session, turn, write_events
 from tests.support.stack import running, scripted
@@ -150,6 +154,23 @@ async def test_a_deleted_turns_words_do_not_stay_through_the_reply_or_a_merge(st
     assert await stack.texts(all=True) == [] and await files_with(MARKER, stack.runtime.data_dir) == []
 
 
+@pytest.mark.parametrize("act", [delete("t1"), edit("t1", "Which tea?")], ids=["delete", "edit"])
+async def test_a_recap_goes_with_the_turn_that_its_reply_answered(stack, model, act):
+    reply, recap = (
+        f"I recommend the Langstroth hive for {MARKER}s.",
+        f"Recommended the Langstroth hive for {MARKER}s",
+    )
+    model.script = answering({reply: fact(recap, recap="reply")})
+    await stack.feed(session(f"Which hive suits {MARKER}s?", f"A: {reply}", "I play oboe."))
+    assert recap in await stack.texts()
+    await stack.feed(act)
+    await scrub(stack.runtime, 10)
+    assert (
+        await stack.texts(all=True) == ["Plays oboe"]
+        and await files_with(MARKER, stack.runtime.data_dir) == []
+    )
+
+
 async def test_a_memory_whose_window_has_left_the_log_falls_back_to_its_quote(tmp_path, model):
     model.script = resolving
     async with running(tmp_path, **scripted(model)) as stack:
@@ -256,6 +277,19 @@ async def test_a_history_that_is_sent_whole_after_each_turn_is_not_logged_each_t
     await stack.feed(*(session(*lines[: n + 1], closed=False) for n in range(30)))
     status = await stack.status()
     assert len(await stack.records("log")) <= 3 * 30 and (status.turns, status.skipped) == (30, 435)
+
+
+async def test_neither_a_start_nor_a_window_reads_anything_for_the_edits_of_others(
+    tmp_path, model, monkeypatch
+):
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session(*CHAT, tenant_id="globex"), delete("t1", tenant_id="globex"))
+    monkeypatch.setattr(rows, "decode_ledger", lambda record: pytest.fail("an old edit was read again"))
+    monkeypatch.setattr(LogLedger, "refresh_heard", AsyncMock())
+    monkeypatch.setattr(Workspace, "everything", lambda _: pytest.fail("all of a user's memories were read"))
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session(*CHAT))
+        assert len(await stack.texts()) == 2
 
 
 async def test_a_damaged_local_table_is_made_again(tmp_path, model):

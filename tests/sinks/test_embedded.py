@@ -115,6 +115,20 @@ async def test_a_scrub_leaves_no_removed_text_even_if_its_holder_is_killed(tmp_p
         assert await store.marked(3) == 9
 
 
+async def test_what_is_written_during_a_scrub_is_kept(tmp_path):
+    async with opened(tmp_path) as (catalog, store):
+        await store.write([entry(f"Has dog {n}") for n in range(40)])
+        scrubbing, written = asyncio.create_task(catalog.scrub()), 0
+        while not scrubbing.done():
+            await store.write([entry(f"Has cat {(written := written + 1)}")])
+            await store.mark(0, written)
+        await scrubbing
+        assert written > 1 and (len(await store.entries(ANA)), await store.marked(0)) == (
+            40 + written,
+            written,
+        )
+
+
 async def test_a_failed_flush_leaves_the_mark_where_it_was(tmp_path, monkeypatch):
     def fail(*_):
         raise Exception("could not write 'Has a dog': No space left on device (os error 28)")

@@ -72,7 +72,7 @@ class EdgeEngine:
         self._shards = folder / "shards"
         self._loaded: dict[str, edge.EdgeShard] = {}
         self._spared: set[str] = set()
-        self._rewritten: set[str] | None = None
+        self._rewritten: set[str | int] | None = None
         """During a scrub: the two shards of its copy, and the points that were written since that began."""
         self._shards.mkdir(exist_ok=True)
         if manifest := _read_manifest(self._path):
@@ -160,7 +160,7 @@ class EdgeEngine:
         kept_ids = {str(record.id) for record in shard.scroll(request)[0]}
         self._write(shard, [(p.id, _vectors(p), p.payload) for p in points if str(p.id) not in kept_ids])
         if self._rewritten is not None:
-            self._rewritten.update(str(point.id) for point in points)
+            self._rewritten.update(point.id for point in points)
 
     def flush(self, collection: str) -> None:
         shard = self._shard(collection)
