@@ -20,6 +20,7 @@ from afterword_core.entries import Entry, Mention, mentions_in
 from afterword_core.ports import Store
 from afterword_core.records import Amendment, Command, Erasure, Hearing, Hearings, Merge, TurnHashes, Withheld
 from afterword_core.rules.marks import corrections, forgets
+from afterword_core.rules.merging import absorb
 from afterword_core.turns import TurnId
 from afterword_streams.consolidate.commands import decision
 from afterword_streams.consolidate.workspace import Workspace
@@ -101,7 +102,13 @@ class TakenBackReader:
         starts, since = await offsets(log, topics, "consolidate", topics.commands), self._memories.version
         await self._memories.load_all()
         await transfer(in_snapshot(self._memories, since), self._ledger, self._of_holdings)
-        await transfer(unapplied(log, generations, starts), self._ledger, self._of_commands)
+        waiting: list[InFlight] = []
+
+        async def collect(lot: list[InFlight]) -> None:
+            waiting.extend(lot)
+
+        await transfer(unapplied(log, generations, starts), self._ledger, collect)
+        await self._of_commands(waiting)
 
     async def _of_holdings(self, holdings: list[Holding]) -> None:
         for scope, entries in holdings:
@@ -114,14 +121,16 @@ class TakenBackReader:
             elif isinstance(each, Decided):
                 self._note(each.scope, [each.mention])
             elif each.action in ("forget", "reject"):
-                await self._decide(each)
+                await self._decide(each, [one for one in commands if isinstance(one, Moved)])
 
-    async def _decide(self, command: Command) -> None:
+    async def _decide(self, command: Command, moving: Sequence[Moved]) -> None:
         """As its consolidator will. A memory's id would find nothing in a backup that is older than the memory."""
         account = self._ledger.merges.account(command.scope)
         for each in (command, redirected(command, account)):
             workspace = Workspace(cast(Store, _NothingStored()), each.scope)
             workspace.stage(self._memories.entries(each.scope))
+            for moved in (one for one in moving if one.account == each.scope):
+                workspace.stage(absorb(each.scope, await workspace.everything(), moved.mentions))
             with suppress(Rejected):
                 await workspace.add([await decision(workspace, each, Policy())])
                 self._note(each.scope, mentions_in(await workspace.everything()))
