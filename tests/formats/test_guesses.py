@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from afterword.errors import Rejected
+from afterword.records import Scope
 from afterword_service.cli.render import work_rows
 from afterword_service.operations.doctor import examine
 from afterword_service.operations.publishing import Files, publish_files
@@ -14,6 +15,7 @@ from afterword_streams.intake.formats.decoding import decode_events
 from afterword_streams.intake.formats.event import prepare
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.mapping import Mapping
+from tests.api.rig import serving
 from tests.formats.rig import publish
 from tests.formats.test_files import jsonl, table
 from tests.support.events import SCOPE, delete, event, session, turn, write_events
@@ -248,6 +250,15 @@ async def test_a_clock_that_is_ahead_outranks_no_later_line_or_file(stack, inges
     await ingest(session("I moved to Rome.", id="s3", at=hours(9)))
     await ingest(session("I moved to Oslo.", id="s4"))
     assert await homes(stack) == {"Oslo": "current"}
+
+
+async def test_a_clock_that_is_ahead_outranks_no_later_event_of_its_request(tmp_path, model):
+    sent = session("I live in Paris.", at=hours(9)) + session("I moved to Berlin.", id="s2", at=hours(-1))
+    async with serving(tmp_path, model) as api:
+        client = api.client_for(await api.key("acme"))
+        for _ in range(2):
+            await client.publish(sent, wait=True)
+            assert [each.value for each in await client.memories(Scope("acme", "u1"))] == ["Berlin"]
 
 
 async def test_an_erasure_out_of_history_covers_the_lines_above_it_and_no_later_chat(stack, ingest):

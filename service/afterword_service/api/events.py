@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from afterword import wire
 from afterword.errors import Rejected
+from afterword.times import wall_clock
 from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_core.records import Action, Command, Erasure, Merge
 from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
@@ -20,6 +21,7 @@ from afterword_service.memories.control import command_of
 from afterword_service.memories.users import send_merges
 from afterword_streams.intake.formats.decoding import decode_events
 from afterword_streams.intake.formats.event import Event
+from afterword_streams.intake.formats.items import bound_by_later_events
 
 _EVENTS_AT_ONCE = 100
 _COMMANDS = (*get_args(Action), "erase", "merge")
@@ -46,6 +48,7 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
             elif event.type == "merge":
                 # It takes over another user, in every namespace.
                 require_reach(caller, event.tenant_id, None)
+    bound_by_later_events([each for each in events if isinstance(each, Event)], wall_clock())
     commands, bad = await _publish(using, caller.actor, events)
     if wait:
         bad += await _take_out_refused(using, commands)

@@ -1,5 +1,6 @@
 """From a checked, cleaned event to the record that the next stage reads."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from hashlib import blake2b
 
@@ -71,6 +72,20 @@ def _said(event: Event, sent_us: int) -> tuple[int, int, Dated]:
         zone // _MINUTE if zone else 0,
         "ahead" if stated_us > sent_us + MINUTE else "",
     )
+
+
+def bound_by_later_events(events: Sequence[Event], now_us: int) -> None:
+    """In a list, a turn from a clock that is ahead was said before the user's next event of the last day."""
+    bounds: dict[tuple[str | None, str | None], int] = {}
+    for event in reversed(events):
+        if event.timestamp is None:
+            continue
+        user, at_us = (event.tenant_id, event.user_id), to_us(event.timestamp)
+        if now_us - MAX_CLOCK_LEAD_US < at_us <= now_us + MINUTE:
+            bounds[user] = min(at_us, now_us)
+        elif at_us > now_us and event.type == "turn" and user in bounds:
+            bounds[user] -= 1
+            event.timestamp -= timedelta(microseconds=at_us - bounds[user])
 
 
 def id_of_turn(session_id: str, role: str, turn_id: str) -> str:
