@@ -18,6 +18,8 @@ class Source(Struct, frozen=True):
     tags: dict[str, str] = {}
     zone_minutes: int = 0
     """The speaker's offset from UTC, which gives the day on which they said it."""
+    version: str = ""
+    """Names the edit that the quote is from. Empty for the text that was first sent."""
 
 
 class _Labelled(Struct, frozen=True, kw_only=True):

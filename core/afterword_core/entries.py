@@ -8,6 +8,7 @@ from msgspec import Struct
 from afterword.memory import Memory, Source, Status
 from afterword.records import USER, Claim, Dated, Evidence, Kind, Origin, Recap, Scope, Tags
 from afterword.times import to_datetime
+from afterword_core.turns import TurnId
 
 StoredStatus = Literal["current", "superseded", "disputed", "pending", "removed"]
 """Expiry is read from the clock, so it is never stored. `removed` is a tombstone, which is never served."""
@@ -308,6 +309,7 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
                     to_datetime(each.said_us),
                     dict(each.tags),
                     each.zone_minutes,
+                    TurnId.of(each.event_id).version,
                 )
                 for each in reversed(cited.values())
             ],

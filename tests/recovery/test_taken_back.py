@@ -179,6 +179,25 @@ async def test_the_memory_of_an_edited_turn_is_imported_where_that_edit_is_known
         assert await served(stack) == ["Has asthma", "Plays flute"]
 
 
+async def test_imported_erasures_keep_out_the_old_text_of_an_edit_and_not_the_new(tmp_path, model):
+    settings, files = scripted(model), []
+    async with running(tmp_path, **settings) as stack:
+        await stack.feed(session("I keep bees."))
+        for text in ("I keep hens.", "I keep goats."):
+            await stack.feed(edit("t1", text))
+            files.append(tmp_path / text)
+            files[-1].write_bytes(msgspec.json.encode(await control(stack).export("test", ANA)))
+        later = await exported(stack.runtime, tmp_path / "erasures.jsonl")
+    async with running(tmp_path / "new", **settings) as stack:
+        await stack.wait(import_erasures(stack.runtime, "test", later))
+        for file, kept in zip(files, ([], ["Keeps goats"]), strict=True):
+            found = read_file(file, Target(wall_clock()), print)
+            await stack.wait(found.run(stack.runtime, "test", keep_approvals=False, dry_run=False))
+            assert await served(stack) == kept
+        await stack.feed(delete("t1"))
+        assert await served(stack) == []
+
+
 async def test_a_source_can_be_limited_to_one_tenant(stack):
     await stack.feed(LATE, session("I keep bees.", tenant_id="globex"))
     log, topics = await stack.runtime.log(), await stack.topics()

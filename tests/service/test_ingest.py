@@ -37,6 +37,7 @@ def test_with_nothing_configured_a_file_becomes_memories_and_a_stray_key_sends_n
         "timestamp": "2026-03-02T08:02:00Z",
         "tags": {},
         "zone_minutes": 60,
+        "version": "",
     }
     assert not model.requests
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Rejected
-from afterword.records import Scope
+from afterword.records import Evidence, Scope
 from afterword_core.records import Amendment, Withheld
 from afterword_core.rules.imports import Imported
 from afterword_core.turns import TurnId
@@ -129,6 +129,8 @@ class Import:
         policy, allowed = (await runtime.tenants()).policies.of(scope.tenant_id), []
         await ledger.refresh([scope])
         self._cite_edits(ledger, scope, memories)
+        for memory in memories:
+            _cite_known_edits(memory, ledger)
         deleted = {each.id for each in memories if not ledger.claim(scope, each.claim)}
         for memory in memories:
             try:
@@ -197,6 +199,20 @@ class Import:
 
 def _is_undated(memory: Imported) -> bool:
     return memory.sources[0].said_us == memory.sources[0].sent_us
+
+
+def _cite_known_edits(memory: Imported, ledger: LogLedger) -> None:
+    """Where this log has the same edit, a quote from its new text must not pass for the text that it replaced."""
+
+    def cited(said: Evidence) -> Evidence:
+        version = memory.versions.get(said.event_id)
+        acts = ledger.acts(memory.scope, said.session_id or "", said.event_id) if version else ()
+        if version and any(isinstance(each, Amendment) and each.version == version for each in acts):
+            return replace(said, event_id=str(TurnId(said.event_id, version)))
+        return said
+
+    claim, memory.sources = memory.claim, list(map(cited, memory.sources))
+    memory.claim = replace(claim, evidence=cited(claim.evidence), cites=tuple(map(cited, claim.cites)))
 
 
 def _unless_removed(memory: Imported, ledger: LogLedger) -> Imported:

@@ -109,9 +109,11 @@ def _imported(place: str, memory: Memory, target: Target) -> Imported:
     # A repeated retraction whose first source was forgotten is exported as ending before it began.
     to = None if to is None else max(to, from_us)
     made_by = memory.origin, memory.model, memory.prompt_version
-    return Imported(
+    found = Imported(
         scope, place, memory.id, claim, sources, *made_by, memory.status, to, memory.superseded_by
     )
+    found.versions = {_evidence(each, target).event_id: each.version for each in given if each.version}
+    return found
 
 
 def _evidence(source: Source, target: Target) -> Evidence:
