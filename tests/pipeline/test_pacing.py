@@ -32,7 +32,7 @@ async def test_the_model_works_on_during_a_write_but_only_so_far(tmp_path, model
     async with running(tmp_path, model_concurrency=2, **scripted(model)) as stack:
         await stack.publish(*(session("I keep bees.", user_id=f"u{n}") for n in range(9)))
         await stack.until(lambda: model.calls["extract"] >= 4)
-        await stack.command(event("remember", content="I have a son, Eli"))
+        await stack.command(event("forget", memory_id="unknown"))
         assert model.calls["extract"] == 4
         writable.set()
         await stack.feed()
@@ -52,9 +52,10 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
         await stack.until_status(lambda status: status.extracted == status.turns == 2)
         await stack.command(event("remember", content="I have a son, Eli"))
         assert await stack.texts() == ["Keeps bees", "I have a son, Eli"]
-        await stack.publish(*(session("I keep bees.", user_id=f"other{n}") for n in range(31)))
+        # With the waiting window and the review of the command, these are enough to start a round.
+        await stack.publish(*(session("I keep bees.", user_id=f"other{n}") for n in range(30)))
         await stack.until(lambda: stack.texts("other0"))
-        await stack.until_status(lambda status: status.operations["add"] == 34)
+        await stack.until_status(lambda status: status.operations["add"] == 33)
         assert "Plays oboe" in await stack.texts()
 
 

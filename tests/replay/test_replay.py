@@ -230,7 +230,9 @@ async def test_an_erasure_reaches_a_generation_that_is_not_live(live):
 
 async def test_a_replay_that_was_cut_short_resumes_and_keeps_a_forget_made_meanwhile(live, model):
     hold = Hold()
-    model.script = lambda request: reworded(request, hold=hold if request.turns and "oboe" in request.text else None)
+    model.script = lambda request: reworded(
+        request, hold=hold if request.turns and "oboe" in request.text else None
+    )
     calls = model.calls["extract"]
     cut_short = asyncio.create_task(replay(live, "windows", model="better"))
 
