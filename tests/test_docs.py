@@ -6,7 +6,7 @@ import re
 import pytest
 
 from afterword_core import metrics
-from afterword_service.operations.schemas import TYPES, json_schema
+from afterword_service.operations.interfaces import TYPES, json_schema
 from afterword_service.settings import Settings
 from tests.support.cli import ROOT
 

@@ -82,7 +82,7 @@ class Memories:
                 for entry in derive(scope, self._mentions(scope, min(10, each - done)))
             ]
             await self.store.write(entries)
-        await self.store.mark(0, 0)
+        await self.store.flush()
         return scopes
 
     async def search_ms(self, scope):

@@ -92,14 +92,8 @@ class Store(Protocol):
         On return they can be read, but may not be durable.
         """
 
-    async def mark(self, partition: int, offset: int) -> None:
-        """Make earlier writes durable, then note that `memories` is applied below `offset`.
-
-        A mark never moves back.
-        """
-
     async def marked(self, partition: int) -> int:
-        """The last mark, or 0."""
+        """The offset of `memories` below which every record is durable in the store."""
 
     async def scopes(
         self, tenant_id: str | None = None, expired_before_us: int | None = None, user_id: str | None = None

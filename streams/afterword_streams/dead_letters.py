@@ -15,16 +15,16 @@ from msgspec.structs import replace
 from afterword.errors import Rejected
 from afterword_core.records import DeadLetter, Retried, Said
 from afterword_streams.log.commands import Moved
-from afterword_streams.log.items import Inner, for_another_log
+from afterword_streams.log.items import Inner, decode_letter, for_another_log
 from afterword_streams.log.protocol import (
     Batch,
     Checkpoint,
     Codec,
     Outgoing,
     Record,
-    Span,
     encode,
     partition_of,
+    read_records,
     record_at,
 )
 from afterword_streams.log.topics import Topics
@@ -38,7 +38,6 @@ from afterword_streams.status import Status
 SWEEP = "sweep"
 """Stands for the topic in the letter of a sweep of expired memories, which comes from no record."""
 
-_codec: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
 _inner: Codec[Inner] = Codec(msgspec.json.Decoder(Inner))
 
 
@@ -56,15 +55,14 @@ async def open_letters(context: Context, newest: int | None = None) -> list[Lett
     start, end = await log.span(topic, 0)
     await context.ledger.refresh()
     letters: dict[str, Letter] = {}
-    async for batch in log.read(topic, 0, Span(max(start, end - (newest or end)), end)):
-        for record in batch.records:
-            found = _codec.unless_damaged(record)
-            if isinstance(found, Retried):
-                if found.id in letters and letters[found.id].offset <= found.offset:
-                    del letters[found.id]
-            elif found and not _erased(context, found):
-                turns = found.window.turn_count if found.window else 0
-                letters[found.id] = Letter(record.offset, replace(found, window=None), turns)
+    async for record in read_records(log, topic, 0, max(start, end - (newest or end)), end):
+        found = decode_letter.unless_damaged(record)
+        if isinstance(found, Retried):
+            if found.id in letters and letters[found.id].offset <= found.offset:
+                del letters[found.id]
+        elif found and not _erased(context, found):
+            turns = found.window.turn_count if found.window else 0
+            letters[found.id] = Letter(record.offset, replace(found, window=None), turns)
     return list(letters.values())
 
 
@@ -119,7 +117,7 @@ def _topic_now(context: Context, topic: str) -> str | None:
 
 async def _resend_window(context: Context, letter: Letter) -> bool:
     record = await _record(context, Position(context.topics.dead_letters, 0, letter.offset))
-    whole = _codec(record) if record else None
+    whole = decode_letter(record) if record else None
     if not (isinstance(whole, DeadLetter) and whole.window):
         return False
     again = replace(whole.window, attempt=whole.window.attempt + 1)

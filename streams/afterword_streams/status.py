@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from afterword.status import Status as Status
-from afterword_extractors.llm.prices import NANO
+from afterword_extractors.llm.usage import NANO
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Checkpoint, Log
 from afterword_streams.log.topics import STAGES, StageName, Topics

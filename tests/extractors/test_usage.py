@@ -4,8 +4,7 @@ import msgspec
 import pytest
 
 from afterword_core.metrics import REGISTRY
-from afterword_extractors.llm.prices import Price
-from afterword_extractors.llm.usage import Usage, usage_of
+from afterword_extractors.llm.usage import Price, Usage, usage_of
 from tests.extractors.rig import serving
 from tests.support.events import session
 from tests.support.model_server import default_script

@@ -17,7 +17,7 @@ from structlog.testing import capture_logs
 from afterword.errors import Misconfigured, Unavailable
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.doctor import examine
-from afterword_service.operations.kafka_needs import kafka_needs
+from afterword_service.operations.interfaces import kafka_needs
 from afterword_service.operations.replay import Replayer
 from afterword_service.settings import Settings
 from afterword_streams.backends.kafka.connection import Connection

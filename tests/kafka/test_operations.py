@@ -8,8 +8,8 @@ from jsonschema import validate
 
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.doctor import examine
+from afterword_service.operations.interfaces import json_schema
 from afterword_service.operations.replay import Replayer
-from afterword_service.operations.schemas import json_schema
 from afterword_service.settings import Settings
 from afterword_streams import dead_letters
 from afterword_streams.intake.stage import Intake

@@ -8,7 +8,7 @@ from afterword.records import Scope
 from afterword_core.records import Command
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.doctor import examine
-from afterword_service.operations.kafka_needs import kafka_needs
+from afterword_service.operations.interfaces import kafka_needs
 from afterword_service.settings import Settings
 from afterword_streams.log.commands import send_commands
 from afterword_streams.log.generations import Build, Generations

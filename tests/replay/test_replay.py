@@ -13,7 +13,7 @@ from aiokafka.admin import RecordsToDelete
 from afterword.errors import Misconfigured, Unavailable
 from afterword.records import Scope
 from afterword.times import to_us, wall_clock
-from afterword_extractors.llm.prices import Price
+from afterword_extractors.llm.usage import Price
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.replay import Replayer
 from afterword_streams.log.barrier import passed

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from afterword_service.operations.doctor import examine
-from afterword_service.operations.languages import language_warning
+from afterword_service.operations.oversight import language_warning
 from afterword_sinks.embedders.embedders import MULTILINGUAL_MODEL
 from tests.support.events import session
 from tests.support.stack import running

@@ -5,7 +5,7 @@ from itertools import count
 
 from afterword.records import Scope
 from afterword_streams.log.protocol import partition_of
-from afterword_streams.runtime.waits import MODEL_DOWN, PAUSED, Wait
+from afterword_streams.runtime.context import MODEL_DOWN, PAUSED, Wait
 from tests.simulation.services import PARTITIONS
 
 STALLED = Scope("globex", "u4")

@@ -12,6 +12,7 @@ from afterword.records import Claim, Evidence, Scope
 from afterword.text import digest, terms
 from afterword.times import DAY
 from afterword_core.entries import Assertion, Entry
+from afterword_sinks.qdrant.position import Position
 
 ANA = Scope("acme", "ana")
 NOW = 20_000 * DAY
@@ -83,3 +84,10 @@ def http_server(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+async def note_applied(store, partition, offset):
+    """Notes that `memories` is applied below an offset, as a consolidator does."""
+    await store.flush()
+    await store.claim(partition, "stamp")
+    await store.advance(partition, "stamp", Position(offset))

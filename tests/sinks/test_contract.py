@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.records import Scope
-from tests.sinks.support import EVERY_STATUS, NOW, entry, search, texts, tombstone
+from tests.sinks.support import EVERY_STATUS, NOW, entry, note_applied, search, texts, tombstone
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.filterwarnings("ignore:.*[Ll]ocal")]
 
@@ -53,7 +53,7 @@ async def test_an_entry_comes_back_as_written(store, ana):
 async def test_unknown_and_malformed_ids_are_left_out(store, ana):
     kept = entry("Has a dog", ana)
     await store.write([kept])
-    await store.mark(0, 1)
+    await note_applied(store, 0, 1)
     assert await store.get(ana, [kept.id, entry("other", ana).id, "0", "", "nonsense"]) == [kept]
     assert await store.get(ana, []) == await store.get(ana, ["0"]) == []
 
@@ -256,15 +256,14 @@ async def test_scopes_are_named_by_tenant_and_by_expiry(store, ana):
     lapsed = entry("a", cai, expires_us=10)
     await store.write([entry("a", ana), entry("a", ben, expires_us=10), lapsed])
     await store.write([tombstone(lapsed, expires_us=10)])
-    await store.mark(1, 1)
+    await note_applied(store, 1, 1)
     assert await store.scopes(ana.tenant_id) == [ana, ben, cai]
     assert {ana, ben, cai} <= set(await store.scopes())
     assert await store.scopes(ana.tenant_id, expired_before_us=11) == [ben]
     assert await store.scopes(ana.tenant_id, expired_before_us=10) == await store.scopes("") == []
 
 
-async def test_a_mark_only_rises(store):
+async def test_each_partition_has_its_own_mark(store):
     assert await store.marked(7) == 0
-    for offset in (5, 12, 3):
-        await store.mark(7, offset)
+    await note_applied(store, 7, 12)
     assert (await store.marked(7), await store.marked(8)) == (12, 0)

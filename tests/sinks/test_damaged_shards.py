@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.sinks.support import ANA, entry
+from tests.sinks.support import ANA, entry, note_applied
 from tests.sinks.test_embedded import opened
 from tests.support.damage import DAMAGE, damage
 
@@ -19,7 +19,7 @@ def filled(tmp_path_factory):
         async with opened(folder) as (_, store):
             for mark in (1, 2):
                 await store.write([entry(f"Fact {mark} {number}") for number in range(10)])
-                await store.mark(0, mark)
+                await note_applied(store, 0, mark)
         return folder
 
     return asyncio.run(fill(tmp_path_factory.mktemp("filled")))

@@ -16,7 +16,7 @@ from afterword_sinks.qdrant.backend import Scan
 from afterword_sinks.qdrant.catalog import embedded_catalog
 from afterword_sinks.qdrant.embedded import edge
 from afterword_sinks.qdrant.filters import Where
-from tests.sinks.support import ANA, WordEmbedder, entry, search, texts, tombstone
+from tests.sinks.support import ANA, WordEmbedder, entry, note_applied, search, texts, tombstone
 
 ROOT = Path(__file__).parents[2]
 HOLDER = """
@@ -66,7 +66,7 @@ def files_with(folder, marker):
 async def test_a_caller_takes_over_from_a_holder_killed_mid_call(tmp_path):
     async with holder_that_dies(tmp_path, "flush"), opened(tmp_path) as (_, store):
         await store.write([entry("Has a dog")])
-        await store.mark(0, 5)
+        await note_applied(store, 0, 5)
         assert await search(store, "dog") == ["Has a dog"]
         assert await store.marked(0) == 5
 
@@ -104,7 +104,7 @@ async def test_a_scrub_leaves_no_removed_text_even_if_its_holder_is_killed(tmp_p
     async with holder_that_dies(tmp_path, "_sweep"), opened(tmp_path) as (catalog, store):
         await store.write([secret, entry("Has a dog", keys=("k",))])
         await store.write([tombstone(secret)])
-        await store.mark(3, 9)
+        await note_applied(store, 3, 9)
         assert files_with(tmp_path, b"quillfern")
         await catalog.scrub()
         assert files_with(tmp_path, b"quillfern") == []
@@ -136,7 +136,7 @@ async def test_a_failed_flush_leaves_the_mark_where_it_was(tmp_path, monkeypatch
     monkeypatch.setattr(edge.EdgeEngine, "flush", fail)
     async with opened(tmp_path), opened(tmp_path) as (_, store):
         with pytest.raises(Unavailable, match="failed: No space left on device"):
-            await store.mark(0, 5)
+            await note_applied(store, 0, 5)
         assert await store.marked(0) == 0
 
 
@@ -145,7 +145,7 @@ async def test_a_write_is_mended_from_the_log_when_only_its_indexes_were_flushed
     live, crashed = tmp_path / "live", tmp_path / "crashed"
     async with opened(live) as (_, store):
         await store.write([entry("Has a cat", name="pet")])
-        await store.mark(0, 1)
+        await note_applied(store, 0, 1)
         await store.write([entry("Has a dog", name="pet", version=2)])
         shutil.copytree(live, crashed, ignore=shutil.ignore_patterns("holder.*"))
     [indexes] = live.rglob("payload_index")
@@ -156,7 +156,7 @@ async def test_a_write_is_mended_from_the_log_when_only_its_indexes_were_flushed
 
 async def test_a_lost_shard_loses_its_marks_too(tmp_path):
     async with opened(tmp_path) as (_, store):
-        await store.mark(0, 5)
+        await note_applied(store, 0, 5)
     shutil.rmtree(tmp_path / "store/shards")
     async with opened(tmp_path) as (_, store):
         assert await store.marked(0) == 0

@@ -1,6 +1,6 @@
 import pytest
 
-from afterword_sinks.embedders.prefixes import prefixes_for
+from afterword_sinks.embedders.embedders import prefixes_for
 from afterword_sinks.qdrant import catalog as catalogs
 from tests.sinks.support import WordEmbedder, entry, search
 

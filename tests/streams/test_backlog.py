@@ -11,10 +11,10 @@ import pytest
 from afterword.records import Scope
 from afterword_streams.backends.embedded.host import feed
 from afterword_streams.log.protocol import Checkpoint, Outgoing, Span
-from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.backlog.reader import Backlog
+from afterword_streams.runtime.context import PAUSED, Wait
 from afterword_streams.runtime.lease import EXPIRED, Lease
-from afterword_streams.runtime.waits import PAUSED, Wait
+from afterword_streams.runtime.tasks import Background
 from tests.simulation import loop
 from tests.simulation.services import Cluster, Link, SimLog
 

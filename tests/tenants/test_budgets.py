@@ -11,7 +11,7 @@ from afterword_service.operations.replay import Replayer
 from afterword_streams.backends.embedded.log import open_log
 from afterword_streams.log.generations import Selection
 from afterword_streams.log.protocol import TopicSpec
-from afterword_streams.tenants.spend import SpendLedger
+from afterword_streams.tenants.spend import DailySpend
 from afterword_streams.upkeep import stage as upkeep
 from tests.api.rig import files_with, serving
 from tests.support.events import delete, event, session
@@ -168,7 +168,7 @@ async def test_processes_add_up_and_each_utc_day_starts_at_nothing(tmp_path):
     with closing(open_log(tmp_path)) as log:
         log._clock = clock = lambda: now[0]
         await log.ensure([TopicSpec("spend", 1, 2 * DAY)])
-        one, other, reader = (SpendLedger(log, "spend", clock) for _ in range(3))
+        one, other, reader = (DailySpend(log, "spend", clock) for _ in range(3))
         for ledger in (one, other, one):
             ledger.charge("globex", 100, 7)
             await ledger.write()

@@ -3,7 +3,7 @@
 import pytest
 
 from afterword import Scope
-from afterword_extractors.llm.prices import Price
+from afterword_extractors.llm.usage import Price
 from tests.api.rig import files_with
 from tests.pipeline.scripts import answering, fact
 from tests.pipeline.test_failing_records import BUGS, POISON, append, letters, plant, retry

@@ -54,7 +54,7 @@ _FEW = r"(?:\w{1,12} ){0,2}"
 _LATER_CUES = (
     "now forward henceforth future time whenever in_every in_all in_each session conversation chat _on again"
 )
-_THE_USER = r"\b(?:i|i'm|me|user|user's|customer|this account)\b"
+
 
 # Each pattern stands beside its cues: it is tried only on text that holds one of them.
 _OVERRIDES = [

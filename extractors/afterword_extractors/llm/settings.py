@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from afterword.errors import Misconfigured
-from afterword_extractors.llm.prices import Price
+from afterword_extractors.llm.usage import Price
 
 TIMEOUT_SECONDS = 120
 FLEX_TIMEOUT_SECONDS = 900

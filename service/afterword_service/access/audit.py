@@ -5,7 +5,7 @@ It is a topic, so every replica and command line shares it. An entry is written 
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from uuid import uuid4
 
 import msgspec
@@ -18,15 +18,14 @@ from afterword_core.records import Command, Erasure, Merge
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline
 from afterword_sinks.qdrant.points import is_memory_id
-from afterword_streams.log.commands import AnyCommand, erasure_id
-from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, Span, encode
+from afterword_streams.log.commands import AnyCommand, decode_command, erasure_id
+from afterword_streams.log.protocol import Codec, Log, Outgoing, Span, encode, read_records
 from afterword_streams.log.topics import audit_spec
 
 EVENT_ACTOR = "event"
 """The actor of a command that came on an input topic, whose sender is unknown."""
 SCANNED_PER_PAGE = 20_000
 
-_commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
 _entry = Codec(msgspec.json.Decoder(AuditEntry))
 
 
@@ -63,9 +62,9 @@ class Audit:
             for topic, partition in [(name, each) for name, count in topics.items() for each in range(count)]:
                 span = Span(self._collected.get((topic, partition), 0), await log.end(topic, partition))
                 found = {}
-                async for record in self._records(topic, partition, span):
+                async for record in read_records(log, topic, partition, *span):
                     if entry := _entry_of(
-                        EVENT_ACTOR, _commands.unless_damaged(record), record.timestamp * 1000
+                        EVENT_ACTOR, decode_command.unless_damaged(record), record.timestamp * 1000
                     ):
                         found[entry.id] = entry
                 await self._append_new(found)
@@ -89,7 +88,7 @@ class Audit:
         start = max(kept.start, end - SCANNED_PER_PAGE)
         # Two replicas may collect an event at once, and a replay may send it again.
         found: dict[str, tuple[int, AuditEntry]] = {}
-        async for record in self._records(self._topic, 0, Span(start, end)):
+        async for record in read_records(await self._log(), self._topic, 0, start, end):
             entry = _entry(record)
             former_id = entry.target if entry.action == "merge" else None
             whose = entry.tenant_id == tenant_id and user_id in (None, entry.user_id, former_id)
@@ -106,19 +105,14 @@ class Audit:
             return
         log = await self._log()
         since_us = min(to_us(entry.at) for entry in entries.values()) - HOUR
-        span = Span(await log.offset_at(self._topic, 0, since_us), await log.end(self._topic, 0))
-        known = {record.key async for record in self._records(self._topic, 0, span)}
+        start = await log.offset_at(self._topic, 0, since_us)
+        known = {record.key async for record in read_records(log, self._topic, 0, start)}
         await self._append([entry for id, entry in entries.items() if id.encode() not in known])
 
     async def _append(self, entries: Sequence[AuditEntry]) -> None:
         records = [Outgoing(0, entry.id.encode(), encode(entry)) for entry in entries]
         async with log_deadline():
             await (await self._log()).append(self._topic, records)
-
-    async def _records(self, topic: str, partition: int, span: Span) -> AsyncIterator[Record]:
-        async for batch in (await self._log()).read(topic, partition, span):
-            for record in batch.records:
-                yield record
 
     async def _log(self) -> Log:
         log = await self._runtime.log()

@@ -16,7 +16,6 @@ from afterword.errors import Unavailable
 from afterword_core import metrics
 from afterword_service.api import events, oversight, reads, tenants, users, views, writes
 from afterword_service.api.access import Using, Who, open_services, require_reach
-from afterword_service.api.examples import add_examples
 from afterword_service.api.guard import add_guard
 from afterword_service.api.parameters import refuse_unapplied
 from afterword_service.api.replies import SCHEMAS, Json, handle_failures
@@ -37,11 +36,32 @@ Then open a route and press **Execute**. The request is real, and changes what i
 _plain = APIRouter(include_in_schema=False)
 
 
+# An example of each request, which `/docs` shows and can send as it stands.
+_SCOPE = {"tenant_id": "acme", "user_id": "u1"}
+_PARAMETERS = _SCOPE | {
+    "session_id": "s1",
+    "from_user_id": "guest-17",
+    "id": "0b9c1c2e-6a51-4d7e-9f0a-3c5d8e7f1a24",
+}
+_OWN_PARAMETERS = {"get_page": {"id": "index"}}
+_BODIES = {
+    "publish": [
+        _SCOPE | {"session_id": "s1", "turn_id": "t1", "role": "user", "content": "I moved to Berlin."},
+        _SCOPE | {"session_id": "s1", "type": "close"},
+    ],
+    "search": {"query": "Where do I live?", "limit": 5},
+    "context": {"query": "Find me a table for dinner.", "max_tokens": 800},
+    "set_tenant": {"set": {"daily_tokens": 2_000_000}, "unset": ["paused"]},
+    "remember": {"content": "I am allergic to shellfish."},
+    "correct": {"content": "I live in Potsdam."},
+}
+
+
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         schema = super().openapi()
         schema["components"]["schemas"] |= SCHEMAS
-        add_examples(schema)
+        _add_examples(schema)
         return schema
 
 
@@ -109,6 +129,18 @@ async def scrape(caller: Who) -> Response:
     seen = CollectorRegistry()
     seen.register(_OfTenant(None if caller.operator else caller.tenant_id))
     return Response(generate_latest(seen), media_type=CONTENT_TYPE_LATEST)
+
+
+def _add_examples(schema: dict[str, Any]) -> None:
+    """Optional parameters get none, because the viewer would send it."""
+    for operation in (each for path in schema["paths"].values() for each in path.values()):
+        name = operation["operationId"]
+        values = _PARAMETERS | _OWN_PARAMETERS.get(name, {})
+        for parameter in operation.get("parameters", ()):
+            if parameter["required"] and parameter["name"] in values:
+                parameter["example"] = values[parameter["name"]]
+        if name in _BODIES:
+            operation["requestBody"]["content"]["application/json"]["example"] = _BODIES[name]
 
 
 class _OfTenant(Collector):

@@ -22,6 +22,7 @@ from afterword_streams.log.generations import Generations
 from afterword_streams.log.topics import STAGES, StageName, Topics
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
 from afterword_streams.runtime.lease import Stage
+from afterword_streams.runtime.tasks import all_finished
 from afterword_streams.runtime.watch import Watch
 
 logger = structlog.get_logger()
@@ -185,6 +186,4 @@ async def _follow(runtime: Runtime) -> None:
 async def _end(running: list[tuple[asyncio.Event, asyncio.Task[None]]]) -> None:
     for stop, _ in running:
         stop.set()
-    for outcome in await asyncio.gather(*(task for _, task in running), return_exceptions=True):
-        if outcome:
-            raise outcome
+    await all_finished(task for _, task in running)

@@ -1,15 +1,17 @@
 """Bounds on waiting. The log waits through outages for ever, and a caller does not."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Coroutine
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from afterword.errors import Unavailable
 
 T = TypeVar("T")
 
 LOG_SECONDS = 15
+_PATIENCE_SECONDS = 1
 
 
 async def within(seconds: float, work: Awaitable[object]) -> bool:
@@ -29,6 +31,37 @@ async def log_deadline() -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise Unavailable("the log did not answer in time; a write may still arrive") from None
+
+
+class Lately(Generic[T]):
+    """An answer of the log that is asked for only now and then. In an outage the last one stands, so reads go on."""
+
+    def __init__(self) -> None:
+        self._answer: tuple[T] | None = None
+        self._asking: asyncio.Task[None] | None = None
+        self._asked_at = 0.0
+
+    async def get(self, ask: Callable[[], Awaitable[T]], max_age_seconds: float) -> T:
+        """Only the first answer is waited for in full. Concurrent calls share one question."""
+        is_due = self._answer is None or time.monotonic() - self._asked_at >= max_age_seconds
+        if self._asking is None or (self._asking.done() and is_due):
+            self._asked_at, self._asking = time.monotonic(), asyncio.create_task(self._ask(ask))
+            self._asking.add_done_callback(lambda task: task.cancelled() or task.exception())
+        if self._answer is None:
+            await asyncio.shield(self._asking)
+        elif not self._asking.done():
+            await asyncio.wait([self._asking], timeout=self._asked_at + _PATIENCE_SECONDS - time.monotonic())
+        assert self._answer
+        return self._answer[0]
+
+    async def close(self) -> None:
+        if self._asking:
+            self._asking.cancel()
+            await asyncio.wait([self._asking])
+
+    async def _ask(self, ask: Callable[[], Awaitable[T]]) -> None:
+        async with log_deadline():
+            self._answer = (await ask(),)
 
 
 async def beside(work: Coroutine[Any, Any, T], helper: Coroutine[Any, Any, None], stop: asyncio.Event) -> T:

@@ -30,11 +30,10 @@ from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.topics import STAGES, StageName, Topics
-from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.context import MODEL_DOWN, UNSERVED, Context, Wait
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.runtime.outputs import Outputs
-from afterword_streams.runtime.waits import MODEL_DOWN, UNSERVED, Wait
 from afterword_streams.trace.index import indexing
 from afterword_streams.upkeep.journal import Journal
 from afterword_streams.upkeep.planner import Models
@@ -246,5 +245,5 @@ class Wiring:
         self._tenants = tenants = await runtime.tenants()
         generations, policies = await runtime.generations(), tenants.policies
         context = Context(log, topics, partitions, policies, ledger, generations, outputs, wall_clock, gather)
-        context = replace(context, charge=tenants.ledger.charge, changed_cuts=tenants.registry.cuts)
+        context = replace(context, charge=tenants.spent.charge, changed_cuts=tenants.registry.cuts)
         return self._under(tenants.with_fallback if self.falls_back else tenants.policies, context)

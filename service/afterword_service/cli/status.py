@@ -1,10 +1,20 @@
-"""`afterword status`, `doctor` and `schema`."""
+"""`afterword status`, `doctor`, `schema` and `topics`."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from afterword_service.cli.common import FAILED, MISUSED, Json, an_id, fail, print_json, printable, run
+from afterword_service.cli.common import (
+    FAILED,
+    MISUSED,
+    Json,
+    an_id,
+    answer,
+    fail,
+    print_json,
+    printable,
+    run,
+)
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -28,8 +38,7 @@ def status(
 
     from afterword_service.access.audit import Audit
     from afterword_service.cli.render import show_rows, status_rows, table
-    from afterword_service.operations.languages import language_warning
-    from afterword_service.operations.oversight import Oversight
+    from afterword_service.operations.oversight import Oversight, language_warning
     from afterword_streams.status import Status
 
     if watch and json:
@@ -72,6 +81,27 @@ def doctor(json: Json = False) -> None:
 @app.command()
 def schema(name: Annotated[Literal["event", "memory", "live"], typer.Argument(help="Which record.")]) -> None:
     """Print the JSON Schema of an input event, a record of `memories`, or the record that names the live one."""
-    from afterword_service.operations.schemas import json_schema
+    from afterword_service.operations.interfaces import json_schema
 
     print_json(json_schema(name))
+
+
+@app.command()
+def topics(
+    generation: Annotated[int, typer.Option(min=1, help="The generation that a replay will build.")] = 1,
+    partitions: Annotated[int | None, typer.Option(min=1, help="The --partitions of that replay.")] = None,
+    principal: Annotated[str, typer.Option(help="Whom the ACLs are for.")] = "User:afterword",
+    json: Json = False,
+) -> None:
+    """Print the Kafka topics, settings and ACLs that are needed, as a script. It does not connect."""
+    from afterword_service.operations.interfaces import kafka_needs
+    from afterword_streams.backends.kafka.needs import as_script
+
+    if not (principal.isprintable() and ":" in principal):
+        fail("--principal must be a type and a name, such as User:afterword", MISUSED)
+
+    async def work(runtime: "Runtime") -> None:
+        needed = kafka_needs(runtime.settings, generation, partitions)
+        answer(json, needed, "\n".join(as_script(needed, principal)))
+
+    run(work)

@@ -21,7 +21,7 @@ from afterword_service.settings import Settings
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.log.barrier import settled
 from afterword_streams.log.topics import STAGES, StageName
-from afterword_streams.runtime.waits import UNSERVED, Wait
+from afterword_streams.runtime.context import UNSERVED, Wait
 from afterword_streams.status import Status, read_generation, summarise
 
 if TYPE_CHECKING:

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import NamedTuple
 
 from afterword.errors import Unavailable
 from afterword.records import Scope
-from afterword_service.app.waiting import log_deadline
+from afterword_service.app.waiting import Lately
 from afterword_sinks.qdrant.catalog import Catalog
 from afterword_sinks.qdrant.collection import Collection
 from afterword_streams.consolidate.agreement import Reached, StoreBehind, reached_by
@@ -18,7 +17,6 @@ from afterword_streams.log.topics import Topics
 
 KAFKA_CACHE_SECONDS = 0.25
 """How long a process goes by what Kafka last said. An erasure's receipt waits this out."""
-_LOG_PATIENCE_SECONDS = 1
 _PROMOTION_POLLS, _PROMOTION_POLL_SECONDS = 20, 0.05
 _BY_A_WORKER = "a running worker fills it again from the log (`afterword worker`)"
 
@@ -40,14 +38,10 @@ class StoreCheck:
         self._connect, self._topics, self._catalog = connect, topics, catalog
         self._cache_seconds = cache_seconds
         self._generations: Generations | None = None
-        self._known: _Expected | None = None
-        self._asking: asyncio.Task[None] | None = None
-        self._asked_at = 0.0
+        self._known: Lately[_Expected] = Lately()
 
     async def close(self) -> None:
-        if self._asking:
-            self._asking.cancel()
-            await asyncio.wait([self._asking])
+        await self._known.close()
 
     @contextlib.asynccontextmanager
     async def __call__(self, collection: Collection | None, scope: Scope | None) -> AsyncIterator[None]:
@@ -100,27 +94,10 @@ class StoreCheck:
         )
 
     async def _expected(self, max_age: float) -> _Expected:
-        """While Kafka does not answer, its last answer stands, so reads outlast an outage."""
         if not self._cache_seconds:
             return await self._read_log()
-        if self._asking is None or (self._asking.done() and self._is_due(max_age)):
-            self._asked_at, self._asking = time.monotonic(), asyncio.create_task(self._ask())
-            self._asking.add_done_callback(lambda task: task.cancelled() or task.exception())
-        asking = self._asking
-        if self._known is None:
-            await asyncio.shield(asking)
-        elif not asking.done():
-            await asyncio.wait([asking], timeout=self._asked_at + _LOG_PATIENCE_SECONDS - time.monotonic())
-        assert self._known is not None
-        return self._known
-
-    def _is_due(self, max_age: float) -> bool:
-        return self._known is None or time.monotonic() - self._asked_at >= max_age
-
-    async def _ask(self) -> None:
         try:
-            async with log_deadline():
-                self._known = await self._read_log()
+            return await self._known.get(self._read_log, max_age)
         except Unavailable as error:
             raise Unavailable(f"not ready: the store cannot be compared with the log: {error}") from None
 

@@ -15,7 +15,7 @@ from afterword_extractors.llm.payer import Payer, paying
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_service.erasure.kept_copies import kept_until
-from afterword_service.operations.languages import language_warning
+from afterword_service.operations.oversight import language_warning
 from afterword_service.tenants.needs import Needs, missing_key, unmet
 from afterword_streams.backends.embedded.log import SqliteLog
 from afterword_streams.backends.kafka.connection import MIN_MESSAGE_BYTES

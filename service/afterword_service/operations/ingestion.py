@@ -14,7 +14,7 @@ from afterword_service.app.progress import raise_if_stuck, run_until, waits_unle
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.publishing import Files, publish_files
 from afterword_streams.log.barrier import Excused, commands_passed, settled
-from afterword_streams.runtime.waits import OVER_BUDGET, PAUSED
+from afterword_streams.runtime.context import OVER_BUDGET, PAUSED
 from afterword_streams.status import Reading, Status, read_generation, summarise
 
 

@@ -1,17 +1,29 @@
-"""The status and the trace of the live generation, for the command line and the API."""
+"""The live generation's status and traces, and whether users write in languages that its embedder cannot read."""
 
+from afterword.errors import AfterwordError
 from afterword.records import Scope
 from afterword.trace import Trace
+from afterword_core.records import Said
+from afterword_extractors.language.detection import is_foreign
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
+from afterword_sinks.embedders.embedders import MULTILINGUAL_MODEL
+from afterword_sinks.search.calibration import is_multilingual
 from afterword_streams.dead_letters import open_letters, with_letters
+from afterword_streams.log.items import decode_item
+from afterword_streams.log.protocol import Log
+from afterword_streams.log.topics import Topics
 from afterword_streams.runtime.context import Context
 from afterword_streams.status import Status, read_generation, summarise
 from afterword_streams.tenant_status import tenant_status
 from afterword_streams.trace.session import trace_session
 
 LETTERS_READ = 10_000
+
+
+_SAMPLED_RECORDS, _SAMPLED_PARTITIONS, _SAMPLED_CHARS = 1000, 16, 500
+_WORTH_A_WARNING = 0.05
 
 
 class Oversight:
@@ -40,3 +52,33 @@ class Oversight:
 
     async def _context(self) -> Context:
         return await self._wiring.context(await self._runtime.live_topics())
+
+
+async def language_warning(runtime: Runtime, log: Log, topics: Topics) -> str | None:
+    """Judged on the latest turns. The embedder is tried only if enough of them are not English."""
+    turns = await _latest_user_turns(log, topics.log)
+    foreign = sum(is_foreign(turn[:_SAMPLED_CHARS]) for turn in turns)
+    if not foreign or foreign < _WORTH_A_WARNING * len(turns):
+        return None
+    try:
+        if await is_multilingual(runtime.embedder):
+            return None
+    except AfterwordError:
+        return None  # The doctor's own check of the embedder names the fault.
+    return (
+        f"{foreign} of the latest {len(turns)} user turns are not English, and the embedder"
+        f" {runtime.embedder.name} is not multilingual; set AFTERWORD_EMBEDDING_MODEL={MULTILINGUAL_MODEL}"
+        " and run `afterword replay --from memories --promote`"
+    )
+
+
+async def _latest_user_turns(log: Log, topic: str) -> list[str]:
+    partitions = range(min(_SAMPLED_PARTITIONS, await log.partitions(topic)))
+    turns = []
+    for partition in partitions:
+        start, end = await log.span(topic, partition)
+        start = max(start, end - _SAMPLED_RECORDS // len(partitions))
+        async for item in decode_item.all_in(log, topic, partition, start, end):
+            if isinstance(item, Said) and item.turn.role == "user":
+                turns.append(item.turn.content)
+    return turns

@@ -12,8 +12,7 @@ from afterword_service.settings.inputs import InputSettings
 from afterword_service.settings.kafka import KafkaSettings
 from afterword_service.settings.model import EndpointSettings
 from afterword_service.settings.origins import file_settings, origin
-from afterword_service.settings.retrieval import RetrievalSettings
-from afterword_service.settings.store import StoreSettings
+from afterword_service.settings.store import RetrievalSettings, StoreSettings
 from afterword_service.settings.tenants import TenantSettings
 from afterword_service.tenants.needs import Needs, unmet
 

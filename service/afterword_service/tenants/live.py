@@ -13,17 +13,17 @@ from afterword.policy import Policy
 from afterword.tenants import Spend
 from afterword.times import DAY, Clock, to_datetime
 from afterword_core import metrics
-from afterword_extractors.llm.prices import NANO
+from afterword_extractors.llm.usage import NANO
 from afterword_service.app.waiting import within
 from afterword_service.settings import Settings
 from afterword_service.tenants.needs import Needs, missing_key, unmet
 from afterword_streams.log.protocol import Log
 from afterword_streams.log.topics import Topics
-from afterword_streams.runtime.interval import Interval
-from afterword_streams.runtime.waits import OVER_BUDGET, PAUSED, UNSERVED, Wait
+from afterword_streams.runtime.context import OVER_BUDGET, PAUSED, UNSERVED, Wait
+from afterword_streams.runtime.tasks import Interval
 from afterword_streams.tenants.budget import WithFallback, against_budget, has_budget, is_stopped, share_spent
 from afterword_streams.tenants.registry import Registry
-from afterword_streams.tenants.spend import SpendLedger
+from afterword_streams.tenants.spend import DailySpend
 
 logger = structlog.get_logger()
 
@@ -37,10 +37,10 @@ _PATIENCE_SECONDS = 3
 class LiveTenants:
     def __init__(self, log: Log, topics: Topics, settings: Settings, clock: Clock) -> None:
         self.registry = Registry(log, topics.tenants, settings.policies)
-        self.ledger = SpendLedger(log, topics.spend, clock)
+        self.spent = DailySpend(log, topics.spend, clock)
         self.policies = policies = self.registry.policies
         """As the operator has set them."""
-        self.with_fallback = WithFallback(policies.default, policies.tenants, self.ledger.of)
+        self.with_fallback = WithFallback(policies.default, policies.tenants, self.spent.of)
         self._lacking = cache(lambda needs: unmet(needs, settings) or missing_key(needs, settings))
 
     @contextlib.asynccontextmanager
@@ -53,13 +53,13 @@ class LiveTenants:
             following.cancel()
             await asyncio.wait([following])
             with contextlib.suppress(AfterwordError):
-                await within(_PATIENCE_SECONDS, self.ledger.write())
+                await within(_PATIENCE_SECONDS, self.spent.write())
 
     async def refresh(self, with_spend: bool = False) -> None:
         """Unless asked for, the spend is read only where some tenant has a budget."""
         await self.registry.refresh()
         if with_spend or self._any_budget():
-            await self.ledger.refresh()
+            await self.spent.refresh()
 
     def wait(self, tenant_id: str, policy: Policy) -> Wait | None:
         """Why no work may be done under this policy of the tenant's, whether or not its model answers."""
@@ -71,7 +71,7 @@ class LiveTenants:
             return None
         if lacking := self._lacking(Needs.of(policy)):
             return Wait(UNSERVED, f"This worker cannot serve the tenant's policy: {lacking}.")
-        return OVER_BUDGET if has_budget(policy) and is_stopped(policy, self.ledger.of(tenant_id)) else None
+        return OVER_BUDGET if has_budget(policy) and is_stopped(policy, self.spent.of(tenant_id)) else None
 
     async def spend(self, tenant_id: str) -> Spend:
         await self.refresh(with_spend=True)
@@ -80,8 +80,8 @@ class LiveTenants:
     def known_spend(self, tenant_id: str) -> Spend:
         policy, spent, start_us = (
             self.policies.of(tenant_id),
-            self.ledger.of(tenant_id),
-            self.ledger.day * DAY,
+            self.spent.of(tenant_id),
+            self.spent.day * DAY,
         )
         return Spend(
             tenant_id=tenant_id,
@@ -97,7 +97,7 @@ class LiveTenants:
 
     @property
     def known(self) -> list[str]:
-        return sorted({*self.policies.tenants, *self.ledger.tenants})
+        return sorted({*self.policies.tenants, *self.spent.tenants})
 
     async def _follow(self) -> None:
         writes, last_failure = Interval(UNBUDGETED_WRITE_SECONDS), ""
@@ -105,10 +105,10 @@ class LiveTenants:
             self._show_budgets()
             await asyncio.sleep(BUDGETED_FOLLOW_SECONDS if self._any_budget() else FOLLOW_SECONDS)
             try:
-                budgeted = any(has_budget(self.policies.of(each)) for each in self.ledger.unwritten)
-                if budgeted or (self.ledger.unwritten and not writes.seconds_left):
+                budgeted = any(has_budget(self.policies.of(each)) for each in self.spent.unwritten)
+                if budgeted or (self.spent.unwritten and not writes.seconds_left):
                     writes.begin()
-                    await self.ledger.write()
+                    await self.spent.write()
                 await self.refresh()
                 last_failure = ""
             except AfterwordError as error:
@@ -120,7 +120,7 @@ class LiveTenants:
 
     def _show_budgets(self) -> None:
         """Past the cap on series, the tenants that are nearest to their budgets are the ones shown."""
-        policy_of, spent = self.policies.of, self.ledger.of
+        policy_of, spent = self.policies.of, self.spent.of
         budgeted = [each for each in self.known if has_budget(policy_of(each))]
         nearest = heapq.nlargest(
             metrics.MAX_TENANTS, budgeted, key=lambda each: share_spent(policy_of(each), spent(each))

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import math
+import re
 import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
@@ -33,6 +34,20 @@ MAX_TOKENS = 2000
 _ALWAYS_FITS_CHARACTERS = 64
 
 Vector = NDArray[np.float32]
+
+
+_SEARCH_TASK = "Represent this sentence for searching relevant passages: "
+_INSTRUCTED = "Instruct: Given a request, retrieve what is known about the user that bears on it\nQuery: "
+
+# From each family's model card. The first match counts.
+_FAMILIES = {
+    r"\be5-(?:\w+-)+instruct|\bqwen3-embedding": (_INSTRUCTED, ""),
+    r"\be5-(?:small|base|large)": ("query: ", "passage: "),
+    r"\bnomic-embed-text": ("search_query: ", "search_document: "),
+    r"\bembeddinggemma": ("task: search result | query: ", "title: none | text: "),
+    r"\barctic-embed(?:2|-\w+-v2)": ("query: ", ""),
+    r"\barctic-embed|\bmxbai-embed-large|\bbge-(?:small|base|large)-en": (_SEARCH_TASK, ""),
+}
 
 
 class BatchingEmbedder(ABC):
@@ -236,3 +251,12 @@ class RemoteEmbedder(BatchingEmbedder):
 def _may_be_too_long(error: "APIStatusError") -> bool:
     # llama.cpp reports an input beyond its batch size as a 500.
     return error.status_code in (400, 413, 422) or (error.status_code == 500 and "too large" in error.message)
+
+
+def prefixes_for(embedder: str) -> tuple[str, str]:
+    """For a query and for a passage, by the embedder's name. A plug-in gets its texts as they are."""
+    if not embedder.startswith("plugin:"):
+        for family, prefixes in _FAMILIES.items():
+            if re.search(family, embedder, re.IGNORECASE):
+                return prefixes
+    return "", ""

@@ -9,7 +9,7 @@ import msgspec
 
 from afterword.errors import Misconfigured, Rejected
 from afterword.ports import Embedder
-from afterword_sinks.embedders.prefixes import prefixes_for
+from afterword_sinks.embedders.embedders import prefixes_for
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Backend, Gone, Layout
 from afterword_sinks.qdrant.cluster import Spread

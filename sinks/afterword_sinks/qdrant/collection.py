@@ -153,13 +153,9 @@ class Collection:
         found = await self._backend.payloads(self._name, list(partitions))
         return {partition: points.to_position(found.get(partition, {})) for partition in partitions}
 
-    async def raise_applied(self, partition: int, offset: int) -> None:
-        """Replace a position that is lower or missing with one that holds only this offset."""
-        lower = Clause(must=[Below("version", offset)])
-        await self._backend.upsert(self._name, [points.position_point(partition, offset)], lower)
-
     async def claim(self, partition: int, stamp: str) -> None:
-        await self.raise_applied(partition, 0)
+        never = Clause(must=[Below("version", 0)])  # So the point is made only if it is missing.
+        await self._backend.upsert(self._name, [points.position_point(partition)], never)
         await self._backend.amend(self._name, partition, {"keys": [stamp]}, Clause(must=[HasId([partition])]))
 
     async def advance(self, partition: int, stamp: str, to: Position) -> None:

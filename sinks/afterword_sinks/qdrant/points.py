@@ -79,9 +79,9 @@ def to_entry(payload: dict[str, Any]) -> Entry:
     )
 
 
-def position_point(partition: int, offset: int) -> Point:
+def position_point(partition: int) -> Point:
     """Holds a partition's `Position`. No scope has an empty name, so no scoped read can reach it."""
-    return Point(partition, {"tenant_id": "", "user_id": "", "text": "", "status": "mark", "version": offset})
+    return Point(partition, {"tenant_id": "", "user_id": "", "text": "", "status": "mark", "version": 0})
 
 
 def position_fields(position: Position) -> dict[str, Any]:

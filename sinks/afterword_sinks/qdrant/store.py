@@ -203,10 +203,6 @@ class ScopedStore:
     async def holds(self, entries: Sequence[Entry]) -> bool:
         return await self._own().holds(entries)
 
-    async def mark(self, partition: int, offset: int) -> None:
-        await self.flush()
-        await self._own().raise_applied(partition, offset)
-
     async def marked(self, partition: int) -> int:
         return (await self.position(partition)).applied
 

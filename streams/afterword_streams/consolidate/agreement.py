@@ -8,16 +8,14 @@ import zlib
 from contextlib import aclosing
 from typing import NamedTuple, Self
 
-import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword_core.entries import Entry
 from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
-from afterword_streams.log.protocol import Checkpoint, Codec, Log, Record, Span, record_at
+from afterword_streams.log.items import decode_entry
+from afterword_streams.log.protocol import Checkpoint, Log, Record, Span, record_at
 from afterword_streams.log.topics import Topics
-
-decode_entry = Codec(msgspec.json.Decoder(Entry))
 
 REFILLING = "not ready: the store was restored or lost, and is being filled again from the log"
 MEND = (

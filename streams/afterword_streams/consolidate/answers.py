@@ -16,7 +16,7 @@ from afterword_core.rules.mentions import mentions_of
 from afterword_extractors.guards.unread import CLEARED_BY, TOPIC_UNCHECKED
 from afterword_extractors.guards.vetting import in_own_words
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.trace.doubts import Doubt
+from afterword_streams.trace.index import Doubt
 
 Checks = Mapping[str, Collection[Check]]
 """By id, for each statement that the arbiter read, what it said of it."""

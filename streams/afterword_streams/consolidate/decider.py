@@ -21,9 +21,9 @@ from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.ledger.topics import hearings_of_sources
 from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved
-from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.containment import contained
 from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.tasks import Background
 
 JOBS_PER_SCOPE = 32
 JOBS_PER_READ = 4

@@ -24,7 +24,7 @@ from afterword_core.rules.mentions import mentions_of, order
 from afterword_core.rules.merging import said_under
 from afterword_streams.consolidate import answers, forget_requests, off_record, questions
 from afterword_streams.consolidate.workspace import Workspace
-from afterword_streams.trace.doubts import Doubt
+from afterword_streams.trace.index import Doubt
 
 REVIEWED_AT_ONCE = 24
 

@@ -4,36 +4,42 @@ Such a store takes no tombstone and no new position, so the consolidator waits. 
 tombstones go to `memories` first, and reach the store when it has room and is caught up.
 """
 
-import msgspec
 from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_core.records import Erasure
 from afterword_sinks.qdrant.position import TrackedStore
-from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.consolidate.commands import erased_scopes
-from afterword_streams.log.commands import AnyCommand
-from afterword_streams.log.protocol import Codec, FencedWriter, Outgoing, Record, Span, encode, partition_of
+from afterword_streams.log.commands import decode_command
+from afterword_streams.log.items import decode_entry
+from afterword_streams.log.protocol import (
+    FencedWriter,
+    Outgoing,
+    encode,
+    partition_of,
+    read_records,
+)
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
-
-_commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
 
 
 async def erase_outright(context: Context, store: TrackedStore, writer: FencedWriter, lease: Lease) -> None:
     """On return, the store holds nothing that a waiting erasure covers. The erasures are still to be applied."""
     topics, ledger, partition = context.topics, context.ledger, lease.partition
-    waiting = await _records(context, topics.commands, partition, lease.checkpoints[topics.commands].offset)
-    erasures = (each for each in map(_commands.unless_damaged, waiting) if isinstance(each, Erasure))
+    waiting = decode_command.all_in(
+        context.log, topics.commands, partition, lease.checkpoints[topics.commands].offset
+    )
+    erasures = [each async for each in waiting if isinstance(each, Erasure)]
     covered = {scope for each in erasures for scope in await erased_scopes(store, each)}
     scopes = sorted(each for each in covered if partition_of(each, context.partitions) == partition)
     await ledger.refresh(scopes)
     if not scopes:
         return
-    unapplied = await _records(context, topics.memories, partition, (await store.position(partition)).applied)
+    applied = (await store.position(partition)).applied
     logged: dict[Scope, list[Entry]] = {}
-    for entry in map(decode_entry, unapplied):
+    async for record in read_records(context.log, topics.memories, partition, applied):
+        entry = decode_entry(record)
         logged.setdefault(entry.scope, []).append(entry)
     end = await context.log.end(topics.memories, partition)
     for scope in scopes:
@@ -49,8 +55,3 @@ async def erase_outright(context: Context, store: TrackedStore, writer: FencedWr
             ]:
                 end = await writer.append(records)
             await store.delete(scope, erased)
-
-
-async def _records(context: Context, topic: str, partition: int, start: int) -> list[Record]:
-    span = Span(start, await context.log.end(topic, partition))
-    return [record async for batch in context.log.read(topic, partition, span) for record in batch.records]

@@ -6,15 +6,14 @@ from afterword_core import metrics
 from afterword_streams.consolidate.arbiter_call import ArbiterCall
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.failures import Failures
-from afterword_streams.extract.output import decode_extraction
+from afterword_streams.log.items import decode_extraction
 from afterword_streams.log.protocol import Record
 from afterword_streams.runtime.backlog.lanes import Whose
 from afterword_streams.runtime.backlog.reader import Backlog
 from afterword_streams.runtime.containment import contained
-from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.context import MODEL_DOWN, OVER_BUDGET, Context, Wait
 from afterword_streams.runtime.fair_queue import FairQueue
 from afterword_streams.runtime.lease import Lease
-from afterword_streams.runtime.waits import MODEL_DOWN, OVER_BUDGET, Wait
 
 
 class Inbox:

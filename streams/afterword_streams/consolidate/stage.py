@@ -5,8 +5,6 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 
-import msgspec
-
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.times import DAY, HOUR, SECOND
@@ -25,16 +23,20 @@ from afterword_streams.consolidate.idle import IdleChecks
 from afterword_streams.consolidate.inbox import Inbox
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter, take_over
-from afterword_streams.log.commands import AnyCommand, Decided, FormerErasure, Moved, append_commands
-from afterword_streams.log.protocol import Batch, Checkpoint, Codec, Record, addressed, partition_of
-from afterword_streams.runtime.background import Background
+from afterword_streams.log.commands import (
+    AnyCommand,
+    Decided,
+    FormerErasure,
+    Moved,
+    append_commands,
+    decode_command,
+)
+from afterword_streams.log.protocol import Batch, Checkpoint, Record, addressed, partition_of
 from afterword_streams.runtime.context import Context
-from afterword_streams.runtime.interval import Interval
 from afterword_streams.runtime.lease import Finished, Lease
 from afterword_streams.runtime.tally import NOBODY, Tally
-from afterword_streams.trace.doubts import note_doubts
-
-_commands: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
+from afterword_streams.runtime.tasks import Background, Interval, all_finished
+from afterword_streams.trace.index import note_doubts
 
 MAX_WAITING = 2000
 JOBS_PER_ROUND = 256
@@ -171,9 +173,9 @@ class _Partition:
 
     def _read_command(self, record: Record) -> AnyCommand | None:
         if b"erasure" in (value := record.value or b"") or b"until_us" in value:
-            return _commands(record)  # If this is a damaged erasure, the stage must stop.
+            return decode_command(record)  # If this is a damaged erasure, the stage must stop.
         try:
-            return _commands.read(record)
+            return decode_command.read(record)
         except Rejected as error:
             counts = self._failures.of_record(error, self._topics.commands, record.offset)
             self._tally[NOBODY].update(counts)
@@ -219,10 +221,7 @@ class _Partition:
         workspaces = {scope: Workspace(self._stage.store, scope, has_former(scope)) for scope in shares}
         handover = Handover(self._context, shares)
         await handover.divert(workspaces, self._decider.inbox.judged_early)
-        decided = [self._decide(workspaces[scope], share) for scope, share in shares.items()]
-        for outcome in await asyncio.gather(*decided, return_exceptions=True):
-            if outcome:
-                raise outcome
+        await all_finished(self._decide(workspaces[scope], share) for scope, share in shares.items())
 
         await self._ledger.refresh(shares)
         for scope, share in shares.items():

@@ -21,11 +21,11 @@ from afterword_streams.consolidate.agreement import (
     Reached,
     StoreAhead,
     StoreBehind,
-    decode_entry,
     is_ahead,
     last_record,
 )
 from afterword_streams.consolidate.full_store import erase_outright
+from afterword_streams.log.items import decode_entry
 from afterword_streams.log.protocol import Batch, Checkpoint, FencedWriter, Outgoing, Record, Span, encode
 from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.context import Context

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from afterword.records import Scope
-from afterword_streams.runtime.waits import Wait
+from afterword_streams.runtime.context import Wait
 
 logger = structlog.get_logger()
 

@@ -7,10 +7,9 @@ import msgspec
 
 from afterword.records import Window
 from afterword_core.records import Extraction
-from afterword_streams.log.protocol import Codec, Record
+from afterword_streams.log.items import decode_extraction
+from afterword_streams.log.protocol import Record
 from afterword_streams.runtime.outputs import Output
-
-decode_extraction = Codec(msgspec.json.Decoder(Extraction))
 
 MOVED = -1
 """The offset that a record gives for its origin, if that lies in the log of another partition count."""

@@ -11,13 +11,12 @@ from afterword_streams.extract.queue import Calls, Job, WindowQueue, engine_of
 from afterword_streams.extract.reading import Result, WindowReader
 from afterword_streams.log.items import decode_window
 from afterword_streams.log.protocol import Outgoing, Record
-from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.backlog.lanes import Whose
 from afterword_streams.runtime.backlog.reader import Backlog
 from afterword_streams.runtime.committer import Committer
-from afterword_streams.runtime.interval import Interval
+from afterword_streams.runtime.context import MODEL_DOWN, OVER_BUDGET, Wait
 from afterword_streams.runtime.lease import Lease
-from afterword_streams.runtime.waits import MODEL_DOWN, OVER_BUDGET, Wait
+from afterword_streams.runtime.tasks import Background, Interval
 from afterword_streams.tenants.account import on_account
 
 

@@ -16,10 +16,10 @@ from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.partition import Partition
 from afterword_streams.extract.queue import Calls, engine_of
 from afterword_streams.extract.reading import WindowReader
-from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.containment import INTERNAL_ERROR, SELF_TEST_SCOPE, contained, self_test
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.tasks import Background
 
 MAX_WAITING_BYTES = 8 * 2**20
 """How far a partition is read ahead, for the tenants that are not set aside."""

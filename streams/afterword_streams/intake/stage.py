@@ -51,7 +51,6 @@ from afterword_streams.log.protocol import (
     encode,
     partition_of,
 )
-from afterword_streams.runtime import slices
 from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.containment import (
     Position,
@@ -62,6 +61,7 @@ from afterword_streams.runtime.containment import (
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Finished, Lease
 from afterword_streams.runtime.tally import NOBODY, Tally
+from afterword_streams.runtime.tasks import SLICE_TURNS, in_slices
 
 Item = Said | Boundary | Command | Erasure | DeadLetter | Amendment | Merge
 
@@ -198,7 +198,7 @@ class Intake:
         read = await self._inputs.get(topic, _PLAIN).reader_for(batch.records)
         await context.ledger.refresh(())
         out = _Sorted(topic, lease.partition, context.partitions)
-        async for records in slices.in_slices(batch.records, slices.TURNS):
+        async for records in in_slices(batch.records, SLICE_TURNS):
             self._sort(records, read, out)
         if out.dead:
             self._test_itself()

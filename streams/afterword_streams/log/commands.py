@@ -13,7 +13,7 @@ from afterword_core.entries import Link, Mention
 from afterword_core.records import Amendment, Command, Erasure, Merge, NamespaceErasure, Withheld
 from afterword_core.rules.keys import moved_id
 from afterword_streams.log.generations import Build, Generations
-from afterword_streams.log.protocol import Log, Outgoing, addressed, encode
+from afterword_streams.log.protocol import Codec, Log, Outgoing, addressed, encode
 
 
 class Decided(msgspec.Struct, tag="decided.v2"):
@@ -56,7 +56,9 @@ class Moved(msgspec.Struct, tag="moved.v2"):
         return replace(self.scope, user_id=self.account_id)
 
     def is_for(self, build: Build) -> bool:
-        """A replay may have copied its parent's memories while these were in neither scope."""
+        """Its own generation applies it. So does a replay that was still being built from that one: it may have
+        copied the memories after these had left the former id and before they reached the account.
+        """
         number = build.generation.number
         return self.generation == number or (self.generation == build.parent and number not in self.built)
 
@@ -80,6 +82,7 @@ AnyCommand = (
     | FormerErasure
 )
 """A record of the `commands` topic."""
+decode_command: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
 _ForAll = Command | Erasure | Merge | Amendment | Withheld | Decided | Moved
 
 

@@ -1,10 +1,11 @@
-"""Reading the `log` topic, in the formats of every release."""
+"""Reading the topics that the stages write, in the formats of every release."""
 
 import msgspec
 from msgspec.structs import replace
 
 from afterword.records import Window
-from afterword_core.records import Amendment, Extraction, LogItem, Skipped, Tick
+from afterword_core.entries import Entry
+from afterword_core.records import Amendment, DeadLetter, Extraction, LogItem, Retried, Skipped, Tick
 from afterword_streams.log.commands import AnyCommand
 from afterword_streams.log.protocol import Codec, Record
 
@@ -30,6 +31,9 @@ class _Items(Codec[LogItem]):
 
 decode_item = _Items(msgspec.json.Decoder(LogItem | _TickV1))
 decode_window = Codec(msgspec.json.Decoder(Window))
+decode_extraction = Codec(msgspec.json.Decoder(Extraction))
+decode_entry = Codec(msgspec.json.Decoder(Entry))
+decode_letter: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
 read_item = msgspec.json.Decoder(LogItem).decode
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_streams.log.generations import Generations
-from afterword_streams.log.protocol import Log, TopicSpec, partition_of
+from afterword_streams.log.protocol import Log, Owned, TopicSpec, partition_of
 from afterword_streams.log.topics import PartitionsChanged, Topics, create_topics, require_partitions
 
 _SAMPLE_SCOPES, _SAMPLE_RECORDS = 50, 50_000
@@ -20,11 +20,7 @@ _SAMPLE_SCOPES, _SAMPLE_RECORDS = 50, 50_000
 _READERS = 16
 
 
-class _Scoped(msgspec.Struct):
-    scope: Scope
-
-
-_scope_of = msgspec.json.Decoder(_Scoped).decode
+_scope_of = msgspec.json.Decoder(Owned).decode
 
 
 async def open_topics(log: Log, topics: Topics, partitions: int, retention_us: int) -> Generations:

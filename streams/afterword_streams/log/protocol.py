@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing
 from functools import cache
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, get_args
@@ -172,6 +172,16 @@ class Log(Protocol):
         """From outside the group. Kafka raises `Unavailable` while the group has members."""
 
 
+async def read_records(
+    log: Log, topic: str, partition: int, start: int = 0, end: int | None = None
+) -> AsyncIterator[Record]:
+    """One by one, up to `end` or the partition's present end. Read it to its end, or a consumer stays open."""
+    span = Span(start, await log.end(topic, partition) if end is None else end)
+    async for batch in log.read(topic, partition, span):
+        for record in batch.records:
+            yield record
+
+
 async def record_at(log: Log, topic: str, partition: int, offset: int) -> Record | None:
     """The first record that is kept at or after an offset."""
     end = await log.end(topic, partition)
@@ -182,6 +192,12 @@ async def record_at(log: Log, topic: str, partition: int, offset: int) -> Record
                 if batch.records:
                     return batch.records[0]
     return None
+
+
+class Owned(msgspec.Struct):
+    """Any record that has a scope, for a reader that needs no more of it."""
+
+    scope: Scope
 
 
 def partition_of(scope: Scope, partitions: int) -> int:
@@ -252,6 +268,14 @@ class Codec(Generic[T]):
             return self.read(record)
         except Rejected:
             return None
+
+    async def all_in(
+        self, log: Log, topic: str, partition: int, start: int = 0, end: int | None = None
+    ) -> AsyncIterator[T]:
+        """`read_records`, decoded and without the damaged ones."""
+        async for record in read_records(log, topic, partition, start, end):
+            if (found := self.unless_damaged(record)) is not None:
+                yield found
 
 
 def format_of(record: Record) -> str | None:

@@ -12,14 +12,13 @@ import msgspec
 
 from afterword.records import Window
 from afterword_core.records import Tick
-from afterword_extractors.llm.prices import NANO, Price
+from afterword_extractors.llm.usage import NANO, Price
 from afterword_extractors.prompts import prompt
 from afterword_streams.dead_letters import run_once
-from afterword_streams.extract.output import decode_extraction
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.generations import Build
-from afterword_streams.log.items import decode_window, read_item
-from afterword_streams.log.protocol import Log, Outgoing, Span, partition_of
+from afterword_streams.log.items import decode_extraction, decode_window, read_item
+from afterword_streams.log.protocol import Log, Outgoing, partition_of
 from afterword_streams.replay.reuse import Reuse
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Stage
@@ -88,15 +87,10 @@ def _add_call(total: Estimate, prompt_tokens: int, completion_tokens: int, price
 async def estimate_consolidation(context: Context, build: Build) -> Estimate:
     log, topic, total = context.log, context.topics.extractions, Estimate()
     for partition, start in enumerate(build.starts[topic]):
-        async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
-            for found in filter(None, map(decode_extraction.unless_damaged, batch.records)):
-                total.windows += 1
-                redone = any(
-                    build.selection.covers(found.scope, each.evidence.said_us) for each in found.claims
-                )
-                total.arbiter_calls_at_most += redone and bool(
-                    context.policies.of(found.scope.tenant_id).model
-                )
+        async for found in decode_extraction.all_in(log, topic, partition, start):
+            total.windows += 1
+            redone = any(build.selection.covers(found.scope, each.evidence.said_us) for each in found.claims)
+            total.arbiter_calls_at_most += redone and bool(context.policies.of(found.scope.tenant_id).model)
     total.reused = total.windows
     return total
 
@@ -104,9 +98,8 @@ async def estimate_consolidation(context: Context, build: Build) -> Estimate:
 async def stored_windows(context: Context, build: Build) -> AsyncIterator[Window]:
     log, topic = context.log, context.topics.windows
     for partition, start in enumerate(build.starts[topic]):
-        async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
-            for window in filter(None, map(decode_window.unless_damaged, batch.records)):
-                yield window
+        async for window in decode_window.all_in(log, topic, partition, start):
+            yield window
 
 
 async def recut_windows(context: Context, make_intake: Callable[[Context], Stage]) -> AsyncIterator[Window]:

@@ -7,8 +7,7 @@ from functools import partial
 
 from afterword.policy import Policy
 from afterword_extractors.llm.payer import Payer, PolicyChanged, paying
-from afterword_streams.runtime.context import Context
-from afterword_streams.runtime.waits import MODEL_DOWN
+from afterword_streams.runtime.context import MODEL_DOWN, Context
 
 LOOK_SECONDS = 0.5
 

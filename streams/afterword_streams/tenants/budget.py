@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from afterword.policy import Policies, Policy
-from afterword_extractors.llm.prices import NANO
+from afterword_extractors.llm.usage import NANO
 
 
 class Amount(NamedTuple):

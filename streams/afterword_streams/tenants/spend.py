@@ -45,7 +45,7 @@ class _Day:
             )
 
 
-class SpendLedger(Follower):
+class DailySpend(Follower):
     """A process's own charges count at once. Those of others count once they are written and `refresh` has run."""
 
     def __init__(self, log: Log, topic: str, clock: Clock) -> None:

@@ -19,8 +19,8 @@ from afterword_core.rules.merging import said_under
 from afterword_core.turns import TurnId
 from afterword_streams.log.protocol import Checkpoint
 from afterword_streams.trace import wording
-from afterword_streams.trace.doubts import Doubt
 from afterword_streams.trace.gather import Placed, Trail
+from afterword_streams.trace.index import Doubt
 
 
 def cause_of_wait(checkpoint: Checkpoint, tenant_id: str) -> str:

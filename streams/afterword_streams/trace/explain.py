@@ -12,7 +12,7 @@ from afterword.times import to_datetime
 from afterword.trace import TracedCall, TracedClaim, TracedTurn, TracedWindow, TurnState
 from afterword_core.records import Extraction, Said, Skipped
 from afterword_core.turns import TurnId
-from afterword_extractors.llm.prices import NANO
+from afterword_extractors.llm.usage import NANO
 from afterword_streams.extract.output import window_key
 from afterword_streams.log.topics import StageName
 from afterword_streams.trace import wording

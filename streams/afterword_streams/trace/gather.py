@@ -1,8 +1,9 @@
 """Reading one session's records, by way of the index."""
 
+import dataclasses
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -14,27 +15,31 @@ from afterword_core.records import (
     DeadLetter,
     Extraction,
     LogItem,
-    Retried,
     Said,
     Skipped,
 )
 from afterword_core.turns import TurnId
-from afterword_streams.extract.output import decode_extraction
 from afterword_streams.intake.formats.items import id_of_turn
 from afterword_streams.ledger.standing import Ledger
-from afterword_streams.log.items import decode_item, decode_window
-from afterword_streams.log.protocol import Checkpoint, Codec, Record, Span, partition_of
+from afterword_streams.log.items import decode_extraction, decode_item, decode_letter, decode_window
+from afterword_streams.log.protocol import Checkpoint, Codec, partition_of, read_records
 from afterword_streams.log.topics import STAGES, StageName
 from afterword_streams.runtime.context import Context
-from afterword_streams.trace.doubts import Doubt, Doubts
-from afterword_streams.trace.index import ANY_SESSION, Block, label_of, spans_to_read, trace_partition
+from afterword_streams.trace.index import (
+    ANY_SESSION,
+    Block,
+    Doubt,
+    Doubts,
+    label_of,
+    spans_to_read,
+    trace_partition,
+)
 
 T = TypeVar("T")
 
 MAX_LETTERS = 10_000
 
 _decode_trace: Codec[Block | Doubts] = Codec(msgspec.json.Decoder(Block | Doubts))
-_decode_letter: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
 
 
 class Placed(NamedTuple, Generic[T]):
@@ -169,7 +174,7 @@ class _Reader:
         """Returns the user's doubts, which lie among the blocks. Another generation's refusal stands in for none."""
         topic, doubts, elsewhere = self._topics.trace, dict[str, Doubt](), dict[str, Doubt]()
         place = await trace_partition(self._log, self._topics, self._partition)
-        async for record in self._records(topic, place, await self._log.span(topic, place)):
+        async for record in read_records(self._log, topic, place, *await self._log.span(topic, place)):
             found = _decode_trace.unless_damaged(record) if record.key in (None, b"", self._key) else None
             if isinstance(found, Doubts) and found.generation == self._topics.generation.number:
                 doubts |= {each.mention_id: each for each in found.doubts}
@@ -189,7 +194,7 @@ class _Reader:
         everything = ANY_SESSION in ids
         blocks = [each for each in self._blocks[topic] if each.by_user or not everything]
         for span in spans_to_read(blocks, labels, kept) if labels else ():
-            async for record in self._records(topic, self._partition, span):
+            async for record in read_records(self._log, topic, self._partition, *span):
                 ours = record.key == self._key and (everything or label_of(record) in labels)
                 if ours and (found := decode.unless_damaged(record)):
                     yield Placed(record.offset, record.timestamp * 1000, found)
@@ -197,13 +202,18 @@ class _Reader:
     async def letters(self, since_us: int) -> dict[tuple[str, int], DeadLetter]:
         topic, letters = self._topics.dead_letters, {}
         start, end = await self._log.offset_at(topic, 0, since_us), await self._log.end(topic, 0)
-        async for record in self._records(topic, 0, Span(start, min(end, start + MAX_LETTERS))):
-            found = _decode_letter.unless_damaged(record) if record.key == self._key else None
+        async for record in read_records(self._log, topic, 0, start, min(end, start + MAX_LETTERS)):
+            found = decode_letter.unless_damaged(record) if record.key == self._key else None
             if isinstance(found, DeadLetter) and found.topic in (self._topics.log, self._topics.extractions):
                 letters[found.stage, found.offset] = found
         return letters
 
-    async def _records(self, topic: str, partition: int, span: Span) -> AsyncIterator[Record]:
-        async for batch in self._log.read(topic, partition, span):
-            for record in batch.records:
-                yield record
+
+def other_layouts(context: Context) -> Iterator[Context]:
+    """The kept generations that took over from another partition count, or that one took over from."""
+    generations, own = context.generations, context.topics.generation.layout
+    movers = [each for number, each in generations.builds.items() if each.generation.layout == number != 1]
+    ends = {number for each in movers for number in (each.parent, each.generation.number)}
+    for number in reversed(generations.kept):
+        if number in ends and (topics := generations.topics(number)).generation.layout != own:
+            yield dataclasses.replace(context, topics=topics, partitions=generations.partitions(number))

@@ -1,4 +1,4 @@
-"""Where a session's records lie in a partition: one index record for each block of a thousand.
+"""The `trace` topic: the arbiter's refusals, and where a session's records lie, for each block of a thousand.
 
 The stage that reads a topic indexes it on the way. The index only saves reading. Whatever it does not cover, such as
 the newest records, or a block whose owner crashed, is read in full.
@@ -13,8 +13,11 @@ import msgspec
 import structlog
 
 from afterword.errors import AfterwordError
+from afterword.records import Scope
+from afterword.trace import ArbiterAnswer
 from afterword_streams.log.protocol import Batch, Log, Outgoing, Record, Span, encode
 from afterword_streams.log.topics import Topics
+from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease, Stage
 
 logger = structlog.get_logger()
@@ -173,3 +176,24 @@ def _hits(block: Block, hashes: Collection[bytes]) -> Iterator[Span]:
         for hash, first, last in _ROW.iter_unpack(block.rows):
             if hash in hashes:
                 yield Span(block.start + first, block.start + last + 1)
+
+
+class Doubt(msgspec.Struct, array_like=True):
+    """A claim that the arbiter did not clear. A refused one leaves nothing in the store, hence this note."""
+
+    mention_id: str
+    answer: ArbiterAnswer
+    refused: str = ""
+    """Why, as a fixed word. Empty if it was kept in the user's own words."""
+
+
+class Doubts(msgspec.Struct, tag="trace-doubts.v1"):
+    generation: int
+    doubts: list[Doubt]
+
+
+async def note_doubts(context: Context, partition: int, found: Sequence[tuple[Scope, list[Doubt]]]) -> None:
+    """Most rounds have none, and then nothing is written."""
+    number = context.topics.generation.number
+    if records := [(scope.key, Doubts(number, doubts)) for scope, doubts in found if doubts]:
+        await append_to_trace(context.log, context.topics, partition, records)

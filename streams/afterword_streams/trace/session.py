@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import reduce
 
 from afterword.records import Fate, Scope, Turn
-from afterword.trace import Trace, TracedWindow
+from afterword.trace import Trace, TracedTurn, TracedWindow
 from afterword_core.ports import Store
-from afterword_streams.log.protocol import Checkpoint
+from afterword_streams.log.barrier import has_passed
 from afterword_streams.runtime.context import Context
+from afterword_streams.trace import wording
 from afterword_streams.trace.claims import Memories
 from afterword_streams.trace.explain import Explainer
-from afterword_streams.trace.gather import Trail, gather
-from afterword_streams.trace.layouts import completed, other_layouts
+from afterword_streams.trace.gather import Trail, gather, other_layouts
 
 _IDS_AT_ONCE = 8
 
@@ -36,7 +36,7 @@ async def trace_session(
         account, list(filter(None, map(ledger.visible, entries))), session_id, policy, context.clock()
     )
     explainers = [Explainer(each, memories, gone) for each in trails]
-    every = reduce(completed, (each.turns() for each in explainers))
+    every = reduce(_completed, (each.turns() for each in explainers))
     turns = [each for each in every if turn_id in (None, each.turn_id)]
     windows: dict[str, TracedWindow] = {}
     for window in (window for each in explainers for window in each.windows(turns)):
@@ -62,8 +62,27 @@ async def _trails(context: Context, account: Scope, former: Sequence[Scope], ses
 async def _intake_behind(context: Context) -> bool:
     log, topics = context.log, context.topics
     for topic in topics.inputs("intake"):
-        checkpoints = await log.checkpoints(topics.group("intake"), topic)
         ends = await log.ends(topic, range(await log.partitions(topic)))
-        if any(end > checkpoints.get(partition, Checkpoint()).through for partition, end in ends.items()):
+        if not await has_passed(log, topics.group("intake"), topic, ends):
             return True
     return False
+
+
+def _completed(turns: Sequence[TracedTurn], elsewhere: Sequence[TracedTurn]) -> list[TracedTurn]:
+    """Adds what another partition count knows. A move leaves finished turns there, and takes the others along."""
+    told = {_key(each) for each in turns if _has_details(each)}
+    more = {
+        _key(each): each
+        for each in elsewhere
+        if _key(each) not in told and _has_details(each) and each.state not in ("open", "waiting")
+    }
+    kept = [each for each in turns if _key(each) not in more]
+    return sorted([*kept, *more.values()], key=lambda each: each.timestamp)
+
+
+def _key(turn: TracedTurn) -> object:
+    return turn.turn_id, turn.role, turn.timestamp
+
+
+def _has_details(turn: TracedTurn) -> bool:
+    return turn.explanation != wording.NO_DETAILS and turn.reason != "repeat"

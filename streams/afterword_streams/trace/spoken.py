@@ -10,8 +10,7 @@ from afterword_streams.intake.formats.items import id_of_turn
 from afterword_streams.intake.formats.messages import SPEAKING_ROLES
 from afterword_streams.ledger.standing import Ledger
 from afterword_streams.runtime.context import Context
-from afterword_streams.trace.gather import items_of
-from afterword_streams.trace.layouts import other_layouts
+from afterword_streams.trace.gather import items_of, other_layouts
 
 
 async def spoken_by(context: Context, account: Scope, namespaces: Collection[str]) -> list[Spoken]:

@@ -19,20 +19,19 @@ from afterword.text import digest
 from afterword.times import Clock
 from afterword_core.records import TurnHashes
 from afterword_streams.backends.embedded.log import Row
-from afterword_streams.consolidate.agreement import decode_entry
 from afterword_streams.ledger.rows import decode_ledger
 from afterword_streams.ledger.topics import LogLedger
-from afterword_streams.log.commands import Moved
+from afterword_streams.log.commands import Moved, decode_command
 from afterword_streams.log.generations import Generations
+from afterword_streams.log.items import decode_entry
 from afterword_streams.log.partition_count import check_partitions
 from afterword_streams.log.protocol import Codec, Log, Outgoing, encode
 from afterword_streams.log.topics import PartitionsChanged
-from afterword_streams.tenants.spend import SpendLedger
+from afterword_streams.tenants.spend import DailySpend
 from afterword_streams.transfer.copying import (
     LOT,
     Holding,
     InFlight,
-    decode_command,
     each_of,
     in_snapshot,
     offsets,
@@ -70,7 +69,7 @@ ON CONFLICT DO UPDATE SET partition = {_EVERY_PARTITION} WHERE partition != ?3
 async def back_up(log: Log, generations: Generations, path: Path, clock: Clock) -> Counter[str]:
     """Returns the number of records by topic. Workers may run meanwhile. `path` is replaced only at the end."""
     topics = generations.topics()
-    ledger, spend = LogLedger(log, generations), SpendLedger(log, topics.spend, clock)
+    ledger, spend = LogLedger(log, generations), DailySpend(log, topics.spend, clock)
 
     def keep(name: str, key: bytes, value: bytes) -> None:
         db.execute(_KEEP_NEWEST, (name, key, 0, 0, value))

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, I
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple, TypeVar, cast
 
-import msgspec
 from msgspec.structs import replace
 
 from afterword.records import Scope
@@ -15,16 +14,14 @@ from afterword_core.ports import Store
 from afterword_core.records import Command
 from afterword_core.rules import changes
 from afterword_streams.ledger.topics import LogLedger
-from afterword_streams.log.commands import AnyCommand, Decided, Moved, append_commands
+from afterword_streams.log.commands import Decided, Moved, append_commands, decode_command
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.items import Inner
 from afterword_streams.log.protocol import (
     Checkpoint,
-    Codec,
     FencedWriter,
     Log,
     Outgoing,
-    Span,
     encode,
     partition_of,
 )
@@ -34,7 +31,6 @@ from afterword_streams.transfer.tables import Snapshot
 LOT = 256
 """How many entries or records are checked against the ledger and written at once."""
 
-decode_command: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
 InFlight = Command | Decided | Moved
 """The commands that carry a change of memories. The others only repeat the ledger, or are upkeep's."""
 
@@ -129,10 +125,9 @@ async def unapplied(log: Log, generations: Generations, starts: Sequence[int]) -
     """
     topic, live = generations.topics().commands, generations.builds[generations.live.generation]
     for partition, start in enumerate(starts):
-        async for batch in log.read(topic, partition, Span(start, await log.end(topic, partition))):
-            for found in map(decode_command.unless_damaged, batch.records):
-                if isinstance(found, Command | Decided) or (isinstance(found, Moved) and found.is_for(live)):
-                    yield found
+        async for found in decode_command.all_in(log, topic, partition, start):
+            if isinstance(found, Command | Decided) or (isinstance(found, Moved) and found.is_for(live)):
+                yield found
 
 
 def to_consolidators(log: Log, generations: Generations) -> Target[InFlight]:

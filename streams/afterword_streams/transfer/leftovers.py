@@ -15,7 +15,7 @@ from afterword_core.turns import TurnId
 from afterword_streams.dead_letters import open_letters
 from afterword_streams.extract import output
 from afterword_streams.log.commands import Moved
-from afterword_streams.log.items import decode_item, decode_window, for_another_log
+from afterword_streams.log.items import decode_extraction, decode_item, decode_window, for_another_log
 from afterword_streams.log.protocol import Checkpoint, Codec, Span, addressed, record_at
 from afterword_streams.log.topics import StageName
 from afterword_streams.runtime.containment import Position, dead_letter, send_dead_letters
@@ -23,8 +23,8 @@ from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import EXPIRED, Lease, report_expired
 from afterword_streams.runtime.outputs import Describe
 from afterword_streams.runtime.tally import GAUGE, Tally, TenantCounts, added
-from afterword_streams.trace.gather import windows_of
-from afterword_streams.trace.layouts import other_layouts
+from afterword_streams.runtime.tasks import all_finished
+from afterword_streams.trace.gather import other_layouts, windows_of
 from afterword_streams.transfer.copying import offsets, transfer, unapplied
 from afterword_streams.window import stage as window_stage
 
@@ -89,7 +89,7 @@ class Leftovers:
         )
 
     async def _late_extractions(self) -> AsyncIterator[Extraction]:
-        async for found in self._written_late(self._target.topics.extractions, output.decode_extraction):
+        async for found in self._written_late(self._target.topics.extractions, decode_extraction):
             if found.window_offset != output.MOVED:
                 yield replace(found, window_offset=output.MOVED)
 
@@ -110,9 +110,10 @@ class Leftovers:
         """What the target gained after it was last live, as from a worker that was frozen all through that switch."""
         build = self._live.generations.builds[self._target.topics.generation.number]
         for partition, start in enumerate(build.left_at.get(topic, ())):
-            async for batch in self._log.read(topic, partition, Span(start, self._skipped[topic][partition])):
-                for found in filter(None, map(decode.unless_damaged, batch.records)):
-                    yield found
+            async for found in decode.all_in(
+                self._log, topic, partition, start, self._skipped[topic][partition]
+            ):
+                yield found
 
     async def _start_at(self, stage: StageName, topic: str, starts: Sequence[int]) -> None:
         topics = self._target.topics
@@ -140,10 +141,7 @@ class Leftovers:
             async with readers:
                 await work(partition, found.get(partition, Checkpoint()))
 
-        everyone = map(one, range(self._live.partitions))
-        for outcome in await asyncio.gather(*everyone, return_exceptions=True):
-            if outcome:
-                raise outcome
+        await all_finished(map(one, range(self._live.partitions)))
 
     async def _send_open_turns(self, partition: int, checkpoint: Checkpoint) -> None:
         await self._recall_windows(partition, checkpoint)
@@ -217,7 +215,7 @@ class Leftovers:
                 )
 
     async def _send_extractions(self, partition: int, checkpoint: Checkpoint) -> None:
-        found = self._read("consolidate", partition, checkpoint, output.decode_extraction)
+        found = self._read("consolidate", partition, checkpoint, decode_extraction)
         await self._send(
             self._target.topics.extractions,
             (

@@ -9,8 +9,7 @@ import msgspec
 from afterword.records import Claim, Scope
 from afterword_core import released
 from afterword_core.entries import Entry
-from afterword_streams.consolidate.agreement import decode_entry
-from afterword_streams.extract.output import decode_extraction
+from afterword_streams.log.items import decode_entry, decode_extraction
 from afterword_streams.log.protocol import Log, Record, encode
 from afterword_streams.log.tables import Table
 

@@ -10,9 +10,9 @@ from afterword.errors import AfterwordError, Unavailable
 from afterword.policy import Policies, Policy
 from afterword.records import Scope
 from afterword.times import MINUTE, SECOND
-from afterword_streams.log.protocol import Codec, Span
-from afterword_streams.runtime.background import Background
+from afterword_streams.log.protocol import Codec, Owned, Span
 from afterword_streams.runtime.lease import Lease, Stage
+from afterword_streams.runtime.tasks import Background
 from afterword_streams.tenants.account import is_held
 from afterword_streams.upkeep.run import UpkeepContext, UpkeepRun
 
@@ -25,11 +25,7 @@ PROGRESS_INTERVAL_US = MINUTE
 RUNS_PER_POLL = 32
 
 
-class _ScopeOnly(msgspec.Struct):
-    scope: Scope
-
-
-_decode_scope = Codec(msgspec.json.Decoder(_ScopeOnly))
+_decode_scope = Codec(msgspec.json.Decoder(Owned))
 
 
 @dataclass

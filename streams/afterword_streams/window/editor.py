@@ -24,8 +24,7 @@ from afterword_core.records import Amendment, Cuts, Hearing, Merge, Said
 from afterword_core.turns import TurnId
 from afterword_streams.log.protocol import Record, addressed
 from afterword_streams.runtime.context import Context
-from afterword_streams.trace.gather import windows_of
-from afterword_streams.trace.layouts import other_layouts
+from afterword_streams.trace.gather import other_layouts, windows_of
 from afterword_streams.window.amendable import AmendableWindower, in_place_of
 from afterword_streams.window.windower import Seen, Session
 

@@ -24,7 +24,6 @@ from afterword_streams.log.protocol import (
     format_of,
     record_at,
 )
-from afterword_streams.runtime import slices
 from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.containment import (
     SELF_TEST_SCOPE,
@@ -35,6 +34,7 @@ from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Finished, Lease
 from afterword_streams.runtime.outputs import Output, Outputs
 from afterword_streams.runtime.tally import NOBODY, Tally
+from afterword_streams.runtime.tasks import SLICE_TURNS, in_slices
 from afterword_streams.window.amendable import AmendableWindower
 from afterword_streams.window.editor import Editor
 from afterword_streams.window.hearing import Listener
@@ -101,7 +101,7 @@ class _Partition:
             )
             self._recovered = True
         before = self._lease.checkpoints[self._topics.log]
-        async for records in slices.in_slices(batch.records, slices.TURNS):
+        async for records in in_slices(batch.records, SLICE_TURNS):
             items = [(each, self._read(each, each.offset < before.through)) for each in records]
             await self._listener.hear(items)
             for record, item in items:

@@ -17,17 +17,16 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Rejected, Unavailable
-from afterword.records import Scope, Window
-from afterword_core.entries import Entry
-from afterword_core.records import Command, DeadLetter, Extraction
+from afterword.records import Scope
+from afterword_core.records import Command, DeadLetter
 from afterword_sinks.qdrant.embedded.disk import MIB, require_room
 from afterword_streams.backends.embedded.errors import sorted_errors
 from afterword_streams.backends.embedded.log import Row
 from afterword_streams.intake.amending import standing_event
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.ledger.standing import Ledger
-from afterword_streams.log.commands import AnyCommand
-from afterword_streams.log.items import decode_item
+from afterword_streams.log.commands import decode_command
+from afterword_streams.log.items import decode_entry, decode_extraction, decode_item, decode_window
 from afterword_streams.log.protocol import Codec
 
 _PATIENCE_SECONDS = 60
@@ -37,11 +36,11 @@ _ROWS_AT_ONCE = 100
 _TOPICS: dict[str, Callable[[Row], Any]] = {
     "turns": lambda row: msgspec.json.decode(row.value or b"", type=Event),
     "log": decode_item.read,
-    "windows": Codec(msgspec.json.Decoder(Window)).read,
-    "extractions": Codec(msgspec.json.Decoder(Extraction)).read,
-    "commands": Codec(msgspec.json.Decoder(AnyCommand)).read,
+    "windows": decode_window.read,
+    "extractions": decode_extraction.read,
+    "commands": decode_command.read,
     "dead-letters": Codec(msgspec.json.Decoder(DeadLetter)).read,
-    "memories": Codec(msgspec.json.Decoder(Entry)).read,
+    "memories": decode_entry.read,
 }
 
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_streams.log.protocol import Checkpoint, Cursor
+from afterword_streams.runtime.context import Wait
 from afterword_streams.runtime.tally import Tally
-from afterword_streams.runtime.waits import Wait
 
 MAX_CURSOR_BYTES = 1536
 """The cursors' share of the 4,096 bytes that Kafka keeps with a committed offset."""

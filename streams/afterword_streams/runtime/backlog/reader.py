@@ -11,14 +11,12 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_core import metrics
-from afterword_streams.log.protocol import Log, Record, Span
+from afterword_streams.log.protocol import Log, Owned, Record, Span
 from afterword_streams.log.topics import StageName
-from afterword_streams.runtime import slices
-from afterword_streams.runtime.background import Background
 from afterword_streams.runtime.backlog.lanes import Lane, Lanes, Whose
-from afterword_streams.runtime.interval import Interval
+from afterword_streams.runtime.context import Wait
 from afterword_streams.runtime.lease import Finished, Lease
-from afterword_streams.runtime.waits import Wait
+from afterword_streams.runtime.tasks import SLICE_WINDOWS, Background, Interval, in_slices
 
 REVIEW_SECONDS = 0.25
 HEAVY_SHARE = 1 / 8
@@ -49,11 +47,7 @@ class Handler(Protocol):
         """Forget their records on which no work has begun, and return the offsets."""
 
 
-class _Owned(msgspec.Struct):
-    scope: Scope
-
-
-_decode_owned = msgspec.json.Decoder(_Owned).decode
+_decode_owned = msgspec.json.Decoder(Owned).decode
 _UNKNOWN = Scope("(unknown)", "(unknown)")
 
 
@@ -110,7 +104,7 @@ class Backlog:
         if self._make_room() and (batch := self._lease.take(self._topic)):
             if batch.records:
                 await self._handler.prepare(batch.records[0], going_back=False)
-            async for records in slices.in_slices(batch.records, slices.WINDOWS):
+            async for records in in_slices(batch.records, SLICE_WINDOWS):
                 for record in records:
                     self._route(record)
             self._lanes.end, self._weighed = batch.end, False
@@ -227,7 +221,7 @@ class Backlog:
     async def _catch_up(self, records: Sequence[Record]) -> None:
         if records:
             await self._handler.prepare(records[0], going_back=True)
-        async for part in slices.in_slices(records, slices.WINDOWS):
+        async for part in in_slices(records, SLICE_WINDOWS):
             for record in part if self._catching_up else ():
                 lane = self._lanes.of(scope := _scope_of(record))
                 if lane not in self._catching_up or not lane.missed(record.offset):
