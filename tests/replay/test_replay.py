@@ -73,7 +73,14 @@ async def promote(stack, number, **changes):
 
 async def diff(stack, before, after):
     topics = (await stack.runtime.generations()).topics
-    found = await compare(await stack.runtime.log(), topics(before), topics(after), 5, wall_clock())
+    found = await compare(
+        await stack.runtime.log(),
+        await stack.runtime.ledger(None),
+        topics(before),
+        topics(after),
+        5,
+        wall_clock(),
+    )
     return found.gained, found.lost, found.changed, found.same
 
 
