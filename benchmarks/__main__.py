@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 from platformdirs import user_cache_path
 
-from afterword_service.app.logs import configure_logs
+from afterword_service.app.process import configure_logs
 from benchmarks.bench import Bench
 from benchmarks.results import table
 

@@ -7,7 +7,7 @@ import argparse
 import asyncio
 import re
 
-from afterword_service.app.logs import configure_logs
+from afterword_service.app.process import configure_logs
 from afterword_service.cli.evaluate import rows
 from afterword_service.evaluation.chats import SHIPPED, load_chats
 from afterword_service.evaluation.trial import evaluate

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from afterword_service.app.logs import configure_logs
+from afterword_service.app.process import configure_logs
 from afterword_streams.log.barrier import settled
 from afterword_streams.log.protocol import Outgoing
 from afterword_streams.log.topics import topic_specs

@@ -26,8 +26,8 @@ from afterword.policy import Policy
 from afterword.ports import Consent, Extractor, Findings
 from afterword.records import Claim, Scope, Window
 from afterword.times import DAY, to_us
-from afterword_service.app.logs import configure_logs
 from afterword_service.app.pipeline import Pipeline
+from afterword_service.app.process import configure_logs
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.reading import SERVED, list_all, recall
 from afterword_service.operations.ingestion import Files, ingest_files

@@ -7,9 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from afterword_service.app.logs import configure_logs
-from afterword_service.app.loop import run_loop
 from afterword_service.app.pipeline import Pipeline
+from afterword_service.app.process import configure_logs, run_loop
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.ingestion import ingest_files
 from afterword_service.operations.publishing import Files

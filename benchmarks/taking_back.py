@@ -26,7 +26,7 @@ from afterword.text import digest
 from afterword_core.records import Amendment, Hearing, Hearings
 from afterword_core.rules.derive import derive
 from afterword_core.rules.mentions import mentions_of
-from afterword_service.app.logs import configure_logs
+from afterword_service.app.process import configure_logs
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.scrubbing import scrub
 from afterword_service.settings import Settings

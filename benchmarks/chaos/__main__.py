@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from afterword_service.app.logs import configure_logs
+from afterword_service.app.process import configure_logs
 from benchmarks.chaos import runs
 from benchmarks.chaos.rig import Rig
 from benchmarks.chaos.workload import Workload, broken

@@ -193,7 +193,7 @@ def test_a_store_that_fails_exits_as_a_misuse_only_if_nothing_was_sent(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AFTERWORD_EMBEDDING_URL", model.url)
     monkeypatch.setenv("AFTERWORD_EMBEDDING_MODEL", "hashed")
-    monkeypatch.setattr("afterword_service.app.logs.configure_logs", lambda _: None)
+    monkeypatch.setattr("afterword_service.app.process.configure_logs", lambda _: None)
     monkeypatch.setattr(failing, refuse)
     result = CliRunner().invoke(app, [*arguments, "--tenant", "acme"])
     assert result.exit_code == code

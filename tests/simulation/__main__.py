@@ -5,7 +5,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from afterword_service.app.logs import configure_logs
+from afterword_service.app.process import configure_logs
 from tests.simulation.history import STORIES, check
 
 

@@ -4,8 +4,7 @@ import pytest
 
 from afterword.tenants import PolicyChange
 from afterword_service.app.runtime import Runtime
-from afterword_service.operations.amending import amend
-from afterword_service.operations.ingestion import ingest_files
+from afterword_service.operations.ingestion import amend, ingest_files
 from afterword_service.operations.publishing import Files
 from afterword_service.operations.recovery import back_up, restore
 from afterword_service.settings import Settings

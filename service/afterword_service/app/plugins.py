@@ -23,7 +23,7 @@ from afterword.policy import Policy
 from afterword.ports import Consent, Findings
 from afterword.records import Claim, Window
 from afterword_extractors.llm.payer import current_payer
-from afterword_service.app.config_file import config_file
+from afterword_service.app.process import config_file
 from afterword_sinks.embedders.embedders import BatchingEmbedder, Vector
 from afterword_streams.intake.formats.limits import MAX_MESSAGES
 from afterword_streams.log.protocol import Record

@@ -16,7 +16,7 @@ from afterword_service.app.plugins import PluginEmbedder
 from afterword_service.erasure.hiding import Hiding
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, StoreCheck
 from afterword_service.settings import Settings
-from afterword_service.settings.secrets import reveal
+from afterword_service.settings.origins import reveal
 from afterword_service.tenants.live import LiveTenants
 from afterword_sinks.embedders.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_catalog

@@ -45,7 +45,7 @@ def mcp(
 ) -> None:
     """Give an agent one user's memory over MCP, on standard input and output."""
     from afterword.integrations import MissingExtra
-    from afterword_service.app.loop import stop_on_signal
+    from afterword_service.app.process import stop_on_signal
 
     if not http and (port or host):
         fail("--port and --host need --http", MISUSED)

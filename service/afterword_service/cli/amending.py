@@ -56,7 +56,7 @@ def delete(
 def _send(
     kind: "EventType", tenant: str, user: str, names: list[str] | None, wait: bool, json: bool, **fields: Any
 ) -> None:
-    from afterword_service.operations.amending import amend
+    from afterword_service.operations.ingestion import amend
     from afterword_streams.intake.formats.event import Event
 
     event = Event(tenant, user, kind, **fields)

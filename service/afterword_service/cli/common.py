@@ -50,8 +50,7 @@ def run(
 
     Only a `service` logs its ordinary progress. A command `needs_data` if it would seem to succeed in the wrong folder.
     """
-    from afterword_service.app.logs import configure_logs
-    from afterword_service.app.loop import run_loop
+    from afterword_service.app.process import configure_logs, run_loop
     from afterword_service.app.runtime import Runtime
     from afterword_service.operations.repair import RefillingRuntime
     from afterword_service.settings import load_settings

@@ -117,43 +117,22 @@ def correct(
     )
 
 
-@app.command()
-def forget(
-    memory_id: MemoryId,
-    tenant: Tenant,
-    user: User,
-    namespace: Namespace = None,
-    wait: Wait = True,
-    json: Json = False,
-) -> None:
-    """Remove one memory for good."""
-    _decide("forget", memory_id, scope_of(tenant, user, namespace), wait, json)
+def _add_decision(action: "Action", help: str) -> None:
+    @app.command(action, help=help)
+    def decide(
+        memory_id: MemoryId,
+        tenant: Tenant,
+        user: User,
+        namespace: Namespace = None,
+        wait: Wait = True,
+        json: Json = False,
+    ) -> None:
+        _decide(action, memory_id, scope_of(tenant, user, namespace), wait, json)
 
 
-@app.command()
-def approve(
-    memory_id: MemoryId,
-    tenant: Tenant,
-    user: User,
-    namespace: Namespace = None,
-    wait: Wait = True,
-    json: Json = False,
-) -> None:
-    """Let a pending memory be served."""
-    _decide("approve", memory_id, scope_of(tenant, user, namespace), wait, json)
-
-
-@app.command()
-def reject(
-    memory_id: MemoryId,
-    tenant: Tenant,
-    user: User,
-    namespace: Namespace = None,
-    wait: Wait = True,
-    json: Json = False,
-) -> None:
-    """Remove a pending memory."""
-    _decide("reject", memory_id, scope_of(tenant, user, namespace), wait, json)
+_add_decision("forget", "Remove one memory for good.")
+_add_decision("approve", "Let a pending memory be served.")
+_add_decision("reject", "Remove a pending memory.")
 
 
 @app.command()

@@ -23,9 +23,9 @@ def worker(
     import structlog
 
     from afterword_service.app.housekeeping import housekeeping
-    from afterword_service.app.loop import stop_on_signal
     from afterword_service.app.pipeline import Pipeline
     from afterword_service.app.probes import ending_if_blocked, serve_probes
+    from afterword_service.app.process import stop_on_signal
     from afterword_streams.log.topics import STAGES
 
     asked = {name.strip() for name in stages.split(",")}
@@ -62,7 +62,7 @@ def serve(
 ) -> None:
     """Serve the HTTP API, the web page and /metrics. With no Kafka set, also run the embedded pipeline."""
     from afterword_service.api import server
-    from afterword_service.app.loop import stop_on_signal
+    from afterword_service.app.process import stop_on_signal
 
     given = {name: value for name, value in {"port": port, "host": host}.items() if value}
     run(lambda runtime: server.serve(runtime, stop_on_signal()), service=True, needs_data=False, **given)

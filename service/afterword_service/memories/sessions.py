@@ -9,7 +9,7 @@ from afterword_core.views.sessions import Occasion, chats_of
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
 from afterword_service.memories.reading import cursor_at, place_of
-from afterword_streams.trace.spoken import spoken_by
+from afterword_streams.trace.session import spoken_by
 
 
 class Sessions:

@@ -1,4 +1,4 @@
-"""Running files through the embedded pipeline to the end."""
+"""Sending files, edits and deletes from the command line, and running the embedded pipeline to their end."""
 
 import asyncio
 import contextlib
@@ -7,12 +7,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from afterword.times import to_datetime, wall_clock
 from afterword_service.app.housekeeping import housekeeping
-from afterword_service.app.live_waits import in_live
+from afterword_service.app.live_waits import applied, in_live
 from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.progress import raise_if_stuck, run_until, waits_unless
 from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import log_deadline
+from afterword_service.erasure.scrubbing import scrub
 from afterword_service.operations.publishing import Files, publish_files
+from afterword_streams.intake.formats.event import Event
 from afterword_streams.log.barrier import Excused, commands_passed, settled
 from afterword_streams.runtime.context import OVER_BUDGET, PAUSED
 from afterword_streams.status import Reading, Status, read_generation, summarise
@@ -66,3 +70,19 @@ async def _all_settled(runtime: Runtime, excused: Excused) -> None:
         async with asyncio.timeout(runtime.settings.give_up_seconds):
             for topics in map(generations.topics, generations.kept):
                 await commands_passed(log, topics)
+
+
+async def amend(runtime: Runtime, event: Event, wait: bool) -> bool:
+    """Returns whether it was seen to be applied. An edit also seals its window, so that its memories can be read."""
+    event.timestamp = to_datetime(wall_clock())
+    async with log_deadline():
+        publisher = await runtime.publisher()
+        await publisher.publish(event)
+        await publisher.close_sessions()
+        await publisher.flush()
+    if not wait:
+        return False
+    if runtime.embedded:
+        await finish(runtime, [] if event.type == "delete" else [event.scope.tenant_id])
+        return True
+    return await applied(runtime, [event]) and not await scrub(runtime, runtime.settings.wait_seconds)

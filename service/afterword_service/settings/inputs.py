@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, SecretStr, StringConstraints, field_
 from afterword.errors import Misconfigured
 from afterword_core.labels import MAX_TAG_KEY_CHARACTERS
 from afterword_service.app.plugins import PluginDecoder
-from afterword_service.settings.secrets import reveal
+from afterword_service.settings.origins import reveal
 from afterword_streams.intake.formats.inputs import Input
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 from afterword_streams.intake.formats.mapping import Field, MappedType, Mapping

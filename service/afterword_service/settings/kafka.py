@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from afterword.errors import Misconfigured
-from afterword_service.settings.secrets import reveal
+from afterword_service.settings.origins import reveal
 from afterword_streams.backends.kafka.connection import MIN_MESSAGE_BYTES, Connection
 from afterword_streams.log.protocol import MAX_RECORD_BYTES
 

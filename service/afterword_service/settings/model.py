@@ -18,7 +18,7 @@ from pydantic import (
 from afterword.errors import Misconfigured
 from afterword_extractors.llm.settings import ModelSettings
 from afterword_extractors.llm.usage import Price
-from afterword_service.settings.secrets import reveal
+from afterword_service.settings.origins import reveal
 
 
 class NamedEndpoint(BaseModel):

@@ -1,4 +1,4 @@
-"""Where a setting was written, so that an error sends the operator to the right place."""
+"""What an error may say of a setting: where it was written, and never its secret."""
 
 import os
 import re
@@ -6,8 +6,10 @@ import tomllib
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import SecretStr
+
 from afterword.errors import Misconfigured
-from afterword_service.app.config_file import config_file
+from afterword_service.app.process import config_file
 
 _VARIABLE = re.compile(r"\b(?:AFTERWORD|OPENAI)_[A-Z_]+")
 
@@ -57,3 +59,8 @@ def _setting(key: str) -> str:
 
 def _variable(name: str) -> str:
     return name.upper() if name.startswith("openai_") else f"AFTERWORD_{name.upper()}"
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    """For handing it to a client. Everywhere else it shows as stars."""
+    return secret.get_secret_value() if secret else None

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
-from afterword_service.app.config_file import config_file
+from afterword_service.app.process import config_file
 from afterword_service.settings.origins import origin
 
 _DEFAULTS = ("model", "arbiter_model", "extractor", "idle_seconds", "window_tokens", "window_seconds")

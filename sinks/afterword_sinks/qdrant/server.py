@@ -101,8 +101,8 @@ class ServerBackend:
     async def identity(self) -> str:
         return "server"
 
-    # A collection that another worker is still making exists, but does not yet answer.
     async def create(self, collection: str, layout: Layout) -> Layout:
+        # A collection that another worker is still making exists, but does not yet answer.
         return await Backoff(0.2, 0.2).retrying(_Busy, Gone, seconds=10)(
             self._create_once, collection, layout
         )

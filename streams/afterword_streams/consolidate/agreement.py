@@ -47,7 +47,7 @@ class Reached(NamedTuple):
     lineage: int = 0
     last_offset: int = 0
     last_version: int = 0
-    """These two name the newest record of `memories`, so its loss shows even if the store went back too."""
+    """With `last_offset`, the newest record of `memories`. It shows a lost topic even if the store is lost too."""
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:

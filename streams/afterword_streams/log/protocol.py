@@ -69,11 +69,12 @@ class Chain(msgspec.Struct, frozen=True, array_like=True):
     side: int
     """0 or 1, as part of their keys. Chains take turns, so that a new one does not overwrite the committed one."""
     start: int
-    """None lies below this offset."""
+    """The offset from which to read them."""
     parts: int
     most_parts: int
+    """Beyond this many, a new chain begins with their sum."""
     last: str
-    """A hash of the newest."""
+    """A hash of the newest part, which tells it from one that a crashed owner wrote under the same key."""
 
 
 class Checkpoint(msgspec.Struct, frozen=True, tag="checkpoint.v1", omit_defaults=True):

@@ -84,7 +84,7 @@ class TenantCounts:
             value = encode(_Part(checkpoint.tenants))
         else:
             value = encode(_Part(await self.read(checkpoint)))
-            # The other side's keys, so that compaction leaves the old chain whole until this one is committed.
+            # The new chain has other keys, so compaction leaves the old one whole until this one is committed.
             side, start = 1 - chain.side if chain else 0, await self._log.end(self._topic, 0)
             chain = Chain(side, start, 0, max(MIN_PARTS, len(value) // _PART_BYTES), "")
         await self._log.append(self._topic, [Outgoing(0, self._key(chain, chain.parts), value)])

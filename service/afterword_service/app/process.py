@@ -1,9 +1,17 @@
-"""Structured logs on standard error: JSON, or plain lines on a terminal. They hold ids, never users' text."""
+"""What is set up once in a process: where its settings file is, its logs, its event loop and its signals."""
 
+import asyncio
+import gc
 import logging
+import os
+import signal
 import sys
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
 
 import structlog
+import uvloop
 
 # These libraries log whole records, or a traceback for each retry. Their real failures are raised as errors anyway.
 _SILENCED = (
@@ -18,7 +26,18 @@ _SILENCED = (
 )
 
 
+T = TypeVar("T")
+
+_YOUNG_OBJECTS = 20_000
+"""New objects between two garbage collections. It exceeds a batch, so most of a batch is freed before one runs."""
+
+
+def config_file() -> Path:
+    return Path(os.environ.get("AFTERWORD_CONFIG") or "afterword.toml")
+
+
 def configure_logs(level: str) -> None:
+    """On standard error: JSON, or plain lines on a terminal. They hold ids, never users' text."""
     terminal = sys.stderr.isatty()
     structlog.configure(
         processors=[
@@ -32,3 +51,16 @@ def configure_logs(level: str) -> None:
     )
     for name in _SILENCED:
         logging.getLogger(name).setLevel(logging.WARNING if level == "debug" else logging.CRITICAL + 1)
+
+
+def run_loop(main: Coroutine[Any, Any, T]) -> T:
+    gc.set_threshold(_YOUNG_OBJECTS)
+    return uvloop.run(main)
+
+
+def stop_on_signal() -> asyncio.Event:
+    """An event that SIGTERM and Ctrl-C set."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
