@@ -47,15 +47,18 @@ class Outcome:
 
     @property
     def told(self):
-        """The memories without their ids, which differ for what was said under a former user id."""
+        """The memories without their ids, which a merge changes, and without naming the edit behind a quote."""
         memories = self.memories
 
         def name(each):
             return each and (each.tenant_id, each.user_id, each.namespace, each.text, each.valid_from)
 
+        def plain(each):
+            sources = [replace(source, version="") for source in each.sources]
+            return replace(each, id="", superseded_by=None, sources=sources)
+
         return {
-            name(each): (replace(each, id="", superseded_by=None), name(memories.get(each.superseded_by)))
-            for each in memories.values()
+            name(each): (plain(each), name(memories.get(each.superseded_by))) for each in memories.values()
         }, len(memories)
 
 
