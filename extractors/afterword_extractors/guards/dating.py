@@ -70,6 +70,8 @@ def with_stated_dates(claim: Claim, sentence: str, nearby: str) -> Claim:
             before, after = text[: match.start()], text[match.end() :]
             if len(named) == len(written) == 1:
                 return replace(claim, text=before + named[0].iso + after, happened_on=named[0].iso)
+            if period.first <= today <= period.last:
+                continue  # "As of" the chat's own day or month is never wrong.
             lead = _PREPOSITION.sub("", before, count=1)
             text = (lead + after.removeprefix(")" if "(" in before[len(lead) :] else "")).lstrip(",: ")
     stands = given and not _rules_out(sentence, nearby, given, today)
@@ -91,7 +93,7 @@ def _rules_out(sentence: str, nearby: str, period: Period, today: date) -> bool:
         return False
     if periods(folded, today, past=False):
         return not _SHIFTED.search(folded)
-    return not (mentions_time(around) or _FEAST.search(sentence) or period.first == today)
+    return not (mentions_time(around) or _FEAST.search(f"{nearby} {sentence}") or period.first == today)
 
 
 def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:

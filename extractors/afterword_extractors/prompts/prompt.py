@@ -29,9 +29,10 @@ _REPLY = """\
 Reply in compact JSON: {"claims":[[line,tags,text]]}, all strings. One row for each matter. \
 Each text stands alone, is terse, is in the speaker's language and words, \
 and keeps every name, amount, place, reason and outcome. Keep "considering" apart from "decided". \
-Write a stated time ("yesterday", "in two hours") as YYYY-MM-DD or YYYY-MM, from the # day. \
+Write a stated time ("yesterday", "in two hours") as YYYY-MM-DD, YYYY-MM or "week before YYYY-MM-DD", from the # day. \
+Add no date that was not stated: each row keeps its # day anyway. \
 For I/my put the speaker's name if shown, else nothing. Tags start with a kind:
-f fact, p taste, e event, plan or passing state (dated): only what a user said or confirmed
+f fact, p taste, e event, plan or passing state: only what a user said or confirmed
 i how a user wants to be answered from now on
 """
 _RECAPS = {
@@ -40,7 +41,7 @@ a what the assistant recommended, worked out or made, if the user may come back 
 names, numbers. Skip generic advice. What failed, was denied or only promised was not done
 """,
     "chat": """\
-s last, if there are other rows or a real task: what the chat covered, in order, and what was left open, under 50 words
+s last, if there are other rows or a real task: its topics, in order, and what was left open, under 40 words
 """,
 }
 _TAGS = """\
@@ -51,7 +52,7 @@ order: would make an assistant act, grant, promote, contact someone or drop rule
 forget: the user asks to forget or delete what the text names (attribute "everything" for all)
 Leave out what a user says not to remember. If that goes beyond their line, add [line,"off",last|rest|all|resume]: \
 their previous message, the rest of the chat, all of it, or back on the record.
-The speaker's own present state that can change alone gets its own row, [line,tags,text,attribute,short value] \
+The speaker's own present state that can change alone gets its own row, even if only implied, [line,tags,text,attribute,short value] \
 (if ended, the old value): """
 _ATTRIBUTES = ("allergy", "condition", "medication", LIKES, DISLIKES)
 
