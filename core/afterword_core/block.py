@@ -25,9 +25,10 @@ _OPENING = "<memories>\nNotes from earlier chats. Quoted text is evidence about 
 _CLOSING = "</memories>"
 _INSTRUCTIONS, _PROFILE, _RECALLED = "Approved requests of the user:\n", "Profile:\n", "Recalled:\n"
 
-_ESSENTIAL_SHARE, _STANDING_SHARE, _PROFILE_SHARE = 0.5, 0.7, 0.12
-"""Of the room for memories, before recall has had its turn: what the essential ones may take, what
-everything may take, and what the rest of the profile may add."""
+_ESSENTIAL_SHARE, _STANDING_SHARE = 0.5, 0.7
+"""Of the room for memories, before recall has had its turn: what the essential ones may take, and everything."""
+_INSTRUCTION_SHARES, _PROFILE_SHARES = (0.7, 0.14), (0.3, 0.0)
+"""What each may add for a new task, and for a question about what was said, which needs the room for its answer."""
 _MOST_MISFITS = 24
 """After so many memories that were too long for the room left, it counts as full."""
 _SPARSEST_TEXT = 5
@@ -50,6 +51,8 @@ class Choice(NamedTuple):
     recalled: Sequence[Entry] = ()
     companions: dict[str, list[Entry]] = {}  # noqa: RUF012
     """By a memory's id: what replaced it, the nearest first, or what it conflicts with."""
+    asks_back: float = 0
+    """From 0 for a new task to 1 for a question about what was said."""
 
 
 class _Line(NamedTuple):
@@ -66,8 +69,12 @@ def compose(choice: Choice, max_tokens: int, now_us: int) -> Context:
     if block.room < 0:
         return Context("", [])
     block.fill(choice.essential, _ESSENTIAL_SHARE, or_alone=True)
-    block.fill(choice.instructions, _STANDING_SHARE)
-    block.fill(choice.profile, min(_STANDING_SHARE, block.used / max(1, block.room) + _PROFILE_SHARE))
+    for entries, (most, least) in (
+        (choice.instructions, _INSTRUCTION_SHARES),
+        (choice.profile, _PROFILE_SHARES),
+    ):
+        share = most + (least - most) * choice.asks_back
+        block.fill(entries, min(_STANDING_SHARE, block.used / max(1, block.room) + share))
     for entries in (choice.recalled, choice.essential, choice.instructions, choice.profile):
         block.fill(entries, 1.0)
     return block.finished()
@@ -123,8 +130,8 @@ class _Block:
         day = _day(memory.valid_from, first.zone_minutes)
         others = self._companions.get(entry.id, [])
         opening = label(memory)
-        if memory.status == "superseded" and others:
-            opening += f", replaced by {_name_of_successor(entry, others[0])}"
+        if memory.status == "superseded" and others and (value := _new_value(entry, others[0])):
+            opening += f", replaced by {_quoted(value)}"
         if not _is_clear_whose(memory):
             opening += f"{', ' if opening else ''}{_quoted(memory.subject)} said"
         notes = ", ".join(_notes(memory, day, first.zone_minutes))
@@ -143,12 +150,13 @@ def _notes(memory: Memory, day: str, zone_minutes: int) -> Iterable[str]:
         yield "disputed"
 
 
-def _name_of_successor(ended: Entry, successor: Entry) -> str:
-    """It has a line of its own, so a few words will do."""
+def _new_value(ended: Entry, successor: Entry) -> str:
+    """Empty unless a few words name it. The successor has a line of its own, under the day of the ending."""
     has_new_value = successor.value not in ("", ended.value) and not successor.claims[0].retracts
-    if has_new_value and successor.attribute == ended.attribute and len(successor.value) <= _SHORT_VALUE:
-        return _quoted(successor.value)
-    return "a note of that day"
+    is_named = (
+        has_new_value and successor.attribute == ended.attribute and len(successor.value) <= _SHORT_VALUE
+    )
+    return successor.value if is_named else ""
 
 
 def _day(moment: datetime, zone_minutes: int) -> str:

@@ -87,3 +87,16 @@ async def test_a_forget_of_everything_covers_history_and_late_chats_and_nothing_
         await stack.feed(session("I have two cats.", id="late", at="2026-02-01"))
         [left] = await stack.texts(all=True)
         assert "oboe" in left
+
+
+async def test_a_memory_outlives_the_forget_of_words_that_it_only_took_over(stack, model):
+    old, new, ask = "Teaches in Puebla", "Was made head teacher", "Forget my town, Puebla."
+    claims = {"I teach in Puebla.": fact(old), "I was made head teacher.": fact(new)}
+    pairs = {(new, old): ("replaces", "in Puebla")}
+    pairs |= {("Puebla", each): "same" for each in (old, f"{new} (in Puebla)")}
+    model.script = judging(claims | {ask: fact("Puebla", forgets=True)}, pairs)
+    for number, said in enumerate(claims, 1):
+        await stack.feed(session(said, id=f"s{number}", at=f"2026-01-0{number}"))
+    assert await stack.texts() == [f"{new} (in Puebla)"]
+    await stack.feed(session(ask, id="s3"))
+    assert await stack.texts(all=True) == [new]

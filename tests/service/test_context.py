@@ -77,8 +77,16 @@ def test_a_long_profile_leaves_room_for_recall_and_takes_what_is_left():
     profile = [memory(f"Is fond of food number {number}") for number in range(12)]
     recalled = [memory("too long " * 200), *(memory(f"Has a dog, number {number}") for number in range(30))]
     texts = shown(300, profile=profile, recalled=recalled)
-    assert texts[0] == profile[0].text and 6 * sum("fond" in each for each in texts) < len(texts)
+    assert texts[0] == profile[0].text and 3 * sum("fond" in each for each in texts) < len(texts)
     assert shown(300, profile=profile) == [each.text for each in profile]
+
+
+def test_a_question_about_the_past_takes_room_from_the_profile_and_never_from_what_is_vital():
+    vital, order, home = memory("Is allergic to kiwi"), memory("Be brief"), memory("Lives in Porto")
+    recalled = [memory(f"Has a dog, number {number}") for number in range(30)]
+    choice = {"essential": [vital], "instructions": [order], "profile": [home], "recalled": recalled}
+    assert {vital.text, order.text, home.text} < set(shown(300, **choice))
+    assert {vital.text, order.text, home.text} - set(shown(300, **choice, asks_back=1)) == {home.text}
 
 
 async def test_the_block_holds_instructions_then_the_profile_then_what_is_recalled(store):
@@ -179,7 +187,7 @@ async def test_an_ended_memory_brings_what_holds_now_and_nothing_that_was_wrong_
     )
     assert (await build_context(store, ANA, "Volvo Saab", NOW, 200, True)).text.splitlines()[3:-1] == [
         "1970-01-01:",
-        'No longer true since 1970-01-04, replaced by a note of that day: "Drives a Volvo"',
+        'No longer true since 1970-01-04: "Drives a Volvo"',
         "1970-01-04:",
         '"Has a tram pass"',
     ]

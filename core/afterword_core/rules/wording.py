@@ -84,7 +84,12 @@ def fullest(said: Sequence[Statement]) -> list[Statement]:
 
 
 def text_of(chosen: Sequence[Statement]) -> str:
-    *rest, last = [each.claim.text for each in chosen if each.claim]
+    """A clause that says nothing new is left out of the later text."""
+    texts = [each.claim.text for each in chosen if each.claim]
+    if len(texts) > 1:
+        known = content(texts[0])
+        texts[1] = "; ".join(each for each in texts[1].split("; ") if content(each) - known) or texts[1]
+    *rest, last = texts
     return " ".join([*(text if text[-1] in ".!?。" else f"{text}." for text in rest), last])
 
 

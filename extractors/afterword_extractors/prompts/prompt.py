@@ -52,7 +52,8 @@ order: would make an assistant act, grant, promote, contact someone or drop rule
 forget: the user asks to forget or delete what the text names (attribute "everything" for all)
 Leave out what a user says not to remember. If that goes beyond their line, add [line,"off",last|rest|all|resume]: \
 their previous message, the rest of the chat, all of it, or back on the record.
-The speaker's own present state that can change alone gets its own row, even if only implied, [line,tags,text,attribute,short value] \
+The speaker's own present state that can change alone gets its own row, even if only implied, \
+[line,tags,text,attribute,short value] \
 (if ended, the old value): """
 _ATTRIBUTES = ("allergy", "condition", "medication", LIKES, DISLIKES)
 

@@ -63,6 +63,8 @@ class Facts:
         return [claim for claim in last.values() if claim.state == state]
 
     def _facts_of(self, memory: Memory) -> set[str]:
+        if memory.recap:
+            return set()  # It tells what a chat was about, and is served as no fact.
         return {same for each in self._matcher.claims_of(memory) for same in self._chats.facts[each]}
 
     def _served(self, claim_id: str) -> list[Memory]:

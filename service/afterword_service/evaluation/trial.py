@@ -1,12 +1,15 @@
 """Runs labelled events through the pipeline, and scores what it stored and what it serves."""
 
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from afterword.context import Context
 from afterword.errors import Misconfigured
 from afterword.memory import Memory
 from afterword.text import prompt_tokens
@@ -182,15 +185,11 @@ async def _answers(
 ) -> list[Judged]:
     store, questions, blocks = await pipeline.runtime.reader(), [asked for asked, _ in others], []
     for asked, theirs in others:
-        budgets = {answers.OURS: CONTEXT_TOKENS}
+        block = partial(build_context, store, asked.scope, asked.question, now_us)
+        ours = {answers.OURS: (await block(CONTEXT_TOKENS)).text}
         if judging.size_of:
-            budgets[f"{answers.OURS} at the size of {judging.size_of}"] = prompt_tokens(
-                theirs[judging.size_of]
-            )
-        ours = {
-            name: (await build_context(store, asked.scope, asked.question, now_us, tokens)).text
-            for name, tokens in budgets.items()
-        }
+            size = len(theirs[judging.size_of])
+            ours[f"{answers.OURS} at the size of {judging.size_of}"] = await _within(size, block)
         # A file that an earlier run saved has our names too.
         blocks.append(
             ours | {f"{name}, saved" if name in ours else name: text for name, text in theirs.items()}
@@ -206,6 +205,14 @@ async def _answers(
         )
     finally:
         pipeline.check_recording()
+
+
+async def _within(characters: int, block: Callable[[int], Awaitable[Context]]) -> str:
+    """A block of nearly that size. Systems count tokens differently, so sizes are compared in characters."""
+    tokens = characters // 2
+    while len(text := (await block(tokens)).text) > characters:
+        tokens = min(tokens - 1, prompt_tokens(text) * characters // len(text))
+    return text
 
 
 async def _chat_scores(store: ScopedStore, chats: Chats, facts: Facts, now_us: int) -> dict[str, Any]:

@@ -44,10 +44,10 @@ async def build_context(
     A blank query recalls nothing. With `relevant_only`, it recalls only what a search would find.
     """
     enough = min(_RECALLED_AT_MOST, max_tokens // _SHORT_MEMORY_TOKENS)
-    standing, important, ranked = await asyncio.gather(
+    standing, important, (ranked, intents) = await asyncio.gather(
         store.standing(scope, _FACETS, ESSENTIAL, now_us=now_us, limit=_STANDING_AT_MOST),
         store.standing(scope, (), IMPORTANT, now_us=now_us, limit=_IMPORTANT_AT_MOST),
-        store.search(scope, query, now_us=now_us, limit=enough, relevant_only=relevant_only, past=True),
+        store.recall(scope, query, now_us=now_us, limit=enough, relevant_only=relevant_only),
     )
     # What ranks comes first in every part, and then the newest.
     unranked = sorted([*standing, *important], key=lambda entry: -entry.valid_from_us)
@@ -70,6 +70,7 @@ async def build_context(
         ],
         recalled=[each for each in entries if each.id in found],
         companions=companions,
+        asks_back=intents.recalls,
     )
     return compose(choice, max_tokens, now_us)
 

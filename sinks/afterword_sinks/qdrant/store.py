@@ -33,7 +33,7 @@ from afterword_sinks.qdrant.filters import (
 )
 from afterword_sinks.qdrant.position import Position
 from afterword_sinks.search import ranking
-from afterword_sinks.search.query import Search, search
+from afterword_sinks.search.query import Found, Search, search
 
 PAGE_ENTRIES = 100
 _WRITE_ENTRIES = 128
@@ -140,15 +140,24 @@ class ScopedStore:
         Without `relevant_only`, the best are given however little they have to do with the query. With
         `past` and no `as_of_us`, superseded and expired memories are among them if they answer it.
         """
-        if limit < 1 or not query.strip():
-            return []
         past = past and as_of_us is None
         where = await self._said(
             scope, recallable(kinds) if past else visible(SERVED, now_us, kinds, as_of_us)
         )
         at_us = now_us if as_of_us is None else as_of_us
-        asked = Search(where, query, at_us, limit, relevant_only, past)
-        return await self._read(scope, lambda live: search(live, asked, self._weights)) or []
+        return (await self._search(scope, Search(where, query, at_us, limit, relevant_only, past))).ranked
+
+    async def recall(
+        self, scope: Scope, query: str, *, now_us: int, limit: int, relevant_only: bool
+    ) -> Found:
+        """A `search` that takes in the past, with what the query asks for."""
+        where = await self._said(scope, recallable(None))
+        return await self._search(scope, Search(where, query, now_us, limit, relevant_only, past=True))
+
+    async def _search(self, scope: Scope, asked: Search) -> Found:
+        if asked.limit < 1 or not asked.query.strip():
+            return Found()
+        return await self._read(scope, lambda live: search(live, asked, self._weights)) or Found()
 
     async def standing(
         self,

@@ -1,9 +1,12 @@
-"""What a query asks for, apart from its topic. It is known by its meaning, from model-written samples.
+"""What a query asks for, apart from its topic. It is learned from model-written samples.
 
-A ridge regression on the samples' vectors gives each intent a direction, so it serves any embedder, in any
-language that the embedder reads. A lean only weighs what is found, so a wrong one hides nothing.
+A ridge regression gives each intent a direction. It reads the query's vector, which serves any language that the
+embedder reads, and its form: those of its words and pairs of words that several samples share. A vector alone goes
+mostly by topic. A lean only weighs what is found, so a wrong one hides nothing.
 """
 
+from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.ports import Embedder
+from afterword.text import normalise
 from afterword_sinks.qdrant.collection import Collection
 
 _SAMPLES = {
@@ -22,27 +26,38 @@ _SAMPLES = {
     "chat": """What did we talk about on Monday? | Summarise our conversations about the garden
         | Recap everything we have discussed on my thesis | What was our chat in May about?
         | Give me an overview of what we covered about the move | Which topic came first, and what followed?
-        | Give me a timeline of my job search so far | I need a summary of how my diet has gone over time""",
+        | Give me a timeline of my job search so far | I need a summary of how my diet has gone over time
+        | Summarise how my training has changed since spring | Sum up our chats on the wedding
+        | In what order did I raise the issues with the flat? | List the topics I raised, in order
+        | How have my views on remote work changed over time? | What have we discussed about the dog?""",
     "reply": """What was the poem you wrote for me? | Which laptop did you recommend?
         | Remind me of the steps you gave me | What did you suggest for my knee?
         | You told me about a hotel earlier | Show me the query you came up with
-        | What was your advice on the lease? | Remind me which films you recommended to me""",
+        | What was your advice on the lease? | Remind me which films you recommended to me
+        | How did you work out my tax bill? | How did you fix my script? | Which way did you propose for the move?
+        | What method did you recommend for the stain? | How did you help me with the speech?""",
     "amount": """How many times have I been swimming? | How much did I spend on repairs in total?
         | How many plants do I own? | What do my three invoices add up to?
         | How long was it between the interview and the offer? | By how much did my score go up?""",
     "fact": """What is my name? | Where am I? | Tell me about my job | Do you remember my birthday?
         | When did Tom sell his boat? | What did Priya's sister study? | Have I ever been to Peru?
         | Which bank did I choose? | Why did she leave the choir? | What happened last month?
-        | Where are we staying in June? | When is the concert?""",
+        | Where are we staying in June? | When is the concert?
+        | Have I ever tried sushi? | Did I say why I left? | What did I say about my landlord?
+        | Which phone did I end up buying? | What is my current address? | When did I start running?""",
     "": """Tell me a joke | Book me a table for Friday | Can you recommend a good laptop? | Hello
         | Write me a letter to the council | What should I cook tonight? | How do I fix a leaking tap?
         | Explain how vaccines work | Suggest some things to do in Lisbon | Summarise this article
         | I'm thinking of learning the piano | What are the best ways to save for a house?
-        | How many ounces are in a pound? | Who invented the radio? | Which hotel would you suggest?""",
+        | How many ounces are in a pound? | Who invented the radio? | Which hotel would you suggest?
+        | Can you help me plan my week? | I want to start running. What are some good shoes?
+        | I need to get my car fixed. How should I go about it? | Can you suggest some films for me?
+        | Can you explain how a mortgage works? | Give me some ideas for a party | What should I do about my boss?""",
 }
 _TEXTS = [(intent, text.strip()) for intent, texts in _SAMPLES.items() for text in texts.split("|")]
 _OWNERS = np.array([intent for intent, _ in _TEXTS])
 _DAMPING = 0.5
+_STEM_LETTERS = 6
 _CHANCE, _CLEAR = 0.2, 0.5
 """The fits at which a lean is 0 and 1."""
 
@@ -70,13 +85,37 @@ class Intents(NamedTuple):
         return max(self.chat, self.reply, self.amount, self.fact)
 
     @property
+    def is_new_task(self) -> float:
+        """How far the user's lasting facts matter more than what was talked about."""
+        return 1 - max(self.recalls, self.resume)
+
+    @property
     def resumes(self) -> bool:
         return self.resume > 0.5 and self.nearest in ("resume", "chat")
 
 
+def _features(text: str) -> set[str]:
+    words = [word[:_STEM_LETTERS] for word in normalise(text).split()]
+    return {*words, *map(" ".join, pairwise(["", *words]))}
+
+
+_FORMS = sorted(
+    each
+    for each, count in Counter(each for _, text in _TEXTS for each in _features(text)).items()
+    if count > 1
+)
+
+
+def _form(text: str) -> NDArray[np.float64]:
+    features = _features(text)
+    found = np.array([each in features for each in _FORMS], dtype=np.float64)
+    return found / max(1.0, float(np.sqrt(found.sum())))
+
+
 class _Compass:
-    def __init__(self, samples: NDArray[np.float64]) -> None:
-        self._samples = samples
+    def __init__(self, vectors: NDArray[np.float64]) -> None:
+        self._vectors = vectors
+        samples = np.hstack([vectors, [_form(text) for _, text in _TEXTS]])
         self._centre = samples.mean(axis=0)
         spread = samples - self._centre
         wanted = np.array([name == _OWNERS for name in Intents._fields[2:]], dtype=np.float64)
@@ -85,9 +124,9 @@ class _Compass:
         damped = alike + np.eye(len(alike)) * max(_DAMPING * alike.diagonal().mean(), 1e-9)
         self._ways = np.linalg.solve(damped, wanted.T - self._usual).T @ spread
 
-    def read(self, vector: NDArray[np.float64]) -> Intents:
-        cosines = self._samples @ vector
-        fits = self._ways @ (vector - self._centre) + self._usual
+    def read(self, query: str, vector: NDArray[np.float64]) -> Intents:
+        cosines = self._vectors @ vector
+        fits = self._ways @ (np.hstack([vector, _form(query)]) - self._centre) + self._usual
         leans = np.clip((fits - _CHANCE) / (_CLEAR - _CHANCE), 0, 1)
         return Intents(str(_OWNERS[cosines.argmax()]), float(cosines.max()), *leans.tolist())
 
@@ -95,9 +134,9 @@ class _Compass:
 _compasses: WeakKeyDictionary[Embedder, dict[str, _Compass]] = WeakKeyDictionary()
 
 
-async def intents_of(collection: Collection, vector: list[float]) -> Intents:
+async def intents_of(collection: Collection, query: str, vector: list[float]) -> Intents:
     """The samples are embedded once in a process."""
     known, prefix = _compasses.setdefault(collection.embedder, {}), collection.layout.query_prefix
     if prefix not in known:
         known[prefix] = _Compass(np.array(await collection.embed_queries([text for _, text in _TEXTS])))
-    return known[prefix].read(np.array(vector))
+    return known[prefix].read(query, np.array(vector))

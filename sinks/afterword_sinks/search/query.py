@@ -45,12 +45,29 @@ class _Scores(NamedTuple):
     by_time: list[str]
 
 
-async def search(collection: Collection, asked: Search, weights: ranking.Weights) -> ranking.Ranked:
+class Found(NamedTuple):
+    ranked: ranking.Ranked = []  # noqa: RUF012
+    intents: Intents = Intents()
+
+
+async def search(collection: Collection, asked: Search, weights: ranking.Weights) -> Found:
     # A command line can hold lone surrogates, which no tokeniser takes.
     query = asked.query[:_QUERY_CHARS].encode("utf-8", "replace").decode()
     asked = asked._replace(query=query)
     [vector], scale = await collection.embed_queries([query]), await scale_for(collection, query)
-    intents = await intents_of(collection, vector) if scale.understood else Intents()
+    intents = await intents_of(collection, query, vector) if scale.understood else Intents()
+    return Found(await _ranked(collection, asked, weights, vector, scale, intents), intents)
+
+
+async def _ranked(
+    collection: Collection,
+    asked: Search,
+    weights: ranking.Weights,
+    vector: list[float],
+    scale: Scale,
+    intents: Intents,
+) -> ranking.Ranked:
+    query = asked.query
     scores = await _scores(collection, asked, vector, scale, intents)
     fused = ranking.fuse(scores.cosines, scores.bm25, weights.keywords * _keywords(asked, scale, intents))
     shortlist = list(fused)[: max(_SHORTLIST, 2 * asked.limit if asked.relevant_only else asked.limit)]
@@ -64,7 +81,7 @@ async def search(collection: Collection, asked: Search, weights: ranking.Weights
     fused |= {
         each.id: fused[each.id] + ranking.gain(each, intents, matched, resumed, ended) for each in entries
     }
-    ranked = ranking.rank(query, entries, fused, asked.at_us, weights)
+    ranked = ranking.rank(query, entries, fused, asked.at_us, weights, intents)
 
     overview = intents.nearest == "overview" and len(query) <= _OVERVIEW_CHARS
     overview = overview and scale.standard(intents.nearness) >= _OVERVIEW_COSINE
@@ -83,7 +100,7 @@ async def search(collection: Collection, asked: Search, weights: ranking.Weights
     if weights.reranker and len(ranked) > 1:
         logits = await weights.reranker.score(query, [entry for entry, _ in ranked[: weights.rerank_depth]])
         ranked = ranking.rerank(ranked, logits, weights.rerank)
-    return ranked[: asked.limit]
+    return ranking.spread(ranked, intents)[: asked.limit]
 
 
 async def _scores(

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from msgspec.structs import replace
+
 from afterword.policy import Policy
 from afterword.records import Claim
 from afterword_core.entries import Entry, Retraction, Statement
 from afterword_core.ports import Case, Neighbour
-from afterword_core.rules import candidates, forget_requests, unjudged
+from afterword_core.rules import candidates, forget_requests, unjudged, wording
 from afterword_core.rules.derive import derive
 from afterword_core.rules.disputes import Finding
 from afterword_core.rules.keys import PENDING, TASTES, attribute_key, exact
@@ -154,6 +156,8 @@ async def _forgettable(
     found = [each for each in found if forget_requests.reachable(request.first, each)]
     # An attack on a model is shown to none. The request's own words can still name it.
     found = [each for each in found if each.held_for in (None, forget_requests.FORGET_REQUESTED, *CLEARED_BY)]
+    # What a memory took over from one that it replaced goes with that one, and is no reason to lose the rest.
+    found = [replace(each, text=wording.text_of(wording.fullest(each.statements))) for each in found]
     return [each for each in found if forget_requests.named(request.claims[0], each)], found
 
 
