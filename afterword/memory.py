@@ -19,7 +19,7 @@ class Source(Struct, frozen=True):
     zone_minutes: int = 0
     """The speaker's offset from UTC, which gives the day on which they said it."""
     version: str = ""
-    """Names the edit that the quote is from. Empty for the text that was first sent."""
+    """Names the edit that the quote is from. Empty for the text that was first sent, and `imported` if not known."""
 
 
 class _Labelled(Struct, frozen=True, kw_only=True):

@@ -15,8 +15,9 @@ Fate = Literal["erased", "deleted", "edited", "opted_out", "forgotten", "repeat"
 Origin = Literal["extracted", "user", "agent"]
 Dated = Literal["", "ahead", "guessed"]
 """Why a time is only that of arrival: the producer's clock was `ahead`, or a file gave none and it is `guessed`."""
-Form = Literal["", "alone", "piece"]
-"""`alone` is the only message of a list, with no id or time. A `piece` may be a delta of a stream."""
+Form = Literal["", "alone", "piece", "open"]
+"""`alone` is the only message of a list, with no id or time. A `piece` may be a delta of a stream, and one that is
+`open` ended in a space, so deltas may follow it."""
 Tags = tuple[tuple[str, str], ...]
 """Keys with their values. A key may come more than once."""
 
@@ -148,6 +149,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     user_id: str = ""
     """Set if it was said under a former id of the scope's user."""
     dated: Dated = ""
+    exported_us: int = 0
+    """Set on an imported quote that may be from an edit. It is of the text that stood at this time."""
 
 
 class Drawn(Struct, frozen=True, array_like=True):

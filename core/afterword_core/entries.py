@@ -309,7 +309,7 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
                     to_datetime(each.said_us),
                     dict(each.tags),
                     each.zone_minutes,
-                    TurnId.of(each.event_id).version,
+                    "imported" if each.exported_us else TurnId.of(each.event_id).version,
                 )
                 for each in reversed(cited.values())
             ],

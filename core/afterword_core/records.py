@@ -97,6 +97,8 @@ class Hearing(Struct, frozen=True, array_like=True, gc=False):
     """The generation whose `log` it came in. The next two fields place it there."""
     logged_ms: int = 0
     offset: int = 0
+    stem: str = ""
+    """Its `stem_hash`, if deltas may follow it."""
 
 
 class Hearings(Struct, tag="turn-hashes.v2"):

@@ -11,6 +11,8 @@ from afterword.text import digest, terms
 
 BLANK = "[erased]"
 """Stands in for removed text on the input topic, where an event with no text would be rejected."""
+LONGEST_PIECE = 80
+"""A longer text is not taken for a delta of a stream."""
 _TELLING_TERMS = 3
 
 
@@ -69,6 +71,19 @@ class TurnId(NamedTuple):
 def text_hash(turn: Turn) -> str:
     """Empty if the text was removed."""
     return "" if turn.content in ("", BLANK) else digest(turn.content, size=8)
+
+
+def stem_hash(turn: Turn) -> str:
+    """Of an `open` text less its last word, which a new version of it nearly always begins with."""
+    return digest(turn.content.rsplit(" ", 1)[0], size=8) if turn.form == "open" and text_hash(turn) else ""
+
+
+def is_sentence(text: str) -> bool:
+    """Whether it could be a message of its own, and not only a few words out of one."""
+    words = text.split()
+    if len(words) < (3 if text.rstrip().endswith((".", "!", "?")) else 4):
+        return False
+    return (words[0][0].isupper() or words[0] == "i") and any(map(str.islower, words[1:]))
 
 
 def with_sources(claims: Sequence[Claim], window: Window) -> list[Claim]:

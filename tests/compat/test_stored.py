@@ -215,6 +215,21 @@ async def test_an_export_is_imported_whole(cli, release):
         assert {site.ids[each] for each in ("paris", "peanuts", "lima")} <= now.keys()
 
 
+@pytest.mark.parametrize("step", [1, -1])
+async def test_an_export_and_its_erasures_keep_an_edits_new_text_in_either_order(cli, step):
+    unpack(story.SECOND, "portable", cli.folder)
+    for command in [("erasures", "import", "erasures.jsonl"), ("import", "export.jsonl")][::step]:
+        cli.run(*command)
+    async with opened(cli, shown(story.SECOND) | {"key": None}) as site:
+        now = await site.memories()
+        assert sorted(each["text"] for each in now.values()) == sorted(
+            each["text"] for each in site.before.values()
+        )
+        client = site.api.client_for(await site.api.key("acme"))
+        await client.publish([story.AMENDMENTS[0] | {"content": "I keep bees."}], wait=True)
+        assert "Luna" not in json.dumps(await site.memories())
+
+
 async def test_exported_erasures_keep_their_turns_out_of_another_deployment(cli):
     unpack(story.SECOND, "portable", cli.folder)
     cli.run("erasures", "import", "erasures.jsonl")

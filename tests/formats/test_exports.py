@@ -158,6 +158,45 @@ async def test_two_speakers_stay_two(tmp_path, write, column):
     assert [each.name for each in found.events] == ["Noor", "Tomas", None]
 
 
+@pytest.mark.parametrize("write", [jsonl, table])
+@pytest.mark.parametrize("column", ["username", "Nickname", "sender_id", "authorHandle", "from_email"])
+async def test_a_field_names_speakers_only_in_a_session_where_it_tells_them_apart(tmp_path, write, column):
+    rows = [
+        {
+            "user_id": "u1",
+            "session_id": id,
+            "role": "user",
+            column: name,
+            "content": "Hi",
+            "timestamp": at("m1"),
+        }
+        for id, name in [
+            ("solo", "ada"),
+            ("solo", "ada"),
+            ("group", "noor"),
+            ("group", "tomas"),
+            ("group", "u1"),
+        ]
+    ]
+    lists = [{"user_id": "u1", "messages": each} for each in (rows[:2], rows[2:])]
+    for content in (write(rows), jsonl(lists)):
+        found = await publish(tmp_path, content, seal=False, **WHO)
+        assert ([each.name for each in found.events], found.reports) == (
+            [None, None, "noor", "tomas", None],
+            [],
+        )
+
+
+@pytest.mark.parametrize("write", [jsonl, table, lambda rows: jsonl([{"messages": rows}])])
+async def test_an_unknown_field_that_may_tell_speakers_apart_is_told_of(tmp_path, write):
+    rows = [
+        {"role": "user", "wer": name, "content": "Hi", "timestamp": at("m1")} for name in ("Noor", "Tomas")
+    ]
+    [report] = (await publish(tmp_path, write(rows), **WHO)).reports
+    assert "--field name=wer" in report
+    assert not (await publish(tmp_path, write(rows), fields={"name": "wer"}, **WHO)).reports
+
+
 @pytest.mark.parametrize(
     "header", ["user_input,ai_output", "Human Message,LLM Response", "customer_text,agent_reply"]
 )

@@ -44,6 +44,8 @@ NARROWED = [
         delete() | {name: "m1"}
         for name in ("ts", "wamid", "user_msg_id", "nachricht", "name", "created_before")
     ),
+    *(delete() | {name: "m1"} for name in ("event_id", "eventId", "source_id", "client_event_id")),
+    delete() | {"event": {"id": "m1"}},
     delete() | {"turn_id": None},
     delete() | {"ids": []},
     delete() | {"line": 0},
@@ -84,6 +86,7 @@ def test_fields_about_the_request_itself_narrow_nothing(sent):
         "reason": "asked",
         "request_id": "r1",
         "traceId": "t",
+        "event_type": "chat.removed",
         "actor": {"id": 3},
         "created_at": 1,
         "note": None,
@@ -148,6 +151,8 @@ async def test_a_namespace_that_is_not_read_is_told_of(tmp_path, write):
             ["i live in rome", "i live in oslo", "i live in bern"],
         ),
         (["I keep bees. ", "My cat is Luna."], ["I keep bees.", "My cat is Luna."]),
+        (["I live in Paris.", " I keep bees."], ["I live in Paris. I keep bees."]),
+        (["I live in Paris.", " I live in Oslo."], ["I live in Paris.", "I live in Oslo."]),
         ([" I keep", " I keep bees."], ["I keep", "I keep bees."]),
     ],
 )
@@ -281,13 +286,42 @@ async def test_the_last_word_counts_among_lists_of_one_message_and_a_retry_adds_
     assert (await homes(stack), (await stack.status()).turns) == ({"Paris": "current"}, 3)
 
 
-async def test_a_delta_in_a_record_of_its_own_is_skipped_by_name_and_edits_nothing(stack):
-    pieces = [turn(each, turn_id="m1") for each in ("I live in Paris", " these days", ".")]
-    await stack.feed(pieces, event("close", session_id="s1"))
-    assert (await homes(stack), (await stack.status()).skipped_by_reason) == (
-        {"Paris": "current"},
-        {"delta": 2},
-    )
+@pytest.mark.parametrize(
+    ("texts", "home", "skipped"),
+    [
+        (["I live in Paris", " these days", "."], "Paris", {"delta": 2}),
+        (["I live in Paris ", "these ", "days."], "Paris", {"delta": 2}),
+        (["I live in Paris. ", "I keep bees. ", "I sing in a choir."], "Paris", {"delta": 2}),
+        (["I live ", "in ", "Paris.", "I live in Paris."], "Paris", {"delta": 2, "edited": 1}),
+        (["I live in Paris ", "I live in Oslo"], "Oslo", {"edited": 1}),
+        (["I live in Paris.", " I moved to Oslo."], "Oslo", {"edited": 1}),
+    ],
+)
+async def test_a_delta_in_a_record_of_its_own_is_skipped_by_name_and_an_edit_is_not(
+    stack, texts, home, skipped
+):
+    await stack.feed([turn(each, turn_id="m1") for each in texts], event("close", session_id="s1"))
+    assert (await homes(stack), (await stack.status()).skipped_by_reason) == ({home: "current"}, skipped)
+
+
+@pytest.mark.parametrize("ahead", [0.01, 9, 900])
+async def test_a_command_with_no_time_beats_all_that_arrived_before_it(tmp_path, model, ahead):
+    async with serving(tmp_path, model) as api:
+        client, ana = api.client_for(await api.key("acme")), Scope("acme", "u1")
+
+        async def told(city):
+            await client.publish(session(f"I live in {city}.", id=city, at=hours(ahead)), wait=True)
+            [home] = await client.memories(ana)
+            assert home.value == city
+            return home.id
+
+        await told("Paris")
+        await client.remember(ana, "I live in Berlin.")
+        assert [each.value for each in await client.memories(ana)] == ["Berlin"]
+        await client.correct(ana, await told("Rome"), "I live in Oslo.")
+        assert [each.value for each in await client.memories(ana)] == ["Oslo"]
+        await client.forget(ana, await told("Graz"))
+        assert "Graz" not in [each.value for each in await client.memories(ana)]
 
 
 async def test_status_and_doctor_tell_of_turns_whose_namespace_was_not_read(stack):

@@ -213,6 +213,27 @@ async def test_a_mem0_export_keeps_its_dates_users_and_agents(stack, take, file)
             ["I live in Lyon.", "I live in Graz."],
         ),
         (
+            [
+                mem0("Lives in Lyon"),
+                mem0("I live in Dublin.", "m2", "2026-04-13", metadata={"role": "assistant"}),
+            ],
+            ["Lives in Lyon", "I live in Dublin."],
+        ),
+        (
+            [
+                mem0("Lives in Lyon"),
+                mem0("I live in Graz.", "m2", "2026-04-13", metadata={"actorId": "Tomas"}),
+            ],
+            ["Lives in Lyon", "I live in Graz."],
+        ),
+        (
+            [
+                mem0("Lives in Lyon"),
+                mem0("Lives in Graz", "m2", "2026-04-13", metadata={"role": "developer"}),
+            ],
+            ["Lives in Graz"],
+        ),
+        (
             [mem0("**Lives in Lyon**"), mem0("Moved to Ghent", "m2", at="2026-04-13T09:00:00Z")],
             ["Moved to Ghent"],
         ),
@@ -244,7 +265,9 @@ async def test_a_mem0_row_ends_only_what_it_speaks_of(stack, take, rows, served)
     await take(stack, {"status": "success", "data": rows}, tenant="acme")
     found = await stack.memories()
     assert {each.text: each.status for each in found} == dict.fromkeys(served, "current")
-    assert [each.text for each in found if each.recap] == [each["memory"] for each in rows if "role" in each]
+    assert [each.text for each in found if each.recap] == [
+        each["memory"] for each in rows if "assistant" in str(each)
+    ]
 
 
 async def test_a_listing_of_just_mem0s_default_size_is_told_of(stack, take):

@@ -10,7 +10,7 @@ then see differently from the export is mended with the ties that a verdict of t
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -61,8 +61,6 @@ class Imported:
     rank: int | None = None
     """Its place among the claims of its first quote, if known. With it, it gets the id that it would get here."""
     approved: bool = False
-    versions: dict[str, str] = field(default_factory=dict)
-    """By a source's `event_id`, the edit that its quote is from."""
 
     @property
     def valid_from_us(self) -> int:

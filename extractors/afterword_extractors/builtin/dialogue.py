@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from afterword.records import Turn
 from afterword.times import MINUTE
+from afterword_extractors.builtin.casing import is_name
 from afterword_extractors.builtin.endings import negated
 from afterword_extractors.builtin.phrasing import Reading, pattern, plain
 from afterword_extractors.builtin.tastes import essence, read_taste
@@ -53,7 +54,19 @@ _BREAKS_OFF = pattern(
     r"^(?!.*\b(?:what|that|which|who)\b).*\b(?:(?<!used )(?<!like )to|at|from|an?|the|my|our|called|named)$"
 )
 _GOES_ON = re.compile(rf"{_LINKS} (?!(?:[Ii]|im|my|we)\b)")
+_SENDER = re.compile(r"(?!(?i:user|me|human)\b)(\w{1,20}(?: \w{1,20})?): ")
 _BURST_US = 2 * MINUTE
+
+
+def with_senders(turns: Sequence[Turn]) -> list[Turn]:
+    """Where a name opens every turn of the user's, the platform put it there. One alone may open a quotation."""
+    labels = {at: _SENDER.match(turn.content) for at, turn in enumerate(turns) if turn.role == "user"}
+    named = list(turns)
+    for at, label in labels.items():
+        if len(labels) < 2 or not label or not is_name(label[1].split()[0]) or turns[at].name:
+            return list(turns)
+        named[at] = replace(turns[at], name=label[1], content=turns[at].content[label.end() :])
+    return named
 
 
 def joined_bursts(turns: Sequence[Turn]) -> list[Turn]:

@@ -16,7 +16,14 @@ from afterword.text import digest, terms
 from afterword_extractors.builtin import safety
 from afterword_extractors.builtin.classifier import is_candidate, shipped_classifiers, shipped_weights
 from afterword_extractors.builtin.corrections import SpeakerClaims
-from afterword_extractors.builtin.dialogue import answered, breaks_off, denied, joined_bursts, tells_of_self
+from afterword_extractors.builtin.dialogue import (
+    answered,
+    breaks_off,
+    denied,
+    joined_bursts,
+    tells_of_self,
+    with_senders,
+)
 from afterword_extractors.builtin.endings import read_ending
 from afterword_extractors.builtin.forgetting import forgetting
 from afterword_extractors.builtin.instructions import is_instruction
@@ -66,7 +73,12 @@ class BuiltinExtractor:
             _widen_quotes(list(of_turn))
         said = [turn.content for turn in window.turns if turn.role == "user"]
         skipped = "not_english" if said and all(map(is_foreign, said)) else None
-        claims = [_within_its_turn(each, window) for each in _final_claims(utterances, policy)]
+        claims = [
+            _within_its_turn(each, window)
+            for each in _final_claims(utterances, policy)
+            # A speaker who is named only in the text may be quoted, and so gives no orders.
+            if each.kind != "instruction" or each.subject in (USER, window.turns[each.evidence.position].name)
+        ]
         return Findings(claims, model=MODEL, prompt_version=self.prompt_version, skipped=skipped)
 
     async def worth_reading(self, window: Window) -> bool:
@@ -83,7 +95,7 @@ class BuiltinExtractor:
         return any(each.kept or is_foreign(each.sentence.text) for each in utterances)
 
     async def _read(self, window: Window, *, drops_passing: bool) -> list[_Utterance]:
-        turns = [replace(each, content=without_markup(each.content)) for each in window.turns]
+        turns = [replace(each, content=without_markup(each.content)) for each in with_senders(window.turns)]
         window = replace(window, turns=joined_bursts(turns))
         utterances: list[_Utterance] = []
         for said in on_record(window):

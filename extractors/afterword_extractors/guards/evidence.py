@@ -147,7 +147,9 @@ class EvidenceCheck:
 
     def _with_speaker(self, claim: Claim, position: int) -> Claim:
         """The subject is the speaker. A fact about their sister must not take the place of their own."""
-        speaker, stated = self._turns[position].name or USER, normalise(claim.subject[:100])
+        turn, stated = self._turns[position], normalise(claim.subject[:100])
+        is_signed = stated not in _SELF_NAMES and claim.subject in turn.content[:100].partition(": ")[:1]
+        speaker = turn.name or (claim.subject if is_signed else USER)
         claim = replace(claim, subject=speaker, expires_us=None, cites=(), exchange="", plain=False)
         if claim.recap:
             return Claim(claim.text, claim.evidence, "episode", held=claim.held, recap=claim.recap)

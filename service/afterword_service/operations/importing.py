@@ -9,10 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Rejected
-from afterword.records import Evidence, Scope
-from afterword_core.records import Amendment, Withheld
+from afterword.records import Scope
+from afterword_core.records import Withheld
 from afterword_core.rules.imports import Imported
-from afterword_core.turns import TurnId
 from afterword_service.access.audit import Audit
 from afterword_service.app.live_waits import caught_up
 from afterword_service.app.runtime import Runtime
@@ -128,9 +127,6 @@ class Import:
     ) -> Plan:
         policy, allowed = (await runtime.tenants()).policies.of(scope.tenant_id), []
         await ledger.refresh([scope])
-        self._cite_edits(ledger, scope, memories)
-        for memory in memories:
-            _cite_known_edits(memory, ledger)
         deleted = {each.id for each in memories if not ledger.claim(scope, each.claim)}
         for memory in memories:
             try:
@@ -143,21 +139,6 @@ class Import:
             if memory.superseded_by in deleted:  # A deleted turn ends nothing, so the rules decide afresh.
                 memory.status = memory.valid_to_us = memory.superseded_by = None
         return plan(scope, allowed, await (await runtime.reader()).entries(scope), policy)
-
-    def _cite_edits(self, ledger: LogLedger, scope: Scope, memories: list[Imported]) -> None:
-        """A source names only its turn. If this log knows the same edit of it, the quote is of the text that stands."""
-        ids = {
-            root: str(TurnId(root, edit.version))
-            for edit in self.taken_back
-            if isinstance(edit, Amendment)
-            for root in edit.turns
-            for known in ledger.rows.acts(scope, edit.session_id).get(root, ())
-            if isinstance(known, Amendment) and known.version == edit.version
-        }
-        for memory in memories if ids else ():
-            memory.sources = [replace(e, event_id=ids.get(e.event_id, e.event_id)) for e in memory.sources]
-            if not memory.claim.cites:
-                memory.claim = replace(memory.claim, evidence=memory.sources[0])
 
     async def _send(self, runtime: Runtime, actor: str, records: Sequence[Decided]) -> None:
         """Each lot is applied before the next is sent, so other users' commands never wait long behind an import."""
@@ -199,20 +180,6 @@ class Import:
 
 def _is_undated(memory: Imported) -> bool:
     return memory.sources[0].said_us == memory.sources[0].sent_us
-
-
-def _cite_known_edits(memory: Imported, ledger: LogLedger) -> None:
-    """Where this log has the same edit, a quote from its new text must not pass for the text that it replaced."""
-
-    def cited(said: Evidence) -> Evidence:
-        version = memory.versions.get(said.event_id)
-        acts = ledger.acts(memory.scope, said.session_id or "", said.event_id) if version else ()
-        if version and any(isinstance(each, Amendment) and each.version == version for each in acts):
-            return replace(said, event_id=str(TurnId(said.event_id, version)))
-        return said
-
-    claim, memory.sources = memory.claim, list(map(cited, memory.sources))
-    memory.claim = replace(claim, evidence=cited(claim.evidence), cites=tuple(map(cited, claim.cites)))
 
 
 def _unless_removed(memory: Imported, ledger: LogLedger) -> Imported:

@@ -34,6 +34,7 @@ from afterword_streams.intake.formats.event import (
     prepare,
 )
 from afterword_streams.intake.formats.mapping import Field
+from afterword_streams.intake.formats.unread import shown
 from afterword_streams.intake.publisher import Publisher
 from afterword_streams.log.protocol import encode
 
@@ -152,6 +153,11 @@ class _Source:
         self._problems.finish()
         if self._untimed_turns:
             self._warn_of_untimed_turns()
+        for name in sorted(map(shown, self._options.speakers.unread)):
+            self._files.report(
+                f"{self._name}: `{name}` is not read, and differs within a session; if it names the speaker, give"
+                f" --field name={name}"
+            )
         for name, count in self._unread.items():
             self._files.report(
                 f"{self._name}: `{name}` is not read, so {count:,} of its turns go to the default namespace; to keep"
@@ -167,17 +173,20 @@ class _Source:
         )
 
     def _events(self, file: BinaryIO) -> Iterator[tuple[Place, Event | Rejected]]:
-        """At the first ambiguous date, look whether the file's other dates settle it, and go on from there."""
-        dates, done = self._options.dates, 0
-        for found in read_events(file, self._options):
-            if dates.met_ambiguous:
+        """At the first ambiguous date or speaker, look whether the rest of the file settles it, and then go on."""
+        options, dates, done = self._options, self._options.dates, 0
+        for found in read_events(file, options):
+            if dates.met_ambiguous or options.speakers.met:
                 break
             done += 1
             yield found
         else:
             return
         deque(read_events(file, self._options), maxlen=0)
-        self._options.dates = Dates(dates.shown.pop() if len(dates.shown) == 1 else None)
+        if dates.met_ambiguous:
+            options.dates = Dates(dates.shown.pop() if len(dates.shown) == 1 else None)
+            if options.speakers.met:
+                deque(read_events(file, options), maxlen=0)
         yield from islice(read_events(file, self._options), done, None)
 
     def _take(self, place: Place, event: Event | Rejected) -> None:

@@ -8,19 +8,22 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
+import msgspec
+
 from afterword.errors import Rejected
 from afterword_streams.files.archives import CHUNK_BYTES, documents
 from afterword_streams.files.forks import standing_records, standing_rows
-from afterword_streams.files.records import may_name_speaker, with_usual_names
+from afterword_streams.files.records import with_usual_names
+from afterword_streams.files.speakers import Speakers
 from afterword_streams.files.splitting import split_items, split_lines
-from afterword_streams.files.tables import HEADER_WITHIN_LINES, Header, find_header, read_rows
+from afterword_streams.files.tables import HEADER_WITHIN_LINES, OTHER_COLUMNS, Header, find_header, read_rows
 from afterword_streams.intake.formats.chat_exports import is_open_webui
 from afterword_streams.intake.formats.dates import Dates
 from afterword_streams.intake.formats.decoding import decode_plain, read_list, read_object
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.intake.formats.limits import MAX_CONVERSATION_BYTES, MAX_EVENT_BYTES, too_large
 from afterword_streams.intake.formats.mapping import Field, Mapping
-from afterword_streams.intake.formats.names import is_opted_out, may_opt_out
+from afterword_streams.intake.formats.names import is_opted_out
 from afterword_streams.intake.formats.shapes import Found, joined
 from afterword_streams.intake.formats.values import Object, field_of, parse_json
 from afterword_streams.runtime.containment import rejection
@@ -35,6 +38,8 @@ _INSIDE_LONG_ASCII = re.compile(rb"(?<=[ -~\s]{16})[ -~\s]+(?=[ -~\s]{16})")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _STARTS_AS_JSON = re.compile(rb'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|$))')
 _OBJECT_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
+_EVENT_FIELDS = frozenset(Event.__struct_fields__)
+_fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Place(NamedTuple):
@@ -64,6 +69,10 @@ class ReadOptions:
     """The role for each of the file's own names."""
     accounts: set[str] | None = None
     """If given, the ids of Open WebUI's accounts are gathered here, and name no user."""
+    speakers: Speakers = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.speakers = Speakers(self.fields.values(), self.roles)
 
 
 def read_events(
@@ -209,13 +218,16 @@ def _read_table(chunks: Iterator[bytes], header: Header, options: ReadOptions) -
     for line, row in standing_rows(rows) if "parentMessageId" in header.columns else rows:
         if isinstance(row, dict) and row.get("type", "").lower() not in ("erase", "merge"):
             row = implied | row
-        for event in [row] if isinstance(row, Rejected) else _read_row(row, options.dates, mapping):
+        for event in [row] if isinstance(row, Rejected) else _read_row(row, options, mapping):
             yield Place(line), event
 
 
-def _read_row(row: Object, dates: Dates, mapping: Mapping | None) -> Found:
+def _read_row(row: Object, options: ReadOptions, mapping: Mapping | None) -> Found:
     try:
-        return read_object(row | {"memory": False} if is_opted_out(row) else row, dates, mapping)
+        others = row.pop(OTHER_COLUMNS, {})
+        found = read_object(row | {"memory": False} if is_opted_out(row) else row, options.dates, mapping)
+        options.speakers.name(others, found)
+        return found
     except Exception as error:
         return [rejection(error)]
 
@@ -229,7 +241,7 @@ def _decode(data: bytes, options: ReadOptions) -> Found:
             not mapping
             and (event := decode_plain(data))
             and event.timestamp
-            and not (may_opt_out(data) or may_name_speaker(data))
+            and _fields_of(data).keys() <= _EVENT_FIELDS
         ):
             return [event]
         value = parse_json(data)
@@ -239,6 +251,8 @@ def _decode(data: bytes, options: ReadOptions) -> Found:
             found = read_list([_usual(each, options) for each in value], dates, mapping)
         else:
             found = read_object(_usual(value, options), dates, mapping)
+            if isinstance(value, dict) and "messages" not in value:
+                options.speakers.name(value, found)
     except Exception as error:
         return [rejection(error)]
     if len(data) > MAX_EVENT_BYTES and isinstance(value, dict) and "role" in value:
@@ -250,7 +264,7 @@ def _usual(record: Any, options: ReadOptions) -> Any:
     record = with_usual_names(record, options.dates, mapped=bool(options.fields))
     if options.accounts is not None and field_of(record, "user_id") and is_open_webui(record):
         options.accounts.add(str(record.pop("user_id")))
-    return record
+    return options.speakers.named(record) if isinstance(field_of(record, "messages"), list) else record
 
 
 def _is_bare_conversation(value: Any) -> bool:

@@ -1,6 +1,5 @@
 """What a file's JSON records may call their fields, beyond what a topic's may."""
 
-import re
 from typing import Any
 
 from afterword.errors import Rejected
@@ -24,8 +23,6 @@ RESPONSE_NAMES = f"response completion answer reply {_ANSWERED} output outputtex
 SPEAKER_NAMES = _compounds(
     "speaker sender author from participant member display", "name displayname username"
 )
-may_name_speaker = re.compile(rb'name"\s*:|"(?:speaker|sender|author)"', re.IGNORECASE).search
-"""Whether JSON may have one of those names, without parsing it."""
 
 
 def slack_export() -> Rejected:

@@ -18,6 +18,8 @@ from afterword_streams.intake.formats.unread import NAMESPACE_NAMES
 from afterword_streams.intake.formats.values import Object, parse_embedded
 
 HEADER_WITHIN_LINES = 50
+OTHER_COLUMNS = "other columns"
+"""Where a row keeps the cells that are no field of an event."""
 
 Lines = Iterator[tuple[int, bytes | None]]
 
@@ -167,14 +169,17 @@ def _fields(cells: list[str], header: Header) -> Object | Rejected:
         row["timestamp"] += " " + row["time_of_day"]
     if known_role(row.get("name")):
         del row["name"]
-    if row.get("type", "").lower() in ("erase", "delete", "merge"):  # Any column may be meant to narrow it.
-        others = (
-            each
-            for n, each in enumerate(zip(header.cells, cells, strict=False))
-            if n not in header.columns.values()
-        )
-        return {name: cell for name, cell in others if cell.strip() not in _NULLS} | row
-    return row
+    others = {
+        name: cell.strip()
+        for n, (name, cell) in enumerate(zip(header.cells, cells, strict=False))
+        if n not in header.columns.values() and cell.strip() not in _NULLS
+    }
+    is_act = row.get("type", "").lower() in (
+        "erase",
+        "delete",
+        "merge",
+    )  # Any column may be meant to narrow it.
+    return others | row if is_act else row | {OTHER_COLUMNS: others}
 
 
 def _content(cell: str) -> Any:

@@ -42,8 +42,11 @@ def read_memory(place: str, item: Any, target: Target) -> list[Imported]:
     text = cleaned_text(without_markup(_MARKDOWN.sub(r"\1\2", cleaned_text(item["memory"]))))
     id = as_id(fields.get("id"), "id") or digest(text)
     sources = _sources(fields, id, text, target)
-    if known_role(first(fields, "attributedto", "role")) in (None, "user"):
-        actor = as_id(fields.get("actorid"), "actor_id")
+    metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
+    # Among an application's own metadata, a `developer` is a job.
+    inner = {plain_name(k): v for k, v in metadata.items() if type(v) in (str, int) and v != "developer"}
+    if all(known_role(first(each, "attributedto", "role")) in (None, "user") for each in (fields, inner)):
+        actor = as_id(fields.get("actorid") or inner.get("actorid"), "actor_id")
         claims = read_statement(text, sources[0], actor if actor and actor != scope.user_id else USER)
     else:  # What the assistant said is never a fact about the user.
         claims = [Claim(text, sources[0], "episode", recap="reply")]

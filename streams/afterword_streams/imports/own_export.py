@@ -13,13 +13,13 @@ from afterword.records import Claim, Evidence, Scope
 from afterword.text import digest, normalise, terms
 from afterword.times import DAY, MINUTE, to_us
 from afterword_core.labels import as_pairs
-from afterword_core.records import Amendment, Withheld
+from afterword_core.records import Withheld
 from afterword_core.rules.imports import Imported
 from afterword_core.rules.marks import only_takes_back
 from afterword_core.rules.mentions import mention_id
 from afterword_extractors.builtin import read_statement
 from afterword_streams.imports.target import Target
-from afterword_streams.intake.formats.values import as_id, invalid
+from afterword_streams.intake.formats.values import Object, as_id, invalid
 from afterword_streams.transfer.taken_back import Carried
 
 HELD_AS_BEFORE = "imported"
@@ -40,16 +40,17 @@ def decode_memory(item: Any) -> Memory:
 
 
 def read_memories(
-    memories: Sequence[tuple[str, Memory]], target: Target
+    memories: Sequence[tuple[str, Memory]], exports: Sequence[Object], target: Target
 ) -> Iterator[tuple[str, Imported | Rejected]]:
     """Each comes with its place in the file."""
     earlier: dict[str | None, list[Memory]] = defaultdict(list)
     for _, memory in memories:
         earlier[memory.superseded_by].append(memory)
+    of_user = {(str(each.get("tenant_id")), str(each.get("user_id"))): each for each in exports}
     corrects, first_ids = _corrections([memory for _, memory in memories])
     for place, memory in memories:
         try:
-            found = _imported(place, memory, target)
+            found = _imported(place, memory, of_user.get((memory.tenant_id, memory.user_id), {}), target)
             found.corrects = corrects.get(memory.id)
             found.rank = _rank(memory, first_ids.get(memory.id, memory.id), found.claim.evidence)
             if not found.corrects and _is_retraction(memory, found.claim, earlier[memory.id]):
@@ -69,8 +70,6 @@ def read_taken_back(items: Any, target: Target) -> Iterator[tuple[str, Carried |
             if isinstance(each, Withheld):
                 after_us = target.now_us + 1  # So that the file's other memories of these turns stand.
                 yield "taken_back", replace(each, scope=scope, said_us=after_us, sent_us=after_us)
-            elif isinstance(each, Amendment):
-                yield "taken_back", replace(each, scope=scope)
             elif not only_takes_back(each.mention) or each.mention.said_us > target.now_us + DAY:
                 raise invalid("taken_back")
             elif scope == home:
@@ -81,12 +80,12 @@ def read_taken_back(items: Any, target: Target) -> Iterator[tuple[str, Carried |
         yield "taken_back", error
 
 
-def _imported(place: str, memory: Memory, target: Target) -> Imported:
+def _imported(place: str, memory: Memory, export: Object, target: Target) -> Imported:
     scope = target.scope(target.tenant or memory.tenant_id, target.user or memory.user_id, memory.namespace)
     from_us, _ = target.time(memory.valid_from.isoformat(), "valid_from")
     to = target.time(memory.valid_to.isoformat(), "valid_to")[0] if memory.valid_to else None
     given = memory.sources or [Source(None, None, memory.text, memory.valid_from, memory.tags)]
-    sources = sorted((_evidence(each, target) for each in given), key=lambda each: each.said_us)
+    sources = sorted((_evidence(each, export, target) for each in given), key=lambda each: each.said_us)
     claim = Claim(
         memory.text,
         sources[0],
@@ -109,14 +108,12 @@ def _imported(place: str, memory: Memory, target: Target) -> Imported:
     # A repeated retraction whose first source was forgotten is exported as ending before it began.
     to = None if to is None else max(to, from_us)
     made_by = memory.origin, memory.model, memory.prompt_version
-    found = Imported(
+    return Imported(
         scope, place, memory.id, claim, sources, *made_by, memory.status, to, memory.superseded_by
     )
-    found.versions = {_evidence(each, target).event_id: each.version for each in given if each.version}
-    return found
 
 
-def _evidence(source: Source, target: Target) -> Evidence:
+def _evidence(source: Source, export: Object, target: Target) -> Evidence:
     """A turn gets the id that intake would give it, so that an edit or a delete of that turn finds it."""
     said_us, zone = target.time(source.timestamp.isoformat(), "timestamp")
     if abs(zone := source.zone_minutes or zone) >= DAY // MINUTE:
@@ -126,9 +123,13 @@ def _evidence(source: Source, target: Target) -> Evidence:
         id = digest(session_id, "turn", "user", turn_id)
     else:
         id = digest("import", str(said_us), turn_id or "")
-    return Evidence(
+    said = Evidence(
         id, source.quote, said_us, target.now_us, session_id, turn_id, 0, zone, as_pairs(source.tags)
     )
+    # Exports from before `taken_back` do not say which quotes are from an edit.
+    if turn_id and export.get("exported_at") and (source.version or "taken_back" not in export):
+        return replace(said, exported_us=target.time(export["exported_at"], "exported_at")[0])
+    return said
 
 
 def _id_at_home(memory: Memory, *parts: str) -> str:

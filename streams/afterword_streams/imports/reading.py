@@ -44,8 +44,9 @@ def read_imports(file: BinaryIO, target: Target) -> Placed:
                 INCOMPLETE, "it has 20 memories, which is all that `get_all` gives unless `top_k` is set"
             ),
         )
-    yield from _read_own(own, target)
-    for export in (each for each in values if field_of(each, "type") == _OWN_TYPE):
+    exports = [each for each in values if field_of(each, "type") == _OWN_TYPE]
+    yield from _read_own(own, exports, target)
+    for export in exports:
         yield from own_export.read_taken_back(field_of(export, "taken_back") or [], target)
     for place, item, is_own in items:
         try:
@@ -88,7 +89,7 @@ def _is_repeat(item: Any, seen: set[bytes]) -> bool:
     return len(seen) == before
 
 
-def _read_own(items: list[tuple[str, Any]], target: Target) -> Placed:
+def _read_own(items: list[tuple[str, Any]], exports: list[Any], target: Target) -> Placed:
     memories: dict[tuple[str, ...], tuple[str, Memory]] = {}
     for place, item in items:
         try:
@@ -101,7 +102,7 @@ def _read_own(items: list[tuple[str, Any]], target: Target) -> Placed:
             yield place, Rejected("invalid_field", "another memory of the file has the same `id`")
     if target.user and len({name[:2] for name in memories}) > 1:
         raise Rejected("several_users", "the file holds several users, whom --user would make one")
-    yield from own_export.read_memories(list(memories.values()), target)
+    yield from own_export.read_memories(list(memories.values()), exports, target)
 
 
 def _unknown_format() -> Rejected:

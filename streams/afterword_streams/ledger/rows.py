@@ -38,15 +38,16 @@ CREATE TABLE IF NOT EXISTS removals (only INTEGER PRIMARY KEY, count INTEGER);
 _HEARD = """
 CREATE TABLE IF NOT EXISTS heard (
     user BLOB, namespace TEXT, session TEXT, root TEXT, version TEXT, text TEXT, said_us INTEGER, sent_us INTEGER,
-    answers TEXT, log INTEGER, logged_ms INTEGER, offset INTEGER, PRIMARY KEY (user, root, namespace, version)
+    answers TEXT, log INTEGER, logged_ms INTEGER, offset INTEGER, stem TEXT,
+    PRIMARY KEY (user, root, namespace, version)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS asked ON heard (user, session, said_us, sent_us, offset) WHERE answers IS NULL;
 CREATE TABLE IF NOT EXISTS hashes (hash TEXT, namespace TEXT, first_us INTEGER, PRIMARY KEY (hash, namespace))
 WITHOUT ROWID;
 """
-_HEARING = "root, version, text, said_us, sent_us, answers, log, logged_ms, offset"
+_HEARING = "root, version, text, said_us, sent_us, answers, log, logged_ms, offset, stem"
 _KEEP_EARLIEST = """
-INSERT INTO heard VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+INSERT INTO heard VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
 ON CONFLICT DO UPDATE SET said_us = ?7, sent_us = ?8 WHERE sent_us > ?8 AND ?6 IN ('', text)
 """
 _CACHED_PERSONS = 1024

@@ -21,6 +21,7 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 from msgspec.structs import replace
 
 from afterword.records import Claim, Drawn, Evidence, Fate, Scope, Turn, Window
+from afterword.times import MINUTE
 from afterword_core.entries import Assertion, Entry, Mention, Removal, Retraction
 from afterword_core.records import (
     Amendment,
@@ -35,7 +36,7 @@ from afterword_core.records import (
 from afterword_core.rules import withdrawal
 from afterword_core.rules.mentions import key
 from afterword_core.rules.merging import origin
-from afterword_core.turns import TurnId, in_own_quote, text_hash
+from afterword_core.turns import LONGEST_PIECE, TurnId, in_own_quote, is_sentence, text_hash
 from afterword_streams.consolidate import archive
 from afterword_streams.ledger.merges import Merges
 from afterword_streams.log.commands import Decided, Moved, UpkeepStep, sent_under
@@ -207,13 +208,6 @@ class Ledger:
             return turn
         firsts = [(place, each) for place, each in heard if not each.version]
         own = next((each for each in firsts if each[0] == scope), None)
-        if turn.form == "piece" and text and own and own[1].text:
-            # A version holds the text before it, and a delta does not.
-            starts = {
-                text_hash(replace(turn, content=turn.content[:n])) for n in range(1, len(turn.content) + 1)
-            }
-            if starts.isdisjoint(each.text for _, each in heard):
-                return replace(turn, id=str(TurnId(id.root, text)), gone="delta")
         if id.version:
             left = (each for each in firsts if self._fate_as_heard(session_id, each) in (None, "edited"))
             return self._as_edit(session_id, turn, own or next(left, None) or next(iter(firsts), None))
@@ -223,6 +217,8 @@ class Ledger:
             same_record = (each.said_us, each.sent_us) == (turn.said_us, turn.sent_us)
             return bool(text and each.text == text) or (same_record and not (text and each.log == log))
 
+        if text and own and own[1].text and not is_same(own[1]) and _is_delta(turn, [e for _, e in heard]):
+            return replace(turn, id=str(TurnId(id.root, text)), gone="delta")
         edits = [each for _, each in heard if each.version and is_same(each)] if firsts else []
         if own and (is_same(own[1]) or not (edits or (text and own[1].text))):
             if turn.sent_us > own[1].sent_us or turn.said_us == turn.sent_us == own[1].sent_us:
@@ -274,7 +270,13 @@ class Ledger:
 
     def _is_void(self, scope: Scope, said: Evidence) -> bool:
         id, session_id = TurnId.of(said.event_id), said.session_id or ""
-        return bool(self.fate_of(_place(scope, said), session_id, id, said.said_us, said.sent_us))
+        scope = _place(scope, said)
+        if said.exported_us:
+            before = (
+                each for each in self.acts(scope, session_id, id.root) if each.sent_us <= said.exported_us
+            )
+            id = TurnId(id.root, ["", *_versions(before)][-1])
+        return bool(self.fate_of(scope, session_id, id, said.said_us, said.sent_us))
 
     def _has_lost(self, scope: Scope, said: Evidence, drawn: Drawn) -> bool:
         """Whether a turn of the window has gone since it was read."""
@@ -403,6 +405,17 @@ def _versions(acts: Iterable[Act]) -> dict[str, int]:
         if isinstance(each, Amendment):
             found.setdefault(each.version, min(each.said_us, each.sent_us))
     return found
+
+
+def _is_delta(turn: Turn, heard: Sequence[Hearing]) -> bool:
+    """A version begins with a text before it, or with the stem of one, and a delta does not."""
+    last, content = heard[-1], turn.content
+    is_later_edit = is_sentence(content) and turn.said_us - last.said_us >= MINUTE
+    follows = last.stem and len(content) <= LONGEST_PIECE and not is_later_edit
+    if not (turn.form == "piece" or follows):
+        return False
+    starts = {text_hash(replace(turn, content=content[:n])) for n in range(1, len(content) + 1)}
+    return starts.isdisjoint(known for each in heard for known in (each.text, each.stem))
 
 
 def _opt_outs(acts: Iterable[Act]) -> list[Withheld]:

@@ -18,7 +18,7 @@ from afterword.records import Scope
 from afterword.text import digest
 from afterword_core.entries import Entry, Mention, mentions_in
 from afterword_core.ports import Store
-from afterword_core.records import Amendment, Command, Erasure, Hearing, Hearings, Merge, TurnHashes, Withheld
+from afterword_core.records import Command, Erasure, Hearing, Hearings, Merge, TurnHashes, Withheld
 from afterword_core.rules.marks import corrections, forgets
 from afterword_core.rules.merging import absorb
 from afterword_core.turns import TurnId
@@ -42,8 +42,8 @@ from afterword_streams.transfer.copying import (
 from afterword_streams.transfer.tables import Snapshot
 
 TakenBack = LedgerRecord | Decided
-Carried = Withheld | Amendment | Decided
-"""In a user's export. An edit only says which text of its turn the memories quote, and is never applied."""
+Carried = Withheld | Decided
+"""In a user's export."""
 NO_GENERATION = 0
 
 
@@ -180,12 +180,6 @@ async def taken_back_by(ledger: LogLedger, store: Store, user: Scope, namespace:
     for scope in await store.scopes(user.tenant_id, user_id=user.user_id):
         entries = ledger.rederived(scope, await store.entries(scope))
         found += (Decided(scope, NO_GENERATION, each) for each in forgets(mentions_in(entries)))
-        quoted = {
-            (TurnId.of(each.event_id), each.session_id or "") for entry in entries for each in entry.evidence
-        }
-        found += (
-            Amendment(scope, at, 0, 0, (id.root,), id.version) for id, at in sorted(quoted) if id.version
-        )
     return [each for each in found if namespace in (None, each.scope.namespace)]
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from afterword.records import Scope, Turn
 from afterword.text import digest
 from afterword_core.records import Amendment, Hearing, Hearings, LogItem, Merge, Said, Skipped
-from afterword_core.turns import TurnId, text_hash
+from afterword_core.turns import TurnId, stem_hash, text_hash
 from afterword_streams.intake.formats.items import id_of_turn
 from afterword_streams.ledger.rows import LedgerRecord
 from afterword_streams.log.protocol import Record, partition_of
@@ -94,7 +94,9 @@ class Listener:
             return None
         answers = None if turn.role == "user" else turn.answers or ""
         place = self._log, record.timestamp, record.offset
-        return Hearing(id.root, id.version, text, turn.said_us, turn.sent_us, answers, *place)
+        return Hearing(
+            id.root, id.version, text, turn.said_us, turn.sent_us, answers, *place, stem_hash(turn)
+        )
 
     def _name_if_said_again(self, item: Said) -> None:
         """A list of one message is a new turn if the user has said something else since its last copy.

@@ -30,6 +30,17 @@ async def test_a_quoted_speaker_keeps_their_whole_line():
     assert await texts("Oskar: I moved to Malmo. I am allergic to sesame.") == []
 
 
+async def test_a_name_before_every_turn_is_its_speaker_and_never_the_user():
+    lines = "Mirela: I live in Ghent.", "Mirela: I am allergic to penicillin.", "Oskar: I moved to Malmo."
+    found = await extract(*lines, "Oskar: Always answer in French.")
+    assert [(each.subject, each.attribute, each.value, each.held) for each in found.claims] == [
+        ("Mirela", "home", "Ghent", None),
+        ("Mirela", "allergy", "penicillin", None),
+        ("Oskar", "home", "Malmo", None),
+    ]
+    assert await texts(*lines, OWN) == [OWN]
+
+
 async def test_a_sentence_sent_in_pieces_is_read_whole():
     found = await extract("btw im allergic to", "penicillin", "and i just moved", "to Ghent")
     assert [(each.attribute, each.value.lower()) for each in found.claims] == [

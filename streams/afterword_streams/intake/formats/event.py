@@ -12,6 +12,7 @@ from afterword.records import Form, Scope
 from afterword.text import digest
 from afterword.times import to_us
 from afterword_core.labels import MAX_TAG_VALUE_CHARACTERS, checked_tags, namespace_named
+from afterword_core.turns import LONGEST_PIECE, is_sentence
 from afterword_streams.intake.formats.limits import (
     MAX_ID_CHARACTERS,
     MAX_STATEMENT_CHARACTERS,
@@ -52,7 +53,6 @@ _TERMINAL_CODE = re.compile(
 )
 _WHOLES = {"delete": "the whole session", "erase": "all that the user said", "merge": "the whole user"}
 _NARROWED_BY = {"delete": "`turn_id` names one turn", "erase": "`memory_namespace` names one namespace"}
-LONGEST_PIECE = 80
 _WORD = re.compile(r"\S{1,200}")
 """Bounded, since normalising a run of combining marks takes quadratic time."""
 
@@ -207,8 +207,11 @@ def clean(event: Event) -> None:
     """
     if event.from_user_id and event.type != "merge":
         event.from_user_id = None
-    if event.turn_id and event.content and event.type == "turn" and is_piece(event.content):
-        event.memory_form = "piece"
+    if event.turn_id and event.content and event.type == "turn" and len(event.content) <= LONGEST_PIECE:
+        if is_piece(event.content):
+            event.memory_form = "piece"
+        elif event.content.endswith(" "):
+            event.memory_form = "open"
     if event.type in ("erase", "delete", "merge"):
         # It needs no text, so no text can make it fail.
         event.content = event.name = event.memory_tags = event.memory_id = None
@@ -252,8 +255,9 @@ def _cleaned(text: str, what: str, limit: int) -> str:
 
 
 def is_piece(text: str) -> bool:
-    """Whether it looks like a delta of a stream, which brings its own leading space or is a lone sign."""
-    return len(text) <= LONGEST_PIECE and (text[0].isspace() or not any(map(str.isalnum, text)))
+    """Whether it looks like a delta of a stream: a lone sign, or less than a sentence after its own leading space."""
+    is_part = text[0].isspace() and not is_sentence(text)
+    return len(text) <= LONGEST_PIECE and (is_part or not any(map(str.isalnum, text)))
 
 
 def fingerprint(event: Event) -> str:

@@ -22,8 +22,6 @@ _FLAG_NAMES = tuple(
 _DELETION_TIME_NAMES = ("deletedat", "deletedon")
 OPT_OUT_NAMES = (*_FLAG_NAMES, *_DELETION_TIME_NAMES, "memoryscope")
 """As `plain_name` gives them."""
-may_opt_out = re.compile(rb'(?:remember|temporary|deleted|scope)[^"]{0,40}"\s*:', re.IGNORECASE).search
-"""Whether JSON may have one of those names, without parsing it."""
 
 _NEVER = re.compile(r"\s*(?:000[01]-|1970-01-01|[\D0]*$)")
 """What databases write in place of a null time."""

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from afterword.errors import Rejected
 from afterword.records import Form
 from afterword.text import digest
+from afterword_core.turns import LONGEST_PIECE
 from afterword_streams.intake.formats.branches import LEFT_BEHIND
 from afterword_streams.intake.formats.conversations import Conversation, find_conversation
 from afterword_streams.intake.formats.dates import Dates
 from afterword_streams.intake.formats.event import (
     BOUNDARIES,
-    LONGEST_PIECE,
     Event,
     EventType,
     as_heard,
@@ -138,6 +138,8 @@ def _are_deltas(texts: list[str]) -> bool:
 
     pairs = list(pairwise(texts))
     if any(is_piece(new) and not new.startswith(old) for old, new in pairs):
+        return True
+    if any(new[0].isspace() and len(new) <= LONGEST_PIECE and is_unlike(old, new) for old, new in pairs):
         return True
     if any(old.endswith(" ") and not new[0].isupper() and is_unlike(old, new) for old, new in pairs):
         return True

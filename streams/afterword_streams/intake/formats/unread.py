@@ -63,7 +63,7 @@ def unread_field(source: Object, event: Event) -> str | None:
         name = namespace_field(source) or source.get("memory_unread")
     else:
         return None
-    return _shown(name) if isinstance(name, str) else None
+    return shown(name) if isinstance(name, str) else None
 
 
 def namespace_field(source: Object) -> str | None:
@@ -94,9 +94,18 @@ def _describes(name: str, event: Event) -> bool:
     """Whether the field is about the request, or about the session that a `delete` names."""
     if _words(name) & (_TURNS | {"namespace"}):
         return False
+    if event.type == "delete" and _may_name_a_message(_words(name)):
+        return False
     wrappers = _WRAPPERS | _SESSIONS if event.type == "delete" else _WRAPPERS
     words = next((each for each in map(_words, name.split(".")) if not each <= wrappers), set())
     return bool(words & _ABOUT_THE_REQUEST) and words <= _ABOUT_THE_REQUEST | _BESIDE_THOSE
+
+
+def _may_name_a_message(words: set[str]) -> bool:
+    """Matrix's `event_id` and Chatwoot's `source_id` do. A `source_user_id` says whose it is."""
+    ways = _set("event delivery source provider platform")
+    rest = words - ways - _WRAPPERS - _SESSIONS - {"x", "client"}
+    return bool(words & ways and rest) and rest <= {"id", "uuid", "key"}
 
 
 def _leaves(source: Object, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -132,7 +141,7 @@ def unread_speech(message: Object, *, has_text: bool) -> str | None:
             is_phrase = isinstance(value, str) and not has_text and _PHRASE.search(value) is not None
             found = is_phrase and _words(key).isdisjoint(_NOT_SPEECH)
         if found:
-            return _shown(key)
+            return shown(key)
     return None
 
 
@@ -148,5 +157,5 @@ def _is_speech(value: Any) -> bool:
     return speaks and bool(first(value, "content", "parts", "text", "value"))
 
 
-def _shown(name: str) -> str:
+def shown(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else "an unknown field"
