@@ -30,6 +30,8 @@ from afterword_streams.window.windower import Seen, Session
 
 _NOWHERE = -1
 """The offset of a boundary, and of a turn that came from another log."""
+_DIGITS = 14
+"""Of each half of a reading's stamp: the time of the record that caused it, and then its offset."""
 
 
 class _Place(NamedTuple):
@@ -69,11 +71,13 @@ class _Place(NamedTuple):
         return {root for home in homes if not home.isdisjoint(roots) for root in home}
 
     def has_placed(self, edit: TurnId) -> bool:
-        """Whether the edit was read in its turn's place."""
-        return any(id.text == edit.text and id.reading for id in map(TurnId.of, self.taken))
+        """Whether the edit was read in its turn's place. After a restore, that may come again later."""
+        came = self.texts.get(TurnId(edit.root), _NOWHERE)
+        stamps = (id.reading for id in map(TurnId.of, self.taken) if id.text == edit.text)
+        return any(each and int(each[-_DIGITS:]) >= came for each in stamps)
 
     def again(self, turn: Turn) -> Turn:
-        stamp = f"{self.record.timestamp:014}{self.record.offset:014}"
+        stamp = f"{self.record.timestamp:0{_DIGITS}}{self.record.offset:0{_DIGITS}}"
         return replace(turn, id=str(TurnId.of(turn.id).text._replace(reading=stamp)))
 
 
