@@ -215,3 +215,22 @@ def test_an_agent_may_rewrite_a_memory_by_adding_the_new_text_and_forgetting_the
     history.command(2, "remember", content="Keeps bees on the roof", origin="agent")
     history.command(2.0001, "forget", history.the("Keeps bees"))
     assert history.texts() == ["Keeps bees on the roof"]
+
+
+@pytest.mark.parametrize("late", [False, True])
+@pytest.mark.parametrize("in_chat", [False, True])
+@pytest.mark.parametrize("decision", ["approve", "reject"])
+def test_a_memory_that_only_shares_the_forgotten_words_is_hidden_until_someone_decides(
+    late, in_chat, decision
+):
+    bakery = said(2, "Runs a vegan bakery")
+    history = History(said(1, "Is vegan"), *(() if late else [bakery]))
+    if in_chat:
+        history.extract(said(5, "I am vegan", forgets=True))
+    else:
+        history.command(5, "forget", history.the("Is vegan"))
+    history.extract(bakery)
+    assert [(each.text, each.status) for each in history.memories()] == [(bakery.text, "pending")]
+    history.command(6, decision, history.the(bakery.text))
+    assert history.texts() == [bakery.text] * (decision == "approve")
+    assert ("vegan" in stored(history)) == (decision == "approve")

@@ -20,6 +20,7 @@ the fact's words are gone.
 3. It takes the text out of the statements that were forgotten or rejected (`marks.Removals`), out of those that say
    the same (`echoes.py`), and out of any summary made from them (`grounds.py`). They keep their place in time, so
    forgetting a new home does not bring the old one back. Their words also leave the quotes that stay (`quotes.py`).
+   A memory that has the same words and says more is only hidden.
 4. It turns each interval into an `Entry`, the stored form of a memory, which carries the interval's statements and
    their links. An open interval is a current memory, and a closed one is history. `wording.py` gives its text.
 

@@ -8,7 +8,7 @@
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -30,6 +30,7 @@ from afterword_core.entries import (
 )
 from afterword_core.rules import wording
 from afterword_core.rules.echoes import Echoes
+from afterword_core.rules.forget_requests import FORGET_REQUESTED
 from afterword_core.rules.grounds import Grounds
 from afterword_core.rules.keys import PENDING, attribute_key
 from afterword_core.rules.marks import Removals, Reviews
@@ -59,12 +60,19 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
 
     facts = Facts([*active, *links[""], *(link for each in active for link in links.get(each.id, ()))])
     intervals = sweep(active, facts)
-    waiting = _take_text(scope, ordered, intervals, waiting, facts)
+    echoes = Echoes(scope, (each for each in ordered if isinstance(each, Removal)))
+    guesses = {each: found for each in intervals if (found := _guesses(each.mentions, echoes))}
+    spared = {m.id for found in guesses.values() for m in found} | {
+        m.id for m in filter(echoes.is_guess, waiting)
+    }
+    waiting = _take_text(ordered, intervals, waiting, facts, echoes, spared)
     ids = _name(scope, intervals)
 
     entries: list[Entry] = []
     for each in intervals:
         each.hold = reviews.reason_to_hide(each.mentions[0], facts)
+        if each in guesses and not reviews.approves(each.mentions[0], _asked_us(guesses[each], echoes)):
+            each.hold = FORGET_REQUESTED
         entries += _entries(scope, each, ids[each], _status(each), _successor(each, ids), links)
     for group in _group_waiting(waiting):
         entries += _entries(scope, Interval("", group), group[0].id, "pending", None, links)
@@ -72,18 +80,28 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
     return entries + [_tombstone(scope, each.id, [each]) for each in (*alone, *links[""])]
 
 
+def _guesses(said: Sequence[Statement], echoes: Echoes) -> list[Statement]:
+    """Those of a memory that may or may not give a forgotten fact away. None if the memory stands without them."""
+    spoken = (each for each in said if each.claim)
+    return list(filter(echoes.is_guess, said)) if all(map(echoes.in_text, spoken)) else []
+
+
+def _asked_us(guesses: Sequence[Statement], echoes: Echoes) -> int:
+    return max(mark.said_us for each in guesses for mark in echoes.in_text(each))
+
+
 def _take_text(
-    scope: Scope,
     ordered: Sequence[Mention],
     intervals: Sequence[Interval],
     waiting: list[Statement],
     facts: Facts,
+    echoes: Echoes,
+    guesses: Collection[str],
 ) -> list[Statement]:
     """Apply removals and upkeep to the intervals in place, and return `waiting` with them applied."""
     marks = [each for each in ordered if isinstance(each, Removal)]
-    echoes = Echoes(scope, marks)
     statements = statements_in(ordered)
-    removals = Removals(marks, facts, echoes, [each for each in statements if each.untraceable])
+    removals = Removals(marks, facts, echoes, [each for each in statements if each.untraceable], guesses)
     if any(isinstance(each, Derived | Decay) for each in ordered):
         decays = [each for each in ordered if isinstance(each, Decay)]
         waiting = Grounds(intervals, facts, removals).apply(waiting, decays)

@@ -1,9 +1,10 @@
 """Finding a forgotten fact by its words, of which the forget keeps only hashes.
 
 A statement that was said before the forget *echoes* it if it has all the words of the forgotten text, about the same
-person. It loses its text too. A recap needs only the forgotten value, or one telling word if it is of a chat in
-which the fact was said. A quote that holds the value is trimmed. The same fact in wholly other words is for a model
-to find.
+person. It loses its text too, unless it *says more*: "Runs a vegan bakery" has all the words of "Is vegan", and code
+cannot tell whether it gives that away. Such a memory is hidden until a model or a person decides. A recap needs only
+the forgotten value, or one telling word if it is of a chat in which the fact was said. A quote that holds the value
+is trimmed. The same fact in wholly other words is for a model to find.
 """
 
 import re
@@ -80,6 +81,13 @@ def in_passing(request: Claim, entry: Entry) -> bool:
     return False
 
 
+def says_more(claim: Claim, words: set[str]) -> bool:
+    """Whether it tells of anything besides these words, its subject and the verbs that any statement has."""
+    return not claim.recap and bool(
+        set(words_in(claim.text)).difference(words, words_in(claim.subject), _VERBS)
+    )
+
+
 def _phrases(claim: Claim) -> list[set[str]]:
     """A lone number, or the "car" of "has a car", also stands in sentences that have nothing to do with the fact."""
     if claim.forgets and claim.attribute and not claim.value:
@@ -107,8 +115,13 @@ class Echoes:
         self._indexes = [_Index(replace(scope, user_id=id), own) for id, own in by_maker.items()]
 
     def in_text(self, statement: Statement) -> list[Forget]:
-        """The forgets that take its text."""
-        return [mark for index in self._indexes for mark in index.in_text(statement)]
+        """The forgets that it echoes."""
+        return [mark for index in self._indexes for _, mark in index.in_text(statement)]
+
+    def is_guess(self, statement: Statement) -> bool:
+        """Whether it echoes some, and says more than each."""
+        found = [words for index in self._indexes for words, _ in index.in_text(statement)]
+        return bool(found) and all(statement.claim and says_more(statement.claim, each) for each in found)
 
     def in_quote(self, statement: Statement) -> list[Removal]:
         """The marks whose value its quote has, and its text does not."""
@@ -135,7 +148,8 @@ class _Index:
         found = self._naming(words_in(claim.evidence.quote), own_words(claim))
         return [each for each in found if statement.said_us <= each.said_us]
 
-    def in_text(self, statement: Statement) -> list[Forget]:
+    def in_text(self, statement: Statement) -> list[tuple[set[str], Forget]]:
+        """Each with the words that they share."""
         if (claim := statement.claim) is None or statement.said_us > self._last_us + HOUR:
             return []
         words = words_in(claim.text)
@@ -146,18 +160,18 @@ class _Index:
         ]
         if not claim.recap:
             subject = scoped(self._scope, normalise(claim.subject))
-            found = [mark for phrase, mark in whole if mark.subject == subject and states(claim, phrase)]
             return [
-                each
-                for each in found
-                if statement.said_us <= each.said_us and statement.id not in each.untouched
+                (phrase, mark)
+                for phrase, mark in whole
+                if mark.subject == subject and states(claim, phrase)
+                if statement.said_us <= mark.said_us and statement.id not in mark.untouched
             ]
         found = [mark for _, mark in whole]
         found += (each for each in self._naming(words, set()) if isinstance(each, Forget))
         found += (mark for word, _, mark in sharing if statement.session in mark.sessions and _tells(word))
         # A recap is dated by the end of its window, which may come after a forget that was asked for within it.
         return [
-            each
+            (set(), each)
             for each in found
             if statement.said_us <= each.said_us + HOUR * (statement.session in each.sessions)
         ]

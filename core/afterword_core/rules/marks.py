@@ -1,7 +1,7 @@
 """Approvals, rejections and forgets, looked up by the statements that they concern, and as an export carries them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -44,6 +44,10 @@ class Reviews:
         holds = (each for each in self._holds if facts.of(first) in facts.all_named(each.facts))
         return next((each.reason for each in holds if each.said_us >= since_us), "")
 
+    def approves(self, first: Statement, since_us: int) -> bool:
+        approvals = (each for each in self._by_wording.get(first.wording, ()) if isinstance(each, Approval))
+        return any(each.said_us >= since_us for each in approvals)
+
     def hold(self, mention: Statement) -> bool:
         """Whether it still waits: neither the decision on its wording just before it nor the next is an approval."""
         if not mention.held:
@@ -57,8 +61,15 @@ class Removals:
     """Which mentions a forget or a rejection takes the text from."""
 
     def __init__(
-        self, marks: Iterable[Removal], facts: Facts, echoes: Echoes, untraceable: Sequence[Statement]
+        self,
+        marks: Iterable[Removal],
+        facts: Facts,
+        echoes: Echoes,
+        untraceable: Sequence[Statement],
+        guesses: Collection[str],
     ) -> None:
+        """The statements with the ids in `guesses` do not go for their words alone."""
+        self._guesses = guesses
         self._facts, self._echoes, self._untraceable = facts, echoes, untraceable
         self._forgets: dict[str, list[Removal]] = defaultdict(list)
         self._rejections: dict[str, list[Removal]] = defaultdict(list)
@@ -101,7 +112,8 @@ class Removals:
             for mark in self._covering[key]
             if reaches(mark, mention)
         )
-        return [mark for mark in marks if _spans(mark, mention.said_us)] or [*self._echoes.in_text(mention)]
+        marks = [mark for mark in marks if _spans(mark, mention.said_us)]
+        return marks if marks or mention.id in self._guesses else [*self._echoes.in_text(mention)]
 
 
 def _spans(mark: Removal, at_us: int) -> bool:

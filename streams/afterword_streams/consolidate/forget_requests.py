@@ -16,7 +16,7 @@ from afterword_core.rules import forget_requests
 from afterword_core.rules.candidates import NEAREST_TO_FORGET, words_of
 from afterword_core.rules.derive import derive
 from afterword_core.rules.disputes import Finding
-from afterword_core.rules.echoes import in_passing
+from afterword_core.rules.echoes import in_passing, own_words, says_more
 from afterword_core.rules.forget_requests import EVERYTHING, named, reachable
 from afterword_core.rules.mentions import order
 from afterword_extractors.guards.never_store import touches
@@ -47,6 +47,8 @@ async def carry_out(
     assert claim is not None
     entries = [each for each in await workspace.everything() if reachable(request, each)]
     targets = [] if hearing == "unconfirmed" else _targets(claim, entries, findings)
+    guessed = _guessed(claim, targets, findings)
+    targets = [each for each in targets if each not in guessed]
     gone = {each.id for each in targets}
     others = [each for each in entries if each.id not in gone]
     marks: list[Mention] = [forget_requests.record(request)]
@@ -68,8 +70,10 @@ async def carry_out(
         marks += (
             removals if claim.attribute == EVERYTHING else [await with_trims(workspace, e) for e in removals]
         )
-    if is_open := not _is_settled(claim, hearing, targets):
-        marks.append(forget_requests.hold(scope, request, await _likely(workspace, request, claim, others)))
+    is_settled = _is_settled(claim, hearing, targets)
+    if is_open := bool(guessed) or not is_settled:
+        likely = guessed if is_settled else await _likely(workspace, request, claim, others)
+        marks.append(forget_requests.hold(scope, request, likely))
     await workspace.add(marks)
     return marks, Counter({"operations:forget": len(targets), "operations:forget_open": int(is_open)})
 
@@ -99,6 +103,20 @@ def _targets(claim: Claim, entries: Sequence[Entry], findings: Sequence[Finding]
         return named(claim, entry) and bool(by_attribute or not any(meant.values()))
 
     return list(filter(is_meant, entries))
+
+
+def _guessed(claim: Claim, targets: Sequence[Entry], findings: Sequence[Finding]) -> list[Entry]:
+    """With no verdict and a memory that says just what was asked, those that only have its words among others."""
+    if claim.attribute == EVERYTHING or any(each.relation != "both" for each in findings):
+        return []
+    words = own_words(claim)
+    wider = [
+        each
+        for each in targets
+        if not (claim.attribute and claim.attribute == each.attribute) and not in_passing(claim, each)
+        if all(says_more(said, words) for said in each.claims)
+    ]
+    return wider if any(not each.recap and each not in wider for each in targets) else []
 
 
 def _kept(

@@ -21,7 +21,7 @@ from afterword_streams.consolidate.workspace import Workspace
 
 class Effect(NamedTuple):
     gone: list[Entry]
-    """The memories that lose their text, as they are now."""
+    """The memories that lose their text or are hidden, as they are now."""
     trimmed: list[Entry]
     """The memories that stay and lose words from a quote, as they will be."""
     lost: list[Statement]
@@ -41,11 +41,16 @@ async def effect_of(workspace: Workspace, forget: Removal) -> Effect:
     said = {each.id: each for entry in before for each in entry.statements if each.claim}
     lost = {id: each for id, each in said.items() if id in after and after[id] is None}
     changed = {id for id, claim in after.items() if claim and id in said and claim != said[id].claim}
+    hidden = {each.id for each in writes if each.hold}
     return Effect(
         [
             entry
             for entry in before
-            if entry.status != "removed" and all(m.id in lost for m in entry.mentions if m.claim)
+            if entry.status != "removed"
+            and (
+                all(m.id in lost for m in entry.mentions if m.claim)
+                or (entry.id in hidden and not entry.hold)
+            )
         ],
         [
             entry
