@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from afterword.memory import Memory, Source, Status
-from afterword.records import USER, Claim, Dated, Evidence, Kind, Origin, Recap, Scope, Tags
+from afterword.records import USER, Claim, Dated, Drawn, Evidence, Kind, Origin, Recap, Scope, Tags
 from afterword.times import to_datetime
 from afterword_core.turns import TurnId
 
@@ -103,6 +103,8 @@ class Derived(_Statement, frozen=True, tag="derive"):
     """The statements that it was made from, without their text."""
     retires_us: int | None = None
     """For a summary: when its episodes stop being served."""
+    drew_on: tuple[Drawn | None, ...] = ()
+    """For each source that its claim cites, the other turns from which that took words."""
 
 
 Statement = Assertion | Retraction | Correction | Derived

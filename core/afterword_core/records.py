@@ -49,8 +49,6 @@ class Skipped(Struct, tag="skipped.v1", omit_defaults=True, gc=False):
     dead_letter_id: str = ""
     version: str = ""
     """Set for an edit."""
-    text: str = ""
-    """For an erased turn, the hash by which a later copy is known."""
 
 
 class Amendment(Struct, tag="amendment.v1", frozen=True, omit_defaults=True):
@@ -88,7 +86,7 @@ class Hearing(Struct, frozen=True, array_like=True, gc=False):
     root: str
     version: str
     text: str
-    """Its hash. Empty if that is not known."""
+    """Its hash. Empty if that is not known, or the turn was erased."""
     said_us: int
     sent_us: int
     answers: str | None = None

@@ -1,6 +1,7 @@
 """What was taken back stays out under every id and namespace, and in the words of other turns and memories."""
 
 import json
+import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
 from unittest.mock import AsyncMock
@@ -8,6 +9,8 @@ from unittest.mock import AsyncMock
 import pytest
 
 from afterword.records import Scope
+from afterword.text import digest
+from afterword_service.app.housekeeping import housekeeping
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.scrubbing import scrub
 from afterword_service.operations.publishing import Files, publish_files
@@ -219,6 +222,53 @@ async def test_an_erased_history_that_is_sent_again_is_written_to_no_file(stack)
     await scrub(stack.runtime, 10)
     await stack.feed(session(*CHAT, "I like jazz."))
     assert await stack.texts() == ["Likes jazz"] and await files_with(MARKER, stack.runtime.data_dir) == []
+
+
+@pytest.mark.parametrize("erasing", [{}, {"user_id": GUEST}, {"memory_namespace": "default"}])
+async def test_no_file_keeps_a_hash_of_an_erased_text_and_its_turn_is_still_known(tmp_path, model, erasing):
+    hashed = digest(CHAT[0], size=8)
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(guest(*CHAT), merge(), session("I keep hens.", id="other", memory_namespace="work"))
+        assert await files_with(hashed, tmp_path)
+        await stack.feed(event("erase") | erasing)
+        await scrub(stack.runtime, 10)
+        assert await files_with(hashed, tmp_path) == []
+    shutil.rmtree(tmp_path / ".afterword" / "ledger")
+    async with running(tmp_path, **scripted(model)) as stack:
+        await on_topic(stack, guest(*CHAT), session(*CHAT, "I like jazz."))
+        assert await stack.texts(all=True) == ["Likes jazz"] and await files_with(hashed, tmp_path) == []
+        assert bool(await files_with(digest("I keep hens.", size=8), tmp_path)) == bool(erasing)
+
+
+async def test_on_kafka_an_erasure_overwrites_the_records_that_hold_hashes(tmp_path, model, kafka):
+    async with running(tmp_path, **scripted(model), **kafka) as stack, housekeeping(stack.runtime):
+        log, topic = await stack.runtime.log(), stack.runtime.topics.turn_hashes
+
+        async def is_gone():
+            compacted = {
+                record.key: record.value
+                for partition in range(await log.partitions(topic))
+                async for batch in log.read(topic, partition, await log.span(topic, partition))
+                for record in batch.records
+            }
+            return digest(CHAT[0], size=8) not in str(compacted)
+
+        await stack.feed(session(*CHAT))
+        assert not await is_gone()
+        await stack.feed(event("erase"))
+        await stack.until(is_gone)
+
+
+@pytest.mark.parametrize("act", [delete("t1"), edit("t1", "Which tea?")], ids=["delete", "edit"])
+async def test_the_reply_to_a_withdrawn_text_stays_out_of_another_namespace(stack, model, act):
+    chat = f"Which hive suits {MARKER}s?", f"A: A small one suits {MARKER}s.", "I play oboe."
+    await stack.feed(session(*chat))
+    await stack.feed(act)
+    await scrub(stack.runtime, 10)
+    model.requests.clear()
+    await stack.feed(session(*chat, memory_namespace="work"))
+    assert await texts_in(stack, "work") == ["Plays oboe"] and MARKER not in sent(model)
+    assert await files_with(MARKER, stack.runtime.data_dir) == []
 
 
 def test_a_forgotten_text_leaves_the_stores_files(cli):

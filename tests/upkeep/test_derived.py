@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from afterword.policy import Policy
-from afterword.records import Claim
+from afterword.records import Claim, Drawn
 from afterword.times import DAY
 from afterword_core.entries import Correction, Forget
 from afterword_core.rules import tending
@@ -17,7 +17,7 @@ from afterword_core.rules.derive import derive
 from afterword_core.rules.mentions import mentions_of
 from afterword_core.rules.survey import Survey
 from afterword_extractors.prompts.upkeep import Author
-from tests.rules.history import POLICY, SCOPE, History, at_once, said
+from tests.rules.history import POLICY, SCOPE, History, at_once, erased_until, said
 
 CITIES = "Oslo", "Riga", "Porto"
 RACES = [said(day, f"Ran a race in {city}", kind="episode") for day, city in enumerate(CITIES, 1)]
@@ -59,6 +59,14 @@ def test_a_summary_goes_with_any_of_its_episodes_and_the_others_return(folded, h
     assert SUMMARY not in repr(folded.entries)
     assert folded.texts()[:2] == [each.text for each in RACES[1:]]
     assert how in ("correct", "retract") or "Oslo" not in repr(folded.entries)
+
+
+def test_reads_hide_a_summary_as_soon_as_a_turn_that_lent_words_to_an_episode_is_gone():
+    # The window of the first race began with a turn of day 0, which alone named the city.
+    history = History(replace(RACES[0], drew_on=Drawn((), 0, 0)), *RACES[1:])
+    history.add([summary_of(history)])
+    [summary] = entries(history, SUMMARY)
+    assert erased_until(-1).visible(summary) and erased_until(1).visible(summary) is None
 
 
 def test_forgetting_another_memory_of_the_same_turn_leaves_the_summary():

@@ -88,10 +88,11 @@ def _derived(
     claim: Claim, source: Entry, cited: Sequence[Statement], policy: Policy, version: str
 ) -> Derived:
     """A claim that upkeep wrote, as a mention. Its attribute is cleared, so that it supersedes nothing."""
-    quotes = sorted((each.claim.evidence for each in cited if each.claim), key=lambda each: each.said_us)
+    sources = sorted((each.claim for each in cited if each.claim), key=lambda each: each.evidence.said_us)
+    quotes, drew_on = (each.evidence for each in sources), tuple(each.drew_on for each in sources)
     claim = replace(claim, attribute="", value="", happened_on=None, cites=tuple(quotes))
     [mention] = mentions_of(source.scope, [claim], policy, "agent", policy.model or "", version)
-    return Derived(**asdict(mention), basis=tuple(map(_ground, cited)))
+    return Derived(**asdict(mention), basis=tuple(map(_ground, cited)), drew_on=drew_on)
 
 
 def _ground(of: Statement) -> Statement:

@@ -58,6 +58,8 @@ async def _scrub_as_needed(runtime: Runtime) -> None:
             seen = ledger.erasures_noted, ledger.removals
             # An erasure reaches `commands` just after `erasures`, so let it arrive.
             await asyncio.sleep(POLL_SECONDS)
+            if not runtime.embedded:  # Embedded, the scrub does it.
+                await ledger.drop_erased_hashes()
             if seen[0] == erasures and (seen[1] == removals or now() < rested_at):
                 continue
             began = now()

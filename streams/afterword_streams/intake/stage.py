@@ -25,7 +25,6 @@ from afterword_core.records import (
     Skipped,
     Withheld,
 )
-from afterword_core.turns import text_hash
 from afterword_streams.intake import amending
 from afterword_streams.intake.failure_run import FailureRun
 from afterword_streams.intake.formats.event import (
@@ -260,7 +259,7 @@ class Intake:
         out.understood |= not isinstance(item, Boundary)
         if isinstance(item, Said):
             if erased(item.scope, item.turn.said_us, item.turn.sent_us):
-                self._skip(replace(event, turn_id=item.turn.turn_id), "erased", record_us, offset, out, item)
+                self._skip(replace(event, turn_id=item.turn.turn_id), "erased", record_us, offset, out)
             elif reason := self.admit(item, out.topic, out.partition, offset):
                 self._skip(event, reason, record_us, offset, out)
             elif item.turn.form != "alone" and self._written.has_had(item, out.copies):
@@ -322,12 +321,9 @@ class Intake:
         if not self.admit(amendment, *place):
             out.acts.append(amendment)
 
-    def _skip(
-        self, event: Event, reason: str, record_us: int, offset: int, out: _Sorted, said: Said | None = None
-    ) -> None:
+    def _skip(self, event: Event, reason: str, record_us: int, offset: int, out: _Sorted) -> None:
         out.tally[event.scope.tenant_id][f"skipped:{reason}"] += 1
-        if (note := amending.skipped_of(event, reason, record_us, offset)) and said:
-            note.text = text_hash(said.turn)
+        note = amending.skipped_of(event, reason, record_us, offset)
         if note and not self._written.has_had(note, out.copies):
             out.note(note)
 

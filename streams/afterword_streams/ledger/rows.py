@@ -1,7 +1,7 @@
 """The ledger's records as local tables, and the lookups that `standing.py` and the windower make in them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 
@@ -36,12 +36,14 @@ CREATE TABLE IF NOT EXISTS everyone (offset INTEGER PRIMARY KEY, value BLOB);
 CREATE TABLE IF NOT EXISTS removals (only INTEGER PRIMARY KEY, count INTEGER);
 """
 _HEARD = """
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS heard (
     user BLOB, namespace TEXT, session TEXT, root TEXT, version TEXT, text TEXT, said_us INTEGER, sent_us INTEGER,
     answers TEXT, log INTEGER, logged_ms INTEGER, offset INTEGER, stem TEXT,
     PRIMARY KEY (user, root, namespace, version)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS asked ON heard (user, session, said_us, sent_us, offset) WHERE answers IS NULL;
+CREATE TABLE IF NOT EXISTS keys (user BLOB, key BLOB, PRIMARY KEY (user, key)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS hashes (hash TEXT, namespace TEXT, first_us INTEGER, PRIMARY KEY (hash, namespace))
 WITHOUT ROWID;
 """
@@ -128,25 +130,26 @@ class LocalRows:
 
     def hearings(self, tenant_id: str, user_id: str | None) -> list[tuple[Scope, str, Hearing]]:
         """All of one user id, or of a whole tenant, each with its session."""
-        start = msgspec.json.encode((tenant_id, user_id)).removesuffix(b"null]")
         query = f"SELECT user, namespace, session, {_HEARING} FROM heard WHERE user >= ? AND user < ?"
         return [
             (replace(Scope(*msgspec.json.decode(user)), namespace=namespace), session_id, Hearing(*row))
-            for user, namespace, session_id, *row in self.hashes.rows(query, start, start + b"\xff")
+            for user, namespace, session_id, *row in self.hashes.rows(query, *_span(tenant_id, user_id))
         ]
 
     def _hashed(self, user: Scope, root: str) -> list[tuple[str, int]]:
         hashed = blake2b(user.key + root.encode(), digest_size=8).hexdigest()
         return self.hashes.rows("SELECT namespace, first_us FROM hashes WHERE hash = ?", hashed)
 
-    def add(self, record: Record, table: Table) -> None:
+    def add(self, record: Record, table: Table) -> LedgerRecord | None:
+        """Returns it decoded, unless the table had it."""
         if record.key in self.in_table:
             self.in_table.remove(record.key)
-            return
+            return None
         match found := decode_ledger(record):
             case Hearings():
                 for each in found.turns:
                     self.hear(found.scope, found.session_id, each)
+                self.note_key(found, record.key or b"")
             case TurnHashes():
                 keep = "INSERT INTO hashes VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET first_us = min(first_us, ?3)"
                 for hashed, at_us in zip(
@@ -162,6 +165,38 @@ class LocalRows:
                     )
             case _:
                 table.rows("INSERT OR IGNORE INTO everyone VALUES (?, ?)", record.offset, record.value)
+        return found
+
+    def note_key(self, heard: Hearings, key: bytes) -> None:
+        """Of a record that holds hashes of text, so that an erasure can overwrite it."""
+        if any(each.text for each in heard.turns):
+            self.hashes.rows("INSERT OR IGNORE INTO keys VALUES (?, ?)", heard.scope.key, key)
+
+    def keys(self, user: Scope) -> list[bytes]:
+        return [key for (key,) in self.hashes.rows("SELECT key FROM keys WHERE user = ?", user.key)]
+
+    def hashed_users(self, tenant_id: str, user_id: str | None) -> list[Scope]:
+        """Those that have such keys, of one user id or of a whole tenant."""
+        query = "SELECT DISTINCT user FROM keys WHERE user >= ? AND user < ?"
+        return [
+            Scope(*msgspec.json.decode(user))
+            for (user,) in self.hashes.rows(query, *_span(tenant_id, user_id))
+        ]
+
+    def drop_hashes(self, user: Scope, turns: Iterable[tuple[Scope, Hearing]], keys: Iterable[bytes]) -> None:
+        blank = "UPDATE heard SET text = '', stem = '' WHERE user = ? AND root = ? AND namespace = ? AND version = ?"
+        with self.hashes.transaction():
+            for scope, turn in turns:
+                self.hashes.rows(blank, user.key, turn.root, scope.namespace, turn.version)
+            for key in keys:
+                self.hashes.rows("DELETE FROM keys WHERE user = ? AND key = ?", user.key, key)
+            self.hashes.rows("PRAGMA user_version = 1")
+
+    def purge(self) -> None:
+        """Blocks. On return no hash that was dropped is left in the file's unused space or in its journal."""
+        if self.hashes.rows("PRAGMA user_version") == [(1,)]:
+            for step in ("PRAGMA user_version = 0", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
+                self.hashes.rows(step)
 
     def hear(self, scope: Scope, session_id: str, turn: Hearing) -> None:
         place = scope.key, scope.namespace, session_id
@@ -191,3 +226,9 @@ class LocalRows:
         return bool(
             self.hashes.rows("SELECT 1 FROM heard WHERE user = ? AND answers = ? LIMIT 1", scope.key, root)
         )
+
+
+def _span(tenant_id: str, user_id: str | None) -> tuple[bytes, bytes]:
+    """The range of the keys of one user id, or of a whole tenant."""
+    start = msgspec.json.encode((tenant_id, user_id)).removesuffix(b"null]")
+    return start, start + b"\xff"

@@ -12,6 +12,9 @@ if never said once any of these holds:
 
 A claim goes with the turn that it quotes. If it drew on another turn that has gone, it falls back to its own quote.
 
+Start at `Ledger.fate` for a turn, `claim` and `mention` for what was made of one, and `standing` for any record.
+Rules 1 to 4 are in `fate_of`. `recognised` applies rule 6 as a turn arrives, and gives it the times of its first copy.
+
 Every answer is a function of the set of the ledger's records, so their order and repeats do not matter.
 """
 
@@ -22,7 +25,7 @@ from msgspec.structs import replace
 
 from afterword.records import Claim, Drawn, Evidence, Fate, Scope, Turn, Window
 from afterword.times import MINUTE
-from afterword_core.entries import Assertion, Entry, Mention, Removal, Retraction
+from afterword_core.entries import Assertion, Derived, Entry, Mention, Removal, Retraction
 from afterword_core.records import (
     Amendment,
     Command,
@@ -30,6 +33,7 @@ from afterword_core.records import (
     Erasure,
     Extraction,
     Hearing,
+    Hearings,
     Said,
     Withheld,
 )
@@ -173,10 +177,10 @@ class Ledger:
         return _versions(self.acts(scope, session_id, id.root)).get(id.version) if id.version else None
 
     def _fate_of_reply(
-        self, scope: Scope, session_id: str, root: str, at_us: int, sent_us: int
+        self, scope: Scope, session_id: str, root: str, at_us: int, sent_us: int, by_us: int = ALWAYS
     ) -> Fate | None:
-        """A reply that was given after the latest edit answers that."""
-        acts = self.acts(scope, session_id, root, sent_us)
+        """Rule 5. A reply that was given after the latest edit answers that."""
+        acts = [each for each in self.acts(scope, session_id, root, sent_us) if each.sent_us <= by_us]
         versions = _versions(acts)
         if "" in versions:
             return "deleted"
@@ -254,6 +258,9 @@ class Ledger:
                 continue
             if fate := self._fate_as_heard(session_id, (place, was), by_us=copy.sent_us):
                 return fate
+            times = was.sent_us if was.version else min(was.said_us, was.sent_us), was.sent_us, copy.sent_us
+            if was.answers and (fate := self._fate_of_reply(place, session_id, was.answers, *times)):
+                return fate
             for each in self.rows.acts(scope, session_id).get(was.root, ()):
                 if isinstance(each, Withheld) and each.sent_us <= copy.sent_us:
                     return each.reason
@@ -297,6 +304,11 @@ class Ledger:
             return None
         if mention.claim is None:
             return mention
+        sources = (
+            zip(mention.claim.cites, mention.drew_on, strict=False) if isinstance(mention, Derived) else ()
+        )
+        if any(drawn and self._has_lost(scope, said, drawn) for said, drawn in sources):
+            return None
         claim = self.claim(scope, mention.claim)
         if claim is mention.claim:
             return mention
@@ -364,9 +376,15 @@ class Ledger:
             case Moved(scope):
                 kept = (self.mention(record.account, each) for each in record.mentions)
                 return replace(record, mentions=list(filter(None, kept)))
+            case Hearings(scope, _, turns):
+                return replace(record, turns=[self._unless_erased(scope, each) for each in turns])
             case Entry() if not self.is_whole(record):
                 return withdrawal.blotted(record, [self.mention(record.scope, m) for m in record.mentions])
         return record
+
+    def _unless_erased(self, scope: Scope, turn: Hearing) -> Hearing:
+        """The hash of a short text would confirm a guess at it. An erased turn is known by its id alone."""
+        return replace(turn, text="", stem="") if self.erased(scope, turn.said_us, turn.sent_us) else turn
 
     def is_whole(self, entry: Entry) -> bool:
         scope = entry.scope

@@ -10,6 +10,8 @@ Each is followed into a local table that outlives the process, so a start reads 
 the first partition count for good.
 """
 
+import asyncio
+import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from hashlib import blake2b
@@ -36,10 +38,11 @@ from afterword_streams.ledger.rows import LedgerRecord, LocalRows, decode_ledger
 from afterword_streams.ledger.standing import NEVER, Act, Ledger
 from afterword_streams.log.commands import append_commands, send_commands
 from afterword_streams.log.generations import Generations
-from afterword_streams.log.protocol import Log, Outgoing, Span, encode, partition_of
+from afterword_streams.log.protocol import Log, Outgoing, Record, Span, encode, partition_of
 from afterword_streams.log.tables import Table
 
 _decode_global = msgspec.json.Decoder(AnyErasure | Merge).decode
+_TURNS_PER_RECORD = 1000
 
 
 class LogLedger(Ledger):
@@ -56,6 +59,8 @@ class LogLedger(Ledger):
         self._noted, self._count, self._read = -1, 0, (0, 0)
         self.erasures_noted = 0
         """Counts erasures, and the merges by which one reaches further."""
+        self._hashed: set[tuple[str, str | None]] = set()
+        """The users and tenants whose erased turns may still have hashes of their text."""
 
         def open_table(name: str, schema: str) -> Table:
             path = folder and folder / f"{self._topics.prefix}.{name}.v1.sqlite"
@@ -98,9 +103,15 @@ class LogLedger(Ledger):
             if isinstance(found, Merge):
                 self.merges.note(found)
                 self.erasures_noted += self.until(found.former) != NEVER
+                self._look_for_hashes(found.former)
             else:
                 self.note(found)
                 self.erasures_noted += 1
+                self._hashed.add((found.tenant_id, found.user_id))
+
+    def _look_for_hashes(self, scope: Scope) -> None:
+        if self.until(scope) != NEVER:
+            self._hashed.add((scope.tenant_id, scope.user_id))
 
     async def refresh_heard(
         self, scopes: Iterable[Scope] | None = None, beat: Callable[[], None] = lambda: None
@@ -111,7 +122,11 @@ class LogLedger(Ledger):
     async def _follow(
         self, table: Table, topic: str, partitions: Collection[int], beat: Callable[[], None] = lambda: None
     ) -> None:
-        await table.follow(self._log, topic, partitions, lambda each: self.rows.add(each, table), beat=beat)
+        def add(record: Record) -> None:
+            if isinstance(found := self.rows.add(record, table), Hearings):
+                self._look_for_hashes(found.scope)
+
+        await table.follow(self._log, topic, partitions, add, beat=beat)
 
     async def partition_count(self) -> int:
         self._count = self._count or await self._log.partitions(self._topics.amendments)
@@ -139,18 +154,56 @@ class LogLedger(Ledger):
                         yield found
 
     async def send_heard(self, heard: Sequence[Hearings]) -> None:
-        """For turns that `rows.hear` was given."""
+        """For turns that `rows.hear` was given. Their keys are random, so none overwrites another."""
         count = await self.partition_count()
-        records = [record for each in heard for record in _placed(each, count)]
+        records = [
+            Outgoing(partition_of(e.scope, count), os.urandom(12).hex().encode(), encode(e)) for e in heard
+        ]
+        with self.rows.hashes.transaction():
+            for each, record in zip(heard, records, strict=True):
+                self.rows.note_key(each, record.key)
         self.rows.in_table.update(each.key for each in records)
         await self._log.append(self._topics.turn_hashes, records)
+
+    async def drop_erased_hashes(self) -> None:
+        """Take the hashes of erased text out of the local table, and out of the records that it was filled from."""
+        due, self._hashed = self._hashed, set()
+        try:
+            for tenant_id, user_id in sorted(due, key=str):
+                former = self.merges.former(Scope(tenant_id, user_id)) if user_id else []
+                for id in (user_id, *(each.user_id for each in former)):
+                    for user in self.rows.hashed_users(tenant_id, id):
+                        await self._write_anew(user)
+                        await asyncio.sleep(0)
+        except BaseException:
+            self._hashed |= due
+            raise
+
+    async def _write_anew(self, user: Scope) -> None:
+        """All of a user's turns go into new records, and then the old ones are emptied for compaction to drop."""
+        keys, heard = self.rows.keys(user), self.rows.hearings(user.tenant_id, user.user_id)
+        erased = [(s, t) for s, _, t in heard if t.text and self.erased(s, t.said_us, t.sent_us)]
+        if not erased:
+            return
+        sessions: dict[tuple[Scope, str], list[Hearing]] = defaultdict(list)
+        for scope, session_id, turn in heard:
+            sessions[scope, session_id].append(turn)
+        anew = (
+            Hearings(*session, turns[start : start + _TURNS_PER_RECORD])
+            for session, turns in sessions.items()
+            for start in range(0, len(turns), _TURNS_PER_RECORD)
+        )
+        await self.send_heard([self.standing(each) or each for each in anew])
+        partition, empty = partition_of(user, await self.partition_count()), encode(Hearings(user, "", []))
+        await self._log.append(self._topics.turn_hashes, [Outgoing(partition, key, empty) for key in keys])
+        self.rows.drop_hashes(user, erased, keys)
 
     async def send(self, records: Sequence[LedgerRecord], through: Log | None = None) -> None:
         """They reach the ledger first, so every stage honours them before the consolidator is told."""
         log, topics, count = through or self._log, self._topics, await self.partition_count()
         if everyones := [each for each in records if isinstance(each, Erasure | Merge)]:
             await send_commands(log, self._generations, everyones)
-        heard = [each for each in records if isinstance(each, Hearings | TurnHashes)]
+        heard = [self.standing(each) or each for each in records if isinstance(each, Hearings | TurnHashes)]
         await log.append(topics.turn_hashes, [record for each in heard for record in _placed(each, count)])
         if acts := [each for each in records if isinstance(each, Amendment | Withheld)]:
             await log.append(topics.amendments, [record for each in acts for record in _placed(each, count)])
@@ -172,9 +225,14 @@ def hearings_of_sources(entries: Iterable[Entry]) -> list[Hearings]:
 
 
 def _placed(record: Act | Hearings | TurnHashes, count: int) -> list[Outgoing]:
-    """Keyed by its content, so that compaction drops only copies. One that names no user goes everywhere."""
-    value = encode(record)
-    key = blake2b(value, digest_size=12).hexdigest().encode()
+    """Keyed by its content, so that compaction drops only copies. One that names no user goes everywhere.
+
+    A key outlives an erasure, so it is made without the hashes of text.
+    """
+    value = named = encode(record)
+    if isinstance(record, Hearings):
+        named = encode(replace(record, turns=[replace(each, text="", stem="") for each in record.turns]))
+    key = blake2b(named, digest_size=12).hexdigest().encode()
     partitions = range(count) if isinstance(record, TurnHashes) else [partition_of(record.scope, count)]
     return [Outgoing(partition, key, value) for partition in partitions]
 

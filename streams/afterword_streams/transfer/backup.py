@@ -62,7 +62,7 @@ _EVERY_PARTITION = -1
 # A restore under another partition count copies turn hashes to every partition, and the next must keep them there.
 _KEEP_EVERYWHERE = f"""
 INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)
-ON CONFLICT DO UPDATE SET partition = {_EVERY_PARTITION} WHERE partition != ?3
+ON CONFLICT DO UPDATE SET value = ?5, partition = CASE partition WHEN ?3 THEN ?3 ELSE {_EVERY_PARTITION} END
 """
 
 

@@ -160,7 +160,8 @@ def _unwanted_turns(ledger: LogLedger, tenant_id: str, user_id: str | None) -> l
         fate = ledger.fate_of(scope, session_id, TurnId(turn.root, turn.version), turn.said_us, turn.sent_us)
         if fate or turn.root in ledger.rows.acts(scope, session_id):
             found[scope, session_id].append(turn)
-    return [Hearings(*session, turns) for session, turns in found.items()]
+    heard = (Hearings(*session, turns) for session, turns in found.items())
+    return [ledger.standing(each) or each for each in heard]
 
 
 async def taken_back_by(ledger: LogLedger, store: Store, user: Scope, namespace: str | None) -> list[Carried]:

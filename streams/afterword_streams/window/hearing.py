@@ -72,7 +72,7 @@ class Listener:
                 self._name_if_said_again(item)
             turn, text = item.turn, text_hash(item.turn)
         elif item.reason in ("erased", "opted_out") and not item.version:
-            root, text = id_of_turn(item.session_id, item.role, item.turn_id), item.text
+            root, text = id_of_turn(item.session_id, item.role, item.turn_id), ""
             turn = Turn(
                 root, "", "user" if item.role == "user" else "assistant", "", item.said_us, item.sent_us
             )
@@ -83,10 +83,14 @@ class Listener:
         whose = self._ledger.merges.account(item.scope.user), TurnId.of(turn.id).root
         known = [] if whose in unheard else self._ledger.rows.heard(*whose)
         unheard.discard(whose)
+        times = turn.said_us, turn.sent_us
         if isinstance(item, Said) and (known or (turn.answers and self._ledger.concerns(item.scope))):
             item.turn = self.recognised(item)
             turn = replace(item.turn, said_us=turn.said_us, sent_us=turn.sent_us)
+            times = item.turn.said_us, item.turn.sent_us
         id = TurnId.of(turn.id)
+        if text and (turn.gone == "erased" or self._ledger.erased(item.scope, *times)):
+            turn, text = replace(turn, content=""), ""
         earlier = (e for place, e in known if (place, e.version) == (item.scope, id.version))
         if id.is_copy or turn.gone == "repeat" or (id.version and turn.gone):
             return None

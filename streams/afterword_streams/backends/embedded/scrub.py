@@ -64,7 +64,7 @@ def scrub_log(path: Path, prefix: str, ledger: Ledger) -> None:
         db.execute("PRAGMA secure_delete = ON")
         for place, topic in db.execute("SELECT id, topic FROM partitions").fetchall():
             kind = match[1] if (match := name.fullmatch(topic)) else ""
-            if kind == "memories":
+            if kind in ("memories", "turn-hashes"):
                 _compact(db, place)
             if kind in _TOPICS:
                 _blank_partition(db, place, ledger, concerns, _TOPICS[kind])
