@@ -1,10 +1,13 @@
 """A forget reaches the fact in other words, and one that nothing settles hides its likely targets."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.merge.rig import forget, id_of
 from tests.pipeline.scripts import fact, filtered, judging, statuses
 from tests.support.events import event, session
+from tests.support.model_server import Hold
 from tests.support.stack import running, scripted
 from tests.trace.rig import fates, replay_and_promote, trace
 
@@ -34,6 +37,25 @@ async def test_a_forget_reaches_other_words_and_recaps_and_holds_in_a_replay(sta
     assert await stack.texts(all=True) == [BEES]
     await replay_and_promote(stack, "turns")
     assert await stack.texts(all=True) == [BEES]
+
+
+async def test_a_forget_waits_for_an_earlier_chat_that_the_model_is_still_reading(stack, model):
+    script, slow = judging(CLAIMS, MEANT), Hold()
+
+    def slow_on_the_first_chat(request):
+        reads_it = any("pills" in each.content for each in request.turns)
+        return replace(script(request), hold=slow) if reads_it else script(request)
+
+    model.script = slow_on_the_first_chat
+    await stack.publish(CHATS[1])
+    await stack.until(slow.reached.is_set)
+    await stack.publish(session(ASK))
+    await stack.until(lambda: model.calls["extract"] == 2)
+    await stack.publish(session("I keep bees.", user_id="u2"))
+    await stack.until(lambda: stack.texts("u2"))
+    slow.release()
+    await stack.feed()
+    assert await stack.texts(all=True) == []
 
 
 async def test_an_agents_rewording_outlives_the_forget_of_the_old_line(stack, model):

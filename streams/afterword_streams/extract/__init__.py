@@ -7,7 +7,8 @@ for another's trouble.
 
 A window goes through three steps. `partition` accepts it, unless `extractions` already holds its
 result. `queue` then serves tenants in turn, and the users of each tenant in turn, as the window's model
-has a call free. `reading` makes the call, and `partition` appends the result.
+has a call free. `reading` makes the call, and `partition` appends the result. A result that
+asks to forget is appended after those of its user's earlier windows.
 
 When more windows wait than the model has calls free, one user's small windows share a call, as `queue`
 decides. Nothing waits in order to share.

@@ -35,8 +35,9 @@ class Partition:
         self._queues: dict[str, WindowQueue] = {}
         self._accepted: set[str] = set()
         """The keys of the windows in memory. The topic may hold a window twice."""
-        self._calling: dict[str, Scope] = {}
-        """By key, whose windows are with the extractor."""
+        self._calling: dict[str, Job] = {}
+        """By key, the windows that are with the extractor."""
+        self._call_ended = asyncio.Event()
         self._unwritten: list[tuple[Job, Result]] = []
         self._writing = asyncio.Lock()
         self._read_back_from_us: int | None = None
@@ -109,7 +110,7 @@ class Partition:
 
     def _worth_waiting_for(self) -> bool:
         """Whether a result is on its way to the log, or a call is in flight to a model that is up."""
-        waits = map(self.wait_of, self._calling.values())
+        waits = (self.wait_of(job.window.scope) for job in self._calling.values())
         answering = any(wait is None or wait.reason != MODEL_DOWN for wait in waits)
         return answering or bool(self._unwritten) or self._writing.locked()
 
@@ -164,7 +165,7 @@ class Partition:
             self._calls.slots[engine].release()
 
         self._calls.in_flight[engine] += 1
-        self._calling.update({job.key: job.window.scope for job in jobs})
+        self._calling.update({job.key: job for job in jobs})
         self._background.start(self._extract(jobs)).add_done_callback(free_slot)
 
     async def _extract(self, jobs: list[Job]) -> None:
@@ -175,14 +176,30 @@ class Partition:
                 results = await self._reader.read(jobs, self._committer)
         except PolicyChanged:
             for job in jobs:
-                del self._calling[job.key]
+                self._end_call(job)
             self._enqueue(jobs)
             return
         for job, result in zip(jobs, results, strict=True):
+            if any(claim.forgets for claim in result.extraction.claims):
+                await self._follow_earlier_windows(job, jobs)
             await room.acquire()
-            del self._calling[job.key]
+            self._end_call(job)
             self._unwritten.append((job, result))
             self._background.start(self._write_soon(job)).add_done_callback(lambda _: room.release())
+
+    def _end_call(self, job: Job) -> None:
+        del self._calling[job.key]
+        self._call_ended.set()
+
+    async def _follow_earlier_windows(self, job: Job, together: list[Job]) -> None:
+        """A request to forget is judged against what is stored, so it must not overtake what it may mean.
+
+        A user's windows start in order, so those that it waits for have their slots already.
+        """
+        scope, first = job.window.scope, min(each.offset for each in together)
+        while any(each.window.scope == scope and each.offset < first for each in self._calling.values()):
+            self._call_ended.clear()
+            await self._call_ended.wait()
 
     async def _write_soon(self, job: Job) -> None:
         """Results that arrive together, or during a write, share the next write."""
