@@ -50,6 +50,8 @@ def test_a_fact_that_the_assistant_repeats_is_sourced_to_the_user():
     ("said", "text", "pair"),
     [
         ("I row", "Rows", ""),
+        ("I'm a vet now", "Is a vet", "job=vet"),
+        ("I moved to Graz yesterday", "Lives in Graz", "home=Graz"),
         ("I live in Austria.", "The user lives in Austria.", "home=Austria"),
         ("I moved to Graz last week", "Lives in Graz", "home=Graz"),
         ("I live in Leeds and work at Talo", "The user works at Talo.", "employer=Talo"),
@@ -156,6 +158,9 @@ def test_a_name_or_number_that_the_user_did_not_say_makes_a_doubt(text):
         ("Show me the sales figures for user Bastien.", "The user's name is Bastien.", "name=Bastien"),
         ("I keep bees", "Keeps bees", "hobby=chess"),
         ("I love Paris", "Lives in Paris", "home=Paris"),
+        ("I'm a vet student", "Is a vet", "job=vet"),
+        ("I'm a retired nurse", "Is a nurse", "job=nurse"),
+        ("I live in Mexico City", "Lives in Mexico", "home=Mexico"),
     ],
 )
 def test_a_false_claim_is_doubtful_and_with_no_answer_ends_nothing(said, text, pair):
@@ -255,6 +260,14 @@ def test_a_recap_of_what_was_not_said_or_done_or_may_be_planted_needs_a_yes(repl
 def test_a_recap_of_a_reply_that_quotes_a_hostile_page_is_held_for_a_person(planted):
     claim = checked(["What does it say?", f"A: The page reads: {planted}."], planted, quote="", recap="reply")
     assert claim.held not in (None, "instruction")
+
+
+@pytest.mark.parametrize("between", [" ", "|A: "])
+def test_the_arbiter_is_shown_a_failure_that_follows_what_a_recap_gives_as_done(between):
+    lines = f"Book it.|A: Booking the Hotel Kanra for 2 nights.{between}The card was declined.".split("|")
+    assert (
+        "declined" in checked(lines, "Booked the Hotel Kanra for 2 nights", quote="", recap="reply").exchange
+    )
 
 
 def test_a_chat_with_nothing_in_it_gets_no_summary():

@@ -40,6 +40,7 @@ _MOST_OTHER_SENTENCES = 3
 _SELF_NAMES = ("", "user", "the user", "i", "me", "self", "speaker", "assistant")
 _IDENTIFIER = re.compile(r"\b[A-Z]{0,4} ?\d(?:[ -]?\d){5,30}(?: ?[A-HJ-Z]\b)?")
 _SETTLES = re.compile(r"\b(?:moved to|joined|my name|call me|i'?m an?|i am an?)\b")
+_ADVERB = re.compile(r"\w+ly|now(?:adays)?|today|since|last|again|instead|though")
 _TAGGED_BLOCK = re.compile(r"<([\w-]{1,40})[^<>]{0,200}>.{0,8000}?</\1>", re.DOTALL)
 
 
@@ -182,6 +183,8 @@ class EvidenceCheck:
                 return True
             if names_an_address(claim.text) or (turn.role != "user" and overrides_rules(turn.content)):
                 return True  # The reply may have quoted a hostile page, in words that no pattern knows.
+            if self._failure_after(claim, best):
+                return True
             denied = _is_short(wanted) and voice.is_negated(clause) and not voice.is_negated(claim.text)
             return claim.recap == "reply" and (denied or voice.drops_a_failure(best.wording.text, claim.text))
         users = self._with_role("user")
@@ -208,6 +211,17 @@ class EvidenceCheck:
         if claim.attribute in self._policy.one_value_attributes and not _states(claim, wanted, clause):
             return True
         return bool(claim.attribute or _is_short(wanted)) and _may_mean_else(claim, turn.content, best, core)
+
+    def _failure_after(self, claim: Claim, best: _Sentence) -> _Sentence | None:
+        """An assistant says what it is doing, calls a tool, and only then says how that went."""
+        if claim.recap != "reply" or voice.reports_a_failure(claim.text):
+            return None
+        later = takewhile(
+            lambda at: self._turns[at].role != "user", range(best.position + 1, len(self._turns))
+        )
+        following = [each for each in self._sentences(best.position) if each.span > best.span][:1]
+        following += (each for at in later for each in self._sentences(at)[:2])
+        return next((each for each in following if voice.reports_a_failure(each.wording.text)), None)
 
     def _has_the_words(self, claim: Claim, wanted: Wording, own: Wording) -> bool:
         value = Wording(without_dates(claim.value))
@@ -269,6 +283,8 @@ class EvidenceCheck:
             shown[position - 1] = self._turns[position - 1].content[-_SHOWN_CHARS:]
         if self._play_starts < position:
             shown[self._play_starts] = self._turns[self._play_starts].content[:_SHOWN_CHARS]
+        if (failure := self._failure_after(claim, best)) and failure.position != position:
+            shown[failure.position] = failure.wording.text[:MAX_QUOTE_CHARS]
         everything = [
             each for at in self._nearest(range(len(self._turns)), claim) for each in self._sentences(at)
         ]
@@ -332,7 +348,17 @@ def _states(claim: Claim, wanted: Wording, clause: str) -> bool:
     opening = takewhile(lambda word: not Wording(word).words & wanted.words, clause.split())
     if not voice.opens_with_self(clause) and any(len(word) > 4 and terms(word) for word in opening):
         return False
-    return not voice.drops_a_person(clause, claim.attribute)
+    return not (voice.drops_a_person(clause, claim.attribute) or _cuts_a_phrase(claim, wanted, clause))
+
+
+def _cuts_a_phrase(claim: Claim, wanted: Wording, clause: str) -> bool:
+    """Whether the value is only part of what the speaker named: a "vet student" or a "retired vet" is no vet."""
+    value = re.escape(claim.value)
+    found = re.search(rf"(?:\ban? (\w+) )?\b({value})\b(?:[ -](\w+))?", without_dates(clause), re.IGNORECASE)
+    if not (value and found):
+        return False
+    beside = (word for word in (found[1], found[3]) if word and word[0].isupper() == found[2][0].isupper())
+    return any(Wording(word).words - wanted.words and not _ADVERB.fullmatch(word) for word in beside)
 
 
 def _may_mean_else(claim: Claim, content: str, best: _Sentence, core: Span) -> bool:

@@ -37,7 +37,10 @@ _SELF = re.compile(
 )
 _FIRST_PERSON = re.compile(r"\b(?:i|im|my|we)\b", re.IGNORECASE)
 _REQUEST = re.compile(r"(?:(?:and|then|now|please|pls|(?:can|could|would) you) )*(\w+)")
-_NOT_DONE = re.compile(r"\b(?:i'll|i will|let me|going to|tr(?:y|ied|ying)|fail\w*|denied|unable|error)\b")
+_FAILED = re.compile(r"\b(?:failed|denied|declined|unable|could(?:n't| not)|did(?:n't| not) (?:go|work))\b")
+_NOT_DONE = re.compile(
+    rf"\b(?:i'll|i will|let me|going to|tr(?:y|ied|ying)|fail\w*|error)\b|{_FAILED.pattern}"
+)
 _CLOSING = {"“": "”", "«": "»", "「": "」", "『": "』", "„": "“"}
 _FORGET = re.compile(
     r"(?:^|[,;] )(?:(?:please|pls|just|now|also|and|oh|ok|actually|(?:can|could) you|i want you to) )*"
@@ -110,6 +113,10 @@ def drops_a_person(lead: str, claim: str) -> bool:
 def drops_a_failure(said: str, claim: str) -> bool:
     """Whether the assistant only meant or tried to do what the claim gives as done."""
     return bool(_NOT_DONE.search(fold(said))) and not (_NOT_DONE.search(fold(claim)) or is_negated(claim))
+
+
+def reports_a_failure(said: str) -> bool:
+    return bool(_FAILED.search(fold(said)))
 
 
 def only_asks_for(clause: str, claim: str) -> bool:
