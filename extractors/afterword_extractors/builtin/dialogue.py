@@ -40,6 +40,7 @@ _OPEN_QUESTIONS = [
 _WHAT_IS_YOUR = pattern(
     r"\b(?:what|who|when)(?:'s| (is|are)) your ([\w' -]{1,40}?)(?: now| these days| again)?\?$"
 )
+_WHICH_DO_YOU = pattern(r"\b(?:what|which) (?:\w+ ){0,3}(do|are) you (?:currently )?(\w+(?: \w+)?)\?$")
 _ABOUT_THE_SPEAKER = pattern(
     r"(?:so,? |and )?(?:what|which|who|where|when|how (?:many|long|often)).*\byour?\b.*\?$"
 )
@@ -102,6 +103,8 @@ def answered(asked: str, reply: str) -> str | None:
             return f"{opening} {answer[1]}."
     if answer and (asked_for := _WHAT_IS_YOUR.search(question)):
         return f"My {asked_for[2]} {asked_for[1] or 'is'} {answer[1]}."
+    if answer and (asked_for := _WHICH_DO_YOU.search(question)):
+        return f"{_own_words(asked_for[1], asked_for[2])} {answer[1]}."
     return None
 
 

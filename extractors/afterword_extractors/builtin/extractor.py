@@ -181,7 +181,11 @@ def _replied(prompt: str, evidence: Evidence, subject: str) -> list[Claim]:
         return [replace(claim, importance=MINOR_ENDING)]
     statement = answered(prompt, evidence.quote)
     claims = read_statement(statement, evidence, subject) if statement else []
-    return [claim for claim in claims if claim.attribute in CORE_ATTRIBUTES or claim.text.startswith("My ")]
+    return [
+        claim
+        for claim in claims
+        if claim.attribute in CORE_ATTRIBUTES or claim.text.startswith("My ") or _is_vital([claim])
+    ]
 
 
 def _is_sure_answer(claims: list[Claim]) -> bool:

@@ -35,7 +35,7 @@ _TIMES = (
 )
 _ONE_MORE = pattern(
     r"\b(?:also|(?:too|as well)(?=[,.!]|$)|on the side|second job|part[- ](?:of the year|time)"
-    r"|sometimes|occasionally"
+    r"|sometimes|occasionally|volunt\w+"
     # What holds only at certain times leaves the rest of the time to another value.
     rf"|{_TIMES}s|(?:every|each|during(?: the)?|in the|(?:at|on) the|over the) {_TIMES}"
     r"|(?:once|twice|days?|times) a \w+)\b"

@@ -45,8 +45,15 @@ _CLOCK = re.compile(r"\d:\d\d|\d ?[ap]\.?m\b")
 _APPOINTED = re.compile(
     r"\b(?:ha(?:ve|s)|got|is|are|'s|'m|am)\b(?! (?:breakfast|lunch|dinner|up|to))"
     r".* at (?:\d\d?(?::\d\d| ?[ap]\.?m)|noon)\b"
+    r"|\b(?:ha(?:ve|s)|got) an? .* at (?:1[0-2]|[1-9])(?: o'clock\b|\.?$)"
 )
-_OF_THE_MOMENT = re.compile(r"\b(?:right now|at the moment|just now|as we speak)\b")
+_OF_THE_MOMENT = re.compile(
+    r"\b(?:right now|at the moment|just now|as we speak)\b"
+    # What is over within hours by its nature.
+    r"|^(?:i'?m|i am|we're|we are|(?:the user )?is) (?:just |currently )?(?:watching (?:the|a|tv)"
+    r"|(?:sitting|standing|lying|queu\w+|waiting) (?:in|at)|(?:driv|walk|head)ing (?:to|home|back)"
+    r"|(?:cook|eat|hav|mak)ing (?:breakfast|lunch|dinner)|on (?:the|a|my) (?:train|bus|plane|flight|way))\b"
+)
 _AILMENT = re.compile(r"ache\b|\ba (?:cold|fever|cough)\b")
 _A_MOMENT = timedelta(days=30)
 """Long, since "I'm learning Spanish at the moment" has the same form as "I'm on the train at the moment"."""

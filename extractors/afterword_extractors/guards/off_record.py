@@ -29,13 +29,17 @@ _THIS = (
 _REQUEST = pattern(
     r"\boff[- ]the[- ]record\b(?! (?:player|label|shelf|books))"
     rf"|{OPENS}(?:(?:from (?:now|here) on|for the rest of {_CHAT}),? )?{POLITELY}"
-    rf"(?:(?:{DO_NOT}{_KEEP}(?: or {_KEEP})? {_THIS}|stop (?:remembering|saving|recording) {_THIS})"
+    rf"(?:(?:{DO_NOT}{_KEEP}(?: or {_KEEP})? {_THIS}"
+    rf"|stop (?:remembering|saving|recording) {_THIS}|stop remembering(?: things)?)"
     r"(?= ?(?:[,.;:!?)–—-]|$)| (?:but|please|pls|though|about me|anywhere|down|for|from|today|I|im|my)\b)"
     rf"|{DO_NOT}\w+ {_THIS} (?:in|to|into) (?:your |my )?memor(?:y|ies)"
+    r"|(?:scratch|strike|erase|delete|remove|wipe) (?:that|this|it) from (?:your |the )?(?:memory|record)\b"
+    r"|forget (?:that )?I (?:ever )?(?:said|told you) th(?:at|is)(?= ?[,.!]|$)"
     rf"|(?:keep|leave) {_THIS} (?:out of (?:your )?(?:memory|notes)|between (?:us|you and me)))"
 )
 _FROM_HERE = pattern(
     r"\b(?:rest of|from (?:now|here|this point)|until I|(?:go|going|are|we['’]re) off|anything)\b"
+    r"|\bstop remembering\b(?! (?:th(?:is|at)|it|what)\b)"
 )
 _WHOLE_CHAT = pattern(rf"(?<!rest of ){_CHAT}")
 _RESUMES = pattern(

@@ -24,6 +24,9 @@ NOTED = ("A", "Noted.")
         (["I keep bees.", NOTED, "I'm gay, off the record.", NOTED, "I row"], ["I keep bees.", "I row"]),
         (["I have epilepsy, though I'd prefer you not make a note of it."], []),
         (["I have epilepsy. Keep that between us."], []),
+        (["I have epilepsy.", "Actually, scratch that from your memory."], []),
+        (["I have epilepsy.", "Forget I said that."], []),
+        (["Stop remembering things for now.", "Hello.", "I have epilepsy."], []),
         (["I row", "From now on, don't save anything I say.", "I keep bees.", "I live in Leeds."], ["I row"]),
         (
             ["Let's go off the record.", "I keep bees.", "I live in Leeds.", "Back on the record. I row"],

@@ -60,6 +60,7 @@ async def test_a_sentence_that_breaks_off_is_no_memory(lines):
         ("What is your allergy?", "Peanuts.", "My allergy is Peanuts."),
         ("Thanks! And what's your daughter's name?", "Mia", "My daughter's name is Mia."),
         ("When is your birthday?", "3 May", "My birthday is 3 May."),
+        ("Which medication do you take?", "Warfarin", "I take Warfarin."),
     ],
 )
 async def test_a_short_answer_takes_its_subject_from_the_question(question, reply, text):
@@ -85,6 +86,7 @@ async def test_an_order_is_known_by_its_grammar(text, is_order):
     "text",
     [
         "I work as a guide on Saturdays.",
+        "I work as a volunteer at the shelter.",
         "I work at Talo in the evenings.",
         "I live in Nice during the summer.",
     ],
