@@ -134,6 +134,8 @@ async def test_the_reply_to_a_turn_that_opted_out_is_not_read(stack, model):
     await stack.feed(chat)
     assert await stack.texts() == ["Plays oboe"] and MARKER not in sent(model) and "I see." in sent(model)
     assert states(await trace(stack))[:2] == [("t1", "skipped", "opted_out"), ("t2", "skipped", "opted_out")]
+    await scrub(stack.runtime, 10, only_if_due=True)
+    assert await files_with(MARKER, stack.runtime.data_dir) == []
 
 
 async def test_the_client_can_opt_an_edit_out(tmp_path, model):

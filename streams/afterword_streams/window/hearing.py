@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.records import Scope, Turn
 from afterword.text import digest
-from afterword_core.records import Amendment, Hearing, Hearings, LogItem, Merge, Said, Skipped
+from afterword_core.records import Amendment, Hearing, Hearings, LogItem, Merge, Said, Skipped, Withheld
 from afterword_core.turns import TurnId, stem_hash, text_hash
 from afterword_streams.intake.formats.items import id_of_turn
 from afterword_streams.ledger.rows import LedgerRecord
@@ -18,6 +18,7 @@ from afterword_streams.runtime.lease import Lease
 
 _FOLLOW_SECONDS = 60
 """What this stage notes is in its table at once. Reading it back only spares the next start."""
+_FOR_GOOD = "opted_out", "deleted"
 
 
 class Listener:
@@ -32,7 +33,7 @@ class Listener:
             return
         await self._refresh(scopes)
         heard: dict[tuple[Scope, str], list[Hearing]] = defaultdict(list)
-        edits: list[LedgerRecord] = []
+        acts: list[LedgerRecord] = []
         unheard = self._unheard(item for _, item in records if isinstance(item, Said))
         with self._ledger.rows.hashes.transaction():
             for record, item in records:
@@ -41,10 +42,12 @@ class Listener:
                     heard[item.scope, item.session_id].append(new)
                     if new.version and new.version == new.text:  # No event has said that it is an edit.
                         times, whose = (new.said_us, new.sent_us), (item.scope, item.session_id)
-                        edits.append(
-                            Amendment(*whose, *times, (new.root,), new.version, item.scope.namespace)
-                        )
-        await self._ledger.send(edits)
+                        acts.append(Amendment(*whose, *times, (new.root,), new.version, item.scope.namespace))
+                    elif isinstance(item, Said) and new.text and new.answers and item.turn.gone in _FOR_GOOD:
+                        # Only now is it known whom it answers. The record has its text scrubbed from the log.
+                        times, whose = (new.said_us, new.sent_us), (item.scope, item.session_id)
+                        acts.append(Withheld(*whose, *times, (new.root,), "forgotten"))
+        await self._ledger.send(acts)
         await self._ledger.send_heard([Hearings(*session, turns) for session, turns in heard.items()])
         # Another id of the person may have edited one of these meanwhile, and not found it.
         if merged := [each for each in scopes if len(self._ledger.merges.family(each)) > 1]:
