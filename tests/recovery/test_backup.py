@@ -11,13 +11,14 @@ from uuid import uuid4
 
 import pytest
 
-from afterword.errors import Misconfigured
+from afterword.errors import Misconfigured, Unavailable
 from afterword_core.records import Erasure, TurnHashes
 from afterword_service.app.housekeeping import housekeeping
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.recovery import back_up, read_erasures, restore
 from afterword_service.settings import Settings
 from tests.kafka.test_topic_checks import grow
+from tests.pipeline.test_agreement import until_ready
 from tests.recovery.rig import chat_calls
 from tests.sinks.test_embedded import files_with
 from tests.support.cli import COMMAND, ROOT
@@ -124,7 +125,7 @@ def test_a_following_export_and_a_receipt_name_the_same_erasure(filled):
     export = filled.start("erasures", "export", "--follow")
     (receipt := filled.folder / "receipt.json").write_text(filled.run(*ERASE, "--json").stdout)
     wait_for(lambda: export.log.read_text().endswith("\n"))
-    [erasure] = read_erasures([export.log, receipt])
+    [erasure] = (each for each in read_erasures([export.log, receipt]) if isinstance(each, Erasure))
     assert (erasure.tenant_id, erasure.user_id) == ("acme", "u1")
 
 
@@ -139,6 +140,20 @@ async def test_a_restore_refuses_topics_in_use_and_a_damaged_file(filled, model)
             damage(filled.folder, "backup", how)
             with pytest.raises(Misconfigured, match="is damaged"):
                 await restore(runtime, file)
+
+
+async def test_a_restored_user_is_not_ready_and_never_empty_while_the_store_is_filled(tmp_path, model):
+    file, folder = tmp_path / "backup", tmp_path / "new"
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees."))
+        await back_up(stack.runtime, file)
+    async with Runtime(Settings(data_dir=folder / ".afterword", **scripted(model))) as runtime:
+        await restore(runtime, file)
+    async with running(folder, stages=["window"], **scripted(model)) as stack:
+        with pytest.raises(Unavailable, match="not ready"):
+            await stack.texts()
+    async with running(folder, **scripted(model)) as stack:
+        assert await until_ready(stack) == ["Keeps bees"]
 
 
 def test_a_file_of_erasures_is_read_whole_or_its_bad_line_is_named(tmp_path):

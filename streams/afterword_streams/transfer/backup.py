@@ -40,7 +40,7 @@ from afterword_streams.transfer.copying import (
     transfer,
     unapplied,
 )
-from afterword_streams.transfer.reconcile import keep_log
+from afterword_streams.transfer.reconcile import await_filling, keep_log
 from afterword_streams.transfer.tables import Snapshot
 from afterword_streams.transfer.taken_back import TakenBack, send_taken_back
 
@@ -133,6 +133,7 @@ class Backup:
         await keep_log(log, topics)
         async with rewriting(log, topics.memories) as replica:
             await transfer(self._holdings(), ledger, replica.take)
+        await await_filling(log, topics)
         return _counts(db)
 
     async def _add_missing(self, log: Log, name: str, topic: str) -> None:

@@ -13,7 +13,7 @@ from afterword_core.ports import Store
 from afterword_streams.consolidate.agreement import Reached, has_lost, reached_by
 from afterword_streams.ledger.topics import LogLedger
 from afterword_streams.log.generations import Generations
-from afterword_streams.log.protocol import Log
+from afterword_streams.log.protocol import Checkpoint, Log
 from afterword_streams.log.topics import Topics
 from afterword_streams.transfer.copying import in_store, rewriting, transfer
 
@@ -41,6 +41,18 @@ async def keep_log(log: Log, topics: Topics) -> None:
     for partition, found in (await log.checkpoints(group, topics.commands)).items():
         reached = Reached.of(found)._replace(last_offset=0, last_version=0)
         await log.commit(group, topics.commands, partition, reached.noted_in(found))
+
+
+async def await_filling(log: Log, topics: Topics) -> None:
+    """Make reads answer "not ready", and not "nothing", until a consolidator has given `memories` to a new store."""
+    group, topic = topics.group("consolidate"), topics.commands
+    found = await log.checkpoints(group, topic)
+    ends = await log.ends(topics.memories, range(await log.partitions(topics.memories)))
+    for partition, end in ends.items():
+        if end:
+            start = (await log.span(topic, partition)).start
+            checkpoint = found.get(partition) or Checkpoint(start, start)
+            await log.commit(group, topic, partition, Reached(applied=end).noted_in(checkpoint))
 
 
 async def read_again(
