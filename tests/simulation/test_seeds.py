@@ -60,6 +60,10 @@ def test_the_checker_catches_a_restore_that_is_given_no_forgets(monkeypatch):
             check(seed, upheaval="cluster")
 
 
+def test_an_edit_that_overtakes_its_turn_after_a_restore_is_read_in_its_place():
+    check(1608, upheaval="cluster")
+
+
 def test_one_seed_gives_one_history(monkeypatch):
     monkeypatch.setattr("afterword_streams.log.commands.uuid4", lambda: UUID(int=0))  # The key of a merge.
     assert simulate(7, 0.05).cluster.records == simulate(7, 0.05).cluster.records

@@ -1,7 +1,7 @@
 """The ledger's records as local tables, and the lookups that `standing.py` and the windower make in them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 
@@ -119,14 +119,24 @@ class LocalRows:
             found += ((replace(user, namespace=name), each) for (name, _), each in places.items())
         return sorted(found, key=lambda each: each[1].sent_us)
 
-    def heard_of(self, scope: Scope, roots: Collection[str]) -> set[str]:
-        """Those of the turns for which `heard` has anything."""
-        query = "SELECT root FROM heard WHERE user = ? AND root IN (SELECT value FROM json_each(?))"
-        users, wanted = self._merges.family(scope.user), msgspec.json.encode(roots).decode()
-        found = {root for user in users for (root,) in self.hashes.rows(query, user.key, wanted)}
+    def unheard(self, turns: Iterable[tuple[Scope, str]]) -> set[tuple[Scope, str]]:
+        """Of these users' roots, those for which `heard` has nothing, each under its account. It takes one query."""
+        query = """
+            SELECT asked.key FROM json_each(?) AS asked WHERE EXISTS (
+                SELECT 1 FROM heard
+                WHERE user = CAST(json_extract(asked.value, '$[0]') AS BLOB)
+                AND root = json_extract(asked.value, '$[1]')
+            )
+        """
+        families = ((self._merges.family(user), root) for user, root in set(turns))
+        asked = [(family[0], user, root) for family, root in families for user in family]
+        wanted = msgspec.json.encode([(user.key.decode(), root) for _, user, root in asked]).decode()
+        known = [asked[number] for (number,) in self.hashes.rows(query, wanted)]
         if self.hashes.rows("SELECT 1 FROM hashes LIMIT 1"):
-            found.update(root for user in users for root in roots if self._hashed(user, root))
-        return found
+            known += (each for each in asked if self._hashed(*each[1:]))
+        return {(account, root) for account, _, root in asked} - {
+            (account, root) for account, _, root in known
+        }
 
     def hearings(self, tenant_id: str, user_id: str | None) -> list[tuple[Scope, str, Hearing]]:
         """All of one user id, or of a whole tenant, each with its session."""

@@ -11,7 +11,6 @@ the first partition count for good.
 """
 
 import asyncio
-import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from hashlib import blake2b
@@ -153,12 +152,10 @@ class LogLedger(Ledger):
                     if user is None or any(_bears_on(found, each) for each in family):
                         yield found
 
-    async def send_heard(self, heard: Sequence[Hearings]) -> None:
-        """For turns that `rows.hear` was given. Their keys are random, so none overwrites another."""
+    async def send_heard(self, heard: Sequence[Hearings], salt: bytes = b"") -> None:
+        """For turns that `rows.hear` was given. Records with another `salt` never overwrite each other."""
         count = await self.partition_count()
-        records = [
-            Outgoing(partition_of(e.scope, count), os.urandom(12).hex().encode(), encode(e)) for e in heard
-        ]
+        records = [record for each in heard for record in _placed(each, count, salt)]
         with self.rows.hashes.transaction():
             for each, record in zip(heard, records, strict=True):
                 self.rows.note_key(each, record.key)
@@ -193,7 +190,9 @@ class LogLedger(Ledger):
             for session, turns in sessions.items()
             for start in range(0, len(turns), _TURNS_PER_RECORD)
         )
-        await self.send_heard([self.standing(each) or each for each in anew])
+        await self.send_heard(
+            [self.standing(each) or each for each in anew], blake2b(b"".join(keys)).digest()
+        )
         partition, empty = partition_of(user, await self.partition_count()), encode(Hearings(user, "", []))
         await self._log.append(self._topics.turn_hashes, [Outgoing(partition, key, empty) for key in keys])
         self.rows.drop_hashes(user, erased, keys)
@@ -224,15 +223,18 @@ def hearings_of_sources(entries: Iterable[Entry]) -> list[Hearings]:
     return [Hearings(*session, turns) for session, turns in found.items()]
 
 
-def _placed(record: Act | Hearings | TurnHashes, count: int) -> list[Outgoing]:
+def _placed(record: Act | Hearings | TurnHashes, count: int, salt: bytes = b"") -> list[Outgoing]:
     """Keyed by its content, so that compaction drops only copies. One that names no user goes everywhere.
 
     A key outlives an erasure, so it is made without the hashes of text.
     """
     value = named = encode(record)
     if isinstance(record, Hearings):
-        named = encode(replace(record, turns=[replace(each, text="", stem="") for each in record.turns]))
-    key = blake2b(named, digest_size=12).hexdigest().encode()
+        turns = [
+            (t.root, t.version, t.said_us, t.sent_us, t.log, t.logged_ms, t.offset) for t in record.turns
+        ]
+        named = msgspec.msgpack.encode((record.scope, record.session_id, turns))
+    key = blake2b(salt + named, digest_size=12).hexdigest().encode()
     partitions = range(count) if isinstance(record, TurnHashes) else [partition_of(record.scope, count)]
     return [Outgoing(partition, key, value) for partition in partitions]
 

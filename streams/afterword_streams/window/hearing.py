@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -34,7 +34,9 @@ class Listener:
         await self._refresh(scopes)
         heard: dict[tuple[Scope, str], list[Hearing]] = defaultdict(list)
         acts: list[LedgerRecord] = []
-        unheard = self._unheard(item for _, item in records if isinstance(item, Said))
+        said = (item for _, item in records if isinstance(item, Said))
+        # Nearly all turns are new, and so cost no query of their own.
+        unheard = self._ledger.rows.unheard((each.scope.user, TurnId.of(each.turn.id).root) for each in said)
         with self._ledger.rows.hashes.transaction():
             for record, item in records:
                 if isinstance(item, Said | Skipped) and (new := self._hear(item, record, unheard)):
@@ -55,18 +57,6 @@ class Listener:
 
     def recognised(self, item: Said) -> Turn:
         return self._ledger.recognised(item.scope, item.session_id, item.turn, self._log)
-
-    def _unheard(self, items: Iterable[Said]) -> set[tuple[Scope, str]]:
-        """By account, the turns that are certainly new. Nearly all are, and so cost no query of their own."""
-        ledger, ids = self._ledger, defaultdict[Scope, set[str]](set)
-        for item in items:
-            ids[item.scope].add(TurnId.of(item.turn.id).root)
-        return {
-            (account, root)
-            for scope, roots in ids.items()
-            for account in [ledger.merges.account(scope.user)]
-            for root in roots - ledger.rows.heard_of(scope, roots)
-        }
 
     def _hear(self, item: Said | Skipped, record: Record, unheard: set[tuple[Scope, str]]) -> Hearing | None:
         """None unless this is the first copy of its text here."""
