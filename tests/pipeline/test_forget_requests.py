@@ -58,6 +58,14 @@ async def test_a_forget_waits_for_an_earlier_chat_that_the_model_is_still_readin
     assert await stack.texts(all=True) == []
 
 
+async def test_a_forget_reaches_a_chat_that_was_left_open_a_moment_ago(stack, model):
+    model.script = judging(CLAIMS, MEANT)
+    await stack.feed(session("I take pills for an autoimmune disease.", id="left", closed=False))
+    await stack.feed(session(ASK))
+    await stack.feed(event("close", session_id="left"))
+    assert await stack.texts(all=True) == []
+
+
 async def test_an_agents_rewording_outlives_the_forget_of_the_old_line(stack, model):
     fuller = "Has lupus, diagnosed in 2019"
     model.script = judging(CLAIMS, {(LUPUS, fuller): "same"})

@@ -4,7 +4,8 @@
 - An id already seen in its session, open or sealed, is skipped.
 - Each namespace of a session has windows of its own. A boundary in the default one seals those of all.
 - A session's first turn makes the user's other open windows idle sooner, unless their chats go on. So what was said
-  in one chat is known in the next, and chats that run side by side are cut once at most for each new one.
+  in one chat is known in the next, and chats that run side by side are cut once at most for each new one. A boundary
+  seals those that were left before its own window, since that may correct them or ask to forget them.
 - A window has the cuts that its turns name, or else the given policies', which must not change.
 - Reading again from `held_offset`, and knowing what was sealed, cuts the same windows.
 """
@@ -127,6 +128,8 @@ class Windower:
         """For a session's default namespace, the keys of `_open` under which its others are."""
         self._active: dict[bytes, dict[bytes, None]] = {}
         """By user, the keys of `_open` whose windows are `active`."""
+        self._left: dict[bytes, dict[bytes, None]] = {}
+        """Likewise, those that are `left`."""
         self._closed_seen: dict[bytes, Seen] = {}
         self._sealed: list[Window] = []
         # Heaps, in which a sealed window or an outdated deadline is put right when it surfaces.
@@ -173,6 +176,10 @@ class Windower:
             return
         for each in (session, *sorted(self._namespaced.get(session, ()))):
             if (window := self._open.get(each)) and window.first_offset(item.id) is None:
+                left = sorted(self._open[key] for key in self._left.get(item.scope.key, ()))
+                for earlier in (other for other in left if other < window):
+                    if _decode_session(earlier.session)[0] != item.session_id:
+                        self._seal(earlier, "idle")
                 self._seal(window, item.trigger, boundary_id=item.id)[item.id] = offset
 
     def collect(self) -> list[Window]:
@@ -242,6 +249,7 @@ class Windower:
             window.left = said_us >= window.earliest_said_us and _decode_session(key)[0] != item.session_id
             if not window.left:
                 continue
+            self._left.setdefault(item.scope.key, {})[key] = None
             if window.deadline[0] <= self.clock_us or said_us - window.latest_said_us >= window.idle_us:
                 self._seal(window, "idle")
             else:
@@ -258,8 +266,11 @@ class Windower:
         window.rows = b"".join((window.rows, _encode(astuple(turn)), _NEWLINE))
         window.tokens += tokens
         if not window.active:
+            user = _encode(_decode_session(window.session)[1:3])
+            if window.left:
+                _drop(self._left, user, window.session)
             window.active, window.left = True, False
-            self._active.setdefault(_encode(_decode_session(window.session)[1:3]), {})[window.session] = None
+            self._active.setdefault(user, {})[window.session] = None
         window.last_us = self.clock_us
         if turn.said_us > window.latest_said_us:
             window.latest_said_us = turn.said_us
@@ -313,16 +324,20 @@ class Windower:
         seen = self._closed_seen[window.session] = window.earlier or {}
         seen.update({turn.id: turn.offset for turn in turns})
         del self._open[window.session]
-        if window.active:
-            del self._active[scope.key][window.session]
-            if not self._active[scope.key]:
-                del self._active[scope.key]
+        if window.active or window.left:
+            _drop(self._active if window.active else self._left, scope.key, window.session)
         if scope.namespace and (default := _in_default_namespace(window.session)):
             self._namespaced[default].remove(window.session)
             if not self._namespaced[default]:
                 del self._namespaced[default]
         window.rows, window.earlier = b"", None
         return seen
+
+
+def _drop(by_user: dict[bytes, dict[bytes, None]], user: bytes, session: bytes) -> None:
+    del by_user[user][session]
+    if not by_user[user]:
+        del by_user[user]
 
 
 def _in_default_namespace(session: bytes) -> bytes | None:
