@@ -100,7 +100,7 @@ async def _ranked(
     if weights.reranker and len(ranked) > 1:
         logits = await weights.reranker.score(query, [entry for entry, _ in ranked[: weights.rerank_depth]])
         ranked = ranking.rerank(ranked, logits, weights.rerank)
-    return ranking.spread(ranked, intents)[: asked.limit]
+    return ranked[: asked.limit]
 
 
 async def _scores(

@@ -1,7 +1,7 @@
 """Ordering search results. Pure: equal inputs give an equal order, and ties go to the lower id."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
@@ -18,10 +18,9 @@ from afterword_sinks.search.intents import Intents
 # Among a handful of memories the spread can be near zero, which would magnify noise.
 _LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD, _LEAST_LOGIT_SPREAD = 0.05, 0.5, 1.0
 _NEARBY_TURNS = 4
-_MOST_SAME_CHAT = 4
 # In standard deviations of cosine.
 _MATCH_GAIN, _LAST_CHAT_GAIN, _RECAP_GAIN, _AMOUNT_GAIN = 2.0, 2.0, 1.2, 0.6
-_RECAP_LOSS, _NEW_TASK_RECAP_LOSS, _ENDED_LOSS, _SAME_CHAT_LOSS = 0.3, 0.7, 0.3, 0.3
+_RECAP_LOSS, _NEW_TASK_RECAP_LOSS, _ENDED_LOSS = 0.7, 0.4, 0.3
 _ANSWER_SHARE = 0.5
 """What a reply gets of the best match said near it, beyond `Weights.nearby`, when a reply is asked for."""
 _AMOUNT = re.compile(r"(?<![\d-])\d{1,3}(?![\d-])|[$€£¥]\d")
@@ -133,19 +132,6 @@ def rank(
         )
 
     return _best_first((entry, score(entry)) for entry in entries)
-
-
-def spread(ranked: Ranked, intents: Intents) -> Ranked:
-    """A story or a sum runs over many chats, so each memory loses a little for every better one of its own chat."""
-    if not (loss := _SAME_CHAT_LOSS * max(intents.chat, intents.amount) * (not intents.resumes)):
-        return ranked
-    before: Counter[str | None] = Counter()
-    spread_out = []
-    for entry, score in ranked:
-        session_id = entry.claims[0].evidence.session_id
-        spread_out.append((entry, score - loss * min(before[session_id], _MOST_SAME_CHAT)))
-        before[session_id] += session_id is not None
-    return _best_first(spread_out)
 
 
 def rerank(ranked: Ranked, logits: Sequence[float], weight: float) -> Ranked:
