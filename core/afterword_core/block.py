@@ -143,9 +143,12 @@ class _Block:
 def _notes(memory: Memory, day: str, zone_minutes: int) -> Iterable[str]:
     if (when := memory.happened_on) and when != day and when not in memory.text:
         yield f"on {when if _ISO_DATES.fullmatch(when) else _quoted(when)}"
-    if memory.times > 1:
+    # Whether an event was repeated or only told again, the words do not always say.
+    tellings = len(memory.sources) if memory.kind == "episode" and not memory.recap else 1
+    if memory.times > 1 or tellings > 1:
         last = _day(max(source.timestamp for source in memory.sources), zone_minutes)
-        yield f"{memory.times} times" + (f" by {last}" if last != day else "")
+        count = f"{memory.times} times" if memory.times > 1 else f"told {tellings} times"
+        yield count + (f" by {last}" if last != day else "")
     if memory.status == "disputed":
         yield "disputed"
 

@@ -20,6 +20,7 @@ _LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD, _LEAST_LOGIT_SPREAD = 0.05, 0.5, 1.0
 _NEARBY_TURNS = 4
 # In standard deviations of cosine.
 _MATCH_GAIN, _LAST_CHAT_GAIN, _RECAP_GAIN, _AMOUNT_GAIN = 2.0, 2.0, 1.2, 0.6
+_TASTE_GAIN = 0.8
 _RECAP_LOSS, _NEW_TASK_RECAP_LOSS, _ENDED_LOSS = 0.7, 0.4, 0.3
 _ANSWER_SHARE = 0.5
 """What a reply gets of the best match said near it, beyond `Weights.nearby`, when a reply is asked for."""
@@ -93,6 +94,7 @@ def gain(
         + _LAST_CHAT_GAIN * (entry.id in resumed) * (1 + (entry.recap == "chat"))
         + _RECAP_GAIN * asked_for
         + _AMOUNT_GAIN * intents.amount * counts
+        + _TASTE_GAIN * intents.is_new_task * (entry.kind == "preference")
         # A recap is long, and resembles many queries.
         - (_RECAP_LOSS + _NEW_TASK_RECAP_LOSS * intents.is_new_task) * bool(entry.recap) * (1 - asked_for)
         - _ENDED_LOSS * (entry.id in ended) * (1 - intents.recalls)
