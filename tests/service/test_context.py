@@ -203,6 +203,22 @@ def test_what_is_recalled_stands_in_order_of_time_and_a_repeated_event_has_its_c
     assert lines == ["1970-01-01:", '"Rowed"', "1970-01-02:", '"Ran" (3 times)', '"Swam"']
 
 
+def test_an_event_that_may_have_been_repeated_says_how_often_it_was_told():
+    told = tuple(
+        Assertion(
+            f"m{day}",
+            day * DAY,
+            day * DAY,
+            ("k",),
+            Claim("Ran", Evidence(f"t{day}", "Ran", day * DAY, day * DAY)),
+        )
+        for day in range(3)
+    )
+    run, habit = (replace(memory("Ran", kind=kind), mentions=told) for kind in ("episode", "fact"))
+    assert '"Ran" (told 3 times by 1970-01-03)\n' in compose(Choice(recalled=[run]), 200, NOW).text
+    assert '"Ran"\n' in compose(Choice(recalled=[habit]), 200, NOW).text
+
+
 def test_a_speaker_is_named_only_where_the_text_does_not_say_whose_it_is():
     recalled = [
         memory("Evan drives a Prius.", subject="Evan", quote="my Prius"),
