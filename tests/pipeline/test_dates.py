@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from afterword.times import DAY, to_us, wall_clock
 from tests.pipeline.scripts import answering, fact, statuses
 from tests.support.events import event, session
@@ -33,6 +35,26 @@ async def test_relative_dates_follow_the_turns_own_time_and_zone(stack, model):
     assert [each.text for each in await stack.search("Flies to Oslo")] in ([], ["Ran a marathon"])
     then = to_us(datetime.fromisoformat("2024-03-02T12:00:00Z"))
     assert (await stack.search("Flies to Oslo", as_of_us=then))[0].text == "Flies to Oslo"
+
+
+@pytest.mark.parametrize(
+    ("today", "said", "day"),
+    [
+        ("2026-10-06", "We went live on October 1 as planned, with 204 sensors in the end.", "2026-10-01"),
+        ("2026-10-06", "Live on October 1 with 204 sensors.", "2026-10-01"),
+        ("2026-01-04", "Live on December 30 with 204 sensors.", "2025-12-30"),
+        ("2026-12-20", "Live on January 4 with 204 sensors.", "2027-01-04"),
+        ("2026-10-06", "We go live on November 12 as agreed, with 204 sensors in the end.", "2026-11-12"),
+        ("2026-10-06", "We will be live on September 1 with 204 sensors.", "2027-09-01"),
+        ("2026-10-06", "We are going live on September 1 with 204 sensors.", "2027-09-01"),
+    ],
+)
+async def test_a_day_with_no_year_is_the_nearest_unless_its_tense_says_otherwise(
+    stack, model, today, said, day
+):
+    model.script = answering({said: fact("Live with " + said.partition("with ")[2].rstrip("."))})
+    await stack.feed(session(said, at=f"{today}T09:00:00Z"))
+    assert [each.happened_on for each in await stack.memories(all=True)] == [day]
 
 
 async def test_a_stay_expires_and_leaves_the_home_alone(stack, model):

@@ -22,7 +22,7 @@ from afterword_extractors.language.dates import (
 )
 from afterword_extractors.language.detection import is_english
 from afterword_extractors.language.patterns import either, fold
-from afterword_extractors.language.tense import DATES, STATEMENTS, is_past
+from afterword_extractors.language.tense import DATES, STATEMENTS, is_past, points_back
 
 _LASTING = re.compile(
     r"\b"
@@ -73,7 +73,7 @@ def with_stated_dates(claim: Claim, sentence: str, nearby: str) -> Claim:
     for match, period in reversed(written):
         counted_from = _SHIFTED.search(text[: match.start()][-12:]) and period.first == today
         if not counted_from and _rules_out(sentence, nearby, period, today):
-            named = periods(fold(sentence), today, past=is_past(fold(sentence)))
+            named = periods(fold(sentence), today, past=points_back(fold(sentence)))
             before, after = text[: match.start()], text[match.end() :]
             if len(named) == len(written) == 1:
                 return replace(claim, text=before + named[0].iso + after, happened_on=named[0].iso)
@@ -142,7 +142,7 @@ def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
     """A date counts only in the clause that makes the claim: not in "I'm vegan, what's good tonight?"."""
     # A date that a model wrote is in `happened_on`, and may be no more than the day of the chat.
     main = DATES.split(fold(without_dates(claim.text) if claim.happened_on else claim.text))[0]
-    if named := periods(main, today, past=is_past(main)):
+    if named := periods(main, today, past=points_back(main)):
         return main, named
     if not mentions_time(quote := fold(claim.evidence.quote)):
         return main, []
@@ -152,7 +152,7 @@ def _dated_clause(claim: Claim, today: date) -> tuple[str, list[Period]]:
     # "Has a daughter" does not end with "my daughter's school play is on Friday".
     if claim.kind == "preference" or 2 * len(wanted & said) < len(said):
         return main, []
-    return f"{main} {closest}", periods(closest, today, past=is_past(closest))
+    return f"{main} {closest}", periods(closest, today, past=points_back(closest))
 
 
 def _end_of_the_moment(claim: Claim, given: Period | None, today: date) -> date | None:
@@ -202,5 +202,5 @@ def _last_day(clause: str, named: list[Period], given: Period | None, today: dat
     ahead = [] if is_past(clause) else [period.last for period in named if period.last >= today]
     # The present month may date what is over. A range of days that has begun is still to end.
     if given and (given.first > today or (given.last > today and len(given.iso) > len("2000-01/2000-01"))):
-        ahead.append(min(given.last, date(9998, 1, 1)))
+        ahead.append(given.last)
     return max(ahead, default=None)

@@ -19,6 +19,7 @@ COUNTS = {
 }
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 _NEAR_DAYS = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "last night": -1}
+_HALF_A_YEAR = timedelta(182)
 _STEPS = {"last": -1, "next": 1}
 
 _SHORT_MONTHS = [name[:3] for name in MONTHS]
@@ -61,8 +62,11 @@ def mentions_time(folded: str) -> bool:
     return bool(_TIME_CUE.search(folded))
 
 
-def periods(folded: str, today: date, *, past: bool) -> list[Period]:
-    """The days that the text names. `past` says which way a bare "Friday" or "5 March" points."""
+def periods(folded: str, today: date, *, past: bool | None) -> list[Period]:
+    """The days that the text names. `past` says which way a bare "Friday" or "5 March" points.
+
+    Where that is not known, a day of a month is the nearest such day, and anything else lies ahead.
+    """
     found: list[Period] = []
     if not mentions_time(folded):
         return found
@@ -129,11 +133,11 @@ def _month(year: int, month: int) -> Period:
     return Period(date(year, month, 1), date(year, month, monthrange(year, month)[1]))
 
 
-def _iso(match: re.Match[str], today: date, past: bool) -> Period:
+def _iso(match: re.Match[str], today: date, past: bool | None) -> Period:
     return _days(date.fromisoformat(match[0]), 0)
 
 
-def _calendar(match: re.Match[str], today: date, past: bool) -> Period:
+def _calendar(match: re.Match[str], today: date, past: bool | None) -> Period:
     month, day = _SHORT_MONTHS.index(match["month"][:3]) + 1, match.groupdict().get("day")
 
     def within(year: int) -> Period:
@@ -142,16 +146,20 @@ def _calendar(match: re.Match[str], today: date, past: bool) -> Period:
     if match["year"]:
         return within(int(match["year"]))
     period = within(today.year)
+    if past is None and day:
+        if abs(period.first - today) <= _HALF_A_YEAR:
+            return period
+        past = period.first > today
     if past:
         return within(today.year - 1) if period.first > today else period
     return within(today.year + 1) if period.last < today else period
 
 
-def _near(match: re.Match[str], today: date, past: bool) -> Period:
+def _near(match: re.Match[str], today: date, past: bool | None) -> Period:
     return _days(today, _NEAR_DAYS.get(match[0], 0))
 
 
-def _weekday(match: re.Match[str], today: date, past: bool) -> Period:
+def _weekday(match: re.Match[str], today: date, past: bool | None) -> Period:
     ahead = WEEKDAYS.index(match["weekday"]) - today.weekday()
     if past or match["which"] == "last":
         return _days(today, -(-ahead % 7 or 7))
@@ -160,7 +168,7 @@ def _weekday(match: re.Match[str], today: date, past: bool) -> Period:
     return _days(today, ahead % 7 or (0 if match["which"] == "this" else 7))
 
 
-def _named_span(match: re.Match[str], today: date, past: bool) -> Period:
+def _named_span(match: re.Match[str], today: date, past: bool | None) -> Period:
     step, unit = _STEPS.get(match["which"], 0), match["unit"]
     if unit == "year":
         return Period(date(today.year + step, 1, 1), date(today.year + step, 12, 31))
@@ -171,7 +179,7 @@ def _named_span(match: re.Match[str], today: date, past: bool) -> Period:
     return _days(monday, 5 if unit == "weekend" else 0, 6)
 
 
-def _counted(match: re.Match[str], today: date, past: bool) -> Period:
+def _counted(match: re.Match[str], today: date, past: bool | None) -> Period:
     unit = _UNIT_DAYS[match["unit"]]
     days = sum(COUNTS.get(word) or int(word) for word in re.split("[ -]", match["count"])) * unit
     if match[0].endswith("ago"):
@@ -181,7 +189,7 @@ def _counted(match: re.Match[str], today: date, past: bool) -> Period:
     return _days(today, days - unit // 2, days)
 
 
-_Reader = Callable[[re.Match[str], date, bool], Period]
+_Reader = Callable[[re.Match[str], date, bool | None], Period]
 _FORMS: list[tuple[str, _Reader]] = [
     (r"\d{4}-\d\d-\d\d", _iso),
     (rf"{_DAY} (?:of )?(?P<month>{MONTH}){_YEAR}", _calendar),

@@ -26,6 +26,11 @@ _PAST = re.compile(
     )
     + r"\b"
 )
+_ARRANGED = re.compile(
+    r"(?:'m|'re|'s|\b(?:am|is|are)) (?:\w+ing|on)\b|\b(?:ha(?:ve|s) an?|plan(?:s|ning)?|wants?|hopes?|needs?)\b"
+)
+_ASIDE = re.compile(r"\bas (?:\w+ly )?\w+ed\b")
+"""Such as "as planned", which goes with any tense."""
 
 # Each cut is named for what must not reach across it.
 TENSES = re.compile(r"[,;.!?]| (?:but|and|before|until|now)\b")
@@ -39,4 +44,14 @@ STATEMENTS = re.compile(rf"{DATES.pattern}| and ")
 
 
 def is_past(folded: str) -> bool:
-    return bool(_PAST.search(folded)) and not _AHEAD.search(folded)
+    return points_back(folded) is True
+
+
+def points_back(folded: str) -> bool | None:
+    """True of the past, False of the future, and None with no sign of either."""
+    folded = _ASIDE.sub("", folded)
+    if _AHEAD.search(folded):
+        return False
+    if _PAST.search(folded):
+        return True
+    return False if _ARRANGED.search(folded) else None
