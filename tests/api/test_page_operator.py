@@ -82,7 +82,8 @@ def test_an_operator_follows_a_quote_to_its_trace_and_sees_the_block_and_the_usa
     page.get_by_role("link", name="Context").click()
     page.get_by_label("Request").fill("Where do I live?")
     page.keyboard.press("Enter")
-    expect(texts(page)).to_have_text(["Lives in <b>Oslo</b>"])
+    expect(texts(page)).to_have_text(["Lives in <b>Oslo</b>", "Lives in Paris"])
+    expect(page.locator(".card.superseded .text")).to_have_text(["Lives in Paris"])
     assert page.locator("pre").text_content() == tenant.context(scope, "Where do I live?").text
 
     page.get_by_role("link", name="Usage").click()

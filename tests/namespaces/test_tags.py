@@ -69,9 +69,10 @@ async def test_what_a_route_would_not_apply_is_refused_by_name_and_changes_nothi
     for path, operations in api.app.openapi()["paths"].items():
         for method in operations:
             assert "`agent_id`" in await refusal(method, path.replace("{id}", "x"), [("agent_id", "a")])
-    for name in ("filter", "agent_id", "session_id", "memory_namespace"):
+    for name in ("filter", "agent_id", "run_id", "memory_namespace"):
         for path in ("/v1/search", "/v1/context"):
             assert name in await refusal("POST", path, body={"query": "oboe", name: "a"})
+    assert "session_id" in await refusal("POST", "/v1/context", body={"query": "oboe", "session_id": "a"})
     assert "metadata" in await refusal("POST", "/v1/memories", body={"content": "I ski", "metadata": {}})
     assert "`user_id`" in await refusal("DELETE", "/v1/tenant")
     assert "`tags`" in await refusal("DELETE", "/v1/memories", [("tags", "via=web")])

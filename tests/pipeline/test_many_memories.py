@@ -30,7 +30,8 @@ async def test_few_of_an_attributes_memories_are_read_and_the_nearest_is_shown(t
         await store.write(derive(ANA, likes("green tea", *(f"band{n}" for n in range(400)))))
         read, to_entry = [], points.to_entry
         monkeypatch.setattr(points, "to_entry", lambda payload: read.append(payload) or to_entry(payload))
-        _, [(_, case)] = await questions.about(Workspace(store, ANA), likes("green tea cold", at=500), [])
+        new = likes("green tea cold", at=500)
+        _, [(_, case)] = await questions.about(Workspace(store, ANA), new, [], Policy())
     assert case.candidates[0].text == "Likes green tea"
     assert len(case.candidates) > 20
     assert len(read) < 100

@@ -8,16 +8,26 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from qdrant_edge import UpdateOperation
 
 from afterword import Scope
+from afterword.policy import Policy
+from afterword.records import Claim, Evidence
 from afterword.times import wall_clock
+from afterword_core.rules.derive import derive
+from afterword_core.rules.mentions import mentions_of
+from afterword_core.views.sessions import Occasion
 from afterword_service.memories.inspection import STATUSES
+from afterword_sinks.qdrant.catalog import embedded_catalog
+from afterword_sinks.qdrant.embedded import edge
 from afterword_sinks.qdrant.store import ScopedStore
 from tests.api.rig import ids, serving
+from tests.sinks.support import WordEmbedder
 from tests.support.events import event, session
 from tests.support.model_server import ModelServer
 
 WORD = "Rolo"
+CHAT = "s1"
 QUERY = f"Has a dog called {WORD}"
 BODIES = {"query": QUERY, "content": "I keep bees.", "from_user_id": "anonymous"}
 
@@ -77,7 +87,8 @@ def test_no_route_and_no_read_crosses_a_namespace(running_api, pair):
 
 
 def said_in(scope, *lines):
-    return session(*lines, **ids(scope), memory_namespace=scope.namespace, memory_tags={"pet": "dog"})
+    labels = {"memory_namespace": scope.namespace, "memory_tags": {"pet": "dog"}}
+    return session(*lines, id=CHAT, **ids(scope), **labels)
 
 
 async def check(api, owner, other, bound=False):
@@ -89,11 +100,38 @@ async def check(api, owner, other, bound=False):
 
     await check_store(store, owner, other, entries)
     await check_store(store.selecting(["elsewhere"], [("pet", "dog")]), owner, other, entries)
+    await check_store(store.said_on(Occasion.named(CHAT, None, None)), owner, other, entries)
+    assert (await chats(api, owner), await chats(api, other)) == ([(CHAT, len(lines))], [])
     await check_routes(api, owner, other, [entry.id for entry in entries], bound)
 
     await api.stack.feed(said_in(other, *lines))
     assert {entry.id for entry in await store.entries(other)}.isdisjoint(entry.id for entry in entries)
     assert await store.entries(owner) == entries
+    assert await chats(api, owner) == await chats(api, other) == [(CHAT, len(lines))]
+
+
+async def chats(api, scope):
+    client = api.client_for(await api.key(scope.tenant_id))
+    return [(each.session_id, each.turns) for each in await client.sessions(scope)]
+
+
+async def test_a_delete_in_one_scope_leaves_the_entries_of_another(tmp_path, monkeypatch):
+    def delete(engine, collection, points):
+        """Only a server is ever asked to, so the embedded engine is given the call here."""
+        engine._shard(collection).update(UpdateOperation.delete_points_by_filter(edge._translate(points)))
+
+    monkeypatch.setattr(edge.EdgeEngine, "delete", delete, raising=False)
+    owner = Scope("acme", "ana")
+    claim = Claim(QUERY, Evidence("t1", QUERY, 1, 1, CHAT, "t"))
+    async with embedded_catalog(tmp_path, "test") as catalog:
+        store = await catalog.create(1, WordEmbedder(), "log")
+        await store.write(derive(owner, mentions_of(owner, [claim], Policy())))
+        [entry] = await store.entries(owner)
+        for other in (Scope("globex", "ana"), Scope("acme", "ben"), Scope("acme", "ana", "support")):
+            await store.delete(other, [entry.id])
+        assert await store.entries(owner) == [entry]
+        await store.delete(owner, [entry.id])
+        assert await store.entries(owner) == []
 
 
 async def check_store(store, owner, other, entries):
@@ -108,6 +146,7 @@ async def check_store(store, owner, other, entries):
             "entries": await store.entries(scope),
             "page": (await store.page(scope, now_us=now_us, statuses=STATUSES))[0],
             "search": await store.search(scope, QUERY, now_us=now_us, limit=10),
+            "recall": (await store.recall(scope, QUERY, now_us=now_us, limit=10, relevant_only=False)).ranked,
             "standing": await store.standing(scope, [("kind", "fact")], 0, now_us=now_us, limit=10),
             "related": await store.related(scope, [entry.id for entry in entries], True),
             "similar": [each for near in await store.similar(scope, drafts, 5, entries) for each in near],
@@ -115,10 +154,11 @@ async def check_store(store, owner, other, entries):
 
     own = await reads(owner)
     assert all(own.values()) and not any((await reads(other)).values())
-    positions = {"mark", "marked", "position", "positions_of", "claim", "advance"}
+    positions = {"marked", "position", "positions_of", "claim", "advance"}
     unscoped = positions | {"write", "flush", "ensure", "check", "guarded_by", "try_embedding", "scopes"}
     unscoped |= {"selecting", "sifted_by", "said_on", "holds", "namespaces", "occupied"}
-    assert set(own) == {name for name in vars(ScopedStore) if not name.startswith("_")} - unscoped
+    public = {name for name in vars(ScopedStore) if not name.startswith("_")}
+    assert {*own, "delete"} == public - unscoped
 
 
 def request_for(api, path, method, scope, id, bound):
@@ -130,7 +170,7 @@ def request_for(api, path, method, scope, id, bound):
     operation = api_schema["paths"][path][method]
     known = (
         ids(scope)
-        | {"wait": False, "session_id": "s1", "from_user_id": "guest", "namespace": namespace}
+        | {"wait": False, "session_id": CHAT, "from_user_id": "guest", "namespace": namespace}
         | BODIES
     )
     taken = {each["name"] for each in operation.get("parameters", ())}
