@@ -5,6 +5,7 @@ import pytest
 
 from afterword import Scope
 from afterword.client import ApiError, Forbidden
+from afterword_core.records import Erasure, Merge
 from afterword_service.operations.recovery import export_erasures, read_erasures
 from tests.api.rig import ANA, files_with, serving
 from tests.merge.rig import GUEST, guest, id_of, left_under, merge, shown
@@ -86,7 +87,7 @@ async def test_users_are_listed_in_pages_with_their_former_ids(api):
 
 
 async def test_erasing_the_account_covers_both_ids_for_good(api, tmp_path):
-    stored, late = guest("I keep axolotls."), guest("I keep axolotls too.", id="late")
+    stored, late = guest("I keep axolotls."), guest("I keep axolotls too.", id="late", at="2026-01-05")
     await api.stack.feed(stored, session("I play oboe."), guest("I like axolotls.", id="open", closed=False))
     await api.client.merge(ANA, GUEST)
     await api.stack.feed(late)
@@ -101,8 +102,9 @@ async def test_erasing_the_account_covers_both_ids_for_good(api, tmp_path):
     exported, file = [], tmp_path / "receipt.json"
     await export_erasures(api.runtime, exported.append, follow=False)
     file.write_bytes(msgspec.json.encode(receipt))
-    assert {each.user_id for each in exported} == {each.user_id for each in read_erasures([file])}
-    assert {each.user_id for each in exported} == {"u1", GUEST}
+    erased = {each.user_id for each in exported if isinstance(each, Erasure | Merge)}
+    assert erased == {each.user_id for each in read_erasures([file])} == {"u1", GUEST}
+    assert b"axolotl" not in msgspec.json.encode(exported)
 
 
 async def test_erasing_a_former_id_takes_only_its_words_out_of_the_account(api, tmp_path):

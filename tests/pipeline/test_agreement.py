@@ -23,7 +23,7 @@ from afterword_service.settings import Settings
 from afterword_sinks.qdrant.collection import Collection
 from afterword_sinks.qdrant.position import Position
 from afterword_sinks.qdrant.store import ScopedStore
-from afterword_streams.consolidate.agreement import StoreBehind
+from afterword_streams.consolidate.agreement import Reached, StoreBehind
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.log.protocol import Outgoing
 from afterword_streams.log.topics import Topics
@@ -344,13 +344,17 @@ async def test_a_receipt_is_incomplete_if_any_store_still_holds_what_it_covers(
     async with serving(tmp_path, model) as api:
         await api.stack.feed(session("I keep bees."))
         await api.replay_from_the_start()
-        write = Collection.write
+        write, holds = Collection.write, Collection.holds
 
         async def dropping(collection, entries):
             if collection.generation != generation:
                 await write(collection, entries)
 
+        async def deceiving_the_writer(collection, entries):
+            return collection.generation == generation or await holds(collection, entries)
+
         monkeypatch.setattr(Collection, "write", dropping)
+        monkeypatch.setattr(Collection, "holds", deceiving_the_writer)
         receipt = await erased(api.runtime, user)
         [left] = [each for each in receipt.remains if each.place.startswith("generation")]
         assert (receipt.complete, left.place) == (False, f"generation {generation}")
@@ -382,4 +386,4 @@ async def test_a_claim_that_another_owner_overtook_fails_though_a_restore_brings
 
     context = SimpleNamespace(log=None, topics=Topics("test"))
     with pytest.raises(StoreBehind):
-        await MemoryWriter(context, Overtaken(), None, 0).claim()
+        await MemoryWriter(context, Overtaken(), None, 0).claim(Reached())

@@ -194,6 +194,8 @@ def test_a_store_that_fails_exits_as_a_misuse_only_if_nothing_was_sent(
     monkeypatch.setenv("AFTERWORD_EMBEDDING_URL", model.url)
     monkeypatch.setenv("AFTERWORD_EMBEDDING_MODEL", "hashed")
     monkeypatch.setattr("afterword_service.app.process.configure_logs", lambda _: None)
+    remember = ["remember", "I play oboe.", "--tenant", "acme", "--user", "u1"]
+    assert CliRunner().invoke(app, remember).exit_code == 0
     monkeypatch.setattr(failing, refuse)
     result = CliRunner().invoke(app, [*arguments, "--tenant", "acme"])
     assert result.exit_code == code

@@ -337,9 +337,9 @@ async def test_a_generation_that_is_not_live_decides_nothing(live, model):
     await live.feed(event("forget", memory_id=(await memory(live, "bees")).id))
     topics = (await live.runtime.generations()).topics(2)
     await live.wait(passed(await live.runtime.log(), topics, "consolidate", topics.commands))
-    assert [
-        each["generation"] for each in await live.records("commands") if each["type"] == "decided.v2"
-    ] == [1]
+    decided = [each for each in await live.records("commands") if each["type"] == "decided.v2"]
+    # The forget itself, and then the arbiter's search for the same fact in other words.
+    assert [(each["generation"], "facts" in each["mention"]) for each in decided] == [(1, True), (1, False)]
     calls = model.calls["extract"]
     assert await replay(live, "windows", promote=True, model="better") == 2
     assert (await live.texts(), model.calls["extract"]) == (["Plays oboe.", "Lives in Berlin."], calls)
