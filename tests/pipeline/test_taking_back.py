@@ -26,6 +26,7 @@ from tests.pipeline.scripts import answering, fact, sent
 from tests.pipeline.test_rereading import resolving
 from tests.support.events import SCOPE, delete, edit, event, session, turn, write_events
 from tests.support.stack import running, scripted
+from tests.trace.rig import replay_and_promote
 from tests.trace.test_trace import states, trace
 
 MARKER = "quillfern"
@@ -91,6 +92,15 @@ async def test_what_a_guest_deleted_is_not_the_accounts_own_turn_of_that_id(stac
     await stack.feed(session("I keep bees."), guest(CHAT[0]))
     await stack.feed(delete("t1", user_id=GUEST))
     await stack.feed(merge())
+    assert await stack.texts() == ["Keeps bees"]
+
+
+async def test_nor_is_what_a_guest_erased(stack):
+    await stack.feed(guest(CHAT[0]), event("erase", user_id=GUEST))
+    await scrub(stack.runtime, 10)
+    await stack.feed(session("I keep bees."))
+    await stack.feed(merge())
+    await replay_and_promote(stack, "turns")
     assert await stack.texts() == ["Keeps bees"]
 
 

@@ -256,6 +256,9 @@ class Ledger:
         for place, was in heard:
             if place == scope or was.sent_us >= copy.sent_us or (text and was.text not in ("", text)):
                 continue
+            merged_us = max(self.merges.since(place), self.merges.since(scope))
+            if not was.text and place.user != scope.user and copy.sent_us < merged_us:
+                continue  # With no hash to compare, equal ids under two users may be chance.
             if fate := self._fate_as_heard(session_id, (place, was), by_us=copy.sent_us):
                 return fate
             times = was.sent_us if was.version else min(was.said_us, was.sent_us), was.sent_us, copy.sent_us
