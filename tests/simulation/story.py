@@ -1,11 +1,13 @@
 """What is published in a run, and what would have been if the final text were all that was ever said."""
 
+from datetime import timedelta
 from functools import cache
 from random import Random
 from typing import NamedTuple
 
 from afterword.records import Scope
 from afterword.times import SECOND, to_datetime
+from afterword_streams.ledger.standing import STREAM_PAUSE_US
 from tests.simulation.services import EPOCH_US, PARTITIONS
 from tests.simulation.stalls import NEIGHBOUR, STALLED
 
@@ -137,6 +139,8 @@ def _resend(random, sent, first, merged):
         turn = {name: each for name, each in turn.items() if name != "timestamp"} | {"messages": [message]}
     else:
         at = _at(random.randrange(201, 900, 2) / 100)
+        if turn["content"].endswith(" "):  # What follows such a text at once is a delta of a stream.
+            at = max(at, turn["timestamp"] + timedelta(microseconds=STREAM_PAUSE_US + 1000))
         turn |= {"content": f"pet=newt{len(sent)}", "timestamp": at, REWORDED: True}
     sent.insert(random.randint(after + 1, len(sent)), Sent(0, partition, turn | {RESENT: True}))
 

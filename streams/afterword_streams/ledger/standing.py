@@ -24,7 +24,7 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 from msgspec.structs import replace
 
 from afterword.records import Claim, Drawn, Evidence, Fate, Scope, Turn, Window
-from afterword.times import MINUTE
+from afterword.times import SECOND
 from afterword_core.entries import Assertion, Derived, Entry, Mention, Removal, Retraction
 from afterword_core.records import (
     Amendment,
@@ -40,7 +40,7 @@ from afterword_core.records import (
 from afterword_core.rules import withdrawal
 from afterword_core.rules.mentions import key
 from afterword_core.rules.merging import origin
-from afterword_core.turns import LONGEST_PIECE, TurnId, in_own_quote, is_sentence, text_hash
+from afterword_core.turns import LONGEST_PIECE, TurnId, in_own_quote, text_hash
 from afterword_streams.consolidate import archive
 from afterword_streams.ledger.merges import Merges
 from afterword_streams.log.commands import Decided, Moved, UpkeepStep, sent_under
@@ -50,6 +50,8 @@ Act = Amendment | Withheld
 Heard = tuple[Scope, Hearing]
 
 NEVER, ALWAYS = -(2**62), 2**62
+STREAM_PAUSE_US = 5 * SECOND
+"""After such a pause, a text that does not look like a piece is an edit, whatever came before it."""
 
 
 class Bound(NamedTuple):
@@ -431,8 +433,7 @@ def _versions(acts: Iterable[Act]) -> dict[str, int]:
 def _is_delta(turn: Turn, heard: Sequence[Hearing]) -> bool:
     """A version begins with a text before it, or with the stem of one, and a delta does not."""
     last, content = heard[-1], turn.content
-    is_later_edit = is_sentence(content) and turn.said_us - last.said_us >= MINUTE
-    follows = last.stem and len(content) <= LONGEST_PIECE and not is_later_edit
+    follows = last.stem and len(content) <= LONGEST_PIECE and turn.said_us - last.said_us < STREAM_PAUSE_US
     if not (turn.form == "piece" or follows):
         return False
     starts = {text_hash(replace(turn, content=content[:n])) for n in range(1, len(content) + 1)}
