@@ -14,6 +14,8 @@ from tests.support.model_server import Reply, claim, claims_reply, verdicts_repl
 CHARACTERS_PER_TOKEN = 4
 PROMPT_PRICE, REPLY_PRICE = 0.25, 2
 """Dollars a million tokens."""
+REPLIES_PER_RECAP, REPLY_RECAP_CHARACTERS, SUMMARY_CHARACTERS = 3, 145, 125
+"""What a capable model wrote for 30 of PrefEval's chats. Only Afterword asks for recaps, so only it pays for them."""
 _AT_STAKE = re.compile(r'^new (\d+)[^"]*"(?:[^"\\]|\\.)*"[^"]*? vs old ([\d,]+)', re.MULTILINE)
 
 
@@ -26,7 +28,8 @@ class Fact(NamedTuple):
 class Bill:
     """Gives each fact once, in answer to the first request that holds its turn, and counts what is sent."""
 
-    def __init__(self, facts):
+    def __init__(self, facts, recaps=False):
+        self._recaps = recaps
         self.counts, self.embedded, self.fixed_prefix = Counter(), Counter(), None
         self._facts = list(facts)
 
@@ -50,7 +53,8 @@ class Bill:
     def _extraction(self, request, prompt):
         if turns := {turn.content: turn for turn in request.turns}:
             facts = self._take(turns)
-            return claims_reply(*(claim(turns[each.said], each.text) for each in facts))
+            recaps = recaps_of(request.turns) if self._recaps else []
+            return claims_reply(*(claim(turns[each.said], each.text) for each in facts), *recaps)
         facts = self._take(prompt)
         if "tools" in request.body:
             return _tool_calls(request, [json.dumps({"content": each.text}) for each in facts])
@@ -90,6 +94,20 @@ class _Embedding:
         else:
             rows = vectors.round(9).tolist()
         self.reply.body = {"data": [{"index": index, "embedding": row} for index, row in enumerate(rows)]}
+
+
+def recaps_of(turns):
+    replies = [turn for turn in turns if turn.role == "assistant"][::REPLIES_PER_RECAP]
+    said = [turn for turn in turns if turn.role == "user"]
+    summary = _cut(" ".join(turn.content for turn in said), SUMMARY_CHARACTERS)
+    return [
+        *(claim(turn, _cut(turn.content, REPLY_RECAP_CHARACTERS), recap="reply") for turn in replies),
+        *(claim(turn, summary, recap="chat") for turn in said[-1:]),
+    ]
+
+
+def _cut(text, characters):
+    return text if len(text) <= characters else text[:characters].rpartition(" ")[0]
 
 
 def agreeing(request, **options):

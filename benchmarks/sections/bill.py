@@ -14,8 +14,9 @@ WARM_UP_EVENTS = 40
 PREFEVAL_USERS = 3
 LONG_REPLY_SHARE = 0.9
 LONG, PREFEVAL, LOCOMO = "Long replies", "PrefEval", "LoCoMo"
-BILL_LIMITS = {LONG: 0.45, PREFEVAL: 0.85, LOCOMO: 1.2}
-"""As a share of LangMem's."""
+BILL_LIMITS = {LONG: 0.6, PREFEVAL: 0.6}
+"""As a share of LangMem's, on chats with an assistant."""
+FACTS_ONLY = "no recaps"
 
 
 def read_chats(bench):
@@ -27,12 +28,13 @@ def read_chats(bench):
     }
 
 
-def run(bench, server, embedder, subject, conversation, per):
+def run(bench, server, embedder, subject, conversation, way):
     """One conversation, into a new store: a store that grows would slow Mem0's most."""
-    bill = server.script = Bill(conversation.facts)
+    bill = server.script = Bill(conversation.facts, recaps=way != FACTS_ONLY)
     server.embedding_script = bill.embeddings(embedder)
     events = workloads.write(bench.folder() / "events.jsonl", conversation.events)
-    figures = subject.ask(events=events, folder=bench.folder(), url=server.url, per=per)
+    settings = {"policy": {"recaps": []}} if way == FACTS_ONLY else {}
+    figures = subject.ask(events=events, folder=bench.folder(), url=server.url, per="session", **settings)
     return bill.counts + Counter(
         {name: figures.get(name, 0) for name in ("cpu_seconds", "memories")},
         turns=conversation.turns,
@@ -69,14 +71,13 @@ def targets(totals, afterword, mem0, langmem):
     ours = [each for (_, subject, _), each in totals.items() if subject is afterword]
     facts = [
         {each["facts"] for key, each in totals.items() if key[::2] == (chats, "session")}
-        for chats in BILL_LIMITS
+        for chats in (LONG, PREFEVAL, LOCOMO)
     ]
     return [
         *(
             Target(f"Bill against LangMem per session: {chats}", against(langmem, chats, "dollars"), limit)
             for chats, limit in BILL_LIMITS.items()
         ),
-        Target(f"Reply tokens against LangMem: {LOCOMO}", against(langmem, LOCOMO, "reply_tokens"), 1.6),
         Target(f"CPU against Mem0 per session: {LOCOMO}", against(mem0, LOCOMO, "cpu_seconds"), 1.5),
         Target("Facts given to one system and not another", sum(max(n) - min(n) for n in facts), 0),
         Target("Texts embedded twice", sum(each["embedded_again"] for each in ours), 0),
@@ -102,13 +103,13 @@ def measure(bench):
         for subject in names:
             run(bench, server, embedder, subject, warm_up, "session")
         # The systems take turns, so that a slow minute of the machine falls on all of them.
-        plan = [(afterword, "backlog"), *((subject, "session") for subject in names)]
+        plan = [(afterword, FACTS_ONLY), *((subject, "session") for subject in names)]
         for kind, conversations in chats.items():
             for conversation in conversations:
                 for subject, per in plan:
                     totals[kind, subject, per] += run(bench, server, embedder, subject, conversation, per)
     rows = [
-        row(kind, f"{names[subject]}, backlog" if per == "backlog" else names[subject], each)
+        row(kind, f"{names[subject]}, {per}" if per == FACTS_ONLY else names[subject], each)
         for (kind, subject, per), each in totals.items()
     ]
     return Result(rows, targets(totals, afterword, mem0, langmem))
