@@ -27,7 +27,7 @@ _INSTRUCTIONS, _PROFILE, _RECALLED = "Approved requests of the user:\n", "Profil
 
 _ESSENTIAL_SHARE, _STANDING_SHARE = 0.5, 0.7
 """Of the room for memories, before recall has had its turn: what the essential ones may take, and everything."""
-_INSTRUCTION_SHARES, _PROFILE_SHARES = (0.7, 0.14), (0.3, 0.0)
+_INSTRUCTION_SHARES, _PROFILE_SHARES = (0.7, 0.09), (0.3, 0.0)
 """What each may add for a new task, and for a question about what was said, which needs the room for its answer."""
 _MOST_MISFITS = 24
 """After so many memories that were too long for the room left, it counts as full."""

@@ -252,3 +252,15 @@ def test_a_command_line_with_no_worker_gives_the_arbiter_its_turn(cli, model):
     scope = "--tenant", "acme", "--user", "u1"
     outcome = cli.json("remember", "Живёт в Москве.", "--agent", *scope, **scripted(model))
     assert [each["status"] for each in outcome["memories"]] == ["current"]
+
+
+async def test_a_passing_state_with_no_date_is_ended_by_the_next_value(stack, model):
+    stay, studio = "I live at my sister's place in Portland.", "I live in a studio in Salem."
+    claims = {
+        stay: fact(stay, "home", "sister's place in Portland", kind="episode"),
+        studio: fact(studio, "home", "studio in Salem"),
+    }
+    model.script = judging(claims)
+    await stack.feed(session(stay, id="a", at="2026-01-05"))
+    await stack.feed(session(studio, id="b", at="2026-03-05"))
+    assert await statuses(stack) == {stay: "superseded", studio: "current"}

@@ -63,6 +63,9 @@ class Row(NamedTuple):
         for tag in self.tags:
             fields |= _TAGS.get(tag, {})
         periods = [period for _, period in written_dates(self.text)]
+        is_state = self.attribute and self.value and not (periods or "recap" in fields)
+        if is_state and fields.get("kind") == "episode":
+            fields["kind"] = "fact"  # It has a value and no date, so the next value must be able to end it.
         if "off" in self.tags:
             fields["value"] = self.text.strip().lower()
         return Claim(

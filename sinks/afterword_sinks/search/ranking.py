@@ -20,6 +20,8 @@ _LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD, _LEAST_LOGIT_SPREAD = 0.05, 0.5, 1.0
 _NEARBY_TURNS = 4
 # In standard deviations of cosine.
 _MATCH_GAIN, _LAST_CHAT_GAIN, _RECAP_GAIN, _AMOUNT_GAIN = 2.0, 2.0, 1.2, 0.6
+_LENGTH_LOSS = 0.005
+"""For each character, when a story is asked for: it needs many short memories more than a few long ones."""
 _TASTE_GAIN = 0.8
 _RECAP_LOSS, _NEW_TASK_RECAP_LOSS, _ENDED_LOSS = 0.7, 0.4, 0.3
 _ANSWER_SHARE = 0.5
@@ -95,6 +97,7 @@ def gain(
         + _RECAP_GAIN * asked_for
         + _AMOUNT_GAIN * intents.amount * counts
         + _TASTE_GAIN * intents.is_new_task * (entry.kind == "preference")
+        - _LENGTH_LOSS * intents.chat * len(entry.text)
         # A recap is long, and resembles many queries.
         - (_RECAP_LOSS + _NEW_TASK_RECAP_LOSS * intents.is_new_task) * bool(entry.recap) * (1 - asked_for)
         - _ENDED_LOSS * (entry.id in ended) * (1 - intents.recalls)
