@@ -248,6 +248,8 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
 
     @property
     def first(self) -> Statement:
+        if self.mentions and isinstance(first := self.mentions[0], Statement):
+            return first  # Nearly always, and it is asked for each pair of memories that are compared.
         return next(each for each in self.mentions if isinstance(each, Statement))
 
     @property

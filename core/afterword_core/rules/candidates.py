@@ -53,8 +53,10 @@ def comparable(draft: Entry, entry: Entry) -> bool:
 def is_over(entry: Entry) -> bool:
     """Whether it tells of something that had happened when it was said. A plan or a passing state can still change."""
     claim = entry.claims[0]
+    if entry.kind != "episode" or claim.expires_us is not None:
+        return False
     day = to_datetime(claim.evidence.said_us, claim.evidence.zone_minutes).date().isoformat()
-    return entry.kind == "episode" and claim.expires_us is None and (claim.happened_on or "") <= day
+    return (claim.happened_on or "") <= day
 
 
 def _overlap(one: str, other: str) -> bool:
@@ -83,8 +85,10 @@ def ranked(draft: Entry, neighbours: Sequence[Neighbour], words_in: Words) -> li
     def weight(some: Iterable[str]) -> float:
         return math.fsum(map(weights.__getitem__, some))
 
+    own_weight = weight(own)
+
     def raised(entry: Entry, cosine: float, its: frozenset[str]) -> Neighbour:
-        shared = weight(own & its) / math.sqrt(weight(own) * weight(its)) if own & its else 0
+        shared = weight(own & its) / math.sqrt(own_weight * weight(its)) if own & its else 0
         alike = draft.attribute == entry.attribute and draft.attribute not in ("", *TASTES)
         return Neighbour(entry, cosine + _SHARED_WORDS * shared + _SAME_ATTRIBUTE * alike)
 

@@ -5,7 +5,8 @@ It can only doubt. Both memories are then `disputed`, and neither ends. Apart fr
 
 import re
 from collections import defaultdict
-from functools import cache
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Literal
 
 from afterword.records import Claim
@@ -43,9 +44,31 @@ _FEDERAL = "US", "CA", "AU"
 _ALSO_CITIES = "new york", "washington"
 
 
-def relation(claim: Claim, entry: Entry) -> Literal["conflicts"] | None:
+class Reading:
+    """What the comparison needs of a text."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self.words, self.amounts = text, content(text), quantities(text)
+
+    @cached_property
+    def states(self) -> set[str]:
+        return _ENDED_BY.keys() & terms(self._text)
+
+    @cached_property
+    def ends(self) -> set[str]:
+        said = normalise(self._text)
+        return {state for state, event in _ENDED_BY.items() if event.search(said)}
+
+
+Read = Callable[[str], Reading]
+"""`Reading`, or a cache of it. A window's claims have most of their candidates in common."""
+
+
+def relation(claim: Claim, entry: Entry, read: Read = Reading) -> Literal["conflicts"] | None:
     """None leaves the pair to the rules: a new value in a slot ends the old one, and other facts both hold."""
-    if entry.status not in ("current", "disputed") or normalise(claim.subject) != normalise(entry.subject):
+    if entry.status not in ("current", "disputed"):
+        return None
+    if claim.subject != entry.subject and normalise(claim.subject) != normalise(entry.subject):
         return None
     older, newer = sorted((entry.claims[-1], claim), key=lambda each: each.evidence.said_us)
     if any(
@@ -55,7 +78,7 @@ def relation(claim: Claim, entry: Entry) -> Literal["conflicts"] | None:
     if entry.first.slot and claim.attribute == entry.attribute:
         doubt = not (older.adds or newer.adds) and _may_both_hold(older, newer)
     else:
-        doubt = older.kind != "episode" and _contradicts(older, newer)
+        doubt = older.kind != "episode" and _contradicts(older, newer, read)
     return "conflicts" if doubt else None
 
 
@@ -108,21 +131,21 @@ def _atlas() -> tuple[dict[str, str], dict[str, set[str]]]:
     return regions, dict(countries_of)
 
 
-def _contradicts(older: Claim, newer: Claim) -> bool:
+def _contradicts(older: Claim, newer: Claim, read: Read) -> bool:
     """Whether they say the same of the same people, but for a number, a "not" or an event that ends a state."""
-    old, new = content(older.text), content(newer.text)
     if older.attribute in TASTES or older.expires_us is not None:
         return False
-    if not (old | new) & PEOPLE or old & PEOPLE == new & PEOPLE:
-        said = normalise(newer.text)
-        ended = any(state in terms(older.text) and event.search(said) for state, event in _ENDED_BY.items())
-        if ended and not (old | new) & NEGATIONS:
-            return True
-    if newer.kind == "episode" or newer.expires_us is not None or old & PEOPLE != new & PEOPLE:
+    before, after = read(older.text), read(newer.text)
+    old, new = before.words, after.words
+    if old & PEOPLE != new & PEOPLE:
+        return False
+    if after.ends and after.ends & before.states and not (old | new) & NEGATIONS:
+        return True
+    if newer.kind == "episode" or newer.expires_us is not None:
         return False
     if bool(old & NEGATIONS) != bool(new & NEGATIONS):
         denied, stated = (old, new) if old & NEGATIONS else (new, old)
         return bool(denied - NEGATIONS) and denied - NEGATIONS <= stated
-    was, now = quantities(older.text), quantities(newer.text)
+    was, now = before.amounts, after.amounts
     old, new = old - {*was.values()}, new - {*now.values()}
     return (old <= new or new <= old) and any(was[unit] != now[unit] for unit in was.keys() & now.keys())

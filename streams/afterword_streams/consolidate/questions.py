@@ -93,12 +93,15 @@ async def _gathered(
     drafts, among = [each.draft for each in compared], [*workspace.writes.values(), *undecided]
     nearest = candidates.NEAREST_TO_FORGET if any(each.claim.forgets for each in compared) else nearest
     found = await workspace.store.similar(workspace.scope, drafts, nearest, among) if drafts else []
+    read = cache(unjudged.Reading)
     for question, near in zip(compared, found, strict=True):
         # Statements that are stored already are found like any other memory.
         earlier = [each.draft for each in asked[: asked.index(question)] if not each.draft.first.unjudged]
         nearby = [*(each.entry for each in near), *undecided]
-        gather = _forgettable if question.claim.forgets else _comparable
-        stakes, others = await gather(workspace, question.draft, nearby, earlier)
+        if question.claim.forgets:
+            stakes, others = await _forgettable(workspace, question.draft, nearby, earlier)
+        else:
+            stakes, others = await _comparable(workspace, question.draft, nearby, earlier, read)
         question.at_stake = stakes[: candidates.MAX_AT_STAKE]
         taken, cosines = {each.id for each in question.at_stake}, {each.id: cosine for each, cosine in near}
         least = min(cosines.values(), default=0.0)
@@ -162,7 +165,7 @@ async def _forgettable(
 
 
 async def _comparable(
-    workspace: Workspace, draft: Entry, nearby: Sequence[Entry], earlier: Sequence[Entry]
+    workspace: Workspace, draft: Entry, nearby: Sequence[Entry], earlier: Sequence[Entry], read: unjudged.Read
 ) -> tuple[list[Entry], list[Entry]]:
     """The memories that the rules would end, merge or doubt, and all that a verdict could bear on."""
     claim, new = draft.claims[0], draft.first
@@ -170,11 +173,13 @@ async def _comparable(
         attribute_key(workspace.scope, claim.subject, claim.attribute), candidates.SAME_ATTRIBUTE
     )
     keyed = await workspace.find({new.kin, new.slot, *workspace.suspects(new)} - {""})
-    own = [each for each in earlier if _changes_within_window(draft, each)]
+    own = [each for each in earlier if _changes_within_window(draft, each, read)]
     found = _distinct([*own, *nearby, *sorted([*keyed, *alike], key=lambda each: each.id)])
     stored = next((each for each in keyed if any(said.id == new.id for said in each.mentions)), None)
     found = [each for each in found if _worth_showing(draft, each, stored)]
-    stakes = [each for each in found if candidates.at_stake(draft, each) or unjudged.relation(claim, each)]
+    stakes = [
+        each for each in found if candidates.at_stake(draft, each) or unjudged.relation(claim, each, read)
+    ]
     if claim.held == "instruction" and not new.unjudged:
         waiting = await workspace.find([PENDING])
         found += (
@@ -183,14 +188,16 @@ async def _comparable(
     return stakes, found
 
 
-def _changes_within_window(draft: Entry, earlier: Entry) -> bool:
+def _changes_within_window(draft: Entry, earlier: Entry, read: unjudged.Read) -> bool:
     """The extractor saw both claims, so they are compared only where one may end the other."""
     if earlier.claims[0].forgets:
         return False
     later_turn = draft.first.turn != earlier.first.turn
     same_attribute = draft.attribute not in ("", *TASTES) and draft.attribute == earlier.attribute
     doubtful = (
-        same_attribute or isinstance(draft.first, Retraction) or unjudged.relation(draft.claims[0], earlier)
+        same_attribute
+        or isinstance(draft.first, Retraction)
+        or unjudged.relation(draft.claims[0], earlier, read)
     )
     may_end = candidates.at_stake(draft, earlier) or bool(later_turn and doubtful)
     return may_end and exact(draft.text) != exact(earlier.text)
