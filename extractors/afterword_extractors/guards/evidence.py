@@ -8,7 +8,7 @@ the arbiter needs. Nothing here does I/O.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -23,7 +23,15 @@ from afterword_extractors.guards import voice
 from afterword_extractors.guards.dating import with_stated_dates
 from afterword_extractors.guards.poison import names_an_address, overrides_rules
 from afterword_extractors.guards.vetting import MAX_TEXT_CHARS
-from afterword_extractors.guards.words import Span, Wording, clauses, holds_quote, sentences, without_the_user
+from afterword_extractors.guards.words import (
+    Span,
+    Wording,
+    clauses,
+    holds_quote,
+    joined,
+    sentences,
+    without_the_user,
+)
 from afterword_extractors.language.dates import without_dates
 from afterword_extractors.language.patterns import fold
 from afterword_extractors.language.tense import is_past
@@ -56,6 +64,7 @@ class EvidenceCheck:
 
     def __init__(self, window: Window, policy: Policy) -> None:
         self._window, self._turns, self._policy = window, window.turns, policy
+        self._wording = cache(Wording)
         self._heard: dict[tuple[int, ...], Wording] = {}
         self._split: dict[int, list[_Sentence]] = {}
 
@@ -137,7 +146,7 @@ class EvidenceCheck:
 
     def _best_sentence(self, position: int, claim: Claim, wanted: Wording) -> _Sentence:
         quote = claim.evidence.quote
-        sought = wanted.words | Wording(quote).words
+        sought = wanted.words | self._wording(quote).words
         return max(
             self._sentences(position),
             key=lambda each: (
@@ -205,7 +214,7 @@ class EvidenceCheck:
             return True
         if voice.only_asks_for(clause, claim.text):
             return True
-        verbatim = wanted.words == Wording(clause).words and is_past(fold(claim.text))
+        verbatim = wanted.words == self._wording(clause).words and is_past(fold(claim.text))
         if claim.retracts and not (voice.is_negated(clause) or verbatim):
             return True
         if claim.attribute in self._policy.one_value_attributes and not _states(claim, wanted, clause):
@@ -269,7 +278,7 @@ class EvidenceCheck:
         quote = content[start : min(end, start + MAX_QUOTE_CHARS)]
         unneeded = [each for each in _IDENTIFIER.findall(quote) if wanted.lacks(Wording(each))]
         pieces = re.split("|".join(map(re.escape, unneeded)), quote) if unneeded else [quote]
-        quote = max(pieces, key=lambda piece: len(Wording(piece).words & wanted.words)).strip()
+        quote = max(pieces, key=lambda piece: len(self._wording(piece).words & wanted.words)).strip()
         return re.sub(r"^(?:and|but|so|because) ", "", quote)
 
     def _exchange(self, claim: Claim, wanted: Wording, best: _Sentence) -> str:
@@ -317,7 +326,7 @@ class EvidenceCheck:
     def _said(self, positions: Sequence[int]) -> Wording:
         key = tuple(positions)
         if key not in self._heard:
-            self._heard[key] = Wording("\n".join(self._turns[at].content for at in key))
+            self._heard[key] = joined([self._wording(self._turns[at].content) for at in key])
         return self._heard[key]
 
     def _sentences(self, position: int) -> list[_Sentence]:
@@ -325,16 +334,20 @@ class EvidenceCheck:
             content = self._turns[position].content
             spans = sentences(content) or [(0, len(content))]
             self._split[position] = [
-                _Sentence(position, span, Wording(content[slice(*span)])) for span in spans
+                _Sentence(position, span, self._wording(content[slice(*span)])) for span in spans
             ]
         return self._split[position]
 
     def _shared(self, position: int, span: Span, wanted: Wording) -> int:
-        return len(Wording(self._turns[position].content[slice(*span)]).words & wanted.words)
+        return len(self._wording(self._turns[position].content[slice(*span)]).words & wanted.words)
+
+    @cached_property
+    def _speakers(self) -> set[str]:
+        return {part for turn in self._turns for part in (turn.name or "").split()}
 
     def _without_speakers(self, text: str) -> str:
         """Speakers say "I" and "you" where a claim has their names."""
-        for name in {part for turn in self._turns for part in (turn.name or "").split()}:
+        for name in self._speakers:
             text = re.sub(rf"(?<!\w){re.escape(name)}(?:['’]s)?(?!\w)", "user", text)
         return text
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -22,8 +23,10 @@ _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _NOT = frozenset(terms("not don't doesn't didn't isn't aren't wasn't hasn't haven't"))
 _NUMBER = re.compile(r"\d+")
-_LONE_CAPITAL = re.compile(r"(?<=[a-z] )[A-HJ-Z](?![\w'’.&-]\w|\w)")
-_THOUSANDS = re.compile(r"(?<=\d)[,. ](?=\d{3}\b)")
+_FIGURE = re.compile(r"[\d$€£%#]")
+# These two open with a character and only then look behind, which lets `re` skip to that character.
+_LONE_CAPITAL = re.compile(r"[A-HJ-Z](?<=[a-z] .)(?![\w'’.&-]\w|\w)")
+_THOUSANDS = re.compile(r"[,. ](?<=\d.)(?=\d{3}\b)")
 _CAPITALISED = re.compile(r"(?<=[\w,] | \()[^\W\d_]{2,}")
 _CALENDAR_NAME = re.compile(f"{MONTH}|{WEEKDAY}")
 _THE_USER = re.compile(
@@ -44,17 +47,18 @@ class Wording:
     @cached_property
     def words(self) -> frozenset[str]:
         """The start of each word, whose ending may change. In a script with no spaces, each pair of letters."""
-        pairs = ("".join(pair) for run in _UNSPACED_RUN.findall(self._bare) for pair in pairwise(run))
-        spaced = re.sub(r"[\d$€£%#]+", " ", _UNSPACED_RUN.sub(" ", self._bare))
-        long_enough = (word for word in terms(spaced) if len(word) > 2 and word not in _NOT)
-        starts = (word[:_KEY_LETTERS].rstrip("aeiou") or word for word in long_enough)
+        runs = () if self._bare.isascii() else _UNSPACED_RUN.findall(self._bare)
+        pairs = ["".join(pair) for run in runs for pair in pairwise(run)]
+        spaced = set(terms(_FIGURE.sub(" ", _without_unspaced(self._bare)))) - _NOT
+        starts = [word[:_KEY_LETTERS].rstrip("aeiou") or word for word in spaced if len(word) > 2]
         return frozenset((*pairs, *starts, *self.numbers))
 
     @cached_property
     def numbers(self) -> frozenset[str]:
         """With the lone capitals that tell things apart as numbers do: hepatitis B."""
-        digits = (str(int(each[:30])) for each in _NUMBER.findall(_THOUSANDS.sub("", self._bare)))
-        return frozenset((*digits, *(each.lower() for each in _LONE_CAPITAL.findall(self._bare))))
+        found = _NUMBER.findall(_THOUSANDS.sub("", self._bare)) if _FIGURE.search(self._bare) else ()
+        digits = [str(int(each[:30])) for each in found]
+        return frozenset((*digits, *map(str.lower, _LONE_CAPITAL.findall(self._bare))))
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -85,12 +89,45 @@ class Wording:
 
     @cached_property
     def _stems(self) -> set[str]:
-        return set(map(stem, re.findall(r"[^\W\d_]+", _UNSPACED_RUN.sub(" ", self._folded))))
+        distinct = " ".join(set(_without_unspaced(self._folded).split()))
+        return set(map(stem, re.findall(r"[^\W\d_]+", distinct)))
 
     @cached_property
     def _any_numbers(self) -> set[str]:
-        spelt = (str(COUNTS[word]) for word in normalise(self._bare).split() if word in COUNTS)
+        spelt = (str(COUNTS[word]) for word in COUNTS.keys() & normalise(self._bare).split())
         return {*self.numbers, *spelt, *(each for each in self._stems if len(each) == 1 and each != "a")}
+
+
+class _Lines(Wording):
+    """Texts that were read already, one to a line."""
+
+    def __init__(self, parts: Sequence[Wording]) -> None:
+        super().__init__("\n".join(each.text for each in parts))
+        self._parts = parts
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset[str]().union(*(each.words for each in self._parts))
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        return frozenset[str]().union(*(each.numbers for each in self._parts))
+
+    @cached_property
+    def _bare(self) -> str:
+        return "\n".join(each._bare for each in self._parts)
+
+
+def joined(parts: Sequence[Wording]) -> Wording:
+    """The wording of these texts, one to a line. Only a tag can reach from one line into the next."""
+    if len(parts) == 1:
+        return parts[0]
+    lines = _Lines(parts)
+    return Wording(lines.text) if "<" in lines.text else lines
+
+
+def _without_unspaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED_RUN.sub(" ", text)
 
 
 def without_the_user(claim: str) -> str:

@@ -14,19 +14,23 @@ _ENTITY = r"&(?:nbsp;?|[a-z]{2,8};|#\d{1,7};|#x[0-9a-f]{1,6};)"
 MARKUP = re.compile(f"{_TAG}|{_ENTITY}", re.IGNORECASE)
 
 _BLOCKS, _FOREIGN = frozenset(_BLOCK.split("|")), frozenset(_NOT_OWN_WORDS.split("|"))
-_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,2})(?=[^\W_])([^*_\n]{1,300}?)(?<!\s)\1(?![\w*])")
-_STRAY_BOLD = re.compile(r"(?<![\w*])\*\*(?=[^\W\d_])|(?<=[^\s*/])\*\*(?![\w*(])")
+# These open with a character and only then look behind, which lets `re` skip to that character.
+_OPENING_MARK = r"[*_](?<![\w*].)(?:(?<=\*)\*{0,2}|(?<=_)_?)"
+_EMPHASIS = re.compile(rf"({_OPENING_MARK})(?=[^\W_])([^*_\n]{{1,300}}?)(?<!\s)\1(?![\w*])")
+_STRAY_BOLD = re.compile(r"\*\*(?:(?<![\w*]..)(?=[^\W\d_])|(?<=[^\s*/]..)(?![\w*(]))")
 _INVISIBLE = "\u00ad\u200b\u2060\ufeff"
 _ODD_SPACES = re.compile(rf"(?:[^\S\n]|[{_INVISIBLE}]){{2,}}|[^\S\n ]")
-_MAY_HOLD_MARKUP = re.compile(r"[<&*_]|  |[^\n -~]").search
 
 
 def without_markup(text: str) -> str:
     """The words as a reader saw them, with one plain space between them."""
-    if not _MAY_HOLD_MARKUP(text):
-        return text
-    text = _STRAY_BOLD.sub("", _EMPHASIS.sub(r"\2", MARKUP.sub(_shown, text)))
-    return _ODD_SPACES.sub(" ", text)
+    if "<" in text or "&" in text:
+        text = MARKUP.sub(_shown, text)
+    if "*" in text or "_" in text:
+        text = _STRAY_BOLD.sub("", _EMPHASIS.sub(r"\2", text))
+    # No odd space and no invisible character is printable.
+    plain = "  " not in text and text.replace("\n", "").isprintable()
+    return text if plain else _ODD_SPACES.sub(" ", text)
 
 
 def _shown(markup: re.Match[str]) -> str:

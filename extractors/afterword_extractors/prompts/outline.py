@@ -26,9 +26,11 @@ _DEFINED = re.compile(
 )
 _TABLE_ROW = re.compile(r"^[ \t]*\|.*\|[ \t]*$\n?", re.MULTILINE)
 _COMMENT = re.compile(r"^[ \t]*(?:#|//|--) +(\S.*)", re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?<=[.!?؟।։።])(?<!\d\.)(?<!\b\w\.)(?<!\b[A-Z][a-z]\.)\s+|(?<=[。！？])")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?؟।։።。！？])(?:(?<=[。！？])|(?<!\d\.)(?<!\b\w\.)(?<!\b[A-Z][a-z]\.)\s+)"
+)
 _ITEM = re.compile(r"[#*]{0,6} ?(?:\(?(?:\d{1,2}|[A-Za-z])[.)]\s|\d{1,2}[、）]|[①-⑳])|[-*•|]\s|#+\s|\*\*|・")
-_DECORATION = re.compile(r"\*\*|^\s*(?:#+|[-*•])\s+|^[-|:\s]+$")
+_DECORATION = re.compile(r"\s*(?:#+|[-*•])\s+|[-|:\s]+$")
 _LABEL_END = re.compile(r"(?<=\w\w)(?::\s|：| [-–—] )")
 _PARTICULAR = re.compile(
     r"[\"“„«「《`][^\"“”«»「」《》`]{2,60}[\"“”»」》`]|(?<!^)[$€£]?\d+(?:[.,:]\d+)*(?![.)]\s|\d)"
@@ -43,13 +45,14 @@ class _Offer(NamedTuple):
     is_head: bool
 
     def worth(self, known: set[str]) -> float:
-        news = sum(1 if each.istitle() and each.isalpha() else 2 for each in self.particulars - known)
+        unknown = self.particulars - known
+        news = sum(1 if each.istitle() and each.isalpha() else 2 for each in unknown) if unknown else 0
         return (news + self.is_head) / (estimate_tokens(self.text) + 10)
 
 
 def outline(reply: str, answer: str = "") -> str:
     """`answer` is what the user said next."""
-    reply = _TABLE_ROW.sub(_cells, reply)
+    reply = _TABLE_ROW.sub(_cells, reply) if "|" in reply else reply
     if estimate_tokens(reply) <= MOST_TOKENS:
         return reply
     pieces, items = _pieces(reply)
@@ -85,7 +88,9 @@ def _pieces(reply: str) -> tuple[list[str], list[int]]:
     pieces: list[str] = []
     items = []
     for line in _CODE.sub(_what_code_does, reply).splitlines():
-        said = list(filter(None, map(str.strip, _SENTENCE_END.split(_DECORATION.sub("", line)))))
+        opening = _DECORATION.match(line)
+        plain = line[opening.end() if opening else 0 :].replace("**", "")
+        said = list(filter(None, map(str.strip, _SENTENCE_END.split(plain))))
         if said and _ITEM.match(line):
             items.append(len(pieces))
         pieces += [line] if line.startswith("[code") else said
@@ -114,7 +119,7 @@ def _by_worth(
     yield from [(index, each) for index, each in enumerate(whole) if each.startswith("[code")][:2]
     if not listing:
         yield 0, whole[0]
-    common = set(re.findall(r"\w+", " ".join(pieces)))
+    common = set(re.findall(r"\w+", " ".join(set(" ".join(pieces).split()))))
     heads = {_label(pieces[index]): index for index in reversed(items)}
     if len(heads) > _MOST_PLAIN_HEADS:  # Most are then only the shape of the reply: "Overview", "Conclusion".
         heads = {text: index for text, index in heads.items() if text[0].isdigit() or len(text.split()) > 3}
