@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from afterword.text import estimate_tokens, normalise, terms
 from afterword.times import to_datetime
@@ -79,11 +80,11 @@ def ranked(draft: Entry, neighbours: Sequence[Neighbour], words_in: Words) -> li
     """The likeliest first. Each cosine is raised for the same attribute, and for words that few of the others have."""
     words = [words_in(each.entry.text) for each in neighbours]
     own = words_in(draft.text)
-    having = Counter(word for each in (own, *words) for word in each)
-    weights = {word: math.log(1 + (len(words) + 1) / count) for word, count in having.items()}
+    having = Counter(chain(own, *words))
+    weights = {count: math.log(1 + (len(words) + 1) / count) for count in set(having.values())}
 
     def weight(some: Iterable[str]) -> float:
-        return math.fsum(map(weights.__getitem__, some))
+        return math.fsum([weights[having[word]] for word in some])
 
     own_weight = weight(own)
 

@@ -70,16 +70,19 @@ def relation(claim: Claim, entry: Entry, read: Read = Reading) -> Literal["confl
         return None
     if claim.subject != entry.subject and normalise(claim.subject) != normalise(entry.subject):
         return None
-    older, newer = sorted((entry.claims[-1], claim), key=lambda each: each.evidence.said_us)
-    if any(
-        each.retracts or each.recap or each.forgets or each.kind == "instruction" for each in (older, newer)
-    ):
+    stored = entry.claims[-1]
+    if not (_is_plain(stored) and _is_plain(claim)):
         return None
+    older, newer = (stored, claim) if stored.evidence.said_us <= claim.evidence.said_us else (claim, stored)
     if entry.first.slot and claim.attribute == entry.attribute:
         doubt = not (older.adds or newer.adds) and _may_both_hold(older, newer)
     else:
         doubt = older.kind != "episode" and _contradicts(older, newer, read)
     return "conflicts" if doubt else None
+
+
+def _is_plain(claim: Claim) -> bool:
+    return not (claim.retracts or claim.recap or claim.forgets or claim.kind == "instruction")
 
 
 def _may_both_hold(older: Claim, newer: Claim) -> bool:

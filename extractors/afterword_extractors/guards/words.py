@@ -69,7 +69,7 @@ class Wording:
     def lacks(self, claim: "Wording") -> set[str]:
         """The claim's names and numbers that are not here."""
         # Other languages bend names, and join them to other words.
-        bends = is_foreign(claim.text) or not claim.text.isascii()
+        bends = claim.names and (not claim.text.isascii() or is_foreign(claim.text))
         return {each for each in claim.numbers if each not in self._any_numbers} | {
             name
             for name in claim.names

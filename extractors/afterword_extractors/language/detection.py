@@ -32,13 +32,12 @@ def is_english(text: str) -> bool:
 
 def is_foreign(text: str) -> bool:
     """Clearly another language: another script, or more of its small words than English ones."""
-    letters = [character for character in text if character.isalpha()]
+    letters = [] if text.isascii() else [character for character in text if character.isalpha()]
     if sum(not letter.isascii() for letter in letters) > 0.3 * len(letters):
         return True
     words = normalise(text).split()
-    return sum(word in _FOREIGN_WORDS for word in words) > max(
-        1, sum(word in _ENGLISH_WORDS for word in words)
-    )
+    foreign = sum(map(_FOREIGN_WORDS.__contains__, words))
+    return foreign > 1 and foreign > sum(map(_ENGLISH_WORDS.__contains__, words))
 
 
 def may_be_foreign(text: str) -> bool:
