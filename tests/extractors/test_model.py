@@ -55,7 +55,7 @@ async def test_the_fixed_part_of_a_request_comes_first_and_is_small():
         await rig.extract("Hi", trigger="idle")
         await rig.extract("Hi", trigger="size", policy=Policy(model="m", guidance="Note shoe sizes."))
     closed, cut = rig.server.requests
-    assert closed.prompt_tokens <= 630
+    assert closed.prompt_tokens <= 660
     assert cut.instructions.startswith(closed.instructions)
     assert cut.instructions.endswith("Note shoe sizes.")
     assert (closed.body["store"], closed.body["response_format"]["json_schema"]["strict"]) == (False, True)

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from afterword_service.cli.ingest import EXAMPLE
+from afterword_service.cli.demo import EXAMPLE
 from tests.support.events import session, turn, write_events
 from tests.support.stack import scripted
 from tests.support.waiting import free_port, wait_for

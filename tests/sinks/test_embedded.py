@@ -121,7 +121,7 @@ async def test_what_is_written_during_a_scrub_is_kept(tmp_path):
         scrubbing, written = asyncio.create_task(catalog.scrub()), 0
         while not scrubbing.done():
             await store.write([entry(f"Has cat {(written := written + 1)}")])
-            await store.mark(0, written)
+            await note_applied(store, 0, written)
         await scrubbing
         assert written > 1 and (len(await store.entries(ANA)), await store.marked(0)) == (
             40 + written,

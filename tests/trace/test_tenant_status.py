@@ -34,7 +34,9 @@ async def test_the_tenants_figures_add_up_to_the_whole_across_a_restart(request,
         await stack.feed(*(session("S: Be brief.", "I keep bees.", tenant_id=each) for each in tenants))
         assert await stack.records("tenant_counts")
     async with running(tmp_path, **settings) as stack:
-        await stack.feed(session("I play oboe.", "A: Nice."), session("I play oboe."))
+        await stack.feed(
+            session("I play oboe.", "A: Nice.", user_id="u2"), session("I play oboe.", user_id="u2")
+        )
         looking = oversight(stack)
         whole, own = await looking.status(), await looking.status("acme")
         others = [await looking.status(each) for each in tenants[: 16 if host == "embedded" else 1]]
