@@ -3,9 +3,10 @@
 import io
 import os
 import sys
-from typing import TextIO
+from typing import Any, TextIO
 
 import typer
+from typer.core import TyperGroup
 
 from afterword_service.cli import (
     agents,
@@ -28,7 +29,34 @@ from afterword_service.cli import (
     worker,
 )
 
+JOBS = {
+    "Start, and bring chats in": (demo, ingest, importing),
+    "Run the service": (worker, agents),
+    "Read a user's memory": (memories, views),
+    "Review, change and erase": (control, amending),
+    "Manage users, keys and tenants": (users, keys, tenants),
+    "See what is going on": (status, trace, dead_letters),
+    "Try another prompt or model": (evaluate, replay),
+    "Back up and recover": (recovery,),
+}
+"""The headings of `--help`. Commands are registered from here alone, so each has one."""
+
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job in JOBS:
+            rows = [
+                (name.ljust(width), command.get_short_help_str(limit=sys.maxsize))
+                for name, command in self.commands.items()
+                if getattr(command, "rich_help_panel", None) == job and not command.hidden
+            ]
+            with formatter.section(job):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_ByJob,
     help="Background memory extraction for chat platforms.",
     no_args_is_help=True,
     add_completion=False,
@@ -36,27 +64,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for module in (
-    demo,
-    ingest,
-    importing,
-    worker,
-    agents,
-    memories,
-    views,
-    control,
-    amending,
-    users,
-    keys,
-    tenants,
-    status,
-    trace,
-    dead_letters,
-    replay,
-    recovery,
-    evaluate,
-):
-    app.add_typer(module.app)
+for job, modules in JOBS.items():
+    for module in modules:
+        for entry in (*module.app.registered_commands, *module.app.registered_groups):
+            entry.rich_help_panel = job
+        app.add_typer(module.app, rich_help_panel=job)
 
 
 def main() -> None:
