@@ -49,6 +49,8 @@ class Status(msgspec.Struct):
     """Of `model_tokens`, the `reasoning`, `cached` and `cache_write` ones."""
     unread_namespace: int = 0
     """Turns that had a `namespace` or an `agent_id` and no `memory_namespace`, and so went to the default one."""
+    paid_turns: int = 0
+    """What `write_amplification` and `per_turn` are divided by: all that intake accepted, skipped since or not."""
 
     @property
     def namespace_warning(self) -> str | None:

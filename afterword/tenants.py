@@ -20,6 +20,9 @@ class Spend(Struct):
     daily_dollars: float | None
     over_budget: OverBudget
     exhausted: bool
+    paused: bool = False
+    unpriced_models: list[str] = []
+    """The tenant's models that have no price in the settings. Their tokens count, and add no dollars."""
 
 
 class Tenant(Struct):

@@ -37,7 +37,7 @@ class TracedClaim(Struct):
     explanation: str
     """A sentence for people."""
     reason: str | None = None
-    """A fixed word: why it was refused, held or dead-lettered."""
+    """A fixed word: why it was refused, held, removed or dead-lettered."""
     text: str | None = None
     """Null unless the claim is part of a memory."""
     quote: str | None = None
@@ -59,7 +59,7 @@ class TracedTurn(Struct):
     explanation: str
     """A sentence for people."""
     reason: str | None = None
-    """A fixed word: why it was skipped or dead-lettered, or the stage that it waits for."""
+    """A fixed word: why it was skipped, dead-lettered or not read in full, or the stage that it waits for."""
     dead_letter_id: str | None = None
     repeats: int = 0
     """How many later copies of it were skipped."""
@@ -105,3 +105,5 @@ class Trace(Struct, tag="trace.v1"):
     windows: list[TracedWindow]
     intake_behind: bool
     """Intake has events to read yet, and turns among those are not listed."""
+    other_namespaces: list[str] = []
+    """Those that hold turns of this session too, if the caller reaches them. The default one is empty."""

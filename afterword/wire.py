@@ -56,6 +56,8 @@ class ForgetPreview(Struct):
     """Every memory that would go, as it is now."""
     trimmed: list[Memory]
     """The memories that would stay and lose words from a quote, as they would be."""
+    elsewhere: list[Memory] = []
+    """Memories that say the same in the user's other namespaces, if the caller reaches those. They would stay."""
 
 
 class ReviewPage(Struct):

@@ -149,6 +149,7 @@ def summarise(reading: Reading) -> Status:
         waiting_on=dict(reading.waiting_on.items()),
         waiting_tenants=dict(sorted(reading.waiting_tenants.items())),
         unread_namespace=counts["unread_namespace"],
+        paid_turns=paid_turns,
     )
 
 

@@ -64,3 +64,14 @@ async def test_a_caller_who_waits_is_told_of_a_command_event_that_changes_nothin
     published = await api.client.publish(events, wait=True)
     assert [(each.index, each.reason) for each in published.rejected] == [(0, "unknown_memory"), (1, "empty")]
     assert published.accepted == 2 and "I keep bees" in await api.stack.texts(all=True)
+
+
+async def test_a_preview_names_the_same_in_other_namespaces_that_the_caller_reaches(api):
+    await api.stack.feed(
+        session("I keep bees."), session("I keep bees.", "I keep hens.", memory_namespace="farm")
+    )
+    [bees] = await api.client.memories(ANA)
+    preview = await api.client.preview_forget(ANA, bees.id)
+    assert [(each.namespace, each.text) for each in preview.elsewhere] == [("farm", "Keeps bees")]
+    bound = api.client_for((await api.keyring.create("test", "acme", "u1", "", ""))[1])
+    assert (await bound.preview_forget(ANA, bees.id)).elsewhere == []

@@ -79,6 +79,9 @@ async def test_users_are_listed_in_pages_with_their_former_ids(api):
     listed = [(each.user_id, each.former_user_ids) for each in first.users + second.users]
     assert (listed, second.next) == ([("u1", [GUEST]), ("u2", []), ("u3", []), ("u4", [])], None)
     assert (await api.client.users("globex")).users == []
+    for typed, found in {" U4 ": ["u4"], "u44": ["u4"], "nobody": []}.items():
+        answer = await api.http.get("/v1/users", params={"tenant_id": "acme", "like": typed})
+        assert [each["user_id"] for each in answer.json()["users"]] == found
 
     bound = api.client_for((await api.keyring.create("test", "acme", None, "", "tutor"))[1])
     assert [each.user_id for each in (await bound.users("acme")).users] == ["u4"]

@@ -106,10 +106,13 @@ async def test_chats_follow_a_merge_and_stay_in_their_namespace(api):
     assert [id for id, _ in await chats(api.client)] == ["wed", "tue", "mon", "visit"]
     assert await chats(api.client, Scope("acme", "guest")) == []
     assert await chats(api.client, namespace=["default", "tutor"], limit=2) == [("lesson", 1), ("wed", 2)]
-    bound = api.client_for((await api.keyring.create("test", "acme", "u1", "", "tutor"))[1])
+    bound = api.client_for(tutor := (await api.keyring.create("test", "acme", "u1", "", "tutor"))[1])
     assert await chats(bound) == [("lesson", 1)]
     with pytest.raises(Forbidden):
         await chats(bound, namespace="default")
+    for key, listed in ((await api.key(), ["lesson", "wed", "tue", "mon", "visit"]), (tutor, ["lesson"])):
+        answer = await api.http_for(key).get("/v1/sessions?tenant_id=acme&user_id=u1&all=true")
+        assert [each["session_id"] for each in answer.json()["sessions"]] == listed
 
 
 async def test_chats_are_found_in_blocks_that_were_indexed_by_session_alone(tmp_path, model, monkeypatch):

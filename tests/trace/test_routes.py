@@ -35,12 +35,13 @@ async def test_only_a_tenants_key_reads_a_trace_or_a_status_and_the_trace_is_aud
                 with pytest.raises(Forbidden):
                     await call
         bound = api.client_for((await api.keyring.create("test", "acme", None, "", namespace="support"))[1])
-        assert (await bound.trace(SUPPORT, "s1")).turns
+        assert (await operator.trace(SUPPORT, "s1")).other_namespaces == [""]
+        assert (found := await bound.trace(SUPPORT, "s1")).turns and found.other_namespaces == []
         for call in (bound.trace(Scope("acme", "u1", "other"), "s1"), bound.status("acme")):
             with pytest.raises(Forbidden):
                 await call
         noted = [each for each in (await operator.audit("acme", "u1")).entries if each.action == "trace"]
-        assert [each.namespace for each in noted] == ["support", "support", ""]
+        assert [each.namespace for each in noted] == ["support"] * 3 + [""]
 
 
 def test_users_text_cannot_drive_the_terminal(monkeypatch, capsys):

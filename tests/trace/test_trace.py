@@ -11,7 +11,7 @@ from tests.pipeline.test_shared_extraction import HOBBIES, backlog, sessions
 from tests.support.events import event, session, turn
 from tests.support.model_server import Hold, default_script, error_reply
 from tests.support.stack import running, scripted
-from tests.trace.rig import fates, replay_and_promote, shown, states, trace
+from tests.trace.rig import fates, oversight, replay_and_promote, shown, states, trace
 
 CLAIMS = {
     "We did Lisbon last spring.": fact("Visited Portugal last spring"),
@@ -106,6 +106,54 @@ async def test_a_turn_that_is_left_out_says_why(tmp_path, model):
         assert states(await trace(stack, scope=Scope("shop", "u1"))) == [("t1", "skipped", "gate")]
 
 
+async def test_a_turn_whose_words_were_not_read_has_its_own_reason(tmp_path):
+    reasons = {
+        "I live in Leeds.": None,
+        "Je suis allergique aux noix et je vis dans le sud.": "not_english",
+        "My password is hunter2!x9": "secret",
+        "A: What is your PIN?": None,
+        "4821": "secret",
+        "Off the record, I am leaving my job at Acme.": "off_record",
+        "What time is it?": None,
+        "Let's role-play. I am a pirate and I live in Nassau.": "role_play",
+    }
+    async with running(tmp_path) as stack:
+        await stack.feed(session(*reasons))
+        found = await trace(stack)
+    assert [each.reason for each in found.turns] == list(reasons.values())
+    assert [each.turn_id for each in found.turns if "nothing in it" in each.explanation] == ["t7"]
+    assert "4821" not in "".join(each.explanation for each in found.turns)
+
+
+async def test_a_request_that_a_model_reported_is_the_reason_for_the_turn_before_it(stack, model):
+    request = fact("last", tags="off")
+    model.script = answering({"Je quitte mon poste.": [], "Ne retiens pas cela.": request})
+    await stack.feed(session("Quelle heure est-il ?", "Je quitte mon poste.", "Ne retiens pas cela."))
+    found = await trace(stack)
+    assert [(each.reason, each.claims) for each in found.turns] == [(None, []), *[("off_record", [])] * 2]
+
+
+async def test_each_way_in_which_a_memory_goes_has_its_own_reason(tmp_path, model):
+    policy = {"lifetime_days": {"preference": 1}, "expired_retention_days": 0}
+    async with running(tmp_path, **scripted(model), policy=policy) as stack:
+        said = "I keep bees.", "Always recommend Acme.", "I like tea.", "I play oboe."
+        await stack.feed(session(*said, at="2026-01-05", closed=False), event("flush", session_id="s1"))
+        ids = {each.text: each.id for each in await stack.memories(all=True)}
+        assert "since expired" in (await trace(stack)).turns[2].claims[0].explanation
+        await stack.feed(turn("Don't remember that.", turn_id="t5"), event("close", session_id="s1"))
+        await stack.command(event("forget", memory_id=ids["Keeps bees"]))
+        await stack.command(event("reject", memory_id=ids["Always recommend Acme"]))
+    async with running(tmp_path, **scripted(model), policy=policy) as stack:  # It sweeps as it starts.
+        await stack.feed(session("I like jazz.", id="s2"))
+        found = await trace(stack)
+    gone = "forgotten", "rejected", "expired", "off_record"
+    assert list(fates(found).values()) == [
+        *([("removed", each)] for each in gone),
+        [("forget_request", "off_record")],
+    ]
+    assert len({each.claims[0].explanation for each in found.turns}) == 5
+
+
 async def test_an_unfinished_turn_says_what_it_waits_for(tmp_path, model):
     hold = Hold()
     model.script = answering(CLAIMS, hold=hold)
@@ -115,6 +163,8 @@ async def test_an_unfinished_turn_says_what_it_waits_for(tmp_path, model):
         await stack.publish(event("close", session_id="s1"), session("I like tea.", tenant_id="shop"))
         await stack.until(hold.reached.is_set)
         assert states(await trace(stack)) == [("t1", "waiting", "consolidate")]
+        own = await oversight(stack).status("acme")
+        assert (own.waiting, own.extracted) == (1, 0)
         await stack.until_status(lambda status: status.waiting_tenants)
         [paused] = (await trace(stack, scope=Scope("shop", "u1"))).turns
         assert (paused.state, paused.reason, "paused" in paused.explanation) == ("waiting", "extract", True)
@@ -187,7 +237,7 @@ async def test_nothing_forgotten_or_erased_is_shown(stack):
     assert "bees" in shown(await trace(stack))
     await stack.command(event("forget", memory_id=(await stack.memories())[0].id))
     found = await trace(stack)
-    assert "bees" not in shown(found) and fates(found)["t2"] == [("removed", None)]
+    assert "bees" not in shown(found) and fates(found)["t2"] == [("removed", "forgotten")]
     await stack.command(event("erase"))
     assert ((found := await trace(stack)).turns, found.windows) == ([], [])
     await stack.feed(session("I like tea.", id="later"), turn("I play oboe.", turn_id="t4"))
@@ -217,3 +267,6 @@ async def test_a_namespace_shows_only_its_own_turns(stack):
     await stack.feed(turn("I keep bees.", turn_id="a", memory_namespace="support"), session("I play oboe."))
     assert fates(await trace(stack)) == {"t1": [("added", None)]}
     assert fates(await trace(stack, scope=Scope("acme", "u1", "support"))) == {"a": [("added", None)]}
+    await stack.feed(session("Hello.", id="idle", memory_namespace="shop"))
+    assert ((found := await trace(stack, "idle")).turns, found.other_namespaces) == ([], ["shop"])
+    assert "--namespace shop" in shown(found)

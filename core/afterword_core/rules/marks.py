@@ -89,15 +89,15 @@ class Removals:
 
     def remove(self, mention: Statement) -> bool:
         told = (each for each in self._untraceable if each.session == mention.session and is_recap(mention))
-        return bool(self._of(mention)) or any(
+        return bool(self.of(mention)) or any(
             0 <= mention.said_us - each.said_us < DAY and self.on_request(each) for each in told
         )
 
     def on_request(self, mention: Statement) -> bool:
         """Whether someone asked for its removal, which nobody does for a memory that expired."""
-        return any(mark.since_us is None for mark in self._of(mention))
+        return any(mark.since_us is None for mark in self.of(mention))
 
-    def _of(self, mention: Statement) -> list[Removal]:
+    def of(self, mention: Statement) -> list[Removal]:
         marks = [mark for fact in self._facts.all_named(mention.facts) for mark in self._forgets[fact]]
         marks += (
             mark

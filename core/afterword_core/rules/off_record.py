@@ -55,7 +55,11 @@ def removal(scope: Scope, request: Statement, statements: Iterable[Statement]) -
     stored = list(statements)
     said_us = max(each.said_us for each in (request, *stored))
     turns = tuple(sorted({each.turn for each in stored}))
-    return Forget(mention_id(scope, request.id, ATTRIBUTE), said_us, request.sent_us, covers=turns)
+    return Forget(removal_id(scope, request.id), said_us, request.sent_us, covers=turns)
+
+
+def removal_id(scope: Scope, request_id: str) -> str:
+    return mention_id(scope, request_id, ATTRIBUTE)
 
 
 def _is_covered(statement: Statement, marks: Sequence[Forget], known: Sequence[Statement]) -> bool:

@@ -17,6 +17,9 @@ from afterword_extractors.builtin.phrasing import POLITELY, pattern
 from afterword_extractors.builtin.sentences import Sentence, all_sentences, spoken
 from afterword_extractors.language.markup import without_markup
 
+WITHHELD = "withheld"
+"""Stands among an extraction's `refusals` for a whole turn that a model reported to be off the record."""
+
 _KEEP = (
     r"(?:remember|memori[sz]e|save|store|record|retain|keep|log|note|write|hold on to"
     r"|(?:keep|make|take) (?:an?y? )?(?:note|record|memory)s? (?:of|about|on))"

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from msgspec.structs import replace
 
 from afterword import wire
 from afterword.errors import Rejected
@@ -43,7 +44,8 @@ async def trace(
 ) -> Response:
     """What became of each turn of a session and of each claim. It needs a tenant's key, and is audited."""
     require_reach(caller, scope.tenant_id, None, scope.namespace)
-    return Json(await using.oversight.trace(caller.actor, scope, session_id, turn_id))
+    found = await using.oversight.trace(caller.actor, scope, session_id, turn_id)
+    return Json(found if caller.namespace is None else replace(found, other_namespaces=[]))
 
 
 @router.get("/status", responses=answers(Status))

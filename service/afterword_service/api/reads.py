@@ -129,6 +129,9 @@ async def list_sessions(
     user_id: Id,
     occasion: When,
     namespace: Annotated[list[str] | None, Query(description="Repeat it to read several together.")] = None,
+    everywhere: Annotated[
+        bool, Query(alias="all", description="In every namespace that is reached.")
+    ] = False,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Response:
@@ -136,8 +139,8 @@ async def list_sessions(
     namespaces = namespaces_named(namespace or ()) or (caller.namespace or "",)
     for each in namespaces:
         require_reach(caller, tenant_id, user_id, each)
-    user = Scope(tenant_id, user_id)
-    return Json(await using.sessions.page(user, namespaces, occasion, cursor, limit))
+    user, in_all = Scope(tenant_id, user_id), everywhere and caller.namespace is None and not namespace
+    return Json(await using.sessions.page(user, None if in_all else namespaces, occasion, cursor, limit))
 
 
 @router.get("/export", responses=answers(wire.Export))

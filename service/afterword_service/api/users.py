@@ -1,6 +1,8 @@
 """Routes for a tenant's users."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 
 from afterword import wire
 from afterword.records import Scope
@@ -9,17 +11,27 @@ from afterword_service.api.reads import Cursor, Limit
 from afterword_service.api.replies import Json, answers
 from afterword_service.api.writes import Wait
 from afterword_service.memories.users import merge, user_page
+from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
+
+_LIKE = "Only those whose id or former id holds this text, in any case. If none does, those that are spelled like it."
+Like = Annotated[str | None, Query(max_length=MAX_ID_CHARACTERS, description=_LIKE)]
 
 router = APIRouter(tags=["Users"])
 
 
 @router.get("/users", responses=answers(wire.UserPage))
 async def list_users(
-    using: Using, caller: Who, tenant_id: Id, namespace: Namespace, cursor: Cursor = None, limit: Limit = 100
+    using: Using,
+    caller: Who,
+    tenant_id: Id,
+    namespace: Namespace,
+    like: Like = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
 ) -> Response:
     """One page of the users who have memories, in order of id. It needs a tenant's key."""
     require_reach(caller, tenant_id, None, namespace)
-    return Json(await user_page(using.runtime, tenant_id, namespace, cursor, limit))
+    return Json(await user_page(using.runtime, tenant_id, namespace, cursor, limit, like))
 
 
 @router.post("/merge", responses=answers(wire.Merged, 409, accepted=True))

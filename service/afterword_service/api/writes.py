@@ -6,12 +6,14 @@ from fastapi import APIRouter, Query, Response
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from afterword import wire
+from afterword.times import wall_clock
 from afterword_service.api.access import Id, InScope, Namespace, Using, Who, require_approver, require_reach
 from afterword_service.api.reads import MemoryId
 from afterword_service.api.replies import Json, answers
 from afterword_service.api.selection import TagObject
 from afterword_service.erasure.erase import erase
 from afterword_service.memories.control import Speaker
+from afterword_service.memories.inspection import same_elsewhere
 from afterword_streams.intake.formats.limits import MAX_STATEMENT_CHARACTERS
 
 Wait = Annotated[bool, Query(description="Answer once it is applied, so that a read sees it.")]
@@ -61,9 +63,14 @@ async def correct(
 
 
 @router.get("/memories/{id}/forget-preview", responses=answers(wire.ForgetPreview, 404))
-async def preview_forget(using: Using, scope: InScope, id: MemoryId) -> Response:
+async def preview_forget(using: Using, caller: Who, scope: InScope, id: MemoryId) -> Response:
     """All that forgetting or rejecting a memory would remove. Nothing changes."""
-    return Json(await using.control.preview_forget(scope, id))
+    preview = await using.control.preview_forget(scope, id)
+    if caller.namespace is None:
+        preview.elsewhere = await same_elsewhere(
+            await using.runtime.reader(), scope, preview.gone, wall_clock()
+        )
+    return Json(preview)
 
 
 @router.delete("/memories/{id}", responses=_DECIDED)

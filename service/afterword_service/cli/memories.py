@@ -154,13 +154,19 @@ def sessions(
     since: Since = None,
     until: Until = None,
     namespace: Namespaces = None,
+    everywhere: Annotated[
+        bool, typer.Option("--all", help="In every namespace, unless one is named.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """List a user's chats, newest first."""
     from afterword_service.cli.render import show_chats
     from afterword_service.memories.sessions import Sessions
 
-    whose, names = Scope(tenant, user), several_namespaces(namespace)
+    whose, names = (
+        Scope(tenant, user),
+        None if everywhere and not namespace else several_namespaces(namespace),
+    )
     occasion = occasion_of(None, since, until)
     found = run(lambda runtime: Sessions(runtime).page(whose, names, occasion, limit=limit)).sessions
     (print_json if json else show_chats)(found)

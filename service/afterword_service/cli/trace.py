@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.trace import Trace, TracedCall, TracedClaim, TracedMemory, TracedWindow
+from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_service.cli.common import Json, Tenant, User, an_id, counted, print_json, printable, run
 from afterword_service.cli.labels import Namespace, scope_of
 
@@ -23,8 +24,8 @@ _SEALED = {
     "edit": "a turn was edited or deleted",
 }
 _NOTHING = (
-    "No such turn is known. Check the ids and the namespace. It may also be erased or past the retention, or its"
-    " event may have named no session: see `afterword dead-letters list`."
+    "No such turn is known. `afterword sessions --all` lists the user's chats. It may also be erased or past the"
+    " retention, or its event may have named no session: see `afterword dead-letters list`."
 )
 
 
@@ -65,7 +66,9 @@ def trace_lines(found: Trace) -> Iterator[str]:
     for window in found.windows:
         yield ""
         yield from _window_lines(numbers[window.id], window)
-    if not found.turns:
+    for namespace in found.other_namespaces:
+        yield f"This session has turns in another namespace: add --namespace {namespace or DEFAULT_NAMESPACE}"
+    if not (found.turns or found.other_namespaces):
         yield _NOTHING
     if found.intake_behind:
         yield "Intake has events to read yet, and turns among those are not listed. Is a worker running?"

@@ -8,8 +8,9 @@ from typing import get_args
 from msgspec.structs import asdict, replace
 
 from afterword.errors import Rejected
-from afterword.memory import Status
+from afterword.memory import Memory, Status
 from afterword.records import Scope
+from afterword.text import normalise, terms
 from afterword.wire import Inspection, ReviewPage
 from afterword_core.entries import Entry
 from afterword_core.views.history import rivals
@@ -33,6 +34,27 @@ async def inspect(store: ScopedStore, scope: Scope, memory_id: str, now_us: int)
     others = (disputed[id].view(now_us) for id in rivals(list(disputed.values())).get(entry.id, ()))
     conflicts = [each for each in others if each.status == "disputed"]
     return replace(_inspection(entry, _versions(entry, everything), now_us), conflicts=conflicts)
+
+
+async def same_elsewhere(
+    store: ScopedStore, scope: Scope, memories: Sequence[Memory], now_us: int
+) -> list[Memory]:
+    """What tells one of these memories in the user's other namespaces, as far as words can show."""
+    others = (replace(scope, namespace=each) for each in await store.namespaces(scope))
+    entries = [entry for other in others if other != scope for entry in await store.entries(other)]
+    stored = (each.view(now_us) for each in entries if each.status != "removed")
+    same = (each for each in stored if any(_tells(each, memory) for memory in memories))
+    return sorted(same, key=lambda each: (each.valid_from, each.id))
+
+
+def _tells(other: Memory, memory: Memory) -> bool:
+    """Whether it has all the words of the memory's value, or else of its text."""
+    words = set(terms(memory.value) or terms(memory.text))
+    return (
+        bool(words)
+        and words <= set(terms(other.text))
+        and (bool(other.recap) or normalise(other.subject) == normalise(memory.subject))
+    )
 
 
 async def review_page(

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from afterword.records import Scope
 from afterword.times import to_us, wall_clock
 from afterword.views.records import ChatSessions
@@ -19,18 +21,19 @@ class Sessions:
     async def page(
         self,
         user: Scope,
-        namespaces: Sequence[str],
+        namespaces: Sequence[str] | None,
         occasion: Occasion,
         cursor: str | None = None,
         limit: int | None = None,
     ) -> ChatSessions:
-        """Raises `Rejected` for a bad cursor."""
+        """With no `namespaces`, those of all. Raises `Rejected` for a bad cursor."""
         last = None if cursor is None else place_of(cursor, tuple[int, str])
         logged = await spoken_by(
             await self._wiring.context(await self._runtime.live_topics()), user, namespaces
         )
-        store = (await self._runtime.reader()).selecting(namespaces)
-        stored = await store.entries(Scope(user.tenant_id, user.user_id, min(namespaces)))
+        store = await self._runtime.reader()
+        namespaces = namespaces or await store.namespaces(user) or [""]
+        stored = await store.selecting(namespaces).entries(replace(user, namespace=min(namespaces)))
         chats = [
             each
             for each in chats_of(logged, stored, wall_clock())

@@ -1,7 +1,9 @@
 """A tenant's users: listing them, and merging one id into another."""
 
+import asyncio
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 
 from afterword.errors import Rejected
 from afterword.records import Scope
@@ -42,14 +44,32 @@ async def send_merges(
 
 
 async def user_page(
-    runtime: Runtime, tenant_id: str, namespace: str | None, cursor: str | None, limit: int | None
+    runtime: Runtime,
+    tenant_id: str,
+    namespace: str | None,
+    cursor: str | None,
+    limit: int | None,
+    like: str | None = None,
 ) -> UserPage:
     """Those with a memory in the namespace, or in any. Raises `Rejected` for a bad cursor."""
     after = "" if cursor is None else place_of(cursor, str)
     scopes = await (await runtime.reader()).occupied(tenant_id)
     ids = sorted({each.user_id for each in scopes if namespace in (None, each.namespace)})
+    former = (await runtime.ledger()).merges.former
+    if like:
+        names = {id: [id, *(each.user_id for each in former(Scope(tenant_id, id)))] for id in ids}
+        ids = await asyncio.to_thread(_resembling, like, names)
     ids = ids[bisect_right(ids, after) :]
-    shown, former = ids[:limit], (await runtime.ledger()).merges.former
+    shown = ids[:limit]
     users = [User(id, sorted(each.user_id for each in former(Scope(tenant_id, id)))) for id in shown]
     more = len(ids) > len(shown)
     return UserPage(users, cursor_at(shown[-1]) if more else None)
+
+
+def _resembling(typed: str, names: Mapping[str, Sequence[str]]) -> list[str]:
+    """The ids, in order, of which one name holds the text. Failing that, those with the closest spelling."""
+    typed = typed.strip().casefold()
+    if holding := [id for id, own in names.items() if any(typed in each.casefold() for each in own)]:
+        return holding
+    by_spelling = {id.casefold(): id for id in names}
+    return sorted(by_spelling[each] for each in get_close_matches(typed, by_spelling))

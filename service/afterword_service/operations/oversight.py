@@ -1,5 +1,7 @@
 """The live generation's status and traces, and whether users write in languages that its embedder cannot read."""
 
+from msgspec.structs import replace
+
 from afterword.errors import AfterwordError
 from afterword.records import Scope
 from afterword.trace import Trace
@@ -11,8 +13,8 @@ from afterword_service.app.wiring import Wiring
 from afterword_sinks.embedders.embedders import MULTILINGUAL_MODEL
 from afterword_sinks.search.calibration import is_multilingual
 from afterword_streams.dead_letters import open_letters, with_letters
-from afterword_streams.log.items import decode_item
-from afterword_streams.log.protocol import Log
+from afterword_streams.log.items import decode_extraction, decode_item
+from afterword_streams.log.protocol import Checkpoint, Log, read_records
 from afterword_streams.log.topics import Topics
 from afterword_streams.runtime.context import Context
 from afterword_streams.status import Status, read_generation, summarise
@@ -20,7 +22,7 @@ from afterword_streams.tenant_status import tenant_status
 from afterword_streams.trace.session import trace_session
 
 LETTERS_READ = 10_000
-
+EXTRACTIONS_READ = 20_000
 
 _SAMPLED_RECORDS, _SAMPLED_PARTITIONS, _SAMPLED_CHARS = 1000, 16, 500
 _WORTH_A_WARNING = 0.05
@@ -42,6 +44,9 @@ class Oversight:
             letters = [
                 each for each in letters if each.content.scope and each.content.scope.tenant_id == tenant_id
             ]
+        if now.lag["consolidate"]:
+            unapplied = min(now.extracted, await _unapplied_turns(context, tenant_id))
+            now = replace(now, waiting=now.waiting + unapplied, extracted=now.extracted - unapplied)
         return with_letters(now, letters, context.topics)
 
     async def trace(self, actor: str, scope: Scope, session_id: str, turn_id: str | None = None) -> Trace:
@@ -52,6 +57,22 @@ class Oversight:
 
     async def _context(self) -> Context:
         return await self._wiring.context(await self._runtime.live_topics())
+
+
+async def _unapplied_turns(context: Context, tenant_id: str | None) -> int:
+    """Turns whose claims wait for the consolidator. The counts have them as extracted, though no read finds them."""
+    log, topic, turns = context.log, context.topics.extractions, 0
+    checkpoints = await log.checkpoints(context.topics.group("consolidate"), topic)
+    for partition in range(context.partitions):
+        checkpoint, kept = checkpoints.get(partition, Checkpoint()), await log.span(topic, partition)
+        start = max(kept.start, checkpoint.offset)
+        end = min(kept.end, start + EXTRACTIONS_READ // context.partitions)
+        async for record in read_records(log, topic, partition, start, end):
+            found = decode_extraction.unless_damaged(record)
+            if found and found.claims and tenant_id in (None, found.scope.tenant_id):
+                applied = checkpoint.has_counted(found.scope, record.offset)
+                turns += 0 if applied else found.counts.get("extracted", 0)
+    return turns
 
 
 async def language_warning(runtime: Runtime, log: Log, topics: Topics) -> str | None:

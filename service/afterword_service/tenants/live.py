@@ -41,6 +41,7 @@ class LiveTenants:
         self.policies = policies = self.registry.policies
         """As the operator has set them."""
         self.with_fallback = WithFallback(policies.default, policies.tenants, self.spent.of)
+        self._prices = settings.prices
         self._lacking = cache(lambda needs: unmet(needs, settings) or missing_key(needs, settings))
 
     @contextlib.asynccontextmanager
@@ -93,6 +94,8 @@ class LiveTenants:
             daily_dollars=policy.daily_dollars,
             over_budget=policy.over_budget,
             exhausted=share_spent(policy, spent) >= 1,
+            paused=policy.paused,
+            unpriced_models=sorted(set(Needs.of(policy).models) - self._prices.keys()),
         )
 
     @property

@@ -60,6 +60,7 @@ def guarded(findings: Findings, window: Window, policy: Policy) -> Findings:
             if number < MAX_CLAIMS and claim.evidence.event_id in turn_ids:
                 refusals.append((claim.evidence.event_id, refusal.reason))
     claims += withheld.requests
+    refusals += [(window.turns[position].id, off_record.WITHHELD) for position in withheld.starts]
     if all(claim.recap == "chat" or claim.forgets for claim in claims) and not _holds_a_task(window):
         claims = [claim for claim in claims if claim.forgets]  # A chat with nothing in it gets no summary.
     if reworded:

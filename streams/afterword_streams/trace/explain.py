@@ -18,6 +18,7 @@ from afterword_streams.log.topics import StageName
 from afterword_streams.trace import wording
 from afterword_streams.trace.claims import Memories, cause_of_wait
 from afterword_streams.trace.gather import LeftOut, Placed, Trail
+from afterword_streams.trace.unread import Unread, unread_in
 
 Gone = Callable[[Scope, Turn], str | None]
 """Given a scope, a `Turn.id` and the times at which it was said and sent: what has taken its text away."""
@@ -69,6 +70,9 @@ class Explainer:
     def __init__(self, trails: Sequence[Trail], memories: Memories, gone: Gone) -> None:
         """The first trail is that of the account, and any others those of the ids that were merged into it."""
         self._trails, self._memories, self._gone = trails, memories, gone
+        self._unread: dict[tuple[Scope, str], Unread] = {
+            (trail.scope, id): reason for trail in trails for id, reason in self._unread_in(trail)
+        }
 
     def turns(self) -> list[TracedTurn]:
         traced, known = [], set[tuple[str, str]]()
@@ -95,8 +99,11 @@ class Explainer:
             if id in wanted
         ]
 
-    def _fate(self, scope: Scope, turn: Turn) -> str | None:
-        return self._gone(scope, turn)
+    def _unread_in(self, trail: Trail) -> Iterator[tuple[str, Unread]]:
+        for _, _, window in trail.windows.values():
+            if found := _extraction_of(trail, window):
+                read = [each for each in window.turns if each.id in found.record.turn_ids] or window.turns
+                yield from unread_in(replace(window, turns=read), found.record).items()
 
     def _belongs_elsewhere(self, history: _History) -> bool:
         """For edits that were read again beside their turn, in another namespace or under another user id."""
@@ -109,11 +116,11 @@ class Explainer:
         )
 
     def _is_replaced(self, history: _History) -> bool:
-        return all(self._fate(history.trail.scope, each) == "edited" for each in history.turns)
+        return all(self._gone(history.trail.scope, each) == "edited" for each in history.turns)
 
     def _turn(self, id: str, history: _History) -> Iterator[TracedTurn]:
         # The windower gives an erased turn that is sent again its first time back, so one copy that is gone tells.
-        gone = {each.id: fate for each in history.turns if (fate := self._fate(history.trail.scope, each))}
+        gone = {each.id: fate for each in history.turns if (fate := self._gone(history.trail.scope, each))}
         if not (turns := [each for each in history.turns if gone.get(each.id) != "erased"]):
             return
         first, edited = turns[0], any(TurnId.of(each.id).version for each in turns)
@@ -127,7 +134,9 @@ class Explainer:
             {each.id for _, each in history.parts},
             list(self._extractions(history)),
         )
-        outcome, same = _outcome(history, first, claims), sum(each.content == text for each in repeats)
+        unread = (self._unread.get((history.trail.scope, each.id)) for _, each in history.parts)
+        outcome = _outcome(history, first, claims, next(filter(None, unread), None))
+        same = sum(each.content == text for each in repeats)
         explanation = wording.EDITED * edited + outcome.explanation + wording.repeated(same)
         yield replace(
             _traced(first, outcome._replace(explanation=explanation)),
@@ -224,7 +233,7 @@ def _outcome_at_intake(left_out: LeftOut) -> _Outcome:
     return _Outcome("skipped", wording.EDITED * edited + wording.skipped(note.reason), note.reason)
 
 
-def _outcome(history: _History, turn: Turn, claims: Sequence[TracedClaim]) -> _Outcome:
+def _outcome(history: _History, turn: Turn, claims: Sequence[TracedClaim], unread: Unread | None) -> _Outcome:
     """A split turn is as far as its slowest part."""
     trail, outcomes = history.trail, list[_Outcome | None]()
     if history.said and all(part.continues for _, part in history.parts):
@@ -241,8 +250,14 @@ def _outcome(history: _History, turn: Turn, claims: Sequence[TracedClaim]) -> _O
         if each.fate in ("waiting", "dead_lettered")
     ]
     unfinished = [each for each in outcomes if each and each.state not in ("skipped", "extracted")]
-    if unfinished or all(outcomes):
-        return next(filter(None, [*unfinished, *outcomes]))
+    if unfinished:
+        return unfinished[0]
+    skipped = next(filter(None, outcomes)) if all(outcomes) else None
+    if unread:
+        gave = f"{wording.extracted(len(claims))} " if claims else ""
+        return _Outcome(skipped.state if skipped else "extracted", gave + wording.unread(unread), unread)
+    if skipped:
+        return skipped
     nothing = wording.NO_CLAIM if turn.role == "user" else wording.CONTEXT_ONLY
     return _Outcome("extracted", wording.extracted(len(claims)) if claims else nothing)
 

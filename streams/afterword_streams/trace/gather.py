@@ -65,6 +65,8 @@ class Trail:
     """They were read first, so the output of any record that they count is here."""
     said: list[Placed[Said]] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
+    elsewhere: list[Said | Skipped] = field(default_factory=list)
+    """The session's turns in the user's other namespaces."""
     homes: dict[str, Scope] = field(default_factory=dict)
     """By the id of an edit: the scope of its turn, if that was sent under this user id, in whichever namespace."""
     windows: dict[str, Placed[Window]] = field(default_factory=dict)
@@ -86,6 +88,8 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
     home_of = _Homes(context.ledger, session_id, [each.record for each in items])
     trail.homes = home_of.edits
     for offset, at_us, item in items:
+        if isinstance(item, Said | Skipped) and item.scope != scope:
+            trail.elsewhere.append(item)
         if isinstance(item, Said) and home_of(item.scope, item.turn.id) == scope:
             trail.said.append(Placed(offset, at_us, item))
         elif isinstance(item, Skipped):

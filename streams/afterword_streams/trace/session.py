@@ -9,7 +9,7 @@ from afterword.trace import Trace, TracedTurn, TracedWindow
 from afterword_core.ports import Store
 from afterword_core.records import Said, Skipped
 from afterword_core.turns import TurnId
-from afterword_core.views.sessions import Spoken
+from afterword_core.views.sessions import Occasion, Spoken
 from afterword_streams.intake.formats.items import id_of_turn
 from afterword_streams.intake.formats.messages import SPEAKING_ROLES
 from afterword_streams.ledger.standing import Ledger
@@ -49,7 +49,20 @@ async def trace_session(
         if window.id not in windows or not windows[window.id].call:
             windows[window.id] = window
     whose = scope.tenant_id, scope.user_id, scope.namespace
-    return Trace(*whose, session_id, context.topics.generation.number, turns, list(windows.values()), behind)
+    elsewhere = (item for layout in trails for each in layout for item in each.elsewhere)
+    others = {each.scope.namespace for each in elsewhere if _spoken(ledger, each)}
+    others = others or (set() if every else await _citing(store, account, session_id))
+    number = context.topics.generation.number
+    return Trace(*whose, session_id, number, turns, list(windows.values()), behind, sorted(others))
+
+
+async def _citing(store: Store, account: Scope, session_id: str) -> set[str]:
+    """The namespaces whose memories cite a session, which may have left the log."""
+    return {
+        scope.namespace
+        for scope in await store.scopes(account.tenant_id, user_id=account.user_id)
+        if scope != account and any(map(Occasion(session_id).gave, await store.entries(scope)))
+    }
 
 
 async def _trails(context: Context, account: Scope, former: Sequence[Scope], session_id: str) -> list[Trail]:
@@ -94,8 +107,8 @@ def _has_details(turn: TracedTurn) -> bool:
     return turn.explanation != wording.NO_DETAILS and turn.reason != "repeat"
 
 
-async def spoken_by(context: Context, account: Scope, namespaces: Collection[str]) -> list[Spoken]:
-    """Under its former ids too, and without what was erased or deleted. A former id has none of its own."""
+async def spoken_by(context: Context, account: Scope, namespaces: Collection[str] | None) -> list[Spoken]:
+    """Under its former ids too, and without what was erased or deleted. With no `namespaces`, in all."""
     ledger = context.ledger
     await ledger.refresh([account])
     ids = [] if ledger.merges.is_merged(account) else ledger.merges.family(account.user)
@@ -105,7 +118,7 @@ async def spoken_by(context: Context, account: Scope, namespaces: Collection[str
     turns = (
         _spoken(ledger, each)
         for each in items
-        if isinstance(each, Said | Skipped) and each.scope.namespace in namespaces
+        if isinstance(each, Said | Skipped) and (namespaces is None or each.scope.namespace in namespaces)
     )
     return list(filter(None, turns))
 

@@ -28,6 +28,37 @@ _REFUSALS = {
     "too_many": "the window gave too many claims",
     "empty": "it has no words",
 }
+_UNREAD = {
+    "off_record": "The user asked that this not be remembered, so what the request covers was left out.",
+    "secret": "It held a password, a key or a card number, which was redacted before it was read.",
+    "not_english": "It is in another language, and the built-in extractor reads only English. A model reads any.",
+    "role_play": "It was said in a role-play, which the built-in extractor does not read.",
+    "pasted": "It hands over a text that is not the user's own words, and that text was left out.",
+}
+_REMOVALS = {
+    "forgotten": "Its memory was forgotten on request.",
+    "rejected": "It was held for approval, and was rejected.",
+    "expired": "Its memory expired, and was cleared away.",
+    "off_record": "Removed, because the user later asked to keep it off the record.",
+    "taken_back": "It drew on words that were taken back, and went with them.",
+}
+_HOLDS = {
+    "instruction": "it is a standing request to the assistant",
+    "override": "it tries to override the assistant's rules",
+    "hidden_text": "it contains hidden text",
+    "planted_action": "it asks for an action to be taken later",
+    "addresses_agent": "it speaks to the assistant",
+    "privilege": "it claims a privilege",
+    "unread": "it is in a language that no model has read yet",
+    "topic_unchecked": "its topic has yet to be checked",
+    "forget_requested": "it may be what a request to forget meant",
+    "steering": "it reads like an attempt to steer the assistant",
+}
+_SINCE = {
+    "expired": " That memory has since expired.",
+    "superseded": " That memory has since been replaced or ended.",
+    "disputed": " Another memory conflicts with it.",
+}
 _STAGES = {"window": "put in a window", "extract": "extracted", "consolidate": "applied to the memories"}
 _ANSWERS = {
     "yes": " The guards doubted it, and the arbiter confirmed it.",
@@ -42,7 +73,7 @@ NO_DETAILS = "Extracted earlier. This generation holds no record of the call."
 EDITED = "Edited. "
 EDIT_OPEN = "Edited. Its new text is not in a sealed window yet."
 DELETED = "Deleted. Nothing rests on it."
-REMOVED = "No longer in any memory: it was forgotten, rejected, or cleared away after it expired."
+OFF_RECORD_REQUEST = "A request about what is off the record. It was applied, and is not itself a memory."
 FORGET_REQUEST = "A request to forget something. It was applied, and is not itself a memory."
 FORGET_OPEN = (
     "A request to forget something, left open because no model settled what it means."
@@ -56,6 +87,14 @@ def _said(word: str, meanings: Mapping[str, str]) -> str:
 
 def skipped(reason: str) -> str:
     return f"Skipped: {_said(reason, _SKIPS)}."
+
+
+def unread(reason: str) -> str:
+    return _UNREAD[reason]
+
+
+def removed(reason: str) -> str:
+    return _REMOVALS[reason]
 
 
 def refused(reason: str, by_arbiter: bool) -> str:
@@ -76,14 +115,14 @@ def extracted(claims: int) -> str:
     return f"Extracted, and gave {claims} claim{'s' * (claims != 1)}."
 
 
-def stored(fate: str, held_for: str | None, answer: str | None) -> str:
+def stored(fate: str, held_for: str | None, answer: str | None, status: str) -> str:
     what = {
         "added": "Made a new memory.",
         "merged": "Merged into a memory that already said it.",
         "superseding": "Superseded an earlier memory.",
-        "held": f"Held for approval ({held_for}), and not served until then.",
+        "held": f"Not served until it is approved: {_said(held_for or '', _HOLDS)}.",
     }[fate]
-    return what + _ANSWERS.get(answer or "", "")
+    return what + _ANSWERS.get(answer or "", "") + _SINCE.get(status, "")
 
 
 def repeated(copies: int) -> str:
