@@ -2,11 +2,12 @@
 
 from tests.pipeline.scripts import statuses
 from tests.support.events import event, session
+from tests.support.model_server import Reply
 
 
 async def test_remember_needs_no_model_and_joins_what_was_extracted(stack, model):
     await stack.feed(session("I live in Paris.", "I'm allergic to nuts."))
-    calls = model.calls["extract"] + model.calls["arbiter"]
+    model.script = lambda request: Reply(status=503)
     await stack.command(
         event("remember", content="I live in Rome"),
         event("remember", content="I am allergic to nuts"),
@@ -17,7 +18,6 @@ async def test_remember_needs_no_model_and_joins_what_was_extracted(stack, model
         ("I live in Rome", "user", 1),
         ("The user plays oboe", "agent", 1),
     ]
-    assert model.calls["extract"] + model.calls["arbiter"] == calls
 
 
 async def test_a_correction_keeps_the_id_and_the_history_and_outranks_earlier_inferences(stack):

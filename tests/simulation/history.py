@@ -27,7 +27,16 @@ from tests.simulation.losses import Losses
 from tests.simulation.moves import Moves
 from tests.simulation.services import EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
 from tests.simulation.stalls import NEIGHBOUR
-from tests.simulation.story import ERASED, EXCHANGE, REWORDED, as_finally_said, person, story, turns_of
+from tests.simulation.story import (
+    ERASED,
+    EXCHANGE,
+    REWORDED,
+    as_finally_said,
+    finally_said,
+    person,
+    story,
+    turns_of,
+)
 from tests.simulation.workers import TOPICS, Group
 
 STORIES = 100
@@ -84,6 +93,7 @@ def _can_wait(sent):
         or each["turn_id"] == "secret"
         or any(REWORDED in other and other["turn_id"] == each["turn_id"] for other in turns)
     ]
+    needed += (e["content"] for *_, e in sent if e.get("type") == "edit" and e["turn_id"] in EXCHANGE)
     return {each["content"] for each in turns if each["content"] not in " ".join(needed)}
 
 
@@ -197,7 +207,10 @@ def check(seed, **options):
         if turn.counts
     )
     withheld = {each["turn_id"] for each in texts if "memory" in each}
+    # A new text under the id of a deleted turn has no first text to differ from, and may be skipped as a repeat.
+    void = {_version(each) for each in texts if REWORDED in each and finally_said(each, events) is None}
     kept = _by_person(turn for turn in sent if turn[0] != ERASED.user_id and turn[2] not in withheld)
+    kept = {turn for turn in kept if turn[3] not in void}
     assert kept <= _by_person(homes), f"turns in no window: {kept - _by_person(homes)}"
     assert homes.keys() <= sent, f"turns that were never sent: {homes.keys() - sent}"
     # A turn that comes again after a move is read again, as one is that comes past the repeat horizon.
@@ -223,8 +236,7 @@ def check(seed, **options):
     assert len(kept) <= read <= max(len(sent), homes.total()), (
         f"{read} turns extracted or skipped, of {len(sent)}"
     )
-    # After a rollback such a worker's own windows are extracted as well, so their turns may count twice.
-    twice = outcome.faults["move"] > 1 and outcome.faults["worker frozen through a switch"]
-    extracted = min(status.extracted, status.turns) if twice else status.extracted
-    assert (status.turns, status.waiting, status.open_turns) == (extracted, 0, 0), f"unbalanced: {status}"
+    assert (status.turns, status.waiting, status.open_turns) == (status.extracted, 0, 0), (
+        f"unbalanced: {status}"
+    )
     return outcome.faults

@@ -153,7 +153,7 @@ def person(event):
     return ACCOUNT if event["user_id"] == GUEST else event["user_id"]
 
 
-def _final(turn, events):
+def finally_said(turn, events):
     """None if it is as if never said."""
     own = _changes(turn, events)
     if "memory" in turn or any(each.get("type") == "delete" for each in own):
@@ -182,7 +182,7 @@ def as_finally_said(sent):
     events, plain = [each.event for each in sent], []
     for each in (each for each in sent if RESENT not in each.event):
         if turns := turns_of(each.event):
-            finals = filter(None, (_final(turn, events) for turn in turns))
+            finals = filter(None, (finally_said(turn, events) for turn in turns))
             plain += (each._replace(pause=0, event=turn) for turn in finals)
         elif each.event["type"] not in ("edit", "delete", "merge"):
             plain.append(each._replace(pause=0))

@@ -27,6 +27,13 @@ class Written(NamedTuple):
         return self.counts if moved or offset == self.window_offset else {}
 
 
+def counted_once(counts: dict[str, int], window: Window, resumed_at: int) -> dict[str, int]:
+    """A worker that slept through a move and its rollback seals turns from before both. Those are counted already."""
+    if window.attempt or not any(0 <= turn.offset < resumed_at for turn in window.turns if turn.counts):
+        return counts
+    return {name: n for name, n in counts.items() if not name.startswith(("extracted", "skipped:"))}
+
+
 decode_written = msgspec.msgpack.Decoder(Written).decode
 
 

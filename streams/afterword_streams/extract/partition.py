@@ -6,7 +6,7 @@ from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword_core import metrics
 from afterword_extractors.llm.payer import PolicyChanged
-from afterword_streams.extract.output import decode_written, output_in, output_of
+from afterword_streams.extract.output import counted_once, decode_written, output_in, output_of
 from afterword_streams.extract.queue import Calls, Job, WindowQueue, engine_of
 from afterword_streams.extract.reading import Result, WindowReader
 from afterword_streams.log.items import decode_window
@@ -91,12 +91,19 @@ class Partition:
             return
         if found := self._context.outputs.get(self._topics.extractions, job.key):
             written = decode_written(found[0])
-            self._backlog.finish(job.offset, written.counts_at(job.offset, job.window))
+            self._finish(job, written.counts_at(job.offset, job.window))
         elif job.key in self._accepted:
             self._backlog.finish(job.offset, {})
         else:
             self._accepted.add(job.key)
             self._enqueue([job])
+
+    def _finish(self, job: Job, counts: dict[str, int]) -> None:
+        topics, partition = self._topics, self._lease.partition
+        build = self._context.generations.builds.get(topics.generation.intake)
+        if build and (starts := build.resumed_at.get(topics.windows)) and job.offset >= starts[partition]:
+            counts = counted_once(counts, job.window, build.resumed_at[topics.log][partition])
+        self._backlog.finish(job.offset, counts)
 
     def give_back(self, whose: Whose) -> list[int]:
         jobs = [job for queue in self._queues.values() for job in queue.remove(whose)]
@@ -218,5 +225,5 @@ class Partition:
         context.outputs.add(topic, partition, (output_of(found) for found, _ in results), context.clock())
         for (job, _), (found, _) in zip(finished, results, strict=True):
             self._accepted.remove(job.key)
-            self._backlog.finish(job.offset, found.counts)
+            self._finish(job, found.counts)
             metrics.publish_for(found.scope.tenant_id, found.counts, job.window.turn_count)

@@ -28,6 +28,9 @@ LedgerRecord = AnyErasure | Merge | Amendment | Withheld | Hearings | TurnHashes
 decode_ledger: Codec[LedgerRecord] = Codec(msgspec.json.Decoder(LedgerRecord))
 _decode_act = msgspec.json.Decoder(Act).decode
 
+UNREAD = "-"
+"""The version of a user's turn that intake refused or found no text in. It only tells what the next reply answers."""
+
 _ACTS = """
 CREATE TABLE IF NOT EXISTS acts (
     user BLOB, session TEXT, value BLOB, offset INTEGER, PRIMARY KEY (user, session, value)
@@ -106,7 +109,9 @@ class LocalRows:
 
     def heard(self, scope: Scope, root: str) -> list[Heard]:
         found: list[Heard] = []
-        query = f"SELECT namespace, {_HEARING} FROM heard WHERE user = ? AND root = ?"
+        query = (
+            f"SELECT namespace, {_HEARING} FROM heard WHERE user = ? AND root = ? AND version != '{UNREAD}'"
+        )
         for user in self._merges.family(scope.user):
             places = {}
             for namespace, first_us in self._hashed(user, root):

@@ -296,8 +296,11 @@ class Ledger:
         if self.fate_of(scope, session_id, TurnId(""), drawn.said_us, drawn.sent_us):
             return True
         amended = self.rows.marks(scope, session_id) if self.rows.has_acts(scope) else {}
-        texts = (amended[mark] for mark in drawn.turns if mark in amended)
-        asked = ((amended[mark].root, at_us) for mark, at_us in drawn.replies if mark in amended)
+        texts = [amended[mark] for mark in drawn.turns if mark in amended]
+        # An edited reply is noted with the time at which its edit was sent, and counts from when that was made.
+        acts = (each for id in texts if id.version for each in self.acts(scope, session_id, id.root))
+        made = {each.sent_us: min(each.said_us, each.sent_us) for each in acts}
+        asked = ((amended[mark].root, made.get(at, at)) for mark, at in drawn.replies if mark in amended)
         return any(self.fate_of(scope, session_id, id, drawn.said_us, drawn.sent_us) for id in texts) or any(
             self._fate_of_reply(scope, session_id, root, at_us, drawn.sent_us) for root, at_us in asked
         )

@@ -66,6 +66,8 @@ class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
     """Whether turns went to another layout that it has no way to read."""
     left_at: dict[str, list[int]] = {}
     """The ends of its `windows` and `extractions` when its work last moved to another layout."""
+    resumed_at: dict[str, list[int]] = {}
+    """Where its stages began in each partition of their topics when work last moved here."""
 
 
 class Live(Struct, tag="live.v1", frozen=True):

@@ -27,6 +27,7 @@ from afterword_streams.runtime.tasks import all_finished
 from afterword_streams.trace.gather import other_layouts, windows_of
 from afterword_streams.transfer.copying import offsets, transfer, unapplied
 from afterword_streams.window import stage as window_stage
+from afterword_streams.window.hearing import was_a_repeat
 
 T = TypeVar("T")
 _Work = LogItem | Window | Extraction | Moved
@@ -39,7 +40,7 @@ class Leftovers:
         self._live, self._target, self._log = live, target, live.log
         self.corrections = Tally()
         """By tenant, what to add to the live counts so that no turn is counted twice or never."""
-        self._skipped: dict[str, list[int]] = {}
+        self.resumed_at: dict[str, list[int]] = {}
         self._dead: set[tuple[int, int]] = set()
         """The partitions and offsets of `log` that are counted as dead letters."""
         self.of_no_tenant: Counter[str] = Counter()
@@ -51,8 +52,8 @@ class Leftovers:
         for stage in stages:
             topic = self._target.topics.inputs(stage)[-1]
             ends = await self._log.ends(topic, range(self._target.partitions))
-            self._skipped[topic] = [ends[each] for each in sorted(ends)]
-            await self._start_at(stage, topic, self._skipped[topic])
+            self.resumed_at[topic] = [ends[each] for each in sorted(ends)]
+            await self._start_at(stage, topic, self.resumed_at[topic])
         await self._live.ledger.refresh_heard()
         await self._of_each_partition("window", self._recall_windows)
         await self._of_each_partition("extract", self._recall_extractions)
@@ -111,7 +112,7 @@ class Leftovers:
         build = self._live.generations.builds[self._target.topics.generation.number]
         for partition, start in enumerate(build.left_at.get(topic, ())):
             async for found in decode.all_in(
-                self._log, topic, partition, start, self._skipped[topic][partition]
+                self._log, topic, partition, start, self.resumed_at[topic][partition]
             ):
                 yield found
 
@@ -168,7 +169,7 @@ class Leftovers:
             elif sealed_at is not None:
                 tally["turns_retried" if item.attempt else "received"] += not counted and turn.counts
                 tally["skipped:repeat"] += not counted and sealed_at != offset
-            elif not (counted and (turn.id in sent[session] or turn.gone == "repeat")):
+            elif not (counted and (turn.id in sent[session] or was_a_repeat(live.ledger, item.scope, turn))):
                 sent[session].add(turn.id)
                 was_open = counted and (partition, offset) not in self._dead
                 tally["turns_retried" if item.attempt else "received"] -= was_open and turn.counts

@@ -164,7 +164,9 @@ class Switch:
             for each in sorted({*olds, *news})
         }
         carried = continued_totals(old, new, owner.carried)
-        await generations.write(replace(owner, carried=carried, tenants_carried=tenants))
+        await generations.write(
+            replace(owner, carried=carried, tenants_carried=tenants, resumed_at=leftovers.resumed_at)
+        )
 
 
 class _Mirror:

@@ -246,7 +246,8 @@ class Editor:
         ]
         texts: dict[TurnId, Turn] = {}
         for id, turn in ((TurnId.of(t.id), t) for window in others for t in window.turns):
-            if not id.context and (id.text not in texts or texts[id.text].continues):
+            has_text = not id.context and (turn.content or not id.reading)
+            if has_text and (id.text not in texts or texts[id.text].continues):
                 before = texts[id.text].content if id.text in texts else ""
                 texts[id.text] = replace(turn, content=before + turn.content, offset=_NOWHERE)
         offsets = {id: offset for offset, id in enumerate(texts, _NOWHERE - len(texts))}

@@ -11,7 +11,8 @@ from afterword.text import digest
 from afterword_core.records import Amendment, Hearing, Hearings, LogItem, Merge, Said, Skipped, Withheld
 from afterword_core.turns import TurnId, stem_hash, text_hash
 from afterword_streams.intake.formats.items import id_of_turn
-from afterword_streams.ledger.rows import LedgerRecord
+from afterword_streams.ledger.rows import UNREAD, LedgerRecord
+from afterword_streams.ledger.standing import Ledger
 from afterword_streams.log.protocol import Record, partition_of
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
@@ -21,9 +22,20 @@ _FOLLOW_SECONDS = 60
 _FOR_GOOD = "opted_out", "deleted"
 
 
+def was_a_repeat(ledger: Ledger, scope: Scope, turn: Turn) -> bool:
+    """For a turn that was counted once already: whether it was skipped then, as a copy of another id's turn.
+
+    It must be skipped again, though the other may have been taken back since.
+    """
+    id = TurnId.of(turn.id)
+    places = (place for place, _ in ledger.rows.heard(scope, id.root))
+    return turn.gone == "repeat" or bool(turn.gone and not id.version and scope not in places)
+
+
 class Listener:
     def __init__(self, context: Context, lease: Lease) -> None:
         self._ledger, self._lease, self._log = context.ledger, lease, context.topics.generation.intake
+        self._topic = context.topics.log
         self._followed_at: dict[int, float] = {}
 
     async def hear(self, records: Sequence[tuple[Record, LogItem]]) -> None:
@@ -69,6 +81,10 @@ class Listener:
             turn = Turn(
                 root, "", "user" if item.role == "user" else "assistant", "", item.said_us, item.sent_us
             )
+        elif item.role == "user" and not item.version:
+            root = id_of_turn(item.session_id, item.role, item.turn_id)
+            place = self._log, record.timestamp, record.offset
+            return Hearing(root, UNREAD, "", item.said_us, item.sent_us, None, *place)
         else:
             return None
         if turn.role != "user":
@@ -79,6 +95,10 @@ class Listener:
         times = turn.said_us, turn.sent_us
         if isinstance(item, Said) and (known or (turn.answers and self._ledger.concerns(item.scope))):
             item.turn = self.recognised(item)
+            if record.offset < self._lease.checkpoints[self._topic].through and was_a_repeat(
+                self._ledger, item.scope, item.turn
+            ):
+                item.turn.gone = "repeat"
             turn = replace(item.turn, said_us=turn.said_us, sent_us=turn.sent_us)
             times = item.turn.said_us, item.turn.sent_us
         id = TurnId.of(turn.id)
