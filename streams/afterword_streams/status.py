@@ -104,8 +104,10 @@ def summarise(reading: Reading) -> Status:
     accepted = max(counts["turns"], counts["received"])
     turns = accepted - sum(skipped.values()) + sum(_labelled(counts, "intake/skipped").values())
     # A replay may succeed with a dead-lettered window and with its retry. Those turns must count once.
+    # So may it with a turn, whose retry is then skipped as a repeat.
     unretried = counts["turns_dead"] - counts["turns_retried"]
-    dead_lettered, extracted = max(0, unretried), counts["extracted"] + min(0, unretried)
+    turns += (needless := min(max(0, -unretried), counts["received_again"]))
+    dead_lettered, extracted = max(0, unretried), counts["extracted"] + min(0, unretried) + needless
     paid_turns, tokens = counts["turns"] + counts["earlier_turns"], _labelled(counts, "tokens")
     refused, dollars = _labelled(counts, "refused"), counts["nanodollars"] / NANO
     costs = {"model_calls": counts["model_calls"], "tokens": sum(tokens.values()), "dollars": dollars}

@@ -47,6 +47,12 @@ async def withdraw_if_written(workspace: Workspace, ledger: Ledger) -> Counter[s
     return Counter() if whole else await withdraw(workspace, ledger)
 
 
+async def withdraw_if_reread(workspace: Workspace, ledger: Ledger) -> Counter[str]:
+    """A merged user's memories may come after a newer reading of their turns."""
+    newest = _newest_readings(await workspace.everything())
+    return await withdraw(workspace, ledger, newest) if newest else Counter()
+
+
 async def withdraw_if_cited(workspace: Workspace, ledger: Ledger, opted_out: Withheld) -> Counter[str]:
     """Nearly always nothing was read of such a turn, which one lookup shows."""
     scope, roots = workspace.scope, opted_out.turns
@@ -85,7 +91,7 @@ async def bring_up_to_date(workspace: Workspace, ledger: Ledger, job: Job) -> Co
         await workspace.add(_reading_notes(scope, found))
         keys = [key for each in job.mentions for key in _texts(scope, each)]
         entries = await (workspace.everything() if stale or found.rereads else workspace.find(keys))
-        newest = dict(sorted(filter(None, (withdrawal.reading_in(m) for e in entries for m in e.mentions))))
+        newest = _newest_readings(entries)
         if stale or found.rereads:
             counts += await withdraw(workspace, ledger, newest, job.mentions if found.rereads else ())
         notes = [
@@ -105,6 +111,10 @@ def is_stale(ledger: Ledger, job: Job) -> bool:
     return ledger.concerns(job.scope) and (
         ledger.standing(job.extraction) != job.extraction or not all(map(ledger.is_whole, shown))
     )
+
+
+def _newest_readings(entries: Sequence[Entry]) -> Readings:
+    return dict(sorted(filter(None, (withdrawal.reading_in(m) for e in entries for m in e.mentions))))
 
 
 def _is_erased(ledger: Ledger, entry: Entry) -> bool:

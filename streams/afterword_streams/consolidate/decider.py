@@ -137,7 +137,7 @@ class Decider:
 
     async def _absorb(self, workspace: Workspace, moved: Moved) -> Counter[str]:
         workspace.stage(merging.absorb(workspace.scope, await workspace.everything(), moved.mentions))
-        return Counter()
+        return await amending.withdraw_if_reread(workspace, self.context.ledger)
 
     async def _sweep(self, workspace: Workspace) -> Counter[str]:
         policy = self.context.policies.of(workspace.scope.tenant_id)

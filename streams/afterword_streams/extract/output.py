@@ -52,6 +52,6 @@ def output_of(extraction: Extraction) -> Output:
 
 
 def output_in(record: Record) -> Output | None:
-    """None for a damaged or a moved record. If its window is here too, that is then extracted and counted."""
-    extraction = decode_extraction.unless_damaged(record)
-    return output_of(extraction) if extraction and extraction.window_offset != MOVED else None
+    """None for a damaged record, or a copy from another layout or user id. Its window is counted by the original."""
+    found = decode_extraction.unless_damaged(record)
+    return output_of(found) if found and found.window_offset != MOVED and not found.moved_to else None

@@ -153,6 +153,8 @@ class _Partition:
         if isinstance(item, Said):
             turn, rows = item.turn, self._context.ledger.rows
             tally["turns_retried" if item.attempt else "received"] += turn.counts
+            if item.attempt:
+                tally["received_again"] += turn.counts
             if turn.gone == "repeat":
                 tally["skipped:repeat"] += 1
                 fed = _TICK
