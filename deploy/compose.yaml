@@ -1,4 +1,4 @@
-# One machine, for trying it out. docs/reference/operations.md has the commands.
+# One machine, for trying it out. docs/guide/production.md has the commands.
 name: afterword
 
 x-afterword: &afterword
@@ -9,6 +9,7 @@ x-afterword: &afterword
   environment:
     AFTERWORD_KAFKA_BOOTSTRAP: kafka:19092
     AFTERWORD_QDRANT_URL: http://qdrant:6333
+    AFTERWORD_CONFIG: /etc/afterword/afterword.toml
     # Inside the container only. Published ports are on the host's loopback.
     AFTERWORD_HOST: 0.0.0.0
     # Passed on from your shell, if set.
@@ -23,7 +24,9 @@ x-afterword: &afterword
     kafka: {condition: service_healthy}
     qdrant: {condition: service_healthy}
   read_only: true
-  tmpfs: [/tmp, "/data:uid=10001"]
+  tmpfs: [/tmp]
+  # Each container has a data folder and a model cache of its own, which outlast a restart.
+  volumes: ["./settings:/etc/afterword:ro", /data, /opt/cache]
   cap_drop: [ALL]
   restart: unless-stopped
   stop_grace_period: 40s
@@ -73,7 +76,7 @@ services:
 
   api:
     <<: *afterword
-    command: [serve]
+    command: [serve, --metrics-port, "9464"]
     ports: ["127.0.0.1:8420:8420"]
 
   prometheus:

@@ -8,3 +8,8 @@ scrape_configs:
       - names: [worker]
         type: A
         port: 9464
+  - job_name: afterword-api
+    dns_sd_configs:
+      - names: [api]
+        type: A
+        port: 9464

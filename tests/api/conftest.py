@@ -25,7 +25,9 @@ def server(tmp_path_factory):
         cli, port = Cli(tmp_path_factory.mktemp("served"), **scripted(model)), free_port()
         try:
             key = cli.json("keys", "create", "--tenant", "acme")["key"]
-            process = cli.start("serve", "--port", port, port=port).ready()
+            metrics_port = free_port()
+            process = cli.start("serve", "--port", port, "--metrics-port", metrics_port, port=port).ready()
+            process.metrics_url = f"http://127.0.0.1:{metrics_port}/metrics"
             process.cli, process.key, process.url = cli, key, f"http://127.0.0.1:{port}"
             yield process
             process.terminate()

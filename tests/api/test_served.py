@@ -6,6 +6,7 @@ import sys
 
 from afterword import Client, Scope
 from tests.api.rig import files_with
+from tests.support.cli import fetch
 from tests.support.events import event, session
 
 
@@ -54,3 +55,9 @@ def test_the_api_keeps_to_its_description_under_generated_requests(server, tmp_p
     command += ["--header", f"Authorization: Bearer {key}", "--suppress-health-check", "all"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout[-5000:] + done.stderr[-2000:]
+
+
+def test_metrics_need_no_key_on_a_port_of_their_own(server):
+    status, text = fetch(server.metrics_url)
+    assert status == 200 and "afterword_turns_total" in text
+    assert server.get("/metrics")[0] == 401

@@ -59,10 +59,21 @@ def worker(
 def serve(
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="8420, unless set otherwise.")] = None,
     host: Annotated[str | None, typer.Option(help="Any but a loopback address needs a key.")] = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Also serve /metrics on this port, with no key.")
+    ] = None,
 ) -> None:
     """Serve the HTTP API, the web page and /metrics. With no Kafka set, also run the embedded pipeline."""
     from afterword_service.api import server
+    from afterword_service.app.probes import serve_probes
     from afterword_service.app.process import stop_on_signal
 
+    async def work(runtime: "Runtime") -> None:
+        stop = stop_on_signal()
+        if metrics_port:
+            probes = serve_probes(runtime.settings.host, metrics_port, lambda: "")
+            await runtime.stack.enter_async_context(probes)
+        await server.serve(runtime, stop)
+
     given = {name: value for name, value in {"port": port, "host": host}.items() if value}
-    run(lambda runtime: server.serve(runtime, stop_on_signal()), service=True, needs_data=False, **given)
+    run(work, service=True, needs_data=False, **given)
