@@ -150,6 +150,8 @@ class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
     """Set on a copy, for the account into which the scope's user was merged. It lies on the account's partition."""
     review: bool = False
     """Set on one that is of no window. It has the arbiter judge what commands, imports and merges have stored."""
+    forget: "Command | None" = None
+    """Set on one that is of no window. It named no stored memory, which an extraction before this one may yet add."""
 
 
 class Command(Struct, tag="command.v1", omit_defaults=True):

@@ -4,6 +4,8 @@ import contextlib
 from collections import Counter
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from afterword.errors import Rejected, Withdrawn
 from afterword.records import Claim, Scope
 from afterword_core.entries import Mention
@@ -126,6 +128,8 @@ class Decider:
         except Rejected as error:
             return self.failures.of_record(error, self.context.topics.commands, offset, workspace.scope)
         share.decided += made
+        if isinstance(command, Command) and command.action in ("forget", "reject") and not target:
+            share.later.append(Extraction("", 0, workspace.scope, [], {}, command.sent_us, forget=command))
         if (
             target
             and made
@@ -178,6 +182,9 @@ class Decider:
         """None if the job needs the arbiter."""
         try:
             with workspace.all_or_nothing():
+                if (late := job.extraction.forget) and await workspace.resolve(late.memory_id):
+                    late, number = replace(late, scope=job.scope), self.context.topics.generation.number
+                    return await apply_command(workspace, late, job.policy, number, job.decided)
                 amended = await amending.bring_up_to_date(workspace, self.context.ledger, job)
                 if job in self.inbox.judged_early:
                     self.inbox.judged_early.remove(job)

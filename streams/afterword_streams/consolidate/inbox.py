@@ -53,7 +53,7 @@ class Inbox:
             self.backlog.finish(record.offset, counts)
             metrics.publish(counts)
             return
-        if job.mentions or job.extraction.rereads or job.extraction.review:
+        if job.mentions or job.extraction.rereads or job.extraction.review or job.extraction.forget:
             self.queue.push(job.scope, job)
         else:
             self.backlog.finish(record.offset, {})
