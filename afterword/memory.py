@@ -33,6 +33,12 @@ class _Labelled(Struct, frozen=True, kw_only=True):
     """`reply` for what the assistant gave, and `chat` for a summary of a chat. Empty for what the user said."""
     times: int = 1
     """How often a repeated event happened."""
+    group: str = ""
+    """Set if it is a group's. `user_id` is then who said it, or empty for a recap and for the backend's word."""
+    members: list[str] = []
+    """In a group, everyone whose words it may hold."""
+    only_for: str = ""
+    """In a group, the member whose instruction it is. Until it is approved, no other is served it."""
 
 
 class Memory(_Labelled, frozen=True):

@@ -1,9 +1,12 @@
 """Whose memories they are, what an extractor is given, and what it returns."""
 
 from typing import Literal
+from urllib.parse import quote, unquote
 
 import msgspec
 from msgspec import Struct
+
+from afterword.text import normalise
 
 Role = Literal["user", "assistant"]
 Trigger = Literal["close", "flush", "idle", "size", "age", "edit"]
@@ -23,6 +26,18 @@ Tags = tuple[tuple[str, str], ...]
 
 USER = "user"
 """The subject of a claim about a speaker who has no name."""
+GROUP = "\0group:"
+"""Stands before a group's name in the `user_id` of its scope. No user's id holds a NUL."""
+
+
+def signed(id: str, author: str) -> str:
+    """In a group, the id of a turn or a command ends in its author. So no member can name another's."""
+    return f"{id.partition('@')[0]}@{quote(author, safe='')}" if author else id
+
+
+def author_of(id: str) -> str:
+    """Empty outside a group, and for what its backend sent in no member's name."""
+    return unquote(id.partition("/")[0].partition("@")[2]) if "@" in id else ""
 
 
 class Scope(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
@@ -36,6 +51,16 @@ class Scope(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
     def __post_init__(self) -> None:
         if not (self.tenant_id and self.user_id):
             raise ValueError("a scope needs both a tenant and a user")
+
+    @classmethod
+    def of_group(cls, tenant_id: str, group: str, namespace: str = "") -> "Scope":
+        """A group's memories are kept as those of a user are."""
+        return cls(tenant_id, GROUP + group, namespace)
+
+    @property
+    def group(self) -> str:
+        """Empty for a user's scope."""
+        return self.user_id[len(GROUP) :] if self.user_id.startswith(GROUP) else ""
 
     @property
     def user(self) -> "Scope":
@@ -91,6 +116,11 @@ class Turn(Struct, omit_defaults=True, gc=False):
     """For a reply: the id of the user's turn before it, as that was first sent."""
     gone: Fate | None = None
     """Set if an earlier copy of it was taken back."""
+
+    @property
+    def author(self) -> str:
+        """In a group, the user id under which it was sent."""
+        return author_of(self.id)
 
     @property
     def counts(self) -> bool:
@@ -152,6 +182,11 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     exported_us: int = 0
     """Set on an imported quote that may be from an edit. It is of the text that stood at this time."""
 
+    @property
+    def author(self) -> str:
+        """In a group, the user id under which it was sent."""
+        return author_of(self.event_id)
+
 
 class Drawn(Struct, frozen=True, array_like=True):
     """The window that a claim's wording may have drawn on. It holds none of its text."""
@@ -164,6 +199,8 @@ class Drawn(Struct, frozen=True, array_like=True):
     replies: tuple[tuple[int, int], ...] = ()
     """For each reply: the mark of the turn that it answers, and its own time."""
     speaker: str = ""
+    authors: tuple[tuple[str, int, int], ...] = ()
+    """In a group: each member who spoke or was answered, with their own earliest times."""
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):
@@ -197,3 +234,22 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     recap: Recap = ""
     drew_on: Drawn | None = None
     """Set by the pipeline, if the claim says more than its own turn does."""
+    keyed_as: str = ""
+    """Set by the pipeline, if a group keeps its author's memories under another id than that of its evidence."""
+
+    @property
+    def member(self) -> str:
+        """In a group, whose memory it is."""
+        return self.keyed_as or self.evidence.author
+
+    @property
+    def speaker(self) -> str:
+        """Claims bear on each other only if this is the same. In a group, a name that two share does not make it so."""
+        return f"@{member}" if (member := self.member) else normalise(self.subject)
+
+    @property
+    def authors(self) -> tuple[str, ...]:
+        """In a group, whose words it gives. A recap gives those of all who took part."""
+        own = (each.author for each in self.cites or (self.evidence,))
+        others = (each[0] for each in self.drew_on.authors) if self.recap and self.drew_on else ()
+        return tuple(filter(None, dict.fromkeys((*own, self.keyed_as, *others))))

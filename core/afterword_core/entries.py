@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from afterword.memory import Memory, Source, Status
 from afterword.records import USER, Claim, Dated, Drawn, Evidence, Kind, Origin, Recap, Scope, Tags
+from afterword.text import normalise
 from afterword.times import to_datetime
 from afterword_core.turns import TurnId
 
@@ -19,6 +20,12 @@ Tie = Literal["same", "replaces", "conflicts", "both", "ends", "spares"]
 class _Movable(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="act"):
     merged_from: tuple[str, ...] = ()
     """The former user ids that it came through, from the one under which it was said."""
+    authors: tuple[str, ...] = ()
+    """In a group, whose words it gives or takes back. It is erased with the first."""
+
+    def bears_on(self, other: "_Movable") -> bool:
+        """What a member decides reaches no other member's words."""
+        return not (self.authors and set(self.authors).isdisjoint(other.authors))
 
 
 class Act(_Movable, frozen=True):
@@ -241,6 +248,23 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
     """Whether it expires by the tenant's `lifetime_days`. It is then not history either."""
     hold: str = ""
     """The reason of the `Hold` that makes it pending, if one does."""
+    only_for: str = ""
+    """In a group, the member whose instruction it is, until it is approved for all."""
+
+    @property
+    def speaker(self) -> str:
+        """As in a `Claim`."""
+        return self.claims[0].speaker if self.scope.group else normalise(self.subject)
+
+    @property
+    def authors(self) -> list[str]:
+        """In a group, whose words it gives."""
+        return list(dict.fromkeys(author for claim in self.claims for author in claim.authors))
+
+    @property
+    def user_id(self) -> str:
+        """In a group, who said it. Nobody said a recap."""
+        return next(iter(() if self.recap else self.authors), "") if self.scope.group else self.scope.user_id
 
     @property
     def statements(self) -> list[Statement]:
@@ -292,7 +316,7 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
         return Memory(
             id=self.id,
             tenant_id=self.scope.tenant_id,
-            user_id=self.scope.user_id,
+            user_id=self.user_id,
             text=self.text,
             kind=self.kind,
             status=self.status_at(now_us),
@@ -323,6 +347,9 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
             namespace=self.scope.namespace,
             recap=self.recap,
             times=self.times,
+            group=self.scope.group,
+            members=self.authors if self.scope.group else [],
+            only_for=self.only_for,
             tags={key: value for each in evidence for key, value in each.tags},
         )
 

@@ -1,4 +1,4 @@
-"""What a namespace's name and a set of tags may be. The limits are stated in docs/reference/namespaces.md."""
+"""What the name of a namespace or a group, and a set of tags, may be. The docs state the limits."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,8 +8,8 @@ from afterword.records import Tags
 
 DEFAULT_NAMESPACE = "default"
 """How an event or a request names the namespace that is otherwise empty."""
-MAX_NAMESPACE_CHARACTERS = 128
-MAX_NAMESPACES_READ = 16
+MAX_NAMESPACE_CHARACTERS, MAX_GROUP_CHARACTERS = 128, 128
+MAX_NAMESPACES_READ, MAX_GROUPS = 16, 64
 MAX_TAGS = 16
 MAX_TAG_KEY_CHARACTERS, MAX_TAG_VALUE_CHARACTERS = 64, 256
 
@@ -18,9 +18,26 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def namespace_named(name: str, field: str = "namespace") -> str:
     """The name as a `Scope` holds it. Raises `Rejected`, since a name that was mended could be another's."""
-    if name in ("", DEFAULT_NAMESPACE):
-        return ""
-    _check_length(name, f"`{field}`", MAX_NAMESPACE_CHARACTERS)
+    return "" if name in ("", DEFAULT_NAMESPACE) else _checked_name(name, field, MAX_NAMESPACE_CHARACTERS)
+
+
+def group_named(name: str, field: str = "group") -> str:
+    """Raises `Rejected`. An empty name does too, since leaving the group out could widen an action."""
+    if not name:
+        raise Rejected("invalid_field", f"`{field}` is empty")
+    return _checked_name(name, field, MAX_GROUP_CHARACTERS)
+
+
+def groups_named(names: Iterable[str]) -> tuple[str, ...]:
+    """Those of one read, key or token, each once."""
+    found = tuple(dict.fromkeys(map(group_named, names)))
+    if len(found) > MAX_GROUPS:
+        raise Rejected("too_large", f"more than {MAX_GROUPS} groups are named")
+    return found
+
+
+def _checked_name(name: str, field: str, most: int) -> str:
+    _check_length(name, f"`{field}`", most)
     if name != name.strip() or _UNPRINTABLE.search(name):
         raise Rejected("invalid_field", f"`{field}` has a control character, or space at one end")
     return name

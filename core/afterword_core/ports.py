@@ -96,6 +96,10 @@ class Store(Protocol):
         """The offset of `memories` below which every record is durable in the store."""
 
     async def scopes(
-        self, tenant_id: str | None = None, expired_before_us: int | None = None, user_id: str | None = None
+        self,
+        tenant_id: str | None = None,
+        expired_before_us: int | None = None,
+        user_id: str | None = None,
+        keys: Collection[str] = (),
     ) -> list[Scope]:
-        """Names alone, for upkeep: scopes with entries, or with memories that expired before a time."""
+        """Names alone: scopes with entries, with memories that expired before a time, or with one of these keys."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from afterword.records import Claim, Scope, Tags, Turn, Window
+from afterword.records import Claim, Scope, Tags, Turn, Window, author_of
 
 Action = Literal["remember", "correct", "approve", "reject", "forget"]
 
@@ -49,6 +49,8 @@ class Skipped(Struct, tag="skipped.v1", omit_defaults=True, gc=False):
     dead_letter_id: str = ""
     version: str = ""
     """Set for an edit."""
+    author: str = ""
+    """In a group, the user id under which it was sent."""
 
 
 class Amendment(Struct, tag="amendment.v1", frozen=True, omit_defaults=True):
@@ -67,6 +69,8 @@ class Amendment(Struct, tag="amendment.v1", frozen=True, omit_defaults=True):
     """The only one that it covers. None covers them all."""
     arrived_us: int = 0
     """A delete of a session also covers all that was sent up to this time."""
+    author: str = ""
+    """In a group, the only member whose turns it covers. Empty for the backend's delete of a whole session."""
 
 
 class Withheld(Struct, tag="withheld.v1", frozen=True):
@@ -170,6 +174,11 @@ class Command(Struct, tag="command.v1", omit_defaults=True):
     from_user_id: str = ""
     """Set if it was sent under a former id of the scope's user."""
 
+    @property
+    def author(self) -> str:
+        """In a group, the member who sent it. Empty for the backend, which may decide about any memory."""
+        return author_of(self.id)
+
 
 class Erasure(Struct, tag="erasure.v1", frozen=True, omit_defaults=True):
     """Nothing said up to `until_us`, or sent up to that or `arrived_us`, is kept. With no user it covers the tenant."""
@@ -180,6 +189,13 @@ class Erasure(Struct, tag="erasure.v1", frozen=True, omit_defaults=True):
     namespace: str | None = None
     """The only one that it covers, where the default one is empty. None covers them all."""
     arrived_us: int = 0
+    author: str = ""
+    """If `user_id` is a group's: the only member whose words it covers."""
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether it is of a user, and so covers what they said in any group too."""
+        return bool(self.user_id and not Scope(self.tenant_id, self.user_id).group)
 
     def covers(self, scope: Scope) -> bool:
         whose = scope.tenant_id == self.tenant_id and self.user_id in (None, scope.user_id)

@@ -1,26 +1,29 @@
 """A turn's identity, and the marks by which its text and its window are known without their words."""
 
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword.records import USER, Claim, Drawn, Turn, Window
-from afterword.text import digest, terms
+from afterword.records import USER, Claim, Drawn, Turn, Window, author_of
+from afterword.text import digest, normalise, terms
 
 BLANK = "[erased]"
 """Stands in for removed text on the input topic, where an event with no text would be rejected."""
 LONGEST_PIECE = 80
 """A longer text is not taken for a delta of a stream."""
 _TELLING_TERMS = 3
+_LONGEST_NAME = 100
 
 
 class TurnId(NamedTuple):
     """What `Turn.id` and `Evidence.event_id` hold. Memory ids hash the written form, so that never changes."""
 
     root: str
-    """A hash of the session, the role and the producer's id. It is the same under every user id and namespace."""
+    """A hash of the session, the role and the producer's id. It is the same under every user id and namespace.
+    In a group it is `signed` by its author."""
     version: str = ""
     """Names the text of an edit. Empty for the text that was first sent."""
     reading: str = ""
@@ -42,6 +45,10 @@ class TurnId(NamedTuple):
     def __str__(self) -> str:
         version, reading = self.version and f"e{self.version}", self.reading and f"r{self.reading}"
         return "/".join(filter(None, (self.root, version, reading, "c" * self.context, self.part)))
+
+    @property
+    def author(self) -> str:
+        return author_of(self.root)
 
     @property
     def text(self) -> "TurnId":
@@ -96,6 +103,7 @@ def with_sources(claims: Sequence[Claim], window: Window) -> list[Claim]:
         min(turn.said_us for turn in turns),
         min(turn.sent_us for turn in turns),
         tuple(dict.fromkeys((TurnId(t.answers).mark, _reply_us(t)) for t in turns if t.answers)),
+        authors=_authors(turns) if window.scope.group else (),
     )
 
     def sourced(claim: Claim) -> Claim:
@@ -107,6 +115,29 @@ def with_sources(claims: Sequence[Claim], window: Window) -> list[Claim]:
         return claim if alone or claim.drew_on else replace(claim, drew_on=replace(drawn, speaker=name))
 
     return list(map(sourced, claims))
+
+
+def _authors(turns: Sequence[Turn]) -> tuple[tuple[str, int, int], ...]:
+    earliest: dict[str, tuple[int, int]] = {}
+    for turn in turns:
+        for author in filter(None, (turn.author, author_of(turn.answers or ""))):
+            said_us, sent_us = earliest.get(author, (turn.said_us, turn.sent_us))
+            earliest[author] = min(said_us, turn.said_us), min(sent_us, turn.sent_us)
+    return tuple((author, *times) for author, times in earliest.items())
+
+
+def with_names(window: Window) -> Window:
+    """A group's window as an extractor reads it: each member has one name, which no other has."""
+    if not window.scope.group:
+        return window
+    spoken = [turn for turn in window.turns if turn.role == "user"]
+    names = {turn.author: turn.author for turn in spoken} | {t.author: t.name for t in spoken if t.name}
+    names = {author: name[:_LONGEST_NAME] for author, name in names.items()}
+    bearers = Counter(map(normalise, names.values()))
+    for number, (author, name) in enumerate(sorted(names.items()), 1):
+        names[author] = name if bearers[normalise(name)] == 1 else f"{name} ({number})"
+    turns = [replace(t, name=names[t.author]) if t.role == "user" else t for t in window.turns]
+    return replace(window, turns=turns)
 
 
 def _reply_us(reply: Turn) -> int:

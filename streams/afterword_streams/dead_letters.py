@@ -149,8 +149,10 @@ async def _append(context: Context, dead: DeadLetter, topic: str, found: Inner) 
 def _erased(context: Context, letter: DeadLetter) -> bool:
     if letter.scope is None:
         return False
-    times = [(turn.said_us, turn.sent_us) for turn in letter.window.turns] if letter.window else []
-    return all(context.ledger.erased(letter.scope, *each) for each in times or [(letter.sent_us,) * 2])
+    times = [(t.said_us, t.sent_us, t.author) for t in letter.window.turns] if letter.window else []
+    return all(
+        context.ledger.erased(letter.scope, *each) for each in times or [(letter.sent_us, letter.sent_us, "")]
+    )
 
 
 async def run_once(stage: Stage, topic: str, partition: int, start: int, batch: Batch) -> Checkpoint:

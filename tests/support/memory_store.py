@@ -64,7 +64,7 @@ class MemoryStore:
         self.by_scope = defaultdict(dict, {scope: dict(entries) for scope, entries in snapshot[0].items()})
         self.positions = dict(snapshot[1])
 
-    async def scopes(self, tenant_id=None, expired_before_us=None, user_id=None):
+    async def scopes(self, tenant_id=None, expired_before_us=None, user_id=None, keys=()):
         def due(entry):
             return expired_before_us is None or (entry.expires_us or expired_before_us) < expired_before_us
 
@@ -74,4 +74,5 @@ class MemoryStore:
             if tenant_id in (None, scope.tenant_id)
             and user_id in (None, scope.user_id)
             and any(map(due, entries.values()))
+            and (not keys or any(key in each.keys for each in entries.values() for key in keys))
         ]

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
-from afterword.text import estimate_tokens, normalise, terms
+from afterword.text import estimate_tokens, terms
 from afterword.times import to_datetime
 from afterword_core.entries import Derived, Entry, Retraction
 from afterword_core.ports import Neighbour
@@ -43,7 +43,7 @@ def comparable(draft: Entry, entry: Entry) -> bool:
     """Whether any verdict on the pair could change something."""
     if draft.recap or entry.recap or (isinstance(entry.first, Derived) and entry.kind == "episode"):
         return False  # A summary resembles many memories, and is the same as none.
-    if draft.subject != entry.subject and normalise(draft.subject) != normalise(entry.subject):
+    if draft.speaker != entry.speaker:
         return False
     if not (is_over(draft) and is_over(entry)) or draft.claims[0].retracts:
         return True

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import asdict, replace
 
 from afterword.policy import FOR_EVER_DAYS, Policy
-from afterword.records import Claim
+from afterword.records import Claim, signed
 from afterword.times import DAY
 from afterword_core.entries import (
     Approval,
@@ -23,6 +23,7 @@ from afterword_core.entries import (
     statements_in,
 )
 from afterword_core.records import Command
+from afterword_core.rules import wording
 from afterword_core.rules.mentions import mention_id, mentions_of
 
 DAYS_PAST_LIFETIME = 30
@@ -44,8 +45,9 @@ def sharing_keys(target: Entry) -> list[str]:
 
 
 def approve(command: Command, target: Entry) -> Approval:
-    """Approve the wording of a pending memory, and no other."""
-    return Approval(*_when(command, target), target.first.wording)
+    """Approve the wording of a pending memory or of a member's instruction, and no other."""
+    shown = wording.fullest(target.statements)[-1] if target.only_for else target.first
+    return Approval(*_when(command, target), shown.wording, authors=shown.authors)
 
 
 def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Removal:
@@ -55,6 +57,7 @@ def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Removal
     forget also covers other wordings that were said before it and have yet to arrive.
     """
     mark = _removal(target, _lineage(target, sharing), *_when(command, target))
+    mark = replace(mark, authors=tuple(target.authors))
     if target.recap:  # The user's own facts from its turn are no part of it.
         return mark
     mark = replace(mark, covers=evidence_keys(target), spares=_spared(target, sharing))
@@ -74,20 +77,26 @@ def correct(
 ) -> Correction:
     """`claim` is the new text. It keeps the target's subject, at least its importance, and its slot if it fits.
 
-    With no tags of its own, it keeps the target's. A recap stays a recap.
+    With no tags of its own, it keeps the target's. A recap stays a recap. In a group it stays its member's, and goes
+    with them, though the backend may have written it.
     """
     _, said_us, _ = _when(command, target)
     # Of two equal tags the later stays, so that the newest value of a key is still the last.
     tags = claim.evidence.tags or tuple(reversed(dict.fromkeys(reversed(target.tags))))
+    old = target.claims[0]
+    id = signed(claim.evidence.event_id, claim.evidence.author or old.member)
     claim = replace(
         claim,
-        evidence=replace(claim.evidence, said_us=said_us, tags=tags),
+        evidence=replace(claim.evidence, event_id=id, said_us=said_us, tags=tags),
+        keyed_as=old.member,
         subject=target.subject,
         importance=max(claim.importance, target.importance),
         retracts=False,
     )
     if target.recap:
         claim = replace(claim, recap=target.recap, kind="episode", attribute="", value="", expires_us=None)
+        if old.drew_on and old.drew_on.authors:
+            claim = replace(claim, drew_on=replace(old.drew_on, turns=(), replies=()))
     [said] = mentions_of(command.scope, [claim], policy, command.origin)
     slot = said.slot or (target.first.slot if claim.attribute == target.attribute else "")
     return Correction(
@@ -136,9 +145,8 @@ def _removal(target: Entry, facts: Iterable[str], id: str, said_us: int, sent_us
     if isinstance(first, Retraction) and not first.stands:
         return Forget(id, said_us, sent_us)
     # With the wordings that were approved, so that they need approval again.
-    return Forget(
-        id, said_us, sent_us, _sorted([*facts, *(each.wording for each in target.statements if each.held)])
-    )
+    approved = (each.wording for each in target.statements if each.held or each.authors)
+    return Forget(id, said_us, sent_us, _sorted([*facts, *approved]))
 
 
 def _is_held(target: Entry) -> bool:

@@ -37,6 +37,7 @@ from afterword_core.rules.marks import Removals, Reviews
 from afterword_core.rules.mentions import mention_id, offers, order
 from afterword_core.rules.quotes import Trimming
 from afterword_core.rules.timeline import Facts, Interval, expiry, sweep
+from afterword_core.style import STYLES
 
 KEPT_AT_EACH_END = 6
 KEPT_FOR_TAGS = 12
@@ -76,8 +77,20 @@ def derive(scope: Scope, mentions: Iterable[Mention]) -> list[Entry]:
         entries += _entries(scope, each, ids[each], _status(each), _successor(each, ids), links)
     for group in _group_waiting(waiting):
         entries += _entries(scope, Interval("", group), group[0].id, "pending", None, links)
+    if scope.group:
+        entries = [_for_whom(each, reviews) for each in entries]
     alone = [each for each in ordered if not isinstance(each, Statement | Link)]
     return entries + [_tombstone(scope, each.id, [each]) for each in (*alone, *links[""])]
+
+
+def _for_whom(entry: Entry, reviews: Reviews) -> Entry:
+    """What shapes answers does so for its own member alone, until its wording is approved."""
+    if entry.status in ("removed", "pending") or not (
+        entry.kind == "instruction" or entry.attribute in STYLES
+    ):
+        return entry
+    waits = reviews.hold(replace(wording.fullest(entry.statements)[-1], held=True))
+    return replace(entry, only_for=entry.claims[0].member) if waits else entry
 
 
 def _guesses(said: Sequence[Statement], echoes: Echoes) -> list[Statement]:
@@ -228,7 +241,7 @@ def _filled(entry: Entry, interval: Interval, status: StoredStatus, successor: s
     if status == "pending":
         keys.add(PENDING)
     elif status != "superseded" and claim.attribute:
-        keys.add(attribute_key(entry.scope, claim.subject, claim.attribute))
+        keys.add(attribute_key(entry.scope, claim))
     return replace(
         entry,
         status=status,

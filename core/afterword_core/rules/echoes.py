@@ -55,7 +55,7 @@ def worded(forget: Forget, scope: Scope, said: Sequence[Statement], untouched: I
     }
     return replace(
         forget,
-        subject=scoped(scope, normalise(claims[0].subject)) if claims else "",
+        subject=scoped(scope, claims[0].speaker) if claims else "",
         phrases=tuple(sorted(phrases, key=lambda each: (len(each), each))[:MAX_PHRASES]),
         sessions=tuple(sorted({each.session for each in said} - {""})),
         untouched=tuple(sorted(set(untouched))),
@@ -146,7 +146,7 @@ class _Index:
         if (claim := statement.claim) is None or statement.said_us > self._last_us:
             return []
         found = self._naming(words_in(claim.evidence.quote), own_words(claim))
-        return [each for each in found if statement.said_us <= each.said_us]
+        return [each for each in found if statement.said_us <= each.said_us and each.bears_on(statement)]
 
     def in_text(self, statement: Statement) -> list[tuple[set[str], Forget]]:
         """Each with the words that they share."""
@@ -159,7 +159,7 @@ class _Index:
             ({keys[key] for key in phrase}, mark) for _, phrase, mark in sharing if phrase <= keys.keys()
         ]
         if not claim.recap:
-            subject = scoped(self._scope, normalise(claim.subject))
+            subject = scoped(self._scope, claim.speaker)
             return [
                 (phrase, mark)
                 for phrase, mark in whole
@@ -174,6 +174,7 @@ class _Index:
             (set(), each)
             for each in found
             if statement.said_us <= each.said_us + HOUR * (statement.session in each.sessions)
+            and each.bears_on(statement)
         ]
 
     def _naming(self, words: Sequence[str], but: set[str]) -> list[Removal]:

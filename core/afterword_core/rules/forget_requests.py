@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from afterword.records import Claim, Evidence, Scope
-from afterword.text import digest, normalise, terms
+from afterword.text import digest, terms
 from afterword.times import MINUTE
 from afterword_core.entries import Derived, Entry, Forget, Hold, Mention, Removal, Statement
 from afterword_core.records import Command
@@ -39,7 +39,8 @@ def after_command(forget: Mention, target: Entry) -> Claim | None:
         return None
     sources = tuple(replace(each, quote="") for each in target.evidence)
     evidence = Evidence(digest(forget.id, "elsewhere"), "", forget.said_us, forget.sent_us)
-    return Claim(target.text, evidence, subject=target.subject, cites=sources, forgets=True)
+    member = target.claims[0].member
+    return Claim(target.text, evidence, subject=target.subject, cites=sources, forgets=True, keyed_as=member)
 
 
 def reachable(request: Statement, entry: Entry) -> bool:
@@ -53,8 +54,8 @@ def reachable(request: Statement, entry: Entry) -> bool:
     earlier = order(first) < order(request) or (
         first.said_us == request.said_us and first.session != request.session
     )
-    own = entry.recap or normalise(entry.subject) == normalise(claim.subject)
-    return bool(own) and earlier and first.turn != request.turn
+    own = request.bears_on(first) if entry.recap else entry.speaker == claim.speaker
+    return own and earlier and first.turn != request.turn
 
 
 def is_rewrite(statement: Statement, said_us: int, forgotten_us: int) -> bool:
@@ -80,7 +81,9 @@ def of_memories(request: Statement, targets: Sequence[tuple[Entry, Sequence[Entr
     for target, sharing in targets:
         id = f"{request.id} {target.id}"
         command = Command(id, target.scope, "forget", request.said_us, request.sent_us)
-        marks.append(replace(decisions.forget(command, target, sharing), said_us=request.said_us))
+        mark = decisions.forget(command, target, sharing)
+        authors = dict.fromkeys((*request.authors, *(() if target.recap else mark.authors)))
+        marks.append(replace(mark, said_us=request.said_us, authors=tuple(authors)))
     if not (request.claim and request.claim.attribute == EVERYTHING):
         return marks
     forgets = [each for each in marks if isinstance(each, Forget)]
@@ -93,12 +96,13 @@ def _joined(forgets: Sequence[Forget]) -> Forget:
     """One mark for many memories. It goes by their facts alone, since `wide_keys` cover the rest."""
     facts = tuple(sorted({fact for each in forgets for fact in each.facts}))
     covers = tuple(sorted({key for each in forgets if not each.facts for key in each.covers}))
-    return Forget(forgets[0].id, forgets[0].said_us, forgets[0].sent_us, facts, covers)
+    first = forgets[0]
+    return Forget(first.id, first.said_us, first.sent_us, facts, covers, authors=first.authors)
 
 
 def record(request: Statement) -> Forget:
     """Says that the request was dealt with, and removes nothing."""
-    return Forget(request.id, request.said_us, request.sent_us, turn=request.turn)
+    return Forget(request.id, request.said_us, request.sent_us, turn=request.turn, authors=request.authors)
 
 
 def standing(scope: Scope, request: Statement, kept: Iterable[Statement]) -> Forget:
@@ -106,13 +110,13 @@ def standing(scope: Scope, request: Statement, kept: Iterable[Statement]) -> For
     claim = request.claim
     kins = (request.kin, request.slot) if request.slot and not (claim and claim.value) else (request.kin,)
     if claim and claim.attribute == EVERYTHING:
-        kins = wide_keys(scope, claim.subject)
+        kins = wide_keys(scope, claim.speaker)
     return replace(record(request), kins=kins, spares=tuple(sorted({each.id for each in kept})))
 
 
-def wide_keys(scope: Scope, subject: str = "") -> tuple[str, str]:
-    """Those of a forget of everything: the first finds any such forget, and the second one about this subject."""
-    return key(scope, EVERYTHING), key(scope, EVERYTHING, normalise(subject))
+def wide_keys(scope: Scope, speaker: str = "") -> tuple[str, str]:
+    """Those of a forget of everything: the first finds any such forget, and the second one by this speaker."""
+    return key(scope, EVERYTHING), key(scope, EVERYTHING, speaker)
 
 
 def is_outrun(scope: Scope, statement: Statement, wide: Iterable[Mention]) -> bool:
@@ -120,10 +124,11 @@ def is_outrun(scope: Scope, statement: Statement, wide: Iterable[Mention]) -> bo
     claim = statement.claim
     if claim is None:
         return False
-    wanted = wide_keys(scope, claim.subject)[0 if claim.recap else 1]
+    wanted = wide_keys(scope, claim.speaker)[0 if claim.recap else 1]
     return any(
         isinstance(each, Forget)
         and wanted in each.kins
+        and each.bears_on(statement)
         and statement.said_us <= each.said_us
         and statement.id not in each.spares
         for each in wide
@@ -133,7 +138,8 @@ def is_outrun(scope: Scope, statement: Statement, wide: Iterable[Mention]) -> bo
 def hold(scope: Scope, request: Statement, likely: Iterable[Entry]) -> Hold:
     """Says that the request is open, and hides its likely targets until someone decides about each."""
     facts = tuple(sorted({each.first.facts[0] for each in likely}))
-    return Hold(hold_id(scope, request.id), request.said_us, request.sent_us, facts, FORGET_REQUESTED)
+    times = request.said_us, request.sent_us
+    return Hold(hold_id(scope, request.id), *times, facts, FORGET_REQUESTED, authors=request.authors)
 
 
 def hold_id(scope: Scope, request_id: str) -> str:

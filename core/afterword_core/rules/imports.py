@@ -281,12 +281,12 @@ def _is_tie(one: Imported, other: Imported) -> bool:
 
 def _likeness(one: Claim, other: Claim) -> tuple[bool, bool, int]:
     shared = set(terms(one.text)) & set(terms(other.text))
-    return one.subject == other.subject, bool(one.attribute) and one.attribute == other.attribute, len(shared)
+    return one.speaker == other.speaker, bool(one.attribute) and one.attribute == other.attribute, len(shared)
 
 
 def _approval(scope: Scope, of: Statement) -> Mention:
     id = mention_id(scope, of.id, "approved")
-    return Approval(id, of.said_us, of.sent_us, of.wording)
+    return Approval(id, of.said_us, of.sent_us, of.wording, authors=of.authors)
 
 
 def _ending(scope: Scope, of: Statement, at_us: int) -> Mention:

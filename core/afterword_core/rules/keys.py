@@ -45,7 +45,7 @@ def exact(text: str) -> str:
 def fact_keys(scope: Scope, claim: Claim, *, one_value: bool) -> tuple[str, ...]:
     """The last key is that of the text. One before it is shared with plain rewordings."""
     day = (claim.happened_on or "") if claim.kind == "episode" else ""
-    about = "ending" if claim.retracts else "statement", normalise(claim.subject), day
+    about = "ending" if claim.retracts else "statement", claim.speaker, day
     text, value = exact(claim.text), _ARTICLE.sub("", exact(claim.value))
     keys = (scoped(scope, *about, text),)
     if not (claim.attribute and value):
@@ -66,9 +66,9 @@ def _around(claim: Claim, text: str, value: str) -> tuple[str, str] | None:
     return " ".join(lead), _EMPHASIS.sub("", f" {after}".rstrip())
 
 
-def attribute_key(scope: Scope, subject: str, attribute: str) -> str:
-    """Finds the served memories with this attribute, as candidates for the arbiter. It ties no facts together."""
-    return "@" + scoped(scope, normalise(subject), attribute)
+def attribute_key(scope: Scope, claim: Claim) -> str:
+    """Finds the served memories with its attribute, as candidates for the arbiter. It ties no facts together."""
+    return "@" + scoped(scope, claim.speaker, claim.attribute)
 
 
 PENDING = "@pending"
@@ -79,6 +79,9 @@ WORDED = "@worded"
 
 IN_CHAT = "@in "
 """Before the key of a session, it finds the `untraceable` statements of that session."""
+
+BY, AS = "@by ", "@as "
+"""Before a member's id. One finds all that may hold their words, and the other what is keyed under that id."""
 
 UNJUDGED = "@unjudged"
 """Finds the statements that the arbiter has yet to see."""

@@ -74,6 +74,7 @@ def mentions_of(
         if claim.recap:
             cited = cited[0], f"\0{claim.recap}"
         ranks[cited] += 1
+        quoted = (cited[1], claim.member) if claim.member else cited[1:]
         kin, wording, slot = _identify(scope, claim, policy)
         taste = bool(slot) and claim.attribute in keys.TASTES
         # "I switched from A to B" is told by its new value.
@@ -97,7 +98,7 @@ def mentions_of(
                 slot=slot,
                 wording=wording,
                 turn=key(place, "turn", str(TurnId.of(evidence.event_id).in_any_reading)),
-                quote=key(scope, "quote", cited[1]) if len(terms(cited[1])) >= MIN_QUOTE_TERMS else "",
+                quote=key(scope, "quote", *quoted) if len(terms(cited[1])) >= MIN_QUOTE_TERMS else "",
                 session=key(place, "session", evidence.session_id) if evidence.session_id else "",
                 position=evidence.position,
                 dated=evidence.dated,
@@ -109,6 +110,7 @@ def mentions_of(
                 adds=claim.adds and bool(slot) and not (taste or claim.retracts),
                 taste=taste,
                 merged_from=(evidence.user_id,) if evidence.user_id else (),
+                authors=claim.authors if scope.group else (),
             )
         )
     return mentions
@@ -130,6 +132,7 @@ def link(
         judged,
         turn=statement.turn,
         merged_from=statement.merged_from,
+        authors=statement.authors,
     )
 
 
@@ -149,7 +152,7 @@ def _matters(ending: Claim, policy: Policy) -> bool:
 
 def _identify(scope: Scope, claim: Claim, policy: Policy) -> tuple[str, str, str]:
     """The keys of a claim's kin, wording and slot."""
-    subject, attribute = normalise(claim.subject), claim.attribute
+    subject, attribute = claim.speaker, claim.attribute
     value = " ".join(terms(claim.value)) or normalise(claim.value)
     episode = claim.kind == "episode"
     day = (claim.happened_on or "") if episode else ""
@@ -189,7 +192,7 @@ def withdraws(retraction: Mention, other: Mention) -> bool:
         return False
     return (
         ended.kind == held.kind
-        and normalise(ended.subject) == normalise(held.subject)
+        and ended.speaker == held.speaker
         and (ended.attribute == held.attribute or not (ended.attribute and held.attribute))
         and bool(named := _ended(ended))
         and named <= _named(other, held)
@@ -275,8 +278,15 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
     chat = keys.IN_CHAT + mention.session if isinstance(mention, Statement) and mention.untraceable else ""
     worded = keys.WORDED if isinstance(mention, Removal) and mention.names else ""
     unjudged = keys.UNJUDGED if isinstance(mention, Statement) and mention.unjudged and mention.claim else ""
-    flags = {merged, worded, chat, unjudged}
+    flags = {merged, worded, chat, unjudged, *(_member_keys(mention) if scope.group else ())}
     return (_keys(mention) | named | covers | grounds | evidence_of(mention) | flags) - {""}
+
+
+def _member_keys(mention: Mention) -> set[str]:
+    claim = mention.claim
+    drawn = (each[0] for each in claim.drew_on.authors) if claim and claim.drew_on else ()
+    keyed = {keys.AS + claim.member} if claim and claim.member and not claim.recap else set()
+    return {keys.BY + each for each in (*mention.authors, *drawn)} | keyed
 
 
 def wants(mention: Mention) -> set[str]:
@@ -294,5 +304,5 @@ def suspects(scope: Scope, mention: Mention) -> set[str]:
 
 def reaches(mark: Removal | Correction, other: Statement) -> bool:
     """Whether a forget or a correction covers the evidence of a statement."""
-    cited = other.turn in mark.covers or other.quote in mark.covers
+    cited = (other.turn in mark.covers or other.quote in mark.covers) and mark.bears_on(other)
     return cited and not any(each in mark.spares for each in (other.id, other.kin, *other.facts))

@@ -21,6 +21,7 @@ _GAP = "…"
 def to_trim(forget: Removal, gone: Sequence[Statement], staying: Sequence[Statement]) -> tuple[str, ...]:
     """The `trims` of a forget that takes the text from `gone`."""
     values = [_words(each.claim.value or each.claim.text) for each in gone if each.claim]
+    staying = list(filter(forget.bears_on, staying))
     found = _sharing(gone, staying)
     found += (each for each in staying if each.claim and any(_names(each.claim, value) for value in values))
     return tuple(sorted({each.id if each.turn in forget.covers else each.turn for each in found}))

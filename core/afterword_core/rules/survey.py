@@ -99,7 +99,7 @@ class Survey:
         by_subject: dict[str, list[Entry]] = defaultdict(list)
         for each in self._open("fold", self._episodes()):
             if each.last.said_us < before_us and folds[each.last.id] < MAX_FOLDS:
-                by_subject[normalise(each.subject)].append(each)
+                by_subject[each.speaker].append(each)
         batches = (
             episodes[start : start + MAX_EPISODES]
             for episodes in by_subject.values()

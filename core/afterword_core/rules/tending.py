@@ -91,6 +91,7 @@ def _derived(
     sources = sorted((each.claim for each in cited if each.claim), key=lambda each: each.evidence.said_us)
     quotes, drew_on = (each.evidence for each in sources), tuple(each.drew_on for each in sources)
     claim = replace(claim, attribute="", value="", happened_on=None, cites=tuple(quotes))
+    claim = replace(claim, keyed_as=sources[0].member)
     [mention] = mentions_of(source.scope, [claim], policy, "agent", policy.model or "", version)
     return Derived(**asdict(mention), basis=tuple(map(_ground, cited)), drew_on=drew_on)
 

@@ -68,7 +68,7 @@ def relation(claim: Claim, entry: Entry, read: Read = Reading) -> Literal["confl
     """None leaves the pair to the rules: a new value in a slot ends the old one, and other facts both hold."""
     if entry.status not in ("current", "disputed"):
         return None
-    if claim.subject != entry.subject and normalise(claim.subject) != normalise(entry.subject):
+    if claim.speaker != entry.speaker:
         return None
     stored = entry.claims[-1]
     if not (_is_plain(stored) and _is_plain(claim)):

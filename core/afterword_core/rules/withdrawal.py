@@ -103,7 +103,7 @@ def remaining(entries: Sequence[Entry], gone: Collection[str]) -> list[Mention]:
 
 def _passed_on(link: Link, heir: Statement) -> Link:
     times = replace(link, said_us=heir.said_us, sent_us=heir.sent_us, merged_from=heir.merged_from)
-    return replace(times, fact=heir.facts[0], statement=heir.id, turn=heir.turn)
+    return replace(times, fact=heir.facts[0], statement=heir.id, turn=heir.turn, authors=heir.authors)
 
 
 def _successor(

@@ -129,6 +129,8 @@ class EvidenceCheck:
         named = [at for at in users if _opens_with(claim.text, self._turns[at].name)] or [
             at for at in users if cited.role == "user" and self._turns[at].name == cited.name
         ]
+        if cited.author and cited.role == "user" and self._is_about_another(claim, wanted, named):
+            named = [at for at in users if self._turns[at].name == cited.name]
         possible = self._nearest(self._with_role("assistant") if claim.recap else named or users, claim)
         if not possible:
             raise Rejected("no_quote", "the window has no turn that could say this")
@@ -143,6 +145,11 @@ class EvidenceCheck:
         if line in shared and (claim.forgets or (confirms and line - 1 not in users)):
             return line
         return next(at for at in possible if 2 * shared[at] >= most)
+
+    def _is_about_another(self, claim: Claim, wanted: Wording, named: Sequence[int]) -> bool:
+        """In a group, what one member says or asks about another must not pass for the other's own word."""
+        shared = [len(wanted.words & self._said((at,)).words) for at in (claim.evidence.position, *named)]
+        return claim.forgets or shared[0] >= max(shared)
 
     def _best_sentence(self, position: int, claim: Claim, wanted: Wording) -> _Sentence:
         quote = claim.evidence.quote
@@ -163,6 +170,9 @@ class EvidenceCheck:
         claim = replace(claim, subject=speaker, expires_us=None, cites=(), exchange="", plain=False)
         if claim.recap:
             return Claim(claim.text, claim.evidence, "episode", held=claim.held, recap=claim.recap)
+        others = (each.name for each in self._turns if each.role == "user" and each.name != turn.name)
+        if turn.author and not (claim.forgets or _opens_with(claim.text, turn.name)):
+            stated = next((normalise(name or "") for name in others if _opens_with(claim.text, name)), stated)
         own = stated in (*_SELF_NAMES, normalise(speaker), *normalise(speaker).split())
         return (
             claim if own or not claim.attribute else replace(claim, attribute=f"{stated} {claim.attribute}")

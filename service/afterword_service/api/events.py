@@ -41,6 +41,8 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
     """
     events = decode_events(await request.body())
     for event in events:
+        if isinstance(event, Event) and event.memory_group:
+            require_reach(caller, event.tenant_id, None, _bind(event, caller))
         if isinstance(event, Event) and event.tenant_id and event.user_id:
             require_reach(caller, event.tenant_id, event.user_id, _bind(event, caller))
             if event.type == "approve":

@@ -5,7 +5,6 @@ from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
-from afterword.records import Scope
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
 from afterword_streams.intake.formats.event import Event
@@ -49,7 +48,8 @@ async def caught_up(runtime: Runtime, barrier: Barrier, seconds: float | None = 
 
 async def applied(runtime: Runtime, events: Sequence[Event]) -> bool:
     """Whether they took effect in time. Deletes and commands do so even while their tenant's windows wait."""
-    scopes = {Scope(each.tenant_id, each.user_id) for each in events if each.tenant_id and each.user_id}
+    named = (Event(each.tenant_id, each.user_id, memory_group=each.memory_group) for each in events)
+    scopes = {each.scope for each in named if each.tenant_id and (each.user_id or each.memory_group)}
     tenants = {each.tenant_id for each in scopes}
 
     def is_held_or_anothers(tenant_id: str, cause: str | None) -> bool:

@@ -241,10 +241,16 @@ class ScopedStore:
         await self._read(None, lambda _: asyncio.sleep(0))
 
     async def scopes(
-        self, tenant_id: str | None = None, expired_before_us: int | None = None, user_id: str | None = None
+        self,
+        tenant_id: str | None = None,
+        expired_before_us: int | None = None,
+        user_id: str | None = None,
+        keys: abc.Collection[str] = (),
     ) -> list[Scope]:
         owners = {"tenant_id": tenant_id, "user_id": user_id}
         clause = Clause(must=[OneOf(field, [id]) for field, id in owners.items() if id is not None])
+        if keys:
+            clause = Clause(must=[*clause.must, OneOf("keys", list(keys))])
         if expired_before_us is not None:
             expired = Below("expires_us", expired_before_us)
             clause = Clause(must=[*clause.must, expired], must_not=[OneOf("status", ["removed"])])

@@ -6,6 +6,8 @@ All of it goes by the whole ledger, never by one record, so the order and repeat
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from afterword.records import Claim, Scope
 from afterword_core.entries import Entry, Mention, Note
 from afterword_core.records import Extraction, Withheld
@@ -79,6 +81,9 @@ async def bring_up_to_date(workspace: Workspace, ledger: Ledger, job: Job) -> Co
     """
     counts: Counter[str] = Counter()
     scope, found = workspace.scope, job.extraction
+    if scope.group and (claims := [await workspace.keyed(each) for each in found.claims]) != found.claims:
+        job.extraction = found = replace(found, claims=claims)
+        job.mentions = Job.of(job.offset, found, job.policy).mentions
     if not ledger.concerns(scope):
         return counts
     if stale := is_stale(ledger, job):
@@ -118,7 +123,7 @@ def _newest_readings(entries: Sequence[Entry]) -> Readings:
 
 
 def _is_erased(ledger: Ledger, entry: Entry) -> bool:
-    return any(ledger.erased(entry.scope, each.said_us, each.sent_us) for each in entry.mentions)
+    return any(ledger.erased(entry.scope, m.said_us, m.sent_us, *m.authors[:1]) for m in entry.mentions)
 
 
 def _reading_notes(scope: Scope, found: Extraction) -> list[Mention]:

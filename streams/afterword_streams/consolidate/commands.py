@@ -4,6 +4,7 @@ Rules alone do it, so they work while the model is down. What they state is mark
 """
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -19,11 +20,12 @@ from afterword_core.entries import (
 from afterword_core.ports import Store
 from afterword_core.records import Command, Erasure
 from afterword_core.rules import decisions
+from afterword_core.rules.keys import BY
 from afterword_core.rules.mentions import mention_id, mentions_of
 from afterword_core.rules.tending import stamp
 from afterword_extractors.builtin import read_statement
 from afterword_extractors.guards.unread import until_read
-from afterword_extractors.guards.vetting import vet
+from afterword_extractors.guards.vetting import MAX_SUBJECT_CHARS, vet
 from afterword_streams.consolidate.forgetting import fitted, sharing_with
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.log.commands import Decided, UpkeepStep
@@ -45,6 +47,7 @@ async def apply_command(
         return await _apply_upkeep(workspace, command, decided) if ours else Counter()
     if command.action == "remember":
         claims, counts = remembered(command, policy)
+        claims = [await workspace.keyed(each) for each in claims]
         stated = mentions_of(command.scope, claims, policy, command.origin)
         return counts + await workspace.add([replace(each, unjudged=True) for each in stated])
     try:
@@ -64,6 +67,14 @@ async def erased_scopes(store: Store, erasure: Erasure) -> list[Scope]:
     return sorted({named, *await store.scopes(erasure.tenant_id, user_id=erasure.user_id)})
 
 
+async def groups_with(
+    store: Store, tenant_id: str, ids: Iterable[str], namespace: str | None = None
+) -> list[Scope]:
+    """The groups that may hold words of these user ids, in one namespace or in each."""
+    found = await store.scopes(tenant_id, keys=[BY + each for each in ids])
+    return [each for each in found if namespace in (None, each.namespace)]
+
+
 async def sweep_expired(workspace: Workspace, policy: Policy, now_us: int) -> Counter[str]:
     due = [each for each in await workspace.everything() if decisions.due_for_sweep(each, policy, now_us)]
     await workspace.add([decisions.sweep_away(entry) for entry in due])
@@ -74,7 +85,9 @@ def remembered(command: Command, policy: Policy) -> tuple[list[Claim], Counter[s
     """The claims of a `remember` that pass the guards, and the counts of those that do not."""
     claims = []
     counts: Counter[str] = Counter()
-    for claim in read_statement(command.content, _evidence(command), command.name or USER):
+    for claim in read_statement(
+        command.content, _evidence(command), command.name or command.author[:MAX_SUBJECT_CHARS] or USER
+    ):
         try:
             claims.append(_vetted(claim, command, policy))
             counts["claims"] += 1
@@ -110,7 +123,9 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
     if target is None:
         raise Rejected("unknown_memory", "no memory has that id")
     pending = target.status == "pending"
-    if command.action in ("approve", "reject") and not pending:
+    if command.author and command.action != "approve":
+        _require_own(workspace.merges.ids_of(command.scope, command.author), command, target)
+    if command.action in ("approve", "reject") and not (pending or target.only_for):
         raise Rejected("not_pending", "the memory is not waiting for approval")
     if command.action == "approve" and command.origin != "user":
         raise Rejected("agent_approval", "an agent cannot approve a memory")
@@ -126,6 +141,13 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
         target = replace(target, status="current")
     correction = decisions.correct(command, target, sharing, corrected(command, target, policy), policy)
     return replace(correction, unjudged=True)
+
+
+def _require_own(ids: list[str], command: Command, target: Entry) -> None:
+    """A recap may hold the words of all who took part, so each of them may remove it."""
+    own = [each in ids for each in target.authors]
+    if not (any(own) and (all(own) or command.action != "correct")):
+        raise Rejected("not_author", "a member of a group may change only what they said")
 
 
 async def _apply_upkeep(workspace: Workspace, step: UpkeepStep, decided: list[Mention]) -> Counter[str]:

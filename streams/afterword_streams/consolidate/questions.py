@@ -169,9 +169,7 @@ async def _comparable(
 ) -> tuple[list[Entry], list[Entry]]:
     """The memories that the rules would end, merge or doubt, and all that a verdict could bear on."""
     claim, new = draft.claims[0], draft.first
-    alike = await workspace.sample(
-        attribute_key(workspace.scope, claim.subject, claim.attribute), candidates.SAME_ATTRIBUTE
-    )
+    alike = await workspace.sample(attribute_key(workspace.scope, claim), candidates.SAME_ATTRIBUTE)
     keyed = await workspace.find({new.kin, new.slot, *workspace.suspects(new)} - {""})
     own = [each for each in earlier if _changes_within_window(draft, each, read)]
     found = _distinct([*own, *nearby, *sorted([*keyed, *alike], key=lambda each: each.id)])

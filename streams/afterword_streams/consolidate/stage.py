@@ -15,7 +15,7 @@ from afterword_core.records import Amendment, Command, Erasure, Merge
 from afterword_core.rules.decisions import retention_days
 from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate import amending
-from afterword_streams.consolidate.commands import erased_scopes
+from afterword_streams.consolidate.commands import erased_scopes, groups_with
 from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.consolidate.handover import Handover
@@ -160,7 +160,7 @@ class _Partition:
     async def _scopes_of(self, command: AnyCommand) -> list[Scope]:
         store, builds = self._stage.store, self._stage.generations.builds
         if isinstance(command, Erasure):
-            return self._ours(await erased_scopes(store, command))
+            return self._ours(await self._erased_by(command))
         if isinstance(command, Amendment):
             covered = Erasure(command.scope.tenant_id, command.scope.user_id, 0, command.namespace)
             return await erased_scopes(store, covered)
@@ -170,6 +170,16 @@ class _Partition:
         if isinstance(command, Moved):
             return [command.account] if command.is_for(builds[self._topics.generation.number]) else []
         return [command.scope]
+
+    async def _erased_by(self, erasure: Erasure) -> list[Scope]:
+        store = self._stage.store
+        if not (erasure.user_id and erasure.is_personal):
+            return await erased_scopes(store, erasure)
+        await self._ledger.refresh(())
+        user = Scope(erasure.tenant_id, erasure.user_id)
+        ids = (each.user_id for each in (user, *self._ledger.merges.former(user)))
+        own = await erased_scopes(store, erasure) if self._ours([user]) else []
+        return [*own, *await groups_with(store, erasure.tenant_id, ids, erasure.namespace)]
 
     def _read_command(self, record: Record) -> AnyCommand | None:
         if b"erasure" in (value := record.value or b"") or b"until_us" in value:
@@ -217,8 +227,7 @@ class _Partition:
 
     async def _settle(self, shares: dict[Scope, Share]) -> None:
         await self._ledger.refresh(shares)
-        has_former = self._ledger.merges.has_former
-        workspaces = {scope: Workspace(self._stage.store, scope, has_former(scope)) for scope in shares}
+        workspaces = {scope: Workspace(self._stage.store, scope, self._ledger.merges) for scope in shares}
         handover = Handover(self._context, shares)
         await handover.divert(workspaces, self._decider.inbox.judged_early)
         await all_finished(self._decide(workspaces[scope], share) for scope, share in shares.items())

@@ -5,17 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 
+from msgspec.structs import replace
+
 from afterword.errors import Rejected
-from afterword.records import Scope
+from afterword.records import Claim, Scope
 from afterword_core.entries import Entry, Mention, statements_in
 from afterword_core.ports import Store
 from afterword_core.rules import changes, merging
 from afterword_core.rules.forget_requests import wide_keys
-from afterword_core.rules.keys import MERGED
+from afterword_core.rules.keys import AS, MERGED
 from afterword_core.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.archive import ARCHIVED
 from afterword_streams.consolidate.planning import Planner, first_keys
+from afterword_streams.ledger.merges import Merges
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import rejection
 
@@ -24,8 +27,8 @@ MAX_MEMORY_BYTES = 900_000
 
 
 class Workspace:
-    def __init__(self, store: Store, scope: Scope, has_former_ids: bool = False) -> None:
-        self.store, self.scope, self._has_former_ids = store, scope, has_former_ids
+    def __init__(self, store: Store, scope: Scope, merges: Merges | None = None) -> None:
+        self.store, self.scope, self.merges = store, scope, merges or Merges()
         self.suspects = cache(partial(suspects, scope))
         self.writes: dict[str, Entry] = {}
         self._entries: dict[str, Entry] = {}
@@ -121,11 +124,19 @@ class Workspace:
 
     async def meet(self, mentions: Sequence[Mention]) -> None:
         """Let the forgets that came from former ids find these mentions. It changes keys, and no memory."""
-        if not self._has_former_ids:
+        if not self.merges.has_former(self.scope):
             return
         waiting = await self.find([MERGED, ARCHIVED + MERGED])
         if keys := merging.keys_met(self.scope, waiting, mentions):
             self.stage(merging.rekey(self.scope, await self.everything(), keys))
+
+    async def keyed(self, claim: Claim) -> Claim:
+        """A group goes on keeping a member's memories under the id that it knows, whichever id they speak under."""
+        ids = self.merges.ids_of(self.scope, claim.evidence.author)
+        for id in ids if len(ids) > 1 and not claim.keyed_as else ():
+            if await self.sample(AS + id, 1):
+                return claim if id == claim.member else replace(claim, keyed_as=id)
+        return claim
 
     async def add(self, mentions: Sequence[Mention]) -> Counter[str]:
         await self.meet(mentions)

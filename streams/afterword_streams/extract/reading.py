@@ -13,7 +13,7 @@ from afterword.errors import Rejected, Withdrawn
 from afterword.ports import Consent, Findings
 from afterword.records import Turn, Window
 from afterword_core.records import Extraction
-from afterword_core.turns import TurnId, with_sources
+from afterword_core.turns import TurnId, with_names, with_sources
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.output import plausible
 from afterword_streams.extract.queue import Job
@@ -114,7 +114,7 @@ class WindowReader:
 
     def _standing(self, window: Window) -> Window:
         fate = partial(self.context.ledger.fate, window.scope, window.session_id)
-        return replace(window, turns=[turn for turn in window.turns if not fate(turn)])
+        return with_names(replace(window, turns=[turn for turn in window.turns if not fate(turn)]))
 
     def _left_out(self, window: Window, kept: Window) -> Counter[str]:
         """The counts of the turns that were not read, by reason."""

@@ -20,6 +20,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from afterword.records import GROUP
 from afterword.text import digest
 from afterword.times import to_datetime, to_us
 from afterword_streams.intake.formats.event import AMENDMENTS, BOUNDARIES, Event, fingerprint, numbered
@@ -98,7 +99,8 @@ class Sorter:
 
     def add(self, event: Event) -> None:
         """The event must have passed `prepare`."""
-        scope, boundary = digest(event.tenant_id or "", event.user_id or ""), event.type in BOUNDARIES
+        owner = GROUP + event.memory_group if event.memory_group else event.user_id or ""
+        scope, boundary = digest(event.tenant_id or "", owner), event.type in BOUNDARIES
         follows = boundary or event.type in AMENDMENTS
         session = scope + (event.session_id or "") if follows or event.type == "turn" else None
         timed = event.timestamp is not None
@@ -110,7 +112,7 @@ class Sorter:
         counting = _COUNTING_ID.fullmatch(event.turn_id or "") if timed and not follows else None
         rank = self._object_ranks.setdefault((session, at), int(counting[1])) if counting else None
         if not (event.turn_id or follows):
-            event.turn_id = self._name(event, digest(session or scope, event.namespace or ""))
+            event.turn_id = self._name(event, digest(session or scope, event.namespace or "", event.author))
         elif event.memory_form == "alone":  # Within a file, a second one is said again and not sent again.
             event.turn_id = numbered(event.turn_id or "", self._count_equal(f"{session}{event.turn_id}"))
             event.memory_form = ""

@@ -44,6 +44,7 @@ _NAMES = {
     "memory_all": "memoryall",
     **{name: name for name in NAMESPACE_NAMES if name != "memorynamespace"},
     "memory_namespace": "memorynamespace",
+    "memory_group": "memorygroup",
     "memory_tags": "memorytags",
     "isCreatedByUser": "iscreatedbyuser",
     "parentMessageId": "parentmessageid parentmessageuuid",
@@ -51,7 +52,7 @@ _NAMES = {
 }
 """Column names, best first. A bare `id` may be the conversation's, and its turns would then be duplicates."""
 _TEXTS = ("content", "prompt", "response")
-_NEVER_CUT_OFF = ("memory", "memory_namespace", *OPT_OUT_NAMES)
+_NEVER_CUT_OFF = ("memory", "memory_namespace", "memory_group", *OPT_OUT_NAMES)
 _NULLS = ("", "NULL", "null", "\\N", "NaN", "nan", "N/A", "#N/A")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _WHOLE_NUMBER = re.compile(r"\d{1,15}\.0")

@@ -38,6 +38,7 @@ def amendment_of(event: Event, record_us: int, offset: int = 0, stamped_us: int 
         TurnId.of(first.id).version,
         event.namespace,
         arrived_us=0 if event.turn_id or event.is_backdated else first.sent_us,
+        author=event.author,
     )
 
 
@@ -49,13 +50,14 @@ def changes_nothing(event: Event) -> bool:
 def skipped_of(event: Event, reason: str, record_us: int, offset: int, letter_id: str = "") -> Skipped | None:
     """The note of a turn or an edit that is left out. None unless its ids and time are sound."""
     bare = Event(event.tenant_id, event.user_id, "turn", event.session_id, event.turn_id, "user")
-    bare = replace(bare, timestamp=event.timestamp, sent_us=event.sent_us)
+    bare = replace(bare, timestamp=event.timestamp, sent_us=event.sent_us, memory_group=event.memory_group)
     role = event.role if event.role and event.role in (*SPEAKING_ROLES, *SILENT_ROLES) else "unknown"
     try:
-        check(bare)
+        check(replace(bare, role="assistant") if role != "user" else bare)
         said = said_of(bare, record_us, offset)
         times = said.turn.said_us, said.turn.sent_us
         note = Skipped(event.scope, said.session_id, said.turn.turn_id, role, *times, reason, letter_id)
+        note.author = event.author
         encode(note)
     except Exception:  # Whatever made intake refuse the event may fail here too, and it has its dead letter.
         return None
@@ -63,7 +65,7 @@ def skipped_of(event: Event, reason: str, record_us: int, offset: int, letter_id
 
 
 def opt_out_of(note: Skipped) -> Withheld:
-    root = id_of_turn(note.session_id, note.role, note.turn_id)
+    root = id_of_turn(note.session_id, note.role, note.turn_id, note.author)
     return Withheld(note.scope, note.session_id, note.said_us, note.sent_us, (root,), "opted_out")
 
 
@@ -73,7 +75,7 @@ def standing_event(event: Event, record_us: int, offset: int, ledger: Ledger) ->
         return event
     said = said_of(event, record_us, offset)
     if event.type not in ("turn", "edit"):
-        erased = ledger.erased(said.scope, said.turn.said_us, said.turn.sent_us)
+        erased = ledger.erased(said.scope, said.turn.said_us, said.turn.sent_us, event.author)
         return replace(event, content=BLANK, name=None, memory_tags=None) if erased else event
     if (turn := (ledger.standing(said) or said).turn).content:
         return event

@@ -68,7 +68,8 @@ class Publisher:
         if (scope.user, session_id) in self._unsealed:
             del self._unsealed[scope.user, session_id]
             if seal:
-                await self._queue(Event(scope.tenant_id, scope.user_id, "close", session_id))
+                user_id, group = (None, scope.group) if scope.group else (scope.user_id, None)
+                await self._queue(Event(scope.tenant_id, user_id, "close", session_id, memory_group=group))
 
     async def close_sessions(self) -> None:
         """Seal the sessions that the input left open."""

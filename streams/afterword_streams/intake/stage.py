@@ -133,7 +133,7 @@ class _Written:
         what = (
             (item.turn.id, item.turn.content)
             if isinstance(item, Said)
-            else (item.turn_id, item.role, item.reason)
+            else (item.turn_id, item.role, item.reason, item.author)
         )
         key = blake2b(msgspec.msgpack.encode((item.scope, item.session_id, what)), digest_size=12).digest()
         if self._new[key] + self._old[key] + unwritten[key] >= COPIES_IN_LOG:
@@ -258,7 +258,7 @@ class Intake:
         item, erased = to_item(event, record_us, offset, stamped_us), self._context.ledger.erased
         out.understood |= not isinstance(item, Boundary)
         if isinstance(item, Said):
-            if erased(item.scope, item.turn.said_us, item.turn.sent_us):
+            if erased(item.scope, item.turn.said_us, item.turn.sent_us, event.author):
                 self._skip(replace(event, turn_id=item.turn.turn_id), "erased", record_us, offset, out)
             elif reason := self.admit(item, out.topic, out.partition, offset):
                 self._skip(event, reason, record_us, offset, out)
@@ -270,7 +270,7 @@ class Intake:
                 out.tally[item.scope.tenant_id]["turns"] += 1
                 if event.memory_unread and not event.memory_namespace:
                     out.tally[item.scope.tenant_id]["unread_namespace"] += 1
-        elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us):
+        elif isinstance(item, Command) and erased(item.scope, item.said_us, item.sent_us, item.author):
             return
         elif not self.admit(item, out.topic, out.partition, offset):
             if isinstance(item, Boundary):
@@ -302,7 +302,9 @@ class Intake:
         encode(amendment)  # Fails here, for this event alone, if it cannot be written.
         edit = amending.said_of(event, record_us, offset, stamped_us) if event.content else None
         reason = skip_reason(event) if event.type == "edit" else None
-        if edit and self._context.ledger.erased(edit.scope, edit.turn.said_us, edit.turn.sent_us):
+        if edit and self._context.ledger.erased(
+            edit.scope, edit.turn.said_us, edit.turn.sent_us, event.author
+        ):
             reason = "erased"
         elif edit:
             reason = self.admit(edit, *place)

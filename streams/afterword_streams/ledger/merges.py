@@ -67,7 +67,12 @@ class Merges:
         account = self.account(scope)
         return [account, *self.former(account)] if self.has_former(account) else [account]
 
+    def ids_of(self, scope: Scope, author: str) -> list[str]:
+        """All the ids of a member of this group, the account first. None for no author."""
+        return [each.user_id for each in self.family(Scope(scope.tenant_id, author))] if author else []
+
     def of_former_ids(self, erasure: Erasure) -> list[Erasure]:
         """The same erasure, for each former id of its user."""
-        former = self.former(Scope(erasure.tenant_id, erasure.user_id)) if erasure.user_id else []
-        return [replace(erasure, user_id=each.user_id) for each in former]
+        field, user_id = ("author", erasure.author) if erasure.author else ("user_id", erasure.user_id)
+        former = self.former(Scope(erasure.tenant_id, user_id)) if user_id else []
+        return [replace(erasure, **{field: each.user_id}) for each in former]

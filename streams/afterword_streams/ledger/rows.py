@@ -8,7 +8,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from afterword.records import Scope
+from afterword.records import GROUP, Scope, author_of, signed
 from afterword_core.records import (
     Amendment,
     AnyErasure,
@@ -96,7 +96,8 @@ class LocalRows:
         by_root = defaultdict(list)
         for act, _ in sorted(acts, key=lambda each: (each[0].said_us, each[0].sent_us, each[1])):
             for root in act.turns or (("",) if isinstance(act, Amendment) else ()):
-                by_root[root].append(act)
+                for id in self._merges.ids_of(scope, author_of(root)) or [""]:
+                    by_root[signed(root, id)].append(act)
         return dict(by_root)
 
     def _marks(self, scope: Scope, session_id: str) -> dict[int, TurnId]:
@@ -196,6 +197,18 @@ class LocalRows:
         return [
             Scope(*msgspec.json.decode(user))
             for (user,) in self.hashes.rows(query, *_span(tenant_id, user_id))
+        ]
+
+    def hashed_members(self, tenant_id: str) -> list[tuple[Scope, str]]:
+        """Each of a tenant's groups, in each namespace, with each author of whose text it has a hash."""
+        query = """
+            SELECT DISTINCT user, namespace, substr(root, instr(root, '@')) FROM heard
+            WHERE user >= ? AND user < ? AND text != '' AND instr(root, '@')
+        """
+        start = msgspec.json.encode((tenant_id, GROUP)).removesuffix(b'"]')
+        return [
+            (replace(Scope(*msgspec.json.decode(group)), namespace=namespace), author_of(sign))
+            for group, namespace, sign in self.hashes.rows(query, start, start + b"\xff")
         ]
 
     def drop_hashes(self, user: Scope, turns: Iterable[tuple[Scope, Hearing]], keys: Iterable[bytes]) -> None:

@@ -10,6 +10,8 @@ if never said once any of these holds:
 5. It is the **reply** to a text that does not stand.
 6. It is a **later copy**, under another id or namespace, of a text that did not stand or was forgotten.
 
+In a group, a turn's id names its author. Erasing that person, or their delete of a session, reaches their turns alone.
+
 A claim goes with the turn that it quotes. If it drew on another turn that has gone, it falls back to its own quote.
 
 Start at `Ledger.fate` for a turn, `claim` and `mention` for what was made of one, and `standing` for any record.
@@ -19,11 +21,12 @@ Every answer is a function of the set of the ledger's records, so their order an
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple, Protocol, TypeVar, cast
 
 from msgspec.structs import replace
 
-from afterword.records import Claim, Drawn, Evidence, Fate, Scope, Turn, Window
+from afterword.records import Claim, Drawn, Evidence, Fate, Scope, Turn, Window, author_of, signed
 from afterword.times import SECOND
 from afterword_core.entries import Assertion, Derived, Entry, Mention, Removal, Retraction
 from afterword_core.records import (
@@ -91,32 +94,45 @@ class Rows(Protocol):
 class Ledger:
     def __init__(self, merges: Merges, rows: Rows) -> None:
         self.merges, self.rows = merges, rows
-        self._erasures: dict[tuple[str, str | None, str | None], list[tuple[int, int]]] = {}
+        self._erasures: dict[tuple[str, str | None, str, str | None], list[tuple[int, int]]] = {}
         self._erased: set[tuple[str, str | None]] = set()
+        self._erased_tenants: set[str] = set()
+        """Those with any erasure. It may be of someone who spoke in any of their groups."""
 
     def note(self, erasure: Erasure) -> None:
-        whose = erasure.tenant_id, erasure.user_id, erasure.namespace
+        whose = erasure.tenant_id, erasure.user_id, erasure.author, erasure.namespace
+        self._erased_tenants.add(erasure.tenant_id)
         self._erased.add(whose[:2])
         self._erasures.setdefault(whose, []).append((erasure.until_us, erasure.arrived_us))
 
     def concerns(self, scope: Scope) -> bool:
-        """False if all that the person said stands."""
+        """False if all that the person or the group said stands."""
+        if scope.tenant_id in self._erased_tenants and scope.group:
+            return True
         users = (None, *(each.user_id for each in self.merges.family(scope))) if self._erased else ()
         return any((scope.tenant_id, each) in self._erased for each in users) or self.rows.has_acts(scope)
 
     # Erasures
 
-    def erased(self, scope: Scope, said_us: int, sent_us: int) -> bool:
-        return bool(self._erasures) and self._bound(scope).covers(said_us, sent_us)
+    def erased(self, scope: Scope, said_us: int, sent_us: int, author: str = "") -> bool:
+        return bool(self._erasures) and self._bound(scope, author).covers(said_us, sent_us)
 
-    def until(self, scope: Scope) -> int:
+    def has_erased(self, scope: Scope, turn: Hearing) -> bool:
+        authors = {author_of(turn.root), author_of(turn.answers or "")}
+        return any(self.erased(scope, turn.said_us, turn.sent_us, each) for each in authors)
+
+    def until(self, scope: Scope, author: str = "") -> int:
         """All that was said up to this time is erased."""
-        return self._bound(scope).until_us
+        return self._bound(scope, author).until_us
 
-    def _bound(self, scope: Scope) -> Bound:
+    def _bound(self, scope: Scope, author: str) -> Bound:
         """An account's erasure covers its former ids too."""
-        users = (None, *(each.user_id for each in self.merges.onward(scope))) if self._erasures else ()
-        places = ((scope.tenant_id, user, name) for user in users for name in (None, scope.namespace))
+        if scope.tenant_id not in self._erased_tenants:
+            return Bound()
+        owners = [(None, ""), *((each.user_id, "") for each in self.merges.onward(scope))]
+        for member in self.merges.onward(Scope(scope.tenant_id, author)) if author else ():
+            owners += (member.user_id, ""), (scope.user_id, member.user_id)
+        places = ((scope.tenant_id, *owner, name) for owner in owners for name in (None, scope.namespace))
         bounds = [Bound.of(self._erasures[each]) for each in places if each in self._erasures]
         return Bound(*map(max, zip(*bounds, strict=True)))
 
@@ -127,7 +143,7 @@ class Ledger:
         id, times = TurnId.of(turn.id), (turn.said_us, turn.sent_us)
         if fate := self.fate_of(scope, session_id, id, *times) or turn.gone:
             return fate
-        if not (turn.answers and self.rows.has_acts(scope)):
+        if not (turn.answers and (scope.group or self.rows.has_acts(scope))):
             return None
         at_us = self._edited_us(scope, session_id, id) or min(times)
         return self._fate_of_reply(scope, session_id, turn.answers, at_us, turn.sent_us)
@@ -136,11 +152,12 @@ class Ledger:
         self, scope: Scope, session_id: str, id: TurnId, said_us: int, sent_us: int, by_us: int = ALWAYS
     ) -> Fate | None:
         """By rules 1 to 4, counting only what was taken back up to `by_us`."""
-        if self.erased(scope, said_us, sent_us) and self.until(scope) <= by_us:
+        author = id.author
+        if self.erased(scope, said_us, sent_us, author) and self.until(scope, author) <= by_us:
             return "erased"
         if not (session_id and self.rows.has_acts(scope)):
             return None
-        if self._session_bound(scope, session_id, by_us).covers(said_us, sent_us):
+        if self._session_bound(scope, session_id, author, by_us).covers(said_us, sent_us):
             return "deleted"
         own = self.acts(scope, session_id, id.root, sent_us) if id.root else ()
         acts = [each for each in own if each.sent_us <= by_us]
@@ -171,8 +188,9 @@ class Ledger:
             )
         ]
 
-    def _session_bound(self, scope: Scope, session_id: str, by_us: int = ALWAYS) -> Bound:
-        deletes = (each for each in self.acts(scope, session_id, "", NEVER) if isinstance(each, Amendment))
+    def _session_bound(self, scope: Scope, session_id: str, author: str, by_us: int = ALWAYS) -> Bound:
+        acts, ids = self.acts(scope, session_id, "", NEVER), ("", *self.merges.ids_of(scope, author))
+        deletes = (each for each in acts if isinstance(each, Amendment) and each.author in ids)
         return Bound.of((each.said_us, each.arrived_us) for each in deletes if each.sent_us <= by_us)
 
     def _edited_us(self, scope: Scope, session_id: str, id: TurnId) -> int | None:
@@ -182,6 +200,8 @@ class Ledger:
         self, scope: Scope, session_id: str, root: str, at_us: int, sent_us: int, by_us: int = ALWAYS
     ) -> Fate | None:
         """Rule 5. A reply that was given after the latest edit answers that."""
+        if fate := self._fate_of_all_by(scope, session_id, author_of(root), at_us, sent_us, by_us):
+            return fate
         acts = [each for each in self.acts(scope, session_id, root, sent_us) if each.sent_us <= by_us]
         versions = _versions(acts)
         if "" in versions:
@@ -190,11 +210,28 @@ class Ledger:
             return "opted_out"
         return "edited" if at_us < max(versions.values(), default=NEVER) else None
 
+    def _fate_of_all_by(
+        self, scope: Scope, session_id: str, author: str, said_us: int, sent_us: int, by_us: int = ALWAYS
+    ) -> Fate | None:
+        """That of whatever a member said in a session up to these times."""
+        any_turn = TurnId(signed("", author))
+        return self.fate_of(scope, session_id, any_turn, said_us, sent_us, by_us) if author else None
+
+    def as_first_signed(self, scope: Scope, written: str) -> str:
+        """The id of a group's turn, under whichever of its author's ids it first came."""
+        if len(ids := self.merges.ids_of(scope, author_of(written))) < 2:
+            return written
+        id = TurnId.of(written)
+        roots = (id.root, *(signed(id.root, each) for each in ids))
+        return str(id._replace(root=next((e for e in roots if self.rows.heard(scope, e)), id.root)))
+
     def recognised(self, scope: Scope, session_id: str, turn: Turn, log: int = 0) -> Turn:
         """A turn as intake gave it, with what the person's earlier copies tell: its version, first time and fate.
 
         `log` numbers the generation whose intake read it, or is 0 for any.
         """
+        if scope.group:
+            turn = replace(turn, id=self.as_first_signed(scope, turn.id))
         turn = self._by_earlier_copies(scope, session_id, turn, log)
         if turn.answers and not turn.gone and self.concerns(scope):
             asked = (each for each in self.rows.heard(scope, turn.answers) if each[0] == scope)
@@ -295,6 +332,8 @@ class Ledger:
         scope, session_id = _place(scope, said), said.session_id or ""
         if self.fate_of(scope, session_id, TurnId(""), drawn.said_us, drawn.sent_us):
             return True
+        if any(self._fate_of_all_by(scope, session_id, *each) for each in drawn.authors):
+            return True
         amended = self.rows.marks(scope, session_id) if self.rows.has_acts(scope) else {}
         texts = [amended[mark] for mark in drawn.turns if mark in amended]
         # An edited reply is noted with the time at which its edit was sent, and counts from when that was made.
@@ -308,7 +347,10 @@ class Ledger:
     def mention(self, scope: Scope, mention: Mention) -> Mention | None:
         """The same object if it stands whole. A forget made under a former id goes only with the account."""
         whose = scope if isinstance(mention, Removal) else origin(scope, mention)
-        if self.erased(whose, mention.said_us, mention.sent_us):
+        author = mention.authors[0] if mention.authors else ""
+        if author and isinstance(mention, Removal):
+            author = self.merges.ids_of(scope, author)[0]
+        if self.erased(whose, mention.said_us, mention.sent_us, author):
             return None
         if mention.claim is None:
             return mention
@@ -324,23 +366,22 @@ class Ledger:
 
     def mentions(self, scope: Scope) -> Callable[[Mention], Mention | None]:
         """As `mention`, and also for what was forgotten. That has only keys left, yet ends what was said before it."""
-        bounds: dict[Scope, dict[str, Bound]] = {}
+        void_keys = cache(self._void_keys)
 
         def standing(mention: Mention) -> Mention | None:
             if mention.claim is None and isinstance(mention, Assertion | Retraction):
-                if (place := origin(scope, mention)) not in bounds:
-                    bounds[place] = self._void_keys(place)
-                void = (bounds[place].get(each, Bound()) for each in (mention.turn, mention.session))
+                bounds = void_keys(origin(scope, mention), *mention.authors[:1])
+                void = (bounds.get(each, Bound()) for each in (mention.turn, mention.session))
                 if any(each.covers(mention.said_us, mention.sent_us) for each in void):
                     return None
             return self.mention(scope, mention)
 
         return standing
 
-    def _void_keys(self, scope: Scope) -> dict[str, Bound]:
+    def _void_keys(self, scope: Scope, author: str = "") -> dict[str, Bound]:
         found = {}
         for session_id in self.rows.sessions(scope):
-            found[key(scope, "session", session_id)] = self._session_bound(scope, session_id)
+            found[key(scope, "session", session_id)] = self._session_bound(scope, session_id, author)
             for root in filter(None, self.rows.acts(scope, session_id)):
                 versions = list(_versions(self.acts(scope, session_id, root, NEVER)))
                 for version in ["", *versions] if "" in versions else ["", *versions][:-1]:
@@ -376,7 +417,7 @@ class Ledger:
                 )
             case Command(action=action):
                 whose = sent_under(record) if action == "correct" else record.scope
-                return None if self.erased(whose, record.said_us, record.sent_us) else record
+                return None if self.erased(whose, record.said_us, record.sent_us, record.author) else record
             case Decided(scope):
                 return record if self.mention(scope, record.mention) is record.mention else None
             case UpkeepStep(scope) if any(self.mention(scope, each) is not each for each in record.mentions):
@@ -392,7 +433,7 @@ class Ledger:
 
     def _unless_erased(self, scope: Scope, turn: Hearing) -> Hearing:
         """The hash of a short text would confirm a guess at it. An erased turn is known by its id alone."""
-        return replace(turn, text="", stem="") if self.erased(scope, turn.said_us, turn.sent_us) else turn
+        return replace(turn, text="", stem="") if self.has_erased(scope, turn) else turn
 
     def is_whole(self, entry: Entry) -> bool:
         scope = entry.scope

@@ -124,6 +124,8 @@ class LogLedger(Ledger):
         def add(record: Record) -> None:
             if isinstance(found := self.rows.add(record, table), Hearings):
                 self._look_for_hashes(found.scope)
+                if found.scope.group and any(t.text and self.has_erased(found.scope, t) for t in found.turns):
+                    self._hashed.add((found.scope.tenant_id, found.scope.user_id))
 
         await table.follow(self._log, topic, partitions, add, beat=beat)
 
@@ -172,6 +174,11 @@ class LogLedger(Ledger):
                     for user in self.rows.hashed_users(tenant_id, id):
                         await self._write_anew(user)
                         await asyncio.sleep(0)
+            members = (
+                each for id in sorted({each[0] for each in due}) for each in self.rows.hashed_members(id)
+            )
+            for group in sorted({scope.user for scope, id in members if self.until(scope, id) != NEVER}):
+                await self._write_anew(group)
         except BaseException:
             self._hashed |= due
             raise
@@ -179,7 +186,7 @@ class LogLedger(Ledger):
     async def _write_anew(self, user: Scope) -> None:
         """All of a user's turns go into new records, and then the old ones are emptied for compaction to drop."""
         keys, heard = self.rows.keys(user), self.rows.hearings(user.tenant_id, user.user_id)
-        erased = [(s, t) for s, _, t in heard if t.text and self.erased(s, t.said_us, t.sent_us)]
+        erased = [(s, t) for s, _, t in heard if t.text and self.has_erased(s, t)]
         if not erased:
             return
         sessions: dict[tuple[Scope, str], list[Hearing]] = defaultdict(list)

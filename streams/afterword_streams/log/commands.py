@@ -7,7 +7,7 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
-from afterword.records import Scope
+from afterword.records import Scope, signed
 from afterword.text import digest
 from afterword_core.entries import Link, Mention
 from afterword_core.records import Amendment, Command, Erasure, Merge, NamespaceErasure, Withheld
@@ -64,7 +64,7 @@ class Moved(msgspec.Struct, tag="moved.v2"):
 
 
 class FormerErasure(msgspec.Struct, tag="former-erasure.v1"):
-    """The ledger has changed for a former id of this account."""
+    """The ledger has changed for a former id of this account, or of a member of this group."""
 
     scope: Scope
 
@@ -127,8 +127,9 @@ def sent_under(command: Command) -> Scope:
 def erasure_id(erasure: Erasure) -> str:
     """The time is part of it, so compaction cannot let an older erasure replace a newer one."""
     namespace = () if erasure.namespace is None else (erasure.namespace,)
+    author = (signed("", erasure.author),) if erasure.author else ()
     times = map(str, filter(None, (erasure.until_us, erasure.arrived_us)))
-    return digest(erasure.tenant_id, erasure.user_id or "", *times, *namespace)
+    return digest(erasure.tenant_id, erasure.user_id or "", *times, *namespace, *author)
 
 
 def _versioned(erasure: Erasure) -> Erasure:
@@ -142,7 +143,7 @@ def _address(command: _ForAll, partitions: int) -> list[Outgoing]:
         return [addressed(command.account, partitions, command)]
     if not isinstance(command, Erasure):
         return [addressed(command.scope, partitions, command)]
-    if command.user_id is not None:
+    if command.user_id is not None and not command.is_personal:
         return [addressed(Scope(command.tenant_id, command.user_id), partitions, command)]
-    key = msgspec.json.encode((command.tenant_id, None))
+    key = msgspec.json.encode((command.tenant_id, command.user_id))  # A user may have spoken in any group.
     return [Outgoing(partition, key, encode(command)) for partition in range(partitions)]

@@ -127,7 +127,7 @@ class TakenBackReader:
         """As its consolidator will. A memory's id would find nothing in a backup that is older than the memory."""
         account = self._ledger.merges.account(command.scope)
         for each in (command, redirected(command, account)):
-            workspace = Workspace(cast(Store, _NothingStored()), each.scope)
+            workspace = Workspace(cast(Store, _NothingStored()), each.scope, self._ledger.merges)
             workspace.stage(self._memories.entries(each.scope))
             for moved in (one for one in moving if one.account == each.scope):
                 workspace.stage(absorb(each.scope, await workspace.everything(), moved.mentions))

@@ -113,7 +113,7 @@ class Editor:
     async def amend(self, amendment: Amendment, record: Record) -> None:
         """For a delete, an edit with no text to remember, or an edit whose turn was heard after it."""
         named = await self._place(amendment.scope, amendment.session_id, record)
-        for root in amendment.turns:
+        for root in (self.context.ledger.as_first_signed(amendment.scope, each) for each in amendment.turns):
             place, id = (
                 await self._find(named, root, amendment.namespace is None),
                 TurnId(root, amendment.version),

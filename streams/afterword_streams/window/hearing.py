@@ -77,7 +77,7 @@ class Listener:
                 self._name_if_said_again(item)
             turn, text = item.turn, text_hash(item.turn)
         elif item.reason in ("erased", "opted_out") and not item.version:
-            root, text = id_of_turn(item.session_id, item.role, item.turn_id), ""
+            root, text = id_of_turn(item.session_id, item.role, item.turn_id, item.author), ""
             turn = Turn(
                 root, "", "user" if item.role == "user" else "assistant", "", item.said_us, item.sent_us
             )
@@ -87,6 +87,8 @@ class Listener:
             return Hearing(root, UNREAD, "", item.said_us, item.sent_us, None, *place)
         else:
             return None
+        if item.scope.group:
+            turn.id = self._ledger.as_first_signed(item.scope, turn.id)
         if turn.role != "user":
             turn.answers = self._ledger.rows.asked(item.scope, item.session_id, turn.said_us)
         whose = self._ledger.merges.account(item.scope.user), TurnId.of(turn.id).root
@@ -102,7 +104,7 @@ class Listener:
             turn = replace(item.turn, said_us=turn.said_us, sent_us=turn.sent_us)
             times = item.turn.said_us, item.turn.sent_us
         id = TurnId.of(turn.id)
-        if text and (turn.gone == "erased" or self._ledger.erased(item.scope, *times)):
+        if text and (turn.gone == "erased" or self._ledger.erased(item.scope, *times, id.author)):
             turn, text = replace(turn, content=""), ""
         earlier = (e for place, e in known if (place, e.version) == (item.scope, id.version))
         if id.is_copy or turn.gone == "repeat" or (id.version and turn.gone):
@@ -128,7 +130,7 @@ class Listener:
         last_root, last_text = rows.last_said(scope, turn.sent_us)
         if not (gone or rows.acts(scope, item.session_id).get(turn.id)) and last_text not in ("", first.text):
             turn.turn_id, turn.form = digest(turn.turn_id, last_root), ""
-            turn.id = id_of_turn(item.session_id, turn.role, turn.turn_id)
+            turn.id = id_of_turn(item.session_id, turn.role, turn.turn_id, turn.author)
 
     async def _refresh(self, scopes: set[Scope]) -> None:
         ledger, now = self._ledger, asyncio.get_running_loop().time()

@@ -51,6 +51,7 @@ class _Owned(msgspec.Struct):
     tenant_id: str | None = None
     user_id: str | None = None
     memory_namespace: str | None = None
+    memory_group: str | None = None
 
 
 _owned = msgspec.json.Decoder(_Owned).decode
@@ -109,10 +110,10 @@ def _blank_partition(
 def _scope_of(row: Row) -> Scope | None:
     try:
         owned = _owned(row.value or b"")
-        return (
-            owned.scope
-            or Event(owned.tenant_id, owned.user_id, memory_namespace=owned.memory_namespace).scope
-        )
+        if owned.scope:
+            return owned.scope
+        event = Event(owned.tenant_id, owned.user_id)
+        return replace(event, memory_namespace=owned.memory_namespace, memory_group=owned.memory_group).scope
     except (ValueError, Rejected):
         return None
 

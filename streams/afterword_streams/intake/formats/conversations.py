@@ -38,6 +38,7 @@ def find_conversation(source: Object) -> Conversation | None:
         "timestamp": first(source, "timestamp", "created_at", "create_time"),
         "memory": False if is_opted_out(source) else source.get("memory"),
         "memory_namespace": source.get("memory_namespace"),
+        "memory_group": source.get("memory_group"),
         "memory_tags": source.get("memory_tags"),
         "memory_history": source.get("memory_history"),
         "memory_unread": namespace_field(source),

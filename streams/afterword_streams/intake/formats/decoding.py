@@ -71,7 +71,8 @@ def _is_buffered_session_delete(event: Object) -> bool:
     """Exactly what `delete_session` of the released `BufferedPublisher` sends. Its `delete_turn` sends no null."""
     return (
         event.get("type") == "delete"
-        and tuple(name for name in event if name != "memory_namespace") == _BUFFERED_DELETE
+        and tuple(name for name in event if name not in ("memory_namespace", "memory_group"))
+        == _BUFFERED_DELETE
         and event["turn_id"] is None
         and _BUFFERED_TIME.fullmatch(str(event["timestamp"])) is not None
     )

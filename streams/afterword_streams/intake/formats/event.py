@@ -11,7 +11,7 @@ from afterword.errors import Rejected
 from afterword.records import Form, Scope
 from afterword.text import digest
 from afterword.times import to_us
-from afterword_core.labels import MAX_TAG_VALUE_CHARACTERS, checked_tags, namespace_named
+from afterword_core.labels import MAX_TAG_VALUE_CHARACTERS, checked_tags, group_named, namespace_named
 from afterword_core.turns import LONGEST_PIECE, is_sentence
 from afterword_streams.intake.formats.limits import (
     MAX_ID_CHARACTERS,
@@ -88,6 +88,8 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     """Set by Afterword: a field that was not read, and may be meant to narrow the act or to name a namespace."""
     memory_form: Form = ""
     """Set by Afterword: how a turn came, where that bears on whether it is new."""
+    memory_group: str | None = None
+    """It is said or done in this group, by `user_id`. With no `user_id`, it is the backend's own."""
 
     @property
     def is_wide(self) -> bool:
@@ -105,7 +107,14 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
         return namespace_named(self.memory_namespace, "memory_namespace") if self.memory_namespace else None
 
     @property
+    def author(self) -> str:
+        """In a group, the member whose event it is."""
+        return (self.memory_group and self.user_id) or ""
+
+    @property
     def scope(self) -> Scope:
+        if self.memory_group:
+            return Scope.of_group(self.tenant_id or "", self.memory_group, self.namespace or "")
         return Scope(self.tenant_id or "", self.user_id or "", self.namespace or "")
 
 
@@ -155,6 +164,8 @@ def check(event: Event) -> None:
         raise Rejected("same_user", "`from_user_id` and `user_id` are the same")
     if event.memory_namespace:
         namespace_named(event.memory_namespace, "memory_namespace")
+    if event.memory_group:
+        group_named(event.memory_group, "memory_group")
     if event.memory_tags and event.type not in ("erase", "delete", "merge"):
         checked_tags(event.memory_tags.items(), "memory_tags")
     if event.timestamp and not 1900 <= event.timestamp.year < 9000:
@@ -171,8 +182,18 @@ def _is_ordinary_turn(event: Event) -> bool:
     return len(ids) <= MAX_ID_CHARACTERS and "\0" not in ids and not blank
 
 
+def _is_the_backends(event: Event) -> bool:
+    """Whether it is in a group and needs no member. A `user_id` that was lost on the way must not widen an act."""
+    if not event.memory_group or event.user_id is not None:
+        return False
+    if event.is_wide:
+        return event.memory_all and event.type != "merge"
+    return event.type not in ("turn", *AMENDMENTS) or event.role not in (None, "user")
+
+
 def _check_fields(event: Event) -> None:
-    for field in ("tenant_id", "user_id", *NEEDS[event.type]):
+    whose = ("tenant_id",) if _is_the_backends(event) else ("tenant_id", "user_id")
+    for field in (*whose, *NEEDS[event.type]):
         value = getattr(event, field)
         if not value or value.isspace():
             raise Rejected(f"missing_{field.removesuffix('_id')}", f"`{field}` is missing or empty")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from hashlib import blake2b
 
-from afterword.records import Dated, Role, Turn
+from afterword.records import Dated, Role, Turn, signed
 from afterword.text import digest
 from afterword.times import DAY, HOUR, MINUTE, to_us
 from afterword_core.labels import as_pairs
@@ -26,7 +26,7 @@ def to_item(
     said_us, zone_minutes, dated = _said(event, sent_us)
     name = event.turn_id or _default_turn_id(event, record_us if stamped_us is None else stamped_us, offset)
     id = _id(session_id, event.type, event.role or "", name)
-    content = event.content or ""
+    id, content = signed(id, event.author) if event.memory_group else id, event.content or ""
     match event.type:
         case "turn":
             role: Role = "user" if event.role == "user" else "assistant"
@@ -40,7 +40,9 @@ def to_item(
                 min(said_us, sent_us),
                 sent_us if said_us < sent_us and not event.is_backdated else 0,
             )
-            return Erasure(scope.tenant_id, scope.user_id, until_us, event.namespace, arrived_us)
+            return Erasure(
+                scope.tenant_id, scope.user_id, until_us, event.namespace, arrived_us, event.author
+            )
         case "merge":
             return Merge(scope.tenant_id, scope.user_id, event.from_user_id or "", sent_us)
         case "edit" | "delete":
@@ -88,9 +90,9 @@ def bound_by_later_events(events: Sequence[Event], now_us: int) -> None:
             event.timestamp -= timedelta(microseconds=at_us - bounds[user])
 
 
-def id_of_turn(session_id: str, role: str, turn_id: str) -> str:
+def id_of_turn(session_id: str, role: str, turn_id: str, author: str = "") -> str:
     """The `Turn.id` of the turn that a producer gave this id, as it was first sent."""
-    return _id(session_id, "turn", role, turn_id)
+    return signed(_id(session_id, "turn", role, turn_id), author)
 
 
 def _id(session_id: str, kind: str, role: str, name: str) -> str:

@@ -90,7 +90,8 @@ def number_turns(events: Iterable[Event | Rejected]) -> Found:
             if isinstance(event, Event) and event.type == "turn" and not event.turn_id:
                 heard = as_heard(event)
                 event.content, event.name, content = heard.content, heard.name, fingerprint(heard)
-                key = event.tenant_id, event.user_id, event.namespace or None, event.session_id, content
+                whose = event.tenant_id, event.user_id, event.namespace or None, event.memory_group or None
+                key = *whose, event.session_id, content
                 equal[key] += 1
                 event.turn_id = numbered(content, equal[key])
             found.append(event)
@@ -112,6 +113,7 @@ def joined(found: Iterable[tuple[_Place, Event | Rejected]]) -> Iterator[tuple[_
                 each.user_id,
                 each.tenant_id,
                 each.memory_namespace,
+                each.memory_group,
             )
         return None
 
@@ -156,6 +158,7 @@ def _event(source: Object, dates: Dates) -> Event:
     event.role, event.content = role_of(source), text_of(source)
     event.memory = as_flag(source.get("memory"), "memory") is not False
     event.memory_namespace = as_id(source.get("memory_namespace"), "memory_namespace")
+    event.memory_group = as_id(source.get("memory_group"), "memory_group")
     if event.type != "erase":  # It needs no tags, so none can make it fail.
         event.memory_tags = as_tags(source.get("memory_tags"), "memory_tags")
     event.sent_us = sent_us if type(sent_us) is int else None
@@ -192,6 +195,7 @@ def _turns(conversation: Conversation, dates: Dates, mapping: Mapping | None) ->
             each if isinstance(each, Event) else Rejected(each.reason, f"message {number}: {each}")
             for each in given
         )
+    found = _with_authors(found, shared.user_id)
     unnamed = {id(each) for each in found if isinstance(each, Event) and not each.turn_id}
     found = number_turns(found)
     turns = [each for each in found if isinstance(each, Event)]
@@ -218,10 +222,12 @@ def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) ->
         "sent_us": None,
     }
     turn = _event(message | own | ({"content": ""} if own["role"] == "tool" else {}), dates)
+    group = shared.memory_group or turn.memory_group
     turn = replace(
         turn,
         tenant_id=shared.tenant_id or turn.tenant_id,
-        user_id=shared.user_id or turn.user_id,
+        user_id=turn.user_id if group else shared.user_id or turn.user_id,
+        memory_group=group,
         session_id=shared.session_id or turn.session_id,
         memory=shared.memory and turn.memory and not is_opted_out(message),
         memory_namespace=shared.memory_namespace or turn.memory_namespace,
@@ -241,6 +247,27 @@ def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) ->
             ),
         ]
     return [turn]
+
+
+def _with_authors(found: Found, sender: str | None) -> Found:
+    """In a group's history each message may name its own `user_id`, and a reply that names none has its asker's.
+
+    The list's own is taken only where the messages cannot be several people's.
+    """
+    turns = [each for each in found if isinstance(each, Event) and each.memory_group]
+    spoken = [each for each in turns if each.role == "user"]
+    if len({each.name for each in spoken}) < 2 and all(each.user_id in (None, sender) for each in spoken):
+        for each in spoken:
+            each.user_id = sender
+    asker, unknown = None, set()
+    for turn in turns:
+        if turn.role == "user":
+            asker = turn.user_id
+        turn.user_id = turn.user_id or asker
+        if not turn.user_id and any(not each.user_id for each in spoken):
+            unknown.add(id(turn))
+    refusal = Rejected("missing_user", "in a list of several members' messages, each needs its `user_id`")
+    return [refusal if id(each) in unknown else each for each in found]
 
 
 def _name_session(turns: list[Event], unnamed: set[int]) -> None:

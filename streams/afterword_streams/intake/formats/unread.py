@@ -28,7 +28,7 @@ def _set(words: str) -> frozenset[str]:
 
 _READ = _set(
     "type tenant_id user_id from_user_id turn_id timestamp sent_us origin memory memory_namespace"
-    " memory_all memory_history memory_unread memory_form"
+    " memory_all memory_history memory_unread memory_form memory_group"
 )
 _ABOUT_THE_REQUEST = _set(
     "reason cause note description title legal gdpr request req requested requester initiator initiated ticket case"
@@ -76,9 +76,11 @@ def namespace_field(source: Object) -> str | None:
 def _narrowing(source: Object, event: Event) -> Iterator[str]:
     if event.type == "delete" and "turn_id" in source:
         yield "turn_id"
-    if "memory_namespace" in source and event.type == ("merge" if event.memory_namespace else "erase"):
-        yield "memory_namespace"
+    for name in ("memory_namespace", "memory_group"):
+        if name in source and event.type == ("merge" if getattr(event, name) else "erase"):
+            yield name
     applied = {event.tenant_id, event.user_id, event.from_user_id, event.memory_namespace, event.type}
+    applied |= {event.memory_group}
     applied |= {event.session_id} if event.type == "delete" else set()
     # An empty one counts only where the act's own narrowing field would stand.
     own = _TURNS | {"id"} if event.type == "delete" else {"memory", "namespace"}
