@@ -190,11 +190,17 @@ def test_a_card_says_why_it_is_held_and_what_it_conflicts_with(page, client):
 def test_a_user_sees_each_namespace_and_an_erasure_names_all_that_it_reaches(page, client):
     scope, coach = Scope("acme", "many"), Scope("acme", "many", "coach")
     client.remember(scope, "I keep bees.")
-    client.remember(coach, "I play squash.")
+    client.remember(coach, "I keep bees at the club.")
     visit(page, client, scope)
-    expect(texts(page)).to_have_text(["I keep bees."])
-    page.get_by_role("navigation", name="Namespaces").get_by_role("link", name="coach").click()
-    expect(texts(page)).to_have_text(["I play squash."])
+    expect(page.get_by_role("navigation", name="Namespaces").get_by_role("link")).to_have_text(
+        ["General", "coach"]
+    )
+    button(page, "Forget: I keep bees.").click()
+    page.get_by_role("list", name="Also kept").get_by_role("link", name="coach").click()
+    expect(texts(page)).to_have_text(["I keep bees at the club."])
+    page.get_by_label("Something to remember").fill("I play padel. " * 100)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("1,400 characters")
     page.get_by_label("Something to remember").fill("I play padel.")
     page.keyboard.press("Enter")
     expect(texts(page)).to_have_count(2)
@@ -207,3 +213,44 @@ def test_a_user_sees_each_namespace_and_an_erasure_names_all_that_it_reaches(pag
     button(page, "Erase").click()
     expect(page.get_by_role("dialog", name="Erased")).to_contain_text("2 memories")
     assert [each.text for each in client.export(scope).memories] == ["I keep bees."]
+
+
+def test_what_is_added_after_an_erasure_goes_to_the_namespace_that_is_shown(page, client):
+    scope = Scope("acme", "afresh")
+    client.remember(Scope("acme", "afresh", "coach"), "I play squash.")
+    visit(page, client, scope)
+    for name in ("Erase everything", "Erase", "Close"):
+        button(page, name).click()
+    page.get_by_label("Something to remember").fill("I keep bees.")
+    page.keyboard.press("Enter")
+    expect(texts(page)).to_have_text(["I keep bees."])
+    assert [each.namespace for each in client.export(scope).memories] == [""]
+
+
+def test_a_long_page_is_shown_in_parts_and_back_finds_it_as_it_was_left(page, client):
+    said = [f"I like {word}{letter}." for word in ("tea", "jazz") for letter in "abcdefghijklmnopqrst"]
+    client.publish(session(*said, user_id="fond"), wait=True)
+    visit(page, client, Scope("acme", "fond"))
+    expect(texts(page)).to_have_count(30)
+    button(page, "Show more (10 left)").click()
+    page.get_by_role("link", name="Pages").click()
+    page.get_by_role("link", name="Preferences").click()
+    expect(texts(page)).to_have_count(30)
+    page.get_by_label("Filter").fill("jazz")
+    expect(texts(page)).to_have_count(20)
+    page.get_by_role("link", name="Chats").click()
+    expect(page.locator(".chat")).to_contain_text("40 turns")
+    page.go_back()
+    expect(page.get_by_label("Filter")).to_have_value("jazz")
+    expect(texts(page)).to_have_count(20)
+    page.evaluate("history.go(-2)")
+    expect(texts(page)).to_have_count(40)
+
+
+def test_a_page_follows_the_correction_of_its_name(page, client):
+    visit(page, client, remembered(client, "speller", "I have a sister called Anna."))
+    page.get_by_role("link", name="Pages").click()
+    page.get_by_role("link", name="Anna").click()
+    page.get_by_role("button", name="Correct").click()
+    page.keyboard.type("I have a sister called Hanna.\n")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Hanna")

@@ -1,5 +1,7 @@
 """The web page in Chromium, when answers are late, fail or are refused."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.api.browsing import button, remembered, sign_in, texts, visit
@@ -102,6 +104,47 @@ def test_a_failure_is_told_in_plain_words_and_can_be_tried_again(page, client):
     page.keyboard.press("Enter")
     button(page, "Try again").click()
     expect(texts(page)).to_have_count(2)
+
+
+def test_trying_again_after_a_lost_answer_finds_the_work_done(page, client):
+    lost = set()
+
+    def lose_the_first_answer(route):
+        if route.request.method == "GET" or route.request.url in lost:
+            return route.continue_()
+        lost.add(route.request.url)
+        route.fetch()
+        return route.abort()
+
+    visit(page, client, remembered(client, "patchy", "I keep bees.", "I play squash."))
+    page.route(re.compile("/v1/memories"), lose_the_first_answer)
+    for name in ("Forget: I keep bees.", "Forget", "Try again"):
+        button(page, name).click()
+    expect(texts(page)).to_have_text(["I play squash."])
+    expect(page.locator(".notice.failed")).to_have_count(0)
+
+    for name in ("Erase everything", "Erase", "Try again"):
+        button(page, name).click()
+    expect(page.get_by_role("dialog", name="Erased")).to_contain_text("All memories of patchy were erased")
+
+
+def test_a_wrong_id_or_anothers_link_never_looks_like_an_empty_user(page, client, server):
+    remembered(client, "marguerite", "I keep bees.")
+    sign_in(page, server.key, "/?user_id=margeurite")
+    expect(page.get_by_role("heading", name="No such user")).to_be_visible()
+    page.get_by_role("link", name="marguerite").click()
+    expect(texts(page)).to_have_count(1)
+
+    button(page, "Switch").click()
+    page.get_by_label("User").fill("GUERI")
+    expect(page.locator("#users option")).to_have_attribute("value", "marguerite")
+    page.get_by_label("User").fill("marguerite ")
+    page.keyboard.press("Enter")
+    expect(texts(page)).to_have_count(1)
+
+    page.goto("/?tenant_id=globex&user_id=marguerite")
+    expect(page.get_by_role("heading", name="This link is for another tenant")).to_be_visible()
+    assert "bees" not in page.content()
 
 
 def test_the_receipt_shows_and_the_memories_go_even_if_the_list_cannot_be_read_again(page, client):

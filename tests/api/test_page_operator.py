@@ -85,22 +85,53 @@ def test_an_operator_follows_a_quote_to_its_trace_and_sees_the_block_and_the_usa
     expect(texts(page)).to_have_text(["Lives in <b>Oslo</b>", "Lives in Paris"])
     expect(page.locator(".card.superseded .text")).to_have_text(["Lives in Paris"])
     assert page.locator("pre").text_content() == tenant.context(scope, "Where do I live?").text
+    page.get_by_role("link", name="Review").click()
+    page.go_back()
+    expect(page.get_by_label("Request")).to_have_value("Where do I live?")
+    expect(texts(page)).to_have_count(2)
 
     page.get_by_role("link", name="Usage").click()
     ratio, tokens = tenant.status("globex").write_amplification, tenant.spend("globex").tokens
     for label, value in (("Write amplification", f"{round(ratio, 3):g}"), ("Tokens", f"{tokens:,}")):
         expect(page.locator(".figure", has_text=label).locator(".value")).to_have_text(value)
+    expect(page.locator(".figure", has_text="Model bill").locator(".value")).to_have_text("Unknown")
     expect(page.get_by_role("banner")).to_contain_text("globex / all users")
+
+
+@pytest.mark.parametrize("page", [{"timezone_id": "Asia/Tokyo", "locale": "en-US"}], indirect=True)
+def test_support_finds_mondays_chat_in_a_namespace_with_no_memory_and_the_reason_for_each_turn(page, tenant):
+    ids = {"tenant_id": "globex", "user_id": "eve"}
+    said = "My password is hunter2!x9", "Off the record, I keep wasps.", "What time is it?"
+    monday = session(*said, id="mon", at="2026-03-01T20:00Z", memory_namespace="shop", **ids)
+    tenant.publish(monday + session("I keep bees.", id="tue", at="2026-03-03", **ids), wait=True)
+    sign_in(page, tenant.key, "/?user_id=eve#chats")
+    expect(page.get_by_role("heading", level=2)).to_have_text(
+        ["Tuesday, March 3, 2026", "Monday, March 2, 2026"]
+    )
+    page.get_by_text("What was remembered").first.click()
+    expect(texts(page)).to_have_text(["Keeps bees"])
+    page.get_by_label("To", exact=True).fill("2026-03-02")
+    expect(page.locator(".chat")).to_have_count(1)
+    page.get_by_role("link", name="Trace: mon").click()
+    expect(page.get_by_role("region", name="Turns").locator(".explained")).to_contain_text(
+        ["redacted", "not be remembered", "nothing in it"]
+    )
+    page.go_back()
+    expect(page.get_by_label("To", exact=True)).to_have_value("2026-03-02")
 
 
 @pytest.mark.slow
 def test_a_key_that_manages_tenants_sees_a_tenants_spend_against_its_budget(page, server):
     key = server.cli.json("keys", "create", "--operator")["key"]
-    headers, change = {"Authorization": f"Bearer {key}"}, {"set": {"daily_tokens": 5000}}
+    headers, change = {"Authorization": f"Bearer {key}"}, {"set": {"daily_tokens": 5000, "paused": True}}
     assert page.request.patch("/v1/policy?tenant_id=initech", headers=headers, data=change).ok
     sign_in(page, key, "/")
-    page.get_by_label("Tenant").fill("initech")
+    page.get_by_label("Tenant").fill("intech")
     page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="No such tenant")).to_be_visible()
+    page.get_by_label("Tenant").fill("initech ")
+    page.keyboard.press("Enter")
+    expect(page.locator(".alarm")).to_contain_text("paused")
     expect(page.locator(".figure", has_text="Tokens")).to_contain_text("of 5,000 a day")
     expect(page.locator(".figure", has_text="Write amplification")).to_contain_text("None yet")
     expect(page.get_by_role("navigation", name="Views").get_by_role("link")).to_have_text(["Usage"])
@@ -109,10 +140,10 @@ def test_a_key_that_manages_tenants_sees_a_tenants_spend_against_its_budget(page
 @pytest.mark.parametrize(
     ("caller", "tabs"),
     [
-        (LOCAL, ["Memories", "Pages", "Context", "Trace", "Review", "Usage", "Activity"]),
+        (LOCAL, ["Memories", "Chats", "Pages", "Context", "Trace", "Review", "Usage", "Activity"]),
         (
             Caller("key", "acme", namespace=""),
-            ["Memories", "Pages", "Context", "Trace", "Review", "Activity"],
+            ["Memories", "Chats", "Pages", "Context", "Trace", "Review", "Activity"],
         ),
     ],
     ids=["a server with no keys", "a key of one namespace"],
@@ -142,15 +173,21 @@ def test_the_reference_sends_its_example_with_a_key(page, server):
 
 
 @pytest.mark.slow
-def test_on_kafka_a_user_forgets_and_erases_and_is_told_what_remains(browser, cli, kafka, model):
+def test_on_kafka_a_trace_the_usage_and_a_receipt_are_shown(browser, cli, kafka, model):
     cli.settings, port = kafka | scripted(model), free_port()
     cli.start("worker").ready()
     cli.start("serve", "--port", port, port=port).ready()
     url = f"http://127.0.0.1:{port}"
     with Client(url) as client, opened(browser, url) as page:
         client.publish(session("I live in Paris.", "I keep bees."), wait=True)
-        page.goto("/?tenant_id=acme&user_id=u1&session_id=s1#trace")
+        page.goto("/?tenant_id=acme&user_id=u1#chats")
+        page.get_by_role("link", name="Trace: s1").click()
         expect(page.get_by_role("region", name="Turns")).to_contain_text("Keeps bees")
+        page.get_by_role("link", name="Usage").click()
+        expect(page.locator(".figure", has_text="Extracted").locator(".value")).to_have_text("2")
+        expect(page.locator(".figure", has_text="Write amplification")).to_contain_text(
+            "for 2 turns received"
+        )
         page.get_by_role("link", name="Memories").click()
         button(page, "Forget: Keeps bees").click()
         button(page, "Forget").click()

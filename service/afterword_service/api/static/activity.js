@@ -1,9 +1,8 @@
 // The audit log: a user's own, or for an operator the whole tenant's.
 
-import { minute } from "./dates.js";
 import { fill, h, intro, row, table } from "./dom.js";
-import { paged } from "./paged.js";
-import { plain } from "./words.js";
+import { paged } from "./lists.js";
+import { minute, plain } from "./words.js";
 
 const DEEDS = {
   correct: "Corrected a memory",

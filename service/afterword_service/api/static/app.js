@@ -1,9 +1,10 @@
 // The header, and moving between screens.
 
 import { activity } from "./activity.js";
+import { chats } from "./chats.js";
 import { context } from "./context.js";
 import { fill, h, notify } from "./dom.js";
-import { askForKey, choose } from "./entry.js";
+import { askForKey, warnOfOthersLink } from "./entry.js";
 import { memories } from "./memories.js";
 import { pages } from "./pages.js";
 import { review } from "./review.js";
@@ -11,9 +12,11 @@ import { failure, Screen } from "./screen.js";
 import { asked, cameByLink, onlyManages, signedIn, signIn, signOut } from "./session.js";
 import { trace } from "./trace.js";
 import { usage } from "./usage.js";
+import { choose, findNamespace, warnOfStranger } from "./whose.js";
 
 const VIEWS = {
   memories: { title: "Memories", draw: memories, ofUser: true },
+  chats: { title: "Chats", draw: chats, ofUser: true },
   pages: { title: "Pages", draw: pages, ofUser: true },
   context: { title: "Context", draw: context, ofUser: true, forOperators: true },
   trace: { title: "Trace", draw: trace, ofUser: true, forOperators: true },
@@ -24,8 +27,11 @@ const VIEWS = {
 const RECHECK_MS = 5000;
 
 const byId = (id) => document.getElementById(id);
-const scrolls = new Map();
-let current, historyEntry;
+let current;
+
+function keepScroll() {
+  if (current?.caller) current.kept.scroll = scrollY;
+}
 
 function nextScreen() {
   current = new Screen(refused);
@@ -34,11 +40,11 @@ function nextScreen() {
   return current;
 }
 
-async function show() {
-  scrolls.set(historyEntry, scrollY);
+// `anew` says that the key has changed.
+async function show({ anew = false } = {}) {
+  if (anew) current = null;
+  keepScroll();
   takeToken();
-  if (!history.state) history.replaceState(Math.random(), "");
-  historyEntry = history.state;
   const known = current?.caller;
   const screen = nextScreen();
   try {
@@ -50,11 +56,12 @@ async function show() {
   }
   if (!screen.shown) return;
   if (known && !screen.root.contains(document.activeElement)) screen.root.querySelector("h1")?.focus({ preventScroll: true });
-  scrollTo(0, scrolls.get(historyEntry) ?? 0);
+  scrollTo(0, screen.kept.scroll ?? 0);
 }
 
 async function draw(screen) {
   const { caller, scope } = screen;
+  if (warnOfOthersLink(screen, show)) return;
   scope.tenant_id = caller.tenant_id || asked().tenant_id;
   scope.user_id = caller.user_id ?? asked().user_id;
   const offered = viewsFor(caller);
@@ -63,20 +70,12 @@ async function draw(screen) {
   drawBar(screen, offered, name);
   if (!scope.tenant_id || (VIEWS[name].ofUser && !scope.user_id)) return choose(screen, name);
   if (VIEWS[name].ofUser) await findNamespace(screen);
-  await VIEWS[name].draw(screen, id);
+  if (!(await warnOfStranger(screen, name, VIEWS[name].ofUser))) await VIEWS[name].draw(screen, id);
 }
 
 function viewsFor(caller) {
   const reaches = (view) => !(view.forOperators && caller.user_id) && !(view.ofAllNamespaces && caller.namespace !== null);
   return onlyManages(caller) ? ["usage"] : Object.keys(VIEWS).filter((name) => reaches(VIEWS[name]));
-}
-
-// Unless the caller or the address names one, it is the first in which the user has memories.
-async function findNamespace(screen) {
-  const { namespaces } = await screen.call("GET", "namespaces", screen.scope);
-  screen.namespaces = namespaces.map((name) => name || "default");
-  const named = screen.caller.namespace ?? asked().namespace;
-  screen.scope.namespace = (named ?? screen.namespaces[0]) || "default";
 }
 
 // A link hands over a token in the fragment, which no server sees. It leaves the address bar at once.
@@ -117,9 +116,8 @@ byId("switch").addEventListener("click", () => {
 });
 byId("sign-out").addEventListener("click", () => {
   signOut();
-  current = null;
   history.replaceState(null, "", location.pathname);
-  show();
+  show({ anew: true });
 });
 // The second click of a double click would land on whatever the first one brought under the pointer.
 addEventListener("click", (event) => {
@@ -134,6 +132,7 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("popstate", show);
+addEventListener("pagehide", keepScroll);
 // A page that the browser kept for Back may be from before a sign-out.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 addEventListener("visibilitychange", recheck);

@@ -1,11 +1,10 @@
 // One memory: what it says, why, and how it changed.
 
-import { lastDay, minute, span } from "./dates.js";
 import { buttons, scopeOf, wording } from "./decisions.js";
-import { count, h, said } from "./dom.js";
-import { namespaceName } from "./entry.js";
+import { h, said } from "./dom.js";
 import { address } from "./session.js";
-import { KINDS, ORIGINS, RECAPS, STATUSES, whyHeld } from "./words.js";
+import { namespaceName } from "./whose.js";
+import { count, KINDS, lastDay, minute, ORIGINS, RECAPS, span, STATUSES, whyHeld } from "./words.js";
 
 // Whoever approves a memory must see all of it, the characters that draw nothing too.
 const INVISIBLE = /[\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;

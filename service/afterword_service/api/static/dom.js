@@ -20,7 +20,6 @@ export const heading = (title) => h("h1", { tabindex: -1 }, title);
 export const empty = (...text) => h("p.empty", {}, text);
 export const said = (text) => h("p.said", { dir: "auto" }, text);
 export const section = (title, ...content) => h("section", { "aria-label": title }, h("h2.group", {}, title), content);
-export const count = (n, one, many = `${one}s`) => `${n.toLocaleString()} ${n === 1 ? one : many}`;
 
 export function intro(title, lead, actions) {
   return [h("div.title", {}, heading(title), actions && h("div.actions", {}, actions)), h("p.lead", {}, lead)];

@@ -1,7 +1,7 @@
-// Signing in, and choosing whose memories to show.
+// Signing in, and links that the key in use does not reach.
 
 import { field, fill, h, heading, submitted } from "./dom.js";
-import { address, go, onlyManages, signIn } from "./session.js";
+import { asked, go, signIn, signOut } from "./session.js";
 
 const NEW_LINK = "Go back to the app that sent you here, and open your memories from there again.";
 
@@ -22,37 +22,18 @@ export function askForKey(screen, show, { wasIn, byLink, hadKey }) {
   screen.notify(problem, { failed: true });
 }
 
-export function choose(screen, view) {
-  const { caller, scope } = screen;
-  const fields = [
-    !caller.tenant_id && field("Tenant", { name: "tenant_id", value: scope.tenant_id, required: true }),
-    !onlyManages(caller) && [
-      field("User", { name: "user_id", value: scope.user_id, list: "users" }),
-      h("p.lead", {}, "Leave the user empty to go to the tenant's review queue."),
-      scope.tenant_id && suggestedUsers(screen),
-    ],
-  ];
-  const onsubmit = submitted((whose) => go(whose.user_id ? view : "review", whose));
-  const title = heading(onlyManages(caller) ? "Which tenant?" : "Whose memories?");
-  fill(screen.root, h("form.panel", { onsubmit }, title, fields, h("button.solid", {}, "Open")));
-  screen.root.querySelector("input").focus();
+// Whether the address names another tenant, user or namespace than the caller's. If so, it says that.
+export function warnOfOthersLink(screen, show) {
+  const { tenant_id, user_id, namespace } = screen.caller;
+  const own = [["tenant", "tenant_id", tenant_id], ["user", "user_id", user_id], ["namespace", "namespace", namespace === "" ? "default" : namespace]];
+  const [what, name, mine] = own.find(([, key, value]) => value && ![value, value.trim()].includes(asked()[key]?.trim() || value)) ?? [];
+  if (!what) return false;
+  const another = () => {
+    signOut();
+    show({ anew: true });
+  };
+  const buttons = [h("button.solid", { onclick: another }, "Use another key"), h("button", { onclick: () => go("", {}) }, "Open ", h("bdi", {}, mine))];
+  const lead = [`It is for the ${what} `, h("bdi.strong", {}, asked()[name]), ", and you are signed in for ", h("bdi.strong", {}, mine), "."];
+  fill(screen.root, h("div.panel", {}, heading(`This link is for another ${what}`), h("p.lead", {}, lead), h("div.actions", {}, buttons)));
+  return true;
 }
-
-// Any id can be typed, so the form works without these.
-function suggestedUsers(screen) {
-  const list = h("datalist", { id: "users" });
-  const suggest = ({ users }) => fill(list, users.map(({ user_id }) => h("option", { value: user_id })));
-  screen.call("GET", "users", { tenant_id: screen.scope.tenant_id }).then(suggest, () => {});
-  return list;
-}
-
-// Nothing is drawn for a user who has only the default namespace.
-export function namespaceTabs({ scope, namespaces }, view) {
-  const names = [...new Set([...namespaces, scope.namespace])];
-  if (names.every((name) => name === "default")) return null;
-  const tab = (namespace) =>
-    h("a", { href: address(view, { ...scope, namespace }), "aria-current": namespace === scope.namespace && "true" }, namespaceName(namespace));
-  return h("nav.namespaces", { "aria-label": "Namespaces" }, h("span.muted", {}, "Kept apart for"), names.map(tab));
-}
-
-export const namespaceName = (name) => h("bdi", {}, !name || name === "default" ? "General" : name);

@@ -1,8 +1,8 @@
 // Exporting and erasing all of a user's memories, in every namespace that the caller reaches.
 
-import { day, minute } from "./dates.js";
-import { count, h } from "./dom.js";
-import { namespaceName } from "./entry.js";
+import { h } from "./dom.js";
+import { namespaceName } from "./whose.js";
+import { count, day, minute } from "./words.js";
 
 const wholeUser = ({ scope, caller }) => ({ ...scope, namespace: caller.namespace == null ? null : scope.namespace });
 const memories = (n) => count(n, "memory", "memories");
@@ -18,10 +18,14 @@ export async function download(screen) {
 }
 
 // `erased` is called before the receipt shows, and is not waited for.
-export async function erase(screen, erased) {
-  if (!(await screen.ask("Erase everything?", await warning(screen), "Erase"))) return;
+export async function erase(screen, attempt, erased) {
+  const again = attempt.agreed;
+  attempt.agreed ||= await screen.ask("Erase everything?", await warning(screen), "Erase");
+  if (!attempt.agreed) return;
   const progress = screen.dialog("Erasing…", h("p", {}, "This can take a minute. Stay on this page to get your receipt."));
   const receipt = await screen.call("DELETE", "memories", wholeUser(screen)).finally(() => progress.close());
+  // An erasure whose answer was lost has left nothing for this one to count.
+  if (again) receipt.memories = null;
   erased();
   await screen.ask(receipt.complete ? "Erased" : "The erasure is under way", [summary(receipt), remains(receipt)]);
 }

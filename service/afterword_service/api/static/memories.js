@@ -1,44 +1,60 @@
-// A user's memories, in groups, with a filter and a box to add one.
+// A user's memories, with a filter and a box to add one.
 
 import { card, redraw } from "./card.js";
 import { report, statement } from "./decisions.js";
 import { empty, fill, h, intro } from "./dom.js";
-import { namespaceTabs } from "./entry.js";
 import { download, erase } from "./everything.js";
-import { filterBox } from "./filter.js";
+import { capped, Filter, noMatch } from "./lists.js";
+import { address } from "./session.js";
+import { namespaceTabs } from "./whose.js";
 
-const GROUPS = [
-  ["Remembered", ["current", "disputed"]],
-  ["Awaiting approval", ["pending"]],
-  ["Past", ["superseded", "expired"]],
-];
+const SHELVES = ["Remembered", "Awaiting approval", "From chats with the assistant", "Past"];
+
+function shelfOf({ status, recap }) {
+  if (status === "pending") return SHELVES[1];
+  return ["superseded", "expired"].includes(status) ? SHELVES[3] : SHELVES[recap ? 2 : 0];
+}
 
 export async function memories(screen) {
-  let drawMatches;
-  const filter = filterBox(() => drawMatches?.());
-  const newestFirst = steadyOrder();
-  const list = screen.region(async () => {
-    const { items } = await screen.gather("memories", "memories", { ...screen.scope, all: true, limit: 500 });
-    const cards = new Map(newestFirst(items).map((memory) => [memory, card(screen, memory, changed)]));
-    const holder = h("div");
-    drawMatches = () => fill(holder, groups(cards, filter));
-    drawMatches();
-    return holder;
-  });
-  const changed = (memory) => redraw(list, memory);
+  const filter = new Filter(screen);
+  const nothing = "Nothing is remembered. What you tell the assistant shows here a little after a chat ends.";
+  const list = shelves(screen, filter, () => screen.scope, nothing);
   const tabs = h("div", {}, namespaceTabs(screen, "memories"));
+  // The namespaces are gone, so what is added next goes to the default one, unless the caller is bound to another.
   const erased = () => {
-    fill(tabs);
     screen.namespaces = [];
+    screen.scope.namespace = screen.caller.namespace || "default";
+    screen.kept.filter = filter.input.value = "";
+    history.replaceState(history.state, "", address("memories", screen.scope));
+    fill(tabs, namespaceTabs(screen, "memories"));
     list.reload();
   };
   const actions = [
     h("button", { onclick: screen.action(() => download(screen)) }, "Export"),
-    h("button.danger", { onclick: screen.action(() => erase(screen, erased)) }, "Erase everything"),
+    h("button.danger", { onclick: screen.action((attempt) => erase(screen, attempt, erased)) }, "Erase everything"),
   ];
   const lead = "Each memory shows the words it came from. Correct what is wrong, or have it forgotten.";
   fill(screen.root, intro("What is remembered", lead, actions), tabs, h("div.tools", {}, filter.input, adder(screen, list)), list.node);
   await list.refresh();
+}
+
+// A region with every memory that the result of `query` selects, sorted onto shelves.
+export function shelves(screen, filter, query, nothing) {
+  const newestFirst = steadyOrder();
+  const region = screen.region(async () => {
+    const { items } = await screen.gather("memories", "memories", { ...query(), all: true, limit: 500 });
+    const [holder, sorted, cards] = [h("div"), newestFirst(items), new Map()];
+    const cardOf = (memory) => cards.get(memory) ?? cards.set(memory, card(screen, memory, (changed) => redraw(region, changed))).get(memory);
+    const shelf = (title, found) =>
+      found.length > 0 && h("section", { "aria-label": title }, h("h2.group", {}, `${title} · ${found.length}`), capped(screen, title, "ul.cards", found, cardOf));
+    filter.drives(() => {
+      const found = sorted.filter((memory) => filter.finds(memory));
+      if (!items.length) return fill(holder, empty(nothing));
+      fill(holder, found.length ? SHELVES.map((title) => shelf(title, found.filter((memory) => shelfOf(memory) === title))) : noMatch());
+    });
+    return holder;
+  });
+  return region;
 }
 
 // Sorts by the date that each memory had when it was first shown, so that a corrected one keeps its place.
@@ -50,20 +66,8 @@ function steadyOrder() {
   };
 }
 
-function groups(cards, filter) {
-  if (!cards.size) return empty("Nothing is remembered. What you tell the assistant shows here a little after a chat ends.");
-  const found = [...cards.keys()].filter(({ text, subject, sources, tags }) =>
-    filter.matches(text, subject === "user" ? "" : subject, ...sources.map((source) => source.quote), ...Object.values(tags)),
-  );
-  if (!found.length) return empty("Nothing matches. Try fewer words.");
-  return GROUPS.map(([title, statuses]) => {
-    const shown = found.filter((memory) => statuses.includes(memory.status)).map((memory) => cards.get(memory));
-    return shown.length > 0 && h("section", { "aria-label": title }, h("h2.group", {}, `${title} · ${shown.length}`), h("ul.cards", {}, shown));
-  });
-}
-
 function adder(screen, list) {
-  const input = h("input", { required: true, maxlength: 1000, dir: "auto", placeholder: "Add something", "aria-label": "Something to remember" });
+  const input = h("input", { required: true, dir: "auto", placeholder: "Add something", "aria-label": "Something to remember" });
   const onsubmit = screen.action(async () => {
     report(screen, await screen.call("POST", "memories", screen.scope, statement(input.value)), "Remembered.");
     input.value = "";

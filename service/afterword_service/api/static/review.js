@@ -2,12 +2,13 @@
 
 import { card } from "./card.js";
 import { fill, h, intro } from "./dom.js";
-import { paged } from "./paged.js";
+import { paged } from "./lists.js";
 
 export async function review(screen) {
   const items = h("ul.cards");
   const settled = ({ id }) => {
     const node = items.querySelector(`[data-id="${id}"]`);
+    if (!node) return;
     const next = node.nextElementSibling ?? node.previousElementSibling ?? screen.root.querySelector("h1");
     if (node.contains(document.activeElement)) next.focus();
     node.remove();

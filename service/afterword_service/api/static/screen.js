@@ -4,7 +4,7 @@
 // off the page, so an answer that comes late changes nothing that can be seen.
 
 import { fill, h, notify } from "./dom.js";
-import { request } from "./session.js";
+import { keptHere, request } from "./session.js";
 
 export const loading = () => h("p.empty.loading", {}, "Loading…");
 
@@ -17,6 +17,8 @@ export class Screen {
   caller = null;
   scope = {};
   namespaces = [];
+  groups = [];
+  kept = keptHere();
   // By memory id, what outlasts a redraw of the cards: corrections being typed, and histories that are open.
   drafts = new Map();
   opened = new Set();
@@ -24,6 +26,11 @@ export class Screen {
   // `refused` is called if the key or token stops working while this screen is shown.
   constructor(refused) {
     this.refused = refused;
+  }
+
+  // The scope without its namespace.
+  get user() {
+    return { tenant_id: this.scope.tenant_id, user_id: this.scope.user_id };
   }
 
   get shown() {
@@ -74,23 +81,25 @@ export class Screen {
   }
 
   // An event handler that shows its failure. While it runs, nothing else on the same card or control does.
+  // `work` is given an object that lasts until it succeeds. "Try again" follows an answer that was lost, so there it
+  // can note what it has asked or sent.
   action(work) {
-    const run = async (control) => {
+    const run = async (control, attempt) => {
       const holder = control.closest(".card") ?? control;
       if (holder.ariaBusy) return;
       holder.ariaBusy = "true";
       this.notify("");
       try {
-        await work(control);
+        await work(attempt);
       } catch (error) {
-        this.notify(error.message, { failed: true, retry: error.passing && (() => run(control)) });
+        this.notify(error.message, { failed: true, retry: error.passing && (() => run(control, attempt)) });
       } finally {
         holder.ariaBusy = null;
       }
     };
     return (event) => {
       event.preventDefault();
-      run(event.currentTarget);
+      run(event.currentTarget, {});
     };
   }
 

@@ -1,62 +1,85 @@
 // For operators: what a tenant spends, how much it writes, and where its turns are.
 
-import { minute } from "./dates.js";
-import { count, fill, h, intro, section } from "./dom.js";
-import { plain } from "./words.js";
+import { fill, h, intro, section } from "./dom.js";
+import { clock, count, dollars, minute, number, plain } from "./words.js";
 
-const number = (value, maximumFractionDigits = 0) => value.toLocaleString(undefined, { maximumFractionDigits });
-
-// One call can cost a small part of a cent.
-export function dollars(amount) {
-  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
-  return amount.toLocaleString(undefined, { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol", ...digits });
-}
+const NEARLY_SPENT = 0.8;
 
 export async function usage(screen) {
-  const region = (path, draw) => screen.region(() => screen.call("GET", path, { tenant_id: screen.scope.tenant_id }).then(draw));
-  const regions = [region("spend", today), region("status", totals)];
-  const refresh = () => Promise.all(regions.map((each) => each.refresh()));
-  const again = h("button", { onclick: screen.action(refresh) }, "Refresh");
-  fill(screen.root, intro("Usage", "What this tenant costs. Dollars are US dollars, from the known prices of its models.", again), regions.map((each) => each.node));
-  await refresh();
+  const read = (path) => screen.call("GET", path, { tenant_id: screen.scope.tenant_id });
+  const region = screen.region(async () => {
+    const [spend, status] = await Promise.all([read("spend"), read("status")]);
+    return [troubles(spend, status).map((each) => h("p.alarm", {}, each)), today(spend), places(status), totals(status, spend)];
+  });
+  const again = h("button", { onclick: screen.action(() => region.refresh()) }, "Refresh");
+  fill(screen.root, intro("Usage", "What this tenant costs, in US dollars, and where its turns are.", again), region.node);
+  await region.refresh();
 }
 
 const figure = (label, value, ...notes) => h("div.figure", {}, h("dt", {}, label), h("dd.value", {}, value), h("dd.muted", {}, notes));
 const figures = (title, ...list) => section(title, h("dl.figures", {}, list));
+const reasons = (byReason) => Object.entries(byReason).map(([reason, total]) => `${number(total)} ${plain(reason)}`).join(", ");
 
-function today(spend) {
-  const budgeted = (label, used, budget, show) =>
-    figure(label, show(used), budget === null ? "No daily budget" : [h("meter", { value: used, max: budget, "aria-label": `${label} of the budget` }), `of ${show(budget)} a day`]);
-  const meanwhile = spend.over_budget === "wait" ? "Turns wait" : "The built-in extractor reads the turns";
-  return [
-    spend.exhausted && h("p.held", {}, `Today's budget is used up. ${meanwhile} until `, minute(spend.resets_at), ", or until the budget is raised."),
-    figures(
-      "Today",
-      budgeted("Spend", spend.dollars, spend.daily_dollars, dollars),
-      budgeted("Tokens", spend.tokens, spend.daily_tokens, number),
-      figure("Starts again", new Date(spend.resets_at).toLocaleTimeString(undefined, { timeStyle: "short" }), "At midnight UTC"),
-    ),
-  ];
+function flagged(node, trouble) {
+  node.classList.toggle("trouble", trouble);
+  return node;
 }
 
-function totals(status) {
-  const reasons = (byReason) => Object.entries(byReason).map(([reason, total]) => `${number(total)} ${plain(reason)}`).join(", ");
-  const amplification = status.write_amplification === null ? "None yet" : number(status.write_amplification, 3);
+function troubles(spend, status) {
+  const meanwhile = spend.over_budget === "wait" ? "Turns wait" : "The built-in extractor reads the turns";
+  // A pause or a spent budget is told from the policy, so it shows before any turn has run into it.
+  const told = spend.paused || (spend.exhausted && spend.over_budget === "wait") ? Object.values(status.waiting_tenants) : [];
+  const causes = new Set([...Object.values(status.waiting_on), ...Object.values(status.waiting_tenants)]);
   return [
-    Object.values(status.waiting_tenants).map((cause) => h("p.held", {}, `This tenant's turns wait: ${cause}`)),
-    figures(
-      "In all",
-      figure("Write amplification", amplification, `${count(status.store_writes, "store write")} for ${count(status.turns, "turn")}`),
-      figure("Model bill", dollars(status.model_cost_dollars), count(status.model_calls, "model call")),
-      figure("Claims", number(status.claims), reasons(status.refused_by_reason) && `Refused: ${reasons(status.refused_by_reason)}`),
-    ),
-    figures(
-      "Where the turns are",
-      figure("Extracted", number(status.extracted)),
-      figure("In open windows", number(status.open_turns)),
-      figure("Waiting", number(status.waiting)),
-      figure("Skipped", number(status.skipped), reasons(status.skipped_by_reason)),
-      figure("Dead-lettered", number(status.dead_lettered)),
-    ),
-  ];
+    spend.paused && "This tenant is paused. Its turns wait until it is resumed.",
+    spend.exhausted && [`Today's budget is used up. ${meanwhile} until `, minute(spend.resets_at), ", or until the budget is raised."],
+    ...[...causes].filter((cause) => !told.includes(cause)).map((cause) => `Work is held up: ${cause}`),
+    status.expired_unread > 0 && `${count(status.expired_unread, "record")} left the log unread.`,
+  ].filter(Boolean);
+}
+
+// Calls to a model with no price add no dollars, which must not pass for their being free.
+function bill(amount, { unpriced_models }) {
+  if (!unpriced_models.length) return [dollars(amount)];
+  return [amount ? `${dollars(amount)} or more` : "Unknown", h("div", {}, `No price is set for ${unpriced_models.join(" or ")}.`)];
+}
+
+function today(spend) {
+  const budgeted = (label, used, budget, show, [value, note] = [show(used)]) => {
+    if (budget === null) return figure(label, value, "No daily budget", note);
+    const spent = used >= budget;
+    const level = spent ? ".spent" : used >= NEARLY_SPENT * budget ? ".nearly" : "";
+    const meter = h(`meter${level}`, { value: spent ? 1 : used / budget, "aria-label": `${label} of the budget` });
+    return flagged(figure(label, value, meter, `of ${show(budget)} a day`, note), spent);
+  };
+  return figures(
+    "Today",
+    budgeted("Spend", spend.dollars, spend.daily_dollars, dollars, bill(spend.dollars, spend)),
+    budgeted("Tokens", spend.tokens, spend.daily_tokens, number),
+    figure("Starts again", clock(spend.resets_at), "At midnight UTC"),
+  );
+}
+
+function places(status) {
+  const held = Object.keys(status.waiting_on).length > 0 && status.waiting > 0;
+  const letters = status.dead_letters > 0 && `${count(status.dead_letters_open, "letter")} open. In all: ${reasons(status.dead_letters_by_reason)}`;
+  return figures(
+    "Where the turns are",
+    figure("Extracted", number(status.extracted)),
+    figure("In open windows", number(status.open_turns)),
+    flagged(figure("Waiting", number(status.waiting), status.lag.intake > 0 && "More may be among the events that have not been read yet"), held),
+    figure("Skipped", number(status.skipped), reasons(status.skipped_by_reason)),
+    flagged(figure("Dead-lettered", number(status.dead_lettered + status.rejected), letters), status.dead_letters_open > 0),
+  );
+}
+
+function totals(status, spend) {
+  const amplification = status.write_amplification === null ? "None yet" : number(status.write_amplification, 3);
+  const [cost, unpriced] = bill(status.model_cost_dollars, spend);
+  return figures(
+    "In all",
+    figure("Write amplification", amplification, `${count(status.store_writes, "store write")} for ${count(status.paid_turns, "turn")} received`),
+    figure("Model bill", cost, count(status.model_calls, "model call"), unpriced),
+    figure("Claims", number(status.claims), reasons(status.refused_by_reason) && `Refused: ${reasons(status.refused_by_reason)}`),
+  );
 }

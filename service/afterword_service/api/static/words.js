@@ -1,4 +1,6 @@
-// The API's fixed words, as people would say them.
+// The API's fixed words, numbers and times, as people would say them.
+
+import { h } from "./dom.js";
 
 const BY_REASON = {
   empty: "Type a few words first.",
@@ -6,10 +8,10 @@ const BY_REASON = {
   secret: "That looks like a password or a key, and those are never remembered. Leave it out and try again.",
   topic: "This service does not remember anything on that topic.",
   kind: "This service does not remember that kind of thing.",
-  unknown_memory: "That memory is no longer there. Reload the page to see what is.",
-  superseded: "That memory has changed since this page was loaded. Reload the page, and correct the new one.",
+  unknown_memory: "That memory is no longer there.",
+  superseded: "That memory has been replaced in the meantime. Correct the new one.",
   pending: "That memory has to be approved before it can be corrected.",
-  not_pending: "Someone has already decided on that memory. Reload the page to see how.",
+  not_pending: "That memory has been approved in the meantime.",
 };
 const BY_STATUS = {
   0: "The server did not answer. Check your connection, and try again.",
@@ -42,3 +44,37 @@ const HELD = {
 
 export const whyHeld = (reason) => `${HELD[reason] ?? "It could steer the assistant"}, so it is not used until it is approved.`;
 export const plain = (word) => word.replaceAll("_", " ");
+
+export const number = (value, maximumFractionDigits = 0) => value.toLocaleString(undefined, { maximumFractionDigits });
+export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
+
+// One call can cost a small part of a cent.
+export function dollars(amount) {
+  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  return amount.toLocaleString(undefined, { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol", ...digits });
+}
+
+// Moments are shown in the browser's time zone. A calendar day, such as that of a flight, is the same in every zone.
+const DAY_MS = 86_400_000;
+
+function time(date, style) {
+  return h("time", { datetime: date.toISOString() }, date.toLocaleString(undefined, { dateStyle: "medium", ...style }));
+}
+
+export const day = (moment) => time(new Date(moment));
+export const minute = (moment) => time(new Date(moment), { timeStyle: "short" });
+export const clock = (moment) => time(new Date(moment), { dateStyle: undefined, timeStyle: "short" });
+export const weekday = (moment) => time(new Date(moment), { dateStyle: "full" });
+export const calendarDay = (iso) => time(new Date(iso), { timeZone: "UTC" });
+
+// A plan expires at the midnight after its last day, in the zone where it was said.
+export function lastDay({ expires_at, happened_on }) {
+  const expiry = new Date(expires_at);
+  const [year, month, date] = (happened_on?.split("/").at(-1) ?? "").split("-").map(Number);
+  const planned = date ? Date.UTC(year, month - 1, date) : Date.UTC(year, month, 0);
+  return Math.abs(expiry - planned - DAY_MS) < DAY_MS ? calendarDay(planned) : day(expiry - 1);
+}
+
+export function span({ valid_from, valid_to }) {
+  return h("span", {}, valid_to ? [day(valid_from), " to ", day(valid_to)] : ["since ", day(valid_from)]);
+}
