@@ -3,10 +3,16 @@
 import asyncio
 
 from afterword.errors import Rejected
-from afterword.records import Scope
+from afterword.records import Scope, Window
 from afterword_core import metrics
 from afterword_extractors.llm.payer import PolicyChanged
-from afterword_streams.extract.output import counted_once, decode_written, output_in, output_of
+from afterword_streams.extract.output import (
+    counted_once,
+    decode_written,
+    marked_if_late,
+    output_in,
+    output_of,
+)
 from afterword_streams.extract.queue import Calls, Job, WindowQueue, engine_of
 from afterword_streams.extract.reading import Result, WindowReader
 from afterword_streams.log.items import decode_window
@@ -81,7 +87,7 @@ class Partition:
 
     def accept(self, record: Record) -> None:
         try:
-            job = Job(decode_window.read(record), record.offset)
+            job = Job(self._window_in(record), record.offset)
         except Rejected as error:
             counts = self._committer.give_up(
                 self._committer.letter(error, self._topics.windows, record.offset)
@@ -98,12 +104,15 @@ class Partition:
             self._accepted.add(job.key)
             self._enqueue([job])
 
-    def _finish(self, job: Job, counts: dict[str, int]) -> None:
-        topics, partition = self._topics, self._lease.partition
+    def _window_in(self, record: Record) -> Window:
+        window, topics, partition = decode_window.read(record), self._topics, self._lease.partition
         build = self._context.generations.builds.get(topics.generation.intake)
-        if build and (starts := build.resumed_at.get(topics.windows)) and job.offset >= starts[partition]:
-            counts = counted_once(counts, job.window, build.resumed_at[topics.log][partition])
-        self._backlog.finish(job.offset, counts)
+        if build and (starts := build.resumed_at.get(topics.windows)) and record.offset >= starts[partition]:
+            return marked_if_late(window, build.resumed_at[topics.log][partition])
+        return window
+
+    def _finish(self, job: Job, counts: dict[str, int]) -> None:
+        self._backlog.finish(job.offset, counted_once(counts, job.window))
 
     def give_back(self, whose: Whose) -> list[int]:
         jobs = [job for queue in self._queues.values() for job in queue.remove(whose)]
