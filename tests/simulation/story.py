@@ -113,10 +113,6 @@ def story(number):
         event = _amendment(random, random.choice(targets), hundredths / 100)
         if event["user_id"] in (GUEST, ACCOUNT) and "turn_id" in event and random.random() < 0.4:
             event["user_id"] = _other_id(event)
-        elif (
-            "turn_id" not in event
-        ):  # A guest's own delete of a session would depend on the time of the merge.
-            event["user_id"] = person(event)
         partition = random.randrange(PARTITIONS)
         for _ in range(1 + (random.random() < 0.15)):
             sent.insert(random.randint(0, len(sent)), Sent(0, partition, event))
@@ -124,7 +120,8 @@ def story(number):
     for first in (each for each in plain if each.event["turn_id"] not in ("secret", "last")):
         if random.random() < (0.2 if first.event not in targets and "memory" not in first.event else 0.8):
             _resend(random, sent, first, merged)
-    return [each._replace(pause=random.choice([0, 0, 0.02, 0.3])) for each in sent]
+    # What is sent before the merge is sent at an earlier time.
+    return [each._replace(pause=random.choice([0, 0, 0.02, 0.3]) + 0.002 * (each is merged)) for each in sent]
 
 
 def _resend(random, sent, first, merged):
@@ -167,13 +164,16 @@ def finally_said(turn, events):
 
 
 def _changes(turn, events):
+    """Before the merge, a guest's delete of a session does not reach the account's session of that name."""
+    merged_at = next(at for at, each in enumerate(events) if each.get("type") == "merge")
     return [
         each
-        for each in events
+        for at, each in enumerate(events)
         if (each.get("type") in ("edit", "delete") or REWORDED in each)
         and (person(each), each["session_id"]) == (person(turn), turn["session_id"])
         and each.get("memory_namespace") in (None, turn.get("memory_namespace"))
         and each.get("turn_id") in (None, turn["turn_id"])
+        and ("turn_id" in each or at > merged_at or each["user_id"] in (ACCOUNT, turn["user_id"]))
     ]
 
 
