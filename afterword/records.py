@@ -116,6 +116,7 @@ class Turn(Struct, omit_defaults=True, gc=False):
     """For a reply: the id of the user's turn before it, as that was first sent."""
     gone: Fate | None = None
     """Set if an earlier copy of it was taken back."""
+    backfill: bool = False
 
     @property
     def author(self) -> str:
@@ -137,6 +138,8 @@ class Window(Struct, tag="window.v1", omit_defaults=True):
     boundary_id: str | None = None
     attempt: int = 0
     """How often it has come back from the dead letters."""
+    backfill: bool = False
+    """Whether it goes behind live traffic. One live turn, or an edit, makes a window live."""
 
     @property
     def turn_count(self) -> int:

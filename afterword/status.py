@@ -51,6 +51,10 @@ class Status(msgspec.Struct):
     """Turns that had a `namespace` or an `agent_id` and no `memory_namespace`, and so went to the default one."""
     paid_turns: int = 0
     """What `write_amplification` and `per_turn` are divided by: all that intake accepted, skipped since or not."""
+    backfill_waiting: int = 0
+    """The turns of backfill that are not extracted yet. They are among `open_turns` and `waiting`."""
+    backfill_lag: dict[str, int] = {}
+    """The part of each stage's `lag` that only backfill causes."""
 
     @property
     def namespace_warning(self) -> str | None:

@@ -1,6 +1,9 @@
-"""How fresh one tenant's memories stay while another, whose model is down, has a backlog on the same partition.
+"""How fresh live memories stay behind a backlog on the same partition.
 
-python -m benchmarks.isolation [--megabytes 100] [--bootstrap 127.0.0.1:9092]
+python -m benchmarks.isolation [--megabytes 100 | --backfill 10000] [--bootstrap 127.0.0.1:9092]
+
+The backlog is another tenant's, whose model is down. With `--backfill` it is so many old sessions of the same tenant
+and users, which `afterword publish --backfill` sends and the worker reads as fast as it can.
 
 One worker runs on Kafka, with one partition and a scripted model. Freshness is the worker's own measure, from the
 sending of a window's last turn until its memories are stored. The run exits 1 if that doubles, or a turn is lost.
@@ -26,12 +29,13 @@ from afterword_streams.log.protocol import Outgoing
 from afterword_streams.log.topics import topic_specs
 from afterword_streams.status import read_generation, summarise
 from benchmarks.chaos.rig import Rig, resident_megabytes
-from tests.support.events import session
+from tests.support.events import session, write_events
 from tests.support.kafka import Broker
 from tests.support.model_server import error_reply
 
 PROBES, PROBE_SECONDS = 30, 0.37
 REPLY_BYTES, SESSIONS_PER_APPEND = 12_500, 80
+SESSIONS_PER_USER = 10
 LIMIT_SECONDS = 1800
 
 
@@ -61,6 +65,44 @@ class Run:
             "ratio": round(behind / usual, 2),
             "ratio after a restart": round(restarted / usual, 2),
         }
+
+    async def measure_backfill(self, sessions):
+        rig = self._rig
+        path = write_events(rig.cli.folder / "old.jsonl", *map(self._old_session, range(sessions)))
+        estimate = await asyncio.to_thread(rig.cli.json, "publish", path, "--backfill", "--dry-run")
+        await rig.runtime.log()
+        await self._start_worker()
+        await self._freshness()
+        usual = await self._freshness("with no backlog")
+        publishing = rig.cli.start("publish", path, "--backfill")
+        while not summarise(await self._reading()).backfill_waiting and publishing.poll() is None:  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
+        arriving = await self._freshness("as it arrives")
+        await asyncio.to_thread(publishing.wait)
+        queued = await self._freshness("once it is all sent")
+        self.figures["turns of backfill still waiting then"] = summarise(
+            await self._reading()
+        ).backfill_waiting
+        await self._catch_up()
+        return self.figures | {
+            "extraction calls, estimated and made": [
+                estimate["model_calls"],
+                rig.bill.calls.total() - 4 * PROBES,
+            ],
+            "ratio": round(queued / usual, 2),
+            "ratio as it arrives": round(arriving / usual, 2),
+        }
+
+    def _old_session(self, number):
+        thing, *reply = self._random.choices(self._words, k=60)
+        lines = (
+            f"I have a {thing}. Session {number}.",
+            f"A: {' '.join(reply)}",
+            "Thanks.",
+            "A: You are welcome.",
+        )
+        user_id = f"u{number // SESSIONS_PER_USER}"
+        return session(*lines, id=f"old{number}", at=f"2024-03-{1 + number % 28:02}", user_id=user_id)
 
     async def _start_worker(self):
         if self._worker:
@@ -113,13 +155,16 @@ class Run:
         return await read_generation(await self._rig.runtime.log(), await self._rig.runtime.generations())
 
 
-async def main(folder, bootstrap, megabytes):
+async def main(folder, bootstrap, options):
     async with (
         asyncio.timeout(LIMIT_SECONDS),
         Rig(folder, bootstrap, latency_seconds=0.05, partitions=1) as rig,
     ):
         try:
-            return await Run(rig).measure(megabytes)
+            run = Run(rig)
+            return await (
+                run.measure_backfill(options.backfill) if options.backfill else run.measure(options.megabytes)
+            )
         finally:
             rig.cli.close()
             topics = [each.name for each in topic_specs(rig.runtime.topics, 1, 1)]
@@ -129,6 +174,7 @@ async def main(folder, bootstrap, megabytes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.isolation", description=__doc__)
     parser.add_argument("--megabytes", type=int, default=100)
+    parser.add_argument("--backfill", type=int, metavar="SESSIONS")
     parser.add_argument("--bootstrap", help="a broker on loopback; by default the run starts its own")
     options = parser.parse_args()
     if options.bootstrap and not ipaddress.ip_address(options.bootstrap.rpartition(":")[0]).is_loopback:
@@ -138,8 +184,7 @@ if __name__ == "__main__":
         TemporaryDirectory(prefix="afterword-isolation-") as name,
         contextlib.nullcontext() if options.bootstrap else Broker(name) as broker,
     ):
-        figures = asyncio.run(main(Path(name), options.bootstrap or broker.bootstrap, options.megabytes))
+        figures = asyncio.run(main(Path(name), options.bootstrap or broker.bootstrap, options))
     print("\n".join(f"{name}: {json.dumps(value)}" for name, value in figures.items()))
-    sys.exit(
-        max(figures["ratio"], figures["ratio after a restart"]) > 2 or figures["turns not extracted"] != 0
-    )
+    worst = max(value for name, value in figures.items() if name.startswith("ratio"))
+    sys.exit(worst > 2 or figures["turns not extracted"] != 0)

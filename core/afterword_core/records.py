@@ -156,6 +156,8 @@ class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
     """Set on one that is of no window. It has the arbiter judge what commands, imports and merges have stored."""
     forget: "Command | None" = None
     """Set on one that is of no window. It named no stored memory, which an extraction before this one may yet add."""
+    backfill: bool = False
+    """As its window's."""
 
 
 class Command(Struct, tag="command.v1", omit_defaults=True):

@@ -27,6 +27,7 @@ class Reading:
     waiting_on: dict[StageName, str] = field(default_factory=dict)
     generation: int = 1
     waiting_tenants: dict[str, str] = field(default_factory=dict)
+    backfill_lag: Counter[StageName] = field(default_factory=Counter)
 
     def since(self, earlier: "Reading") -> "Reading":
         return replace(self, counts=self.counts - earlier.counts)
@@ -58,6 +59,9 @@ async def take_reading(log: Log, topics: Topics, *, with_lag: bool = True) -> Re
                 if with_lag:
                     span = await log.span(topic, partition)
                     reading.lag[stage] += max(0, span.end - max(span.start, checkpoint.through))
+                    reading.backfill_lag[stage] += max(
+                        0, checkpoint.live_through - max(span.start, checkpoint.through)
+                    )
                 _note_waits(reading, stage, checkpoint)
     return reading
 
@@ -116,11 +120,12 @@ def summarise(reading: Reading) -> Status:
         "superseded": counts["operations:supersede"],
         "refused": sum(refused.values()),
     }
+    unread = max(0, turns - extracted - dead_lettered)
     return Status(
         generation=reading.generation,
         turns=turns,
         open_turns=counts["open_turns"],
-        waiting=max(0, turns - counts["open_turns"] - extracted - dead_lettered),
+        waiting=max(0, unread - counts["open_turns"]),
         extracted=extracted,
         dead_lettered=dead_lettered,
         skipped=sum(skipped.values()),
@@ -152,6 +157,8 @@ def summarise(reading: Reading) -> Status:
         waiting_tenants=dict(sorted(reading.waiting_tenants.items())),
         unread_namespace=counts["unread_namespace"],
         paid_turns=paid_turns,
+        backfill_waiting=min(unread, max(0, counts["backfill_turns"] - counts["backfill_read"])),
+        backfill_lag={stage: records for stage, records in reading.backfill_lag.items() if records},
     )
 
 

@@ -28,9 +28,8 @@ async def tenant_status(
         whole.waiting_tenants.get(tenant_id),
         await _waits(log, topics, tenant_id, others_topics),
     )
-    own = summarise(
-        Reading(counts, whole.lag, waiting_on, whole.generation, {tenant_id: cause} if cause else {})
-    )
+    waiting = {tenant_id: cause} if cause else {}
+    own = summarise(Reading(counts, whole.lag, waiting_on, whole.generation, waiting, whole.backfill_lag))
     # A replay does not read the oldest windows again, and knows only in all how many turns those held.
     any_unread = any(each.unread_turns for each in generations.builds.values())
     unread = max(0, own.waiting - summarise(whole).waiting) if any_unread else 0

@@ -11,6 +11,7 @@ import pytest
 from afterword.records import Scope
 from afterword_streams.backends.embedded.host import feed
 from afterword_streams.log.protocol import Checkpoint, Outgoing, Span
+from afterword_streams.runtime.backlog import reader
 from afterword_streams.runtime.backlog.reader import Backlog
 from afterword_streams.runtime.context import PAUSED, Wait
 from afterword_streams.runtime.lease import EXPIRED, Lease
@@ -30,10 +31,11 @@ class Rig:
         self.log = SimLog(Link(self.cluster), lambda: self.random.randint(1, BATCH))
         self.checkpoint, self.waiting, self.slow = Checkpoint(), set(), set()
         self.sent, self.done, self.most_held = [], [], 0
-        self.begun = 1
+        self.begun, self.backfill = 1, []
 
-    def send(self, tenant, user="u", count=1):
-        value = msgspec.json.encode({"scope": Scope(tenant, user)})
+    def send(self, tenant, user="u", count=1, backfill=False):
+        value = msgspec.json.encode({"scope": Scope(tenant, user), "backfill": backfill})
+        self.backfill += [backfill] * count
         self.cluster.append(TOPIC, [Outgoing(0, b"", value)] * count)
         self.sent += [Scope(tenant, user)] * count
 
@@ -67,7 +69,7 @@ class Rig:
         assert len(metadata) < 3000
         self.checkpoint = msgspec.json.decode(metadata, type=Checkpoint)
 
-    def wait_of(self, scope):
+    def wait_of(self, scope, backfill):
         return PAUSED if scope.tenant_id in self.waiting else ONE_USER if scope in self.waiting else None
 
     def weigh(self, record):
@@ -82,13 +84,19 @@ class Rig:
 
     def give_back(self, whose):
         """The first few records stand for those on which work has begun."""
-        given = [each for each in self.held[self.begun :] if whose.covers(self.sent[each])]
+        given = [
+            each
+            for each in self.held[self.begun :]
+            if whose.covers(self.sent[each]) and whose.backfill == self.backfill[each]
+        ]
         self.held = [each for each in self.held if each not in given]
         return given
 
 
 @pytest.mark.parametrize("seed", range(15))
-def test_each_record_is_counted_once_and_no_offset_passes_an_unfinished_one(seed):
+def test_each_record_is_counted_once_and_no_offset_passes_an_unfinished_one(seed, monkeypatch):
+    monkeypatch.setattr(reader, "BACKFILL_LANES", 1)
+
     async def run():
         rig = Rig(seed)
         random, scopes = rig.random, [Scope(tenant, user) for tenant in "abc" for user in "xy"]
@@ -96,12 +104,22 @@ def test_each_record_is_counted_once_and_no_offset_passes_an_unfinished_one(seed
             async with rig.owner():
                 for _ in range(random.randint(1, 40)):
                     scope = random.choice(scopes)
-                    rig.send(scope.tenant_id, scope.user_id, random.choice([0, 1, 1, 6]))
+                    rig.send(
+                        scope.tenant_id,
+                        scope.user_id,
+                        random.choice([0, 1, 1, 6]),
+                        random.random() < seed % 3 / 3,
+                    )
                     if random.random() < 0.2:
                         rig.waiting ^= {random.choice([*scopes, *"abc"])}
                     await rig.step(in_order=False)
-                    counted = [n for n, each in enumerate(rig.sent) if rig.checkpoint.has_counted(each, n)]
+                    counted = [
+                        n
+                        for n, each in enumerate(rig.sent)
+                        if rig.checkpoint.has_counted(each, n, rig.backfill[n])
+                    ]
                     assert set(range(rig.checkpoint.through)) <= set(counted) <= set(rig.done)
+                    assert all(rig.backfill[n] or n in rig.done for n in range(rig.checkpoint.live_through))
                     assert rig.checkpoint.counts == Counter(rig.sent[n].tenant_id for n in counted)
         rig.waiting.clear()
         async with rig.owner():
@@ -109,7 +127,7 @@ def test_each_record_is_counted_once_and_no_offset_passes_an_unfinished_one(seed
         assert rig.checkpoint == Checkpoint(
             *[len(rig.sent)] * 2, Counter(each.tenant_id for each in rig.sent)
         )
-        assert rig.most_held <= 3 * LIMIT + BATCH
+        assert rig.most_held <= (3 + any(rig.backfill)) * LIMIT + BATCH
 
     loop.run(run())
 
@@ -167,6 +185,24 @@ def test_more_waiting_tenants_than_a_checkpoint_can_name_hold_nobody_up_and_lose
         async with rig.owner():
             await rig.step(300)
         assert rig.checkpoint == Checkpoint(242, 242, {"t": 240, "h": 2})
+
+    loop.run(run())
+
+
+def test_the_backfill_of_more_tenants_than_a_checkpoint_can_name_holds_no_live_record_back():
+    async def run():
+        rig = Rig()
+        rig.slow = {f"tenant-{number:030}" for number in range(120)}
+        for tenant in sorted(rig.slow):
+            rig.send(tenant, backfill=True)
+        rig.send("healthy")
+        async with rig.owner():
+            await rig.step(130)
+        assert (rig.done, rig.checkpoint.through, rig.checkpoint.live_through) == ([120], 0, 121)
+        rig.slow = set()
+        async with rig.owner():
+            await rig.step(200)
+        assert rig.checkpoint == Checkpoint(121, 121, {"t": 120, "h": 1})
 
     loop.run(run())
 

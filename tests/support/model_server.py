@@ -247,6 +247,7 @@ def _completion(request, reply):
         "object": "chat.completion",
         "created": 0,
         "model": request.body["model"],
+        "service_tier": request.body.get("service_tier", "default"),
         "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
         "usage": {
             "prompt_tokens": prompt,

@@ -8,7 +8,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import structlog
 
@@ -20,7 +20,7 @@ from afterword_extractors.llm.dialect import Question
 from afterword_extractors.llm.endpoint import Endpoint
 from afterword_extractors.llm.faults import Fault, explain
 from afterword_extractors.llm.learner import Asking, Learner
-from afterword_extractors.llm.payer import current_payer
+from afterword_extractors.llm.payer import Payer, current_payer
 from afterword_extractors.llm.replies import INVALID
 from afterword_extractors.llm.settings import ModelSettings
 from afterword_extractors.llm.throttle import Breaker, Limiter, Pause
@@ -64,9 +64,16 @@ class TooLarge(Exception):
     """Ask again in parts: the request or its reply did not fit."""
 
 
+class _Route(NamedTuple):
+    server: str | None
+    model: str
+    flex: bool = False
+    """Backfill's way to the flex tier, whose queue and refusals say nothing of the standard one."""
+
+
 @dataclass
 class _Model:
-    """Kept per server and model, so that a model that is wrong, slow or down costs the tenants of another nothing."""
+    """Kept apart for each `_Route`, so that one that is wrong, slow or down costs the callers of another nothing."""
 
     learner: Learner
     breaker: Breaker
@@ -80,7 +87,7 @@ class ModelClient:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._backoff = Backoff(settings.backoff_seconds, settings.max_backoff_seconds)
-        self._models: dict[tuple[str | None, str], _Model] = {}
+        self._models: dict[_Route, _Model] = {}
         self._shown_pauses: set[str] = set()
         self._servers: dict[str | None, ModelSettings] = {None: settings}
         self._servers.update(settings.endpoints.items())
@@ -95,9 +102,9 @@ class ModelClient:
     def pause_detail(self) -> str:
         return next((pause.detail for pause in self._pauses()), "")
 
-    def pause_of(self, model: str, endpoint: str | None = None) -> Pause | None:
+    def pause_of(self, model: str, endpoint: str | None = None, flex: bool = False) -> Pause | None:
         """A pause ends only when a call is answered, so somebody must keep asking."""
-        known = self._models.get((endpoint, model))
+        known = self._models.get(_Route(endpoint, model, flex))
         return known.breaker.pause if known else None
 
     async def close(self) -> None:
@@ -123,7 +130,7 @@ class ModelClient:
         budget is spent.
         """
         payer = current_payer()
-        model = self._model(payer.endpoint, question.model)
+        model = self._model(route := self._route(payer, question))
         model.askers += 1
         try:
             return await self._ask(model, question, read, budget, divisible)
@@ -131,7 +138,7 @@ class ModelClient:
             model.askers -= 1
             if model.breaker.pause and not model.askers and payer.outdated():
                 # Nobody may ever ask this model again, and its pause would be shown for good.
-                self._models.pop((payer.endpoint, question.model), None)
+                self._models.pop(route, None)
                 self._show_state()
 
     async def _ask(
@@ -190,8 +197,13 @@ class ModelClient:
         return was_up and fault.reason != "busy" and not model.learner.has_learned_since(asking)
 
     async def _call(self, model: _Model, asking: Asking, consent: Consent) -> list[Any] | Fault:
+        priority = current_payer().priority
         while True:
-            async with model.breaker.passage() as probe, model.limiter.slot(), model.learner.turn():
+            async with (
+                model.breaker.passage() as probe,
+                model.limiter.slot(priority),
+                model.learner.turn(),
+            ):
                 # A pause may have begun during the wait for a slot.
                 if probe or model.breaker.admits_calls:
                     current_payer().require_current()
@@ -225,19 +237,26 @@ class ModelClient:
         long_wait = (fault.retry_after_seconds or 0) > self._backoff.longest_seconds
         return breaker.rate_limited(ticket) >= _RATE_LIMITS_BEFORE_PAUSE or long_wait
 
-    def _model(self, server: str | None, name: str) -> _Model:
-        if (server, name) not in self._models:
-            endpoint, limiter = self._endpoints[server], Limiter(self._settings.concurrency)
-            learner = Learner(endpoint, self._servers[server])
-            self._models[server, name] = _Model(learner, Breaker(self._backoff), limiter, endpoint.address)
-        return self._models[server, name]
+    def _route(self, payer: Payer, question: Question) -> _Route:
+        """Only extraction may queue for the flex tier, since a user's live windows wait for their arbiter call."""
+        route, server = _Route(payer.endpoint, question.model, flex=True), self._servers[payer.endpoint]
+        wanted = question.purpose == "extract" and payer.priority.backfill and server.backfill_flex
+        return route._replace(flex=wanted and self._model(route).learner.asks_for_flex)
+
+    def _model(self, route: _Route) -> _Model:
+        if route not in self._models:
+            endpoint, server = self._endpoints[route.server], self._servers[route.server]
+            learner = Learner(endpoint, replace(server, flex=server.flex or route.flex))
+            limiter = Limiter(self._settings.concurrency)
+            self._models[route] = _Model(learner, Breaker(self._backoff), limiter, endpoint.address)
+        return self._models[route]
 
     def _pauses(self) -> list[Pause]:
         pauses = (model.breaker.pause for model in self._models.values())
         return sorted((pause for pause in pauses if pause), key=lambda pause: pause.since)
 
     def _show_state(self) -> None:
-        limits = (each.limiter.limit for each in self._models.values())
+        limits = (each.limiter.limit for route, each in self._models.items() if not route.flex)
         MODEL_CONCURRENCY.set(min(limits, default=self._settings.concurrency))
         details = {pause.reason: pause.detail for pause in self._pauses()}
         for reason in details.keys() - self._shown_pauses:

@@ -8,7 +8,7 @@ from afterword_extractors.llm.cap import OutputCap
 from afterword_extractors.llm.faults import EFFORTS, PARAMETER_NAMES, Complaint
 from afterword_extractors.llm.settings import ModelSettings
 
-OPTIONAL = ("prompt_cache_options", "reasoning_effort", "store", "temperature")
+OPTIONAL = ("prompt_cache_options", "service_tier", "reasoning_effort", "store", "temperature")
 """The parameters that a request can do without, the least widely known first."""
 _LAST_EFFORT_TRIED = EFFORTS.index("low")
 """A higher one is sent only if the server lists it, since it is hardly less than a model's default."""
@@ -62,6 +62,12 @@ class Dialect:
             name for name, names in PARAMETER_NAMES.items() if any(map(names.match, given))
         }
         self._refusals: Counter[str] = Counter()
+
+    @property
+    def asks_for_flex(self) -> bool:
+        return (
+            self._flex and not self._refusals["service_tier"] and "service_tier" not in self._set_by_operator
+        )
 
     def request(self, question: Question, *, retry: bool = False, without: tuple[str, ...] = ()) -> Request:
         body: dict[str, Any] = {

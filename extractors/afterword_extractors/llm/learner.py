@@ -19,7 +19,7 @@ from afterword_extractors.llm.faults import Complaint, Fault
 from afterword_extractors.llm.payer import current_payer
 from afterword_extractors.llm.replies import CUT_OFF, Completion, answer_of, first_choice, items_of
 from afterword_extractors.llm.settings import ModelSettings
-from afterword_extractors.llm.usage import Usage, usage_of
+from afterword_extractors.llm.usage import Price, Usage, usage_of
 
 _ADAPTED = Fault("parameter", "adapt")
 
@@ -62,6 +62,10 @@ class Learner:
                     yield
                     return
         yield
+
+    @property
+    def asks_for_flex(self) -> bool:
+        return self._dialect.asks_for_flex
 
     def would_be_cut(self, question: Question) -> bool:
         return estimate_tokens(question.instructions + question.text) >= self._shortest_cut_prompt
@@ -139,13 +143,14 @@ class Learner:
 
     def _read(self, asking: Asking, sent: Request, completion: Completion) -> list[Any] | Fault:
         question, usage = asking.question, usage_of(completion.usage)
-        usage.count(self._prices.get(question.model), question.purpose, asking.counts)
+        price = self._prices.get(question.model)
+        if price and completion.service_tier == "flex":  # Some servers take the parameter and ignore it.
+            price = price.at_flex()
+        usage.count(price, question.purpose, asking.counts)
         if isinstance(choice := first_choice(completion), Fault):
-            self._charge(question, usage)
+            _charge(price, usage)
             return choice
-        self._charge(
-            question, usage if usage.prompt or usage.completion else _estimated(question, answer_of(choice))
-        )
+        _charge(price, usage if usage.prompt or usage.completion else _estimated(question, answer_of(choice)))
         if self._was_cut(question, usage.prompt, completion.system_fingerprint == "fp_ollama"):
             return Fault("too_long", "split")
         result = items_of(choice, question.key)
@@ -154,13 +159,6 @@ class Learner:
         elif result == CUT_OFF and ran_out(sent.cap, usage, answer_of(choice), question.text):
             return replace(result, complaint=Complaint())
         return result
-
-    def _charge(self, question: Question, usage: Usage) -> None:
-        price = self._prices.get(question.model)
-        cost = (
-            price.nanodollars(usage.prompt, usage.completion, usage.cached, usage.cache_write) if price else 0
-        )
-        current_payer().charge(usage.prompt + usage.completion, cost)
 
     def _was_cut(self, question: Question, tokens_read: int, ollama: bool) -> bool:
         """Ollama drops what does not fit its context, and only its count of tokens shows it."""
@@ -175,6 +173,11 @@ class Learner:
             )
         self._shortest_cut_prompt = min(self._shortest_cut_prompt, estimate_tokens(prompt))
         return True
+
+
+def _charge(price: Price | None, usage: Usage) -> None:
+    cost = price.nanodollars(usage.prompt, usage.completion, usage.cached, usage.cache_write) if price else 0
+    current_payer().charge(usage.prompt + usage.completion, cost)
 
 
 def _estimated(question: Question, answer: str) -> Usage:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from afterword.errors import AfterwordError
+from afterword_extractors.llm.throttle import Priority
 
 
 class PolicyChanged(AfterwordError):
@@ -20,6 +21,7 @@ class Payer:
     charge: Callable[[int, int], None] = lambda tokens, nanodollars: None
     outdated: Callable[[], bool] = lambda: False
     """Whether the work was begun under a policy that no longer allows it."""
+    priority: Priority = field(default_factory=Priority)
     awaits_reply: bool = False
 
     def require_current(self) -> None:

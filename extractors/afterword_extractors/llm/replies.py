@@ -35,6 +35,7 @@ class Completion(Struct):
     """Read apart from the rest, so that no figure in it can spoil a good reply."""
     error: Any = None
     system_fingerprint: Any = None
+    service_tier: Any = None
 
 
 def first_choice(completion: Completion) -> Choice | Fault:

@@ -27,6 +27,7 @@ class ModelSettings:
     timeout_seconds: float | None = None
     max_output_tokens: int | None = None
     flex: bool = False
+    backfill_flex: bool = True
     prices: Mapping[str, Price] = field(default_factory=dict)
     backoff_seconds: float = 0.2
     max_backoff_seconds: float = 15

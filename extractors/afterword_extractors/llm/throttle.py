@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from afterword_core.backoff import Backoff
 
@@ -15,36 +16,86 @@ def now() -> float:
     return asyncio.get_running_loop().time()
 
 
-class Limiter:
-    """Admits calls in order of arrival, up to a limit that halves under pressure and grows with success."""
+class Priority:
+    """Whether the calls of one piece of work go behind all others. Live work that comes to depend on them ends that."""
+
+    def __init__(self, backfill: bool = False) -> None:
+        self.backfill = backfill
+        self.on_hurry: Callable[[], None] = lambda: None
+
+    def hurry(self) -> None:
+        self.backfill = False
+        self.on_hurry()
+
+
+class Slots:
+    """Admits calls in order of arrival, up to a limit. Backfill comes last, and only while half the slots are free.
+
+    So a live call finds a slot at once, however long those of backfill take.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self.in_flight = limit, 0
+        self._live: deque[asyncio.Future[None]] = deque()
+        self._behind: dict[asyncio.Future[None], None] = {}
+
+    async def acquire(self, priority: Priority | None = None) -> None:
+        admitted = asyncio.get_running_loop().create_future()
+        if priority and priority.backfill:
+            self._behind[admitted], priority.on_hurry = None, partial(self._hurry, admitted)
+        else:
+            self._live.append(admitted)
+        self._admit()
+        try:
+            await admitted
+        except asyncio.CancelledError:
+            if not admitted.cancelled():
+                self.release()
+            raise
+
+    def release(self) -> None:
+        self.in_flight -= 1
+        self._admit()
+
+    def _hurry(self, waiter: asyncio.Future[None]) -> None:
+        if waiter in self._behind:
+            del self._behind[waiter]
+            self._live.append(waiter)
+            self._admit()
+
+    def _admit(self) -> None:
+        while self._live and self.in_flight < self.limit:
+            self._give(self._live.popleft())
+        while self._behind and 2 * self.in_flight < self.limit:
+            del self._behind[waiter := next(iter(self._behind))]
+            self._give(waiter)
+
+    def _give(self, waiter: asyncio.Future[None]) -> None:
+        if not waiter.cancelled():
+            self.in_flight += 1
+            waiter.set_result(None)
+
+
+class Limiter(Slots):
+    """Its limit halves under pressure and grows with success."""
 
     def __init__(self, ceiling: int) -> None:
+        super().__init__(ceiling)
         self._ceiling = ceiling
-        self._in_flight = 0
-        self._waiters: deque[asyncio.Future[None]] = deque()
         self._gap_seconds = self._next_start = 0.0
         self.cuts = 0
         """How often the limit was halved."""
         self._set(ceiling)
 
-    @property
-    def limit(self) -> int:
-        return int(self._limit)
-
     @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        admitted = asyncio.get_running_loop().create_future()
-        self._waiters.append(admitted)
-        self._admit()
+    async def slot(self, priority: Priority | None = None) -> AsyncIterator[None]:
+        await self.acquire(priority)
         try:
-            await admitted
             started = await self._spaced()
             yield
             self._gap_seconds = min((now() - started) / self._limit / 2, _LONGEST_GAP_SECONDS)
         finally:
-            if not admitted.cancelled():
-                self._in_flight -= 1
-                self._admit()
+            self.release()
 
     def grow(self) -> None:
         self._set(self._limit + max(1 / self._limit, 0.1))
@@ -53,7 +104,7 @@ class Limiter:
         """Halve the limit, unless it was halved since this call began: a burst of failures is one signal."""
         if cuts_at_start == self.cuts:
             self.cuts += 1
-            self._set(min(self._limit, max(self._in_flight, self._limit / 2)) / 2)
+            self._set(min(self._limit, max(self.in_flight, self._limit / 2)) / 2)
 
     async def _spaced(self) -> float:
         """Wait until a short gap has passed since the previous call's start, and return the time.
@@ -68,12 +119,7 @@ class Limiter:
 
     def _set(self, limit: float) -> None:
         self._limit: float = min(max(limit, 1), self._ceiling)
-
-    def _admit(self) -> None:
-        while self._waiters and self._in_flight < int(self._limit):
-            if not (waiter := self._waiters.popleft()).cancelled():
-                self._in_flight += 1
-                waiter.set_result(None)
+        self.limit = int(self._limit)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ MAX_TOKENS_PER_CALL = 10**8
 NANO = 10**9
 CACHE_WRITE_PREMIUM = 1.25
 """What OpenAI and Anthropic charge for a token written to the cache, as a multiple of the prompt's price."""
+FLEX_SHARE = 0.5
+"""What the flex tier costs, as a multiple of the standard price."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Price:
         """`cached` and `cache_write` tokens are among the prompt's."""
         prompt = self._prompt_cost(prompt_tokens, cached, cache_write)
         return round((prompt + completion_tokens * self.completion) * NANO / 10**6)
+
+    def at_flex(self) -> "Price":
+        prompt, completion, *caching = (each and each * FLEX_SHARE for each in astuple(self))
+        return Price(prompt, completion, *caching)
 
     def as_used(self, counts: Mapping[str, int]) -> "Price":
         """The average price of prompts that use the cache as much as those in `counts` did."""

@@ -56,4 +56,5 @@ async def applied(runtime: Runtime, events: Sequence[Event]) -> bool:
         return cause is not None or tenant_id not in tenants
 
     excused = None if any(each.type in _NEED_EXTRACTION for each in events) else is_held_or_anothers
-    return await caught_up(runtime, partial(settled, scopes=scopes, excused=excused))
+    backfill = any(each.memory_backfill for each in events)
+    return await caught_up(runtime, partial(settled, scopes=scopes, excused=excused, backfill=backfill))

@@ -170,7 +170,19 @@ class Wiring:
         return ModelArbiter(self.client)
 
     def _under(self, policies: Policies, context: Context) -> Context:
-        return replace(context, policies=policies, tenant_wait=partial(self._tenant_wait, policies))
+        return replace(
+            context,
+            policies=policies,
+            tenant_wait=partial(self._tenant_wait, policies),
+            backfill_wait=partial(self._backfill_wait, policies),
+        )
+
+    def _backfill_wait(self, policies: Policies, tenant_id: str) -> Wait | None:
+        policy = policies.of(tenant_id)
+        if (wait := self._tenants.backfill_wait(tenant_id)) or not (policy.model and self.client):
+            return wait
+        pause = self.client.pause_of(policy.model, policy.endpoint, flex=True)
+        return Wait(MODEL_DOWN, f"Its backfill waits. {pause.detail}") if pause else None
 
     def _tenant_wait(self, policies: Policies, tenant_id: str) -> Wait | None:
         """Every reason why a whole tenant must wait, apart from the extract stage's own flood stop."""

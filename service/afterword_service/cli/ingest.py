@@ -141,23 +141,43 @@ def publish(
     roles: Roles = None,
     namespace: DefaultNamespace = None,
     tags: DefaultTags = None,
+    backfill: Annotated[
+        bool, typer.Option("--backfill", help="Old chats: close each, and read them behind live traffic.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Estimate the model calls and their cost, and send nothing.")
+    ] = False,
 ) -> None:
     """Send files to the input topic."""
     from afterword_service.operations.publishing import publish_files
 
     files = _files(paths, tenant, user, encoding, date_order, fields)
     files.roles, files.namespace, files.tags = _roles(roles), namespace, _tags(tags)
-    files.seal = close
+    files.seal, files.backfill = close or backfill, backfill
 
-    async def work(runtime: "Runtime") -> None:
+    async def estimate(runtime: "Runtime") -> None:
+        from afterword_service.cli.render import estimate_rows, show_rows
+        from afterword_service.operations.backfill import estimate_files
+
+        files.check()
+        found, settings = await estimate_files(runtime.settings, files), runtime.settings
+        flex = found.cost_dollars and (settings.model_flex or (backfill and settings.model_backfill_flex))
+        note = [("Flex tier", "half of that, where the provider serves it")] if flex else []
+        print_json(found) if json else show_rows([*estimate_rows(found), *note])
+
+    async def send(runtime: "Runtime") -> None:
         files.check()
         publisher = await runtime.publisher()
+        if backfill:
+            from afterword_service.operations.backfill import Pace
+
+            publisher.pace = Pace(runtime)
         await publish_files(publisher, files)
         counts = {"events": publisher.events, "turns": publisher.turns, "rejected": publisher.rejected}
         where = runtime.settings.kafka_bootstrap or f"the embedded log in {runtime.data_dir}"
         sent = counted(publisher.events, "event")
         answer(json, counts, f"Published {sent} to {runtime.topics.turns} on {where}.")
 
-    run(work)
+    run(estimate if dry_run else send)
     if files.problems:
         raise typer.Exit(FAILED)

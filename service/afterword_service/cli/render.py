@@ -14,8 +14,8 @@ from afterword_service.cli.common import counted, printable
 from afterword_streams.status import Status
 
 if TYPE_CHECKING:
+    from afterword_streams.extract.estimate import Estimate
     from afterword_streams.replay.diff import Diff
-    from afterword_streams.replay.estimate import Estimate
 
 _STATUS_STYLES = {"current": "green", "disputed": "yellow", "pending": "yellow"}
 
@@ -100,7 +100,14 @@ def status_rows(status: Status) -> list[tuple[str, str]]:
         ("Dead letters open", f"{status.dead_letters_open:,}"),
         ("Turns are", listed(places)),
         ("Open windows", f"{status.open_windows:,} ({status.open_window_bytes:,} bytes)"),
-        ("Lag", ", ".join(f"{stage} {records:,}" for stage, records in status.lag.items())),
+        (
+            "Lag",
+            ", ".join(
+                f"{stage} {n - status.backfill_lag.get(stage, 0):,}" for stage, n in status.lag.items()
+            ),
+        ),
+        *([("Backfill", f"{status.backfill_waiting:,} turns wait")] if status.backfill_waiting else []),
+        *([("Backfill lag", listed(status.backfill_lag))] if status.backfill_lag else []),
         *([("Expired unread", f"{status.expired_unread:,} records")] if status.expired_unread else []),
         *(
             (f"Paused: {stage}", reason)

@@ -160,7 +160,8 @@ class Control:
         if not await caught_up(self._runtime, applied):
             return False
         if self._judging_seconds:
-            await caught_up(self._runtime, partial(settled, stages=["consolidate"]), self._judging_seconds)
+            judged = partial(settled, stages=["consolidate"], backfill=False)
+            await caught_up(self._runtime, judged, self._judging_seconds)
         return True
 
     async def _account(self, scope: Scope) -> Scope:

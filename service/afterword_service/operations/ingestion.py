@@ -42,12 +42,14 @@ async def ingest_files(runtime: Runtime, files: Files, pipeline: Pipeline | None
     return replace(status, rejected=status.rejected + publisher.rejected, waiting_on=left if own_left else {})
 
 
-async def finish(runtime: Runtime, own: Collection[str]) -> None:
+async def finish(runtime: Runtime, own: Collection[str], backfill: bool = True) -> None:
     """Run the embedded pipeline until its log is worked off, as far as `_work_off` says."""
-    raise_if_stuck(await _work_off(runtime, Pipeline(runtime), own))
+    raise_if_stuck(await _work_off(runtime, Pipeline(runtime), own, backfill))
 
 
-async def _work_off(runtime: Runtime, pipeline: Pipeline, own: Collection[str]) -> Reading | None:
+async def _work_off(
+    runtime: Runtime, pipeline: Pipeline, own: Collection[str], backfill: bool = True
+) -> Reading | None:
     """It waits for the model or the budget of its `own` tenants alone, and for no tenant that is paused."""
     context = await pipeline.context(await runtime.live_topics())
 
@@ -59,12 +61,14 @@ async def _work_off(runtime: Runtime, pipeline: Pipeline, own: Collection[str]) 
         return wait is not None or cause not in (None, PAUSED.detail, OVER_BUDGET.detail)
 
     async with housekeeping(runtime):
-        return await run_until(runtime, pipeline.run, _all_settled(runtime, excused), excused=excused)
+        return await run_until(
+            runtime, pipeline.run, _all_settled(runtime, excused, backfill), excused=excused
+        )
 
 
-async def _all_settled(runtime: Runtime, excused: Excused) -> None:
+async def _all_settled(runtime: Runtime, excused: Excused, backfill: bool) -> None:
     log, generations = await runtime.log(), await runtime.generations()
-    await in_live(runtime, partial(settled, excused=excused))
+    await in_live(runtime, partial(settled, excused=excused, backfill=backfill))
     # An erasure among the events must reach the other generations too.
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(runtime.settings.give_up_seconds):
@@ -83,6 +87,6 @@ async def amend(runtime: Runtime, event: Event, wait: bool) -> bool:
     if not wait:
         return False
     if runtime.embedded:
-        await finish(runtime, [] if event.type == "delete" else [event.scope.tenant_id])
+        await finish(runtime, [] if event.type == "delete" else [event.scope.tenant_id], backfill=False)
         return True
     return await applied(runtime, [event]) and not await scrub(runtime, runtime.settings.wait_seconds)

@@ -73,6 +73,7 @@ class Files:
     roles: dict[str, str] = field(default_factory=dict)
     namespace: str | None = None
     tags: dict[str, str] = field(default_factory=dict)
+    backfill: bool = False
 
     def check(self) -> None:
         """Raises `Misconfigured` for a bad path or encoding. No file is opened: closing a pipe would end its writer."""
@@ -226,6 +227,7 @@ class _Source:
             event.memory_namespace = self._files.namespace
         if event.memory_namespace and not event.is_wide:
             event.memory_unread = None
+        event.memory_backfill |= self._files.backfill and event.type == "turn"
         if self._files.tags and event.type != "erase":
             event.memory_tags = self._files.tags | (event.memory_tags or {})
 

@@ -17,6 +17,7 @@ from afterword_service.access.audit import Audit
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.generation_runs import HOLD_SECONDS, GenerationRuns
+from afterword_streams.extract.estimate import COMPLETION_TOKENS, Estimate
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.log.barrier import settled, until
 from afterword_streams.log.generations import Build, Generations, Hold, Live, Selection, Source
@@ -94,20 +95,18 @@ class Replayer(GenerationRuns):
         made_with += filter(None, (own, settings.decoder_versions()))
         return digest(msgspec.json.encode(made_with, order="sorted").decode())
 
-    async def estimate(self, build: Build) -> estimate.Estimate:
+    async def estimate(self, build: Build) -> Estimate:
         generations = await self.runtime.generations()
         if (
             self._has_other_layout(generations, build)
             or build.generation.number == generations.live.generation
         ):
-            return estimate.Estimate()
+            return Estimate()
         context = await self.context(self._topics(build))
         if build.source in ("extractions", "memories"):
             return await estimate.estimate_consolidation(context, build)
         counts = (await read_generation(context.log, generations)).counts
-        completion = (
-            counts["tokens:completion"] // max(1, counts["model_calls"]) or estimate.COMPLETION_TOKENS
-        )
+        completion = counts["tokens:completion"] // max(1, counts["model_calls"]) or COMPLETION_TOKENS
         windows = (
             estimate.recut_windows(context, partial(self._intake, {}))
             if build.source == "turns"

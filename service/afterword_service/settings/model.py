@@ -58,6 +58,7 @@ class EndpointSettings(BaseModel):
     model_timeout_seconds: PositiveFloat | None = None
     model_max_output_tokens: PositiveInt | None = None
     model_flex: bool = False
+    model_backfill_flex: bool = True
     model_reasoning_effort: str | None = Field(None, pattern=r"^[a-z]+$")
     model_extra_body: dict[str, JsonValue] = Field({}, repr=False)
     model_extra_headers: dict[str, SecretStr] = {}
@@ -80,6 +81,7 @@ class EndpointSettings(BaseModel):
                 max_calls=self.model_max_calls,
                 timeout_seconds=self.model_timeout_seconds,
                 max_output_tokens=self.model_max_output_tokens,
+                backfill_flex=self.model_backfill_flex,
                 prices=self.prices,
                 tenant_header=self.model_tenant_header,
                 tenant_field=self.model_tenant_field,

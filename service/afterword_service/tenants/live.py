@@ -19,9 +19,16 @@ from afterword_service.settings import Settings
 from afterword_service.tenants.needs import Needs, missing_key, unmet
 from afterword_streams.log.protocol import Log
 from afterword_streams.log.topics import Topics
-from afterword_streams.runtime.context import OVER_BUDGET, PAUSED, UNSERVED, Wait
+from afterword_streams.runtime.context import BACKFILL_OVER_BUDGET, OVER_BUDGET, PAUSED, UNSERVED, Wait
 from afterword_streams.runtime.tasks import Interval
-from afterword_streams.tenants.budget import WithFallback, against_budget, has_budget, is_stopped, share_spent
+from afterword_streams.tenants.budget import (
+    BACKFILL_SHARE,
+    WithFallback,
+    against_budget,
+    has_budget,
+    is_stopped,
+    share_spent,
+)
 from afterword_streams.tenants.registry import Registry
 from afterword_streams.tenants.spend import DailySpend
 
@@ -73,6 +80,11 @@ class LiveTenants:
         if lacking := self._lacking(Needs.of(policy)):
             return Wait(UNSERVED, f"This worker cannot serve the tenant's policy: {lacking}.")
         return OVER_BUDGET if has_budget(policy) and is_stopped(policy, self.spent.of(tenant_id)) else None
+
+    def backfill_wait(self, tenant_id: str) -> Wait | None:
+        policy = self.policies.of(tenant_id)
+        stopped = has_budget(policy) and is_stopped(policy, self.spent.of(tenant_id), BACKFILL_SHARE)
+        return BACKFILL_OVER_BUDGET if stopped else None
 
     async def spend(self, tenant_id: str) -> Spend:
         await self.refresh(with_spend=True)

@@ -12,6 +12,7 @@ from afterword.ports import Consent
 from afterword_core.entries import Entry
 from afterword_core.ports import Arbiter, Case, Ruling
 from afterword_extractors.llm.payer import PolicyChanged
+from afterword_extractors.llm.throttle import Priority
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
@@ -27,6 +28,7 @@ MAX_SHARED_CASES = 24
 class ArbiterCall:
     jobs: list[Job] = field(default_factory=list)
     begun: bool = False
+    priority: Priority = field(default_factory=Priority)
 
     @property
     def cases(self) -> list[Case]:
@@ -72,7 +74,7 @@ class ArbiterCall:
             if not arbiter.serves(policy := context.policies.of(tenant_id)):
                 raise Rejected("no_model", "the tenant no longer has a model")
             with suppress(PolicyChanged):
-                async with on_account(context, tenant_id, policy):
+                async with on_account(context, tenant_id, policy, priority=self.priority):
                     return await arbiter.judge(self.cases, policy, consent)
 
     def _deliver(self, ruling: Ruling) -> None:

@@ -173,6 +173,8 @@ class Decider:
                 break
         if arbiter and call.jobs and not call.begun:
             call.begun, self.inbox.judging[scope] = True, call
+            is_old = all(job.extraction.backfill for job in call.jobs)
+            call.priority.backfill = is_old and not self.inbox.queue.has_live(scope)
             self.inbox.judged_early.update(call.jobs[1:])
             self.background.start(self._judge(arbiter, scope, call))
 

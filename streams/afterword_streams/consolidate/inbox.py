@@ -7,8 +7,7 @@ from afterword_streams.consolidate.arbiter_call import ArbiterCall
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.failures import Failures
 from afterword_streams.log.items import decode_extraction
-from afterword_streams.log.protocol import Record
-from afterword_streams.runtime.backlog.lanes import Whose
+from afterword_streams.log.protocol import Record, Whose
 from afterword_streams.runtime.backlog.reader import Backlog
 from afterword_streams.runtime.containment import contained
 from afterword_streams.runtime.context import MODEL_DOWN, OVER_BUDGET, Context, Wait
@@ -22,12 +21,12 @@ class Inbox:
     def __init__(self, context: Context, lease: Lease, failures: Failures, limit: int) -> None:
         self._context, self._failures, self._topic = context, failures, context.topics.extractions
         self.backlog = Backlog("consolidate", context.log, lease, self._topic, limit, self)
-        self.queue: FairQueue[Scope, Job] = FairQueue()
+        self.queue: FairQueue[Scope, Job] = FairQueue(lambda job: job.extraction.backfill)
         self.judging: dict[Scope, ArbiterCall] = {}
         self.judged_early: set[Job] = set()
         """Jobs that shared an earlier job's call, and so were judged before that job changed anything."""
 
-    def wait_of(self, scope: Scope) -> Wait | None:
+    def wait_of(self, scope: Scope, backfill: bool) -> Wait | None:
         wait = self._context.tenant_wait(scope.tenant_id)
         if wait and wait.reason in (MODEL_DOWN, OVER_BUDGET.reason):
             # Many extractions need no arbiter, and only a call can find out that a model is back.
@@ -55,10 +54,12 @@ class Inbox:
             return
         if job.mentions or job.extraction.rereads or job.extraction.review or job.extraction.forget:
             self.queue.push(job.scope, job)
+            if not found.backfill and (call := self.judging.get(job.scope)):
+                call.priority.hurry()
         else:
             self.backlog.finish(record.offset, {})
 
     def give_back(self, whose: Whose) -> list[int]:
-        jobs = self.queue.remove(whose.covers)
+        jobs = self.queue.remove(whose.covers, whose.backfill)
         self.judged_early.difference_update(jobs)
         return [job.offset for job in jobs]

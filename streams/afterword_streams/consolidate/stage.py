@@ -40,6 +40,8 @@ from afterword_streams.trace.index import note_doubts
 
 MAX_WAITING = 2000
 JOBS_PER_ROUND = 256
+BACKFILL_PER_ROUND = 16
+"""Backfill fills a round only this far, since live work that arrives meanwhile waits for the round to end."""
 ENOUGH_GATHERED = 32
 """With so many extractions waiting, a round starts at once instead of waiting for more."""
 SCOPES_AT_ONCE = 32
@@ -203,8 +205,12 @@ class _Partition:
             return
         self._gathering.begin()
         taken = 0
-        while self._queue and taken < JOBS_PER_ROUND:
-            scope, jobs = self._queue.pop(JOBS_PER_SCOPE)
+        while self._queue:
+            if (
+                room := (BACKFILL_PER_ROUND if self._queue.next_is_backfill else JOBS_PER_ROUND) - taken
+            ) <= 0:
+                break
+            scope, jobs = self._queue.pop(min(room, JOBS_PER_SCOPE))
             shares[scope].jobs += jobs
             taken += len(jobs)
 
@@ -285,7 +291,8 @@ class _Partition:
             self._backlog.finish(job.offset, job.ruling.counts if job.ruling else {})
         for job, counts in share.done:
             waited_us = max(0, self._context.clock() - job.extraction.last_sent_us)
-            fresh = {"fresh_windows": 1, "fresh_ms": waited_us // 1000} if job.extraction.window_id else {}
+            is_live = job.extraction.window_id and not job.extraction.backfill
+            fresh = {"fresh_windows": 1, "fresh_ms": waited_us // 1000} if is_live else {}
             self._backlog.finish(job.offset, {**counts, **fresh})
             metrics.publish_for(workspace.scope.tenant_id, counts)
             if fresh:

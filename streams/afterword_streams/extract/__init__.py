@@ -10,8 +10,9 @@ result. `queue` then serves tenants in turn, and the users of each tenant in tur
 has a call free. `reading` makes the call, and `partition` appends the result. A result that
 asks to forget is appended after those of its user's earlier windows.
 
-When more windows wait than the model has calls free, one user's small windows share a call, as `queue`
-decides. Nothing waits in order to share.
+Backfill has queues of its own, and gets a call only while half of the model's are free. In backfill, and when
+more windows wait than the model has calls free, one user's small windows share a call, as `queue` decides.
+Nothing waits in order to share.
 
 A window that cannot be extracted becomes a dead letter. When a user's or a tenant's windows all fail,
 the `FloodGuard` makes them wait. So does a paused tenant, and one whose model is down. The windows of

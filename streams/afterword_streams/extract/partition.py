@@ -6,6 +6,7 @@ from afterword.errors import Rejected
 from afterword.records import Scope, Window
 from afterword_core import metrics
 from afterword_extractors.llm.payer import PolicyChanged
+from afterword_extractors.llm.throttle import Priority
 from afterword_streams.extract.output import (
     counted_once,
     decode_written,
@@ -13,11 +14,10 @@ from afterword_streams.extract.output import (
     output_in,
     output_of,
 )
-from afterword_streams.extract.queue import Calls, Job, WindowQueue, engine_of
+from afterword_streams.extract.queue import Calls, Job, WindowQueue, engine_of, may_share
 from afterword_streams.extract.reading import Result, WindowReader
 from afterword_streams.log.items import decode_window
-from afterword_streams.log.protocol import Outgoing, Record
-from afterword_streams.runtime.backlog.lanes import Whose
+from afterword_streams.log.protocol import Outgoing, Record, Whose
 from afterword_streams.runtime.backlog.reader import Backlog
 from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.context import MODEL_DOWN, OVER_BUDGET, Wait
@@ -38,7 +38,8 @@ class Partition:
             "extract", self._context.log, lease, self._topics.windows, read_ahead_bytes, self
         )
         self._committer = Committer("extract", self._context, lease)
-        self._queues: dict[str, WindowQueue] = {}
+        self._queues: dict[tuple[str, bool], WindowQueue] = {}
+        """By engine, and by whether they hold backfill."""
         self._accepted: set[str] = set()
         """The keys of the windows in memory. The topic may hold a window twice."""
         self._calling: dict[str, Job] = {}
@@ -63,9 +64,10 @@ class Partition:
                 if drained:
                     return
 
-    def wait_of(self, scope: Scope) -> Wait | None:
-        wait = self._context.tenant_wait(scope.tenant_id)
-        if wait and wait.reason == MODEL_DOWN and not self._is_asking_model(scope):
+    def wait_of(self, scope: Scope, backfill: bool) -> Wait | None:
+        context, tenant_id = self._context, scope.tenant_id
+        wait = context.tenant_wait(tenant_id) or (context.backfill_wait(tenant_id) if backfill else None)
+        if wait and wait.reason == MODEL_DOWN and not self._is_asking_model(scope, backfill):
             wait = None
         return wait or self._reader.flood.wait_of(scope)
 
@@ -115,80 +117,79 @@ class Partition:
         self._backlog.finish(job.offset, counted_once(counts, job.window))
 
     def give_back(self, whose: Whose) -> list[int]:
-        jobs = [job for queue in self._queues.values() for job in queue.remove(whose)]
+        queues = (queue for (_, backfill), queue in self._queues.items() if backfill == whose.backfill)
+        jobs = [job for queue in queues for job in queue.remove(whose)]
         self._accepted.difference_update(job.key for job in jobs)
         return [job.offset for job in jobs]
 
-    def _is_asking_model(self, scope: Scope) -> bool:
+    def _is_asking_model(self, scope: Scope, backfill: bool) -> bool:
         """Only a call can find out that a model is back. A plug-in's tenant needs the model for the arbiter alone."""
         policy = self._context.policies.of(scope.tenant_id)
-        return not policy.extractor and self._calls.in_flight[engine_of(policy)] > 0
+        return not policy.extractor and self._calls.in_flight[engine_of(policy), backfill] > 0
 
     def _worth_waiting_for(self) -> bool:
         """Whether a result is on its way to the log, or a call is in flight to a model that is up."""
-        waits = (self.wait_of(job.window.scope) for job in self._calling.values())
+        waits = (self.wait_of(*job.line) for job in self._calling.values())
         answering = any(wait is None or wait.reason != MODEL_DOWN for wait in waits)
         return answering or bool(self._unwritten) or self._writing.locked()
 
     def _engine(self, scope: Scope) -> str:
         return engine_of(self._context.policies.of(scope.tenant_id))
 
-    def _queue(self, engine: str) -> WindowQueue:
-        if engine not in self._queues:
-            self._queues[engine] = WindowQueue()
-            self._background.start(self._dispatch(engine))
-        return self._queues[engine]
+    def _enqueue(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            if (kind := (self._engine(job.window.scope), job.window.backfill)) not in self._queues:
+                self._queues[kind] = WindowQueue()
+                self._background.start(self._dispatch(*kind))
+            self._queues[kind].push(job)
 
-    async def _dispatch(self, engine: str) -> None:
-        queue, slots = self._queues[engine], self._calls.slots[engine]
+    async def _dispatch(self, engine: str, backfill: bool) -> None:
+        queue, slots = self._queues[engine, backfill], self._calls.slots(engine, backfill)
         while not self._lease.draining:
             await queue.wait()
-            await slots.acquire()
-            self._clear_the_way(queue, engine)
+            await slots.acquire(Priority(backfill))
+            self._clear_the_way(queue, engine, backfill)
             if queue and not self._lease.draining:
-                self._start(self._next_call(queue, engine), engine)
+                crowded = backfill or len(queue) > self._calls.free(engine)
+                self._start(self._next_call(queue, crowded), engine, backfill)
             else:
                 slots.release()
 
-    def _clear_the_way(self, queue: WindowQueue, engine: str) -> None:
+    def _clear_the_way(self, queue: WindowQueue, engine: str, backfill: bool) -> None:
         """Until the next window is one that may start: its tenant need not wait, and still has this engine."""
         while queue:
-            if wait := self.wait_of(queue.next_scope):
-                self._backlog.set_aside(queue.next_scope, wait)
+            if wait := self.wait_of(queue.next_scope, backfill):
+                self._backlog.set_aside(Whose.of(queue.next_scope, backfill), wait)
             elif self._engine(queue.next_scope) != engine:
                 self._enqueue(queue.pop())
             else:
                 return
 
-    def _enqueue(self, jobs: list[Job]) -> None:
-        for job in jobs:
-            self._queue(self._engine(job.window.scope)).push(job)
-
-    def _next_call(self, queue: WindowQueue, engine: str) -> list[Job]:
-        """Windows share a model's call only if some would wait otherwise. A stopped user's probe goes alone."""
+    def _next_call(self, queue: WindowQueue, crowded: bool) -> list[Job]:
+        """Windows share a model's call only if they are `crowded`. A stopped user's probe goes alone."""
         scope, flood = queue.next_scope, self._reader.flood
         policy = self._context.policies.of(scope.tenant_id)
         flood.started(scope)
-        backlog = len(queue) > self._calls.free(engine)
-        shares = backlog and policy.model and not policy.extractor and not flood.wait_of(scope)
+        shares = crowded and may_share(policy) and not flood.wait_of(scope)
         return queue.pop(policy if shares else None)
 
-    def _start(self, jobs: list[Job], engine: str) -> None:
+    def _start(self, jobs: list[Job], engine: str, backfill: bool) -> None:
         """The jobs keep their model's slot until their results have room to wait for a write."""
 
         def free_slot(_: object) -> None:
-            self._calls.in_flight[engine] -= 1
-            self._calls.slots[engine].release()
+            self._calls.in_flight[engine, backfill] -= 1
+            self._calls.slots(engine, backfill).release()
 
-        self._calls.in_flight[engine] += 1
+        self._calls.in_flight[engine, backfill] += 1
         self._calling.update({job.key: job for job in jobs})
         self._background.start(self._extract(jobs)).add_done_callback(free_slot)
 
     async def _extract(self, jobs: list[Job]) -> None:
         context, tenant_id, room = self._context, jobs[0].window.scope.tenant_id, self._calls.unwritten
+        policy, backfill = context.policies.of(tenant_id), jobs[0].window.backfill
         try:
             # A window that was begun is finished, or one that costs more than the budget would never be.
-            async with on_account(context, tenant_id, context.policies.of(tenant_id), [OVER_BUDGET.reason]):
+            async with on_account(context, tenant_id, policy, [OVER_BUDGET.reason], Priority(backfill)):
                 results = await self._reader.read(jobs, self._committer)
         except PolicyChanged:
             for job in jobs:
@@ -210,10 +211,11 @@ class Partition:
     async def _follow_earlier_windows(self, job: Job, together: list[Job]) -> None:
         """A request to forget is judged against what is stored, so it must not overtake what it may mean.
 
-        A user's windows start in order, so those that it waits for have their slots already.
+        A user's windows start in order, so those that it waits for have their slots already. A live request
+        does not wait for backfill.
         """
-        scope, first = job.window.scope, min(each.offset for each in together)
-        while any(each.window.scope == scope and each.offset < first for each in self._calling.values()):
+        first = min(each.offset for each in together)
+        while any(each.line == job.line and each.offset < first for each in self._calling.values()):
             self._call_ended.clear()
             await self._call_ended.wait()
 

@@ -7,13 +7,18 @@ from typing import NamedTuple
 
 from afterword.policy import Policy
 from afterword.records import Scope, Window
+from afterword_extractors.llm.throttle import Slots
 from afterword_extractors.prompts.transcript import shown_tokens
 from afterword_streams.extract.output import window_key
-from afterword_streams.runtime.backlog.lanes import Whose
+from afterword_streams.log.protocol import Whose
 from afterword_streams.runtime.fair_queue import FairQueue
 
 MOST_WINDOWS = 8
 """How many of one user's windows may share a call, and so pay for the instructions once."""
+
+
+def may_share(policy: Policy) -> bool:
+    return bool(policy.model and not policy.extractor)
 
 
 class Job(NamedTuple):
@@ -23,6 +28,11 @@ class Job(NamedTuple):
     @property
     def key(self) -> str:
         return window_key(self.window.id, self.window.attempt)
+
+    @property
+    def line(self) -> tuple[Scope, bool]:
+        """The jobs of one line start in order."""
+        return self.window.scope, self.window.backfill
 
 
 class WindowQueue:
@@ -105,9 +115,14 @@ class Calls:
 
     def __init__(self, concurrency: int) -> None:
         self._concurrency = concurrency
-        self.slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(concurrency))
-        self.in_flight: Counter[str] = Counter()
+        self._slots: dict[tuple[str, bool], Slots] = defaultdict(lambda: Slots(concurrency))
+        self.in_flight: Counter[tuple[str, bool]] = Counter()
+        """By engine, and by whether they are of backfill."""
         self.unwritten = asyncio.Semaphore(concurrency)
 
+    def slots(self, engine: str, backfill: bool) -> Slots:
+        """A single slot cannot be halved, and a call to the flex tier could hold it for minutes."""
+        return self._slots[engine, backfill and self._concurrency == 1]
+
     def free(self, engine: str) -> int:
-        return self._concurrency - self.in_flight[engine]
+        return self._concurrency - self.in_flight[engine, False] - self.in_flight[engine, True]

@@ -174,6 +174,7 @@ def _result(
         counts["turns_retried"] += window.turn_count
     else:
         counts[f"windows:{window.trigger}"] += 1
+        counts["backfill_read"] += sum(turn.backfill and turn.counts for turn in window.turns)
     counts.update(left_out)
     claims = [each for each in findings.claims if not TurnId.of(each.evidence.event_id).context]
     if not given_up:
@@ -196,5 +197,6 @@ def _result(
         first_us=min((min(turn.said_us, turn.sent_us) for turn in kept.turns), default=0),
         refusals=findings.refusals,
         shared_call=shared if _was_asked(findings) else {},
+        backfill=window.backfill,
     )
     return Result(extraction, encode(extraction))

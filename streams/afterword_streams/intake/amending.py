@@ -20,7 +20,7 @@ def said_of(event: Event, record_us: int, offset: int = 0, stamped_us: int | Non
         # With no time of its own an edit is new each time, since a text may be changed and then changed back.
         sent = event.sent_us or f"{record_us if stamped_us is None else stamped_us}:{offset}"
         version = digest(fingerprint(event), "" if event.timestamp else str(sent), size=8)
-        said.turn.id = str(TurnId(said.turn.id, version))
+        said.turn.id, said.turn.backfill = str(TurnId(said.turn.id, version)), False
     return said
 
 

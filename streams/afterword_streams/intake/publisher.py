@@ -1,5 +1,7 @@
 """Putting events on the input topic on someone's behalf. Nothing is written before it is redacted."""
 
+from collections.abc import Awaitable, Callable
+
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword.times import Clock
@@ -29,6 +31,8 @@ class Publisher:
         self.events = self.turns = self.rejected = 0
         self.tenants: set[str] = set()
         """Those of which it has published a turn."""
+        self.pace: Callable[[], Awaitable[None]] | None = None
+        """Awaited between two writes of a long input."""
         self._log, self._topics, self._partitions, self._clock = log, topics, input_partitions, clock
         self._ledger = ledger
         self._records: list[Outgoing] = []
@@ -96,3 +100,5 @@ class Publisher:
         self._bytes += len(self._records[-1].value)
         if self._bytes >= FLUSH_BYTES:
             await self.flush()
+            if self.pace:
+                await self.pace()

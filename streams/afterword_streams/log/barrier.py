@@ -6,6 +6,8 @@ It compares their checkpoints with the ends of their inputs, so it works from an
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
 
+from msgspec.structs import replace
+
 from afterword.records import Scope
 from afterword.status import Status as Status
 from afterword_streams.log.protocol import Checkpoint, Log
@@ -29,10 +31,11 @@ async def passed(
     topic: str,
     scopes: Collection[Scope] = (),
     excused: Excused | None = None,
+    backfill: bool = True,
 ) -> None:
     """Wait until a stage has finished all that one of its inputs holds now, or all of it that is these scopes'."""
     ends = await log.ends(topic, range(await log.partitions(topic)))
-    await until(lambda: has_passed(log, topics.group(stage), topic, ends, scopes, excused))
+    await until(lambda: has_passed(log, topics.group(stage), topic, ends, scopes, excused, backfill))
 
 
 async def has_passed(
@@ -42,10 +45,18 @@ async def has_passed(
     ends: Mapping[int, int],
     scopes: Collection[Scope] = (),
     excused: Excused | None = None,
+    backfill: bool = True,
 ) -> bool:
     """Whether a group has finished the records below these offsets, which are given by partition."""
     checkpoints = await log.checkpoints(group, topic)
+    if not backfill:
+        checkpoints = {n: _live_part(each) for n, each in checkpoints.items()}
     return all(_finished(checkpoints.get(n, Checkpoint()), end, scopes, excused) for n, end in ends.items())
+
+
+def _live_part(checkpoint: Checkpoint) -> Checkpoint:
+    live = [each for each in checkpoint.aside if not each.backfill]
+    return replace(checkpoint, through=checkpoint.live_through, aside=live)
 
 
 def _finished(checkpoint: Checkpoint, end: int, scopes: Collection[Scope], excused: Excused | None) -> bool:
@@ -56,7 +67,7 @@ def _finished(checkpoint: Checkpoint, end: int, scopes: Collection[Scope], excus
         behind = {each.tenant_id for each in checkpoint.aside if each.offset < end}
         return checkpoint.resume >= end and all(excused(each, causes.get(each)) for each in behind)
     if scopes and checkpoint.aside:
-        return all(checkpoint.has_counted(scope, end - 1) for scope in scopes)
+        return all(checkpoint.has_counted(scope, end - 1, old) for scope in scopes for old in (False, True))
     return checkpoint.through >= end
 
 
@@ -76,11 +87,13 @@ async def settled(
     stages: Collection[StageName] = STAGES,
     scopes: Collection[Scope] = (),
     excused: Excused | None = None,
+    backfill: bool = True,
 ) -> None:
     """Wait until all that was published before the call is in the store, or in an open window.
 
     That includes records that are set aside, so it lasts for as long as their tenant waits. Given `scopes`,
-    it does not wait for what is set aside for others. Nor does it wait for the tenants that are `excused`.
+    it does not wait for what is set aside for others. Nor does it wait for the tenants that are `excused`,
+    nor for `backfill` if that is False.
     """
     for stage in filter(stages.__contains__, STAGES):
         # The consolidator adds to both of its inputs, and reads that back: decisions, and a merged user's work.
@@ -89,4 +102,4 @@ async def settled(
         if stage == "window":  # It passes an edit on to the user id that has its turn.
             again = (topics.log, topics.log)
         for topic in topics.inputs(stage) + again:
-            await passed(log, topics, stage, topic, scopes, excused)
+            await passed(log, topics, stage, topic, scopes, excused, backfill)

@@ -54,13 +54,41 @@ class Span(NamedTuple):
     end: int
 
 
+class Whose(NamedTuple):
+    """Names a lane of `runtime/backlog/`: everybody's, a tenant's or a user's, for live records or for backfill."""
+
+    tenant_id: str = ""
+    user_id: str = ""
+    backfill: bool = False
+
+    @classmethod
+    def of(cls, scope: Scope, backfill: bool) -> "Whose":
+        return cls(scope.tenant_id, scope.user_id, backfill)
+
+    @property
+    def tenant(self) -> "Whose":
+        return Whose(self.tenant_id, "", self.backfill)
+
+    @property
+    def widening(self) -> tuple["Whose", ...]:
+        """The lanes that may hold these records. The first that exists has them."""
+        return self, self.tenant, Whose(backfill=self.backfill)
+
+    def covers(self, scope: Scope) -> bool:
+        return self.tenant_id in ("", scope.tenant_id) and self.user_id in ("", scope.user_id)
+
+
 class Cursor(msgspec.Struct, frozen=True, array_like=True):
-    """A tenant's or a user's own place in a partition, while their records are set aside."""
+    """A lane's own place in a partition, while its records are set aside. The other fields are those of `Whose`."""
 
     tenant_id: str
     user_id: str
-    """Empty for a whole tenant."""
     offset: int
+    backfill: bool = False
+
+    @property
+    def whose(self) -> Whose:
+        return Whose(self.tenant_id, self.user_id, self.backfill)
 
 
 class Chain(msgspec.Struct, frozen=True, array_like=True):
@@ -104,11 +132,17 @@ class Checkpoint(msgspec.Struct, frozen=True, tag="checkpoint.v1", omit_defaults
         """Where the host's consumer starts."""
         return max(self.offset, self.ahead)
 
-    def has_counted(self, scope: Scope, offset: int) -> bool:
+    @property
+    def live_through(self) -> int:
+        """`through`, if backfill is left out."""
+        live = (each.offset for each in self.aside if not each.backfill)
+        return max(self.through, min(live, default=self.resume))
+
+    def has_counted(self, scope: Scope, offset: int, backfill: bool = False) -> bool:
         """Whether a record is in `counts`."""
-        cursors = {(each.tenant_id, each.user_id): each.offset for each in self.aside}
-        tenants_cursor = cursors.get((scope.tenant_id, ""), self.resume)
-        return offset < cursors.get((scope.tenant_id, scope.user_id), tenants_cursor)
+        cursors = {each.whose: each.offset for each in self.aside}
+        lanes = (cursors[each] for each in Whose.of(scope, backfill).widening if each in cursors)
+        return offset < next(lanes, self.resume)
 
 
 class TopicSpec(NamedTuple):
@@ -199,6 +233,7 @@ class Owned(msgspec.Struct):
     """Any record that has a scope, for a reader that needs no more of it."""
 
     scope: Scope
+    backfill: bool = False
 
 
 def partition_of(scope: Scope, partitions: int) -> int:

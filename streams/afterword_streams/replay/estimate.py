@@ -1,20 +1,14 @@
 """What a replay would cost. Nothing is written, and no model is called."""
 
 import contextlib
-import json
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, TypeVar, cast
-
-import msgspec
+from typing import Any, cast
 
 from afterword.records import Window
-from afterword_core.records import Tick
-from afterword_extractors.llm.usage import NANO, Price
-from afterword_extractors.prompts import prompt
+from afterword_extractors.llm.usage import Price
 from afterword_streams.dead_letters import run_once
+from afterword_streams.extract.estimate import Estimate
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.generations import Build
 from afterword_streams.log.items import decode_extraction, decode_window, read_item
@@ -22,27 +16,7 @@ from afterword_streams.log.protocol import Log, Outgoing, partition_of
 from afterword_streams.replay.reuse import Reuse
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Stage
-from afterword_streams.runtime.outputs import Outputs
-from afterword_streams.window.stage import as_output, sealed_ids
-from afterword_streams.window.windower import Windower
-
-T = TypeVar("T")
-
-CHARACTERS_PER_TOKEN = 4
-COMPLETION_TOKENS = 150
-"""The assumed size of a reply, when the live generation has made no call to measure."""
-
-
-class Estimate(msgspec.Struct):
-    windows: int = 0
-    reused: int = 0
-    model_calls: int = 0
-    arbiter_calls_at_most: int = 0
-    """These calls are small, and are left out of the tokens and the cost."""
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    cost_dollars: float | None = 0
-    """None if a model has no price in the settings, or a plug-in extracts."""
+from afterword_streams.window.stage import DryWindower
 
 
 async def estimate_extraction(
@@ -63,25 +37,9 @@ async def estimate_extraction(
         partition = partition_of(scope, context.partitions)
         if await reuse.findings(window, partition, stage.fingerprint(window)):
             total.reused += 1
-        elif policy.extractor:
-            total.cost_dollars = None
-        elif policy.model:
-            asked = prompt.question(policy.model, list(enumerate(kept)), policy)
-            schema = json.dumps(asked.schema, separators=(",", ":"))
-            tokens = len((asked.instructions + asked.text + schema).encode()) // CHARACTERS_PER_TOKEN
-            _add_call(total, tokens, completion_tokens, prices.get(policy.model))
+        else:
+            total.add_call([window], policy, prices, completion_tokens)
     return total
-
-
-def _add_call(total: Estimate, prompt_tokens: int, completion_tokens: int, price: Price | None) -> None:
-    total.model_calls += 1
-    total.arbiter_calls_at_most += 1
-    total.prompt_tokens += prompt_tokens
-    total.completion_tokens += completion_tokens
-    if price is None or total.cost_dollars is None:
-        total.cost_dollars = None
-    else:
-        total.cost_dollars += price.nanodollars(prompt_tokens, completion_tokens) / NANO
 
 
 async def estimate_consolidation(context: Context, build: Build) -> Estimate:
@@ -106,20 +64,14 @@ async def recut_windows(context: Context, make_intake: Callable[[Context], Stage
     """The windows that the real intake and windower cut from the input topics."""
     log, dry_run = context.log, _DryRunLog(context.log, context.topics.log)
     intake = make_intake(replace(context, log=cast(Log, dry_run)))
-    with contextlib.closing(Outputs()) as outputs:
-        windower, offset = Windower(context.policies, partial(sealed_ids, outputs, "")), 0
+    with contextlib.closing(DryWindower(context.policies)) as windower:
         for topic in context.topics.inputs("intake"):
             for partition in range(await log.partitions(topic)):
                 async for batch in log.read(topic, partition, await log.span(topic, partition)):
                     await run_once(intake, topic, partition, 0, batch)
-                    for value in dry_run.take():
-                        windower.feed(read_item(value), offset := offset + 1, 0, Counter())
-                    sealed = windower.collect()
-                    outputs.add("", 0, map(as_output, sealed), 0)
-                    for window in sealed:
+                    for window in windower.cut(map(read_item, dry_run.take())):
                         yield window
-        windower.feed(Tick(), offset + 1, 2**62, Counter())
-        for window in windower.collect():
+        for window in windower.cut_the_rest():
             yield window
 
 

@@ -96,7 +96,7 @@ async def _unread_turns(log: Log, generations: Generations, starts: list[int]) -
                 for record in batch.records
                 if (window := decode_window.unless_damaged(record))
                 and not window.attempt
-                and checkpoint.has_counted(window.scope, record.offset)
+                and checkpoint.has_counted(window.scope, record.offset, window.backfill)
             }
             counts["extracted"] -= sum(window.turn_count for window in windows.values())
     skipped = sum(amount for key, amount in counts.items() if key.startswith("skipped:"))

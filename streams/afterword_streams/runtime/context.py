@@ -25,6 +25,9 @@ class Wait(NamedTuple):
 
 PAUSED = Wait("paused", "The tenant's policy has `paused` set.")
 OVER_BUDGET = Wait("budget", "The tenant's daily budget is spent, until it is raised or 00:00 UTC.")
+BACKFILL_OVER_BUDGET = Wait(
+    "backfill_budget", "Its backfill leaves the second half of the daily budget to live turns."
+)
 UNSERVED = "settings"
 """The reason for a tenant whose policy names something that this process's settings lack."""
 MODEL_DOWN = "model"
@@ -51,6 +54,8 @@ class Context:
     gather_seconds: float = 0
     """How long steady traffic gathers between two commits, where a commit is dear."""
     tenant_wait: TenantWait = never
+    backfill_wait: TenantWait = never
+    """Why the extraction of a tenant's backfill must wait, though its live turns go on."""
     charge: Callable[[str, int, int], None] = lambda tenant_id, tokens, nanodollars: None
     changed_cuts: Mapping[str, Cuts] = field(default_factory=dict)
     """By tenant, where they differ from those of the settings file."""

@@ -7,6 +7,7 @@ from functools import partial
 
 from afterword.policy import Policy
 from afterword_extractors.llm.payer import Payer, PolicyChanged, paying
+from afterword_extractors.llm.throttle import Priority
 from afterword_streams.runtime.context import MODEL_DOWN, Context
 
 LOOK_SECONDS = 0.5
@@ -20,7 +21,11 @@ def is_held(context: Context, tenant_id: str, despite: Collection[str] = ()) -> 
 
 @asynccontextmanager
 async def on_account(
-    context: Context, tenant_id: str, policy: Policy, despite: Collection[str] = ()
+    context: Context,
+    tenant_id: str,
+    policy: Policy,
+    despite: Collection[str] = (),
+    priority: Priority | None = None,
 ) -> AsyncIterator[None]:
     """Raises `PolicyChanged` once the tenant has another model, or must wait for a reason not in `despite`.
 
@@ -41,7 +46,9 @@ async def on_account(
         else:
             timer = loop.call_later(LOOK_SECONDS, look)
 
-    payer = Payer(tenant_id, policy.endpoint, partial(context.charge, tenant_id), outdated)
+    payer = Payer(
+        tenant_id, policy.endpoint, partial(context.charge, tenant_id), outdated, priority or Priority()
+    )
     payer.require_current()
     loop, interruption = asyncio.get_running_loop(), asyncio.timeout(None)
     timer = loop.call_later(LOOK_SECONDS, look)

@@ -8,6 +8,9 @@ from msgspec.structs import replace
 from afterword.policy import Policies, Policy
 from afterword_extractors.llm.usage import NANO
 
+BACKFILL_SHARE = 0.5
+"""Backfill stops once so much of a day's budget is spent, so that it cannot make live turns wait."""
+
 
 class Amount(NamedTuple):
     tokens: int
@@ -33,9 +36,9 @@ def share_spent(policy: Policy, spent: Amount) -> float:
     return max((amount / limit if limit else 1 for amount, limit in pairs), default=0)
 
 
-def is_stopped(policy: Policy, spent: Amount) -> bool:
+def is_stopped(policy: Policy, spent: Amount, share: float = 1) -> bool:
     """The built-in extractor costs nothing, so no budget stops it."""
-    return bool(policy.model or policy.extractor) and share_spent(policy, spent) >= 1
+    return bool(policy.model or policy.extractor) and share_spent(policy, spent) >= share
 
 
 class WithFallback(Policies, frozen=True):

@@ -146,7 +146,7 @@ class Memories:
         if letter := trail.letters.get(("consolidate", offset)):
             why = wording.dead_lettered(letter.stage, letter.reason, letter.id)
             return TracedClaim("dead_lettered", why, letter.reason, doubted=doubted, dead_letter_id=letter.id)
-        if not checkpoint.has_counted(trail.scope, offset):
+        if not checkpoint.has_counted(trail.scope, offset, placed.record.backfill):
             why = wording.waiting("consolidate", cause_of_wait(checkpoint, trail.scope.tenant_id))
             return TracedClaim("waiting", why, "consolidate", doubted=doubted)
         if doubt and doubt.refused:

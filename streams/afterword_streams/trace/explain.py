@@ -280,7 +280,7 @@ def _before_its_window(history: _History, remembered: bool) -> _Outcome:
 def _in_its_window(trail: Trail, window: Placed[Window]) -> _Outcome | None:
     """None if the extractor read it."""
     if not (found := _extraction_of(trail, window.record)):
-        done = trail.checkpoints["extract"].has_counted(trail.scope, window.offset)
+        done = trail.checkpoints["extract"].has_counted(trail.scope, window.offset, window.record.backfill)
         return _Outcome("extracted", wording.NO_DETAILS) if done else _waiting(trail, "extract")
     for name in found.record.counts:
         kind, _, reason = name.partition(":")

@@ -203,7 +203,7 @@ class Leftovers:
     async def _windows(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[Window]:
         outputs, topics, sent = self._live.outputs, self._live.topics, set[str]()
         async for offset, window in self._read("extract", partition, checkpoint, decode_window):
-            if checkpoint.has_counted(window.scope, offset):
+            if checkpoint.has_counted(window.scope, offset, window.backfill):
                 continue
             if (key := output.window_key(window.id, window.attempt)) in sent:
                 continue
@@ -222,7 +222,7 @@ class Leftovers:
             (
                 replace(each, window_offset=output.MOVED)
                 async for offset, each in found
-                if not checkpoint.has_counted(_account(each), offset)
+                if not checkpoint.has_counted(_account(each), offset, each.backfill)
             ),
         )
 

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
+from itertools import count
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from afterword.errors import Rejected
+from afterword.policy import Policies
 from afterword.records import Scope, Turn, Window
 from afterword.text import digest
 from afterword.times import SECOND
@@ -38,7 +41,7 @@ from afterword_streams.runtime.tasks import SLICE_TURNS, in_slices
 from afterword_streams.window.amendable import AmendableWindower
 from afterword_streams.window.editor import Editor
 from afterword_streams.window.hearing import Listener
-from afterword_streams.window.windower import Seen, Session
+from afterword_streams.window.windower import Seen, Session, Windower
 
 _seen = msgspec.msgpack.Decoder(Seen).decode
 
@@ -162,12 +165,15 @@ class _Partition:
                 fed, amends = _TICK, True
             else:
                 amends = rows.has_acts(item.scope) and turn.id in rows.acts(item.scope, item.session_id)
+        repeats = tally["skipped:repeat"]
         try:
             self._windower.feed(fed, record.offset, record.timestamp * 1000, tally)
         except Rejected as error:
             if not again:
                 self._give_up(error, record, item, tally)
             return False
+        if isinstance(fed, Said) and fed.turn.backfill and tally["skipped:repeat"] == repeats:
+            tally["backfill_turns"] += 1
         return amends
 
     async def _amend(self, item: LogItem, record: Record, again: bool) -> None:
@@ -263,6 +269,27 @@ class _Partition:
         for name, gauge in _GAUGES.items():
             gauge.inc(now_open[name] - self._gauges[name])
         self._gauges = now_open
+
+
+class DryWindower:
+    """Cuts the windows that the stage would, for an estimate. It needs no log, and its clock stands still."""
+
+    def __init__(self, policies: Policies) -> None:
+        self._outputs, self._offsets = Outputs(), count()
+        self._windower = Windower(policies, partial(sealed_ids, self._outputs, ""))
+
+    def close(self) -> None:
+        self._outputs.close()
+
+    def cut(self, items: Iterable[LogItem], at_us: int = 0) -> list[Window]:
+        for item in items:
+            self._windower.feed(item, next(self._offsets), at_us, Counter())
+        sealed = self._windower.collect()
+        self._outputs.add("", 0, map(as_output, sealed), 0)
+        return sealed
+
+    def cut_the_rest(self) -> list[Window]:
+        return self.cut([_TICK], 2**62)
 
 
 def sealed_ids(outputs: Outputs, topic: str, session: Session) -> Seen:

@@ -320,7 +320,8 @@ class Windower:
         self._release(window, turns)
         window.gauges.open_windows -= 1
         id = digest(*scope.salt, session_id, *[turn.id for turn in turns])
-        self._sealed.append(Window(id, scope, session_id, trigger, turns, boundary_id))
+        backfill = all(turn.backfill for turn in turns)
+        self._sealed.append(Window(id, scope, session_id, trigger, turns, boundary_id, backfill=backfill))
         seen = self._closed_seen[window.session] = window.earlier or {}
         seen.update({turn.id: turn.offset for turn in turns})
         del self._open[window.session]

@@ -41,6 +41,7 @@ def find_conversation(source: Object) -> Conversation | None:
         "memory_group": source.get("memory_group"),
         "memory_tags": source.get("memory_tags"),
         "memory_history": source.get("memory_history"),
+        "memory_backfill": source.get("memory_backfill"),
         "memory_unread": namespace_field(source),
     }
     return Conversation(shared, messages)

@@ -90,6 +90,8 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     """Set by Afterword: how a turn came, where that bears on whether it is new."""
     memory_group: str | None = None
     """It is said or done in this group, by `user_id`. With no `user_id`, it is the backend's own."""
+    memory_backfill: bool = False
+    """On a turn: it is old, and is read behind live traffic."""
 
     @property
     def is_wide(self) -> bool:

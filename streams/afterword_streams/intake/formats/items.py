@@ -32,6 +32,7 @@ def to_item(
             role: Role = "user" if event.role == "user" else "assistant"
             turn = Turn(id, name, role, content, said_us, sent_us, zone_minutes, event.name or None)
             turn.tags, turn.dated, turn.form = event.memory_tags or None, dated, event.memory_form
+            turn.backfill = event.memory_backfill
             return Said(scope, session_id, turn)
         case "close" | "flush":
             return Boundary(scope, session_id, id, event.type)

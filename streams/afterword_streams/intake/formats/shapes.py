@@ -169,6 +169,8 @@ def _event(source: Object, dates: Dates) -> Event:
     if event.is_wide:
         event.memory_all = bool(as_flag(source.get("memory_all"), "memory_all"))
     event.memory_history = bool(as_flag(source.get("memory_history"), "memory_history"))
+    if event.type == "turn":
+        event.memory_backfill = bool(as_flag(source.get("memory_backfill"), "memory_backfill"))
     event.memory_form = next((each for each in get_args(Form) if each == source.get("memory_form")), "")
     event.memory_unread = unread_field(source, event)
     return event
@@ -233,6 +235,7 @@ def _turn(message: Any, shared: Event, dates: Dates, mapping: Mapping | None) ->
         memory_namespace=shared.memory_namespace or turn.memory_namespace,
         memory_tags=(shared.memory_tags or {}) | (turn.memory_tags or {}) or None,
         memory_history=shared.memory_history,
+        memory_backfill=shared.memory_backfill or turn.memory_backfill,
         memory_unread=None if shared.memory_namespace else shared.memory_unread,
     )
     speaks = turn.role in SPEAKING_ROLES

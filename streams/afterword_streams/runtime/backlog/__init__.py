@@ -9,6 +9,9 @@ stays in the stage's input topic, where erasure and retention already reach it. 
 when it must wait, or when the read-ahead is full and much of it is that tenant's. A single user is set
 aside when only they must wait. Each gets a lane with a cursor, and all others share the main lane.
 
+Backfill is set aside from the start, in lanes of its own, so that it fills no live lane's read-ahead, and
+a wait for live work can leave its cursors out. The stages serve it only as far as live work leaves them room.
+
 The host's consumer reads on for the main lane. A second reader goes back for the lanes that are free
 to move, in order of offset. A lane that has caught up joins the main lane again.
 

@@ -4,13 +4,11 @@ import heapq
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from afterword.records import Scope
-from afterword_streams.log.protocol import Checkpoint, Cursor
+from afterword_streams.log.protocol import Checkpoint, Cursor, Whose
 from afterword_streams.runtime.context import Wait
 from afterword_streams.runtime.tally import Tally
 
@@ -19,21 +17,11 @@ MAX_CURSOR_BYTES = 1536
 _SMALLEST_CURSOR_BYTES = 10
 
 
-class Whose(NamedTuple):
-    """A tenant, or one user of it."""
-
-    tenant_id: str
-    user_id: str = ""
-
-    def covers(self, scope: Scope) -> bool:
-        return scope.tenant_id == self.tenant_id and self.user_id in ("", scope.user_id)
-
-
 @dataclass(slots=True)
 class _Slot:
     """A record that was read and is not yet counted."""
 
-    scope: Scope
+    whose: Whose
     weight: int = 0
     """Its share of the read-ahead. It is 0 once the record is finished, or dropped from memory."""
     counts: Mapping[str, int] | None = None
@@ -42,6 +30,7 @@ class _Slot:
 
 @dataclass(eq=False)
 class Lane:
+    backfill: bool = False
     offsets: deque[int] = field(default_factory=deque)
     """Of its records that were read and are not yet counted, in order."""
     load: int = 0
@@ -66,17 +55,20 @@ class Lane:
 
 
 class Lanes:
-    """A record belongs to its user's lane, or else its tenant's, or else the main one.
+    """A record belongs to its user's lane, or else its tenant's, or else everybody's.
+
+    Everybody's lane for live records is the main one. Backfill has lanes of its own, and is never in that.
 
     A lane's records below its cursor are all counted, and none of the others is. No cursor passes the main one.
     """
 
     def __init__(self, start: Checkpoint) -> None:
         self.main = Lane()
-        self.aside = {Whose(each.tenant_id, each.user_id): Lane() for each in start.aside}
+        self.aside = {each.whose: Lane(each.backfill) for each in start.aside}
         self.end = start.resume
         """The offset after the last record that the main reader has seen."""
-        self.load = 0
+        self.loads: Counter[bool] = Counter()
+        """The weight in memory, by whether it is backfill."""
         for cursor, lane in zip(start.aside, self.aside.values(), strict=True):
             if cursor.offset < self.end:
                 lane.skipped_from, lane.skipped_to = cursor.offset, self.end
@@ -87,27 +79,26 @@ class Lanes:
         """Of the records that are finished, but lie beyond an unfinished one."""
         self._last_that_fit = replace(start, waiting_on="", waiting_tenants={})
 
-    def of(self, scope: Scope) -> Lane:
+    def of(self, whose: Whose) -> Lane:
         if not self.aside:
             return self.main
-        own = self.aside.get(Whose(scope.tenant_id, scope.user_id))
-        return own or self.aside.get(Whose(scope.tenant_id)) or self.main
+        return next((self.aside[each] for each in whose.widening if each in self.aside), self.main)
 
-    def scopes_in_memory(self) -> set[Scope]:
-        return {slot.scope for slot in self._slots.values() if slot.weight}
+    def users_in_memory(self) -> set[Whose]:
+        return {slot.whose for slot in self._slots.values() if slot.weight}
 
     def heaviest_in_main(self) -> tuple[str, int]:
         """The tenant with the most weight in the main lane, and that weight."""
         loads: Counter[str] = Counter()
         for slot in map(self._slots.__getitem__, self.main.offsets):
-            loads[slot.scope.tenant_id] += slot.weight
+            loads[slot.whose.tenant_id] += slot.weight
         return loads.most_common(1)[0]
 
-    def begin(self, offset: int, scope: Scope, weight: int) -> bool:
+    def begin(self, offset: int, whose: Whose, weight: int) -> bool:
         """False for a record that is read a second time, and is finished or still in memory."""
         if offset not in self._slots:
-            self._slots[offset] = _Slot(scope)
-            self.of(scope).offsets.append(offset)
+            self._slots[offset] = _Slot(whose)
+            self.of(whose).offsets.append(offset)
         slot = self._slots[offset]
         if slot.weight or slot.counts is not None:
             return False
@@ -125,17 +116,19 @@ class Lanes:
         for offset in offsets:
             slot = self._slots[offset]
             self._weigh(slot, 0)
-            self.of(slot.scope).skip(offset)
+            self.of(slot.whose).skip(offset)
 
     def split_off(self, whose: Whose) -> Lane:
         """Their lane. A new one takes over their records from the lane that had them."""
         if whose in self.aside:
             return self.aside[whose]
-        old = self.aside.get(Whose(whose.tenant_id)) or self.main
-        lane = self.aside[whose] = Lane(skipped_from=old.skipped_from, skipped_to=old.skipped_to)
+        old = self.of(whose)
+        lane = self.aside[whose] = Lane(
+            whose.backfill, skipped_from=old.skipped_from, skipped_to=old.skipped_to
+        )
         offsets, old.offsets = old.offsets, deque()
         for offset in offsets:
-            (lane if whose.covers(self._slots[offset].scope) else old).offsets.append(offset)
+            (lane if whose in self._slots[offset].whose.widening else old).offsets.append(offset)
         lane.load = sum(self._slots[offset].weight for offset in lane.offsets)
         old.load -= lane.load
         return lane
@@ -155,17 +148,19 @@ class Lanes:
         resume, cursors = self._advance(self.main, self.end), []
         for whose, lane in list(self.aside.items()):
             offset = self._advance(lane, resume)
-            if offset == resume and self._may_join_main(whose, lane):
+            if offset == resume and self._may_end(whose, lane):
                 del self.aside[whose]
                 self.main.offsets = deque(heapq.merge(self.main.offsets, lane.offsets))
                 self.main.load += lane.load
             else:
-                cursors.append(Cursor(*whose, offset))
+                cursors.append(Cursor(whose.tenant_id, whose.user_id, offset, whose.backfill))
         return resume, cursors
 
-    def _may_join_main(self, whose: Whose, lane: Lane) -> bool:
-        within_tenants_lane = whose.user_id and Whose(whose.tenant_id) in self.aside
-        return lane.skipped_from is None and not (lane.wait and lane.offsets) and not within_tenants_lane
+    def _may_end(self, whose: Whose, lane: Lane) -> bool:
+        """Whether the main lane can take over what is left of it."""
+        within_another = any(each != whose and each in self.aside for each in whose.widening)
+        holds_back = (lane.wait or lane.backfill) and lane.offsets
+        return lane.skipped_from is None and not holds_back and not within_another
 
     def _advance(self, lane: Lane, limit: int) -> int:
         limit = limit if lane.skipped_from is None else min(limit, lane.skipped_from)
@@ -175,14 +170,14 @@ class Lanes:
             # A dropped record has no counts if it had expired when its lane went back for it.
             slot = self._slots.pop(lane.offsets.popleft())
             if counts := slot.counts or {}:
-                self._behind_cursors[slot.scope.tenant_id].update(counts)
+                self._behind_cursors[slot.whose.tenant_id].update(counts)
             self._uncounted.subtract(counts)
         return limit
 
     def _weigh(self, slot: _Slot, weight: int) -> None:
         change, slot.weight = weight - slot.weight, weight
-        self.of(slot.scope).load += change
-        self.load += change
+        self.of(slot.whose).load += change
+        self.loads[slot.whose.backfill] += change
 
 
 def _fit(cursors: list[Cursor]) -> bool:

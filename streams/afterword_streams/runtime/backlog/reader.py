@@ -1,7 +1,7 @@
 """Hands a stage the records of one partition that it can work on now, and goes back for the others."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Protocol
@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_core import metrics
-from afterword_streams.log.protocol import Log, Owned, Record, Span
+from afterword_streams.log.protocol import Log, Owned, Record, Span, Whose
 from afterword_streams.log.topics import StageName
-from afterword_streams.runtime.backlog.lanes import Lane, Lanes, Whose
+from afterword_streams.runtime.backlog.lanes import Lane, Lanes
 from afterword_streams.runtime.context import Wait
 from afterword_streams.runtime.lease import Finished, Lease
 from afterword_streams.runtime.tasks import SLICE_WINDOWS, Background, Interval, in_slices
@@ -23,7 +23,8 @@ HEAVY_SHARE = 1 / 8
 """Of a full read-ahead. If no tenant holds as much, the stage is simply busy, and reading stops."""
 BATCHES_PER_PASS = 64
 """After so many, the lanes that lie elsewhere in the partition get their turn."""
-
+BACKFILL_LANES = 8
+"""So many tenants' backfills take turns in a partition. The rest share one lane, since a checkpoint has little room."""
 
 MAX_REPORT_BYTES = 768
 """The report's share of the 4,096 bytes that Kafka keeps with a committed offset."""
@@ -33,7 +34,7 @@ _MAX_DETAIL_CHARS = 300
 class Handler(Protocol):
     """The stage's side. For each record that it accepts, it calls `Backlog.finish` or gives it back."""
 
-    def wait_of(self, scope: Scope) -> Wait | None: ...
+    def wait_of(self, scope: Scope, backfill: bool) -> Wait | None: ...
 
     def weigh(self, record: Record) -> int:
         """In the unit of the read-ahead limit."""
@@ -48,19 +49,23 @@ class Handler(Protocol):
 
 
 _decode_owned = msgspec.json.Decoder(Owned).decode
-_UNKNOWN = Scope("(unknown)", "(unknown)")
+_UNKNOWN = Whose("(unknown)", "(unknown)")
 
 
-def _scope_of(record: Record) -> Scope:
+def _whose(record: Record) -> Whose:
     """What to do about an unreadable record is for the stage to say, once it is handed that record."""
     try:
-        return _decode_owned(record.value or b"").scope
+        owned = _decode_owned(record.value or b"")
     except (ValueError, RecursionError):
         return _UNKNOWN
+    return Whose.of(owned.scope, owned.backfill)
 
 
 class Backlog:
-    """The main lane holds up to `limit` in memory, each other lane half that, and together twice that."""
+    """The main lane holds up to `limit` in memory, and each other lane half that.
+
+    Together, the other live lanes hold twice the limit, and those of backfill the limit.
+    """
 
     def __init__(
         self, stage: StageName, log: Log, lease: Lease, topic: str, limit: int, handler: Handler
@@ -72,7 +77,7 @@ class Backlog:
         self._catching_up: set[Lane] = set()
         """The lanes that the present pass of the second reader serves."""
         self._served_last: set[Lane] = set()
-        self._waiting_load = 0
+        self._waiting_loads: Counter[bool] = Counter()
         """Work that had begun when its lane came to wait. It cannot end, so it must not use up the others' room."""
         self._weighed = False
         """Whether the main lane was searched for a heavy tenant since the last batch or review."""
@@ -81,7 +86,7 @@ class Backlog:
     @property
     def load(self) -> int:
         """The weight of the unfinished records in memory."""
-        return self._lanes.load
+        return self._lanes.loads.total()
 
     @property
     def any_aside(self) -> bool:
@@ -113,9 +118,9 @@ class Backlog:
         self._lanes.finish(offset, counts)
         self._changed.set()
 
-    def set_aside(self, scope: Scope, wait: Wait) -> None:
-        self._split_off(Whose(scope.tenant_id, scope.user_id if wait.one_user else "")).wait = wait
-        lane = self._lanes.of(scope)
+    def set_aside(self, user: Whose, wait: Wait) -> None:
+        self._split_off(user if wait.one_user else user.tenant).wait = wait
+        lane = self._lanes.of(user)
         lane.wait = lane.wait or wait
 
     def finished(self) -> Finished:
@@ -133,15 +138,22 @@ class Backlog:
         self._reviews.begin()
         self._weighed = False
         for whose, lane in self._lanes.aside.items():
-            wait = self._handler.wait_of(Scope(whose.tenant_id, whose.user_id or _UNKNOWN.user_id))
+            wait = self._wait_of(whose)
             lane.wait = wait if wait and (whose.user_id or not wait.one_user) else None
         waiting = {
-            Whose(scope.tenant_id, scope.user_id if wait.one_user else ""): (scope, wait)
-            for scope in sorted(self._lanes.scopes_in_memory())
-            if (wait := self._handler.wait_of(scope))
+            user if wait.one_user else user.tenant: (user, wait)
+            for user in sorted(self._lanes.users_in_memory())
+            if (wait := self._wait_of(user))
         }
-        for scope, wait in waiting.values():
-            self.set_aside(scope, wait)
+        for user, wait in waiting.values():
+            self.set_aside(user, wait)
+
+    def _wait_of(self, whose: Whose) -> Wait | None:
+        if not whose.tenant_id:
+            return None
+        return self._handler.wait_of(
+            Scope(whose.tenant_id, whose.user_id or _UNKNOWN.user_id), whose.backfill
+        )
 
     def _make_room(self) -> bool:
         """Whether the main lane has room, if need be after its heaviest tenant has left it."""
@@ -162,28 +174,37 @@ class Backlog:
         return lane
 
     def _route(self, record: Record) -> None:
-        scope = _scope_of(record)
-        if self._lanes.of(scope).skipped_from is None and (wait := self._handler.wait_of(scope)):
-            self.set_aside(scope, wait)
-        lane = self._lanes.of(scope)
+        user = _whose(record)
+        if user.backfill and self._lanes.of(user) is self._lanes.main:
+            few = sum(each.backfill for each in self._lanes.aside) < BACKFILL_LANES
+            self._lanes.split_off(user.tenant if few else Whose(backfill=True))
+        if self._lanes.of(user).skipped_from is None and (wait := self._wait_of(user)):
+            self.set_aside(user, wait)
+        lane = self._lanes.of(user)
         if lane is self._lanes.main or (lane.skipped_from is None and self._has_room(lane)):
-            self._hand_over(record, scope)
+            self._hand_over(record, user)
         else:
             lane.skip(record.offset)
         self._lanes.end = record.offset + 1
 
-    def _hand_over(self, record: Record, scope: Scope) -> None:
-        if self._lanes.begin(record.offset, scope, self._handler.weigh(record)):
+    def _hand_over(self, record: Record, user: Whose) -> None:
+        if self._lanes.begin(record.offset, user, self._handler.weigh(record)):
             self._handler.accept(record)
 
     def _has_room(self, lane: Lane, share: float = 1) -> bool:
-        all_aside = self._lanes.load - self._lanes.main.load - self._waiting_load
-        return not lane.wait and lane.load < share * self._limit / 2 and all_aside < share * self._limit * 2
+        limit, moving = (
+            share * self._limit,
+            self._lanes.loads[lane.backfill] - self._waiting_loads[lane.backfill],
+        )
+        together = moving < limit if lane.backfill else moving - self._lanes.main.load < 2 * limit
+        return not lane.wait and lane.load < limit / 2 and together
 
     async def _keep_catching_up(self) -> None:
         while not self._lease.draining:
             self._changed.clear()
-            self._waiting_load = sum(lane.load for lane in self._lanes.aside.values() if lane.wait)
+            self._waiting_loads.clear()
+            for lane in self._lanes.aside.values():
+                self._waiting_loads[lane.backfill] += lane.load if lane.wait else 0
             # Only lanes that are half empty, so that each pass has a good amount to fetch.
             ready = {
                 lane: lane.skipped_from
@@ -223,11 +244,11 @@ class Backlog:
             await self._handler.prepare(records[0], going_back=True)
         async for part in in_slices(records, SLICE_WINDOWS):
             for record in part if self._catching_up else ():
-                lane = self._lanes.of(scope := _scope_of(record))
+                lane = self._lanes.of(user := _whose(record))
                 if lane not in self._catching_up or not lane.missed(record.offset):
                     continue
                 if self._has_room(lane):
-                    self._hand_over(record, scope)
+                    self._hand_over(record, user)
                     lane.caught_up_to(record.offset + 1)
                     self._served_last.add(lane)
                 else:

@@ -1,0 +1,72 @@
+"""Two other ways to publish files: no faster than the workers cut them, and not at all, for an estimate."""
+
+import contextlib
+from collections.abc import Collection, Sequence
+from typing import cast
+
+import msgspec
+
+from afterword.times import wall_clock
+from afterword_core.records import Boundary, Said
+from afterword_service.app.runtime import Runtime
+from afterword_service.app.waiting import within
+from afterword_service.operations.publishing import Files, publish_files
+from afterword_service.settings import Settings
+from afterword_streams.extract.estimate import Estimate, Rehearsal
+from afterword_streams.intake.amending import said_of
+from afterword_streams.intake.formats.event import BOUNDARIES, Event
+from afterword_streams.intake.formats.items import to_item
+from afterword_streams.intake.publisher import Publisher
+from afterword_streams.log.barrier import settled
+from afterword_streams.log.protocol import Log, Outgoing
+from afterword_streams.log.topics import StageName, Topics
+from afterword_streams.status import take_reading
+from afterword_streams.window.stage import DryWindower
+
+PATIENCE_SECONDS = 3
+_IN_ONE_LINE: Collection[StageName] = ("intake", "window")
+
+_decode_event = msgspec.json.Decoder(Event).decode
+
+
+class Pace:
+    """Intake and the windower serve all records in one line. So backfill is sent a piece at a time, as they take it."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._any_worker = runtime, True
+
+    async def __call__(self) -> None:
+        """Wait until they have all that was sent. If they stand still, this and all later calls return."""
+        log, topics, before = await self._runtime.log(), await self._runtime.live_topics(), None
+        while self._any_worker and not await within(PATIENCE_SECONDS, settled(log, topics, _IN_ONE_LINE)):
+            counts = (await take_reading(log, topics, with_lag=False)).counts
+            self._any_worker, before = counts["received"] != before, counts["received"]
+
+
+async def estimate_files(settings: Settings, files: Files) -> Estimate:
+    """Goes by the policies of the settings, and knows nothing of what was sent before. It opens no log."""
+    topics, rehearsal = Topics(settings.topic_prefix), Rehearsal(settings.policies, settings.prices)
+    with contextlib.closing(DryWindower(settings.policies)) as windower:
+        log = cast(Log, _RehearsedLog(topics.turns, windower, rehearsal))
+        await publish_files(Publisher(log, topics, 1, wall_clock), files)
+        for window in windower.cut_the_rest():
+            rehearsal.add(window)
+    return rehearsal.estimate()
+
+
+class _RehearsedLog:
+    """As much of a log as a `Publisher` needs. It cuts the events into windows, and writes nothing."""
+
+    def __init__(self, topic: str, windower: DryWindower, rehearsal: Rehearsal) -> None:
+        self._topic, self._windower, self._rehearsal = topic, windower, rehearsal
+
+    async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
+        events = [_decode_event(each.value) for each in records if topic == self._topic]
+        for window in self._windower.cut(filter(None, map(_to_be_cut, events))):
+            self._rehearsal.add(window)
+
+
+def _to_be_cut(event: Event) -> Said | Boundary | None:
+    if event.type in BOUNDARIES:
+        return cast(Boundary, to_item(event, event.sent_us or 0))
+    return said_of(event, event.sent_us or 0) if event.type in ("turn", "edit") and event.content else None
