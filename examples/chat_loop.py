@@ -19,5 +19,7 @@ with Client(url, key, timeout_seconds=10) as client, BufferedPublisher(client) a
     session = Session(client, publisher, Scope("acme", "u1"))
     chat = Chat(OpenAI(), os.environ["CHAT_MODEL"], session, instructions="You are a helpful assistant.")
     for line in filter(str.strip, sys.stdin):
-        print(chat.reply(line.strip()), flush=True)
+        for piece in chat.stream(line.strip()):
+            print(piece, end="", flush=True)
+        print(flush=True)
     session.close()

@@ -14,6 +14,7 @@ from afterword.client.publisher import BufferedPublisher
 from afterword.integrations.chat import TOOL_ROUNDS, AsyncChat, Chat
 from afterword.integrations.session import Session
 from tests.support.model_server import Reply, in_turn
+from tests.support.streaming import streamed
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 
@@ -163,11 +164,36 @@ async def test_the_loop_runs_on_an_event_loop_and_takes_a_long_message(model, cl
     async with AsyncOpenAI(base_url=model.url, api_key="none") as openai:
         chat = AsyncChat(openai, "scripted", Session(client, publisher, scope))
         assert await chat.reply("Hello. " * 2000) == "Noted."
+        model.script = says(streamed("By", "e."))
+        assert [piece async for piece in chat.stream("Thanks.")] == ["By", "e."]
     assert [each.text for each in client.memories(scope)] == ["I keep bees"]
 
 
+def test_a_stream_runs_tools_and_publishes_one_turn(chatting, model, client, publisher, published, scope):
+    call = {"id": "c1", "type": "function", "function": {"name": "remember", "arguments": '{"content": '}}
+    rest = {"function": {"arguments": '"I keep bees"}'}}
+    chat, parts = chatting(), [{"tool_calls": [{"index": 0} | each]} for each in (call, rest)]
+    model.script = says(streamed("One moment.", *parts), streamed("No", "ted."))
+    assert list(chat.stream("Hello")) == ["One moment.", "\n\n", "No", "ted."]
+    call["function"]["arguments"] = '{"content": "I keep bees"}'
+    assert model.requests[-1].body["messages"][-2]["tool_calls"] == [call]
+    assert [each.text for each in client.memories(scope)] == ["I keep bees"]
+    assert publisher.drain(PATIENCE_SECONDS)
+    said = ["Hello", "One moment.\n\nNoted."]
+    assert [each["content"] for each in published] == [each["content"] for each in chat.history] == said
+
+
+def test_a_stream_that_is_stopped_leaves_no_half_reply(chatting, model, publisher, published):
+    chat, model.script = chatting(), says(streamed("Take ", "two"))
+    pieces = chat.stream("Hello")
+    assert next(pieces) == "Take "
+    pieces.close()
+    assert publisher.drain(PATIENCE_SECONDS)
+    assert [each["content"] for each in published] == ["Hello"] and chat.history == []
+
+
 def test_the_example(example, model, client, monkeypatch):
-    model.script = says()
+    model.script = says(streamed("No", "ted."))
     monkeypatch.setattr("sys.stdin", io.StringIO("I work at Norvik.\n"))
     assert (
         example("chat_loop.py", CHAT_MODEL="scripted", OPENAI_BASE_URL=model.url, OPENAI_API_KEY="none")
