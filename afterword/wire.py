@@ -78,12 +78,20 @@ class Export(Struct, tag="export.v1"):
     """The only one that was exported, where the default one is empty. Null means all of them."""
     taken_back: list[dict[str, Any]] = []
     """For an import: the hashes by which it keeps out what was forgotten, deleted or erased. Their form may change."""
+    group: str | None = None
+    """Set if only this group was exported. With an empty `user_id`, it is the whole of it."""
 
 
 class Namespaces(Struct):
     """Those in which a user has memories, in order of name. The default one is empty."""
 
     namespaces: list[str]
+
+
+class Groups(Struct):
+    """In order of name."""
+
+    groups: list[str]
 
 
 class Outcome(Struct):
@@ -155,6 +163,10 @@ class Receipt(Struct, tag="receipt.v1"):
     """The only one that was erased, where the default one is empty. Null means all of them."""
     former_user_ids: list[str] = []
     """The ids that were merged into the user, which it covers too."""
+    group: str | None = None
+    """Set if it covers only this group. With no `user_id`, it covers the whole of it."""
+    groups: list[str] = []
+    """Those whose memories held the user's words."""
 
 
 class AuditEntry(Struct, tag="audit.v1", frozen=True):
@@ -170,6 +182,7 @@ class AuditEntry(Struct, tag="audit.v1", frozen=True):
     """The id of a memory, a key or a merged user, or the names of the fields that were changed in a policy."""
     namespace: str | None = None
     """The only one that it concerns, where the default one is empty."""
+    group: str | None = None
 
 
 class AuditPage(Struct):
@@ -190,6 +203,8 @@ class Token(Struct):
     """The only one that it reaches, where the default one is empty."""
     actor: str = ""
     """How the audit log names its holder."""
+    groups: list[str] = []
+    """The only ones that it reaches."""
 
 
 class Caller(Struct, frozen=True):
@@ -203,6 +218,8 @@ class Caller(Struct, frozen=True):
     """The only one that it reaches, where the default one is empty."""
     operator: bool = False
     """Whether it may change tenants' policies."""
+    groups: tuple[str, ...] | None = None
+    """The only ones that it reaches. Null means any."""
 
 
 class Problem(Struct):

@@ -87,6 +87,8 @@ class ChatSession(Struct, frozen=True):
     turns: int
     summary: str | None
     """Those of its windows, in order. Null where no model wrote one."""
+    group: str = ""
+    """Set for a group's chat."""
 
 
 class ChatSessions(Struct):

@@ -61,6 +61,8 @@ class Imported:
     rank: int | None = None
     """Its place among the claims of its first quote, if known. With it, it gets the id that it would get here."""
     approved: bool = False
+    for_one_member: bool = False
+    """Whether it is an instruction in a group that was never approved for all."""
 
     @property
     def valid_from_us(self) -> int:

@@ -11,6 +11,7 @@ from uuid import uuid4
 import msgspec
 
 from afterword.errors import Rejected
+from afterword.records import Scope
 from afterword.text import digest
 from afterword.times import DAY, HOUR, to_datetime, to_us, wall_clock
 from afterword.wire import AuditAction, AuditEntry, AuditPage
@@ -45,11 +46,12 @@ class Audit:
         user_id: str | None,
         target: str | None = None,
         namespace: str | None = None,
+        author: str = "",
     ) -> None:
+        """`user_id` may be that of a group's scope, and `author` is then the member whom it concerns."""
         at = to_datetime(wall_clock())
-        await self._append(
-            [AuditEntry(uuid4().hex, at, actor, action, tenant_id, user_id, target, namespace=namespace)]
-        )
+        entry = AuditEntry(uuid4().hex, at, actor, action, tenant_id, user_id, target, namespace)
+        await self._append([_named(entry, author)])
 
     async def note_commands(self, actor: str, commands: Sequence[Command | Erasure | Merge]) -> None:
         now_us = wall_clock()
@@ -128,9 +130,10 @@ def _entry_of(actor: str, command: AnyCommand | None, received_us: int) -> Audit
     """None for a command that is not audited. The id is a hash of the command, so that it is noted only once."""
     if isinstance(command, Erasure):
         id, at = erasure_id(command), to_datetime(received_us)
-        return AuditEntry(
-            id, at, actor, "erase", command.tenant_id, command.user_id, namespace=command.namespace
+        entry = AuditEntry(
+            id, at, actor, "erase", command.tenant_id, command.user_id, None, command.namespace
         )
+        return _named(entry, command.author)
     if isinstance(command, Merge):
         ids, at = (command.tenant_id, command.user_id, command.from_user_id), to_datetime(command.sent_us)
         return AuditEntry(digest("merge", *ids, str(command.sent_us)), at, actor, "merge", *ids)
@@ -140,4 +143,11 @@ def _entry_of(actor: str, command: AnyCommand | None, received_us: int) -> Audit
     # An event may carry any text as its `memory_id`.
     target = command.memory_id if is_memory_id(command.memory_id) else None
     id, at = digest(*command.scope.salt, command.id, str(command.sent_us)), to_datetime(command.sent_us)
-    return AuditEntry(id, at, actor, command.action, tenant_id, user_id, target, command.scope.namespace)
+    entry = AuditEntry(id, at, actor, command.action, tenant_id, user_id, target, command.scope.namespace)
+    return _named(entry, command.author)
+
+
+def _named(entry: AuditEntry, author: str) -> AuditEntry:
+    """With the group and its member in place of the id of a group's scope."""
+    group = Scope(entry.tenant_id, entry.user_id).group if entry.user_id else ""
+    return msgspec.structs.replace(entry, user_id=author or None, group=group) if group else entry

@@ -44,6 +44,8 @@ class Key(Struct, tag="key.v1", frozen=True):
     revoked_at: datetime | None = None
     namespace: str | None = None
     """The only one that it reaches, where the default one is empty."""
+    groups: tuple[str, ...] = ()
+    """Those that a user's key reaches. A tenant's reaches all."""
 
 
 class _BoundKey(Key, tag="bound-key.v1", frozen=True):
@@ -56,6 +58,7 @@ class _Grant(Struct, tag="token.v1", frozen=True):
     user_id: str
     expires_us: int
     namespace: str | None = None
+    groups: tuple[str, ...] = ()
 
 
 class _BoundGrant(_Grant, tag="bound-token.v1", frozen=True):
@@ -103,13 +106,19 @@ class Keyring:
         return bool(self._keys)
 
     async def create(
-        self, actor: str, tenant_id: str, user_id: str | None, name: str, namespace: str | None = None
+        self,
+        actor: str,
+        tenant_id: str,
+        user_id: str | None,
+        name: str,
+        namespace: str | None = None,
+        groups: tuple[str, ...] = (),
     ) -> tuple[Key, str]:
         """The key, and its secret, which cannot be had again."""
         secret = KEY_PREFIX + secrets.token_urlsafe(32)
         now = to_datetime(self._clock())
         await self._require_not_merged(tenant_id, user_id)
-        key = Key(secrets.token_hex(6), _hash(secret), tenant_id, user_id, name, now, namespace=namespace)
+        key = Key(secrets.token_hex(6), _hash(secret), tenant_id, user_id, name, now, None, namespace, groups)
         await self._audit.note(actor, "create_key", tenant_id, user_id, key.id, namespace)
         await self._write(key)
         return key, secret
@@ -122,16 +131,24 @@ class Keyring:
             await self._write(replace(key, revoked_at=to_datetime(self._clock())))
         return self._keys[key.hash]
 
-    async def issue(self, issuer: Caller, scope: Scope, seconds: int, namespace: str | None = None) -> Token:
+    async def issue(
+        self,
+        issuer: Caller,
+        scope: Scope,
+        seconds: int,
+        namespace: str | None = None,
+        groups: tuple[str, ...] = (),
+    ) -> Token:
         """A token for one user. The caller has checked that `issuer` holds a key that reaches as far."""
         secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
         key = self._with_id(issuer.actor.removeprefix("key:"))
         await self._require_not_merged(key.tenant_id, scope.user_id)
-        grant = _Grant(_hash(secret), key.hash, scope.user_id, self._clock() + seconds * SECOND, namespace)
+        expires_us = self._clock() + seconds * SECOND
+        grant = _Grant(_hash(secret), key.hash, scope.user_id, expires_us, namespace, groups)
         async with log_deadline():
             await self._log.append(self._tokens_topic, [Outgoing(0, b"", encode(grant))])
-        expires_at = to_datetime(grant.expires_us)
-        return Token(secret, key.tenant_id, scope.user_id, expires_at, namespace, _actor(key, grant))
+        expires_at, actor = to_datetime(expires_us), _actor(key, grant)
+        return Token(secret, key.tenant_id, scope.user_id, expires_at, namespace, actor, list(groups))
 
     async def identify(self, secret: str) -> Caller | None:
         """Whom a key or a token speaks for, if anyone."""
@@ -151,12 +168,15 @@ class Keyring:
         if key is None or key.revoked_at:
             return None
         if key.tenant_id == OPERATOR:
-            return Caller(_actor(key), OPERATOR, may_approve=False, operator=True)
+            return Caller(_actor(key), OPERATOR, may_approve=False, operator=True, groups=())
         actor, user_id = _actor(key, grant), grant.user_id if grant else key.user_id
         if self._is_merged(key.tenant_id, user_id):
             return None
         namespace = grant.namespace if grant and key.namespace is None else key.namespace
-        return Caller(actor, key.tenant_id, user_id, user_id is None or self._users_may_approve, namespace)
+        if user_id is None:
+            return Caller(actor, key.tenant_id, namespace=namespace)
+        groups = (grant or key).groups
+        return Caller(actor, key.tenant_id, user_id, self._users_may_approve, namespace, groups=groups)
 
     def _is_merged(self, tenant_id: str, user_id: str | None) -> bool:
         """What is sent under a former id reaches the account, so a merge ends that id's keys and tokens."""

@@ -1,15 +1,16 @@
 """Who is calling, and which scope they may name. Routes get a scope from here and from nowhere else."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from afterword.errors import Rejected
-from afterword.records import Scope
+from afterword.records import GROUP, Scope
 from afterword.wire import Caller
-from afterword_core.labels import namespace_named
+from afterword_core.labels import group_named, groups_named, namespace_named
 from afterword_service.access.audit import Audit
 from afterword_service.access.keys import OPERATOR, Keyring
 from afterword_service.app.runtime import Runtime
@@ -20,6 +21,7 @@ from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
 LOCAL = Caller("local", operator=True)
 """The caller of a server that has no keys."""
+_GROUP = "In this group, as the member `user_id`. A tenant's key that names no user acts for the whole group."
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ def require_reach(
     caller: Caller, tenant_id: str | None, user_id: str | None, namespace: str | None = None
 ) -> None:
     """No user means the whole tenant, and no namespace means all. A caller bound to one never reaches those."""
+    if user_id and user_id.startswith(GROUP):
+        raise Rejected("invalid_field", "`user_id` holds a character that no id may have")
     if caller.tenant_id == OPERATOR:
         raise Rejected("forbidden", "an operator's key reaches no memory; use a key of the tenant")
     if caller.tenant_id not in (None, tenant_id):
@@ -85,8 +89,14 @@ def require_reach(
         raise Rejected("forbidden", "this key or token reaches one namespace only")
 
 
-def require_approver(caller: Caller) -> None:
-    if not caller.may_approve:
+def require_group(caller: Caller, group: str) -> None:
+    if caller.groups is not None and group not in caller.groups:
+        raise Rejected("forbidden", "this key or token was not made for that group")
+
+
+def require_approver(caller: Caller, group: str | None = None) -> None:
+    """What is approved in a group is served to others, so no member may do it."""
+    if not caller.may_approve or (group and caller.user_id):
         raise Rejected("forbidden", "only a tenant's key may approve a memory")
 
 
@@ -106,10 +116,58 @@ async def _scope(caller: Who, tenant_id: Id, user_id: Id, namespace: Namespace) 
     return Scope(tenant_id, user_id, namespace or "")
 
 
+async def _group(caller: Who, group: Annotated[str | None, Query(description=_GROUP)] = None) -> str | None:
+    if group is not None:
+        require_group(caller, group_named(group))
+    return group
+
+
+async def _groups(
+    caller: Who, group: Annotated[list[str] | None, Query(description="Repeat it for several.")] = None
+) -> tuple[str, ...]:
+    return reached_groups(caller, group or ())
+
+
+def reached_groups(caller: Caller, names: Iterable[str]) -> tuple[str, ...]:
+    groups = groups_named(names)
+    for each in groups:
+        require_group(caller, each)
+    return groups
+
+
+Group = Annotated[str | None, Depends(_group)]
+Groups = Annotated[tuple[str, ...], Depends(_groups)]
+
+
+def user_meant(caller: Caller, user_id: str | None, in_group: bool) -> str | None:
+    """None only for a tenant's key that acts on a group in no member's name."""
+    if user_id is None and not in_group:
+        raise Rejected("invalid_request", "`user_id` is needed, unless a `group` is named")
+    return user_id or caller.user_id
+
+
+class Place(NamedTuple):
+    scope: Scope
+    author: str
+    """In a group, the member in whose name the caller acts, if any."""
+
+
+async def _place(
+    caller: Who, tenant_id: Id, namespace: Namespace, group: Group, user_id: OptionalId = None
+) -> Place:
+    user_id = user_meant(caller, user_id, bool(group))
+    require_reach(caller, tenant_id, user_id, namespace)
+    if group:
+        return Place(Scope.of_group(tenant_id, group, namespace or ""), user_id or "")
+    return Place(Scope(tenant_id, user_id or "", namespace or ""), "")
+
+
 async def _tenant(caller: Who, tenant_id: Id) -> str:
     require_reach(caller, tenant_id, None)
     return tenant_id
 
 
 InScope = Annotated[Scope, Depends(_scope)]
+At = Annotated[Place, Depends(_place)]
+"""A user's scope, or a group's."""
 WholeTenant = Annotated[str, Depends(_tenant)]

@@ -11,7 +11,7 @@ from afterword.errors import Rejected
 from afterword.times import wall_clock
 from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_core.records import Action, Command, Erasure, Merge
-from afterword_service.api.access import Services, Using, Who, require_approver, require_reach
+from afterword_service.api.access import Services, Using, Who, require_approver, require_group, require_reach
 from afterword_service.api.replies import Json, answers, schema_of
 from afterword_service.api.writes import Wait
 from afterword_service.app.live_waits import applied
@@ -41,12 +41,12 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
     """
     events = decode_events(await request.body())
     for event in events:
-        if isinstance(event, Event) and event.memory_group:
-            require_reach(caller, event.tenant_id, None, _bind(event, caller))
-        if isinstance(event, Event) and event.tenant_id and event.user_id:
+        if isinstance(event, Event) and event.tenant_id and (event.user_id or event.memory_group):
             require_reach(caller, event.tenant_id, event.user_id, _bind(event, caller))
+            if event.memory_group:
+                require_group(caller, event.memory_group)
             if event.type == "approve":
-                require_approver(caller)
+                require_approver(caller, event.memory_group)
             elif event.type == "merge":
                 # It takes over another user, in every namespace.
                 require_reach(caller, event.tenant_id, None)

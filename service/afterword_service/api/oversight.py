@@ -14,6 +14,8 @@ from afterword_service.access.keys import DEFAULT_TOKEN_SECONDS, MAX_TOKEN_SECON
 from afterword_service.api.access import (
     LOCAL,
     Id,
+    At,
+    Groups,
     InScope,
     Namespace,
     OptionalId,
@@ -39,12 +41,10 @@ async def review(
 
 
 @router.get("/trace", responses=answers(Trace))
-async def trace(
-    using: Using, caller: Who, scope: InScope, session_id: Id, turn_id: OptionalId = None
-) -> Response:
+async def trace(using: Using, caller: Who, at: At, session_id: Id, turn_id: OptionalId = None) -> Response:
     """What became of each turn of a session and of each claim. It needs a tenant's key, and is audited."""
-    require_reach(caller, scope.tenant_id, None, scope.namespace)
-    found = await using.oversight.trace(caller.actor, scope, session_id, turn_id)
+    require_reach(caller, at.scope.tenant_id, None, at.scope.namespace)
+    found = await using.oversight.trace(caller.actor, at.scope, session_id, turn_id)
     return Json(found if caller.namespace is None else replace(found, other_namespaces=[]))
 
 
@@ -78,13 +78,17 @@ async def create_token(
     caller: Who,
     scope: InScope,
     namespace: Namespace,
+    groups: Groups,
     seconds: Annotated[int, Query(ge=1, le=MAX_TOKEN_SECONDS)] = DEFAULT_TOKEN_SECONDS,
 ) -> Response:
-    """A short-lived token for one user, and one namespace if given. It needs a tenant's key, and ends with that key."""
+    """A short-lived token for one user, the groups that are given, and one namespace if given.
+
+    It needs a tenant's key, and ends with that key.
+    """
     require_reach(caller, scope.tenant_id, None, namespace)
     if caller is LOCAL:
         raise Rejected("no_keys", "a token is made with a key: run `afterword keys create` first")
-    return Json(await using.keyring.issue(caller, scope, seconds, namespace))
+    return Json(await using.keyring.issue(caller, scope, seconds, namespace, groups))
 
 
 @router.get("/me", responses=answers(wire.Caller))

@@ -14,6 +14,7 @@ from afterword.wire import Problem
 _STATUS_BY_REASON = {
     "unauthorized": 401,
     "forbidden": 403,
+    "not_author": 403,
     "unknown_memory": 404,
     "unknown_page": 404,
     "not_pending": 409,

@@ -1,4 +1,4 @@
-"""Routes for a tenant's users."""
+"""Routes for a tenant's users and groups."""
 
 from typing import Annotated
 
@@ -6,11 +6,11 @@ from fastapi import APIRouter, Query, Response
 
 from afterword import wire
 from afterword.records import Scope
-from afterword_service.api.access import Id, Namespace, Using, Who, WholeTenant, require_reach
+from afterword_service.api.access import Id, Namespace, OptionalId, Using, Who, WholeTenant, require_reach
 from afterword_service.api.reads import Cursor, Limit
 from afterword_service.api.replies import Json, answers
 from afterword_service.api.writes import Wait
-from afterword_service.memories.users import merge, user_page
+from afterword_service.memories.users import group_names, merge, user_page
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
 _LIKE = "Only those whose id or former id holds this text, in any case. If none does, those that are spelled like it."
@@ -32,6 +32,17 @@ async def list_users(
     """One page of the users who have memories, in order of id. It needs a tenant's key."""
     require_reach(caller, tenant_id, None, namespace)
     return Json(await user_page(using.runtime, tenant_id, namespace, cursor, limit, like))
+
+
+@router.get("/groups", responses=answers(wire.Groups))
+async def list_groups(
+    using: Using, caller: Who, tenant_id: Id, namespace: Namespace, user_id: OptionalId = None
+) -> Response:
+    """The groups whose memories hold a user's words, or all that have memories. A token is told its own."""
+    require_reach(caller, tenant_id, user_id, namespace)
+    if caller.groups is not None:
+        return Json(wire.Groups(sorted(caller.groups)))
+    return Json(wire.Groups(await group_names(using.runtime, tenant_id, user_id, namespace)))
 
 
 @router.post("/merge", responses=answers(wire.Merged, 409, accepted=True))

@@ -1,4 +1,4 @@
-"""Routes that change a user's memories."""
+"""Routes that change the memories of a user or a group."""
 
 from typing import Annotated
 
@@ -6,8 +6,11 @@ from fastapi import APIRouter, Query, Response
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from afterword import wire
+from afterword.errors import Rejected
+from afterword.records import Scope
 from afterword.times import wall_clock
-from afterword_service.api.access import Id, InScope, Namespace, Using, Who, require_approver, require_reach
+from afterword_core.labels import group_named
+from afterword_service.api.access import At, Id, Namespace, Using, Who, require_approver, require_reach
 from afterword_service.api.reads import MemoryId
 from afterword_service.api.replies import Json, answers
 from afterword_service.api.selection import TagObject
@@ -41,66 +44,79 @@ class Statement(BaseModel):
 
 
 @router.post("/memories", responses=answers(wire.Outcome, accepted=True))
-async def remember(using: Using, caller: Who, scope: InScope, said: Statement, wait: Wait = True) -> Response:
+async def remember(using: Using, caller: Who, at: At, said: Statement, wait: Wait = True) -> Response:
     """Store a fact now, through the same guards and deduplication as an extracted one."""
-    remember = using.control.remember
-    return _outcome(
-        await remember(caller.actor, scope, said.content, said.origin, wait, said.zone_minutes, said.tags)
-    )
+    stated = said.content, said.origin, wait, said.zone_minutes, said.tags
+    return _outcome(await using.control.remember(caller.actor, at.scope, *stated, author=at.author))
 
 
 @router.patch("/memories/{id}", responses=_DECIDED)
 async def correct(
-    using: Using, caller: Who, scope: InScope, id: MemoryId, said: Statement, wait: Wait = True
+    using: Using, caller: Who, at: At, id: MemoryId, said: Statement, wait: Wait = True
 ) -> Response:
     """Replace a memory's text. The old text stays in its history. The same text changes nothing."""
-    decide = using.control.decide
+    stated = said.content, said.origin, wait, said.zone_minutes, said.tags
     return _outcome(
-        await decide(
-            caller.actor, scope, "correct", id, said.content, said.origin, wait, said.zone_minutes, said.tags
-        )
+        await using.control.decide(caller.actor, at.scope, "correct", id, *stated, author=at.author)
     )
 
 
 @router.get("/memories/{id}/forget-preview", responses=answers(wire.ForgetPreview, 404))
-async def preview_forget(using: Using, caller: Who, scope: InScope, id: MemoryId) -> Response:
+async def preview_forget(using: Using, caller: Who, at: At, id: MemoryId) -> Response:
     """All that forgetting or rejecting a memory would remove. Nothing changes."""
-    preview = await using.control.preview_forget(scope, id)
+    preview = await using.control.preview_forget(at.scope, id, at.author)
     if caller.namespace is None:
         preview.elsewhere = await same_elsewhere(
-            await using.runtime.reader(), scope, preview.gone, wall_clock()
+            await using.runtime.reader(), at.scope, preview.gone, wall_clock()
         )
     return Json(preview)
 
 
 @router.delete("/memories/{id}", responses=_DECIDED)
-async def forget(using: Using, caller: Who, scope: InScope, id: MemoryId, wait: Wait = True) -> Response:
+async def forget(using: Using, caller: Who, at: At, id: MemoryId, wait: Wait = True) -> Response:
     """Remove a memory, and its words from other memories' quotes. Only saying it anew brings it back."""
-    return _outcome(await using.control.decide(caller.actor, scope, "forget", id, wait=wait))
+    return _outcome(
+        await using.control.decide(caller.actor, at.scope, "forget", id, wait=wait, author=at.author)
+    )
 
 
 @router.post("/memories/{id}/approve", responses=_DECIDED)
-async def approve(using: Using, caller: Who, scope: InScope, id: MemoryId, wait: Wait = True) -> Response:
-    """Let a pending memory be served."""
-    require_approver(caller)
-    return _outcome(await using.control.decide(caller.actor, scope, "approve", id, wait=wait))
+async def approve(using: Using, caller: Who, at: At, id: MemoryId, wait: Wait = True) -> Response:
+    """Let a pending memory be served, or a member's instruction to the whole group."""
+    require_approver(caller, at.scope.group)
+    return _outcome(
+        await using.control.decide(caller.actor, at.scope, "approve", id, wait=wait, author=at.author)
+    )
 
 
 @router.post("/memories/{id}/reject", responses=_DECIDED)
-async def reject(using: Using, caller: Who, scope: InScope, id: MemoryId, wait: Wait = True) -> Response:
+async def reject(using: Using, caller: Who, at: At, id: MemoryId, wait: Wait = True) -> Response:
     """Remove a pending memory."""
-    return _outcome(await using.control.decide(caller.actor, scope, "reject", id, wait=wait))
+    return _outcome(
+        await using.control.decide(caller.actor, at.scope, "reject", id, wait=wait, author=at.author)
+    )
 
 
 @router.delete("/memories", responses=_ERASED)
-async def erase_user(
-    using: Using, caller: Who, scope: InScope, namespace: Namespace, wait: Wait = True
-) -> Response:
-    """Erase everything of a user, in every namespace unless one is given."""
+async def erase_user(using: Using, caller: Who, at: At, namespace: Namespace, wait: Wait = True) -> Response:
+    """Erase everything of a user, in every namespace and every group unless one is given."""
+    if at.scope.group and not at.author:
+        raise Rejected("invalid_request", "`user_id` is needed; DELETE /v1/group erases a whole group")
+    whose = at.scope.tenant_id, at.scope.user_id
     return _receipt(
-        await erase(
-            using.runtime, using.control, caller.actor, scope.tenant_id, scope.user_id, wait, namespace
-        )
+        await erase(using.runtime, using.control, caller.actor, *whose, wait, namespace, at.author)
+    )
+
+
+@router.delete("/group", responses=_ERASED)
+async def erase_group(
+    using: Using, caller: Who, tenant_id: Id, group: str, namespace: Namespace, wait: Wait = True
+) -> Response:
+    """Erase all that anyone said in a group, in every namespace unless one is given. It needs a tenant's key."""
+    require_reach(caller, tenant_id, None, namespace)
+    whose = Scope.of_group(tenant_id, group_named(group)).user_id
+    return _receipt(
+        await erase(using.runtime, using.control, caller.actor, tenant_id, whose, wait, namespace)
     )
 
 

@@ -1,6 +1,9 @@
-"""Erasing a user or a tenant, and saying truthfully what that reached."""
+"""Erasing a user, a group or a tenant, and saying truthfully what that reached."""
+
+from collections import Counter
 
 from afterword.errors import AfterwordError
+from afterword.records import Scope
 from afterword.times import to_datetime, wall_clock
 from afterword.wire import Receipt, Remnant
 from afterword_core.records import Erasure
@@ -15,6 +18,10 @@ from afterword_streams.ledger.merges import Merges
 COUNTING_SECONDS = 3
 _ALL_TIME_US = 2**62
 _GOES_ON = "The erasure is in the log, and a running worker applies it."
+_IN_GROUPS = (
+    "what they said in groups, the replies to it and the summaries that drew on it,"
+    " but not what other members said about them"
+)
 
 
 async def erase(
@@ -25,32 +32,53 @@ async def erase(
     user_id: str | None,
     wait: bool = True,
     namespace: str | None = None,
+    author: str = "",
 ) -> Receipt:
     """With no user, the whole tenant, and with no namespace, all of them.
 
+    `user_id` may be that of a group's scope. With an `author`, only what that member said there is erased.
     Once it is sent, a failure shows in the receipt and is not raised.
     """
     async with log_deadline():
         merges = (await runtime.ledger()).merges
-    memories = await _count(runtime, merges, Erasure(tenant_id, user_id, _ALL_TIME_US, namespace))
-    erasure = Erasure(tenant_id, user_id, wall_clock(), namespace)
+    held = await _count(runtime, merges, Erasure(tenant_id, user_id, _ALL_TIME_US, namespace, author=author))
+    erasure = Erasure(tenant_id, user_id, wall_clock(), namespace, author=author)
     former = merges.of_former_ids(erasure)
     await control.send(actor, [erasure, *former])
     not_waited = Remnant("memories", None, "Not waited for. " + _GOES_ON)
     unfinished = await _finish(runtime, erasure) if wait else [not_waited]
-    gone = _gone(not unfinished, runtime.embedded, namespace is not None)
-    remains = unfinished + await kept_copies(runtime, tenant_id, erasure.until_us)
-    at, former_ids = to_datetime(erasure.until_us), sorted(each.user_id or "" for each in former)
-    return Receipt(tenant_id, user_id, at, not unfinished, memories, gone, remains, namespace, former_ids)
+    group = Scope(tenant_id, user_id).group if user_id else ""
+    receipt = Receipt(
+        tenant_id,
+        author or None if group else user_id,
+        to_datetime(erasure.until_us),
+        complete=not unfinished,
+        memories=None if held is None else held.total(),
+        gone=[],
+        remains=unfinished + await kept_copies(runtime, tenant_id, erasure.until_us),
+        namespace=namespace,
+        former_user_ids=sorted(each.author or each.user_id or "" for each in former),
+        group=group or None,
+        groups=sorted(filter(None, held or ())) if author or erasure.is_personal else [],
+    )
+    receipt.gone = _gone(receipt, runtime.embedded)
+    return receipt
 
 
-def _gone(complete: bool, embedded: bool, one_namespace: bool) -> list[str]:
-    where = " in this namespace" if one_namespace else ""
+def _gone(receipt: Receipt, embedded: bool) -> list[str]:
+    where = " in this group" * bool(receipt.group) + " in this namespace" * (receipt.namespace is not None)
     unread = f"anything from earlier chats{where} that had not been remembered yet"
-    if not complete:
+    if not receipt.complete:
         return [unread]
     files = ["their text in every file that Afterword keeps"] if embedded else []
-    return [f"all memories{where}, with their history and the words they came from", *files, unread]
+    whose = "their" if receipt.group and receipt.user_id else "all"
+    in_groups = [_IN_GROUPS] if receipt.groups else []
+    return [
+        f"{whose} memories{where}, with their history and the words they came from",
+        *in_groups,
+        *files,
+        unread,
+    ]
 
 
 async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:
@@ -75,11 +103,11 @@ async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:
     return unfinished
 
 
-async def _count(runtime: Runtime, merges: Merges, erasure: Erasure) -> int | None:
-    """How many memories there are now. None if the store is down or slow, which must not delay the erasure."""
+async def _count(runtime: Runtime, merges: Merges, erasure: Erasure) -> Counter[str] | None:
+    """The memories that there are now, by group. None if the store is down or slow, which must not delay the erasure."""
     counts = []
 
     async def count() -> None:
         counts.append(await count_covered(await runtime.reader(), merges, erasure))
 
-    return sum(counts) if await within(COUNTING_SECONDS, count()) else None
+    return counts[0] if await within(COUNTING_SECONDS, count()) else None

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS
 from afterword_sinks.qdrant.backend import Gone
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import MEND, StoreBehind, reached_by
-from afterword_streams.consolidate.commands import erased_scopes
+from afterword_streams.consolidate.commands import erased_scopes, groups_with
 from afterword_streams.ledger.merges import Merges
 from afterword_streams.ledger.standing import Bound
 
@@ -51,34 +52,43 @@ async def _count_left(runtime: Runtime, generation: int, erasure: Erasure) -> in
     store = await runtime.existing_store(generation)
     if store is None:
         raise StoreBehind("the store is missing")
-    left = await count_covered(store, (await runtime.ledger()).merges, erasure)
+    left = (await count_covered(store, (await runtime.ledger()).merges, erasure)).total()
     for partition, each in reached.items():
         if not each.held_by(await store.position(partition)):
             raise StoreBehind("the store has gone back to an earlier state")
     return left
 
 
-async def count_covered(store: ScopedStore, merges: Merges, erasure: Erasure) -> int:
-    """How many memories hold words that the erasure covers."""
+async def count_covered(store: ScopedStore, merges: Merges, erasure: Erasure) -> Counter[str]:
+    """How many memories hold words that the erasure covers, by group. A user's own are under no name."""
     erasures = [erasure, *merges.of_former_ids(erasure)]
+    members = {each.user_id if each.is_personal else each.author for each in erasures} - {""}
     bound = Bound.of([(erasure.until_us, erasure.arrived_us)])
 
     def covers(scope: Scope, mention: Mention) -> bool:
         said_under = origin(scope, mention)
-        whose = any(each.covers(scope) or each.covers(said_under) for each in erasures)
+        if scope.group and members:
+            whose = not members.isdisjoint(mention.authors)
+        else:
+            whose = any(each.covers(scope) or each.covers(said_under) for each in erasures)
         return bool(mention.claim) and whose and bound.covers(mention.said_us, mention.sent_us)
 
-    count = 0
+    counts: Counter[str] = Counter()
     async for scopes in _scopes(store, merges, erasures):
         for entries in await asyncio.gather(*map(store.entries, scopes)):
-            count += sum(any(covers(entry.scope, each) for each in entry.mentions) for entry in entries)
-    return count
+            counts.update(e.scope.group for e in entries if any(covers(e.scope, each) for each in e.mentions))
+    return counts
 
 
 async def _scopes(store: ScopedStore, merges: Merges, erasures: list[Erasure]) -> AsyncIterator[list[Scope]]:
     first = erasures[0]
     later = merges.onward(Scope(first.tenant_id, first.user_id))[1:] if first.user_id else []
+    found: set[Scope] = set()
     for erasure in (*erasures, *(replace(first, user_id=each.user_id) for each in later)):
-        scopes = await erased_scopes(store, erasure)
-        for start in range(0, len(scopes), _SCOPES_AT_ONCE):
-            yield scopes[start : start + _SCOPES_AT_ONCE]
+        found.update(await erased_scopes(store, erasure))
+    if first.is_personal:
+        ids = (each.user_id or "" for each in erasures)
+        found.update(await groups_with(store, first.tenant_id, ids, first.namespace))
+    scopes = sorted(found)
+    for start in range(0, len(scopes), _SCOPES_AT_ONCE):
+        yield scopes[start : start + _SCOPES_AT_ONCE]

@@ -4,7 +4,7 @@ Commands go straight to their topic, past any backlog of turns, and rules alone 
 Each is tried against the store first, so that the caller hears of a refusal.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Literal
 from uuid import uuid4
@@ -24,7 +24,7 @@ from afterword_service.access.audit import Audit
 from afterword_service.app.live_waits import Barrier, caught_up
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline
-from afterword_service.memories.inspection import STATUSES
+from afterword_service.memories.exporting import export_of
 from afterword_service.memories.reading import list_all, one_or_all
 from afterword_streams.consolidate.commands import decision, remembered
 from afterword_streams.consolidate.forgetting import effect_of
@@ -41,7 +41,10 @@ Speaker = Literal["user", "agent"]
 
 
 class Control:
-    """Methods raise `Rejected` when they would change nothing, and have then written nothing."""
+    """Methods raise `Rejected` when they would change nothing, and have then written nothing.
+
+    In a group's scope they act as the member `author`, or with none as its backend.
+    """
 
     def __init__(self, runtime: Runtime, audit: Audit, judging_seconds: float = 0) -> None:
         """A process whose consolidator ends with it gives the arbiter `judging_seconds` after each command."""
@@ -56,8 +59,9 @@ class Control:
         wait: bool = True,
         zone_minutes: int = 0,
         tags: dict[str, str] | None = None,
+        author: str = "",
     ) -> Outcome:
-        command = _command(scope, "remember", content=content, origin=origin, tags=tags)
+        command = _command(scope, author, "remember", content=content, origin=origin, tags=tags)
         command.zone_minutes = zone_minutes
         policy = (await self._runtime.tenants()).policies.of(scope.tenant_id)
         claims, refused = _claims_of(command, policy)
@@ -79,14 +83,17 @@ class Control:
         wait: bool = True,
         zone_minutes: int = 0,
         tags: dict[str, str] | None = None,
+        author: str = "",
     ) -> Outcome:
         """Correct, approve, reject or forget."""
         store, policy = (
             await self._runtime.reader(),
             (await self._runtime.tenants()).policies.of(scope.tenant_id),
         )
-        command = _command(scope, action, memory_id=memory_id, content=content, origin=origin, tags=tags)
-        command.zone_minutes, workspace = zone_minutes, Workspace(store, scope)
+        command = _command(
+            scope, author, action, memory_id=memory_id, content=content, origin=origin, tags=tags
+        )
+        command.zone_minutes, workspace = zone_minutes, await self._workspace(scope)
         if not await workspace.resolve(memory_id) and (account := await self._account(scope)) != scope:
             # A former id may still decide about its memories, and is shown nothing of the account.
             with contained():
@@ -116,14 +123,14 @@ class Control:
             scope = await self._account(scope)
         with contained():
             await decision(
-                Workspace(store, scope),
+                await self._workspace(scope),
                 command if scope == command.scope else redirected(command, scope),
                 policy,
             )
 
-    async def preview_forget(self, scope: Scope, memory_id: str) -> ForgetPreview:
-        workspace = Workspace(await self._runtime.reader(), scope)
-        command = _command(scope, "forget", memory_id=memory_id, content=None, origin="user")
+    async def preview_forget(self, scope: Scope, memory_id: str, author: str = "") -> ForgetPreview:
+        workspace = await self._workspace(scope)
+        command = _command(scope, author, "forget", memory_id=memory_id, content=None, origin="user")
         with contained():
             # No policy bears on a forget.
             forget = await decision(workspace, command, Policy())
@@ -131,19 +138,18 @@ class Control:
             effect = await effect_of(workspace, forget)
         return ForgetPreview(_oldest_first(effect.gone), _oldest_first(effect.trimmed))
 
-    async def export(self, actor: str, user: Scope, namespace: str | None = None) -> Export:
-        """With no namespace, all of the user's."""
-        now_us = wall_clock()
-        memories = await list_all(
-            *await one_or_all(await self._runtime.reader(), user, namespace), STATUSES, now_us
-        )
-        await self._audit.note(actor, "export", user.tenant_id, user.user_id, namespace=namespace)
-        gone = await taken_back_by(
-            await self._runtime.ledger([user]), await self._runtime.reader(), user, namespace
-        )
-        return Export(
-            user.tenant_id, user.user_id, to_datetime(now_us), memories, namespace, msgspec.to_builtins(gone)
-        )
+    async def export(
+        self,
+        actor: str,
+        whose: Scope,
+        namespace: str | None = None,
+        author: str = "",
+        groups: Collection[str] | None = None,
+    ) -> Export:
+        """With no namespace, all of them. `export_of` explains the rest."""
+        found = await export_of(self._runtime, whose.user, namespace, author, groups)
+        await self._audit.note(actor, "export", whose.tenant_id, whose.user_id, None, namespace, author)
+        return found
 
     async def send(self, actor: str, commands: Sequence[Command | Erasure | Merge]) -> None:
         """On return they are in the audit log and in their topic."""
@@ -163,6 +169,12 @@ class Control:
             judged = partial(settled, stages=["consolidate"], backfill=False)
             await caught_up(self._runtime, judged, self._judging_seconds)
         return True
+
+    async def _workspace(self, scope: Scope) -> Workspace:
+        """In a group, it knows which ids are one member."""
+        async with log_deadline():
+            merges = (await self._runtime.ledger()).merges if scope.group else None
+        return Workspace(await self._runtime.reader(), scope, merges)
 
     async def _account(self, scope: Scope) -> Scope:
         async with log_deadline():
@@ -208,6 +220,7 @@ def command_of(event: Event) -> Command | Erasure | Merge:
 
 def _command(
     scope: Scope,
+    author: str,
     action: Action,
     *,
     memory_id: str | None = None,
@@ -217,6 +230,8 @@ def _command(
 ) -> Command:
     event = Event(scope.tenant_id, scope.user_id, action, content=content, memory_id=memory_id, origin=origin)
     event.memory_namespace, event.memory_tags = scope.namespace, tags
+    if scope.group:
+        event.user_id, event.memory_group = author or None, scope.group
     command = command_of(event)
     assert isinstance(command, Command)
     return command

@@ -53,7 +53,10 @@ def _tells(other: Memory, memory: Memory) -> bool:
     return (
         bool(words)
         and words <= set(terms(other.text))
-        and (bool(other.recap) or normalise(other.subject) == normalise(memory.subject))
+        and (
+            bool(other.recap)
+            or (other.user_id, normalise(other.subject)) == (memory.user_id, normalise(memory.subject))
+        )
     )
 
 

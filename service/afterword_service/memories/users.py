@@ -1,4 +1,4 @@
-"""A tenant's users: listing them, and merging one id into another."""
+"""A tenant's users and groups: listing them, and merging one user id into another."""
 
 import asyncio
 from bisect import bisect_right
@@ -12,6 +12,7 @@ from afterword_core.records import Merge
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.control import Control, command_of
 from afterword_service.memories.reading import cursor_at, place_of
+from afterword_streams.consolidate.commands import groups_with
 from afterword_streams.intake.formats.event import Event
 
 
@@ -54,7 +55,7 @@ async def user_page(
     """Those with a memory in the namespace, or in any. Raises `Rejected` for a bad cursor."""
     after = "" if cursor is None else place_of(cursor, str)
     scopes = await (await runtime.reader()).occupied(tenant_id)
-    ids = sorted({each.user_id for each in scopes if namespace in (None, each.namespace)})
+    ids = sorted({each.user_id for each in scopes if namespace in (None, each.namespace) and not each.group})
     former = (await runtime.ledger()).merges.former
     if like:
         names = {id: [id, *(each.user_id for each in former(Scope(tenant_id, id)))] for id in ids}
@@ -64,6 +65,19 @@ async def user_page(
     users = [User(id, sorted(each.user_id for each in former(Scope(tenant_id, id)))) for id in shown]
     more = len(ids) > len(shown)
     return UserPage(users, cursor_at(shown[-1]) if more else None)
+
+
+async def group_names(
+    runtime: Runtime, tenant_id: str, user_id: str | None, namespace: str | None
+) -> list[str]:
+    """Those that hold words of this person or, given none, any memory."""
+    store = await runtime.reader()
+    if user_id:
+        ids = (await runtime.ledger()).merges.ids_of(Scope(tenant_id, user_id), user_id)
+        scopes = await groups_with(store, tenant_id, ids)
+    else:
+        scopes = await store.occupied(tenant_id)
+    return sorted({each.group for each in scopes if each.group and namespace in (None, each.namespace)})
 
 
 def _resembling(typed: str, names: Mapping[str, Sequence[str]]) -> list[str]:

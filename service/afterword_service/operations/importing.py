@@ -90,7 +90,7 @@ class Import:
         by_scope: dict[Scope, list[Imported]] = defaultdict(list)
         for memory in self.memories:
             by_scope[ledger.merges.account(memory.scope)].append(memory)
-        self.report.users = len({scope.user for scope in by_scope})
+        self.report.users = len({scope.user for scope in by_scope if not scope.group})
         unsent: dict[Scope, Plan] = {}
         for number, (scope, memories) in enumerate(by_scope.items(), 1):
             unsent[scope] = await self._plan(runtime, ledger, scope, memories, keep_approvals)
@@ -185,8 +185,8 @@ def _is_undated(memory: Imported) -> bool:
 def _unless_removed(memory: Imported, ledger: LogLedger) -> Imported:
     """Its text is that of its first source. With no date, it may be from before any erasure."""
     scope, first = memory.scope, memory.sources[0]
-    if ledger.erased(scope, first.said_us, first.sent_us) or (
-        _is_undated(memory) and ledger.until(scope) != NEVER
+    if ledger.erased(scope, first.said_us, first.sent_us, first.author) or (
+        _is_undated(memory) and ledger.until(scope, first.author) != NEVER
     ):
         raise Rejected("erased", "the user was erased after this was said")
     if not ledger.claim(scope, memory.claim):

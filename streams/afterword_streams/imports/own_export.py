@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.memory import Memory, Source
-from afterword.records import Claim, Evidence, Scope
+from afterword.records import GROUP, Claim, Drawn, Evidence, Scope, signed
 from afterword.text import digest, normalise, terms
 from afterword.times import DAY, MINUTE, to_us
 from afterword_core.labels import as_pairs
@@ -39,6 +39,11 @@ def decode_memory(item: Any) -> Memory:
         raise Rejected("invalid_field", detail or (str(error) if missing else "it is not a memory")) from None
 
 
+def owner_of(memory: Memory) -> str:
+    """A group's recap names no user, and rests on a turn of its first member."""
+    return memory.user_id or next(iter(memory.members), "")
+
+
 def read_memories(
     memories: Sequence[tuple[str, Memory]], exports: Sequence[Object], target: Target
 ) -> Iterator[tuple[str, Imported | Rejected]]:
@@ -50,7 +55,9 @@ def read_memories(
     corrects, first_ids = _corrections([memory for _, memory in memories])
     for place, memory in memories:
         try:
-            found = _imported(place, memory, of_user.get((memory.tenant_id, memory.user_id), {}), target)
+            whole_group = of_user.get((memory.tenant_id, ""), {})
+            export = of_user.get((memory.tenant_id, owner_of(memory)), whole_group)
+            found = _imported(place, memory, export, target)
             found.corrects = corrects.get(memory.id)
             found.rank = _rank(memory, first_ids.get(memory.id, memory.id), found.claim.evidence)
             if not found.corrects and _is_retraction(memory, found.claim, earlier[memory.id]):
@@ -66,8 +73,11 @@ def read_taken_back(items: Any, target: Target) -> Iterator[tuple[str, Carried |
         records = msgspec.convert(items, list[Carried])
         for each in records:
             home = each.scope
-            scope = target.scope(target.tenant or home.tenant_id, target.user or home.user_id, home.namespace)
+            user_id = target.user or ("" if home.group else home.user_id)
+            scope = target.scope(target.tenant or home.tenant_id, user_id, home.namespace, home.group)
             if isinstance(each, Withheld):
+                if home.group:
+                    each = replace(each, turns=tuple(signed(root, user_id) for root in each.turns))
                 after_us = target.now_us + 1  # So that the file's other memories of these turns stand.
                 yield "taken_back", replace(each, scope=scope, said_us=after_us, sent_us=after_us)
             elif not only_takes_back(each.mention) or each.mention.said_us > target.now_us + DAY:
@@ -81,11 +91,15 @@ def read_taken_back(items: Any, target: Target) -> Iterator[tuple[str, Carried |
 
 
 def _imported(place: str, memory: Memory, export: Object, target: Target) -> Imported:
-    scope = target.scope(target.tenant or memory.tenant_id, target.user or memory.user_id, memory.namespace)
+    user_id = target.user or owner_of(memory)
+    scope = target.scope(target.tenant or memory.tenant_id, user_id, memory.namespace, memory.group)
+    author = user_id if scope.group and owner_of(memory) else ""
     from_us, _ = target.time(memory.valid_from.isoformat(), "valid_from")
     to = target.time(memory.valid_to.isoformat(), "valid_to")[0] if memory.valid_to else None
     given = memory.sources or [Source(None, None, memory.text, memory.valid_from, memory.tags)]
-    sources = sorted((_evidence(each, export, target) for each in given), key=lambda each: each.said_us)
+    sources = sorted(
+        (_evidence(each, author, export, target) for each in given), key=lambda each: each.said_us
+    )
     claim = Claim(
         memory.text,
         sources[0],
@@ -99,21 +113,26 @@ def _imported(place: str, memory: Memory, export: Object, target: Target) -> Imp
         held=HELD_AS_BEFORE if memory.status == "pending" else None,
         recap=memory.recap,
     )
+    if scope.group and (others := [each for each in memory.members if each != owner_of(memory)]):
+        times = sources[0].said_us, sources[0].sent_us
+        claim = replace(claim, drew_on=Drawn((), *times, authors=tuple((each, *times) for each in others)))
     # Upkeep wrote it, and its sources are those of the memories that it was made from.
     if from_us > sources[0].said_us or (memory.origin == "agent" and sources[0].session_id):
         id = f"upkeep:{digest(*(each.event_id for each in sources))}"
-        claim = replace(claim, evidence=Evidence(id, "", from_us, sources[0].said_us), cites=tuple(sources))
+        evidence = Evidence(id, "", from_us, sources[0].said_us)
+        claim = replace(claim, evidence=evidence, cites=tuple(sources), keyed_as=author)
     if (memory.status == "superseded") != (to is not None):
         raise Rejected("invalid_field", "`valid_to` must be set for a superseded memory, and for no other")
     # A repeated retraction whose first source was forgotten is exported as ending before it began.
     to = None if to is None else max(to, from_us)
     made_by = memory.origin, memory.model, memory.prompt_version
+    ending = memory.status, to, memory.superseded_by
     return Imported(
-        scope, place, memory.id, claim, sources, *made_by, memory.status, to, memory.superseded_by
+        scope, place, memory.id, claim, sources, *made_by, *ending, for_one_member=bool(memory.only_for)
     )
 
 
-def _evidence(source: Source, export: Object, target: Target) -> Evidence:
+def _evidence(source: Source, author: str, export: Object, target: Target) -> Evidence:
     """A turn gets the id that intake would give it, so that an edit or a delete of that turn finds it."""
     said_us, zone = target.time(source.timestamp.isoformat(), "timestamp")
     if abs(zone := source.zone_minutes or zone) >= DAY // MINUTE:
@@ -124,7 +143,15 @@ def _evidence(source: Source, export: Object, target: Target) -> Evidence:
     else:
         id = digest("import", str(said_us), turn_id or "")
     said = Evidence(
-        id, source.quote, said_us, target.now_us, session_id, turn_id, 0, zone, as_pairs(source.tags)
+        signed(id, author),
+        source.quote,
+        said_us,
+        target.now_us,
+        session_id,
+        turn_id,
+        0,
+        zone,
+        as_pairs(source.tags),
     )
     # Exports from before `taken_back` do not say which quotes are from an edit.
     if turn_id and export.get("exported_at") and (source.version or "taken_back" not in export):
@@ -134,7 +161,8 @@ def _evidence(source: Source, export: Object, target: Target) -> Evidence:
 
 def _id_at_home(memory: Memory, *parts: str) -> str:
     """The id that these parts give in the scope that the memory was exported from."""
-    return mention_id(Scope(memory.tenant_id or "-", memory.user_id or "-", memory.namespace), *parts)
+    owner = GROUP + memory.group if memory.group else memory.user_id
+    return mention_id(Scope(memory.tenant_id or "-", owner or "-", memory.namespace), *parts)
 
 
 def _rank(memory: Memory, id: str, first: Evidence) -> int | None:

@@ -97,10 +97,10 @@ def _read_own(items: list[tuple[str, Any]], exports: list[Any], target: Target) 
         except Rejected as error:
             yield place, error
             continue
-        name = memory.tenant_id, memory.user_id, memory.namespace, memory.id
+        name = memory.tenant_id, own_export.owner_of(memory), memory.namespace, memory.id
         if memories.setdefault(name, (place, memory))[1] != memory:
             yield place, Rejected("invalid_field", "another memory of the file has the same `id`")
-    if target.user and len({name[:2] for name in memories}) > 1:
+    if target.user and len({name[:2] for name in memories if name[1]}) > 1:
         raise Rejected("several_users", "the file holds several users, whom --user would make one")
     yield from own_export.read_memories(list(memories.values()), exports, target)
 

@@ -22,9 +22,10 @@ class Target:
     namespace: str | None = None
     """For memories that name none."""
 
-    def scope(self, tenant: Any, user: Any, namespace: Any) -> Scope:
+    def scope(self, tenant: Any, user: Any, namespace: Any, group: str = "") -> Scope:
         """Raises `Rejected` for ids that no event could have."""
-        event = Event(as_id(tenant, "tenant_id"), as_id(user, "user_id"), "remember", content="text")
+        event = Event(as_id(tenant, "tenant_id"), as_id(user, "user_id") or None, "remember", content="text")
+        event.memory_group = as_id(group, "group")
         event.memory_namespace = as_id(namespace, "namespace") or self.namespace
         try:
             prepare(event)

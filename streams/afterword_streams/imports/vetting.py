@@ -9,6 +9,7 @@ from afterword.records import USER, Claim, Evidence
 from afterword.times import DAY
 from afterword_core.labels import as_pairs
 from afterword_core.rules.imports import Imported
+from afterword_core.style import STYLES
 from afterword_extractors.guards.vetting import MAX_TEXT_CHARS, vet
 from afterword_streams.intake.formats.event import Event, prepare
 from afterword_streams.intake.formats.values import as_text
@@ -30,13 +31,17 @@ def vetted(memory: Imported, policy: Policy, *, keep_approvals: bool) -> Importe
         claim = replace(
             claim, happened_on=given.happened_on and claim.happened_on, expires_us=_expiry(memory, policy)
         )
+    was_served = keep_approvals and not given.held
+    if was_served and memory.for_one_member:
+        claim = replace(claim, held=None)
+    needs_approval = claim.held or (memory.scope.group and claim.attribute in STYLES)
     return dataclasses.replace(
         memory,
         claim=claim,
         sources=sources,
         model=cleaned_text(memory.model)[:_MAX_LABEL_CHARACTERS],
         prompt_version=cleaned_text(memory.prompt_version)[:_MAX_LABEL_CHARACTERS],
-        approved=keep_approvals and bool(claim.held) and not given.held,
+        approved=was_served and bool(needs_approval) and not memory.for_one_member,
     )
 
 

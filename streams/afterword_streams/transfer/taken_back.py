@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.policy import Policy
-from afterword.records import Scope
+from afterword.records import Scope, author_of
 from afterword.text import digest
 from afterword_core.entries import Entry, Mention, mentions_in
 from afterword_core.ports import Store
@@ -182,6 +182,18 @@ async def taken_back_by(ledger: LogLedger, store: Store, user: Scope, namespace:
         entries = ledger.rederived(scope, await store.entries(scope))
         found += (Decided(scope, NO_GENERATION, each) for each in forgets(mentions_in(entries)))
     return [each for each in found if namespace in (None, each.scope.namespace)]
+
+
+async def taken_back_in(ledger: LogLedger, store: Store, group: Scope, ids: Sequence[str]) -> list[Carried]:
+    """A member's part of that, in one namespace of a group."""
+    found: list[Carried] = []
+    for each in await taken_back_by(ledger, store, group.user, group.namespace):
+        if isinstance(each, Withheld):
+            own = tuple(root for root in each.turns if author_of(root) in ids)
+            found += [replace(each, turns=own)] if own else []
+        elif not set(each.mention.authors).isdisjoint(ids):
+            found.append(each)
+    return found
 
 
 async def unless_known(ledger: LogLedger, withheld: Withheld) -> list[Withheld]:
