@@ -33,6 +33,8 @@ Plan = Generator[Request, httpx.Response, T]
 Speaker = Literal["user", "agent"]
 Namespaces = str | Sequence[str] | None
 """One or several to read instead of the scope's own. "default" names the default one."""
+Groups = str | Sequence[str] | None
+"""One or several to read beside the user. With `groups_only`, the user's own memories are left out."""
 Tags = Mapping[str, str | bool | float] | None
 When = date | None
 """A time, or a whole day in UTC."""
@@ -55,11 +57,17 @@ def add_turn(
     name: str | None = None,
     timestamp: datetime | None = None,
     tags: Tags = None,
+    group: str | None = None,
 ) -> Plan[wire.Published]:
     """Send one turn. Give a `turn_id` to make sending it again harmless."""
     turn = {"role": role, "content": content, "turn_id": turn_id or uuid4().hex, "name": name}
     return publish(
-        [event_scope(scope) | {"session_id": session_id, "timestamp": timestamp} | turn | event_tags(tags)]
+        [
+            event_scope(scope, group)
+            | {"session_id": session_id, "timestamp": timestamp}
+            | turn
+            | event_tags(tags)
+        ]
     )
 
 
@@ -73,31 +81,40 @@ def edit_turn(
     timestamp: datetime | None = None,
     memory: bool = True,
     wait: bool = False,
+    group: str | None = None,
 ) -> Plan[wire.Published]:
     """Replace a turn's text, or a regenerated reply's. `timestamp` is when it was edited: the latest edit holds."""
     edit = {"type": "edit", "session_id": session_id, "turn_id": turn_id, "role": role, "content": content}
-    return publish([event_scope(scope) | edit | {"timestamp": timestamp, "memory": memory}], wait=wait)
+    return publish([event_scope(scope, group) | edit | {"timestamp": timestamp, "memory": memory}], wait=wait)
 
 
-def delete_turn(scope: Scope, session_id: str, turn_id: str, *, wait: bool = False) -> Plan[wire.Published]:
+def delete_turn(
+    scope: Scope, session_id: str, turn_id: str, *, wait: bool = False, group: str | None = None
+) -> Plan[wire.Published]:
     """Take a turn back, with all that rested on it alone."""
     delete = {"type": "delete", "session_id": session_id, "turn_id": "" if turn_id is None else turn_id}
-    return publish([event_scope(scope) | delete], wait=wait)
+    return publish([event_scope(scope, group) | delete], wait=wait)
 
 
-def delete_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
+def delete_session(
+    scope: Scope, session_id: str, *, wait: bool = False, group: str | None = None
+) -> Plan[wire.Published]:
     """Take back every turn of a session so far."""
-    return publish([event_scope(scope) | {"type": "delete", "session_id": session_id}], wait=wait)
+    return publish([event_scope(scope, group) | {"type": "delete", "session_id": session_id}], wait=wait)
 
 
-def close_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
+def close_session(
+    scope: Scope, session_id: str, *, wait: bool = False, group: str | None = None
+) -> Plan[wire.Published]:
     """Seal a session's window. With `wait`, its memories can be read on return if `applied` is true."""
-    return publish([event_scope(scope) | {"type": "close", "session_id": session_id}], wait=wait)
+    return publish([event_scope(scope, group) | {"type": "close", "session_id": session_id}], wait=wait)
 
 
-def flush_session(scope: Scope, session_id: str, *, wait: bool = False) -> Plan[wire.Published]:
+def flush_session(
+    scope: Scope, session_id: str, *, wait: bool = False, group: str | None = None
+) -> Plan[wire.Published]:
     """Seal the window mid-session, as before a context compaction."""
-    return publish([event_scope(scope) | {"type": "flush", "session_id": session_id}], wait=wait)
+    return publish([event_scope(scope, group) | {"type": "flush", "session_id": session_id}], wait=wait)
 
 
 def page(
@@ -113,6 +130,8 @@ def page(
     limit: int | None = None,
     namespace: Namespaces = None,
     tags: Tags = None,
+    group: Groups = None,
+    groups_only: bool = False,
 ) -> Plan[wire.Page]:
     """One page, in no useful order. With no `statuses`, current and disputed memories."""
     filters = {"status": list(statuses), "kind": list(kinds), "as_of": as_of and as_of.isoformat()}
@@ -124,6 +143,7 @@ def page(
         cursor=cursor,
         limit=limit,
         **filters,
+        **_grouped(group, groups_only),
         **_occasion(session_id, since, until),
         **_selecting(namespace, tags),
     )
@@ -140,6 +160,8 @@ def memories(
     until: When = None,
     namespace: Namespaces = None,
     tags: Tags = None,
+    group: Groups = None,
+    groups_only: bool = False,
 ) -> Plan[list[Memory]]:
     """Every page, oldest first."""
     found: list[Memory] = []
@@ -157,15 +179,19 @@ def memories(
             limit=_LONGEST_PAGE,
             namespace=namespace,
             tags=tags,
+            group=group,
+            groups_only=groups_only,
         )
         found += each.memories
         if not (cursor := each.next):
             return sorted(found, key=lambda memory: (memory.valid_from, memory.id))
 
 
-def get(scope: Scope, memory_id: str, *, namespace: Namespaces = None) -> Plan[wire.Inspection]:
+def get(
+    scope: Scope, memory_id: str, *, namespace: Namespaces = None, group: Groups = None
+) -> Plan[wire.Inspection]:
     """A memory with its sources and history."""
-    return _call(wire.Inspection, "GET", _path(memory_id), scope, **_selecting(namespace))
+    return _call(wire.Inspection, "GET", _path(memory_id), scope, **_selecting(namespace), **_grouped(group))
 
 
 def search(
@@ -182,6 +208,8 @@ def search(
     until: When = None,
     namespace: Namespaces = None,
     tags: Tags = None,
+    group: Groups = None,
+    groups_only: bool = False,
 ) -> Plan[list[ScoredMemory]]:
     """Best first. Empty when nothing answers the query. `hop` follows the entities of the best results.
 
@@ -191,7 +219,13 @@ def search(
     body |= _given({"past": past} | _occasion(session_id, since, until))
     return (
         yield from _call(
-            wire.Matches, "POST", "/v1/search", scope, body | _tagged(tags), **_selecting(namespace)
+            wire.Matches,
+            "POST",
+            "/v1/search",
+            scope,
+            body | _tagged(tags),
+            **_selecting(namespace),
+            **_grouped(group, groups_only),
         )
     ).memories
 
@@ -204,10 +238,20 @@ def context(
     relevant_only: bool | None = None,
     namespace: Namespaces = None,
     tags: Tags = None,
+    group: Groups = None,
+    groups_only: bool = False,
 ) -> Plan[Context]:
     """A block for a prompt. With `relevant_only`, it recalls only what a search would find."""
     body = _given({"query": query, "max_tokens": max_tokens, "relevant_only": relevant_only})
-    return _call(Context, "POST", "/v1/context", scope, body | _tagged(tags), **_selecting(namespace))
+    return _call(
+        Context,
+        "POST",
+        "/v1/context",
+        scope,
+        body | _tagged(tags),
+        **_selecting(namespace),
+        **_grouped(group, groups_only),
+    )
 
 
 def sessions(
@@ -217,10 +261,12 @@ def sessions(
     since: When = None,
     until: When = None,
     namespace: Namespaces = None,
+    group: Groups = None,
+    groups_only: bool = False,
 ) -> Plan[list[ChatSession]]:
     """The user's chats, newest first."""
     found: list[ChatSession] = []
-    asked = _occasion(None, since, until) | _selecting(namespace)
+    asked = _occasion(None, since, until) | _selecting(namespace) | _grouped(group, groups_only)
     while True:
         length = _LONGEST_PAGE if limit is None else min(_LONGEST_PAGE, limit - len(found))
         each = yield from _call(ChatSessions, "GET", "/v1/sessions", scope, limit=length, **asked)
@@ -230,31 +276,54 @@ def sessions(
             return found
 
 
-def entities(scope: Scope, *, namespace: Namespaces = None, tags: Tags = None) -> Plan[Entities]:
+def entities(
+    scope: Scope, *, namespace: Namespaces = None, tags: Tags = None, group: Groups = None
+) -> Plan[Entities]:
     """The people, places and things that the memories name."""
-    return _call(Entities, "GET", "/v1/entities", scope, **_selecting(namespace, tags))
+    return _call(Entities, "GET", "/v1/entities", scope, **_selecting(namespace, tags), **_grouped(group))
 
 
-def pages(scope: Scope, *, namespace: Namespaces = None, tags: Tags = None) -> Plan[list[ViewPage]]:
+def pages(
+    scope: Scope, *, namespace: Namespaces = None, tags: Tags = None, group: Groups = None
+) -> Plan[list[ViewPage]]:
     """The index, then a page for each topic and entity. Each `name` ends in `.md`."""
-    return (yield from _call(ViewPages, "GET", "/v1/pages", scope, **_selecting(namespace, tags))).pages
+    return (
+        yield from _call(
+            ViewPages, "GET", "/v1/pages", scope, **_selecting(namespace, tags), **_grouped(group)
+        )
+    ).pages
 
 
 def view_page(
-    scope: Scope, page_id: str = INDEX, *, namespace: Namespaces = None, tags: Tags = None
+    scope: Scope,
+    page_id: str = INDEX,
+    *,
+    namespace: Namespaces = None,
+    tags: Tags = None,
+    group: Groups = None,
 ) -> Plan[ViewPage]:
     """The index, or the page of a link or an entity."""
     if not page_id.isalnum():
         raise NotFound(404, "unknown_page", "no page has that id")
-    return (yield from _call(ViewPage, "GET", f"/v1/pages/{page_id}", scope, **_selecting(namespace, tags)))
+    return (
+        yield from _call(
+            ViewPage, "GET", f"/v1/pages/{page_id}", scope, **_selecting(namespace, tags), **_grouped(group)
+        )
+    )
 
 
 def remember(
-    scope: Scope, content: str, *, origin: Speaker = "user", wait: bool = True, tags: Tags = None
+    scope: Scope,
+    content: str,
+    *,
+    origin: Speaker = "user",
+    wait: bool = True,
+    tags: Tags = None,
+    group: str | None = None,
 ) -> Plan[wire.Outcome]:
     """Store a fact now. Raises `Invalid` if the guards refuse all of it."""
     body = {"content": content, "origin": origin} | _tagged(tags)
-    return _call(wire.Outcome, "POST", "/v1/memories", scope, body, wait=wait)
+    return _call(wire.Outcome, "POST", "/v1/memories", scope, body, wait=wait, group=group)
 
 
 def correct(
@@ -265,30 +334,37 @@ def correct(
     origin: Speaker = "user",
     wait: bool = True,
     tags: Tags = None,
+    group: str | None = None,
 ) -> Plan[wire.Outcome]:
     """Replace a memory's text, and keep the old text as history."""
     body = {"content": content, "origin": origin} | _tagged(tags)
-    return _call(wire.Outcome, "PATCH", _path(memory_id), scope, body, wait=wait)
+    return _call(wire.Outcome, "PATCH", _path(memory_id), scope, body, wait=wait, group=group)
 
 
-def preview_forget(scope: Scope, memory_id: str) -> Plan[wire.ForgetPreview]:
+def preview_forget(scope: Scope, memory_id: str, *, group: str | None = None) -> Plan[wire.ForgetPreview]:
     """All that `forget` or `reject` would remove. Nothing changes."""
-    return _call(wire.ForgetPreview, "GET", _path(memory_id) + "/forget-preview", scope)
+    return _call(wire.ForgetPreview, "GET", _path(memory_id) + "/forget-preview", scope, group=group)
 
 
-def forget(scope: Scope, memory_id: str, *, wait: bool = True) -> Plan[wire.Outcome]:
+def forget(
+    scope: Scope, memory_id: str, *, wait: bool = True, group: str | None = None
+) -> Plan[wire.Outcome]:
     """Remove one memory for good."""
-    return _call(wire.Outcome, "DELETE", _path(memory_id), scope, wait=wait)
+    return _call(wire.Outcome, "DELETE", _path(memory_id), scope, wait=wait, group=group)
 
 
-def approve(scope: Scope, memory_id: str, *, wait: bool = True) -> Plan[wire.Outcome]:
+def approve(
+    scope: Scope, memory_id: str, *, wait: bool = True, group: str | None = None
+) -> Plan[wire.Outcome]:
     """Let a pending memory be served."""
-    return _call(wire.Outcome, "POST", _path(memory_id) + "/approve", scope, wait=wait)
+    return _call(wire.Outcome, "POST", _path(memory_id) + "/approve", scope, wait=wait, group=group)
 
 
-def reject(scope: Scope, memory_id: str, *, wait: bool = True) -> Plan[wire.Outcome]:
+def reject(
+    scope: Scope, memory_id: str, *, wait: bool = True, group: str | None = None
+) -> Plan[wire.Outcome]:
     """Remove a pending memory."""
-    return _call(wire.Outcome, "POST", _path(memory_id) + "/reject", scope, wait=wait)
+    return _call(wire.Outcome, "POST", _path(memory_id) + "/reject", scope, wait=wait, group=group)
 
 
 def namespaces(scope: Scope) -> Plan[list[str]]:
@@ -296,14 +372,16 @@ def namespaces(scope: Scope) -> Plan[list[str]]:
     return (yield from _call(wire.Namespaces, "GET", "/v1/namespaces", scope.user)).namespaces
 
 
-def export(scope: Scope, *, namespace: str | None = None) -> Plan[wire.Export]:
+def export(scope: Scope, *, namespace: str | None = None, group: str | None = None) -> Plan[wire.Export]:
     """Every memory of the user, in every status. It covers all namespaces, unless the call or the scope names one."""
-    return _call(wire.Export, "GET", "/v1/export", scope, namespace=namespace)
+    return _call(wire.Export, "GET", "/v1/export", scope, namespace=namespace, group=group)
 
 
-def erase(scope: Scope, *, wait: bool = True, namespace: str | None = None) -> Plan[wire.Receipt]:
+def erase(
+    scope: Scope, *, wait: bool = True, namespace: str | None = None, group: str | None = None
+) -> Plan[wire.Receipt]:
     """Erase everything of a user. It covers all namespaces, unless the call or the scope names one."""
-    return _call(wire.Receipt, "DELETE", "/v1/memories", scope, wait=wait, namespace=namespace)
+    return _call(wire.Receipt, "DELETE", "/v1/memories", scope, wait=wait, group=group, namespace=namespace)
 
 
 def merge(account: Scope, from_user_id: str, *, wait: bool = True) -> Plan[wire.Merged]:
@@ -324,6 +402,21 @@ def erase_tenant(tenant_id: str, *, wait: bool = True, namespace: str | None = N
     return _call(wire.Receipt, "DELETE", "/v1/tenant", tenant_id=tenant_id, wait=wait, namespace=namespace)
 
 
+def groups(tenant_id: str, user_id: str | None = None, *, namespace: str | None = None) -> Plan[list[str]]:
+    """Those whose memories hold a user's words, or all that have memories. A token is told its own."""
+    whose = {"tenant_id": tenant_id, "user_id": user_id, "namespace": namespace}
+    return (yield from _call(wire.Groups, "GET", "/v1/groups", **whose)).groups
+
+
+def erase_group(
+    tenant_id: str, group: str, *, wait: bool = True, namespace: str | None = None
+) -> Plan[wire.Receipt]:
+    """Erase all that anyone said in a group. Needs a tenant's key."""
+    return _call(
+        wire.Receipt, "DELETE", "/v1/group", tenant_id=tenant_id, group=group, wait=wait, namespace=namespace
+    )
+
+
 def review(
     tenant_id: str, *, cursor: str | None = None, limit: int | None = None, namespace: str | None = None
 ) -> Plan[wire.ReviewPage]:
@@ -339,9 +432,11 @@ def review(
     )
 
 
-def trace(scope: Scope, session_id: str, *, turn_id: str | None = None) -> Plan[Trace]:
+def trace(
+    scope: Scope, session_id: str, *, turn_id: str | None = None, group: str | None = None
+) -> Plan[Trace]:
     """What became of each turn of a session and of each claim. Needs a tenant's key."""
-    return _call(Trace, "GET", "/v1/trace", scope, session_id=session_id, turn_id=turn_id)
+    return _call(Trace, "GET", "/v1/trace", scope, session_id=session_id, turn_id=turn_id, group=group)
 
 
 def status(tenant_id: str) -> Plan[PipelineStatus]:
@@ -358,13 +453,15 @@ def audit(
 
 
 def create_token(
-    scope: Scope, *, seconds: int | None = None, namespace: str | None = None
+    scope: Scope, *, seconds: int | None = None, namespace: str | None = None, group: Groups = None
 ) -> Plan[wire.Token]:
     """A short-lived token for one user, to hand to a browser or an agent. Needs a tenant's key.
 
-    It is bound to a namespace if the call or the scope names one.
+    It is bound to a namespace if the call or the scope names one. It reaches only the groups that are given.
     """
-    return _call(wire.Token, "POST", "/v1/tokens", scope, seconds=seconds, namespace=namespace)
+    return _call(
+        wire.Token, "POST", "/v1/tokens", scope, seconds=seconds, namespace=namespace, **_grouped(group)
+    )
 
 
 def me() -> Plan[wire.Caller]:
@@ -376,7 +473,7 @@ def _call(
     answer: type[T], method: str, path: str, scope: Scope | None = None, body: object = None, /, **query: Any
 ) -> Plan[T]:
     own = {"namespace": scope.namespace} if scope and scope.namespace else {}
-    params = own | _given(query) | (_ids(scope) if scope else {})
+    params = own | _given(query) | (_ids(scope, query.get("group")) if scope else {})
     response = yield Request(method, path, params, None if body is None else msgspec.json.encode(body))
     status = response.status_code
     try:
@@ -411,12 +508,21 @@ def _tagged(tags: Tags) -> dict[str, Any]:
 
 def _selecting(namespace: Namespaces, tags: Tags = None) -> dict[str, Any]:
     """As a query string names them."""
-    names = [namespace] if isinstance(namespace, str) else list(namespace or ())
     texts = {key: each if isinstance(each, str) else json.dumps(each) for key, each in (tags or {}).items()}
-    return {"namespace": names or None, "tags": [f"{key}={text}" for key, text in texts.items()]}
+    return {"namespace": _listed(namespace) or None, "tags": [f"{key}={text}" for key, text in texts.items()]}
 
 
-def _ids(scope: Scope) -> dict[str, Any]:
+def _grouped(group: Groups, groups_only: bool = False) -> dict[str, Any]:
+    return {"group": _listed(group) or None, "groups_only": groups_only or None}
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _ids(scope: Scope, groups: Groups) -> dict[str, Any]:
+    if scope.group:
+        return {"tenant_id": scope.tenant_id, "group": [scope.group, *_listed(groups)]}
     return {"tenant_id": scope.tenant_id, "user_id": scope.user_id}
 
 

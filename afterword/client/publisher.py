@@ -114,41 +114,58 @@ class BufferedPublisher:
         name: str | None = None,
         timestamp: datetime | None = None,
         tags: Mapping[str, str] | None = None,
+        group: str | None = None,
     ) -> bool:
         """Queue a turn. False means that it went to `on_unsent` instead."""
         text = content.encode(errors="replace").decode()
         return self._enter(
-            scope, session_id, turn_id, timestamp, role=role, content=text, name=name, **event_tags(tags)
+            scope,
+            group,
+            session_id,
+            turn_id,
+            timestamp,
+            role=role,
+            content=text,
+            name=name,
+            **event_tags(tags),
         )
 
     def edit_turn(
-        self, scope: Scope, session_id: str, turn_id: str, role: str, content: str, *, memory: bool = True
+        self,
+        scope: Scope,
+        session_id: str,
+        turn_id: str,
+        role: str,
+        content: str,
+        *,
+        memory: bool = True,
+        group: str | None = None,
     ) -> bool:
         """Queue a new text for a turn, or a regenerated reply."""
         text = content.encode(errors="replace").decode()
         return self._enter(
-            scope, session_id, turn_id, type="edit", role=role, content=text, memory=memory and None
+            scope, group, session_id, turn_id, type="edit", role=role, content=text, memory=memory and None
         )
 
-    def delete_turn(self, scope: Scope, session_id: str, turn_id: str) -> bool:
+    def delete_turn(self, scope: Scope, session_id: str, turn_id: str, *, group: str | None = None) -> bool:
         """Queue the taking back of a turn."""
-        return self._enter(scope, session_id, turn_id or "", type="delete")
+        return self._enter(scope, group, session_id, turn_id or "", type="delete")
 
-    def delete_session(self, scope: Scope, session_id: str) -> bool:
+    def delete_session(self, scope: Scope, session_id: str, *, group: str | None = None) -> bool:
         """Queue the taking back of every turn of a session so far."""
-        return self._enter(scope, session_id, type="delete", memory_all=True)
+        return self._enter(scope, group, session_id, type="delete", memory_all=True)
 
-    def flush_session(self, scope: Scope, session_id: str) -> bool:
+    def flush_session(self, scope: Scope, session_id: str, *, group: str | None = None) -> bool:
         """Queue the sealing of a session's window, behind its turns."""
-        return self._enter(scope, session_id, type="flush")
+        return self._enter(scope, group, session_id, type="flush")
 
-    def close_session(self, scope: Scope, session_id: str) -> bool:
+    def close_session(self, scope: Scope, session_id: str, *, group: str | None = None) -> bool:
         """Queue the end of a session, behind its turns."""
-        return self._enter(scope, session_id, type="close")
+        return self._enter(scope, group, session_id, type="close")
 
     def merge(self, account: Scope, from_user_id: str) -> bool:
         """Queue the merge of another user id into the account. The client needs a tenant's key."""
-        return self._enter(account.user, None, type="merge", from_user_id=from_user_id)
+        return self._enter(account.user, None, None, type="merge", from_user_id=from_user_id)
 
     def drain(self, timeout_seconds: float = 10) -> bool:
         """Wait until each event has been sent or reported. False if some still wait."""
@@ -174,12 +191,13 @@ class BufferedPublisher:
     def _enter(
         self,
         scope: Scope,
+        group: str | None,
         session_id: str | None,
         turn_id: str | None = None,
         timestamp: datetime | None = None,
         **fields: object,
     ) -> bool:
-        event = event_scope(scope) | {
+        event = event_scope(scope, group) | {
             "session_id": session_id,
             "turn_id": turn_id if fields.get("type") in ("edit", "delete") else turn_id or uuid4().hex,
             "timestamp": (timestamp or datetime.now(UTC)).isoformat(),

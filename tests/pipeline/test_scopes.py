@@ -171,6 +171,7 @@ def request_for(api, path, method, scope, id, bound):
     known = (
         ids(scope)
         | {"wait": False, "session_id": CHAT, "from_user_id": "guest", "namespace": namespace}
+        | ({"group": "team"} if path == "/v1/group" else {})
         | BODIES
     )
     taken = {each["name"] for each in operation.get("parameters", ())}
@@ -204,6 +205,8 @@ async def check_routes(api, owner, other, memory_ids, bound):
             reply = await call(caller, owner, memory_ids[0])
             if path == "/v1/namespaces" and bound and reply.is_success:
                 assert owner.namespace not in reply.json()["namespaces"]
+            elif path == "/v1/groups" and bound and reply.is_success:
+                assert reply.json()["groups"] == []
             elif path == "/v1/users" and bound and reply.is_success:
                 assert owner.user_id not in {each["user_id"] for each in reply.json()["users"]} - {
                     other.user_id

@@ -13,9 +13,9 @@ from afterword.trace import Trace
 from afterword_service.access.keys import DEFAULT_TOKEN_SECONDS, MAX_TOKEN_SECONDS
 from afterword_service.api.access import (
     LOCAL,
-    Id,
     At,
     Groups,
+    Id,
     InScope,
     Namespace,
     OptionalId,

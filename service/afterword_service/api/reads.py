@@ -12,11 +12,10 @@ from afterword.memory import Status
 from afterword.records import Kind, Scope
 from afterword.times import to_us, wall_clock
 from afterword.views.records import ChatSessions
-from afterword_core.labels import namespaces_named
 from afterword_core.views.sessions import Occasion
-from afterword_service.api.access import Id, InScope, Namespace, OptionalId, Using, Who, require_reach
+from afterword_service.api.access import At, Id, Namespace, OptionalId, Using, Who, require_reach
 from afterword_service.api.replies import Json, answers
-from afterword_service.api.selection import Selected, Selecting
+from afterword_service.api.selection import Owners, Selected, Selecting
 from afterword_service.memories.context import build_context
 from afterword_service.memories.inspection import STATUSES, inspect
 from afterword_service.memories.reading import recall
@@ -73,7 +72,7 @@ async def list_memories(
     limit: Limit = 100,
 ) -> Response:
     """One page of a user's memories, in order of id."""
-    (store, scope), now_us = await selected.open(), wall_clock()
+    (store, scope), now_us = await selected.listing(), wall_clock()
     entries, following = await store.said_on(occasion).page(
         scope,
         now_us=now_us,
@@ -89,7 +88,7 @@ async def list_memories(
 @router.get("/memories/{id}", responses=answers(wire.Inspection, 404))
 async def get_memory(selected: Selected, id: MemoryId) -> Response:
     """A memory with its sources and its history."""
-    return Json(await inspect(*await selected.open(), id, wall_clock()))
+    return Json(await inspect(*await selected.listing(), id, wall_clock()))
 
 
 @router.post("/search", responses=answers(wire.Matches))
@@ -124,11 +123,8 @@ async def context(selected: Selected, asked: ContextRequest) -> Response:
 @router.get("/sessions", responses=answers(ChatSessions))
 async def list_sessions(
     using: Using,
-    caller: Who,
-    tenant_id: Id,
-    user_id: Id,
+    owners: Owners,
     occasion: When,
-    namespace: Annotated[list[str] | None, Query(description="Repeat it to read several together.")] = None,
     everywhere: Annotated[
         bool, Query(alias="all", description="In every namespace that is reached.")
     ] = False,
@@ -136,17 +132,19 @@ async def list_sessions(
     limit: Limit = 100,
 ) -> Response:
     """One page of a user's chats, the last spoken in first."""
-    namespaces = namespaces_named(namespace or ()) or (caller.namespace or "",)
-    for each in namespaces:
-        require_reach(caller, tenant_id, user_id, each)
-    user, in_all = Scope(tenant_id, user_id), everywhere and caller.namespace is None and not namespace
-    return Json(await using.sessions.page(user, None if in_all else namespaces, occasion, cursor, limit))
+    audience = owners.audience()
+    in_all = everywhere and owners.caller.namespace is None and not owners.namespaces
+    namespaces = None if in_all else audience.namespaces
+    return Json(await using.sessions.page(audience.owners, namespaces, occasion, cursor, limit))
 
 
 @router.get("/export", responses=answers(wire.Export))
-async def export(using: Using, caller: Who, scope: InScope, namespace: Namespace) -> Response:
-    """Every memory of a user, in every status, and in every namespace unless one is given. It is audited."""
-    return Json(await using.control.export(caller.actor, scope, namespace))
+async def export(using: Using, caller: Who, at: At, namespace: Namespace) -> Response:
+    """Every memory of a user, in every status, with what they said in the groups that the caller reaches.
+
+    It covers every namespace unless one is given. It is audited.
+    """
+    return Json(await using.control.export(caller.actor, at.scope, namespace, at.author, caller.groups))
 
 
 @router.get("/namespaces", responses=answers(wire.Namespaces))

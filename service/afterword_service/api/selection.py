@@ -1,7 +1,8 @@
-"""Which namespaces and tags a read names, in its query string or in its body."""
+"""Which groups, namespaces and tags a read names, in its query string or in its body."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import Depends, Query
@@ -10,7 +11,17 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from afterword.records import Scope
 from afterword.wire import Caller
 from afterword_core.labels import checked_tags, namespaces_named, written_tags
-from afterword_service.api.access import Id, Services, Using, Who, require_reach
+from afterword_service.api.access import (
+    Id,
+    OptionalId,
+    Services,
+    Using,
+    Who,
+    reached_groups,
+    require_reach,
+    user_meant,
+)
+from afterword_service.memories.audience import Audience
 from afterword_sinks.qdrant.store import ScopedStore
 
 _TagValue = Annotated[
@@ -24,6 +35,8 @@ TagObject = dict[str, _TagValue] | None
 """Tags in a body. As in an event, a number or a flag becomes its text."""
 
 _NAMESPACES = "Repeat it to read several together. If none is given, the key's own, or else `default`."
+_GROUPS = "That group's memories beside the user's, or alone if no `user_id` is given. Repeat it for several."
+_GROUPS_ONLY = "Leave out the user's own memories, as for a reply that the whole group will see."
 
 
 class Selecting(BaseModel):
@@ -35,39 +48,72 @@ class Selecting(BaseModel):
         default=None, description="One or several, as in the query string."
     )
     tags: TagObject = Field(default=None, description="Only memories that have all of these.")
+    group: str | list[str] | None = Field(default=None, description="One or several, as in the query string.")
+    groups_only: bool = Field(default=False, description=_GROUPS_ONLY)
+
+
+_NO_BODY = Selecting()
 
 
 @dataclass(frozen=True)
 class Selection:
     using: Services
     caller: Caller
-    user: Scope
+    tenant_id: str
+    user_id: str | None
     namespaces: list[str]
-    tags: list[str]
+    groups: list[str]
+    groups_only: bool
+    tags: Sequence[str] = ()
 
-    async def open(self, body: Selecting | None = None) -> tuple[ScopedStore, Scope]:
-        """A store that reads only what was selected, and the scope to read it with."""
-        body, (tenant_id, user_id) = body or Selecting(), self.user.ids
-        more = [body.namespace] if isinstance(body.namespace, str) else body.namespace or []
-        namespaces = namespaces_named(self.namespaces + more) or (self.caller.namespace or "",)
+    def audience(self, body: Selecting = _NO_BODY) -> Audience:
+        caller = self.caller
+        namespaces = namespaces_named(self.namespaces + _listed(body.namespace)) or (caller.namespace or "",)
         for namespace in namespaces:
-            require_reach(self.caller, tenant_id, user_id, namespace)
+            require_reach(caller, self.tenant_id, self.user_id or caller.user_id, namespace)
+        groups = reached_groups(caller, self.groups + _listed(body.group))
+        groups_only = self.groups_only or body.groups_only or not self.user_id
+        return Audience(
+            self.tenant_id, user_meant(caller, self.user_id, bool(groups)), groups, groups_only, namespaces
+        )
+
+    async def listing(self) -> tuple[ScopedStore, Scope]:
+        """A store that reads only what was selected, and the scope to read it with."""
+        return await self.audience().listing(self.using.runtime, written_tags(self.tags))
+
+    async def open(self, body: Selecting = _NO_BODY) -> tuple[ScopedStore, Scope]:
+        """The same for what an assistant may be told."""
         tags = checked_tags([*written_tags(self.tags), *(body.tags or {}).items()])
-        store = await self.using.runtime.reader()
-        return store.selecting(namespaces, tags), Scope(tenant_id, user_id, min(namespaces))
+        return await self.audience(body).recalling(self.using.runtime, tags)
 
 
-async def _selection(
+def _listed(names: str | list[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else names or []
+
+
+async def _owners(
     using: Using,
     caller: Who,
     tenant_id: Id,
-    user_id: Id,
+    user_id: OptionalId = None,
     namespace: Annotated[list[str] | None, Query(description=_NAMESPACES)] = None,
+    group: Annotated[list[str] | None, Query(description=_GROUPS)] = None,
+    groups_only: Annotated[bool, Query(description=_GROUPS_ONLY)] = False,
+) -> Selection:
+    require_reach(caller, tenant_id, user_id or caller.user_id, caller.namespace)
+    return Selection(using, caller, tenant_id, user_id, namespace or [], group or [], groups_only)
+
+
+Owners = Annotated[Selection, Depends(_owners)]
+"""For a route that applies no tags."""
+
+
+async def _selection(
+    owners: Owners,
     tags: Annotated[list[str] | None, Query(description="KEY=VALUE. A memory must have all of them.")] = None,
     tag: Annotated[list[str] | None, Query(description="Another name for `tags`.")] = None,
 ) -> Selection:
-    require_reach(caller, tenant_id, user_id, caller.namespace)
-    return Selection(using, caller, Scope(tenant_id, user_id), namespace or [], (tags or []) + (tag or []))
+    return replace(owners, tags=(tags or []) + (tag or []))
 
 
 Selected = Annotated[Selection, Depends(_selection)]

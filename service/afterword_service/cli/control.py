@@ -23,13 +23,18 @@ from afterword_service.cli.common import (
     warn,
 )
 from afterword_service.cli.labels import (
+    Group,
+    Groups,
+    Member,
     Namespace,
     Namespaces,
     OnlyNamespace,
     Tags,
+    audience_of,
+    one_group,
     one_namespace,
+    place_of,
     read_selected,
-    scope_of,
     tags_of,
 )
 
@@ -64,17 +69,22 @@ def actor() -> str:
 
 @app.command()
 def show(
-    memory_id: MemoryId, tenant: Tenant, user: User, namespace: Namespaces = None, json: Json = False
+    memory_id: MemoryId,
+    tenant: Tenant,
+    user: Member = None,
+    group: Groups = None,
+    namespace: Namespaces = None,
+    json: Json = False,
 ) -> None:
     """Show a memory with its sources and history."""
     from afterword_service.cli.reports import show_inspection
     from afterword_service.memories.inspection import inspect
 
     found = read_selected(
-        Scope(tenant, user),
-        namespace,
+        audience_of(tenant, user, namespace, group),
         None,
         lambda store, scope: inspect(store, scope, memory_id, wall_clock()),
+        listing=True,
     )
     (print_json if json else show_inspection)(found)
 
@@ -83,7 +93,8 @@ def show(
 def remember(
     text: Text,
     tenant: Tenant,
-    user: User,
+    user: Member = None,
+    group: Group = None,
     namespace: Namespace = None,
     tag: Tags = None,
     agent: Agent = False,
@@ -91,10 +102,12 @@ def remember(
     json: Json = False,
 ) -> None:
     """Store a fact now."""
-    scope, tags = scope_of(tenant, user, namespace), tags_of(tag)
+    (scope, author), tags = place_of(tenant, user, namespace, group), tags_of(tag)
 
     def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
-        return control.remember(actor(), scope, _valid(text), "agent" if agent else "user", wait, tags=tags)
+        return control.remember(
+            actor(), scope, _valid(text), "agent" if agent else "user", wait, tags=tags, author=author
+        )
 
     _report(controlling(work, wait, needs_data=False), wait, json)
 
@@ -104,7 +117,8 @@ def correct(
     memory_id: MemoryId,
     text: Text,
     tenant: Tenant,
-    user: User,
+    user: Member = None,
+    group: Group = None,
     namespace: Namespace = None,
     tag: Tags = None,
     agent: Agent = False,
@@ -112,9 +126,8 @@ def correct(
     json: Json = False,
 ) -> None:
     """Replace a memory's text, and keep the old text as history."""
-    _decide(
-        "correct", memory_id, scope_of(tenant, user, namespace), wait, json, _valid(text), agent, tags_of(tag)
-    )
+    scope, author = place_of(tenant, user, namespace, group)
+    _decide("correct", memory_id, scope, author, wait, json, _valid(text), agent, tags_of(tag))
 
 
 def _add_decision(action: "Action", help: str) -> None:
@@ -122,12 +135,13 @@ def _add_decision(action: "Action", help: str) -> None:
     def decide(
         memory_id: MemoryId,
         tenant: Tenant,
-        user: User,
+        user: Member = None,
+        group: Group = None,
         namespace: Namespace = None,
         wait: Wait = True,
         json: Json = False,
     ) -> None:
-        _decide(action, memory_id, scope_of(tenant, user, namespace), wait, json)
+        _decide(action, memory_id, *place_of(tenant, user, namespace, group), wait, json)
 
 
 _add_decision("forget", "Remove one memory for good.")
@@ -157,21 +171,41 @@ def review(tenant: Tenant, namespace: OnlyNamespace = None, json: Json = False) 
 @app.command()
 def export(
     tenant: Tenant,
-    user: User,
+    user: Member = None,
+    group: Group = None,
     namespace: OnlyNamespace = None,
     json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
-    """Print every memory of a user, in every status, as JSON."""
-    only = one_namespace(namespace)
-    print_json(controlling(lambda _, control: control.export(actor(), Scope(tenant, user), only), wait=False))
+    """Print every memory of a user, in every status and with their part in groups, as JSON."""
+    (whose, author), only = place_of(tenant, user, None, group), one_namespace(namespace)
+    print_json(controlling(lambda _, control: control.export(actor(), whose, only, author), wait=False))
 
 
 @app.command()
 def erase(
-    tenant: Tenant, user: User, namespace: OnlyNamespace = None, yes: Yes = False, json: Json = False
+    tenant: Tenant,
+    user: User,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only what they said in this group.")
+    ] = None,
+    namespace: OnlyNamespace = None,
+    yes: Yes = False,
+    json: Json = False,
 ) -> None:
-    """Erase everything of a user, and print the receipt."""
-    _erase(tenant, user, one_namespace(namespace), yes, json)
+    """Erase everything of a user, in groups too, and print the receipt."""
+    _erase(tenant, user, one_group(group), one_namespace(namespace), yes, json)
+
+
+@app.command()
+def erase_group(
+    tenant: Tenant,
+    group: Annotated[list[str], typer.Option(metavar="NAME", help="The group.")],
+    namespace: OnlyNamespace = None,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Erase all that anyone said in a group, and print the receipt."""
+    _erase(tenant, None, one_group(group), one_namespace(namespace), yes, json)
 
 
 @app.command()
@@ -179,7 +213,7 @@ def erase_tenant(
     tenant: Tenant, namespace: OnlyNamespace = None, yes: Yes = False, json: Json = False
 ) -> None:
     """Erase everything of every user of a tenant, and print the receipt."""
-    _erase(tenant, None, one_namespace(namespace), yes, json)
+    _erase(tenant, None, None, one_namespace(namespace), yes, json)
 
 
 @app.command()
@@ -209,6 +243,7 @@ def _decide(
     action: "Action",
     memory_id: str,
     scope: Scope,
+    author: str,
     wait: bool,
     json: bool,
     text: str | None = None,
@@ -221,7 +256,7 @@ def _decide(
 
         id = _valid(memory_id)
         outcome = await control.decide(
-            actor(), scope, action, id, text, "agent" if agent else "user", wait, tags=tags
+            actor(), scope, action, id, text, "agent" if agent else "user", wait, tags=tags, author=author
         )
         if outcome.applied and runtime.embedded and action in ("forget", "reject"):
             await scrub(runtime, runtime.settings.wait_seconds, only_if_due=True)
@@ -230,16 +265,19 @@ def _decide(
     _report(controlling(work, wait), wait, json)
 
 
-def _erase(tenant: str, user: str | None, namespace: str | None, yes: bool, json: bool) -> None:
-    from afterword_service.cli.reports import in_namespace, show_receipt
+def _erase(
+    tenant: str, user: str | None, group: str | None, namespace: str | None, yes: bool, json: bool
+) -> None:
+    from afterword_service.cli.reports import in_group, in_namespace, show_receipt
     from afterword_service.erasure.erase import erase
 
     whose = printable(f"user {user} of tenant {tenant}" if user else f"every user of tenant {tenant}")
-    whose += in_namespace(namespace)
+    whose += printable(in_group(group)) + in_namespace(namespace)
+    owner, author = (Scope.of_group(tenant, group).user_id, user or "") if group else (user, "")
     if not (yes or (sys.stdin.isatty() and typer.confirm(f"Erase everything of {whose}?", err=True))):
         fail("nothing was erased; add --yes to erase without being asked", MISUSED)
     receipt: Receipt = controlling(
-        lambda runtime, control: erase(runtime, control, actor(), tenant, user, namespace=namespace),
+        lambda runtime, control: erase(runtime, control, actor(), tenant, owner, True, namespace, author),
         what="erasure",
     )
     (print_json if json else show_receipt)(receipt)

@@ -6,7 +6,7 @@ import typer
 
 from afterword_service.cli.common import MISUSED, Json, an_id, fail, print_json, printable, run, warn
 from afterword_service.cli.control import actor
-from afterword_service.cli.labels import OnlyNamespace, one_namespace
+from afterword_service.cli.labels import OnlyNamespace, one_namespace, several_groups
 
 if TYPE_CHECKING:
     from afterword_service.access.keys import Key, Keyring
@@ -19,6 +19,9 @@ app = typer.Typer(name="keys", help="Make, list and revoke the HTTP API's keys."
 def create(
     tenant: Annotated[str | None, typer.Option(help="The tenant's id.", callback=an_id)] = None,
     user: Annotated[str | None, typer.Option(help="Bind it to this one user.", callback=an_id)] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Let that user reach this group. Repeatable.")
+    ] = None,
     namespace: OnlyNamespace = None,
     name: Annotated[str, typer.Option(help="What it is for.")] = "",
     json: Json = False,
@@ -31,11 +34,13 @@ def create(
 
     if operator == (tenant is not None) or (operator and (user or namespace is not None)):
         fail("give either --tenant, or --operator with no --user or --namespace", MISUSED)
-    only = one_namespace(namespace)
+    if group and not user:
+        fail("--group needs --user; a tenant's key reaches every group", MISUSED)
+    only, groups = one_namespace(namespace), several_groups(group)
 
     async def work(runtime: "Runtime") -> tuple["Key", str]:
         return await (await _keyring(runtime)).create(
-            actor(), tenant or OPERATOR, user, printable(name), only
+            actor(), tenant or OPERATOR, user, printable(name), only, groups
         )
 
     key, secret = run(work)

@@ -20,14 +20,17 @@ from afterword_service.cli.common import (
     warn,
 )
 from afterword_service.cli.labels import (
+    Groups,
+    GroupsOnly,
     InSession,
+    Member,
     Namespaces,
     Since,
     TagFilter,
     Until,
+    audience_of,
     occasion_of,
     read_selected,
-    several_namespaces,
 )
 
 app = typer.Typer()
@@ -50,7 +53,6 @@ Kinds = Annotated[
 @app.command("list")
 def list_memories(
     tenant: Tenant,
-    user: User,
     everything: Annotated[
         bool, typer.Option("--all", help="Add superseded, pending and expired ones.")
     ] = False,
@@ -58,6 +60,9 @@ def list_memories(
     session: InSession = None,
     since: Since = None,
     until: Until = None,
+    user: Member = None,
+    group: Groups = None,
+    groups_only: GroupsOnly = False,
     namespace: Namespaces = None,
     tag: TagFilter = None,
     json: Json = False,
@@ -67,13 +72,14 @@ def list_memories(
     from afterword_service.memories.reading import list_all
     from afterword_sinks.qdrant.filters import SERVED
 
-    whose, kinds, statuses = Scope(tenant, user), _kinds(kind), get_args(Status) if everything else SERVED
+    whose = audience_of(tenant, user, namespace, group, groups_only)
+    kinds, statuses = _kinds(kind), get_args(Status) if everything else SERVED
     occasion = occasion_of(session, since, until)
     found = read_selected(
         whose,
-        namespace,
         tag,
         lambda store, scope: list_all(store.said_on(occasion), scope, statuses, wall_clock(), kinds),
+        listing=True,
     )
     (print_json if json else show_memories)(found)
 
@@ -82,7 +88,6 @@ def list_memories(
 def search(
     query: str,
     tenant: Tenant,
-    user: User,
     limit: Annotated[int, typer.Option(min=1, max=100, help="At most this many.")] = 10,
     as_of: Annotated[
         int | None, typer.Option(parser=moment, metavar="TIME", help="What was true then, instead of now.")
@@ -95,6 +100,9 @@ def search(
     session: InSession = None,
     since: Since = None,
     until: Until = None,
+    user: Member = None,
+    group: Groups = None,
+    groups_only: GroupsOnly = False,
     namespace: Namespaces = None,
     tag: TagFilter = None,
     json: Json = False,
@@ -103,10 +111,10 @@ def search(
     from afterword_service.cli.render import show_memories
     from afterword_service.memories.reading import recall
 
-    whose, kinds, occasion = Scope(tenant, user), _kinds(kind), occasion_of(session, since, until)
+    whose = audience_of(tenant, user, namespace, group, groups_only)
+    kinds, occasion = _kinds(kind), occasion_of(session, since, until)
     found = read_selected(
         whose,
-        namespace,
         tag,
         lambda store, scope: recall(
             store.said_on(occasion), scope, query, wall_clock(), limit, as_of, kinds, hop, past
@@ -118,12 +126,14 @@ def search(
 @app.command()
 def context(
     tenant: Tenant,
-    user: User,
     query: Annotated[str, typer.Argument(help="What to recall, beside the profile and instructions.")] = "",
     max_tokens: Annotated[int, typer.Option(min=1, max=100_000, help="The block's budget.")] = 800,
     relevant_only: Annotated[
         bool, typer.Option("--relevant-only", help="Recall only what a search would find.")
     ] = False,
+    user: Member = None,
+    group: Groups = None,
+    groups_only: GroupsOnly = False,
     namespace: Namespaces = None,
     tag: TagFilter = None,
     json: Json = False,
@@ -131,10 +141,9 @@ def context(
     """Print a block of a user's memories that is ready for a prompt."""
     from afterword_service.memories.context import build_context
 
-    whose = Scope(tenant, user)
+    whose = audience_of(tenant, user, namespace, group, groups_only)
     block = read_selected(
         whose,
-        namespace,
         tag,
         lambda store, scope: build_context(store, scope, query, wall_clock(), max_tokens, relevant_only),
     )
@@ -149,10 +158,12 @@ def context(
 @app.command()
 def sessions(
     tenant: Tenant,
-    user: User,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
     since: Since = None,
     until: Until = None,
+    user: Member = None,
+    group: Groups = None,
+    groups_only: GroupsOnly = False,
     namespace: Namespaces = None,
     everywhere: Annotated[
         bool, typer.Option("--all", help="In every namespace, unless one is named.")
@@ -163,12 +174,10 @@ def sessions(
     from afterword_service.cli.render import show_chats
     from afterword_service.memories.sessions import Sessions
 
-    whose, names = (
-        Scope(tenant, user),
-        None if everywhere and not namespace else several_namespaces(namespace),
-    )
+    whose = audience_of(tenant, user, namespace, group, groups_only)
+    names = None if everywhere and not namespace else whose.namespaces
     occasion = occasion_of(None, since, until)
-    found = run(lambda runtime: Sessions(runtime).page(whose, names, occasion, limit=limit)).sessions
+    found = run(lambda runtime: Sessions(runtime).page(whose.owners, names, occasion, limit=limit)).sessions
     (print_json if json else show_chats)(found)
 
 

@@ -40,6 +40,9 @@ def show_memories(memories: Sequence[Memory]) -> None:
             Text.assemble("  ", status, (f" {memory.kind}, {dates}, {sources}, id {memory.id}", "dim"))
         )
         labels = [f"namespace {memory.namespace}"] if memory.namespace else []
+        if memory.group:
+            labels += [f"group {memory.group}", *[f"said by {memory.user_id}"] * bool(memory.user_id)]
+            labels += ["for them alone until approved"] * bool(memory.only_for)
         if labels := labels + [f"{key}={value}" for key, value in memory.tags.items()]:
             console.print(Text("  " + printable(", ".join(labels)), style="dim"))
 
@@ -49,7 +52,8 @@ def show_chats(chats: Sequence[ChatSession]) -> None:
         print("No chats.")
     for chat in chats:
         times = f"{chat.started_at:%Y-%m-%d %H:%M} to {chat.ended_at:%Y-%m-%d %H:%M} UTC"
-        print(f"{printable(chat.session_id)}: {times}, {counted(chat.turns, 'turn')}")
+        name = chat.session_id + f" (group {chat.group})" * bool(chat.group)
+        print(f"{printable(name)}: {times}, {counted(chat.turns, 'turn')}")
         if chat.summary:
             print(f"  {printable(chat.summary)}")
 

@@ -18,6 +18,10 @@ def in_namespace(namespace: str | None) -> str:
     return "" if namespace is None else f" in namespace {namespace or DEFAULT_NAMESPACE}"
 
 
+def in_group(group: str | None) -> str:
+    return f" in group {group}" if group else ""
+
+
 def show_inspection(memory: Inspection) -> None:
     show_memories([memory])
     if memory.held_for:
@@ -32,7 +36,9 @@ def show_queue(memories: Sequence[Inspection]) -> None:
     if not memories:
         print("Nothing waits for approval.")
     for memory in memories:
-        print(printable(f"User {memory.user_id}, held for: {(memory.held_for or '').replace('_', ' ')}"))
+        print(
+            printable(f"User {memory.user_id or '-'}, held for: {(memory.held_for or '').replace('_', ' ')}")
+        )
         show_memories([memory])
 
 
@@ -40,10 +46,12 @@ def show_receipt(receipt: Receipt) -> None:
     whose = f"user {receipt.user_id}" if receipt.user_id else "every user"
     whose += f" (also {', '.join(receipt.former_user_ids)})" if receipt.former_user_ids else ""
     counted = "" if receipt.memories is None else f" Memories: {receipt.memories:,}."
-    tenant = receipt.tenant_id + in_namespace(receipt.namespace)
+    tenant = receipt.tenant_id + in_group(receipt.group) + in_namespace(receipt.namespace)
     verb = "Erased" if receipt.complete else "Erasing"
     print(printable(f"{verb} {whose} of tenant {tenant}, up to {_moment(receipt.erased_at)}.{counted}"))
     _section("Gone", receipt.gone)
+    if receipt.groups:
+        _section("From the groups", receipt.groups)
     remains = [
         f"{each.place}{f', until {_moment(each.until)}' if each.until else ''}: {each.note}"
         for each in receipt.remains
@@ -56,7 +64,7 @@ def show_audit(entries: Sequence[AuditEntry]) -> None:
         print("No entries.")
     for each in entries:
         whose = f"user {each.user_id}" if each.user_id else "the tenant"
-        whose += in_namespace(each.namespace or None)
+        whose += in_group(each.group) + in_namespace(each.namespace or None)
         print(
             printable(f"{_moment(each.at)}  {each.action:<13}  {whose}  by {each.actor}  {each.target or ''}")
         )
@@ -67,6 +75,7 @@ def show_keys(keys: Sequence[Key]) -> None:
         print("No keys.")
     for key in keys:
         whose = f"tenant {key.tenant_id}" + (f", user {key.user_id}" if key.user_id else "")
+        whose += "".join(f", group {each}" for each in key.groups)
         whose = whose + in_namespace(key.namespace) if key.tenant_id else "operator"
         state = f"revoked {_moment(key.revoked_at)}" if key.revoked_at else f"made {_moment(key.created_at)}"
         print(printable(f"{key.id}  {whose}  {state}  {key.name}"))

@@ -7,8 +7,8 @@ import typer
 
 from afterword.trace import Trace, TracedCall, TracedClaim, TracedMemory, TracedWindow
 from afterword_core.labels import DEFAULT_NAMESPACE
-from afterword_service.cli.common import Json, Tenant, User, an_id, counted, print_json, printable, run
-from afterword_service.cli.labels import Namespace, scope_of
+from afterword_service.cli.common import Json, Tenant, an_id, counted, print_json, printable, run
+from afterword_service.cli.labels import Group, Member, Namespace, place_of
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -32,9 +32,10 @@ _NOTHING = (
 @app.command()
 def trace(
     tenant: Tenant,
-    user: User,
     session: Annotated[str, typer.Option(help="The session's id.", callback=an_id)],
     turn: Annotated[str | None, typer.Option(help="Only the turn with this id.", callback=an_id)] = None,
+    user: Member = None,
+    group: Group = None,
     namespace: Namespace = None,
     json: Json = False,
 ) -> None:
@@ -43,7 +44,7 @@ def trace(
     from afterword_service.cli.control import actor
     from afterword_service.operations.oversight import Oversight
 
-    scope = scope_of(tenant, user, namespace)
+    scope, _ = place_of(tenant, user, namespace, group)
 
     async def work(runtime: "Runtime") -> Trace:
         return await Oversight(runtime, Audit(runtime)).trace(actor(), scope, session, turn)

@@ -1,4 +1,4 @@
-"""Commands for a tenant's users."""
+"""Commands for a tenant's users and groups."""
 
 from typing import Annotated
 
@@ -24,6 +24,23 @@ def users(tenant: Tenant, namespace: OnlyNamespace = None, json: Json = False) -
         for each in found
     ]
     answer(json, found, "\n".join(map(printable, lines)) or "No users.")
+
+
+@app.command()
+def groups(
+    tenant: Tenant,
+    user: Annotated[
+        str | None, typer.Option(help="Only those that hold this user's words.", callback=an_id)
+    ] = None,
+    namespace: OnlyNamespace = None,
+    json: Json = False,
+) -> None:
+    """List a tenant's groups that have memories."""
+    from afterword_service.memories.users import group_names
+
+    only = one_namespace(namespace)
+    found = run(lambda runtime: group_names(runtime, tenant, user, only))
+    answer(json, found, "\n".join(map(printable, found)) or "No groups.")
 
 
 @app.command()

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.records import Scope
 from afterword.times import wall_clock
-from afterword_service.cli.common import Json, Tenant, User, fail, print_json, printable, warn
-from afterword_service.cli.labels import Namespaces, TagFilter, read_selected
+from afterword_service.cli.common import Json, Tenant, fail, print_json, printable, warn
+from afterword_service.cli.labels import Groups, Member, Namespaces, TagFilter, audience_of, read_selected
 
 if TYPE_CHECKING:
     from afterword_core.views.pages import Views
@@ -18,8 +17,9 @@ app = typer.Typer()
 @app.command()
 def pages(
     tenant: Tenant,
-    user: User,
     page: Annotated[str | None, typer.Argument(help="A page's title, alias, file name or id.")] = None,
+    user: Member = None,
+    group: Groups = None,
     namespace: Namespaces = None,
     tag: TagFilter = None,
     json: Json = False,
@@ -27,7 +27,7 @@ def pages(
     """Print the index of a user's pages, or one page, as Markdown. With --json and no page, all of them."""
     from afterword_core.views.words import fold
 
-    found = _read(tenant, user, namespace, tag).pages()
+    found = _read(tenant, user, group, namespace, tag).pages()
     if page is not None:
         wanted = fold(page)
         named = [each for each in found if wanted in map(fold, (each.id, each.name, each.title))]
@@ -44,10 +44,15 @@ def pages(
 
 @app.command()
 def entities(
-    tenant: Tenant, user: User, namespace: Namespaces = None, tag: TagFilter = None, json: Json = False
+    tenant: Tenant,
+    user: Member = None,
+    group: Groups = None,
+    namespace: Namespaces = None,
+    tag: TagFilter = None,
+    json: Json = False,
 ) -> None:
     """List the people, places and things that a user's memories name."""
-    found = _read(tenant, user, namespace, tag).entities()
+    found = _read(tenant, user, group, namespace, tag).entities()
     if not found.complete:
         warn("this user has more memories or entities than the views cover")
     if json:
@@ -62,9 +67,13 @@ def entities(
         print("No entities.")
 
 
-def _read(tenant: str, user: str, names: list[str] | None, tags: list[str] | None) -> "Views":
+def _read(
+    tenant: str, user: str | None, groups: list[str] | None, names: list[str] | None, tags: list[str] | None
+) -> "Views":
     from afterword_service.memories.reading import read_views
 
     return read_selected(
-        Scope(tenant, user), names, tags, lambda store, scope: read_views(store, scope, wall_clock())
+        audience_of(tenant, user, names, groups),
+        tags,
+        lambda store, scope: read_views(store, scope, wall_clock()),
     )

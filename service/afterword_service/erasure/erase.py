@@ -104,7 +104,7 @@ async def _finish(runtime: Runtime, erasure: Erasure) -> list[Remnant]:
 
 
 async def _count(runtime: Runtime, merges: Merges, erasure: Erasure) -> Counter[str] | None:
-    """The memories that there are now, by group. None if the store is down or slow, which must not delay the erasure."""
+    """The memories now, by group. None if the store is down or slow, which must not delay the erasure."""
     counts = []
 
     async def count() -> None:

@@ -127,7 +127,7 @@ class _Tools:
     ) -> CallToolResult:
         """The user's chats with their summaries, newest first."""
         scope, occasion = self._connection_of(call).scope, Occasion.named(None, since, until)
-        chats = (await self._sessions.page(scope, [scope.namespace], occasion, limit=limit)).sessions
+        chats = (await self._sessions.page([scope], [scope.namespace], occasion, limit=limit)).sessions
         content = TextContent(type="text", text=wording.chat_listing(chats))
         return CallToolResult(content=[content], structured_content={"sessions": msgspec.to_builtins(chats)})
 

@@ -9,13 +9,11 @@ from functools import partial
 from typing import Literal
 from uuid import uuid4
 
-import msgspec
-
 from afterword.errors import Rejected
 from afterword.memory import Memory
 from afterword.policy import Policy
 from afterword.records import Claim, Scope
-from afterword.times import to_datetime, wall_clock
+from afterword.times import wall_clock
 from afterword.wire import Export, ForgetPreview, Outcome
 from afterword_core.entries import Entry, Removal
 from afterword_core.records import Action, Command, Erasure, Merge
@@ -25,7 +23,6 @@ from afterword_service.app.live_waits import Barrier, caught_up
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import log_deadline
 from afterword_service.memories.exporting import export_of
-from afterword_service.memories.reading import list_all, one_or_all
 from afterword_streams.consolidate.commands import decision, remembered
 from afterword_streams.consolidate.forgetting import effect_of
 from afterword_streams.consolidate.workspace import Workspace
@@ -35,7 +32,6 @@ from afterword_streams.log.barrier import commands_applied, commands_passed, set
 from afterword_streams.log.commands import redirected, send_commands
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import contained
-from afterword_streams.transfer.taken_back import taken_back_by
 
 Speaker = Literal["user", "agent"]
 

@@ -19,7 +19,7 @@ from afterword_streams.transfer.taken_back import Carried, taken_back_by, taken_
 async def export_of(
     runtime: Runtime, whose: Scope, namespace: str | None, author: str, groups: Collection[str] | None
 ) -> Export:
-    """`whose` is a user, whose part in `groups` (or in any) is added, or a group, of which an `author` gets their part."""
+    """A user's, with their part in these `groups` or in any. Or a group's, of which an `author` gets only theirs."""
     store, ledger, now_us = await runtime.reader(), await runtime.ledger([whose]), wall_clock()
     memories: list[Memory] = []
     gone: list[Carried] = []

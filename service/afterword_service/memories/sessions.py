@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword.times import to_us, wall_clock
-from afterword.views.records import ChatSessions
+from afterword.views.records import ChatSession, ChatSessions
 from afterword_core.views.sessions import Occasion, chats_of
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
@@ -20,7 +20,7 @@ class Sessions:
 
     async def page(
         self,
-        user: Scope,
+        owners: Sequence[Scope],
         namespaces: Sequence[str] | None,
         occasion: Occasion,
         cursor: str | None = None,
@@ -28,15 +28,10 @@ class Sessions:
     ) -> ChatSessions:
         """With no `namespaces`, those of all. Raises `Rejected` for a bad cursor."""
         last = None if cursor is None else place_of(cursor, tuple[int, str])
-        logged = await spoken_by(
-            await self._wiring.context(await self._runtime.live_topics()), user, namespaces
-        )
-        store = await self._runtime.reader()
-        namespaces = namespaces or await store.namespaces(user) or [""]
-        stored = await store.selecting(namespaces).entries(replace(user, namespace=min(namespaces)))
+        found = [each for owner in owners for each in await self._chats(owner, namespaces)]
         chats = [
             each
-            for each in chats_of(logged, stored, wall_clock())
+            for each in sorted(found, key=lambda each: (each.ended_at, each.session_id), reverse=True)
             if occasion.overlaps(each) and (last is None or (to_us(each.ended_at), each.session_id) < last)
         ]
         shown = chats[:limit]
@@ -44,3 +39,13 @@ class Sessions:
         return ChatSessions(
             shown, cursor_at((to_us(shown[-1].ended_at), shown[-1].session_id)) if more else None
         )
+
+    async def _chats(self, owner: Scope, namespaces: Sequence[str] | None) -> list[ChatSession]:
+        context, store = (
+            await self._wiring.context(await self._runtime.live_topics()),
+            await self._runtime.reader(),
+        )
+        logged = await spoken_by(context, owner, namespaces)
+        namespaces = namespaces or await store.namespaces(owner) or [""]
+        stored = await store.selecting(namespaces).entries(replace(owner, namespace=min(namespaces)))
+        return [replace(each, group=owner.group) for each in chats_of(logged, stored, wall_clock())]
