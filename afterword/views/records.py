@@ -77,7 +77,7 @@ class ViewPages(Struct):
     pages: list[ViewPage]
 
 
-class ChatSession(Struct, frozen=True):
+class ChatSession(Struct, frozen=True, omit_defaults=True):
     """One chat. Once the log has dropped a turn, it counts only if a memory cites it."""
 
     session_id: str
