@@ -117,6 +117,8 @@ class Turn(Struct, omit_defaults=True, gc=False):
     gone: Fate | None = None
     """Set if an earlier copy of it was taken back."""
     backfill: bool = False
+    traceparent: str = ""
+    """The producer's span, while spans are exported."""
 
     @property
     def author(self) -> str:

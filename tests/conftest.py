@@ -6,7 +6,6 @@ from uuid import uuid4
 import pytest
 from hypothesis import HealthCheck, settings
 
-from afterword_core import metrics
 from tests.support.cli import Cli
 from tests.support.kafka import Broker, missing_tools
 from tests.support.model_server import ModelServer
@@ -30,12 +29,6 @@ def pytest_configure(config):
         config.add_cleanup(stack.close)
         broker = stack.enter_context(Broker(stack.enter_context(TemporaryDirectory())))
         os.environ["AFTERWORD_TEST_KAFKA"] = broker.bootstrap
-
-
-@pytest.fixture(autouse=True)
-def room_for_tenant_labels():
-    """A process names only so many tenants in its metrics, and earlier tests may have used up the names."""
-    metrics._named_tenants.clear()
 
 
 @pytest.fixture(scope="session")

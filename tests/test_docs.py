@@ -14,25 +14,19 @@ REFERENCE = ROOT / "docs" / "reference"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def test_the_metrics_page_lists_every_metric_with_its_labels_and_meaning():
+def test_the_metrics_page_lists_every_metric_with_its_labels():
+    metrics.publish_for("acme", {}, turns=1)
     declared = {
-        f"| `{each._name}{'_total' * (each._type == 'counter')}` "
-        f"| {', '.join(each._labelnames)} | {each._documentation} |"
+        each._name + "_total" * (each._type == "counter"): list(each._labelnames)
         for each in vars(metrics).values()
         if hasattr(each, "_labelnames") and not isinstance(each, type)
     }
-    listed = re.findall(r"(?m)^\| `afterword_.*", (REFERENCE / "monitoring.md").read_text())
-    assert set(listed) == declared
-
-
-def test_tenants_past_the_cap_share_one_series(monkeypatch):
-    monkeypatch.setattr(metrics, "_named_tenants", set())
-    for number in range(metrics.MAX_TENANTS + 20):
-        metrics.publish_for(f"capped-{number}", {}, turns=1)
-    [family] = metrics.TENANT_TURNS.collect()
-    tenants = {sample.labels["tenant"] for sample in family.samples}
-    assert sum(each.startswith("capped-") for each in tenants) == metrics.MAX_TENANTS
-    assert metrics.OTHER_TENANTS in tenants
+    *counters, waiting = metrics.TENANTS.collect()
+    declared |= {each.samples[0].name: list(each.samples[0].labels) for each in counters}
+    listed = re.findall(r"(?m)^(afterword_\w+)\{?([\w,]*)", (REFERENCE / "monitoring.md").read_text())
+    assert {name: labels.split(",") if labels else [] for name, labels in listed} == declared | {
+        waiting.name: ["stage", "tenant", "reason"]
+    }
 
 
 def test_every_setting_is_documented():

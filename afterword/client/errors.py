@@ -6,6 +6,9 @@ from afterword.errors import AfterwordError, Unavailable
 class ApiError(AfterwordError):
     """`reason` is a fixed word. `status` is the HTTP status, or 0 if no answer came."""
 
+    request_id: str | None = None
+    """Under which the server's log has the request."""
+
     def __init__(self, status: int, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.status, self.reason = status, reason

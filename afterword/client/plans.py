@@ -10,6 +10,7 @@ import httpx
 import msgspec
 
 from afterword import wire
+from afterword.changes import ChangePage
 from afterword.client._events import event_scope, event_tags
 from afterword.client.errors import ApiError, NotFound, error_for
 from afterword.context import Context
@@ -17,6 +18,7 @@ from afterword.memory import Memory, ScoredMemory, Status
 from afterword.records import Kind, Scope
 from afterword.status import Status as PipelineStatus
 from afterword.trace import Trace
+from afterword.usage import DayUsage, Usage
 from afterword.views.records import INDEX, ChatSession, ChatSessions, Entities, ViewPage, ViewPages
 
 T = TypeVar("T")
@@ -444,6 +446,25 @@ def status(tenant_id: str) -> Plan[PipelineStatus]:
     return _call(PipelineStatus, "GET", "/v1/status", tenant_id=tenant_id)
 
 
+def usage(tenant_id: str | None = None, *, days: int | None = None) -> Plan[list[DayUsage]]:
+    """A tenant's work and bill, by day and trigger. With an operator's key and no tenant, those of all."""
+    return (yield from _call(Usage, "GET", "/v1/usage", tenant_id=tenant_id, days=days)).days
+
+
+def changes(
+    tenant_id: str,
+    user_id: str | None = None,
+    *,
+    group: Groups = None,
+    namespace: str | None = None,
+    cursor: str | None = None,
+    limit: int | None = None,
+) -> Plan[ChangePage]:
+    """Which memories of a tenant, a user or groups have changed since a page's `cursor`. "latest" begins from now."""
+    whose = {"tenant_id": tenant_id, "user_id": user_id, "namespace": namespace} | _grouped(group)
+    return _call(ChangePage, "GET", "/v1/changes", cursor=cursor, limit=limit, **whose)
+
+
 def audit(
     tenant_id: str, user_id: str | None = None, *, cursor: str | None = None, limit: int | None = None
 ) -> Plan[wire.AuditPage]:
@@ -483,7 +504,9 @@ def _call(
     except msgspec.DecodeError:
         kind = ApiError if status == 404 else error_for
         raise kind(status, "unexpected_answer", f"the answer ({status}) is not Afterword's") from None
-    raise error_for(status, problem.reason, problem.detail)
+    error = error_for(status, problem.reason, problem.detail)
+    error.request_id = response.headers.get("x-request-id")
+    raise error
 
 
 def _path(memory_id: str) -> str:

@@ -158,6 +158,11 @@ class Extraction(Struct, tag="extraction.v1", omit_defaults=True):
     """Set on one that is of no window. It named no stored memory, which an extraction before this one may yet add."""
     backfill: bool = False
     """As its window's."""
+    trigger: str = ""
+    session_id: str = ""
+    """Those of its window. The trigger of old chats is `backfill`."""
+    traces: tuple[str, ...] = ()
+    """The `tracing.chain` under which it was extracted."""
 
 
 class Command(Struct, tag="command.v1", omit_defaults=True):

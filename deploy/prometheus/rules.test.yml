@@ -185,3 +185,80 @@ tests:
       - expr: round(afterword:claims_proposed:rate5m * 64) / 64
         eval_time: 10m
         exp_samples: [{value: 4}]
+
+  - name: autoscaling follows other tenants' lag while one's model is down and one is over budget
+    interval: 1m
+    input_series:
+      - {series: 'afterword_model_paused{instance="a", reason="outage"}', values: 1x90}
+      - {series: 'afterword_lag_records{instance="a", stage="extract"}', values: 90000x90}
+      - {series: 'afterword_workable_lag_records{instance="a", stage="extract"}', values: 0x44 900x45}
+      - {series: 'afterword_workable_lag_records{instance="b", stage="extract"}', values: 0x44 300x45}
+    promql_expr_test:
+      - {expr: sum(afterword_workable_lag_records), eval_time: 40m, exp_samples: [{value: 0}]}
+      - {expr: sum(afterword_workable_lag_records), eval_time: 50m, exp_samples: [{value: 1200}]}
+    alert_rule_test:
+      - {eval_time: 40m, alertname: AfterwordWorkersBehind}
+      - eval_time: 80m
+        alertname: AfterwordWorkersBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: extract}
+            exp_annotations:
+              summary: "The extract stage needs more workers."
+              runbook: docs/reference/monitoring.md#afterwordworkersbehind
+
+  - name: a large and a small tenant's tokens grow tenfold
+    interval: 1m
+    input_series:
+      - {series: 'afterword_tenant_model_tokens_total{tenant="acme"}', values: 0+1000x300 310000+10000x119}
+      - {series: 'afterword_tenant_model_tokens_total{tenant="small"}', values: 0+1x300 310+10x119}
+      - {series: 'afterword_tenant_model_tokens_total{tenant="steady"}', values: 0+5000x420}
+    alert_rule_test:
+      - {eval_time: 300m, alertname: AfterwordTenantSpendRising}
+      - eval_time: 400m
+        alertname: AfterwordTenantSpendRising
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: acme}
+            exp_annotations:
+              summary: "acme spends over three times its usual tokens."
+              runbook: docs/reference/monitoring.md#afterwordtenantspendrising
+
+  - name: only the server's own failures count, and no probe's
+    interval: 1m
+    input_series:
+      - {series: 'afterword_http_request_seconds_count{method="POST", route="/v1/context", status="200"}', values: 0+90x40}
+      - {series: 'afterword_http_request_seconds_count{method="POST", route="/v1/context", status="503"}', values: 0x19 10+10x20}
+      - {series: 'afterword_http_request_seconds_count{method="POST", route="/v1/search", status="422"}', values: 0+90x40}
+      - {series: 'afterword_http_request_seconds_count{method="GET", route="/readyz", status="503"}', values: 0+6x40}
+      - {series: 'afterword_mcp_tool_seconds_count{tool="search", outcome="error"}', values: 0+60x40}
+    promql_expr_test:
+      - expr: afterword:mcp_calls:rate5m
+        eval_time: 19m
+        exp_samples: [{labels: 'afterword:mcp_calls:rate5m{tool="search", outcome="error"}', value: 1}]
+    alert_rule_test:
+      - {eval_time: 19m, alertname: AfterwordRequestsFailing}
+      - eval_time: 39m
+        alertname: AfterwordRequestsFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, route: /v1/context}
+            exp_annotations:
+              summary: "10% of requests to /v1/context fail."
+              runbook: docs/reference/monitoring.md#afterwordrequestsfailing
+
+  - name: a slow read raises an alert, and a command that waits does not
+    interval: 1m
+    input_series:
+      - {series: 'afterword_http_request_seconds_bucket{method="POST", route="/v1/context", le="0.5"}', values: 0+100x19 1950+50x20}
+      - {series: 'afterword_http_request_seconds_bucket{method="POST", route="/v1/context", le="1"}', values: 0+100x40}
+      - {series: 'afterword_http_request_seconds_bucket{method="POST", route="/v1/context", le="+Inf"}', values: 0+100x40}
+      - {series: 'afterword_http_request_seconds_bucket{method="POST", route="/v1/memories", le="0.5"}', values: 0x40}
+      - {series: 'afterword_http_request_seconds_bucket{method="POST", route="/v1/memories", le="1"}', values: 0+100x40}
+      - {series: 'afterword_http_request_seconds_bucket{method="POST", route="/v1/memories", le="+Inf"}', values: 0+100x40}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: AfterwordReadsSlow}
+      - eval_time: 39m
+        alertname: AfterwordReadsSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, route: /v1/context}
+            exp_annotations:
+              summary: "Over a twentieth of requests to /v1/context take more than half a second."
+              runbook: docs/reference/monitoring.md#afterwordreadsslow

@@ -20,6 +20,20 @@ groups:
           / (sum(rate(afterword_memory_operations_total{operation="add"}[5m])) > 0)
       - record: afterword:claims_proposed:rate5m
         expr: sum(rate(afterword_claims_total[5m])) + (sum(rate(afterword_claims_refused_total[5m])) or vector(0))
+      - record: afterword:requests:rate5m
+        expr: >
+          sum by (method, route, status) (
+            rate(afterword_http_request_seconds_count{route!~"/healthz|/readyz|/metrics"}[5m])
+          )
+      - record: afterword:request_seconds:p95
+        expr: >
+          histogram_quantile(
+            0.95, sum by (method, route, le) (rate(afterword_http_request_seconds_bucket{route=~"/v1/.*|/mcp"}[5m]))
+          )
+      - record: afterword:mcp_calls:rate5m
+        expr: sum by (tool, outcome) (rate(afterword_mcp_tool_seconds_count[5m]))
+      - record: afterword:tenant_tokens:rate1h
+        expr: sum by (tenant) (rate(afterword_tenant_model_tokens_total[1h]))
 
   - name: afterword-alerts
     rules:
@@ -90,6 +104,42 @@ groups:
         annotations:
           summary: "The {{ $labels.stage }} stage is behind by over half of the retention."
           runbook: docs/reference/monitoring.md#afterwordlagnearretention
+
+      - alert: AfterwordWorkersBehind
+        expr: sum by (stage) (afterword_workable_lag_records) > 1000
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.stage }} stage needs more workers."
+          runbook: docs/reference/monitoring.md#afterwordworkersbehind
+
+      # Only a tenant with a tenth of all tokens, since small ones swing widely.
+      - alert: AfterwordTenantSpendRising
+        expr: >
+          afterword:tenant_tokens:rate1h > 3 * avg_over_time(afterword:tenant_tokens:rate1h[1d] offset 2h)
+          and afterword:tenant_tokens:rate1h > scalar(sum(afterword:tenant_tokens:rate1h)) / 10
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.tenant }} spends over three times its usual tokens."
+          runbook: docs/reference/monitoring.md#afterwordtenantspendrising
+
+      - alert: AfterwordRequestsFailing
+        expr: >
+          sum by (route) (afterword:requests:rate5m{status=~"5.."}) / sum by (route) (afterword:requests:rate5m) > 0.05
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests to {{ $labels.route }} fail."
+          runbook: docs/reference/monitoring.md#afterwordrequestsfailing
+
+      - alert: AfterwordReadsSlow
+        expr: max by (route) (afterword:request_seconds:p95{route=~"/v1/context|/v1/search"}) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over a twentieth of requests to {{ $labels.route }} take more than half a second."
+          runbook: docs/reference/monitoring.md#afterwordreadsslow
 
       - alert: AfterwordNoWorker
         expr: absent(up{job="afterword-worker"} == 1)

@@ -12,7 +12,7 @@ from afterword_streams.log.topics import STAGES, StageName, Topics
 
 _COSTS = (
     *("model_calls", "tokens", "token_details", "nanodollars", "claims", "refused"),
-    *("operations", "store_writes", "fresh_windows", "fresh_ms"),
+    *("operations", "store_writes", "fresh_windows", "fresh_ms", "by"),
 )
 _GAUGES = ("open_", "store_applied", "store_lineage", "store_last_")
 
@@ -147,11 +147,11 @@ def summarise(reading: Reading) -> Status:
         commands_refused_by_reason=_labelled(counts, "commands_refused"),
         operations=_labelled(counts, "operations"),
         store_writes=counts["store_writes"],
-        write_amplification=_ratio(counts["store_writes"], paid_turns),
-        per_turn={name: _ratio(amount, paid_turns) or 0 for name, amount in costs.items()},
-        claims_per_memory=_ratio(counts["claims"], counts["operations:add"]),
-        shares={name: _ratio(n, counts["claims"] + fates["refused"]) or 0 for name, n in fates.items()},
-        mean_freshness_seconds=_ratio(counts["fresh_ms"] / 1000, counts["fresh_windows"]),
+        write_amplification=ratio(counts["store_writes"], paid_turns),
+        per_turn={name: ratio(amount, paid_turns) or 0 for name, amount in costs.items()},
+        claims_per_memory=ratio(counts["claims"], counts["operations:add"]),
+        shares={name: ratio(n, counts["claims"] + fates["refused"]) or 0 for name, n in fates.items()},
+        mean_freshness_seconds=ratio(counts["fresh_ms"] / 1000, counts["fresh_windows"]),
         lag={stage: reading.lag[stage] for stage in STAGES},
         waiting_on=dict(reading.waiting_on.items()),
         waiting_tenants=dict(sorted(reading.waiting_tenants.items())),
@@ -162,7 +162,7 @@ def summarise(reading: Reading) -> Status:
     )
 
 
-def _ratio(amount: float, base: float) -> float | None:
+def ratio(amount: float, base: float) -> float | None:
     return float(f"{amount / base:.4g}") if base > 0 else None
 
 

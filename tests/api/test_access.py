@@ -205,6 +205,6 @@ async def test_replicas_on_kafka_share_keys_tokens_writes_and_the_audit_log(tmp_
 
 async def test_a_tenants_key_sees_no_other_tenants_series(api):
     for tenant in ("acme", "globex"):
-        metrics.TENANT_TURNS.labels(tenant).inc()
+        metrics.publish_for(tenant, {}, turns=10**6)
     text = (await api.http_for(await api.key()).get("/metrics")).text
     assert 'tenant="acme"' in text and "globex" not in text

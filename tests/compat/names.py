@@ -36,7 +36,7 @@ def describe(root, openapi, python_names):
     for path in (root / "docs" / "schemas").glob("*.json"):
         found[path.name] = sorted(set(_fields(json.loads(path.read_text()))))
     table = (root / "docs" / "reference" / "monitoring.md").read_text()  # Another test holds it to the code.
-    for name, labels in re.findall(r"(?m)^\| `(afterword_\w+)` \| (.*?) \|", table):
+    for name, labels in re.findall(r"(?m)^(?:\| `)?(afterword_\w+)(?:` \| |\{)?([\w, ]*)", table):
         found[name] = re.findall(r"\w+", labels)
     for name in python_names:
         found |= _python(name)

@@ -1,4 +1,4 @@
-"""A real Prometheus scrapes a real worker, and every query of the dashboard must return a number."""
+"""A real Prometheus scrapes a real server, and every query of the dashboard must return a number."""
 
 import itertools
 import json
@@ -63,9 +63,11 @@ def test_every_query_returns_data(cli, model, prometheus):
         "stuck_seconds": 60,
         "policy": '{"daily_dollars": 1000}',
     }
-    cli.start("worker", port=port).ready()
+    cli.start("serve", "--port", port, port=port).ready()
     wait_for(lambda: ask("afterword_turns_total"))
-    empty, rounds = [target["expr"] for panel in PANELS for target in panel["targets"]], itertools.count()
+    # MCP has a server of its own. The rules' tests cover its one query.
+    empty = [target["expr"] for panel in PANELS if "MCP" not in panel["title"] for target in panel["targets"]]
+    rounds = itertools.count()
 
     def all_answered():
         user = f"u{next(rounds)}"
@@ -76,6 +78,7 @@ def test_every_query_returns_data(cli, model, prometheus):
         ]
         sessions = [session(*each, id=f"s{n}", user_id=user) for n, each in enumerate(lines)]
         cli.run("publish", write_events(cli.folder / "a.jsonl", *sessions))
+        fetch(f"http://127.0.0.1:{port}/v1/memories")
         empty[:] = [query for query in empty if not ask(query)]
         return not empty
 

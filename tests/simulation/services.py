@@ -136,13 +136,15 @@ class _Writer:
     def __init__(self, link, topic, partition, epoch):
         self._link, self._place, self._epoch = link, (topic, partition), epoch
 
-    async def append(self, records):
+    async def append(self, records, beside=None):
         cluster = self._link.cluster
 
         def commit():
             if cluster.epochs[self._place] != self._epoch:
                 raise Deposed("fenced")
             cluster.append(self._place[0], records)
+            if beside:
+                cluster.append(*beside)
             return len(cluster.records[self._place])
 
         return await self._link.call(commit, "transaction")

@@ -11,6 +11,7 @@ from typing import Any
 import structlog
 
 from afterword.text import estimate_tokens
+from afterword_core import tracing
 from afterword_core.metrics import MODEL_CALLS
 from afterword_extractors.llm.cap import ran_out, read_to_a_limit, read_too_few
 from afterword_extractors.llm.dialect import OPTIONAL, Dialect, Question, Request
@@ -132,10 +133,15 @@ class Learner:
     async def _send(self, asking: Asking, sent: Request) -> list[Any] | Fault:
         asking.counts["model_calls"] += 1
         payer = current_payer()
-        payer.awaits_reply = True
-        reply = await self._endpoint.post(sent.body, sent.cap)
-        payer.awaits_reply = False
-        result = reply if isinstance(reply, Fault) else self._read(asking, sent, reply)
+        with tracing.span(f"chat {asking.question.model}", "CLIENT", {}) as span:
+            payer.awaits_reply = True
+            reply = await self._endpoint.post(sent.body, sent.cap)
+            payer.awaits_reply = False
+            result = reply if isinstance(reply, Fault) else self._read(asking, sent, reply)
+            if span:
+                span.set_attributes(_attributes(asking.question, reply))
+            if isinstance(result, Fault):
+                tracing.fail(span, result.reason)
         MODEL_CALLS.labels(
             asking.question.purpose, result.reason if isinstance(result, Fault) else "ok"
         ).inc()
@@ -178,6 +184,19 @@ class Learner:
 def _charge(price: Price | None, usage: Usage) -> None:
     cost = price.nanodollars(usage.prompt, usage.completion, usage.cached, usage.cache_write) if price else 0
     current_payer().charge(usage.prompt + usage.completion, cost)
+
+
+def _attributes(question: Question, reply: Completion | Fault) -> tracing.Attributes:
+    """The conventions name a provider by the API that it speaks."""
+    usage = Usage() if isinstance(reply, Fault) else usage_of(reply.usage)
+    tokens = {"gen_ai.usage.input_tokens": usage.prompt, "gen_ai.usage.output_tokens": usage.completion}
+    return {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": "openai",
+        "gen_ai.request.model": question.model,
+        "afterword.purpose": question.purpose,
+        **(tokens if usage.prompt else {}),
+    }
 
 
 def _estimated(question: Question, answer: str) -> Usage:

@@ -1,7 +1,6 @@
 """The application: routes, probes and the web page."""
 
 import asyncio
-from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,20 @@ from typing import Any
 from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
-from prometheus_client.registry import Collector
 
 from afterword.errors import Unavailable
-from afterword_core import metrics
-from afterword_service.api import events, oversight, reads, tenants, users, views, writes
-from afterword_service.api.access import Using, Who, open_services, require_reach
+from afterword_service.api import (
+    events,
+    following,
+    observing,
+    oversight,
+    reads,
+    tenants,
+    users,
+    views,
+    writes,
+)
+from afterword_service.api.access import Using, open_services
 from afterword_service.api.guard import add_guard
 from afterword_service.api.parameters import refuse_unapplied
 from afterword_service.api.replies import SCHEMAS, Json, handle_failures
@@ -83,9 +89,10 @@ async def create_app(runtime: Runtime) -> FastAPI:
     app.state.services = services
     add_guard(app, services.keyring, runtime.settings.allowed_origins)
     handle_failures(app)
-    for module in (events, users, reads, views, writes, oversight, tenants):
+    for module in (events, users, reads, views, writes, oversight, following, tenants):
         app.include_router(module.router, prefix="/v1", dependencies=[Depends(refuse_unapplied)])
     app.include_router(_plain)
+    app.include_router(observing.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     return app
@@ -122,15 +129,6 @@ async def ready(using: Using) -> Response:
     return PlainTextResponse("ok\n")
 
 
-@_plain.get("/metrics")
-async def scrape(caller: Who) -> Response:
-    if not caller.operator:
-        require_reach(caller, caller.tenant_id, None)
-    seen = CollectorRegistry()
-    seen.register(_OfTenant(None if caller.operator else caller.tenant_id))
-    return Response(generate_latest(seen), media_type=CONTENT_TYPE_LATEST)
-
-
 def _add_examples(schema: dict[str, Any]) -> None:
     """Optional parameters get none, because the viewer would send it."""
     for operation in (each for path in schema["paths"].values() for each in path.values()):
@@ -141,16 +139,3 @@ def _add_examples(schema: dict[str, Any]) -> None:
                 parameter["example"] = values[parameter["name"]]
         if name in _BODIES:
             operation["requestBody"]["content"]["application/json"]["example"] = _BODIES[name]
-
-
-class _OfTenant(Collector):
-    """Every metric, without the series of other tenants. With no tenant, all of them."""
-
-    def __init__(self, tenant_id: str | None) -> None:
-        self._tenant_id = tenant_id
-
-    def collect(self) -> Iterator[Metric]:
-        for family in metrics.REGISTRY.collect():
-            if (own := self._tenant_id) is not None:
-                family.samples = [each for each in family.samples if each.labels.get("tenant", own) == own]
-            yield family

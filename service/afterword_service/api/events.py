@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from afterword import wire
 from afterword.errors import Rejected
 from afterword.times import wall_clock
+from afterword_core import tracing
 from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_core.records import Action, Command, Erasure, Merge
 from afterword_service.api.access import Services, Using, Who, require_approver, require_group, require_reach
@@ -40,8 +41,12 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
     If one names a scope beyond the caller's reach, none is kept.
     """
     events = decode_events(await request.body())
+    producer = tracing.is_on() and (
+        tracing.traceparent(request.headers.get("traceparent")) or tracing.chain()[0]
+    )
     for event in events:
         if isinstance(event, Event) and event.tenant_id and (event.user_id or event.memory_group):
+            event.memory_traceparent = producer or None
             require_reach(caller, event.tenant_id, event.user_id, _bind(event, caller))
             if event.memory_group:
                 require_group(caller, event.memory_group)

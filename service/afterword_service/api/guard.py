@@ -11,6 +11,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from afterword_service.access.keys import Keyring
+from afterword_service.api.observing import REQUEST_ID, Observed
 from afterword_service.api.replies import failure
 from afterword_streams.intake.formats.limits import MAX_EVENT_BYTES
 
@@ -39,7 +40,14 @@ def is_loopback(host: str) -> bool:
 def add_guard(app: FastAPI, keyring: Keyring, origins: Collection[str], *, only_these: bool = False) -> None:
     """Pages of `origins` may call from a browser. With `only_these`, others are refused even if they have a key."""
     app.add_middleware(_Guard, keyring=keyring, origins=origins, only_these=only_these)
-    app.add_middleware(CORSMiddleware, allow_origins=list(origins), allow_methods=["*"], allow_headers=["*"])
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=list(origins),
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=[REQUEST_ID],
+    )
+    app.add_middleware(Observed)
 
 
 class _Guard:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import structlog
 
-from afterword.errors import AfterwordError, Misconfigured, Unavailable
-from afterword.times import SECOND, wall_clock
+from afterword.errors import AfterwordError, Misconfigured, Rejected, Unavailable
+from afterword.times import DAY, SECOND, wall_clock
 from afterword_core import metrics
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.wiring import Wiring
@@ -24,6 +24,7 @@ from afterword_streams.runtime.host import DRAIN_SECONDS, Host
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.runtime.tasks import all_finished
 from afterword_streams.runtime.watch import Watch
+from afterword_streams.usage import begin_day
 
 logger = structlog.get_logger()
 
@@ -69,8 +70,9 @@ class Pipeline(Wiring):
         """Run until `stop` is set. Embedded, it stands by while another process runs the data folder's stages."""
         await self.prepare()
         generations = await self.runtime.generations()
+        day = await _begin_day(self.runtime)
         running: dict[_Duty, tuple[asyncio.Event, asyncio.Task[None]]] = {}
-        side_tasks = [asyncio.create_task(stop.wait()), asyncio.create_task(_follow(self.runtime))]
+        side_tasks = [asyncio.create_task(stop.wait()), asyncio.create_task(_follow(self.runtime, day))]
         if "consolidate" in self._names:
             side_tasks.append(asyncio.create_task(_keep_pointing_readers(self.runtime, generations)))
         try:
@@ -175,12 +177,26 @@ async def _keep_pointing_readers(runtime: Runtime, generations: Generations) -> 
                 await point_readers(runtime)
 
 
-async def _follow(runtime: Runtime) -> None:
-    """Keeps the generations up to date, and raises once a topic's partition count has changed."""
+async def _begin_day(runtime: Runtime) -> int | None:
+    """Returns the day, unless its start is still to be noted."""
+    now_us = wall_clock()
+    try:
+        await begin_day(await runtime.log(), await runtime.generations(), now_us)
+    except Unavailable:
+        return None
+    except Rejected as error:
+        logger.error("this day's usage counts for the day before", cause=str(error))
+    return now_us // DAY
+
+
+async def _follow(runtime: Runtime, day: int | None) -> None:
+    """Keeps the generations and the day up to date, and raises once a topic's partition count has changed."""
     while True:
         await asyncio.sleep(FOLLOW_SECONDS)
         with contextlib.suppress(Unavailable):
             await runtime.partitions()
+        if day != wall_clock() // DAY:
+            day = await _begin_day(runtime)
 
 
 async def _end(running: list[tuple[asyncio.Event, asyncio.Task[None]]]) -> None:

@@ -50,6 +50,7 @@ def run(
 
     Only a `service` logs its ordinary progress. A command `needs_data` if it would seem to succeed in the wrong folder.
     """
+    from afterword_core import tracing
     from afterword_service.app.process import configure_logs, run_loop
     from afterword_service.app.runtime import Runtime
     from afterword_service.operations.repair import RefillingRuntime
@@ -59,10 +60,11 @@ def run(
     async def main() -> T:
         settings = load_settings().model_copy(update=overrides)
         configure_logs(settings.log_level if service or "log_level" in settings.model_fields_set else "error")
-        async with (Runtime if service else RefillingRuntime)(settings) as runtime:
-            if needs_data:
-                await runtime.require_data()
-            return await work(runtime)
+        with tracing.exporting(on_kafka=settings.kafka_bootstrap is not None):
+            async with (Runtime if service else RefillingRuntime)(settings) as runtime:
+                if needs_data:
+                    await runtime.require_data()
+                return await work(runtime)
 
     try:
         return run_loop(main())

@@ -89,15 +89,13 @@ def status_rows(status: Status) -> list[tuple[str, str]]:
         "dead-lettered": status.dead_lettered,
     }
     rates, freshness = status.per_turn, status.mean_freshness_seconds
+    price = "no price set" if rates["tokens"] and not rates["dollars"] else f"${rates['dollars']:.6f}"
     upkeep = {name.removeprefix("upkeep_"): n for name, n in status.operations.items() if "upkeep_" in name}
     shares = ", ".join(f"{share:.0%} {fate}" for fate, share in status.shares.items())
     return [
         ("Generation", str(status.generation)),
         *work_rows(status),
-        (
-            "Per turn",
-            f"{rates['model_calls']:g} model calls, {rates['tokens']:g} tokens, ${rates['dollars']:.6f}",
-        ),
+        ("Per turn", f"{rates['model_calls']:g} model calls, {rates['tokens']:g} tokens, {price}"),
         ("Claims", f"{status.claims:,} ({status.claims_per_memory or 0:g} per memory kept; {shares})"),
         *([("Freshness", f"{freshness:,g} s on average")] if freshness is not None else []),
         *_if_any("Upkeep", upkeep),

@@ -1,4 +1,4 @@
-"""`afterword status`, `doctor`, `schema` and `topics`."""
+"""`afterword status`, `usage`, `changes`, `doctor`, `schema` and `topics`."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,13 +8,16 @@ from afterword_service.cli.common import (
     FAILED,
     MISUSED,
     Json,
+    Tenant,
     an_id,
     answer,
     fail,
     print_json,
     printable,
     run,
+    warn,
 )
+from afterword_service.cli.labels import Groups, OnlyNamespace, one_namespace, several_groups
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 WATCH_SECONDS = 2
+FOLLOW_SECONDS = 0.5
 
 
 @app.command()
@@ -65,6 +69,68 @@ def status(
 
 
 @app.command()
+def usage(
+    tenant: Annotated[str | None, typer.Option(help="Only this tenant, by trigger.", callback=an_id)] = None,
+    days: Annotated[int, typer.Option(min=1, help="How many, up to today. 92 are kept.")] = 14,
+    json: Json = False,
+) -> None:
+    """Show whose bill or write amplification rose on which day, and by which trigger."""
+    from afterword.times import wall_clock
+    from afterword_service.cli.reports import show_usage
+    from afterword_streams.usage import read_usage
+
+    async def work(runtime: "Runtime") -> None:
+        found = await read_usage(await runtime.log(), await runtime.generations(), wall_clock(), days, tenant)
+        print_json(found) if json else show_usage(found.days, by_trigger=tenant is not None)
+
+    run(work)
+
+
+@app.command()
+def changes(
+    tenant: Tenant,
+    user: Annotated[str | None, typer.Option(help="Only this user's.", callback=an_id)] = None,
+    group: Groups = None,
+    namespace: OnlyNamespace = None,
+    cursor: Annotated[str | None, typer.Option(help="From an earlier answer on, or `latest`.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Wait for more, until Ctrl-C.")] = False,
+    json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON value, or a line for each if following.")
+    ] = False,
+) -> None:
+    """List which memories were added, changed, ended or removed, oldest first."""
+    import asyncio
+
+    from msgspec.structs import replace
+
+    from afterword_service.cli.reports import show_changes
+    from afterword_service.memories.changes import RECORDS_PER_PAGE, Followed, change_page
+
+    followed = Followed(tenant, user, several_groups(group), one_namespace(namespace))
+
+    async def work(runtime: "Runtime") -> None:
+        position, gathered, missed = cursor, [], False
+        while True:
+            page = await change_page(runtime, followed, position, RECORDS_PER_PAGE)
+            position, missed = page.cursor, missed or page.missed
+            if page.missed:
+                warn("the cursor is older than the retention, so changes may be missing")
+            if json and not follow:
+                gathered += page.changes
+            else:
+                show_changes(page.changes, json)
+            if not (page.more or follow):
+                return (
+                    print_json(replace(page, changes=gathered, missed=missed))
+                    if json
+                    else print(f"Cursor: {position}")
+                )
+            await asyncio.sleep(0 if page.more else FOLLOW_SECONDS)
+
+    run(work)
+
+
+@app.command()
 def doctor(json: Json = False) -> None:
     """Check Kafka, its topics, Qdrant, the embedder and the model, and say what to mend."""
     from afterword_service.operations.doctor import examine
@@ -79,8 +145,10 @@ def doctor(json: Json = False) -> None:
 
 
 @app.command()
-def schema(name: Annotated[Literal["event", "memory", "live"], typer.Argument(help="Which record.")]) -> None:
-    """Print the JSON Schema of an input event, a record of `memories`, or the record that names the live one."""
+def schema(
+    name: Annotated[Literal["event", "change", "memory", "live"], typer.Argument(help="Which record.")],
+) -> None:
+    """Print the JSON Schema of an input event, a record of `changes` or `memories`, or the live one's name."""
     from afterword_service.operations.interfaces import json_schema
 
     print_json(json_schema(name))

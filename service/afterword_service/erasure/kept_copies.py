@@ -48,6 +48,7 @@ async def _in_topics(runtime: Runtime, tenant_id: str, erased_us: int) -> list[R
         notes |= dict.fromkeys((topics.log, topics.windows, topics.extractions, topics.commands), timed)
         notes[topics.memories] = "Old versions stay until Kafka compacts them."
     notes[shared.dead_letters] = timed
+    notes[shared.changes] = "No text: only which memories changed, when and in which session."
     ends: dict[str, datetime | None] = {}
 
     async def ask(topic: str) -> None:

@@ -1,6 +1,7 @@
 """The tools. None takes a tenant, a user, a namespace or an origin, and none approves."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import wraps
 from importlib.metadata import version
@@ -15,8 +16,10 @@ from afterword.memory import Memory
 from afterword.records import Scope
 from afterword.times import wall_clock
 from afterword.wire import Outcome
+from afterword_core import metrics, tracing
 from afterword_core.labels import checked_tags
 from afterword_core.views.sessions import Occasion
+from afterword_service.api.observing import OTHER, memory_operation
 from afterword_service.api.parameters import listed
 from afterword_service.api.reads import MAX_QUERY_CHARACTERS
 from afterword_service.api.selection import TagObject
@@ -85,17 +88,28 @@ class Connection(NamedTuple):
 
 
 class _StrictServer(MCPServer[Any]):
-    """The SDK drops an argument that a tool lacks, so a filter would seem to have been applied."""
+    """It counts each call, and refuses an argument that the tool lacks: the SDK would drop a filter in silence."""
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Call | None = None
     ) -> CallToolResult | InputRequiredResult:
-        for tool in await self.list_tools():
-            known = tool.input_schema["properties"]
-            unknown = [each for each in arguments if each not in known and each not in _SET_BY_THE_CONNECTION]
-            if tool.name == name and unknown:
-                raise ToolError(f"`{name}` does not apply {listed(unknown)}; it takes {listed(known)}")
-        return await super().call_tool(name, arguments, context)
+        taken = {each.name: each.input_schema["properties"] for each in await self.list_tools()}
+        tool, outcome, began = name if name in taken else OTHER, "error", time.perf_counter()
+        attributes = {"mcp.method.name": "tools/call", "gen_ai.tool.name": tool} | memory_operation(tool)
+        try:
+            with tracing.span(f"tools/call {tool}", "SERVER", attributes):
+                unknown = [
+                    each for each in arguments if each not in {*taken.get(name, ()), *_SET_BY_THE_CONNECTION}
+                ]
+                if name in taken and unknown:
+                    raise ToolError(
+                        f"`{name}` does not apply {listed(unknown)}; it takes {listed(taken[name])}"
+                    )
+                result = await super().call_tool(name, arguments, context)
+            outcome = "ok"
+            return result
+        finally:
+            metrics.MCP_SECONDS.labels(tool, outcome).observe(time.perf_counter() - began)
 
 
 class _Tools:

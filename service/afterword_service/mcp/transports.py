@@ -13,6 +13,7 @@ from afterword.integrations import extra
 from afterword.records import Scope
 from afterword.wire import Caller
 from afterword_service.access.audit import Audit
+from afterword_service.api import observing
 from afterword_service.api.access import Services, Who, open_services, require_reach
 from afterword_service.api.guard import MAX_BODY_BYTES, add_guard, is_loopback
 from afterword_service.api.replies import handle_failures
@@ -64,6 +65,7 @@ async def http_app(
     app.state.services = services
     add_guard(app, services.keyring, services.runtime.settings.allowed_origins, only_these=True)
     handle_failures(app)
+    app.include_router(observing.router)
 
     @app.post("/mcp")
     async def call(request: Request, caller: Who) -> Response:

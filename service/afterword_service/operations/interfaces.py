@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from afterword.changes import Change
 from afterword.times import DAY
 from afterword_core.entries import Entry
 from afterword_service.settings import Settings
@@ -12,7 +13,7 @@ from afterword_streams.intake.formats.event import NEEDS, Event
 from afterword_streams.log.generations import Live
 from afterword_streams.log.topics import Generation, Topics, every_spec
 
-TYPES = {"event": Event, "memory": Entry, "live": Live}
+TYPES = {"event": Event, "change": Change, "memory": Entry, "live": Live}
 
 
 def json_schema(name: str) -> dict[str, Any]:
@@ -26,6 +27,7 @@ def json_schema(name: str) -> dict[str, Any]:
     if name != "event":
         return schema
     del schema["$defs"]["Event"]["properties"]["sent_us"]
+    del schema["$defs"]["Event"]["properties"]["memory_traceparent"]
     cases = [
         {"properties": {"type": {"const": type}}, "required": [*needs, *["type"] * (type != "turn")]}
         for type, needs in NEEDS.items()

@@ -16,6 +16,7 @@ from afterword_core.records import Tick
 from afterword_service.access.audit import Audit
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.runtime import Runtime
+from afterword_service.memories.changes import tell_promotion
 from afterword_service.operations.generation_runs import HOLD_SECONDS, GenerationRuns
 from afterword_streams.extract.estimate import COMPLETION_TOKENS, Estimate
 from afterword_streams.extract.flood import FloodGuard
@@ -157,6 +158,7 @@ class Replayer(GenerationRuns):
                 )
             await self._catch_up(build, lambda: self._switch(build, force))
         await point_readers(self.runtime)
+        await tell_promotion(self.runtime)
 
     async def drop(self, number: int) -> None:
         generations, log = await self.runtime.generations(), await self.runtime.log()

@@ -13,6 +13,7 @@ from afterword.policy import Policy
 from afterword.tenants import Spend
 from afterword.times import DAY, Clock, to_datetime
 from afterword_core import metrics
+from afterword_core.tenant_series import MAX_TENANTS
 from afterword_extractors.llm.usage import NANO
 from afterword_service.app.waiting import within
 from afterword_service.settings import Settings
@@ -138,7 +139,7 @@ class LiveTenants:
         policy_of, spent = self.policies.of, self.spent.of
         budgeted = [each for each in self.known if has_budget(policy_of(each))]
         nearest = heapq.nlargest(
-            metrics.MAX_TENANTS, budgeted, key=lambda each: share_spent(policy_of(each), spent(each))
+            MAX_TENANTS, budgeted, key=lambda each: share_spent(policy_of(each), spent(each))
         )
         metrics.TENANT_SPEND.clear()
         metrics.TENANT_BUDGET.clear()

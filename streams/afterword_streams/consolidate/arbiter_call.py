@@ -9,12 +9,14 @@ import structlog
 
 from afterword.errors import Rejected
 from afterword.ports import Consent
+from afterword_core import tracing
 from afterword_core.entries import Entry
 from afterword_core.ports import Arbiter, Case, Ruling
 from afterword_extractors.llm.payer import PolicyChanged
 from afterword_extractors.llm.throttle import Priority
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.log.protocol import partition_of
 from afterword_streams.runtime.containment import INTERNAL_ERROR, contained
 from afterword_streams.runtime.context import Context
 from afterword_streams.tenants.account import LOOK_SECONDS, is_held, on_account
@@ -53,8 +55,11 @@ class ArbiterCall:
 
     async def make(self, context: Context, arbiter: Arbiter, tenant_id: str, consent: Consent) -> None:
         """Gives each job its ruling, which may say that the call failed. Raises `Withdrawn` as `consent` does."""
+        topic, first = context.topics.extractions, self.jobs[0]
+        attributes = tracing.processing(topic, partition_of(first.scope, context.partitions), len(self.jobs))
+        traces = [*first.extraction.traces[:1], *(t for job in self.jobs for t in job.extraction.traces[1:])]
         try:
-            with contained():
+            with tracing.span(f"process {topic}", "CONSUMER", attributes, traces), contained():
                 ruling = await self._ask_when_allowed(context, arbiter, tenant_id, consent)
         except Rejected as error:
             if error.reason == INTERNAL_ERROR:

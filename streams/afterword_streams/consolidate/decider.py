@@ -15,6 +15,7 @@ from afterword_core.rules import merging
 from afterword_core.rules.forget_requests import after_command
 from afterword_streams.consolidate import amending
 from afterword_streams.consolidate.arbiter_call import ArbiterCall, is_ruling_stale
+from afterword_streams.consolidate.changes import Cause
 from afterword_streams.consolidate.commands import apply_command, sweep_expired
 from afterword_streams.consolidate.extractions import Job, apply_extraction, needs_review, settle_by_rules
 from afterword_streams.consolidate.failures import Failures
@@ -25,6 +26,7 @@ from afterword_streams.ledger.topics import hearings_of_sources
 from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved
 from afterword_streams.runtime.containment import contained
 from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.tally import by_trigger
 from afterword_streams.runtime.tasks import Background
 
 JOBS_PER_SCOPE = 32
@@ -63,13 +65,17 @@ class Decider:
     async def decide(self, workspace: Workspace, share: Share) -> None:
         """Stage its writes in the workspace. What fails is undone, and noted in `failures`."""
         for offset, command in share.commands:
-            share.command_counts += await self._decide_command(workspace, offset, command, share)
+            workspace.cause = Cause.of(command)
+            counts = await self._decide_command(workspace, offset, command, share)
+            share.command_counts += counts + by_trigger(workspace.cause.trigger, counts)
         if share.commands:
             share.command_counts += await amending.withdraw_if_written(workspace, self.context.ledger)
             share.command_counts += await self._settle_by_rules(workspace)
         if share.sweep:
+            workspace.cause = Cause("expiry")
             share.command_counts += await self._sweep(workspace)
         await self._decide_jobs(workspace, share)
+        workspace.cause = Cause()
         # Any work asks for the review, so that one which a replay or a restore lost is made up for.
         worked = share.commands or any(job.applied for job, _ in share.done)
         if worked and self._has_model(workspace.scope) and await needs_review(workspace):
@@ -162,9 +168,10 @@ class Decider:
                 # If this fails, the job that is to blame fails again below.
                 with contextlib.suppress(Rejected), contained():
                     await workspace.prefetch(mention for each in ahead for mention in each.mentions)
+            workspace.cause = Cause.of(job.extraction)
             counts = await self._decide_job(workspace, job, ask, call)
             if counts is not None:
-                share.done.append((job, counts))
+                share.done.append((job, counts + by_trigger(workspace.cause.trigger, counts)))
                 share.decided += job.decided
             elif not call.admit(job):
                 # It needs a call of its own, whose question may depend on the answer to this one.

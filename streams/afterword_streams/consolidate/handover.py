@@ -21,6 +21,7 @@ from afterword.records import Scope
 from afterword_core.entries import Entry, Mention
 from afterword_core.records import Command, Erasure, Extraction, Hearings, Merge
 from afterword_core.rules import changes, merging
+from afterword_streams.consolidate.changes import Cause
 from afterword_streams.consolidate.commands import groups_with
 from afterword_streams.consolidate.decider import Share
 from afterword_streams.consolidate.extractions import Job
@@ -71,6 +72,7 @@ class Handover:
             entries = await workspaces[scope].everything()
             heard += hearings_of_sources(entries)
             moved += (self._to(account, each) for each in self._moves(scope, account, entries))
+            workspaces[scope].cause = Cause("merge")
             workspaces[scope].stage(changes.difference(entries, []))
             memories = sum(entry.status != "removed" for entry in entries)
             self._shares[scope].command_counts += Counter({"operations:merge": memories})

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from afterword.errors import Rejected
 from afterword.records import Scope
@@ -14,7 +14,7 @@ from afterword_core.ports import Arbiter
 from afterword_core.records import Amendment, Command, Erasure, Merge
 from afterword_core.rules.decisions import retention_days
 from afterword_sinks.qdrant.position import TrackedStore
-from afterword_streams.consolidate import amending
+from afterword_streams.consolidate import amending, changes
 from afterword_streams.consolidate.commands import erased_scopes, groups_with
 from afterword_streams.consolidate.decider import JOBS_PER_SCOPE, Decider, Share
 from afterword_streams.consolidate.failures import Failures
@@ -31,7 +31,7 @@ from afterword_streams.log.commands import (
     append_commands,
     decode_command,
 )
-from afterword_streams.log.protocol import Batch, Checkpoint, Record, addressed, partition_of
+from afterword_streams.log.protocol import Batch, Checkpoint, Outgoing, Record, addressed, partition_of
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Finished, Lease
 from afterword_streams.runtime.tally import NOBODY, Tally
@@ -74,8 +74,8 @@ class ConsolidateStage:
     async def begin(self, lease: Lease, writer: MemoryWriter) -> None:
         """Runs when the store is up to date, before any input is taken."""
 
-    async def write(self, writer: MemoryWriter, entries: Sequence[Entry]) -> None:
-        await writer.write(entries)
+    async def write(self, writer: MemoryWriter, entries: Sequence[Entry], told: Sequence[Outgoing]) -> None:
+        await writer.write(entries, told)
 
 
 class _Partition:
@@ -95,6 +95,8 @@ class _Partition:
         self._decider = Decider(stage.context, stage.arbiter, inbox, self._failures, writer, background)
         self._judging, self._judged = inbox.judging, self._decider.judged
         self._flush_due_us = self._sweep_due_us = 0
+        self._changes_count = 0
+        """The partitions of `changes`, which keeps its own count when the generations change theirs."""
         self._tally = Tally()
         """What commands and writes have counted since the last commit."""
         self._gathering = Interval(stage.context.gather_seconds)
@@ -251,10 +253,23 @@ class _Partition:
         doubts = [(scope, job.doubts) for scope, share in shares.items() for job, _ in share.done]
         await note_doubts(self._context, self._lease.partition, doubts)
         writes = [entry for each in workspaces.values() for entry in each.writes.values()]
-        await self._stage.write(self._writer, writes)
+        began_us = self._context.clock()
+        await self._stage.write(self._writer, writes, await self._changes(workspaces.values(), began_us))
 
         for scope, share in shares.items():
+            written = workspaces[scope].memories_written
+            share.command_counts += changes.account_for(written, self._topics.prefix, began_us)
             self._account(share, workspaces[scope])
+
+    async def _changes(self, workspaces: Iterable[Workspace], now_us: int) -> list[Outgoing]:
+        if self._stage.generations.live.generation != self._topics.generation.number:
+            return []
+        count = self._changes_count = self._changes_count or await self._context.log.partitions(
+            self._topics.changes
+        )
+        return [
+            told for each in workspaces for told in changes.records_of(each.stored, each.steps, now_us, count)
+        ]
 
     async def _announce(self, shares: dict[Scope, Share]) -> None:
         """Tell the other generations what the commands came to, since a memory's id holds in one generation only.
@@ -283,7 +298,6 @@ class _Partition:
             await self._decider.decide(workspace, share)
 
     def _account(self, share: Share, workspace: Workspace) -> None:
-        share.command_counts["store_writes"] += workspace.memories_written
         if counted := +share.command_counts:
             self._tally[workspace.scope.tenant_id].update(counted)
         metrics.publish_for(workspace.scope.tenant_id, share.command_counts)

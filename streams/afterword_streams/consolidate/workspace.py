@@ -17,6 +17,7 @@ from afterword_core.rules.keys import AS, MERGED
 from afterword_core.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.archive import ARCHIVED
+from afterword_streams.consolidate.changes import Cause, Steps, with_step
 from afterword_streams.consolidate.planning import Planner, first_keys
 from afterword_streams.ledger.merges import Merges
 from afterword_streams.log.protocol import encode
@@ -32,18 +33,21 @@ class Workspace:
         self.suspects = cache(partial(suspects, scope))
         self.writes: dict[str, Entry] = {}
         self._entries: dict[str, Entry] = {}
-        self._stored_memories: set[str] = set()
+        self.stored: dict[str, Entry] = {}
+        """The memories that were read, as the store has them."""
+        self.cause = Cause()
+        """Of what is staged from now on."""
+        self.steps: dict[str, Steps] = {}
         self._asked: set[str] = set()
         self._sampled: set[str] = set()
         self._has_all = False
         self._ids_by_key: dict[str, set[str]] = defaultdict(set)
 
     @property
-    def memories_written(self) -> int:
+    def memories_written(self) -> list[tuple[Cause, Entry]]:
         """Entries that only record a forget or a removal are not memories, and do not count."""
-        return sum(
-            entry.status != "removed" or id in self._stored_memories for id, entry in self.writes.items()
-        )
+        last = (steps[-1] for steps in self.steps.values())
+        return [(cause, each) for cause, each in last if each.status != "removed" or each.id in self.stored]
 
     @property
     def planner(self) -> Planner:
@@ -52,7 +56,7 @@ class Workspace:
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """If the work fails, or stages what cannot be appended, its writes are undone and `Rejected` is raised."""
-        before = dict(self.writes)
+        before, steps = dict(self.writes), dict(self.steps)
         try:
             yield
             for id, entry in self.writes.items():
@@ -63,6 +67,7 @@ class Workspace:
                 held.clear()
             self._has_all = False
             self.stage(before.values())
+            self.steps = steps
             raise rejection(error) from None
 
     async def find(self, keys: Iterable[str]) -> list[Entry]:
@@ -149,6 +154,7 @@ class Workspace:
     def stage(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
             self.writes[entry.id] = entry
+            self.steps[entry.id] = with_step(self.steps.get(entry.id, ()), self.cause, entry)
             self._index(entry)
 
     def _learn(self, stored: Iterable[Entry]) -> None:
@@ -156,7 +162,7 @@ class Workspace:
             if entry.id not in self._entries:
                 self._index(entry)
                 if entry.status != "removed":
-                    self._stored_memories.add(entry.id)
+                    self.stored[entry.id] = entry
 
     def _index(self, entry: Entry) -> None:
         if old := self._entries.get(entry.id):

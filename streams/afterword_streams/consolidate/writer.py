@@ -73,7 +73,7 @@ class MemoryWriter:
             if found.stamp != self._position.stamp:
                 raise StoreBehind(REFILLING)
 
-    async def write(self, entries: Sequence[Entry]) -> None:
+    async def write(self, entries: Sequence[Entry], changes: Sequence[Outgoing] = ()) -> None:
         """On return they are committed, and given to the store. After an error, a new writer sorts out which."""
         if not entries:
             return
@@ -81,7 +81,7 @@ class MemoryWriter:
         # Offsets only rise, and only this writer can commit, so they order all versions of an entry.
         entries = [replace(entry, version=self._written + 1) for entry in entries]
         records = [Outgoing(self._partition, entry.id.encode(), encode(entry)) for entry in entries]
-        end = await self._writer.append(records)
+        end = await self._writer.append(records, (self._context.topics.changes, changes) if changes else None)
         if end - len(records) < self._written:
             raise self._log_went_back()
         await self._apply(entries, last_record(end - 1, entries[-1], records[-1].value), end)

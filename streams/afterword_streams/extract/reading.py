@@ -12,19 +12,21 @@ from msgspec.structs import replace
 from afterword.errors import Rejected, Withdrawn
 from afterword.ports import Consent, Findings
 from afterword.records import Turn, Window
+from afterword_core import tracing
 from afterword_core.records import Extraction
 from afterword_core.turns import TurnId, with_names, with_sources
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.output import plausible
 from afterword_streams.extract.queue import Job
 from afterword_streams.ledger.standing import Ledger
-from afterword_streams.log.protocol import encode
+from afterword_streams.log.protocol import encode, partition_of
 from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.containment import (
     INTERNAL_ERROR,
     contained,
 )
 from afterword_streams.runtime.context import Context
+from afterword_streams.runtime.tally import by_trigger
 
 _CALL_COUNTS = "model_calls", "tokens:prompt", "tokens:completion", "nanodollars"
 
@@ -53,6 +55,21 @@ class WindowReader:
 
     async def read(self, jobs: Sequence[Job], committer: Committer) -> list[Result]:
         """Several jobs share a call. If anything goes wrong with it, each is read alone, and fails alone."""
+        if not tracing.is_on():
+            return await self._read_together(jobs, committer)
+        topic, first = self.context.topics.windows, jobs[0].window
+        turns = [turn for job in jobs for turn in job.window.turns]
+        attributes: tracing.Attributes = tracing.processing(
+            topic, partition_of(first.scope, self.context.partitions), len(jobs)
+        ) | {
+            "afterword.tenant": first.scope.tenant_id,
+            "afterword.trigger": first.trigger,
+            "afterword.turns": len(turns),
+        }
+        with tracing.span(f"process {topic}", "CONSUMER", attributes, ["", *(t.traceparent for t in turns)]):
+            return await self._read_together(jobs, committer)
+
+    async def _read_together(self, jobs: Sequence[Job], committer: Committer) -> list[Result]:
         spent: Counter[str] = Counter()
         if len(jobs) > 1:
             try:
@@ -180,6 +197,8 @@ def _result(
     if not given_up:
         counts[f"skipped:{findings.skipped}" if findings.skipped else "extracted"] += kept.turn_count
     counts["claims"] += len(claims)
+    trigger = "backfill" if window.backfill else window.trigger
+    counts.update(by_trigger(trigger, counts, 0 if window.attempt else window.turn_count))
     extraction = Extraction(
         window_id=window.id,
         window_offset=job.offset,
@@ -198,5 +217,8 @@ def _result(
         refusals=findings.refusals,
         shared_call=shared if _was_asked(findings) else {},
         backfill=window.backfill,
+        trigger=trigger,
+        session_id=window.session_id,
+        traces=tracing.chain(),
     )
     return Result(extraction, encode(extraction))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.records import Scope
-from afterword_core import metrics
+from afterword_core import metrics, tracing
 from afterword_core.records import (
     Amendment,
     Boundary,
@@ -223,7 +223,7 @@ class Intake:
                 self._take(event, self._context.clock(), 0, 0, _Sorted("", 0, 1))
 
     def _sort(self, records: Sequence[Record], read: Callable[[Record], Found], out: _Sorted) -> None:
-        now_us = self._context.clock()
+        now_us, traced = self._context.clock(), tracing.is_on()
         for record in records:
             offset, record_us = record.offset, record.timestamp * 1000
             if not 0 <= record_us <= now_us:  # A producer may set any time, or none.
@@ -242,6 +242,8 @@ class Intake:
                 if isinstance(event, Rejected):
                     self._refuse(event, None, record_us, offset, out)
                     continue
+                if traced and (header := dict(record.headers).get("traceparent")):
+                    event.memory_traceparent = tracing.traceparent(header)
                 try:
                     self._take(event, record_us, record.timestamp * 1000, offset, out)
                 except Exception as error:

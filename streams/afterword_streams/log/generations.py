@@ -94,7 +94,14 @@ class Pause(Struct, tag="pause.v1", frozen=True):
     until_us: int
 
 
-_Control = Build | Live | Hold | Pause
+class Told(Struct, tag="told.v1", frozen=True):
+    """The `changes` topic has all that this promotion changed."""
+
+    generation: int = 1
+    previous: int | None = None
+
+
+_Control = Build | Live | Hold | Pause | Told
 _decode: Codec[_Control] = Codec(msgspec.json.Decoder(_Control))
 
 
@@ -104,7 +111,7 @@ class Generations(Follower):
     def __init__(self, log: Log, topics: Topics) -> None:
         super().__init__(log, topics.control, self._note)
         self.builds = {1: Build(Generation())}
-        self.live = Live()
+        self.live, self.told = Live(), Told()
         self.holds: dict[int, Hold] = {}
         self._pause, self._topics = Pause(0, 0), topics
 
@@ -176,6 +183,8 @@ class Generations(Follower):
                 key = "live"
             case Pause():
                 key = "pause"
+            case Told():
+                key = "told"
         await self._log.append(self._topic, [Outgoing(0, key.encode(), encode(record))])
         await self.refresh()
 
@@ -191,3 +200,5 @@ class Generations(Follower):
                 self.live = live
             case Pause() as pause:
                 self._pause = pause
+            case Told() as told:
+                self.told = told

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from afterword.changes import Change
 from afterword.records import Window
 from afterword_core.entries import Entry
 from afterword_core.records import Amendment, DeadLetter, Extraction, LogItem, Retried, Skipped, Tick
@@ -33,6 +34,7 @@ decode_item = _Items(msgspec.json.Decoder(LogItem | _TickV1))
 decode_window = Codec(msgspec.json.Decoder(Window))
 decode_extraction = Codec(msgspec.json.Decoder(Extraction))
 decode_entry = Codec(msgspec.json.Decoder(Entry))
+decode_change = Codec(msgspec.json.Decoder(Change))
 decode_letter: Codec[DeadLetter | Retried] = Codec(msgspec.json.Decoder(DeadLetter | Retried))
 read_item = msgspec.json.Decoder(LogItem).decode
 

@@ -158,9 +158,13 @@ class Deposed(Unavailable):
     """Another owner may have taken the partition. Drop all state, and recover if it is still ours."""
 
 
+Beside = tuple[str, Sequence[Outgoing]]
+"""Another topic, and records for it that are part of the same commit."""
+
+
 class FencedWriter(Protocol):
-    async def append(self, records: Sequence[Outgoing]) -> int:
-        """Commit all or none, and return the offset after the last. Raises `Deposed`."""
+    async def append(self, records: Sequence[Outgoing], beside: Beside | None = None) -> int:
+        """Commit all or none, and return the offset after the last of `records`. Raises `Deposed`."""
 
     async def close(self) -> None: ...
 

@@ -13,6 +13,7 @@ from afterword_streams.log.topic_settings import require_safe_settings
 
 StageName = Literal["intake", "window", "extract", "consolidate"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
+USAGE_DAYS = 92
 
 
 class PartitionsChanged(Misconfigured):
@@ -101,6 +102,14 @@ class Topics:
         return f"{self.prefix}.spend"
 
     @property
+    def usage(self) -> str:
+        return f"{self.prefix}.usage"
+
+    @property
+    def changes(self) -> str:
+        return f"{self.prefix}.changes"
+
+    @property
     def log(self) -> str:
         return self._of("intake", "log")
 
@@ -152,6 +161,8 @@ def topic_specs(topics: Topics, partitions: int, retention_us: int) -> list[Topi
         TopicSpec(topics.control, 1, None),
         TopicSpec(topics.tenants, 1, None),
         TopicSpec(topics.spend, 1, 2 * DAY),
+        TopicSpec(topics.usage, 1, (USAGE_DAYS + 1) * DAY),
+        TopicSpec(topics.changes, partitions, retention_us),
     ]
 
 

@@ -14,7 +14,7 @@ from afterword_streams.consolidate.stage import ConsolidateStage
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.extract.stage import ExtractStage
 from afterword_streams.log.generations import Build
-from afterword_streams.log.protocol import partition_of
+from afterword_streams.log.protocol import Outgoing, partition_of
 from afterword_streams.replay.reuse import Reuse
 from afterword_streams.runtime.committer import Committer
 from afterword_streams.runtime.lease import Finished, Lease
@@ -46,9 +46,9 @@ class ReplayConsolidateStage(ConsolidateStage):
     upstream_settled: Callable[[], Awaitable[None]]
     """Returns when the generation's own earlier stages have finished all that they have now."""
 
-    async def write(self, writer: MemoryWriter, entries: Sequence[Entry]) -> None:
+    async def write(self, writer: MemoryWriter, entries: Sequence[Entry], told: Sequence[Outgoing]) -> None:
         await self.pace.take(len(entries))
-        await writer.write(entries)
+        await writer.write(entries, told)
 
     async def begin(self, lease: Lease, writer: MemoryWriter) -> None:
         topics, build = self.context.topics, self.build

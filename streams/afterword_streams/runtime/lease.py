@@ -54,6 +54,8 @@ class Lease:
         self.idle = False
         """True while the stage is in `wait`, and so is not stuck however long that lasts."""
         self.on_take: dict[str, Callable[[Batch], None]] = {}
+        self.workable: dict[str, Callable[[int], int]] = {}
+        """For an input whose records may be set aside: given its end, how many the stage could work on now."""
         self.tenant_counts: Mapping[str, TenantCounts] = {}
         """By input. Without one, its counts by tenant all stay in the checkpoint."""
         self._commit, self._on_room = commit, on_room

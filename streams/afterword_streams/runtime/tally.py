@@ -25,6 +25,8 @@ NOBODY = ""
 """Stands for the tenant of a record that has none, or cannot be read."""
 GAUGE = "open_"
 """A figure whose name starts so replaces the one before it. All others add up."""
+BY_TRIGGER = "by:"
+"""Starts the name of a tenant's figure for one trigger, such as `by:idle:tokens`. The totals leave these out."""
 
 
 class _Part(msgspec.Struct, tag="tenant-counts.v1"):
@@ -41,14 +43,29 @@ class Tally(defaultdict[str, Counter[str]]):
         super().__init__(Counter)
 
     def total(self) -> Counter[str]:
-        """Over all tenants and `NOBODY`, without the gauges."""
+        """Over all tenants and `NOBODY`, without the gauges and the figures by trigger."""
         counts: Counter[str] = Counter()
         for each in self.values():
             counts.update(each)
-        return Counter({name: n for name, n in counts.items() if n and not name.startswith(GAUGE)})
+        return totals_in(counts)
 
     def of_tenants(self) -> ByTenant:
         return {tenant_id: counts for tenant_id, counts in self.items() if tenant_id != NOBODY}
+
+
+def totals_in(counts: Mapping[str, int]) -> Counter[str]:
+    return Counter({name: n for name, n in counts.items() if n and not name.startswith((GAUGE, BY_TRIGGER))})
+
+
+def by_trigger(trigger: str, counts: Mapping[str, int], turns: int = 0) -> Counter[str]:
+    """What `afterword usage` shows of these counts, named for what caused the work."""
+    figures = {name: counts.get(name, 0) for name in ("model_calls", "nanodollars", "store_writes")}
+    figures |= {
+        "turns": turns,
+        "windows": sum(n for name, n in counts.items() if name.startswith("windows:")),
+    }
+    figures["tokens"] = counts.get("tokens:prompt", 0) + counts.get("tokens:completion", 0)
+    return Counter({f"{BY_TRIGGER}{trigger}:{name}": n for name, n in figures.items() if n})
 
 
 def added(parts: Iterable[ByTenant]) -> dict[str, dict[str, int]]:

@@ -32,6 +32,8 @@ class Watch:
 
     async def run(self) -> None:
         pause = min(LOOK_SECONDS, self._stuck_seconds / 4)
+        for stage in self._host.stages:  # An autoscaler does nothing while its query is empty.
+            metrics.WORKABLE_LAG.labels(stage)
         while True:
             await asyncio.sleep(pause)
             try:
@@ -82,8 +84,10 @@ class Watch:
                     through = checkpoints.get(owner.partition, Checkpoint()).through
                     if (behind := ends[topic][owner.partition] - through) > 0:
                         lag["records"] += behind
+                        lag["workable"] += _workable(owner, topic, ends[topic][owner.partition], behind)
                         lag["us"] = max(lag["us"], await self._age_us(owner, topic, through, known))
             metrics.LAG_RECORDS.labels(stage).set(lag["records"])
+            metrics.WORKABLE_LAG.labels(stage).set(lag["workable"])
             metrics.LAG_SECONDS.labels(stage).set(lag["us"] / SECOND)
 
     async def _checkpoints(self, group: str, topic: str, owners: list[Owner]) -> dict[int, Checkpoint]:
@@ -100,3 +104,10 @@ class Watch:
             known[place] = record.timestamp * 1000 if record else self._clock()
         self._appended_us[place] = known[place]
         return self._clock() - known[place]
+
+
+def _workable(owner: Owner, topic: str, end: int, behind: int) -> int:
+    """Another worker would wait for a service that is down just as this one does."""
+    if owner.lease is None or owner.waiting_on:
+        return 0
+    return count(end) if (count := owner.lease.workable.get(topic)) else behind

@@ -13,7 +13,7 @@ import msgspec
 from afterword.errors import Misconfigured
 from afterword.times import Clock, wall_clock
 from afterword_streams.backends.embedded.errors import damaged, sorted_errors
-from afterword_streams.log.protocol import Batch, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
+from afterword_streams.log.protocol import Batch, Beside, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
 
 LOG_FILE = "log.sqlite"
 FORMAT_VERSION = 1
@@ -91,16 +91,13 @@ class SqliteLog:
     async def partitions(self, topic: str) -> int:
         return int(self._rows("SELECT count(*) FROM partitions WHERE topic = ?", topic)[0][0])
 
-    async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
+    async def append(self, topic: str, records: Sequence[Outgoing], beside: Beside | None = None) -> None:
         if not records:
             return
         with self._transaction():
-            now_ms = self._clock() // 1000
-            for partition, run in groupby(records, key=lambda record: record.partition):
-                place, _, end = self._place(topic, partition)
-                rows = [(place, offset, now_ms, each.key, each.value) for offset, each in enumerate(run, end)]
-                self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
-                self._db.execute("UPDATE partitions SET end = ? WHERE id = ?", (end + len(rows), place))
+            self._insert(topic, records)
+            if beside:
+                self._insert(*beside)
         self.changed.set()
 
     async def fence(self, topic: str, partition: int) -> FencedWriter:
@@ -166,6 +163,14 @@ class SqliteLog:
                 self._db.execute("DELETE FROM records WHERE place = ? AND offset < ?", (place, start))
                 self._db.execute("UPDATE partitions SET start = max(start, ?) WHERE id = ?", (start, place))
 
+    def _insert(self, topic: str, records: Sequence[Outgoing]) -> None:
+        now_ms = self._clock() // 1000
+        for partition, run in groupby(records, key=lambda record: record.partition):
+            place, _, end = self._place(topic, partition)
+            rows = [(place, offset, now_ms, each.key, each.value) for offset, each in enumerate(run, end)]
+            self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
+            self._db.execute("UPDATE partitions SET end = ? WHERE id = ?", (end + len(rows), place))
+
     def _batch(self, place: int, span: Span) -> Batch:
         query = (
             "SELECT offset, timestamp, key, value FROM records WHERE place = ? AND offset >= ? AND offset < ?"
@@ -224,8 +229,8 @@ class _Writer:
     def __init__(self, log: SqliteLog, topic: str, partition: int) -> None:
         self._log, self._topic, self._partition = log, topic, partition
 
-    async def append(self, records: Sequence[Outgoing]) -> int:
-        await self._log.append(self._topic, records)
+    async def append(self, records: Sequence[Outgoing], beside: Beside | None = None) -> int:
+        await self._log.append(self._topic, records, beside)
         return await self._log.end(self._topic, self._partition)
 
     async def close(self) -> None:

@@ -16,17 +16,25 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from afterword.changes import Change
 from afterword.errors import Rejected, Unavailable
 from afterword.records import Scope
 from afterword_core.records import Command, DeadLetter
 from afterword_sinks.qdrant.embedded.disk import MIB, require_room
 from afterword_streams.backends.embedded.errors import sorted_errors
 from afterword_streams.backends.embedded.log import Row
+from afterword_streams.consolidate.changes import stands
 from afterword_streams.intake.amending import standing_event
 from afterword_streams.intake.formats.event import Event
 from afterword_streams.ledger.standing import Ledger
 from afterword_streams.log.commands import decode_command
-from afterword_streams.log.items import decode_entry, decode_extraction, decode_item, decode_window
+from afterword_streams.log.items import (
+    decode_change,
+    decode_entry,
+    decode_extraction,
+    decode_item,
+    decode_window,
+)
 from afterword_streams.log.protocol import Codec
 
 _PATIENCE_SECONDS = 60
@@ -41,17 +49,19 @@ _TOPICS: dict[str, Callable[[Row], Any]] = {
     "commands": decode_command.read,
     "dead-letters": Codec(msgspec.json.Decoder(DeadLetter)).read,
     "memories": decode_entry.read,
+    "changes": decode_change.read,
 }
 
 
 class _Owned(msgspec.Struct):
-    """Whose record it is. Events name their scope in fields of their own."""
+    """Whose record it is. Events and changes name their scope in fields of their own."""
 
     scope: Scope | None = None
     tenant_id: str | None = None
     user_id: str | None = None
     memory_namespace: str | None = None
     memory_group: str | None = None
+    group: str | None = None
 
 
 _owned = msgspec.json.Decoder(_Owned).decode
@@ -112,8 +122,8 @@ def _scope_of(row: Row) -> Scope | None:
         owned = _owned(row.value or b"")
         if owned.scope:
             return owned.scope
-        event = Event(owned.tenant_id, owned.user_id)
-        return replace(event, memory_namespace=owned.memory_namespace, memory_group=owned.memory_group).scope
+        event = Event(owned.tenant_id, owned.user_id, memory_group=owned.memory_group or owned.group)
+        return replace(event, memory_namespace=owned.memory_namespace).scope
     except (ValueError, Rejected):
         return None
 
@@ -122,6 +132,8 @@ def _standing(record: object, row: Row, ledger: Ledger) -> object:
     """A command stays without its text, since the audit log may have yet to copy it."""
     if isinstance(record, Event):
         return standing_event(record, row.timestamp * 1000, row.offset, ledger)
+    if isinstance(record, Change):
+        return record if stands(record, ledger) else None
     kept = ledger.standing(record)
     return (
         replace(record, content="", name=None, tags=()) if isinstance(record, Command) and not kept else kept

@@ -9,16 +9,20 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import ProducerClosed
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record.default_records import DefaultRecordBatch
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.errors import sorted_errors
 from afterword_streams.backends.kafka.pieces import send_in_pieces
-from afterword_streams.log.protocol import Deposed, Outgoing
+from afterword_streams.log.protocol import Beside, Deposed, Outgoing
 
 BATCH_BYTES = 512 * 2**10
 CLOSE_SECONDS = 1
 _RECORD_FRAMING_BYTES = 24
+_READ_BY_OTHERS = ".changes", ".memories", ".control"
+"""These are compressed with gzip, which every client reads. KafkaJS, for one, knows no other codec."""
 
 _Place = tuple[str, int]
 
@@ -32,13 +36,14 @@ class Producer:
     """Idempotent, so a batch that was handed over is sent again until it is confirmed, and lands once."""
 
     def __init__(self, connection: Connection, transactional_id: str | None = None) -> None:
-        self._bootstrap = connection.bootstrap
+        self._bootstrap, self._transactional = connection.bootstrap, transactional_id is not None
+        self._compresses = connection.compression != "none"
         self._client = AIOKafkaProducer(
             **connection.options,
             client_id="afterword",
             enable_idempotence=True,
             transactional_id=transactional_id,
-            compression_type=None if connection.compression == "none" else connection.compression,
+            compression_type=connection.compression if self._compresses else None,
             max_batch_size=BATCH_BYTES,
             max_request_size=connection.max_message_bytes,
             retry_backoff_ms=50,
@@ -105,7 +110,7 @@ class Producer:
 
     async def _send_in_order(self, place: _Place, records: Sequence[Outgoing], room: int) -> int:
         # One batch at a time, so that a failure leaves no gap before a later record.
-        batch, filled, last = self._client.create_batch(), 0, -1
+        batch, filled, last = self._new_batch(place), 0, -1
         for _, key, value in records:
             size = len(key) + len(value) + _RECORD_FRAMING_BYTES
             filled += size
@@ -113,7 +118,7 @@ class Producer:
                 continue
             if batch.record_count():
                 await self._send_batch(place, batch)
-            batch, filled = self._client.create_batch(), 0
+            batch, filled = self._new_batch(place), 0
             if size > room:
                 last = await send_in_pieces(key, value, room, partial(self._send_one, place))
             else:
@@ -121,8 +126,15 @@ class Producer:
                 filled = size
         return 1 + (await self._send_batch(place, batch) if batch.record_count() else last)
 
+    def _new_batch(self, place: _Place) -> Any:
+        if self._compresses and place[0].endswith(_READ_BY_OTHERS):
+            return BatchBuilder(
+                BATCH_BYTES, DefaultRecordBatch.CODEC_GZIP, is_transactional=self._transactional
+            )
+        return self._client.create_batch()
+
     async def _send_one(self, place: _Place, key: bytes, value: bytes) -> int:
-        batch = self._client.create_batch()
+        batch = self._new_batch(place)
         batch.append(timestamp=None, key=key, value=value)
         return await self._send_batch(place, batch)
 
@@ -148,7 +160,7 @@ class TransactionalWriter(Producer):
         super().__init__(connection, transactional_id=f"{topic}-{partition}")
         self._topic, self._max_message_bytes = topic, max_message_bytes
 
-    async def append(self, records: Sequence[Outgoing]) -> int:
+    async def append(self, records: Sequence[Outgoing], beside: Beside | None = None) -> int:
         # A memory never goes in pieces: its next version would not replace them, and erased text would stay.
         largest = max((len(key) + len(value) for _, key, value in records), default=0)
         if largest + _RECORD_FRAMING_BYTES > _room(self._max_message_bytes):
@@ -158,7 +170,9 @@ class TransactionalWriter(Producer):
         try:
             with sorted_errors(self._bootstrap, f"commit to {self._topic}"):
                 await self._client.begin_transaction()
-                end = await self.send(self._topic, records, self._max_message_bytes)
+                # Together, so that one request adds both partitions to the transaction.
+                lots = [(self._topic, records), *([beside] if beside else [])]
+                end, *_ = await asyncio.gather(*(self.send(*each, self._max_message_bytes) for each in lots))
                 await self._client.commit_transaction()
         except Unavailable as error:
             raise Deposed(str(error)) from None

@@ -92,6 +92,8 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     """It is said or done in this group, by `user_id`. With no `user_id`, it is the backend's own."""
     memory_backfill: bool = False
     """On a turn: it is old, and is read behind live traffic."""
+    memory_traceparent: str | None = None
+    """Set by Afterword: the `traceparent` header of the request or the record that brought it."""
 
     @property
     def is_wide(self) -> bool:

@@ -7,6 +7,7 @@ from hashlib import blake2b
 from afterword.records import Dated, Role, Turn, signed
 from afterword.text import digest
 from afterword.times import DAY, HOUR, MINUTE, to_us
+from afterword_core import tracing
 from afterword_core.labels import as_pairs
 from afterword_core.records import Boundary, Command, Erasure, Merge, Said
 from afterword_streams.intake.formats.event import Event, fingerprint
@@ -33,6 +34,8 @@ def to_item(
             turn = Turn(id, name, role, content, said_us, sent_us, zone_minutes, event.name or None)
             turn.tags, turn.dated, turn.form = event.memory_tags or None, dated, event.memory_form
             turn.backfill = event.memory_backfill
+            if event.memory_traceparent and tracing.is_on():
+                turn.traceparent = tracing.traceparent(event.memory_traceparent)
             return Said(scope, session_id, turn)
         case "close" | "flush":
             return Boundary(scope, session_id, id, event.type)

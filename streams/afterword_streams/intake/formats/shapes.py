@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from afterword.errors import Rejected
 from afterword.records import Form
 from afterword.text import digest
+from afterword_core import tracing
 from afterword_core.turns import LONGEST_PIECE
 from afterword_streams.intake.formats.branches import LEFT_BEHIND
 from afterword_streams.intake.formats.conversations import Conversation, find_conversation
@@ -173,6 +174,8 @@ def _event(source: Object, dates: Dates) -> Event:
         event.memory_backfill = bool(as_flag(source.get("memory_backfill"), "memory_backfill"))
     event.memory_form = next((each for each in get_args(Form) if each == source.get("memory_form")), "")
     event.memory_unread = unread_field(source, event)
+    if tracing.is_on() and isinstance(parent := source.get("memory_traceparent"), str):
+        event.memory_traceparent = tracing.traceparent(parent)
     return event
 
 

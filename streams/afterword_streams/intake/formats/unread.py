@@ -28,7 +28,7 @@ def _set(words: str) -> frozenset[str]:
 
 _READ = _set(
     "type tenant_id user_id from_user_id turn_id timestamp sent_us origin memory memory_namespace"
-    " memory_all memory_history memory_unread memory_form memory_backfill memory_group"
+    " memory_all memory_history memory_unread memory_form memory_backfill memory_group memory_traceparent"
 )
 _ABOUT_THE_REQUEST = _set(
     "reason cause note description title legal gdpr request req requested requester initiator initiated ticket case"

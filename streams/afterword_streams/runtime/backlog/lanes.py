@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from afterword_streams.log.protocol import Checkpoint, Cursor, Whose
 from afterword_streams.runtime.context import Wait
-from afterword_streams.runtime.tally import Tally
+from afterword_streams.runtime.tally import Tally, totals_in
 
 MAX_CURSOR_BYTES = 1536
 """The cursors' share of the 4,096 bytes that Kafka keeps with a committed offset."""
@@ -39,9 +39,12 @@ class Lane:
     """Where to go back for its records. None while it takes them as they arrive."""
     skipped_to: int = 0
     """None of its records at or after this offset was skipped."""
+    skips: int = 0
+    """At most so many of its records lie between the two."""
     wait: Wait | None = None
 
     def skip(self, offset: int) -> None:
+        self.skips = 1 if self.skipped_from is None else self.skips + 1
         self.skipped_from = offset if self.skipped_from is None else min(offset, self.skipped_from)
         self.skipped_to = max(self.skipped_to, offset + 1)
 
@@ -71,7 +74,11 @@ class Lanes:
         """The weight in memory, by whether it is backfill."""
         for cursor, lane in zip(start.aside, self.aside.values(), strict=True):
             if cursor.offset < self.end:
-                lane.skipped_from, lane.skipped_to = cursor.offset, self.end
+                lane.skipped_from, lane.skipped_to, lane.skips = (
+                    cursor.offset,
+                    self.end,
+                    self.end - cursor.offset,
+                )
         self._slots: dict[int, _Slot] = {}
         self._behind_cursors = Tally()
         """Of the records that a cursor has passed, until a checkpoint can hold the cursors."""
@@ -86,6 +93,20 @@ class Lanes:
 
     def users_in_memory(self) -> set[Whose]:
         return {slot.whose for slot in self._slots.values() if slot.weight}
+
+    def workable(self, end: int) -> int:
+        """How many live records below `end` are unfinished and need not wait.
+
+        It is an upper bound while records are unread, since whose they are is not known.
+        """
+        moving = [each for each in (self.main, *self.aside.values()) if not (each.wait or each.backfill)]
+        in_memory = sum(self._slots[offset].weight > 0 for lane in moving for offset in lane.offsets)
+        skipped = (
+            min(each.skips, each.skipped_to - each.skipped_from)
+            for each in moving
+            if each.skipped_from is not None
+        )
+        return in_memory + sum(skipped) + max(0, end - self.end)
 
     def heaviest_in_main(self) -> tuple[str, int]:
         """The tenant with the most weight in the main lane, and that weight."""
@@ -124,7 +145,7 @@ class Lanes:
             return self.aside[whose]
         old = self.of(whose)
         lane = self.aside[whose] = Lane(
-            whose.backfill, skipped_from=old.skipped_from, skipped_to=old.skipped_to
+            whose.backfill, skipped_from=old.skipped_from, skipped_to=old.skipped_to, skips=old.skips
         )
         offsets, old.offsets = old.offsets, deque()
         for offset in offsets:
@@ -140,7 +161,7 @@ class Lanes:
         if _fit(cursors):
             self._last_that_fit = Checkpoint(oldest, oldest, aside=cursors, ahead=resume if cursors else 0)
             tally, self._behind_cursors = self._behind_cursors, tally
-        later = self._behind_cursors.total() + self._uncounted
+        later = self._behind_cursors.total() + totals_in(self._uncounted)
         return replace(self._last_that_fit, through=oldest, snapshot=dict(later)), tally
 
     def _count_finished(self) -> tuple[int, list[Cursor]]:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from afterword.records import Scope
 from afterword_core import metrics
+from afterword_core.tenant_series import OTHER_TENANTS
 from afterword_streams.log.protocol import Log, Owned, Record, Span, Whose
 from afterword_streams.log.topics import StageName
 from afterword_streams.runtime.backlog.lanes import Lane, Lanes
@@ -72,6 +73,7 @@ class Backlog:
     ) -> None:
         self._log, self._lease, self._topic, self._limit, self._handler = log, lease, topic, limit, handler
         self._lanes = Lanes(lease.checkpoints[topic])
+        lease.workable[topic] = self._lanes.workable
         self._gauge = WaitGauge(stage)
         self._reviews = Interval(REVIEW_SECONDS)
         self._catching_up: set[Lane] = set()
@@ -272,9 +274,7 @@ def waiting_tenants(waits: Sequence[tuple[str, Wait]]) -> dict[str, list[str]]:
         (tenant, wait.detail[:_MAX_DETAIL_CHARS]) for tenant, wait in waits
     ):
         if len(msgspec.json.encode((report, detail * (detail not in report), tenant_id))) > MAX_REPORT_BYTES:
-            report[detail if detail in report or not report else "Other causes."].append(
-                metrics.OTHER_TENANTS
-            )
+            report[detail if detail in report or not report else "Other causes."].append(OTHER_TENANTS)
             break
         report[detail].append(tenant_id)
     return dict(report)
@@ -288,7 +288,7 @@ class WaitGauge:
         self._shown: set[tuple[str, str]] = set()
 
     def show(self, waits: Sequence[tuple[str, Wait]]) -> None:
-        now = {(metrics.tenant_label(tenant_id), wait.reason) for tenant_id, wait in waits}
+        now = {(tenant_id, wait.reason) for tenant_id, wait in waits}
         for labels in now ^ self._shown:
-            metrics.TENANT_WAITING.labels(self._stage, *labels).inc(1 if labels in now else -1)
+            metrics.TENANTS.wait(self._stage, *labels, 1 if labels in now else -1)
         self._shown = now
