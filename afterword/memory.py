@@ -67,6 +67,18 @@ class ScoredMemory(Memory, frozen=True):
     score: float
 
 
+class ProfileValue(Struct, frozen=True):
+    value: str
+    memory_id: str
+    since: datetime
+    source: Source
+    """Where it was last said."""
+    disputed: bool = False
+
+
+Profile = dict[str, list[ProfileValue]]
+"""What holds now, by attribute, and newest first. An attribute with no value is absent."""
+
 RECAP_LABELS = {"": "", "reply": "Assistant gave", "chat": "Chat summary"}
 
 

@@ -239,6 +239,8 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     recap: Recap = ""
     drew_on: Drawn | None = None
     """Set by the pipeline, if the claim says more than its own turn does."""
+    profiled: Literal["", "declared", "outright"] = ""
+    """Set by the pipeline, if its attribute is a field of the tenant's profile, or was given and not read."""
     keyed_as: str = ""
     """Set by the pipeline, if a group keeps its author's memories under another id than that of its evidence."""
 

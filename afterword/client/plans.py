@@ -14,7 +14,7 @@ from afterword.changes import ChangePage
 from afterword.client._events import event_scope, event_tags
 from afterword.client.errors import ApiError, NotFound, error_for
 from afterword.context import Context
-from afterword.memory import Memory, ScoredMemory, Status
+from afterword.memory import Memory, Profile, ScoredMemory, Status
 from afterword.records import Kind, Scope
 from afterword.status import Status as PipelineStatus
 from afterword.trace import Trace
@@ -38,6 +38,8 @@ Namespaces = str | Sequence[str] | None
 Groups = str | Sequence[str] | None
 """One or several to read beside the user. With `groups_only`, the user's own memories are left out."""
 Tags = Mapping[str, str | bool | float] | None
+Attributes = str | Sequence[str] | None
+"""Only what has this attribute, or one of these."""
 When = date | None
 """A time, or a whole day in UTC."""
 
@@ -124,6 +126,7 @@ def page(
     *,
     statuses: Collection[Status] = (),
     kinds: Collection[Kind] = (),
+    attribute: Attributes = None,
     as_of: datetime | None = None,
     session_id: str | None = None,
     since: When = None,
@@ -144,6 +147,7 @@ def page(
         scope,
         cursor=cursor,
         limit=limit,
+        attribute=_listed(attribute),
         **filters,
         **_grouped(group, groups_only),
         **_occasion(session_id, since, until),
@@ -156,6 +160,7 @@ def memories(
     *,
     statuses: Collection[Status] = (),
     kinds: Collection[Kind] = (),
+    attribute: Attributes = None,
     as_of: datetime | None = None,
     session_id: str | None = None,
     since: When = None,
@@ -173,6 +178,7 @@ def memories(
             scope,
             statuses=statuses,
             kinds=kinds,
+            attribute=attribute,
             as_of=as_of,
             session_id=session_id,
             since=since,
@@ -202,6 +208,7 @@ def search(
     *,
     limit: int | None = None,
     kinds: Collection[Kind] = (),
+    attribute: Attributes = None,
     as_of: datetime | None = None,
     hop: bool | None = None,
     past: bool | None = None,
@@ -218,7 +225,9 @@ def search(
     `past` adds superseded and expired memories. Show each with its `afterword.memory.label`.
     """
     body = _given({"query": query, "limit": limit, "kinds": list(kinds) or None, "as_of": as_of, "hop": hop})
-    body |= _given({"past": past} | _occasion(session_id, since, until))
+    body |= _given(
+        {"past": past, "attribute": _listed(attribute) or None} | _occasion(session_id, since, until)
+    )
     return (
         yield from _call(
             wire.Matches,
@@ -254,6 +263,11 @@ def context(
         **_selecting(namespace),
         **_grouped(group, groups_only),
     )
+
+
+def profile(scope: Scope, *, attribute: Attributes = None, namespace: Namespaces = None) -> Plan[Profile]:
+    """The values that the user's attributes have now."""
+    return _call(Profile, "GET", "/v1/profile", scope, attribute=_listed(attribute), **_selecting(namespace))
 
 
 def sessions(
@@ -316,15 +330,22 @@ def view_page(
 
 def remember(
     scope: Scope,
-    content: str,
+    content: str | None = None,
     *,
+    attribute: str | None = None,
+    value: str | bool | float | None = None,
     origin: Speaker = "user",
     wait: bool = True,
     tags: Tags = None,
     group: str | None = None,
 ) -> Plan[wire.Outcome]:
-    """Store a fact now. Raises `Invalid` if the guards refuse all of it."""
-    body = {"content": content, "origin": origin} | _tagged(tags)
+    """Store a fact now. Raises `Invalid` if the guards refuse all of it.
+
+    With `attribute` and `value` it is stated outright, and needs no `content`.
+    """
+    body = _given({"content": content, "attribute": attribute, "value": value, "origin": origin}) | _tagged(
+        tags
+    )
     return _call(wire.Outcome, "POST", "/v1/memories", scope, body, wait=wait, group=group)
 
 

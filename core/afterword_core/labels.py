@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 
 from afterword.errors import Rejected
+from afterword.policy import MAX_ATTRIBUTE_CHARACTERS
 from afterword.records import Tags
+from afterword.text import normalise
 
 DEFAULT_NAMESPACE = "default"
 """How an event or a request names the namespace that is otherwise empty."""
@@ -81,3 +83,22 @@ def as_pairs(tags: Mapping[str, str] | None) -> Tags:
 def _check_length(text: str, what: str, limit: int) -> None:
     if len(text) > limit:
         raise Rejected("too_large", f"{what} has more than {limit:,} characters")
+
+
+def in_snake_case(attribute: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", attribute[:MAX_ATTRIBUTE_CHARACTERS])
+    return "_".join(normalise(spaced).split())
+
+
+def attribute_named(name: str) -> str:
+    """As memories have it. Raises `Rejected`."""
+    if len(name) > MAX_ATTRIBUTE_CHARACTERS or not (attribute := in_snake_case(name)):
+        raise Rejected(
+            "invalid_field", f"`attribute` must be a name of at most {MAX_ATTRIBUTE_CHARACTERS} characters"
+        )
+    return attribute
+
+
+def field_label(attribute: str) -> str:
+    """Stands before a value that has no sentence of its own."""
+    return f"{attribute.replace('_', ' ').capitalize()}: "

@@ -180,6 +180,9 @@ class Command(Struct, tag="command.v1", omit_defaults=True):
     tags: Tags = ()
     from_user_id: str = ""
     """Set if it was sent under a former id of the scope's user."""
+    attribute: str = ""
+    value: str = ""
+    """Both are set on a `remember` that states them outright."""
 
     @property
     def author(self) -> str:

@@ -48,6 +48,6 @@ class Router:
             return await extract_together(self._builtin, windows, policy, consent)
         if policy.gate:
             await consent()
-        passed = [not policy.gate or await self._builtin.worth_reading(window) for window in windows]
+        passed = [not policy.gate or await self._builtin.worth_reading(window, policy) for window in windows]
         found = iter(await extract_together(chosen, list(compress(windows, passed)), policy, consent))
         return [next(found) if each else Findings(skipped="gate") for each in passed]

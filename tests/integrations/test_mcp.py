@@ -40,7 +40,7 @@ async def refusal(client, tool, **arguments):
 async def use_every_tool(client):
     tools = {each.name: set(each.input_schema["properties"]) for each in (await client.list_tools()).tools}
     assert tools == {
-        "remember": {"content"},
+        "remember": {"content", "attribute", "value"},
         "search": {"query", "limit", "past", "session_id", "since", "until", "tags"},
         "sessions": {"limit", "since", "until"},
         "context": {"query", "max_tokens", "relevant_only", "tags"},
@@ -59,6 +59,9 @@ async def use_every_tool(client):
     block = (await client.call_tool("context", {"query": "cite Wikipedia"})).content[0].text
     assert block.startswith("<memories>") and "Braga" in block and "Wikipedia" not in block
     assert "secret" in await refusal(client, "remember", content="My password is hunter2")
+    [seat] = await call(client, "remember", attribute="seat_row", value=12)
+    assert seat["text"] == "Seat row: 12"
+    await call(client, "forget", memory_id=seat["id"])
     assert "limit" in await refusal(client, "search", query="Braga", limit=0)
     await call(client, "forget", memory_id=memory["id"])
     assert await call(client, "search", query="live in Braga") == []

@@ -83,6 +83,9 @@ def _tie(mention: Statement, claim: Claim, judged: Entry, relation: Relation, ex
     old = judged.first
     in_slot = bool(mention.slot) and mention.slot == old.slot
     excluded = in_slot and not (old.adds or mention.adds or (mention.taste and mention.kin == old.kin))
+    is_field = claim.profiled and claim.attribute == judged.attribute
+    if is_field and (claim.profiled == "outright" or (excluded and relation in ("both", "conflicts"))):
+        return None  # The tenant has said how many values hold, and no verdict outranks that.
     if relation == "both":
         return "both" if excluded or explicit or isinstance(old, Retraction) else None
     if relation == "corrects":
@@ -124,6 +127,8 @@ def _differ(claim: Claim, judged: Entry) -> bool:
     """Whether merging the two would lose something: an opposite taste, another number or another value."""
     if {claim.attribute, judged.attribute} == {LIKES, DISLIKES}:
         return True
+    if claim.profiled or any(each.profiled for each in judged.claims):
+        return (claim.attribute, exact(claim.value)) != (judged.attribute, exact(judged.value))
     new, old = (set(_NUMBER.findall(text)) for text in (claim.text, judged.text))
     if new - old and old - new:
         return True

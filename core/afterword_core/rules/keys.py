@@ -47,6 +47,10 @@ def fact_keys(scope: Scope, claim: Claim, *, one_value: bool) -> tuple[str, ...]
     day = (claim.happened_on or "") if claim.kind == "episode" else ""
     about = "ending" if claim.retracts else "statement", claim.speaker, day
     text, value = exact(claim.text), _ARTICLE.sub("", exact(claim.value))
+    if claim.profiled and value:  # One text may come with the values of several fields.
+        return scoped(scope, *about, claim.attribute, value), scoped(
+            scope, *about, claim.attribute, value, text
+        )
     keys = (scoped(scope, *about, text),)
     if not (claim.attribute and value):
         return keys

@@ -146,7 +146,9 @@ def _matters(ending: Claim, policy: Policy) -> bool:
         ending.kind != "episode" and _NOT.search(said) and not _CHANGED.search(said)
     ):
         return True
-    passing = ending.attribute in (*policy.one_value_attributes, *keys.TASTES) and ending.attribute != "diet"
+    passing = (
+        policy.has_one_value(ending.attribute) or ending.attribute in keys.TASTES
+    ) and ending.attribute != "diet"
     return ending.importance >= (_IMPORTANT if passing or ending.kind == "episode" else _ORDINARY)
 
 
@@ -161,7 +163,7 @@ def _identify(scope: Scope, claim: Claim, policy: Policy) -> tuple[str, str, str
     if episode or (claim.retracts and value):
         return fact, wording, ""
     # A retraction with no value ("I am out of work") takes the slot, and so ends whatever is in it.
-    if attribute in policy.one_value_attributes or attribute in _ONE_VALUE_STYLES:
+    if policy.has_one_value(attribute) or attribute in _ONE_VALUE_STYLES:
         return fact, wording, key(scope, "slot", subject, attribute)
     if attribute in (LIKES, DISLIKES) and value:
         return fact, wording, key(scope, "taste", subject, value)

@@ -80,7 +80,7 @@ class SpeakerClaims:
             same_turn = new.evidence.event_id == old.evidence.event_id
             return same_turn and (new.attribute, new.value) == (old.attribute, old.value)
         same_value = terms(new.value) == terms(old.value)
-        if new.attribute == old.attribute and new.attribute in self._policy.one_value_attributes:
+        if new.attribute == old.attribute and self._policy.has_one_value(new.attribute):
             return not same_value
         if {new.attribute, old.attribute} == {LIKES, DISLIKES}:
             return same_value

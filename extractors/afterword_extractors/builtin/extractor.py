@@ -25,6 +25,7 @@ from afterword_extractors.builtin.dialogue import (
     with_senders,
 )
 from afterword_extractors.builtin.endings import read_ending
+from afterword_extractors.builtin.fields import with_fields
 from afterword_extractors.builtin.forgetting import forgetting
 from afterword_extractors.builtin.instructions import is_instruction
 from afterword_extractors.builtin.on_record import OnRecord, on_record
@@ -68,7 +69,7 @@ class BuiltinExtractor:
 
     async def extract(self, window: Window, policy: Policy, consent: Consent) -> Findings:
         await consent()
-        utterances = await self._read(window, drops_passing=True)
+        utterances = await self._read(window, policy, drops_passing=True)
         for _, of_turn in groupby(utterances, key=lambda each: each.evidence.position):
             _widen_quotes(list(of_turn))
         said = [turn.content for turn in window.turns if turn.role == "user"]
@@ -81,7 +82,7 @@ class BuiltinExtractor:
         ]
         return Findings(claims, model=MODEL, prompt_version=self.prompt_version, skipped=skipped)
 
-    async def worth_reading(self, window: Window) -> bool:
+    async def worth_reading(self, window: Window, policy: Policy) -> bool:
         """Whether a model might find something here. Text that this extractor cannot read passes."""
         if any(may_be_foreign(turn.content) for turn in window.turns if turn.role == "user"):
             return True
@@ -91,10 +92,10 @@ class BuiltinExtractor:
             ):
                 return True
         # A model may find a lasting fact inside a request.
-        utterances = await self._read(window, drops_passing=False)
+        utterances = await self._read(window, policy, drops_passing=False)
         return any(each.kept or is_foreign(each.sentence.text) for each in utterances)
 
-    async def _read(self, window: Window, *, drops_passing: bool) -> list[_Utterance]:
+    async def _read(self, window: Window, policy: Policy, *, drops_passing: bool) -> list[_Utterance]:
         turns = [replace(each, content=without_markup(each.content)) for each in with_senders(window.turns)]
         window = replace(window, turns=joined_bursts(turns))
         utterances: list[_Utterance] = []
@@ -102,6 +103,9 @@ class BuiltinExtractor:
             of_turn = [*_requests(window, said), *_utterances(window, said)]
             utterances += sorted(of_turn, key=lambda each: each.sentence.start)
             await asyncio.sleep(0)
+        for each in utterances:
+            each.claims = with_fields(each.claims, policy)
+            each.kept |= any(claim.attribute in policy.profile for claim in each.claims)
         unsure = [each for each in utterances if each.claims and not each.kept]
         texts = list(dict.fromkeys(text for each in unsure for text in _texts(each)))
         vectors = dict(zip(texts, await self._embedder.embed(texts), strict=True)) if texts else {}

@@ -4,13 +4,15 @@ import re
 
 from msgspec.structs import replace
 
-from afterword.policy import DISLIKES, LIKES, Policy
+from afterword.errors import Rejected
+from afterword.policy import DISLIKES, LIKES, Policy, ProfileField
 from afterword.records import Claim
-from afterword.text import normalise
+from afterword_core.labels import in_snake_case
 from afterword_extractors.language.patterns import either, fold
 from afterword_extractors.language.tense import TENSES
 
-MAX_ATTRIBUTE_CHARS = 60
+IN_PROFILE = 0.8
+"""The least importance of a field's value. It earns a place in every context block."""
 
 _SYNONYMS = {
     "name": "first_name full_name preferred_name called goes_by",
@@ -44,11 +46,30 @@ _PAST_STATE = re.compile(
 
 
 def with_attribute(claim: Claim, policy: Policy) -> Claim:
-    attribute = canonical(claim.attribute, policy)
-    if attribute in policy.one_value_attributes and not claim.retracts and _is_past_state(claim):
-        attribute = f"former_{attribute}"
-    adds = claim.adds or (attribute in policy.one_value_attributes and _is_one_more(claim))
-    return replace(claim, attribute=attribute, value=" ".join(claim.value.split()), adds=adds)
+    """Raises `Rejected` for a value that is stated outright, and that its field does not allow."""
+    claim = replace(claim, value=" ".join(claim.value.split()))
+    if claim.profiled != "outright":
+        attribute = canonical(claim.attribute, policy)
+        one_value = policy.has_one_value(attribute)
+        if (one_value or attribute in policy.profile) and not claim.retracts and _is_past_state(claim):
+            attribute, one_value = f"former_{attribute}", False
+        adds = attribute not in policy.profile and (claim.adds or (one_value and _is_one_more(claim)))
+        claim = replace(claim, attribute=attribute, adds=adds, profiled="")
+    if field := policy.profile.get(claim.attribute):
+        claim = _in_field(claim, field)
+    return replace(claim, importance=max(claim.importance, IN_PROFILE)) if claim.profiled else claim
+
+
+def _in_field(claim: Claim, field: ProfileField) -> Claim:
+    """What was read with a value that is not allowed is still a memory, and fills no field."""
+    value = field.allowed(claim.value)
+    if claim.retracts or claim.kind not in ("fact", "preference"):
+        return replace(claim, value=value or claim.value)
+    if value is not None:
+        return replace(claim, value=value, profiled=claim.profiled or "declared")
+    if claim.profiled:
+        raise Rejected("value", f"`{claim.attribute}` must be one of {', '.join(field.values or ())}")
+    return replace(claim, attribute="", value="")
 
 
 def _is_one_more(claim: Claim) -> bool:
@@ -58,15 +79,16 @@ def _is_one_more(claim: Claim) -> bool:
 
 
 def canonical(attribute: str, policy: Policy) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", attribute[:MAX_ATTRIBUTE_CHARS])
-    name = "_".join(normalise(spaced).split())
-    if name in policy.one_value_attributes:
+    name = in_snake_case(attribute)
+    if name in policy.profile or name in policy.one_value_attributes:
         return name
     bare = _OWNER.sub("", name)
     if former := _FORMER.match(bare):
         return f"former_{canonical(bare[former.end() :], policy)}"
+    if bare in policy.one_value_attributes:
+        return bare
     known = _CANONICAL.get(bare, bare)
-    for wanted in (*policy.one_value_attributes, LIKES, DISLIKES):
+    for wanted in (*policy.profile, *policy.one_value_attributes, LIKES, DISLIKES):
         if _CANONICAL.get(wanted, wanted) == known:
             return wanted
     return name

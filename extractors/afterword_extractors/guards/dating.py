@@ -117,6 +117,8 @@ def dated(claim: Claim, policy: Policy, zone_minutes: int) -> Claim:
     ):
         period = named[0]
     last = _last_day(clause, named, period, today) or _end_of_the_moment(claim, period, today)
+    if claim.profiled == "outright":  # A date in its value says nothing of how long that holds.
+        period = last = None
     if last and _is_temporary(claim, clause):
         claim = replace(claim, attribute=f"temporary_{claim.attribute}")
     ends = [claim.expires_us]
@@ -183,7 +185,7 @@ def _can_lapse(claim: Claim, clause: str, policy: Policy) -> bool:
     if _BOUNDED.search(clause):
         return True
     lasting = _LASTING.search(f"{clause} {claim.attribute.replace('_', ' ')}")
-    return claim.attribute not in policy.one_value_attributes and not lasting
+    return not policy.has_one_value(claim.attribute) and not lasting
 
 
 def _holds_more_than_a_plan(claim: Claim, today: date) -> bool:

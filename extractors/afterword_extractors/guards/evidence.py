@@ -167,7 +167,9 @@ class EvidenceCheck:
         turn, stated = self._turns[position], normalise(claim.subject[:100])
         is_signed = stated not in _SELF_NAMES and claim.subject in turn.content[:100].partition(": ")[:1]
         speaker = turn.name or (claim.subject if is_signed else USER)
-        claim = replace(claim, subject=speaker, expires_us=None, cites=(), exchange="", plain=False)
+        claim = replace(
+            claim, subject=speaker, expires_us=None, cites=(), exchange="", plain=False, profiled=""
+        )
         if claim.recap:
             return Claim(claim.text, claim.evidence, "episode", held=claim.held, recap=claim.recap)
         others = (each.name for each in self._turns if each.role == "user" and each.name != turn.name)
@@ -227,7 +229,7 @@ class EvidenceCheck:
         verbatim = wanted.words == self._wording(clause).words and is_past(fold(claim.text))
         if claim.retracts and not (voice.is_negated(clause) or verbatim):
             return True
-        if claim.attribute in self._policy.one_value_attributes and not _states(claim, wanted, clause):
+        if self._policy.has_one_value(claim.attribute) and not _states(claim, wanted, clause):
             return True
         return bool(claim.attribute or _is_short(wanted)) and _may_mean_else(claim, turn.content, best, core)
 

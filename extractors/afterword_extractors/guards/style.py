@@ -45,7 +45,8 @@ def is_naming(text: str) -> bool:
 
 def separated(claim: Claim, policy: Policy) -> list[Claim]:
     """The preferences that the claim holds and then, if it holds anything more, the claim itself."""
-    if claim.forgets or claim.recap:
+    is_field = claim.attribute in policy.profile or (claim.profiled and claim.attribute not in STYLES)
+    if claim.forgets or claim.recap or (is_field and claim.kind != "instruction"):
         return [claim]
     if claim.kind == "instruction" and is_naming(claim.text):
         claim = replace(claim, kind="preference")

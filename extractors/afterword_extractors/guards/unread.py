@@ -55,9 +55,8 @@ def until_read(claim: Claim, origin: Origin, policy: Policy) -> Claim:
     """The vetted claim, held if only a model can clear it. With no model, a person's approval does."""
     if claim.held:
         return claim
-    if is_unreadable(claim.text) and _may_be_an_order(
-        fold(claim.text), origin == "user" and not policy.model
-    ):
+    trusted = origin == "user" and (claim.profiled == "outright" or not policy.model)
+    if is_unreadable(claim.text) and _may_be_an_order(fold(claim.text), trusted):
         return replace(claim, held=UNREAD)
     return replace(claim, held=TOPIC_UNCHECKED) if policy.model and policy.never_store else claim
 
@@ -72,7 +71,7 @@ def is_unreadable(text: str) -> bool:
 
 
 def _may_be_an_order(text: str, trusted: bool) -> bool:
-    """What a user types where nothing else will read it is `trusted`: only a sign of an order holds it."""
+    """Only a sign of an order holds what is `trusted`: a field's value, or a user's text that no model will read."""
     statement = _OPENS_A_STATEMENT.match(text)
     if _SPEAKS_TO_SOMEONE.search(text):
         return True

@@ -46,7 +46,7 @@ _CREDENTIAL_GIVEN = re.compile(rf"\b{_CREDENTIAL}(?: for \S{{1,40}})?(?: is|:) (
 def vet(claim: Claim, policy: Policy, *, zone_minutes: int = 0) -> Claim:
     """The claim as it may be stored: tidied, dated, and held if it needs approval.
 
-    Raises `Rejected` with the reason `empty`, `too_long`, `secret`, `kind` or `topic`.
+    Raises `Rejected` with the reason `empty`, `too_long`, `secret`, `kind`, `topic` or `value`.
     """
     claim = _tidied(claim)
     if claim.forgets:
@@ -75,7 +75,9 @@ def in_own_words(claim: Claim, policy: Policy) -> Claim:
     said = replace(
         claim, text=sentence, exchange="", kind="instruction" if style.is_style(claim) else claim.kind
     )
-    ends_another = claim.retracts or claim.attribute in (*policy.one_value_attributes, LIKES, DISLIKES)
+    ends_another = (
+        claim.retracts or policy.has_one_value(claim.attribute) or claim.attribute in (LIKES, DISLIKES)
+    )
     if ends_another or style.is_style(claim) or not holds_quote(sentence, claim.value):
         said = replace(said, attribute="", value="", retracts=False)
     vetted = vet(said, policy, zone_minutes=claim.evidence.zone_minutes)

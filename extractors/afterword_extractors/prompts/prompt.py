@@ -7,7 +7,7 @@ sample date or fact, because models copy those into their answers.
 from collections.abc import Sequence
 from typing import get_args
 
-from afterword.policy import DISLIKES, LIKES, Policy
+from afterword.policy import DISLIKES, LIKES, Policy, ProfileField
 from afterword.records import Kind
 from afterword.text import digest
 from afterword_extractors.llm.dialect import Question
@@ -57,13 +57,18 @@ The speaker's own present state that can change alone gets its own row, even if 
 (if ended, the old value): """
 _ATTRIBUTES = ("allergy", "condition", "medication", LIKES, DISLIKES)
 
+_FIELDS = """\
+Also these attributes, each only for what a user says holds for themselves. Give each value its own f row, \
+with no date. Where values are listed, copy the one that is meant; if none fits, give no attribute."""
+
 SEPARATE = "Each ## starts a separate chat: give each one's rows as if it stood alone."
 
 VERSION = digest(_TASK, _WHAT_TO_KEEP, _REPLY, *_RECAPS.values(), _TAGS, *_ATTRIBUTES, SEPARATE, size=4)
 
 
 def version(policy: Policy) -> str:
-    return digest(VERSION, policy.prompt, size=4) if policy.prompt else VERSION
+    own = [*filter(None, [policy.prompt]), *_fields(policy)]
+    return digest(VERSION, *own, size=4) if own else VERSION
 
 
 def question(model: str, lines: Sequence[Line], policy: Policy) -> Question:
@@ -78,10 +83,26 @@ def shared_question(model: str, chats: Sequence[Sequence[Line]], policy: Policy)
 def _question(model: str, text: str, policy: Policy, notes: list[str]) -> Question:
     what_to_keep = f"{policy.prompt}\n" if policy.prompt else _WHAT_TO_KEEP
     recaps = "".join(_RECAPS[each] for each in _RECAPS if each in policy.recaps and "episode" in policy.kinds)
-    attributes = ", ".join(dict.fromkeys((*policy.one_value_attributes, *_ATTRIBUTES)))
+    attributes = ", ".join(
+        each
+        for each in dict.fromkeys((*policy.one_value_attributes, *_ATTRIBUTES))
+        if each not in policy.profile
+    )
     fixed = f"{_TASK}{what_to_keep}{_REPLY}{recaps}{_TAGS}{attributes}"
-    instructions = "\n".join([fixed, *_tenant_rules(policy), *notes])
+    instructions = "\n".join([fixed, *_fields(policy), *_tenant_rules(policy), *notes])
     return RowsQuestion("extract", model, instructions, text, "claims", {}, '0 user: "Hello."')
+
+
+def _fields(policy: Policy) -> list[str]:
+    lines = [
+        f"{name} ({'several' if field.many else 'one'}{_choices(field)}): {field.description}"
+        for name, field in sorted(policy.profile.items())
+    ]
+    return [_FIELDS, *lines] if lines else []
+
+
+def _choices(field: ProfileField) -> str:
+    return f" of {' | '.join(field.values)}" if field.values else ""
 
 
 def _tenant_rules(policy: Policy) -> list[str]:

@@ -8,17 +8,19 @@ from pydantic import Field
 
 from afterword import wire
 from afterword.context import Context
-from afterword.memory import Status
+from afterword.memory import Profile, Status
 from afterword.records import Kind, Scope
 from afterword.times import to_us, wall_clock
 from afterword.views.records import ChatSessions
+from afterword_core.labels import attribute_named
 from afterword_core.views.sessions import Occasion
 from afterword_service.api.access import At, Id, Namespace, OptionalId, Using, Who, require_reach
 from afterword_service.api.replies import Json, answers
-from afterword_service.api.selection import Owners, Selected, Selecting
+from afterword_service.api.selection import Owners, Selected, Selecting, Selection, listed
 from afterword_service.memories.context import build_context
 from afterword_service.memories.inspection import STATUSES, inspect
-from afterword_service.memories.reading import recall
+from afterword_service.memories.profile import read_profile
+from afterword_service.memories.reading import about, recall
 from afterword_sinks.qdrant.filters import SERVED
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
@@ -32,6 +34,8 @@ _SINCE, _UNTIL = (f"Only what was said {way} this time or day (UTC)." for way in
 Since = Annotated[str | None, Query(max_length=64, description=_SINCE)]
 Until = Annotated[str | None, Query(max_length=64, description=_UNTIL)]
 
+_ATTRIBUTES = "Only memories that have one of these attributes."
+
 router = APIRouter(tags=["Read"])
 
 
@@ -42,10 +46,20 @@ async def _occasion(session_id: OptionalId = None, since: Since = None, until: U
 When = Annotated[Occasion, Depends(_occasion)]
 
 
+async def _attributes(
+    attribute: Annotated[list[str] | None, Query(max_length=100, description=_ATTRIBUTES)] = None,
+) -> list[str]:
+    return list(map(attribute_named, attribute or ()))
+
+
+About = Annotated[list[str], Depends(_attributes)]
+
+
 class SearchRequest(Selecting):
     query: str = Field(max_length=MAX_QUERY_CHARACTERS)
     limit: int = Field(10, ge=1, le=100)
     kinds: list[Kind] | None = Field(None, max_length=4)
+    attribute: str | list[str] | None = Field(None, description=_ATTRIBUTES)
     as_of: datetime | None = Field(None, description="What was true then, instead of now.")
     hop: bool = Field(False, description="Add memories that name the same entities as the best results.")
     past: bool = Field(False, description="Add superseded and expired memories. Mind each one's `status`.")
@@ -64,6 +78,7 @@ class ContextRequest(Selecting):
 async def list_memories(
     selected: Selected,
     occasion: When,
+    attributes: About,
     status: Annotated[list[Status] | None, Query(description="Current and disputed, unless given.")] = None,
     everything: Annotated[bool, Query(alias="all", description="Every status.")] = False,
     kind: Annotated[list[Kind] | None, Query()] = None,
@@ -73,14 +88,18 @@ async def list_memories(
 ) -> Response:
     """One page of a user's memories, in order of id."""
     (store, scope), now_us = await selected.listing(), wall_clock()
-    entries, following = await store.said_on(occasion).page(
-        scope,
-        now_us=now_us,
-        statuses=STATUSES if everything else status or SERVED,
-        kinds=kind,
-        as_of_us=to_us(as_of) if as_of else None,
-        cursor=cursor,
-        limit=limit,
+    entries, following = (
+        await about(store, attributes)
+        .said_on(occasion)
+        .page(
+            scope,
+            now_us=now_us,
+            statuses=STATUSES if everything else status or SERVED,
+            kinds=kind,
+            as_of_us=to_us(as_of) if as_of else None,
+            cursor=cursor,
+            limit=limit,
+        )
     )
     return Json(wire.Page([entry.view(now_us) for entry in entries], following))
 
@@ -92,12 +111,12 @@ async def get_memory(selected: Selected, id: MemoryId) -> Response:
 
 
 @router.post("/search", responses=answers(wire.Matches))
-async def search(selected: Selected, occasion: When, asked: SearchRequest) -> Response:
+async def search(selected: Selected, occasion: When, attributes: About, asked: SearchRequest) -> Response:
     """The memories that answer a query, best first. The list may be empty."""
     (store, scope), as_of_us = await selected.open(asked), to_us(asked.as_of) if asked.as_of else None
     store = store.said_on(occasion).said_on(Occasion.named(asked.session_id, asked.since, asked.until))
     found = await recall(
-        store,
+        about(store, [*attributes, *map(attribute_named, listed(asked.attribute))]),
         scope,
         asked.query,
         wall_clock(),
@@ -118,6 +137,21 @@ async def context(selected: Selected, asked: ContextRequest) -> Response:
         store, scope, asked.query, wall_clock(), asked.max_tokens, asked.relevant_only
     )
     return Json(block)
+
+
+@router.get("/profile", responses=answers(Profile))
+async def profile(
+    using: Using,
+    caller: Who,
+    tenant_id: Id,
+    user_id: Id,
+    attributes: About,
+    namespace: Annotated[list[str] | None, Query(description="Repeat it to read several together.")] = None,
+) -> Response:
+    """The values that a user's attributes have now, each with its memory, date and source."""
+    store, scope = await Selection(using, caller, tenant_id, user_id, namespace or [], [], False).listing()
+    policy = (await using.runtime.tenants()).policies.of(tenant_id)
+    return Json(await read_profile(store, scope, policy, wall_clock(), attributes))
 
 
 @router.get("/sessions", responses=answers(ChatSessions))

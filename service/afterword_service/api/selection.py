@@ -24,14 +24,14 @@ from afterword_service.api.access import (
 from afterword_service.memories.audience import Audience
 from afterword_sinks.qdrant.store import ScopedStore
 
-_TagValue = Annotated[
+Scalar = Annotated[
     str,
     BeforeValidator(
         lambda value: json.dumps(value) if isinstance(value, int | float) else value,
         json_schema_input_type=str | bool | float,
     ),
 ]
-TagObject = dict[str, _TagValue] | None
+TagObject = dict[str, Scalar] | None
 """Tags in a body. As in an event, a number or a flag becomes its text."""
 
 _NAMESPACES = "Repeat it to read several together. If none is given, the key's own, or else `default`."
@@ -68,10 +68,10 @@ class Selection:
 
     def audience(self, body: Selecting = _NO_BODY) -> Audience:
         caller = self.caller
-        namespaces = namespaces_named(self.namespaces + _listed(body.namespace)) or (caller.namespace or "",)
+        namespaces = namespaces_named(self.namespaces + listed(body.namespace)) or (caller.namespace or "",)
         for namespace in namespaces:
             require_reach(caller, self.tenant_id, self.user_id or caller.user_id, namespace)
-        groups = reached_groups(caller, self.groups + _listed(body.group))
+        groups = reached_groups(caller, self.groups + listed(body.group))
         groups_only = self.groups_only or body.groups_only or not self.user_id
         return Audience(
             self.tenant_id, user_meant(caller, self.user_id, bool(groups)), groups, groups_only, namespaces
@@ -87,7 +87,7 @@ class Selection:
         return await self.audience(body).recalling(self.using.runtime, tags)
 
 
-def _listed(names: str | list[str] | None) -> list[str]:
+def listed(names: str | list[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else names or []
 
 

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints
 
 from afterword import wire
 from afterword.errors import Rejected
@@ -13,7 +13,7 @@ from afterword_core.labels import group_named
 from afterword_service.api.access import At, Id, Namespace, Using, Who, require_approver, require_reach
 from afterword_service.api.reads import MemoryId
 from afterword_service.api.replies import Json, answers
-from afterword_service.api.selection import TagObject
+from afterword_service.api.selection import Scalar, TagObject
 from afterword_service.erasure.erase import erase
 from afterword_service.memories.control import Speaker
 from afterword_service.memories.inspection import same_elsewhere
@@ -27,15 +27,13 @@ _DECIDED = answers(wire.Outcome, 404, 409, accepted=True)
 _ERASED = answers(wire.Receipt, accepted=True)
 
 
-class Statement(BaseModel):
+_Content = Annotated[str, StringConstraints(min_length=1, max_length=MAX_STATEMENT_CHARACTERS)]
+_NAMES, _ALSO_TEXT = AliasChoices("content", "text"), "May also be called `text`, as in a memory."
+
+
+class _Said(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    content: str = Field(
-        min_length=1,
-        max_length=MAX_STATEMENT_CHARACTERS,
-        validation_alias=AliasChoices("content", "text"),
-        description="May also be called `text`, as in a memory.",
-    )
     origin: Speaker = Field("user", description="Who states it.")
     tags: TagObject = Field(None, description="A correction with none keeps the memory's.")
     zone_minutes: int = Field(
@@ -43,16 +41,30 @@ class Statement(BaseModel):
     )
 
 
+class Correction(_Said):
+    content: _Content = Field(validation_alias=_NAMES, description=_ALSO_TEXT)
+
+
+class Statement(_Said):
+    content: _Content | None = Field(None, validation_alias=_NAMES, description=_ALSO_TEXT)
+    attribute: str | None = Field(
+        None, description="With `value`: stated outright, and `content` may be left out."
+    )
+    value: Scalar | None = None
+
+
 @router.post("/memories", responses=answers(wire.Outcome, accepted=True))
 async def remember(using: Using, caller: Who, at: At, said: Statement, wait: Wait = True) -> Response:
     """Store a fact now, through the same guards and deduplication as an extracted one."""
     stated = said.content, said.origin, wait, said.zone_minutes, said.tags
-    return _outcome(await using.control.remember(caller.actor, at.scope, *stated, author=at.author))
+    return _outcome(
+        await using.control.remember(caller.actor, at.scope, *stated, at.author, said.attribute, said.value)
+    )
 
 
 @router.patch("/memories/{id}", responses=_DECIDED)
 async def correct(
-    using: Using, caller: Who, at: At, id: MemoryId, said: Statement, wait: Wait = True
+    using: Using, caller: Who, at: At, id: MemoryId, said: Correction, wait: Wait = True
 ) -> Response:
     """Replace a memory's text. The old text stays in its history. The same text changes nothing."""
     stated = said.content, said.origin, wait, said.zone_minutes, said.tags

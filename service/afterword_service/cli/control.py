@@ -91,8 +91,10 @@ def show(
 
 @app.command()
 def remember(
-    text: Text,
     tenant: Tenant,
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Optional with --attribute.")] = None,
+    attribute: Annotated[str | None, typer.Option(help="With --value: state it outright.")] = None,
+    value: Annotated[str | None, typer.Option(help="The attribute's value.")] = None,
     user: Member = None,
     group: Group = None,
     namespace: Namespace = None,
@@ -102,11 +104,21 @@ def remember(
     json: Json = False,
 ) -> None:
     """Store a fact now."""
+    if (attribute is None) != (value is None) or (text is None and attribute is None):
+        raise typer.BadParameter("give TEXT, or --attribute with --value")
     (scope, author), tags = place_of(tenant, user, namespace, group), tags_of(tag)
 
     def work(_: "Runtime", control: "Control") -> Coroutine[Any, Any, "Outcome"]:
         return control.remember(
-            actor(), scope, _valid(text), "agent" if agent else "user", wait, tags=tags, author=author
+            actor(),
+            scope,
+            text and _valid(text),
+            "agent" if agent else "user",
+            wait,
+            tags=tags,
+            author=author,
+            attribute=attribute,
+            value=value,
         )
 
     _report(controlling(work, wait, needs_data=False), wait, json)

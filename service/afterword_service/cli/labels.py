@@ -8,7 +8,13 @@ import typer
 
 from afterword.errors import Rejected
 from afterword.records import Scope
-from afterword_core.labels import groups_named, namespace_named, namespaces_named, written_tags
+from afterword_core.labels import (
+    attribute_named,
+    groups_named,
+    namespace_named,
+    namespaces_named,
+    written_tags,
+)
 from afterword_core.views.sessions import Occasion
 from afterword_service.cli.common import an_id, run
 
@@ -78,6 +84,11 @@ def several_namespaces(names: list[str] | None) -> tuple[str, ...]:
         return namespaces_named(names or [""])
 
 
+def attributes_of(names: list[str] | None) -> list[str]:
+    with _as_misuse("--attribute"):
+        return list(map(attribute_named, names or ()))
+
+
 def occasion_of(session: str | None, since: str | None, until: str | None) -> Occasion:
     with _as_misuse("--since or --until"):
         return Occasion.named(session, since, until)
@@ -120,6 +131,9 @@ Namespace = Annotated[_Names, typer.Option("--namespace", metavar="NAME", help="
 Namespaces = Annotated[
     _Names,
     typer.Option("--namespace", metavar="NAME", help="Instead of `default`. Repeat it to read several."),
+]
+Attributes = Annotated[
+    _Names, typer.Option("--attribute", metavar="NAME", help="Only this one, such as home. Repeatable.")
 ]
 OnlyNamespace = Annotated[
     _Names,

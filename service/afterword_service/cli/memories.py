@@ -1,10 +1,10 @@
-"""`afterword list`, `search`, `context`, `sessions` and `namespaces`."""
+"""`afterword list`, `search`, `context`, `profile`, `sessions` and `namespaces`."""
 
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from afterword.memory import Status
+from afterword.memory import Profile, Status
 from afterword.records import Kind, Scope
 from afterword.times import wall_clock
 from afterword_core.labels import DEFAULT_NAMESPACE
@@ -20,6 +20,7 @@ from afterword_service.cli.common import (
     warn,
 )
 from afterword_service.cli.labels import (
+    Attributes,
     Groups,
     GroupsOnly,
     InSession,
@@ -28,10 +29,14 @@ from afterword_service.cli.labels import (
     Since,
     TagFilter,
     Until,
+    attributes_of,
     audience_of,
     occasion_of,
     read_selected,
 )
+
+if TYPE_CHECKING:
+    from afterword_service.app.runtime import Runtime
 
 app = typer.Typer()
 
@@ -57,6 +62,7 @@ def list_memories(
         bool, typer.Option("--all", help="Add superseded, pending and expired ones.")
     ] = False,
     kind: Kinds = None,
+    attribute: Attributes = None,
     session: InSession = None,
     since: Since = None,
     until: Until = None,
@@ -69,16 +75,19 @@ def list_memories(
 ) -> None:
     """List a user's current memories."""
     from afterword_service.cli.render import show_memories
-    from afterword_service.memories.reading import list_all
+    from afterword_service.memories.reading import about, list_all
     from afterword_sinks.qdrant.filters import SERVED
 
     whose = audience_of(tenant, user, namespace, group, groups_only)
     kinds, statuses = _kinds(kind), get_args(Status) if everything else SERVED
     occasion = occasion_of(session, since, until)
+    attributes = attributes_of(attribute)
     found = read_selected(
         whose,
         tag,
-        lambda store, scope: list_all(store.said_on(occasion), scope, statuses, wall_clock(), kinds),
+        lambda store, scope: list_all(
+            about(store, attributes).said_on(occasion), scope, statuses, wall_clock(), kinds
+        ),
         listing=True,
     )
     (print_json if json else show_memories)(found)
@@ -93,6 +102,7 @@ def search(
         int | None, typer.Option(parser=moment, metavar="TIME", help="What was true then, instead of now.")
     ] = None,
     kind: Kinds = None,
+    attribute: Attributes = None,
     hop: Annotated[
         bool, typer.Option("--hop", help="Follow the entities that the best results name.")
     ] = False,
@@ -109,15 +119,24 @@ def search(
 ) -> None:
     """Search a user's memories, best first."""
     from afterword_service.cli.render import show_memories
-    from afterword_service.memories.reading import recall
+    from afterword_service.memories.reading import about, recall
 
     whose = audience_of(tenant, user, namespace, group, groups_only)
     kinds, occasion = _kinds(kind), occasion_of(session, since, until)
+    attributes = attributes_of(attribute)
     found = read_selected(
         whose,
         tag,
         lambda store, scope: recall(
-            store.said_on(occasion), scope, query, wall_clock(), limit, as_of, kinds, hop, past
+            about(store, attributes).said_on(occasion),
+            scope,
+            query,
+            wall_clock(),
+            limit,
+            as_of,
+            kinds,
+            hop,
+            past,
         ),
     )
     (print_json if json else show_memories)(found)
@@ -153,6 +172,23 @@ def context(
         print(block.text)
     else:
         warn("no memory applies, or none fits the budget")
+
+
+@app.command()
+def profile(
+    tenant: Tenant, user: User, attribute: Attributes = None, namespace: Namespaces = None, json: Json = False
+) -> None:
+    """Show the values that a user's attributes have now."""
+    from afterword_service.cli.render import show_profile
+    from afterword_service.memories.profile import read_profile
+
+    whose, attributes = audience_of(tenant, user, namespace, None), attributes_of(attribute)
+
+    async def work(runtime: "Runtime") -> Profile:
+        policy = (await runtime.tenants()).policies.of(tenant)
+        return await read_profile(*await whose.listing(runtime, ()), policy, wall_clock(), attributes)
+
+    (print_json if json else show_profile)(run(work))
 
 
 @app.command()

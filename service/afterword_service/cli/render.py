@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from afterword.memory import RECAP_LABELS, Memory
+from afterword.memory import RECAP_LABELS, Memory, Profile
 from afterword.records import USER
 from afterword.views.records import ChatSession
 from afterword_service.cli.common import counted, printable
@@ -45,6 +45,18 @@ def show_memories(memories: Sequence[Memory]) -> None:
             labels += ["for them alone until approved"] * bool(memory.only_for)
         if labels := labels + [f"{key}={value}" for key, value in memory.tags.items()]:
             console.print(Text("  " + printable(", ".join(labels)), style="dim"))
+
+
+def show_profile(profile: Profile) -> None:
+    if not profile:
+        print("Nothing is known.")
+    for attribute, values in profile.items():
+        for each in values:
+            source = f"said in {each.source.session_id}" if each.source.session_id else "stated outright"
+            notes = (
+                f"{'disputed, ' * each.disputed}since {each.since:%Y-%m-%d}, {source}, id {each.memory_id}"
+            )
+            print(printable(f"{attribute}: {each.value}  ({notes})"))
 
 
 def show_chats(chats: Sequence[ChatSession]) -> None:

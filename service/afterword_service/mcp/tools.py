@@ -22,7 +22,7 @@ from afterword_core.views.sessions import Occasion
 from afterword_service.api.observing import OTHER, memory_operation
 from afterword_service.api.parameters import listed
 from afterword_service.api.reads import MAX_QUERY_CHARACTERS
-from afterword_service.api.selection import TagObject
+from afterword_service.api.selection import Scalar, TagObject
 from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import beside
@@ -161,8 +161,19 @@ class _Tools:
         block = await build_context(store, scope, query, wall_clock(), max_tokens, relevant_only)
         return _result(block.text or wording.listing([]), block.memories, text=block.text)
 
-    async def remember(self, call: Call, content: Statement) -> CallToolResult:
-        return await self._write(self._control.remember(*self._connection_of(call), content, "agent"))
+    async def remember(
+        self,
+        call: Call,
+        content: Statement | None = None,
+        attribute: Annotated[
+            str | None, Field(description="With `value`, sets a field of the profile.")
+        ] = None,
+        value: Scalar | None = None,
+    ) -> CallToolResult:
+        actor, scope = self._connection_of(call)
+        return await self._write(
+            self._control.remember(actor, scope, content, "agent", attribute=attribute, value=value)
+        )
 
     async def correct(self, call: Call, memory_id: MemoryId, content: Statement) -> CallToolResult:
         """Replace the text of a memory that is wrong. The old text stays as history."""

@@ -50,14 +50,25 @@ class Control:
         self,
         actor: str,
         scope: Scope,
-        content: str,
+        content: str | None,
         origin: Speaker = "user",
         wait: bool = True,
         zone_minutes: int = 0,
         tags: dict[str, str] | None = None,
         author: str = "",
+        attribute: str | None = None,
+        value: str | None = None,
     ) -> Outcome:
-        command = _command(scope, author, "remember", content=content, origin=origin, tags=tags)
+        command = _command(
+            scope,
+            author,
+            "remember",
+            content=content,
+            origin=origin,
+            tags=tags,
+            attribute=attribute,
+            value=value,
+        )
         command.zone_minutes = zone_minutes
         policy = (await self._runtime.tenants()).policies.of(scope.tenant_id)
         claims, refused = _claims_of(command, policy)
@@ -181,24 +192,13 @@ class Control:
         return wait and await self._wait(commands_passed)
 
 
-_REFUSALS = {
-    "empty": "a memory needs words",
-    "too_long": "it is too long for one memory",
-    "secret": "it says nothing beyond a secret",
-    "kind": "the tenant does not store this kind of memory",
-    "topic": "it touches a topic that the tenant never stores",
-}
-
-
 def _claims_of(command: Command, policy: Policy) -> tuple[list[Claim], list[str]]:
     """What a `remember` would store, and why any part would not be."""
     with contained():
-        claims, counts = remembered(command, policy)
-    refused = sorted(key.partition(":")[2] for key in counts if key.startswith("commands_refused:"))
+        claims, refusals = remembered(command, policy)
     if not claims:
-        reason = refused[0] if refused else "empty"
-        raise Rejected(reason, f"nothing of it may be stored: {_REFUSALS.get(reason, reason)}")
-    return claims, refused
+        raise Rejected(refusals[0].reason, f"nothing of it may be stored: {refusals[0]}")
+    return claims, sorted({each.reason for each in refusals})
 
 
 def command_of(event: Event) -> Command | Erasure | Merge:
@@ -223,9 +223,12 @@ def _command(
     content: str | None,
     origin: Speaker,
     tags: dict[str, str] | None = None,
+    attribute: str | None = None,
+    value: str | None = None,
 ) -> Command:
     event = Event(scope.tenant_id, scope.user_id, action, content=content, memory_id=memory_id, origin=origin)
     event.memory_namespace, event.memory_tags = scope.namespace, tags
+    event.attribute, event.value = attribute, value
     if scope.group:
         event.user_id, event.memory_group = author or None, scope.group
     command = command_of(event)

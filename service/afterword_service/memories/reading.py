@@ -43,6 +43,15 @@ async def one_or_all(store: ScopedStore, user: Scope, namespace: str | None) -> 
     return store, Scope(user.tenant_id, user.user_id, namespace)
 
 
+def about(store: ScopedStore, attributes: Collection[str]) -> ScopedStore:
+    """A store that reads only the memories with one of these attributes, if any are given."""
+
+    async def sift(entries: list[Entry]) -> list[Entry]:
+        return [each for each in entries if each.attribute in attributes]
+
+    return store.sifted_by(sift) if attributes else store
+
+
 async def list_all(
     store: ScopedStore,
     scope: Scope,
@@ -51,15 +60,27 @@ async def list_all(
     kinds: Collection[Kind] | None = None,
 ) -> list[Memory]:
     """Oldest first."""
-    memories: list[Memory] = []
+    memories = (entry.view(now_us) for entry in await entries_of(store, scope, statuses, now_us, kinds))
+    return sorted(memories, key=lambda memory: (memory.valid_from, memory.id))
+
+
+async def entries_of(
+    store: ScopedStore,
+    scope: Scope,
+    statuses: Collection[Status],
+    now_us: int,
+    kinds: Collection[Kind] | None,
+) -> list[Entry]:
+    """Every page."""
+    found: list[Entry] = []
     cursor = None
     while True:
         entries, cursor = await store.page(
             scope, now_us=now_us, statuses=statuses, kinds=kinds, cursor=cursor
         )
-        memories += (entry.view(now_us) for entry in entries)
+        found += entries
         if cursor is None:
-            return sorted(memories, key=lambda memory: (memory.valid_from, memory.id))
+            return found
 
 
 async def _read_some(

@@ -3,6 +3,7 @@
 Rules alone do it, so they work while the model is down. What they state is marked `unjudged` for the arbiter.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -10,20 +11,23 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.policy import Policy
-from afterword.records import USER, Claim, Evidence, Scope
+from afterword.records import USER, Claim, Evidence, Kind, Scope
 from afterword_core.entries import (
     Derived,
     Entry,
     Mark,
     Mention,
 )
+from afterword_core.labels import field_label
 from afterword_core.ports import Store
 from afterword_core.records import Command, Erasure
 from afterword_core.rules import decisions
-from afterword_core.rules.keys import BY
+from afterword_core.rules.keys import BY, TASTES
 from afterword_core.rules.mentions import mention_id, mentions_of
 from afterword_core.rules.tending import stamp
+from afterword_core.style import STYLES
 from afterword_extractors.builtin import read_statement
+from afterword_extractors.builtin.fields import with_fields
 from afterword_extractors.guards.unread import until_read
 from afterword_extractors.guards.vetting import MAX_SUBJECT_CHARS, vet
 from afterword_streams.consolidate.forgetting import fitted, sharing_with
@@ -46,7 +50,8 @@ async def apply_command(
         ours = command.generation == generation
         return await _apply_upkeep(workspace, command, decided) if ours else Counter()
     if command.action == "remember":
-        claims, counts = remembered(command, policy)
+        claims, refusals = remembered(command, policy)
+        counts = Counter(f"commands_refused:{each.reason}" for each in refusals) + Counter(claims=len(claims))
         claims = [await workspace.keyed(each) for each in claims]
         stated = mentions_of(command.scope, claims, policy, command.origin)
         return counts + await workspace.add([replace(each, unjudged=True) for each in stated])
@@ -81,19 +86,25 @@ async def sweep_expired(workspace: Workspace, policy: Policy, now_us: int) -> Co
     return +Counter({"operations:expire": len(due)})
 
 
-def remembered(command: Command, policy: Policy) -> tuple[list[Claim], Counter[str]]:
-    """The claims of a `remember` that pass the guards, and the counts of those that do not."""
-    claims = []
-    counts: Counter[str] = Counter()
-    for claim in read_statement(
-        command.content, _evidence(command), command.name or command.author[:MAX_SUBJECT_CHARS] or USER
-    ):
+def remembered(command: Command, policy: Policy) -> tuple[list[Claim], list[Rejected]]:
+    """The claims of a `remember` that pass the guards, and why each of the others does not."""
+    text, evidence, subject = (
+        command.content,
+        _evidence(command),
+        command.name or command.author[:MAX_SUBJECT_CHARS] or USER,
+    )
+    if attribute := command.attribute:
+        kind: Kind = "preference" if attribute in (*STYLES, *TASTES) else "fact"
+        read = [Claim(text, evidence, kind, subject, attribute, command.value, profiled="outright")]
+    else:
+        read = with_fields(read_statement(text, evidence, subject), policy)
+    claims, refusals = [], []
+    for claim in read:
         try:
             claims.append(_vetted(claim, command, policy))
-            counts["claims"] += 1
         except Rejected as error:
-            counts[f"commands_refused:{error.reason}"] += 1
-    return claims, counts
+            refusals.append(error)
+    return claims, refusals
 
 
 def corrected(command: Command, target: Entry, policy: Policy) -> Claim:
@@ -101,8 +112,13 @@ def corrected(command: Command, target: Entry, policy: Policy) -> Claim:
     if target.status == "superseded":
         raise Rejected("superseded", "a superseded memory is history; correct the one that replaced it")
     evidence = _evidence(command)
-    read = next((each for each in read_statement(command.content, evidence) if not each.retracts), None)
-    if read is None or not (read.attribute or read.kind == "instruction"):
+    readings = with_fields(read_statement(command.content, evidence), policy)
+    read = next((each for each in readings if not each.retracts), None)
+    if any(each.profiled for each in target.claims) and not (read and read.attribute == target.attribute):
+        # The field stays, so the text must be its value.
+        value = re.sub(f"(?i)^{re.escape(field_label(target.attribute))}", "", command.content)
+        read = Claim("", evidence, target.kind, attribute=target.attribute, value=value, profiled="outright")
+    elif read is None or not (read.attribute or read.kind == "instruction"):
         read = Claim(
             "",
             evidence,

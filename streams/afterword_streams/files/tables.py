@@ -41,6 +41,8 @@ _NAMES = {
     "memory_id": "memoryid",
     "from_user_id": "fromuserid",
     "origin": "origin",
+    "attribute": "attribute",
+    "value": "value",
     "memory_all": "memoryall",
     **{name: name for name in NAMESPACE_NAMES if name != "memorynamespace"},
     "memory_namespace": "memorynamespace",

@@ -16,6 +16,8 @@ from afterword_streams.log.topics import Topics
 from afterword_streams.runtime.containment import send_dead_letters
 
 FLUSH_BYTES = 2**20
+PACED_FLUSH_BYTES = 2**18
+"""About a thousand turns, which is all that a live turn can then find before it."""
 
 
 class Publisher:
@@ -98,7 +100,7 @@ class Publisher:
             event = standing_event(event, event.sent_us, 0, self._ledger)
         self._records.append(addressed(event.scope, self._partitions, event))
         self._bytes += len(self._records[-1].value)
-        if self._bytes >= FLUSH_BYTES:
+        if self._bytes >= (PACED_FLUSH_BYTES if self.pace else FLUSH_BYTES):
             await self.flush()
             if self.pace:
                 await self.pace()

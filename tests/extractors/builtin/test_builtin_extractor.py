@@ -198,7 +198,7 @@ async def test_another_language_is_skipped_by_name(said):
     ],
 )
 async def test_the_gate(said, passes):
-    assert await BuiltinExtractor(EMBEDDER).worth_reading(window(said)) is passes
+    assert await BuiltinExtractor(EMBEDDER).worth_reading(window(said), Policy()) is passes
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ async def test_the_gate(said, passes):
     ],
 )
 async def test_the_gate_passes_a_bare_answer_about_the_speaker(asked, reply, passes):
-    assert await BuiltinExtractor(EMBEDDER).worth_reading(window(("A", asked), reply)) is passes
+    assert await BuiltinExtractor(EMBEDDER).worth_reading(window(("A", asked), reply), Policy()) is passes
 
 
 @pytest.mark.timeout(60)

@@ -136,7 +136,9 @@ def _standing(record: object, row: Row, ledger: Ledger) -> object:
         return record if stands(record, ledger) else None
     kept = ledger.standing(record)
     return (
-        replace(record, content="", name=None, tags=()) if isinstance(record, Command) and not kept else kept
+        replace(record, content="", name=None, tags=(), attribute="", value="")
+        if isinstance(record, Command) and not kept
+        else kept
     )
 
 

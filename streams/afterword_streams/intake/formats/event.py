@@ -11,7 +11,14 @@ from afterword.errors import Rejected
 from afterword.records import Form, Scope
 from afterword.text import digest
 from afterword.times import to_us
-from afterword_core.labels import MAX_TAG_VALUE_CHARACTERS, checked_tags, group_named, namespace_named
+from afterword_core.labels import (
+    MAX_TAG_VALUE_CHARACTERS,
+    attribute_named,
+    checked_tags,
+    field_label,
+    group_named,
+    namespace_named,
+)
 from afterword_core.turns import LONGEST_PIECE, is_sentence
 from afterword_streams.intake.formats.limits import (
     MAX_ID_CHARACTERS,
@@ -20,7 +27,7 @@ from afterword_streams.intake.formats.limits import (
     too_large,
 )
 from afterword_streams.intake.formats.messages import SILENT_ROLES, SPEAKING_ROLES
-from afterword_streams.intake.formats.values import invalid
+from afterword_streams.intake.formats.values import as_text, invalid
 from afterword_streams.intake.redaction import redact, strip_recall
 from afterword_streams.runtime.containment import SELF_TEST_SCOPE, rejection, self_test
 
@@ -92,6 +99,9 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     """It is said or done in this group, by `user_id`. With no `user_id`, it is the backend's own."""
     memory_backfill: bool = False
     """On a turn: it is old, and is read behind live traffic."""
+    attribute: str | None = None
+    value: str | None = None
+    """With `attribute`, on a `remember`: it is stated outright, and `content` may be left out."""
     memory_traceparent: str | None = None
     """Set by Afterword: the `traceparent` header of the request or the record that brought it."""
 
@@ -124,12 +134,33 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
 
 def prepare(event: Event) -> None:
     """Check and clean. An event may be stored once this has returned."""
+    if event.attribute is not None or event.value is not None:
+        _prepare_outright(event)
     check(event)
     clean(event)
     if event.type == "edit":
         event.memory = bool(event.content)  # With nothing left to remember, it still takes back the old text.
     elif event.type != "turn":
         check(event)
+
+
+def _prepare_outright(event: Event) -> None:
+    """On any event but a `remember`, both fields are the platform's own."""
+    if event.type != "remember":
+        event.attribute = event.value = None
+        return
+    for field in ("attribute", "value"):
+        if not (getattr(event, field) or "").strip():
+            raise Rejected(
+                f"missing_{field}", f"`{field}` is missing or empty; `attribute` and `value` go together"
+            )
+    event.attribute = attribute_named(event.attribute or "")
+    label = field_label(event.attribute)
+    # Only its label shows that a value is a secret.
+    stated = _cleaned(
+        label + " ".join(as_text(event.value or "").split()), "`value`", MAX_STATEMENT_CHARACTERS
+    )
+    event.value, event.content = stated.removeprefix(label), event.content or stated
 
 
 def id_fields(event: Event) -> tuple[str, ...]:
@@ -288,8 +319,15 @@ def is_piece(text: str) -> bool:
 def fingerprint(event: Event) -> str:
     """A hash of what a cleaned event says and when. It stands in for an id that the producer left out."""
     stated = str(to_us(event.timestamp)) if event.timestamp else ""
+    outright = (event.attribute, event.value or "") if event.attribute else ()
     return digest(
-        event.type, event.role or "", event.name or "", event.content or "", event.memory_id or "", stated
+        event.type,
+        event.role or "",
+        event.name or "",
+        event.content or "",
+        event.memory_id or "",
+        stated,
+        *outright,
     )
 
 

@@ -65,6 +65,8 @@ def to_item(
                 event.origin,
                 event.name,
                 tags=as_pairs(event.memory_tags),
+                attribute=event.attribute or "",
+                value=event.value or "",
             )
 
 

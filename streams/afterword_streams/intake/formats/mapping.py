@@ -11,7 +11,7 @@ from afterword_streams.intake.formats.values import Object, as_tags
 Field = Literal[
     "tenant_id", "user_id", "type", "session_id", "turn_id", "role", "name",
     "content", "messages", "timestamp", "memory", "memory_id", "memory_namespace", "memory_tags",
-    "prompt", "response", "from_user_id", "memory_all", "memory_group",
+    "prompt", "response", "from_user_id", "memory_all", "memory_group", "attribute", "value",
 ]  # fmt: skip
 
 MappedType = EventType | Literal["delete_all", "erase_all"]

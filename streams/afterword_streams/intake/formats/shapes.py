@@ -39,7 +39,16 @@ from afterword_streams.intake.formats.messages import (
 )
 from afterword_streams.intake.formats.names import is_opted_out, time_of
 from afterword_streams.intake.formats.unread import unread_field, unread_speech
-from afterword_streams.intake.formats.values import Object, as_flag, as_id, as_tags, as_text, first, invalid
+from afterword_streams.intake.formats.values import (
+    Object,
+    as_flag,
+    as_id,
+    as_scalar,
+    as_tags,
+    as_text,
+    first,
+    invalid,
+)
 from afterword_streams.runtime.containment import rejection
 
 Found = list[Event | Rejected]
@@ -156,6 +165,9 @@ def _event(source: Object, dates: Dates) -> Event:
         setattr(event, field, as_id(source.get(field), field))
     name, sent_us = source.get("name"), source.get("sent_us")
     event.name = as_text(name) if isinstance(name, str) else as_id(name, "name")
+    if event.type == "remember" and _states_outright(source):
+        event.attribute, event.value = (as_scalar(source.get(each), each) for each in ("attribute", "value"))
+        source = source | {"value": None}
     event.role, event.content = role_of(source), text_of(source)
     event.memory = as_flag(source.get("memory"), "memory") is not False
     event.memory_namespace = as_id(source.get("memory_namespace"), "memory_namespace")
@@ -177,6 +189,11 @@ def _event(source: Object, dates: Dates) -> Event:
     if tracing.is_on() and isinstance(parent := source.get("memory_traceparent"), str):
         event.memory_traceparent = tracing.traceparent(parent)
     return event
+
+
+def _states_outright(source: Object) -> bool:
+    """A `value` alone is the text, as in ShareGPT."""
+    return bool(source.get("attribute")) or (source.get("value") is not None and bool(source.get("content")))
 
 
 def _type(kind: Any) -> EventType:

@@ -86,6 +86,13 @@ def as_id(value: Any, field: str) -> str | None:
     raise invalid(field)
 
 
+def as_scalar(value: Any, field: str) -> str | None:
+    """A number or a flag becomes its text."""
+    if isinstance(value, dict | list):
+        raise Rejected("invalid_field", f"`{field}` must be one string, number or flag")
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
 def as_tags(value: Any, field: str) -> dict[str, str] | None:
     """An object, or its JSON, as a header or a cell holds it. A number or a flag becomes its text."""
     try:
