@@ -7,6 +7,7 @@ of their own, with query strings and the messages of exceptions.
 A window holds the turns of many requests, so its spans form a trace of their own, with a link to each producer.
 """
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,16 +24,24 @@ if TYPE_CHECKING:
 logger = structlog.get_logger()
 
 MAX_LINKS = 64
+EXPORT_SECONDS = 2
+"""For each batch. A collector that is down holds up the end of a process for the few that wait."""
 Kind = Literal["SERVER", "CLIENT", "CONSUMER", "INTERNAL"]
 Attributes = Mapping[str, str | int]
 
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _ENDPOINTS = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"
+_TIMEOUTS = "OTEL_EXPORTER_OTLP_TRACES_TIMEOUT", "OTEL_EXPORTER_OTLP_TIMEOUT"
 NO_SPAN = nullcontext()
 
 _tracer: "Tracer | None" = None
 _system = ""
 _chain: ContextVar[tuple[str, ...]] = ContextVar("chain", default=())
+
+
+class _IntoOurLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        logger.warning("spans were not sent", cause=record.getMessage())
 
 
 def is_on() -> bool:
@@ -55,9 +64,12 @@ def exporting(on_kafka: bool = True) -> Iterator[None]:
         logger.warning("no spans are sent", cause="they need `pip install 'afterword[otel]'`")
         provider = None
     else:
+        timeout = None if any(map(os.environ.get, _TIMEOUTS)) else EXPORT_SECONDS
+        library = logging.getLogger("opentelemetry")
+        library.handlers, library.propagate = [_IntoOurLog(logging.ERROR)], False
         named = Resource.create({"service.name": "afterword"}).merge(OTELResourceDetector().detect())
         provider = TracerProvider(resource=named, shutdown_on_exit=False)
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(timeout=timeout)))
         _tracer, _system = provider.get_tracer("afterword"), "kafka" if on_kafka else "afterword"
     try:
         yield

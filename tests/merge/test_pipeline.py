@@ -167,7 +167,7 @@ async def test_a_crash_in_the_middle_loses_nothing_and_neither_does_a_backup(
     async def crash(*_):
         raise SystemError
 
-    async def write(self, writer, entries):
+    async def write(self, writer, entries, *_):
         if any(each.scope.user_id == GUEST for each in entries):
             await crash()
 

@@ -126,6 +126,25 @@ async def test_a_failed_write_and_a_lost_store_neither_lose_nor_repeat_a_change(
         assert [each["session_id"] for each in await stack.records("changes")] == ["s1", "s2"]
 
 
+async def test_a_removal_is_told_though_the_store_was_lost_before_it_was_applied(tmp_path, model):
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees."), session("I keep goats.", user_id="u2"))
+        await stack.feed(event("erase", user_id="u2"))
+    shutil.rmtree(tmp_path / ".afterword" / "store")
+    async with running(tmp_path, ["intake"], **scripted(model)) as stack:
+        await stack.publish(event("erase"))
+        await stack.until(lambda: _has(stack, "erasures", 2))
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed()
+        assert [
+            each["user_id"] for each in await stack.records("changes") if each["change"] == "removed"
+        ] == ["u2", "u1"]
+
+
+async def _has(stack, topic, count):
+    return len(await stack.records(topic)) == count
+
+
 async def test_an_erasure_leaves_only_the_removals(anywhere):
     stack = anywhere.stack
     await stack.feed(session("I keep bees.", id="monday"), session("I keep goats.", user_id="u2"))

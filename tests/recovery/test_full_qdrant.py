@@ -51,3 +51,6 @@ async def test_an_erasure_leaves_a_full_node_at_once_and_the_rest_waits_for_room
         await stack.feed(session("I live in Faro.", id="s3"))
         assert (await stack.texts(all=True), len(await stack.texts("u2"))) == (["Lives in Faro"], 2)
         assert "bees" not in str({each["id"]: each for each in await stack.records("memories")})
+        assert [
+            each["user_id"] for each in await stack.records("changes") if each["change"] == "removed"
+        ] == ["u1"]

@@ -5,7 +5,7 @@ what the live generation's consolidator decides is told. Refilling a store, a re
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,7 @@ from afterword_core.records import Amendment, Erasure, Extraction, Merge
 from afterword_streams.ledger.standing import Ledger
 from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved, UpkeepStep
 from afterword_streams.log.protocol import Outgoing, addressed
+from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.tally import by_trigger
 
 _shown = attrgetter(
@@ -84,6 +85,17 @@ def records_of(
                 )
                 yield addressed(scope, partitions, change)
             before = after
+
+
+async def between(
+    context: Context, before: Iterable[Entry], after: Iterable[Entry], trigger: str
+) -> list[Outgoing]:
+    """The records for entries that change outside a round."""
+    steps = {each.id: ((Cause(trigger), each),) for each in after}
+    if not steps or context.generations.live.generation != context.topics.generation.number:
+        return []
+    partitions = await context.log.partitions(context.topics.changes)
+    return list(records_of({each.id: each for each in before}, steps, context.clock(), partitions))
 
 
 def stands(change: Change, ledger: Ledger) -> bool:

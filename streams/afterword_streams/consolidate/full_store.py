@@ -10,6 +10,7 @@ from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_core.records import Erasure
 from afterword_sinks.qdrant.position import TrackedStore
+from afterword_streams.consolidate import changes
 from afterword_streams.consolidate.commands import erased_scopes
 from afterword_streams.log.commands import decode_command
 from afterword_streams.log.items import decode_entry
@@ -47,11 +48,12 @@ async def erase_outright(context: Context, store: TrackedStore, writer: FencedWr
         stored = await store.entries(scope)
         if erased := [each.id for each in stored if not ledger.is_whole(each)]:
             now = {each.id: each for each in (*stored, *logged.get(scope, ()))}
-            changed = (
+            changed = [
                 each for each in ledger.rederived(scope, list(now.values())) if each != now.get(each.id)
-            )
+            ]
             if records := [
                 Outgoing(partition, e.id.encode(), encode(replace(e, version=end + 1))) for e in changed
             ]:
-                end = await writer.append(records)
+                told = await changes.between(context, now.values(), changed, "erasure")
+                end = await writer.append(records, (topics.changes, told))
             await store.delete(scope, erased)

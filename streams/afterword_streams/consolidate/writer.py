@@ -24,6 +24,7 @@ from afterword_streams.consolidate.agreement import (
     is_ahead,
     last_record,
 )
+from afterword_streams.consolidate.changes import between
 from afterword_streams.consolidate.full_store import erase_outright
 from afterword_streams.log.items import decode_entry
 from afterword_streams.log.protocol import Batch, Checkpoint, FencedWriter, Outgoing, Record, Span, encode
@@ -109,17 +110,24 @@ class MemoryWriter:
         return found
 
     async def catch_up(self, lease: Lease) -> None:
-        """Apply whatever the store lacks."""
-        log = self._context.log
+        """Apply whatever the store lacks.
+
+        What was taken back since is left out. No round will see it go, so its changes are told here.
+        """
+        log, blotted = self._context.log, dict[str, tuple[Entry, Entry]]()
         span = Span(self._written, await log.end(self._topic, self._partition))
         async with aclosing(log.read(self._topic, self._partition, span)) as batches:
             async for batch in batches:
                 lease.beat()
-                await self._apply_batch(batch)
+                await self._apply_batch(batch, blotted)
                 await self.make_durable()
                 await self.check()
+        logged, standing = ([pair[side] for pair in blotted.values()] for side in (0, 1))
+        await log.append(
+            self._context.topics.changes, await between(self._context, logged, standing, "erasure")
+        )
 
-    async def _apply_batch(self, batch: Batch) -> None:
+    async def _apply_batch(self, batch: Batch, blotted: dict[str, tuple[Entry, Entry]]) -> None:
         last = self._position.last
         if batch.records and (last is None or last.offset < batch.records[-1].offset):
             newest = batch.records[-1]
@@ -127,6 +135,10 @@ class MemoryWriter:
         latest = {entry.id: entry for entry in map(_versioned, batch.records)}
         await self._context.ledger.refresh(each.scope for each in latest.values())
         standing = [self._context.ledger.standing(each) or each for each in latest.values()]
+        for logged, left in zip(latest.values(), standing, strict=True):
+            blotted.pop(logged.id, None)
+            if left is not logged:
+                blotted[logged.id] = logged, left
         await self._apply(standing, last, batch.end)
 
     async def _apply(self, entries: Sequence[Entry], last: LastRecord | None, end: int) -> None:
