@@ -268,14 +268,14 @@ class Ledger:
                 turn = replace(turn, said_us=min(turn.said_us, own[1].said_us), sent_us=own[1].sent_us)
             gone = self._fate_elsewhere(scope, session_id, turn, heard)
             return replace(turn, answers=own[1].answers, gone=gone)
-        if not own and (gone := self._fate_elsewhere(scope, session_id, turn, heard)):
-            return replace(turn, gone=gone)
         twins = (each for each in firsts if each[0].namespace == scope.namespace and each[1].text)
         first = own or next(
             (each for each in twins if self._fate_as_heard(session_id, each) != "erased"), None
         )
         if first and not own and first[1].text == (text or first[1].text):
             return replace(turn, gone="repeat")
+        if not own and (gone := self._fate_elsewhere(scope, session_id, turn, heard)):
+            return replace(turn, gone=gone)
         if edits:
             return self._as_edit(session_id, replace(turn, id=str(TurnId(id.root, edits[-1].version))), first)
         if first is None:
