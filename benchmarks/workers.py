@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sys
 import tomllib
 
@@ -17,8 +18,13 @@ THIS_TREE = "This tree"
 RELEASE = "The release"
 
 
+def sources(tree):
+    """The PYTHONPATH of a source tree."""
+    return os.pathsep.join(map(str, [tree, *(each.parent for each in tree.glob("*/afterword_*"))]))
+
+
 class ReleaseCli(Cli):
-    """Runs the source in `tree` with this environment's libraries. All of its packages must lie at its top."""
+    """Runs the source in `tree` with this environment's libraries."""
 
     def __init__(self, tree, folder, **settings):
         super().__init__(folder, **settings)
@@ -29,7 +35,7 @@ class ReleaseCli(Cli):
         module, function = script.split(":")
         command = super().command(arguments, settings)
         command["args"] = [sys.executable, "-c", f"import {module}; {module}.{function}()", *arguments]
-        command["env"]["PYTHONPATH"] = str(self._tree)
+        command["env"]["PYTHONPATH"] = sources(self._tree)
         return command
 
 

@@ -1,7 +1,11 @@
-"""Windows per CPU second of a worker with all four stages on Kafka, beside an earlier release's."""
+"""The CPU of a window in a worker with all four stages on Kafka, under steady traffic, beside an earlier release's."""
 
+import asyncio
 import contextlib
-from functools import partial
+import itertools
+import time
+from datetime import timedelta
+from random import Random
 
 from afterword_sinks.qdrant.catalog import server_catalog
 from afterword_streams.log.topics import Topics
@@ -11,56 +15,84 @@ from benchmarks.processes import cpu_seconds
 from benchmarks.results import Result, Target
 from tests.support.model_server import ModelServer, claims_reply, simple_claims
 
-SESSIONS = 1000
-SERVER_SESSIONS = 300
-WARM_UP_SESSIONS = 30
+USERS, MEMORIES_PER_USER = 300, 30
+SESSIONS = 1200
+TURNS_PER_SECOND = 500
+OPEN_SESSIONS = 250
+SENDS_PER_SECOND = 50
 PARTITIONS = 6
 LATENCY_SECONDS = 0.5
 IN_FLIGHT = 200
 ADDED = 'afterword_memory_operations_total{operation="add"}'
-RATE = "Windows per CPU second"
+COST = "CPU ms per window"
+_OPENING = "By the way: "
+_VERBS = "keep", "play", "like", "own", "speak"
 
 
-def one_fact(request):
-    """Only a session's last turn gives a claim, so the count of memories says when all is done."""
+def last_facts(request):
+    """Only a session's last turn gives claims, so the count of memories says when all is done."""
     if request.purpose == "arbiter":
         return agreeing(request, delay_seconds=LATENCY_SECONDS)
-    last = [turn for turn in request.turns[-1:] if turn.content.startswith("I keep ")]
+    last = [turn for turn in request.turns if turn.content.startswith(_OPENING)]
     return claims_reply(*simple_claims(last), delay_seconds=LATENCY_SECONDS)
 
 
-async def work_off(worker, server, log, topics, events, sessions):
-    """Returns the worker's CPU seconds and windows so far, once so many sessions have given their memory."""
-    await workloads.produce(log, topics.turns, events, PARTITIONS)
-    # Reading its metrics costs the worker CPU, so that begins only near the end.
-    await workers.wait(worker, lambda: server.calls["extract"] >= sessions)
-    metrics = await workers.counted(worker, ADDED, sessions)
+def facts(random, count):
+    said = (f"I {random.choice(_VERBS)} {workloads.made_up_words(random, 2)}." for _ in range(count))
+    return "user", _OPENING + " ".join(said)
+
+
+def returning(dialogues, users, first):
+    """The events of these sessions, which the users have in turn. `OPEN_SESSIONS` go on at once."""
+    gap = OPEN_SESSIONS * len(dialogues) / sum(map(len, dialogues))
+    placed = []
+    for session, dialogue in enumerate(dialogues, first):
+        start = workloads.START + timedelta(days=session // users)
+        for at, event in enumerate(workloads.traffic([dialogue], first=session)):
+            own = {"user_id": f"user-{session % users:08}", "timestamp": start + timedelta(seconds=at)}
+            placed.append((session + at * gap, event | own))
+    return [event for _, event in sorted(placed, key=lambda each: each[0])]
+
+
+async def send_steadily(log, topics, events):
+    started, remaining = time.monotonic(), iter(events)
+    for sent in itertools.count(1):
+        if not (some := list(itertools.islice(remaining, TURNS_PER_SECOND // SENDS_PER_SECOND))):
+            return
+        await asyncio.gather(*(workloads.produce(log, each.turns, some, PARTITIONS) for each in topics))
+        await asyncio.sleep(max(0, started + sent / SENDS_PER_SECOND - time.monotonic()))
+
+
+async def so_far(worker, memories):
+    """The worker's CPU seconds and windows, once it has added so many memories."""
+    metrics = await workers.counted(worker, ADDED, memories)
     return cpu_seconds(worker.pid), workers.total(metrics, "afterword_windows_total")
 
 
-async def run(bench, version, store, sessions, **store_settings):
-    dialogues = workloads.with_facts(bench.dialogues, WARM_UP_SESSIONS + sessions)
-    warm_up = workloads.traffic(dialogues[:WARM_UP_SESSIONS])
-    measured = workloads.traffic(dialogues[WARM_UP_SESSIONS:], first=WARM_UP_SESSIONS)
-    settings = bench.on_kafka(PARTITIONS) | store_settings | {"model_concurrency": IN_FLIGHT}
-    topics = Topics(settings["topic_prefix"])
+async def run(bench, versions, store="embedded", **store_settings):
+    """The versions get the same traffic at the same time, so that a slow minute of the machine falls on all."""
+    random, users, sessions = Random(0), bench.size(USERS), bench.size(SESSIONS)
+    earlier = returning([[facts(random, MEMORIES_PER_USER)] for _ in range(users)], users, 0)
+    dialogues = [[*each, facts(random, 1)] for each in workloads.repeated(bench.dialogues, sessions)]
     async with contextlib.AsyncExitStack() as stack:
-        if store_settings:
-            stack.push_async_callback(drop_collection, bench.qdrant, topics.prefix)
-        log = await stack.enter_async_context(bench.kafka_log())
-        server = stack.enter_context(ModelServer(one_fact, record=False))
-        worker = stack.enter_context(workers.started(bench, server, settings, version))
-        await workers.settled(worker, log, settings)
-        before = await work_off(worker, server, log, topics, warm_up, WARM_UP_SESSIONS)
-        after = await work_off(worker, server, log, topics, measured, len(dialogues))
-    seconds, windows = after[0] - before[0], after[1] - before[1]
-    return {
-        "Worker": version,
-        "Store": store,
-        RATE: windows / seconds,
-        "CPU ms per window": 1000 * seconds / windows,
-        "Windows": int(windows),
-    }
+        log, running = await stack.enter_async_context(bench.kafka_log()), {}
+        server = stack.enter_context(ModelServer(last_facts, record=False))
+        for version in versions:
+            settings = bench.on_kafka(PARTITIONS) | store_settings | {"model_concurrency": IN_FLIGHT}
+            topics = Topics(settings["topic_prefix"])
+            if store_settings:
+                stack.push_async_callback(drop_collection, bench.qdrant, topics.prefix)
+            running[topics] = stack.enter_context(workers.started(bench, server, settings, version))
+            await workers.settled(running[topics], log, settings)
+            await workloads.produce(log, topics.turns, earlier, PARTITIONS)
+        known = users * MEMORIES_PER_USER
+        before = await asyncio.gather(*(so_far(each, known) for each in running.values()))
+        await send_steadily(log, running, returning(dialogues, users, users))
+        after = await asyncio.gather(*(so_far(each, known + sessions) for each in running.values()))
+    return [
+        {"Worker": version, "Store": store, COST: 1000 * (end - start) / (n - m), "Windows": int(n - m)}
+        for version, (start, m), (end, n) in zip(versions, before, after, strict=True)
+    ]
 
 
 async def drop_collection(url, prefix):
@@ -70,13 +102,10 @@ async def drop_collection(url, prefix):
 
 async def measure(bench):
     versions = workers.THIS_TREE, workers.RELEASE
-    ours, released = rows = [await run(bench, each, "embedded", bench.size(SESSIONS)) for each in versions]
-    on_server = partial(
-        run, bench, workers.THIS_TREE, sessions=bench.size(SERVER_SESSIONS), qdrant_url=bench.qdrant
-    )
+    ours, released = rows = await run(bench, versions)
     if bench.qdrant:
-        rows.append(await on_server("server, REST"))
-    if bench.qdrant_grpc_port:
-        rows.append(await on_server("server, gRPC", qdrant_grpc_port=bench.qdrant_grpc_port))
-    what = "Windows per CPU second against the release, all four stages on Kafka"
-    return Result(rows, [Target(what, ours[RATE] / released[RATE], 1.5, at_least=True)])
+        rows += await run(bench, versions, "server, REST", qdrant_url=bench.qdrant)
+    if port := bench.qdrant_grpc_port:
+        rows += await run(bench, versions, "server, gRPC", qdrant_url=bench.qdrant, qdrant_grpc_port=port)
+    what = "A window's CPU on Kafka, steady, against the release"
+    return Result(rows, [Target(what, ours[COST] / released[COST], 0.6)])
