@@ -8,6 +8,7 @@ from datetime import timedelta
 from random import Random
 
 from afterword_sinks.qdrant.catalog import server_catalog
+from afterword_streams.log.barrier import settled
 from afterword_streams.log.topics import Topics
 from benchmarks import workers, workloads
 from benchmarks.counting import agreeing
@@ -30,7 +31,7 @@ _VERBS = "keep", "play", "like", "own", "speak"
 
 
 def last_facts(request):
-    """Only a session's last turn gives claims, so the count of memories says when all is done."""
+    """Only a session's last turn gives claims."""
     if request.purpose == "arbiter":
         return agreeing(request, delay_seconds=LATENCY_SECONDS)
     last = [turn for turn in request.turns if turn.content.startswith(_OPENING)]
@@ -63,10 +64,19 @@ async def send_steadily(log, topics, events):
         await asyncio.sleep(max(0, started + sent / SENDS_PER_SECOND - time.monotonic()))
 
 
-async def so_far(worker, memories):
-    """The worker's CPU seconds and windows, once it has added so many memories."""
-    metrics = await workers.counted(worker, ADDED, memories)
-    return cpu_seconds(worker.pid), workers.total(metrics, "afterword_windows_total")
+async def so_far(log, topics, worker):
+    """The worker's CPU seconds, windows and memories, once all that was sent is in its store."""
+    settling = asyncio.create_task(settled(log, topics))
+    await workers.wait(worker, settling.done)
+    settling.result()
+    seconds, metrics = cpu_seconds(worker.pid), await asyncio.to_thread(worker.metrics)
+    return seconds, workers.total(metrics, "afterword_windows_total"), workers.total(metrics, ADDED)
+
+
+def row(version, store, before, after):
+    seconds, windows, memories = (end - start for start, end in zip(before, after, strict=True))
+    figures = {COST: 1000 * seconds / windows, "Windows": int(windows), "Memories added": int(memories)}
+    return {"Worker": version, "Store": store} | figures
 
 
 async def run(bench, versions, store="embedded", **store_settings):
@@ -85,14 +95,10 @@ async def run(bench, versions, store="embedded", **store_settings):
             running[topics] = stack.enter_context(workers.started(bench, server, settings, version))
             await workers.settled(running[topics], log, settings)
             await workloads.produce(log, topics.turns, earlier, PARTITIONS)
-        known = users * MEMORIES_PER_USER
-        before = await asyncio.gather(*(so_far(each, known) for each in running.values()))
+        before = await asyncio.gather(*(so_far(log, *each) for each in running.items()))
         await send_steadily(log, running, returning(dialogues, users, users))
-        after = await asyncio.gather(*(so_far(each, known + sessions) for each in running.values()))
-    return [
-        {"Worker": version, "Store": store, COST: 1000 * (end - start) / (n - m), "Windows": int(n - m)}
-        for version, (start, m), (end, n) in zip(versions, before, after, strict=True)
-    ]
+        after = await asyncio.gather(*(so_far(log, *each) for each in running.items()))
+    return [row(version, store, *ends) for version, *ends in zip(versions, before, after, strict=True)]
 
 
 async def drop_collection(url, prefix):

@@ -59,7 +59,7 @@ class Background:
 
 
 class Interval:
-    """After a quiet spell nothing waits. Times are the event loop's."""
+    """After a quiet spell nothing waits. All intervals of one length end together, so partitions share requests."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._now = seconds, asyncio.get_running_loop().time
@@ -71,7 +71,8 @@ class Interval:
         return left if left >= _SHORTEST_TIMER_SECONDS else 0
 
     def begin(self) -> None:
-        self._ends_at = self._now() + self._seconds
+        if self._seconds:
+            self._ends_at = round(self._now() / self._seconds + 1) * self._seconds
 
 
 async def in_slices(items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:

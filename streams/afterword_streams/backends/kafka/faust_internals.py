@@ -8,6 +8,7 @@ Faust also starts several tasks for each event, so here one event is a whole bat
 import asyncio
 import itertools
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -20,10 +21,11 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
 from afterword.errors import Unavailable
+from afterword_core.sharing import SharedRequest
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.errors import sorted_errors
 from afterword_streams.backends.kafka.patches import as_fetched
-from afterword_streams.log.checkpoints import commit_what_fits
+from afterword_streams.log.checkpoints import MetadataTooLarge, commit_what_fits
 from afterword_streams.log.protocol import Batch, Checkpoint, Record
 from afterword_streams.runtime.lease import Lease
 
@@ -39,6 +41,9 @@ class _Poll(NamedTuple):
 
 BUSY_POLL = _Poll(64 * 2**10, 100)
 """The broker gathers a steady trickle into batches, which share their writes and commits."""
+STEADY_POLL = _Poll(128 * 2**10, 500)
+"""A batch costs as much as dozens of turns do, so traffic that has kept up for some seconds gathers for longer."""
+STEADY_RECORDS_PER_SECOND = 10
 IDLE_POLL = _Poll(1, 4000)
 """The first record ends it. A rebalance or a restarted stage may have to wait it out."""
 BUSY_FOR_SECONDS = 3
@@ -67,6 +72,25 @@ class Feed:
     leases: Callable[[], Iterable[Lease]]
     on_error: Callable[[BaseException], None]
     whole_records: Callable[[str, int, Batch], Awaitable[Batch]]
+    urgent: bool = False
+    """Whether someone may be waiting for each record, as for a command."""
+
+
+class _Traffic:
+    """Tells steady traffic from a burst, and from a backlog, whose next fetch must not wait for other partitions."""
+
+    def __init__(self) -> None:
+        self._by_second: Counter[int] = Counter()
+
+    def note(self, batch: Batch, now: float) -> None:
+        self._by_second[int(now)] += len(batch.records)
+        if sum(len(each.value or b"") for each in batch.records) >= STEADY_POLL.min_bytes // 2:
+            self._by_second.clear()
+        elif len(self._by_second) > 3:
+            del self._by_second[min(self._by_second)]
+
+    def is_steady(self, now: float) -> bool:
+        return all(self._by_second[int(now) - ago] >= STEADY_RECORDS_PER_SECOND for ago in (1, 2))
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -106,6 +130,7 @@ class _Consumer(driver.Consumer):
         session_ms = int(self.app.feed.connection.session_seconds * 1000)  # type: ignore[attr-defined]
         # A rebalance must end within one session.
         self._idle_poll = IDLE_POLL._replace(max_wait_ms=min(IDLE_POLL.max_wait_ms, session_ms // 3))
+        self._traffic = _Traffic()
         self._fetched: dict[TopicPartition, tuple[Lease, int, float]] = {}
 
     def _new_consumer_thread(self) -> _Thread:
@@ -129,7 +154,9 @@ class _Consumer(driver.Consumer):
             if lease.wants(place.topic) and not self._in_transit(place, lease)
         }
         quiet_seconds = time.monotonic() - app.changed_at
-        if quiet_seconds < BUSY_FOR_SECONDS:
+        if self._traffic.is_steady(time.monotonic()) and not feed.urgent:
+            poll, seconds = STEADY_POLL, 1.0
+        elif quiet_seconds < BUSY_FOR_SECONDS:
             poll, seconds = BUSY_POLL, BUSY_FOR_SECONDS - quiet_seconds
         else:
             poll, seconds = self._idle_poll, REDELIVER_SECONDS
@@ -157,6 +184,7 @@ class _Consumer(driver.Consumer):
     def _event(self, place: TopicPartition, lease: Lease, start: int, batch: Batch) -> ConsumerRecord:
         now = self.app.changed_at = time.monotonic()  # type: ignore[attr-defined]
         self._fetched[place] = lease, batch.end, now
+        self._traffic.note(batch, now)
         delivery = Delivery(lease, place.topic, start, batch)
         return ConsumerRecord(*place, next(self._serial), 0, 0, None, delivery, None, 0, 0, ())
 
@@ -221,7 +249,7 @@ async def _records(
             arrived.result()  # Raises if the broker refused the fetch.
         if not consumer._subscription.reassignment_in_progress:
             records = await fetcher.fetched_records(places)
-    if records:
+    if records and consumer._fetcher._fetch_min_bytes == IDLE_POLL.min_bytes:
         _set_poll(consumer, BUSY_POLL)  # Now, since the fetcher sends its next request at once.
     return records
 
@@ -256,6 +284,7 @@ class BatchApp(faust.App):
         self.changed_at = time.monotonic()
         """When a batch last came, or a lease last found room."""
         self._change: Future[None] = Future()
+        self._commit_together = SharedRequest(self._commit)
         super().__init__(
             feed.group,
             # Only to choose the driver: `_Thread` makes the connection.
@@ -290,11 +319,17 @@ class BatchApp(faust.App):
 
     async def commit_checkpoint(self, topic: str, partition: int, checkpoint: Checkpoint) -> None:
         async def commit(metadata: str) -> None:
-            offsets = {TopicPartition(topic, partition): (checkpoint.offset, metadata)}
-            with sorted_errors(self.feed.connection.bootstrap, f"commit for {self.feed.group}"):
-                await _in_thread(self, lambda consumer: consumer.commit(offsets))
+            row = TopicPartition(topic, partition), (checkpoint.offset, metadata)
+            try:
+                await self._commit_together(row)
+            except MetadataTooLarge:  # It may have been another partition's.
+                await self._commit([row])
 
         await commit_what_fits(checkpoint, commit)
+
+    async def _commit(self, rows: list[tuple[TopicPartition, tuple[int, str]]]) -> None:
+        with sorted_errors(self.feed.connection.bootstrap, f"commit for {self.feed.group}"):
+            await _in_thread(self, lambda consumer: consumer.commit(dict(rows)))
 
     async def check_group(self) -> None:
         """Raises an error that has left the consumer alive but out of its group."""

@@ -108,8 +108,9 @@ class _Member:
         self._host, self._stage = host, stage
         self._owners: list[Owner] = []
         group = host.topics.group(stage)
+        kafka, urgent = host.kafka, stage == "consolidate"
         self.app = BatchApp(
-            Feed(host.kafka.connection, group, client_id, self._leases, self._fail, host.kafka.whole_records)
+            Feed(kafka.connection, group, client_id, self._leases, self._fail, kafka.whole_records, urgent)
         )
         self.app.on_partitions_revoked.connect(self._revoked)
         self.app.on_partitions_assigned.connect(self._assigned)

@@ -16,6 +16,7 @@ from tenacity import AsyncRetrying
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword_core.backoff import Backoff
+from afterword_core.sharing import SharedRequest
 from afterword_streams.backends.kafka.connection import Connection
 from afterword_streams.backends.kafka.creation import create
 from afterword_streams.backends.kafka.errors import sorted_errors
@@ -51,6 +52,7 @@ class KafkaLog:
         self._renewing = asyncio.Lock()
         self._sizes: dict[str, int] = {}
         self._sized_at = 0.0
+        self._ends: dict[str, SharedRequest[Collection[int], dict[int, int]]] = {}
         self._message_bytes: dict[str, asyncio.Task[int]] = {}
 
     @classmethod
@@ -119,8 +121,15 @@ class KafkaLog:
         return (await self.ends(topic, [partition]))[partition]
 
     async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
+        if topic not in self._ends:
+            self._ends[topic] = SharedRequest(partial(self._ask_ends, topic))
+        found = await self._ends[topic](partitions)
+        return {each: found[each] for each in partitions}
+
+    async def _ask_ends(self, topic: str, asked: list[Collection[int]]) -> dict[int, int]:
+        places = [TopicPartition(topic, each) for each in set[int]().union(*asked)]
         with sorted_errors(self.connection.bootstrap, f"read {topic}"):
-            found = await self._offsets.end_offsets([TopicPartition(topic, each) for each in partitions])
+            found = await self._offsets.end_offsets(places)
         return {place.partition: end for place, end in found.items()}
 
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
