@@ -5,6 +5,7 @@ sees it. A model reports requests in any language, and the claims that they cove
 reaches beyond its window leaves as a claim, for `afterword_core.rules.off_record`.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -40,6 +41,8 @@ _REQUEST = pattern(
     r"|forget (?:that )?I (?:ever )?(?:said|told you) th(?:at|is)(?= ?[,.!]|$)"
     rf"|(?:keep|leave) {_THIS} (?:out of (?:your )?(?:memory|notes)|between (?:us|you and me)))"
 )
+_ANY_REQUEST = re.compile(rf"{_KEEP}|saving|memor|forget|leave")
+"""Every match of `_REQUEST` or `_RESUMES` holds one of these. Most turns hold none, and are not cut into sentences."""
 _FROM_HERE = pattern(
     r"\b(?:rest of|from (?:now|here|this point)|until I|(?:go|going|are|we['’]re) off|anything)\b"
     r"|\bstop remembering\b(?! (?:th(?:is|at)|it|what)\b)"
@@ -128,6 +131,8 @@ def _in_english(window: Window) -> Iterator[_Request]:
         if turn.role != "user":
             continue
         plain = without_markup(turn.content)
+        if not _ANY_REQUEST.search(plain.casefold()):
+            continue
         if _RESUMES.search(plain):
             yield _Request(position, 0, "resume")
         for sentence in all_sentences(plain):

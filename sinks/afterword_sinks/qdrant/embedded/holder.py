@@ -1,6 +1,6 @@
 """One embedded store, shared by processes.
 
-Whoever has the file lock is the holder: it runs the engine on one thread and answers the
+Whoever has the file lock is the holder: it runs the engine, one call at a time, and answers the
 others over a socket. The system frees the lock when its process ends, so a caller that gets
 no answer tries for the lock, and then runs its call itself or sends it to the new holder.
 """
@@ -9,9 +9,9 @@ import asyncio
 import re
 import stat
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -25,6 +25,8 @@ from afterword_sinks.qdrant.embedded.edge import EdgeEngine
 _PATIENCE_SECONDS = 60.0
 _RETRY_SECONDS = 0.02
 _CONNECTIONS = 16
+_BRIEF = "scan", "rows", "nearest", "payloads", "amend", "layout"
+"""Handing such a call to the engine's thread costs more than making it, so that is done only behind a slow one."""
 
 
 def shared_backend(data_dir: Path) -> Backend:
@@ -37,6 +39,7 @@ class _Shared:
         self._socket = self._folder / "holder.sock"
         self._engine: EdgeEngine | None = None
         self._thread: ThreadPoolExecutor | None = None
+        self._unfinished: set[Future[Any]] = set()
         self._holding = AsyncExitStack()
         self._changing = asyncio.Lock()
         self._connections = asyncio.Semaphore(_CONNECTIONS)
@@ -66,6 +69,7 @@ class _Shared:
 
     async def _call(self, method: str, arguments: tuple[Any, ...]) -> Any:
         deadline = None
+        await asyncio.sleep(0)  # Other tasks run between two calls.
         while not self._engine:
             if not self._thread:
                 raise Unavailable(f"the store in {self._folder} is not open")
@@ -79,6 +83,9 @@ class _Shared:
                 await asyncio.sleep(_RETRY_SECONDS)
         if method == "scrub":
             return await asyncio.shield(self._scrub(self._engine))
+        if method in _BRIEF and not self._unfinished:
+            with self._sorted_errors():
+                return getattr(self._engine, method)(*arguments)
         return await self._on_thread(getattr(self._engine, method), *arguments)
 
     async def _scrub(self, engine: EdgeEngine) -> None:
@@ -134,10 +141,17 @@ class _Shared:
             await self._on_thread(engine.close)
 
     async def _on_thread(self, function: Callable[..., Any], *arguments: Any, apart: bool = False) -> Any:
+        with self._sorted_errors():
+            if apart or not self._thread:
+                return await asyncio.to_thread(function, *arguments)
+            self._unfinished.add(call := self._thread.submit(function, *arguments))
+            call.add_done_callback(self._unfinished.discard)
+            return await asyncio.wrap_future(call)
+
+    @contextmanager
+    def _sorted_errors(self) -> Iterator[None]:
         try:
-            return await asyncio.get_running_loop().run_in_executor(
-                None if apart else self._thread, function, *arguments
-            )
+            yield
         except Exception as error:
             # The engine raises a bare Exception for every fault of its own.
             if type(error) is Exception or isinstance(error, OSError):
