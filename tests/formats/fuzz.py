@@ -1,4 +1,7 @@
-"""Coverage-guided fuzzing, by hand: `python -m tests.formats.fuzz record|file [libFuzzer flags]`."""
+"""Coverage-guided fuzzing, by hand: `python -m tests.formats.fuzz record|file [libFuzzer flags]`.
+
+It needs `atheris`. `-max_total_time=60` ends it after a minute.
+"""
 
 import json
 import sys
