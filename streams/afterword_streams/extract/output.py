@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from afterword.records import Window
 from afterword_core.records import Extraction
@@ -14,7 +13,6 @@ from afterword_streams.runtime.outputs import Output
 
 MOVED = -1
 """The offset that a record gives for its origin, if that lies in the log of another partition count."""
-_LATE = "-late"
 MAX_COUNT = 10**15
 """Far above any real figure of one window, its cost in nanodollars included."""
 
@@ -27,23 +25,6 @@ class Written(NamedTuple):
         """Nothing for a second copy of the window. One that moved here brought turns that are not counted yet."""
         moved = not window.attempt and all(turn.offset == MOVED for turn in window.turns)
         return self.counts if moved or offset == self.window_offset else {}
-
-
-def marked_if_late(window: Window, resumed_at: int) -> Window:
-    """A worker that slept through a move and its rollback seals turns from before both, which have moved on.
-
-    Its window is read, since the windower may have skipped those turns for it. It must not pass for the windower's own.
-    """
-    is_late = not window.attempt and any(
-        0 <= each.offset < resumed_at for each in window.turns if each.counts
-    )
-    return replace(window, id=window.id + _LATE) if is_late else window
-
-
-def counted_once(counts: dict[str, int], window: Window) -> dict[str, int]:
-    if not window.id.endswith(_LATE):
-        return counts
-    return {name: n for name, n in counts.items() if not name.startswith(("extracted", "skipped:"))}
 
 
 decode_written = msgspec.msgpack.Decoder(Written).decode

@@ -7,15 +7,10 @@ from afterword.records import Scope, Window
 from afterword_core import metrics
 from afterword_extractors.llm.payer import PolicyChanged
 from afterword_extractors.llm.throttle import Priority
-from afterword_streams.extract.output import (
-    counted_once,
-    decode_written,
-    marked_if_late,
-    output_in,
-    output_of,
-)
+from afterword_streams.extract.output import decode_written, output_in, output_of
 from afterword_streams.extract.queue import Calls, Job, WindowQueue, engine_of, may_share
 from afterword_streams.extract.reading import Result, WindowReader
+from afterword_streams.log import late
 from afterword_streams.log.items import decode_window
 from afterword_streams.log.protocol import Outgoing, Record, Whose
 from afterword_streams.runtime.backlog.reader import Backlog
@@ -108,13 +103,10 @@ class Partition:
 
     def _window_in(self, record: Record) -> Window:
         window, topics, partition = decode_window.read(record), self._topics, self._lease.partition
-        build = self._context.generations.builds.get(topics.generation.intake)
-        if build and (starts := build.resumed_at.get(topics.windows)) and record.offset >= starts[partition]:
-            return marked_if_late(window, build.resumed_at[topics.log][partition])
-        return window
+        return late.marked(window, self._context.generations, topics, partition, record.offset)
 
     def _finish(self, job: Job, counts: dict[str, int]) -> None:
-        self._backlog.finish(job.offset, counted_once(counts, job.window))
+        self._backlog.finish(job.offset, late.counted_once(counts, job.window))
 
     def give_back(self, whose: Whose) -> list[int]:
         queues = (queue for (_, backfill), queue in self._queues.items() if backfill == whose.backfill)

@@ -258,7 +258,9 @@ class Ledger:
         def is_same(each: Hearing) -> bool:
             """One record gives another text once it is blanked, or redacted anew by a replay."""
             same_record = (each.said_us, each.sent_us) == (turn.said_us, turn.sent_us)
-            return bool(text and each.text == text) or (same_record and not (text and each.log == log))
+            return bool(text and each.text == text) or (
+                same_record and not (text and each.text and each.log == log)
+            )
 
         if text and own and own[1].text and not is_same(own[1]) and _is_delta(turn, [e for _, e in heard]):
             return replace(turn, id=str(TurnId(id.root, text)), gone="delta")

@@ -14,6 +14,7 @@ from afterword_core.records import Extraction, LogItem, Merge, Said, Tick
 from afterword_core.turns import TurnId
 from afterword_streams.dead_letters import open_letters
 from afterword_streams.extract import output
+from afterword_streams.log import late
 from afterword_streams.log.commands import Moved
 from afterword_streams.log.items import decode_extraction, decode_item, decode_window, for_another_log
 from afterword_streams.log.protocol import Checkpoint, Codec, Span, addressed, record_at
@@ -95,7 +96,7 @@ class Leftovers:
                 yield replace(found, window_offset=output.MOVED)
 
     async def _late_windows(self) -> AsyncIterator[Window]:
-        """Those with a turn that the live generation has not sealed. The target would skip that turn as a repeat."""
+        """Those with a turn that the live generation has not sealed. Their sealer would skip that turn as a repeat."""
         live, seen = self._live, set()
         async for window in self._written_late(self._target.topics.windows, decode_window):
             sealed = window_stage.sealed_ids(
@@ -104,8 +105,7 @@ class Leftovers:
             is_needed = any(each.id not in sealed and each.offset != output.MOVED for each in window.turns)
             if is_needed and window.id not in seen:
                 seen.add(window.id)
-                self.corrections[window.scope.tenant_id]["received"] += window.turn_count
-                yield for_another_log(window)
+                yield for_another_log(late.as_late(window))
 
     async def _written_late(self, topic: str, decode: Codec[T]) -> AsyncIterator[T]:
         """What the target gained after it was last live, as from a worker that was frozen all through that switch."""
@@ -202,7 +202,8 @@ class Leftovers:
 
     async def _windows(self, partition: int, checkpoint: Checkpoint) -> AsyncIterator[Window]:
         outputs, topics, sent = self._live.outputs, self._live.topics, set[str]()
-        async for offset, window in self._read("extract", partition, checkpoint, decode_window):
+        async for offset, read in self._read("extract", partition, checkpoint, decode_window):
+            window = late.marked(read, self._live.generations, topics, partition, offset)
             if checkpoint.has_counted(window.scope, offset, window.backfill):
                 continue
             if (key := output.window_key(window.id, window.attempt)) in sent:
@@ -211,9 +212,8 @@ class Leftovers:
                 sent.add(key)
                 yield for_another_log(window)
             else:
-                self.corrections[window.scope.tenant_id].update(
-                    output.decode_written(found[0]).counts_at(offset, window)
-                )
+                counts = output.decode_written(found[0]).counts_at(offset, window)
+                self.corrections[window.scope.tenant_id].update(late.counted_once(counts, window))
 
     async def _send_extractions(self, partition: int, checkpoint: Checkpoint) -> None:
         found = self._read("consolidate", partition, checkpoint, decode_extraction)
@@ -227,8 +227,8 @@ class Leftovers:
         )
 
     async def _recall_windows(self, partition: int, checkpoint: Checkpoint) -> None:
-        topics = self._live.topics
-        await self._recall(topics.log, topics.windows, window_stage.output_in, partition, checkpoint)
+        topics, describe = self._live.topics, partial(window_stage.output_in, self._live, partition)
+        await self._recall(topics.log, topics.windows, describe, partition, checkpoint)
 
     async def _recall_extractions(self, partition: int, checkpoint: Checkpoint) -> None:
         topics = self._live.topics

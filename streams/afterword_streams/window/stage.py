@@ -17,6 +17,7 @@ from afterword.times import SECOND
 from afterword_core import metrics
 from afterword_core.records import Amendment, Boundary, LogItem, Merge, Said, Tick
 from afterword_core.turns import TurnId
+from afterword_streams.log import late
 from afterword_streams.log.items import decode_item, decode_window, read_item
 from afterword_streams.log.protocol import (
     Batch,
@@ -99,8 +100,9 @@ class _Partition:
         context, windower = self._context, self._windower
         if batch.records and not self._recovered:
             first_us = batch.records[0].timestamp * 1000
+            describe = partial(output_in, context, self._lease.partition)
             await context.outputs.read_back(
-                context.log, self._topics.windows, self._lease, first_us, output_in
+                context.log, self._topics.windows, self._lease, first_us, describe
             )
             self._recovered = True
         before = self._lease.checkpoints[self._topics.log]
@@ -215,6 +217,7 @@ class _Partition:
 
     async def _publish(self, sealed: list[Window]) -> None:
         context, partition = self._context, self._lease.partition
+        sealed = [late.since_the_return(each, context.generations, self._topics) for each in sealed]
         sealed = [context.ledger.standing(each) or each for each in sealed]
         writable = [(window, record) for window in sealed if (record := self._encoded(window))]
         await self._committer.send_letters()
@@ -308,9 +311,11 @@ def _session_key(session: Session) -> str:
     return digest(*scope.salt, session_id)
 
 
-def output_in(record: Record) -> Output | None:
-    window = decode_window.unless_damaged(record)
-    return as_output(window) if window else None
+def output_in(context: Context, partition: int, record: Record) -> Output | None:
+    if not (window := decode_window.unless_damaged(record)):
+        return None
+    window = late.marked(window, context.generations, context.topics, partition, record.offset)
+    return None if late.is_late(window) else as_output(window)
 
 
 def as_output(window: Window) -> Output:
