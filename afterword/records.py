@@ -243,6 +243,8 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     """Set by the pipeline, if its attribute is a field of the tenant's profile, or was given and not read."""
     keyed_as: str = ""
     """Set by the pipeline, if a group keeps its author's memories under another id than that of its evidence."""
+    points_to_us: int = 0
+    """Set by the pipeline, on a request not to remember the speaker's last turn: when that was said."""
 
     @property
     def member(self) -> str:

@@ -160,6 +160,8 @@ class Forget(_Removal, frozen=True, tag="forget"):
     """The keys of whom it was about, and of the chats in which it was said."""
     untouched: tuple[str, ...] = ()
     """The ids of statements that stay, whatever their words."""
+    points_to_us: int = 0
+    """As on the claim that asked for it."""
 
 
 class Hold(_Wordless, frozen=True, tag="hold"):

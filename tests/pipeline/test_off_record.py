@@ -53,6 +53,20 @@ async def test_dont_remember_that_reaches_one_turn_back_into_an_earlier_window(t
         assert await kept(stack) == ["Leeds", "Talo"]
 
 
+@pytest.mark.parametrize("windows", [1, 2])
+async def test_dont_remember_that_spares_what_came_before_a_turn_that_left_no_memory(
+    tmp_path, settings, windows
+):
+    lines = [FACTS["nuts"], "What is the capital of Peru?", "A: Lima."]
+    async with running(tmp_path, **settings) as stack:
+        for number, some in enumerate([lines] if windows == 1 else [lines[:1], lines[1:]]):
+            await stack.feed(part(number, *some))
+        await stack.feed(part(2, "Please do not remember that."))
+        assert await kept(stack) == ["nuts"]
+        await replay(stack, "turns", promote=True)
+        assert await kept(stack) == ["nuts"]
+
+
 async def test_a_replay_withholds_the_same_turns_and_no_others(stack):
     for number, line in enumerate(
         [FACTS["Leeds"], FACTS["nuts"], "Please don't remember that.", FACTS["Talo"]]

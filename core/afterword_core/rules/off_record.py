@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from afterword.records import Scope
+from afterword.records import Claim, Scope, Turn
 from afterword.text import digest, normalise
 from afterword_core.entries import Forget, Statement
 from afterword_core.rules.mentions import mention_id
@@ -18,7 +18,7 @@ ATTRIBUTE = "off_record"
 """That of a claim which is such a request. Its value is a `Reach`."""
 
 Reach = Literal["last", "rest", "all", "resume"]
-"""The speaker's last remembered turn, the rest of the chat, or all of it. `resume` ends the last two."""
+"""The speaker's last turn, the rest of the chat, or all of it. `resume` ends the last two."""
 
 
 def is_request(statement: Statement) -> bool:
@@ -29,10 +29,26 @@ def resumes(request: Statement) -> bool:
     return bool(request.claim and request.claim.value == "resume")
 
 
+def points_back(claim: Claim) -> bool:
+    return claim.forgets and (claim.attribute, claim.value) == (ATTRIBUTE, "last")
+
+
+def pointed(request: Claim, asking: Turn, session: Iterable[Turn]) -> Claim:
+    """With the time of the turn that it means. That turn may have left no memory, and one before it must stay."""
+    own = (each for each in session if each.role == "user" and _speaker(each) == _speaker(asking))
+    earlier = (each.said_us for each in own if _time(each) < _time(asking))
+    return replace(request, points_to_us=max(earlier, default=0))
+
+
+def _speaker(turn: Turn) -> str | None:
+    return turn.author or turn.name
+
+
 def mark(request: Statement) -> Forget:
     reach, speaker = (request.claim.value, request.claim.subject) if request.claim else ("", "")
     covers = _key(request.session, reach, speaker), _key(request.session, reach, "")
-    return Forget(request.id, request.said_us, request.sent_us, covers=covers, turn=request.session)
+    at, points_to_us = _time(request), request.claim.points_to_us if request.claim else 0
+    return Forget(request.id, *at, covers=covers, turn=request.session, points_to_us=points_to_us)
 
 
 def kept_of(mark: Forget, request: Statement, stored: Sequence[Statement]) -> Forget:
@@ -68,17 +84,22 @@ def _is_covered(statement: Statement, marks: Sequence[Forget], known: Sequence[S
         return False
     speaker = "" if claim.recap else claim.subject
     asked = {
-        reach: [_time(each) for each in marks if _key(statement.session, reach, speaker) in each.covers]
+        reach: [each for each in marks if _key(statement.session, reach, speaker) in each.covers]
         for reach in get_args(Reach)
     }
-    since = [*asked["all"], *(each for each in asked["rest"] if each < at)]
-    if since and not any(max(since) < each <= at for each in asked["resume"]):
+    since = [*map(_time, asked["all"]), *(each for each in map(_time, asked["rest"]) if each < at)]
+    if since and not any(max(since) < _time(each) <= at for each in asked["resume"]):
         return True
     turns = [_time(each) for each in known if not (each.claim and each.claim.recap == "reply")]
-    return any(at < request and not any(at < each < request for each in turns) for request in asked["last"])
+    return any(
+        at < _time(request) and not any(at < each < _time(request) for each in turns)
+        for request in asked["last"]
+        if statement.said_us >= request.points_to_us
+        or claim.recap == "chat"  # A summary may tell of later turns.
+    )
 
 
-def _time(act: Statement | Forget) -> tuple[int, int]:
+def _time(act: Statement | Forget | Turn) -> tuple[int, int]:
     return act.said_us, act.sent_us
 
 

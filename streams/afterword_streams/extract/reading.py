@@ -14,6 +14,7 @@ from afterword.ports import Consent, Findings
 from afterword.records import Turn, Window
 from afterword_core import tracing
 from afterword_core.records import Extraction
+from afterword_core.rules import off_record
 from afterword_core.turns import TurnId, with_names, with_sources
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.output import plausible
@@ -27,6 +28,7 @@ from afterword_streams.runtime.containment import (
 )
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.tally import by_trigger
+from afterword_streams.trace.gather import sealed_turns
 
 _CALL_COUNTS = "model_calls", "tokens:prompt", "tokens:completion", "nanodollars"
 
@@ -99,7 +101,9 @@ class WindowReader:
         with contained():
             # First, since the call itself may spend a budget, and so change the tenant's extractor.
             fingerprints = list(map(self.fingerprint, windows))
-            found = await self._find(windows)
+            found = [
+                await self._pointed(*each) for each in zip(await self._find(windows), windows, strict=True)
+            ]
             found[0] = dataclasses.replace(found[0], counts=spent + Counter(found[0].counts))
             shared = _shared_call(found)
             results = [
@@ -128,6 +132,19 @@ class WindowReader:
         spoken = [any(map(_gives_claims, window.turns)) for window in windows]
         found = iter(await self.find(list(compress(windows, spoken)), raise_if_erased) if any(spoken) else ())
         return [next(found) if each else Findings(skipped="no_user_turn") for each in spoken]
+
+    async def _pointed(self, findings: Findings, window: Window) -> Findings:
+        """A "don't remember that" at the start of a window means a turn of an earlier one."""
+        if not any(map(off_record.points_back, findings.claims)):
+            return findings
+        session = await sealed_turns(self.context, window.scope, window.session_id)
+        claims = [
+            off_record.pointed(each, window.turns[each.evidence.position], session)
+            if off_record.points_back(each)
+            else each
+            for each in findings.claims
+        ]
+        return dataclasses.replace(findings, claims=claims)
 
     def _standing(self, window: Window) -> Window:
         fate = partial(self.context.ledger.fate, window.scope, window.session_id)

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from afterword.records import Scope, Window
+from afterword.records import Scope, Turn, Window
 from afterword_core.records import (
     Amendment,
     DeadLetter,
@@ -127,10 +127,21 @@ async def windows_of(context: Context, scope: Scope, session_id: str) -> list[Wi
     """A session's windows under another partition count, oldest first. Nobody extracts one that came too late."""
     ends = context.generations.builds[context.topics.generation.number].left_at.get(context.topics.windows)
     end = ends[partition_of(scope, context.partitions)] if ends else math.inf
+    return [each.record for each in await _windows(context, scope, session_id) if each.offset < end]
+
+
+async def sealed_turns(context: Context, scope: Scope, session_id: str) -> list[Turn]:
+    """Those of all of a session's windows, under any partition count."""
+    layouts = context, *other_layouts(context)
+    windows = [window.record for each in layouts for window in await _windows(each, scope, session_id)]
+    return [turn for window in windows for turn in window.turns]
+
+
+async def _windows(context: Context, scope: Scope, session_id: str) -> list[Placed[Window]]:
     reader = _Reader(context, scope)
     await reader.read_index()
     found = reader.find(context.topics.windows, [session_id], decode_window)
-    return [each.record async for each in found if each.record.scope == scope and each.offset < end]
+    return [each async for each in found if each.record.scope == scope]
 
 
 class _Homes:
