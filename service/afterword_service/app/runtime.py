@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import cached_property
@@ -20,6 +21,7 @@ from afterword_service.settings.origins import reveal
 from afterword_service.tenants.live import LiveTenants
 from afterword_sinks.embedders.embedders import DEFAULT_MODEL, BatchingEmbedder, LocalEmbedder, RemoteEmbedder
 from afterword_sinks.qdrant.catalog import Catalog, embedded_catalog, server_catalog
+from afterword_sinks.qdrant.shelves import Shelves
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.backends.embedded.log import LOG_FILE, has_run_stages, open_log
 from afterword_streams.intake.publisher import Publisher
@@ -42,6 +44,7 @@ class Runtime:
         """Names the topics that all generations share. `generations` names each generation's own."""
         self.stack = AsyncExitStack()
         self.other_embedders: dict[str, BatchingEmbedder] = {}
+        self.shelves = Shelves(settings.read_cache_mb * 2**20, time.monotonic)
         self._opened: dict[str, Any] = {}
         self._opening: dict[str, asyncio.Lock] = {}
 
@@ -233,7 +236,7 @@ class Runtime:
         self.stack.push_async_callback(check.close)
         return (
             (await catalog.live(self.embedder_named, self.settings.weights))
-            .guarded_by(check)
+            .guarded_by(check, self.shelves)
             .sifted_by(hiding)
         )
 

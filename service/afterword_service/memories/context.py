@@ -1,6 +1,5 @@
-"""Choosing the memories of a context block. A few bounded reads, however much is known of the user."""
+"""Choosing the memories of a context block. It decodes a bounded number, however much is known of the user."""
 
-import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 
 from afterword.context import Context
@@ -9,9 +8,10 @@ from afterword_core.block import Choice, compose
 from afterword_core.entries import Entry
 from afterword_core.style import STYLES
 from afterword_core.views.history import rivals
-from afterword_sinks.qdrant.filters import SERVED
-from afterword_sinks.qdrant.points import Facet
+from afterword_sinks.qdrant.filters import SERVED, Clause, HasId, OneOf, at_least, recallable, visible
 from afterword_sinks.qdrant.store import ScopedStore
+from afterword_sinks.search.query import Search, search
+from afterword_sinks.search.working_set import WorkingSet
 
 ESSENTIAL, IMPORTANT = 0.95, 0.75
 """The least importance of a model's 5 and 4."""
@@ -29,11 +29,12 @@ PROFILE_ATTRIBUTES = (
 )
 """What belongs to the profile even if it was given little importance, most wanted first."""
 
-_FACETS: list[tuple[Facet, str]] = [("attribute", each) for each in ESSENTIAL_ATTRIBUTES + PROFILE_ATTRIBUTES]
-_FACETS.append(("kind", "instruction"))
+_NAMED = Clause(
+    should=[OneOf("attribute", ESSENTIAL_ATTRIBUTES + PROFILE_ATTRIBUTES), OneOf("kind", ["instruction"])]
+)
 _STANDING_AT_MOST, _IMPORTANT_AT_MOST, _RECALLED_AT_MOST = 128, 32, 500
-_SUCCESSOR_READS = 3
-_SHORT_MEMORY_TOKENS = 10
+_SUCCESSORS = 3
+_SHORT_MEMORY_TOKENS, _USUAL_MEMORY_TOKENS = 10, 20
 
 
 async def build_context(
@@ -43,21 +44,45 @@ async def build_context(
 
     A blank query recalls nothing. With `relevant_only`, it recalls only what a search would find.
     """
+    if (known := await store.working_set(scope)) is None:
+        return compose(Choice(), max_tokens, now_us)
+    holding, shown = known.meeting(*visible(SERVED, now_us, None, None)), recallable(None)
+    standing = [
+        *await known.first(holding & known.meeting(_NAMED), _STANDING_AT_MOST),
+        *await known.first(holding & known.meeting(at_least("importance", ESSENTIAL)), _STANDING_AT_MOST),
+        *await known.first(holding & known.meeting(at_least("importance", IMPORTANT)), _IMPORTANT_AT_MOST),
+    ]
+
+    async def block_of(recalled: list[Entry], asks_back: float = 0) -> Context:
+        return compose(await _choice(known, standing, recalled, asks_back, now_us), max_tokens, now_us)
+
     enough = min(_RECALLED_AT_MOST, max_tokens // _SHORT_MEMORY_TOKENS)
-    standing, important, (ranked, intents) = await asyncio.gather(
-        store.standing(scope, _FACETS, ESSENTIAL, now_us=now_us, limit=_STANDING_AT_MOST),
-        store.standing(scope, (), IMPORTANT, now_us=now_us, limit=_IMPORTANT_AT_MOST),
-        store.recall(scope, query, now_us=now_us, limit=enough, relevant_only=relevant_only),
-    )
+    if not (enough and query.strip()):
+        return await block_of([])
+    count = int(holding.sum())
+    if (
+        not relevant_only
+        and count * _USUAL_MEMORY_TOKENS <= max_tokens
+        and count == known.meeting(*shown).sum()
+    ):
+        # If nothing has ended and all of it fits, no ranking could change the block, and the query needs no vector.
+        everything = _once_each(await known.first(holding))
+        if len((block := await block_of(everything)).memories) == len(everything):
+            return block
+    ranked, intents = await search(known, Search(shown, query, now_us, enough, relevant_only, past=True))
+    return await block_of([entry for entry, _ in ranked], intents.recalls)
+
+
+async def _choice(
+    known: WorkingSet, standing: list[Entry], recalled: list[Entry], asks_back: float, now_us: int
+) -> Choice:
     # What ranks comes first in every part, and then the newest.
-    unranked = sorted([*standing, *important], key=lambda entry: -entry.valid_from_us)
-    entries = _once_each([*(entry for entry, _ in ranked), *unranked])
-    companions = await _companions(store, scope, entries, now_us)
+    entries = _once_each([*recalled, *sorted(standing, key=lambda entry: (-entry.valid_from_us, entry.id))])
     holding = [each for each in entries if each.status_at(now_us) in SERVED and not each.recap]
     of_user = [each for each in holding if each.kind != "instruction"]
     lasting = [each for each in of_user if each.kind != "episode"]
-    found = {entry.id for entry, _ in ranked}
-    choice = Choice(
+    found = {entry.id for entry in recalled}
+    return Choice(
         # A style is shown as evidence, like any preference. Only approved words stand as a request.
         essential=[
             *(each for each in lasting if each.attribute in ESSENTIAL_ATTRIBUTES),
@@ -69,10 +94,9 @@ async def build_context(
             *(each for each in lasting if each.importance >= IMPORTANT),
         ],
         recalled=[each for each in entries if each.id in found],
-        companions=companions,
-        asks_back=intents.recalls,
+        companions=await _companions(known, entries, now_us),
+        asks_back=asks_back,
     )
-    return compose(choice, max_tokens, now_us)
 
 
 def _once_each(entries: Iterable[Entry]) -> list[Entry]:
@@ -86,18 +110,19 @@ def _once_each(entries: Iterable[Entry]) -> list[Entry]:
     return list(kept.values())
 
 
-async def _companions(
-    store: ScopedStore, scope: Scope, entries: Sequence[Entry], now_us: int
-) -> dict[str, list[Entry]]:
-    """By id, what replaced a memory or conflicts with it. The store is read only if some are not at hand."""
-    known = {each.id: each for each in entries}
-    disputed, asked = any(each.status == "disputed" for each in entries), set(known)
-    for _ in range(_SUCCESSOR_READS):
-        missing = {each.superseded_by for each in known.values() if each.superseded_by} - asked
-        known |= {each.id: each for each in await store.related(scope, missing, disputed)}
-        disputed, asked = False, asked | missing
-    sides = rivals([each for each in known.values() if each.status_at(now_us) == "disputed"])
-    return {each.id: [known[id] for id in sides.get(each.id, ())] or _heirs(each, known) for each in entries}
+async def _companions(known: WorkingSet, entries: Sequence[Entry], now_us: int) -> dict[str, list[Entry]]:
+    """By id, what replaced a memory or conflicts with it."""
+    tied = [each for each in entries if each.superseded_by or each.status == "disputed"]
+    near = {each.id: each for each in tied}
+    if any(each.status == "disputed" for each in tied):
+        near |= {each.id: each for each in await known.first(known.meeting(OneOf("status", ["disputed"])))}
+    for _ in range(_SUCCESSORS):
+        if missing := {each.superseded_by for each in near.values() if each.superseded_by} - near.keys():
+            found = await known.first(known.meeting(HasId(list(missing)), *recallable(None)))
+            near |= {each.id: each for each in found}
+    near |= {each.id: each for each in entries}
+    sides = rivals([each for each in near.values() if each.status_at(now_us) == "disputed"])
+    return {each.id: [near[id] for id in sides.get(each.id, ())] or _heirs(each, near) for each in tied}
 
 
 def _heirs(entry: Entry, known: Mapping[str, Entry]) -> list[Entry]:

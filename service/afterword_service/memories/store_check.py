@@ -10,6 +10,7 @@ from afterword.records import Scope
 from afterword_service.app.waiting import Lately
 from afterword_sinks.qdrant.catalog import Catalog
 from afterword_sinks.qdrant.collection import Collection
+from afterword_sinks.qdrant.position import Position
 from afterword_streams.consolidate.agreement import Reached, StoreBehind, reached_by
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.protocol import Log, partition_of
@@ -44,33 +45,39 @@ class StoreCheck:
         await self._known.close()
 
     @contextlib.asynccontextmanager
-    async def __call__(self, collection: Collection | None, scope: Scope | None) -> AsyncIterator[None]:
+    async def __call__(
+        self, collection: Collection | None, scope: Scope | None
+    ) -> AsyncIterator[dict[int, Position]]:
         """Encloses a read of one scope, or of all. Raises `StoreBehind` if it cannot be trusted."""
         try:
-            reached = await self._admit(collection, scope, await self._expected(self._cache_seconds))
+            reached, found = await self._admit(collection, scope, await self._expected(self._cache_seconds))
         except StoreBehind:
             if not self._cache_seconds:
                 raise
-            reached = await self._admit(collection, scope, await self._expected(0))
-        yield
+            reached, found = await self._admit(collection, scope, await self._expected(0))
+        yield found
         if collection:
             await _require(collection, reached)
 
+    async def test_of(self, generation: int, partition: int) -> Callable[[Position], bool]:
+        expected = await self._expected(self._cache_seconds)
+        reached = expected.reached.get(generation, {}).get(partition, Reached())
+        return lambda position: generation == expected.live and reached.held_by(position)
+
     async def _admit(
         self, collection: Collection | None, scope: Scope | None, expected: _Expected
-    ) -> dict[int, Reached]:
+    ) -> tuple[dict[int, Reached], dict[int, Position]]:
         if collection is None:
             if await self._has_memories(expected):
                 raise StoreBehind(f"not ready: the store is missing, and {_BY_A_WORKER}")
-            return {}
+            return {}, {}
         if collection.generation != expected.live:
             expected = await self._after_promotion(collection.generation)
         reached = expected.reached.get(collection.generation, {})
         if scope is not None and reached:
             partition = partition_of(scope, expected.partitions[collection.generation])
             reached = {partition: reached.get(partition, Reached())}
-        await _require(collection, reached)
-        return reached
+        return reached, await _require(collection, reached)
 
     async def _has_memories(self, expected: _Expected) -> bool:
         reached = expected.reached.get(expected.live, {})
@@ -117,7 +124,9 @@ class StoreCheck:
         return _Expected(live, partitions, reached)
 
 
-async def _require(collection: Collection, reached: dict[int, Reached]) -> None:
-    for partition, each in reached.items():
-        if each.applied and not each.held_by(await collection.position(partition)):
-            raise StoreBehind(f"not ready: the store has gone back to an earlier state, and {_BY_A_WORKER}")
+async def _require(collection: Collection, reached: dict[int, Reached]) -> dict[int, Position]:
+    partitions = [partition for partition, each in reached.items() if each.applied]
+    found = await collection.positions_of(partitions) if partitions else {}
+    if not all(reached[partition].held_by(position) for partition, position in found.items()):
+        raise StoreBehind(f"not ready: the store has gone back to an earlier state, and {_BY_A_WORKER}")
+    return found

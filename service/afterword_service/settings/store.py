@@ -56,6 +56,8 @@ class RetrievalSettings(BaseModel):
     search_floor: Floor = DEFAULT_WEIGHTS.floor
     search_stranger_floor: Floor = DEFAULT_WEIGHTS.stranger_floor
 
+    read_cache_mb: int = Field(256, ge=0, le=2**20)
+
     rerank_model: str | None = None
     rerank_depth: int = Field(DEFAULT_WEIGHTS.rerank_depth, ge=2, le=100)
     rerank_weight: Weight = DEFAULT_WEIGHTS.rerank

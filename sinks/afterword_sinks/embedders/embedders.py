@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
+from afterword.ports import Embedder
 from afterword.text import digest, estimate_tokens
 from afterword_sinks.embedders.local_models import LocalModel, Runner
 from afterword_sinks.urls import without_credentials
@@ -260,3 +261,7 @@ def prefixes_for(embedder: str) -> tuple[str, str]:
             if re.search(family, embedder, re.IGNORECASE):
                 return prefixes
     return "", ""
+
+
+def for_queries(embedder: Embedder) -> Embedder:
+    return embedder

@@ -4,9 +4,11 @@ Every call is idempotent, so it can be sent again when its answer is lost. Every
 argument and result is plain data, so it can cross a socket.
 """
 
-from typing import Any, NamedTuple, Protocol
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, Self
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword_sinks.qdrant.filters import Clause, Where
@@ -15,6 +17,8 @@ DENSE, SPARSE = "dense", "bm25"
 KEYWORD_INDEXES = ("tenant_id", "user_id", "scope", "status", "kind", "keys", "facets")
 INTEGER_INDEXES = ("version", "valid_from_us", "valid_to_us", "expires_us")
 FLOAT_INDEXES = ("importance",)
+NOT_IN_ROWS = ("keys", "tenant_id", "user_id")
+"""Fields that only the store's indexes need."""
 
 
 class Gone(Misconfigured):
@@ -55,6 +59,30 @@ class Point(Struct):
     sparse: Sparse | None = None
 
 
+class Row(Struct, array_like=True, gc=False):
+    """A point as a reader holds it: the payload as MessagePack, and the vectors as arrays of 32 bits."""
+
+    payload: bytes
+    dense: bytes = b""
+    terms: bytes = b""
+    weights: bytes = b""
+
+    @classmethod
+    def of(
+        cls,
+        payload: object,
+        dense: Sequence[float] = (),
+        terms: Sequence[int] = (),
+        weights: Sequence[float] = (),
+    ) -> Self:
+        return cls(
+            msgpack.encode(payload),
+            struct.pack(f"{len(dense)}f", *dense),
+            struct.pack(f"{len(terms)}I", *terms),
+            struct.pack(f"{len(weights)}f", *weights),
+        )
+
+
 class Scan(Struct):
     """Points that match any of `wheres`, in order of id."""
 
@@ -67,12 +95,11 @@ class Scan(Struct):
 
 
 class Probe(Struct):
-    """The best points for one vector. A sparse one takes its term statistics from the scope alone."""
+    """The points that are nearest to a vector."""
 
     where: Where
     limit: int
-    dense: list[float] | None = None
-    sparse: Sparse | None = None
+    dense: list[float]
 
 
 class Hit(NamedTuple):
@@ -110,6 +137,11 @@ class Backend(Protocol):
 
     async def scan(self, collection: str, scan: Scan) -> tuple[list[Point], str | None]:
         """Also returns where the next page starts."""
+
+    async def rows(
+        self, name: str, wanted: Clause, limit: int, start: str | None
+    ) -> tuple[list[Row], str | None]:
+        """As `scan`, with numbered points first. `name` is a collection or an alias."""
 
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]: ...
 

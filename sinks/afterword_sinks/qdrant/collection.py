@@ -1,7 +1,6 @@
 """One collection of a backend, read and written in entries."""
 
 import copy
-import heapq
 import itertools
 import math
 from collections import defaultdict
@@ -15,8 +14,9 @@ from afterword.errors import Misconfigured, Rejected
 from afterword.ports import Embedder
 from afterword.records import Scope
 from afterword_core.entries import Entry
+from afterword_sinks.embedders.embedders import for_queries
 from afterword_sinks.qdrant import points
-from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Scan
+from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Row, Scan
 from afterword_sinks.qdrant.filters import Below, Clause, HasId, OneOf, Where, any_of
 from afterword_sinks.qdrant.position import Position
 
@@ -33,7 +33,7 @@ Sift = Callable[[list[Entry]], Awaitable[list[Entry]]]
 
 class Collection:
     def __init__(self, backend: Backend, prefix: str, layout: Layout, embedder: Embedder) -> None:
-        self._backend = backend
+        self._backend, self._alias = backend, prefix
         self._name = points.collection_name(prefix, layout.generation)
         self._layout = layout
         self._embedder = embedder
@@ -42,6 +42,8 @@ class Collection:
 
     def through(self, sifts: Sequence[Sift]) -> "Collection":
         """The same collection, whose every entry passes these when it is read."""
+        if not sifts:
+            return self
         sifted = copy.copy(self)
         sifted._sifts = sifts
         return sifted
@@ -64,23 +66,32 @@ class Collection:
         points.check_layout(self._name, found, **msgspec.structs.asdict(self._layout))
 
     async def page(self, where: Where, limit: int, start: str | None) -> tuple[list[Entry], str | None]:
-        """The one place where entries are read. A sift can leave a page short, though more follow."""
+        """A sift can leave a page short, though more follow."""
         found, following = await self._backend.scan(self._name, Scan([where], limit, start))
         entries = [points.to_entry(point.payload) for point in found]
         for sift in self._sifts:
             entries = await sift(entries)
         return entries, following
 
-    async def newest(self, where: Where, limit: int) -> list[str]:
-        """The ids of the entries that began last. Only their times are read."""
-        began: dict[str, int] = {}
-        start = None
-        while True:
-            scan = Scan([where], _SCAN_POINTS, start, fields=["valid_from_us"])
-            found, start = await self._backend.scan(self._name, scan)
-            began |= {str(point.id): point.payload["valid_from_us"] for point in found}
-            if start is None:
-                return heapq.nlargest(limit, began, key=began.__getitem__)
+    async def rows(self, scope: Scope) -> list[Row]:
+        """All of the scope's memories. No sift sees them."""
+        return await self._rows(
+            self._name, Where(scope, [Clause(must_not=[OneOf("status", ["removed"])])]).clause
+        )
+
+    async def changes(self, scope: Scope, partition: int, since: int) -> tuple[Position, list[Row]]:
+        """A partition's position and the scope's points with a later version, from the collection that is live now."""
+        later = Where(scope, [Clause(must_not=[Below("version", since + 1)])]).clause
+        rows = await self._rows(self._alias, Clause(must=[Clause(should=[HasId([partition]), later])]))
+        first = msgspec.msgpack.decode(rows[0].payload) if rows else {}
+        return (points.to_position(first), rows[1:]) if first.get("status") == "mark" else (Position(), rows)
+
+    async def _rows(self, name: str, wanted: Clause) -> list[Row]:
+        rows, start = await self._backend.rows(name, wanted, _SCAN_POINTS, None)
+        while start:
+            more, start = await self._backend.rows(name, wanted, _SCAN_POINTS, start)
+            rows += more
+        return rows
 
     async def read(self, where: Where) -> list[Entry]:
         entries, start = await self.page(where, _SCAN_POINTS, None)
@@ -98,17 +109,18 @@ class Collection:
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         """The vectors of memories' texts."""
-        return await self._embed([self._layout.passage_prefix + text for text in texts])
+        return await self._embed(self._embedder, [self._layout.passage_prefix + text for text in texts])
 
     async def embed_queries(self, queries: Sequence[str]) -> list[list[float]]:
-        return await self._embed([self._layout.query_prefix + query for query in queries])
+        texts = [self._layout.query_prefix + query for query in queries]
+        return await self._embed(for_queries(self._embedder), texts)
 
-    async def _embed(self, texts: Sequence[str]) -> list[list[float]]:
+    async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
         """Refuses vectors that cannot be compared with the stored ones."""
         points.check_layout(self._name, self._layout, embedder=self._embedder.name, bm25=points.BM25_SETTINGS)
         if not texts:
             return []
-        vectors = await self._embedder.embed(texts)
+        vectors = await embedder.embed(texts)
         for size in set(map(len, vectors)):
             points.check_layout(self._name, self._layout, size=size)
         # The embedded engine would store a NaN.

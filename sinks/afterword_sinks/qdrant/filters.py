@@ -1,4 +1,4 @@
-"""Filters as plain data, and their one translation into either Qdrant library.
+"""Filters as plain data, and their one translation into either Qdrant library. A `Shelf` applies them too.
 
 A read takes a `Where`, which cannot be made without a scope. The scope goes in `must`:
 Qdrant joins `should` lists when it merges filters, and an empty list matches everything.
@@ -60,10 +60,13 @@ class Where(Struct):
         return Where(self.scope, beside=self.beside)
 
     @property
+    def scopes(self) -> list[Scope]:
+        return [self.scope, *(replace(self.scope, namespace=each) for each in self.beside)]
+
+    @property
     def clause(self) -> Clause:
         tenant, user = OneOf("tenant_id", [self.scope.tenant_id]), OneOf("user_id", [self.scope.user_id])
-        scopes = self.scope, *(replace(self.scope, namespace=each) for each in self.beside)
-        names = OneOf("scope", [each.name.decode() for each in scopes])
+        names = OneOf("scope", [each.name.decode() for each in self.scopes])
         return Clause(must=[tenant, user, names, *self.conditions])
 
 

@@ -16,6 +16,7 @@ from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword_core.backoff import Backoff
 from afterword_sinks.qdrant.backend import (
     DENSE,
+    NOT_IN_ROWS,
     SPARSE,
     Full,
     Gone,
@@ -23,16 +24,19 @@ from afterword_sinks.qdrant.backend import (
     Layout,
     Point,
     Probe,
+    Row,
     Scan,
 )
 from afterword_sinks.qdrant.cluster import Spread
-from afterword_sinks.qdrant.filters import Clause, HasId, any_of
+from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, any_of
 from afterword_sinks.qdrant.server_config import collection_config, count_nodes, payload_indexes
-from afterword_sinks.qdrant.server_search import ServerSearch, translate
 from afterword_sinks.urls import without_credentials
 
 OLDEST_SERVER = (1, 19)
-"""The first version that can work out BM25 term statistics from one user's memories alone."""
+
+translate = Dialect(
+    models, lambda bound: models.Range(lt=bound), lambda ids: models.HasIdCondition(has_id=list(ids))
+).translate
 
 _HTTP_STATUSES = {
     grpc.StatusCode.INVALID_ARGUMENT: 400,
@@ -88,7 +92,6 @@ class ServerBackend:
         self._client, self._spread = client, spread or Spread()
         self._last_seen: models.CollectionConfig | None = None
         """Stands in for the live generation's, if that has been dropped or lost."""
-        self._search = ServerSearch(client)
         self._where = f"Qdrant at {address}"
         self._version_checked = False
 
@@ -174,9 +177,26 @@ class ServerBackend:
             )
         return [_point(record) for record in records], str(following) if following else None
 
+    async def rows(
+        self, name: str, wanted: Clause, limit: int, start: str | None
+    ) -> tuple[list[Row], str | None]:
+        fields = models.PayloadSelectorExclude(exclude=list(NOT_IN_ROWS))
+        async with self._calling(name):
+            records, following = await self._client.scroll(
+                name, translate(wanted), limit, offset=start, with_payload=fields, with_vectors=True
+            )
+        return [_row(record) for record in records], str(following) if following else None
+
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
+        requests = [
+            models.QueryRequest(
+                query=each.dense, using=DENSE, filter=translate(each.where.clause), limit=each.limit
+            )
+            for each in probes
+        ]
         async with self._calling(collection):
-            return await self._search.nearest(collection, probes)
+            answers = await self._client.query_batch_points(collection, requests)
+        return [[Hit(str(hit.id), hit.score) for hit in answer.points] for answer in answers]
 
     async def payloads(self, collection: str, point_ids: list[int]) -> dict[int, dict[str, Any]]:
         async with self._calling(collection):
@@ -285,3 +305,10 @@ def _vectors(point: Point) -> dict[str, Any]:
 def _point(record: models.Record) -> Point:
     vectors: Any = record.vector or {}
     return Point(str(record.id), record.payload or {}, vectors.get(DENSE))
+
+
+def _row(record: models.Record) -> Row:
+    vectors: Any = record.vector
+    if not vectors:
+        return Row.of(record.payload)
+    return Row.of(record.payload, vectors[DENSE], vectors[SPARSE].indices, vectors[SPARSE].values)

@@ -3,14 +3,16 @@
 import asyncio
 import copy
 from collections import abc
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
-from afterword.errors import Misconfigured, Rejected
+from afterword.errors import Misconfigured, Rejected, Unavailable
 from afterword.memory import Status
 from afterword.records import Kind, Scope, Tags
 from afterword_core.entries import Entry
@@ -27,13 +29,15 @@ from afterword_sinks.qdrant.filters import (
     HasId,
     OneOf,
     Where,
-    at_least,
     recallable,
     visible,
 )
 from afterword_sinks.qdrant.position import Position
+from afterword_sinks.qdrant.shelves import Guard, Shelves
 from afterword_sinks.search import ranking
-from afterword_sinks.search.query import Found, Search, search
+from afterword_sinks.search.query import Search, search
+from afterword_sinks.search.shelf import Shelf
+from afterword_sinks.search.working_set import WorkingSet
 
 PAGE_ENTRIES = 100
 _WRITE_ENTRIES = 128
@@ -41,19 +45,18 @@ _WRITE_ENTRIES = 128
 _T = TypeVar("_T")
 
 FindLive = Callable[[], Awaitable[Collection | None]]
-Guard = Callable[[Collection | None, Scope | None], AbstractAsyncContextManager[None]]
-"""Encloses each read of a scope, or of all scopes, and raises if its result must not be used."""
 
 
 class ScopedStore:
     """A writer's `source` is its own collection. A reader's is a function that finds the live one."""
 
-    def __init__(
-        self, source: Collection | FindLive, weights: ranking.Weights, guard: Guard | None = None
-    ) -> None:
+    def __init__(self, source: Collection | FindLive, weights: ranking.Weights) -> None:
         self._source = source
         self._weights = weights
-        self._guard = guard
+        self._guard: Guard | None = None
+        self._shelves: Shelves | None = None
+        self._owners: Sequence[Scope] = ()
+        self._attributes: abc.Collection[str] | None = None
         self._namespaces: Sequence[str] = ()
         self._tags: Tags = ()
         self._sifts: tuple[Sift, ...] = ()
@@ -65,9 +68,26 @@ class ScopedStore:
         chosen._namespaces, chosen._tags = namespaces, tags
         return chosen
 
-    def guarded_by(self, guard: Guard) -> "ScopedStore":
+    def along(self, owners: Sequence[Scope]) -> "ScopedStore":
+        """For one request. Its reads take in these owners too, each in the namespaces that it reads of the user."""
+        widened = copy.copy(self)
+        widened._owners = owners
+        return widened
+
+    def about(self, attributes: abc.Collection[str]) -> "ScopedStore":
+        """For one request. Its reads have only the memories with one of these attributes."""
+
+        async def sift(entries: list[Entry]) -> list[Entry]:
+            return [each for each in entries if each.attribute in attributes]
+
+        narrowed = self.sifted_by(sift)
+        narrowed._attributes = attributes
+        return narrowed
+
+    def guarded_by(self, guard: Guard, shelves: Shelves | None = None) -> "ScopedStore":
+        """With `shelves`, it keeps there what its searches have read."""
         guarded = copy.copy(self)
-        guarded._guard = guard
+        guarded._guard, guarded._shelves = guard, shelves
         return guarded
 
     def sifted_by(self, sift: Sift) -> "ScopedStore":
@@ -84,10 +104,10 @@ class ScopedStore:
 
     async def get(self, scope: Scope, ids: abc.Collection[str]) -> list[Entry]:
         wanted = [each for each in ids if points.is_memory_id(each)]
-        return await self._all(self._where(scope, HasId(wanted))) if wanted else []
+        return await self._of_all(scope, HasId(wanted)) if wanted else []
 
     async def find(self, scope: Scope, keys: abc.Collection[str]) -> list[Entry]:
-        return await self._all(self._where(scope, OneOf("keys", list(keys)))) if keys else []
+        return await self._of_all(scope, OneOf("keys", list(keys))) if keys else []
 
     async def find_first(self, scope: Scope, key: str, limit: int) -> list[Entry]:
         """So many of the entries that have the key, in order of id."""
@@ -96,7 +116,7 @@ class ScopedStore:
         return page[0] if page else []
 
     async def entries(self, scope: Scope) -> list[Entry]:
-        return await self._all(self._where(scope))
+        return await self._of_all(scope)
 
     async def page(
         self,
@@ -117,10 +137,17 @@ class ScopedStore:
             raise ValueError("a page holds at least one memory")
         if cursor is not None and not points.is_memory_id(cursor):
             raise Rejected("bad_cursor", "the cursor does not come from an earlier page")
-        where = await self._said(scope, visible(statuses, now_us, kinds, as_of_us))
-        return await self._read(scope, lambda collection: _full_page(collection, where, limit, cursor)) or (
-            [],
-            None,
+        shown = visible(statuses, now_us, kinds, as_of_us)
+        entries: list[Entry] = []
+        starts: list[str | None] = []
+        for owner in self._owners_with(scope):
+            where = self._where(owner, *shown, *await self._said(owner))
+            page = await self._read(owner, partial(_full_page, where=where, limit=limit, start=cursor))
+            found, start = page or ([], None)
+            entries, starts = [*entries, *found], [*starts, start]
+        entries.sort(key=lambda each: each.id)
+        return entries[:limit], min(
+            filter(None, [*starts, *(each.id for each in entries[limit:])]), default=None
         )
 
     async def search(
@@ -141,48 +168,28 @@ class ScopedStore:
         `past` and no `as_of_us`, superseded and expired memories are among them if they answer it.
         """
         past = past and as_of_us is None
-        where = await self._said(
-            scope, recallable(kinds) if past else visible(SERVED, now_us, kinds, as_of_us)
-        )
+        if limit < 1 or not query.strip() or (known := await self.working_set(scope)) is None:
+            return []
+        shown = recallable(kinds) if past else visible(SERVED, now_us, kinds, as_of_us)
         at_us = now_us if as_of_us is None else as_of_us
-        return (await self._search(scope, Search(where, query, at_us, limit, relevant_only, past))).ranked
+        return (await search(known, Search(shown, query, at_us, limit, relevant_only, past))).ranked
 
-    async def recall(
-        self, scope: Scope, query: str, *, now_us: int, limit: int, relevant_only: bool
-    ) -> Found:
-        """A `search` that takes in the past, with what the query asks for."""
-        where = await self._said(scope, recallable(None))
-        return await self._search(scope, Search(where, query, now_us, limit, relevant_only, past=True))
-
-    async def _search(self, scope: Scope, asked: Search) -> Found:
-        if asked.limit < 1 or not asked.query.strip():
-            return Found()
-        return await self._read(scope, lambda live: search(live, asked, self._weights)) or Found()
-
-    async def standing(
-        self,
-        scope: Scope,
-        facets: abc.Collection[tuple[points.Facet, str]],
-        importance: float,
-        *,
-        now_us: int,
-        limit: int,
-    ) -> list[Entry]:
-        """Up to `limit` current or disputed memories with one of these facets, and as many of at least this
-        importance. No others are read.
-        """
-        named = OneOf("facets", [points.facet(scope, *each) for each in facets])
-        important = at_least("importance", importance)
-        found = await self._served(scope, Clause(should=[named, important]), now_us, limit)
-        if len(found) < limit or not facets:
-            return found
-        apart = [each for one in (named, important) for each in await self._served(scope, one, now_us, limit)]
-        return list({each.id: each for each in apart}.values())
-
-    async def related(self, scope: Scope, ids: abc.Collection[str], disputed: bool) -> list[Entry]:
-        """Those with these ids that hold or once did, and with `disputed` those in any dispute."""
-        wanted = Clause(should=[HasId(list(ids)), OneOf("status", ["disputed"] if disputed else [])])
-        return await self._all(self._where(scope, wanted, *recallable(None))) if ids or disputed else []
+    async def working_set(self, scope: Scope) -> WorkingSet | None:
+        """All that this request may read, as it is now. None while no generation is live."""
+        wheres = [self._where(owner, *await self._said(owner)) for owner in self._owners_with(scope)]
+        if self._attributes is not None:
+            wheres = [where.also(OneOf("attribute", list(self._attributes))) for where in wheres]
+        parts = [(each, where.conditions) for where in wheres for each in where.scopes]
+        for _ in range(2):  # Again if a promotion came between two of the reads.
+            reads = [self._shelf(each) for each, _ in parts]
+            found = await asyncio.gather(*reads) if reads[1:] else [await reads[0]]
+            if not all(found):
+                return None
+            collections, shelves = zip(*filter(None, found), strict=True)
+            if len({each.layout for each in collections}) == 1:
+                narrowed = list(zip(shelves, (conditions for _, conditions in parts), strict=True))
+                return WorkingSet(collections[0], self._weights, narrowed, self._sifts)
+        raise Unavailable("the live generation is changing")
 
     async def similar(
         self, scope: Scope, drafts: Sequence[Entry], limit: int, among: Sequence[Entry] = ()
@@ -274,14 +281,31 @@ class ScopedStore:
         beside = [each for each in self._namespaces if each != scope.namespace]
         return Where(scope, [*conditions, *tagged], beside)
 
-    async def _said(self, scope: Scope, conditions: Sequence[Condition]) -> Where:
-        """No index holds a memory's sources, so an occasion takes a read of the whole scope."""
-        where = self._where(scope, *conditions)
-        entries = await self._all(where.whole) if self._occasions else []
-        # The repeats that a memory does not cite are in entries that point to it.
-        return where.also(
-            *(HasId(list({e.moved_to or e.id for e in entries if each.gave(e)})) for each in self._occasions)
+    def _owners_with(self, scope: Scope) -> list[Scope]:
+        return list(
+            dict.fromkeys([scope, *(replace(each, namespace=scope.namespace) for each in self._owners)])
         )
+
+    async def _said(self, scope: Scope) -> list[Condition]:
+        """No index holds a memory's sources, so an occasion takes a read of the whole scope."""
+        entries = await self._all(self._where(scope).whole) if self._occasions else []
+        # The repeats that a memory does not cite are in entries that point to it.
+        return [
+            HasId(list({e.moved_to or e.id for e in entries if each.gave(e)})) for each in self._occasions
+        ]
+
+    async def _shelf(self, scope: Scope) -> tuple[Collection, Shelf] | None:
+        shelves = self._shelves
+        if shelves and self._guard and (kept := await shelves.refreshed(scope, self._guard)):
+            return kept
+
+        async def read(collection: Collection) -> tuple[Collection, Shelf]:
+            return collection, Shelf(await collection.rows(scope))
+
+        found, before = await self._guarded(scope, read)
+        if found and shelves:
+            shelves.keep(scope, *found, before)
+        return found
 
     def _own(self) -> Collection:
         if not isinstance(self._source, Collection):
@@ -289,30 +313,28 @@ class ScopedStore:
         return self._source
 
     async def _read(self, scope: Scope | None, action: Callable[[Collection], Awaitable[_T]]) -> _T | None:
-        """Run a whole read on one generation. None while no generation is live."""
+        return (await self._guarded(scope, lambda collection: action(collection.through(self._sifts))))[0]
+
+    async def _guarded(
+        self, scope: Scope | None, action: Callable[[Collection], Awaitable[_T]]
+    ) -> tuple[_T | None, Mapping[int, Position]]:
+        """Run a whole read on one generation, if one is live. Also returns what the guard gave."""
+
+        async def attempt(collection: Collection | None) -> tuple[_T | None, Mapping[int, Position]]:
+            async with self._guard(collection, scope) if self._guard else nullcontext({}) as before:
+                return await action(collection) if collection else None, before
+
         if isinstance(self._source, Collection):
-            return await self._read_from(self._source, scope, action)
+            return await attempt(self._source)
         try:
-            return await self._read_from(await self._source(), scope, action)
+            return await attempt(await self._source())
         except Gone:
             # The collection was dropped during the read, as after a promotion.
-            return await self._read_from(await self._source(), scope, action)
+            return await attempt(await self._source())
 
-    async def _read_from(
-        self,
-        collection: Collection | None,
-        scope: Scope | None,
-        action: Callable[[Collection], Awaitable[_T]],
-    ) -> _T | None:
-        async with self._guard(collection, scope) if self._guard else nullcontext():
-            if collection and self._sifts:
-                collection = collection.through(self._sifts)
-            return await action(collection) if collection else None
-
-    async def _served(self, scope: Scope, condition: Condition, now_us: int, limit: int) -> list[Entry]:
-        where = self._where(scope, condition, *visible(SERVED, now_us, None, None))
-        page = await self._read(scope, lambda collection: collection.page(where, limit, None))
-        return page[0] if page else []
+    async def _of_all(self, scope: Scope, *conditions: Condition) -> list[Entry]:
+        wheres = (self._where(owner, *conditions) for owner in self._owners_with(scope))
+        return [entry for where in wheres for entry in await self._all(where)]
 
     async def _all(self, where: Where) -> list[Entry]:
         return await self._read(where.scope, lambda collection: collection.read(where)) or []

@@ -6,7 +6,7 @@ embedder finds all Russian texts alike. So the scale is measured on samples in t
 
 import unicodedata
 from collections import Counter
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -23,6 +23,8 @@ _UNRELATED, _SPREAD, _GAP = 0.024, 0.061, 0.43
 _CLEAR_GAP = 2.0
 """The gap, in standard deviations, of an embedder that understands the samples."""
 _LEAST_SPREAD, _LEAST_TRUST = 0.005, 0.25
+
+_Cosines = TypeVar("_Cosines", float, NDArray[np.float64])
 
 
 class Scale(NamedTuple):
@@ -45,7 +47,7 @@ class Scale(NamedTuple):
         trust = max(_LEAST_TRUST, gap / (_CLEAR_GAP * spread))
         return cls(unrelated, trust * min(1.0, _SPREAD / spread), understood=False)
 
-    def standard(self, cosine: float) -> float:
+    def standard(self, cosine: _Cosines) -> _Cosines:
         return _UNRELATED + (cosine - self.unrelated) * self.slope
 
 

@@ -69,15 +69,9 @@ class Weights(Struct, frozen=True):
 DEFAULT_WEIGHTS = Weights()
 
 
-def fuse(cosines: Mapping[str, float], bm25: Mapping[str, float], keywords: float) -> dict[str, float]:
-    """The weighted sum of two z-scores for each id of `cosines`, best first."""
-    ids = sorted(cosines)
-    if not ids:
-        return {}
-    dense = _z_scores([cosines[each] for each in ids], _LEAST_COSINE_SPREAD)
-    sparse = _z_scores([bm25.get(each, 0.0) for each in ids], _LEAST_BM25_SPREAD)
-    fused = dense + keywords * sparse
-    return {ids[place]: float(fused[place]) for place in np.argsort(-fused, kind="stable")}
+def fuse(cosines: ArrayLike, bm25: ArrayLike, keywords: float) -> NDArray[np.float64]:
+    """The weighted sum of the two z-scores."""
+    return _z_scores(cosines, _LEAST_COSINE_SPREAD) + keywords * _z_scores(bm25, _LEAST_BM25_SPREAD)
 
 
 def gain(

@@ -27,12 +27,14 @@ from afterword_sinks.qdrant.backend import (
     FLOAT_INDEXES,
     INTEGER_INDEXES,
     KEYWORD_INDEXES,
+    NOT_IN_ROWS,
     SPARSE,
     Gone,
     Hit,
     Layout,
     Point,
     Probe,
+    Row,
     Scan,
 )
 from afterword_sinks.qdrant.embedded import shard_check
@@ -179,6 +181,14 @@ class EdgeEngine:
         records, following = self._shard(collection).scroll(request)
         return [_point(record) for record in records], str(following) if following else None
 
+    def rows(self, name: str, wanted: Clause, limit: int, start: str | None) -> tuple[list[Row], str | None]:
+        fields = edge.PayloadSelector.Exclude(list(NOT_IN_ROWS))
+        request = edge.ScrollRequest(
+            offset=start, limit=limit, filter=_translate(wanted), with_payload=fields, with_vector=True
+        )
+        records, following = self._shard(self._manifest.aliases.get(name, name)).scroll(request)
+        return [_row(record) for record in records], str(following) if following else None
+
     def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
         shard = self._shard(collection)
         return [[Hit(str(hit.id), hit.score) for hit in shard.query(_query(probe))] for probe in probes]
@@ -293,11 +303,13 @@ def _point(record: edge.Record) -> Point:
     return Point(str(record.id), record.payload or {}, vectors.get(DENSE))
 
 
+def _row(record: edge.Record) -> Row:
+    vectors: Any = record.vector
+    if not vectors:
+        return Row.of(record.payload)
+    return Row.of(record.payload, vectors[DENSE], vectors[SPARSE].indices, vectors[SPARSE].values)
+
+
 def _query(probe: Probe) -> edge.QueryRequest:
-    if probe.sparse:
-        query = edge.Query.Nearest(edge.SparseVector(*probe.sparse), SPARSE)
-        params = edge.SearchParams(idf=edge.IdfParams(corpus=_translate(probe.where.whole.clause)))
-    else:
-        query, params = edge.Query.Nearest(probe.dense or [], DENSE), None
-    scoped = _translate(probe.where.clause)
-    return edge.QueryRequest(probe.limit, query=query, filter=scoped, params=params, with_payload=False)
+    query, scoped = edge.Query.Nearest(probe.dense, DENSE), _translate(probe.where.clause)
+    return edge.QueryRequest(probe.limit, query=query, filter=scoped, with_payload=False)

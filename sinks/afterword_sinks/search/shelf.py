@@ -1,0 +1,144 @@
+"""One scope's memories, held in this process as arrays. An entry is decoded only when a read asks for it."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import Self
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from afterword_core.entries import Entry
+from afterword_sinks.qdrant import points
+from afterword_sinks.qdrant.backend import Row
+from afterword_sinks.qdrant.filters import Below, Clause, Condition, HasId, OneOf
+
+Mask = NDArray[np.bool_]
+Places = NDArray[np.intp]
+
+_DECODED_BYTES, _DECODED_GROWTH = 1500, 4
+"""What a memory takes once it is decoded and shown: so much, and so many times its payload."""
+
+
+class _Head(Struct, gc=False):
+    """The fields of a payload that a condition may name."""
+
+    id: str
+    status: str
+    version: int = 0
+    kind: str = "fact"
+    attribute: str = ""
+    importance: float = 0.0
+    valid_from_us: int = 0
+    valid_to_us: int | None = None
+    expires_us: int | None = None
+    facets: tuple[str, ...] = ()
+
+
+_decode_head = msgspec.msgpack.Decoder(_Head).decode
+
+
+class Shelf:
+    """It never changes, so reads may share it. A memory's *place* is its index, in order of id."""
+
+    def __init__(self, rows: Iterable[Row] = ()) -> None:
+        """Of two rows with one id the later counts. Tombstones are left out."""
+        latest = {(head := _decode_head(row.payload)).id: (head, row) for row in rows}
+        kept = [latest[id] for id in sorted(latest) if latest[id][0].status != "removed"]
+        self._heads, rows = [head for head, _ in kept], [row for _, row in kept]
+        self._places = {head.id: place for place, head in enumerate(self._heads)}
+        self._payloads = [row.payload for row in rows]
+        dense = np.frombuffer(b"".join([row.dense for row in rows]), np.float32)
+        self.vectors = dense.reshape(len(rows), -1 if rows else 0)
+        self._terms = np.frombuffer(b"".join([row.terms for row in rows]), np.uint32)
+        self._weights = np.frombuffer(b"".join([row.weights for row in rows]), np.float32)
+        self._ends = np.cumsum([len(row.terms) // 4 for row in rows], dtype=np.intp)
+        self._entries: dict[str, Entry] = {}
+        self._numbers: dict[str, NDArray[np.float64]] = {}
+        self._values: dict[str, dict[str, Places]] = {}
+        decoded = _DECODED_BYTES * len(rows) + _DECODED_GROWTH * sum(map(len, self._payloads))
+        self.bytes = _DECODED_BYTES + dense.nbytes + 4 * self._terms.nbytes + decoded
+        """The most that it comes to take."""
+
+    def __len__(self) -> int:
+        return len(self._heads)
+
+    def updated(self, rows: Sequence[Row]) -> Self:
+        """With these in place of what it had. It is the same object if none is new."""
+        heads = [_decode_head(row.payload) for row in rows]
+        changed = {head.id: row for head, row in zip(heads, rows, strict=True) if self._is_changed_by(head)}
+        if not changed:
+            return self
+        shelf = type(self)([*map(self._row, range(len(self))), *changed.values()])
+        shelf._entries = {id: entry for id, entry in self._entries.items() if id not in changed}
+        return shelf
+
+    def entry(self, place: int) -> Entry:
+        """As it is stored. No sift has seen it."""
+        id = self._heads[place].id
+        if (entry := self._entries.get(id)) is None:
+            entry = self._entries[id] = points.to_entry(msgspec.msgpack.decode(self._payloads[place]))
+        return entry
+
+    def meeting(self, condition: Condition) -> Mask:
+        """What Qdrant would give for this filter."""
+        mask = np.zeros(len(self), np.bool_)
+        match condition:
+            case OneOf(field, values):
+                places = self._places_by(field)
+                for value in values:
+                    if value in places:
+                        mask[places[value]] = True
+            case Below(field, bound):
+                mask = self.numbers(field) < bound
+            case HasId(ids):
+                mask[[self._places[id] for id in ids if id in self._places]] = True
+            case Clause(must, should, must_not):
+                mask[:] = not should
+                for each in should:
+                    mask |= self.meeting(each)
+                for each in must:
+                    mask &= self.meeting(each)
+                for each in must_not:
+                    mask &= ~self.meeting(each)
+        return mask
+
+    def numbers(self, field: str) -> NDArray[np.float64]:
+        """NaN where a memory has none."""
+        if field not in self._numbers:
+            self._numbers[field] = np.array(list(map(attrgetter(field), self._heads)), np.float64)
+        return self._numbers[field]
+
+    def holders(self, terms: Sequence[int]) -> list[tuple[Places, NDArray[np.float32]]]:
+        """For each term, the places of the memories that have it, and its BM25 weight in each."""
+        known, places, weights = self._by_term
+        asked = np.array(terms, np.uint32)
+        starts, ends = known.searchsorted(asked).tolist(), known.searchsorted(asked, "right").tolist()
+        return [(places[start:end], weights[start:end]) for start, end in zip(starts, ends, strict=True)]
+
+    @cached_property
+    def _by_term(self) -> tuple[NDArray[np.uint32], Places, NDArray[np.float32]]:
+        order = self._terms.argsort()
+        places = np.repeat(np.arange(len(self)), np.diff(self._ends, prepend=0))
+        return self._terms[order], places[order], self._weights[order]
+
+    def _places_by(self, field: str) -> dict[str, Places]:
+        if field not in self._values:
+            found: dict[str, list[int]] = {}
+            for place, held in enumerate(map(attrgetter(field), self._heads)):
+                for value in (held,) if isinstance(held, str) else held:
+                    found.setdefault(value, []).append(place)
+            self._values[field] = {value: np.array(places) for value, places in found.items()}
+        return self._values[field]
+
+    def _is_changed_by(self, head: _Head) -> bool:
+        if head.id not in self._places:
+            return head.status != "removed"
+        return head.version > self._heads[self._places[head.id]].version
+
+    def _row(self, place: int) -> Row:
+        span = slice(self._ends[place - 1] if place else 0, self._ends[place])
+        arrays = self.vectors[place], self._terms[span], self._weights[span]
+        return Row(self._payloads[place], *(each.tobytes() for each in arrays))
