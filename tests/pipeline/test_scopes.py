@@ -146,9 +146,7 @@ async def check_store(store, owner, other, entries):
             "entries": await store.entries(scope),
             "page": (await store.page(scope, now_us=now_us, statuses=STATUSES))[0],
             "search": await store.search(scope, QUERY, now_us=now_us, limit=10),
-            "recall": (await store.recall(scope, QUERY, now_us=now_us, limit=10, relevant_only=False)).ranked,
-            "standing": await store.standing(scope, [("kind", "fact")], 0, now_us=now_us, limit=10),
-            "related": await store.related(scope, [entry.id for entry in entries], True),
+            "working_set": await (known := await store.working_set(scope)).first(known.meeting()),
             "similar": [each for near in await store.similar(scope, drafts, 5, entries) for each in near],
         }
 
@@ -156,7 +154,7 @@ async def check_store(store, owner, other, entries):
     assert all(own.values()) and not any((await reads(other)).values())
     positions = {"marked", "position", "positions_of", "claim", "advance"}
     unscoped = positions | {"write", "flush", "ensure", "check", "guarded_by", "try_embedding", "scopes"}
-    unscoped |= {"selecting", "sifted_by", "said_on", "holds", "namespaces", "occupied"}
+    unscoped |= {"selecting", "sifted_by", "said_on", "holds", "namespaces", "occupied", "along", "about"}
     public = {name for name in vars(ScopedStore) if not name.startswith("_")}
     assert {*own, "delete"} == public - unscoped
 

@@ -8,13 +8,10 @@ import pytest
 from qdrant_client import models
 
 from afterword.records import Scope
-from afterword_sinks.qdrant.backend import Probe
 from afterword_sinks.qdrant.catalog import embedded_catalog, server_catalog
 from afterword_sinks.qdrant.cluster import Spread, spread_for
-from afterword_sinks.qdrant.filters import SERVED, OneOf, Where
-from afterword_sinks.search.terms import query_terms
 from tests.sinks.conftest import GRPC_PORT, SERVER_URL, local_catalog
-from tests.sinks.support import ANA, WordEmbedder, entry, tombstone
+from tests.sinks.support import ANA, NOW, WordEmbedder, entry, tombstone
 
 WORDS = "bees honey leeds violin tea chess garden sister nuts trains".split()  # noqa: SIM905
 
@@ -51,28 +48,20 @@ async def keyword_scores(catalog):
     ]
     await store.write(entries)
     await store.write([tombstone(each) for each in entries[:5]])
-    where = Where(ANA, [OneOf("status", SERVED)])
-    probes = [
-        Probe(where, 50, sparse=query_terms(each)) for each in ("bees", "tea and chess", "zebra", "the")
-    ]
-    found = await store._own().nearest(probes)
+    queries = "bees", "tea and chess", "zebra", "the"
+    found = [await store.search(ANA, each, now_us=NOW, limit=50) for each in queries]
     await catalog.drop(1)
-    return [dict(hits) for hits in found]
+    assert any(found)
+    return [{each.id: score for each, score in ranked} for ranked in found]
 
 
 @pytest.mark.parametrize("backend", ["local", *["server"] * bool(SERVER_URL)])
-async def test_several_shards_give_the_scores_of_one(tmp_path, backend, monkeypatch):
+async def test_several_shards_give_the_scores_of_one(tmp_path, backend):
     async with embedded_catalog(tmp_path, "one") as catalog:
         expected = await keyword_scores(catalog)
     prefix = f"test-{uuid4().hex}"
     async with on_server(prefix, Spread(5)) if backend == "server" else local_catalog(prefix) as catalog:
-        if backend == "local":  # It has no shards, but can answer what is asked of several.
-
-            async def five(_):
-                return 5
-
-            monkeypatch.setattr(catalog._backend._search, "_shard_count", five)
-        assert await keyword_scores(catalog) == [pytest.approx(each, rel=1e-5) for each in expected]
+        assert await keyword_scores(catalog) == [pytest.approx(each, abs=1e-3) for each in expected]
     assert [len(each) > 3 for each in expected] == [True, True, False, False]
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.records import Scope
+from afterword_sinks.qdrant.filters import SERVED, visible
 from tests.sinks.support import EVERY_STATUS, NOW, entry, note_applied, search, texts, tombstone
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.filterwarnings("ignore:.*[Ll]ocal")]
@@ -163,18 +164,14 @@ async def test_as_of_gives_what_was_valid_then(store, ana):
         assert await listed(store, ana, ["current", "disputed"], as_of_us=as_of_us) == wanted
 
 
-async def test_standing_gives_what_holds_now_under_a_kind_or_an_attribute(store, ana):
+@pytest.mark.parametrize("as_of_us", [None, 99, 100, 200, 400, NOW + 1])
+@pytest.mark.parametrize("kinds", [None, ["fact"], ["episode", "instruction"]])
+async def test_a_working_set_applies_a_filter_as_the_store_does(store, ana, as_of_us, kinds):
     await store.write([*one_of_each(ana), entry("Lives in Oslo", ana, attribute="home", kind="episode")])
-
-    async def having(field, *values, limit=9):
-        return texts(
-            await store.standing(ana, [(field, each) for each in values], 1, now_us=NOW, limit=limit)
-        )
-
-    assert await having("kind", "fact", "preference") == ["tea current", "tea disputed"]
-    assert await having("attribute", "home", "job") == ["Lives in Oslo"]
-    assert await having("attribute", "fact") == await having("kind") == []
-    assert len(await having("kind", "fact", "preference", limit=1)) == 1
+    known = await store.working_set(ana)
+    for statuses in (SERVED, ["expired"], ["superseded", "pending"]):
+        stored, _ = await store.page(ana, now_us=NOW, statuses=statuses, kinds=kinds, as_of_us=as_of_us)
+        assert await known.first(known.meeting(*visible(statuses, NOW, kinds, as_of_us))) == stored
 
 
 async def test_pages_cover_the_scope_once(store, ana):
@@ -227,7 +224,7 @@ async def test_no_read_crosses_a_scope(store, ana):
         assert await store.get(other, [dog.id]) == await store.find(other, ["k"]) == []
         assert await store.entries(other) == await listed(store, other) == []
         assert await search(store, "dog", other) == await search(store, "dog", other, as_of_us=NOW) == []
-        assert await store.standing(other, [("kind", "fact")], 0, now_us=NOW, limit=5) == []
+        assert not (await store.working_set(other)).meeting().any()
         assert await store.similar(other, [dog], 5, among=[dog]) == [[]]
     assert await store.entries(owner) == [dog]
 

@@ -30,10 +30,9 @@ def kept(query, cosines):
 
 
 def test_a_rare_word_outweighs_a_slightly_nearer_vector():
-    cosines = {"a": 0.52, "b": 0.5, "c": 0.2}
-    assert list(fuse(cosines, {"b": 3.0}, keywords=0.6)) == ["b", "a", "c"]
-    assert list(fuse(cosines, {"b": 3.0}, keywords=0)) == ["a", "b", "c"]
-    assert fuse({}, {}, keywords=1) == {}
+    cosines, bm25 = [0.52, 0.5, 0.2], [0, 3.0, 0]
+    assert (-fuse(cosines, bm25, keywords=0.6)).argsort().tolist() == [1, 0, 2]
+    assert (-fuse(cosines, bm25, keywords=0)).argsort().tolist() == [0, 1, 2]
 
 
 def test_each_weight_can_decide_the_order():

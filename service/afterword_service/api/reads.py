@@ -20,7 +20,7 @@ from afterword_service.api.selection import Owners, Selected, Selecting, Selecti
 from afterword_service.memories.context import build_context
 from afterword_service.memories.inspection import STATUSES, inspect
 from afterword_service.memories.profile import read_profile
-from afterword_service.memories.reading import about, recall
+from afterword_service.memories.reading import recall
 from afterword_sinks.qdrant.filters import SERVED
 from afterword_streams.intake.formats.limits import MAX_ID_CHARACTERS
 
@@ -89,7 +89,7 @@ async def list_memories(
     """One page of a user's memories, in order of id."""
     (store, scope), now_us = await selected.listing(), wall_clock()
     entries, following = (
-        await about(store, attributes)
+        await store.about(attributes)
         .said_on(occasion)
         .page(
             scope,
@@ -116,7 +116,7 @@ async def search(selected: Selected, occasion: When, attributes: About, asked: S
     (store, scope), as_of_us = await selected.open(asked), to_us(asked.as_of) if asked.as_of else None
     store = store.said_on(occasion).said_on(Occasion.named(asked.session_id, asked.since, asked.until))
     found = await recall(
-        about(store, [*attributes, *map(attribute_named, listed(asked.attribute))]),
+        store.about([*attributes, *map(attribute_named, listed(asked.attribute))]),
         scope,
         asked.query,
         wall_clock(),

@@ -75,7 +75,7 @@ def list_memories(
 ) -> None:
     """List a user's current memories."""
     from afterword_service.cli.render import show_memories
-    from afterword_service.memories.reading import about, list_all
+    from afterword_service.memories.reading import list_all
     from afterword_sinks.qdrant.filters import SERVED
 
     whose = audience_of(tenant, user, namespace, group, groups_only)
@@ -86,7 +86,7 @@ def list_memories(
         whose,
         tag,
         lambda store, scope: list_all(
-            about(store, attributes).said_on(occasion), scope, statuses, wall_clock(), kinds
+            store.about(attributes).said_on(occasion), scope, statuses, wall_clock(), kinds
         ),
         listing=True,
     )
@@ -119,7 +119,7 @@ def search(
 ) -> None:
     """Search a user's memories, best first."""
     from afterword_service.cli.render import show_memories
-    from afterword_service.memories.reading import about, recall
+    from afterword_service.memories.reading import recall
 
     whose = audience_of(tenant, user, namespace, group, groups_only)
     kinds, occasion = _kinds(kind), occasion_of(session, since, until)
@@ -128,7 +128,7 @@ def search(
         whose,
         tag,
         lambda store, scope: recall(
-            about(store, attributes).said_on(occasion),
+            store.about(attributes).said_on(occasion),
             scope,
             query,
             wall_clock(),

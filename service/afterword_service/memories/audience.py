@@ -33,9 +33,7 @@ class Audience:
     async def listing(self, runtime: Runtime, tags: Tags = ()) -> tuple[ScopedStore, Scope]:
         """A store that reads all of it, for a person to look at, and the scope to read it with."""
         first, *others = self.owners
-        store = (await runtime.reader()).selecting(self.namespaces, tags)
-        if others:
-            raise Rejected("invalid_request", "one read takes one user or one group")
+        store = (await runtime.reader()).selecting(self.namespaces, tags).along(others)
         return store, replace(first, namespace=min(self.namespaces))
 
     async def recalling(self, runtime: Runtime, tags: Tags = ()) -> tuple[ScopedStore, Scope]:

@@ -43,15 +43,6 @@ async def one_or_all(store: ScopedStore, user: Scope, namespace: str | None) -> 
     return store, Scope(user.tenant_id, user.user_id, namespace)
 
 
-def about(store: ScopedStore, attributes: Collection[str]) -> ScopedStore:
-    """A store that reads only the memories with one of these attributes, if any are given."""
-
-    async def sift(entries: list[Entry]) -> list[Entry]:
-        return [each for each in entries if each.attribute in attributes]
-
-    return store.sifted_by(sift) if attributes else store
-
-
 async def list_all(
     store: ScopedStore,
     scope: Scope,

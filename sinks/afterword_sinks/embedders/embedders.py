@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
-from afterword.ports import Embedder
 from afterword.text import digest, estimate_tokens
 from afterword_sinks.embedders.local_models import LocalModel, Runner
 from afterword_sinks.urls import without_credentials
@@ -261,7 +260,3 @@ def prefixes_for(embedder: str) -> tuple[str, str]:
             if re.search(family, embedder, re.IGNORECASE):
                 return prefixes
     return "", ""
-
-
-def for_queries(embedder: Embedder) -> Embedder:
-    return embedder

@@ -68,7 +68,7 @@ class Shelves:
 
     async def refreshed(self, scope: Scope, guard: Guard) -> tuple[Collection, Shelf] | None:
         """With every write up to now. None if the whole scope must be read."""
-        if (kept := self._kept.get(scope)) is None:
+        if (kept := self._kept.get(scope)) is None or self._is_old(kept):
             return None
         is_trusted, seen = await guard.test_of(kept.collection.generation, kept.partition), kept.seen
         with contextlib.suppress(Gone):
@@ -88,13 +88,16 @@ class Shelves:
     async def sweep(self, erasures: int, stands: Callable[[Scope, Iterable[Entry]], bool]) -> None:
         """Drop those that are old, and those of which something does not stand after so many erasures."""
         for scope, kept in list(self._kept.items()):
-            if kept.read_at + KEPT_SECONDS <= self._clock():
+            if self._is_old(kept):
                 self._drop(scope)
             elif kept.erasures != erasures:
                 kept.erasures = erasures
                 if not stands(scope, map(kept.shelf.entry, range(len(kept.shelf)))):
                     self._drop(scope)
                 await asyncio.sleep(0)
+
+    def _is_old(self, kept: _Kept) -> bool:
+        return kept.read_at + KEPT_SECONDS <= self._clock()
 
     def _put(self, scope: Scope, kept: _Kept) -> None:
         self._drop(scope)

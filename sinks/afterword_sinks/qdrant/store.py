@@ -75,7 +75,9 @@ class ScopedStore:
         return widened
 
     def about(self, attributes: abc.Collection[str]) -> "ScopedStore":
-        """For one request. Its reads have only the memories with one of these attributes."""
+        """For one request. Its reads have only the memories with one of these attributes, if any are given."""
+        if not attributes:
+            return self
 
         async def sift(entries: list[Entry]) -> list[Entry]:
             return [each for each in entries if each.attribute in attributes]

@@ -132,7 +132,7 @@ class MemoryWriter:
         if batch.records and (last is None or last.offset < batch.records[-1].offset):
             newest = batch.records[-1]
             last = last_record(newest.offset, decode_entry(newest), newest.value or b"")
-        latest = {entry.id: entry for entry in map(_versioned, batch.records)}
+        latest = {each.id: each for each in (_versioned(record, self._written) for record in batch.records)}
         await self._context.ledger.refresh(each.scope for each in latest.values())
         standing = [self._context.ledger.standing(each) or each for each in latest.values()]
         for logged, left in zip(latest.values(), standing, strict=True):
@@ -199,10 +199,13 @@ async def take_over(context: Context, store: TrackedStore, lease: Lease) -> Asyn
         await fenced.close()
 
 
-def _versioned(record: Record) -> Entry:
-    """A version is at most its offset plus one. A higher one is from a lost topic, and would outrank new writes."""
+def _versioned(record: Record, written: int) -> Entry:
+    """A version is at most its offset plus one. A higher one is from a lost topic, and would outrank new writes.
+
+    It is also above all that was written, even where a batch began inside a round, since readers ask for what is newer.
+    """
     entry = decode_entry(record)
-    return entry if entry.version <= record.offset + 1 else replace(entry, version=record.offset + 1)
+    return replace(entry, version=min(max(entry.version, written + 1), record.offset + 1))
 
 
 def _new_stamp() -> str:
