@@ -6,6 +6,7 @@ import pytest
 
 from afterword.errors import Misconfigured
 from afterword_sinks.qdrant import points
+from afterword_sinks.qdrant.collection import Collection
 from tests.sinks.support import ANA, NOW, WordEmbedder, entry, search, texts
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.filterwarnings("ignore:.*[Ll]ocal")]
@@ -26,20 +27,20 @@ async def test_a_reader_follows_the_live_generation(catalog, generations, embedd
         await reader.write([entry("Lives in Rome")])
 
 
-async def test_a_read_outlasts_the_generation_it_began_on(catalog, generations, embedder):
+async def test_a_read_outlasts_the_generation_it_began_on(catalog, generations, embedder, monkeypatch):
     old, new = generations
     for generation in generations:
         writer = await catalog.create(generation, embedder, "log")
         await writer.write([entry(f"generation {generation}")])
     await catalog.promote(old)
 
-    class Switching(WordEmbedder):
-        async def embed(self, texts):
-            await catalog.promote(new)
-            await catalog.drop(old)
-            return await super().embed(texts)
+    async def switching(collection, scope, rows=Collection.rows):
+        await catalog.promote(new)
+        await catalog.drop(old)
+        return await rows(collection, scope)
 
-    assert await search(await catalog.live(Switching()), "generation") == [f"generation {new}"]
+    monkeypatch.setattr(Collection, "rows", switching)
+    assert await search(await catalog.live(embedder), "generation") == [f"generation {new}"]
     await catalog.drop(new)
     assert await catalog.live_generation() is None
     for refused in (writer.write([entry("late")]), catalog.promote(new)):

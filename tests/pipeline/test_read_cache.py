@@ -1,0 +1,127 @@
+"""A reader's cache is bounded, and no replica's serves what was taken back or misses a write that was waited for."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from afterword import Scope
+from afterword.times import wall_clock
+from afterword_service.access.audit import Audit
+from afterword_service.app.housekeeping import sweep_shelves
+from afterword_service.memories.context import build_context
+from afterword_service.memories.control import Control
+from afterword_sinks.qdrant.collection import Collection
+from afterword_sinks.qdrant.shelves import KEPT_SECONDS, Shelves
+from afterword_streams.consolidate.agreement import StoreBehind
+from afterword_streams.consolidate.writer import _versioned
+from afterword_streams.log.protocol import encode
+from tests.api.rig import serving
+from tests.pipeline.test_agreement import U1, erased, idle, snapshot
+from tests.sinks.support import entry
+from tests.support.events import delete, event, session
+from tests.support.stack import running, scripted
+
+
+@pytest.fixture
+def whole_reads(monkeypatch):
+    """The scopes that were not found in a cache."""
+    scopes, rows = [], Collection.rows
+    monkeypatch.setattr(Collection, "rows", lambda self, scope: scopes.append(scope) or rows(self, scope))
+    return scopes
+
+
+async def served(runtime, scope=U1):
+    block = await build_context(await runtime.reader(), scope, "What do I keep?", wall_clock(), 800)
+    return sorted(each.text for each in block.memories)
+
+
+@asynccontextmanager
+async def with_replica(folder, settings):
+    """The replica has the user in its cache."""
+    async with running(folder, **settings) as stack, idle(folder, settings) as replica:
+        await stack.feed(session("I keep bees."))
+        await stack.until(lambda: is_cached(replica))
+        yield stack, replica
+
+
+async def is_cached(runtime):
+    return await served(runtime) and runtime.shelves.bytes
+
+
+@pytest.mark.parametrize("log", ["embedded", "kafka"])
+async def test_a_replica_shows_each_change_as_soon_as_it_was_waited_for(
+    tmp_path, model, request, log, whole_reads
+):
+    settings = scripted(model) | (request.getfixturevalue("kafka") if log == "kafka" else {})
+    async with with_replica(tmp_path, settings) as (stack, replica):
+        control = Control(stack.runtime, Audit(stack.runtime))
+        whole_reads.clear()
+        await stack.feed(session("I keep goats.", id="s2"))
+        assert await served(replica) == ["Keeps bees", "Keeps goats"]
+        [hens] = (await control.remember("test", U1, "Keeps hens")).memories
+        assert await served(replica) == ["Keeps bees", "Keeps goats", "Keeps hens"]
+        await control.decide("test", U1, "correct", hens.id, "Keeps ducks")
+        assert await served(replica) == ["Keeps bees", "Keeps ducks", "Keeps goats"]
+        await control.decide("test", U1, "forget", hens.id)
+        assert await served(replica) == ["Keeps bees", "Keeps goats"]
+        await stack.feed(delete("t1"))
+        assert await served(replica) == ["Keeps goats"]
+        assert (await erased(stack.runtime)).complete
+        assert await served(replica) == []
+        assert whole_reads == []
+
+
+async def test_an_erasure_leaves_a_cache_though_no_worker_runs_and_nobody_reads(tmp_path, model, monkeypatch):
+    monkeypatch.setattr("afterword_service.app.housekeeping.POLL_SECONDS", 0.01)
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees."))
+    async with running(tmp_path, ["intake"], **scripted(model)) as stack:
+        assert await is_cached(stack.runtime)
+        await stack.publish(event("erase"))
+        sweeping = asyncio.create_task(sweep_shelves(stack.runtime))
+        await stack.until(lambda: not stack.runtime.shelves.bytes)
+        sweeping.cancel()
+        assert await served(stack.runtime) == []
+
+
+async def test_a_cache_does_not_pass_for_a_store_that_went_back(tmp_path, model):
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees."))
+        restore = await snapshot(stack.runtime)
+        await stack.feed(session("I keep goats.", id="s2"))
+    async with idle(tmp_path, scripted(model)) as reader:
+        assert await is_cached(reader)
+        await restore(reader)
+        with pytest.raises(StoreBehind):
+            await served(reader)
+
+
+async def test_a_cache_follows_a_promotion(tmp_path, model):
+    async with serving(tmp_path, model) as api:
+        await api.stack.feed(session("I keep bees."))
+        assert await is_cached(api.runtime)
+        await api.replay_from_the_start()
+        await api.stack.feed(session("I keep goats.", id="s2"))
+        assert await served(api.runtime) == ["Keeps bees", "Keeps goats"]
+
+
+async def test_a_cache_is_bounded_in_size_and_in_age(tmp_path, model, whole_reads):
+    a, b, c = users = [Scope("acme", each) for each in "abc"]
+    async with running(tmp_path, **scripted(model)) as stack, idle(tmp_path, scripted(model)) as reader:
+        await stack.feed(*(session("I keep bees.", user_id=each.user_id) for each in users))
+        await served(stack.runtime, a)
+        room, now = stack.runtime.shelves.bytes * 5 // 2, [0]
+        reader.shelves = Shelves(room, lambda: now[0])
+        whole_reads.clear()
+        for scope in (a, b, a, c, a, b):
+            assert await served(reader, scope) == ["Keeps bees"] and reader.shelves.bytes <= room
+        now[0] = KEPT_SECONDS
+        await served(reader, b)
+        assert whole_reads == [a, b, c, b, b]
+
+
+def test_the_rest_of_a_round_that_was_half_applied_is_newer_than_the_position():
+    record = SimpleNamespace(offset=107, value=encode(entry("Keeps bees", version=101)))
+    assert [_versioned(record, written).version for written in (0, 100, 105)] == [101, 101, 106]
