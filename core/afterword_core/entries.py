@@ -77,6 +77,8 @@ class _Statement(Act, frozen=True):
     prompt_version: str = ""
     untraceable: bool = False
     """Whether a release forgot it, and kept too little to find it by its words. No recap of its chat is kept."""
+    promoted_us: int = 0
+    """If a tenant's promotion brought it, the time of that."""
 
 
 class Assertion(_Statement, frozen=True, tag="assert"):
@@ -207,6 +209,8 @@ class Note(_Wordless, frozen=True, tag="note"):
     asked: tuple[str, ...]
     about: str = ""
     """For a note on an edited or reread turn, the key by which it is found."""
+    promoted_us: int = 0
+    """Set if it says that a tenant's promotion found nothing in its turn."""
 
 
 Removal = Forget | Rejection

@@ -155,6 +155,7 @@ async def check_store(store, owner, other, entries):
     positions = {"marked", "position", "positions_of", "claim", "advance"}
     unscoped = positions | {"write", "flush", "ensure", "check", "guarded_by", "try_embedding", "scopes"}
     unscoped |= {"selecting", "sifted_by", "said_on", "holds", "namespaces", "occupied", "along", "about"}
+    unscoped |= {"weighing"}
     public = {name for name in vars(ScopedStore) if not name.startswith("_")}
     assert {*own, "delete"} == public - unscoped
 

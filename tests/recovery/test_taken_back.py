@@ -22,8 +22,6 @@ from afterword_service.operations.recovery import (
 )
 from afterword_service.settings import Settings
 from afterword_streams.imports.target import Target
-from afterword_streams.transfer.copying import in_snapshot, in_store
-from afterword_streams.transfer.tables import Snapshot
 from tests.support.events import delete, edit, event, session
 from tests.support.stack import running, scripted
 
@@ -196,12 +194,3 @@ async def test_imported_erasures_keep_out_the_old_text_of_an_edit_and_not_the_ne
             assert await served(stack) == kept
         await stack.feed(delete("t1"))
         assert await served(stack) == []
-
-
-async def test_a_source_can_be_limited_to_one_tenant(stack):
-    await stack.feed(LATE, session("I keep bees.", tenant_id="globex"))
-    log, topics = await stack.runtime.log(), await stack.topics()
-    with Snapshot(log, topics.memories, "globex") as snapshot:
-        await snapshot.load_all()
-        for source in (in_snapshot(snapshot), in_store(await stack.runtime.reader(), "globex")):
-            assert [entry.text async for each in source for entry in each.entries] == ["Keeps bees"]

@@ -11,7 +11,7 @@ from tests.simulation.history import STORIES, check
 
 def outcome(seed):
     try:
-        return check(seed)
+        return check(seed, upheaval=upheavals[seed % len(upheavals)])
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         print(f"seed {seed}: {error!r:.600} at {Path(place.filename).name}:{place.lineno}", flush=True)
@@ -19,6 +19,7 @@ def outcome(seed):
 
 
 first, count, processes = map(int, [*sys.argv[1:], 1][:3])
+upheavals = sys.argv[4:] or [None]
 configure_logs("critical")
 gc.freeze()
 gc.set_threshold(100_000)

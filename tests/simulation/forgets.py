@@ -35,7 +35,7 @@ async def forget_secrets(group):
         await asyncio.sleep(0.3)
         for text, users in list(waiting.items()) if group.serving else ():
             held = [each for user in users for each in await group.store.entries(Scope("acme", user))]
-            if not (found := next((each for each in held if each.text == text), None)):
+            if not (found := next((each for each in held if each.text.rstrip("!") == text), None)):
                 continue
             del waiting[text]
             if group.random.random() < 0.5:

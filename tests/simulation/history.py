@@ -25,7 +25,8 @@ from tests.simulation.failures import Bug, Coordinator
 from tests.simulation.forgets import SECRETS, forget_secrets, with_secrets
 from tests.simulation.losses import Losses
 from tests.simulation.moves import Moves
-from tests.simulation.services import EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
+from tests.simulation.replays import REPLAYS, TENANT, Replays
+from tests.simulation.services import CANDIDATE_MODEL, EPOCH_US, PARTITIONS, Cluster, Link, SimLog, clock
 from tests.simulation.stalls import NEIGHBOUR
 from tests.simulation.story import (
     ERASED,
@@ -74,7 +75,9 @@ class Outcome:
 async def _run(seed, fault_rate, wrap, sent, upheaval):
     cluster, random = Cluster(), Random(seed)
     group = Group(cluster, random, fault_rate, wrap)
-    with Bug(group, _can_wait(sent)) as bug, Coordinator(group) as coordinator:
+    if upheaval == CANDIDATE_MODEL:
+        group.policies.tenants[TENANT] = replace(group.policies.default, model=CANDIDATE_MODEL)
+    with Bug(group, () if upheaval in REPLAYS else _can_wait(sent)) as bug, Coordinator(group) as coordinator:
         return await _play(sent, group, bug, coordinator, upheaval)
 
 
@@ -107,6 +110,7 @@ async def _play(sent, group, bug, coordinator, upheaval):
     losses = Losses(group)
     upheavals = {"topic": losses.lose_memories, "cluster": losses.lose_everything, "move": Moves(group).move}
     picked = random.choice([*upheavals, None, None]) if fault_rate else None
+    upheavals |= {name: partial(Replays(group).play, name) for name in REPLAYS}
     losing = asyncio.create_task(upheavals.get(upheaval or picked, partial(asyncio.sleep, 0))())
     stalling = asyncio.create_task(group.stalls.maybe_stall())
     forgetting = asyncio.create_task(forget_secrets(group))
@@ -169,9 +173,9 @@ def _story(number):
 
 
 @cache
-def faultless(number):
+def faultless(number, model=None):
     """Nor is anything edited, deleted or merged in it."""
-    return simulate(number, 0, retold=as_finally_said).told
+    return simulate(number, 0, retold=as_finally_said, upheaval=model).told
 
 
 def _version(text):
@@ -220,7 +224,10 @@ def check(seed, **options):
     )
 
     memories = outcome.memories
-    assert outcome.told == faultless(seed % STORIES), "the memories differ from those of a faultless run"
+    model = CANDIDATE_MODEL if outcome.faults["promotion"] else None
+    assert outcome.told == faultless(seed % STORIES, model), (
+        "the memories differ from those of a faultless run"
+    )
     assert not any(each.user_id == ERASED.user_id or each.text in SECRETS for each in memories.values())
     logged = {
         each.id: each

@@ -15,6 +15,7 @@ from tests.support.memory_store import MemoryStore
 
 EPOCH_US = 1_800_000_000_000_000
 PARTITIONS = 2
+CANDIDATE_MODEL = "candidate"
 _UNPARTITIONED = ".erasures", ".control", ".dead-letters", ".keys", ".audit", ".tenants", ".spend"
 
 
@@ -43,7 +44,7 @@ class Cluster:
 
     @property
     def partitions(self):
-        return self.counts[self.topics.generation.number]
+        return self.counts.get(self.topics.generation.number, PARTITIONS)
 
     def append(self, topic, records):
         for record in records:
@@ -85,7 +86,7 @@ class SimLog:
     async def partitions(self, topic):
         if topic.endswith(_UNPARTITIONED):
             return 1
-        return self._cluster.counts[2 if ".g2." in topic else 1]
+        return self._cluster.counts.get(2 if ".g2." in topic else 1, PARTITIONS)
 
     async def members(self, group):
         """Only asked once the workers that are awake have left."""
@@ -94,6 +95,13 @@ class SimLog:
     async def append(self, topic, records):
         if records:
             await self._link.call(lambda: self._cluster.append(topic, records), "append")
+
+    async def delete(self, topics, groups):
+        def remove():
+            for place in [each for each in self._cluster.records if each[0] in topics]:
+                del self._cluster.records[place]
+
+        await self._link.call(remove, "append")
 
     async def fence(self, topic, partition):
         def take():
@@ -189,7 +197,7 @@ def _at_once(coroutine):
 class SimModel:
     """Reads a turn such as "home=Paris" or "not home=Paris", and "Paris" after the assistant's "ask home".
 
-    As arbiter, it calls equal values one fact.
+    The candidate words all anew, overlooks cats and notes a greeting. As arbiter, it calls equal values one fact.
     """
 
     def __init__(self, link, stalls):
@@ -206,6 +214,9 @@ class SimModel:
             if turn.content.istitle() and not value and asked.startswith("ask "):
                 attribute, value = asked.removeprefix("ask "), turn.content
                 text = f"{attribute}={value}"
+            if policy.model == CANDIDATE_MODEL:
+                attribute, value = ("greeting", text) if text == "hello" else (attribute, value)
+                text, value = f"{text}!", value * (value != "cat")
             if value:
                 said = turn.said_us, turn.sent_us, window.session_id, turn.turn_id, position
                 evidence, retracts = Evidence(turn.id, turn.content, *said), turn.content.startswith("not ")

@@ -1,11 +1,12 @@
 """A tenant who is paused or whose model is down, for as long as it takes another tenant to get past it."""
 
 import asyncio
+import contextlib
 from itertools import count
 
 from afterword.records import Scope
 from afterword_streams.log.protocol import partition_of
-from afterword_streams.runtime.context import MODEL_DOWN, PAUSED, Wait
+from afterword_streams.runtime.context import MODEL_DOWN, OVER_BUDGET, PAUSED, Wait
 from tests.simulation.services import PARTITIONS
 
 STALLED = Scope("globex", "u4")
@@ -21,14 +22,20 @@ _DOWN = Wait(MODEL_DOWN, "The model is down.")
 
 class Stalls:
     def __init__(self, group):
-        self._group, self._wait = group, None
+        self._group, self._wait, self._held = group, None, None
 
     def tenant_wait(self, tenant_id):
-        return self._wait if tenant_id == STALLED.tenant_id else None
+        return self._held or self._wait if tenant_id == STALLED.tenant_id else None
 
     async def until_model_answers(self, policy):
-        while self._wait is _DOWN and policy.model == STALLED_MODEL:  # noqa: ASYNC110
+        while _DOWN in (self._wait, self._held) and policy.model == STALLED_MODEL:  # noqa: ASYNC110
             await asyncio.sleep(0.2)
+
+    @contextlib.contextmanager
+    def held(self):
+        self._held = self._group.random.choice([PAUSED, OVER_BUDGET, _DOWN])
+        yield
+        self._held = None
 
     async def maybe_stall(self):
         """The last stall never ends, and the run times out, if the neighbour waits for the stalled tenant."""

@@ -48,7 +48,10 @@ class Worker(Host, Link):
         log, model = SimLog(self), SimModel(self, group.stalls)
         context = context_of(log, self.cluster.topics, self.cluster.partitions, self._outputs)
         context = dataclasses.replace(
-            context, gather_seconds=self.random.choice([0, 0.5]), tenant_wait=group.stalls.tenant_wait
+            context,
+            policies=group.policies,
+            gather_seconds=self.random.choice([0, 0.5]),
+            tenant_wait=group.stalls.tenant_wait,
         )
         stages = {
             "intake": Intake(context),
@@ -165,6 +168,7 @@ class Group:
         self.cluster, self.random, self.fault_rate, self.wrap = cluster, random, fault_rate, wrap
         self.workers, self.epoch, self.faults = [], 0, Counter()
         self.stalls, self._closed = Stalls(self), False
+        self.policies = Policies(POLICIES.default, dict(POLICIES.tenants))
         self.serving = True
         """Whether users can see their memories."""
 

@@ -33,5 +33,5 @@ The remaining modules only make mentions: `decisions.py` from a user's commands,
 in words, `imports.py` from an export, and `tending.py` from the upkeep whose work `survey.py` lists. `disputes.py`
 makes links from verdicts on the pairs that `candidates.py` chooses, and `unjudged.py` gives those verdicts where no
 model does. `merging.py` brings one user's mentions into another's keys. `withdrawal.py` takes out those of an edited
-or deleted turn.
+or deleted turn, and `readings.py` swaps those of a turn for another extractor's.
 """

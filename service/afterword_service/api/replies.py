@@ -21,6 +21,7 @@ _STATUS_BY_REASON = {
     "pending": 409,
     "superseded": 409,
     "no_keys": 409,
+    "no_candidate": 409,
     "already_merged": 409,
     "merge_cycle": 409,
 }

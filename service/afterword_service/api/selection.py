@@ -37,6 +37,7 @@ TagObject = dict[str, Scalar] | None
 _NAMESPACES = "Repeat it to read several together. If none is given, the key's own, or else `default`."
 _GROUPS = "That group's memories beside the user's, or alone if no `user_id` is given. Repeat it for several."
 _GROUPS_ONLY = "Leave out the user's own memories, as for a reply that the whole group will see."
+_CANDIDATE = "Read the candidate that `afterword replay --tenant` built last. It needs the tenant's own key."
 
 
 class Selecting(BaseModel):
@@ -65,6 +66,7 @@ class Selection:
     groups: list[str]
     groups_only: bool
     tags: Sequence[str] = ()
+    candidate: bool = False
 
     def audience(self, body: Selecting = _NO_BODY) -> Audience:
         caller = self.caller
@@ -73,9 +75,8 @@ class Selection:
             require_reach(caller, self.tenant_id, self.user_id or caller.user_id, namespace)
         groups = reached_groups(caller, self.groups + listed(body.group))
         groups_only = self.groups_only or body.groups_only or not self.user_id
-        return Audience(
-            self.tenant_id, user_meant(caller, self.user_id, bool(groups)), groups, groups_only, namespaces
-        )
+        user_id = user_meant(caller, self.user_id, bool(groups))
+        return Audience(self.tenant_id, user_id, groups, groups_only, namespaces, self.candidate)
 
     async def listing(self) -> tuple[ScopedStore, Scope]:
         """A store that reads only what was selected, and the scope to read it with."""
@@ -112,8 +113,11 @@ async def _selection(
     owners: Owners,
     tags: Annotated[list[str] | None, Query(description="KEY=VALUE. A memory must have all of them.")] = None,
     tag: Annotated[list[str] | None, Query(description="Another name for `tags`.")] = None,
+    candidate: Annotated[bool, Query(description=_CANDIDATE)] = False,
 ) -> Selection:
-    return replace(owners, tags=(tags or []) + (tag or []))
+    if candidate:
+        require_reach(owners.caller, owners.tenant_id, None, owners.caller.namespace)
+    return replace(owners, tags=(tags or []) + (tag or []), candidate=candidate)
 
 
 Selected = Annotated[Selection, Depends(_selection)]

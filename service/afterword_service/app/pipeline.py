@@ -20,6 +20,7 @@ from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.consolidate.agreement import StoreAhead, partitions_ahead
 from afterword_streams.log.generations import Generations
 from afterword_streams.log.topics import STAGES, StageName, Topics
+from afterword_streams.replay.policy import filed
 from afterword_streams.runtime.host import DRAIN_SECONDS, Host
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.runtime.tasks import all_finished
@@ -63,6 +64,8 @@ class Pipeline(Wiring):
                 await self._refuse_if_ahead(await self.own_store(generations.live.generation))
             for name in self._names:
                 await self.stage(name, generations.topics())
+            if "extract" in self._names and generations.filed != (own := filed(self.settings.policies)):
+                await generations.write(own)
             metrics.RETENTION.set(self.runtime.retention_us / SECOND)
             self._prepared = True
 

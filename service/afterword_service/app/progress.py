@@ -54,8 +54,14 @@ async def run_until(
 
 def raise_if_stuck(reading: Reading | None) -> None:
     """Takes what `run_until` returned."""
-    for reason in reading.waiting_on.values() if reading else ():
-        raise Unavailable(f"gave up: {reason.rstrip('.')}. Nothing is lost, and the next run carries on")
+    if reading is None:
+        return
+    for reason in reading.waiting_on.values():
+        tenants = ", ".join(each for each, why in reading.waiting_tenants.items() if why == reason)
+        whose = f" on tenant {tenants}" if tenants else ""
+        raise Unavailable(
+            f"gave up{whose}: {reason.rstrip('.')}. Nothing is lost, and the next run carries on"
+        )
 
 
 def waits_unless(excused: Excused | None, reading: Reading) -> dict[StageName, str]:

@@ -1,5 +1,6 @@
 """`afterword list`, `search`, `context`, `profile`, `sessions` and `namespaces`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
@@ -39,6 +40,11 @@ if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
 
 app = typer.Typer()
+
+
+Candidate = Annotated[
+    bool, typer.Option("--candidate", help="Ask the candidate that `replay --tenant` built last.")
+]
 
 
 def _kinds(names: list[str] | None) -> list[Kind] | None:
@@ -115,6 +121,7 @@ def search(
     groups_only: GroupsOnly = False,
     namespace: Namespaces = None,
     tag: TagFilter = None,
+    candidate: Candidate = False,
     json: Json = False,
 ) -> None:
     """Search a user's memories, best first."""
@@ -125,7 +132,7 @@ def search(
     kinds, occasion = _kinds(kind), occasion_of(session, since, until)
     attributes = attributes_of(attribute)
     found = read_selected(
-        whose,
+        replace(whose, candidate=candidate),
         tag,
         lambda store, scope: recall(
             store.about(attributes).said_on(occasion),
@@ -155,6 +162,7 @@ def context(
     groups_only: GroupsOnly = False,
     namespace: Namespaces = None,
     tag: TagFilter = None,
+    candidate: Candidate = False,
     json: Json = False,
 ) -> None:
     """Print a block of a user's memories that is ready for a prompt."""
@@ -162,7 +170,7 @@ def context(
 
     whose = audience_of(tenant, user, namespace, group, groups_only)
     block = read_selected(
-        whose,
+        replace(whose, candidate=candidate),
         tag,
         lambda store, scope: build_context(store, scope, query, wall_clock(), max_tokens, relevant_only),
     )

@@ -48,7 +48,7 @@ def show(tenant: Id, json: Json = False) -> None:
 @app.command()
 def add(tenant: Id, fields: Fields = None, json: Json = False) -> None:
     """Add a tenant. The fields that are not given come from the settings file."""
-    _change(tenant, PolicyChange(_parsed(fields or [])), json)
+    _change(tenant, PolicyChange(parsed_fields(fields or [])), json)
 
 
 @app.command("set")
@@ -63,7 +63,7 @@ def set_fields(
     """Change fields of a tenant's policy."""
     if not (fields or unset):
         fail("give FIELD=VALUE, or --unset FIELD", MISUSED)
-    _change(tenant, PolicyChange(_parsed(fields or []), unset or []), json)
+    _change(tenant, PolicyChange(parsed_fields(fields or []), unset or []), json)
 
 
 @app.command()
@@ -100,7 +100,7 @@ def _as_admin(work: Callable[["TenantAdmin"], Awaitable[T]]) -> T:
     return run(with_admin)
 
 
-def _parsed(fields: list[str]) -> dict[str, Any]:
+def parsed_fields(fields: list[str]) -> dict[str, Any]:
     described = inspect.type_info(Policy)
     assert isinstance(described, inspect.StructType)
     kinds, values = {each.name: each.type for each in described.fields}, {}

@@ -8,6 +8,7 @@ from afterword.errors import Rejected
 from afterword.records import Scope, Tags
 from afterword_core.entries import Entry
 from afterword_service.app.runtime import Runtime
+from afterword_service.memories.candidate import candidate_reader
 from afterword_sinks.qdrant.store import ScopedStore
 
 
@@ -20,6 +21,8 @@ class Audience:
     groups_only: bool = False
     """Leaves out the user's own memories, as a reply that the whole group will see should."""
     namespaces: tuple[str, ...] = ("",)
+    candidate: bool = False
+    """Whether to read the tenant's candidate in place of its live memories."""
 
     def __post_init__(self) -> None:
         if not self.groups and (self.groups_only or not self.user_id):
@@ -33,7 +36,8 @@ class Audience:
     async def listing(self, runtime: Runtime, tags: Tags = ()) -> tuple[ScopedStore, Scope]:
         """A store that reads all of it, for a person to look at, and the scope to read it with."""
         first, *others = self.owners
-        store = (await runtime.reader()).selecting(self.namespaces, tags).along(others)
+        reader = await (candidate_reader(runtime, self.tenant_id) if self.candidate else runtime.reader())
+        store = reader.selecting(self.namespaces, tags).along(others)
         return store, replace(first, namespace=min(self.namespaces))
 
     async def recalling(self, runtime: Runtime, tags: Tags = ()) -> tuple[ScopedStore, Scope]:

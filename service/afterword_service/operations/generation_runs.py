@@ -11,27 +11,25 @@ from afterword_service.app.live_waits import caught_up
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.progress import raise_if_stuck, run_until
 from afterword_service.app.wiring import Wiring
-from afterword_streams.log.barrier import commands_applied
+from afterword_streams.log.barrier import Excused, commands_applied
 from afterword_streams.log.generations import Hold, Pause
-from afterword_streams.log.topics import StageName, Topics
-from afterword_streams.runtime.lease import Stage
+from afterword_streams.log.topics import Topics
+from afterword_streams.runtime.host import Host
 from afterword_streams.transfer.copying import offsets
 
 HOLD_SECONDS = 20
 
 
 class GenerationRuns(Wiring):
-    async def run(
-        self, topics: Topics, stages: dict[StageName, Stage], work: Coroutine[Any, Any, None]
-    ) -> None:
-        host = await self.host(topics, stages)
+    async def run(self, host: Host, work: Coroutine[Any, Any, None], excused: Excused) -> None:
+        topics, stages = host.topics, host.stages
 
         async def run(stop: asyncio.Event, drain_seconds: float) -> None:
             async with self.exclusive(topics, stages, stop):
                 if not stop.is_set():
                     await host.run(stop, drain_seconds)
 
-        raise_if_stuck(await run_until(self.runtime, run, work, topics.generation.number, stages))
+        raise_if_stuck(await run_until(self.runtime, run, work, topics.generation.number, stages, excused))
 
     async def apply_commands(self) -> None:
         """Other generations wait for the live one's decisions. With no worker to make them, make them here."""
@@ -42,7 +40,8 @@ class GenerationRuns(Wiring):
         ]
         if any(behind) and not await log.members(live.group("consolidate")):
             stage = await self.stage("consolidate", live, resting=True)
-            await self.run(live, {"consolidate": stage}, commands_applied(log, live))
+            host = await self.host(live, {"consolidate": stage})
+            await self.run(host, commands_applied(log, live), lambda *_: True)
 
     async def finish_commands(self) -> None:
         await self.apply_commands()

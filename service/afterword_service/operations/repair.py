@@ -26,7 +26,7 @@ class RefillingRuntime(Runtime):
     async def reader(self) -> ScopedStore:
         reader = await super().reader()
         if self.embedded and not self._filled and not await self._is_filled(reader):
-            await _consolidate(self, until(lambda: self._is_filled(reader)), resting=True)
+            await consolidate_until(self, until(lambda: self._is_filled(reader)), resting=True)
         self._filled = True
         return reader
 
@@ -77,11 +77,11 @@ async def reconcile(runtime: Runtime, keep: Side) -> list[int]:
             await store.ensure()
 
     if reading_again:
-        await _consolidate(runtime, _filled(runtime, reading_again))
+        await consolidate_until(runtime, _filled(runtime, reading_again))
     if partitions := reading_again.get(live):
         await wiring.require_no_worker(generations.topics())
         await read_again(log, generations, live, generations.topics().commands, partitions)
-        await _consolidate(runtime, commands_applied(log, generations.topics()))
+        await consolidate_until(runtime, commands_applied(log, generations.topics()))
     return list(reading_again)
 
 
@@ -102,7 +102,9 @@ async def _is_taken_over(log: Log, topics: Topics, store: TrackedStore, partitio
     return bool(lineage) and lineage == (await reached_by(log, topics)).get(partition, Reached()).lineage
 
 
-async def _consolidate(runtime: Runtime, work: Coroutine[Any, Any, None], *, resting: bool = False) -> None:
+async def consolidate_until(
+    runtime: Runtime, work: Coroutine[Any, Any, None], *, resting: bool = False
+) -> None:
     from afterword_service.app.pipeline import OneShot, Resting
     from afterword_service.app.progress import raise_if_stuck, run_until
 

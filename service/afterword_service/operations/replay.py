@@ -1,9 +1,9 @@
 """Building, promoting and dropping generations."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -12,29 +12,32 @@ from afterword.errors import Misconfigured
 from afterword.policy import Policies, Policy
 from afterword.text import digest
 from afterword.times import SECOND, wall_clock
-from afterword_core.records import Tick
 from afterword_service.access.audit import Audit
 from afterword_service.app.pipeline import point_readers
 from afterword_service.app.runtime import Runtime
 from afterword_service.memories.changes import tell_promotion
 from afterword_service.operations.generation_runs import HOLD_SECONDS, GenerationRuns
+from afterword_sinks.qdrant.position import TrackedStore
 from afterword_streams.extract.estimate import COMPLETION_TOKENS, Estimate
 from afterword_streams.extract.flood import FloodGuard
-from afterword_streams.log.barrier import settled, until
+from afterword_streams.log.barrier import Excused
 from afterword_streams.log.generations import Build, Generations, Hold, Live, Selection, Source
-from afterword_streams.log.protocol import Outgoing, encode
 from afterword_streams.log.topics import STAGES, StageName, Topics, create_topics
 from afterword_streams.replay import estimate
+from afterword_streams.replay.catching_up import CatchUp
 from afterword_streams.replay.plan import plan, plan_layout
 from afterword_streams.replay.reuse import ReplayIntake, Reuse
-from afterword_streams.replay.stages import SEEDED, ReplayConsolidateStage, ReplayExtractStage
-from afterword_streams.runtime.context import Context
+from afterword_streams.replay.stages import ReplayConsolidateStage, ReplayExtractStage
+from afterword_streams.replay.waiting import carry_over
+from afterword_streams.runtime.context import OVER_BUDGET, PAUSED, Context
+from afterword_streams.runtime.host import Host
 from afterword_streams.runtime.lease import Stage
 from afterword_streams.status import Reading, continued_costs, read_generation, take_reading
 from afterword_streams.tenant_status import continued_tenant_costs
 from afterword_streams.transfer.copying import Pace, offsets
 from afterword_streams.transfer.switch import Switch
 from afterword_streams.transfer.tables import TurnResults
+from afterword_streams.window.stage import WindowStage
 
 _NOT_IN_RECIPE = ("extractor", "prompt", "paused", "endpoint", "daily_tokens", "daily_dollars", "over_budget")
 
@@ -46,6 +49,8 @@ class Replayer(GenerationRuns):
     def __init__(self, runtime: Runtime, rate: float | None = None, write_rate: float | None = None) -> None:
         super().__init__(runtime)
         self._window_pace, self._write_pace = Pace(rate), Pace(write_rate)
+        self.carried: dict[str, str] = {}
+        """The tenants that waited through the last run, each with the cause."""
 
     async def plan(
         self, source: Source, selection: Selection, fresh: bool, partitions: int | None = None
@@ -59,14 +64,19 @@ class Replayer(GenerationRuns):
         if other_count:
             self._require_movable(source, selection)
         recipe = self._recipe(policies, source, selection, fresh, *other_count)
-        for build in map(generations.builds.__getitem__, generations.kept):
-            if (build.parent, build.recipe) == (generations.live.generation, recipe):
-                return build
+        if started := self._started(generations, recipe):
+            return started
         if other_count:
             return replace(plan_layout(generations, *other_count), recipe=recipe)
         log = await self.runtime.log()
         build = await plan(log, generations, source, selection, wall_clock(), self.runtime.retention_us)
         return replace(build, fresh=fresh, recipe=recipe)
+
+    def _started(self, generations: Generations, recipe: str) -> Build | None:
+        builds = map(generations.builds.__getitem__, generations.kept)
+        return next(
+            (e for e in builds if (e.parent, e.recipe) == (generations.live.generation, recipe)), None
+        )
 
     def _require_movable(self, source: Source, selection: Selection) -> None:
         if self.runtime.embedded:
@@ -103,7 +113,7 @@ class Replayer(GenerationRuns):
             or build.generation.number == generations.live.generation
         ):
             return Estimate()
-        context = await self.context(self._topics(build))
+        context = await self._context_of(build)
         if build.source in ("extractions", "memories"):
             return await estimate.estimate_consolidation(context, build)
         counts = (await read_generation(context.log, generations)).counts
@@ -113,7 +123,9 @@ class Replayer(GenerationRuns):
             if build.source == "turns"
             else estimate.stored_windows(context, build)
         )
-        stage = await self._extract_stage(build, context)
+        if trial := build.trial:
+            windows = (each async for each in windows if each.scope.tenant_id == trial.tenant_id)
+        stage = await self._extract_stage(build, context, FloodGuard())
         prices = {model: price.as_used(counts) for model, price in self.settings.prices.items()}
         return await estimate.estimate_extraction(windows, stage, stage.reuse, prices, completion)
 
@@ -125,23 +137,27 @@ class Replayer(GenerationRuns):
         generations, number = await self.runtime.generations(), build.generation.number
         if number == generations.live.generation:
             return Reading(generation=number)
-        if number not in generations.builds:
-            await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
-            await self.own_store(number)
-            partitions = build.partitions or await self.runtime.partitions()
-            log, topics = await self.runtime.log(), self._topics(build)
-            if (
-                found := await create_topics(log, topics, partitions, self.runtime.retention_us)
-            ) != partitions:
-                raise Misconfigured(f"{topics.commands} exists already, with {found} partitions")
-            await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
-            await generations.write(build)
+        await self.create(build)
         if self._has_other_layout(generations, build):
             repartition = await self._repartition(number)
             await (repartition.promote() if promoting else repartition.build())
             return Reading(generation=number)
         await self._catch_up(build, partial(self._finish, number))
         return await take_reading(await self.runtime.log(), self._topics(build))
+
+    async def create(self, build: Build) -> None:
+        """Its store, its topics and its record, unless it has that."""
+        generations, number = await self.runtime.generations(), build.generation.number
+        if number in generations.builds:
+            return
+        await (await self.runtime.catalog()).drop(number)  # A start that was cut short may have left one.
+        await self.own_store(number)
+        partitions = build.partitions or await self.runtime.partitions()
+        log, topics = await self.runtime.log(), self._topics(build)
+        if (found := await create_topics(log, topics, partitions, self.runtime.retention_us)) != partitions:
+            raise Misconfigured(f"{topics.commands} exists already, with {found} partitions")
+        await generations.write(Hold(number, wall_clock() + HOLD_SECONDS * SECOND))
+        await generations.write(build)
 
     async def promote(self, number: int, force: bool = False) -> None:
         generations = await self.runtime.generations()
@@ -161,6 +177,22 @@ class Replayer(GenerationRuns):
         await tell_promotion(self.runtime)
 
     async def drop(self, number: int) -> None:
+        generations = await self.runtime.generations()
+        for build in map(generations.builds.__getitem__, generations.kept):
+            made = build.trial and build.trial.promotion
+            if (
+                build.trial
+                and made
+                and made.step != "promoted"
+                and number in (made.candidate, build.generation.number)
+            ):
+                raise Misconfigured(
+                    f"a promotion or rollback of tenant {build.trial.tenant_id} needs generation {number};"
+                    " run it again to its end first"
+                )
+        await self._drop(number)
+
+    async def _drop(self, number: int) -> None:
         generations, log = await self.runtime.generations(), await self.runtime.log()
         build = generations.builds[number] if number in generations.builds else await self.kept(number)
         if number == generations.live.generation:
@@ -212,37 +244,50 @@ class Replayer(GenerationRuns):
 
     async def _catch_up(self, build: Build, then: Callable[[], Awaitable[None]]) -> None:
         """Run the stages that it does not share with the live generation. `then` runs while they keep up."""
-        generations, topics = await self.runtime.generations(), self._topics(build)
-        own = build.generation.apart_from(generations.topics().generation)
-        if build.parent != generations.live.generation:
+        generations, context = await self.runtime.generations(), await self._context_of(build)
+        if build.parent != generations.live.generation and not build.trial:
             build = Build(build.generation, build.state, build.parent, build.source)
-        stages = {name: await self._stage(name, build, own) for name in own}
+        flood = FloodGuard()
+
+        def waits(tenant_id: str, cause: str | None) -> bool:
+            return bool(context.tenant_wait(tenant_id)) or cause in flood.causes
+
+        catch_up = CatchUp(context, build, await self._excused(build, context, waits))
+        stages = {name: await self._stage(name, catch_up, flood) for name in catch_up.own}
 
         async def work() -> None:
-            if build.state == "building":
-                await until(partial(self._is_seeded, topics))
-            for _ in range(2):  # The second pass covers what came in during the first.
-                await self._settle(topics, own)
+            await catch_up.wait()
+            if not build.trial:
+                await carry_over(context, cast(ReplayExtractStage | None, stages.get("extract")))
+            reading = await take_reading(context.log, context.topics, with_lag=False)
+            self.carried = reading.waiting_tenants if build.source != "memories" else {}
             await then()
 
         async with self.claiming(Hold, build.generation.number):
             await self.apply_commands()
-            await self.run(topics, stages, work())
+            await self.run(await self._host(context, stages), work(), catch_up.excused)
 
-    async def _settle(self, topics: Topics, own: tuple[StageName, ...]) -> None:
-        log, now_us = await self.runtime.log(), wall_clock()
-        if "window" in own:
-            await settled(log, topics, ["intake"])
-            tick = encode(Tick(replayed_until_us=now_us))
-            partitions = range(await self.runtime.partitions())
-            await log.append(topics.log, [Outgoing(partition, b"", tick) for partition in partitions])
-        await settled(log, topics, own)
+    async def _excused(self, build: Build, context: Context, waits: Excused) -> Excused:
+        """The tenants to go on without. A default model that fails only here is the replay's own trouble."""
+        if build.state != "building":
+            return waits
+        live = await read_generation(context.log, context.generations, with_lag=False)
+        default = context.policies.default
 
-    async def _is_seeded(self, topics: Topics) -> bool:
-        checkpoints = await (await self.runtime.log()).checkpoints(
-            topics.group("consolidate"), topics.commands
-        )
-        return sum(SEEDED in each.counts for each in checkpoints.values()) == await self.runtime.partitions()
+        def is_its_own(tenant_id: str, cause: str | None) -> bool:
+            policy, wait = context.policies.of(tenant_id), context.tenant_wait(tenant_id)
+            apart = (policy.model, policy.endpoint) != (default.model, default.endpoint)
+            return waits(tenant_id, cause) and (
+                apart or wait in (PAUSED, OVER_BUDGET) or tenant_id in live.waiting_tenants
+            )
+
+        return is_its_own
+
+    async def _context_of(self, build: Build) -> Context:
+        return await self.context(self._topics(build))
+
+    async def _host(self, context: Context, stages: Mapping[StageName, Stage]) -> Host:
+        return await self.host(context.topics, stages)
 
     async def _switch(self, build: Build, force: bool) -> None:
         generations, log = await self.runtime.generations(), await self.runtime.log()
@@ -260,33 +305,38 @@ class Replayer(GenerationRuns):
         await generations.write(Live(new.generation, topics.memories, old.generation, *costs))
         await point_readers(self.runtime)
 
-    async def _stage(self, name: StageName, build: Build, own: tuple[StageName, ...]) -> Stage:
-        generations, topics = await self.runtime.generations(), self._topics(build)
-        context = await self.context(topics)
+    async def _stage(self, name: StageName, catch_up: CatchUp, flood: FloodGuard) -> Stage:
+        context, build, live = catch_up.context, catch_up.build, await self.runtime.live_topics()
         match name:
             case "intake":
-                live = generations.topics()
                 forwarded = {each: await offsets(context.log, live, name, each) for each in live.inputs(name)}
                 return self._intake(forwarded, context)
             case "window":
-                return await self.stage(name, topics)
+                return WindowStage(context) if build.trial else await self.stage(name, context.topics)
             case "extract":
-                return await self._extract_stage(build, context)
+                return await self._extract_stage(build, context, flood)
             case "consolidate":
-                store = await self.store(build.generation.number)
-                stage = ReplayConsolidateStage(context, store, self.arbiter())
-                stage.build, stage.pace = build, self._write_pace
-                stage.upstream_settled = partial(self._settle, topics, own[:-1])
+                stage = ReplayConsolidateStage(
+                    context, await self.store(build.generation.number), self.arbiter()
+                )
+                stage.catch_up, stage.pace, stage.live_store = catch_up, self._write_pace, self.live_store
+                stage.redone = self.runtime.stack.enter_context(
+                    TurnResults(context.log, context.topics.extractions)
+                )
                 return stage
+
+    async def live_store(self) -> TrackedStore:
+        await self.runtime.reader()  # Embedded, this fills a store that was lost.
+        return await self.store((await self.runtime.generations()).live.generation)
 
     def _intake(self, forwarded: dict[str, list[int]], context: Context) -> Stage:
         return ReplayIntake(context, self.settings.readers(context), forwarded)
 
-    async def _extract_stage(self, build: Build, context: Context) -> ReplayExtractStage:
+    async def _extract_stage(self, build: Build, context: Context, flood: FloodGuard) -> ReplayExtractStage:
         live = await self.runtime.live_topics()
         results = self.runtime.stack.enter_context(TurnResults(context.log, live.extractions))
         concurrency = self.settings.model_concurrency
-        stage = ReplayExtractStage(context, self.extractor(), concurrency, FloodGuard(), self.version)
+        stage = ReplayExtractStage(context, self.extractor(), concurrency, flood, self.version, self.guards)
         stage.reuse, stage.pace = Reuse(build, results, context.ledger.merges), self._window_pace
         return stage
 

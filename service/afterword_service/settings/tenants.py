@@ -1,5 +1,6 @@
 """Settings that make each tenant's policy: the defaults, then `[policy]`, then `[tenants.NAME]`."""
 
+from pathlib import Path
 from typing import Any, Self
 
 import msgspec
@@ -29,7 +30,7 @@ class TenantSettings(BaseModel):
         """Once, so that a file which changes cannot alter the prompt of a running process."""
         for table in (self.policy, *self.tenants.values()):
             if (name := table.pop("prompt_file", None)) is not None:
-                table["prompt"] = _prompt(str(name)) if name else None
+                table["prompt"] = read_prompt(config_file().parent / str(name)) if name else None
         return self
 
     @property
@@ -48,8 +49,7 @@ class TenantSettings(BaseModel):
         return any(each.model for each in self.every_policy)
 
 
-def _prompt(name: str) -> str:
-    path = config_file().parent / name
+def read_prompt(path: Path) -> str:
     try:
         text = path.read_text(encoding="utf-8-sig").strip()
     except (OSError, ValueError) as error:

@@ -92,6 +92,11 @@ class ScopedStore:
         guarded._guard, guarded._shelves = guard, shelves
         return guarded
 
+    def weighing(self, weights: ranking.Weights) -> "ScopedStore":
+        weighed = copy.copy(self)
+        weighed._weights = weights
+        return weighed
+
     def sifted_by(self, sift: Sift) -> "ScopedStore":
         """Every entry that any of its reads gives has passed `sift`."""
         sifted = copy.copy(self)

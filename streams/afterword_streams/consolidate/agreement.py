@@ -5,6 +5,7 @@ some memories, so an operator chooses which side to keep.
 """
 
 import zlib
+from collections.abc import Mapping
 from contextlib import aclosing
 from typing import NamedTuple, Self
 
@@ -65,6 +66,12 @@ async def reached_by(log: Log, topics: Topics) -> dict[int, Reached]:
     """By partition, the positions that a generation's store is known to have had."""
     checkpoints = await log.checkpoints(topics.group("consolidate"), topics.commands)
     return {partition: Reached.of(checkpoint) for partition, checkpoint in checkpoints.items()}
+
+
+async def is_filled(store: TrackedStore, reached: Mapping[int, Reached]) -> bool:
+    """Whether it still has what it had when the checkpoints of `reached_by` were committed."""
+    positions = await store.positions_of(list(reached))
+    return all(each.held_by(positions[partition]) for partition, each in reached.items())
 
 
 async def partitions_ahead(log: Log, topics: Topics, store: TrackedStore) -> list[int]:

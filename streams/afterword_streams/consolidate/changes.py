@@ -15,7 +15,7 @@ from afterword_core import tracing
 from afterword_core.entries import Entry
 from afterword_core.records import Amendment, Erasure, Extraction, Merge
 from afterword_streams.ledger.standing import Ledger
-from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved, UpkeepStep
+from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved, Swap, UpkeepStep
 from afterword_streams.log.protocol import Outgoing, addressed
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.tally import by_trigger
@@ -45,6 +45,8 @@ class Cause(NamedTuple):
                 return cls("erasure")
             case Merge() | Moved():
                 return cls("merge")
+            case Swap():
+                return cls("replay")
             case UpkeepStep():
                 return cls("upkeep")
         return cls()

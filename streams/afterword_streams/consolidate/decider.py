@@ -11,7 +11,7 @@ from afterword.records import Claim, Scope
 from afterword_core.entries import Mention
 from afterword_core.ports import Arbiter
 from afterword_core.records import Amendment, Command, Erasure, Extraction, Merge, Withheld
-from afterword_core.rules import merging
+from afterword_core.rules import merging, readings
 from afterword_core.rules.forget_requests import after_command
 from afterword_streams.consolidate import amending
 from afterword_streams.consolidate.arbiter_call import ArbiterCall, is_ruling_stale
@@ -23,7 +23,7 @@ from afterword_streams.consolidate.inbox import Inbox
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.ledger.topics import hearings_of_sources
-from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved
+from afterword_streams.log.commands import AnyCommand, FormerErasure, Moved, Swap
 from afterword_streams.runtime.containment import contained
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.tally import by_trigger
@@ -124,6 +124,8 @@ class Decider:
             with workspace.all_or_nothing():
                 if isinstance(command, Moved):
                     return await self._absorb(workspace, command)
+                if isinstance(command, Swap):
+                    return await self._swap(workspace, command)
                 if isinstance(command, Amendment):
                     return await amending.withdraw(workspace, ledger)
                 if isinstance(command, Withheld):
@@ -149,6 +151,11 @@ class Decider:
         workspace.stage(merging.absorb(workspace.scope, await workspace.everything(), moved.mentions))
         return await amending.withdraw_if_reread(workspace, self.context.ledger)
 
+    async def _swap(self, workspace: Workspace, swap: Swap) -> Counter[str]:
+        before = await workspace.everything()
+        workspace.stage(readings.swap(workspace.scope, before, swap.turns, swap.mentions, swap.unseen))
+        return Counter()
+
     async def _sweep(self, workspace: Workspace) -> Counter[str]:
         policy = self.context.policies.of(workspace.scope.tenant_id)
         try:
@@ -172,7 +179,8 @@ class Decider:
             counts = await self._decide_job(workspace, job, ask, call)
             if counts is not None:
                 share.done.append((job, counts + by_trigger(workspace.cause.trigger, counts)))
-                share.decided += job.decided
+                # What a trial takes for a request to forget is on trial too.
+                share.decided += [] if self.context.generations.trial(self.context.topics) else job.decided
             elif not call.admit(job):
                 # It needs a call of its own, whose question may depend on the answer to this one.
                 self.inbox.queue.put_back(scope, share.jobs[index:])

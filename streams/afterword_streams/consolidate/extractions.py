@@ -16,7 +16,7 @@ from afterword.records import Scope
 from afterword_core.entries import Entry, Forget, Link, Mention, Statement, mentions_in, statements_in
 from afterword_core.ports import Case, Ruling
 from afterword_core.records import Extraction
-from afterword_core.rules import disputes
+from afterword_core.rules import disputes, readings
 from afterword_core.rules.disputes import Finding
 from afterword_core.rules.forget_requests import is_outrun, is_request, wide_keys
 from afterword_core.rules.keys import UNJUDGED
@@ -211,7 +211,7 @@ async def _not_yet_cited(workspace: Workspace, mentions: Sequence[Statement]) ->
     return [
         _as_first_said(each, forgotten.get(each.turn))
         for each in mentions
-        if each.turn not in cited and each.id not in applied
+        if each.turn not in cited and each.id not in applied and not readings.is_blanked(each, stored)
     ]
 
 

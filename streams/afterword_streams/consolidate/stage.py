@@ -28,6 +28,7 @@ from afterword_streams.log.commands import (
     Decided,
     FormerErasure,
     Moved,
+    Swap,
     append_commands,
     decode_command,
 )
@@ -73,6 +74,10 @@ class ConsolidateStage:
 
     async def begin(self, lease: Lease, writer: MemoryWriter) -> None:
         """Runs when the store is up to date, before any input is taken."""
+
+    async def adopted(self, command: AnyCommand) -> AnyCommand:
+        """What this generation takes of a command."""
+        return command
 
     async def write(self, writer: MemoryWriter, entries: Sequence[Entry], told: Sequence[Outgoing]) -> None:
         await writer.write(entries, told)
@@ -155,11 +160,13 @@ class _Partition:
         ]
         named = [offset for offset, each in commands if isinstance(each, Command) and each.memory_id]
         theirs = await self._stage.generations.decided_elsewhere(self._topics, self._lease.partition, named)
+        trial = self._stage.generations.trial(self._topics)
         for offset, command in commands:
             if offset in theirs:
                 continue
             for scope in await self._scopes_of(command):
-                shares[scope].commands.append((offset, command))
+                if trial is None or trial.tenant_id == scope.tenant_id:
+                    shares[scope].commands.append((offset, await self._stage.adopted(command)))
 
     async def _scopes_of(self, command: AnyCommand) -> list[Scope]:
         store, builds = self._stage.store, self._stage.generations.builds
@@ -171,9 +178,9 @@ class _Partition:
         if isinstance(command, Merge | FormerErasure):
             user = command.former if isinstance(command, Merge) else command.scope
             return sorted({user, *await store.scopes(user.tenant_id, user_id=user.user_id)})
-        if isinstance(command, Moved):
-            return [command.account] if command.is_for(builds[self._topics.generation.number]) else []
-        return [command.scope]
+        if isinstance(command, Moved | Swap) and not command.is_for(builds[self._topics.generation.number]):
+            return []
+        return [command.account if isinstance(command, Moved) else command.scope]
 
     async def _erased_by(self, erasure: Erasure) -> list[Scope]:
         store = self._stage.store

@@ -36,6 +36,7 @@ class FloodGuard:
         stopped = f"stopped after {limit} dead letters in a row."
         self._tenant_wait = Wait("dead_letters", f"The tenant's windows are {stopped}")
         self._user_wait = Wait("user_dead_letters", f"One user's windows are {stopped}", one_user=True)
+        self.causes = self._tenant_wait.detail, self._user_wait.detail
 
     def wait_of(self, scope: Scope) -> Wait | None:
         for whose, wait in ((scope.tenant_id, self._tenant_wait), (scope.user, self._user_wait)):

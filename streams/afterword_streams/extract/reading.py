@@ -83,6 +83,16 @@ class WindowReader:
         first = await self._read_alone(jobs[0], committer, spent)
         return [first, *[await self._read_alone(job, committer, Counter()) for job in jobs[1:]]]
 
+    async def without_call(
+        self, job: Job, known: Callable[[Window], Awaitable[Findings | None]]
+    ) -> Extraction | None:
+        """The window's extraction, if its findings are `known` already."""
+        kept = self._standing(job.window)
+        if not (kept.turns and (findings := await known(kept))):
+            return None
+        left_out = self._left_out(job.window, kept)
+        return _result(job, kept, left_out, findings, findings.fingerprint or "", {}).extraction
+
     async def _read_alone(self, job: Job, committer: Committer, spent: Counter[str]) -> Result:
         while True:
             try:

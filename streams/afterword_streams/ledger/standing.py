@@ -46,7 +46,7 @@ from afterword_core.rules.merging import origin
 from afterword_core.turns import LONGEST_PIECE, TurnId, in_own_quote, text_hash
 from afterword_streams.consolidate import archive
 from afterword_streams.ledger.merges import Merges
-from afterword_streams.log.commands import Decided, Moved, UpkeepStep, sent_under
+from afterword_streams.log.commands import Decided, Moved, Swap, UpkeepStep, sent_under
 
 R = TypeVar("R")
 Act = Amendment | Withheld
@@ -424,8 +424,9 @@ class Ledger:
                 return record if self.mention(scope, record.mention) is record.mention else None
             case UpkeepStep(scope) if any(self.mention(scope, each) is not each for each in record.mentions):
                 return replace(record, mentions=[], read={}, operations={})
-            case Moved(scope):
-                kept = (self.mention(record.account, each) for each in record.mentions)
+            case Moved(scope) | Swap(scope):
+                whose = record.account if isinstance(record, Moved) else scope
+                kept = (self.mention(whose, each) for each in record.mentions)
                 return replace(record, mentions=list(filter(None, kept)))
             case Hearings(scope, _, turns):
                 return replace(record, turns=[self._unless_erased(scope, each) for each in turns])

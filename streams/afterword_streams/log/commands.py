@@ -63,6 +63,22 @@ class Moved(msgspec.Struct, tag="moved.v2"):
         return self.generation == number or (self.generation == build.parent and number not in self.built)
 
 
+class Swap(msgspec.Struct, tag="swap.v1", omit_defaults=True):
+    """Other readings for some of a scope's turns. `afterword_core.rules.readings` explains them."""
+
+    scope: Scope
+    turns: dict[str, str]
+    """By name, the stamp of the reading that each must still have."""
+    mentions: list[Mention]
+    unseen: list[str] = []
+    """The ids of the statements that were never compared with these."""
+    generation: int = 0
+    """The only one that applies it. With 0, all do but the trials."""
+
+    def is_for(self, build: Build) -> bool:
+        return self.generation == build.generation.number if self.generation else not build.trial
+
+
 class FormerErasure(msgspec.Struct, tag="former-erasure.v1"):
     """The ledger has changed for a former id of this account, or of a member of this group."""
 
@@ -79,11 +95,12 @@ AnyCommand = (
     | Amendment
     | Withheld
     | Moved
+    | Swap
     | FormerErasure
 )
 """A record of the `commands` topic."""
 decode_command: Codec[AnyCommand] = Codec(msgspec.json.Decoder(AnyCommand))
-_ForAll = Command | Erasure | Merge | Amendment | Withheld | Decided | Moved
+_ForAll = Command | Erasure | Merge | Amendment | Withheld | Decided | Moved | Swap
 
 
 async def send_commands(

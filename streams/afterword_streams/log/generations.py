@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +16,7 @@ from afterword_streams.log.protocol import Codec, Log, Outgoing, Record, encode
 from afterword_streams.log.topics import Generation, Topics
 
 Source = Literal["turns", "windows", "extractions", "memories"]
+Step = Literal["promoting", "promoted", "undoing"]
 
 DECISION_POLLS, DECISION_POLL_SECONDS = 100, 0.1
 
@@ -39,6 +40,38 @@ class Selection(Struct, frozen=True, omit_defaults=True):
             and (self.since_us is None or said_us >= self.since_us)
             and (self.until_us is None or said_us < self.until_us)
         )
+
+
+class Promotion(Struct, frozen=True):
+    """Of one tenant's candidate."""
+
+    candidate: int
+    at_us: int
+    policy: dict[str, Any]
+    """The fields that it sets."""
+    earlier: dict[str, Any]
+    """The values of those that had been set at run time before."""
+    step: Step = "promoting"
+
+
+class Trial(Struct, frozen=True, omit_defaults=True):
+    """A generation that holds one tenant, and never goes live."""
+
+    tenant_id: str
+    policy: dict[str, Any] = {}
+    """The fields that a candidate is made with."""
+    changed: list[str] = []
+    """Those in which it then differed from the workers."""
+    promotion: Promotion | None = None
+    """Set if it is no candidate, but the copy of the tenant's memories from before this promotion."""
+
+
+class Filed(Struct, tag="filed.v1", frozen=True):
+    """A hash of each field of the policies in the workers' settings, so that a promotion sets only what differs."""
+
+    default: dict[str, str] = {}
+    tenants: dict[str, dict[str, str]] = {}
+    """Where they differ from the default."""
 
 
 class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
@@ -68,6 +101,7 @@ class Build(Struct, tag="generation.v1", frozen=True, omit_defaults=True):
     """The ends of its `windows` and `extractions` when its work last moved to another layout."""
     resumed_at: dict[str, list[int]] = {}
     """Where its stages began in each partition of their topics when work last moved here."""
+    trial: Trial | None = None
 
 
 class Live(Struct, tag="live.v1", frozen=True):
@@ -101,7 +135,7 @@ class Told(Struct, tag="told.v1", frozen=True):
     previous: int | None = None
 
 
-_Control = Build | Live | Hold | Pause | Told
+_Control = Build | Live | Hold | Pause | Told | Filed
 _decode: Codec[_Control] = Codec(msgspec.json.Decoder(_Control))
 
 
@@ -113,11 +147,54 @@ class Generations(Follower):
         self.builds = {1: Build(Generation())}
         self.live, self.told = Live(), Told()
         self.holds: dict[int, Hold] = {}
+        self.filed = Filed()
         self._pause, self._topics = Pause(0, 0), topics
+        self._written: dict[int, int] = {}
+        """By number, the offset of each generation's newest record. That of the last switch is under 0."""
 
     @property
     def kept(self) -> list[int]:
         return sorted(number for number, build in self.builds.items() if build.state != "dropped")
+
+    def trial(self, topics: Topics) -> Trial | None:
+        build = self.builds.get(topics.generation.number)
+        return build.trial if build else None
+
+    def candidate(self, tenant_id: str) -> Build | None:
+        """The one that was replayed last."""
+        for build in map(self.builds.__getitem__, sorted(self.kept, key=self._offset_of, reverse=True)):
+            if build.trial and build.trial.tenant_id == tenant_id and not build.trial.promotion:
+                return build
+        return None
+
+    def replayed_last(self) -> int:
+        """The newest generation that a replay has built."""
+        number, trial = max((n, t) for n in self.kept if not ((t := self.builds[n].trial) and t.promotion))
+        return ((trial and self.candidate(trial.tenant_id)) or self.builds[number]).generation.number
+
+    def copies(self, tenant_id: str) -> list[Build]:
+        """One for each of the tenant's promotions, oldest first, and dropped or not."""
+        builds = (build for _, build in sorted(self.builds.items()))
+        return [e for e in builds if e.trial and e.trial.promotion and e.trial.tenant_id == tenant_id]
+
+    def promotion_of(self, candidate: Build) -> Build | None:
+        """The copy, if this is its tenant's last promotion and that can still be rolled back."""
+        for last in self.copies(candidate.trial.tenant_id)[-1:] if candidate.trial else ():
+            made = last.trial and last.trial.promotion
+            if made and made.candidate == candidate.generation.number and last.state != "dropped":
+                return last
+        return None
+
+    def promoted_last(self) -> str | None:
+        """The tenant whose promotion is the newest that stands, unless a whole generation went live after it."""
+        for number in sorted(self.kept, key=self._offset_of, reverse=True):
+            trial = self.builds[number].trial
+            if trial and trial.promotion and self._offset_of(number) > self._offset_of(0):
+                return trial.tenant_id
+        return None
+
+    def _offset_of(self, number: int) -> int:
+        return self._written.get(number, -1)
 
     def topics(self, number: int | None = None) -> Topics:
         """Of the live generation, unless another is named."""
@@ -183,6 +260,8 @@ class Generations(Follower):
                 key = "live"
             case Pause():
                 key = "pause"
+            case Filed():
+                key = "filed"
             case Told():
                 key = "told"
         await self._log.append(self._topic, [Outgoing(0, key.encode(), encode(record))])
@@ -194,11 +273,14 @@ class Generations(Follower):
         match _decode(record):
             case Build() as build:
                 self.builds[build.generation.number] = build
+                self._written[build.generation.number] = record.offset
             case Hold() as hold:
                 self.holds[hold.generation] = hold
             case Live() as live:
-                self.live = live
+                self.live, self._written[0] = live, record.offset
             case Pause() as pause:
                 self._pause = pause
+            case Filed() as filed:
+                self.filed = filed
             case Told() as told:
                 self.told = told

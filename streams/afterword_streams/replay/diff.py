@@ -1,7 +1,7 @@
 """How one generation's memories differ from another's."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
 from itertools import chain
 from typing import Literal
 
@@ -33,11 +33,30 @@ class Diff(msgspec.Struct):
     examples: list[Example] = []
 
 
+Sides = tuple[Sequence[Entry], Sequence[Entry]]
+"""One scope's entries, before and after."""
+
+
 async def compare(
     log: Log, ledger: Ledger, before: Topics, after: Topics, examples: int, now_us: int
 ) -> Diff:
-    """Gives up to `examples` of each fate but `same`."""
     diff = Diff(before.generation.number, after.generation.number)
+    return await counted(diff, _scopes(log, before, after), ledger, examples, now_us)
+
+
+async def counted(
+    diff: Diff, scopes: AsyncIterable[Sides], ledger: Ledger, examples: int, now_us: int
+) -> Diff:
+    """Gives up to `examples` of each fate but `same`."""
+    async for sides in scopes:
+        for example in pair(*(_memories(each, ledger, now_us) for each in sides)):
+            setattr(diff, example.fate, count := getattr(diff, example.fate) + 1)
+            if example.fate != "same" and count <= examples:
+                diff.examples.append(example)
+    return diff
+
+
+async def _scopes(log: Log, before: Topics, after: Topics) -> AsyncIterator[Sides]:
     counts = await log.partitions(before.memories), await log.partitions(after.memories)
     step = math.gcd(*counts)  # A user's partitions under two counts are equal modulo this.
     for first in range(step):
@@ -46,12 +65,7 @@ async def compare(
                 for partition in range(first, count, step):
                     await side.load(partition)
             for scope in chain(old.scopes(), (each for each in new.scopes() if not old.entries(each))):
-                sides = (_memories(side.entries(scope), ledger, now_us) for side in (old, new))
-                for example in pair(*sides):
-                    setattr(diff, example.fate, count := getattr(diff, example.fate) + 1)
-                    if example.fate != "same" and count <= examples:
-                        diff.examples.append(example)
-    return diff
+                yield old.entries(scope), new.entries(scope)
 
 
 def pair(before: Sequence[Memory], after: Sequence[Memory]) -> Iterator[Example]:

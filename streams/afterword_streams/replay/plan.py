@@ -1,12 +1,13 @@
 """Where a new generation starts. Nothing is written here."""
 
+import json
 from collections import Counter
 from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from afterword.errors import Misconfigured
-from afterword_streams.log.generations import Build, Generations, Selection, Source
+from afterword_streams.log.generations import Build, Generations, Selection, Source, Trial
 from afterword_streams.log.items import decode_window
 from afterword_streams.log.protocol import Log, Span, record_at
 from afterword_streams.log.topics import STAGES, Generation, StageName, Topics
@@ -24,7 +25,13 @@ _READER: dict[Source, StageName] = {
 
 
 async def plan(
-    log: Log, generations: Generations, source: Source, selection: Selection, now_us: int, retention_us: int
+    log: Log,
+    generations: Generations,
+    source: Source,
+    selection: Selection,
+    now_us: int,
+    retention_us: int,
+    trial: Trial | None = None,
 ) -> Build:
     parent, reader = generations.topics(), _READER[source]
     topics = [topic for topic in parent.inputs(reader) if topic != parent.commands]
@@ -38,7 +45,8 @@ async def plan(
             min(offset, await log.offset_at(topic, partition, floor_us))
             for partition, offset in enumerate(handled[topic])
         ]
-    await _refuse_if_behind(log, parent, reader, topics)
+    if not trial:  # A trial leaves the live generation its backlog and its counts.
+        await _refuse_if_behind(log, parent, reader, topics)
     return Build(
         generation=_child(parent.generation, max(generations.builds) + 1, reader),
         state="building",
@@ -47,9 +55,18 @@ async def plan(
         selection=selection,
         starts=starts,
         unread_turns=await _unread_turns(log, generations, starts[parent.windows])
-        if source == "windows"
+        if source == "windows" and not trial
         else 0,
+        trial=trial,
     )
+
+
+async def plan_copy(log: Log, generations: Generations, trial: Trial) -> Build:
+    """It has `extractions` of its own, and never reads them, so it holds back the trimming of no other's."""
+    parent = generations.topics()
+    own = _child(parent.generation, max(generations.builds) + 1, "extract")
+    starts = {parent.commands: await offsets(log, parent, "consolidate", parent.commands)}
+    return Build(own, "building", parent.generation.number, "memories", starts=starts, trial=trial)
 
 
 def plan_layout(generations: Generations, partitions: int) -> Build:
@@ -79,8 +96,8 @@ async def _refuse_if_behind(log: Log, parent: Topics, reader: StageName, topics:
             record = await record_at(log, topic, partition, offset)
             if record and record.key and all(record.timestamp < each for each in oldest):
                 raise Misconfigured(
-                    f"the live generation has unfinished work in {topic} that is older than all that can be replayed;"
-                    " let it catch up first, or replay from a later topic"
+                    f"tenant {json.loads(record.key)[0]} has unfinished work in {topic} that is older than all that"
+                    " can be replayed; let it catch up first, or replay from a later topic"
                 )
 
 

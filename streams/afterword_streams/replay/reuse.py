@@ -18,10 +18,10 @@ class Reuse:
         """`results` are the live generation's."""
         self._build, self._results, self._merges = build, results, merges
 
-    async def findings(self, window: Window, partition: int, fingerprint: str) -> Findings | None:
-        """None if the window must be extracted."""
-        scopes = self._merges.onward(window.scope)
-        selected = any(self._build.selection.covers_any(scopes, turn.said_us) for turn in window.turns)
+    async def findings(self, window: Window, partition: int, fingerprint: str | None) -> Findings | None:
+        """None if the window must be extracted. With no `fingerprint`, any extraction of it will do."""
+        scopes, covers = self._merges.onward(window.scope), self._build.selection.covers_any
+        selected = fingerprint is not None and any(covers(scopes, turn.said_us) for turn in window.turns)
         if selected and self._build.fresh:
             return None
         if any(self._results.of(window.scope, turn.id) is None for turn in window.turns):

@@ -59,6 +59,10 @@ class Registry(Follower):
         own = self._settings.get(tenant_id, {})
         return {name: own[name].value for name in sorted(own) if name != _ADDED}
 
+    def set_by(self, tenant_id: str, actor: str) -> set[str]:
+        """The fields that nobody else has changed since."""
+        return {name for name in self.changes(tenant_id) if self._settings[tenant_id][name].actor == actor}
+
     def last_change(self, tenant_id: str) -> Setting | None:
         return self._settings.get(tenant_id, {}).get(_ADDED)
 

@@ -5,6 +5,7 @@ Everything goes through `copying.transfer(source, ledger, target)`, so no operat
 | Operation               | Source                             | Target                                    |
 |-------------------------|------------------------------------|-------------------------------------------|
 | replay                  | the parent's `memories`            | the new generation, less what it redoes   |
+| a tenant's promotion    | its candidate's or copy's readings | `commands` (`replay/promotion.py`)        |
 | another partition count | `memories` and all unfinished work | the other layout (`switch.py`)            |
 | backup and restore      | `memories` and unapplied commands  | a file, and back (`backup.py`)            |
 | reconcile               | the store                          | `memories` (`reconcile.py`)               |

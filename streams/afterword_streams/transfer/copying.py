@@ -104,8 +104,10 @@ async def in_snapshot(snapshot: Snapshot, since: int = 0) -> AsyncIterator[Holdi
         yield Holding(scope, snapshot.entries(scope))
 
 
-async def in_store(store: Store, tenant_id: str | None = None) -> AsyncIterator[Holding]:
-    for scope in await store.scopes(tenant_id):
+async def in_store(
+    store: Store, tenant_id: str | None = None, is_wanted: Callable[[Scope], bool] | None = None
+) -> AsyncIterator[Holding]:
+    for scope in filter(is_wanted, await store.scopes(tenant_id)):
         yield Holding(scope, await store.entries(scope))
 
 

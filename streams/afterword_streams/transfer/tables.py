@@ -27,9 +27,8 @@ WHERE NOT EXISTS (SELECT 1 FROM rows WHERE scope = ?1 AND id = ?2 AND partition 
 
 
 class _View(ABC):
-    def __init__(self, log: Log, topic: str, tenant_id: str | None = None) -> None:
-        """Given a tenant, it holds no other's rows."""
-        self._log, self._topic, self._tenant_id, self._table = log, topic, tenant_id, Table(_SCHEMA)
+    def __init__(self, log: Log, topic: str) -> None:
+        self._log, self._topic, self._table = log, topic, Table(_SCHEMA)
 
     def __enter__(self) -> Self:
         return self
@@ -45,8 +44,7 @@ class _View(ABC):
 
         def add(record: Record) -> None:
             for scope, id, value in self._rows(record):
-                if self._tenant_id in (None, scope.tenant_id):
-                    self._table.rows(_PUT, scope.name, id, value, partition, record.timestamp)
+                self._table.rows(_PUT, scope.name, id, value, partition, record.timestamp)
 
         await self._table.follow(self._log, self._topic, [partition], add, start)
 
@@ -69,7 +67,7 @@ class Snapshot(_View):
                 await self.load(partition)
 
     def put(self, entries: Iterable[Entry]) -> None:
-        """Entries that this process has just written, and that the log may not show yet."""
+        """Entries from the store, or that this process has just written and the log may not show yet."""
         with self._table.transaction():
             for each in entries:
                 self._table.rows(_PUT, each.scope.name, each.id, encode(each), None, None)
