@@ -119,6 +119,8 @@ class Turn(Struct, omit_defaults=True, gc=False):
     backfill: bool = False
     traceparent: str = ""
     """The producer's span, while spans are exported."""
+    hears: list[str] | None = None
+    """For a reply in a group: the members who spoke shortly before it, whose words it may repeat."""
 
     @property
     def author(self) -> str:
@@ -242,7 +244,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     profiled: Literal["", "declared", "outright"] = ""
     """Set by the pipeline, if its attribute is a field of the tenant's profile, or was given and not read."""
     keyed_as: str = ""
-    """Set by the pipeline, if a group keeps its author's memories under another id than that of its evidence."""
+    """Set by the pipeline, if it is another id's than its evidence says, as when its author was merged."""
     points_to_us: int = 0
     """Set by the pipeline, on a request not to remember the speaker's last turn: when that was said."""
 

@@ -30,6 +30,10 @@ def to_line(memory: Memory, label_first: bool = False) -> str:
         notes.append(f"{memory.times} times")
     if memory.valid_to:
         notes.append(f"until {memory.valid_to.date()}")
+    if memory.group:
+        notes.append(f"group {escape(memory.group)}")
+    if memory.group and memory.user_id and memory.user_id != memory.subject:
+        notes.append(f"member {escape(memory.user_id)}")
     if memory.subject != USER:
         notes.append(f"said by {escape(memory.subject)}")
     if memory.happened_on:

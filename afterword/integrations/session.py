@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import msgspec
@@ -30,6 +30,7 @@ class Session:
     """`reading` and `contributing` may be switched at any time. `time_zone` is the user's, and dates "tomorrow".
 
     It writes to the scope's namespace, with `tags`. It reads that namespace, and those in `also_reading`.
+    With a `group`, it is one member's side of a group chat, and reads and writes the group's memories alone.
     """
 
     def __init__(
@@ -45,6 +46,8 @@ class Session:
         time_zone: tzinfo = UTC,
         tags: Mapping[str, str] | None = None,
         also_reading: Sequence[str] = (),
+        group: str | None = None,
+        name: str | None = None,
     ) -> None:
         self.scope, self.id = scope, session_id or uuid4().hex
         self.reading, self.contributing = reading, contributing
@@ -52,7 +55,9 @@ class Session:
         self._context_tokens, self._time_zone = context_tokens, time_zone
         self._contributed, self.tags = False, tags
         others = [also_reading] if isinstance(also_reading, str) else also_reading
-        self._namespaces = [scope.namespace, *others] if others else None
+        self._group, self._name = group, name
+        namespaces = [scope.namespace, *others] if others else None
+        self._selected: dict[str, Any] = {"namespace": namespaces, "group": group, "groups_only": bool(group)}
 
     def context(self, query: str) -> str:
         """A `<memories>` block, or nothing. An outage is logged and gives nothing; a wrong key raises."""
@@ -60,7 +65,7 @@ class Session:
             return ""
         try:
             found = self._client.context(
-                self.scope, _short(query), max_tokens=self._context_tokens, namespace=self._namespaces
+                self.scope, _short(query), max_tokens=self._context_tokens, **self._selected
             )
             return found.text if found.memories else ""
         except ApiError as error:
@@ -73,18 +78,26 @@ class Session:
         """Like `flush` and `close`, it returns at once."""
         if self.contributing and content:
             self._contributed = True
+            name, now = self._name if role == "user" else None, datetime.now(self._time_zone)
             self._publisher.add_turn(
-                self.scope, self.id, role, content, timestamp=datetime.now(self._time_zone), tags=self.tags
+                self.scope,
+                self.id,
+                role,
+                content,
+                name=name,
+                timestamp=now,
+                tags=self.tags,
+                group=self._group,
             )
 
     def flush(self) -> None:
         """Have the turns so far extracted now. Call it before they leave the model's context."""
         if self.contributing or self._contributed:
-            self._publisher.flush_session(self.scope, self.id)
+            self._publisher.flush_session(self.scope, self.id, group=self._group)
 
     def close(self) -> None:
         if self.contributing or self._contributed:
-            self._publisher.close_session(self.scope, self.id)
+            self._publisher.close_session(self.scope, self.id, group=self._group)
 
     @property
     def tools(self) -> list["ChatCompletionFunctionToolParam"]:
@@ -101,9 +114,9 @@ class Session:
         try:
             if name == "remember":
                 return wording.verdict(
-                    self._client.remember(self.scope, text, origin="agent", tags=self.tags)
+                    self._client.remember(self.scope, text, origin="agent", tags=self.tags, group=self._group)
                 )
-            found = self._client.search(self.scope, _short(text), past=True, namespace=self._namespaces)
+            found = self._client.search(self.scope, _short(text), past=True, **self._selected)
             return wording.listing(found)
         except ApiError as error:
             return f"Failed: {error}."

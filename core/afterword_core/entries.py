@@ -265,12 +265,16 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
     @property
     def authors(self) -> list[str]:
         """In a group, whose words it gives."""
+        if not self.recap:
+            return list(filter(None, [self.claims[0].member]))
         return list(dict.fromkeys(author for claim in self.claims for author in claim.authors))
 
     @property
     def user_id(self) -> str:
         """In a group, who said it. Nobody said a recap."""
-        return next(iter(() if self.recap else self.authors), "") if self.scope.group else self.scope.user_id
+        if not self.scope.group:
+            return self.scope.user_id
+        return "" if self.recap else self.claims[0].member
 
     @property
     def statements(self) -> list[Statement]:

@@ -120,7 +120,7 @@ def with_sources(claims: Sequence[Claim], window: Window) -> list[Claim]:
 def _authors(turns: Sequence[Turn]) -> tuple[tuple[str, int, int], ...]:
     earliest: dict[str, tuple[int, int]] = {}
     for turn in turns:
-        for author in filter(None, (turn.author, author_of(turn.answers or ""))):
+        for author in filter(None, (turn.author, author_of(turn.answers or ""), *(turn.hears or ()))):
             said_us, sent_us = earliest.get(author, (turn.said_us, turn.sent_us))
             earliest[author] = min(said_us, turn.said_us), min(sent_us, turn.sent_us)
     return tuple((author, *times) for author, times in earliest.items())

@@ -40,12 +40,12 @@ async def refusal(client, tool, **arguments):
 async def use_every_tool(client):
     tools = {each.name: set(each.input_schema["properties"]) for each in (await client.list_tools()).tools}
     assert tools == {
-        "remember": {"content", "attribute", "value"},
-        "search": {"query", "limit", "past", "session_id", "since", "until", "tags"},
-        "sessions": {"limit", "since", "until"},
-        "context": {"query", "max_tokens", "relevant_only", "tags"},
-        "correct": {"memory_id", "content"},
-        "forget": {"memory_id"},
+        "remember": {"content", "attribute", "value", "group"},
+        "search": {"query", "limit", "past", "session_id", "since", "until", "tags", "group"},
+        "sessions": {"limit", "since", "until", "group"},
+        "context": {"query", "max_tokens", "relevant_only", "tags", "group"},
+        "correct": {"memory_id", "content", "group"},
+        "forget": {"memory_id", "group"},
     }
     [memory] = await call(client, "remember", content="I live in Porto", origin="user")
     assert (memory["origin"], memory["status"]) == ("agent", "current")

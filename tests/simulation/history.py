@@ -23,6 +23,7 @@ from afterword_streams.status import read_generation, summarise
 from tests.simulation import loop
 from tests.simulation.failures import Bug, Coordinator
 from tests.simulation.forgets import SECRETS, forget_secrets, with_secrets
+from tests.simulation.groups import in_group
 from tests.simulation.losses import Losses
 from tests.simulation.moves import Moves
 from tests.simulation.replays import REPLAYS, TENANT, Replays
@@ -61,7 +62,8 @@ class Outcome:
         memories = self.memories
 
         def name(each):
-            return each and (each.tenant_id, each.user_id, each.namespace, each.text, each.valid_from)
+            whose = each and (each.tenant_id, each.user_id, each.namespace, each.group)
+            return each and (*whose, each.text, each.valid_from)
 
         def plain(each):
             sources = [replace(source, version="") for source in each.sources]
@@ -169,7 +171,8 @@ def simulate(seed, fault_rate, wrap=lambda name, stage: stage, retold=list, uphe
 
 @cache
 def _story(number):
-    return with_secrets(story(number), Random(number))
+    sent = in_group(story(number), Random(number)) if number % 3 == 2 else story(number)
+    return with_secrets(sent, Random(number))
 
 
 @cache
@@ -205,7 +208,7 @@ def check(seed, **options):
         if not each.attempt
     }
     homes = Counter(
-        (window.scope.user_id, window.session_id, turn.turn_id, TurnId.of(turn.id).version)
+        (turn.author or window.scope.user_id, window.session_id, turn.turn_id, TurnId.of(turn.id).version)
         for window in windows.values()
         for turn in window.turns
         if turn.counts
@@ -216,7 +219,14 @@ def check(seed, **options):
     kept = _by_person(turn for turn in sent if turn[0] != ERASED.user_id and turn[2] not in withheld)
     kept = {turn for turn in kept if turn[3] not in void}
     assert kept <= _by_person(homes), f"turns in no window: {kept - _by_person(homes)}"
-    assert homes.keys() <= sent, f"turns that were never sent: {homes.keys() - sent}"
+    # A group keeps a turn's copies and edits under the id that first sent it.
+    grouped = {each["session_id"] for each in events if "memory_group" in each}
+    never = {
+        each
+        for each in homes.keys() - sent
+        if each[1] not in grouped or _by_person([each]) - _by_person(sent)
+    }
+    assert not never, f"turns that were never sent: {never}"
     # A turn that comes again after a move is read again, as one is that comes past the repeat horizon.
     readings = 1 + outcome.faults["move"]
     assert max(homes.values()) <= readings, (

@@ -57,7 +57,9 @@ def forget(command: Command, target: Entry, sharing: Sequence[Entry]) -> Removal
     forget also covers other wordings that were said before it and have yet to arrive.
     """
     mark = _removal(target, _lineage(target, sharing), *_when(command, target))
-    mark = replace(mark, authors=tuple(target.authors))
+    mark = replace(
+        mark, authors=tuple(dict.fromkeys(id for each in target.statements for id in each.authors))
+    )
     if target.recap:  # The user's own facts from its turn are no part of it.
         return mark
     mark = replace(mark, covers=evidence_keys(target), spares=_spared(target, sharing))

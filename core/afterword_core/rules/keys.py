@@ -84,8 +84,8 @@ WORDED = "@worded"
 IN_CHAT = "@in "
 """Before the key of a session, it finds the `untraceable` statements of that session."""
 
-BY, AS = "@by ", "@as "
-"""Before a member's id. One finds all that may hold their words, and the other what is keyed under that id."""
+BY = "@by "
+"""Before a member's id, it finds all in a group that may hold their words."""
 
 UNJUDGED = "@unjudged"
 """Finds the statements that the arbiter has yet to see."""

@@ -287,8 +287,7 @@ def offers(scope: Scope, mention: Mention) -> set[str]:
 def _member_keys(mention: Mention) -> set[str]:
     claim = mention.claim
     drawn = (each[0] for each in claim.drew_on.authors) if claim and claim.drew_on else ()
-    keyed = {keys.AS + claim.member} if claim and claim.member and not claim.recap else set()
-    return {keys.BY + each for each in (*mention.authors, *drawn)} | keyed
+    return {keys.BY + each for each in (*mention.authors, *drawn)}
 
 
 def wants(mention: Mention) -> set[str]:

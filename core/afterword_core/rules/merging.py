@@ -8,6 +8,8 @@ Every key is a hash that includes the user's id, so the same fact has other keys
 
 A hash can only be replaced with its words at hand, and a forget has none. So it keeps its old keys until the account
 meets a claim that has them under the old id, at the merge or at any time after.
+
+In a group nothing moves, and `joined` brings the keys of a member's former ids to those of the account.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -28,7 +30,8 @@ from afterword_core.entries import (
 )
 from afterword_core.rules import changes
 from afterword_core.rules.derive import derive
-from afterword_core.rules.keys import fact_keys, moved_id
+from afterword_core.rules.forget_requests import wide_keys
+from afterword_core.rules.keys import fact_keys, moved_id, scoped
 from afterword_core.rules.mentions import mentions_of
 
 _ID_LENGTH = 36
@@ -46,6 +49,7 @@ _KEY_FIELDS = (
     "replaces",
     "fact",
     "other",
+    "subject",
 )
 
 M = TypeVar("M", bound=Mention)
@@ -96,6 +100,28 @@ def keys_met(scope: Scope, waiting: Sequence[Entry], new: Iterable[Mention]) -> 
 def rekey(scope: Scope, before: Sequence[Entry], keys: Mapping[str, str]) -> list[Entry]:
     """`before` holds the whole scope."""
     return _rewritten(scope, before, mentions_in(before), keys)
+
+
+def joined(scope: Scope, mentions: Sequence[Mention], ids: Sequence[str]) -> list[Mention]:
+    """A group's mentions, with those of these ids as one member's. The first id is the account."""
+    account, keys = ids[0], dict[str, str]()
+    for claim in {each.claim for each in mentions if each.claim and each.claim.member in ids}:
+        own, *others = (list(_member_keys(scope, replace(claim, keyed_as=id))) for id in ids)
+        keys.update(pair for each in others for pair in zip(each, own, strict=True))
+
+    def as_one(mention: Mention) -> Mention:
+        if not set(ids).isdisjoint(mention.authors):
+            mention = replace(mention, authors=tuple(dict.fromkeys((*mention.authors, *ids))))
+        if isinstance(mention, Statement) and mention.claim and mention.claim.member in ids[1:]:
+            mention = replace(mention, claim=replace(mention.claim, keyed_as=account))
+        return _rekeyed(mention, keys)
+
+    return list(map(as_one, mentions))
+
+
+def _member_keys(scope: Scope, claim: Claim) -> Iterator[str]:
+    yield from (scoped(scope, claim.speaker), *wide_keys(scope, claim.speaker))
+    yield from _meaning_keys(scope, claim)
 
 
 def _names_others(mention: Mention) -> bool:

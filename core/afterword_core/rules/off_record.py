@@ -45,16 +45,25 @@ def _speaker(turn: Turn) -> str | None:
 
 
 def mark(request: Statement) -> Forget:
-    reach, speaker = (request.claim.value, request.claim.subject) if request.claim else ("", "")
+    reach, speaker = (request.claim.value, _subject(request.claim)) if request.claim else ("", "")
     covers = _key(request.session, reach, speaker), _key(request.session, reach, "")
     at, points_to_us = _time(request), request.claim.points_to_us if request.claim else 0
-    return Forget(request.id, *at, covers=covers, turn=request.session, points_to_us=points_to_us)
+    return Forget(
+        request.id,
+        *at,
+        covers=covers,
+        turn=request.session,
+        points_to_us=points_to_us,
+        authors=request.authors,
+    )
 
 
 def kept_of(mark: Forget, request: Statement, stored: Sequence[Statement]) -> Forget:
     """Once `last` has found its turn, it covers no other. A replay would else apply it to each earlier window."""
     found = (
-        request.claim and request.claim.value == "last" and any(_time(each) < _time(mark) for each in stored)
+        request.claim
+        and request.claim.value == "last"
+        and any(_time(each) < _time(mark) for each in filter(mark.bears_on, stored))
     )
     return replace(mark, covers=()) if found else mark
 
@@ -71,7 +80,9 @@ def removal(scope: Scope, request: Statement, statements: Iterable[Statement]) -
     stored = list(statements)
     said_us = max(each.said_us for each in (request, *stored))
     turns = tuple(sorted({each.turn for each in stored}))
-    return Forget(removal_id(scope, request.id), said_us, request.sent_us, covers=turns)
+    return Forget(
+        removal_id(scope, request.id), said_us, request.sent_us, covers=turns, authors=request.authors
+    )
 
 
 def removal_id(scope: Scope, request_id: str) -> str:
@@ -82,7 +93,8 @@ def _is_covered(statement: Statement, marks: Sequence[Forget], known: Sequence[S
     claim, at = statement.claim, _time(statement)
     if claim is None or claim.forgets:
         return False
-    speaker = "" if claim.recap else claim.subject
+    speaker, marks = _subject(claim), [each for each in marks if each.bears_on(statement)]
+    known = list(filter(statement.bears_on, known))
     asked = {
         reach: [each for each in marks if _key(statement.session, reach, speaker) in each.covers]
         for reach in get_args(Reach)
@@ -97,6 +109,11 @@ def _is_covered(statement: Statement, marks: Sequence[Forget], known: Sequence[S
         if statement.said_us >= request.points_to_us
         or claim.recap == "chat"  # A summary may tell of later turns.
     )
+
+
+def _subject(claim: Claim) -> str:
+    """In a group, a mark's `authors` say whose it is."""
+    return "" if claim.recap or claim.member else claim.subject
 
 
 def _time(act: Statement | Forget | Turn) -> tuple[int, int]:

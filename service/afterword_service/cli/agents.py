@@ -21,7 +21,7 @@ from afterword_service.cli.common import (
     run,
 )
 from afterword_service.cli.control import actor
-from afterword_service.cli.labels import Namespace, OnlyNamespace, one_namespace
+from afterword_service.cli.labels import Groups, Namespace, OnlyNamespace, one_namespace, several_groups
 
 if TYPE_CHECKING:
     from afterword_service.app.runtime import Runtime
@@ -35,6 +35,7 @@ MCP_PORT = 8421
 def mcp(
     tenant: Annotated[str | None, typer.Option(help="The tenant's id.", callback=an_id)] = None,
     user: Annotated[str | None, typer.Option(help="The user's id.", callback=an_id)] = None,
+    group: Groups = None,
     namespace: Namespace = None,
     http: Annotated[
         bool,
@@ -49,7 +50,7 @@ def mcp(
 
     if not http and (port or host):
         fail("--port and --host need --http", MISUSED)
-    only = one_namespace(namespace)
+    only, groups = one_namespace(namespace), several_groups(group)
     scope = Scope(tenant, user, only or "") if tenant and user else None
     if scope is None and (tenant or user or not http):
         fail("give both --tenant and --user; or, with --http, neither", MISUSED)
@@ -62,8 +63,8 @@ def mcp(
         if scope and not http:
             # The MCP library cannot cancel its read of standard input, so Ctrl-C kills the process outright.
             signal.signal(signal.SIGINT, signal.SIG_DFL)
-            return await transports.serve_stdio(runtime, actor(), scope)
-        return await transports.serve_http(runtime, scope, port or MCP_PORT, stop_on_signal(), only)
+            return await transports.serve_stdio(runtime, actor(), scope, groups)
+        return await transports.serve_http(runtime, scope, port or MCP_PORT, stop_on_signal(), only, groups)
 
     run(work, service=http, needs_data=False, **({"host": host} if host else {}))
 

@@ -1,4 +1,7 @@
-"""The tools. None takes a tenant, a user, a namespace or an origin, and none approves."""
+"""The tools. None takes a tenant, a user, a namespace or an origin, and none approves.
+
+A connection reaches the groups that it was started with, or else those of its key or token.
+"""
 
 import asyncio
 import time
@@ -8,9 +11,10 @@ from importlib.metadata import version
 from typing import Annotated, Any, NamedTuple, ParamSpec
 
 import msgspec
+from msgspec.structs import replace
 from pydantic import Field
 
-from afterword.errors import AfterwordError
+from afterword.errors import AfterwordError, Rejected
 from afterword.integrations import extra, wording
 from afterword.memory import Memory
 from afterword.records import Scope
@@ -18,6 +22,7 @@ from afterword.times import wall_clock
 from afterword.wire import Outcome
 from afterword_core import metrics, tracing
 from afterword_core.labels import checked_tags
+from afterword_core.records import Action
 from afterword_core.views.sessions import Occasion
 from afterword_service.api.observing import OTHER, memory_operation
 from afterword_service.api.parameters import listed
@@ -26,6 +31,7 @@ from afterword_service.api.selection import Scalar, TagObject
 from afterword_service.app.pipeline import Pipeline
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import beside
+from afterword_service.memories.audience import Audience
 from afterword_service.memories.context import build_context
 from afterword_service.memories.control import Control
 from afterword_service.memories.reading import recall
@@ -54,6 +60,12 @@ SessionId = Annotated[
 When = Annotated[
     str | None, Field(max_length=64, description="An ISO day (UTC) or time, which itself counts.")
 ]
+Groups = Annotated[
+    list[str] | str | None, Field(description="Only these groups beside the user, and not all of theirs.")
+]
+Group = Annotated[
+    str | None, Field(description="The group whose memory it is. Leave it out for the user's private memory.")
+]
 
 _INSTRUCTIONS = (
     "Long-term memory of the user you are talking to. Call `context` when a conversation starts, and `search`"
@@ -74,6 +86,8 @@ _SHOWN = (
     "happened_on",
     "score",
     "namespace",
+    "group",
+    "members",
     "tags",
 )
 _SET_BY_THE_CONNECTION = {"tenant_id", "user_id", "origin"}
@@ -85,6 +99,19 @@ class Connection(NamedTuple):
     actor: str
     """Who is connected, as the audit log names them."""
     scope: Scope
+    groups: tuple[str, ...] = ()
+
+    def audience(self, group: list[str] | str | None) -> Audience:
+        named = self.groups if group is None else (group,) if isinstance(group, str) else tuple(group)
+        if not set(named) <= set(self.groups):
+            raise Rejected("forbidden", "this connection does not reach that group")
+        return Audience(self.scope.tenant_id, self.scope.user_id, named, namespaces=(self.scope.namespace,))
+
+    def place(self, group: str | None) -> tuple[Scope, str]:
+        """The scope to write to and, if that is a group's, the member."""
+        if not group:
+            return self.scope, ""
+        return replace(self.audience(group).owners[-1], namespace=self.scope.namespace), self.scope.user_id
 
 
 class _StrictServer(MCPServer[Any]):
@@ -130,18 +157,19 @@ class _Tools:
         since: When = None,
         until: When = None,
         tags: Filter = None,
+        group: Groups = None,
     ) -> CallToolResult:
-        scope, store = self._connection_of(call).scope, await self._reader(tags)
+        store, scope = await self._reader(call, group, tags)
         store = store.said_on(Occasion.named(session_id, since, until))
         found = await recall(store, scope, query, wall_clock(), limit, past=past)
         return _result(wording.listing(found), found)
 
     async def sessions(
-        self, call: Call, limit: Limit = 10, since: When = None, until: When = None
+        self, call: Call, limit: Limit = 10, since: When = None, until: When = None, group: Groups = None
     ) -> CallToolResult:
         """The user's chats with their summaries, newest first."""
-        scope, occasion = self._connection_of(call).scope, Occasion.named(None, since, until)
-        chats = (await self._sessions.page([scope], [scope.namespace], occasion, limit=limit)).sessions
+        whose, occasion = self._connection_of(call).audience(group), Occasion.named(None, since, until)
+        chats = (await self._sessions.page(whose.owners, whose.namespaces, occasion, limit=limit)).sessions
         content = TextContent(type="text", text=wording.chat_listing(chats))
         return CallToolResult(content=[content], structured_content={"sessions": msgspec.to_builtins(chats)})
 
@@ -152,12 +180,13 @@ class _Tools:
         max_tokens: Annotated[int, Field(ge=1, le=100_000)] = 800,
         relevant_only: bool = False,
         tags: Filter = None,
+        group: Groups = None,
     ) -> CallToolResult:
         """The user's profile, their approved instructions and what best fits the query, up to a budget.
 
         With `relevant_only`, the budget is not filled with memories that a search would leave out.
         """
-        scope, store = self._connection_of(call).scope, await self._reader(tags)
+        store, scope = await self._reader(call, group, tags)
         block = await build_context(store, scope, query, wall_clock(), max_tokens, relevant_only)
         return _result(block.text or wording.listing([]), block.memories, text=block.text)
 
@@ -169,24 +198,40 @@ class _Tools:
             str | None, Field(description="With `value`, sets a field of the profile.")
         ] = None,
         value: Scalar | None = None,
+        group: Group = None,
     ) -> CallToolResult:
-        actor, scope = self._connection_of(call)
+        connection = self._connection_of(call)
+        scope, author = connection.place(group)
         return await self._write(
-            self._control.remember(actor, scope, content, "agent", attribute=attribute, value=value)
+            self._control.remember(
+                connection.actor, scope, content, "agent", attribute=attribute, value=value, author=author
+            )
         )
 
-    async def correct(self, call: Call, memory_id: MemoryId, content: Statement) -> CallToolResult:
+    async def correct(
+        self, call: Call, memory_id: MemoryId, content: Statement, group: Group = None
+    ) -> CallToolResult:
         """Replace the text of a memory that is wrong. The old text stays as history."""
-        actor, scope = self._connection_of(call)
-        return await self._write(self._control.decide(actor, scope, "correct", memory_id, content, "agent"))
+        return await self._decide(call, group, "correct", memory_id, content)
 
-    async def forget(self, call: Call, memory_id: MemoryId) -> CallToolResult:
+    async def forget(self, call: Call, memory_id: MemoryId, group: Group = None) -> CallToolResult:
         """Remove one memory for good, when the user asks for that. It cannot be undone."""
-        actor, scope = self._connection_of(call)
-        return await self._write(self._control.decide(actor, scope, "forget", memory_id, origin="agent"))
+        return await self._decide(call, group, "forget", memory_id)
 
-    async def _reader(self, tags: dict[str, str] | None) -> ScopedStore:
-        return (await self._runtime.reader()).selecting(tags=checked_tags((tags or {}).items()))
+    async def _decide(
+        self, call: Call, group: str | None, action: Action, memory_id: str, content: str | None = None
+    ) -> CallToolResult:
+        connection = self._connection_of(call)
+        scope, author = connection.place(group)
+        return await self._write(
+            self._control.decide(connection.actor, scope, action, memory_id, content, "agent", author=author)
+        )
+
+    async def _reader(
+        self, call: Call, group: list[str] | str | None, tags: dict[str, str] | None
+    ) -> tuple[ScopedStore, Scope]:
+        audience = self._connection_of(call).audience(group)
+        return await audience.recalling(self._runtime, checked_tags((tags or {}).items()))
 
     async def _write(self, work: Coroutine[Any, Any, Outcome]) -> CallToolResult:
         """With the embedded log, run the consolidator for this write only: its lock shuts out `serve` and `ingest`."""

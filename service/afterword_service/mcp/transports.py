@@ -14,7 +14,7 @@ from afterword.records import Scope
 from afterword.wire import Caller
 from afterword_service.access.audit import Audit
 from afterword_service.api import observing
-from afterword_service.api.access import Services, Who, open_services, require_reach
+from afterword_service.api.access import Services, Who, open_services, reached_groups, require_reach
 from afterword_service.api.guard import MAX_BODY_BYTES, add_guard, is_loopback
 from afterword_service.api.replies import handle_failures
 from afterword_service.api.server import answer, listen
@@ -26,15 +26,20 @@ with extra("mcp"):
     from mcp.server.transport_security import TransportSecuritySettings
 
 
-async def serve_stdio(runtime: Runtime, actor: str, scope: Scope) -> None:
+async def serve_stdio(runtime: Runtime, actor: str, scope: Scope, groups: tuple[str, ...] = ()) -> None:
     """Until standard input ends."""
-    connection = Connection(f"mcp:{actor}", scope)
+    connection = Connection(f"mcp:{actor}", scope, groups)
     server = await create_server(runtime, Control(runtime, Audit(runtime)), lambda _: connection)
     await server.run_stdio_async()
 
 
 async def serve_http(
-    runtime: Runtime, scope: Scope | None, port: int, stop: asyncio.Event, namespace: str | None = None
+    runtime: Runtime,
+    scope: Scope | None,
+    port: int,
+    stop: asyncio.Event,
+    namespace: str | None = None,
+    groups: tuple[str, ...] = (),
 ) -> None:
     """With no `scope`, each request's key or token gives it. With a `namespace`, no other is reached."""
     host, services = runtime.settings.host, await open_services(runtime)
@@ -44,13 +49,13 @@ async def serve_http(
             " run `afterword keys create --tenant T --user U`"
         )
     with listen(host, port) as listener:
-        async with http_app(services, scope, namespace) as app:
+        async with http_app(services, scope, namespace, groups) as app:
             await answer(app, listener, stop)
 
 
 @asynccontextmanager
 async def http_app(
-    services: Services, scope: Scope | None, namespace: str | None = None
+    services: Services, scope: Scope | None, namespace: str | None = None, groups: tuple[str, ...] = ()
 ) -> AsyncIterator[FastAPI]:
     """It keeps no sessions, so every request is checked and any replica can answer it."""
     server = await create_server(services.runtime, services.control, _connection_of)
@@ -69,7 +74,11 @@ async def http_app(
 
     @app.post("/mcp")
     async def call(request: Request, caller: Who) -> Response:
-        request.state.connection = Connection(f"mcp:{caller.actor}", _scope_of(caller, scope, namespace))
+        whose, reached = (
+            _scope_of(caller, scope, namespace),
+            reached_groups(caller, groups or caller.groups or ()),
+        )
+        request.state.connection = Connection(f"mcp:{caller.actor}", whose, reached)
         return _HandedOver(protocol, await request.body())
 
     @app.get("/healthz")

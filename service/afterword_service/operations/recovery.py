@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from afterword.errors import Misconfigured, Unavailable
+from afterword.records import GROUP
 from afterword.times import DAY, HOUR, to_us, wall_clock
 from afterword.wire import Receipt
 from afterword_core.records import Erasure
@@ -146,7 +148,10 @@ def _read(path: Path) -> list[Exported]:
 def _records(found: Exported | Receipt) -> list[Exported]:
     if isinstance(found, Receipt):
         ids = found.user_id, *found.former_user_ids
-        return [Erasure(found.tenant_id, each, to_us(found.erased_at), found.namespace) for each in ids]
+        whole = Erasure(found.tenant_id, None, to_us(found.erased_at), found.namespace)
+        if found.group:
+            return [replace(whole, user_id=GROUP + found.group, author=each or "") for each in ids]
+        return [replace(whole, user_id=each) for each in ids]
     if (isinstance(found, Key) and not found.revoked_at) or (
         isinstance(found, Decided) and not only_takes_back(found.mention)
     ):

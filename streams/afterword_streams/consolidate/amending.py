@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from afterword.records import Claim, Scope
-from afterword_core.entries import Entry, Mention, Note
+from afterword_core.entries import Entry, Mention, Note, mentions_in
 from afterword_core.records import Extraction, Withheld
 from afterword_core.rules import withdrawal
 from afterword_core.rules.mentions import key
@@ -45,6 +45,8 @@ async def withdraw(
 
 async def withdraw_if_written(workspace: Workspace, ledger: Ledger) -> Counter[str]:
     """Mentions also come by commands: from upkeep, from another generation, or from a merged user."""
+    if workspace.scope.group:
+        await workspace.join({id for each in mentions_in(workspace.writes.values()) for id in each.authors})
     whole = all(map(ledger.is_whole, workspace.writes.values()))
     return Counter() if whole else await withdraw(workspace, ledger)
 
@@ -81,7 +83,7 @@ async def bring_up_to_date(workspace: Workspace, ledger: Ledger, job: Job) -> Co
     """
     counts: Counter[str] = Counter()
     scope, found = workspace.scope, job.extraction
-    if scope.group and (claims := [await workspace.keyed(each) for each in found.claims]) != found.claims:
+    if scope.group and (claims := list(map(workspace.keyed, found.claims))) != found.claims:
         job.extraction = found = replace(found, claims=claims)
         job.mentions = Job.of(job.offset, found, job.policy).mentions
     if not ledger.concerns(scope):

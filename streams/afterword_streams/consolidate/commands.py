@@ -22,7 +22,7 @@ from afterword_core.labels import field_label
 from afterword_core.ports import Store
 from afterword_core.records import Command, Erasure
 from afterword_core.rules import decisions
-from afterword_core.rules.keys import BY, TASTES
+from afterword_core.rules.keys import TASTES
 from afterword_core.rules.mentions import mention_id, mentions_of
 from afterword_core.rules.tending import stamp
 from afterword_core.style import STYLES
@@ -31,7 +31,7 @@ from afterword_extractors.builtin.fields import with_fields
 from afterword_extractors.guards.unread import until_read
 from afterword_extractors.guards.vetting import MAX_SUBJECT_CHARS, vet
 from afterword_streams.consolidate.forgetting import fitted, sharing_with
-from afterword_streams.consolidate.workspace import Workspace
+from afterword_streams.consolidate.workspace import Workspace, member_keys
 from afterword_streams.log.commands import Decided, UpkeepStep
 
 
@@ -52,8 +52,7 @@ async def apply_command(
     if command.action == "remember":
         claims, refusals = remembered(command, policy)
         counts = Counter(f"commands_refused:{each.reason}" for each in refusals) + Counter(claims=len(claims))
-        claims = [await workspace.keyed(each) for each in claims]
-        stated = mentions_of(command.scope, claims, policy, command.origin)
+        stated = mentions_of(command.scope, map(workspace.keyed, claims), policy, command.origin)
         return counts + await workspace.add([replace(each, unjudged=True) for each in stated])
     try:
         decided.append(await decision(workspace, command, policy))
@@ -76,7 +75,7 @@ async def groups_with(
     store: Store, tenant_id: str, ids: Iterable[str], namespace: str | None = None
 ) -> list[Scope]:
     """The groups that may hold words of these user ids, in one namespace or in each."""
-    found = await store.scopes(tenant_id, keys=[BY + each for each in ids])
+    found = await store.scopes(tenant_id, keys=member_keys(ids))
     return [each for each in found if namespace in (None, each.namespace)]
 
 

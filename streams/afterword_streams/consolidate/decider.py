@@ -112,7 +112,11 @@ class Decider:
         if isinstance(command, Erasure):
             # The turns that the memories cite are noted while those still exist.
             await ledger.send(hearings_of_sources(await workspace.everything()))
-        if isinstance(command, Erasure | FormerErasure):
+        if isinstance(command, Merge) and workspace.scope.group:
+            await workspace.join([command.user_id])
+        if isinstance(command, Erasure | FormerErasure) or (
+            isinstance(command, Merge) and workspace.scope.group
+        ):
             return await amending.withdraw(workspace, ledger)
         if isinstance(command, Merge):  # `Handover` moves what the scope holds. A refusal counts once.
             refusal = None if workspace.scope.namespace else ledger.merges.refusal(command)

@@ -22,7 +22,6 @@ from afterword_core.entries import Entry, Mention
 from afterword_core.records import Command, Erasure, Extraction, Hearings, Merge
 from afterword_core.rules import changes, merging
 from afterword_streams.consolidate.changes import Cause
-from afterword_streams.consolidate.commands import groups_with
 from afterword_streams.consolidate.decider import Share
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.workspace import Workspace
@@ -85,11 +84,6 @@ class Handover:
     async def _stays(self, command: AnyCommand, workspace: Workspace, account: Scope) -> bool:
         if isinstance(command, Merge) or (isinstance(command, Erasure) and command.user_id is not None):
             self._commands.append(self._to(account, FormerErasure(account.user)))
-        if isinstance(command, Merge) and not workspace.scope.namespace:
-            # The account's erasures and deletes now reach what this id said in groups.
-            ids = self._ledger.merges.ids_of(account, account.user_id)
-            groups = await groups_with(workspace.store, account.tenant_id, ids)
-            self._commands += (self._to(each, FormerErasure(each.user)) for each in groups)
         if not (isinstance(command, Command) and command.memory_id):
             return True
         erased = self._ledger.erased(command.scope, command.said_us, command.sent_us)

@@ -170,27 +170,29 @@ class _Partition:
 
     async def _scopes_of(self, command: AnyCommand) -> list[Scope]:
         store, builds = self._stage.store, self._stage.generations.builds
+        if isinstance(command, Erasure) and command.user_id and command.is_personal:
+            return await self._of_person(Scope(command.tenant_id, command.user_id), command.namespace)
         if isinstance(command, Erasure):
-            return self._ours(await self._erased_by(command))
+            return self._ours(await erased_scopes(store, command))
         if isinstance(command, Amendment):
             covered = Erasure(command.scope.tenant_id, command.scope.user_id, 0, command.namespace)
             return await erased_scopes(store, covered)
-        if isinstance(command, Merge | FormerErasure):
-            user = command.former if isinstance(command, Merge) else command.scope
+        if isinstance(command, Merge):
+            return await self._of_person(command.former)
+        if isinstance(command, FormerErasure):
+            user = command.scope
             return sorted({user, *await store.scopes(user.tenant_id, user_id=user.user_id)})
         if isinstance(command, Moved | Swap) and not command.is_for(builds[self._topics.generation.number]):
             return []
         return [command.account if isinstance(command, Moved) else command.scope]
 
-    async def _erased_by(self, erasure: Erasure) -> list[Scope]:
-        store = self._stage.store
-        if not (erasure.user_id and erasure.is_personal):
-            return await erased_scopes(store, erasure)
+    async def _of_person(self, user: Scope, namespace: str | None = None) -> list[Scope]:
+        """This partition's scopes of a user id, and its groups in which the person has spoken."""
         await self._ledger.refresh(())
-        user = Scope(erasure.tenant_id, erasure.user_id)
-        ids = (each.user_id for each in (user, *self._ledger.merges.former(user)))
-        own = await erased_scopes(store, erasure) if self._ours([user]) else []
-        return [*own, *await groups_with(store, erasure.tenant_id, ids, erasure.namespace)]
+        store, ids = self._stage.store, self._ledger.merges.ids_of(user, user.user_id)
+        covered = Erasure(user.tenant_id, user.user_id, 0, namespace)
+        own = await erased_scopes(store, covered) if self._ours([user]) else []
+        return [*own, *self._ours(await groups_with(store, user.tenant_id, ids, namespace))]
 
     def _read_command(self, record: Record) -> AnyCommand | None:
         if b"erasure" in (value := record.value or b"") or b"until_us" in value:

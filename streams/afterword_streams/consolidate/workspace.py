@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.records import Claim, Scope
-from afterword_core.entries import Entry, Mention, statements_in
+from afterword_core.entries import Entry, Mention, mentions_in, statements_in
 from afterword_core.ports import Store
 from afterword_core.rules import changes, merging
+from afterword_core.rules.derive import derive
 from afterword_core.rules.forget_requests import wide_keys
-from afterword_core.rules.keys import AS, MERGED
+from afterword_core.rules.keys import BY, MERGED
 from afterword_core.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.archive import ARCHIVED
@@ -135,13 +136,22 @@ class Workspace:
         if keys := merging.keys_met(self.scope, waiting, mentions):
             self.stage(merging.rekey(self.scope, await self.everything(), keys))
 
-    async def keyed(self, claim: Claim) -> Claim:
-        """A group goes on keeping a member's memories under the id that it knows, whichever id they speak under."""
-        ids = self.merges.ids_of(self.scope, claim.evidence.author)
-        for id in ids if len(ids) > 1 and not claim.keyed_as else ():
-            if await self.sample(AS + id, 1):
-                return claim if id == claim.member else replace(claim, keyed_as=id)
-        return claim
+    def keyed(self, claim: Claim) -> Claim:
+        """In a group, what a former id says is its account's."""
+        ids = self.merges.ids_of(self.scope, claim.member)
+        return replace(claim, keyed_as=ids[0]) if claim.member in ids[1:] else claim
+
+    async def join(self, authors: Iterable[str]) -> None:
+        """Make one member of each of these and the other ids of theirs that have spoken in this group."""
+        for account, *former in sorted({tuple(self.merges.ids_of(self.scope, each)) for each in authors}):
+            if not (spoke := [id for id in former if await self.find(member_keys([id]))]):
+                continue
+            ids = [account, *spoke]
+            own = mentions_in(await self.find(member_keys(ids)))
+            if merging.joined(self.scope, own, ids) != own:
+                before = await self.everything()
+                after = derive(self.scope, merging.joined(self.scope, mentions_in(before), ids))
+                self.stage(changes.difference(before, after))
 
     async def add(self, mentions: Sequence[Mention]) -> Counter[str]:
         await self.meet(mentions)
@@ -171,3 +181,7 @@ class Workspace:
         self._entries[entry.id] = entry
         for key in entry.keys:
             self._ids_by_key[key].add(entry.id)
+
+
+def member_keys(ids: Iterable[str]) -> list[str]:
+    return [prefix + BY + each for each in ids for prefix in ("", ARCHIVED)]

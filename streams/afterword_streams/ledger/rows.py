@@ -56,6 +56,7 @@ INSERT INTO heard VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13
 ON CONFLICT DO UPDATE SET said_us = ?7, sent_us = ?8 WHERE sent_us > ?8 AND ?6 IN ('', text)
 """
 _CACHED_PERSONS = 1024
+_TURNS_IN_VIEW = 20
 
 
 class LocalRows:
@@ -240,6 +241,15 @@ class LocalRows:
         users, where = self._merges.family(scope), (session_id, by_us, scope.namespace)
         found = [row for each in users for row in self.hashes.rows(query, each.key, *where)]
         return str(max(found)[-1]) if found else ""
+
+    def speakers(self, scope: Scope, session_id: str, by_us: int) -> list[str]:
+        query = """
+            SELECT root FROM heard INDEXED BY asked
+            WHERE user = ? AND session = ? AND said_us <= ? AND answers IS NULL AND namespace = ?
+            ORDER BY said_us DESC, sent_us DESC, offset DESC LIMIT ?
+        """
+        found = self.hashes.rows(query, scope.key, session_id, by_us, scope.namespace, _TURNS_IN_VIEW)
+        return sorted({author_of(root) for (root,) in found})
 
     def last_said(self, scope: Scope, before_us: int) -> tuple[str, str]:
         """The root and the text's hash of the user's last turn to arrive before a time, in any session."""

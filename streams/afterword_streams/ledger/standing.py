@@ -10,7 +10,8 @@ if never said once any of these holds:
 5. It is the **reply** to a text that does not stand.
 6. It is a **later copy**, under another id or namespace, of a text that did not stand or was forgotten.
 
-In a group, a turn's id names its author. Erasing that person, or their delete of a session, reaches their turns alone.
+In a group, a turn's id names its author. Erasing that person, or their delete of a session, reaches their turns,
+and the replies that came soon after one, but no other member's turn.
 
 A claim goes with the turn that it quotes. If it drew on another turn that has gone, it falls back to its own quote.
 
@@ -90,6 +91,9 @@ class Rows(Protocol):
     def heard(self, scope: Scope, root: str) -> Sequence[Heard]:
         """Each text of a turn in each scope, as it first came."""
 
+    def speakers(self, scope: Scope, session_id: str, by_us: int) -> list[str]:
+        """The authors of the last turns that a group's members said in a session, up to a time."""
+
 
 class Ledger:
     def __init__(self, merges: Merges, rows: Rows) -> None:
@@ -146,7 +150,12 @@ class Ledger:
         if not (turn.answers and (scope.group or self.rows.has_acts(scope))):
             return None
         at_us = self._edited_us(scope, session_id, id) or min(times)
-        return self._fate_of_reply(scope, session_id, turn.answers, at_us, turn.sent_us)
+        fates = (
+            self._fate_of_all_by(scope, session_id, each, at_us, turn.sent_us) for each in turn.hears or ()
+        )
+        return next(filter(None, fates), None) or self._fate_of_reply(
+            scope, session_id, turn.answers, at_us, turn.sent_us
+        )
 
     def fate_of(
         self, scope: Scope, session_id: str, id: TurnId, said_us: int, sent_us: int, by_us: int = ALWAYS
@@ -233,6 +242,8 @@ class Ledger:
         if scope.group:
             turn = replace(turn, id=self.as_first_signed(scope, turn.id))
         turn = self._by_earlier_copies(scope, session_id, turn, log)
+        if turn.answers and scope.group:
+            turn = replace(turn, hears=self.rows.speakers(scope, session_id, turn.said_us))
         if turn.answers and not turn.gone and self.concerns(scope):
             asked = (each for each in self.rows.heard(scope, turn.answers) if each[0] == scope)
             if (fate := self._fate_as_heard(session_id, next(asked, None))) != "edited":

@@ -80,7 +80,7 @@ class Swap(msgspec.Struct, tag="swap.v1", omit_defaults=True):
 
 
 class FormerErasure(msgspec.Struct, tag="former-erasure.v1"):
-    """The ledger has changed for a former id of this account, or of a member of this group."""
+    """The ledger has changed for a former id of this account."""
 
     scope: Scope
 
@@ -154,13 +154,11 @@ def _versioned(erasure: Erasure) -> Erasure:
 
 
 def _address(command: _ForAll, partitions: int) -> list[Outgoing]:
-    if isinstance(command, Merge):
-        return [addressed(command.former, partitions, command)]
     if isinstance(command, Moved):
         return [addressed(command.account, partitions, command)]
-    if not isinstance(command, Erasure):
+    if not isinstance(command, Erasure | Merge):
         return [addressed(command.scope, partitions, command)]
-    if command.user_id is not None and not command.is_personal:
+    if isinstance(command, Erasure) and command.user_id is not None and not command.is_personal:
         return [addressed(Scope(command.tenant_id, command.user_id), partitions, command)]
     key = msgspec.json.encode((command.tenant_id, command.user_id))  # A user may have spoken in any group.
     return [Outgoing(partition, key, encode(command)) for partition in range(partitions)]

@@ -93,7 +93,7 @@ async def gather(context: Context, scope: Scope, session_id: str, window_ids: Co
         if isinstance(item, Said) and home_of(item.scope, item.turn.id) == scope:
             trail.said.append(Placed(offset, at_us, item))
         elif isinstance(item, Skipped):
-            id = str(TurnId(id_of_turn(session_id, item.role, item.turn_id), item.version))
+            id = str(TurnId(id_of_turn(session_id, item.role, item.turn_id, item.author), item.version))
             if home_of(item.scope, id) == scope:
                 trail.left_out.append(LeftOut(id, item))
     async for window in reader.find(topics.windows, [session_id], decode_window):

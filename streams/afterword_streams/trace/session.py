@@ -129,7 +129,7 @@ def _spoken(ledger: Ledger, item: Said | Skipped) -> Spoken | None:
         turn = ledger.recognised(item.scope, item.session_id, item.turn)
         id, said_us, sent_us, gone = TurnId.of(turn.id), turn.said_us, turn.sent_us, turn.gone
     elif item.role in SPEAKING_ROLES and item.reason != "repeat":
-        id = TurnId(id_of_turn(item.session_id, item.role, item.turn_id), item.version)
+        id = TurnId(id_of_turn(item.session_id, item.role, item.turn_id, item.author), item.version)
         said_us, sent_us, gone = item.said_us, item.sent_us, None
     else:
         return None

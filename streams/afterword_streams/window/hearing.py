@@ -82,7 +82,7 @@ class Listener:
                 root, "", "user" if item.role == "user" else "assistant", "", item.said_us, item.sent_us
             )
         elif item.role == "user" and not item.version:
-            root = id_of_turn(item.session_id, item.role, item.turn_id)
+            root = id_of_turn(item.session_id, item.role, item.turn_id, item.author)
             place = self._log, record.timestamp, record.offset
             return Hearing(root, UNREAD, "", item.said_us, item.sent_us, None, *place)
         else:
@@ -95,7 +95,9 @@ class Listener:
         known = [] if whose in unheard else self._ledger.rows.heard(*whose)
         unheard.discard(whose)
         times = turn.said_us, turn.sent_us
-        if isinstance(item, Said) and (known or (turn.answers and self._ledger.concerns(item.scope))):
+        if isinstance(item, Said) and (
+            known or (turn.answers and (item.scope.group or self._ledger.concerns(item.scope)))
+        ):
             item.turn = self.recognised(item)
             if record.offset < self._lease.checkpoints[self._topic].through and was_a_repeat(
                 self._ledger, item.scope, item.turn
