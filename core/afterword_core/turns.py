@@ -103,7 +103,6 @@ def with_sources(claims: Sequence[Claim], window: Window) -> list[Claim]:
         min(turn.said_us for turn in turns),
         min(turn.sent_us for turn in turns),
         tuple(dict.fromkeys((TurnId(t.answers).mark, _reply_us(t)) for t in turns if t.answers)),
-        authors=_authors(turns) if window.scope.group else (),
     )
 
     def sourced(claim: Claim) -> Claim:
@@ -112,15 +111,20 @@ def with_sources(claims: Sequence[Claim], window: Window) -> list[Claim]:
         alone = own and not (
             claim.recap or "\n" in claim.exchange or _adds_to(f"{name} {own.content}", claim)
         )
-        return claim if alone or claim.drew_on else replace(claim, drew_on=replace(drawn, speaker=name))
+        if alone or claim.drew_on:
+            return claim
+        authors = _authors(turns, bool(claim.recap)) if window.scope.group else ()
+        return replace(claim, drew_on=replace(drawn, speaker=name, authors=authors))
 
     return list(map(sourced, claims))
 
 
-def _authors(turns: Sequence[Turn]) -> tuple[tuple[str, int, int], ...]:
+def _authors(turns: Sequence[Turn], of_recap: bool) -> tuple[tuple[str, int, int], ...]:
+    """A recap retells the replies, and so may hold the words of whoever those repeat."""
     earliest: dict[str, tuple[int, int]] = {}
     for turn in turns:
-        for author in filter(None, (turn.author, author_of(turn.answers or ""), *(turn.hears or ()))):
+        heard = turn.hears if of_recap and turn.hears else ()
+        for author in filter(None, (turn.author, author_of(turn.answers or ""), *heard)):
             said_us, sent_us = earliest.get(author, (turn.said_us, turn.sent_us))
             earliest[author] = min(said_us, turn.said_us), min(sent_us, turn.sent_us)
     return tuple((author, *times) for author, times in earliest.items())

@@ -1,6 +1,6 @@
 """A story in which one of the two sessions is a group's chat."""
 
-from tests.simulation.story import ACCOUNT, GUEST, RESENT, turns_of
+from tests.simulation.story import ACCOUNT, ERASED, GUEST, RESENT, turns_of
 
 GROUP, SESSION = "team", "s1"
 
@@ -23,6 +23,9 @@ def in_group(sent, random):
                     event["user_id"] = ACCOUNT
                 elif at < merged_at or each.partition != sent[merged_at].partition:
                     event["user_id"] = authors[event["turn_id"]]
+            # Whether the assistant's question goes with an erased member depends on which of them came first.
+            if event["user_id"] == ERASED.user_id:
+                event["session_id"] = "apart"
         told.append(each._replace(event=event))
     for turn in random.sample(turns, 2):
         where = {name: turn[name] for name in ("tenant_id", "session_id", "turn_id", "timestamp")}

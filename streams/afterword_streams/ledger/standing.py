@@ -10,8 +10,8 @@ if never said once any of these holds:
 5. It is the **reply** to a text that does not stand.
 6. It is a **later copy**, under another id or namespace, of a text that did not stand or was forgotten.
 
-In a group, a turn's id names its author. Erasing that person, or their delete of a session, reaches their turns,
-and the replies that came soon after one, but no other member's turn.
+In a group, a turn's id names its author. Erasing that person, or their delete of a session, reaches no other
+member's turn. An erasure also reaches each reply that `hears` them.
 
 A claim goes with the turn that it quotes. If it drew on another turn that has gone, it falls back to its own quote.
 
@@ -150,12 +150,9 @@ class Ledger:
         if not (turn.answers and (scope.group or self.rows.has_acts(scope))):
             return None
         at_us = self._edited_us(scope, session_id, id) or min(times)
-        fates = (
-            self._fate_of_all_by(scope, session_id, each, at_us, turn.sent_us) for each in turn.hears or ()
-        )
-        return next(filter(None, fates), None) or self._fate_of_reply(
-            scope, session_id, turn.answers, at_us, turn.sent_us
-        )
+        if any(self.erased(scope, *times, each) for each in turn.hears or ()):
+            return "erased"
+        return self._fate_of_reply(scope, session_id, turn.answers, at_us, turn.sent_us)
 
     def fate_of(
         self, scope: Scope, session_id: str, id: TurnId, said_us: int, sent_us: int, by_us: int = ALWAYS
