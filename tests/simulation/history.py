@@ -171,7 +171,7 @@ def simulate(seed, fault_rate, wrap=lambda name, stage: stage, retold=list, uphe
 
 @cache
 def _story(number):
-    sent = in_group(story(number), Random(number)) if number % 3 == 2 else story(number)
+    sent = in_group(story(number), Random(number)) if number % 3 == 0 else story(number)
     return with_secrets(sent, Random(number))
 
 
