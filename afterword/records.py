@@ -120,7 +120,7 @@ class Turn(Struct, omit_defaults=True, gc=False):
     traceparent: str = ""
     """The producer's span, while spans are exported."""
     hears: list[str] | None = None
-    """For a reply in a group: the members who spoke shortly before it, whose words it may repeat."""
+    """For a reply in a group: the members whose words it may repeat, as they spoke shortly before or it names them."""
 
     @property
     def author(self) -> str:

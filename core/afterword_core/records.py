@@ -84,7 +84,7 @@ class Withheld(Struct, tag="withheld.v1", frozen=True):
     reason: Literal["opted_out", "forgotten"]
 
 
-class Hearing(Struct, frozen=True, array_like=True, gc=False):
+class Hearing(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """How one text of a turn first came."""
 
     root: str
@@ -101,6 +101,14 @@ class Hearing(Struct, frozen=True, array_like=True, gc=False):
     offset: int = 0
     stem: str = ""
     """Its `stem_hash`, if deltas may follow it."""
+    name: str = ""
+    """For a member's first turn under a name in a group, its `name_hash`."""
+    named: str = ""
+    """For a reply in a group: the members whose names it holds, each as `signed` writes them."""
+
+    @property
+    def named_members(self) -> list[str]:
+        return [author_of(f"@{each}") for each in self.named.split("@")[1:]]
 
 
 class Hearings(Struct, tag="turn-hashes.v2"):

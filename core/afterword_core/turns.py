@@ -1,5 +1,6 @@
 """A turn's identity, and the marks by which its text and its window are known without their words."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ LONGEST_PIECE = 80
 """A longer text is not taken for a delta of a stream."""
 _TELLING_TERMS = 3
 _LONGEST_NAME = 100
+_WORD = re.compile(r"[^\s\u2e80-\U0010ffff]+|(?=([\u2e80-\U0010ffff]{2}))")
+"""In scripts that are written without spaces, each pair of characters."""
 
 
 class TurnId(NamedTuple):
@@ -83,6 +86,21 @@ def text_hash(turn: Turn) -> str:
 def stem_hash(turn: Turn) -> str:
     """Of an `open` text less its last word, which a new version of it nearly always begins with."""
     return digest(turn.content.rsplit(" ", 1)[0], size=8) if turn.form == "open" and text_hash(turn) else ""
+
+
+def name_hash(turn: Turn) -> str:
+    """Of what a reply would call a member: the first word of their name, or else their id."""
+    word = next(iter(_words(turn.name)), "") if turn.name else normalise(turn.author)
+    return digest(word, size=8) if word else ""
+
+
+def name_hashes_in(text: str) -> set[str]:
+    """The `name_hash` of anyone whom the text may name."""
+    return {digest(form, size=8) for word in set(_words(text)) for form in (word, word.removesuffix("s"))}
+
+
+def _words(text: str) -> list[str]:
+    return [each[1] or each[0] for each in _WORD.finditer(normalise(text))]
 
 
 def is_sentence(text: str) -> bool:

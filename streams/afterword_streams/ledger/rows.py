@@ -42,17 +42,18 @@ _HEARD = """
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS heard (
     user BLOB, namespace TEXT, session TEXT, root TEXT, version TEXT, text TEXT, said_us INTEGER, sent_us INTEGER,
-    answers TEXT, log INTEGER, logged_ms INTEGER, offset INTEGER, stem TEXT,
+    answers TEXT, log INTEGER, logged_ms INTEGER, offset INTEGER, stem TEXT, name TEXT, named TEXT,
     PRIMARY KEY (user, root, namespace, version)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS asked ON heard (user, session, said_us, sent_us, offset) WHERE answers IS NULL;
+CREATE INDEX IF NOT EXISTS names ON heard (user, namespace, name) WHERE name != '';
 CREATE TABLE IF NOT EXISTS keys (user BLOB, key BLOB, PRIMARY KEY (user, key)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS hashes (hash TEXT, namespace TEXT, first_us INTEGER, PRIMARY KEY (hash, namespace))
 WITHOUT ROWID;
 """
-_HEARING = "root, version, text, said_us, sent_us, answers, log, logged_ms, offset, stem"
+_HEARING = "root, version, text, said_us, sent_us, answers, log, logged_ms, offset, stem, name, named"
 _KEEP_EARLIEST = """
-INSERT INTO heard VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+INSERT INTO heard VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
 ON CONFLICT DO UPDATE SET said_us = ?7, sent_us = ?8 WHERE sent_us > ?8 AND ?6 IN ('', text)
 """
 _CACHED_PERSONS = 1024
@@ -213,7 +214,10 @@ class LocalRows:
         ]
 
     def drop_hashes(self, user: Scope, turns: Iterable[tuple[Scope, Hearing]], keys: Iterable[bytes]) -> None:
-        blank = "UPDATE heard SET text = '', stem = '' WHERE user = ? AND root = ? AND namespace = ? AND version = ?"
+        blank = """
+            UPDATE heard SET text = '', stem = '', name = ''
+            WHERE user = ? AND root = ? AND namespace = ? AND version = ?
+        """
         with self.hashes.transaction():
             for scope, turn in turns:
                 self.hashes.rows(blank, user.key, turn.root, scope.namespace, turn.version)
@@ -250,6 +254,16 @@ class LocalRows:
         """
         found = self.hashes.rows(query, scope.key, session_id, by_us, scope.namespace, _TURNS_IN_VIEW)
         return sorted({author_of(root) for (root,) in found})
+
+    def bearers(self, scope: Scope, names: Iterable[str], by_us: int) -> list[str]:
+        """The roots of the turns with which a group's members first took these names, of those sent up to a time."""
+        query = """
+            SELECT root FROM heard INDEXED BY names
+            WHERE user = ? AND namespace = ? AND name != '' AND name IN (SELECT value FROM json_each(?))
+            AND sent_us <= ?
+        """
+        wanted = msgspec.json.encode(list(names)).decode()
+        return [root for (root,) in self.hashes.rows(query, scope.key, scope.namespace, wanted, by_us)]
 
     def last_said(self, scope: Scope, before_us: int) -> tuple[str, str]:
         """The root and the text's hash of the user's last turn to arrive before a time, in any session."""

@@ -122,7 +122,7 @@ class Ledger:
         return bool(self._erasures) and self._bound(scope, author).covers(said_us, sent_us)
 
     def has_erased(self, scope: Scope, turn: Hearing) -> bool:
-        authors = {author_of(turn.root), author_of(turn.answers or "")}
+        authors = {author_of(turn.root), author_of(turn.answers or ""), *turn.named_members}
         return any(self.erased(scope, turn.said_us, turn.sent_us, each) for each in authors)
 
     def until(self, scope: Scope, author: str = "") -> int:
@@ -147,11 +147,11 @@ class Ledger:
         id, times = TurnId.of(turn.id), (turn.said_us, turn.sent_us)
         if fate := self.fate_of(scope, session_id, id, *times) or turn.gone:
             return fate
+        if any(self.erased(scope, *times, each) for each in turn.hears or ()):
+            return "erased"
         if not (turn.answers and (scope.group or self.rows.has_acts(scope))):
             return None
         at_us = self._edited_us(scope, session_id, id) or min(times)
-        if any(self.erased(scope, *times, each) for each in turn.hears or ()):
-            return "erased"
         return self._fate_of_reply(scope, session_id, turn.answers, at_us, turn.sent_us)
 
     def fate_of(
@@ -239,8 +239,10 @@ class Ledger:
         if scope.group:
             turn = replace(turn, id=self.as_first_signed(scope, turn.id))
         turn = self._by_earlier_copies(scope, session_id, turn, log)
-        if turn.answers and scope.group:
-            turn = replace(turn, hears=self.rows.speakers(scope, session_id, turn.said_us))
+        if scope.group and turn.role != "user":
+            copies = (each for _, each in self.rows.heard(scope, TurnId.of(turn.id).root))
+            hears = {*(turn.hears or ()), *(id for each in copies for id in each.named_members)}
+            turn = replace(turn, hears=sorted({*hears, *self.rows.speakers(scope, session_id, turn.said_us)}))
         if turn.answers and not turn.gone and self.concerns(scope):
             asked = (each for each in self.rows.heard(scope, turn.answers) if each[0] == scope)
             if (fate := self._fate_as_heard(session_id, next(asked, None))) != "edited":
@@ -444,7 +446,7 @@ class Ledger:
 
     def _unless_erased(self, scope: Scope, turn: Hearing) -> Hearing:
         """The hash of a short text would confirm a guess at it. An erased turn is known by its id alone."""
-        return replace(turn, text="", stem="") if self.has_erased(scope, turn) else turn
+        return replace(turn, text="", stem="", name="") if self.has_erased(scope, turn) else turn
 
     def is_whole(self, entry: Entry) -> bool:
         scope = entry.scope

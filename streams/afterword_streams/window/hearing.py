@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from afterword.records import Scope, Turn
+from afterword.records import Scope, Turn, author_of, signed
 from afterword.text import digest
 from afterword_core.records import Amendment, Hearing, Hearings, LogItem, Merge, Said, Skipped, Withheld
-from afterword_core.turns import TurnId, stem_hash, text_hash
+from afterword_core.turns import TurnId, name_hash, name_hashes_in, stem_hash, text_hash
 from afterword_streams.intake.formats.items import id_of_turn
 from afterword_streams.ledger.rows import UNREAD, LedgerRecord
 from afterword_streams.ledger.standing import Ledger
@@ -91,12 +91,14 @@ class Listener:
             turn.id = self._ledger.as_first_signed(item.scope, turn.id)
         if turn.role != "user":
             turn.answers = self._ledger.rows.asked(item.scope, item.session_id, turn.said_us)
+        named = self._named_by(item.scope, turn)
+        turn.hears = named or None
         whose = self._ledger.merges.account(item.scope.user), TurnId.of(turn.id).root
         known = [] if whose in unheard else self._ledger.rows.heard(*whose)
         unheard.discard(whose)
         times = turn.said_us, turn.sent_us
         if isinstance(item, Said) and (
-            known or (turn.answers and (item.scope.group or self._ledger.concerns(item.scope)))
+            known or named or (turn.answers and (item.scope.group or self._ledger.concerns(item.scope)))
         ):
             item.turn = self.recognised(item)
             if record.offset < self._lease.checkpoints[self._topic].through and was_a_repeat(
@@ -115,9 +117,24 @@ class Listener:
             return None
         answers = None if turn.role == "user" else turn.answers or ""
         place = self._log, record.timestamp, record.offset
+        names = self._new_name(item.scope, turn), "".join(signed("", each) for each in named)
         return Hearing(
-            id.root, id.version, text, turn.said_us, turn.sent_us, answers, *place, stem_hash(turn)
+            id.root, id.version, text, turn.said_us, turn.sent_us, answers, *place, stem_hash(turn), *names
         )
+
+    def _named_by(self, scope: Scope, turn: Turn) -> list[str]:
+        """An assistant that is given a group's memories repeats them in any later chat, under their members' names."""
+        if not scope.group or turn.role == "user":
+            return []
+        roots = self._ledger.rows.bearers(scope, name_hashes_in(turn.content), turn.sent_us)
+        return sorted(set(map(author_of, roots)))
+
+    def _new_name(self, scope: Scope, turn: Turn) -> str:
+        if not (scope.group and turn.role == "user" and text_hash(turn)):
+            return ""
+        name, own = name_hash(turn), TurnId.of(turn.id).root
+        earlier = set(self._ledger.rows.bearers(scope, [name], turn.sent_us)) - {own}
+        return "" if turn.author in map(author_of, earlier) else name
 
     def _name_if_said_again(self, item: Said) -> None:
         """A list of one message is a new turn if the user has said something else since its last copy.
