@@ -265,9 +265,24 @@ def context(
     )
 
 
-def profile(scope: Scope, *, attribute: Attributes = None, namespace: Namespaces = None) -> Plan[Profile]:
+def profile(
+    scope: Scope,
+    *,
+    attribute: Attributes = None,
+    namespace: Namespaces = None,
+    group: Groups = None,
+    groups_only: bool = False,
+) -> Plan[Profile]:
     """The values that the user's attributes have now."""
-    return _call(Profile, "GET", "/v1/profile", scope, attribute=_listed(attribute), **_selecting(namespace))
+    return _call(
+        Profile,
+        "GET",
+        "/v1/profile",
+        scope,
+        attribute=_listed(attribute),
+        **_selecting(namespace),
+        **_grouped(group, groups_only),
+    )
 
 
 def sessions(

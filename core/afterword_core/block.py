@@ -5,11 +5,14 @@
   can stand. So they cannot end the block, open a section, start a turn or forge a label.
 - Each memory has one line, under the day on which it was said. Whatever is not the user's own word on
   how things stand has a label first.
+- A group's memories stand under its name, each with who said it. Members choose their own names, so the user's
+  lines are marked, and two members with one name get their ids.
 - An ended memory comes with what replaced it, and a disputed one with the other side, or not at all.
 """
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -53,6 +56,8 @@ class Choice(NamedTuple):
     """By a memory's id: what replaced it, the nearest first, or what it conflicts with."""
     asks_back: float = 0
     """From 0 for a new task to 1 for a question about what was said."""
+    member: str = ""
+    """In groups, the id of the user who is answered."""
 
 
 class _Line(NamedTuple):
@@ -88,6 +93,10 @@ class _Block:
         self._companions, self._now_us = choice.companions, now_us
         self._headings = {entry.id: _PROFILE for entry in (*choice.essential, *choice.profile)}
         self._headings |= {entry.id: _INSTRUCTIONS for entry in choice.instructions}
+        self._member = choice.member
+        entries = (*choice.essential, *choice.instructions, *choice.profile, *choice.recalled)
+        members = {(_first_name(e), e.user_id) for e in entries if e.scope.group and e.user_id}
+        self._bearers = Counter(name for name, _ in members)
         self._shown: dict[str, _Line] = {}
         self._frames: set[tuple[str, str]] = set()
 
@@ -101,7 +110,8 @@ class _Block:
 
     def finished(self) -> Context:
         body, memories = "", []
-        for heading in (_INSTRUCTIONS, _PROFILE, _RECALLED):
+        groups = sorted({line.heading for line in self._shown.values()})
+        for heading in dict.fromkeys((_INSTRUCTIONS, _PROFILE, _RECALLED, *groups)):
             lines = [line for line in self._shown.values() if line.heading == heading]
             lines.sort(key=lambda line: (line.day, line.place))
             body += heading if lines else ""
@@ -132,12 +142,28 @@ class _Block:
         opening = label(memory)
         if memory.status == "superseded" and others and (value := _new_value(entry, others[0])):
             opening += f", replaced by {_quoted(value)}"
-        if not _is_clear_whose(memory):
-            opening += f"{', ' if opening else ''}{_quoted(memory.subject)} said"
+        speaker = "" if _is_clear_whose(memory) else f"{_quoted(memory.subject)} said"
+        if memory.group and heading == _INSTRUCTIONS:
+            speaker = f"{self._member_who_said(entry)} in group {_quoted(memory.group)}"
+        elif memory.group:
+            heading, speaker = f"In group {_quoted(memory.group)}:\n", self._member_who_said(entry)
+        opening = ", ".join(filter(None, (opening, speaker)))
         notes = ", ".join(_notes(memory, day, first.zone_minutes))
         text = (f"{opening}: " if opening else "") + _quoted(memory.text) + (f" ({notes})" if notes else "")
         place = entry.valid_from_us, 2 * first.position + (entry.recap == "chat")
         return _Line(heading, "" if heading == _INSTRUCTIONS else f"{day}:\n", place, text + "\n", memory)
+
+    def _member_who_said(self, entry: Entry) -> str:
+        if not (member := entry.user_id):
+            return "" if entry.recap else "Noted for all"
+        if member == self._member:
+            return f"{_quoted(entry.subject)} (the user) said"
+        shares_a_name = self._bearers[_first_name(entry)] > 1
+        return _quoted(entry.subject) + f" (id {_quoted(member)})" * shares_a_name + " said"
+
+
+def _first_name(entry: Entry) -> str:
+    return normalise(entry.subject).partition(" ")[0]
 
 
 def _notes(memory: Memory, day: str, zone_minutes: int) -> Iterable[str]:

@@ -16,7 +16,7 @@ from afterword_core.labels import attribute_named
 from afterword_core.views.sessions import Occasion
 from afterword_service.api.access import At, Id, Namespace, OptionalId, Using, Who, require_reach
 from afterword_service.api.replies import Json, answers
-from afterword_service.api.selection import Owners, Selected, Selecting, Selection, listed
+from afterword_service.api.selection import Owners, Selected, Selecting, listed
 from afterword_service.memories.context import build_context
 from afterword_service.memories.inspection import STATUSES, inspect
 from afterword_service.memories.profile import read_profile
@@ -140,18 +140,10 @@ async def context(selected: Selected, asked: ContextRequest) -> Response:
 
 
 @router.get("/profile", responses=answers(Profile))
-async def profile(
-    using: Using,
-    caller: Who,
-    tenant_id: Id,
-    user_id: Id,
-    attributes: About,
-    namespace: Annotated[list[str] | None, Query(description="Repeat it to read several together.")] = None,
-) -> Response:
+async def profile(using: Using, owners: Owners, attributes: About) -> Response:
     """The values that a user's attributes have now, each with its memory, date and source."""
-    store, scope = await Selection(using, caller, tenant_id, user_id, namespace or [], [], False).listing()
-    policy = (await using.runtime.tenants()).policies.of(tenant_id)
-    return Json(await read_profile(store, scope, policy, wall_clock(), attributes))
+    policy = (await using.runtime.tenants()).policies.of(owners.tenant_id)
+    return Json(await read_profile(*await owners.listing(), policy, wall_clock(), attributes, owners.member))
 
 
 @router.get("/sessions", responses=answers(ChatSessions))

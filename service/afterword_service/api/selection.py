@@ -68,6 +68,11 @@ class Selection:
     tags: Sequence[str] = ()
     candidate: bool = False
 
+    @property
+    def member(self) -> str:
+        """Who is answered. Empty where a backend reads groups in no member's name."""
+        return self.user_id or self.caller.user_id or ""
+
     def audience(self, body: Selecting = _NO_BODY) -> Audience:
         caller = self.caller
         namespaces = namespaces_named(self.namespaces + listed(body.namespace)) or (caller.namespace or "",)

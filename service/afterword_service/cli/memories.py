@@ -184,17 +184,25 @@ def context(
 
 @app.command()
 def profile(
-    tenant: Tenant, user: User, attribute: Attributes = None, namespace: Namespaces = None, json: Json = False
+    tenant: Tenant,
+    attribute: Attributes = None,
+    user: Member = None,
+    group: Groups = None,
+    groups_only: GroupsOnly = False,
+    namespace: Namespaces = None,
+    json: Json = False,
 ) -> None:
     """Show the values that a user's attributes have now."""
     from afterword_service.cli.render import show_profile
     from afterword_service.memories.profile import read_profile
 
-    whose, attributes = audience_of(tenant, user, namespace, None), attributes_of(attribute)
+    whose, attributes = audience_of(tenant, user, namespace, group, groups_only), attributes_of(attribute)
 
     async def work(runtime: "Runtime") -> Profile:
         policy = (await runtime.tenants()).policies.of(tenant)
-        return await read_profile(*await whose.listing(runtime, ()), policy, wall_clock(), attributes)
+        return await read_profile(
+            *await whose.listing(runtime, ()), policy, wall_clock(), attributes, user or ""
+        )
 
     (print_json if json else show_profile)(run(work))
 

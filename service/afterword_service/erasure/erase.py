@@ -19,7 +19,7 @@ COUNTING_SECONDS = 3
 _ALL_TIME_US = 2**62
 _GOES_ON = "The erasure is in the log, and a running worker applies it."
 _IN_GROUPS = (
-    "what they said in groups, the replies to it and the summaries that drew on it,"
+    "what they said in groups, the replies that followed it or named them, and the summaries that drew on those,"
     " but not what other members said about them"
 )
 

@@ -18,10 +18,16 @@ _IN_EVERY_PROFILE = ("allergy", "condition", "medication", "dietary_restriction"
 
 
 async def read_profile(
-    store: ScopedStore, scope: Scope, policy: Policy, now_us: int, attributes: Collection[str] = ()
+    store: ScopedStore,
+    scope: Scope,
+    policy: Policy,
+    now_us: int,
+    attributes: Collection[str] = (),
+    member: str = "",
 ) -> Profile:
-    """Only these `attributes`, if any are given."""
+    """Only these `attributes`, if any are given. Of a group it takes what `member` said, or else the backend."""
     entries = await entries_of(store, scope, SERVED, now_us, ("fact", "preference"))
+    entries = [each for each in entries if not each.scope.group or each.user_id == member]
     names, known = (
         _own_names(entries, scope),
         {*policy.profile, *policy.one_value_attributes, *_IN_EVERY_PROFILE},
@@ -29,7 +35,7 @@ async def read_profile(
     by_attribute: dict[str, list[Entry]] = defaultdict(list)
     for entry in sorted(entries, key=lambda each: (each.last.said_us, each.id), reverse=True):
         is_field = entry.attribute in known or any(each.profiled == "outright" for each in entry.claims)
-        holds = entry.value and entry.subject in names and not entry.claims[0].retracts
+        holds = entry.value and (entry.scope.group or entry.subject in names) and not entry.claims[0].retracts
         if is_field and holds and (not attributes or entry.attribute in attributes):
             by_attribute[entry.attribute].append(entry)
     return {name: _values(by_attribute[name], policy, now_us) for name in sorted(by_attribute)}
@@ -37,7 +43,7 @@ async def read_profile(
 
 def _own_names(entries: Sequence[Entry], scope: Scope) -> set[str]:
     """The subjects that are the user. Where turns name several speakers, any of them may be someone else."""
-    named = {each.subject for each in entries} - {USER}
+    named = {each.subject for each in entries if not each.scope.group} - {USER}
     return {USER, scope.user_id, *(named if len(named) == 1 else ())}
 
 
