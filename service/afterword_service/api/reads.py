@@ -134,7 +134,7 @@ async def context(selected: Selected, asked: ContextRequest) -> Response:
     """One `<memories>` block for a prompt, within a budget of tokens."""
     store, scope = await selected.open(asked)
     block = await build_context(
-        store, scope, asked.query, wall_clock(), asked.max_tokens, asked.relevant_only
+        store, scope, asked.query, wall_clock(), asked.max_tokens, asked.relevant_only, selected.member
     )
     return Json(block)
 

@@ -172,7 +172,9 @@ def context(
     block = read_selected(
         replace(whose, candidate=candidate),
         tag,
-        lambda store, scope: build_context(store, scope, query, wall_clock(), max_tokens, relevant_only),
+        lambda store, scope: build_context(
+            store, scope, query, wall_clock(), max_tokens, relevant_only, user or ""
+        ),
     )
     if json:
         print_json(block)

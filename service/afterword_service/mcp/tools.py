@@ -187,7 +187,9 @@ class _Tools:
         With `relevant_only`, the budget is not filled with memories that a search would leave out.
         """
         store, scope = await self._reader(call, group, tags)
-        block = await build_context(store, scope, query, wall_clock(), max_tokens, relevant_only)
+        block = await build_context(
+            store, scope, query, wall_clock(), max_tokens, relevant_only, scope.user_id
+        )
         return _result(block.text or wording.listing([]), block.memories, text=block.text)
 
     async def remember(

@@ -32,29 +32,48 @@ PROFILE_ATTRIBUTES = (
 _NAMED = Clause(
     should=[OneOf("attribute", ESSENTIAL_ATTRIBUTES + PROFILE_ATTRIBUTES), OneOf("kind", ["instruction"])]
 )
+_OF_OTHERS = Clause(
+    should=[
+        OneOf("attribute", ESSENTIAL_ATTRIBUTES),
+        OneOf("kind", ["instruction"]),
+        at_least("importance", ESSENTIAL),
+    ]
+)
 _STANDING_AT_MOST, _IMPORTANT_AT_MOST, _RECALLED_AT_MOST = 128, 32, 500
 _SUCCESSORS = 3
 _SHORT_MEMORY_TOKENS, _USUAL_MEMORY_TOKENS = 10, 20
 
 
 async def build_context(
-    store: ScopedStore, scope: Scope, query: str, now_us: int, max_tokens: int, relevant_only: bool = False
+    store: ScopedStore,
+    scope: Scope,
+    query: str,
+    now_us: int,
+    max_tokens: int,
+    relevant_only: bool = False,
+    member: str = "",
 ) -> Context:
     """What is always wanted, then what ranks best for the query until the budget is used.
 
     A blank query recalls nothing. With `relevant_only`, it recalls only what a search would find.
+    `member` is who is answered, if the store reads groups. What the others said there takes none of their room.
     """
     if (known := await store.working_set(scope)) is None:
         return compose(Choice(), max_tokens, now_us)
     holding, shown = known.meeting(*visible(SERVED, now_us, None, None)), recallable(None)
+    own = holding & known.meeting(OneOf("member", ["", member]))
     standing = [
-        *await known.first(holding & known.meeting(_NAMED), _STANDING_AT_MOST),
-        *await known.first(holding & known.meeting(at_least("importance", ESSENTIAL)), _STANDING_AT_MOST),
-        *await known.first(holding & known.meeting(at_least("importance", IMPORTANT)), _IMPORTANT_AT_MOST),
+        *await known.first(own & known.meeting(_NAMED), _STANDING_AT_MOST),
+        *await known.first(own & known.meeting(at_least("importance", ESSENTIAL)), _STANDING_AT_MOST),
+        *await known.first(own & known.meeting(at_least("importance", IMPORTANT)), _IMPORTANT_AT_MOST),
     ]
+    if (others := holding & ~own).any():
+        standing += await known.first(others & known.meeting(_OF_OTHERS), _STANDING_AT_MOST)
 
     async def block_of(recalled: list[Entry], asks_back: float = 0) -> Context:
-        return compose(await _choice(known, standing, recalled, asks_back, now_us), max_tokens, now_us)
+        return compose(
+            await _choice(known, standing, recalled, asks_back, member, now_us), max_tokens, now_us
+        )
 
     enough = min(_RECALLED_AT_MOST, max_tokens // _SHORT_MEMORY_TOKENS)
     if not (enough and query.strip()):
@@ -74,7 +93,12 @@ async def build_context(
 
 
 async def _choice(
-    known: WorkingSet, standing: list[Entry], recalled: list[Entry], asks_back: float, now_us: int
+    known: WorkingSet,
+    standing: list[Entry],
+    recalled: list[Entry],
+    asks_back: float,
+    member: str,
+    now_us: int,
 ) -> Choice:
     # What ranks comes first in every part, and then the newest.
     entries = _once_each([*recalled, *sorted(standing, key=lambda entry: (-entry.valid_from_us, entry.id))])
@@ -82,20 +106,25 @@ async def _choice(
     of_user = [each for each in holding if each.kind != "instruction"]
     lasting = [each for each in of_user if each.kind != "episode"]
     found = {entry.id for entry in recalled}
+    others = {each.id for each in of_user if each.scope.group and each.user_id not in ("", member)}
+    # A style is shown as evidence, like any preference. Only approved words stand as a request.
+    essential = [
+        *(each for each in lasting if each.attribute in ESSENTIAL_ATTRIBUTES),
+        *(each for each in of_user if each.importance >= ESSENTIAL),
+    ]
+    lasting = [each for each in lasting if each.id not in others]
     return Choice(
-        # A style is shown as evidence, like any preference. Only approved words stand as a request.
-        essential=[
-            *(each for each in lasting if each.attribute in ESSENTIAL_ATTRIBUTES),
-            *(each for each in of_user if each.importance >= ESSENTIAL),
-        ],
+        essential=[each for each in essential if each.id not in others],
         instructions=[each for each in holding if each.kind == "instruction"],
         profile=[
             *(each for name in PROFILE_ATTRIBUTES for each in lasting if each.attribute == name),
             *(each for each in lasting if each.importance >= IMPORTANT),
+            *(each for each in essential if each.id in others),
         ],
         recalled=[each for each in entries if each.id in found],
         companions=await _companions(known, entries, now_us),
         asks_back=asks_back,
+        member=member,
     )
 
 
@@ -104,7 +133,8 @@ def _once_each(entries: Iterable[Entry]) -> list[Entry]:
     scopes: dict[tuple[object, ...], Scope] = {}
     kept: dict[str, Entry] = {}
     for entry in entries:
-        words = entry.subject, entry.text, entry.kind, entry.status, entry.claims[0].happened_on
+        said = entry.text, entry.kind, entry.status, entry.claims[0].happened_on
+        words = entry.user_id, entry.subject, *said
         if scopes.setdefault(words, entry.scope) == entry.scope:
             kept.setdefault(entry.id, entry)
     return list(kept.values())

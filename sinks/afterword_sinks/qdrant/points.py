@@ -66,6 +66,8 @@ def to_point(entry: Entry, dense: list[float] | None) -> Point:
         "facets": _facets(entry),
         "mentions": msgspec.json.encode(entry.mentions).decode(),
     }
+    if entry.scope.group and entry.claims:
+        payload["member"] = entry.user_id
     return Point(entry.id, payload, dense, None if dense is None else terms.entry_terms(entry))
 
 

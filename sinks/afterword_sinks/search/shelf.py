@@ -35,6 +35,7 @@ class _Head(Struct, gc=False):
     valid_to_us: int | None = None
     expires_us: int | None = None
     facets: tuple[str, ...] = ()
+    member: str = ""
 
 
 _decode_head = msgspec.msgpack.Decoder(_Head).decode
