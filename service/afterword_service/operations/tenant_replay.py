@@ -32,8 +32,6 @@ from afterword_streams.runtime.context import Context, never
 from afterword_streams.runtime.host import Host
 from afterword_streams.runtime.lease import Stage
 
-IN_FLIGHT_SECONDS = 10
-"""How long a promotion waits for the workers' calls under the old policy. Any later one keeps its old reading."""
 _LOOK_SECONDS = 0.5
 
 
@@ -105,12 +103,12 @@ class TenantReplayer(Replayer):
         await self._catch_up(build, partial(self._finish, build.generation.number))
 
     async def discard(self, number: int) -> None:
-        await (await self.runtime.generations()).write(
-            Hold(number, 0)
-        )  # A run that was killed may have left one.
+        """A run that was killed may have left a hold on it."""
+        await (await self.runtime.generations()).write(Hold(number, 0))
         await self._drop(number)
 
     async def heed_policy(self, tenant_id: str) -> None:
+        """What the workers have read under the old policy, and not stored by then, keeps its old reading."""
         log, live = await self.runtime.log(), await self.runtime.live_topics()
         if await within(_LOOK_SECONDS, self.let_go(live, ["extract"])):
             return  # No worker runs.
@@ -121,7 +119,8 @@ class TenantReplayer(Replayer):
 
         stages: list[StageName] = ["extract", "consolidate"]
         await within(
-            IN_FLIGHT_SECONDS, settled(log, live, stages, excused=is_held_or_anothers, backfill=False)
+            self.settings.give_up_seconds,
+            settled(log, live, stages, excused=is_held_or_anothers, backfill=False),
         )
 
     async def _context_of(self, build: Build) -> Context:
