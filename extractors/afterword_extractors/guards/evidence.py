@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.policy import DISLIKES, Policy
-from afterword.records import USER, Claim, Window
+from afterword.records import USER, Claim, Turn, Window
 from afterword.text import normalise, terms
 from afterword_core.style import STYLES
 from afterword_core.turns import TurnId
@@ -172,8 +172,9 @@ class EvidenceCheck:
         )
         if claim.recap:
             return Claim(claim.text, claim.evidence, "episode", held=claim.held, recap=claim.recap)
-        others = (each.name for each in self._turns if each.role == "user" and each.name != turn.name)
         if turn.author and not (claim.forgets or _opens_with(claim.text, turn.name)):
+            others = [each.name for each in self._turns if each.role == "user" and each.name != turn.name]
+            others.append(_absent_subject(claim.text, turn))
             stated = next((normalise(name or "") for name in others if _opens_with(claim.text, name)), stated)
         own = stated in (*_SELF_NAMES, normalise(speaker), *normalise(speaker).split())
         return (
@@ -395,6 +396,18 @@ def _may_mean_else(claim: Claim, content: str, best: _Sentence, core: Span) -> b
     if voice.drops_a_limit(lead, claim.text) or voice.is_taken_back(content[core[1] :]):
         return True
     return voice.drops_a_person(clause if own else lead, f"{claim.text} {claim.attribute}")
+
+
+def _absent_subject(text: str, turn: Turn) -> str | None:
+    """A member's own facts carry their name. One that opens with another name of their turn is about that person."""
+    first = re.match(r"\w+", text)
+    if (
+        not (first and first[0].istitle())
+        or voice.opens_with_self(text)
+        or (turn.name or "").split(" ")[0] in text
+    ):
+        return None
+    return first[0] if re.search(rf"\b{first[0]}\b", turn.content) else None
 
 
 def _opens_with(text: str, name: str | None) -> bool:
