@@ -139,6 +139,8 @@ class Partition:
         queue, slots = self._queues[engine, backfill], self._calls.slots(engine, backfill)
         while not self._lease.draining:
             await queue.wait()
+            if backfill:
+                await self._calls.spare_time.wait()
             await slots.acquire(Priority(backfill))
             self._clear_the_way(queue, engine, backfill)
             if queue and not self._lease.draining:

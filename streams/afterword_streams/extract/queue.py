@@ -12,6 +12,7 @@ from afterword_extractors.prompts.transcript import shown_tokens
 from afterword_streams.extract.output import window_key
 from afterword_streams.log.protocol import Whose
 from afterword_streams.runtime.fair_queue import FairQueue
+from afterword_streams.runtime.tasks import SpareTime
 
 MOST_WINDOWS = 8
 """How many of one user's windows may share a call, and so pay for the instructions once."""
@@ -119,6 +120,7 @@ class Calls:
         self.in_flight: Counter[tuple[str, bool]] = Counter()
         """By engine, and by whether they are of backfill."""
         self.unwritten = asyncio.Semaphore(concurrency)
+        self.spare_time = SpareTime()
 
     def slots(self, engine: str, backfill: bool) -> Slots:
         """A single slot cannot be halved, and a call to the flex tier could hold it for minutes."""

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 from afterword_streams.runtime.lease import Lease
 
 _SHORTEST_TIMER_SECONDS = 0.001
+_PROBE_SECONDS, _MOST_OWED_SECONDS = 0.005, 1
 
 
 T = TypeVar("T")
@@ -73,6 +74,36 @@ class Interval:
     def begin(self) -> None:
         if self._seconds:
             self._ends_at = round(self._now() / self._seconds + 1) * self._seconds
+
+
+class SpareTime:
+    """Keeps backfill from filling the event loop, where each of a live record's many steps would queue behind it.
+
+    While it is in use, a timer notes how late it fires. The loop must then be idle for as long as it was busy.
+    """
+
+    def __init__(self) -> None:
+        self._owed_seconds = self._wanted_until = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def wait(self) -> None:
+        """For a second at most, so backfill still creeps on in a worker that is always busy."""
+        loop = asyncio.get_running_loop()
+        gives_up_at = loop.time() + _MOST_OWED_SECONDS
+        self._wanted_until = gives_up_at + _MOST_OWED_SECONDS
+        if self._timer is None:
+            self._owed_seconds, self._timer = 0, loop.call_later(_PROBE_SECONDS, self._probe, loop)
+        while self._owed_seconds and loop.time() < gives_up_at:  # noqa: ASYNC110
+            await asyncio.sleep(_PROBE_SECONDS)
+
+    def _probe(self, loop: asyncio.AbstractEventLoop) -> None:
+        assert self._timer
+        late = loop.time() - self._timer.when()
+        # A timer that is late has most likely been waiting behind work since it was set.
+        change = late + _PROBE_SECONDS if late > _PROBE_SECONDS / 2 else -_PROBE_SECONDS
+        self._owed_seconds = min(max(self._owed_seconds + change, 0), _MOST_OWED_SECONDS)
+        wanted = loop.time() < self._wanted_until
+        self._timer = loop.call_later(_PROBE_SECONDS, self._probe, loop) if wanted else None
 
 
 async def in_slices(items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
