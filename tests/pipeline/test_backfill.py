@@ -165,7 +165,7 @@ async def test_the_estimate_is_what_a_run_costs_by_whether_the_server_has_flex(
     files = Files([write_events(tmp_path / "old.jsonl", *chats)], print, backfill=True)
     settings = scripted(model) | PRICES | {"model_backfill_flex": server != "is not asked for"}
     async with running(tmp_path, ["intake", "window"], **settings) as stack:
-        estimate = await estimate_files(stack.runtime.settings, files)
+        estimate = await estimate_files(stack.runtime, files)
         assert not await stack.records("turns")
         await publish_files(await stack.runtime.publisher(), files)
         await stack.until_status(lambda status: status.waiting == 96 and not status.lag["window"])
@@ -175,10 +175,28 @@ async def test_the_estimate_is_what_a_run_costs_by_whether_the_server_has_flex(
     prompt, completion = status.model_tokens["prompt"], status.model_tokens["completion"]
     assert (estimate.windows, estimate.model_calls) == (status.windows, 6)
     assert estimate.prompt_tokens == pytest.approx(prompt, rel=0.2)
-    assert estimate.cost_dollars == pytest.approx(
-        (estimate.prompt_tokens + 4 * estimate.completion_tokens) / 1e6
-    )
+    extraction = (estimate.prompt_tokens + 4 * estimate.completion_tokens) / 1e6
+    assert estimate.cost_dollars == pytest.approx(extraction + estimate.arbiter_dollars)
+    saved = estimate.cost_dollars - estimate.flex_cost_dollars
+    assert saved == pytest.approx(0 if server == "is not asked for" else extraction / 2)
     assert status.model_cost_dollars == pytest.approx(share * (prompt + 4 * completion) / 1e6)
+
+
+@pytest.mark.parametrize("host", ["embedded", "kafka"])
+async def test_the_estimate_goes_by_policies_set_at_run_time_and_by_the_length_of_chats(
+    tmp_path, model, host, request
+):
+    async def estimate(turns):
+        path = write_events(tmp_path / "old.jsonl", session(*["I keep bees on the roof of my shed."] * turns))
+        return await estimate_files(stack.runtime, Files([path], print, backfill=True))
+
+    prices = {"prices": PRICES["prices"] | {"large": {"prompt": 10, "completion": 40}}}
+    settings = scripted(model) | prices | (request.getfixturevalue("kafka") if host == "kafka" else {})
+    async with running(tmp_path, ["intake"], **settings) as stack:
+        short, long = await estimate(1), await estimate(100)
+        assert long.completion_tokens > 3 * short.completion_tokens
+        await (await stack.runtime.tenants()).registry.write("acme", {"model": "large"}, (), "test", 0)
+        assert (await estimate(1)).cost_dollars == pytest.approx(10 * short.cost_dollars)
 
 
 def test_a_dry_run_needs_no_broker_and_leaves_nothing(cli, tmp_path):

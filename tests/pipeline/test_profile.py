@@ -11,7 +11,7 @@ from afterword_service.settings import Settings
 from afterword_streams.consolidate.commands import remembered
 from afterword_streams.intake.formats.event import Event
 from tests.api.rig import ANA, files_with, ids, serving
-from tests.support.events import event, session
+from tests.support.events import event, session, turn
 from tests.support.model_server import claim, claims_reply, default_script, verdicts_reply
 from tests.tenants.rig import calls
 
@@ -200,8 +200,13 @@ async def test_another_speakers_facts_are_not_the_users_profile(tmp_path, model)
     async with serving(tmp_path, model) as api:
         await api.stack.feed(session("I live in Leeds.", name="Ana"))
         assert await values(api) == {"home": ["Leeds"]}
+        await api.stack.feed(session("I work at Talo.", name="ana silva", id="s3"))
+        assert await values(api) == {"employer": ["Talo"], "home": ["Leeds"]}
         await api.stack.feed(session("I live in Porto.", name="Rui", id="s2"))
         assert await values(api) == {}
+        guest = turn("I live in Porto.", name="Rui", user_id="u2")
+        await api.stack.feed(guest, session("I work at Talo.", user_id="u2"))
+        assert await values(api, Scope("acme", "u2")) == {"employer": ["Talo"]}
 
 
 @pytest.mark.parametrize(

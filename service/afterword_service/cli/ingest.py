@@ -160,10 +160,15 @@ def publish(
         from afterword_service.operations.backfill import estimate_files
 
         files.check()
-        found, settings = await estimate_files(runtime.settings, files), runtime.settings
-        flex = found.cost_dollars and (settings.model_flex or (backfill and settings.model_backfill_flex))
-        note = [("Flex tier", "half of that, where the provider serves it")] if flex else []
-        print_json(found) if json else show_rows([*estimate_rows(found), *note])
+        found = await estimate_files(runtime, files)
+        rows = estimate_rows(found)
+        if found.arbiter_dollars:
+            rows.append(("Arbiter", f"about ${found.arbiter_dollars:,.4f} of that"))
+        if found.flex_cost_dollars != found.cost_dollars:
+            rows.append(
+                ("With flex", f"about ${found.flex_cost_dollars:,.4f}, if the provider serves that tier")
+            )
+        print_json(found) if json else show_rows(rows)
 
     async def send(runtime: "Runtime") -> None:
         files.check()

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from afterword.memory import Profile, ProfileValue
 from afterword.policy import Policy
 from afterword.records import USER, Scope
+from afterword.text import normalise
 from afterword_core.entries import Entry
 from afterword_core.rules.keys import exact
 from afterword_core.style import STYLES
@@ -29,7 +31,7 @@ async def read_profile(
     entries = await entries_of(store, scope, SERVED, now_us, ("fact", "preference"))
     entries = [each for each in entries if not each.scope.group or each.user_id == member]
     names, known = (
-        _own_names(entries, scope),
+        _own_names([each for each in entries if not each.scope.group], scope),
         {*policy.profile, *policy.one_value_attributes, *_IN_EVERY_PROFILE},
     )
     by_attribute: dict[str, list[Entry]] = defaultdict(list)
@@ -42,9 +44,19 @@ async def read_profile(
 
 
 def _own_names(entries: Sequence[Entry], scope: Scope) -> set[str]:
-    """The subjects that are the user. Where turns name several speakers, any of them may be someone else."""
-    named = {each.subject for each in entries if not each.scope.group} - {USER}
-    return {USER, scope.user_id, *(named if len(named) == 1 else ())}
+    """The subjects that are the user: a lone speaker, whether called Ana or Ana Silva.
+
+    Of several speakers any may be someone else, and so may one who is named in a chat where the user is not.
+    """
+    sessions: dict[str, set[str | None]] = defaultdict(set)
+    for entry in entries:
+        sessions[entry.subject].update(claim.evidence.session_id for claim in entry.claims)
+    own = {USER, scope.user_id}
+    own_sessions = {each for name in own for each in sessions.pop(name, ()) if each}
+    words = sorted((set(normalise(name).split()) for name in sessions), key=len)
+    one_person = all(shorter and shorter <= longer for shorter, longer in pairwise(words))
+    chats = [each for seen in (own_sessions, *sessions.values()) for each in seen if each]
+    return own | sessions.keys() if one_person and len(chats) == len(set(chats)) else own
 
 
 def _values(newest_first: Sequence[Entry], policy: Policy, now_us: int) -> list[ProfileValue]:

@@ -6,21 +6,24 @@ from typing import cast
 
 import msgspec
 
+from afterword.errors import Unavailable
+from afterword.policy import Policies
 from afterword.times import wall_clock
 from afterword_core.records import Boundary, Said
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
 from afterword_service.operations.publishing import Files, publish_files
-from afterword_service.settings import Settings
-from afterword_streams.extract.estimate import Estimate, Rehearsal
+from afterword_streams.backends.embedded.log import LOG_FILE
+from afterword_streams.extract.estimate import FileEstimate, Rehearsal
 from afterword_streams.intake.amending import said_of
 from afterword_streams.intake.formats.event import BOUNDARIES, Event
 from afterword_streams.intake.formats.items import to_item
 from afterword_streams.intake.publisher import Publisher
 from afterword_streams.log.barrier import settled
 from afterword_streams.log.protocol import Log, Outgoing
-from afterword_streams.log.topics import StageName, Topics
+from afterword_streams.log.topics import StageName
 from afterword_streams.status import take_reading
+from afterword_streams.tenants.registry import Registry
 from afterword_streams.window.stage import DryWindower
 
 PATIENCE_SECONDS = 3
@@ -43,15 +46,31 @@ class Pace:
             self._any_worker, before = counts["received"] != before, counts["received"]
 
 
-async def estimate_files(settings: Settings, files: Files) -> Estimate:
-    """Goes by the policies of the settings, and knows nothing of what was sent before. It opens no log."""
-    topics, rehearsal = Topics(settings.topic_prefix), Rehearsal(settings.policies, settings.prices)
-    with contextlib.closing(DryWindower(settings.policies)) as windower:
+async def estimate_files(runtime: Runtime, files: Files) -> FileEstimate:
+    """It knows nothing of what was sent before, and writes nothing."""
+    settings, topics, policies = runtime.settings, runtime.topics, await _policies(runtime, files)
+    rehearsal = Rehearsal(policies, settings.prices, settings.model_flex, settings.model_backfill_flex)
+    with contextlib.closing(DryWindower(policies)) as windower:
         log = cast(Log, _RehearsedLog(topics.turns, windower, rehearsal))
         await publish_files(Publisher(log, topics, 1, wall_clock), files)
         for window in windower.cut_the_rest():
             rehearsal.add(window)
     return rehearsal.estimate()
+
+
+async def _policies(runtime: Runtime, files: Files) -> Policies:
+    """With what was set at run time, if there is a log yet. Files can be priced where no broker is in reach."""
+    filed, topic = runtime.settings.policies, runtime.topics.tenants
+    if runtime.embedded and not (runtime.settings.data_dir / LOG_FILE).exists():
+        return filed
+    try:
+        registry = Registry(log := await runtime.connection(), topic, filed)
+        if await log.partitions(topic):
+            await registry.refresh()
+    except Unavailable as error:
+        files.report(f"the estimate leaves out what `afterword tenants` has set: {error}")
+        return filed
+    return registry.policies
 
 
 class _RehearsedLog:

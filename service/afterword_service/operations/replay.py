@@ -18,7 +18,7 @@ from afterword_service.app.runtime import Runtime
 from afterword_service.memories.changes import tell_promotion
 from afterword_service.operations.generation_runs import HOLD_SECONDS, GenerationRuns
 from afterword_sinks.qdrant.position import TrackedStore
-from afterword_streams.extract.estimate import COMPLETION_TOKENS, Estimate
+from afterword_streams.extract.estimate import Estimate
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.log.barrier import Excused
 from afterword_streams.log.generations import Build, Generations, Hold, Live, Selection, Source
@@ -117,7 +117,7 @@ class Replayer(GenerationRuns):
         if build.source in ("extractions", "memories"):
             return await estimate.estimate_consolidation(context, build)
         counts = (await read_generation(context.log, generations)).counts
-        completion = counts["tokens:completion"] // max(1, counts["model_calls"]) or COMPLETION_TOKENS
+        completion = counts["tokens:completion"] // max(1, counts["model_calls"])
         windows = (
             estimate.recut_windows(context, partial(self._intake, {}))
             if build.source == "turns"
