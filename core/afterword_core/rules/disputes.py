@@ -84,7 +84,8 @@ def _tie(mention: Statement, claim: Claim, judged: Entry, relation: Relation, ex
     in_slot = bool(mention.slot) and mention.slot == old.slot
     excluded = in_slot and not (old.adds or mention.adds or (mention.taste and mention.kin == old.kin))
     is_field = claim.profiled and claim.attribute == judged.attribute
-    if is_field and (claim.profiled == "outright" or (excluded and relation in ("both", "conflicts"))):
+    is_settled = claim.profiled == "outright" and (in_slot or claim.adds)
+    if is_field and (is_settled or (excluded and relation in ("both", "conflicts"))):
         return None  # The tenant has said how many values hold, and no verdict outranks that.
     if relation == "both":
         return "both" if excluded or explicit or isinstance(old, Retraction) else None

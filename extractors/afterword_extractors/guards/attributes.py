@@ -66,7 +66,8 @@ def _in_field(claim: Claim, field: ProfileField) -> Claim:
     if claim.retracts or claim.kind not in ("fact", "preference"):
         return replace(claim, value=value or claim.value)
     if value is not None:
-        return replace(claim, value=value, profiled=claim.profiled or "declared")
+        adds = field.many and claim.profiled == "outright"
+        return replace(claim, value=value, adds=adds, profiled=claim.profiled or "declared")
     if claim.profiled:
         raise Rejected("value", f"`{claim.attribute}` must be one of {', '.join(field.values or ())}")
     return replace(claim, attribute="", value="")

@@ -12,6 +12,7 @@ from afterword.errors import Rejected
 from afterword.policy import DISLIKES, LIKES, Policy
 from afterword.records import Claim
 from afterword.text import normalise, terms
+from afterword_core.labels import field_label
 from afterword_extractors.guards import style, voice
 from afterword_extractors.guards.attributes import canonical, with_attribute
 from afterword_extractors.guards.dating import dated
@@ -56,7 +57,7 @@ def vet(claim: Claim, policy: Policy, *, zone_minutes: int = 0) -> Claim:
     claim = _as_one(with_attribute(claim, policy), policy)
     _check_policy(claim, policy)
     claim = dated(claim, policy, zone_minutes)
-    reason = holding_reason(claim, policy)
+    reason = holding_reason(_as_a_sentence(claim, policy), policy)
     return replace(claim, held=claim.held or reason if reason == "instruction" else reason or claim.held)
 
 
@@ -132,6 +133,21 @@ def holding_reason(claim: Claim, policy: Policy) -> str | None:
     if "instruction" in signs:
         signs.add("planted_action")
     return next((reason for reason in (*_GRAVE, *_ORDERS) if reason in signs), None)
+
+
+def _as_a_sentence(claim: Claim, policy: Policy) -> Claim:
+    """A field's name is a noun, though in "Email: ana@example.com" it could pass for an order.
+
+    A name of several words may really be one, unless the tenant declared it.
+    """
+    label, is_noun = (
+        field_label(claim.attribute),
+        claim.attribute in policy.profile or "_" not in claim.attribute,
+    )
+    if not (claim.profiled == "outright" and is_noun and claim.text.startswith(label)):
+        return claim
+    text = f"My {label.removesuffix(': ').lower()} is {claim.text.removeprefix(label)}"
+    return replace(claim, text=text, evidence=replace(claim.evidence, quote=text))
 
 
 def _sign_in_quote(claim: Claim) -> str | None:
