@@ -1,9 +1,10 @@
 """How fresh live memories stay behind a backlog on the same partition.
 
-python -m benchmarks.isolation [--megabytes 100 | --backfill 10000] [--bootstrap 127.0.0.1:9092]
+python -m benchmarks.isolation [--megabytes 100 | --backfill 10000 [--drain]] [--bootstrap 127.0.0.1:9092]
 
 The backlog is another tenant's, whose model is down. With `--backfill` it is so many old sessions of the same tenant
-and users, which `afterword publish --backfill` sends and the worker reads as fast as it can.
+and users, which `afterword publish --backfill` sends and the worker reads as fast as it can. The run ends while most
+of them wait, unless `--drain` is given, which checks that all are extracted, and the estimate of calls.
 
 One worker runs on Kafka, with one partition and a scripted model. Freshness is the worker's own measure, from the
 sending of a window's last turn until its memories are stored. The run exits 1 if that doubles, or a turn is lost.
@@ -66,10 +67,9 @@ class Run:
             "ratio after a restart": round(restarted / usual, 2),
         }
 
-    async def measure_backfill(self, sessions):
+    async def measure_backfill(self, sessions, drain):
         rig = self._rig
         path = write_events(rig.cli.folder / "old.jsonl", *map(self._old_session, range(sessions)))
-        estimate = await asyncio.to_thread(rig.cli.json, "publish", path, "--backfill", "--dry-run")
         await rig.runtime.log()
         await self._start_worker()
         await self._freshness()
@@ -83,12 +83,12 @@ class Run:
         self.figures["turns of backfill still waiting then"] = summarise(
             await self._reading()
         ).backfill_waiting
-        await self._catch_up()
+        if drain:
+            await self._catch_up()
+            estimate = await asyncio.to_thread(rig.cli.json, "publish", path, "--backfill", "--dry-run")
+            made = rig.bill.calls.total() - 4 * PROBES
+            self.figures["extraction calls, estimated and made"] = [estimate["model_calls"], made]
         return self.figures | {
-            "extraction calls, estimated and made": [
-                estimate["model_calls"],
-                rig.bill.calls.total() - 4 * PROBES,
-            ],
             "ratio": round(queued / usual, 2),
             "ratio as it arrives": round(arriving / usual, 2),
         }
@@ -163,7 +163,9 @@ async def main(folder, bootstrap, options):
         try:
             run = Run(rig)
             return await (
-                run.measure_backfill(options.backfill) if options.backfill else run.measure(options.megabytes)
+                run.measure_backfill(options.backfill, options.drain)
+                if options.backfill
+                else run.measure(options.megabytes)
             )
         finally:
             rig.cli.close()
@@ -175,6 +177,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.isolation", description=__doc__)
     parser.add_argument("--megabytes", type=int, default=100)
     parser.add_argument("--backfill", type=int, metavar="SESSIONS")
+    parser.add_argument("--drain", action="store_true")
     parser.add_argument("--bootstrap", help="a broker on loopback; by default the run starts its own")
     options = parser.parse_args()
     if options.bootstrap and not ipaddress.ip_address(options.bootstrap.rpartition(":")[0]).is_loopback:
@@ -187,4 +190,4 @@ if __name__ == "__main__":
         figures = asyncio.run(main(Path(name), options.bootstrap or broker.bootstrap, options))
     print("\n".join(f"{name}: {json.dumps(value)}" for name, value in figures.items()))
     worst = max(value for name, value in figures.items() if name.startswith("ratio"))
-    sys.exit(worst > 2 or figures["turns not extracted"] != 0)
+    sys.exit(worst > 2 or figures.get("turns not extracted", 0) != 0)

@@ -17,7 +17,7 @@ from tests.api.rig import ANA, serving
 from tests.support.events import event, session
 from tests.support.model_server import Hold, default_script, error_reply
 from tests.support.stack import running, scripted
-from tests.tenants.rig import chats
+from tests.tenants.rig import calls, chats
 
 
 class Scraper:
@@ -107,13 +107,19 @@ async def test_usage_says_whose_figures_rose_on_which_day_and_by_which_trigger(
             await api.client.remember(ANA, "I live in Porto.")
             await api.stack.feed()
             days, status = await api.client.usage(), await api.stack.status()
-            await api.replay_from_the_start()
-            assert await api.client.usage() == days
             assert await api.client.usage(days=1) == [replace(each, rose=[]) for each in days[2:]]
+            asked = len(calls(model))
+            await api.replay_from_the_start()
+            await (await api.runtime.tenants()).replayed.write()
+            replayed = await api.client.usage()
             own = api.client_for(await api.key("globex"))
-            assert await own.usage() == [each for each in days if each.tenant_id == "globex"]
+            assert await own.usage() == [each for each in replayed if each.tenant_id == "globex"]
             with pytest.raises(Forbidden):
                 await own.usage("acme")
+    assert [each for each in replayed if "replay" not in each.by_trigger] == days
+    bills = [each.by_trigger["replay"] for each in replayed if "replay" in each.by_trigger]
+    assert sum(each.model_calls for each in bills) == len(calls(model)) - asked
+    assert len(bills) == 2 and all(each.dollars for each in bills)
     [risen] = [each for each in days if each.rose]
     assert (risen.tenant_id, risen.day) == ("acme", max(each.day for each in days))
     assert {(each.figure, each.trigger) for each in risen.rose} == {

@@ -64,7 +64,13 @@ class Wiring:
         self._context = self._context or await self._first_context(topics)
         generations, number = self._context.generations, topics.generation.number
         partitions = generations.partitions(number if number in generations.builds else None)
-        return replace(self._context, topics=topics, partitions=partitions)
+
+        def charge(tenant_id: str, tokens: int, nanodollars: int) -> None:
+            self._tenants.spent.charge(tenant_id, tokens, nanodollars)
+            if number != generations.live.generation:
+                self._tenants.replayed.charge(tenant_id, tokens, nanodollars)
+
+        return replace(self._context, topics=topics, partitions=partitions, charge=charge)
 
     async def stage(self, name: StageName, topics: Topics, resting: bool = False) -> Stage:
         context = await self.context(topics)
@@ -257,5 +263,5 @@ class Wiring:
         self._tenants = tenants = await runtime.tenants()
         generations, policies = await runtime.generations(), tenants.policies
         context = Context(log, topics, partitions, policies, ledger, generations, outputs, wall_clock, gather)
-        context = replace(context, charge=tenants.spent.charge, changed_cuts=tenants.registry.cuts)
+        context = replace(context, changed_cuts=tenants.registry.cuts)
         return self._under(tenants.with_fallback if self.falls_back else tenants.policies, context)

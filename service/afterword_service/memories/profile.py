@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from afterword.memory import Profile, ProfileValue
 from afterword.policy import Policy
@@ -48,14 +48,14 @@ def _own_names(entries: Sequence[Entry], scope: Scope) -> set[str]:
 
     Of several speakers any may be someone else, and so may one who is named in a chat where the user is not.
     """
-    sessions: dict[str, set[str | None]] = defaultdict(set)
+    sessions: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
-        sessions[entry.subject].update(claim.evidence.session_id for claim in entry.claims)
+        sessions[entry.subject].update(filter(None, (each.evidence.session_id for each in entry.claims)))
     own = {USER, scope.user_id}
-    own_sessions = {each for name in own for each in sessions.pop(name, ()) if each}
+    own_sessions = {each for name in own for each in sessions.pop(name, ())}
     words = sorted((set(normalise(name).split()) for name in sessions), key=len)
     one_person = all(shorter and shorter <= longer for shorter, longer in pairwise(words))
-    chats = [each for seen in (own_sessions, *sessions.values()) for each in seen if each]
+    chats = list(chain(own_sessions, *sessions.values()))
     return own | sessions.keys() if one_person and len(chats) == len(set(chats)) else own
 
 

@@ -32,6 +32,7 @@ from afterword_streams.tenants.budget import (
 )
 from afterword_streams.tenants.registry import Registry
 from afterword_streams.tenants.spend import DailySpend
+from afterword_streams.usage import ReplayBill
 
 logger = structlog.get_logger()
 
@@ -46,6 +47,7 @@ class LiveTenants:
     def __init__(self, log: Log, topics: Topics, settings: Settings, clock: Clock) -> None:
         self.registry = Registry(log, topics.tenants, settings.policies)
         self.spent = DailySpend(log, topics.spend, clock)
+        self.replayed = ReplayBill(log, topics.usage, clock)
         self.policies = policies = self.registry.policies
         """As the operator has set them."""
         self.with_fallback = WithFallback(policies.default, policies.tenants, self.spent.of)
@@ -63,6 +65,7 @@ class LiveTenants:
             await asyncio.wait([following])
             with contextlib.suppress(AfterwordError):
                 await within(_PATIENCE_SECONDS, self.spent.write())
+                await within(_PATIENCE_SECONDS, self.replayed.write())
 
     async def refresh(self, with_spend: bool = False) -> None:
         """Unless asked for, the spend is read only where some tenant has a budget."""
@@ -125,6 +128,7 @@ class LiveTenants:
                 if budgeted or (self.spent.unwritten and not writes.seconds_left):
                     writes.begin()
                     await self.spent.write()
+                await self.replayed.write()
                 await self.refresh()
                 last_failure = ""
             except AfterwordError as error:
