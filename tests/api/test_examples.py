@@ -4,7 +4,9 @@
 async def test_every_route_has_an_example_that_it_accepts(api):
     for path, operations in api.app.openapi()["paths"].items():
         for method, operation in operations.items():
-            needed = [each for each in operation.get("parameters", ()) if each["required"]]
+            needed = [
+                each for each in operation.get("parameters", ()) if each["required"] or "example" in each
+            ]
             given = {
                 place: {each["name"]: each["example"] for each in needed if each["in"] == place}
                 for place in ("path", "query")

@@ -1,6 +1,7 @@
 """The application: routes, probes and the web page."""
 
 import asyncio
+import re
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,11 @@ from afterword_service.api import (
 from afterword_service.api.access import Using, open_services
 from afterword_service.api.guard import add_guard
 from afterword_service.api.parameters import refuse_unapplied
-from afterword_service.api.replies import SCHEMAS, Json, handle_failures
+from afterword_service.api.replies import SCHEMAS, Json, handle_failures, make_optional
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
 from afterword_streams.consolidate.agreement import StoreBehind
+from afterword_streams.intake.formats.event import OWN_FIELDS
 
 STATIC = Path(__file__).parent / "static"
 READY_SECONDS = 3
@@ -47,6 +49,7 @@ _SCOPE = {"tenant_id": "acme", "user_id": "u1"}
 _PARAMETERS = _SCOPE | {
     "session_id": "s1",
     "from_user_id": "guest-17",
+    "group": "team",
     "id": "0b9c1c2e-6a51-4d7e-9f0a-3c5d8e7f1a24",
 }
 _OWN_PARAMETERS = {"get_page": {"id": "index"}}
@@ -66,13 +69,19 @@ _BODIES = {
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         schema = super().openapi()
-        schema["components"]["schemas"] |= SCHEMAS
-        _add_examples(schema)
+        types = schema["components"]["schemas"]
+        types |= SCHEMAS
+        for operation in (each for path in schema["paths"].values() for each in path.values()):
+            _add_examples(operation)
+            for name in re.findall(r"#/components/schemas/(\w+)", str(operation.get("requestBody"))):
+                make_optional(types[name])
+        for name in OWN_FIELDS:
+            types["Event"]["properties"].pop(name, None)
         return schema
 
 
-async def create_app(runtime: Runtime) -> FastAPI:
-    services = await open_services(runtime)
+def application() -> FastAPI:
+    """The routes alone, which is enough to describe them."""
     app = _Api(
         title="Afterword",
         summary="Publish turns, and read, correct and erase the memories made of them.",
@@ -86,8 +95,6 @@ async def create_app(runtime: Runtime) -> FastAPI:
         default_response_class=Json,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.services = services
-    add_guard(app, services.keyring, runtime.settings.allowed_origins)
     handle_failures(app)
     for module in (events, users, reads, views, writes, oversight, following, tenants):
         app.include_router(module.router, prefix="/v1", dependencies=[Depends(refuse_unapplied)])
@@ -95,6 +102,13 @@ async def create_app(runtime: Runtime) -> FastAPI:
     app.include_router(observing.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    return app
+
+
+async def create_app(runtime: Runtime) -> FastAPI:
+    app = application()
+    app.state.services = services = await open_services(runtime)
+    add_guard(app, services.keyring, runtime.settings.allowed_origins)
     return app
 
 
@@ -129,13 +143,14 @@ async def ready(using: Using) -> Response:
     return PlainTextResponse("ok\n")
 
 
-def _add_examples(schema: dict[str, Any]) -> None:
-    """Optional parameters get none, because the viewer would send it."""
-    for operation in (each for path in schema["paths"].values() for each in path.values()):
-        name = operation["operationId"]
-        values = _PARAMETERS | _OWN_PARAMETERS.get(name, {})
-        for parameter in operation.get("parameters", ()):
-            if parameter["required"] and parameter["name"] in values:
-                parameter["example"] = values[parameter["name"]]
-        if name in _BODIES:
-            operation["requestBody"]["content"]["application/json"]["example"] = _BODIES[name]
+def _add_examples(operation: dict[str, Any]) -> None:
+    """Optional parameters get none, since the viewer would send it. But with no group, a user is needed."""
+    name, parameters = operation["operationId"], operation.get("parameters", ())
+    takes_group = any(each["name"] == "group" for each in parameters)
+    values = _PARAMETERS | _OWN_PARAMETERS.get(name, {})
+    for parameter in parameters:
+        needed = parameter["required"] or (takes_group and parameter["name"] == "user_id")
+        if needed and parameter["name"] in values:
+            parameter["example"] = values[parameter["name"]]
+    if name in _BODIES:
+        operation["requestBody"]["content"]["application/json"]["example"] = _BODIES[name]

@@ -1,6 +1,7 @@
 """Answers and failures on the wire, and how OpenAPI describes them."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, get_args
 
 import msgspec
 from fastapi import FastAPI, Request, Response
@@ -49,7 +50,27 @@ class Json(JSONResponse):
 def schema_of(kind: Any) -> dict[str, Any]:
     [schema], components = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
     SCHEMAS.update(components)
+    for each in _structs(kind):
+        if each.__struct_config__.omit_defaults:
+            make_optional(SCHEMAS[each.__name__])
     return {"application/json": {"schema": schema}}
+
+
+def make_optional(schema: dict[str, Any]) -> None:
+    """Generators of clients take a field with a `default` to be always there, so its default is put in words."""
+    for field in schema["properties"].values():
+        if (default := field.pop("default", None)) is not None:
+            told = f"Default: `{msgspec.json.encode(default).decode()}`."
+            field["description"] = f"{field.get('description', '')} {told}".lstrip()
+
+
+def _structs(kind: Any) -> Iterator[type[msgspec.Struct]]:
+    parts = get_args(kind)
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        yield kind
+        parts = tuple(field.type for field in msgspec.structs.fields(kind))
+    for part in parts:
+        yield from _structs(part)
 
 
 def answers(kind: type, *failures: int, accepted: bool = False) -> dict[int | str, Any]:

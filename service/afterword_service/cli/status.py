@@ -146,12 +146,16 @@ def doctor(json: Json = False) -> None:
 
 @app.command()
 def schema(
-    name: Annotated[Literal["event", "change", "memory", "live"], typer.Argument(help="Which record.")],
+    name: Annotated[Literal["event", "change", "memory", "live", "api"], typer.Argument(help="Which one.")],
 ) -> None:
-    """Print the JSON Schema of an input event, a record of `changes` or `memories`, or the live one's name."""
+    """Print the JSON Schema of an input event, a record of `changes` or `memories`, or the live one's name.
+
+    `api` prints the OpenAPI description of the HTTP API.
+    """
+    from afterword_service.api.app import application
     from afterword_service.operations.interfaces import json_schema
 
-    print_json(json_schema(name))
+    print_json(application().openapi() if name == "api" else json_schema(name))
 
 
 @app.command()

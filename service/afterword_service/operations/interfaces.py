@@ -9,7 +9,7 @@ from afterword.times import DAY
 from afterword_core.entries import Entry
 from afterword_service.settings import Settings
 from afterword_streams.backends.kafka.needs import Needs, needs
-from afterword_streams.intake.formats.event import NEEDS, Event
+from afterword_streams.intake.formats.event import NEEDS, OWN_FIELDS, Event
 from afterword_streams.log.generations import Live
 from afterword_streams.log.topics import Generation, Topics, every_spec
 
@@ -26,8 +26,8 @@ def json_schema(name: str) -> dict[str, Any]:
         schema["$defs"]["Entry"]["properties"]["type"]["enum"].append("memory.v1")
     if name != "event":
         return schema
-    del schema["$defs"]["Event"]["properties"]["sent_us"]
-    del schema["$defs"]["Event"]["properties"]["memory_traceparent"]
+    for field in OWN_FIELDS:
+        del schema["$defs"]["Event"]["properties"][field]
     cases = [
         {"properties": {"type": {"const": type}}, "required": [*needs, *["type"] * (type != "turn")]}
         for type, needs in NEEDS.items()

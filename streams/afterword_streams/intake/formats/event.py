@@ -40,6 +40,9 @@ BOUNDARIES = ("close", "flush")
 AMENDMENTS = ("edit", "delete")
 ID_FIELDS = ("tenant_id", "user_id", "session_id", "turn_id", "memory_id")
 
+OWN_FIELDS = ("sent_us", "memory_traceparent")
+"""Afterword fills them in, so no public schema shows them."""
+
 NEEDS: dict[EventType, tuple[str, ...]] = {
     "turn": ("session_id", "role"),
     "close": ("session_id",),
