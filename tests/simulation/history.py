@@ -19,6 +19,7 @@ from afterword_streams.extract import stage as extractor
 from afterword_streams.intake.amending import said_of
 from afterword_streams.intake.formats.event import Event, prepare
 from afterword_streams.log.generations import Build, Generations
+from afterword_streams.log.late import is_late
 from afterword_streams.status import read_generation, summarise
 from tests.simulation import loop
 from tests.simulation.failures import Bug, Coordinator
@@ -205,7 +206,7 @@ def check(seed, **options):
             for n in cluster.counts
             for v in cluster.values(f"sim.g{n}.windows")
         )
-        if not each.attempt
+        if not (each.attempt or is_late(each))  # Each is a copy of another.
     }
     homes = Counter(
         (turn.author or window.scope.user_id, window.session_id, turn.turn_id, TurnId.of(turn.id).version)
