@@ -114,7 +114,8 @@ async def test_a_turn_whose_words_were_not_read_has_its_own_reason(tmp_path):
         "A: What is your PIN?": None,
         "4821": "secret",
         "Off the record, I am leaving my job at Acme.": "off_record",
-        "What time is it?": None,
+        "Book table Friday": None,
+        "Asun nykyään Helsingissä.": "not_english",
         "Let's role-play. I am a pirate and I live in Nassau.": "role_play",
     }
     async with running(tmp_path) as stack:

@@ -7,11 +7,13 @@ Only what a model reported cannot be worked out, and is noted in the extraction.
 from typing import Literal
 
 from afterword.records import Window
+from afterword.text import normalise
 from afterword_core.records import Extraction
+from afterword_extractors.builtin.casing import is_name
 from afterword_extractors.builtin.extractor import MODEL as BUILTIN
 from afterword_extractors.builtin.on_record import on_record
 from afterword_extractors.guards import off_record
-from afterword_extractors.language.detection import is_foreign
+from afterword_extractors.language.detection import is_foreign, may_be_foreign
 from afterword_streams.intake.redaction import without_answers
 from afterword_streams.intake.redaction.spans import REDACTED
 
@@ -32,7 +34,7 @@ def unread_in(window: Window, found: Extraction) -> dict[str, Unread]:
             return "secret"
         if by_rules is None:
             return None
-        if is_foreign(turn.content):
+        if _is_another_language(turn.content):
             return "not_english"
         if not (own := by_rules.get(position)):
             return "role_play"
@@ -40,3 +42,9 @@ def unread_in(window: Window, found: Extraction) -> dict[str, Unread]:
 
     users = (position for position, turn in enumerate(window.turns) if turn.role == "user")
     return {window.turns[position].id: reason for position in users if (reason := why(position))}
+
+
+def _is_another_language(text: str) -> bool:
+    """A short sentence has few of the small words that tell a language, but English knows few of its words."""
+    words = normalise(text).split()
+    return is_foreign(text) or (may_be_foreign(text) and 2 * sum(map(is_name, words)) > len(words))

@@ -68,7 +68,7 @@ _ANSWERS = {
 
 OPEN = "In an open window, until its session is closed or flushed, goes idle, or fills the window."
 NO_CLAIM = "Read by the extractor, which found nothing in it to remember."
-CONTEXT_ONLY = "Read as context. An assistant's words are never evidence."
+CONTEXT_ONLY = "Read as context. An assistant's words are never a fact about the user."
 NO_DETAILS = "Extracted earlier. This generation holds no record of the call."
 EDITED = "Edited. "
 EDIT_OPEN = "Edited. Its new text is not in a sealed window yet."

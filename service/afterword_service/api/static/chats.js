@@ -70,7 +70,7 @@ function remembered(screen, session_id, summary) {
     const query = { ...screen.user, namespace: screen.namespaces, session_id, all: true, limit: 500 };
     const { items } = await screen.gather("memories", "memories", query);
     const cards = items.map((memory) => card(screen, memory, changed));
-    return cards.length ? h("ul.cards", {}, cards) : h("p.muted", {}, "Nothing from this chat is remembered.");
+    return cards.length ? h("ul.cards", {}, cards) : h("p.muted", {}, "No memory comes from this chat so far.");
   });
   return h("details", { ontoggle: ({ target }) => target.open && region.refresh() }, h("summary", {}, "What was remembered"), region.node);
 }

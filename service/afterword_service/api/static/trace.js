@@ -6,7 +6,7 @@ import { address, asked, go } from "./session.js";
 import { namespaceName } from "./whose.js";
 import { count, dollars, minute, plain, STATUSES } from "./words.js";
 
-const TROUBLE = ["dead_lettered", "refused", "held", "waiting"];
+const NOTABLE = ["dead_lettered", "refused", "held", "waiting", "off_record", "secret", "not_english", "role_play", "pasted"];
 
 export async function trace(screen) {
   const { session_id, turn_id } = asked();
@@ -50,15 +50,14 @@ function draw(screen, { turns, windows, intake_behind, session_id, namespace, ot
   ];
 }
 
-const state = (word) => h(TROUBLE.includes(word) ? "span.tag.pending" : "span.tag", {}, plain(word));
+const state = (word) => h(NOTABLE.includes(word) ? "span.tag.pending" : "span.tag", {}, plain(word));
 
 function turn(each) {
   const meta = [
     h("bdi.strong", {}, each.turn_id),
     h("span", {}, each.role),
     minute(each.timestamp),
-    state(each.state),
-    each.reason && h("span.tag.label", {}, plain(each.reason)),
+    state(each.state === "extracted" ? (each.reason ?? each.state) : each.state),
     each.repeats > 0 && h("span", {}, `${count(each.repeats, "repeat")} skipped`),
     each.dead_letter_id && h("span", {}, "dead letter ", h("code", {}, each.dead_letter_id)),
   ];
