@@ -66,6 +66,8 @@ class TracedTurn(Struct):
     window_ids: list[str] = []
     """A long turn is split over several."""
     claims: list[TracedClaim] = []
+    author: str = ""
+    """In a group, the user id under which it was sent."""
 
 
 class TracedCall(Struct):

@@ -56,3 +56,7 @@ def button(page, name):
 
 def texts(page):
     return page.locator(".card .text")
+
+
+def tab(page, name):
+    return page.get_by_role("navigation", name="Views").get_by_role("link", name=name)

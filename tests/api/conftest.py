@@ -27,6 +27,7 @@ def server(tmp_path_factory):
             key = cli.json("keys", "create", "--tenant", "acme")["key"]
             metrics_port = free_port()
             process = cli.start("serve", "--port", port, "--metrics-port", metrics_port, port=port).ready()
+            process.model = model
             process.metrics_url = f"http://127.0.0.1:{metrics_port}/metrics"
             process.cli, process.key, process.url = cli, key, f"http://127.0.0.1:{port}"
             yield process

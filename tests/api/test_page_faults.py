@@ -123,6 +123,12 @@ def test_trying_again_after_a_lost_answer_finds_the_work_done(page, client):
     expect(texts(page)).to_have_text(["I play squash."])
     expect(page.locator(".notice.failed")).to_have_count(0)
 
+    button(page, "Correct: I play squash.").click()
+    page.keyboard.type("I play padel.\n")
+    button(page, "Try again").click()
+    expect(page.get_by_role("status")).to_have_text("Corrected.")
+    expect(texts(page)).to_have_text(["I play padel.", "I play squash."])
+
     for name in ("Erase everything", "Erase", "Try again"):
         button(page, name).click()
     expect(page.get_by_role("dialog", name="Erased")).to_contain_text("All memories of patchy were erased")

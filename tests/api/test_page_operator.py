@@ -140,10 +140,10 @@ def test_a_key_that_manages_tenants_sees_a_tenants_spend_against_its_budget(page
 @pytest.mark.parametrize(
     ("caller", "tabs"),
     [
-        (LOCAL, ["Memories", "Chats", "Pages", "Context", "Trace", "Review", "Usage", "Activity"]),
+        (LOCAL, ["Memories", "Chats", "Groups", "Pages", "Context", "Trace", "Review", "Usage", "Activity"]),
         (
             Caller("key", "acme", namespace=""),
-            ["Memories", "Chats", "Pages", "Context", "Trace", "Review", "Activity"],
+            ["Memories", "Chats", "Groups", "Pages", "Context", "Trace", "Review", "Activity"],
         ),
     ],
     ids=["a server with no keys", "a key of one namespace"],

@@ -115,7 +115,8 @@ async def test_a_turn_whose_words_were_not_read_has_its_own_reason(tmp_path):
         "4821": "secret",
         "Off the record, I am leaving my job at Acme.": "off_record",
         "Book table Friday": None,
-        "Asun nykyään Helsingissä.": "not_english",
+        "Asun nykyään Helsingissä.": "unknown_words",
+        "npm ERR ENOENT": "unknown_words",
         "Let's role-play. I am a pirate and I live in Nassau.": "role_play",
     }
     async with running(tmp_path) as stack:

@@ -14,7 +14,7 @@ from afterword.times import to_us, wall_clock
 from afterword.views.records import ChatSessions
 from afterword_core.labels import attribute_named
 from afterword_core.views.sessions import Occasion
-from afterword_service.api.access import At, Id, Namespace, OptionalId, Using, Who, require_reach
+from afterword_service.api.access import At, Group, Id, Namespace, OptionalId, Using, Who, require_reach
 from afterword_service.api.replies import Json, answers
 from afterword_service.api.selection import Owners, Selected, Selecting, listed
 from afterword_service.memories.context import build_context
@@ -174,8 +174,9 @@ async def export(using: Using, caller: Who, at: At, namespace: Namespace) -> Res
 
 
 @router.get("/namespaces", responses=answers(wire.Namespaces))
-async def list_namespaces(using: Using, caller: Who, tenant_id: Id, user_id: Id) -> Response:
-    """Those in which a user has memories. A key that is bound to one sees no other."""
+async def list_namespaces(using: Using, caller: Who, tenant_id: Id, user_id: Id, group: Group) -> Response:
+    """Those in which a user has memories, or a `group` if one is named. A key that is bound to one sees no other."""
     require_reach(caller, tenant_id, user_id, caller.namespace)
-    found = await (await using.runtime.reader()).namespaces(Scope(tenant_id, user_id))
+    whose = Scope.of_group(tenant_id, group) if group else Scope(tenant_id, user_id)
+    found = await (await using.runtime.reader()).namespaces(whose)
     return Json(wire.Namespaces([each for each in found if caller.namespace in (None, each)]))

@@ -60,7 +60,8 @@ def trace_lines(found: Trace) -> Iterator[str]:
     numbers = {window.id: number for number, window in enumerate(found.windows, 1)}
     for turn in found.turns:
         windows = "".join(f", window {numbers[id]}" for id in turn.window_ids)
-        yield f"Turn {turn.turn_id} ({turn.role}, {turn.timestamp:%Y-%m-%d %H:%M:%S} UTC{windows})"
+        who = f"{turn.role} {turn.author}".rstrip()
+        yield f"Turn {turn.turn_id} ({who}, {turn.timestamp:%Y-%m-%d %H:%M:%S} UTC{windows})"
         yield f"  {turn.explanation}"
         for claim in turn.claims:
             yield from _claim_lines(claim)

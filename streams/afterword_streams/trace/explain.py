@@ -223,7 +223,7 @@ def _repeats(history: _History) -> list[Turn]:
 
 
 def _traced(turn: Turn | Skipped, outcome: _Outcome) -> TracedTurn:
-    return TracedTurn(turn.turn_id, turn.role, to_datetime(turn.said_us), *outcome)
+    return TracedTurn(turn.turn_id, turn.role, to_datetime(turn.said_us), *outcome, author=turn.author)
 
 
 def _outcome_at_intake(left_out: LeftOut) -> _Outcome:

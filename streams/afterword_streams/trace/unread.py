@@ -17,7 +17,7 @@ from afterword_extractors.language.detection import is_foreign, may_be_foreign
 from afterword_streams.intake.redaction import without_answers
 from afterword_streams.intake.redaction.spans import REDACTED
 
-Unread = Literal["off_record", "secret", "not_english", "role_play", "pasted"]
+Unread = Literal["off_record", "secret", "not_english", "unknown_words", "role_play", "pasted"]
 
 
 def unread_in(window: Window, found: Extraction) -> dict[str, Unread]:
@@ -34,17 +34,19 @@ def unread_in(window: Window, found: Extraction) -> dict[str, Unread]:
             return "secret"
         if by_rules is None:
             return None
-        if _is_another_language(turn.content):
+        if is_foreign(turn.content):
             return "not_english"
         if not (own := by_rules.get(position)):
             return "role_play"
-        return "pasted" if own.content != turn.content and not own.forgets else None
+        if own.content != turn.content and not own.forgets:
+            return "pasted"
+        return "unknown_words" if _is_unfamiliar(turn.content) else None
 
     users = (position for position, turn in enumerate(window.turns) if turn.role == "user")
     return {window.turns[position].id: reason for position in users if (reason := why(position))}
 
 
-def _is_another_language(text: str) -> bool:
-    """A short sentence has few of the small words that tell a language, but English knows few of its words."""
+def _is_unfamiliar(text: str) -> bool:
+    """A short sentence has too few of the small words that tell another language from names or jargon."""
     words = normalise(text).split()
-    return is_foreign(text) or (may_be_foreign(text) and 2 * sum(map(is_name, words)) > len(words))
+    return may_be_foreign(text) and 2 * sum(map(is_name, words)) > len(words)

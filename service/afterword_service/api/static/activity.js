@@ -23,8 +23,9 @@ export async function activity(screen) {
   const { caller, scope } = screen;
   const own = Boolean(caller.user_id);
   const by = (actor) => (actor === caller.actor ? "You" : (ACTORS[actor.split(":")[0]] ?? actor));
-  const render = ({ at, action, user_id, actor }) =>
-    row(minute(at), DEEDS[action] ?? plain(action), ...(own ? [by(actor)] : [h("bdi", {}, user_id ?? "all"), h("code", {}, actor)]));
+  const deed = (action, group) => [DEEDS[action] ?? plain(action), group && [" in ", h("bdi", {}, group)]];
+  const render = ({ at, action, user_id, actor, group }) =>
+    row(minute(at), deed(action, group), ...(own ? [by(actor)] : [h("bdi", {}, user_id ?? "all"), h("code", {}, actor)]));
   const items = h("tbody");
   const frame = table(own ? ["When", "What", "By"] : ["When", "What", "User", "By"], items);
   const query = own ? scope : { tenant_id: scope.tenant_id };

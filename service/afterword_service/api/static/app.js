@@ -5,18 +5,21 @@ import { chats } from "./chats.js";
 import { context } from "./context.js";
 import { fill, h, notify } from "./dom.js";
 import { askForKey, warnOfOthersLink } from "./entry.js";
+import { groups } from "./groups.js";
 import { memories } from "./memories.js";
 import { pages } from "./pages.js";
+import { findPlaces } from "./places.js";
 import { review } from "./review.js";
 import { failure, Screen } from "./screen.js";
 import { asked, cameByLink, onlyManages, signedIn, signIn, signOut } from "./session.js";
 import { trace } from "./trace.js";
 import { usage } from "./usage.js";
-import { choose, findNamespace, warnOfStranger } from "./whose.js";
+import { choose, warnOfStranger } from "./whose.js";
 
 const VIEWS = {
   memories: { title: "Memories", draw: memories, ofUser: true },
   chats: { title: "Chats", draw: chats, ofUser: true },
+  groups: { title: "Groups", draw: groups, ofUser: true, ofGroups: true },
   pages: { title: "Pages", draw: pages, ofUser: true },
   context: { title: "Context", draw: context, ofUser: true, forOperators: true },
   trace: { title: "Trace", draw: trace, ofUser: true, forOperators: true },
@@ -69,12 +72,13 @@ async function draw(screen) {
   const name = offered.includes(wanted) ? wanted : offered[0];
   drawBar(screen, offered, name);
   if (!scope.tenant_id || (VIEWS[name].ofUser && !scope.user_id)) return choose(screen, name);
-  if (VIEWS[name].ofUser) await findNamespace(screen);
+  if (VIEWS[name].ofUser) await findPlaces(screen);
   if (!(await warnOfStranger(screen, name, VIEWS[name].ofUser))) await VIEWS[name].draw(screen, id);
 }
 
 function viewsFor(caller) {
-  const reaches = (view) => !(view.forOperators && caller.user_id) && !(view.ofAllNamespaces && caller.namespace !== null);
+  const reaches = ({ forOperators, ofAllNamespaces, ofGroups }) =>
+    !(forOperators && caller.user_id) && !(ofAllNamespaces && caller.namespace !== null) && !(ofGroups && caller.groups?.length === 0);
   return onlyManages(caller) ? ["usage"] : Object.keys(VIEWS).filter((name) => reaches(VIEWS[name]));
 }
 

@@ -1,9 +1,9 @@
 // One memory: what it says, why, and how it changed.
 
-import { buttons, scopeOf, wording } from "./decisions.js";
+import { buttons, wording } from "./decisions.js";
 import { h, said } from "./dom.js";
+import { namespaceName, scopeOf } from "./places.js";
 import { address } from "./session.js";
-import { namespaceName } from "./whose.js";
 import { count, KINDS, lastDay, minute, ORIGINS, RECAPS, span, STATUSES, whyHeld } from "./words.js";
 
 // Whoever approves a memory must see all of it, the characters that draw nothing too.
@@ -14,7 +14,7 @@ const shown = (memory, text) => (memory.status === "pending" ? text.replace(INVI
 // `changed` is called with the memory after each action on it.
 export function card(screen, memory, changed, { inQueue = false } = {}) {
   const text = wording(screen, memory, shown(memory, memory.text), changed);
-  const body = h("div.body", {}, text.node, facts(memory, inQueue));
+  const body = h("div.body", {}, text.node, facts(screen, memory, inQueue));
   return h(
     `li.card.${memory.status}`,
     { tabindex: -1, "data-id": memory.id },
@@ -39,16 +39,23 @@ export function redraw(region, { id }) {
   });
 }
 
-function facts(memory, withOwner) {
-  const { kind, status, subject } = memory;
+function author({ caller }, { user_id, members, recap }) {
+  const name = (id, place) => [place > 0 && ", ", id === caller.user_id ? "you" : h("bdi", {}, id)];
+  if (recap) return members.length ? ["with ", members.map(name)] : "with the group";
+  return user_id ? ["said by ", name(user_id)] : "stated by the service";
+}
+
+function facts(screen, memory, inQueue) {
+  const { kind, status, subject, group, namespace } = memory;
   return h(
     "p.meta",
     {},
-    withOwner && h("span.tag.user", {}, h("bdi", {}, memory.user_id), memory.namespace && [" · ", namespaceName(memory.namespace)]),
+    group ? h("span.tag.user", {}, author(screen, memory), " in ", h("bdi", {}, group)) : inQueue && h("span.tag.user", {}, h("bdi", {}, memory.user_id)),
+    (group || inQueue) && namespace && h("span.tag.user", {}, namespaceName(namespace)),
     h("span.tag", {}, RECAPS[memory.recap] ?? KINDS[kind]),
     memory.times > 1 && h("span.tag", {}, `${memory.times} times`),
     status !== "current" && h(`span.tag.${status}`, {}, STATUSES[status]),
-    subject !== "user" && h("span", {}, "about ", h("bdi", {}, subject)),
+    subject !== "user" && !(group && subject === memory.user_id) && h("span", {}, "about ", h("bdi", {}, subject)),
     span(memory),
     memory.expires_at && !memory.valid_to && h("span", {}, status === "expired" ? "ended " : "ends ", lastDay(memory)),
     ORIGINS[memory.origin] && h("span", {}, ORIGINS[memory.origin]),
@@ -57,8 +64,9 @@ function facts(memory, withOwner) {
 }
 
 function sources(screen, memory) {
+  const whose = { user_id: screen.scope.user_id || memory.members[0], ...scopeOf(memory) };
   const traced = ({ session_id, turn_id }) =>
-    session_id && !screen.caller.user_id && [" · ", h("a", { href: address("trace", { ...scopeOf(memory), session_id, turn_id }) }, "Trace")];
+    session_id && !screen.caller.user_id && [" · ", h("a", { href: address("trace", { ...whose, session_id, turn_id }) }, "Trace")];
   const quote = (source) =>
     h("li", {}, h("blockquote", { dir: "auto" }, shown(memory, source.quote)), h("span.muted", {}, minute(source.timestamp), traced(source)));
   return h("ul.sources", {}, memory.sources.map(quote));
@@ -68,6 +76,7 @@ const inspection = (screen, memory, draw) => screen.region(() => screen.call("GE
 
 // Why a memory is held, or what it conflicts with.
 function doubt(screen, memory) {
+  if (memory.only_for && memory.status === "current") return h("p.held", {}, "Until it is approved, it shapes only the answers to the member who said it.");
   if (!["pending", "disputed"].includes(memory.status)) return null;
   const rivals = (conflicts) => conflicts.map((each, place) => [place > 0 && " and ", h("q", { dir: "auto" }, each.text)]);
   const region = inspection(screen, memory, ({ held_for, conflicts }) =>

@@ -1,15 +1,23 @@
 // What can be done with a memory: correcting, forgetting, approving and rejecting it.
 
 import { fill, h, said } from "./dom.js";
+import { namespaceName, scopeOf } from "./places.js";
 import { address } from "./session.js";
-import { namespaceName } from "./whose.js";
 import { count, number, span, STATUSES } from "./words.js";
 
 // A settled card keeps its place this long, so that a second click or tap cannot reach the next one.
 const SETTLING_MS = 600;
 const MAX_CHARACTERS = 1000;
 
-export const scopeOf = ({ tenant_id, user_id, namespace }) => ({ tenant_id, user_id, namespace: namespace || "default" });
+// In a group, support acts in the name of whoever said it, so that a correction stays theirs and is erased with them.
+const actingOn = (screen, memory) => ({ ...scopeOf(memory), user_id: screen.caller.user_id ?? memory.user_id });
+
+// A member may forget what holds their words, and correct what holds no other's. Only support approves for a group.
+function rights({ user_id, may_approve }, { group, members }) {
+  if (!group || !user_id) return { remove: true, correct: true, approve: may_approve };
+  const remove = members.includes(user_id);
+  return { remove, correct: remove && members.length === 1, approve: false };
+}
 
 // A box with a `maxlength` would cut a pasted text in silence.
 export function statement(content) {
@@ -41,7 +49,7 @@ function decision(screen, memory, changed, { send, done, met }) {
 }
 
 export function buttons(screen, memory, edit, changed) {
-  const call = (method, suffix) => screen.call(method, `memories/${memory.id}${suffix}`, scopeOf(memory));
+  const call = (method, suffix) => screen.call(method, `memories/${memory.id}${suffix}`, actingOn(screen, memory));
   const button = (tag, verb, onclick) => h(tag, { onclick, "aria-label": `${verb}: ${memory.text}` }, verb);
   const settle = (suffix, done, met) => {
     const send = async () => (await Promise.all([call("POST", suffix), new Promise((resolve) => setTimeout(resolve, SETTLING_MS))]))[0];
@@ -49,12 +57,13 @@ export function buttons(screen, memory, edit, changed) {
   };
   const send = async (attempt) => (await agreed(screen, attempt, () => call("GET", "/forget-preview"))) && call("DELETE", "");
   const forget = decision(screen, memory, changed, { send, done: "Forgotten.", met: "unknown_memory" });
-  if (memory.status !== "pending") {
-    return [memory.status !== "superseded" && button("button.quiet", "Correct", edit), button("button.quiet.danger", "Forget", forget)];
-  }
+  const may = rights(screen.caller, memory);
+  const approve = may.approve && button("button.solid", "Approve", settle("/approve", "Approved.", "not_pending"));
+  if (memory.status === "pending") return [approve, may.remove && button("button.danger", "Reject", settle("/reject", "Rejected.", "unknown_memory"))];
   return [
-    screen.caller.may_approve && button("button.solid", "Approve", settle("/approve", "Approved.", "not_pending")),
-    button("button.danger", "Reject", settle("/reject", "Rejected.", "unknown_memory")),
+    memory.only_for && approve,
+    may.correct && memory.status !== "superseded" && button("button.quiet", "Correct", edit),
+    may.remove && button("button.quiet.danger", "Forget", forget),
   ];
 }
 
@@ -73,7 +82,8 @@ async function agreed(screen, attempt, preview) {
 function consequences({ gone, trimmed, elsewhere }) {
   const going = (memory) => h("li", {}, said(memory.text), h("span.muted", {}, STATUSES[memory.status] ?? "true now", " · ", span(memory)));
   const staying = (memory) => h("li", {}, said(memory.text), memory.sources.map(({ quote }) => h("blockquote", { dir: "auto" }, quote)));
-  const place = (memory) => h("a", { href: address("memories", scopeOf(memory)) }, namespaceName(memory.namespace));
+  const place = (memory) =>
+    memory.group ? namespaceName(memory.namespace) : h("a", { href: address("memories", scopeOf(memory)) }, namespaceName(memory.namespace));
   const apart = (memory) => h("li", {}, said(memory.text), h("span.muted", {}, "Kept for ", place(memory)));
   return [
     h("ul.sources.going", { "aria-label": "Will be forgotten" }, gone.toReversed().map(going)),
@@ -100,7 +110,7 @@ export function wording(screen, memory, text, changed) {
   const send = async () => {
     const content = (screen.drafts.get(memory.id) ?? memory.text).trim();
     const unchanged = content === memory.text.trim() && memory.status === "current";
-    const outcome = !unchanged && (await screen.call("PATCH", `memories/${memory.id}`, scopeOf(memory), statement(content)));
+    const outcome = !unchanged && (await screen.call("PATCH", `memories/${memory.id}`, actingOn(screen, memory), statement(content)));
     close();
     return outcome;
   };

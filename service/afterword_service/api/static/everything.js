@@ -1,7 +1,7 @@
 // Exporting and erasing all of a user's memories, in every namespace that the caller reaches.
 
 import { h } from "./dom.js";
-import { namespaceName } from "./whose.js";
+import { namespaceName } from "./places.js";
 import { count, day, minute } from "./words.js";
 
 const wholeUser = ({ scope, caller }) => ({ ...scope, namespace: caller.namespace == null ? null : scope.namespace });
@@ -31,20 +31,26 @@ export async function erase(screen, attempt, erased) {
 }
 
 async function warning(screen) {
-  const { namespaces } = await screen.call("GET", "namespaces", { ...screen.scope, namespace: null });
+  const { namespaces } = await screen.call("GET", "namespaces", screen.user);
   return [
     h("p", {}, "Every memory of ", h("bdi.strong", {}, screen.scope.user_id), " goes, with its history and the words it came from."),
     namespaces.some(Boolean) && [h("p", {}, "That is all that is kept for:"), bullets(namespaces.map(namespaceName))],
+    h("p", {}, "So does all that this user said in any group. What other members said stays."),
     h("p.muted", {}, "This cannot be undone. Export first if you want a copy."),
   ];
 }
 
-function summary({ complete, memories: total, user_id, erased_at, gone }) {
+function summary({ complete, memories: total, user_id, erased_at, gone, groups }) {
   const what = [total === null ? "All memories" : memories(total), " of ", h("bdi.strong", {}, user_id)];
   if (!complete) {
     return h("p", {}, what, " will be erased, as asked on ", minute(erased_at), ". There is no need to ask again. Reload the page in a few minutes to check.");
   }
-  return [h("p", {}, what, total === 1 ? " was" : " were", " erased on ", minute(erased_at), "."), h("h3", {}, "Gone"), h("div.gone", {}, bullets(gone))];
+  return [
+    h("p", {}, what, total === 1 ? " was" : " were", " erased on ", minute(erased_at), "."),
+    h("h3", {}, "Gone"),
+    h("div.gone", {}, bullets(gone)),
+    groups.length > 0 && [h("h3", {}, "From these groups"), bullets(groups.map((each) => h("bdi", {}, each)))],
+  ];
 }
 
 // The receipt names topics and servers. People get the gist, and can unfold the rest.

@@ -3,7 +3,7 @@
 import { card, redraw } from "./card.js";
 import { empty, fill, h, heading, intro, said, section } from "./dom.js";
 import { capped, Filter, noMatch } from "./lists.js";
-import { namespaceTabs } from "./whose.js";
+import { namespaceTabs } from "./places.js";
 import { calendarDay, count, day, lastDay } from "./words.js";
 
 const KINDS = {

@@ -2,22 +2,22 @@
 
 import { empty, field, fill, h, intro, row, said, section, submitted, table } from "./dom.js";
 import { capped } from "./lists.js";
+import { namespaceName, owner } from "./places.js";
 import { address, asked, go } from "./session.js";
-import { namespaceName } from "./whose.js";
 import { count, dollars, minute, plain, STATUSES } from "./words.js";
 
-const NOTABLE = ["dead_lettered", "refused", "held", "waiting", "off_record", "secret", "not_english", "role_play", "pasted"];
+const NOTABLE = ["dead_lettered", "refused", "held", "waiting", "off_record", "secret", "not_english", "unknown_words", "role_play", "pasted"];
 
 export async function trace(screen) {
-  const { session_id, turn_id } = asked();
+  const { session_id, turn_id, group } = asked();
   const form = h(
     "form.fields",
-    { onsubmit: submitted((fields) => go("trace", { ...screen.user, ...fields })) },
+    { onsubmit: submitted((fields) => go("trace", { ...screen.user, group, ...fields })) },
     field("Session", { name: "session_id", value: session_id, required: true }),
     field("Turn (optional)", { name: "turn_id", value: turn_id }),
     h("button.solid", {}, "Trace"),
   );
-  const answer = screen.region(async () => draw(screen, await find(screen, session_id, turn_id)));
+  const answer = screen.region(async () => draw(screen, await find(screen, group, session_id, turn_id)));
   const lead = "What became of each turn of a session. The turns' own text is not shown.";
   fill(screen.root, intro("Trace", lead), form, answer.node);
   if (session_id) await answer.refresh();
@@ -26,24 +26,28 @@ export async function trace(screen) {
 
 const allChats = (screen) => h("a", { href: address("chats", screen.user) }, "Pick one of the user's chats");
 
-// A session is looked for in the user's other namespaces too, and under its ids without the spaces around them.
-async function find(screen, session_id, turn_id) {
-  const read = (namespace) => screen.call("GET", "trace", { ...screen.scope, namespace, session_id, turn_id });
-  const found = await read(screen.scope.namespace);
-  if (found.turns.length) return found;
-  if (found.other_namespaces.length) return read(found.other_namespaces[0] || "default");
+// A session is looked for in the user's other namespaces and groups too, and under its ids without the spaces around them.
+async function find(screen, first, session_id, turn_id) {
+  let found;
+  for (const group of new Set([first ?? "", "", ...screen.groups])) {
+    const read = (namespace) => screen.call("GET", "trace", { ...owner(screen, group), namespace, session_id, turn_id });
+    found = await read(screen.scope.namespace);
+    if (!found.turns.length && found.other_namespaces.length) found = await read(found.other_namespaces[0] || "default");
+    if (found.turns.length) return { ...found, group };
+  }
   const [session, turn] = [session_id.trim(), turn_id?.trim()];
-  return session === session_id && turn === turn_id ? found : find(screen, session, turn);
+  return session === session_id && turn === turn_id ? found : find(screen, first, session, turn);
 }
 
-function draw(screen, { turns, windows, intake_behind, session_id, namespace, other_namespaces }) {
-  const link = (each, place) => [place > 0 && ", ", h("a", { href: address("trace", { ...screen.user, namespace: each || "default", session_id }) }, namespaceName(each))];
+function draw(screen, { turns, windows, intake_behind, session_id, namespace, other_namespaces, group }) {
+  const link = (each, place) => [place > 0 && ", ", h("a", { href: address("trace", { ...screen.user, group, namespace: each || "default", session_id }) }, namespaceName(each))];
   const also = other_namespaces.length > 0 && [" This session also has turns in ", other_namespaces.map(link), "."];
   const where = (namespace || also) && h("p.explained", {}, "In the namespace ", h("span.strong", {}, namespaceName(namespace)), ".", also);
   const behind = intake_behind && h("p.held", {}, "Some events have not been read yet, and their turns are not listed.");
   if (!turns.length) return [behind, empty("No such turn is known. It may be mistyped, erased or past the log's retention. ", allChats(screen), ".")];
   return [
     behind,
+    group && h("p.explained", {}, "In the group ", h("bdi.strong", {}, group), "."),
     where,
     section("Turns", capped(screen, "turns", "ol.cards", turns, turn)),
     windows.length > 0 && section("Windows", table(["Sealed", "By", "Turns", "Extraction"], h("tbody", {}, windows.map(sealed)))),
@@ -55,7 +59,7 @@ const state = (word) => h(NOTABLE.includes(word) ? "span.tag.pending" : "span.ta
 function turn(each) {
   const meta = [
     h("bdi.strong", {}, each.turn_id),
-    h("span", {}, each.role),
+    h("span", {}, each.role, each.author && [" ", h("bdi.strong", {}, each.author)]),
     minute(each.timestamp),
     state(each.state === "extracted" ? (each.reason ?? each.state) : each.state),
     each.repeats > 0 && h("span", {}, `${count(each.repeats, "repeat")} skipped`),

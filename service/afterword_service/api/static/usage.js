@@ -1,15 +1,15 @@
 // For operators: what a tenant spends, how much it writes, and where its turns are.
 
-import { fill, h, intro, section } from "./dom.js";
-import { clock, count, dollars, minute, number, plain } from "./words.js";
+import { fill, h, intro, row, section, table } from "./dom.js";
+import { calendarDay, clock, count, dollars, minute, number, plain } from "./words.js";
 
 const NEARLY_SPENT = 0.8;
 
 export async function usage(screen) {
   const read = (path) => screen.call("GET", path, { tenant_id: screen.scope.tenant_id });
   const region = screen.region(async () => {
-    const [spend, status] = await Promise.all([read("spend"), read("status")]);
-    return [troubles(spend, status).map((each) => h("p.alarm", {}, each)), today(spend), places(status), totals(status, spend)];
+    const [spend, status, { days }] = await Promise.all(["spend", "status", "usage"].map(read));
+    return [troubles(spend, status).map((each) => h("p.alarm", {}, each)), today(spend), places(status), totals(status, spend), byDay(days, spend)];
   });
   const again = h("button", { onclick: screen.action(() => region.refresh()) }, "Refresh");
   fill(screen.root, intro("Usage", "What this tenant costs, in US dollars, and where its turns are.", again), region.node);
@@ -82,4 +82,15 @@ function totals(status, spend) {
     figure("Model bill", cost, count(status.model_calls, "model call"), unpriced),
     figure("Claims", number(status.claims), reasons(status.refused_by_reason) && `Refused: ${reasons(status.refused_by_reason)}`),
   );
+}
+
+function byDay(days, spend) {
+  const trigger = ([name, { turns, tokens }]) => h("div", {}, `${name}: ${count(turns, "turn")}, ${count(tokens, "token")}`);
+  const rise = (each) => h("div.held", {}, `More ${plain(each.figure)} than usual, mostly by ${each.trigger}`);
+  const line = (each) => {
+    const writes = `${number(each.store_writes)} for ${count(each.turns, "turn")}`;
+    const cost = each.tokens ? bill(each.dollars, spend)[0] : dollars(each.dollars);
+    return row(calendarDay(each.day), cost, writes, [Object.entries(each.by_trigger).map(trigger), each.rose.map(rise)]);
+  };
+  return days.length > 0 && section("By day", table(["Day (UTC)", "Bill", "Store writes", "By trigger"], h("tbody", {}, days.toReversed().map(line))));
 }

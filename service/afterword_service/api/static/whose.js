@@ -39,14 +39,6 @@ function userField(screen) {
   return [field("User", { name: "user_id", value: screen.scope.user_id, list: "users", oninput: soon, onfocus: soon }), list];
 }
 
-// Unless the caller or the address names a namespace, it is the first in which the user has memories.
-export async function findNamespace(screen) {
-  const { namespaces } = await screen.call("GET", "namespaces", screen.scope);
-  screen.namespaces = namespaces.map((name) => name || "default");
-  const named = screen.caller.namespace ?? asked().namespace;
-  screen.scope.namespace = (named ?? screen.namespaces[0]) || "default";
-}
-
 // An id that was mistyped would look like a real one with nothing in it. Resolves to whether it has drawn a warning.
 export async function warnOfStranger(screen, view, ofUser) {
   const { caller, scope } = screen;
@@ -88,14 +80,3 @@ async function knowsUser(screen) {
   const { sessions } = await screen.call("GET", "sessions", { ...screen.user, all: true, limit: 1 });
   return sessions.length > 0 || screen.groups.length > 0;
 }
-
-// Nothing is drawn for a user who has only the default namespace.
-export function namespaceTabs({ scope, namespaces }, view) {
-  const names = [...new Set([...namespaces, scope.namespace])];
-  if (names.every((name) => name === "default")) return null;
-  const tab = (namespace) =>
-    h("a", { href: address(view, { ...scope, namespace }), "aria-current": namespace === scope.namespace && "true" }, namespaceName(namespace));
-  return h("nav.pills", { "aria-label": "Namespaces" }, h("span.muted", {}, "Kept apart for"), names.map(tab));
-}
-
-export const namespaceName = (name) => h("bdi", {}, !name || name === "default" ? "General" : name);

@@ -11,6 +11,7 @@ const BY_REASON = {
   unknown_memory: "That memory is no longer there.",
   superseded: "That memory has been replaced in the meantime. Correct the new one.",
   pending: "That memory has to be approved before it can be corrected.",
+  not_author: "In a group, you can change only what you said.",
   not_pending: "That memory has been approved in the meantime.",
 };
 const BY_STATUS = {
