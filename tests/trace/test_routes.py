@@ -49,6 +49,6 @@ def test_users_text_cannot_drive_the_terminal(monkeypatch, capsys):
     claim = TracedClaim("added", "Made a new memory.", text=text, memory=TracedMemory("m", text, "current"))
     turn = TracedTurn(text, "user", to_datetime(0), "extracted", "Extracted.", claims=[claim])
     monkeypatch.setattr(command, "run", lambda work: Trace("acme", "u1", "", "s1", 1, [turn], [], False))
-    command.trace("acme", "u1", "s1")
+    command.trace("acme", "s1", user="u1")
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) == 4 and all(map(str.isprintable, lines))

@@ -32,7 +32,7 @@ _UNREAD = {
     "off_record": "The user asked that this not be remembered, so what the request covers was left out.",
     "secret": "It held a password, a key or a card number, which was redacted before it was read.",
     "not_english": "It is in another language, and the built-in extractor reads only English. A model reads any.",
-    "unknown_words": "It may be in another language: the built-in extractor reads only English, and knows few of its words.",
+    "unknown_words": "It may not be English: the built-in extractor, which reads only English, knows few of its words.",
     "role_play": "It was said in a role-play, which the built-in extractor does not read.",
     "pasted": "It hands over a text that is not the user's own words, and that text was left out.",
 }
