@@ -202,3 +202,15 @@ def test_the_example(example, model, client, monkeypatch):
     assert [each.text for each in wait_for(lambda: client.memories(Scope("acme", "u1")))] == [
         "Works at Norvik"
     ]
+
+
+def test_a_group_chat_is_told_nothing_private_and_teaches_the_group(chatting, model, client, scope):
+    client.remember(scope, "I keep bees")
+    chat = chatting(group=scope.user_id, name="Ana")
+    chat.reply("I live in Porto.")
+    chat.session.close()
+    [memory] = wait_for(lambda: client.memories(scope, group=scope.user_id, groups_only=True))
+    assert (memory.user_id, memory.subject) == (scope.user_id, "Ana")
+    chatting(group=scope.user_id).reply("Where do I keep bees?")
+    assert '"Ana" (the user) said: "Lives in Porto"' in model.requests[-1].text
+    assert 'I keep bees"' not in model.requests[-1].text
