@@ -82,8 +82,11 @@ def prompt_tokens(text: str) -> int:
 def _line_tokens(line: str) -> int:
     """Tokenisers know most English words whole, and cut those of other languages every few letters."""
     words = _LETTERS.findall(line)
-    english = 10 * sum(word.lower() in _ONLY_ENGLISH for word in words) >= len(words)
+    english = 10 * sum(map(_ONLY_ENGLISH.__contains__, map(str.lower, words))) >= len(words)
     plain, capitalised = (9, 5) if english else (3, 3)
-    letters = sum(-(-len(word) // (plain if word.islower() else capitalised)) for word in words)
-    wide = sum((len(each.encode("utf-8", "surrogatepass")) + 1) // 2 for each in _WIDE.findall(line))
+    longer = [word for word in words if len(word) > capitalised]  # Any other is one token.
+    letters = len(words) + sum(
+        [(len(word) - 1) // (plain if word.islower() else capitalised) for word in longer]
+    )
+    wide = sum([(len(each.encode("utf-8", "surrogatepass")) + 1) // 2 for each in _WIDE.findall(line)])
     return letters + len(_SIGNS.findall(line)) + wide

@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
+from afterword.ports import Embedder
 from afterword.text import digest, estimate_tokens
-from afterword_sinks.embedders.local_models import LocalModel, Runner
+from afterword_sinks.embedders.local_models import THREADS, LocalModel, Runner, folder_with
 from afterword_sinks.urls import without_credentials
 
 if TYPE_CHECKING:
@@ -32,8 +33,10 @@ MAX_TOKENS = 2000
 """A full batch of texts this long stays under OpenAI's limit of 300,000 tokens a request."""
 
 _ALWAYS_FITS_CHARACTERS = 64
+_QUANTISED_FILE = "onnx/model_quantized.onnx"
 
 Vector = NDArray[np.float32]
+_Embed = Callable[[list[str]], Iterable[ArrayLike]]
 
 
 _SEARCH_TASK = "Represent this sentence for searching relevant passages: "
@@ -155,28 +158,64 @@ class LocalEmbedder(BatchingEmbedder):
         self._source = default if model == DEFAULT_MODEL else LocalModel.named(model, "embedding")
         self._runner = Runner(self._load)
         super().__init__(self._source.name)
+        self.for_queries = _Quantised(self._runner) if model == DEFAULT_MODEL else None
+
+    def clear(self) -> None:
+        super().clear()
+        if self.for_queries:
+            self.for_queries.clear()
 
     async def _compute(self, texts: list[str]) -> ArrayLike:
         return np.stack(await self._runner.run(texts, lambda embed, batch: embed(batch)))
 
-    def _load(self) -> Callable[[list[str]], Iterable[ArrayLike]]:
+    def _load(self) -> _Embed:
         from fastembed import TextEmbedding
 
         if self._source.runs_on_torch(TextEmbedding.list_supported_models()):
             return self._source.load_on_torch()
-        return self._load_onnx().embed
+        return _load_onnx(self._source).embed
 
-    def _load_onnx(self) -> "TextEmbedding":
-        from fastembed import TextEmbedding
-        from fastembed.common.model_description import ModelSource, PoolingType
 
-        name, file = self._source.name, self._source.file
-        if self._source.needs_registering(TextEmbedding.list_supported_models()):
-            # `dim` only describes the model: the size of a collection comes from a real vector.
-            TextEmbedding.add_custom_model(
-                name, PoolingType.MEAN, True, ModelSource(hf=name), dim=384, model_file=file
-            )
-        return self._source.load(TextEmbedding)
+class _Quantised(BatchingEmbedder):
+    """The default model with weights of 8 bits, which takes 40% of the CPU. Its vectors are never stored.
+
+    Where that file cannot be had, the full model answers.
+    """
+
+    def __init__(self, full: Runner[_Embed]) -> None:
+        super().__init__(DEFAULT_MODEL, parallel_batches=THREADS)
+        self._runner = Runner(lambda: self._load(full.loaded()))
+
+    async def _compute(self, texts: list[str]) -> ArrayLike:
+        # One at a time, since a quantised vector depends on the others in its batch.
+        rows = await self._runner.run(
+            texts, lambda embed, batch: [row for each in batch for row in embed([each])]
+        )
+        return np.stack(rows)
+
+    def _load(self, full: _Embed) -> _Embed:
+        if (folder := folder_with(DEFAULT_MODEL, _QUANTISED_FILE)) is None:
+            return full
+        return _load_onnx(
+            LocalModel(f"{DEFAULT_MODEL}-int8", "embedding", folder, _QUANTISED_FILE, True)
+        ).embed
+
+
+def for_queries(embedder: Embedder) -> Embedder:
+    """The quickest one whose vectors can be compared with this one's."""
+    return (isinstance(embedder, LocalEmbedder) and embedder.for_queries) or embedder
+
+
+def _load_onnx(source: LocalModel) -> "TextEmbedding":
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    if source.needs_registering(TextEmbedding.list_supported_models()):
+        # `dim` only describes the model: the size of a collection comes from a real vector.
+        TextEmbedding.add_custom_model(
+            source.name, PoolingType.MEAN, True, ModelSource(hf=source.name), dim=384, model_file=source.file
+        )
+    return source.load(TextEmbedding)
 
 
 class _Embedding(msgspec.Struct):

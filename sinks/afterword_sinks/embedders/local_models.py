@@ -20,10 +20,12 @@ _FILES = ("onnx/model.onnx", "model.onnx")
 _SAFETENSORS = "model.safetensors"
 _EXTRA = "install `afterword[torch]` to run an embedding model's safetensors"
 _BATCH_TEXTS = 16
-_LOADING = threading.Lock()
+_ANSWER_SECONDS = 3
+_LOADING = threading.RLock()
+THREADS = min(8, os.cpu_count() or 1)
 # Batches run side by side on one thread each. ONNX Runtime's own threads spin between calls,
 # which costs several times the CPU of a short text.
-_THREADS = ThreadPoolExecutor(min(8, os.cpu_count() or 1), thread_name_prefix="model")
+_THREADS = ThreadPoolExecutor(THREADS, thread_name_prefix="model")
 
 _Model = TypeVar("_Model")
 _Row = TypeVar("_Row")
@@ -102,7 +104,7 @@ class LocalModel:
     @contextmanager
     def _loading(self, form: str) -> Iterator[str]:
         """Gives the folder for downloads."""
-        cache = user_cache_path("afterword") / "models"
+        cache = _downloads()
         try:
             yield str(cache)
         except Exception as error:
@@ -112,6 +114,27 @@ class LocalModel:
                 f"could not download the {self.purpose} model {self.name} into {cache}: "
                 f"check its name and the network, or name a folder that holds the model{self._hint}"
             ) from error
+
+
+def folder_with(model: str, file: str) -> Path | None:
+    """The folder of a downloaded model, once it has this further file. None if that cannot be fetched now."""
+    import huggingface_hub as hub
+
+    try:
+        config = hub.hf_hub_download(model, "config.json", cache_dir=_downloads(), local_files_only=True)
+        if not ((folder := Path(config).parent) / file).is_file():
+            # A download would try again and again in a closed network.
+            hub.get_hf_file_metadata(
+                hub.hf_hub_url(model, file, revision=folder.name), timeout=_ANSWER_SECONDS
+            )
+            hub.hf_hub_download(model, file, revision=folder.name, cache_dir=_downloads())
+    except Exception:
+        return None
+    return folder
+
+
+def _downloads() -> Path:
+    return user_cache_path("afterword") / "models"
 
 
 def _has_torch_extra() -> bool:
@@ -129,7 +152,7 @@ class Runner(Generic[_Model]):
         self, texts: Sequence[str], infer: Callable[[_Model, list[str]], Iterable[_Row]]
     ) -> list[_Row]:
         """One row for each text."""
-        model = self._model or await asyncio.to_thread(self._loaded)
+        model = self._model or await asyncio.to_thread(self.loaded)
 
         def rows(batch: list[str]) -> list[tuple[str, _Row]]:
             return list(zip(batch, infer(model, batch), strict=True))
@@ -144,7 +167,7 @@ class Runner(Generic[_Model]):
         by_text = dict(pair for pairs in done for pair in pairs)
         return [by_text[text] for text in texts]
 
-    def _loaded(self) -> _Model:
+    def loaded(self) -> _Model:
         with _LOADING:
             _silence_libraries()
             self._model = self._model or self._load()

@@ -14,6 +14,7 @@ from afterword.errors import Misconfigured, Rejected
 from afterword.ports import Embedder
 from afterword.records import Scope
 from afterword_core.entries import Entry
+from afterword_sinks.embedders.embedders import for_queries
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Row, Scan
 from afterword_sinks.qdrant.filters import Below, Clause, HasId, OneOf, Where, any_of
@@ -112,7 +113,7 @@ class Collection:
 
     async def embed_queries(self, queries: Sequence[str]) -> list[list[float]]:
         texts = [self._layout.query_prefix + query for query in queries]
-        return await self._embed(self._embedder, texts)
+        return await self._embed(for_queries(self._embedder), texts)
 
     async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
         """Refuses vectors that cannot be compared with the stored ones."""

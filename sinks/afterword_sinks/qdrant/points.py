@@ -74,7 +74,7 @@ def to_point(entry: Entry, dense: list[float] | None) -> Point:
 def to_entry(payload: dict[str, Any]) -> Entry:
     scope = Scope(*msgspec.json.decode(payload["scope"]))
     if payload["type"] in released.FORMATS:
-        old = {"keys": []} | payload | {"scope": scope, "mentions": msgspec.json.decode(payload["mentions"])}
+        old = {"keys": [], **payload, "scope": scope, "mentions": msgspec.json.decode(payload["mentions"])}
         return msgspec.convert(released.upgraded(old), Entry)
     return msgspec.convert(
         payload | {"scope": scope, "mentions": _MENTIONS.decode(payload["mentions"])}, Entry

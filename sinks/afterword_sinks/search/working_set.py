@@ -33,7 +33,8 @@ class WorkingSet:
 
     def meeting(self, *conditions: Condition) -> Mask:
         clause = Clause(must=conditions)
-        return self._selected & np.concatenate([shelf.meeting(clause) for shelf in self._shelves])
+        met: Mask = np.concatenate([shelf.meeting(clause) for shelf in self._shelves])
+        return met & self._selected
 
     def newest(self, among: Mask, limit: int) -> Places:
         """Of the memories that began last."""
