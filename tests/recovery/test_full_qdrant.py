@@ -38,7 +38,9 @@ async def test_an_erasure_leaves_a_full_node_at_once_and_the_rest_waits_for_room
 ):
     node = Node()
     monkeypatch.setattr("afterword_sinks.qdrant.server.AsyncQdrantClient", lambda *_, **__: node)
-    async with running(tmp_path, qdrant_url="http://127.0.0.1:6333", **scripted(model)) as stack:
+    async with running(
+        tmp_path, qdrant_url="http://127.0.0.1:6333", qdrant_grpc_port=0, **scripted(model)
+    ) as stack:
         await stack.feed(session("I keep bees."), session("I speak Basque.", user_id="u2"))
         assert not await node.lacks("bees")
         node.full = True

@@ -16,7 +16,7 @@ Floor = Annotated[float, Field(ge=-1, le=1.5)]
 class StoreSettings(BaseModel):
     qdrant_url: str | None = None
     qdrant_api_key: SecretStr | None = None
-    qdrant_grpc_port: int | None = Field(None, ge=1, le=65535)
+    qdrant_grpc_port: int | None = Field(None, ge=0, le=65535)
     qdrant_shards: int | None = Field(None, ge=1, le=1024)
     qdrant_replication: int | None = Field(None, ge=1, le=32)
     qdrant_write_consistency: int | None = Field(None, ge=1, le=32)

@@ -5,7 +5,6 @@ argument and result is plain data, so it can cross a socket.
 """
 
 import struct
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 from msgspec import Struct, msgpack
@@ -68,13 +67,11 @@ class Row(Struct, array_like=True, gc=False):
     weights: bytes = b""
 
     @classmethod
-    def of(
-        cls,
-        payload: object,
-        dense: Sequence[float] = (),
-        terms: Sequence[int] = (),
-        weights: Sequence[float] = (),
-    ) -> Self:
+    def of(cls, payload: object, vectors: Any = None) -> Self:
+        """`vectors` are by name, as either Qdrant library gives them."""
+        if not vectors:
+            return cls(msgpack.encode(payload))
+        dense, terms, weights = vectors[DENSE], vectors[SPARSE].indices, vectors[SPARSE].values
         return cls(
             msgpack.encode(payload),
             struct.pack(f"{len(dense)}f", *dense),

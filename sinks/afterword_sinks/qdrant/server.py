@@ -1,10 +1,12 @@
 """`Backend` on a Qdrant server, through qdrant-client."""
 
+import asyncio
 import re
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import grpc
 import msgspec
@@ -14,9 +16,9 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword_core.backoff import Backoff
+from afterword_sinks.qdrant import server_rows
 from afterword_sinks.qdrant.backend import (
     DENSE,
-    NOT_IN_ROWS,
     SPARSE,
     Full,
     Gone,
@@ -33,6 +35,8 @@ from afterword_sinks.qdrant.server_config import collection_config, count_nodes,
 from afterword_sinks.urls import without_credentials
 
 OLDEST_SERVER = (1, 19)
+REST_PORT, GRPC_PORT = 6333, 6334
+_TRIAL_SECONDS = 2
 
 translate = Dialect(
     models, lambda bound: models.Range(lt=bound), lambda ids: models.HasIdCondition(has_id=list(ids))
@@ -60,25 +64,40 @@ class _Busy(Unavailable):
 def connect(
     url: str, api_key: str | None, grpc_port: int | None = None, spread: Spread | None = None
 ) -> "ServerBackend":
-    """Sends nothing: the first call finds out whether the server is there. Without `grpc_port` it uses REST."""
+    """Sends nothing: the first call finds out whether the server is there.
+
+    A `grpc_port` of 0 means REST. With none, a server on its usual port is called over gRPC if that is open too.
+    """
     address = without_credentials(url)
     if not re.match(r"https?://[^/]", address):
         raise Misconfigured(f"the Qdrant URL {address} must start with http:// or https://")
-    over_grpc: dict[str, Any] = {"prefer_grpc": True, "grpc_port": grpc_port} if grpc_port else {}
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            # With cloud_inference the client does not search each point for text to embed.
-            client = AsyncQdrantClient(
-                url,
-                api_key=api_key or None,
-                timeout=30,
-                check_compatibility=False,
-                cloud_inference=True,
-                **over_grpc,
-            )
+        client, on_usual_port = _client(url, api_key, grpc_port), urlsplit(url).port in (None, REST_PORT)
+        # Behind another port or a path, the host's gRPC port may be another server's.
+        may_try = grpc_port is None and on_usual_port and not urlsplit(url).path.strip("/")
+        trial = _client(url, api_key, GRPC_PORT) if may_try else None
     except ValueError:
         raise Misconfigured(f"the Qdrant URL {address} or its API key is malformed") from None
-    return ServerBackend(client, address, spread)
+    return ServerBackend(client, address, spread, bool(grpc_port), trial)
+
+
+def _client(url: str, api_key: str | None, grpc_port: int | None) -> AsyncQdrantClient:
+    over_grpc: dict[str, Any] = {"prefer_grpc": True, "grpc_port": grpc_port} if grpc_port else {}
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        # With cloud_inference the client does not search each point for text to embed.
+        return AsyncQdrantClient(
+            url,
+            api_key=api_key or None,
+            timeout=server_rows.TIMEOUT_SECONDS,
+            check_compatibility=False,
+            cloud_inference=True,
+            **over_grpc,
+        )
+
+
+async def _marks_of(client: AsyncQdrantClient) -> tuple[str, set[str]]:
+    """Two ports that differ in these are not of one server."""
+    return (await client.info()).version, {each.name for each in (await client.get_collections()).collections}
 
 
 class ServerBackend:
@@ -88,8 +107,18 @@ class ServerBackend:
     Writes go through one replica (`medium`), so that all apply the conditional ones in the same order.
     """
 
-    def __init__(self, client: AsyncQdrantClient, address: str, spread: Spread | None = None) -> None:
+    def __init__(
+        self,
+        client: AsyncQdrantClient,
+        address: str,
+        spread: Spread | None = None,
+        over_grpc: bool = False,
+        trial: AsyncQdrantClient | None = None,
+    ) -> None:
+        """`trial` uses gRPC, and takes the place of `client` if it reaches the same server."""
         self._client, self._spread = client, spread or Spread()
+        self._over_grpc, self._trial = over_grpc, trial
+        self._clients = [client, trial] if trial else [client]
         self._last_seen: models.CollectionConfig | None = None
         """Stands in for the live generation's, if that has been dropped or lost."""
         self._where = f"Qdrant at {address}"
@@ -99,7 +128,8 @@ class ServerBackend:
         self._version_checked = False
 
     async def close(self) -> None:
-        await self._client.close()
+        for each in self._clients:
+            await each.close()
 
     async def identity(self) -> str:
         return "server"
@@ -180,12 +210,9 @@ class ServerBackend:
     async def rows(
         self, name: str, wanted: Clause, limit: int, start: str | None
     ) -> tuple[list[Row], str | None]:
-        fields = models.PayloadSelectorExclude(exclude=list(NOT_IN_ROWS))
         async with self._calling(name):
-            records, following = await self._client.scroll(
-                name, translate(wanted), limit, offset=start, with_payload=fields, with_vectors=True
-            )
-        return [_row(record) for record in records], str(following) if following else None
+            read = server_rows.over_grpc if self._over_grpc else server_rows.over_rest
+            return await read(self._client, name, translate(wanted), limit, start)
 
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
         requests = [
@@ -266,7 +293,17 @@ class ServerBackend:
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_SERVER:
             oldest = ".".join(map(str, OLDEST_SERVER))
             raise Misconfigured(f"{self._where} is version {version}; Afterword needs {oldest} or later")
+        if trial := self._trial:
+            await self._try_grpc(trial)
         self._version_checked = True
+
+    async def _try_grpc(self, trial: AsyncQdrantClient) -> None:
+        wanted = await _marks_of(self._client)
+        with suppress(grpc.aio.AioRpcError, TimeoutError):
+            async with asyncio.timeout(_TRIAL_SECONDS):
+                if await _marks_of(trial) == wanted:
+                    self._client, self._over_grpc = trial, True
+        self._trial = None
 
     def _require_applied(self, result: models.UpdateResult) -> None:
         if result.status != models.UpdateStatus.COMPLETED:
@@ -305,10 +342,3 @@ def _vectors(point: Point) -> dict[str, Any]:
 def _point(record: models.Record) -> Point:
     vectors: Any = record.vector or {}
     return Point(str(record.id), record.payload or {}, vectors.get(DENSE))
-
-
-def _row(record: models.Record) -> Row:
-    vectors: Any = record.vector
-    if not vectors:
-        return Row.of(record.payload)
-    return Row.of(record.payload, vectors[DENSE], vectors[SPARSE].indices, vectors[SPARSE].values)

@@ -187,7 +187,7 @@ class EdgeEngine:
             offset=start, limit=limit, filter=_translate(wanted), with_payload=fields, with_vector=True
         )
         records, following = self._shard(self._manifest.aliases.get(name, name)).scroll(request)
-        return [_row(record) for record in records], str(following) if following else None
+        return [Row.of(each.payload, each.vector) for each in records], str(following) if following else None
 
     def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
         shard = self._shard(collection)
@@ -301,13 +301,6 @@ def _vectors(point: Point) -> dict[str, Any]:
 def _point(record: edge.Record) -> Point:
     vectors: Any = record.vector or {}
     return Point(str(record.id), record.payload or {}, vectors.get(DENSE))
-
-
-def _row(record: edge.Record) -> Row:
-    vectors: Any = record.vector
-    if not vectors:
-        return Row.of(record.payload)
-    return Row.of(record.payload, vectors[DENSE], vectors[SPARSE].indices, vectors[SPARSE].values)
 
 
 def _query(probe: Probe) -> edge.QueryRequest:
