@@ -62,6 +62,10 @@ def serve(
     metrics_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Also serve /metrics on this port, with no key.")
     ] = None,
+    processes: Annotated[
+        int | None,
+        typer.Option(min=1, max=64, help="How many processes share the work. 1, unless set otherwise."),
+    ] = None,
 ) -> None:
     """Serve the HTTP API, the web page and /metrics. With no Kafka set, also run the embedded pipeline."""
     from afterword_service.api import server
@@ -75,5 +79,5 @@ def serve(
             await runtime.stack.enter_async_context(probes)
         await server.serve(runtime, stop)
 
-    given = {name: value for name, value in {"port": port, "host": host}.items() if value}
-    run(work, service=True, needs_data=False, **given)
+    given = {"port": port, "host": host, "serve_processes": processes}
+    run(work, service=True, needs_data=False, **{name: value for name, value in given.items() if value})

@@ -13,6 +13,7 @@ _DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 
 class ApiSettings(BaseModel):
     port: int = Field(8420, ge=1, le=65535)
+    serve_processes: int = Field(1, ge=1, le=64)
     wait_seconds: float = Field(30, gt=0, le=3600)
     users_may_approve: bool = False
     audit_retention_days: float = Field(365, gt=0, le=36_500)
