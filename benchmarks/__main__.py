@@ -26,6 +26,7 @@ SECTIONS = {
     "extraction": ["memora"],
     "sessions": ["memora"],
     "growth": ["memora"],
+    "merges": [],
     "store": [],
     "startup": [],
 }

@@ -3,11 +3,16 @@
 The first merge of an id stands. A later one that contradicts it changes nothing.
 """
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword_core.records import Erasure, Merge
+
+_CACHED_FAMILIES = 256
 
 
 class Merges:
@@ -17,12 +22,28 @@ class Merges:
         self._into: dict[tuple[str, str], str] = {}
         self._since: dict[tuple[str, str], int] = {}
         self._from: dict[tuple[str, str], list[str]] = {}
+        self._further: dict[tuple[str, str], str] = {}
+        """As `_into`, but it skips ahead once a chain has been walked."""
+        self._flagged: set[tuple[str, str | None]] = set()
+        self._family_of = lru_cache(_CACHED_FAMILIES)(lambda account: (account, *self.former(account)))
 
     def note(self, merge: Merge) -> None:
         if not (self.is_merged(merge.former) or self.refusal(merge)):
             self._into[merge.tenant_id, merge.from_user_id] = merge.user_id
+            self._further[merge.tenant_id, merge.from_user_id] = merge.user_id
+            self._family_of.cache_clear()
+            if (merge.tenant_id, merge.from_user_id) in self._flagged:
+                self.flag(merge.tenant_id, merge.user_id)
             self._since[merge.tenant_id, merge.from_user_id] = merge.sent_us
             self._from.setdefault((merge.tenant_id, merge.user_id), []).append(merge.from_user_id)
+
+    def flag(self, tenant_id: str, user_id: str | None) -> None:
+        """Mark a person, who keeps the mark through later merges. With no id, all of a tenant's."""
+        self._flagged.add((tenant_id, user_id and self.account(Scope(tenant_id, user_id)).user_id))
+
+    def is_flagged(self, scope: Scope) -> bool:
+        tenant_id, user_id = scope.tenant_id, self.account(scope).user_id
+        return (tenant_id, None) in self._flagged or (tenant_id, user_id) in self._flagged
 
     def refusal(self, merge: Merge) -> Rejected | None:
         """None for a merge that is new, or that says what holds already."""
@@ -53,7 +74,14 @@ class Merges:
 
     def account(self, scope: Scope) -> Scope:
         """Where its memories are kept. That is the scope itself unless it was merged."""
-        return self.onward(scope)[-1] if (scope.tenant_id, scope.user_id) in self._into else scope
+        if (key := (scope.tenant_id, scope.user_id)) not in self._further:
+            return scope
+        passed = []
+        while key in self._further:
+            passed.append(key)
+            key = scope.tenant_id, self._further[key]
+        self._further |= dict.fromkeys(passed, key[1])
+        return replace(scope, user_id=key[1])
 
     def former(self, scope: Scope) -> list[Scope]:
         """All that were merged into it, directly or not. The direct ones come first, newest first."""
@@ -62,10 +90,10 @@ class Merges:
             ids += reversed(self._from.get((scope.tenant_id, user_id), ()))
         return [replace(scope, user_id=each) for each in ids[1:]]
 
-    def family(self, scope: Scope) -> list[Scope]:
+    def family(self, scope: Scope) -> Sequence[Scope]:
         """The account that it belongs to, and then all of that account's former ids."""
         account = self.account(scope)
-        return [account, *self.former(account)] if self.has_former(account) else [account]
+        return self._family_of(account) if self.has_former(account) else (account,)
 
     def ids_of(self, scope: Scope, author: str) -> list[str]:
         """All the ids of a member of this group, the account first. None for no author."""

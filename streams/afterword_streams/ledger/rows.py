@@ -69,6 +69,7 @@ class LocalRows:
         self.has_acts = lru_cache(_CACHED_PERSONS)(self._has_acts)
         self.acts = lru_cache(_CACHED_PERSONS)(self._acts)
         self.marks = lru_cache(_CACHED_PERSONS)(self._marks)
+        self._of_account = lru_cache(_CACHED_PERSONS)(self._query_family)
         self.in_table: set[bytes] = set()
         """The keys of records that this process put in its table before it sent them."""
 
@@ -76,8 +77,15 @@ class LocalRows:
     def hashes(self) -> Table:
         return self._open("turn-hashes", _HEARD)
 
+    def changed(self) -> None:
+        for cached in (self.has_acts, self.acts, self.marks, self._of_account):
+            cached.cache_clear()
+
     def _of_person(self, query: str, scope: Scope, *more: str) -> list[tuple[bytes, int]]:
-        users = [each.key for each in self._merges.family(scope)]
+        return self._of_account(query, self._merges.account(scope.user), *more)
+
+    def _query_family(self, query: str, account: Scope, *more: str) -> list[tuple[bytes, int]]:
+        users = [each.key for each in self._merges.family(account)]
         tables = self.erasures, self.amendments
         return [row for table in tables for user in users for row in table.rows(query, user, *more)]
 

@@ -99,22 +99,20 @@ class Ledger:
     def __init__(self, merges: Merges, rows: Rows) -> None:
         self.merges, self.rows = merges, rows
         self._erasures: dict[tuple[str, str | None, str, str | None], list[tuple[int, int]]] = {}
-        self._erased: set[tuple[str, str | None]] = set()
         self._erased_tenants: set[str] = set()
         """Those with any erasure. It may be of someone who spoke in any of their groups."""
 
     def note(self, erasure: Erasure) -> None:
         whose = erasure.tenant_id, erasure.user_id, erasure.author, erasure.namespace
         self._erased_tenants.add(erasure.tenant_id)
-        self._erased.add(whose[:2])
+        self.merges.flag(*whose[:2])
         self._erasures.setdefault(whose, []).append((erasure.until_us, erasure.arrived_us))
 
     def concerns(self, scope: Scope) -> bool:
         """False if all that the person or the group said stands."""
         if scope.tenant_id in self._erased_tenants and scope.group:
             return True
-        users = (None, *(each.user_id for each in self.merges.family(scope))) if self._erased else ()
-        return any((scope.tenant_id, each) in self._erased for each in users) or self.rows.has_acts(scope)
+        return self.merges.is_flagged(scope) or self.rows.has_acts(scope)
 
     # Erasures
 
@@ -416,6 +414,8 @@ class Ledger:
                 # Until the windower has heard it, a text with the id of an edited turn may be the newest edit.
                 unheard = fate == "edited" and not self.rows.heard(scope, TurnId.of(turn.id).root)
                 return record if unheard and "/" not in turn.id else replace(record, turn=_blank(turn, fate))
+            case Window(scope=scope) if not (self.concerns(scope) or any(t.gone for t in record.turns)):
+                return record
             case Window(scope=scope, session_id=session_id):
                 return replace(
                     record, turns=[_blank(t, self.fate(scope, session_id, t)) for t in record.turns]
