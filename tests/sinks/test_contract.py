@@ -118,7 +118,7 @@ async def test_a_rewrite_embeds_only_changed_text(store, embedder, ana):
     await store.write([entry("stale", ana, name="Has a dog")])
     assert embedder.seen == ["Has a lion"]
     [[nearest]] = await store.similar(ana, [entry("dog", ana)], 1)
-    assert nearest.cosine == pytest.approx(1)
+    assert nearest.cosine == pytest.approx(1, abs=0.002)
     assert await search(store, "beagle", ana) == ["Has a dog"]
 
 

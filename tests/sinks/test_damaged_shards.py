@@ -43,7 +43,7 @@ async def held(folder):
         "store/manifest.json",
         SHARD + "wal/open-*",
         SEGMENT + "*.mappings",
-        SEGMENT + "vector_storage-dense/vectors/chunk_*",
+        SEGMENT + "vector_storage-dense/*vectors/chunk_*",
         SEGMENT + "payload_index/*-scope-map/page_*",
     ],
 )

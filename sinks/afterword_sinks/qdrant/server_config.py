@@ -31,6 +31,7 @@ def collection_config(
             "quantization_config": before.quantization_config,
             "optimizers_config": models.OptimizersConfigDiff(**before.optimizer_config.model_dump()),
         }
+    dense.datatype = dense.datatype or models.Datatype.FLOAT16
     return tuning | {
         "vectors_config": {DENSE: dense},
         "sparse_vectors_config": {SPARSE: models.SparseVectorParams(modifier=models.Modifier.IDF)},

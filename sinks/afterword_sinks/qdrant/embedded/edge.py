@@ -210,7 +210,7 @@ class EdgeEngine:
             raise Gone.collection(collection)
         if stored.shard not in self._loaded:
             shard_check.note_opened(self._shards / stored.shard)
-            self._loaded[stored.shard] = edge.EdgeShard.load(str(self._shards / stored.shard))
+            self._loaded[stored.shard] = edge.EdgeShard.load(str(self._shards / stored.shard), _config())
         return self._loaded[stored.shard]
 
     def _write(self, shard: edge.EdgeShard, points: list[tuple[Any, Any, Any]]) -> None:
@@ -228,10 +228,9 @@ class EdgeEngine:
     def _create_shard(self, stored: _Stored) -> None:
         name, layout = stored.shard, stored.layout
         (self._shards / name).mkdir()
-        config = edge.EdgeConfig(
-            vectors={DENSE: edge.EdgeVectorParams(layout.size, edge.Distance.Cosine)},
-            sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
-        )
+        # A byte for each dimension moves a cosine by about 0.001 at most, and a copy of a copy no further.
+        compact = edge.VectorStorageDatatype.Turbo8
+        config = _config({DENSE: edge.EdgeVectorParams(layout.size, edge.Distance.Cosine, datatype=compact)})
         shard = self._loaded[name] = edge.EdgeShard.create(str(self._shards / name), config)
         for field in KEYWORD_INDEXES:
             shard.update(edge.UpdateOperation.create_field_index(field, edge.PayloadSchemaType.Keyword))
@@ -265,6 +264,12 @@ class EdgeEngine:
         if name in self._loaded:
             self._loaded.pop(name).close()
         shutil.rmtree(self._shards / name)
+
+
+def _config(vectors: dict[str, edge.EdgeVectorParams] | None = None) -> edge.EdgeConfig:
+    """With no `vectors` a shard keeps its own. It has one segment, so further search threads would only spin."""
+    sparse = {SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)}
+    return edge.EdgeConfig(vectors, sparse, max_search_threads=1)
 
 
 def _whole(limit: int, among: Clause | None = None, start: Any = None) -> edge.ScrollRequest:
