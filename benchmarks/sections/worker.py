@@ -19,13 +19,13 @@ from tests.support.model_server import ModelServer, claims_reply, simple_claims
 USERS, MEMORIES_PER_USER = 300, 30
 SESSIONS = 1200
 TURNS_PER_SECOND = 500
-OPEN_SESSIONS = 250
+USERS_PER_OPEN_SESSION = 4
 SENDS_PER_SECOND = 50
 PARTITIONS = 6
 LATENCY_SECONDS = 0.5
 IN_FLIGHT = 200
 ADDED = 'afterword_memory_operations_total{operation="add"}'
-COST = "CPU ms per window"
+COST = "CPU ms per session"
 _OPENING = "By the way: "
 _VERBS = "keep", "play", "like", "own", "speak"
 
@@ -44,8 +44,8 @@ def facts(random, count):
 
 
 def returning(dialogues, users, first):
-    """The events of these sessions, which the users have in turn. `OPEN_SESSIONS` go on at once."""
-    gap = OPEN_SESSIONS * len(dialogues) / sum(map(len, dialogues))
+    """The events of these sessions, which the users have in turn. Many go on at once, but no two of one user."""
+    gap = users / USERS_PER_OPEN_SESSION * len(dialogues) / sum(map(len, dialogues))
     placed = []
     for session, dialogue in enumerate(dialogues, first):
         start = workloads.START + timedelta(days=session // users)
@@ -73,9 +73,9 @@ async def so_far(log, topics, worker):
     return seconds, workers.total(metrics, "afterword_windows_total"), workers.total(metrics, ADDED)
 
 
-def row(version, store, before, after):
+def row(version, store, sessions, before, after):
     seconds, windows, memories = (end - start for start, end in zip(before, after, strict=True))
-    figures = {COST: 1000 * seconds / windows, "Windows": int(windows), "Memories added": int(memories)}
+    figures = {COST: 1000 * seconds / sessions, "Windows": int(windows), "Memories added": int(memories)}
     return {"Worker": version, "Store": store} | figures
 
 
@@ -98,7 +98,7 @@ async def run(bench, versions, store="embedded", **store_settings):
         before = await asyncio.gather(*(so_far(log, *each) for each in running.items()))
         await send_steadily(log, running, returning(dialogues, users, users))
         after = await asyncio.gather(*(so_far(log, *each) for each in running.items()))
-    return [row(version, store, *ends) for version, *ends in zip(versions, before, after, strict=True)]
+    return [row(each, store, sessions, *ends) for each, *ends in zip(versions, before, after, strict=True)]
 
 
 async def drop_collection(url, prefix):
