@@ -39,7 +39,7 @@ class TurnId(NamedTuple):
     @classmethod
     def of(cls, written: str) -> "TurnId":
         if "/" not in written:
-            return cls(written)
+            return tuple.__new__(cls, (written, "", "", False, ""))  # Twice as fast as `cls(written)`.
         root, *rest = written.split("/")
         marked = {each[0]: each[1:] for each in rest if each.startswith(("e", "r", "c"))}
         part = "/".join(each for each in rest if not each.startswith(("e", "r", "c")))

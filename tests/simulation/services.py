@@ -119,6 +119,10 @@ class SimLog:
     async def ends(self, topic, partitions):
         return await self._link.call(lambda: {n: len(self._cluster.records[topic, n]) for n in partitions})
 
+    async def ends_in(self, topics):
+        records = self._cluster.records
+        return await self._link.call(lambda: {t: {n: len(records[t, n]) for n in topics[t]} for t in topics})
+
     async def offset_at(self, topic, partition, at_us):
         return bisect_left(
             self._cluster.records[topic, partition], at_us // 1000, key=lambda row: row.timestamp

@@ -13,6 +13,7 @@ the first partition count for good.
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from functools import partial
 from hashlib import blake2b
 from pathlib import Path
 
@@ -83,10 +84,15 @@ class LogLedger(Ledger):
 
     async def refresh(self, scopes: Iterable[Scope] | None = None) -> None:
         """On return it holds all that was sent before the call about these persons, or about everyone."""
-        await self._follow(self.rows.erasures, self._topics.erasures, [0])
-        self._take_in()
-        await self._follow(self.rows.amendments, self._topics.amendments, await self.partitions_of(scopes))
-        self._take_in()
+        log, topics, noted = self._log, self._topics, self._noted
+        scopes = None if scopes is None else set(scopes)
+        ends = await log.ends_in({topics.erasures: [0], topics.amendments: await self.partitions_of(scopes)})
+        for table, topic in (self.rows.erasures, topics.erasures), (self.rows.amendments, topics.amendments):
+            await table.follow_to(log, topic, ends[topic], partial(self._add, table))
+            self._take_in()
+        if self._noted != noted:  # A merge may have brought in other partitions.
+            await self._follow(self.rows.amendments, topics.amendments, await self.partitions_of(scopes))
+            self._take_in()
 
     def _take_in(self) -> None:
         rows = self.rows
@@ -94,8 +100,7 @@ class LogLedger(Ledger):
         if read == self._read:
             return
         self._read = read
-        for cached in (rows.has_acts, rows.acts, rows.marks):
-            cached.cache_clear()
+        rows.changed()
         query = "SELECT offset, value FROM everyone WHERE offset > ? ORDER BY offset"
         for offset, value in rows.erasures.rows(query, self._noted):
             self._noted, found = offset, _decode_global(value)
@@ -121,13 +126,17 @@ class LogLedger(Ledger):
     async def _follow(
         self, table: Table, topic: str, partitions: Collection[int], beat: Callable[[], None] = lambda: None
     ) -> None:
-        def add(record: Record) -> None:
-            if isinstance(found := self.rows.add(record, table), Hearings):
-                self._look_for_hashes(found.scope)
-                if found.scope.group and any(t.text and self.has_erased(found.scope, t) for t in found.turns):
-                    self._hashed.add((found.scope.tenant_id, found.scope.user_id))
+        await table.follow(self._log, topic, partitions, partial(self._add, table), beat=beat)
 
-        await table.follow(self._log, topic, partitions, add, beat=beat)
+    def _add(self, table: Table, record: Record) -> None:
+        if isinstance(found := self.rows.add(record, table), Hearings):
+            self.check_hashes(found)
+
+    def check_hashes(self, heard: Hearings) -> None:
+        """Have the next `drop_erased_hashes` look at these, if an erasure may cover them."""
+        self._look_for_hashes(heard.scope)
+        if heard.scope.group and any(t.text and self.has_erased(heard.scope, t) for t in heard.turns):
+            self._hashed.add((heard.scope.tenant_id, heard.scope.user_id))
 
     async def partition_count(self) -> int:
         self._count = self._count or await self._log.partitions(self._topics.amendments)
@@ -137,7 +146,8 @@ class LogLedger(Ledger):
         count = await self.partition_count()
         if scopes is None or not count:
             return range(count)
-        return {partition_of(each, count) for scope in set(scopes) for each in self.merges.family(scope)}
+        accounts = {self.merges.account(scope) for scope in set(scopes)}
+        return {partition_of(each, count) for account in accounts for each in self.merges.family(account)}
 
     async def records(
         self, user: Scope | None = None, read: dict[tuple[str, int], int] | None = None

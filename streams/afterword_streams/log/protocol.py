@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import aclosing
 from functools import cache
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, get_args
@@ -158,6 +158,9 @@ class Deposed(Unavailable):
     """Another owner may have taken the partition. Drop all state, and recover if it is still ours."""
 
 
+Partitions = Mapping[str, Collection[int]]
+"""By topic."""
+
 Beside = tuple[str, Sequence[Outgoing]]
 """Another topic, and records for it that are part of the same commit."""
 
@@ -191,6 +194,9 @@ class Log(Protocol):
 
     async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
         """`end` for each of them, in one request to each broker."""
+
+    async def ends_in(self, topics: Partitions) -> dict[str, dict[int, int]]:
+        """The same for several topics."""
 
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         """The first offset appended at or after a time, or the end."""

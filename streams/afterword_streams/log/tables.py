@@ -8,7 +8,7 @@ import asyncio
 import sqlite3
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import aclosing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -78,7 +78,20 @@ class Table:
         beat: Callable[[], None] = lambda: None,
     ) -> None:
         """Give `add` every record from `start` on that the table lacks. `beat` is called for each batch."""
-        ends = await log.ends(topic, partitions) if partitions else {}
+        await self.follow_to(
+            log, topic, await log.ends(topic, partitions) if partitions else {}, add, start, beat
+        )
+
+    async def follow_to(
+        self,
+        log: Log,
+        topic: str,
+        ends: Mapping[int, int],
+        add: Callable[[Record], object],
+        start: int = 0,
+        beat: Callable[[], None] = lambda: None,
+    ) -> None:
+        """The same, for a caller that has just read the ends of the partitions."""
         for partition, end in ends.items():
             if (topic, partition) not in self._verified:
                 await self._verify(log, topic, partition, end)

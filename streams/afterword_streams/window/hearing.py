@@ -16,10 +16,12 @@ from afterword_streams.ledger.standing import Ledger
 from afterword_streams.log.protocol import Record, partition_of
 from afterword_streams.runtime.context import Context
 from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.tasks import SLICE_TURNS, in_slices
 
 _FOLLOW_SECONDS = 60
 """What this stage notes is in its table at once. Reading it back only spares the next start."""
 _FOR_GOOD = "opted_out", "deleted"
+_BySession = dict[tuple[Scope, str], list[Hearing]]
 
 
 def was_a_repeat(ledger: Ledger, scope: Scope, turn: Turn) -> bool:
@@ -44,8 +46,23 @@ class Listener:
         if not (scopes := {each.former if isinstance(each, Merge) else each.scope for each in items}):
             return
         await self._refresh(scopes)
-        heard: dict[tuple[Scope, str], list[Hearing]] = defaultdict(list)
+        heard: _BySession = defaultdict(list)
         acts: list[LedgerRecord] = []
+        erasures = self._ledger.erasures_noted
+        async for some in in_slices(records, SLICE_TURNS):
+            self._note(some, heard, acts)
+        await self._ledger.send(acts)
+        await self._ledger.send_heard(sent := [Hearings(*session, turns) for session, turns in heard.items()])
+        for each in sent if self._ledger.erasures_noted != erasures else ():
+            self._ledger.check_hashes(each)
+        # Another id of the person may have edited one of these meanwhile, and not found it.
+        if merged := [each for each in scopes if len(self._ledger.merges.family(each)) > 1]:
+            await self._ledger.refresh(merged)
+
+    def _note(
+        self, records: Sequence[tuple[Record, LogItem]], heard: _BySession, acts: list[LedgerRecord]
+    ) -> None:
+        """In the local table at once, and in `heard` and `acts` for the ledger's topics."""
         said = (item for _, item in records if isinstance(item, Said))
         # Nearly all turns are new, and so cost no query of their own.
         unheard = self._ledger.rows.unheard((each.scope.user, TurnId.of(each.turn.id).root) for each in said)
@@ -61,11 +78,6 @@ class Listener:
                         # Only now is it known whom it answers. The record has its text scrubbed from the log.
                         times, whose = (new.said_us, new.sent_us), (item.scope, item.session_id)
                         acts.append(Withheld(*whose, *times, (new.root,), "forgotten"))
-        await self._ledger.send(acts)
-        await self._ledger.send_heard([Hearings(*session, turns) for session, turns in heard.items()])
-        # Another id of the person may have edited one of these meanwhile, and not found it.
-        if merged := [each for each in scopes if len(self._ledger.merges.family(each)) > 1]:
-            await self._ledger.refresh(merged)
 
     def recognised(self, item: Said) -> Turn:
         return self._ledger.recognised(item.scope, item.session_id, item.turn, self._log)

@@ -106,10 +106,10 @@ class _Partition:
             )
             self._recovered = True
         before = self._lease.checkpoints[self._topics.log]
-        async for records in in_slices(batch.records, SLICE_TURNS):
-            items = [(each, self._read(each, each.offset < before.through)) for each in records]
-            await self._listener.hear(items)
-            for record, item in items:
+        items = [(each, self._read(each, each.offset < before.through)) for each in batch.records]
+        await self._listener.hear(items)
+        async for some in in_slices(items, SLICE_TURNS):
+            for record, item in some:
                 again = record.offset < before.through
                 if self._feed(record, item, again):
                     await self._amend(item, record, again)

@@ -13,7 +13,16 @@ import msgspec
 from afterword.errors import Misconfigured
 from afterword.times import Clock, wall_clock
 from afterword_streams.backends.embedded.errors import damaged, sorted_errors
-from afterword_streams.log.protocol import Batch, Beside, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
+from afterword_streams.log.protocol import (
+    Batch,
+    Beside,
+    Checkpoint,
+    FencedWriter,
+    Outgoing,
+    Partitions,
+    Span,
+    TopicSpec,
+)
 
 LOG_FILE = "log.sqlite"
 FORMAT_VERSION = 1
@@ -111,6 +120,9 @@ class SqliteLog:
 
     async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
         return {partition: await self.end(topic, partition) for partition in partitions}
+
+    async def ends_in(self, topics: Partitions) -> dict[str, dict[int, int]]:
+        return {topic: await self.ends(topic, partitions) for topic, partitions in topics.items()}
 
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         place, _, end = self._place(topic, partition)

@@ -24,7 +24,15 @@ from afterword_streams.backends.kafka.patches import as_fetched, patch_aiokafka
 from afterword_streams.backends.kafka.pieces import joined
 from afterword_streams.backends.kafka.producer import Producer, TransactionalWriter
 from afterword_streams.log.checkpoints import commit_what_fits, from_metadata
-from afterword_streams.log.protocol import Batch, Checkpoint, FencedWriter, Outgoing, Span, TopicSpec
+from afterword_streams.log.protocol import (
+    Batch,
+    Checkpoint,
+    FencedWriter,
+    Outgoing,
+    Partitions,
+    Span,
+    TopicSpec,
+)
 from afterword_streams.log.topic_settings import require_safe_settings
 
 logger = structlog.get_logger()
@@ -52,7 +60,7 @@ class KafkaLog:
         self._renewing = asyncio.Lock()
         self._sizes: dict[str, int] = {}
         self._sized_at = 0.0
-        self._ends: dict[str, SharedRequest[Collection[int], dict[int, int]]] = {}
+        self._ends: dict[tuple[str, ...], SharedRequest[Partitions, dict[tuple[str, int], int]]] = {}
         self._message_bytes: dict[str, asyncio.Task[int]] = {}
 
     @classmethod
@@ -104,7 +112,10 @@ class KafkaLog:
 
     async def append(self, topic: str, records: Sequence[Outgoing]) -> None:
         if records:
-            await _patiently()(self._append, topic, records)
+            try:
+                await self._append(topic, records)
+            except Unavailable:  # Setting up the retries costs as much as a small write.
+                await _patiently()(self._append, topic, records)
 
     async def fence(self, topic: str, partition: int) -> FencedWriter:
         writer = TransactionalWriter(self.connection, topic, partition, await self._max_message_bytes(topic))
@@ -121,16 +132,19 @@ class KafkaLog:
         return (await self.ends(topic, [partition]))[partition]
 
     async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
-        if topic not in self._ends:
-            self._ends[topic] = SharedRequest(partial(self._ask_ends, topic))
-        found = await self._ends[topic](partitions)
-        return {each: found[each] for each in partitions}
+        return (await self.ends_in({topic: partitions}))[topic]
 
-    async def _ask_ends(self, topic: str, asked: list[Collection[int]]) -> dict[int, int]:
-        places = [TopicPartition(topic, each) for each in set[int]().union(*asked)]
-        with sorted_errors(self.connection.bootstrap, f"read {topic}"):
-            found = await self._offsets.end_offsets(places)
-        return {place.partition: end for place, end in found.items()}
+    async def ends_in(self, topics: Partitions) -> dict[str, dict[int, int]]:
+        """Only those who name the same topics share a request, so a topic that is gone holds up no other."""
+        if (names := tuple(topics)) not in self._ends:
+            self._ends[names] = SharedRequest(self._ask_ends)
+        found = await self._ends[names](topics)
+        return {topic: {n: found[topic, n] for n in partitions} for topic, partitions in topics.items()}
+
+    async def _ask_ends(self, asked: list[Partitions]) -> dict[tuple[str, int], int]:
+        places = {TopicPartition(topic, n) for each in asked for topic in each for n in each[topic]}
+        with sorted_errors(self.connection.bootstrap, f"read {' and '.join(asked[0])}"):
+            return dict(await self._offsets.end_offsets(list(places)))
 
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         place, end = TopicPartition(topic, partition), await self.end(topic, partition)
