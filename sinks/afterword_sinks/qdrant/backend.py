@@ -15,7 +15,6 @@ from afterword_sinks.qdrant.filters import Clause, Where
 DENSE, SPARSE = "dense", "bm25"
 KEYWORD_INDEXES = ("tenant_id", "user_id", "scope", "status", "kind", "keys", "facets")
 INTEGER_INDEXES = ("version", "valid_from_us", "valid_to_us", "expires_us")
-FLOAT_INDEXES = ("importance",)
 NOT_IN_ROWS = ("keys", "tenant_id", "user_id")
 """Fields that only the store's indexes need."""
 

@@ -1,6 +1,6 @@
 """The stored format: how an entry becomes a point, and how it comes back."""
 
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -11,15 +11,12 @@ from afterword.text import digest
 from afterword_core import released
 from afterword_core.entries import Entry, Mention
 from afterword_sinks.qdrant.backend import Layout, Point
-from afterword_sinks.qdrant.filters import SERVED
 from afterword_sinks.qdrant.position import LastRecord, Position
 from afterword_sinks.search import terms
 
 FORMAT = 1
-"""Rises with any change to the indexes or the text that is indexed. Each payload's `type` names its own format."""
+"""Rises with a new index, or a change to the text that is indexed. Each payload's `type` names its own format."""
 BM25_SETTINGS = terms.SETTINGS
-
-Facet = Literal["attribute", "kind"]
 
 _MENTIONS = msgspec.json.Decoder(tuple[Mention, ...])
 _LAST_RECORD: msgspec.json.Decoder[LastRecord | None] = msgspec.json.Decoder(LastRecord | None)
@@ -63,7 +60,7 @@ def to_point(entry: Entry, dense: list[float] | None) -> Point:
         "version": entry.version,
         "valid_from_us": entry.valid_from_us,
         "keys": list(entry.keys),
-        "facets": _facets(entry),
+        "facets": sorted({tag_facet(entry.scope, *tag) for tag in entry.tags}),
         "mentions": msgspec.json.encode(entry.mentions).decode(),
     }
     if entry.scope.group and entry.claims:
@@ -98,19 +95,6 @@ def to_position(payload: dict[str, Any]) -> Position:
     return Position(int(payload.get("version", 0)), stamp, payload.get("lineage", 0), last)
 
 
-def facet(scope: Scope, field: Facet, value: str) -> str:
-    """Names the user too, so that one look-up in one index finds their entries and no others."""
-    return digest(scope.tenant_id, scope.user_id, field, value, size=8)
-
-
 def tag_facet(scope: Scope, key: str, value: str) -> str:
-    """Tags share the index of the facets, so any key can be filtered by with no index of its own."""
+    """All tags share one index, so any key can be filtered by. It names the user, so it finds nobody else's entries."""
     return digest(scope.tenant_id, scope.user_id, "tag", key, value, size=8)
-
-
-def _facets(entry: Entry) -> list[str]:
-    tags = sorted({tag_facet(entry.scope, *tag) for tag in entry.tags})
-    if entry.status not in SERVED:
-        return tags
-    attribute = [facet(entry.scope, "attribute", entry.attribute)] if entry.attribute else []
-    return [facet(entry.scope, "kind", entry.kind), *attribute, *tags]

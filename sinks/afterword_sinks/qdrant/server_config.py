@@ -8,7 +8,6 @@ from qdrant_client.http.exceptions import ApiException
 
 from afterword_sinks.qdrant.backend import (
     DENSE,
-    FLOAT_INDEXES,
     INTEGER_INDEXES,
     KEYWORD_INDEXES,
     SPARSE,
@@ -72,6 +71,4 @@ def payload_indexes() -> dict[str, models.PayloadFieldSchema]:
         )
     for field in INTEGER_INDEXES:
         indexes[field] = models.IntegerIndexParams(type=integer, lookup=False, range=True, enable_hnsw=False)
-    for field in FLOAT_INDEXES:
-        indexes[field] = models.FloatIndexParams(type=models.FloatIndexType.FLOAT, enable_hnsw=False)
     return indexes

@@ -161,24 +161,34 @@ class _Partition:
         named = [offset for offset, each in commands if isinstance(each, Command) and each.memory_id]
         theirs = await self._stage.generations.decided_elsewhere(self._topics, self._lease.partition, named)
         trial = self._stage.generations.trial(self._topics)
+        joined: set[tuple[Scope, ...]] = set()
         for offset, command in commands:
             if offset in theirs:
                 continue
-            for scope in await self._scopes_of(command):
+            for scope in await self._scopes_of(command, joined):
                 if trial is None or trial.tenant_id == scope.tenant_id:
                     shares[scope].commands.append((offset, await self._stage.adopted(command)))
 
-    async def _scopes_of(self, command: AnyCommand) -> list[Scope]:
+    async def _scopes_of(self, command: AnyCommand, joined: set[tuple[Scope, ...]]) -> list[Scope]:
+        """`joined` has the accounts whose groups got a merge of this batch. One merge joins all of their ids."""
         store, builds = self._stage.store, self._stage.generations.builds
         if isinstance(command, Erasure) and command.user_id and command.is_personal:
-            return await self._of_person(Scope(command.tenant_id, command.user_id), command.namespace)
+            user = Scope(command.tenant_id, command.user_id)
+            await self._ledger.refresh(())
+            return [*await self._own(user, command.namespace), *await self._groups(user, command.namespace)]
         if isinstance(command, Erasure):
             return self._ours(await erased_scopes(store, command))
         if isinstance(command, Amendment):
             covered = Erasure(command.scope.tenant_id, command.scope.user_id, 0, command.namespace)
             return await erased_scopes(store, covered)
         if isinstance(command, Merge):
-            return await self._of_person(command.former)
+            if not joined:
+                await self._ledger.refresh(())
+            user, own = command.former, await self._own(command.former)
+            accounts = tuple(map(self._ledger.merges.account, (user, Scope(user.tenant_id, command.user_id))))
+            groups = [] if accounts in joined else await self._groups(user)
+            joined.add(accounts)
+            return [*own, *groups]
         if isinstance(command, FormerErasure):
             user = command.scope
             return sorted({user, *await store.scopes(user.tenant_id, user_id=user.user_id)})
@@ -186,13 +196,15 @@ class _Partition:
             return []
         return [command.account if isinstance(command, Moved) else command.scope]
 
-    async def _of_person(self, user: Scope, namespace: str | None = None) -> list[Scope]:
-        """This partition's scopes of a user id, and its groups in which the person has spoken."""
-        await self._ledger.refresh(())
-        store, ids = self._stage.store, self._ledger.merges.ids_of(user, user.user_id)
+    async def _own(self, user: Scope, namespace: str | None = None) -> list[Scope]:
+        """This partition's scopes of a user id."""
         covered = Erasure(user.tenant_id, user.user_id, 0, namespace)
-        own = await erased_scopes(store, covered) if self._ours([user]) else []
-        return [*own, *self._ours(await groups_with(store, user.tenant_id, ids, namespace))]
+        return await erased_scopes(self._stage.store, covered) if self._ours([user]) else []
+
+    async def _groups(self, user: Scope, namespace: str | None = None) -> list[Scope]:
+        """This partition's groups in which the person has spoken, under any id."""
+        ids = self._ledger.merges.ids_of(user, user.user_id)
+        return self._ours(await groups_with(self._stage.store, user.tenant_id, ids, namespace))
 
     def _read_command(self, record: Record) -> AnyCommand | None:
         if b"erasure" in (value := record.value or b"") or b"until_us" in value:

@@ -24,7 +24,6 @@ from msgspec.structs import replace
 
 from afterword_sinks.qdrant.backend import (
     DENSE,
-    FLOAT_INDEXES,
     INTEGER_INDEXES,
     KEYWORD_INDEXES,
     NOT_IN_ROWS,
@@ -234,8 +233,6 @@ class EdgeEngine:
         shard = self._loaded[name] = edge.EdgeShard.create(str(self._shards / name), config)
         for field in KEYWORD_INDEXES:
             shard.update(edge.UpdateOperation.create_field_index(field, edge.PayloadSchemaType.Keyword))
-        for field in FLOAT_INDEXES:
-            shard.update(edge.UpdateOperation.create_field_index(field, edge.PayloadSchemaType.Float))
         for field in INTEGER_INDEXES:
             shard.update(
                 edge.UpdateOperation.create_field_index(field, edge.IntegerIndexParams(lookup=False))
