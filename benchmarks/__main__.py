@@ -28,6 +28,7 @@ SECTIONS = {
     "growth": ["memora"],
     "merges": [],
     "store": [],
+    "disk": ["release"],
     "startup": [],
 }
 """Each with the folders that it needs."""
@@ -41,7 +42,7 @@ def parse():
     add("--locomo", type=Path, help="a folder with events.jsonl and observations.jsonl")
     add("--memora", type=Path, help="a folder with monthly.events.jsonl.gz")
     add("--prefeval", type=Path, help="a folder with events.jsonl and questions.jsonl")
-    add("--release", type=Path, help="a folder with the source of release 521e840, as from `git archive`")
+    add("--release", type=Path, help="a folder with the source of release 2c071d9, as from `git archive`")
     add("--qdrant", metavar="URL", help="a Qdrant server on which `worker` also runs")
     add("--qdrant-grpc-port", type=int, metavar="PORT", help="with this, `worker` runs on it over gRPC too")
     add(
