@@ -123,6 +123,23 @@ def test_support_traces_a_groups_chat_and_its_correction_stays_the_members(page,
     page.goto("/?user_id=pia&session_id=plans#trace")
     expect(page.get_by_text("In the group choir")).to_be_visible()
 
+    tab(page, "Context").click()
+    page.get_by_role("link", name="choir").click()
+    page.get_by_label("Request").fill("Who likes dates?")
+    page.keyboard.press("Enter")
+    expect(page.locator("pre")).to_contain_text("Likes dates")
+
+
+def test_what_a_member_said_as_a_guest_is_theirs_to_change(page, client):
+    client.publish(group_chat("quiz", ("guest-9", "I keep newts.")), wait=True)
+    client.publish([event("merge", user_id="rue", from_user_id="guest-9")], wait=True)
+    visit_as_member(page, client, Scope("acme", "rue"), "quiz")
+    tab(page, "Groups").click()
+    expect(page.locator(".card")).to_contain_text("said by you")
+    button(page, "Forget: Keeps newts").click()
+    button(page, "Forget").click()
+    expect(page.get_by_text("Nothing is remembered in this group.")).to_be_visible()
+
 
 def test_the_profile_shows_what_holds_now_and_follows_a_forget(page, client):
     scope = remembered(client, "profiled", "I live in Paris.", "I live in Oslo.")
