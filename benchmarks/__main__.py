@@ -19,6 +19,8 @@ from benchmarks.bench import Bench
 from benchmarks.results import table
 
 SECTIONS = {
+    "served": ["memora"],
+    "reads": ["memora", "release"],
     "bill": ["locomo", "prefeval"],
     "stream": ["memora"],
     "worker": ["memora", "release"],
@@ -43,8 +45,9 @@ def parse():
     add("--memora", type=Path, help="a folder with monthly.events.jsonl.gz")
     add("--prefeval", type=Path, help="a folder with events.jsonl and questions.jsonl")
     add("--release", type=Path, help="a folder with the source of release 2c071d9, as from `git archive`")
-    add("--qdrant", metavar="URL", help="a Qdrant server on which `worker` also runs")
-    add("--qdrant-grpc-port", type=int, metavar="PORT", help="with this, `worker` runs on it over gRPC too")
+    add("--qdrant", metavar="URL", help="a Qdrant server on which `served` and `worker` also run")
+    add("--qdrant-grpc-port", type=int, metavar="PORT", help="with this, they run on it over gRPC too")
+    add("--qdrant-pid", type=int, metavar="PID", help="with this, `served` counts the server's CPU apart")
     add(
         "--peers",
         type=Path,
@@ -108,6 +111,7 @@ def main():
             options.peers.absolute(),
             options.kafka,
             options.scale,
+            options.qdrant_pid,
         )
         with bench.stack:
             for name in options.sections:

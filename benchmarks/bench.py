@@ -29,6 +29,7 @@ class Bench:
     """The folder of the peers' environment."""
     kafka: str | None = None
     scale: float = 1
+    qdrant_pid: int | None = None
     stack: ExitStack = field(default_factory=ExitStack)
 
     def size(self, full):

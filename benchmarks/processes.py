@@ -26,10 +26,11 @@ def peer_version(package):
     return dict(line.split("==") for line in REQUIREMENTS.read_text().splitlines()[1:])[package]
 
 
-def cpu_seconds(pid):
+def cpu_seconds(pid, with_children=False):
     """Of all threads. It can still be read once the process has ended, until it is waited for."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split() if with_children else ()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
 
 
 def memory_bytes(pid, field="RssAnon"):
