@@ -30,6 +30,7 @@ from afterword_streams.log.protocol import Outgoing
 from afterword_streams.log.topics import topic_specs
 from afterword_streams.status import read_generation, summarise
 from benchmarks.chaos.rig import Rig, resident_megabytes
+from benchmarks.processes import cpu_seconds
 from tests.support.events import session, write_events
 from tests.support.kafka import Broker
 from tests.support.model_server import error_reply
@@ -111,7 +112,7 @@ class Run:
         self._worker = await asyncio.to_thread(self._rig.cli.start("worker").ready)
 
     async def _freshness(self, label=None):
-        before = await self._reading()
+        before, cpu = await self._reading(), cpu_seconds(self._worker.pid)
         for _ in range(PROBES):
             await self._send(session(f"I keep {(number := next(self._numbers))} bees.", user_id=f"u{number}"))
             await asyncio.sleep(PROBE_SECONDS)
@@ -119,8 +120,11 @@ class Run:
             await asyncio.sleep(0.5)
         seconds = counts["fresh_ms"] / counts["fresh_windows"] / 1000
         if label:
-            memory = resident_megabytes(self._worker.pid)
-            self.figures[label] = {"mean freshness, seconds": round(seconds, 2), "resident MB": memory}
+            self.figures[label] = {
+                "mean freshness, seconds": round(seconds, 2),
+                "worker's CPU seconds": round(cpu_seconds(self._worker.pid) - cpu, 1),
+                "resident MB": resident_megabytes(self._worker.pid),
+            }
         return seconds
 
     async def _send_backlog(self, megabytes):

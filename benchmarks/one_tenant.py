@@ -3,7 +3,8 @@
 python -m benchmarks.one_tenant [--windows 60] [--times 100] [--kafka HOST:PORT]
 
 The workers, the commands and a scripted model share one process, and the store is embedded. The candidate rewords
-every memory. The run exits 1 if a ratio is over 1.5.
+every memory. Disk and writes are taken before the rollback, which frees the disk. The run exits 1
+if a ratio is over 1.5.
 """
 
 import argparse
@@ -35,18 +36,29 @@ def chats(windows, times):
             yield session(f"I keep bees{number}.", ANSWER, "Thanks!", tenant_id=tenant, user_id=f"u{number}")
 
 
-async def held(stack):
-    """By generation's topic and for the store, what is on disk now. Each record of `memories` is a store write."""
-    log, generations, found = await stack.runtime.log(), await stack.runtime.generations(), Counter()
+async def ends_of(stack):
+    log, generations = await stack.runtime.log(), await stack.runtime.generations()
     kept = [generations.topics(each) for each in generations.kept]
     names = "log", "windows", "extractions", "memories", "commands", "changes", "control"
-    for topic in {getattr(each, name) for each in kept for name in names}:
-        for partition in range(await log.partitions(topic)):
-            async for record in read_records(log, topic, partition, 0):
-                found["log bytes"] += len(record.value or b"")
-                found["store writes"] += topic.endswith(".memories")
-    files = (stack.runtime.data_dir / "store").rglob("*")
-    return found + Counter({"store bytes": sum(each.stat().st_blocks * 512 for each in files)})
+    return {
+        (topic, partition): await log.end(topic, partition)
+        for topic in {getattr(each, name) for each in kept for name in names}
+        for partition in range(await log.partitions(topic))
+    }
+
+
+async def written(stack, since):
+    """Counted from those ends on, because compaction meanwhile removes earlier records."""
+    log, found = await stack.runtime.log(), Counter()
+    for topic, partition in await ends_of(stack):
+        async for record in read_records(log, topic, partition, since.get((topic, partition), 0)):
+            found["log bytes"] += len(record.value or b"")
+            found["store writes"] += topic.endswith(".memories")
+    return found
+
+
+def store_bytes(stack):
+    return sum(each.stat().st_blocks * 512 for each in (stack.runtime.data_dir / "store").rglob("*"))
 
 
 async def measure(model, windows, times, kafka):
@@ -58,7 +70,7 @@ async def measure(model, windows, times, kafka):
             sessions = list(chats(windows, times))
             for start in range(0, len(sessions), PER_FEED):
                 await stack.feed(*sessions[start : start + PER_FEED])
-            trials, spent, before = Trials(stack), Counter(), await held(stack)
+            trials, spent, ends, before = Trials(stack), Counter(), await ends_of(stack), store_bytes(stack)
 
             async def timed(step):
                 wall, cpu = time.monotonic(), time.process_time()
@@ -70,9 +82,9 @@ async def measure(model, windows, times, kafka):
             if await timed(trials.diff) != (0, 0, windows, 0):
                 raise RuntimeError("the candidate did not reword every memory")
             await timed(trials.promote)
-            at_most = await held(stack)
+            at_most = {**await written(stack, ends), "store bytes": store_bytes(stack) - before}
             await timed(trials.roll_back)
-            return {name: round(each, 2) for name, each in spent.items()} | (at_most - before)
+            return {name: round(each, 2) for name, each in spent.items()} | at_most
 
 
 async def main(windows, times, kafka):
