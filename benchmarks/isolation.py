@@ -16,6 +16,7 @@ import contextlib
 import ipaddress
 import json
 import sys
+import time
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -75,11 +76,12 @@ class Run:
         await self._start_worker()
         await self._freshness()
         usual = await self._freshness("with no backlog")
-        publishing = rig.cli.start("publish", path, "--backfill")
+        began, publishing = time.monotonic(), rig.cli.start("publish", path, "--backfill")
         while not summarise(await self._reading()).backfill_waiting and publishing.poll() is None:  # noqa: ASYNC110
             await asyncio.sleep(0.2)
         arriving = await self._freshness("as it arrives")
         await asyncio.to_thread(publishing.wait)
+        self.figures["seconds to send it"] = round(time.monotonic() - began)
         queued = await self._freshness("once it is all sent")
         self.figures["turns of backfill still waiting then"] = summarise(
             await self._reading()
