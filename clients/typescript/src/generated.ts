@@ -82,7 +82,7 @@ export abstract class Routes {
         return this.call({"method":"GET","path":"/v1/export"}, input, options);
     }
 
-    /** Those in which a user has memories. A key that is bound to one sees no other. */
+    /** Those in which a user has memories, or a `group` if one is named. A key that is bound to one sees no other. */
     listNamespaces(input: Schemas["ListNamespacesParameters"], options?: CallOptions): Promise<Schemas["Namespaces"]> {
         return this.call({"method":"GET","path":"/v1/namespaces"}, input, options);
     }
@@ -754,6 +754,8 @@ export interface components {
             user_id?: string | null;
         };
         ListNamespacesParameters: {
+            /** @description In this group, as the member `user_id`. A tenant's key that names no user acts for the whole group. */
+            group?: string | null;
             tenant_id: string;
             user_id: string;
         };
@@ -1527,6 +1529,8 @@ export interface components {
         };
         /** TracedTurn */
         TracedTurn: {
+            /** @default  */
+            author: string;
             /** @default [] */
             claims: components["schemas"]["TracedClaim"][];
             /** @default null */
