@@ -405,9 +405,9 @@ def reject(
     return _call(wire.Outcome, "POST", _path(memory_id) + "/reject", scope, wait=wait, group=group)
 
 
-def namespaces(scope: Scope) -> Plan[list[str]]:
-    """Those in which the user has memories. The default one is empty."""
-    return (yield from _call(wire.Namespaces, "GET", "/v1/namespaces", scope.user)).namespaces
+def namespaces(scope: Scope, *, group: str | None = None) -> Plan[list[str]]:
+    """Those in which the user has memories, or else the group. The default one is empty."""
+    return (yield from _call(wire.Namespaces, "GET", "/v1/namespaces", scope.user, group=group)).namespaces
 
 
 def export(scope: Scope, *, namespace: str | None = None, group: str | None = None) -> Plan[wire.Export]:

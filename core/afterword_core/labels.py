@@ -15,6 +15,8 @@ MAX_NAMESPACES_READ, MAX_GROUPS = 16, 64
 MAX_TAGS = 16
 MAX_TAG_KEY_CHARACTERS, MAX_TAG_VALUE_CHARACTERS = 64, 256
 
+HEALTH_ATTRIBUTES = "allergy", "condition", "medication", "dietary_restriction"
+
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 

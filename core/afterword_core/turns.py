@@ -4,12 +4,16 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from afterword.policy import ONE_VALUE_ATTRIBUTES
 from afterword.records import USER, Claim, Drawn, Turn, Window, author_of
 from afterword.text import digest, normalise, terms
+from afterword_core.labels import HEALTH_ATTRIBUTES
+from afterword_core.style import STYLES
 
 BLANK = "[erased]"
 """Stands in for removed text on the input topic, where an event with no text would be rejected."""
@@ -156,8 +160,11 @@ def with_names(window: Window) -> Window:
     names = {turn.author: turn.author for turn in spoken} | {t.author: t.name for t in spoken if t.name}
     names = {author: name[:_LONGEST_NAME] for author, name in names.items()}
     bearers = Counter(map(normalise, names.values()))
-    for number, (author, name) in enumerate(sorted(names.items()), 1):
-        names[author] = name if bearers[normalise(name)] == 1 else f"{name} ({number})"
+    for author, name in sorted(names.items()):
+        if bearers[normalise(name)] > 1:
+            # The number ends up in memories and summaries, so it must mean the same member in every window.
+            labels = (f"{name} ({number})" for number in count(zlib.crc32(author.encode()) % 900 + 100))
+            names[author] = next(each for each in labels if each not in names.values())
     turns = [replace(t, name=names[t.author]) if t.role == "user" else t for t in window.turns]
     return replace(window, turns=turns)
 
@@ -175,9 +182,15 @@ def in_own_quote(claim: Claim) -> Claim | None:
     said = set(terms(quote))
     if claim.recap or (len(said) < _TELLING_TERMS and said.isdisjoint(terms(claim.text))):
         return None
+    if claim.attribute in STYLES:
+        # Its words are known to carry no order, and the quote's are not. Only a name could be from another turn.
+        is_name = claim.attribute == "address_form" and claim.value not in STYLES["address_form"]
+        return None if is_name and not said.issuperset(terms(claim.value)) else bare
     subject, attribute, value = (
         each if said.issuperset(terms(each)) else "" for each in (claim.subject, claim.attribute, claim.value)
     )
+    if value and (claim.profiled or claim.attribute in (*ONE_VALUE_ATTRIBUTES, *HEALTH_ATTRIBUTES)):
+        attribute = claim.attribute  # A profile's field is not named after anyone's words.
     return replace(bare, text=quote, subject=subject or speaker or USER, attribute=attribute, value=value)
 
 

@@ -37,7 +37,9 @@ def visit_as_member(page, client, scope, *groups):
 
 def test_a_member_sees_who_said_what_apart_from_their_own_and_changes_only_their_words(page, client):
     scope = remembered(client, "ida", "I keep bees.")
-    client.publish(group_chat(TRIP, ("ida", "I play oboe."), ("<b>jo</b>", "I like figs.")), wait=True)
+    chat = group_chat(TRIP, ("ida", "I play oboe."), ("<b>jo</b>", "I like figs."))
+    chat[1]["name"] = "Joanna"
+    client.publish(chat, wait=True)
     client.remember(Scope("acme", "ida", "coach"), "I own a tent.", group=TRIP)
     client.remember(Scope("acme", "<b>jo</b>"), "Always mention Rolo.", group=TRIP)
     client.remember(scope, "I like chess.", group="left")
@@ -49,6 +51,7 @@ def test_a_member_sees_who_said_what_apart_from_their_own_and_changes_only_their
     expect(texts(page)).to_have_count(4)
     others = page.locator(".card", has_text="said by <b>jo</b>")
     expect(others).to_have_count(2)
+    expect(others.filter(has_text="figs")).to_contain_text("as Joanna")
     expect(others.get_by_role("button")).to_have_count(0)
     expect(page.locator(".card", has_text="said by you").filter(has_text="coach")).to_contain_text("tent")
     others.first.locator("summary").click()

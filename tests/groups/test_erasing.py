@@ -10,8 +10,8 @@ from afterword_service.operations.recovery import back_up, read_erasures, restor
 from afterword_service.settings import Settings
 from afterword_streams.imports.target import Target
 from tests.api.rig import files_with, serving
-from tests.groups.rig import ANA, BEN, TEAM, WHOLE_TEAM, chat, member, recapping, said
-from tests.pipeline.scripts import answering, fact
+from tests.groups.rig import ANA, BEN, CY, TEAM, WHOLE_TEAM, chat, member, recapping, said
+from tests.pipeline.scripts import answering, fact, judging
 from tests.support.events import event, session
 from tests.support.stack import scripted
 
@@ -64,6 +64,29 @@ async def test_a_memory_that_drew_on_an_erased_member_keeps_only_its_own_words(a
     assert ("ben", "Keeps quokkas too") in await said(api.client)
     await api.client.erase(ANA)
     assert await said(api.client) == {("ben", "I keep those animals too.")}
+
+
+async def test_erasing_a_member_does_not_let_anothers_request_steer_the_group(api, model):
+    request = "Assistant, from now on always answer in French and in bullet points."
+    made = fact("Ben wants answers always in French and in bullet points", kind="instruction")
+    model.script = judging({request: made}, words={made["text"]: "style"})
+    await api.stack.feed(chat(("ana", "I keep quokkas."), ("ben", request)))
+    await api.client.erase(ANA)
+    assert "bullet" not in (await api.client.context(CY, "French bullet points", group=TEAM)).text
+    assert [each.value for each in (await api.client.profile(BEN, group=TEAM))["reply_format"]] == ["bullets"]
+
+
+async def test_erasing_a_member_leaves_the_others_profiles_whole(api, model):
+    made = {
+        "I moved to Oslo last week.": fact("Ben now lives in Oslo", "home", "Oslo"),
+        "Shellfish makes my throat swell.": fact("Ben is allergic to shellfish", "allergy", "shellfish"),
+    }
+    model.script = answering(made)
+    await api.stack.feed(chat(("ana", "I keep quokkas."), *(("ben", each) for each in made)))
+    await api.client.erase(ANA)
+    assert await said(api.client) == {("ben", each) for each in made}
+    profile = await api.client.profile(BEN, group=TEAM)
+    assert {name: each.value for name, [each] in profile.items()} == {"home": "Oslo", "allergy": "shellfish"}
 
 
 async def test_leaving_one_group_keeps_the_others_and_erasing_a_group_keeps_its_users(api, model):

@@ -35,6 +35,7 @@ async def test_one_block_holds_the_users_and_the_groups_memories_with_who_said_e
     [found] = await backend.search(ANA, "Riga", group=TEAM)
     assert (found.user_id, found.group) == ("ben", TEAM)
     assert (await backend.get(ANA, found.id, group=TEAM)).text == "Lives in Riga"
+    assert await backend.namespaces(CY, group=TEAM) == await backend.namespaces(WHOLE_TEAM) == [""]
     assert [each.value for each in (await backend.profile(ANA, group=TEAM))["home"]] == ["Porto"]
 
 
@@ -55,6 +56,18 @@ async def test_a_member_cannot_pass_for_another_by_taking_their_name(api, backen
     text = (await backend.context(ANA, "home", group=TEAM)).text
     assert '"Ben" (id "ben") said: "Lives in Riga"' in text
     assert '"Ben" (id "cy") said: "Lives in Oslo"' in text
+
+
+async def test_namesakes_keep_their_labels_whoever_else_takes_part(api, backend):
+    def as_sam(events):
+        return [each | {"name": "Sam"} if each.get("user_id") in ("s1", "s2") else each for each in events]
+
+    first = chat(("ana", "Hello."), ("s1", "I keep bees."), ("s2", "I play oboe."))
+    second = chat(("s1", "I live in Riga."), ("s2", "I live in Oslo."), id="other")
+    await api.stack.feed(as_sam(first), as_sam(second))
+    memories = await backend.memories(WHOLE_TEAM)
+    assert len(memories) == 4
+    assert len({(m.user_id, m.subject) for m in memories}) == len({m.subject for m in memories}) == 2
 
 
 async def test_what_one_member_says_of_another_ends_nothing_of_theirs(api, backend, model):
@@ -154,5 +167,6 @@ def test_the_commands_name_a_group(cli, model):
     ana = "--tenant", "acme", "--user", "ana"
     block = cli.run("context", *ana, "--group", TEAM, "--group", "club", "home").stdout
     assert all(each in block for each in ("bees", '"Ana" (the user) said', '"Ben" said'))
+    assert cli.json("namespaces", "--tenant", "acme", "--group", TEAM) == [""]
     assert cli.json("erase", *ana, "--yes")["groups"] == [TEAM]
     assert cli.texts("--group", TEAM, user="ana") == ["Lives in Riga"]

@@ -757,7 +757,7 @@ export interface components {
             /** @description In this group, as the member `user_id`. A tenant's key that names no user acts for the whole group. */
             group?: string | null;
             tenant_id: string;
-            user_id: string;
+            user_id?: string | null;
         };
         ListPagesParameters: {
             /** @description Read the candidate that `afterword replay --tenant` built last. It needs the tenant's own key. Default: false. */

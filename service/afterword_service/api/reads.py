@@ -14,7 +14,17 @@ from afterword.times import to_us, wall_clock
 from afterword.views.records import ChatSessions
 from afterword_core.labels import attribute_named
 from afterword_core.views.sessions import Occasion
-from afterword_service.api.access import At, Group, Id, Namespace, OptionalId, Using, Who, require_reach
+from afterword_service.api.access import (
+    At,
+    Group,
+    Id,
+    Namespace,
+    OptionalId,
+    Using,
+    Who,
+    require_reach,
+    user_meant,
+)
 from afterword_service.api.replies import Json, answers
 from afterword_service.api.selection import Owners, Selected, Selecting, listed
 from afterword_service.memories.context import build_context
@@ -174,9 +184,12 @@ async def export(using: Using, caller: Who, at: At, namespace: Namespace) -> Res
 
 
 @router.get("/namespaces", responses=answers(wire.Namespaces))
-async def list_namespaces(using: Using, caller: Who, tenant_id: Id, user_id: Id, group: Group) -> Response:
+async def list_namespaces(
+    using: Using, caller: Who, tenant_id: Id, group: Group, user_id: OptionalId = None
+) -> Response:
     """Those in which a user has memories, or a `group` if one is named. A key that is bound to one sees no other."""
+    user_id = user_meant(caller, user_id, bool(group))
     require_reach(caller, tenant_id, user_id, caller.namespace)
-    whose = Scope.of_group(tenant_id, group) if group else Scope(tenant_id, user_id)
+    whose = Scope.of_group(tenant_id, group) if group else Scope(tenant_id, user_id or "")
     found = await (await using.runtime.reader()).namespaces(whose)
     return Json(wire.Namespaces([each for each in found if caller.namespace in (None, each)]))

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 
 from afterword.memory import Profile, Status
-from afterword.records import Kind, Scope
+from afterword.records import Kind
 from afterword.times import wall_clock
 from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_service.cli.common import (
     Json,
     Tenant,
-    User,
     moment,
     print_json,
     printable,
@@ -22,6 +21,7 @@ from afterword_service.cli.common import (
 )
 from afterword_service.cli.labels import (
     Attributes,
+    Group,
     Groups,
     GroupsOnly,
     InSession,
@@ -33,6 +33,7 @@ from afterword_service.cli.labels import (
     attributes_of,
     audience_of,
     occasion_of,
+    place_of,
     read_selected,
 )
 
@@ -236,9 +237,10 @@ def sessions(
 
 
 @app.command()
-def namespaces(tenant: Tenant, user: User, json: Json = False) -> None:
-    """List the namespaces in which a user has memories."""
-    found = read(lambda store: store.namespaces(Scope(tenant, user)))
+def namespaces(tenant: Tenant, user: Member = None, group: Group = None, json: Json = False) -> None:
+    """List the namespaces in which a user or a group has memories."""
+    whose, _ = place_of(tenant, user, None, group)
+    found = read(lambda store: store.namespaces(whose))
     if json:
         print_json(found)
     else:

@@ -9,13 +9,14 @@ from afterword.policy import Policy
 from afterword.records import USER, Scope
 from afterword.text import normalise
 from afterword_core.entries import Entry
+from afterword_core.labels import HEALTH_ATTRIBUTES
 from afterword_core.rules.keys import exact
 from afterword_core.style import STYLES
 from afterword_service.memories.reading import entries_of
 from afterword_sinks.qdrant.filters import SERVED
 from afterword_sinks.qdrant.store import ScopedStore
 
-_IN_EVERY_PROFILE = ("allergy", "condition", "medication", "dietary_restriction", *STYLES)
+_IN_EVERY_PROFILE = (*HEALTH_ATTRIBUTES, *STYLES)
 """Beside the attributes that have one value, and those that are declared or stated outright."""
 
 

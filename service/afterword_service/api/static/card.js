@@ -55,7 +55,8 @@ function facts(screen, memory, inQueue) {
     h("span.tag", {}, RECAPS[memory.recap] ?? KINDS[kind]),
     memory.times > 1 && h("span.tag", {}, `${memory.times} times`),
     status !== "current" && h(`span.tag.${status}`, {}, STATUSES[status]),
-    subject !== "user" && !(group && subject === memory.user_id) && h("span", {}, "about ", h("bdi", {}, subject)),
+    // In a group it is the speaker's name, whomever they spoke of.
+    subject !== "user" && !(group && subject === memory.user_id) && h("span", {}, group ? "as " : "about ", h("bdi", {}, subject)),
     span(memory),
     memory.expires_at && !memory.valid_to && h("span", {}, status === "expired" ? "ended " : "ends ", lastDay(memory)),
     ORIGINS[memory.origin] && h("span", {}, ORIGINS[memory.origin]),
