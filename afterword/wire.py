@@ -165,8 +165,8 @@ class Receipt(Struct, tag="receipt.v1"):
     """The ids that were merged into the user, which it covers too."""
     group: str | None = None
     """Set if it covers only this group. With no `user_id`, it covers the whole of it."""
-    groups: list[str] = []
-    """Those whose memories held the user's words."""
+    groups: list[str] | None = []
+    """Those whose memories held the user's words, or null if they could not be found in time."""
 
 
 class AuditEntry(Struct, tag="audit.v1", frozen=True):

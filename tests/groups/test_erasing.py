@@ -1,5 +1,7 @@
 """A member's words go with them from every group, and stay gone wherever the memories are carried."""
 
+import asyncio
+
 import msgspec
 import pytest
 
@@ -56,6 +58,14 @@ async def test_erasing_a_user_reaches_every_group_and_outlasts_a_replay(tmp_path
         await api.replay_from_the_start()
         assert await left(api) == LEFT
         assert not any("quokka" in str(each.body) for each in model.requests)
+
+
+async def test_a_receipt_does_not_deny_the_groups_that_it_could_not_count(api, model, monkeypatch):
+    await filled(api, model)
+    monkeypatch.setattr("afterword_service.erasure.erase.count_covered", lambda *_: asyncio.Event().wait())
+    receipt = await api.client.erase(ANA)
+    assert (receipt.complete, receipt.memories, receipt.groups) == (True, None, None)
+    assert any("said in groups" in each for each in receipt.gone)
 
 
 async def test_a_memory_that_drew_on_an_erased_member_keeps_only_its_own_words(api, model):

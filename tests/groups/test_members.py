@@ -168,5 +168,5 @@ def test_the_commands_name_a_group(cli, model):
     block = cli.run("context", *ana, "--group", TEAM, "--group", "club", "home").stdout
     assert all(each in block for each in ("bees", '"Ana" (the user) said', '"Ben" said'))
     assert cli.json("namespaces", "--tenant", "acme", "--group", TEAM) == [""]
-    assert cli.json("erase", *ana, "--yes")["groups"] == [TEAM]
+    assert any("said in groups" in each for each in cli.json("erase", *ana, "--yes")["gone"])
     assert cli.texts("--group", TEAM, user="ana") == ["Lives in Riga"]

@@ -48,6 +48,7 @@ async def erase(
     not_waited = Remnant("memories", None, "Not waited for. " + _GOES_ON)
     unfinished = await _finish(runtime, erasure) if wait else [not_waited]
     group = Scope(tenant_id, user_id).group if user_id else ""
+    groups = None if held is None else sorted(filter(None, held))
     receipt = Receipt(
         tenant_id,
         author or None if group else user_id,
@@ -59,7 +60,7 @@ async def erase(
         namespace=namespace,
         former_user_ids=sorted(each.author or each.user_id or "" for each in former),
         group=group or None,
-        groups=sorted(filter(None, held or ())) if author or erasure.is_personal else [],
+        groups=groups if author or erasure.is_personal else [],
     )
     receipt.gone = _gone(receipt, runtime.embedded)
     return receipt
@@ -72,7 +73,7 @@ def _gone(receipt: Receipt, embedded: bool) -> list[str]:
         return [unread]
     files = ["their text in every file that Afterword keeps"] if embedded else []
     whose = "their" if receipt.group and receipt.user_id else "all"
-    in_groups = [_IN_GROUPS] if receipt.groups else []
+    in_groups = [] if receipt.groups == [] else [_IN_GROUPS]
     return [
         f"{whose} memories{where}, with their history and the words they came from",
         *in_groups,

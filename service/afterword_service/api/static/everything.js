@@ -49,7 +49,7 @@ function summary({ complete, memories: total, user_id, erased_at, gone, groups }
     h("p", {}, what, total === 1 ? " was" : " were", " erased on ", minute(erased_at), "."),
     h("h3", {}, "Gone"),
     h("div.gone", {}, bullets(gone)),
-    groups.length > 0 && [h("h3", {}, "From these groups"), bullets(groups.map((each) => h("bdi", {}, each)))],
+    groups?.length > 0 && [h("h3", {}, "From these groups"), bullets(groups.map((each) => h("bdi", {}, each)))],
   ];
 }
 
