@@ -1087,7 +1087,7 @@ export interface components {
             /** @default null */
             group: string | null;
             /** @default [] */
-            groups: string[];
+            groups: string[] | null;
             memories: number | null;
             /** @default null */
             namespace: string | null;
