@@ -4,7 +4,8 @@ import pytest
 
 from afterword_extractors.llm import client
 from afterword_service.app.live_waits import applied
-from afterword_service.operations.backfill import estimate_files
+from afterword_service.operations import backfill
+from afterword_service.operations.backfill import Pace, estimate_files
 from afterword_service.operations.publishing import Files, publish_files
 from afterword_streams.extract import stage as extractor
 from afterword_streams.intake.formats.event import Event
@@ -71,6 +72,28 @@ async def test_a_live_turn_passes_its_own_users_400_old_sessions(tmp_path, model
         assert (after.extracted, after.backfill_waiting, after.backfill_lag) == (401, 0, {})
         assert after.mean_freshness_seconds == status.mean_freshness_seconds
     assert all(is_flex(each) != ("Leeds" in each.text) for each in calls(model))
+
+
+@pytest.mark.parametrize("workers", [True, False])
+async def test_a_file_is_sent_piece_by_piece_as_workers_take_it_or_at_once_with_none(
+    tmp_path, model, monkeypatch, workers
+):
+    path = write_events(tmp_path / "old.jsonl", *(old("ha " * 3000, id=f"old{n}") for n in range(60)))
+    if not workers:
+        monkeypatch.setattr(backfill, "PATIENCE_SECONDS", 0.05)
+    async with running(
+        tmp_path, ["intake", "window"] if workers else ["extract"], **scripted(model)
+    ) as stack:
+        publisher, pace, ahead = await stack.runtime.publisher(), Pace(stack.runtime), []
+
+        async def note_what_is_ahead():
+            await pace()
+            ahead.append(publisher.turns - (await stack.status()).turns)
+
+        publisher.pace = note_what_is_ahead
+        await stack.wait(publish_files(publisher, Files([path], pytest.fail, backfill=True)))
+    assert len(ahead) >= 3 and publisher.turns == 60
+    assert max(ahead) <= 1 if workers else ahead[-1] > 40
 
 
 async def test_backfill_outlasts_a_restart_and_live_turns_still_go_first(tmp_path, model):

@@ -1,6 +1,8 @@
 """Two other ways to publish files: no faster than the workers cut them, and not at all, for an estimate."""
 
+import asyncio
 import contextlib
+import time
 from collections.abc import Collection, Sequence
 from typing import cast
 
@@ -39,11 +41,17 @@ class Pace:
         self._runtime, self._any_worker = runtime, True
 
     async def __call__(self) -> None:
-        """Wait until they have all that was sent. If they stand still, this and all later calls return."""
+        """Wait until they have all that was sent, and as long again, which leaves the line free for live turns.
+
+        If they stand still, this and all later calls return.
+        """
         log, topics, before = await self._runtime.log(), await self._runtime.live_topics(), None
+        began = time.monotonic()
         while self._any_worker and not await within(PATIENCE_SECONDS, settled(log, topics, _IN_ONE_LINE)):
             counts = (await take_reading(log, topics, with_lag=False)).counts
             self._any_worker, before = counts["received"] != before, counts["received"]
+        if self._any_worker:
+            await asyncio.sleep(min(time.monotonic() - began, PATIENCE_SECONDS))
 
 
 async def estimate_files(runtime: Runtime, files: Files) -> FileEstimate:

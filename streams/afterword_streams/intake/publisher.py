@@ -16,8 +16,8 @@ from afterword_streams.log.topics import Topics
 from afterword_streams.runtime.containment import send_dead_letters
 
 FLUSH_BYTES = 2**20
-PACED_FLUSH_BYTES = 2**18
-"""About a thousand turns, which is all that a live turn can then find before it."""
+PACED_FLUSH_BYTES = 2**17
+"""About 500 short turns, which is all that a live turn can then find before it."""
 
 
 class Publisher:
