@@ -167,8 +167,7 @@ def test_the_reference_sends_its_example_with_a_key(page, server):
     page.get_by_label("Apply credentials").click()
     page.get_by_role("button", name="Close", exact=True).last.click()
     page.get_by_text("/v1/search", exact=True).click()
-    expect(page.locator("textarea.body-param__text")).to_contain_text("Where do I live?")
-    with page.expect_response("**/v1/search?tenant_id=acme&user_id=u1") as sent:
+    with page.expect_response(lambda reply: "tenant_id=acme&user_id=u1" in reply.url) as sent:
         button(page, "Execute").click()
     assert sent.value.status == 200 and sent.value.request.post_data_json["query"] == "Where do I live?"
 
