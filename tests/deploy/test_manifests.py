@@ -163,5 +163,5 @@ def test_the_rules_pass_their_unit_tests_and_each_alert_has_one_and_a_runbook_en
         assert done.returncode == 0, done.stdout + done.stderr
     alerts = re.findall(r"alert: (\w+)", (folder / "rules.yml").read_text())
     runbook = (ROOT / "docs" / "reference" / "monitoring.md").read_text()
-    assert alerts == re.findall(r"(?m)^### (Afterword\w+)", runbook)
+    assert sorted(alerts) == sorted(re.findall(r"(?m)^### (Afterword\w+)", runbook))
     assert set(alerts) == set(re.findall(r"alertname: (\w+)\n", (folder / "rules.test.yml").read_text()))

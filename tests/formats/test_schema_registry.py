@@ -291,8 +291,13 @@ def framed(registry, fields, payload, subject="other"):
 @pytest.mark.parametrize("items", ["null", {"type": "null"}, {"type": "record", "name": "E", "fields": []}])
 async def test_billions_of_values_that_take_no_bytes_are_refused_by_the_limit(registry, items):
     fields = [{"name": "a", "type": {"type": "array", "items": items}}]
-    [refused] = await read(reader(registry), framed(registry, fields, b"\x80\xd0\xac\xf3\x0e\0"))
+    millions, billions = (
+        framed(registry, fields, n + b"\0") for n in (b"\x80\x80\x80\x02", b"\x80\xd0\xac\xf3\x0e")
+    )
+    [refused] = await read(reader(registry), millions)
     assert (refused.reason, "1,000,000" in str(refused)) == ("too_large", True)
+    [refused] = await read(reader(registry), billions)
+    assert refused.reason in ("too_large", "bad_record")  # Newer releases of fastavro refuse it first.
 
 
 async def test_a_default_of_the_wrong_type_and_a_subject_of_another_name_do_no_harm(registry):

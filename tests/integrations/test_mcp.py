@@ -115,6 +115,7 @@ async def test_http_runs_beside_serve_and_takes_its_tokens(server, client, scope
     entries = client.audit("acme", scope.user_id).entries
     assert [(each.action, each.actor[:9]) for each in entries] == [
         ("forget", "mcp:token"),
+        ("forget", "mcp:token"),
         ("correct", "mcp:token"),
     ]
 

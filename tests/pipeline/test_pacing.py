@@ -23,16 +23,16 @@ from tests.support.stack import running, scripted
 async def test_the_model_works_on_during_a_write_but_only_so_far(tmp_path, model, monkeypatch):
     writable, append = asyncio.Event(), SqliteLog.append
 
-    async def held(log, topic, records):
+    async def held(log, topic, *records):
         if topic.endswith("extractions"):
             await writable.wait()
-        await append(log, topic, records)
+        await append(log, topic, *records)
 
     monkeypatch.setattr(SqliteLog, "append", held)
     async with running(tmp_path, model_concurrency=2, **scripted(model)) as stack:
         await stack.publish(*(session("I keep bees.", user_id=f"u{n}") for n in range(9)))
         await stack.until(lambda: model.calls["extract"] >= 4)
-        await stack.command(event("forget", memory_id="unknown"))
+        await stack.command(event("erase", user_id="nobody"))
         assert model.calls["extract"] == 4
         writable.set()
         await stack.feed()

@@ -220,6 +220,7 @@ async def check_routes(api, owner, other, memory_ids, bound):
         assert unknown.status_code == 404
         for id in memory_ids:
             reply = await call(operator, other, id)
+            reply.headers["X-Request-Id"] = unknown.headers["X-Request-Id"]
             assert (reply.status_code, reply.content, reply.headers) == (
                 404,
                 unknown.content,

@@ -289,7 +289,7 @@ def test_the_commands_with_no_worker(cli, model):
     assert cli.json(*asked, "--dry-run")["windows"] == 1
     assert cli.json(*asked)["policy_changes"] == ["model", "prompt"]
     assert "1 gained, 1 lost, 1 changed" in cli.run("replay", "diff", *acme).stdout
-    assert "Rides a bicycle" in cli.run("context", *acme, "--user", "u1", "--candidate").stdout
+    assert "Rides a bicycle" in cli.run("context", "My bike?", *acme, "--user", "u1", "--candidate").stdout
     assert "is promoted, with its model, prompt" in cli.run("replay", "promote", *acme).stdout
     assert cli.texts() == AFTER
     assert cli.json("replay", "rollback", *acme)["rolled_back"] == 2

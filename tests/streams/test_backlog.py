@@ -123,7 +123,7 @@ def test_each_record_is_counted_once_and_no_offset_passes_an_unfinished_one(seed
                     assert rig.checkpoint.counts == Counter(rig.sent[n].tenant_id for n in counted)
         rig.waiting.clear()
         async with rig.owner():
-            await rig.step(len(rig.sent) + 10)
+            await rig.step(2 * len(rig.sent) + 10)
         assert rig.checkpoint == Checkpoint(
             *[len(rig.sent)] * 2, Counter(each.tenant_id for each in rig.sent)
         )

@@ -4,7 +4,6 @@ from contextlib import closing
 
 import pytest
 
-from afterword.errors import Unavailable
 from afterword.times import DAY
 from afterword_core import metrics
 from afterword_service.operations.replay import Replayer
@@ -14,6 +13,7 @@ from afterword_streams.log.protocol import TopicSpec
 from afterword_streams.tenants.spend import DailySpend
 from afterword_streams.upkeep import stage as upkeep
 from tests.api.rig import files_with, serving
+from tests.replay.test_replay import promote
 from tests.support.events import delete, event, session
 from tests.support.model_server import Reply
 from tests.support.stack import running, scripted
@@ -97,20 +97,17 @@ async def test_the_arbiter_waits_for_the_budget_too(tmp_path, model):
         assert model.calls["arbiter"] == 1 and "Lives in Oslo" in await stack.texts("u1", "globex")
 
 
-async def test_a_replay_stops_at_the_budget_and_carries_on_once_it_is_raised(tmp_path, model):
-    async with running(tmp_path, **scripted(model), **PRICED, give_up_seconds=0.3) as stack:
+async def test_a_replay_stops_paying_at_the_budget_and_keeps_the_rest_as_it_was(tmp_path, model):
+    async with running(tmp_path, **scripted(model), **PRICED) as stack:
         await stack.feed(chats(3))
+        before = [await stack.texts(f"u{n}", "globex") for n in range(3)]
         spent = (await (await stack.runtime.tenants()).spend("globex")).tokens
         await change(stack, daily_tokens=spent + 1, over_budget="builtin")
         replayer = Replayer(stack.runtime)
-        first = await replayer.plan("windows", Selection(), True)
-        with pytest.raises(Unavailable, match="budget"):
-            await stack.wait(replayer.build(first))
+        await stack.wait(replayer.build(await replayer.plan("windows", Selection(), True)))
+        await promote(stack, 2)
         assert model.calls["extract"] == 4
-        await change(stack, daily_tokens=1_000_000)
-        again = await replayer.plan("windows", Selection(), True)
-        await stack.wait(replayer.build(again))
-        assert (again.generation, model.calls["extract"]) == (first.generation, 6)
+        assert all(before) and [await stack.texts(f"u{n}", "globex") for n in range(3)] == before
 
 
 async def test_upkeep_is_charged_and_stops_at_the_budget(tmp_path, model, monkeypatch):

@@ -5,7 +5,7 @@ import typer
 
 from afterword.client import Forbidden, Invalid
 from afterword_service.access.keys import OPERATOR
-from afterword_service.cli.tenants import _parsed
+from afterword_service.cli.tenants import parsed_fields
 from tests.api.rig import ANA, serving
 from tests.support.events import event
 from tests.tenants.rig import chats
@@ -113,12 +113,12 @@ async def test_the_api_holds_what_is_stated_outright_to_the_live_policy(api):
     ],
 )
 def test_a_typed_value_is_read_as_its_field_needs(typed, value):
-    assert _parsed([typed]) == value
+    assert parsed_fields([typed]) == value
 
 
 def test_a_field_that_is_typed_twice_is_refused(capsys):
     with pytest.raises(typer.Exit):
-        _parsed(["never_store=health", "never-store=finance"])
+        parsed_fields(["never_store=health", "never-store=finance"])
     assert "twice" in capsys.readouterr().err
 
 

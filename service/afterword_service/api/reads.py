@@ -84,7 +84,7 @@ class ContextRequest(Selecting):
     relevant_only: bool = Field(False, description="Recall only what a search would find.")
 
 
-@router.get("/memories", responses=answers(wire.Page))
+@router.get("/memories", responses=answers(wire.Page, 409))
 async def list_memories(
     selected: Selected,
     occasion: When,
@@ -114,13 +114,13 @@ async def list_memories(
     return Json(wire.Page([entry.view(now_us) for entry in entries], following))
 
 
-@router.get("/memories/{id}", responses=answers(wire.Inspection, 404))
+@router.get("/memories/{id}", responses=answers(wire.Inspection, 404, 409))
 async def get_memory(selected: Selected, id: MemoryId) -> Response:
     """A memory with its sources and its history."""
     return Json(await inspect(*await selected.listing(), id, wall_clock()))
 
 
-@router.post("/search", responses=answers(wire.Matches))
+@router.post("/search", responses=answers(wire.Matches, 409))
 async def search(selected: Selected, occasion: When, attributes: About, asked: SearchRequest) -> Response:
     """The memories that answer a query, best first. The list may be empty."""
     (store, scope), as_of_us = await selected.open(asked), to_us(asked.as_of) if asked.as_of else None
@@ -139,7 +139,7 @@ async def search(selected: Selected, occasion: When, attributes: About, asked: S
     return Json(wire.Matches(found))
 
 
-@router.post("/context", responses=answers(Context))
+@router.post("/context", responses=answers(Context, 409))
 async def context(selected: Selected, asked: ContextRequest) -> Response:
     """One `<memories>` block for a prompt, within a budget of tokens."""
     store, scope = await selected.open(asked)

@@ -25,19 +25,19 @@ async def _views(selected: Selected) -> Views:
 OfScope = Annotated[Views, Depends(_views)]
 
 
-@router.get("/entities", responses=answers(Entities))
+@router.get("/entities", responses=answers(Entities, 409))
 async def list_entities(views: OfScope) -> Response:
     """The people, places and things that a user's memories name, with aliases, links and timelines."""
     return Json(await asyncio.to_thread(views.entities))
 
 
-@router.get("/pages", responses=answers(ViewPages))
+@router.get("/pages", responses=answers(ViewPages, 409))
 async def list_pages(views: OfScope) -> Response:
     """The index, then a page for each topic and entity, as data and as Markdown."""
     return Json(ViewPages(await asyncio.to_thread(views.pages)))
 
 
-@router.get("/pages/{id}", responses=answers(ViewPage, 404))
+@router.get("/pages/{id}", responses=answers(ViewPage, 404, 409))
 async def get_page(views: OfScope, id: PageId) -> Response:
     """One page. An entity's id is that of its page."""
     return Json(await asyncio.to_thread(views.page, id))

@@ -39,6 +39,9 @@ class Listener:
         self._ledger, self._lease, self._log = context.ledger, lease, context.topics.generation.intake
         self._topic = context.topics.log
         self._followed_at: dict[int, float] = {}
+        self._last_asked: dict[tuple[Scope, str, int, int], str] = {}
+        """The last turn of a user, by its session and times. It settles a tie for the reply that follows it,
+        which the table cannot do after a restore, when it holds offsets of the lost log."""
 
     async def hear(self, records: Sequence[tuple[Record, LogItem]]) -> None:
         """Give each turn what `Ledger.recognised` knows of it. On return the ledger has all that is new."""
@@ -71,6 +74,8 @@ class Listener:
                 if isinstance(item, Said | Skipped) and (new := self._hear(item, record, unheard)):
                     self._ledger.rows.hear(item.scope, item.session_id, new)
                     heard[item.scope, item.session_id].append(new)
+                    if new.answers is None:
+                        self._last_asked = {(item.scope, item.session_id, new.said_us, new.sent_us): new.root}
                     if new.version and new.version == new.text:  # No event has said that it is an edit.
                         times, whose = (new.said_us, new.sent_us), (item.scope, item.session_id)
                         acts.append(Amendment(*whose, *times, (new.root,), new.version, item.scope.namespace))
@@ -102,7 +107,8 @@ class Listener:
         if item.scope.group:
             turn.id = self._ledger.as_first_signed(item.scope, turn.id)
         if turn.role != "user":
-            turn.answers = self._ledger.rows.asked(item.scope, item.session_id, turn.said_us)
+            when = item.scope, item.session_id, turn.said_us
+            turn.answers = self._last_asked.get((*when, turn.sent_us)) or self._ledger.rows.asked(*when)
         named = self._named_by(item.scope, turn)
         turn.hears = named or None
         whose = self._ledger.merges.account(item.scope.user), TurnId.of(turn.id).root
