@@ -86,6 +86,22 @@ async def test_erasing_a_member_does_not_let_anothers_request_steer_the_group(ap
     assert [each.value for each in (await api.client.profile(BEN, group=TEAM))["reply_format"]] == ["bullets"]
 
 
+async def test_an_instruction_that_falls_back_to_its_quote_waits_for_a_new_approval(api, model):
+    request = "Always cite Wikipedia for those."
+    model.script = judging({request: fact("Ben wants Wikipedia cited for quokkas", kind="instruction")})
+    await api.stack.feed(chat(("ana", "I keep quokkas."), ("ben", request)))
+
+    async def approve():
+        [waiting] = await api.client.memories(WHOLE_TEAM, statuses=["pending"])
+        await api.client.approve(WHOLE_TEAM, waiting.id)
+        return (await api.client.context(CY, "Wikipedia", group=TEAM)).text
+
+    assert "cited for quokkas" in await approve()
+    await api.client.erase(ANA)
+    assert "Wikipedia" not in (await api.client.context(CY, "Wikipedia", group=TEAM)).text
+    assert "Always cite Wikipedia for those" in await approve()
+
+
 async def test_erasing_a_member_leaves_the_others_profiles_whole(api, model):
     made = {
         "I moved to Oslo last week.": fact("Ben now lives in Oslo", "home", "Oslo"),

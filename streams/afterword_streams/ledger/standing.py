@@ -372,6 +372,10 @@ class Ledger:
         claim = self.claim(scope, mention.claim)
         if claim is mention.claim:
             return mention
+        if claim and claim.kind == "instruction" and claim.text != mention.claim.text:
+            # What a model or a person let through was another wording.
+            held, wording = replace(claim, held=claim.held or "instruction"), key(scope, "quote", claim.text)
+            return replace(mention, claim=held, held=True, wording=wording)
         return replace(mention, claim=claim) if claim else None
 
     def mentions(self, scope: Scope) -> Callable[[Mention], Mention | None]:
