@@ -34,7 +34,12 @@ class ReleaseCli(Cli):
         script = tomllib.loads((self._tree / "pyproject.toml").read_text())["project"]["scripts"]["afterword"]
         module, function = script.split(":")
         command = super().command(arguments, settings)
-        command["args"] = [sys.executable, "-c", f"import {module}; {module}.{function}()", *arguments]
+        command["args"] = [
+            sys.executable,
+            "-c",
+            f"import {module}; {module}.{function}()",
+            *command["args"][3:],
+        ]
         command["env"]["PYTHONPATH"] = sources(self._tree)
         return command
 
