@@ -45,6 +45,7 @@ class Subject:
     def __init__(self, python, module, folder, *arguments):
         self._log = folder / f"{module}.log"
         env = {"PYTHONPATH": SOURCES, "HOME": str(folder), **_TELEMETRY_OFF}
+        env["OPENBLAS_NUM_THREADS"] = "1"  # As the `afterword` command sets for itself.
         with self._log.open("wb") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log, "text": True}
             command = [python, "-m", f"benchmarks.{module}", *map(str, arguments)]

@@ -10,6 +10,7 @@ is trimmed. The same fact in wholly other words is for a model to find.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -34,7 +35,7 @@ _SHORTEST_TELLING = 4
 
 
 def words_in(text: str) -> list[str]:
-    return terms(" ".join(WORD.findall(text)))
+    return terms(text if text.isascii() else " ".join(WORD.findall(text)))
 
 
 def own_words(claim: Claim) -> set[str]:
@@ -131,6 +132,7 @@ class Echoes:
 class _Index:
     def __init__(self, scope: Scope, marks: Sequence[Removal]) -> None:
         self._scope, self._last_us = scope, max(each.said_us for each in marks)
+        self._key = cache(partial(scoped, scope))
         self._by_name: dict[str, list[Removal]] = defaultdict(list)
         self._by_word: dict[str, list[tuple[set[str], Forget]]] = defaultdict(list)
         for mark in marks:
@@ -153,13 +155,13 @@ class _Index:
         if (claim := statement.claim) is None or statement.said_us > self._last_us + HOUR:
             return []
         words = words_in(claim.text)
-        keys = {scoped(self._scope, word): word for word in words}
+        keys = {self._key(word): word for word in words}
         sharing = [(word, *each) for key, word in keys.items() for each in self._by_word.get(key, ())]
         whole = [
             ({keys[key] for key in phrase}, mark) for _, phrase, mark in sharing if phrase <= keys.keys()
         ]
         if not claim.recap:
-            subject = scoped(self._scope, claim.speaker)
+            subject = self._key(claim.speaker)
             return [
                 (phrase, mark)
                 for phrase, mark in whole

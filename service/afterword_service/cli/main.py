@@ -72,6 +72,8 @@ for job, modules in JOBS.items():
 
 
 def main() -> None:
+    # NumPy's threads spin after each product, which costs more CPU than the rest of a search.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout, sys.stderr = _whole(sys.stdout), _whole(sys.stderr)
     app(prog_name="afterword")
 

@@ -104,11 +104,11 @@ class Control:
         if not await workspace.resolve(memory_id) and (account := await self._account(scope)) != scope:
             # A former id may still decide about its memories, and is shown nothing of the account.
             with contained():
-                await decision(Workspace(store, account), redirected(command, account), policy)
+                await decision(Workspace(store, account), redirected(command, account), policy, fit=False)
             await self.send(actor, [command])
             return Outcome(wait and await self.wait_until_applied(), [], [])
         with contained():
-            mention = await decision(workspace, command, policy)
+            mention = await decision(workspace, command, policy, fit=False)
         target = await workspace.resolve(memory_id)
         if target and action == "correct" and _is_current_as(target, command.content):
             return _applied([target])

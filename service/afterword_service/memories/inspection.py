@@ -14,7 +14,7 @@ from afterword.text import normalise, terms
 from afterword.wire import Inspection, ReviewPage
 from afterword_core.entries import Entry
 from afterword_core.views.history import rivals
-from afterword_service.memories.reading import cursor_at, place_of
+from afterword_service.memories.reading import cursor_at, held, place_of
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.workspace import Workspace
 
@@ -25,11 +25,10 @@ _USERS_AT_ONCE = 16
 
 async def inspect(store: ScopedStore, scope: Scope, memory_id: str, now_us: int) -> Inspection:
     """Raises `Rejected`, in the same words for an unknown id and for another scope's."""
-    workspace = Workspace(store, scope)
-    entry = await workspace.resolve(memory_id)
+    entry = await Workspace(store, scope).resolve(memory_id)
     if entry is None:
         raise Rejected("unknown_memory", "no memory has that id")
-    everything = await workspace.everything()
+    everything, _ = await held(store, scope, ())
     disputed = {each.id: each for each in everything if each.status == "disputed"}
     others = (disputed[id].view(now_us) for id in rivals(list(disputed.values())).get(entry.id, ()))
     conflicts = [each for each in others if each.status == "disputed"]

@@ -12,8 +12,8 @@ from afterword_core.entries import Entry
 from afterword_core.labels import HEALTH_ATTRIBUTES
 from afterword_core.rules.keys import exact
 from afterword_core.style import STYLES
-from afterword_service.memories.reading import entries_of
-from afterword_sinks.qdrant.filters import SERVED
+from afterword_service.memories.reading import held
+from afterword_sinks.qdrant.filters import SERVED, visible
 from afterword_sinks.qdrant.store import ScopedStore
 
 _IN_EVERY_PROFILE = (*HEALTH_ATTRIBUTES, *STYLES)
@@ -29,7 +29,7 @@ async def read_profile(
     member: str = "",
 ) -> Profile:
     """Only these `attributes`, if any are given. Of a group it takes what `member` said, or else the backend."""
-    entries = await entries_of(store, scope, SERVED, now_us, ("fact", "preference"))
+    entries, _ = await held(store, scope, visible(SERVED, now_us, ("fact", "preference"), None))
     entries = [each for each in entries if not each.scope.group or each.user_id == member]
     names, known = (
         _own_names([each for each in entries if not each.scope.group], scope),

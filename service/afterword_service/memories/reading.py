@@ -2,7 +2,7 @@
 
 import asyncio
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -14,7 +14,7 @@ from afterword.records import Kind, Scope
 from afterword_core.entries import Entry
 from afterword_core.views.graph import follow
 from afterword_core.views.pages import Views
-from afterword_sinks.qdrant.filters import SERVED
+from afterword_sinks.qdrant.filters import SERVED, Condition, visible
 from afterword_sinks.qdrant.store import ScopedStore
 
 T = TypeVar("T")
@@ -51,37 +51,25 @@ async def list_all(
     kinds: Collection[Kind] | None = None,
 ) -> list[Memory]:
     """Oldest first."""
-    memories = (entry.view(now_us) for entry in await entries_of(store, scope, statuses, now_us, kinds))
-    return sorted(memories, key=lambda memory: (memory.valid_from, memory.id))
-
-
-async def entries_of(
-    store: ScopedStore,
-    scope: Scope,
-    statuses: Collection[Status],
-    now_us: int,
-    kinds: Collection[Kind] | None,
-) -> list[Entry]:
-    """Every page."""
-    found: list[Entry] = []
+    found: list[Memory] = []
     cursor = None
     while True:
         entries, cursor = await store.page(
             scope, now_us=now_us, statuses=statuses, kinds=kinds, cursor=cursor
         )
-        found += entries
+        found += (entry.view(now_us) for entry in entries)
         if cursor is None:
-            return found
+            return sorted(found, key=lambda memory: (memory.valid_from, memory.id))
 
 
-async def _read_some(
-    store: ScopedStore, scope: Scope, statuses: Collection[Status], now_us: int, as_of_us: int | None = None
+async def held(
+    store: ScopedStore, scope: Scope, conditions: Sequence[Condition], limit: int | None = None
 ) -> tuple[list[Entry], bool]:
-    """Up to `MAX_READ` memories in one read, and whether that is all of them."""
-    entries, more = await store.page(
-        scope, now_us=now_us, statuses=statuses, as_of_us=as_of_us, limit=MAX_READ
-    )
-    return entries, more is None
+    """In order of id, and whether that is all of them. It goes by the reader's cache, so the entries have no keys."""
+    if (known := await store.working_set(scope)) is None:
+        return [], True
+    among = known.meeting(*conditions)
+    return await known.first(among, limit), limit is None or int(among.sum()) <= limit
 
 
 async def recall(
@@ -102,7 +90,7 @@ async def recall(
     )
     found = [ScoredMemory(**asdict(entry.view(now_us)), score=score) for entry, score in ranked]
     if hop and found:
-        entries, _ = await _read_some(store, scope, SERVED, now_us, as_of_us)
+        entries, _ = await held(store, scope, visible(SERVED, now_us, None, as_of_us), MAX_READ)
         reached = await asyncio.to_thread(follow, found, [entry.view(now_us) for entry in entries])
         found = [memory for memory in reached if kinds is None or memory.kind in kinds]
     return found[:limit]
@@ -110,9 +98,11 @@ async def recall(
 
 async def read_views(store: ScopedStore, scope: Scope, now_us: int) -> Views:
     """One query gives a consistent state. If the user has too many memories for it, current ones come first."""
-    entries, complete = await _read_some(store, scope, (*SERVED, "superseded", "expired"), now_us)
+    entries, complete = await held(
+        store, scope, visible((*SERVED, "superseded", "expired"), now_us, None, None), MAX_READ
+    )
     if not complete:
-        served, _ = await _read_some(store, scope, SERVED, now_us)
+        served, _ = await held(store, scope, visible(SERVED, now_us, None, None), MAX_READ)
         chosen: dict[str, Entry] = {entry.id: entry for entry in served}
         entries = [*served, *(entry for entry in entries if entry.id not in chosen)][: len(entries)]
     return await asyncio.to_thread(Views, scope, entries, now_us, complete)

@@ -17,7 +17,7 @@ from afterword_sinks.search.intents import Intents
 
 # Among a handful of memories the spread can be near zero, which would magnify noise.
 _LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD, _LEAST_LOGIT_SPREAD = 0.05, 0.5, 1.0
-_NEARBY_TURNS = 4
+_NEARBY_TURNS, _SESSION_TURNS = 4, 2**40
 # In standard deviations of cosine.
 _MATCH_GAIN, _LAST_CHAT_GAIN, _RECAP_GAIN, _AMOUNT_GAIN = 2.0, 2.0, 1.2, 0.6
 _LENGTH_LOSS = 0.005
@@ -81,19 +81,21 @@ def gain(
 
     Those in `matched` have a name or a time of the query, and those in `resumed` are from the chat to go on with.
     """
-    asked_for = {"": 0.0, "reply": intents.reply, "chat": max(intents.chat, float(intents.resumes))}[
-        entry.recap
-    ]
-    counts = entry.times > 1 or (entry.recap != "chat" and _AMOUNT.search(entry.text) is not None)
+    asked_for, is_new_task = 0.0, intents.is_new_task
+    if entry.recap:
+        asked_for = intents.reply if entry.recap == "reply" else max(intents.chat, float(intents.resumes))
+    counts = intents.amount > 0 and (
+        entry.times > 1 or (entry.recap != "chat" and bool(_AMOUNT.search(entry.text)))
+    )
     return (
         _MATCH_GAIN * (entry.id in matched)
         + _LAST_CHAT_GAIN * (entry.id in resumed) * (1 + (entry.recap == "chat"))
         + _RECAP_GAIN * asked_for
         + _AMOUNT_GAIN * intents.amount * counts
-        + _TASTE_GAIN * intents.is_new_task * (entry.kind == "preference")
+        + _TASTE_GAIN * is_new_task * (entry.kind == "preference")
         - _LENGTH_LOSS * intents.chat * len(entry.text)
         # A recap is long, and resembles many queries.
-        - (_RECAP_LOSS + _NEW_TASK_RECAP_LOSS * intents.is_new_task) * bool(entry.recap) * (1 - asked_for)
+        - (_RECAP_LOSS + _NEW_TASK_RECAP_LOSS * is_new_task) * bool(entry.recap) * (1 - asked_for)
         - _ENDED_LOSS * (entry.id in ended) * (1 - intents.recalls)
     )
 
@@ -159,25 +161,31 @@ def _named_subjects(query: str, entries: Sequence[Entry]) -> set[str]:
 
 def _best_nearby(entries: Sequence[Entry], fused: Mapping[str, float]) -> dict[str, float]:
     """Each entry's best neighbour's score. A story spans turns, and often only one has the query's words."""
+    sessions: dict[str, int] = {}
     places = {
         entry.id: {
-            (claim.evidence.session_id, claim.evidence.position)
+            sessions.setdefault(said.session_id, len(sessions) * _SESSION_TURNS) + said.position
             for claim in entry.claims
-            if claim.evidence.session_id and entry.recap != "chat"
+            if (said := claim.evidence).session_id and entry.recap != "chat"
         }
         for entry in entries
     }
     # Two are kept for each turn, because an entry must not count as its own neighbour.
-    around: dict[tuple[str, int], list[str]] = defaultdict(list)
+    best: dict[int, list[str]] = defaultdict(list)
     for id in sorted(places, key=fused.__getitem__, reverse=True):
-        for session, position in places[id]:
-            for turn in range(position - _NEARBY_TURNS, position + _NEARBY_TURNS + 1):
-                if len(best := around[session, turn]) < 2 and id not in best:
-                    best.append(id)
-    return {
-        id: max([0.0, *(fused[other] for place in own for other in around[place] if other != id)])
-        for id, own in places.items()
-    }
+        for place in places[id]:
+            if len(best[place]) < 2:
+                best[place].append(id)
+    nearby = dict.fromkeys(places, 0.0)
+    for id, own in places.items():
+        for place in own:
+            for others in filter(
+                None, map(best.get, range(place - _NEARBY_TURNS, place + _NEARBY_TURNS + 1))
+            ):
+                for other in others:
+                    if other != id and fused[other] > nearby[id]:
+                        nearby[id] = fused[other]
+    return nearby
 
 
 def _recency(entry: Entry, at_us: int, half_life_days: float) -> float:

@@ -132,8 +132,11 @@ def _vetted(claim: Claim, command: Command, policy: Policy) -> Claim:
     return until_read(vet(claim, policy, zone_minutes=command.zone_minutes), command.origin, policy)
 
 
-async def decision(workspace: Workspace, command: Command, policy: Policy) -> Mention:
-    """The mention that a correct, approve, reject or forget amounts to. Raises `Rejected`, and stages nothing."""
+async def decision(workspace: Workspace, command: Command, policy: Policy, fit: bool = True) -> Mention:
+    """The mention that a correct, approve, reject or forget amounts to. Raises `Rejected`, and stages nothing.
+
+    Fitting a forget reads the whole scope, which a caller that only checks the command can spare.
+    """
     target = await workspace.resolve(command.memory_id)
     if target is None:
         raise Rejected("unknown_memory", "no memory has that id")
@@ -148,7 +151,8 @@ async def decision(workspace: Workspace, command: Command, policy: Policy) -> Me
         return decisions.approve(command, target)
     sharing = await sharing_with(workspace, target)
     if command.action in ("forget", "reject"):
-        return await fitted(workspace, decisions.forget(command, target, sharing), target)
+        forget = decisions.forget(command, target, sharing)
+        return await fitted(workspace, forget, target) if fit else forget
     if pending:
         raise Rejected("pending", "approve or reject a pending memory before correcting it")
     if any(each.id == target.superseded_by and isinstance(each.first, Derived) for each in sharing):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from afterword.records import Scope
-from afterword_core.entries import Entry, Mention, Removal, mentions_in, statements_in
+from afterword_core.entries import Entry, Mention, Removal, Statement, mentions_in, statements_in
 from afterword_core.rules import changes
 from afterword_core.rules.echoes import Echoes
 from afterword_core.rules.keys import WORDED
@@ -31,20 +31,21 @@ class Planner:
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """If a mention loses its text, the others of its turn are read too: their quotes may hold its words."""
-        change = await self._plan(mentions)
+        echoes = await self._stored_echoes(mentions)
+        change = await self._plan(mentions, echoes)
         turns = {each.turn for entry in change.writes for each in entry.statements if not each.claim} - {""}
         stored = await self._find(turns) if turns else []
         others = [each for entry in stored for each in entry.mentions if each.claim and each.turn in turns]
         if not others:
             return change
-        return change._replace(writes=(await self._plan([*mentions, *others])).writes)
+        return change._replace(writes=(await self._plan([*mentions, *others], echoes)).writes)
 
-    async def _plan(self, mentions: Sequence[Mention]) -> changes.Change:
+    async def _plan(self, mentions: Sequence[Mention], echoes: Sequence[Mention]) -> changes.Change:
         if not mentions:
             return changes.add(self._scope, [], [])
         found = await self._find(first_keys(mentions, self._suspects))
         archive_ends = [each.mentions[0].said_us for each in found if archive.TAIL in each.keys]
-        echoing = await self._echoing(mentions, found)
+        echoing = [*self._echoed(mentions, found), *echoes]
         stored = await self._related([*mentions, *echoing], in_archive=bool(echoing))
         tails: dict[str, Entry] = {}
         if archive_ends and not echoing:
@@ -64,18 +65,18 @@ class Planner:
         unchanged = {id: replace(each, version=0) for id, each in stored.items()}
         return change._replace(writes=[each for each in filed if unchanged.get(each.id) != each])
 
-    async def _echoing(self, mentions: Sequence[Mention], found: Sequence[Entry]) -> list[Mention]:
-        """The stored forgets and statements that only their words tie to these mentions."""
+    def _echoed(self, mentions: Sequence[Mention], found: Sequence[Entry]) -> list[Mention]:
+        """The stored forgets that only their words tie to these mentions."""
         stored = Echoes(self._scope, (each for each in mentions_in(found) if isinstance(each, Removal)))
-        tied: list[Mention] = [
-            mark
-            for each in statements_in(mentions)
-            for mark in (*stored.in_text(each), *stored.in_quote(each))
-        ]
-        if marks := [each for each in mentions if isinstance(each, Removal) and each.names]:
-            new, said = Echoes(self._scope, marks), statements_in(mentions_in(await self._everything()))
-            tied += (each for each in said if new.in_text(each) or new.in_quote(each))
-        return tied
+        said = statements_in(mentions)
+        return [mark for each in said for mark in (*stored.in_text(each), *stored.in_quote(each))]
+
+    async def _stored_echoes(self, mentions: Sequence[Mention]) -> list[Statement]:
+        """The stored statements that only their words tie to these mentions. It reads the whole scope."""
+        if not (marks := [each for each in mentions if isinstance(each, Removal) and each.names]):
+            return []
+        new, said = Echoes(self._scope, marks), statements_in(mentions_in(await self._everything()))
+        return [each for each in said if new.in_text(each) or new.in_quote(each)]
 
     async def _related(self, mentions: Sequence[Mention], *, in_archive: bool) -> dict[str, Entry]:
         """By id, the entries that bear on these mentions, those that bear on theirs, and so on."""

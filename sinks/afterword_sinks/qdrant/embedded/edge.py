@@ -302,7 +302,8 @@ def _vectors(point: Point) -> dict[str, Any]:
 
 def _point(record: edge.Record) -> Point:
     vectors: Any = record.vector or {}
-    return Point(str(record.id), record.payload or {}, vectors.get(DENSE))
+    payload = record.payload or {}
+    return Point(payload.get("id") or str(record.id), payload, vectors.get(DENSE))  # `record.id` is slow.
 
 
 def _query(probe: Probe) -> edge.QueryRequest:
