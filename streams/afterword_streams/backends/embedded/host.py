@@ -31,9 +31,10 @@ class EmbeddedHost(Host):
         self.keep(self._trim())
         while True:
             log.changed.clear()
-            for owner in list(self.owners):
-                if owner.lease:
-                    await feed(log, owner.lease)
+            ends = log.all_ends()
+            for lease in [each.lease for each in self.owners if each.lease]:
+                if any(ends.get((topic, lease.partition), 0) > at for topic, at in lease.positions.items()):
+                    await feed(log, lease)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await log.changed.wait()

@@ -124,6 +124,12 @@ class SqliteLog:
     async def ends_in(self, topics: Partitions) -> dict[str, dict[int, int]]:
         return {topic: await self.ends(topic, partitions) for topic, partitions in topics.items()}
 
+    def all_ends(self) -> dict[tuple[str, int], int]:
+        return {
+            row[:2]: row[2]
+            for row in self._rows("SELECT topic, partition, end FROM partitions WHERE end > 0")
+        }
+
     async def offset_at(self, topic: str, partition: int, at_us: int) -> int:
         place, _, end = self._place(topic, partition)
         query = "SELECT offset FROM records WHERE place = ? AND timestamp >= ? ORDER BY offset LIMIT 1"
