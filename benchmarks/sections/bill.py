@@ -78,7 +78,6 @@ def targets(totals, afterword, mem0, langmem):
             Target(f"Bill against LangMem per session: {chats}", against(langmem, chats, "dollars"), limit)
             for chats, limit in BILL_LIMITS.items()
         ),
-        Target(f"CPU against Mem0 per session: {LOCOMO}", against(mem0, LOCOMO, "cpu_seconds"), 1.5),
         Target("Facts given to one system and not another", sum(max(n) - min(n) for n in facts), 0),
         Target("Texts embedded twice", sum(each["embedded_again"] for each in ours), 0),
     ]

@@ -57,11 +57,15 @@ async def keyword_scores(catalog):
 
 @pytest.mark.parametrize("backend", ["local", *["server"] * bool(SERVER_URL)])
 async def test_several_shards_give_the_scores_of_one(tmp_path, backend):
-    async with embedded_catalog(tmp_path, "one") as catalog:
-        expected = await keyword_scores(catalog)
     prefix = f"test-{uuid4().hex}"
+    async with (
+        on_server(prefix, Spread(1)) if backend == "server" else embedded_catalog(tmp_path, "one") as catalog
+    ):
+        expected = await keyword_scores(catalog)
     async with on_server(prefix, Spread(5)) if backend == "server" else local_catalog(prefix) as catalog:
-        assert await keyword_scores(catalog) == [pytest.approx(each, abs=1e-3) for each in expected]
+        # The embedded store's one byte a dimension moves a cosine by 0.001, which may be 0.02 deviations.
+        slack = 1e-3 if backend == "server" else 0.02
+        assert await keyword_scores(catalog) == [pytest.approx(each, abs=slack) for each in expected]
     assert [len(each) > 3 for each in expected] == [True, True, False, False]
 
 
