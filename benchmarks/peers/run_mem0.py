@@ -13,7 +13,7 @@ from benchmarks.meter import message_lists, metered, serve
 USERS = {}
 
 
-def open_memory(folder, url, **store):
+def open_memory(folder, url, /, **store):
     endpoint = {"model": "scripted", "api_key": "unused", "openai_base_url": url}
     store = (store or {"path": folder}) | {"embedding_model_dims": 384}
     memory = Memory.from_config(
