@@ -11,7 +11,7 @@ from benchmarks.sections.worker import facts, last_facts
 from tests.support.model_server import ModelServer
 
 USUAL, SMALL, LARGE = 300, 500, 5000
-BLOCKS, CALLS = 150, 10
+BLOCKS, CALLS, TURNS = 250, 10, 5
 BUSY_SESSIONS = 400
 ROUTES = (
     *("memories", "memories/{id}", "memories/{id}/forget-preview", "profile", "sessions", "export"),
@@ -27,6 +27,18 @@ async def cpu_ms(deployment, calls):
         await call
         count += 1
     return 1000 * (deployment.cpu_seconds() - before) / count
+
+
+async def in_turns(deployment, mem0, asked):
+    """A block's CPU by user, and that of Mem0's search. They take turns, so that a slow spell falls on all."""
+    ours, theirs = {user: [] for user in asked}, []
+    for turn in range(TURNS):
+        for user, messages in asked.items():
+            some = messages[turn::TURNS]
+            ours[user].append(await cpu_ms(deployment, (deployment.block(user, each) for each in some)))
+        steps = [("usual", 0, [(each, "")], False) for each in asked["usual"][turn::TURNS]]
+        theirs.append(1000 * mem0.ask(job="chat", steps=steps)["cpu_seconds"] / len(steps))
+    return {user: median(each) for user, each in ours.items()}, median(theirs)
 
 
 async def latency_ms(deployment, user, messages, goes_on):
@@ -69,7 +81,11 @@ async def other_routes(deployment, user, messages):
 
 
 async def measure(bench):
-    known, folder, count = serving.facts_in(bench.dialogues), bench.folder(), bench.size(BLOCKS)
+    known, folder, count = (
+        serving.facts_in(bench.dialogues),
+        bench.folder(),
+        max(2 * TURNS, bench.size(BLOCKS)),
+    )
     sizes = {"usual": bench.size(USUAL), "small": bench.size(SMALL), "large": bench.size(LARGE)}
     messages = (message for chat in serving.chats_in(bench.dialogues) for message, _ in chat)
     asked = {user: list(itertools.islice(messages, count + 1)) for user in sizes}
@@ -87,7 +103,9 @@ async def measure(bench):
                 await ours.fill(user, known[:size])
             await ours.settle()
             stored = {user: [each["text"] for each in await ours.memories(user)] for user in sizes}
-            later = {user: await blocks(ours, user) for user in sizes}
+            with bench.peer("mem0") as mem0:
+                mem0.ask(job="fill", url=server.url, memories={"usual": stored["usual"]}, **serving.EMBEDDER)
+                later, of_mem0 = await in_turns(ours, mem0, asked)
             routes = {user: await other_routes(ours, user, messages) for user in ("small", "large")}
         async with serving.deployed(bench, server, folder, read_cache_mb=0) as uncached:
             first = {
@@ -95,11 +113,6 @@ async def measure(bench):
             }
         async with serving.deployed(bench, server, folder) as ours:
             busy, idle = await busy_against_idle(bench, server, ours, messages)
-        with bench.peer("mem0") as mem0:
-            mem0.ask(job="fill", url=server.url, memories={"usual": stored["usual"]}, **serving.EMBEDDER)
-            steps = [("usual", 0, [(each, "")], False) for each in asked["usual"]]
-            mem0.ask(job="chat", steps=steps[:1])
-            of_mem0 = 1000 * mem0.ask(job="chat", steps=steps[1:])["cpu_seconds"] / count
 
     def row(what, by_user):
         return {"CPU ms": what} | {f"{len(stored[user]):,} memories": ms for user, ms in by_user.items()}
