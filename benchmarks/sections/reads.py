@@ -1,5 +1,6 @@
 """A context block and the other routes, over HTTP on the embedded store, for a small and a ten times larger user."""
 
+import asyncio
 import itertools
 import time
 from random import Random
@@ -104,7 +105,8 @@ async def measure(bench):
             await ours.settle()
             stored = {user: [each["text"] for each in await ours.memories(user)] for user in sizes}
             with bench.peer("mem0") as mem0:
-                mem0.ask(job="fill", url=server.url, memories={"usual": stored["usual"]}, **serving.EMBEDDER)
+                filled = {"url": server.url, "memories": {"usual": stored["usual"]}, **serving.EMBEDDER}
+                await asyncio.to_thread(mem0.ask, job="fill", **filled)
                 later, of_mem0 = await in_turns(ours, mem0, asked)
             routes = {user: await other_routes(ours, user, messages) for user in ("small", "large")}
         async with serving.deployed(bench, server, folder, read_cache_mb=0) as uncached:
