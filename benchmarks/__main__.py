@@ -2,7 +2,7 @@
 
 import argparse
 import asyncio
-import importlib.util
+import importlib
 import inspect
 import os
 import signal
@@ -57,7 +57,6 @@ def parse():
     add("--kafka", metavar="HOST:PORT", help="a broker on which to leave topics, instead of one for this run")
     add("--scale", type=float, default=1, help="multiplies every size; the targets are set for 1")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
-    add("--plot", type=Path, metavar="FILE", help="draw `bill` and `stream` here; needs matplotlib")
     options = parser.parse_args()
     options.sections = options.sections or list(SECTIONS)
     for name in options.sections:
@@ -68,10 +67,6 @@ def parse():
                 parser.error(f"the section {name} needs a folder as --{data}")
     if options.qdrant_grpc_port and not options.qdrant:
         parser.error("--qdrant-grpc-port needs --qdrant")
-    if options.plot and not {"bill", "stream"} & set(options.sections):
-        parser.error("--plot needs the section bill or stream")
-    if options.plot and not importlib.util.find_spec("matplotlib"):
-        parser.error("--plot needs matplotlib")
     if not options.scale > 0:
         parser.error("--scale must be above 0")
     return options
@@ -120,10 +115,6 @@ def main():
                     options.json.write_bytes(msgspec.json.format(msgspec.json.encode(results)))
     targets = [target for result in results.values() for target in result.targets]
     print(f"## Targets\n\n{table([target.row for target in targets])}")
-    if options.plot:
-        from benchmarks.plot import draw
-
-        draw(results, options.plot)
     return not all(target.met for target in targets)
 
 

@@ -72,6 +72,7 @@ async def test_memories_open_windows_and_totals_move_with_no_model_call_and_move
             session("I play oboe.", id="open", closed=False),
         )
         await api.client.forget(ANA, (await memory(stack, "bees")).id)
+        await stack.feed()  # The arbiter looks for the fact in other words.
         before, calls = await everyone(stack, all=True), model.calls.copy()
 
         await move(stack, 5, promoting=False)
