@@ -109,7 +109,7 @@ class MemoryWriter:
             await self._advance(replace(self._position, lineage=1 + secrets.randbits(48)))
         return found
 
-    async def catch_up(self, lease: Lease) -> None:
+    async def catch_up(self, lease: Lease, reached: Reached) -> None:
         """Apply whatever the store lacks.
 
         What was taken back since is left out. No round will see it go, so its changes are told here.
@@ -122,6 +122,8 @@ class MemoryWriter:
                 await self._apply_batch(batch, blotted)
                 await self.make_durable()
                 await self.check()
+        if reached.last_version and self._written <= reached.last_offset:  # It was lost since `claim`.
+            raise self._log_went_back()
         logged, standing = ([pair[side] for pair in blotted.values()] for side in (0, 1))
         await log.append(
             self._context.topics.changes, await between(self._context, logged, standing, "erasure")
@@ -180,7 +182,7 @@ async def take_over(context: Context, store: TrackedStore, lease: Lease) -> Asyn
         went_back = not reached.held_by(await writer.claim(reached))
         if went_back:
             await lease.report(topics.extractions, REFILLING)
-        await writer.catch_up(lease)
+        await writer.catch_up(lease, reached)
         commands = Finished(topics.commands, lease.checkpoints[topics.commands])
         await Committer("consolidate", context, lease).commit(commands, sink=writer)
         if went_back:

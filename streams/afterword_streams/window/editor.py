@@ -107,7 +107,7 @@ class Editor:
         elif not await self._put(place, turn):
             self.windower.feed(replace(item, turn=turn), record.offset, record.timestamp * 1000, tally)
         elif (was := self._heard_in(place, id.root)) and was.sent_us > turn.sent_us:
-            self._leave(turn, named, place.scope)  # A backup may hold what it gave before its turn came.
+            await self._move(turn, named, place)  # A backup may hold what it gave before its turn came.
         if not id.is_copy:
             for each in made[:1]:
                 await self._pass_on(each, record)
