@@ -1,7 +1,7 @@
 """A memory as it is stored: an `Entry`, and the mentions that it is computed from."""
 
-from collections.abc import Iterable
-from typing import ClassVar, Literal
+from collections.abc import Callable, Iterable
+from typing import ClassVar, Literal, TypeVar, TypeVarTuple
 
 from msgspec import Struct
 
@@ -15,6 +15,8 @@ StoredStatus = Literal["current", "superseded", "disputed", "pending", "removed"
 """Expiry is read from the clock, so it is never stored. `removed` is a tombstone, which is never served."""
 
 Tie = Literal["same", "replaces", "conflicts", "both", "ends", "spares"]
+_T = TypeVar("_T")
+_Given = TypeVarTuple("_Given")
 
 
 class _Movable(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="act"):
@@ -219,7 +221,7 @@ Mark = Approval | Removal | Hold
 Mention = Statement | Mark | Link | Decay | Note
 
 
-class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
+class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True, dict=True):
     """A record of the `memories` topic, and the payload of a Qdrant point."""
 
     id: str
@@ -319,7 +321,17 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
         lapsed = self.expires_us is not None and self.expires_us <= now_us
         return "expired" if lapsed and self.status != "superseded" else self.status
 
+    def worked_out(self, work: Callable[["Entry", *_Given], _T], *given: *_Given) -> _T:
+        """What `work` gives for it. A reader shows an entry many times, so that is kept with it, and goes with it."""
+        kept: dict[object, _T] = self.__dict__
+        if (key := (work, *given)) not in kept:
+            kept[key] = work(self, *given)
+        return kept[key]
+
     def view(self, now_us: int) -> Memory:
+        return self.worked_out(Entry.view_as, self.status_at(now_us))
+
+    def view_as(self, status: Status) -> Memory:
         first = next(each for each in self.statements if each.claim)
         evidence = self.evidence
         cited = {(each.event_id, each.said_us): each for each in reversed(evidence)}
@@ -329,7 +341,7 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True):
             user_id=self.user_id,
             text=self.text,
             kind=self.kind,
-            status=self.status_at(now_us),
+            status=status,
             origin=self.origin,
             subject=self.subject,
             attribute=self.attribute,

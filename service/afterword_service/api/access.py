@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Query, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
 from afterword.errors import Rejected
 from afterword.records import GROUP, Scope
@@ -53,19 +53,25 @@ async def _services(request: Request) -> Services:
 
 
 Using = Annotated[Services, Depends(_services)]
-_bearer = HTTPBearer(auto_error=False, description="A key or a token. A server with no keys needs none.")
 
 
-async def _caller(
-    request: Request, using: Using, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> Caller:
-    if not request.state.keyed:
-        return LOCAL
-    if given and (caller := await using.keyring.identify(given.credentials)):
-        return caller
-    raise Rejected("unauthorized", "send a valid key or token as `Authorization: Bearer ...`")
+class _Identify(HTTPBearer):
+    """It depends on nothing, since FastAPI walks a dependency's own again for each of its users."""
+
+    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
+        if not request.state.keyed:
+            return LOCAL
+        given = await super().__call__(request)
+        if given and (caller := await (await _services(request)).keyring.identify(given.credentials)):
+            return caller
+        raise Rejected("unauthorized", "send a valid key or token as `Authorization: Bearer ...`")
 
 
+_caller = _Identify(
+    scheme_name="HTTPBearer",
+    description="A key or a token. A server with no keys needs none.",
+    auto_error=False,
+)
 Who = Annotated[Caller, Depends(_caller)]
 
 _ID = Query(min_length=1, max_length=MAX_ID_CHARACTERS, pattern=r"\S")

@@ -62,7 +62,8 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
     bad.sort(key=lambda each: each.index)
     if bad and len(bad) == len(events):
         raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")
-    await using.control.send(caller.actor, list(commands.values()))
+    if commands:
+        await using.control.send(caller.actor, list(commands.values()))
     done = wait and await _applied(using, [each for each in events if isinstance(each, Event)])
     return Json(wire.Published(len(events) - len(bad), bad, done), 200 if done else 202)
 

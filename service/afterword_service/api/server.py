@@ -84,6 +84,7 @@ async def answer(app: FastAPI, listener: socket.socket, stop: asyncio.Event) -> 
     config = uvicorn.Config(
         app,
         lifespan="off",
+        http="h11",  # Left to itself, Uvicorn may pick a parser that takes headers of any size.
         ws="none",
         log_config=None,
         access_log=False,

@@ -201,9 +201,10 @@ class Runtime:
         return remote
 
     async def _once(self, name: str, open: Callable[[], Awaitable[T]]) -> T:
-        async with self._opening.setdefault(name, asyncio.Lock()):
-            if name not in self._opened:
-                self._opened[name] = await open()
+        if name not in self._opened:
+            async with self._opening.setdefault(name, asyncio.Lock()):
+                if name not in self._opened:
+                    self._opened[name] = await open()
         opened: T = self._opened[name]
         return opened
 

@@ -62,13 +62,15 @@ async def build_context(
         return compose(Choice(), max_tokens, now_us)
     holding, shown = known.meeting(*visible(SERVED, now_us, None, None)), recallable(None)
     own = holding & known.meeting(OneOf("member", ["", member]))
-    standing = [
-        *await known.first(own & known.meeting(_NAMED), _STANDING_AT_MOST),
-        *await known.first(own & known.meeting(at_least("importance", ESSENTIAL)), _STANDING_AT_MOST),
-        *await known.first(own & known.meeting(at_least("importance", IMPORTANT)), _IMPORTANT_AT_MOST),
+    parts = [
+        (own & known.meeting(_NAMED), _STANDING_AT_MOST),
+        (own & known.meeting(at_least("importance", ESSENTIAL)), _STANDING_AT_MOST),
+        (own & known.meeting(at_least("importance", IMPORTANT)), _IMPORTANT_AT_MOST),
     ]
     if (others := holding & ~own).any():
-        standing += await known.first(others & known.meeting(_OF_OTHERS), _STANDING_AT_MOST)
+        parts.append((others & known.meeting(_OF_OTHERS), _STANDING_AT_MOST))
+    places = [place for among, most in parts for place in among.nonzero()[0][:most].tolist()]
+    standing = list((await known.entries(places)).values())
 
     async def block_of(recalled: list[Entry], asks_back: float = 0) -> Context:
         return compose(

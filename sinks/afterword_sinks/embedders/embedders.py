@@ -158,12 +158,12 @@ class LocalEmbedder(BatchingEmbedder):
         self._source = default if model == DEFAULT_MODEL else LocalModel.named(model, "embedding")
         self._runner = Runner(self._load)
         super().__init__(self._source.name)
-        self.for_queries = _Quantised(self._runner) if model == DEFAULT_MODEL else None
+        self.quicker = _Quantised(self._runner) if model == DEFAULT_MODEL else None
 
     def clear(self) -> None:
         super().clear()
-        if self.for_queries:
-            self.for_queries.clear()
+        if self.quicker:
+            self.quicker.clear()
 
     async def _compute(self, texts: list[str]) -> ArrayLike:
         return np.stack(await self._runner.run(texts, lambda embed, batch: embed(batch)))
@@ -177,7 +177,7 @@ class LocalEmbedder(BatchingEmbedder):
 
 
 class _Quantised(BatchingEmbedder):
-    """The default model with weights of 8 bits, which takes 40% of the CPU. Its vectors are never stored.
+    """The default model with weights of 8 bits, which takes a third of the CPU. It embeds queries and recaps.
 
     Where that file cannot be had, the full model answers.
     """
@@ -201,9 +201,9 @@ class _Quantised(BatchingEmbedder):
         ).embed
 
 
-def for_queries(embedder: Embedder) -> Embedder:
+def quicker(embedder: Embedder) -> Embedder:
     """The quickest one whose vectors can be compared with this one's."""
-    return (isinstance(embedder, LocalEmbedder) and embedder.for_queries) or embedder
+    return (isinstance(embedder, LocalEmbedder) and embedder.quicker) or embedder
 
 
 def _load_onnx(source: LocalModel) -> "TextEmbedding":

@@ -5,6 +5,7 @@ argument and result is plain data, so it can cross a socket.
 """
 
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 from msgspec import Struct, msgpack
@@ -71,12 +72,11 @@ class Row(Struct, array_like=True, gc=False):
         if not vectors:
             return cls(msgpack.encode(payload))
         dense, terms, weights = vectors[DENSE], vectors[SPARSE].indices, vectors[SPARSE].values
-        return cls(
-            msgpack.encode(payload),
-            struct.pack(f"{len(dense)}f", *dense),
-            struct.pack(f"{len(terms)}I", *terms),
-            struct.pack(f"{len(weights)}f", *weights),
-        )
+        return cls(msgpack.encode(payload), _packed(dense, "f"), _packed(terms, "I"), _packed(weights, "f"))
+
+
+def _packed(numbers: Sequence[float], code: str) -> bytes:
+    return struct.Struct(f"{len(numbers)}{code}").pack(*numbers)
 
 
 class Scan(Struct):

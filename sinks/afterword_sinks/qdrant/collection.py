@@ -14,7 +14,7 @@ from afterword.errors import Misconfigured, Rejected
 from afterword.ports import Embedder
 from afterword.records import Scope
 from afterword_core.entries import Entry
-from afterword_sinks.embedders.embedders import for_queries
+from afterword_sinks.embedders.embedders import quicker
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Row, Scan
 from afterword_sinks.qdrant.filters import Below, Clause, HasId, OneOf, Where, any_of
@@ -113,7 +113,7 @@ class Collection:
 
     async def embed_queries(self, queries: Sequence[str]) -> list[list[float]]:
         texts = [self._layout.query_prefix + query for query in queries]
-        return await self._embed(for_queries(self._embedder), texts)
+        return await self._embed(quicker(self._embedder), texts)
 
     async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
         """Refuses vectors that cannot be compared with the stored ones."""
@@ -196,7 +196,9 @@ class Collection:
     async def _vectors(
         self, entries: Sequence[Entry], stored: dict[str | int, Point]
     ) -> dict[str, list[float]]:
-        vectors, unknown = {}, {}
+        """Recaps are most of the text, and are never merged by their cosines, so the quicker embedder serves them."""
+        vectors: dict[str, list[float]] = {}
+        unknown: dict[Embedder, dict[str, str]] = defaultdict(dict)
         for entry in entries:
             if entry.status == "removed":
                 continue
@@ -204,19 +206,24 @@ class Collection:
             if old and old.dense and old.payload["text"] == entry.text:
                 vectors[entry.id] = old.dense
             else:
-                unknown[entry.id] = entry.text
-        return vectors | dict(zip(unknown, await self._embed_to_store(list(unknown.values())), strict=True))
+                embedder = quicker(self._embedder) if entry.recap else self._embedder
+                unknown[embedder][entry.id] = self._layout.passage_prefix + entry.text
+        for embedder, texts in unknown.items():
+            vectors.update(
+                zip(texts, await self._embed_to_store(embedder, list(texts.values())), strict=True)
+            )
+        return vectors
 
-    async def _embed_to_store(self, texts: Sequence[str]) -> list[list[float]]:
+    async def _embed_to_store(self, embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
         """A memory is in the log before it gets here, so a text that the embedder refuses may not stop the write.
 
         It gets the vector of a neutral text, and is still listed and found by its words.
         """
         try:
-            return await self.embed(texts)
+            return await self._embed(embedder, texts)
         except Rejected as error:
             if len(texts) > 1:
-                return [vector for text in texts for vector in await self._embed_to_store([text])]
+                return [vector for text in texts for vector in await self._embed_to_store(embedder, [text])]
             vector = await self._neutral_vector()
             logger.error("a memory is stored without its own vector", cause=str(error))
             return [vector]

@@ -78,9 +78,8 @@ async def _ranked(
     timely = periods.said_or_set_in(entries, query, asked.at_us, intents.chat > 0.5)
     resumed = ranking.last_chat(entries) if intents.resumes and not timely else set()
     matched = timely | resumed | relevance.sharing_a_name(query, entries)
-    fused |= {
-        each.id: fused[each.id] + ranking.gain(each, intents, matched, resumed, ended) for each in entries
-    }
+    gains = ranking.gains(entries, intents, matched, resumed, ended)
+    fused = {id: fused[id] + gain for id, gain in gains.items()}
     ranked = ranking.rank(query, entries, fused, asked.at_us, weights, intents)
 
     overview = intents.nearest == "overview" and len(query) <= _OVERVIEW_CHARS

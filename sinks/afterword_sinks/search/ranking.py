@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +17,7 @@ from afterword_sinks.search.intents import Intents
 
 # Among a handful of memories the spread can be near zero, which would magnify noise.
 _LEAST_COSINE_SPREAD, _LEAST_BM25_SPREAD, _LEAST_LOGIT_SPREAD = 0.05, 0.5, 1.0
-_NEARBY_TURNS, _SESSION_TURNS = 4, 2**40
+_NEARBY_TURNS = 4
 # In standard deviations of cosine.
 _MATCH_GAIN, _LAST_CHAT_GAIN, _RECAP_GAIN, _AMOUNT_GAIN = 2.0, 2.0, 1.2, 0.6
 _LENGTH_LOSS = 0.005
@@ -74,30 +74,31 @@ def fuse(cosines: ArrayLike, bm25: ArrayLike, keywords: float) -> NDArray[np.flo
     return _z_scores(cosines, _LEAST_COSINE_SPREAD) + keywords * _z_scores(bm25, _LEAST_BM25_SPREAD)
 
 
-def gain(
-    entry: Entry, intents: Intents, matched: Collection[str], resumed: Collection[str], ended: Collection[str]
-) -> float:
-    """For being the kind of memory that the query asks for, whatever its words.
+def gains(
+    entries: Sequence[Entry], intents: Intents, matched: Set[str], resumed: Set[str], ended: Set[str]
+) -> dict[str, float]:
+    """By id, for being the kind of memory that the query asks for, whatever its words.
 
     Those in `matched` have a name or a time of the query, and those in `resumed` are from the chat to go on with.
     """
-    asked_for, is_new_task = 0.0, intents.is_new_task
-    if entry.recap:
-        asked_for = intents.reply if entry.recap == "reply" else max(intents.chat, float(intents.resumes))
-    counts = intents.amount > 0 and (
-        entry.times > 1 or (entry.recap != "chat" and bool(_AMOUNT.search(entry.text)))
-    )
-    return (
-        _MATCH_GAIN * (entry.id in matched)
-        + _LAST_CHAT_GAIN * (entry.id in resumed) * (1 + (entry.recap == "chat"))
-        + _RECAP_GAIN * asked_for
-        + _AMOUNT_GAIN * intents.amount * counts
-        + _TASTE_GAIN * is_new_task * (entry.kind == "preference")
-        - _LENGTH_LOSS * intents.chat * len(entry.text)
-        # A recap is long, and resembles many queries.
-        - (_RECAP_LOSS + _NEW_TASK_RECAP_LOSS * is_new_task) * bool(entry.recap) * (1 - asked_for)
-        - _ENDED_LOSS * (entry.id in ended) * (1 - intents.recalls)
-    )
+    # A recap is long, and resembles many queries.
+    loss = _RECAP_LOSS + _NEW_TASK_RECAP_LOSS * intents.is_new_task
+    asked_for = {"reply": intents.reply, "chat": max(intents.chat, float(intents.resumes))}
+    by_recap = {"": 0.0} | {name: _RECAP_GAIN * lean - loss * (1 - lean) for name, lean in asked_for.items()}
+    taste, length = _TASTE_GAIN * intents.is_new_task, _LENGTH_LOSS * intents.chat
+    found = {}
+    for entry in entries:
+        gain = by_recap[entry.recap] + taste * (entry.kind == "preference") - length * len(entry.text)
+        if intents.amount and (entry.times > 1 or (entry.recap != "chat" and _AMOUNT.search(entry.text))):
+            gain += _AMOUNT_GAIN * intents.amount
+        if entry.id in matched:
+            gain += _MATCH_GAIN
+        if entry.id in resumed:
+            gain += _LAST_CHAT_GAIN * (1 + (entry.recap == "chat"))
+        if entry.id in ended:
+            gain -= _ENDED_LOSS * (1 - intents.recalls)
+        found[entry.id] = gain
+    return found
 
 
 def last_chat(entries: Sequence[Entry]) -> set[str]:
@@ -144,7 +145,7 @@ def rerank(ranked: Ranked, logits: Sequence[float], weight: float) -> Ranked:
 
 def _best_first(scored: Iterable[tuple[Entry, float]]) -> Ranked:
     # Engines differ in the last bits of a score.
-    rounded = [(entry, round(score, 4)) for entry, score in scored]
+    rounded = [(entry, round(score * 10_000) / 10_000) for entry, score in scored]
     return sorted(rounded, key=lambda pair: (-pair[1], pair[0].id))
 
 
@@ -161,34 +162,24 @@ def _named_subjects(query: str, entries: Sequence[Entry]) -> set[str]:
 
 def _best_nearby(entries: Sequence[Entry], fused: Mapping[str, float]) -> dict[str, float]:
     """Each entry's best neighbour's score. A story spans turns, and often only one has the query's words."""
-    sessions: dict[str, int] = {}
-    places = {
-        entry.id: {
-            sessions.setdefault(said.session_id, len(sessions) * _SESSION_TURNS) + said.position
-            for claim in entry.claims
-            if (said := claim.evidence).session_id and entry.recap != "chat"
-        }
-        for entry in entries
-    }
-    # Two are kept for each turn, because an entry must not count as its own neighbour.
-    best: dict[int, list[str]] = defaultdict(list)
-    for id in sorted(places, key=fused.__getitem__, reverse=True):
-        for place in places[id]:
-            if len(best[place]) < 2:
-                best[place].append(id)
-    nearby = dict.fromkeys(places, 0.0)
-    for id, own in places.items():
-        for place in own:
-            for others in filter(
-                None, map(best.get, range(place - _NEARBY_TURNS, place + _NEARBY_TURNS + 1))
-            ):
-                for other in others:
-                    if other != id and fused[other] > nearby[id]:
-                        nearby[id] = fused[other]
+    sessions: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda each: -fused[each.id]):
+        for mention in entry.mentions if entry.recap != "chat" else ():
+            if mention.claim and (said := mention.claim.evidence).session_id:
+                sessions[said.session_id].append((entry.id, said.position))
+    nearby = {entry.id: 0.0 for entry in entries}
+    for best_first in sessions.values():
+        for id, position in best_first:
+            for other, its_position in best_first:
+                if fused[other] <= nearby[id]:
+                    break
+                if other != id and abs(position - its_position) <= _NEARBY_TURNS:
+                    nearby[id] = fused[other]
+                    break
     return nearby
 
 
 def _recency(entry: Entry, at_us: int, half_life_days: float) -> float:
-    said = (mention.said_us for mention in entry.mentions if mention.said_us <= at_us)
-    age_us = max(0, at_us - max(said, default=entry.valid_from_us))
+    said = [mention.said_us for mention in entry.mentions if mention.said_us <= at_us]
+    age_us = max(0, at_us - (max(said) if said else entry.valid_from_us))
     return float(0.5 ** (age_us / (half_life_days * DAY)))

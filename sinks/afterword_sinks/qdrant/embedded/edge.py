@@ -48,6 +48,8 @@ _POINT_BYTES = 2**15
 _SPARE_BYTES = MIB
 """Kept free for what the engine writes when it opens, flushes or closes a shard."""
 _POINTS_PER_STEP = 16
+_UNINDEXED = "kind", "facets", "valid_from_us", "valid_to_us"
+"""They only narrow a listing of one scope. An index takes 2 MB when it is empty, and a part of every write."""
 
 Aside = Callable[[], object]
 
@@ -231,12 +233,14 @@ class EdgeEngine:
         compact = edge.VectorStorageDatatype.Turbo8
         config = _config({DENSE: edge.EdgeVectorParams(layout.size, edge.Distance.Cosine, datatype=compact)})
         shard = self._loaded[name] = edge.EdgeShard.create(str(self._shards / name), config)
-        for field in KEYWORD_INDEXES:
-            shard.update(edge.UpdateOperation.create_field_index(field, edge.PayloadSchemaType.Keyword))
-        for field in INTEGER_INDEXES:
-            shard.update(
-                edge.UpdateOperation.create_field_index(field, edge.IntegerIndexParams(lookup=False))
+        for field in (*KEYWORD_INDEXES, *INTEGER_INDEXES):
+            kind = (
+                edge.IntegerIndexParams(lookup=False)
+                if field in INTEGER_INDEXES
+                else edge.PayloadSchemaType.Keyword
             )
+            if field not in _UNINDEXED:
+                shard.update(edge.UpdateOperation.create_field_index(field, kind))
 
     def _adopt(self, collection: str, stored: _Stored) -> None:
         self._loaded[stored.shard].flush()

@@ -119,10 +119,15 @@ class SqliteLog:
         return self._place(topic, partition)[2]
 
     async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
-        return {partition: await self.end(topic, partition) for partition in partitions}
+        return (await self.ends_in({topic: partitions}))[topic]
 
     async def ends_in(self, topics: Partitions) -> dict[str, dict[int, int]]:
-        return {topic: await self.ends(topic, partitions) for topic, partitions in topics.items()}
+        query = f"SELECT topic, partition, end FROM partitions WHERE topic IN ({','.join('?' * len(topics))})"
+        found = {row[:2]: row[2] for row in self._rows(query, *topics)} if any(topics.values()) else {}
+        try:
+            return {topic: {n: found[topic, n] for n in partitions} for topic, partitions in topics.items()}
+        except KeyError as error:
+            raise _no_topic(error.args[0][0]) from None
 
     def all_ends(self) -> dict[tuple[str, int], int]:
         return {
@@ -209,12 +214,15 @@ class SqliteLog:
         query = "SELECT id, start, end FROM partitions WHERE topic = ? AND partition = ?"
         rows: list[tuple[int, int, int]] = self._rows(query, topic, partition)
         if not rows:
-            raise Misconfigured(f"the embedded log has no topic {topic}")
+            raise _no_topic(topic)
         return rows[0]
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
-        with sorted_errors(self._path):
+        try:
             return self._db.execute(query, parameters).fetchall()
+        except Exception:
+            with sorted_errors(self._path):
+                raise
 
     @contextmanager
     def _transaction(self, durable: bool = True) -> Iterator[None]:
@@ -226,6 +234,10 @@ class SqliteLog:
             self._db.execute("BEGIN IMMEDIATE")
             with self._db:
                 yield
+
+
+def _no_topic(topic: str) -> Misconfigured:
+    return Misconfigured(f"the embedded log has no topic {topic}")
 
 
 def has_run_stages(data_dir: Path) -> bool:

@@ -8,7 +8,6 @@ Faust also starts several tasks for each event, so here one event is a whole bat
 import asyncio
 import itertools
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -28,6 +27,7 @@ from afterword_streams.backends.kafka.patches import as_fetched
 from afterword_streams.log.checkpoints import MetadataTooLarge, commit_what_fits
 from afterword_streams.log.protocol import Batch, Checkpoint, Record
 from afterword_streams.runtime.lease import Lease
+from afterword_streams.runtime.traffic import GATHER_BYTES, GATHER_SECONDS, Traffic
 
 T = TypeVar("T")
 
@@ -41,9 +41,7 @@ class _Poll(NamedTuple):
 
 BUSY_POLL = _Poll(64 * 2**10, 100)
 """The broker gathers a steady trickle into batches, which share their writes and commits."""
-STEADY_POLL = _Poll(128 * 2**10, 500)
-"""A batch costs as much as dozens of turns do, so traffic that has kept up for some seconds gathers for longer."""
-STEADY_RECORDS_PER_SECOND = 10
+STEADY_POLL = _Poll(GATHER_BYTES, int(GATHER_SECONDS * 1000))
 IDLE_POLL = _Poll(1, 4000)
 """The first record ends it. A rebalance or a restarted stage may have to wait it out."""
 BUSY_FOR_SECONDS = 3
@@ -74,23 +72,6 @@ class Feed:
     whole_records: Callable[[str, int, Batch], Awaitable[Batch]]
     urgent: bool = False
     """Whether someone may be waiting for each record, as for a command."""
-
-
-class _Traffic:
-    """Tells steady traffic from a burst, and from a backlog, whose next fetch must not wait for other partitions."""
-
-    def __init__(self) -> None:
-        self._by_second: Counter[int] = Counter()
-
-    def note(self, batch: Batch, now: float) -> None:
-        self._by_second[int(now)] += len(batch.records)
-        if sum(len(each.value or b"") for each in batch.records) >= STEADY_POLL.min_bytes // 2:
-            self._by_second.clear()
-        elif len(self._by_second) > 3:
-            del self._by_second[min(self._by_second)]
-
-    def is_steady(self, now: float) -> bool:
-        return all(self._by_second[int(now) - ago] >= STEADY_RECORDS_PER_SECOND for ago in (1, 2))
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -130,7 +111,7 @@ class _Consumer(driver.Consumer):
         session_ms = int(self.app.feed.connection.session_seconds * 1000)  # type: ignore[attr-defined]
         # A rebalance must end within one session.
         self._idle_poll = IDLE_POLL._replace(max_wait_ms=min(IDLE_POLL.max_wait_ms, session_ms // 3))
-        self._traffic = _Traffic()
+        self._traffic = Traffic()
         self._fetched: dict[TopicPartition, tuple[Lease, int, float]] = {}
 
     def _new_consumer_thread(self) -> _Thread:
