@@ -42,6 +42,18 @@ async def in_turns(deployment, mem0, asked):
     return {user: median(each) for user, each in ours.items()}, median(theirs)
 
 
+async def first_blocks(deployments, messages):
+    """A block's CPU for each deployment, in turns."""
+    found = [
+        [
+            await cpu_ms(one, (one.block("usual", each) for each in messages[turn::TURNS]))
+            for one in deployments
+        ]
+        for turn in range(TURNS)
+    ]
+    return map(median, zip(*found, strict=True))
+
+
 async def latency_ms(deployment, user, messages, goes_on):
     found = []
     while not found or goes_on(len(found)):
@@ -91,14 +103,10 @@ async def measure(bench):
     messages = (message for chat in serving.chats_in(bench.dialogues) for message, _ in chat)
     asked = {user: list(itertools.islice(messages, count + 1)) for user in sizes}
 
-    async def blocks(deployment, user, most=count):
-        return await cpu_ms(deployment, (deployment.block(user, each) for each in asked[user][: most + 1]))
+    async def blocks(deployment, user):
+        return await cpu_ms(deployment, (deployment.block(user, each) for each in asked[user][: CALLS + 1]))
 
     with ModelServer(serving.each_turn_a_fact, record=False) as server:
-        async with serving.deployed(bench, server, bench.folder(), workers.RELEASE) as release:
-            await release.fill("usual", known[: sizes["usual"]])
-            await release.settle()
-            released = await blocks(release, "usual")
         async with serving.deployed(bench, server, folder) as ours:
             for user, size in sizes.items():
                 await ours.fill(user, known[:size])
@@ -109,10 +117,14 @@ async def measure(bench):
                 await asyncio.to_thread(mem0.ask, job="fill", **filled)
                 later, of_mem0 = await in_turns(ours, mem0, asked)
             routes = {user: await other_routes(ours, user, messages) for user in ("small", "large")}
-        async with serving.deployed(bench, server, folder, read_cache_mb=0) as uncached:
-            first = {
-                user: await blocks(uncached, user, count if user == "usual" else CALLS) for user in sizes
-            }
+        async with (
+            serving.deployed(bench, server, folder, read_cache_mb=0) as uncached,
+            serving.deployed(bench, server, bench.folder(), workers.RELEASE) as release,
+        ):
+            await release.fill("usual", known[: sizes["usual"]])
+            await release.settle()
+            usual, released = await first_blocks([uncached, release], asked["usual"])
+            first = {"usual": usual} | {user: await blocks(uncached, user) for user in ("small", "large")}
         async with serving.deployed(bench, server, folder) as ours:
             busy, idle = await busy_against_idle(bench, server, ours, messages)
 

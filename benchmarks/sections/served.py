@@ -3,7 +3,10 @@
 import asyncio
 import contextlib
 import itertools
+import math
 import time
+from collections import Counter
+from typing import NamedTuple
 
 from benchmarks import serving
 from benchmarks.counting import Bill, Fact
@@ -12,23 +15,24 @@ from benchmarks.results import Result, Target
 from benchmarks.sections.worker import drop_collection
 from tests.support.model_server import ModelServer
 
-TURNS, TURNS_PER_SECOND = 1000, 50
+ROUNDS, TURNS, TURNS_PER_SECOND = 3, 600, 50
 USERS, OPEN_CHATS, MEMORIES = 12, 3, 300
 CACHE_MB = 12
 """Room for about five users, so that nobody who comes back is still in the cache."""
 PARTITIONS = 6
+DRAIN_SECONDS = 2
+"""Counted too. Asking for the status all that time would cost more than the last windows do."""
 COST = "CPU seconds per 1,000 served turns"
 
 
 def schedule(chats, users, turns):
-    """Whole chats, a few at a time, as (user, number of the chat, its messages so far, whether it ends)."""
+    """Whole numbered chats, a few at a time, as (user, number, the messages so far, whether it ends)."""
     lanes = [[] for _ in range(OPEN_CHATS)]
-    for number, chat in enumerate(chats):
-        if sum(map(len, lanes)) >= turns:
-            break
+    while sum(map(len, lanes)) < turns:
+        number, chat = next(chats)
         user = users[number % len(users)]
         min(lanes, key=len).extend(
-            (user, 1000 + number, chat[:count], count == len(chat)) for count in range(1, len(chat) + 1)
+            (user, number, chat[:count], count == len(chat)) for count in range(1, len(chat) + 1)
         )
     return [step for steps in itertools.zip_longest(*lanes) for step in steps if step]
 
@@ -41,7 +45,16 @@ async def serve(deployment, steps):
         said = [("user", message), ("assistant", reply)]
         await deployment.publish(serving.events_of(user, session, said, 2 * len(chat) - 2, ends))
         await asyncio.sleep(max(0, started + sent / TURNS_PER_SECOND - time.monotonic()))
+    await asyncio.sleep(DRAIN_SECONDS)
     await deployment.settle()
+
+
+class System(NamedTuple):
+    name: str
+    store: str
+    chat: object
+    """Serves some steps, and gives its CPU seconds for them."""
+    recaps: bool = False
 
 
 class Run:
@@ -56,12 +69,13 @@ class Run:
             [*chat[:-1], (f"{chat[-1][0]} {fact}", chat[-1][1])]
             for chat, fact in zip(serving.chats_in(bench.dialogues), new, strict=False)
         )
-        self._warm_up = schedule([next(chats)], self._users[-1:], 1)
-        self._warm_up = [(user, 999, *rest) for user, _, *rest in self._warm_up]
-        self._steps = schedule(chats, self._users, bench.size(TURNS))
-        ended = (chat[-1][0] for *_, chat, ends in self._steps if ends)
+        numbered = enumerate(chats, 1000)
+        self._warm_up = schedule(numbered, self._users, 1)
+        self._rounds = [schedule(numbered, self._users, bench.size(TURNS)) for _ in range(ROUNDS)]
+        ended = (chat[-1][0] for steps in self._rounds for *_, chat, ends in steps if ends)
         self._facts = [Fact(next(each for each in new if said.endswith(each)), said) for said in ended]
 
+    @contextlib.asynccontextmanager
     async def afterword(self, store, **settings):
         bench, self._server.script = self._bench, serving.each_turn_a_fact
         async with serving.deployed(
@@ -71,59 +85,80 @@ class Run:
                 await deployment.fill(user, self._known)
             await deployment.settle()
             self._memories = [each["text"] for each in await deployment.memories(self._users[0])]
-            self._server.script = Bill([])
-            await serve(deployment, self._warm_up)
-            bill = self._server.script = Bill(self._facts, recaps=True)
-            before, of_qdrant = deployment.cpu_seconds(), self._qdrant_seconds()
-            await serve(deployment, self._steps)
-            seconds = deployment.cpu_seconds() - before
-        return self._row("Afterword", store, seconds, of_qdrant, bill)
 
+            async def chat(steps):
+                before = deployment.cpu_seconds()
+                await serve(deployment, steps)
+                return deployment.cpu_seconds() - before
+
+            yield System("Afterword", store, chat, recaps=True)
+
+    @contextlib.contextmanager
     def mem0(self, store, qdrant=None):
+        """It gets the memories that Afterword has."""
         with self._bench.peer("mem0") as mem0:
-            self._server.script = Bill([])
             known = dict.fromkeys(self._users, self._memories)
             mem0.ask(job="fill", url=self._server.url, memories=known, qdrant=qdrant, **serving.EMBEDDER)
+
+            async def chat(steps):
+                return (await asyncio.to_thread(mem0.ask, job="chat", steps=steps))["cpu_seconds"]
+
             try:
-                mem0.ask(job="chat", steps=self._warm_up)
-                bill = self._server.script = Bill(self._facts)
-                of_qdrant, seconds = self._qdrant_seconds(), mem0.ask(job="chat", steps=self._steps)
-                return self._row(
-                    f"Mem0 {peer_version('mem0ai')}", store, seconds["cpu_seconds"], of_qdrant, bill
-                )
+                yield System(f"Mem0 {peer_version('mem0ai')}", store, chat)
             finally:
                 mem0.ask(job="drop")
 
-    def _qdrant_seconds(self):
-        return cpu_seconds(self._bench.qdrant_pid) if self._bench.qdrant_pid else 0
+    async def compare(self, *systems):
+        """They take turns, so that a slow spell of the machine falls on all."""
+        bills = {each: Bill(self._facts, each.recaps) for each in systems}
+        seconds, of_qdrant, self._server.script = Counter(), Counter(), Bill([])
+        for each in systems:
+            await each.chat(self._warm_up)
+        for steps, each in itertools.product(self._rounds, systems):
+            self._server.script, before = bills[each], self._qdrant_seconds()
+            seconds[each] += await each.chat(steps)
+            of_qdrant[each] += self._qdrant_seconds() - before
+        turns = sum(map(len, self._rounds))
+        return [
+            {
+                "System": each.name,
+                "Store": each.store,
+                COST: 1000 * seconds[each] / turns,
+                **({"The Qdrant server's": 1000 * of_qdrant[each] / turns} if "server" in each.store else {}),
+                "Memories a user": len(self._memories),
+                "Turns a chat": turns / len(self._facts),
+                "Facts given": bills[each].counts["facts"],
+            }
+            for each in systems
+        ]
 
-    def _row(self, system, store, seconds, qdrant_before, bill):
-        thousands, of_qdrant = len(self._steps) / 1000, self._qdrant_seconds() - qdrant_before
-        return {
-            "System": system,
-            "Store": store,
-            COST: seconds / thousands,
-            **({"The Qdrant server's": of_qdrant / thousands} if "server" in store and of_qdrant else {}),
-            "Memories a user": len(self._memories),
-            "Turns a chat": len(self._steps) / len(self._facts),
-            "Facts given": bill.counts["facts"],
-        }
+    def _qdrant_seconds(self):
+        return cpu_seconds(self._bench.qdrant_pid) if self._bench.qdrant_pid else math.nan
+
+
+async def on_a_server(bench, run):
+    """Afterword on Kafka over each of Qdrant's interfaces, and then Mem0."""
+    ports = {"REST": 0} | ({"gRPC": bench.qdrant_grpc_port} if bench.qdrant_grpc_port else {})
+    async with contextlib.AsyncExitStack() as stack:
+        systems = []
+        for name, port in ports.items():
+            settings = bench.on_kafka(PARTITIONS) | {"qdrant_url": bench.qdrant, "qdrant_grpc_port": port}
+            stack.push_async_callback(drop_collection, bench.qdrant, settings["topic_prefix"])
+            systems.append(
+                await stack.enter_async_context(run.afterword(f"server, {name}, on Kafka", **settings))
+            )
+        return await run.compare(*systems, stack.enter_context(run.mem0("server, REST", bench.qdrant)))
 
 
 async def measure(bench):
     with ModelServer(record=False) as server:
         run = Run(bench, server)
-        rows = [await run.afterword("embedded"), run.mem0("local, one for each user")]
+        async with run.afterword("embedded") as ours:
+            with run.mem0("local, one for each user") as theirs:
+                rows = await run.compare(ours, theirs)
         targets = [Target("1,000 served turns against Mem0, embedded", rows[0][COST] / rows[1][COST], 0.8)]
         if bench.qdrant:
-            mem0 = run.mem0("server, REST", bench.qdrant)
-            ports = {"REST": 0} | ({"gRPC": bench.qdrant_grpc_port} if bench.qdrant_grpc_port else {})
-            for name, port in ports.items():
-                settings = bench.on_kafka(PARTITIONS) | {"qdrant_url": bench.qdrant, "qdrant_grpc_port": port}
-                async with contextlib.AsyncExitStack() as stack:
-                    stack.push_async_callback(drop_collection, bench.qdrant, settings["topic_prefix"])
-                    rows.append(await run.afterword(f"server, {name}, on Kafka", **settings))
-            what = f"1,000 served turns against Mem0, on Kafka and a server over {name}"
-            targets.append(Target(what, rows[-1][COST] / mem0[COST], 0.8))
-            rows.append(mem0)
+            rows += await on_a_server(bench, run)
+            what = "1,000 served turns against Mem0, on Kafka and a Qdrant server"
+            targets.append(Target(what, rows[-2][COST] / rows[-1][COST], 0.8))
     return Result(rows, targets)

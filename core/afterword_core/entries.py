@@ -1,7 +1,7 @@
 """A memory as it is stored: an `Entry`, and the mentions that it is computed from."""
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar, Literal, TypeVar, TypeVarTuple
+from typing import Any, ClassVar, Literal, TypeVar, TypeVarTuple
 
 from msgspec import Struct
 
@@ -323,7 +323,7 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True, dict=True)
 
     def worked_out(self, work: Callable[["Entry", *_Given], _T], *given: *_Given) -> _T:
         """What `work` gives for it. A reader shows an entry many times, so that is kept with it, and goes with it."""
-        kept: dict[object, _T] = self.__dict__
+        kept: dict[Any, _T] = self.__dict__
         if (key := (work, *given)) not in kept:
             kept[key] = work(self, *given)
         return kept[key]

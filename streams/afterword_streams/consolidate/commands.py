@@ -17,6 +17,7 @@ from afterword_core.entries import (
     Entry,
     Mark,
     Mention,
+    Removal,
 )
 from afterword_core.labels import field_label
 from afterword_core.ports import Store
@@ -44,7 +45,8 @@ async def apply_command(
 ) -> Counter[str]:
     """Stage one record of `commands`. Mentions that other generations must hear of are added to `decided`."""
     if isinstance(command, Decided):
-        await workspace.add([_adopted(command, generation), *command.links])
+        if not await _is_applied(workspace, command, generation):
+            await workspace.add([_adopted(command, generation), *command.links])
         return Counter()
     if isinstance(command, UpkeepStep):
         ours = command.generation == generation
@@ -177,6 +179,14 @@ async def _apply_upkeep(workspace: Workspace, step: UpkeepStep, decided: list[Me
     decided += step.mentions
     await workspace.add(step.mentions)
     return Counter(step.spent) + Counter(step.operations)
+
+
+async def _is_applied(workspace: Workspace, decided: Decided, generation: int) -> bool:
+    """Whether it is this generation's own forget, and is stored. Adding it again would read the whole scope."""
+    mention = decided.mention
+    if decided.generation != generation or decided.links or not isinstance(mention, Removal):
+        return False
+    return (stored := await workspace.get(mention.id)) is not None and mention in stored.mentions
 
 
 def _adopted(decided: Decided, generation: int) -> Mention:

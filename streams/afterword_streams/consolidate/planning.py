@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -16,6 +17,8 @@ from afterword_streams.consolidate import archive
 Find = Callable[[Iterable[str]], Awaitable[list[Entry]]]
 Everything = Callable[[], Awaitable[list[Entry]]]
 Suspects = Callable[[Mention], set[str]]
+EchoTests = dict[tuple[Removal, ...], Callable[[Statement], bool]]
+"""By marks. Fitting a forget plans it several times, and each would read the words of every memory again."""
 
 _WORDED = WORDED, archive.ARCHIVED + WORDED
 
@@ -26,8 +29,16 @@ def first_keys(mentions: Iterable[Mention], suspects: Suspects) -> set[str]:
 
 
 class Planner:
-    def __init__(self, scope: Scope, find: Find, suspects: Suspects, everything: Everything) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        find: Find,
+        suspects: Suspects,
+        everything: Everything,
+        echo_tests: EchoTests,
+    ) -> None:
         self._scope, self._find, self._suspects, self._everything = scope, find, suspects, everything
+        self._echo_tests = echo_tests
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """If a mention loses its text, the others of its turn are read too: their quotes may hold its words."""
@@ -73,10 +84,15 @@ class Planner:
 
     async def _stored_echoes(self, mentions: Sequence[Mention]) -> list[Statement]:
         """The stored statements that only their words tie to these mentions. It reads the whole scope."""
-        if not (marks := [each for each in mentions if isinstance(each, Removal) and each.names]):
+        marks = tuple(
+            replace(each, trims=()) for each in mentions if isinstance(each, Removal) and each.names
+        )
+        if not marks:
             return []
-        new, said = Echoes(self._scope, marks), statements_in(mentions_in(await self._everything()))
-        return [each for each in said if new.in_text(each) or new.in_quote(each)]
+        if marks not in self._echo_tests:
+            new = Echoes(self._scope, marks)
+            self._echo_tests[marks] = cache(lambda each: bool(new.in_text(each) or new.in_quote(each)))
+        return list(filter(self._echo_tests[marks], statements_in(mentions_in(await self._everything()))))
 
     async def _related(self, mentions: Sequence[Mention], *, in_archive: bool) -> dict[str, Entry]:
         """By id, the entries that bear on these mentions, those that bear on theirs, and so on."""

@@ -19,7 +19,7 @@ from afterword_core.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.archive import ARCHIVED
 from afterword_streams.consolidate.changes import Cause, Steps, with_step
-from afterword_streams.consolidate.planning import Planner, first_keys
+from afterword_streams.consolidate.planning import EchoTests, Planner, first_keys
 from afterword_streams.ledger.merges import Merges
 from afterword_streams.log.protocol import encode
 from afterword_streams.runtime.containment import rejection
@@ -41,6 +41,7 @@ class Workspace:
         self.steps: dict[str, Steps] = {}
         self._asked: set[str] = set()
         self._sampled: set[str] = set()
+        self._echo_tests: EchoTests = {}
         self._has_all = False
         self._ids_by_key: dict[str, set[str]] = defaultdict(set)
 
@@ -52,7 +53,7 @@ class Workspace:
 
     @property
     def planner(self) -> Planner:
-        return Planner(self.scope, self.find, self.suspects, self.everything)
+        return Planner(self.scope, self.find, self.suspects, self.everything, self._echo_tests)
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:

@@ -136,9 +136,10 @@ class _Written:
             else (item.turn_id, item.role, item.reason, item.author)
         )
         key = blake2b(msgspec.msgpack.encode((item.scope, item.session_id, what)), digest_size=12).digest()
-        if self._new[key] + self._old[key] + unwritten[key] >= COPIES_IN_LOG:
+        waiting = unwritten.get(key, 0)  # A counter's own default is a Python call.
+        if self._new.get(key, 0) + self._old.get(key, 0) + waiting >= COPIES_IN_LOG:
             return True
-        unwritten[key] += 1
+        unwritten[key] = waiting + 1
         return False
 
     def note(self, written: Counter[bytes]) -> None:

@@ -104,19 +104,19 @@ class Listener:
             return Hearing(root, UNREAD, "", item.said_us, item.sent_us, None, *place)
         else:
             return None
-        if item.scope.group:
+        if group := item.scope.group:
             turn.id = self._ledger.as_first_signed(item.scope, turn.id)
         if turn.role != "user":
             when = item.scope, item.session_id, turn.said_us
             turn.answers = self._last_asked.get((*when, turn.sent_us)) or self._ledger.rows.asked(*when)
-        named = self._named_by(item.scope, turn)
+        named, id = self._named_by(item.scope, turn) if group else [], TurnId.of(turn.id)
         turn.hears = named or None
-        whose = self._ledger.merges.account(item.scope.user), TurnId.of(turn.id).root
+        whose = self._ledger.merges.account(item.scope.user), id.root
         known = [] if whose in unheard else self._ledger.rows.heard(*whose)
         unheard.discard(whose)
         times = turn.said_us, turn.sent_us
         if isinstance(item, Said) and (
-            known or named or (turn.answers and (item.scope.group or self._ledger.concerns(item.scope)))
+            known or named or (turn.answers and (group or self._ledger.concerns(item.scope)))
         ):
             item.turn = self.recognised(item)
             if record.offset < self._lease.checkpoints[self._topic].through and was_a_repeat(
@@ -124,31 +124,32 @@ class Listener:
             ):
                 item.turn.gone = "repeat"
             turn = replace(item.turn, said_us=turn.said_us, sent_us=turn.sent_us)
-            times = item.turn.said_us, item.turn.sent_us
-        id = TurnId.of(turn.id)
-        if text and (turn.gone == "erased" or self._ledger.erased(item.scope, *times, id.author)):
+            times, id = (item.turn.said_us, item.turn.sent_us), TurnId.of(turn.id)
+        if text and (turn.gone == "erased" or self._ledger.erased(item.scope, *times, group and id.author)):
             turn, text = replace(turn, content=""), ""
         earlier = (e for place, e in known if (place, e.version) == (item.scope, id.version))
         if id.is_copy or turn.gone == "repeat" or (id.version and turn.gone):
             return None
-        if any(each.sent_us != turn.sent_us and (each.text or not text) for each in earlier):
+        if known and any(each.sent_us != turn.sent_us and (each.text or not text) for each in earlier):
             return None
         answers = None if turn.role == "user" else turn.answers or ""
         place = self._log, record.timestamp, record.offset
-        names = self._new_name(item.scope, turn), "".join(signed("", each) for each in named)
+        names = (
+            (self._new_name(item.scope, turn), "".join(signed("", each) for each in named)) if group else ()
+        )
         return Hearing(
             id.root, id.version, text, turn.said_us, turn.sent_us, answers, *place, stem_hash(turn), *names
         )
 
     def _named_by(self, scope: Scope, turn: Turn) -> list[str]:
         """An assistant that is given a group's memories repeats them in any later chat, under their members' names."""
-        if not scope.group or turn.role == "user":
+        if turn.role == "user":
             return []
         roots = self._ledger.rows.bearers(scope, name_hashes_in(turn.content), turn.sent_us)
         return sorted(set(map(author_of, roots)))
 
     def _new_name(self, scope: Scope, turn: Turn) -> str:
-        if not (scope.group and turn.role == "user" and text_hash(turn)):
+        if not (turn.role == "user" and text_hash(turn)):
             return ""
         name, own = name_hash(turn), TurnId.of(turn.id).root
         earlier = set(self._ledger.rows.bearers(scope, [name], turn.sent_us)) - {own}
