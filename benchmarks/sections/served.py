@@ -93,12 +93,13 @@ class Run:
 
             yield System("Afterword", store, chat, recaps=True)
 
-    @contextlib.contextmanager
-    def mem0(self, store, qdrant=None):
+    @contextlib.asynccontextmanager
+    async def mem0(self, store, qdrant=None):
         """It gets the memories that Afterword has."""
         with self._bench.peer("mem0") as mem0:
             known = dict.fromkeys(self._users, self._memories)
-            mem0.ask(job="fill", url=self._server.url, memories=known, qdrant=qdrant, **serving.EMBEDDER)
+            filled = {"url": self._server.url, "memories": known, "qdrant": qdrant, **serving.EMBEDDER}
+            await asyncio.to_thread(mem0.ask, job="fill", **filled)
 
             async def chat(steps):
                 return (await asyncio.to_thread(mem0.ask, job="chat", steps=steps))["cpu_seconds"]
@@ -147,15 +148,16 @@ async def on_a_server(bench, run):
             systems.append(
                 await stack.enter_async_context(run.afterword(f"server, {name}, on Kafka", **settings))
             )
-        return await run.compare(*systems, stack.enter_context(run.mem0("server, REST", bench.qdrant)))
+        return await run.compare(
+            *systems, await stack.enter_async_context(run.mem0("server, REST", bench.qdrant))
+        )
 
 
 async def measure(bench):
     with ModelServer(record=False) as server:
         run = Run(bench, server)
-        async with run.afterword("embedded") as ours:
-            with run.mem0("local, one for each user") as theirs:
-                rows = await run.compare(ours, theirs)
+        async with run.afterword("embedded") as ours, run.mem0("local, one for each user") as theirs:
+            rows = await run.compare(ours, theirs)
         targets = [Target("1,000 served turns against Mem0, embedded", rows[0][COST] / rows[1][COST], 0.8)]
         if bench.qdrant:
             rows += await on_a_server(bench, run)
