@@ -88,5 +88,6 @@ def _line_tokens(line: str) -> int:
     letters = len(words) + sum(
         [(len(word) - 1) // (plain if word.islower() else capitalised) for word in longer]
     )
-    wide = sum([(len(each.encode("utf-8", "surrogatepass")) + 1) // 2 for each in _WIDE.findall(line)])
+    others = () if line.isascii() else _WIDE.findall(line)
+    wide = sum([(len(each.encode("utf-8", "surrogatepass")) + 1) // 2 for each in others])
     return letters + len(_SIGNS.findall(line)) + wide

@@ -25,5 +25,5 @@ def to_us(moment: datetime) -> int:
 
 
 def to_datetime(at_us: int, zone_minutes: int = 0) -> datetime:
-    moment = _EPOCH + timedelta(microseconds=at_us)
+    moment = _EPOCH + _MICROSECOND * at_us
     return moment.astimezone(timezone(timedelta(minutes=zone_minutes))) if zone_minutes else moment

@@ -17,8 +17,8 @@ from tests.support.model_server import ModelServer
 
 ROUNDS, TURNS, TURNS_PER_SECOND = 3, 600, 50
 USERS, OPEN_CHATS, MEMORIES = 12, 3, 300
-CACHE_MB = 12
-"""Room for about five users, so that nobody who comes back is still in the cache."""
+CACHE_MB = 20
+"""Room for eight users at first and five at the end, so that nobody who comes back is still in the cache."""
 PARTITIONS = 6
 DRAIN_SECONDS = 2
 """Counted too. Asking for the status all that time would cost more than the last windows do."""

@@ -100,9 +100,8 @@ class _Block:
         members = {(_first_name(e), e.user_id) for e in entries if e.scope.group and e.user_id}
         self._bearers = Counter(name for name, _ in members)
         self._shown: dict[str, _Line] = {}
-        self._opened: set[str] = set()
-        self._days: set[tuple[str, str]] = set()
-        """The headings that are shown, and the days under each."""
+        self._frames: set[tuple[str, str]] = set()
+        """The headings that are shown, each alone and with each of its days."""
 
     def fill(self, entries: Iterable[Entry], share: float, or_alone: bool = False) -> None:
         misfits = 0
@@ -127,17 +126,22 @@ class _Block:
     def _add(self, group: Sequence[Entry], share: float) -> bool:
         if self.used + len(group[0].text) // _SPARSEST_TEXT > share * self.room:
             return False
-        lines = {entry.id: self._line(entry) for entry in group if entry.id not in self._shown}
-        headings = {line.heading for line in lines.values()} - self._opened
-        days = {(line.heading, line.day) for line in lines.values() if line.day} - self._days
-        used = self.used + sum([*map(prompt_tokens, headings), *(line.tokens for line in lines.values())])
-        used += _DAY_TOKENS * len(days)
+        lines: dict[str, _Line] = {}
+        used, frames = self.used, set[tuple[str, str]]()
+        for entry in group:
+            if entry.id in self._shown or entry.id in lines:
+                continue
+            line = lines[entry.id] = self._line(entry)
+            used += line.tokens
+            for frame in (line.heading, ""), (line.heading, line.day):
+                if frame not in self._frames and frame not in frames:
+                    frames.add(frame)
+                    used += _DAY_TOKENS if frame[1] else prompt_tokens(line.heading)
         if used > share * self.room:
             return False
         self.used = used
         self._shown |= lines
-        self._opened |= headings
-        self._days |= days
+        self._frames |= frames
         return True
 
     def _line(self, entry: Entry) -> _Line:

@@ -332,8 +332,8 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True, dict=True)
         return self.worked_out(Entry.view_as, self.status_at(now_us))
 
     def view_as(self, status: Status) -> Memory:
-        first = next(each for each in self.statements if each.claim)
-        evidence = self.evidence
+        first, claim = next((each, each.claim) for each in self.mentions if each.claim)
+        evidence, group = self.evidence, self.scope.group
         cited = {(each.event_id, each.said_us): each for each in reversed(evidence)}
         return Memory(
             id=self.id,
@@ -363,14 +363,14 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True, dict=True)
                 )
                 for each in reversed(cited.values())
             ],
-            happened_on=self.claims[0].happened_on,
+            happened_on=claim.happened_on,
             model=first.model,
             prompt_version=first.prompt_version,
             namespace=self.scope.namespace,
             recap=self.recap,
             times=self.times,
-            group=self.scope.group,
-            members=self.authors if self.scope.group else [],
+            group=group,
+            members=self.authors if group else [],
             only_for=self.only_for,
             tags={key: value for each in evidence for key, value in each.tags},
         )

@@ -1,6 +1,6 @@
 """Choosing the memories of a context block. It decodes a bounded number, however much is known of the user."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from afterword.context import Context
 from afterword.records import Scope
@@ -130,8 +130,10 @@ async def _choice(
     )
 
 
-def _once_each(entries: Iterable[Entry]) -> list[Entry]:
+def _once_each(entries: Sequence[Entry]) -> list[Entry]:
     """What several of the namespaces say in the same words takes room once."""
+    if len({each.scope for each in entries}) == 1:
+        return list({each.id: each for each in entries}.values())
     scopes: dict[tuple[object, ...], Scope] = {}
     kept: dict[str, Entry] = {}
     for entry in entries:

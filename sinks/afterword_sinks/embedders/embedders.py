@@ -98,7 +98,9 @@ class BatchingEmbedder(ABC):
 
     def _start_workers(self) -> None:
         self._workers = {worker for worker in self._workers if not worker.done()}
-        while len(self._workers) < self._parallel_batches:
+        for _ in range(
+            min(self._parallel_batches - len(self._workers), math.ceil(len(self._queued) / BATCH_TEXTS))
+        ):
             self._workers.add(asyncio.create_task(self._work()))
 
     async def _work(self) -> None:

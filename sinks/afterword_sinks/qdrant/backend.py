@@ -5,7 +5,8 @@ argument and result is plain data, so it can cross a socket.
 """
 
 import struct
-from collections.abc import Sequence
+from array import array
+from functools import cache
 from typing import Any, NamedTuple, Protocol, Self
 
 from msgspec import Struct, msgpack
@@ -71,12 +72,15 @@ class Row(Struct, array_like=True, gc=False):
         """`vectors` are by name, as either Qdrant library gives them."""
         if not vectors:
             return cls(msgpack.encode(payload))
-        dense, terms, weights = vectors[DENSE], vectors[SPARSE].indices, vectors[SPARSE].values
-        return cls(msgpack.encode(payload), _packed(dense, "f"), _packed(terms, "I"), _packed(weights, "f"))
+        dense, sparse = vectors[DENSE], vectors[SPARSE]
+        terms, weights = array("I", sparse.indices).tobytes(), array("f", sparse.values).tobytes()
+        return cls(msgpack.encode(payload), _floats(len(dense)).pack(*dense), terms, weights)
 
 
-def _packed(numbers: Sequence[float], code: str) -> bytes:
-    return struct.Struct(f"{len(numbers)}{code}").pack(*numbers)
+@cache
+def _floats(count: int) -> struct.Struct:
+    """For a long list it is three times as fast as an array."""
+    return struct.Struct(f"{count}f")
 
 
 class Scan(Struct):
