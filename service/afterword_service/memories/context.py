@@ -8,7 +8,7 @@ from afterword_core.block import Choice, compose
 from afterword_core.entries import Entry
 from afterword_core.style import STYLES
 from afterword_core.views.history import rivals
-from afterword_sinks.qdrant.filters import SERVED, Clause, HasId, OneOf, at_least, recallable, visible
+from afterword_sinks.qdrant.filters import SERVED, AtLeast, Clause, HasId, OneOf, recallable, visible
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_sinks.search.query import Search, search
 from afterword_sinks.search.working_set import WorkingSet
@@ -36,7 +36,7 @@ _OF_OTHERS = Clause(
     should=[
         OneOf("attribute", ESSENTIAL_ATTRIBUTES),
         OneOf("kind", ["instruction"]),
-        at_least("importance", ESSENTIAL),
+        AtLeast("importance", ESSENTIAL),
     ]
 )
 _STANDING_AT_MOST, _IMPORTANT_AT_MOST, _RECALLED_AT_MOST = 128, 32, 500
@@ -64,8 +64,8 @@ async def build_context(
     own = holding & known.meeting(OneOf("member", ["", member]))
     parts = [
         (own & known.meeting(_NAMED), _STANDING_AT_MOST),
-        (own & known.meeting(at_least("importance", ESSENTIAL)), _STANDING_AT_MOST),
-        (own & known.meeting(at_least("importance", IMPORTANT)), _IMPORTANT_AT_MOST),
+        (own & known.meeting(AtLeast("importance", ESSENTIAL)), _STANDING_AT_MOST),
+        (own & known.meeting(AtLeast("importance", IMPORTANT)), _IMPORTANT_AT_MOST),
     ]
     if (others := holding & ~own).any():
         parts.append((others & known.meeting(_OF_OTHERS), _STANDING_AT_MOST))

@@ -17,7 +17,7 @@ from afterword_core.entries import Entry
 from afterword_sinks.embedders.embedders import quicker
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Row, Scan
-from afterword_sinks.qdrant.filters import Below, Clause, HasId, OneOf, Where, any_of
+from afterword_sinks.qdrant.filters import AtLeast, Below, Clause, HasId, OneOf, Where, any_of
 from afterword_sinks.qdrant.position import Position
 
 logger = structlog.get_logger()
@@ -81,7 +81,7 @@ class Collection:
 
     async def changes(self, scope: Scope, partition: int, since: int) -> tuple[Position, list[Row]]:
         """A partition's position and the scope's points with a later version, from the collection that is live now."""
-        later = Where(scope, [Clause(must_not=[Below("version", since + 1)])]).clause
+        later = Where(scope, [AtLeast("version", since + 1)]).clause
         rows = await self._rows(self._alias, Clause(must=[Clause(should=[HasId([partition]), later])]))
         first = msgspec.msgpack.decode(rows[0].payload) if rows else {}
         return (points.to_position(first), rows[1:]) if first.get("status") == "mark" else (Position(), rows)

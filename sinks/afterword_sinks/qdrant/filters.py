@@ -32,6 +32,13 @@ class Below(Struct, tag=True):
     bound: int | float
 
 
+class AtLeast(Struct, tag=True):
+    """Nor does this."""
+
+    field: str
+    bound: int | float
+
+
 class HasId(Struct, tag=True):
     ids: Sequence[str | int]
 
@@ -42,7 +49,7 @@ class Clause(Struct, tag=True):
     must_not: Sequence["Condition"] = ()
 
 
-Condition = OneOf | Below | HasId | Clause
+Condition = OneOf | Below | AtLeast | HasId | Clause
 
 
 class Where(Struct):
@@ -90,12 +97,7 @@ def recallable(kinds: Collection[Kind] | None) -> list[Condition]:
 
 
 def began_between(start_us: int, end_us: int) -> Clause:
-    return Clause(must=[Below("valid_from_us", end_us)], must_not=[Below("valid_from_us", start_us)])
-
-
-def at_least(field: str, least: float) -> Clause:
-    """For a field that is at most 1. A point that lacks it does not match."""
-    return Clause(must=[Below(field, 2)], must_not=[Below(field, least)])
+    return Clause(must=[AtLeast("valid_from_us", start_us), Below("valid_from_us", end_us)])
 
 
 def _status_now(statuses: Collection[Status], now_us: int) -> Clause:
@@ -128,7 +130,7 @@ class Dialect:
     """The two libraries spell filters alike, apart from ranges and ids."""
 
     models: ModuleType
-    below: Callable[[float], object]
+    range: Callable[..., object]
     has_id: Callable[[Sequence[str | int]], object]
 
     def translate(self, condition: Condition) -> Any:
@@ -136,7 +138,9 @@ class Dialect:
             case HasId(ids):
                 return self.has_id(ids)
             case Below(field, bound):
-                return self.models.FieldCondition(key=field, range=self.below(bound))
+                return self.models.FieldCondition(key=field, range=self.range(lt=bound))
+            case AtLeast(field, bound):
+                return self.models.FieldCondition(key=field, range=self.range(gte=bound))
             case OneOf(_, []):
                 return self.has_id([])
             case OneOf(field, [value]):

@@ -38,9 +38,7 @@ OLDEST_SERVER = (1, 19)
 REST_PORT, GRPC_PORT = 6333, 6334
 _TRIAL_SECONDS = 2
 
-translate = Dialect(
-    models, lambda bound: models.Range(lt=bound), lambda ids: models.HasIdCondition(has_id=list(ids))
-).translate
+translate = Dialect(models, models.Range, lambda ids: models.HasIdCondition(has_id=list(ids))).translate
 
 _HTTP_STATUSES = {
     grpc.StatusCode.INVALID_ARGUMENT: 400,

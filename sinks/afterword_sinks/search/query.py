@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from afterword.times import DAY
 from afterword_core.entries import Entry
 from afterword_sinks.qdrant.collection import Collection
-from afterword_sinks.qdrant.filters import SERVED, Condition, at_least, began_between
+from afterword_sinks.qdrant.filters import SERVED, AtLeast, Condition, began_between
 from afterword_sinks.search import periods, ranking, relevance
 from afterword_sinks.search.calibration import Scale, scale_for, script_of
 from afterword_sinks.search.intents import Intents, intents_of
@@ -163,7 +163,7 @@ async def _overview(
     known: WorkingSet, asked: Search, found: ranking.Ranked, entries: list[Entry]
 ) -> ranking.Ranked:
     """The most important memories of the user that hold, after any that answer the question as it stands."""
-    important = await known.first(known.meeting(*asked.shown, at_least("importance", 0.75)), _SHORTLIST)
+    important = await known.first(known.meeting(*asked.shown, AtLeast("importance", 0.75)), _SHORTLIST)
     holding = {
         entry.id: entry
         for entry in (*important, *entries)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from afterword_core.entries import Entry
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Row
-from afterword_sinks.qdrant.filters import Below, Clause, Condition, HasId, OneOf
+from afterword_sinks.qdrant.filters import AtLeast, Below, Clause, Condition, HasId, OneOf
 
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
@@ -94,6 +94,8 @@ class Shelf:
                         mask[places[value]] = True
             case Below(field, bound):
                 mask = self.numbers(field) < bound
+            case AtLeast(field, bound):
+                mask = self.numbers(field) >= bound
             case HasId(ids):
                 mask[[self._places[id] for id in ids if id in self._places]] = True
             case Clause(must, should, must_not):

@@ -53,9 +53,7 @@ _UNINDEXED = "kind", "facets", "valid_from_us", "valid_to_us"
 
 Aside = Callable[[], object]
 
-_translate = Dialect(
-    edge, lambda bound: edge.RangeFloat(lt=bound), lambda ids: edge.HasIdCondition(set(ids))
-).translate
+_translate = Dialect(edge, edge.RangeFloat, lambda ids: edge.HasIdCondition(set(ids))).translate
 
 
 class _Stored(Struct, frozen=True):
