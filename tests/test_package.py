@@ -10,6 +10,8 @@ import pytest
 from tests.support.cli import ROOT
 from tests.support.events import session, write_events
 
+pytestmark = pytest.mark.slow
+
 UV = sys.executable, "-m", "uv"
 PYTHON = "env/bin/python"
 

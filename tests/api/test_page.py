@@ -10,6 +10,8 @@ from afterword import Scope
 from tests.api.browsing import PHONE, button, press, remembered, texts, visit
 from tests.support.events import event, session
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=\"document['title']='run'\"><b>ferns</b>"
 
 
@@ -56,7 +58,6 @@ def test_a_user_sees_why_corrects_forgets_exports_and_erases_by_keyboard(page, c
     assert client.export(scope).memories == []
 
 
-@pytest.mark.slow
 def test_a_user_walks_the_pages_by_keyboard_and_a_forget_removes_one(page, client):
     scope = Scope("acme", "walker")
     said = ("I have a sister called Ana.", f"I like rowing with Ana in Ghent {MARKUP}.", "I live in Paris.")

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.api.browsing import button, remembered, sign_in, texts, visit
+
+pytestmark = pytest.mark.slow
 
 LIST = "**/v1/memories?*"
 

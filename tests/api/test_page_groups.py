@@ -8,6 +8,8 @@ from tests.api.browsing import PHONE, button, remembered, sign_in, tab, texts, v
 from tests.support.events import event, session, turn
 from tests.support.model_server import claim, claims_reply, default_script, simple_claims
 
+pytestmark = pytest.mark.slow
+
 TRIP = "trip-2027"
 
 

@@ -12,6 +12,8 @@ from tests.support.events import session
 from tests.support.stack import scripted
 from tests.support.waiting import free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tenant(server):
@@ -120,7 +122,6 @@ def test_support_finds_mondays_chat_in_a_namespace_with_no_memory_and_the_reason
     expect(page.get_by_label("To", exact=True)).to_have_value("2026-03-02")
 
 
-@pytest.mark.slow
 def test_a_key_that_manages_tenants_sees_a_tenants_spend_against_its_budget(page, server):
     key = server.cli.json("keys", "create", "--operator")["key"]
     headers, change = {"Authorization": f"Bearer {key}"}, {"set": {"daily_tokens": 5000, "paused": True}}
@@ -172,7 +173,6 @@ def test_the_reference_sends_its_example_with_a_key(page, server):
     assert sent.value.status == 200 and sent.value.request.post_data_json["query"] == "Where do I live?"
 
 
-@pytest.mark.slow
 def test_on_kafka_a_trace_the_usage_and_a_receipt_are_shown(browser, cli, kafka, model):
     cli.settings, port = kafka | scripted(model), free_port()
     cli.start("worker").ready()

@@ -13,6 +13,8 @@ from tests.support.model_server import ModelServer, embeddings_reply, error_repl
 from tests.support.stack import scripted
 from tests.support.waiting import free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):

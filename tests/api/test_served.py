@@ -1,13 +1,18 @@
 """A real `afterword serve`, with the blocking client and other commands beside it."""
 
 import asyncio
+import socket
 import subprocess
 import sys
+from urllib.parse import urlsplit
+
+import pytest
 
 from afterword import Client, Scope
 from tests.api.rig import files_with
 from tests.support.cli import fetch
 from tests.support.events import event, session
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 def test_commands_work_beside_the_server_and_erase_leaves_no_text(server):
@@ -39,6 +44,13 @@ def test_pages_and_entities_are_printed_beside_the_server(server):
     assert [(each["id"], each["title"]) for each in server.cli.json("entities", *whose)] == [(ana.id, "Ana")]
 
 
+def test_headers_without_end_are_refused(server):
+    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), PATIENCE_SECONDS) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nX-Long: " + b"a" * 70_000)
+        assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+@pytest.mark.slow
 def test_the_api_keeps_to_its_description_under_generated_requests(server, tmp_path):
     key = server.cli.json("keys", "create", "--tenant", "fuzz")["key"]
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.tenant_id" = "fuzz"\n')

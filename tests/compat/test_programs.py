@@ -13,6 +13,8 @@ from tests.compat.released import HERE, install_data_folder, unpack
 from tests.support.cli import ROOT
 from tests.support.waiting import free_port
 
+pytestmark = pytest.mark.slow
+
 
 async def test_every_name_that_the_releases_docs_show_still_exists(tmp_path, model):
     released = json.loads((HERE / story.SECOND / "names.json").read_text())

@@ -15,6 +15,8 @@ from tests.compat.released import install_data_folder, install_topics, shown, un
 from tests.support.events import event, session
 from tests.support.stack import running
 
+pytestmark = pytest.mark.slow
+
 ANA, BO = Scope("acme", "u1"), Scope("acme", "bo")
 each_release = pytest.mark.parametrize("release", story.RELEASES)
 
@@ -245,7 +247,6 @@ async def test_kafka_topics_and_their_store_open_whole_and_go_on(cli, kafka, rel
         await assert_whole_and_goes_on(site)
 
 
-@pytest.mark.slow
 @each_release
 async def test_a_lost_store_is_refilled_from_kafka_topics(cli, kafka, release):
     async with opened(cli, await install_topics(cli, release, kafka, store=False)) as site:
@@ -253,7 +254,6 @@ async def test_a_lost_store_is_refilled_from_kafka_topics(cli, kafka, release):
         await assert_same_memories(site)
 
 
-@pytest.mark.slow
 @each_release
 async def test_kafka_topics_move_to_another_partition_count_with_their_unfinished_work(cli, kafka, release):
     released = await install_topics(cli, release, kafka)

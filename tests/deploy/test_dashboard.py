@@ -16,6 +16,8 @@ from tests.support.model_server import Reply, claim, claims_reply, error_reply, 
 from tests.support.stack import scripted
 from tests.support.waiting import free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 PANELS = json.loads((ROOT / "deploy" / "grafana" / "dashboard.json").read_text())["panels"]
 
 

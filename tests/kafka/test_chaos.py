@@ -2,9 +2,13 @@
 
 from random import Random
 
+import pytest
+
 from benchmarks.chaos import runs
 from benchmarks.chaos.rig import Rig
 from benchmarks.chaos.workload import Workload, audit, broken
+
+pytestmark = pytest.mark.slow
 
 
 async def test_killed_stopped_and_frozen_workers_lose_and_double_nothing(tmp_path, bootstrap):

@@ -11,6 +11,8 @@ from tests.support.model_server import Hold, default_script
 from tests.support.stack import running, scripted
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 STORY = [
     *session("I live in Paris.", "I keep bees.", id="january", at="2026-01-05"),
     *session("I moved to Berlin.", "A: Noted.", "I keep bees.", id="march", at="2026-03-02"),
@@ -48,7 +50,6 @@ def test_a_worker_gives_the_memories_of_an_embedded_run_and_a_second_publish_cos
     assert "Paris" not in worker.log.read_text()
 
 
-@pytest.mark.slow
 def test_stages_split_over_workers_and_a_second_embedded_store_is_refused(cli, kafka, model):
     cli.settings = kafka | scripted(model)
     front = [cli.start("worker", "--stages", "intake,window") for _ in range(2)]

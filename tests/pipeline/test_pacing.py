@@ -1,19 +1,26 @@
 """What may run ahead, and what may wait."""
 
 import asyncio
+import time
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 from afterword.errors import Withdrawn
 from afterword.policy import Policy
+from afterword.records import Scope
 from afterword_core.metrics import REGISTRY
 from afterword_extractors.builtin import BuiltinExtractor
 from afterword_extractors.router import Router
+from afterword_service.access.audit import Audit
 from afterword_service.app import housekeeping
 from afterword_service.app.wiring import Wiring
+from afterword_service.memories.control import Control
+from afterword_streams.backends.embedded import host
 from afterword_streams.backends.embedded.log import SqliteLog
+from afterword_streams.runtime.traffic import Traffic
 from tests.extractors.rig import window
 from tests.support.events import event, session
 from tests.support.model_server import Hold, default_script
@@ -57,6 +64,20 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
         await stack.until(lambda: stack.texts("other0"))
         await stack.until_status(lambda status: status.operations["add"] == 33)
         assert "Plays oboe" in await stack.texts()
+
+
+async def test_steady_turns_gather_on_the_embedded_log_while_commands_pass(tmp_path, model, monkeypatch):
+    monkeypatch.setattr(Traffic, "is_steady", lambda *_: True)
+    monkeypatch.setattr(host, "GATHER_SECONDS", 3600)
+    async with running(tmp_path, **scripted(model)) as stack:
+        await stack.feed(session("I keep bees."))
+        await stack.publish(session("I play oboe.", id="s2"))
+        control, [bees] = Control(stack.runtime, Audit(stack.runtime)), await stack.memories()
+        assert (await control.decide("test", Scope("acme", "u1"), "forget", bees.id)).applied
+        assert (await stack.texts(), model.calls["extract"]) == ([], 1)
+        monkeypatch.setattr(host, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 3600))
+        await stack.feed()
+        assert await stack.texts() == ["Plays oboe"]
 
 
 async def test_the_metrics_show_the_turns_that_wait(stack, model, monkeypatch):

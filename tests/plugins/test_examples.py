@@ -9,6 +9,8 @@ from tests.support.cli import ROOT
 from tests.support.events import session, write_events
 from tests.support.stack import running
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "examples" / "plugins"
 
 

@@ -237,6 +237,18 @@ def test_a_speaker_is_named_only_where_the_text_does_not_say_whose_it_is():
     ]
 
 
+def test_a_memory_that_was_shown_before_is_shown_as_it_stands_now():
+    trip = memory("Is in Rome", expires_us=NOW + DAY)
+    old = memory("Lives in Leeds", attribute="home", value="Leeds", status="superseded", valid_to_us=DAY)
+    new = memory("Lives in York", attribute="home", value="York")
+    before = compose(Choice(profile=[trip], recalled=[old], companions={old.id: [new]}), 300, NOW)
+    assert "Profile:" in before.text and "Past" not in before.text and 'replaced by "York"' in before.text
+    choice, later = Choice(recalled=[trip, old]), NOW + 2 * DAY
+    after = compose(choice, 300, later)
+    assert after == compose(Choice(recalled=[replace(each) for each in choice.recalled]), 300, later)
+    assert "Past" in after.text and "York" not in after.text + repr(vars(old))
+
+
 async def test_the_profile_reads_no_other_memory(store, monkeypatch):
     await store.write([entry("Lives in Berlin", attribute="home"), *(entry(f"fact {n}") for n in range(300))])
     read, to_entry = [], points.to_entry

@@ -133,6 +133,17 @@ async def test_the_default_model_finds_by_meaning(model, tmp_path):
     assert nearest.entry.text == "Is allergic to peanuts"
 
 
+async def test_a_recap_gets_the_quicker_vector_and_a_fact_the_full_one(model, tmp_path):
+    text = "Suggested three hotels in Porto near the river"
+    fact, recap = entry(text), entry(text, name="recap", recap="reply")
+    async with embedded_catalog(tmp_path, "test") as catalog:
+        store = await catalog.create(1, model, "log")
+        await store.write([fact, recap])
+        [near] = await store.similar(ANA, [entry(text, name="new")], 2)
+    cosines = {each.entry.id: each.cosine for each in near}
+    assert 0.98 < cosines[recap.id] < 0.998 < cosines[fact.id]
+
+
 async def test_a_folder_gives_the_same_vectors_whatever_the_batch(model):
     vector, *_ = await model.embed(["Is vegan", "", "\ud800", "word " * 5000])
     cached = user_cache_path("afterword") / "models" / f"models--{DEFAULT_MODEL.replace('/', '--')}"
