@@ -251,7 +251,10 @@ def check(seed, **options):
     read = status.extracted + sum(
         status.skipped_by_reason.get(each, 0) for each in ("edited", "deleted", "no_user_turn")
     )
-    assert len(kept) <= read <= max(len(sent), homes.total()), (
+    # Which turn a reply answers can depend on timing, and the reply to an opted-out one is counted with those.
+    turns = [turn for window in windows.values() for turn in window.turns if turn.counts]
+    unread = {turn.id for turn in turns if (turn.role, turn.gone) == ("assistant", "opted_out")}
+    assert len(kept) - len(unread) <= read <= max(len(sent), homes.total()), (
         f"{read} turns extracted or skipped, of {len(sent)}"
     )
     assert (status.turns, status.waiting, status.open_turns) == (status.extracted, 0, 0), (
