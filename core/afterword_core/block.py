@@ -168,7 +168,7 @@ class _Block:
 
 
 def _line(entry: Entry, heading: str, status: Status, new_value: str, speaker: str | None) -> _Line:
-    memory = entry.view_as(status)
+    memory = entry.worked_out(Entry.view_as, status)
     first = min(entry.evidence, key=lambda each: abs(each.said_us - entry.valid_from_us))
     day = _day(memory.valid_from, first.zone_minutes)
     opening = label(memory) + (f", replaced by {_quoted(new_value)}" if new_value else "")

@@ -1,11 +1,13 @@
 """Topics whose partition count or settings would lose data stop a start, on a real broker."""
 
+import httpx
 import pytest
 from aiokafka.admin import NewPartitions, NewTopic
 
 from afterword.errors import Misconfigured
 from afterword.records import Scope
 from afterword_core.records import Command
+from afterword_service.api.app import create_app
 from afterword_service.app.runtime import Runtime
 from afterword_service.operations.doctor import examine
 from afterword_service.operations.interfaces import kafka_needs
@@ -13,6 +15,7 @@ from afterword_service.settings import Settings
 from afterword_streams.log.commands import send_commands
 from afterword_streams.log.generations import Build, Generations
 from afterword_streams.log.topics import Generation, PartitionsChanged, Topics, create_topics
+from tests.support.events import session
 from tests.support.stack import scripted
 from tests.support.waiting import until
 
@@ -45,6 +48,16 @@ async def unrecorded_deployment(runtime, partitions):
     commands = [Command(f"c{n}", Scope("acme", f"u{n}"), "remember", 1, 1, content="Hi") for n in range(9)]
     await send_commands(log, Generations(log, runtime.topics), commands)
     return log
+
+
+async def test_added_partitions_are_reported_to_a_caller_who_sends_only_turns(runtime, monkeypatch):
+    monkeypatch.setattr("afterword_service.app.runtime.LOOK_SECONDS", 0)
+    async with runtime(partitions=1) as running:
+        transport = httpx.ASGITransport(await create_app(running))
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
+            assert (await http.post("/v1/events", json=session("I keep bees."))).status_code == 202
+            await grow(await running.log(), [running.topics.commands], 3)
+            assert MEND in (await http.post("/v1/events", json=session("I keep bees."))).json()["detail"]
 
 
 @pytest.mark.parametrize("grown", [slice(None), slice(1), slice(1, 2)], ids=["all", "commands", "memories"])

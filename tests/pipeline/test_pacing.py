@@ -67,7 +67,8 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
 
 
 async def test_steady_turns_gather_on_the_embedded_log_while_commands_pass(tmp_path, model, monkeypatch):
-    monkeypatch.setattr(Traffic, "is_steady", lambda *_: True)
+    first = {}
+    monkeypatch.setattr(Traffic, "is_steady", lambda self, _: self is first.setdefault(0, self))
     monkeypatch.setattr(host, "GATHER_SECONDS", 3600)
     async with running(tmp_path, **scripted(model)) as stack:
         await stack.feed(session("I keep bees."))
@@ -78,6 +79,9 @@ async def test_steady_turns_gather_on_the_embedded_log_while_commands_pass(tmp_p
         monkeypatch.setattr(host, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 3600))
         await stack.feed()
         assert await stack.texts() == ["Plays oboe"]
+        # Only one request had gathered, so the next does not wait.
+        await stack.feed(session("I keep goats.", id="s3"))
+        assert len(await stack.texts()) == 2
 
 
 async def test_the_metrics_show_the_turns_that_wait(stack, model, monkeypatch):

@@ -1,6 +1,5 @@
 """A reader's cache is bounded, and no replica's serves what was taken back or misses a write that was waited for."""
 
-import asyncio
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
@@ -9,7 +8,6 @@ import pytest
 from afterword import Scope
 from afterword.times import wall_clock
 from afterword_service.access.audit import Audit
-from afterword_service.app.housekeeping import sweep_shelves
 from afterword_service.memories.context import build_context
 from afterword_service.memories.control import Control
 from afterword_sinks.qdrant.collection import Collection
@@ -74,15 +72,13 @@ async def test_a_replica_shows_each_change_as_soon_as_it_was_waited_for(
 
 
 async def test_an_erasure_leaves_a_cache_though_no_worker_runs_and_nobody_reads(tmp_path, model, monkeypatch):
-    monkeypatch.setattr("afterword_service.app.housekeeping.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("afterword_service.erasure.sweeping.SWEEP_SECONDS", 0.01)
     async with running(tmp_path, **scripted(model)) as stack:
         await stack.feed(session("I keep bees."))
     async with running(tmp_path, ["intake"], **scripted(model)) as stack:
         assert await is_cached(stack.runtime)
         await stack.publish(event("erase"))
-        sweeping = asyncio.create_task(sweep_shelves(stack.runtime))
         await stack.until(lambda: not stack.runtime.shelves.bytes)
-        sweeping.cancel()
         assert await served(stack.runtime) == []
 
 

@@ -115,7 +115,8 @@ async def test_a_scrub_leaves_no_removed_text_even_if_its_holder_is_killed(tmp_p
         assert await store.marked(3) == 9
 
 
-async def test_what_is_written_during_a_scrub_is_kept(tmp_path):
+async def test_what_is_written_during_a_scrub_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge, "_POINTS_PER_STEP", 16)
     async with opened(tmp_path) as (catalog, store):
         await store.write([entry(f"Has dog {n}") for n in range(40)])
         scrubbing, written = asyncio.create_task(catalog.scrub()), 0

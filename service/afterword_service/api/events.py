@@ -64,6 +64,9 @@ async def publish(using: Using, caller: Who, request: Request, wait: Wait = Fals
         raise Rejected(bad[0].reason, f"no event is usable; the first: {bad[0].detail}")
     if commands:
         await using.control.send(caller.actor, list(commands.values()))
+    else:
+        async with log_deadline():
+            await using.runtime.check_partitions_lately()
     done = wait and await _applied(using, [each for each in events if isinstance(each, Event)])
     return Json(wire.Published(len(events) - len(bad), bad, done), 200 if done else 202)
 

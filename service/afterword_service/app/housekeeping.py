@@ -3,19 +3,15 @@
 import asyncio
 import contextlib
 import sqlite3
-from collections.abc import AsyncIterator, Iterable
-from functools import partial
+from collections.abc import AsyncIterator
 
 import structlog
 
 from afterword.errors import AfterwordError, Unavailable
-from afterword.records import Scope
 from afterword_core import metrics
-from afterword_core.entries import Entry
 from afterword_service.access.audit import Audit
 from afterword_service.app.runtime import Runtime
 from afterword_service.erasure.scrubbing import followed, scrub
-from afterword_streams.ledger.standing import Ledger
 from afterword_streams.status import read_generation, summarise
 
 logger = structlog.get_logger()
@@ -35,7 +31,6 @@ async def housekeeping(runtime: Runtime, audit: Audit | None = None) -> AsyncIte
     audit = audit or Audit(runtime)
     tasks = [
         asyncio.create_task(_scrub_as_needed(runtime)),
-        asyncio.create_task(sweep_shelves(runtime)),
         asyncio.create_task(_collect(audit)),
         asyncio.create_task(_count_waiting(runtime)),
     ]
@@ -76,20 +71,6 @@ async def _scrub_as_needed(runtime: Runtime) -> None:
         except _PASSING as error:
             logger.warning("an erasure waits", cause=str(error))
             await asyncio.sleep(RETRY_SECONDS)
-
-
-async def sweep_shelves(runtime: Runtime) -> None:
-    """Reads hide erased text at once. This takes it out of the process too, though nobody reads that user again."""
-    while True:
-        await asyncio.sleep(POLL_SECONDS)
-        if runtime.shelves.bytes:
-            with contextlib.suppress(*_PASSING):
-                ledger = await runtime.ledger()
-                await runtime.shelves.sweep(ledger.erasures_noted, partial(_stands, ledger))
-
-
-def _stands(ledger: Ledger, scope: Scope, entries: Iterable[Entry]) -> bool:
-    return not ledger.concerns(scope) or all(map(ledger.is_whole, entries))
 
 
 async def _collect(audit: Audit) -> None:

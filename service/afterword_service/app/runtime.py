@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -16,6 +16,7 @@ from afterword.times import DAY, wall_clock
 from afterword_service.app.plugins import PluginEmbedder
 from afterword_service.app.waiting import Lately
 from afterword_service.erasure.hiding import Hiding
+from afterword_service.erasure.sweeping import sweeping
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, StoreCheck
 from afterword_service.settings import Settings
 from afterword_service.settings.origins import reveal
@@ -34,6 +35,7 @@ from afterword_streams.log.protocol import Log
 from afterword_streams.log.topics import Topics, keys_spec
 
 T = TypeVar("T")
+LOOK_SECONDS = 1
 
 
 class Runtime:
@@ -46,6 +48,7 @@ class Runtime:
         self.stack = AsyncExitStack()
         self.other_embedders: dict[str, BatchingEmbedder] = {}
         self.shelves = Shelves(settings.read_cache_mb * 2**20, time.monotonic)
+        self._partitions_due = 0.0
         self._erasures: Lately[None] = Lately()
         self._opened: dict[str, Any] = {}
         self._opening: dict[str, asyncio.Lock] = {}
@@ -108,6 +111,11 @@ class Runtime:
                 self.other_embedders[name] = self._remote_embedder(remote, settings.embedding_url)
         return self.other_embedders.get(name, self.embedder)
 
+    def clear_vectors(self) -> None:
+        """Those that the embedders have cached."""
+        for embedder in (self.embedder, self.local_embedder, *self.other_embedders.values()):
+            embedder.clear()
+
     async def connection(self) -> Log:
         """The log as it is, with no topic created."""
         return await self._once("connection", self._connect)
@@ -140,6 +148,12 @@ class Runtime:
         generations = await self.generations()
         await check_partitions(await self.log(), generations)
         return generations
+
+    async def check_partitions_lately(self) -> None:
+        """As `partitions` does, for a caller that asks very often. Once it has passed, it rests for a moment."""
+        if time.monotonic() >= self._partitions_due:
+            await self.addressed_generations()
+            self._partitions_due = time.monotonic() + LOOK_SECONDS
 
     async def generations(self) -> Generations:
         """Which generations exist and which is live, as the `control` topic says now."""
@@ -239,9 +253,11 @@ class Runtime:
         catalog = await self.catalog()
         cache_seconds = 0 if self.embedded else KAFKA_CACHE_SECONDS
         check = StoreCheck(self.connection, self.topics, catalog, cache_seconds)
-        hiding = Hiding(lambda: self._once("ledger", self._open_ledger), cache_seconds)
+        open_ledger = partial(self._once, "ledger", self._open_ledger)
+        hiding = Hiding(open_ledger, cache_seconds)
         self.stack.push_async_callback(hiding.close)
         self.stack.push_async_callback(check.close)
+        await self.stack.enter_async_context(sweeping(self.shelves, open_ledger, self.clear_vectors))
         return (
             (await catalog.live(self.embedder_named, self.settings.weights))
             .guarded_by(check, self.shelves)

@@ -47,10 +47,10 @@ async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) 
     """Wait for the erasures so far to be applied, and scrub. Returns the generations that are behind."""
     done = _Scrubbed(await runtime.log_id(), (await followed(runtime)).removals)
     if only_if_due and (not has_files(runtime) or _reached(runtime, done)):
-        _clear_caches(runtime)
+        runtime.clear_vectors()
         return []
     behind = await _generations_behind(runtime, seconds)
-    _clear_caches(runtime)
+    runtime.clear_vectors()
     if not has_files(runtime):
         return behind
     async with AsyncFileLock(runtime.data_dir / "scrub.lock", run_in_executor=False):
@@ -70,11 +70,6 @@ async def scrub(runtime: Runtime, seconds: float, *, only_if_due: bool = False) 
             with contextlib.suppress(OSError):  # Without the marker, the next start scrubs again.
                 _marker(runtime).write_bytes(msgspec.json.encode(done))
     return behind
-
-
-def _clear_caches(runtime: Runtime) -> None:
-    for embedder in (runtime.embedder, runtime.local_embedder, *runtime.other_embedders.values()):
-        embedder.clear()
 
 
 def _marker(runtime: Runtime) -> Path:

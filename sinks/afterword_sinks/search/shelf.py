@@ -18,7 +18,7 @@ from afterword_sinks.qdrant.filters import AtLeast, Below, Clause, Condition, Ha
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
 
-_DECODED_BYTES, _DECODED_GROWTH = 2500, 4
+_DECODED_BYTES, _DECODED_GROWTH = 3500, 4
 """What a memory takes once it is decoded and shown: so much, and so many times its payload."""
 
 

@@ -47,7 +47,8 @@ _POINT_BYTES = 2**15
 """Enough for two copies of a vector of 4,096 dimensions."""
 _SPARE_BYTES = MIB
 """Kept free for what the engine writes when it opens, flushes or closes a shard."""
-_POINTS_PER_STEP = 16
+_POINTS_PER_STEP = 256
+"""Of a scrub. A read waits a few milliseconds for a step, and each step waits behind the reads of a busy process."""
 _UNINDEXED = "kind", "facets", "valid_from_us", "valid_to_us"
 """They only narrow a listing of one scope. An index takes 2 MB when it is empty, and a part of every write."""
 

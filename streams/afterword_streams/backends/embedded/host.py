@@ -48,9 +48,12 @@ class EmbeddedHost(Host):
             if self.topics.turns not in lease.positions:
                 await feed(self._sqlite, lease)
             elif now >= self._gathers_until:
+                has_waited = self._gathers_until > 0
                 for batch in await feed(self._sqlite, lease):
+                    if has_waited and len({each.timestamp for each in batch.records}) < 2:
+                        self._traffic = Traffic()  # Nothing gathered, so the only sender may be waiting.
                     self._traffic.note(batch, now)
-                self._gathers_until = now + GATHER_SECONDS * self._traffic.is_steady(now)
+                self._gathers_until = now + GATHER_SECONDS if self._traffic.is_steady(now) else 0
 
     async def _trim(self) -> None:
         while True:
