@@ -47,7 +47,7 @@ _POINT_BYTES = 2**15
 """Enough for two copies of a vector of 4,096 dimensions."""
 _SPARE_BYTES = MIB
 """Kept free for what the engine writes when it opens, flushes or closes a shard."""
-_POINTS_PER_STEP = 256
+_POINTS_PER_STEP = 128
 """Of a scrub. A read waits a few milliseconds for a step, and each step waits behind the reads of a busy process."""
 _UNINDEXED = "kind", "facets", "valid_from_us", "valid_to_us"
 """They only narrow a listing of one scope. An index takes 2 MB when it is empty, and a part of every write."""
@@ -55,6 +55,11 @@ _UNINDEXED = "kind", "facets", "valid_from_us", "valid_to_us"
 Aside = Callable[[], object]
 
 _translate = Dialect(edge, edge.RangeFloat, lambda ids: edge.HasIdCondition(set(ids))).translate
+
+
+class Brief(partial[object]):
+    """A step's work that belongs on the event loop. The engine's bindings give up the interpreter's lock for each
+    point that they make, and another thread would wait for a busy loop every time."""
 
 
 class _Stored(Struct, frozen=True):
@@ -120,7 +125,7 @@ class EdgeEngine:
         """Overwritten bytes stay in a shard's log and pages, so copy what is live to a new one.
 
         Other calls may be made between the steps. The work that a step yields must be done before the next, and
-        may be done on another thread, since it touches no shard that is in use.
+        may be done on another thread, unless it is `Brief`, since it touches no shard that is in use.
         """
         for collection, stored in self._manifest.collections.items():
             if self._manifest.collections.get(collection) == stored:
@@ -139,14 +144,16 @@ class EdgeEngine:
         target, start = self._loaded[fresh.shard], None
         while self._manifest.collections.get(collection) == stored:
             records, start = self._shard(collection).scroll(_whole(_POINTS_PER_STEP, start=start))
-            yield partial(self._write, target, _as_written(records))
+            updates: list[edge.UpdateOperation] = []
+            yield Brief(self._prepare, records, updates.append)
+            yield partial(target.update, *updates)
             if start is None:
                 yield target.flush
                 break
         if self._manifest.collections.get(collection) == stored:
             if ids := list(self._rewritten or ()):
                 records, _ = self._shard(collection).scroll(_whole(len(ids), Clause(must=[HasId(ids)])))
-                self._write(target, _as_written(records))
+                self._prepare(records, target.update)
             self._adopt(collection, fresh)
             yield partial(self._discard, stored.shard)
 
@@ -160,7 +167,9 @@ class EdgeEngine:
         kept = Clause(must=[HasId([point.id for point in points])], must_not=[replacing])
         request = edge.ScrollRequest(limit=len(points), filter=_translate(kept), with_payload=False)
         kept_ids = {str(record.id) for record in shard.scroll(request)[0]}
-        self._write(shard, [(p.id, _vectors(p), p.payload) for p in points if str(p.id) not in kept_ids])
+        shard.update(
+            self._upsert([(p.id, _vectors(p), p.payload) for p in points if str(p.id) not in kept_ids])
+        )
         if self._rewritten is not None:
             self._rewritten.update(point.id for point in points)
 
@@ -213,13 +222,16 @@ class EdgeEngine:
             self._loaded[stored.shard] = edge.EdgeShard.load(str(self._shards / stored.shard), _config())
         return self._loaded[stored.shard]
 
-    def _write(self, shard: edge.EdgeShard, points: list[tuple[Any, Any, Any]]) -> None:
+    def _prepare(self, records: list[edge.Record], take: Callable[[edge.UpdateOperation], object]) -> None:
+        take(self._upsert([(record.id, record.vector or {}, record.payload) for record in records]))
+
+    def _upsert(self, points: list[tuple[Any, Any, Any]]) -> edge.UpdateOperation:
         """Each point is an id, its vectors and its payload."""
         payload_bytes = len(msgspec.json.encode([payload for *_, payload in points]))
         # Room for the write-ahead log, the storage and the indexes.
         needed = _SPARE_BYTES + 3 * payload_bytes + len(points) * _POINT_BYTES
         require_room(self._shards, needed, "write to the store")
-        shard.update(edge.UpdateOperation.upsert_points([edge.Point(*point) for point in points]))
+        return edge.UpdateOperation.upsert_points([edge.Point(*point) for point in points])
 
     def _new_shard(self, layout: Layout) -> _Stored:
         self._create_shard(stored := _Stored(layout, uuid4().hex))
@@ -275,10 +287,6 @@ def _config(vectors: dict[str, edge.EdgeVectorParams] | None = None) -> edge.Edg
 def _whole(limit: int, among: Clause | None = None, start: Any = None) -> edge.ScrollRequest:
     where = _translate(among) if among else None
     return edge.ScrollRequest(offset=start, limit=limit, filter=where, with_payload=True, with_vector=True)
-
-
-def _as_written(records: list[edge.Record]) -> list[tuple[Any, Any, Any]]:
-    return [(record.id, record.vector or {}, record.payload) for record in records]
 
 
 def _read_manifest(path: Path) -> _Manifest | None:

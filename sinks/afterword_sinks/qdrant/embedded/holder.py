@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 from afterword.errors import Misconfigured, Unavailable
 from afterword_sinks.qdrant.backend import Backend
 from afterword_sinks.qdrant.embedded import channel
-from afterword_sinks.qdrant.embedded.edge import EdgeEngine
+from afterword_sinks.qdrant.embedded.edge import Brief, EdgeEngine
 
 _PATIENCE_SECONDS = 60.0
 _RETRY_SECONDS = 0.02
@@ -96,7 +96,11 @@ class _Shared:
             steps = engine.scrub_steps()
             try:
                 while aside := await self._on_thread(next, steps, None):
-                    await self._on_thread(aside, apart=True)
+                    if isinstance(aside, Brief):
+                        with self._sorted_errors():
+                            aside()
+                    else:
+                        await self._on_thread(aside, apart=True)
             finally:
                 await self._on_thread(steps.close)
 
