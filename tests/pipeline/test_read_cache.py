@@ -24,7 +24,8 @@ from tests.support.stack import running, scripted
 
 @pytest.fixture
 def whole_reads(monkeypatch):
-    """The scopes that were not found in a cache."""
+    """The scopes that were not found in a cache. Nothing is swept, so each read must hide what has gone."""
+    monkeypatch.setattr("afterword_service.erasure.sweeping.SWEEP_SECONDS", 3600)
     scopes, rows = [], Collection.rows
     monkeypatch.setattr(Collection, "rows", lambda self, scope: scopes.append(scope) or rows(self, scope))
     return scopes
