@@ -14,7 +14,6 @@ from afterword.errors import Misconfigured
 from afterword.records import Scope
 from afterword.times import DAY, wall_clock
 from afterword_service.app.plugins import PluginEmbedder
-from afterword_service.app.waiting import Lately
 from afterword_service.erasure.hiding import Hiding
 from afterword_service.erasure.sweeping import sweeping
 from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS, StoreCheck
@@ -49,7 +48,6 @@ class Runtime:
         self.other_embedders: dict[str, BatchingEmbedder] = {}
         self.shelves = Shelves(settings.read_cache_mb * 2**20, time.monotonic)
         self._partitions_due = 0.0
-        self._erasures: Lately[None] = Lately()
         self._opened: dict[str, Any] = {}
         self._opening: dict[str, asyncio.Lock] = {}
 
@@ -57,7 +55,6 @@ class Runtime:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._erasures.close()
         await self.stack.aclose()
         if ledger := self._opened.get("ledger"):
             ledger.close()
@@ -204,13 +201,9 @@ class Runtime:
         )
 
     async def publisher(self) -> Publisher:
-        """It leaves out text that was taken back. On Kafka it goes by erasures alone, and as lately as reads do."""
-        log, ledger = await self.log(), await self._once("ledger", self._open_ledger)
-        if self.embedded:
-            await ledger.refresh()
-            await ledger.refresh_heard()
-        else:
-            await self._erasures.get(lambda: ledger.refresh(()), KAFKA_CACHE_SECONDS)
+        """It leaves out text that was taken back. On Kafka it goes by erasures alone."""
+        log, ledger = await self.log(), await self.ledger(None if self.embedded else ())
+        await ledger.refresh_heard(None if self.embedded else ())
         return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock, ledger)
 
     async def _open_ledger(self) -> LogLedger:
