@@ -1,5 +1,9 @@
 """A reader's cache is bounded, and no replica's serves what was taken back or misses a write that was waited for."""
 
+import asyncio
+import gc
+import itertools
+import tracemalloc
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
@@ -8,6 +12,8 @@ import pytest
 from afterword import Scope
 from afterword.times import wall_clock
 from afterword_service.access.audit import Audit
+from afterword_service.api.app import create_app
+from afterword_service.app.waiting import Lately
 from afterword_service.memories.context import build_context
 from afterword_service.memories.control import Control
 from afterword_sinks.qdrant.collection import Collection
@@ -15,7 +21,7 @@ from afterword_sinks.qdrant.shelves import KEPT_SECONDS, Shelves
 from afterword_streams.consolidate.agreement import StoreBehind
 from afterword_streams.consolidate.writer import _versioned
 from afterword_streams.log.protocol import encode
-from tests.api.rig import serving
+from tests.api.rig import Api, serving
 from tests.pipeline.test_agreement import U1, erased, idle, snapshot
 from tests.sinks.support import entry
 from tests.support.events import delete, event, session
@@ -70,6 +76,71 @@ async def test_a_replica_shows_each_change_as_soon_as_it_was_waited_for(
         assert (await erased(stack.runtime)).complete
         assert await served(replica) == []
         assert whole_reads == []
+
+
+@pytest.mark.parametrize("act", [event("erase"), delete("t1"), delete()], ids=["erase", "turn", "session"])
+async def test_a_replica_on_kafka_hides_what_was_taken_back_though_nobody_waited_and_no_worker_runs(
+    tmp_path, model, kafka, monkeypatch, act
+):
+    monkeypatch.setattr("afterword_service.app.runtime.KAFKA_CACHE_SECONDS", 1)
+    settings = scripted(model) | kafka
+    async with running(tmp_path, **settings) as stack:
+        await stack.feed(session("I keep bees."))
+    async with idle(tmp_path, settings) as called, idle(tmp_path, settings) as replica:
+        api = Api(SimpleNamespace(runtime=called), await create_app(called))
+        assert await served(replica) == ["Keeps bees"]
+        assert (await api.http.post("/v1/events", json=act)).status_code == 202
+        assert await served(replica) == []
+
+
+async def test_a_question_that_was_under_way_does_not_pass_for_a_new_one():
+    lately, answers, held = Lately(), itertools.count(), asyncio.Event()
+
+    async def ask():
+        if answer := next(answers):
+            await held.wait()
+        return answer
+
+    assert await lately.get(ask, 0) == 0
+    earlier = asyncio.create_task(lately.get(ask, 0))
+    await asyncio.sleep(0)
+    later = asyncio.create_task(lately.get(ask, 0))
+    await asyncio.sleep(0)
+    held.set()
+    assert await earlier >= 1 and await later == 2
+
+
+async def test_an_erasure_clears_the_vectors_of_a_reader_that_keeps_no_memories(tmp_path, model, monkeypatch):
+    monkeypatch.setattr("afterword_service.erasure.sweeping.SWEEP_SECONDS", 0.01)
+    settings = scripted(model) | {"read_cache_mb": 0}
+    async with running(tmp_path, **settings) as stack, idle(tmp_path, settings) as replica:
+        await stack.feed(session("I keep bees."))
+        await (await replica.reader()).search(U1, "Where are my hives?", now_us=wall_clock(), limit=1)
+        assert replica.embedder.has_cached
+        await stack.publish(event("erase"))
+        await stack.until(lambda: not replica.embedder.has_cached)
+
+
+async def test_a_cache_takes_no_more_room_than_it_counts(tmp_path, model):
+    said = [f"I keep {count} hives of bees on the roof of house {count}." for count in range(60)]
+    async with running(tmp_path, **scripted(model)) as stack:
+        for user_id in "ab":
+            await stack.feed(*(session(each, id=each, user_id=user_id) for each in said))
+    async with idle(tmp_path, scripted(model)) as reader:
+        store = await reader.reader()
+
+        async def show_all(user_id):
+            block = await build_context(store, Scope("acme", user_id), "Bees?", wall_clock(), 100_000)
+            assert len(block.memories) == len(said)
+
+        await show_all("a")
+        counted = reader.shelves.bytes
+        tracemalloc.start()
+        await show_all("b")
+        gc.collect()
+        taken, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert counted / 2 < taken <= reader.shelves.bytes - counted
 
 
 async def test_an_erasure_leaves_a_cache_though_no_worker_runs_and_nobody_reads(tmp_path, model, monkeypatch):

@@ -108,6 +108,8 @@ async def _publish(
             wire.BadEvent(n, each.reason, str(each)) for n, each in zip(merges, refusals, strict=True) if each
         )
         await publisher.flush()
+    if any(isinstance(each, Event) and each.type == "delete" for each in events):
+        await using.runtime.until_readers_know()
     return commands, bad
 
 

@@ -108,9 +108,12 @@ class Runtime:
                 self.other_embedders[name] = self._remote_embedder(remote, settings.embedding_url)
         return self.other_embedders.get(name, self.embedder)
 
+    def embedders(self) -> list[BatchingEmbedder]:
+        return [self.embedder, self.local_embedder, *self.other_embedders.values()]
+
     def clear_vectors(self) -> None:
         """Those that the embedders have cached."""
-        for embedder in (self.embedder, self.local_embedder, *self.other_embedders.values()):
+        for embedder in self.embedders():
             embedder.clear()
 
     async def connection(self) -> Log:
@@ -206,6 +209,14 @@ class Runtime:
         await ledger.refresh_heard(None if self.embedded else ())
         return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock, ledger)
 
+    async def until_readers_know(self) -> None:
+        """On return, no process that reaches the log goes by what it said before the call."""
+        await asyncio.sleep(self._cache_seconds)
+
+    @property
+    def _cache_seconds(self) -> float:
+        return 0 if self.embedded else KAFKA_CACHE_SECONDS
+
     async def _open_ledger(self) -> LogLedger:
         return await self.new_ledger()
 
@@ -244,13 +255,12 @@ class Runtime:
 
     async def _open_reader(self) -> ScopedStore:
         catalog = await self.catalog()
-        cache_seconds = 0 if self.embedded else KAFKA_CACHE_SECONDS
-        check = StoreCheck(self.connection, self.topics, catalog, cache_seconds)
+        check = StoreCheck(self.connection, self.topics, catalog, self._cache_seconds)
         open_ledger = partial(self._once, "ledger", self._open_ledger)
-        hiding = Hiding(open_ledger, cache_seconds)
+        hiding = Hiding(open_ledger, self._cache_seconds)
         self.stack.push_async_callback(hiding.close)
         self.stack.push_async_callback(check.close)
-        await self.stack.enter_async_context(sweeping(self.shelves, open_ledger, self.clear_vectors))
+        await self.stack.enter_async_context(sweeping(self.shelves, open_ledger, self.embedders))
         return (
             (await catalog.live(self.embedder_named, self.settings.weights))
             .guarded_by(check, self.shelves)

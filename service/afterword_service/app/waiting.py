@@ -43,14 +43,14 @@ class Lately(Generic[T]):
 
     async def get(self, ask: Callable[[], Awaitable[T]], max_age_seconds: float) -> T:
         """Only the first answer is waited for in full. Concurrent calls share one question."""
-        is_due = self._answer is None or time.monotonic() - self._asked_at >= max_age_seconds
+        wanted_from = time.monotonic() - max_age_seconds
+        if self._asking and not self._asking.done():
+            await self._wait_for(self._asking)
+        is_due = self._answer is None or self._asked_at < wanted_from
         if self._asking is None or (self._asking.done() and is_due):
             self._asked_at, self._asking = time.monotonic(), asyncio.create_task(self._ask(ask))
             self._asking.add_done_callback(lambda task: task.cancelled() or task.exception())
-        if self._answer is None:
-            await asyncio.shield(self._asking)
-        elif not self._asking.done():
-            await asyncio.wait([self._asking], timeout=self._asked_at + _PATIENCE_SECONDS - time.monotonic())
+        await self._wait_for(self._asking)
         assert self._answer
         return self._answer[0]
 
@@ -58,6 +58,12 @@ class Lately(Generic[T]):
         if self._asking:
             self._asking.cancel()
             await asyncio.wait([self._asking])
+
+    async def _wait_for(self, asking: asyncio.Task[None]) -> None:
+        if self._answer is None:
+            await asyncio.shield(asking)
+        elif not asking.done():
+            await asyncio.wait([asking], timeout=self._asked_at + _PATIENCE_SECONDS - time.monotonic())
 
     async def _ask(self, ask: Callable[[], Awaitable[T]]) -> None:
         async with log_deadline():

@@ -13,7 +13,6 @@ from afterword_core.entries import Mention
 from afterword_core.records import Erasure
 from afterword_core.rules.merging import origin
 from afterword_service.app.runtime import Runtime
-from afterword_service.memories.store_check import KAFKA_CACHE_SECONDS
 from afterword_sinks.qdrant.backend import Gone
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.agreement import MEND, StoreBehind, reached_by
@@ -32,7 +31,7 @@ async def read_back(runtime: Runtime, generation: int, erasure: Erasure) -> str:
     """
     deadline = time.monotonic() + runtime.settings.wait_seconds
     # Other processes learn within this time how far the store has come, and then refuse any older one.
-    await asyncio.sleep(0 if runtime.embedded else KAFKA_CACHE_SECONDS)
+    await runtime.until_readers_know()
     while True:
         try:
             left = await _count_left(runtime, generation, erasure)

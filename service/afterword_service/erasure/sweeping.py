@@ -3,24 +3,31 @@
 import asyncio
 import contextlib
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from functools import partial
+
+import structlog
 
 from afterword.errors import AfterwordError
 from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_service.app.waiting import LOG_SECONDS, within
+from afterword_sinks.embedders.embedders import BatchingEmbedder
 from afterword_sinks.qdrant.shelves import Shelves
 from afterword_streams.ledger.topics import LogLedger
+from afterword_streams.runtime.containment import describe
+
+logger = structlog.get_logger()
 
 SWEEP_SECONDS = 1
 
+OpenLedger = Callable[[], Awaitable[LogLedger]]
+Embedders = Callable[[], Sequence[BatchingEmbedder]]
+
 
 @contextlib.asynccontextmanager
-async def sweeping(
-    shelves: Shelves, open_ledger: Callable[[], Awaitable[LogLedger]], clear_vectors: Callable[[], None]
-) -> AsyncIterator[None]:
-    task = asyncio.create_task(_keep_sweeping(shelves, open_ledger, clear_vectors))
+async def sweeping(shelves: Shelves, open_ledger: OpenLedger, embedders: Embedders) -> AsyncIterator[None]:
+    task = asyncio.create_task(_keep_sweeping(shelves, open_ledger, embedders))
     try:
         yield
     finally:
@@ -28,20 +35,23 @@ async def sweeping(
         await asyncio.wait([task])
 
 
-async def _keep_sweeping(
-    shelves: Shelves, open_ledger: Callable[[], Awaitable[LogLedger]], clear_vectors: Callable[[], None]
-) -> None:
-    erasures = 0
+async def _keep_sweeping(shelves: Shelves, open_ledger: OpenLedger, embedders: Embedders) -> None:
+    erasures, failing = 0, False
     while True:
         await asyncio.sleep(SWEEP_SECONDS)
-        if not shelves.bytes:
-            continue
-        with contextlib.suppress(AfterwordError, OSError, sqlite3.Error):
-            ledger = await open_ledger()
-            await within(LOG_SECONDS, ledger.refresh(()))  # In an outage, the old ones are still dropped.
-            await shelves.sweep(ledger.erasures_noted, partial(_stands, ledger))
-            if erasures != (erasures := ledger.erasures_noted):
-                clear_vectors()
+        try:
+            if shelves.bytes or any(each.has_cached for each in embedders()):
+                ledger = await open_ledger()
+                await within(LOG_SECONDS, ledger.refresh(()))  # In an outage, the old ones are still dropped.
+                noted = ledger.erasures_noted
+                await shelves.sweep(noted, partial(_stands, ledger))
+                for each in embedders() if noted != erasures else ():
+                    each.clear()
+                erasures, failing = noted, False
+        except (AfterwordError, OSError, sqlite3.Error) as error:
+            if not failing:
+                logger.warning("erased text may stay in the read cache", cause=describe(error))
+            failing = True
 
 
 def _stands(ledger: LogLedger, scope: Scope, entries: Iterable[Entry]) -> bool:

@@ -159,11 +159,13 @@ class Control:
         return found
 
     async def send(self, actor: str, commands: Sequence[Command | Erasure | Merge]) -> None:
-        """On return they are in the audit log and in their topic."""
+        """On return they are in the audit log and in their topic, and every read goes by the erasures and merges."""
         runtime = self._runtime
         await self._audit.note_commands(actor, commands)
         async with log_deadline():
             await send_commands(await runtime.log(), await runtime.addressed_generations(), commands)
+        if not all(isinstance(each, Command) for each in commands):
+            await runtime.until_readers_know()
 
     async def wait_until_applied(self) -> bool:
         """For the commands so far and what they pass on to accounts. False if that takes too long."""

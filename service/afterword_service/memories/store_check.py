@@ -17,7 +17,7 @@ from afterword_streams.log.protocol import Log, partition_of
 from afterword_streams.log.topics import Topics
 
 KAFKA_CACHE_SECONDS = 0.25
-"""How long a process goes by what Kafka last said. An erasure's receipt waits this out."""
+"""How long a process goes by what Kafka last said. A call that takes something back waits this out."""
 _PROMOTION_POLLS, _PROMOTION_POLL_SECONDS = 20, 0.05
 _BY_A_WORKER = "a running worker fills it again from the log (`afterword worker`)"
 

@@ -86,6 +86,10 @@ class BatchingEmbedder(ABC):
             vectors.update(zip(missing, await asyncio.shield(asyncio.gather(*promises)), strict=True))
         return [vectors[key].tolist() for key in keys]
 
+    @property
+    def has_cached(self) -> bool:
+        return bool(self._cache)
+
     def clear(self) -> None:
         """Drop every cached vector."""
         self._cache.clear()
@@ -161,6 +165,10 @@ class LocalEmbedder(BatchingEmbedder):
         self._runner = Runner(self._load)
         super().__init__(self._source.name)
         self.quicker = _Quantised(self._runner) if model == DEFAULT_MODEL else None
+
+    @property
+    def has_cached(self) -> bool:
+        return super().has_cached or bool(self.quicker and self.quicker.has_cached)
 
     def clear(self) -> None:
         super().clear()
