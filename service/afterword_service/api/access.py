@@ -47,33 +47,38 @@ async def open_services(runtime: Runtime) -> Services:
     )
 
 
-async def _services(request: Request) -> Services:
+async def services_of(request: Request) -> Services:
     services: Services = request.app.state.services
     return services
 
 
-Using = Annotated[Services, Depends(_services)]
+Using = Annotated[Services, Depends(services_of)]
 
 
-class _Identify(HTTPBearer):
-    """It depends on nothing, since FastAPI walks a dependency's own again for each of its users."""
+class Identify(HTTPBearer):
+    """Every route that has a caller depends on it, and it depends on nothing."""
 
-    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
-        if not request.state.keyed:
-            return LOCAL
-        given = await super().__call__(request)
-        if given and (caller := await (await _services(request)).keyring.identify(given.credentials)):
-            return caller
-        raise Rejected("unauthorized", "send a valid key or token as `Authorization: Bearer ...`")
+    def __init__(self) -> None:
+        description = "A key or a token. A server with no keys needs none."
+        super().__init__(scheme_name="HTTPBearer", description=description, auto_error=False)
+
+    async def __call__(self, request: Request) -> None:
+        caller: Caller | None = LOCAL
+        if request.state.keyed:
+            given = await super().__call__(request)
+            caller = await (await services_of(request)).keyring.identify(given.credentials) if given else None
+        if caller is None:
+            raise Rejected("unauthorized", "send a valid key or token as `Authorization: Bearer ...`")
+        request.state.caller = caller
 
 
-_caller = _Identify(
-    scheme_name="HTTPBearer",
-    description="A key or a token. A server with no keys needs none.",
-    auto_error=False,
-)
-Who = Annotated[Caller, Depends(_caller)]
+async def caller_of(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
 
+
+Who = Annotated[Caller, Depends(caller_of)]
+"""The two routes of every turn call `caller_of` and `services_of` themselves, since each dependency has a price."""
 _ID = Query(min_length=1, max_length=MAX_ID_CHARACTERS, pattern=r"\S")
 Id = Annotated[str, _ID]
 OptionalId = Annotated[str | None, _ID]

@@ -24,7 +24,7 @@ from afterword_service.api import (
 )
 from afterword_service.api.access import Using, open_services
 from afterword_service.api.guard import add_guard
-from afterword_service.api.parameters import refuse_unapplied
+from afterword_service.api.parameters import Admit
 from afterword_service.api.replies import SCHEMAS, Json, handle_failures, make_optional
 from afterword_service.app.runtime import Runtime
 from afterword_service.app.waiting import within
@@ -97,7 +97,7 @@ def application() -> FastAPI:
     )
     handle_failures(app)
     for module in (events, users, reads, views, writes, oversight, following, tenants):
-        app.include_router(module.router, prefix="/v1", dependencies=[Depends(refuse_unapplied)])
+        app.include_router(module.router, prefix="/v1", dependencies=[Depends(Admit())])
     app.include_router(_plain)
     app.include_router(observing.router)
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -12,7 +12,14 @@ from afterword.times import wall_clock
 from afterword_core import tracing
 from afterword_core.labels import DEFAULT_NAMESPACE
 from afterword_core.records import Action, Command, Erasure, Merge
-from afterword_service.api.access import Services, Using, Who, require_approver, require_group, require_reach
+from afterword_service.api.access import (
+    Services,
+    caller_of,
+    require_approver,
+    require_group,
+    require_reach,
+    services_of,
+)
 from afterword_service.api.replies import Json, answers, schema_of
 from afterword_service.api.writes import Wait
 from afterword_service.app.live_waits import applied
@@ -35,11 +42,12 @@ router = APIRouter(tags=["Events"])
     responses=answers(wire.Published, accepted=True),
     openapi_extra={"requestBody": {"required": True, "content": schema_of(list[Event] | Event)}},
 )
-async def publish(using: Using, caller: Who, request: Request, wait: Wait = False) -> Response:
+async def publish(request: Request, wait: Wait = False) -> Response:
     """Send a list of events, or one. Bad ones are listed in `rejected` and the rest are kept.
 
     If one names a scope beyond the caller's reach, none is kept.
     """
+    using, caller = await services_of(request), await caller_of(request)
     events = decode_events(await request.body())
     producer = tracing.is_on() and (
         tracing.traceparent(request.headers.get("traceparent")) or tracing.chain()[0]

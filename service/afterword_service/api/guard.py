@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from fastapi import FastAPI
 from starlette.datastructures import Headers, MutableHeaders
@@ -29,6 +30,7 @@ _HEADERS = {
 }
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     """By its spelling alone: any other name may come to point elsewhere."""
     try:

@@ -9,14 +9,14 @@ import time
 from http import HTTPMethod
 
 import structlog
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from afterword_core import metrics, tracing
-from afterword_service.api.access import Who, require_reach
+from afterword_service.api.access import Identify, Who, require_reach
 from afterword_service.api.replies import failure
 from afterword_streams.runtime.containment import INTERNAL_ERROR, describe
 
@@ -38,7 +38,7 @@ _MEMORY_OPERATIONS = {
 }
 """By the name of a route or of an MCP tool, as OpenTelemetry calls it."""
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter(include_in_schema=False, dependencies=[Depends(Identify())])
 
 
 @router.get("/metrics")

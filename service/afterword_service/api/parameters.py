@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import Request
 
 from afterword.errors import Rejected
-from afterword_service.api.access import Who
+from afterword_service.api.access import Identify
 
 _HARMLESS = {"wait", "_"}
 """They narrow nothing. Scripts send the first to every route, and browser libraries the second."""
@@ -17,7 +17,13 @@ _EMPTY_BODIES = (b"", b"{}", b"null")
 _NAMES_SHOWN = 5
 
 
-async def refuse_unapplied(request: Request, _: Who) -> None:
+class Admit(Identify):
+    async def __call__(self, request: Request) -> None:
+        await super().__call__(request)
+        await _refuse_unapplied(request)
+
+
+async def _refuse_unapplied(request: Request) -> None:
     """A route applies what the OpenAPI description says that it takes."""
     operation = _operation(request)
     known = {
@@ -28,9 +34,8 @@ async def refuse_unapplied(request: Request, _: Who) -> None:
     if unknown := [name for name in given if name not in known and name not in harmless]:
         takes = f"it takes {listed(known, len(known))}" if known else "it takes no parameter"
         raise Rejected("invalid_request", f"this route does not apply {listed(unknown)}; {takes}")
-    if repeated := [
-        name for name in known if len(set(given.getlist(name))) > 1 and not _is_list(known[name])
-    ]:
+    several = (name for name in given if len(set(given.getlist(name))) > 1)
+    if repeated := [name for name in several if name in known and not _is_list(known[name])]:
         raise Rejected("invalid_request", f"this route takes one value for {listed(repeated)}")
     if "requestBody" not in operation and (await request.body()).strip() not in _EMPTY_BODIES:
         fields = listed(await _fields(request))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from afterword.records import Scope
@@ -15,10 +15,10 @@ from afterword_service.api.access import (
     Id,
     OptionalId,
     Services,
-    Using,
-    Who,
+    caller_of,
     reached_groups,
     require_reach,
+    services_of,
     user_meant,
 )
 from afterword_service.memories.audience import Audience
@@ -97,15 +97,20 @@ def listed(names: str | list[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else names or []
 
 
+_Namespaces = Annotated[list[str] | None, Query(description=_NAMESPACES)]
+_Groups = Annotated[list[str] | None, Query(description=_GROUPS)]
+_GroupsOnly = Annotated[bool, Query(description=_GROUPS_ONLY)]
+
+
 async def _owners(
-    using: Using,
-    caller: Who,
+    request: Request,
     tenant_id: Id,
     user_id: OptionalId = None,
-    namespace: Annotated[list[str] | None, Query(description=_NAMESPACES)] = None,
-    group: Annotated[list[str] | None, Query(description=_GROUPS)] = None,
-    groups_only: Annotated[bool, Query(description=_GROUPS_ONLY)] = False,
+    namespace: _Namespaces = None,
+    group: _Groups = None,
+    groups_only: _GroupsOnly = False,
 ) -> Selection:
+    using, caller = await services_of(request), await caller_of(request)
     require_reach(caller, tenant_id, user_id or caller.user_id, caller.namespace)
     return Selection(using, caller, tenant_id, user_id, namespace or [], group or [], groups_only)
 
@@ -115,11 +120,17 @@ Owners = Annotated[Selection, Depends(_owners)]
 
 
 async def _selection(
-    owners: Owners,
+    request: Request,
+    tenant_id: Id,
+    user_id: OptionalId = None,
+    namespace: _Namespaces = None,
+    group: _Groups = None,
+    groups_only: _GroupsOnly = False,
     tags: Annotated[list[str] | None, Query(description="KEY=VALUE. A memory must have all of them.")] = None,
     tag: Annotated[list[str] | None, Query(description="Another name for `tags`.")] = None,
     candidate: Annotated[bool, Query(description=_CANDIDATE)] = False,
 ) -> Selection:
+    owners = await _owners(request, tenant_id, user_id, namespace, group, groups_only)
     if candidate:
         require_reach(owners.caller, owners.tenant_id, None, owners.caller.namespace)
     return replace(owners, tags=(tags or []) + (tag or []), candidate=candidate)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
 from starlette import types as asgi
 
@@ -14,7 +14,7 @@ from afterword.records import Scope
 from afterword.wire import Caller
 from afterword_service.access.audit import Audit
 from afterword_service.api import observing
-from afterword_service.api.access import Services, Who, open_services, reached_groups, require_reach
+from afterword_service.api.access import Identify, Services, Who, open_services, reached_groups, require_reach
 from afterword_service.api.guard import MAX_BODY_BYTES, add_guard, is_loopback
 from afterword_service.api.replies import handle_failures
 from afterword_service.api.server import answer, listen
@@ -72,7 +72,7 @@ async def http_app(
     handle_failures(app)
     app.include_router(observing.router)
 
-    @app.post("/mcp")
+    @app.post("/mcp", dependencies=[Depends(Identify())])
     async def call(request: Request, caller: Who) -> Response:
         whose, reached = (
             _scope_of(caller, scope, namespace),

@@ -70,9 +70,10 @@ async def build_context(
     if (others := holding & ~own).any():
         parts.append((others & known.meeting(_OF_OTHERS), _STANDING_AT_MOST))
     places = [place for among, most in parts for place in among.nonzero()[0][:most].tolist()]
-    standing = list((await known.entries(places)).values())
+    known.expect(places)
 
     async def block_of(recalled: list[Entry], asks_back: float = 0) -> Context:
+        standing = list((await known.entries(places)).values())
         return compose(
             await _choice(known, standing, recalled, asks_back, member, now_us), max_tokens, now_us
         )

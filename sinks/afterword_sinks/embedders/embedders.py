@@ -34,6 +34,8 @@ MAX_TOKENS = 2000
 
 _ALWAYS_FITS_CHARACTERS = 64
 _QUANTISED_FILE = "onnx/model_quantized.onnx"
+_BRIEF_BYTES = 256
+"""Such a text takes its 8-bit weights a few milliseconds at most, and handing it to a thread a fifth more."""
 
 Vector = NDArray[np.float32]
 _Embed = Callable[[list[str]], Iterable[ArrayLike]]
@@ -73,13 +75,20 @@ class BatchingEmbedder(ABC):
     async def _compute(self, texts: list[str]) -> ArrayLike:
         """One row per text, of any length."""
 
+    def _compute_now(self, text: str) -> ArrayLike | None:
+        """Its row, if that takes no longer than other work on the event loop."""
+        return None
+
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         keys = [digest(text, size=16) for text in texts]
         vectors = {key: self._cache[key] for key in keys if key in self._cache}
         for key in vectors:
             self._cache.move_to_end(key)
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
-        if missing:
+        if len(missing) == 1 and (row := self._compute_now(*missing.values())) is not None:
+            [key], [vector] = missing, self._unit_vectors([row], 1)
+            vectors[key] = self._cached(key, vector)
+        elif missing:
             promises = [self._promise(key, text) for key, text in missing.items()]
             self._start_workers()
             # Other callers wait on the same promises, so cancelling this call must not cancel them.
@@ -117,7 +126,7 @@ class BatchingEmbedder(ABC):
             try:
                 rows = await self._compute([_fitted(text) for text in batch.values()])
                 for key, vector in zip(batch, self._unit_vectors(rows, len(batch)), strict=True):
-                    self._keep(key, vector)
+                    self._promised.pop(key).set_result(self._cached(key, vector))
             except Exception as error:
                 for key in self._abandon(batch):
                     self._promised.pop(key).set_exception(error)
@@ -132,11 +141,11 @@ class BatchingEmbedder(ABC):
         self._queued.clear()
         return keys
 
-    def _keep(self, key: str, vector: Vector) -> None:
+    def _cached(self, key: str, vector: Vector) -> Vector:
         self._cache[key] = vector
         if len(self._cache) > self._capacity:
             self._cache.popitem(last=False)
-        self._promised.pop(key).set_result(vector)
+        return vector
 
     def _unit_vectors(self, rows: ArrayLike, count: int) -> list[Vector]:
         matrix = np.asarray(rows, dtype=np.float32)
@@ -195,6 +204,13 @@ class _Quantised(BatchingEmbedder):
     def __init__(self, full: Runner[_Embed]) -> None:
         super().__init__(DEFAULT_MODEL, parallel_batches=THREADS)
         self._runner = Runner(lambda: self._load(full.loaded()))
+        self._quick: _Embed | None = None
+
+    def _compute_now(self, text: str) -> ArrayLike | None:
+        if self._quick is None or len(text.encode(errors="replace")) > _BRIEF_BYTES:
+            return None
+        [row] = self._quick([_fitted(text)])
+        return row
 
     async def _compute(self, texts: list[str]) -> ArrayLike:
         # One at a time, since a quantised vector depends on the others in its batch.
@@ -206,9 +222,9 @@ class _Quantised(BatchingEmbedder):
     def _load(self, full: _Embed) -> _Embed:
         if (folder := folder_with(DEFAULT_MODEL, _QUANTISED_FILE)) is None:
             return full
-        return _load_onnx(
-            LocalModel(f"{DEFAULT_MODEL}-int8", "embedding", folder, _QUANTISED_FILE, True)
-        ).embed
+        source = LocalModel(f"{DEFAULT_MODEL}-int8", "embedding", folder, _QUANTISED_FILE, True)
+        self._quick = _load_onnx(source).embed
+        return self._quick
 
 
 def quicker(embedder: Embedder) -> Embedder:

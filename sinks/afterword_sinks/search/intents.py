@@ -99,17 +99,14 @@ def _features(text: str) -> set[str]:
     return {*words, *map(" ".join, pairwise(["", *words]))}
 
 
-_FORMS = sorted(
-    each
-    for each, count in Counter(each for _, text in _TEXTS for each in _features(text)).items()
-    if count > 1
-)
+_SHARED = Counter(each for _, text in _TEXTS for each in _features(text))
+_FORMS = {form: at for at, form in enumerate(sorted(each for each, count in _SHARED.items() if count > 1))}
 
 
 def _form(text: str) -> NDArray[np.float64]:
-    features = _features(text)
-    found = np.array([each in features for each in _FORMS], dtype=np.float64)
-    return found / max(1.0, float(np.sqrt(found.sum())))
+    held, found = [_FORMS[each] for each in _features(text) if each in _FORMS], np.zeros(len(_FORMS))
+    found[held] = max(1, len(held)) ** -0.5
+    return found
 
 
 class _Compass:
@@ -126,9 +123,10 @@ class _Compass:
 
     def read(self, query: str, vector: NDArray[np.float64]) -> Intents:
         cosines = self._vectors @ vector
-        fits = self._ways @ (np.hstack([vector, _form(query)]) - self._centre) + self._usual
-        leans = np.clip((fits - _CHANCE) / (_CLEAR - _CHANCE), 0, 1)
-        return Intents(str(_OWNERS[cosines.argmax()]), float(cosines.max()), *leans.tolist())
+        fits = self._ways @ (np.concatenate([vector, _form(query)]) - self._centre) + self._usual
+        leans = (min(max((fit - _CHANCE) / (_CLEAR - _CHANCE), 0.0), 1.0) for fit in fits.tolist())
+        nearest = cosines.argmax()
+        return Intents(_TEXTS[nearest][0], float(cosines[nearest]), *leans)
 
 
 _compasses: WeakKeyDictionary[Embedder, dict[str, _Compass]] = WeakKeyDictionary()

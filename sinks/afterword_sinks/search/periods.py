@@ -103,8 +103,6 @@ def said_or_set_in(entries: Sequence[Entry], query: str, at_us: int, any_said: b
 
     An episode with no date has the day on which it was told. With `any_said`, all that was told then counts.
     """
-    if not days_asked_at(query, at_us):
-        return set()
     zones = {claim.evidence.zone_minutes for entry in entries for claim in entry.claims}
     asked = {zone: days_asked_at(query, at_us, zone) for zone in zones}
     return {

@@ -70,12 +70,12 @@ async def search(known: WorkingSet, asked: Search) -> Found:
 async def _ranked(
     known: WorkingSet, asked: Search, vector: list[float], scale: Scale, intents: Intents
 ) -> ranking.Ranked:
-    query, weights = asked.query, known.weights
-    entries, fused, cosines, with_terms = await _shortlist(known, asked, vector, scale, intents)
+    query, weights, days = asked.query, known.weights, periods.days_asked_at(asked.query, asked.at_us)
+    entries, fused, cosines, with_terms = await _shortlist(known, asked, vector, scale, intents, days)
 
     ended = {each.id for each in entries if asked.past and each.status_at(asked.at_us) not in SERVED}
     entries = [each for each in entries if each.id not in ended or relevance.is_history(each)]
-    timely = periods.said_or_set_in(entries, query, asked.at_us, intents.chat > 0.5)
+    timely = periods.said_or_set_in(entries, query, asked.at_us, intents.chat > 0.5) if days else set()
     resumed = ranking.last_chat(entries) if intents.resumes and not timely else set()
     matched = timely | resumed | relevance.sharing_a_name(query, entries)
     gains = ranking.gains(entries, intents, matched, resumed, ended)
@@ -103,10 +103,14 @@ async def _ranked(
 
 
 async def _shortlist(
-    known: WorkingSet, asked: Search, vector: list[float], scale: Scale, intents: Intents
+    known: WorkingSet,
+    asked: Search,
+    vector: list[float],
+    scale: Scale,
+    intents: Intents,
+    days: list[periods.Days],
 ) -> _Shortlist:
     shown, depth = known.meeting(*asked.shown), max(_DEPTH, asked.limit)
-    days = periods.days_asked_at(asked.query, asked.at_us)
     cosines, bm25 = known.cosines(vector), known.bm25(query_terms(asked.query, days))
     nearest, with_terms = highest(cosines, shown, depth), highest(bm25, shown & (bm25 > 0), depth)
     # A day more at each end takes in every time zone.

@@ -1,5 +1,6 @@
 """Ordering search results. Pure: equal inputs give an equal order, and ties go to the lower id."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -123,17 +124,17 @@ def rank(
 ) -> Ranked:
     named, nearby = _named_subjects(query, entries), _best_nearby(entries, fused)
 
-    def score(entry: Entry) -> float:
+    scored, half_life_us = [], weights.half_life_days * DAY
+    for entry in entries:
         # The query has the words of the user's question, and the memory those of its answer.
-        share = weights.nearby + _ANSWER_SHARE * intents.reply * (entry.recap == "reply")
+        share = weights.nearby + _ANSWER_SHARE * intents.reply if entry.recap == "reply" else weights.nearby
         relevance = fused[entry.id] + weights.speaker * (entry.subject in named) + share * nearby[entry.id]
-        return (
-            weights.relevance * relevance
-            + weights.recency * _recency(entry, at_us, weights.half_life_days)
-            + weights.importance * entry.importance
+        recency = 0.5 ** (_age_us(entry, at_us) / half_life_us)
+        score = (
+            weights.relevance * relevance + weights.recency * recency + weights.importance * entry.importance
         )
-
-    return _best_first((entry, score(entry)) for entry in entries)
+        scored.append((entry, score))
+    return _best_first(scored)
 
 
 def rerank(ranked: Ranked, logits: Sequence[float], weight: float) -> Ranked:
@@ -151,12 +152,13 @@ def _best_first(scored: Iterable[tuple[Entry, float]]) -> Ranked:
 
 def _z_scores(scores: ArrayLike, least_spread: float) -> NDArray[np.float64]:
     values = np.asarray(scores, dtype=np.float64)
-    return (values - float(values.mean())) / max(float(values.std()), least_spread)
+    values = values - values.sum() / len(values)
+    return values / max(math.sqrt(values @ values / len(values)), least_spread)
 
 
 def _named_subjects(query: str, entries: Sequence[Entry]) -> set[str]:
-    words = set(normalise(_POSSESSIVE.sub("", query)).split())
     subjects = {entry.subject for entry in entries} - {USER}
+    words = set(normalise(_POSSESSIVE.sub("", query)).split() if subjects else ())
     return {subject for subject in subjects if not words.isdisjoint(normalise(subject).split()[:1])}
 
 
@@ -179,7 +181,10 @@ def _best_nearby(entries: Sequence[Entry], fused: Mapping[str, float]) -> dict[s
     return nearby
 
 
-def _recency(entry: Entry, at_us: int, half_life_days: float) -> float:
-    said = [mention.said_us for mention in entry.mentions if mention.said_us <= at_us]
-    age_us = max(0, at_us - (max(said) if said else entry.valid_from_us))
-    return float(0.5 ** (age_us / (half_life_days * DAY)))
+def _age_us(entry: Entry, at_us: int) -> int:
+    """Since it was last mentioned."""
+    last_us = None
+    for mention in entry.mentions:
+        if mention.said_us <= at_us and (last_us is None or mention.said_us > last_us):
+            last_us = mention.said_us
+    return max(0, at_us - entry.valid_from_us) if last_us is None else at_us - last_us

@@ -1,8 +1,8 @@
 """One scope's memories, held in this process as arrays. An entry is decoded only when a read asks for it."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from operator import attrgetter
+from functools import cached_property, reduce
+from operator import and_, attrgetter, or_
 from typing import Self
 
 import msgspec
@@ -20,6 +20,8 @@ Places = NDArray[np.intp]
 
 _DECODED_BYTES, _DECODED_GROWTH = 3500, 4
 """What a memory takes once it is decoded and shown: so much, and so many times its payload."""
+_MASKS = 32
+"""How many a shelf keeps. Every block asks for the same few."""
 
 
 class _Head(Struct, gc=False):
@@ -58,7 +60,7 @@ class Shelf:
         self._ends = np.cumsum([len(row.terms) // 4 for row in rows], dtype=np.intp)
         self._entries: dict[str, Entry] = {}
         self._numbers: dict[str, NDArray[np.float64]] = {}
-        self._values: dict[str, dict[str, Places]] = {}
+        self._masks: dict[tuple[str, frozenset[str]], Mask] = {}
         decoded = _DECODED_BYTES * len(rows) + _DECODED_GROWTH * sum(map(len, self._payloads))
         self.bytes = _DECODED_BYTES + dense.nbytes + 4 * self._terms.nbytes + decoded
         """The most that it comes to take."""
@@ -84,29 +86,23 @@ class Shelf:
         return entry
 
     def meeting(self, condition: Condition) -> Mask:
-        """What Qdrant would give for this filter."""
-        mask = np.zeros(len(self), np.bool_)
+        """What Qdrant would give for this filter. The caller must not change it."""
         match condition:
             case OneOf(field, values):
-                places = self._places_by(field)
-                for value in values:
-                    if value in places:
-                        mask[places[value]] = True
+                return self._having(field, frozenset(values))
             case Below(field, bound):
-                mask = self.numbers(field) < bound
+                return self.numbers(field) < bound
             case AtLeast(field, bound):
-                mask = self.numbers(field) >= bound
+                return self.numbers(field) >= bound
             case HasId(ids):
+                mask = np.zeros(len(self), np.bool_)
                 mask[[self._places[id] for id in ids if id in self._places]] = True
+                return mask
             case Clause(must, should, must_not):
-                mask[:] = not should
-                for each in should:
-                    mask |= self.meeting(each)
-                for each in must:
-                    mask &= self.meeting(each)
-                for each in must_not:
-                    mask &= ~self.meeting(each)
-        return mask
+                masks = [*map(self.meeting, must), *(~self.meeting(each) for each in must_not)]
+                if should:
+                    masks.append(reduce(or_, map(self.meeting, should)))
+                return reduce(and_, masks) if masks else np.ones(len(self), np.bool_)
 
     def numbers(self, field: str) -> NDArray[np.float64]:
         """NaN where a memory has none."""
@@ -127,14 +123,16 @@ class Shelf:
         places = np.repeat(np.arange(len(self)), np.diff(self._ends, prepend=0))
         return self._terms[order], places[order], self._weights[order]
 
-    def _places_by(self, field: str) -> dict[str, Places]:
-        if field not in self._values:
-            found: dict[str, list[int]] = {}
-            for place, held in enumerate(map(attrgetter(field), self._heads)):
-                for value in (held,) if isinstance(held, str) else held:
-                    found.setdefault(value, []).append(place)
-            self._values[field] = {value: np.array(places) for value, places in found.items()}
-        return self._values[field]
+    def _having(self, field: str, values: frozenset[str]) -> Mask:
+        if (mask := self._masks.get((field, values))) is None:
+            held = map(attrgetter(field), self._heads)
+            found = map(values.intersection if field == "facets" else values.__contains__, held)
+            mask = np.fromiter(map(bool, found), np.bool_, len(self))
+            mask.flags.writeable = False
+            if len(self._masks) >= _MASKS:
+                self._masks.clear()
+            self._masks[field, values] = mask
+        return mask
 
     def _is_changed_by(self, head: _Head) -> bool:
         if head.id not in self._places:

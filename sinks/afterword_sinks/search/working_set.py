@@ -28,13 +28,14 @@ class WorkingSet:
         self.collection, self.weights, self._sifts = collection, weights, sifts
         self._shelves = [shelf for shelf, _ in shelves]
         self._starts = [0, *accumulate(map(len, self._shelves))]
-        self._selected = np.concatenate([shelf.meeting(Clause(must=each)) for shelf, each in shelves])
+        self._conditions = [each for _, each in shelves]
         self._sifted: dict[int, Entry | None] = {}
+        self._expected: list[int] = []
 
     def meeting(self, *conditions: Condition) -> Mask:
-        clause = Clause(must=conditions)
-        met: Mask = np.concatenate([shelf.meeting(clause) for shelf in self._shelves])
-        return met & self._selected
+        parts = zip(self._shelves, self._conditions, strict=True)
+        met = [shelf.meeting(Clause(must=[*own, *conditions])) for shelf, own in parts]
+        return np.concatenate(met) if met[1:] else met[0]
 
     def newest(self, among: Mask, limit: int) -> Places:
         """Of the memories that began last."""
@@ -57,10 +58,15 @@ class WorkingSet:
                     scores[start:][places] += asked * rarity * weights
         return scores
 
+    def expect(self, places: Iterable[int]) -> None:
+        """They are sifted with the next that are asked for, since each sifting asks the log."""
+        self._expected += places
+
     async def entries(self, places: Iterable[int]) -> dict[int, Entry]:
         """By place, what a reader may see of them. No entry leaves a shelf in any other way."""
         wanted = dict.fromkeys(places)
-        if new := {place: self._stored(place) for place in wanted if place not in self._sifted}:
+        asked, self._expected = (*wanted, *self._expected), []
+        if new := {place: self._stored(place) for place in asked if place not in self._sifted}:
             entries = list(new.values())
             for sift in self._sifts:
                 entries = await sift(entries)

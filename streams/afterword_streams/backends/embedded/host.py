@@ -35,6 +35,7 @@ class EmbeddedHost(Host):
         while True:
             log.changed.clear()
             await self._feed_all()
+            log.unwatched = [self.topics.turns] if time.monotonic() < self._gathers_until else ()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await log.changed.wait()

@@ -57,7 +57,8 @@ class Row(NamedTuple):
 class SqliteLog:
     def __init__(self, path: Path, clock: Clock = wall_clock) -> None:
         self.changed = asyncio.Event()
-        """Set by each append of this process."""
+        """Set by each append of this process, unless it is to one of the `unwatched` topics."""
+        self.unwatched: Collection[str] = ()
         self._path, self._clock = path, clock
         self._durable: bool | None = None
         with sorted_errors(path):
@@ -107,7 +108,8 @@ class SqliteLog:
             self._insert(topic, records)
             if beside:
                 self._insert(*beside)
-        self.changed.set()
+        if topic not in self.unwatched:
+            self.changed.set()
 
     async def fence(self, topic: str, partition: int) -> FencedWriter:
         return _Writer(self, topic, partition)
