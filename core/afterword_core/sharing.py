@@ -14,8 +14,9 @@ class SharedRequest(Generic[T, R]):
     Each gets the whole answer, or the error. What a cancelled caller asked for is not sent.
     """
 
-    def __init__(self, send: Callable[[list[T]], Awaitable[R]]) -> None:
-        self._send = send
+    def __init__(self, send: Callable[[list[T]], Awaitable[R]], gather_seconds: float = 0) -> None:
+        """After a request that was shared, the next waits so long for more callers. A lone caller never waits."""
+        self._send, self._gather_seconds, self._was_shared = send, gather_seconds, False
         self._callers: dict[asyncio.Future[R], T] = {}
         self._sending: asyncio.Task[None] | None = None
 
@@ -32,7 +33,7 @@ class SharedRequest(Generic[T, R]):
                 sending.cancel()
 
     async def _keep_sending(self) -> None:
-        while waiting := {answer: asked for answer, asked in self._callers.items() if not answer.done()}:
+        while waiting := await self._gathered():
             try:
                 result = await self._send(list(waiting.values()))
             except Exception as error:
@@ -44,3 +45,10 @@ class SharedRequest(Generic[T, R]):
             if self._sending is not asyncio.current_task():  # A library may swallow the cancellation.
                 return
         self._sending = None
+
+    async def _gathered(self) -> dict[asyncio.Future[R], T]:
+        if self._gather_seconds and self._was_shared and not all(each.done() for each in self._callers):
+            await asyncio.sleep(self._gather_seconds)
+        if waiting := {answer: asked for answer, asked in self._callers.items() if not answer.done()}:
+            self._was_shared = len(waiting) > 1
+        return waiting

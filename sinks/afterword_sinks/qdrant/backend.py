@@ -100,11 +100,13 @@ class Probe(Struct):
     where: Where
     limit: int
     dense: list[float]
+    with_payload: bool = False
 
 
 class Hit(NamedTuple):
     id: str
     score: float
+    payload: dict[str, Any] | None = None
 
 
 class Backend(Protocol):

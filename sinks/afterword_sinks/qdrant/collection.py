@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import structlog
@@ -68,10 +68,13 @@ class Collection:
     async def page(self, where: Where, limit: int, start: str | None) -> tuple[list[Entry], str | None]:
         """A sift can leave a page short, though more follow."""
         found, following = await self._backend.scan(self._name, Scan([where], limit, start))
-        entries = [points.to_entry(point.payload) for point in found]
+        return await self._sifted(point.payload for point in found), following
+
+    async def _sifted(self, payloads: Iterable[dict[str, Any]]) -> list[Entry]:
+        entries = list(map(points.to_entry, payloads))
         for sift in self._sifts:
             entries = await sift(entries)
-        return entries, following
+        return entries
 
     async def rows(self, scope: Scope) -> list[Row]:
         """All of the scope's memories. No sift sees them."""
@@ -100,12 +103,16 @@ class Collection:
             entries += more
         return entries
 
-    async def fetch(self, where: Where, ids: list[str]) -> list[Entry]:
-        """The entries with these ids that still match `where`. One may have changed since a search found it."""
-        return await self.read(where.also(HasId(ids))) if ids else []
-
-    async def nearest(self, probes: list[Probe]) -> list[list[Hit]]:
+    async def nearest(self, where: Where, vectors: list[list[float]], limit: int) -> list[list[Hit]]:
+        """The hits of several vectors overlap, so only those of a lone one come with their payloads."""
+        probes = [Probe(where, limit, each, with_payload=len(vectors) == 1) for each in vectors]
         return await self._backend.nearest(self._name, probes)
+
+    async def entries_of(self, where: Where, hits: Sequence[Hit]) -> list[Entry]:
+        """Those that still match `where`. One may have changed since it was found."""
+        if unread := list({hit.id for hit in hits if not hit.payload}):
+            return await self.read(where.also(HasId(unread)))
+        return await self._sifted(hit.payload for hit in hits if hit.payload)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         """The vectors of memories' texts."""

@@ -215,13 +215,17 @@ class ServerBackend:
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
         requests = [
             models.QueryRequest(
-                query=each.dense, using=DENSE, filter=translate(each.where.clause), limit=each.limit
+                query=each.dense,
+                using=DENSE,
+                filter=translate(each.where.clause),
+                limit=each.limit,
+                with_payload=each.with_payload,
             )
             for each in probes
         ]
         async with self._calling(collection):
             answers = await self._client.query_batch_points(collection, requests)
-        return [[Hit(str(hit.id), hit.score) for hit in answer.points] for answer in answers]
+        return [[Hit(str(hit.id), hit.score, hit.payload) for hit in answer.points] for answer in answers]
 
     async def payloads(self, collection: str, point_ids: list[int]) -> dict[int, dict[str, Any]]:
         async with self._calling(collection):

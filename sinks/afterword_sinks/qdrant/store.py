@@ -19,7 +19,7 @@ from afterword_core.entries import Entry
 from afterword_core.ports import Neighbour
 from afterword_core.views.sessions import Occasion
 from afterword_sinks.qdrant import points
-from afterword_sinks.qdrant.backend import Gone, Hit, Probe
+from afterword_sinks.qdrant.backend import Gone, Hit
 from afterword_sinks.qdrant.collection import Collection, Sift
 from afterword_sinks.qdrant.filters import (
     SERVED,
@@ -364,7 +364,7 @@ async def _similar(
     vectors = await collection.embed([draft.text for draft in drafts])
     hidden = [entry.id for entry in unwritten if points.is_memory_id(entry.id)]
     where = Where(scope, [OneOf("status", SERVED), Clause(must_not=[HasId(hidden)])])
-    stored_hits = await collection.nearest([Probe(where, limit, dense=vector) for vector in vectors])
+    stored_hits = await collection.nearest(where, vectors, limit)
     rivals = [entry for entry in unwritten if entry.status in SERVED]
     rival_hits = _compare(vectors, await collection.vectors(rivals))
     best = [
@@ -372,8 +372,8 @@ async def _similar(
         for stored, rival in zip(stored_hits, rival_hits, strict=True)
     ]
     known = {entry.id: entry for entry in rivals}
-    unread = {hit.id for hits in best for hit in hits} - known.keys()
-    known |= {entry.id: entry for entry in await collection.fetch(where, list(unread))}
+    stored = [hit for hits in best for hit in hits if hit.id not in known]
+    known |= {entry.id: entry for entry in await collection.entries_of(where, stored)}
     return [[Neighbour(known[hit.id], hit.score) for hit in hits if hit.id in known] for hits in best]
 
 

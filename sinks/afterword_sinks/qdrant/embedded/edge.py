@@ -200,7 +200,7 @@ class EdgeEngine:
 
     def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
         shard = self._shard(collection)
-        return [[Hit(str(hit.id), hit.score) for hit in shard.query(_query(probe))] for probe in probes]
+        return [list(map(_hit, shard.query(_query(probe)))) for probe in probes]
 
     def payloads(self, collection: str, point_ids: list[int]) -> dict[int, dict[str, Any]]:
         records = self._shard(collection).retrieve([*point_ids], with_payload=True, with_vector=False)
@@ -317,6 +317,11 @@ def _point(record: edge.Record) -> Point:
     return Point(payload.get("id") or str(record.id), payload, vectors.get(DENSE))  # `record.id` is slow.
 
 
+def _hit(found: edge.ScoredPoint) -> Hit:
+    payload = found.payload
+    return Hit(payload["id"] if payload else str(found.id), found.score, payload)
+
+
 def _query(probe: Probe) -> edge.QueryRequest:
     query, scoped = edge.Query.Nearest(probe.dense, DENSE), _translate(probe.where.clause)
-    return edge.QueryRequest(probe.limit, query=query, filter=scoped, with_payload=False)
+    return edge.QueryRequest(probe.limit, query=query, filter=scoped, with_payload=probe.with_payload)

@@ -45,6 +45,8 @@ STEADY_POLL = _Poll(GATHER_BYTES, int(GATHER_SECONDS * 1000))
 IDLE_POLL = _Poll(1, 4000)
 """The first record ends it. A rebalance or a restarted stage may have to wait it out."""
 BUSY_FOR_SECONDS = 3
+SHARE_SECONDS = 0.03
+"""How long a busy worker's partitions wait to commit, or to look at the ledger, in one request."""
 RETRY_SECONDS = 0.25
 REDELIVER_SECONDS = 5
 # A worker with no partitions does not poll, and aiokafka would take it out of the group for good.
@@ -265,7 +267,7 @@ class BatchApp(faust.App):
         self.changed_at = time.monotonic()
         """When a batch last came, or a lease last found room."""
         self._change: Future[None] = Future()
-        self._commit_together = SharedRequest(self._commit)
+        self._commit_together = SharedRequest(self._commit, SHARE_SECONDS)
         super().__init__(
             feed.group,
             # Only to choose the driver: `_Thread` makes the connection.

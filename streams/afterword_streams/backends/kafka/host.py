@@ -11,7 +11,7 @@ from faust.types import TP
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword_streams.backends.kafka.errors import sorted_errors
-from afterword_streams.backends.kafka.faust_internals import BatchApp, Delivery, Feed
+from afterword_streams.backends.kafka.faust_internals import SHARE_SECONDS, BatchApp, Delivery, Feed
 from afterword_streams.backends.kafka.log import KafkaLog
 from afterword_streams.log.protocol import Checkpoint, Deposed
 from afterword_streams.log.topics import StageName, Topics
@@ -37,6 +37,7 @@ class KafkaHost(Host):
         """`store_id` names the store that this worker consolidates into. The `live` generation must be in it too."""
         super().__init__(log, topics, stages)
         self.kafka = log
+        log.share_for(SHARE_SECONDS)
         self._consolidators = {each.group("consolidate") for each in (topics, live or topics)}
         self._store_client = _STORE_PREFIX + store_id
         self._members: list[_Member] = []

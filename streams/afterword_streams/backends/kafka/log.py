@@ -59,7 +59,7 @@ class KafkaLog:
         self._producer = Producer(connection)
         self._renewing = asyncio.Lock()
         self._sizes: dict[str, int] = {}
-        self._sized_at = 0.0
+        self._sized_at = self._share_seconds = 0.0
         self._ends: dict[tuple[str, ...], SharedRequest[Partitions, dict[tuple[str, int], int]]] = {}
         self._message_bytes: dict[str, asyncio.Task[int]] = {}
 
@@ -83,6 +83,10 @@ class KafkaLog:
                 cause = connection.sign_in_problem or "check the address and the TLS and SASL settings"
                 raise Unavailable(f"cannot reach Kafka at {connection.bootstrap}; {cause}") from None
             yield log
+
+    def share_for(self, seconds: float) -> None:
+        """Let callers who ask for the ends of topics wait so long for each other, to spare requests."""
+        self._share_seconds, self._ends = seconds, {}
 
     async def ensure(self, specs: Sequence[TopicSpec]) -> None:
         sizes = await self._describe([spec.name for spec in specs])
@@ -137,7 +141,7 @@ class KafkaLog:
     async def ends_in(self, topics: Partitions) -> dict[str, dict[int, int]]:
         """Only those who name the same topics share a request, so a topic that is gone holds up no other."""
         if (names := tuple(topics)) not in self._ends:
-            self._ends[names] = SharedRequest(self._ask_ends)
+            self._ends[names] = SharedRequest(self._ask_ends, self._share_seconds)
         found = await self._ends[names](topics)
         return {topic: {n: found[topic, n] for n in partitions} for topic, partitions in topics.items()}
 
