@@ -256,7 +256,9 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     @property
     def speaker(self) -> str:
         """Claims bear on each other only if this is the same. In a group, a name that two share does not make it so."""
-        return f"@{member}" if (member := self.member) else normalise(self.subject)
+        if member := self.member:
+            return f"@{member}"
+        return USER if self.subject == USER else normalise(self.subject)
 
     @property
     def authors(self) -> tuple[str, ...]:

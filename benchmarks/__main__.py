@@ -21,6 +21,7 @@ from benchmarks.results import table
 SECTIONS = {
     "served": ["memora"],
     "reads": ["memora", "release"],
+    "commands": ["memora"],
     "bill": ["locomo", "prefeval"],
     "stream": ["memora"],
     "worker": ["memora", "release"],

@@ -262,7 +262,9 @@ class Entry(Struct, tag="memory.v2", frozen=True, omit_defaults=True, dict=True)
     @property
     def speaker(self) -> str:
         """As in a `Claim`."""
-        return self.claims[0].speaker if self.scope.group else normalise(self.subject)
+        if self.scope.group:
+            return self.claims[0].speaker
+        return USER if self.subject == USER else normalise(self.subject)
 
     @property
     def authors(self) -> list[str]:

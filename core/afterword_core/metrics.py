@@ -78,7 +78,9 @@ LAG_RECORDS = _gauge(
     "lag_records", "Records that a stage has yet to finish, in this process's partitions.", "stage"
 )
 WORKABLE_LAG = _gauge("workable_lag_records", "Those of them that more workers would finish sooner.", "stage")
-LAG_SECONDS = _gauge("lag_seconds", "The age of the oldest record that a stage has yet to finish.", "stage")
+LAG_SECONDS = _gauge(
+    "lag_seconds", "The age of the oldest unfinished record, once it is 10 to 20 s old.", "stage"
+)
 RETENTION = _gauge("retention_seconds", "The retention setting, which lag must stay below.")
 GENERATION = _gauge("generation", "The live generation.")
 OPEN_WINDOWS = _gauge("open_windows", "Windows not yet sealed.")

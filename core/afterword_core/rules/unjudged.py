@@ -48,7 +48,11 @@ class Reading:
     """What the comparison needs of a text."""
 
     def __init__(self, text: str) -> None:
-        self._text, self.words, self.amounts = text, content(text), quantities(text)
+        self._text, self.words = text, content(text)
+
+    @cached_property
+    def amounts(self) -> dict[str, str]:
+        return quantities(self._text)
 
     @cached_property
     def states(self) -> set[str]:
@@ -149,6 +153,7 @@ def _contradicts(older: Claim, newer: Claim, read: Read) -> bool:
     if bool(old & NEGATIONS) != bool(new & NEGATIONS):
         denied, stated = (old, new) if old & NEGATIONS else (new, old)
         return bool(denied - NEGATIONS) and denied - NEGATIONS <= stated
-    was, now = before.amounts, after.amounts
+    if not ((now := after.amounts) and (was := before.amounts)):
+        return False
     old, new = old - {*was.values()}, new - {*now.values()}
     return (old <= new or new <= old) and any(was[unit] != now[unit] for unit in was.keys() & now.keys())

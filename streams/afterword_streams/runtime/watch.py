@@ -28,6 +28,8 @@ class Watch:
     def __init__(self, host: Host, stuck_seconds: float, clock: Clock) -> None:
         self._host, self._stuck_seconds, self._clock = host, stuck_seconds, clock
         self._still: dict[tuple[str, Hashable], float] = {}
+        self._ends: _Ends = {}
+        """At the last look."""
         self._appended_us: dict[tuple[str, int, int], int] = {}
 
     async def run(self) -> None:
@@ -75,6 +77,7 @@ class Watch:
 
     async def _show_lag(self, owners: list[Owner], ends: _Ends) -> None:
         host, known, self._appended_us = self._host, self._appended_us, {}
+        earlier, self._ends = self._ends, ends
         for stage in host.stages:
             group, lag = host.topics.group(stage), Counter[str]()
             for topic in host.topics.inputs(stage):
@@ -85,6 +88,8 @@ class Watch:
                     if (behind := ends[topic][owner.partition] - through) > 0:
                         lag["records"] += behind
                         lag["workable"] += _workable(owner, topic, ends[topic][owner.partition], behind)
+                    # Reading a record's time opens a connection, and a steady stream always has a few in work.
+                    if behind > 0 and through < earlier.get(topic, {}).get(owner.partition, through + 1):
                         lag["us"] = max(lag["us"], await self._age_us(owner, topic, through, known))
             metrics.LAG_RECORDS.labels(stage).set(lag["records"])
             metrics.WORKABLE_LAG.labels(stage).set(lag["workable"])
