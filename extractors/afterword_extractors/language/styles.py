@@ -5,10 +5,11 @@ extractor and replies in the long form. A word that they lack only makes a reque
 """
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from afterword.text import terms
-from afterword_extractors.language.patterns import UNSPACED, either, fold
+from afterword_extractors.language.patterns import UNSPACED, either, fold, is_unspaced
 
 
 class Style(NamedTuple):
@@ -119,26 +120,29 @@ _STYLE_WORDS = (
 _HARMLESS, _ABOUT_STYLE = frozenset(terms(_HARMLESS_WORDS)), frozenset(terms(_STYLE_WORDS))
 
 
-def _compiled(cues: str) -> re.Pattern[str]:
-    edge = rf"[^\W{UNSPACED}]"
+@cache
+def _compiled(cues: str, unspaced: bool) -> re.Pattern[str]:
+    """The scripts that have no spaces take half a second to compile, so that waits for a text which holds one."""
+    edge = rf"[^\W{UNSPACED}]" if unspaced else r"\w"
+    before, after = (f"|(?=[{UNSPACED}])", f"|(?<=[{UNSPACED}])") if unspaced else ("", "")
     pattern = cues.replace("[- ]", "[-\\s]").replace("~", rf"{edge}{{0,5}}")
-    return re.compile(rf"(?:(?<!{edge})|(?=[{UNSPACED}])){pattern}(?:(?!{edge})|(?<=[{UNSPACED}]))")
+    return re.compile(rf"(?:(?<!{edge}){before}){pattern}(?:(?!{edge}){after})")
 
 
 _LANGUAGE_CUES = {
     ("reply_language", names[0]): fold(" ".join(names))
     for names in (each.split(":", 1) for each in _LANGUAGES.split())
 }
-_PATTERNS = {style: _compiled(either(cues)) for style, cues in (_CUES | _LANGUAGE_CUES).items()}
-_ANSWER = _compiled(_ANSWERING)
+_ALL_CUES = {style: either(cues) for style, cues in (_CUES | _LANGUAGE_CUES).items()}
 
 
 def _read(clause: str) -> tuple[list[Style], str]:
     """The styles that a clause asks for, and the clause without the words for any style."""
     found: list[tuple[re.Match[str], str, str]] = []
     rest = clause
-    for (attribute, value), pattern in _PATTERNS.items():
-        for match in pattern.finditer(rest):
+    unspaced = is_unspaced(clause)
+    for (attribute, value), words in _ALL_CUES.items():
+        for match in _compiled(words, unspaced).finditer(rest):
             found.append((match, attribute, value))
             rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
     styles, cues = [], sorted(found, key=lambda each: each[0].start())
@@ -174,11 +178,12 @@ def is_only_style(text: str) -> bool:
 def other_words(text: str) -> set[str]:
     """Those that are not known to be about style, or harmless."""
     rest = " ".join(_read(clause)[1] for clause in clauses_of(text)).replace("n't", " not")
-    for known in (_ANSWER, _NOT_BEFORE, _NOT_AFTER, _HARMLESS_UNSPACED):
+    for known in (_compiled(_ANSWERING, is_unspaced(rest)), _NOT_BEFORE, _NOT_AFTER, _HARMLESS_UNSPACED):
         rest = known.sub(" ", rest)
     words = {word for word in terms(rest.replace("-", " ")) if not (word.isdigit() and len(word) <= 3)}
     return words - _HARMLESS - _ABOUT_STYLE
 
 
 def speaks_of_answers(text: str) -> bool:
-    return bool(_ANSWER.search(fold(text)))
+    folded = fold(text)
+    return bool(_compiled(_ANSWERING, is_unspaced(folded)).search(folded))

@@ -55,7 +55,7 @@ async def list_all(
     cursor = None
     while True:
         entries, cursor = await store.page(
-            scope, now_us=now_us, statuses=statuses, kinds=kinds, cursor=cursor
+            scope, now_us=now_us, statuses=statuses, kinds=kinds, cursor=cursor, limit=MAX_READ
         )
         found += (entry.view(now_us) for entry in entries)
         if cursor is None:

@@ -17,7 +17,7 @@ from afterword_core.entries import Entry
 from afterword_sinks.embedders.embedders import quicker
 from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Row, Scan
-from afterword_sinks.qdrant.filters import AtLeast, Below, Clause, HasId, OneOf, Where, any_of
+from afterword_sinks.qdrant.filters import SERVED, AtLeast, Below, Clause, HasId, OneOf, Where, any_of
 from afterword_sinks.qdrant.position import Position
 
 logger = structlog.get_logger()
@@ -140,9 +140,11 @@ class Collection:
         if texts and self._layout.embedder.startswith("plugin:"):
             await self.embed(texts)
 
-    async def vectors(self, entries: Sequence[Entry]) -> dict[str, list[float]]:
-        """By id, the dense vectors that `write` would store."""
-        return await self._vectors(entries, await self._stored(entries))
+    async def vectors(self, entries: Sequence[Entry]) -> tuple[dict[str, list[float]], list[str]]:
+        """By id, the dense vectors that `write` would store for those that are served. And which it has already."""
+        stored = await self._stored(entries)
+        served = [each for each in entries if each.status in SERVED]
+        return await self._vectors(served, stored), list(map(str, stored))
 
     async def write(self, entries: Sequence[Entry]) -> None:
         """Write entries that have distinct ids, in one request."""

@@ -362,23 +362,27 @@ async def _similar(
     collection: Collection, scope: Scope, drafts: Sequence[Entry], limit: int, unwritten: list[Entry]
 ) -> list[list[Neighbour]]:
     vectors = await collection.embed([draft.text for draft in drafts])
-    hidden = [entry.id for entry in unwritten if points.is_memory_id(entry.id)]
+    rivals, hidden = await collection.vectors(unwritten)
     where = Where(scope, [OneOf("status", SERVED), Clause(must_not=[HasId(hidden)])])
     stored_hits = await collection.nearest(where, vectors, limit)
-    rivals = [entry for entry in unwritten if entry.status in SERVED]
-    rival_hits = _compare(vectors, await collection.vectors(rivals))
+    rival_hits = _compare(vectors, rivals, limit)
     best = [
         sorted(stored + rival, key=lambda hit: (-round(hit.score, 5), hit.id))[:limit]
         for stored, rival in zip(stored_hits, rival_hits, strict=True)
     ]
-    known = {entry.id: entry for entry in rivals}
+    known = {entry.id: entry for entry in unwritten if entry.id in rivals}
     stored = [hit for hits in best for hit in hits if hit.id not in known]
     known |= {entry.id: entry for entry in await collection.entries_of(where, stored)}
     return [[Neighbour(known[hit.id], hit.score) for hit in hits if hit.id in known] for hits in best]
 
 
-def _compare(vectors: list[list[float]], others: dict[str, list[float]]) -> list[list[Hit]]:
+def _compare(vectors: list[list[float]], others: dict[str, list[float]], limit: int) -> list[list[Hit]]:
+    """For each vector, the nearest of the others, and any that tie with the last."""
     if not others:
         return [[] for _ in vectors]
-    cosines = np.array(vectors) @ np.array(list(others.values())).T
-    return [list(map(Hit, others, row)) for row in cosines.tolist()]
+    ids, cosines = list(others), np.array(vectors) @ np.array(list(others.values())).T
+    least = np.sort(cosines)[:, -min(limit, len(ids))] - 1e-5
+    return [
+        [Hit(ids[at], float(row[at])) for at in (row >= floor).nonzero()[0]]
+        for row, floor in zip(cosines, least, strict=True)
+    ]
