@@ -36,6 +36,7 @@ _ALWAYS_FITS_CHARACTERS = 64
 _QUANTISED_FILE = "onnx/model_quantized.onnx"
 _BRIEF_BYTES = 256
 """Such a text takes its 8-bit weights a few milliseconds at most, and handing it to a thread a fifth more."""
+_IDLE_TURN_SECONDS = 0.0003
 
 Vector = NDArray[np.float32]
 _Embed = Callable[[list[str]], Iterable[ArrayLike]]
@@ -75,8 +76,8 @@ class BatchingEmbedder(ABC):
     async def _compute(self, texts: list[str]) -> ArrayLike:
         """One row per text, of any length."""
 
-    def _compute_now(self, text: str) -> ArrayLike | None:
-        """Its row, if that takes no longer than other work on the event loop."""
+    async def _compute_now(self, text: str) -> ArrayLike | None:
+        """Its row, if the event loop can spare the time for that."""
         return None
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
@@ -85,7 +86,7 @@ class BatchingEmbedder(ABC):
         for key in vectors:
             self._cache.move_to_end(key)
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
-        if len(missing) == 1 and (row := self._compute_now(*missing.values())) is not None:
+        if len(missing) == 1 and (row := await self._compute_now(*missing.values())) is not None:
             [key], [vector] = missing, self._unit_vectors([row], 1)
             vectors[key] = self._cached(key, vector)
         elif missing:
@@ -206,8 +207,10 @@ class _Quantised(BatchingEmbedder):
         self._runner = Runner(lambda: self._load(full.loaded()))
         self._quick: _Embed | None = None
 
-    def _compute_now(self, text: str) -> ArrayLike | None:
+    async def _compute_now(self, text: str) -> ArrayLike | None:
         if self._quick is None or len(text.encode(errors="replace")) > _BRIEF_BYTES:
+            return None
+        if self._promised or not await _loop_is_idle():  # Then another core is worth the handover.
             return None
         [row] = self._quick([_fitted(text)])
         return row
@@ -225,6 +228,12 @@ class _Quantised(BatchingEmbedder):
         source = LocalModel(f"{DEFAULT_MODEL}-int8", "embedding", folder, _QUANTISED_FILE, True)
         self._quick = _load_onnx(source).embed
         return self._quick
+
+
+async def _loop_is_idle() -> bool:
+    began = time.perf_counter()
+    await asyncio.sleep(0)
+    return time.perf_counter() - began < _IDLE_TURN_SECONDS
 
 
 def quicker(embedder: Embedder) -> Embedder:
