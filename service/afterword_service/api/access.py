@@ -62,7 +62,7 @@ class Identify(HTTPBearer):
         description = "A key or a token. A server with no keys needs none."
         super().__init__(scheme_name="HTTPBearer", description=description, auto_error=False)
 
-    async def __call__(self, request: Request) -> None:
+    async def __call__(self, request: Request) -> None:  # type: ignore[override]
         caller: Caller | None = LOCAL
         if request.state.keyed:
             given = await super().__call__(request)

@@ -18,7 +18,7 @@ _NAMES_SHOWN = 5
 
 
 class Admit(Identify):
-    async def __call__(self, request: Request) -> None:
+    async def __call__(self, request: Request) -> None:  # type: ignore[override]
         await super().__call__(request)
         await _refuse_unapplied(request)
 

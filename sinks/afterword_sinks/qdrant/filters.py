@@ -134,23 +134,24 @@ class Dialect:
     has_id: Callable[[Sequence[str | int]], object]
 
     def translate(self, condition: Condition) -> Any:
-        match condition:
+        match condition:  # The commonest first, and with no captures, which are slow.
+            case OneOf() if len(condition.values) == 1:
+                wanted = self.models.MatchValue(value=condition.values[0])
+                return self.models.FieldCondition(key=condition.field, match=wanted)
+            case Clause():
+                must, should, must_not = map(
+                    self._each, (condition.must, condition.should, condition.must_not)
+                )
+                return self.models.Filter(must=must, should=should, must_not=must_not)
             case HasId(ids):
                 return self.has_id(ids)
             case Below(field, bound):
                 return self.models.FieldCondition(key=field, range=self.range(lt=bound))
             case AtLeast(field, bound):
                 return self.models.FieldCondition(key=field, range=self.range(gte=bound))
-            case OneOf(_, []):
-                return self.has_id([])
-            case OneOf(field, [value]):
-                return self.models.FieldCondition(key=field, match=self.models.MatchValue(value=value))
             case OneOf(field, values):
-                return self.models.FieldCondition(key=field, match=self.models.MatchAny(any=list(values)))
-            case Clause(must, should, must_not):
-                return self.models.Filter(
-                    must=self._each(must), should=self._each(should), must_not=self._each(must_not)
-                )
+                wanted = self.models.MatchAny(any=list(values))
+                return self.models.FieldCondition(key=field, match=wanted) if values else self.has_id([])
 
     def _each(self, conditions: Sequence[Condition]) -> list[Any] | None:
         return [self.translate(condition) for condition in conditions] or None

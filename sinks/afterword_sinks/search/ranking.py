@@ -152,8 +152,8 @@ def _best_first(scored: Iterable[tuple[Entry, float]]) -> Ranked:
 
 def _z_scores(scores: ArrayLike, least_spread: float) -> NDArray[np.float64]:
     values = np.asarray(scores, dtype=np.float64)
-    values = values - values.sum() / len(values)
-    return values / max(math.sqrt(values @ values / len(values)), least_spread)
+    apart = values - float(values.sum()) / len(values)
+    return apart / max(math.sqrt(apart @ apart / len(apart)), least_spread)
 
 
 def _named_subjects(query: str, entries: Sequence[Entry]) -> set[str]:

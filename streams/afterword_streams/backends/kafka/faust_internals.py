@@ -45,7 +45,7 @@ STEADY_POLL = _Poll(GATHER_BYTES, int(GATHER_SECONDS * 1000))
 IDLE_POLL = _Poll(1, 4000)
 """The first record ends it. A rebalance or a restarted stage may have to wait it out."""
 BUSY_FOR_SECONDS = 3
-SHARE_SECONDS = 0.03
+SHARE_SECONDS = 0.05
 """How long a busy worker's partitions wait to commit, or to look at the ledger, in one request."""
 RETRY_SECONDS = 0.25
 REDELIVER_SECONDS = 5
