@@ -87,7 +87,7 @@ class BatchingEmbedder(ABC):
             self._cache.move_to_end(key)
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
         if len(missing) == 1 and (row := await self._compute_now(*missing.values())) is not None:
-            [key], [vector] = missing, self._unit_vectors([row], 1)
+            [key], [vector] = missing, self._unit_vectors(np.atleast_2d(row), 1)
             vectors[key] = self._cached(key, vector)
         elif missing:
             promises = [self._promise(key, text) for key, text in missing.items()]
