@@ -122,6 +122,19 @@ async def test_a_rewrite_embeds_only_changed_text(store, embedder, ana):
     assert await search(store, "beagle", ana) == ["Has a dog"]
 
 
+async def test_similar_gives_a_lone_draft_what_it_gives_among_others(store, ana):
+    stored = [entry(f"red {each}", ana) for each in ("bike", "car", "bike shed", "door and a window")]
+    among = [entry(f"red bike {'bell ' * count}", ana) for count in range(1, 9)]
+    await store.write(stored)
+    drafts = [entry("red bike", ana, name="new"), entry("door", ana)]
+    together, alone = (
+        (await store.similar(ana, drafts, 3, among))[0],
+        (await store.similar(ana, drafts[:1], 3, among))[0],
+    )
+    assert together == alone
+    assert alone[0].entry == stored[0] and {each.entry for each in alone[1:]} == {stored[2], among[0]}
+
+
 async def test_similar_weighs_stored_and_unwritten_entries_together(store, ana):
     hidden = entry("red car", ana)
     await store.write([hidden, entry("red bike shed", ana), entry("red", ana, status="pending")])

@@ -144,6 +144,24 @@ async def test_a_recap_gets_the_quicker_vector_and_a_fact_the_full_one(model, tm
     assert 0.98 < cosines[recap.id] < 0.998 < cosines[fact.id]
 
 
+@pytest.mark.parametrize(
+    ("text", "idle", "on_the_loop"),
+    [("Any pets?", True, True), ("Any pets?", False, False), ("Any pets? " * 30, True, False)],
+)
+async def test_only_an_idle_loop_embeds_a_brief_query_itself_and_the_vector_is_the_same(
+    model, monkeypatch, text, idle, on_the_loop
+):
+    quick = model.quicker
+    quick.clear()
+    wanted, _ = await quick.embed([text, "Two texts go to a thread."])
+    quick.clear()
+    handed, compute = [], quick._compute
+    monkeypatch.setattr(quick, "_compute", lambda texts: handed.append(texts) or compute(texts))
+    monkeypatch.setattr("afterword_sinks.embedders.embedders._IDLE_TURN_SECONDS", 60 if idle else 0)
+    assert await quick.embed([text]) == [wanted]
+    assert (not handed) == on_the_loop
+
+
 async def test_a_folder_gives_the_same_vectors_whatever_the_batch(model):
     vector, *_ = await model.embed(["Is vegan", "", "\ud800", "word " * 5000])
     cached = user_cache_path("afterword") / "models" / f"models--{DEFAULT_MODEL.replace('/', '--')}"

@@ -186,6 +186,9 @@ class ScopedStore:
         wheres = [self._where(owner, *await self._said(owner)) for owner in self._owners_with(scope)]
         if self._attributes is not None:
             wheres = [where.also(OneOf("attribute", list(self._attributes))) for where in wheres]
+        return await self._working_set(wheres)
+
+    async def _working_set(self, wheres: Sequence[Where]) -> WorkingSet | None:
         parts = [(each, where.conditions) for where in wheres for each in where.scopes]
         for _ in range(2):  # Again if a promotion came between two of the reads.
             reads = [self._shelf(each) for each, _ in parts]
@@ -294,9 +297,14 @@ class ScopedStore:
         )
 
     async def _said(self, scope: Scope) -> list[Condition]:
-        """No index holds a memory's sources, so an occasion takes a read of the whole scope."""
-        entries = await self._all(self._where(scope).whole) if self._occasions else []
-        # The repeats that a memory does not cite are in entries that point to it.
+        """No index holds a memory's sources, so an occasion goes through all of the scope's."""
+        if not self._occasions:
+            return []
+        whole = self._where(scope).whole
+        known = await self._working_set([whole])
+        entries = await known.first(known.meeting()) if known else []
+        # The repeats that a memory does not cite are in tombstones that point to it.
+        entries += await self._all(whole.also(OneOf("status", ["removed"])))
         return [
             HasId(list({e.moved_to or e.id for e in entries if each.gave(e)})) for each in self._occasions
         ]
