@@ -59,12 +59,12 @@ export abstract class Routes {
 
     /** The memories that answer a query, best first. The list may be empty. */
     search(input: Schemas["SearchParameters"] & Schemas["SearchRequest"], options?: CallOptions): Promise<Schemas["Matches"]> {
-        return this.call({"method":"POST","path":"/v1/search","body":"fields","query":["tag","candidate","tenant_id","user_id"]}, input, options);
+        return this.call({"method":"POST","path":"/v1/search","body":"fields","query":["tenant_id","user_id","tag","candidate"]}, input, options);
     }
 
     /** One `<memories>` block for a prompt, within a budget of tokens. */
     context(input: Schemas["ContextParameters"] & Schemas["ContextRequest"], options?: CallOptions): Promise<Schemas["Context"]> {
-        return this.call({"method":"POST","path":"/v1/context","body":"fields","query":["tag","candidate","tenant_id","user_id"]}, input, options);
+        return this.call({"method":"POST","path":"/v1/context","body":"fields","query":["tenant_id","user_id","tag","candidate"]}, input, options);
     }
 
     /** The values that a user's attributes have now, each with its memory, date and source. */
