@@ -15,7 +15,7 @@ class SharedRequest(Generic[T, R]):
     """
 
     def __init__(self, send: Callable[[list[T]], Awaitable[R]], gather_seconds: float = 0) -> None:
-        """After a request that was shared, the next waits so long for more callers. A lone caller never waits."""
+        """After a request that was shared, the next waits so long for more callers. After any other it does not."""
         self._send, self._gather_seconds, self._was_shared = send, gather_seconds, False
         self._callers: dict[asyncio.Future[R], T] = {}
         self._sending: asyncio.Task[None] | None = None

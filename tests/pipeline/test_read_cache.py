@@ -93,6 +93,28 @@ async def test_a_replica_on_kafka_hides_what_was_taken_back_though_nobody_waited
         assert await served(replica) == []
 
 
+async def test_a_replica_that_knows_of_a_delete_does_not_answer_before_it_has_read_it(
+    tmp_path, model, kafka, monkeypatch
+):
+    settings = scripted(model) | kafka
+    async with running(tmp_path, **settings) as stack:
+        await stack.feed(session("I keep bees."))
+    async with idle(tmp_path, settings) as called, idle(tmp_path, settings) as replica:
+        assert await served(replica) == ["Keeps bees"]
+        table = (await replica.ledger()).rows.amendments
+        read = table._read
+
+        async def slowly(*arguments):
+            await asyncio.sleep(0.6)
+            await read(*arguments)
+
+        monkeypatch.setattr(table, "_read", slowly)
+        monkeypatch.setattr("afterword_service.app.waiting._PATIENCE_SECONDS", 0.3)
+        api = Api(SimpleNamespace(runtime=called), await create_app(called))
+        await api.http.post("/v1/events", json=delete("t1"))
+        assert await served(replica) == []
+
+
 async def test_a_question_that_was_under_way_does_not_pass_for_a_new_one():
     lately, answers, held = Lately(), itertools.count(), asyncio.Event()
 

@@ -15,7 +15,7 @@ def recording(gather_seconds):
     return SharedRequest(send, gather_seconds), sent
 
 
-async def test_a_lone_caller_never_waits_for_others():
+async def test_a_caller_who_is_always_alone_never_waits():
     request, sent = recording(3600)
     async with asyncio.timeout(10):
         assert [await request(each) for each in "abc"] == [1, 2, 3]

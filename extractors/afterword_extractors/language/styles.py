@@ -136,6 +136,11 @@ _LANGUAGE_CUES = {
 _ALL_CUES = {style: either(cues) for style, cues in (_CUES | _LANGUAGE_CUES).items()}
 
 
+def prepare_styles() -> None:
+    """For a server, whose requests would otherwise all wait behind the first text in such a script."""
+    other_words("请")
+
+
 def _read(clause: str) -> tuple[list[Style], str]:
     """The styles that a clause asks for, and the clause without the words for any style."""
     found: list[tuple[re.Match[str], str, str]] = []

@@ -11,6 +11,7 @@ from afterword.errors import Rejected
 from afterword.records import GROUP, Scope
 from afterword.wire import Caller
 from afterword_core.labels import group_named, groups_named, namespace_named
+from afterword_extractors.language.styles import prepare_styles
 from afterword_service.access.audit import Audit
 from afterword_service.access.keys import OPERATOR, Keyring
 from afterword_service.app.runtime import Runtime
@@ -35,6 +36,7 @@ class Services:
 
 
 async def open_services(runtime: Runtime) -> Services:
+    prepare_styles()
     audit = Audit(runtime)
     await runtime.tenants()  # Now, so that the policies are known if Kafka goes down later.
     return Services(

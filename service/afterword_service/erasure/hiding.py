@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
 from afterword_core.entries import Entry
-from afterword_service.app.waiting import Lately
+from afterword_service.app.waiting import Lately, log_deadline
 from afterword_streams.ledger.topics import LogLedger
 
 
@@ -24,8 +24,13 @@ class Hiding:
             return []
         ledger, scopes = await self._open(), {each.scope for each in entries}
         if self._cache_seconds:
-            lately = self._refreshes[frozenset(await ledger.partitions_of(scopes))]
-            await lately.get(lambda: ledger.refresh(scopes), self._cache_seconds)
+            partitions = frozenset(await ledger.partitions_of(scopes))
+            await self._refreshes[partitions].get(lambda: ledger.refresh(scopes), self._cache_seconds)
+            if ledger.is_behind(
+                partitions
+            ):  # That is no outage: something was taken back, and it may be here.
+                async with log_deadline():
+                    await ledger.refresh(scopes)
         else:
             await ledger.refresh(scopes)
         if not any(map(ledger.concerns, scopes)):

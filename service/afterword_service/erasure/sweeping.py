@@ -11,7 +11,7 @@ import structlog
 from afterword.errors import AfterwordError
 from afterword.records import Scope
 from afterword_core.entries import Entry
-from afterword_service.app.waiting import LOG_SECONDS, within
+from afterword_service.app.waiting import log_deadline
 from afterword_sinks.embedders.embedders import BatchingEmbedder
 from afterword_sinks.qdrant.shelves import Shelves
 from afterword_streams.ledger.topics import LogLedger
@@ -42,12 +42,16 @@ async def _keep_sweeping(shelves: Shelves, open_ledger: OpenLedger, embedders: E
         try:
             if shelves.bytes or any(each.has_cached for each in embedders()):
                 ledger = await open_ledger()
-                await within(LOG_SECONDS, ledger.refresh(()))  # In an outage, the old ones are still dropped.
-                noted = ledger.erasures_noted
-                await shelves.sweep(noted, partial(_stands, ledger))
-                for each in embedders() if noted != erasures else ():
-                    each.clear()
-                erasures, failing = noted, False
+                try:
+                    async with log_deadline():
+                        await ledger.refresh(())
+                finally:  # In an outage, the old ones are still dropped.
+                    noted = ledger.erasures_noted
+                    await shelves.sweep(noted, partial(_stands, ledger))
+                    for each in embedders() if noted != erasures else ():
+                        each.clear()
+                    erasures = noted
+                failing = False
         except (AfterwordError, OSError, sqlite3.Error) as error:
             if not failing:
                 logger.warning("erased text may stay in the read cache", cause=describe(error))

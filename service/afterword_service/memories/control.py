@@ -159,12 +159,12 @@ class Control:
         return found
 
     async def send(self, actor: str, commands: Sequence[Command | Erasure | Merge]) -> None:
-        """On return they are in the audit log and in their topic, and every read goes by the erasures and merges."""
+        """On return they are in the audit log and in their topic, and every read goes by the erasures."""
         runtime = self._runtime
         await self._audit.note_commands(actor, commands)
         async with log_deadline():
             await send_commands(await runtime.log(), await runtime.addressed_generations(), commands)
-        if not all(isinstance(each, Command) for each in commands):
+        if any(isinstance(each, Erasure) for each in commands):
             await runtime.until_readers_know()
 
     async def wait_until_applied(self) -> bool:

@@ -85,6 +85,7 @@ async def amend(runtime: Runtime, event: Event, wait: bool) -> bool:
         await publisher.close_sessions()
         await publisher.flush()
     if not wait:
+        await runtime.until_readers_know()
         return False
     if runtime.embedded:
         await finish(runtime, [] if event.type == "delete" else [event.scope.tenant_id], backfill=False)

@@ -57,6 +57,7 @@ class LogLedger(Ledger):
         self._log, self._generations, self._topics = log, generations, generations.topics()
         self._tables: list[Table] = []
         self._noted, self._count, self._read = -1, 0, (0, 0)
+        self._ends: dict[tuple[str, int], int] = {}
         self.erasures_noted = 0
         """Counts erasures, and the merges by which one reaches further."""
         self._hashed: set[tuple[str, str | None]] = set()
@@ -87,12 +88,22 @@ class LogLedger(Ledger):
         log, topics, noted = self._log, self._topics, self._noted
         scopes = None if scopes is None else set(scopes)
         ends = await log.ends_in({topics.erasures: [0], topics.amendments: await self.partitions_of(scopes)})
+        self._ends |= {(topic, n): end for topic, each in ends.items() for n, end in each.items()}
         for table, topic in (self.rows.erasures, topics.erasures), (self.rows.amendments, topics.amendments):
             await table.follow_to(log, topic, ends[topic], partial(self._add, table))
             self._take_in()
         if self._noted != noted:  # A merge may have brought in other partitions.
             await self._follow(self.rows.amendments, topics.amendments, await self.partitions_of(scopes))
             self._take_in()
+
+    def is_behind(self, partitions: Iterable[int]) -> bool:
+        """Whether a `refresh` has learnt of erasures, or of records on these partitions, and not yet read them."""
+        rows, topics = self.rows, self._topics
+        places = [
+            (rows.erasures, (topics.erasures, 0)),
+            *((rows.amendments, (topics.amendments, n)) for n in partitions),
+        ]
+        return any(self._ends.get(place, 0) > table.reached.get(place, 0) for table, place in places)
 
     def _take_in(self) -> None:
         rows = self.rows
