@@ -115,6 +115,19 @@ def is_sentence(text: str) -> bool:
     return (words[0][0].isupper() or words[0] == "i") and any(map(str.islower, words[1:]))
 
 
+def in_newest_readings(claims: Sequence[Claim], window: Window) -> list[Claim]:
+    """A window may hold one text in two readings. Only the newer one's claims stand, and a model may cite either."""
+    ids = sorted((TurnId.of(turn.id) for turn in window.turns), key=lambda each: each.reading)
+    if len(newest := {each.in_any_reading: each for each in ids}) == len(ids):
+        return list(claims)
+    found: dict[Claim, Claim] = {}
+    for claim in claims:
+        id = TurnId.of(claim.evidence.event_id)
+        said = replace(claim.evidence, event_id=str(newest.get(id.in_any_reading, id)))
+        found.setdefault(replace(claim, evidence=replace(said, position=0)), replace(claim, evidence=said))
+    return list(found.values())
+
+
 def with_sources(claims: Sequence[Claim], window: Window) -> list[Claim]:
     """Each claim that says more than its own turn does may have taken that from any turn of the window."""
     if not claims:

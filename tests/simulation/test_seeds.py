@@ -22,6 +22,10 @@ def test_no_fault_loses_or_doubles_anything(first):
     assert faults > 200
 
 
+def test_an_edit_that_overtakes_its_turn_in_an_open_window_keeps_its_claim():
+    assert check(5909)
+
+
 def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
     async def drop(*_):
         """Sends nothing."""

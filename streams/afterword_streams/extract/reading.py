@@ -15,7 +15,7 @@ from afterword.records import Turn, Window
 from afterword_core import tracing
 from afterword_core.records import Extraction
 from afterword_core.rules import off_record
-from afterword_core.turns import TurnId, with_names, with_sources
+from afterword_core.turns import TurnId, in_newest_readings, with_names, with_sources
 from afterword_streams.extract.flood import FloodGuard
 from afterword_streams.extract.output import plausible
 from afterword_streams.extract.queue import Job
@@ -221,6 +221,7 @@ def _result(
         counts["backfill_read"] += sum(turn.backfill and turn.counts for turn in window.turns)
     counts.update(left_out)
     claims = [each for each in findings.claims if not TurnId.of(each.evidence.event_id).context]
+    claims = in_newest_readings(claims, kept)
     if not given_up:
         counts[f"skipped:{findings.skipped}" if findings.skipped else "extracted"] += kept.turn_count
     counts["claims"] += len(claims)
