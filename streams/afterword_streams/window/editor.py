@@ -106,7 +106,7 @@ class Editor:
             tally["skipped:repeat"] += taken[turn.id] != record.offset
         elif not await self._put(place, turn):
             self.windower.feed(replace(item, turn=turn), record.offset, record.timestamp * 1000, tally)
-        elif (was := self._heard_in(place, id.root)) and was.sent_us > turn.sent_us:
+        elif (was := self._heard_in(place, id.root)) and was.sent_us >= turn.sent_us:
             await self._move(turn, named, place)  # A backup may hold what it gave before its turn came.
         if not id.is_copy:
             for each in made[:1]:
