@@ -22,8 +22,16 @@ def test_no_fault_loses_or_doubles_anything(first):
     assert faults > 200
 
 
-def test_an_edit_that_overtakes_its_turn_in_an_open_window_keeps_its_claim():
-    assert check(5909)
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(5909, id="an edit overtakes its turn in an open window"),
+        pytest.param(8957, id="a backup holds an edit that was sent with its turn"),
+        pytest.param(9333, id="a backup holds the note of a reading and not its claim"),
+    ],
+)
+def test_a_rare_history_loses_and_doubles_nothing(seed):
+    assert check(seed)
 
 
 def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):

@@ -18,6 +18,7 @@ from afterword.errors import Misconfigured
 from afterword.text import digest
 from afterword.times import Clock
 from afterword_core.records import TurnHashes
+from afterword_core.rules.withdrawal import reading_in
 from afterword_streams.backends.embedded.log import Row
 from afterword_streams.ledger.rows import decode_ledger
 from afterword_streams.ledger.topics import LogLedger
@@ -144,9 +145,11 @@ class Backup:
             await log.append(topic, [each for each in rows if each.key not in held])
 
     async def _holdings(self) -> AsyncIterator[Holding]:
+        """Without the notes of readings. One may be of claims that the backup lacks, and would refuse them anew."""
         lots = _lots(self._db, "memories", order="json_extract(CAST(value AS TEXT), '$.scope')")
         entries = (decode_entry(_record(each)) for rows in lots for each in rows)
-        for scope, own in groupby(entries, lambda each: each.scope):
+        kept = (each for each in entries if not any(map(reading_in, each.mentions)))
+        for scope, own in groupby(kept, lambda each: each.scope):
             yield Holding(scope, list(own))
 
 
