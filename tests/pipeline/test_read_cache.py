@@ -11,6 +11,7 @@ import pytest
 
 from afterword import Scope
 from afterword.times import wall_clock
+from afterword_core.records import Amendment
 from afterword_service.access.audit import Audit
 from afterword_service.api.app import create_app
 from afterword_service.app.waiting import Lately
@@ -20,9 +21,13 @@ from afterword_sinks.qdrant.collection import Collection
 from afterword_sinks.qdrant.shelves import KEPT_SECONDS, Shelves
 from afterword_streams.consolidate.agreement import StoreBehind
 from afterword_streams.consolidate.writer import _versioned
-from afterword_streams.log.protocol import encode
+from afterword_streams.ledger.topics import LogLedger
+from afterword_streams.log.generations import Generations
+from afterword_streams.log.protocol import encode, partition_of
+from afterword_streams.log.topics import Topics
 from tests.api.rig import Api, serving
 from tests.pipeline.test_agreement import U1, erased, idle, snapshot
+from tests.simulation.services import Cluster, Link, SimLog
 from tests.sinks.support import entry
 from tests.support.events import delete, event, session
 from tests.support.stack import running, scripted
@@ -215,3 +220,17 @@ async def test_a_cache_is_bounded_in_size_and_in_age(tmp_path, model, whole_read
 def test_the_rest_of_a_round_that_was_half_applied_is_newer_than_the_position():
     record = SimpleNamespace(offset=107, value=encode(entry("Keeps bees", version=101)))
     assert [_versioned(record, written).version for written in (0, 100, 105)] == [101, 101, 106]
+
+
+async def test_a_ledger_that_is_not_behind_on_a_partition_goes_by_it_while_it_still_reads_others():
+    log, scope = SimLog(Link(Cluster())), next(s for n in "abcd" if not partition_of(s := Scope("t", n), 2))
+    other = next(each for n in "abcd" if partition_of(each := Scope("t", n), 2))
+    reader, writer = (LogLedger(log, Generations(log, Topics("sim"))) for _ in range(2))
+    await reader.refresh()
+    assert not reader.concerns(scope)
+    await writer.send([Amendment(each, "s1", 1, 1, ("root",)) for each in (scope, other)])
+    refreshing = asyncio.create_task(reader.refresh())
+    while not reader.rows.amendments.reached:  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    assert (reader.is_behind([0]), reader.is_behind([1]), reader.concerns(scope)) == (False, True, True)
+    await refreshing

@@ -26,9 +26,8 @@ class Hiding:
         if self._cache_seconds:
             partitions = frozenset(await ledger.partitions_of(scopes))
             await self._refreshes[partitions].get(lambda: ledger.refresh(scopes), self._cache_seconds)
-            if ledger.is_behind(
-                partitions
-            ):  # That is no outage: something was taken back, and it may be here.
+            # Being behind is no outage: something was taken back, and it may be among these.
+            if ledger.is_behind(partitions):
                 async with log_deadline():
                     await ledger.refresh(scopes)
         else:

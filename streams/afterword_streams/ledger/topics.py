@@ -98,6 +98,7 @@ class LogLedger(Ledger):
 
     def is_behind(self, partitions: Iterable[int]) -> bool:
         """Whether a `refresh` has learnt of erasures, or of records on these partitions, and not yet read them."""
+        self._take_in()  # One that is still under way may have read these, and be waiting for others.
         rows, topics = self.rows, self._topics
         places = [
             (rows.erasures, (topics.erasures, 0)),
