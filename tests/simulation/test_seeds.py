@@ -34,6 +34,14 @@ def test_a_rare_history_loses_and_doubles_nothing(seed):
     assert check(seed)
 
 
+def findings(**options):
+    for seed in range(60):
+        try:
+            check(seed, **options)
+        except (AssertionError, TimeoutError) as error:
+            yield str(error)
+
+
 def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
     async def drop(*_):
         """Sends nothing."""
@@ -60,9 +68,7 @@ def test_the_checker_catches_a_stage_that_drops_its_dead_letters(monkeypatch):
 )
 def test_the_checker_catches_a_change_that_is_not_applied(monkeypatch, owner, name, fault):
     monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
-    with pytest.raises(AssertionError, match="memories differ"):
-        for seed in range(60):
-            check(seed)
+    assert any("memories differ" in each for each in findings())
 
 
 def test_the_checker_catches_a_restore_that_is_given_no_forgets(monkeypatch):
@@ -105,11 +111,4 @@ def committing_early(guilty):
     ("stage", "finding"), [("intake", "turns in no window"), ("consolidate", "memories differ")]
 )
 def test_the_checker_catches_a_planted_early_commit(stage, finding):
-    def findings():
-        for seed in range(60):
-            try:
-                check(seed, wrap=committing_early(stage))
-            except (AssertionError, TimeoutError) as error:
-                yield str(error)
-
-    assert any(finding in each for each in findings())
+    assert any(finding in each for each in findings(wrap=committing_early(stage)))

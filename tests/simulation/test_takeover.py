@@ -1,4 +1,4 @@
-"""A `memories` topic that is lost while a consolidator takes over a store that has gone back."""
+"""A `memories` topic that is lost while a consolidator takes over."""
 
 import asyncio
 from random import Random
@@ -9,9 +9,16 @@ from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.log.generations import Build, Generations
 from afterword_streams.log.protocol import partition_of
 from tests.simulation import loop
-from tests.simulation.services import PARTITIONS, Cluster, Link, SimLog
+from tests.simulation.services import PARTITIONS, Cluster, Link, SimLog, _Writer
 from tests.simulation.workers import TOPICS, Group
 from tests.support.events import turn
+
+
+async def started(cluster):
+    group = Group(cluster, Random(0), 0, lambda name, stage: stage)
+    await Generations(SimLog(Link(cluster)), TOPICS).write(Build(TOPICS.generation, partitions=PARTITIONS))
+    group.join()
+    return group
 
 
 def test_the_loss_is_noticed_though_it_comes_just_after_the_claim(monkeypatch):
@@ -24,9 +31,7 @@ def test_the_loss_is_noticed_though_it_comes_just_after_the_claim(monkeypatch):
         return found
 
     async def play():
-        group, log = Group(cluster, Random(0), 0, lambda name, stage: stage), SimLog(Link(cluster))
-        await Generations(log, TOPICS).write(Build(TOPICS.generation, partitions=PARTITIONS))
-        group.join()
+        group, log = await started(cluster), SimLog(Link(cluster))
         group.publish(turn("home=Paris", turn_id="t1"))
         await asyncio.sleep(10)
         monkeypatch.setattr(MemoryWriter, "claim", claim_and_lose)
@@ -37,3 +42,25 @@ def test_the_loss_is_noticed_though_it_comes_just_after_the_claim(monkeypatch):
         return await partitions_ahead(log, TOPICS, cluster.store)
 
     assert loop.run(play()) == [partition]
+
+
+def test_a_writer_that_was_deposed_gives_the_store_nothing_that_the_log_may_lose_unnoticed(monkeypatch):
+    cluster, partition, append = Cluster(), partition_of(Scope("acme", "u1"), PARTITIONS), _Writer.append
+
+    async def append_and_lose(writer, *records):
+        end = await append(writer, *records)
+        monkeypatch.setattr(_Writer, "append", append)
+        await cluster.store.claim(partition, "another owner's stamp")
+        cluster.records.pop((TOPICS.memories, partition))
+        return end
+
+    async def play():
+        group = await started(cluster)
+        monkeypatch.setattr(_Writer, "append", append_and_lose)
+        group.publish(turn("home=Paris", turn_id="t1"))
+        await asyncio.sleep(20)
+        with group.closed():
+            await group.kill_all()
+
+    loop.run(play())
+    assert b"home=Paris" in b"".join(cluster.values(TOPICS.memories))
