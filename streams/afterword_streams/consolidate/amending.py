@@ -4,14 +4,14 @@ All of it goes by the whole ledger, never by one record, so the order and repeat
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from afterword.records import Claim, Scope
-from afterword_core.entries import Entry, Mention, Note, mentions_in
+from afterword_core.entries import Entry, Mention, Note, mentions_in, statements_in
 from afterword_core.records import Extraction, Withheld
-from afterword_core.rules import withdrawal
+from afterword_core.rules import readings, withdrawal
 from afterword_core.rules.mentions import key
 from afterword_core.turns import TurnId
 from afterword_streams.consolidate.extractions import Job
@@ -23,9 +23,13 @@ Readings = Mapping[str, str]
 
 
 async def withdraw(
-    workspace: Workspace, ledger: Ledger, newest: Readings | None = None, reread: Sequence[Mention] = ()
+    workspace: Workspace,
+    ledger: Ledger,
+    newest: Readings | None = None,
+    reread: Sequence[Mention] = (),
+    replaced: Collection[str] = (),
 ) -> Counter[str]:
-    """Stage the removal of all that does not stand, or rests on a reading older than the `newest`.
+    """Stage the removal of all that does not stand, is `replaced`, or rests on a reading older than the `newest`.
 
     What the `reread` mentions only say again stays.
     """
@@ -33,7 +37,9 @@ async def withdraw(
     same = withdrawal.confirmed((each for entry in entries for each in entry.mentions), reread)
 
     def standing(each: Mention) -> Mention | None:
-        return each if each.id in same else None if _is_outdated(scope, each, newest or {}) else stands(each)
+        if each.id in same:
+            return each
+        return None if each.id in replaced or _is_outdated(scope, each, newest or {}) else stands(each)
 
     changed = withdrawal.changed(entries, standing)
     writes = rewritten(scope, entries, same | changed, _places(scope, ledger, entries, changed))
@@ -93,7 +99,7 @@ async def bring_up_to_date(workspace: Workspace, ledger: Ledger, job: Job) -> Co
         job.mentions = Job.of(job.offset, found, job.policy).mentions
         counts += job.ruling.counts if job.ruling else Counter()
         job.ruling, job.cases, job.drafts = None, [], []
-    sessions = {each.evidence.session_id or "" for each in found.claims}
+    sessions = {found.session_id, *(each.evidence.session_id or "" for each in found.claims)}
     if stale or found.rereads or any(ledger.rows.acts(scope, each) for each in sessions):
         await workspace.add(_reading_notes(scope, found))
         keys = [key for each in job.mentions for key in _texts(scope, each)]
@@ -106,6 +112,8 @@ async def bring_up_to_date(workspace: Workspace, ledger: Ledger, job: Job) -> Co
         ]
         placed = (withdrawal.in_place(each, notes) for each in job.mentions)
         job.mentions = [m for m in placed if ledger.mention(scope, m) and not _is_outdated(scope, m, newest)]
+        if not stale and (stopgaps := await _stopgaps(workspace, ledger, job)):
+            counts += await withdraw(workspace, ledger, replaced=stopgaps)
     return counts
 
 
@@ -118,6 +126,30 @@ def is_stale(ledger: Ledger, job: Job) -> bool:
     return ledger.concerns(job.scope) and (
         ledger.standing(job.extraction) != job.extraction or not all(map(ledger.is_whole, shown))
     )
+
+
+async def _stopgaps(workspace: Workspace, ledger: Ledger, job: Job) -> set[str]:
+    """The ids of the stored statements of the job's turns that were due to be read again, and that it reads otherwise.
+
+    They lost a turn that they drew on, or are of an edit that came before its turn. A second reading has a stamp
+    that replaces them. But a backup may hold them, and after a restore their turns are read as if for the first time.
+    """
+    found, said = job.extraction, {(m.turn, m.claim.text, m.said_us) for m in job.mentions if m.claim}
+    texts = {id: _text_of(found.scope.user_id, id) for id in map(TurnId.of, found.turn_ids) if not id.context}
+    stamped = _newest_readings(await workspace.find(texts.values()))
+    turns = {key(found.scope, "turn", str(id)) for id in texts if texts[id] not in stamped}
+    stored = [
+        (each, each.claim)
+        for each in statements_in(mentions_in(await workspace.find(turns)))
+        if each.turn in turns and each.claim and readings.turn_of(each) and not each.promoted_us
+    ]
+
+    def was_due(claim: Claim) -> bool:
+        fell_back = claim.text == claim.evidence.quote or ledger.claim(workspace.scope, claim) is not claim
+        return fell_back or bool(_id(claim).version)
+
+    due = {m.turn for m, claim in stored if (m.turn, claim.text, m.said_us) not in said and was_due(claim)}
+    return {each.id for each, _ in stored if each.turn in due}
 
 
 def _newest_readings(entries: Sequence[Entry]) -> Readings:

@@ -3,6 +3,7 @@
 from afterword.errors import Rejected
 from afterword.records import Scope
 from afterword_core import metrics
+from afterword_core.records import Extraction
 from afterword_streams.consolidate.arbiter_call import ArbiterCall
 from afterword_streams.consolidate.extractions import Job
 from afterword_streams.consolidate.failures import Failures
@@ -52,7 +53,7 @@ class Inbox:
             self.backlog.finish(record.offset, counts)
             metrics.publish(counts)
             return
-        if job.mentions or job.extraction.rereads or job.extraction.review or job.extraction.forget:
+        if job.mentions or found.review or found.forget or _may_replace(found):
             self.queue.push(job.scope, job)
             if not found.backfill and (call := self.judging.get(job.scope)):
                 call.priority.hurry()
@@ -63,3 +64,9 @@ class Inbox:
         jobs = self.queue.remove(whose.covers, whose.backfill)
         self.judged_early.difference_update(jobs)
         return [job.offset for job in jobs]
+
+
+def _may_replace(found: Extraction) -> bool:
+    """Whether even with no claims it may take the place of an earlier reading of its turns."""
+    beside_a_change = not found.counts.keys().isdisjoint(("skipped:edited", "skipped:deleted"))
+    return bool(found.rereads) or found.trigger == "edit" or beside_a_change
