@@ -5,14 +5,13 @@ from struct import pack
 
 import grpc
 import pytest
-from msgspec import msgpack
-from msgspec.structs import replace
 from qdrant_client import grpc as wire
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword.records import Scope
-from afterword_sinks.qdrant.backend import Gone, Point, Row, Scan, Sparse
+from afterword_sinks.qdrant.backend import Gone, Point, Scan, Sparse
 from afterword_sinks.qdrant.filters import Below, Clause, Where
+from afterword_sinks.qdrant.rows import Fields, Row, Wanted
 from afterword_sinks.qdrant.server import connect
 from tests.sinks.support import http_server
 from tests.support.waiting import free_port
@@ -83,14 +82,15 @@ async def read(backend):
 
 
 async def test_a_write_carries_its_key_and_its_condition_and_reads_back_whole():
-    stand_in, payload = StandIn(), {"text": "Keeps bees", "said_us": 2**60 + 1, "keys": ["a"], "to": None}
+    stand_in, payload = StandIn(), {"type": "memory.v2", "id": ID, "status": "current", "mentions": "[]"}
+    payload |= {"text": "Keeps bees", "valid_from_us": 2**60 + 1, "keys": ["a"], "valid_to_us": None}
     async with serving(stand_in) as backend:
         point = Point(ID, payload, [1.0, 0.0], Sparse([7], [1.5]))
         await backend.upsert("memories", [point], Clause(must=[Below("version", 3)]))
         assert await read(backend) == ([Point(ID, payload)], None)
-        row = Row(msgpack.encode(payload), pack("2f", 1, 0), pack("I", 7), pack("f", 1.5))
-        [found], _ = await backend.rows("memories", Clause(), 10, None)
-        assert (msgpack.decode(found.payload), replace(found, payload=row.payload)) == (payload, row)
+        [found] = (await backend.rows("memories", Wanted(Scope("acme", "u1")), 10, None)).rows
+        fields = Fields("memory.v2", ID, "current", "[]", text="Keeps bees", valid_from_us=2**60 + 1)
+        assert found == Row(fields, pack("2f", 1, 0), pack("I", 7), pack("f", 1.5))
     [upsert] = stand_in.upserts
     assert (upsert.wait, upsert.update_filter.must[0].field.range.lt, stand_in.keys) == (True, 3, ["sesame"])
 

@@ -4,21 +4,16 @@ Every call is idempotent, so it can be sent again when its answer is lost. Every
 argument and result is plain data, so it can cross a socket.
 """
 
-import struct
-from array import array
-from functools import cache
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from afterword.errors import Misconfigured, Unavailable
 from afterword_sinks.qdrant.filters import Clause, Where
+from afterword_sinks.qdrant.rows import Page, Wanted
 
-DENSE, SPARSE = "dense", "bm25"
 KEYWORD_INDEXES = ("tenant_id", "user_id", "scope", "status", "kind", "keys", "facets")
 INTEGER_INDEXES = ("version", "valid_from_us", "valid_to_us", "expires_us")
-NOT_IN_ROWS = ("keys", "tenant_id", "user_id")
-"""Fields that only the store's indexes need."""
 
 
 class Gone(Misconfigured):
@@ -57,30 +52,6 @@ class Point(Struct):
     payload: dict[str, Any]
     dense: list[float] | None = None
     sparse: Sparse | None = None
-
-
-class Row(Struct, array_like=True, gc=False):
-    """A point as a reader holds it: the payload as MessagePack, and the vectors as arrays of 32 bits."""
-
-    payload: bytes
-    dense: bytes = b""
-    terms: bytes = b""
-    weights: bytes = b""
-
-    @classmethod
-    def of(cls, payload: object, vectors: Any = None) -> Self:
-        """`vectors` are by name, as either Qdrant library gives them."""
-        if not vectors:
-            return cls(msgpack.encode(payload))
-        dense, sparse = vectors[DENSE], vectors[SPARSE]
-        terms, weights = array("I", sparse.indices).tobytes(), array("f", sparse.values).tobytes()
-        return cls(msgpack.encode(payload), _floats(len(dense)).pack(*dense), terms, weights)
-
-
-@cache
-def _floats(count: int) -> struct.Struct:
-    """For a long list it is three times as fast as an array."""
-    return struct.Struct(f"{count}f")
 
 
 class Scan(Struct):
@@ -140,10 +111,8 @@ class Backend(Protocol):
     async def scan(self, collection: str, scan: Scan) -> tuple[list[Point], str | None]:
         """Also returns where the next page starts."""
 
-    async def rows(
-        self, name: str, wanted: Clause, limit: int, start: str | None
-    ) -> tuple[list[Row], str | None]:
-        """As `scan`, with numbered points first. `name` is a collection or an alias."""
+    async def rows(self, name: str, wanted: Wanted, limit: int, start: str | None) -> Page:
+        """In order of id. `name` is a collection or an alias."""
 
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]: ...
 

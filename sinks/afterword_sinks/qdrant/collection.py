@@ -16,9 +16,10 @@ from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_sinks.embedders.embedders import quicker
 from afterword_sinks.qdrant import points
-from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Row, Scan
-from afterword_sinks.qdrant.filters import SERVED, AtLeast, Below, Clause, HasId, OneOf, Where, any_of
+from afterword_sinks.qdrant.backend import Backend, Hit, Layout, Point, Probe, Scan
+from afterword_sinks.qdrant.filters import SERVED, Below, Clause, HasId, OneOf, Where, any_of
 from afterword_sinks.qdrant.position import Position
+from afterword_sinks.qdrant.rows import Page, Row, Wanted
 
 logger = structlog.get_logger()
 
@@ -78,23 +79,19 @@ class Collection:
 
     async def rows(self, scope: Scope) -> list[Row]:
         """All of the scope's memories. No sift sees them."""
-        return await self._rows(
-            self._name, Where(scope, [Clause(must_not=[OneOf("status", ["removed"])])]).clause
-        )
+        return (await self._rows(self._name, Wanted(scope))).rows
 
     async def changes(self, scope: Scope, partition: int, since: int) -> tuple[Position, list[Row]]:
         """A partition's position and the scope's points with a later version, from the collection that is live now."""
-        later = Where(scope, [AtLeast("version", since + 1)]).clause
-        rows = await self._rows(self._alias, Clause(must=[Clause(should=[HasId([partition]), later])]))
-        first = msgspec.msgpack.decode(rows[0].payload) if rows else {}
-        return (points.to_position(first), rows[1:]) if first.get("status") == "mark" else (Position(), rows)
+        found = await self._rows(self._alias, Wanted(scope, since, partition))
+        return points.to_position(found.position), found.rows
 
-    async def _rows(self, name: str, wanted: Clause) -> list[Row]:
-        rows, start = await self._backend.rows(name, wanted, _SCAN_POINTS, None)
-        while start:
-            more, start = await self._backend.rows(name, wanted, _SCAN_POINTS, start)
-            rows += more
-        return rows
+    async def _rows(self, name: str, wanted: Wanted) -> Page:
+        whole = page = await self._backend.rows(name, wanted, _SCAN_POINTS, None)
+        while page.following:
+            page = await self._backend.rows(name, wanted, _SCAN_POINTS, page.following)
+            whole.rows += page.rows
+        return whole
 
     async def read(self, where: Where) -> list[Entry]:
         entries, start = await self.page(where, _SCAN_POINTS, None)

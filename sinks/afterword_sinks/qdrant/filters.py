@@ -6,6 +6,7 @@ Qdrant joins `should` lists when it merges filters, and an empty list matches ev
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -136,8 +137,7 @@ class Dialect:
     def translate(self, condition: Condition) -> Any:
         match condition:  # The commonest first, and with no captures, which are slow.
             case OneOf() if len(condition.values) == 1:
-                wanted = self.models.MatchValue(value=condition.values[0])
-                return self.models.FieldCondition(key=condition.field, match=wanted)
+                return _equal(self.models, condition.field, condition.values[0])
             case Clause():
                 must, should, must_not = map(
                     self._each, (condition.must, condition.should, condition.must_not)
@@ -155,3 +155,9 @@ class Dialect:
 
     def _each(self, conditions: Sequence[Condition]) -> list[Any] | None:
         return [self.translate(condition) for condition in conditions] or None
+
+
+@lru_cache(1024)
+def _equal(models: ModuleType, field: str, value: str) -> Any:
+    """Every request for a scope has the same three. The values are ids, hashes and fixed words."""
+    return models.FieldCondition(key=field, match=models.MatchValue(value=value))

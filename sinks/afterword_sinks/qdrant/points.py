@@ -12,6 +12,7 @@ from afterword_core import released
 from afterword_core.entries import Entry, Mention
 from afterword_sinks.qdrant.backend import Layout, Point
 from afterword_sinks.qdrant.position import LastRecord, Position
+from afterword_sinks.qdrant.rows import Fields
 from afterword_sinks.search import terms
 
 FORMAT = 1
@@ -76,6 +77,14 @@ def to_entry(payload: dict[str, Any]) -> Entry:
     return msgspec.convert(
         payload | {"scope": scope, "mentions": _MENTIONS.decode(payload["mentions"])}, Entry
     )
+
+
+def entry_of(scope: Scope, fields: Fields) -> Entry:
+    """As `to_entry`, with no keys."""
+    if fields.type in released.FORMATS:
+        return to_entry(msgspec.structs.asdict(fields) | {"scope": scope.name})
+    whole = msgspec.structs.replace(fields, scope=scope, mentions=_MENTIONS.decode(fields.mentions))
+    return msgspec.convert(whole, Entry, from_attributes=True)
 
 
 def position_point(partition: int) -> Point:

@@ -17,20 +17,10 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 from afterword.errors import AfterwordError, Misconfigured, Unavailable
 from afterword_core.backoff import Backoff
 from afterword_sinks.qdrant import server_rows
-from afterword_sinks.qdrant.backend import (
-    DENSE,
-    SPARSE,
-    Full,
-    Gone,
-    Hit,
-    Layout,
-    Point,
-    Probe,
-    Row,
-    Scan,
-)
+from afterword_sinks.qdrant.backend import Full, Gone, Hit, Layout, Point, Probe, Scan
 from afterword_sinks.qdrant.cluster import Spread
 from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, any_of
+from afterword_sinks.qdrant.rows import DENSE, SPARSE, Page, Wanted
 from afterword_sinks.qdrant.server_config import collection_config, count_nodes, payload_indexes
 from afterword_sinks.urls import without_credentials
 
@@ -205,12 +195,10 @@ class ServerBackend:
             )
         return [_point(record) for record in records], str(following) if following else None
 
-    async def rows(
-        self, name: str, wanted: Clause, limit: int, start: str | None
-    ) -> tuple[list[Row], str | None]:
+    async def rows(self, name: str, wanted: Wanted, limit: int, start: str | None) -> Page:
         async with self._calling(name):
             read = server_rows.over_grpc if self._over_grpc else server_rows.over_rest
-            return await read(self._client, name, translate(wanted), limit, start)
+            return await read(self._client, name, translate(wanted.clause), limit, start)
 
     async def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
         requests = [

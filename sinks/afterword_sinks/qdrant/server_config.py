@@ -6,14 +6,9 @@ import msgspec
 from qdrant_client import AsyncQdrantClient, models
 from qdrant_client.http.exceptions import ApiException
 
-from afterword_sinks.qdrant.backend import (
-    DENSE,
-    INTEGER_INDEXES,
-    KEYWORD_INDEXES,
-    SPARSE,
-    Layout,
-)
+from afterword_sinks.qdrant.backend import INTEGER_INDEXES, KEYWORD_INDEXES, Layout
 from afterword_sinks.qdrant.cluster import MOST_REPLICAS, Spread, spread_for
+from afterword_sinks.qdrant.rows import DENSE, SPARSE
 
 
 def collection_config(

@@ -6,25 +6,25 @@ from qdrant_client import AsyncQdrantClient, models
 from qdrant_client import grpc as wire
 from qdrant_client.conversions.conversion import GrpcToRest, RestToGrpc, grpc_to_payload
 
-from afterword_sinks.qdrant.backend import DENSE, NOT_IN_ROWS, SPARSE, Row
+from afterword_sinks.qdrant.rows import DENSE, SPARSE, UNREAD, Page, Parts, parts
 
 TIMEOUT_SECONDS = 30
-_FIELDS = models.PayloadSelectorExclude(exclude=list(NOT_IN_ROWS))
+_FIELDS = models.PayloadSelectorExclude(exclude=UNREAD)
 _WIRE_FIELDS = RestToGrpc.convert_with_payload_interface(_FIELDS)
 
 
 async def over_rest(
     client: AsyncQdrantClient, name: str, wanted: models.Filter, limit: int, start: str | None
-) -> tuple[list[Row], str | None]:
+) -> Page:
     records, following = await client.scroll(
         name, wanted, limit, offset=start, with_payload=_FIELDS, with_vectors=True
     )
-    return [Row.of(each.payload, each.vector) for each in records], str(following) if following else None
+    return Page.of(map(parts, records), following)
 
 
 async def over_grpc(
     client: AsyncQdrantClient, name: str, wanted: models.Filter, limit: int, start: str | None
-) -> tuple[list[Row], str | None]:
+) -> Page:
     request = wire.ScrollPoints(
         collection_name=name,
         filter=RestToGrpc.convert_filter(wanted),
@@ -34,18 +34,14 @@ async def over_grpc(
         with_vectors=wire.WithVectorsSelector(enable=True),
     )
     page = await client.grpc_points.Scroll(request, timeout=TIMEOUT_SECONDS)
-    more = page.HasField("next_page_offset")
-    return list(map(_row, page.result)), str(
-        GrpcToRest.convert_point_id(page.next_page_offset)
-    ) if more else None
+    following = page.HasField("next_page_offset") and GrpcToRest.convert_point_id(page.next_page_offset)
+    return Page.of(map(_parts_on_the_wire, page.result), following)
 
 
-def _row(point: Any) -> Row:
-    vectors = point.vectors.vectors.vectors
+def _parts_on_the_wire(point: Any) -> Parts:
+    payload, vectors = grpc_to_payload(point.payload), point.vectors.vectors.vectors
     if DENSE not in vectors:
-        return Row.of(grpc_to_payload(point.payload))
+        return payload, None, None
     dense = vectors[DENSE].dense
-    row = Row.of(grpc_to_payload(point.payload), {DENSE: (), SPARSE: vectors[SPARSE].sparse})
     # The message has one field, which Protobuf packs as an array of 32-bit floats.
-    row.dense = dense.SerializeToString()[-4 * len(dense.data) :]
-    return row
+    return payload, dense.SerializeToString()[-4 * len(dense.data) :], vectors[SPARSE].sparse

@@ -315,7 +315,7 @@ class ScopedStore:
             return kept
 
         async def read(collection: Collection) -> tuple[Collection, Shelf]:
-            return collection, Shelf(await collection.rows(scope))
+            return collection, Shelf(scope, await collection.rows(scope))
 
         found, before = await self._guarded(scope, read)
         if found and shelves:

@@ -5,54 +5,33 @@ from functools import cached_property, reduce
 from operator import and_, attrgetter, or_
 from typing import Self
 
-import msgspec
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
+from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_sinks.qdrant import points
-from afterword_sinks.qdrant.backend import Row
 from afterword_sinks.qdrant.filters import AtLeast, Below, Clause, Condition, HasId, OneOf
+from afterword_sinks.qdrant.rows import Fields, Row
 
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
 
-_DECODED_BYTES, _DECODED_GROWTH = 3500, 4
-"""What a memory takes once it is decoded and shown: so much, and so many times its payload."""
+_DECODED_BYTES, _DECODED_GROWTH = 5000, 4
+"""What a memory takes once it is decoded and shown: so much, and so many times its text and mentions."""
 _MASKS = 32
 """How many a shelf keeps. Every block asks for the same few."""
-
-
-class _Head(Struct, gc=False):
-    """The fields of a payload that a condition may name."""
-
-    id: str
-    status: str
-    version: int = 0
-    kind: str = "fact"
-    attribute: str = ""
-    importance: float = 0.0
-    valid_from_us: int = 0
-    valid_to_us: int | None = None
-    expires_us: int | None = None
-    facets: tuple[str, ...] = ()
-    member: str = ""
-
-
-_decode_head = msgspec.msgpack.Decoder(_Head).decode
 
 
 class Shelf:
     """It never changes, so reads may share it. A memory's *place* is its index, in order of id."""
 
-    def __init__(self, rows: Iterable[Row] = ()) -> None:
+    def __init__(self, scope: Scope, rows: Iterable[Row]) -> None:
         """Of two rows with one id the later counts. Tombstones are left out."""
-        latest = {(head := _decode_head(row.payload)).id: (head, row) for row in rows}
-        kept = [latest[id] for id in sorted(latest) if latest[id][0].status != "removed"]
-        self._heads, rows = [head for head, _ in kept], [row for _, row in kept]
-        self._places = {head.id: place for place, head in enumerate(self._heads)}
-        self._payloads = [row.payload for row in rows]
+        latest = {row.fields.id: row for row in rows}
+        rows = [row for id in sorted(latest) if (row := latest[id]).fields.status != "removed"]
+        self._scope, self._fields = scope, [row.fields for row in rows]
+        self._places = {each.id: place for place, each in enumerate(self._fields)}
         dense = np.frombuffer(b"".join([row.dense for row in rows]), np.float32)
         self.vectors = dense.reshape(len(rows), -1 if rows else 0)
         self._terms = np.frombuffer(b"".join([row.terms for row in rows]), np.uint32)
@@ -61,28 +40,28 @@ class Shelf:
         self._entries: dict[str, Entry] = {}
         self._numbers: dict[str, NDArray[np.float64]] = {}
         self._masks: dict[tuple[str, frozenset[str]], Mask] = {}
-        decoded = _DECODED_BYTES * len(rows) + _DECODED_GROWTH * sum(map(len, self._payloads))
+        written = sum([len(each.mentions) + len(each.text) for each in self._fields])
+        decoded = _DECODED_BYTES * len(rows) + _DECODED_GROWTH * written
         self.bytes = _DECODED_BYTES + dense.nbytes + 4 * self._terms.nbytes + decoded
         """The most that it comes to take."""
 
     def __len__(self) -> int:
-        return len(self._heads)
+        return len(self._fields)
 
     def updated(self, rows: Sequence[Row]) -> Self:
         """With these in place of what it had. It is the same object if none is new."""
-        heads = [_decode_head(row.payload) for row in rows]
-        changed = {head.id: row for head, row in zip(heads, rows, strict=True) if self._is_changed_by(head)}
+        changed = {row.fields.id: row for row in rows if self._is_changed_by(row.fields)}
         if not changed:
             return self
-        shelf = type(self)([*map(self._row, range(len(self))), *changed.values()])
+        shelf = type(self)(self._scope, [*map(self._row, range(len(self))), *changed.values()])
         shelf._entries = {id: entry for id, entry in self._entries.items() if id not in changed}
         return shelf
 
     def entry(self, place: int) -> Entry:
         """As it is stored. No sift has seen it."""
-        id = self._heads[place].id
+        id = self._fields[place].id
         if (entry := self._entries.get(id)) is None:
-            entry = self._entries[id] = points.to_entry(msgspec.msgpack.decode(self._payloads[place]))
+            entry = self._entries[id] = points.entry_of(self._scope, self._fields[place])
         return entry
 
     def meeting(self, condition: Condition) -> Mask:
@@ -107,7 +86,7 @@ class Shelf:
     def numbers(self, field: str) -> NDArray[np.float64]:
         """NaN where a memory has none."""
         if field not in self._numbers:
-            self._numbers[field] = np.array(list(map(attrgetter(field), self._heads)), np.float64)
+            self._numbers[field] = np.array(list(map(attrgetter(field), self._fields)), np.float64)
         return self._numbers[field]
 
     def holders(self, terms: Sequence[int]) -> list[tuple[Places, NDArray[np.float32]]]:
@@ -125,7 +104,7 @@ class Shelf:
 
     def _having(self, field: str, values: frozenset[str]) -> Mask:
         if (mask := self._masks.get((field, values))) is None:
-            held = map(attrgetter(field), self._heads)
+            held = map(attrgetter(field), self._fields)
             found = map(values.intersection if field == "facets" else values.__contains__, held)
             mask = np.fromiter(map(bool, found), np.bool_, len(self))
             mask.flags.writeable = False
@@ -134,12 +113,12 @@ class Shelf:
             self._masks[field, values] = mask
         return mask
 
-    def _is_changed_by(self, head: _Head) -> bool:
-        if head.id not in self._places:
-            return head.status != "removed"
-        return head.version > self._heads[self._places[head.id]].version
+    def _is_changed_by(self, new: Fields) -> bool:
+        if new.id not in self._places:
+            return new.status != "removed"
+        return new.version > self._fields[self._places[new.id]].version
 
     def _row(self, place: int) -> Row:
         span = slice(self._ends[place - 1] if place else 0, self._ends[place])
         arrays = self.vectors[place], self._terms[span], self._weights[span]
-        return Row(self._payloads[place], *(each.tobytes() for each in arrays))
+        return Row(self._fields[place], *(each.tobytes() for each in arrays))

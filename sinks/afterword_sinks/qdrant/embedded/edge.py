@@ -8,6 +8,7 @@ A collection whose shard or manifest is damaged is dropped when the store is ope
 consolidator then fills it again from the `memories` topic.
 """
 
+import math
 import os
 import shutil
 from collections.abc import Callable, Generator
@@ -23,22 +24,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword_sinks.qdrant.backend import (
-    DENSE,
     INTEGER_INDEXES,
     KEYWORD_INDEXES,
-    NOT_IN_ROWS,
-    SPARSE,
     Gone,
     Hit,
     Layout,
     Point,
     Probe,
-    Row,
     Scan,
 )
 from afterword_sinks.qdrant.embedded import shard_check
 from afterword_sinks.qdrant.embedded.disk import MIB, bytes_on_disk, require_room
 from afterword_sinks.qdrant.filters import Clause, Dialect, HasId, any_of
+from afterword_sinks.qdrant.rows import DENSE, SPARSE, UNREAD, Page, Wanted, parts
 
 logger = structlog.get_logger()
 
@@ -49,6 +47,7 @@ _SPARE_BYTES = MIB
 """Kept free for what the engine writes when it opens, flushes or closes a shard."""
 _POINTS_PER_STEP = 128
 """Of a scrub. A read waits a few milliseconds for a step, and each step waits behind the reads of a busy process."""
+_SCOPES_NOTED = 10_000
 _UNINDEXED = "kind", "facets", "valid_from_us", "valid_to_us"
 """They only narrow a listing of one scope. An index takes 2 MB when it is empty, and a part of every write."""
 
@@ -81,6 +80,8 @@ class EdgeEngine:
         self._spared: set[str] = set()
         self._rewritten: set[str | int] | None = None
         """During a scrub: the two shards of its copy, and the points that were written since that began."""
+        self._highest: dict[tuple[str, str], int] = {}
+        """By collection and scope, a version that no point exceeds. Most reads then need no filter run."""
         self._shards.mkdir(exist_ok=True)
         if manifest := _read_manifest(self._path):
             self._manifest = manifest
@@ -164,6 +165,8 @@ class EdgeEngine:
         half-flushed indexes it could be skipped, which would leave the old payload for good.
         """
         shard = self._shard(collection)
+        for point in points:
+            self._highest.pop((collection, point.payload.get("scope", "")), None)
         kept = Clause(must=[HasId([point.id for point in points])], must_not=[replacing])
         request = edge.ScrollRequest(limit=len(points), filter=_translate(kept), with_payload=False)
         kept_ids = {str(record.id) for record in shard.scroll(request)[0]}
@@ -190,13 +193,22 @@ class EdgeEngine:
         records, following = self._shard(collection).scroll(request)
         return [_point(record) for record in records], str(following) if following else None
 
-    def rows(self, name: str, wanted: Clause, limit: int, start: str | None) -> tuple[list[Row], str | None]:
-        fields = edge.PayloadSelector.Exclude(list(NOT_IN_ROWS))
+    def rows(self, name: str, wanted: Wanted, limit: int, start: str | None) -> Page:
+        collection = self._manifest.aliases.get(name, name)
+        shard, whose = self._shard(collection), (collection, wanted.scope.name.decode())
+        if wanted.since is not None and self._highest.get(whose, math.inf) <= wanted.since:
+            return Page([], None, self.payloads(collection, [wanted.partition]).get(wanted.partition, {}))
+        fields = edge.PayloadSelector.Exclude(UNREAD)
         request = edge.ScrollRequest(
-            offset=start, limit=limit, filter=_translate(wanted), with_payload=fields, with_vector=True
+            offset=start, limit=limit, filter=_translate(wanted.clause), with_payload=fields, with_vector=True
         )
-        records, following = self._shard(self._manifest.aliases.get(name, name)).scroll(request)
-        return [Row.of(each.payload, each.vector) for each in records], str(following) if following else None
+        records, following = shard.scroll(request)
+        page = Page.of(map(parts, records), following)
+        if wanted.since is not None and not (start or following):
+            self._highest[whose] = max([wanted.since, *(each.fields.version for each in page.rows)])
+            if len(self._highest) > _SCOPES_NOTED:
+                del self._highest[next(iter(self._highest))]
+        return page
 
     def nearest(self, collection: str, probes: list[Probe]) -> list[list[Hit]]:
         shard = self._shard(collection)
@@ -263,7 +275,7 @@ class EdgeEngine:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
         _sync(draft)
         draft.replace(self._path)
-        self._manifest = manifest
+        self._manifest, self._highest = manifest, {}
         _sync(self._path.parent)
 
     def _sweep(self) -> None:
