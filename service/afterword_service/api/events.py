@@ -109,7 +109,7 @@ async def _publish(
                     commands[index] = command
             except Rejected as error:
                 bad.append(wire.BadEvent(index, error.reason, str(error)))
-            if index % _EVENTS_AT_ONCE == 0:
+            if (index + 1) % _EVENTS_AT_ONCE == 0:
                 await asyncio.sleep(0)
         refusals = await send_merges(using.runtime, using.control, actor, list(merges.values()))
         bad += (

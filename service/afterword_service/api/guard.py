@@ -4,9 +4,10 @@ import ipaddress
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from typing import Any
 
 from fastapi import FastAPI
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -28,6 +29,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_RAW_HEADERS = Headers(_HEADERS).raw
 
 
 @lru_cache(16)
@@ -42,13 +44,9 @@ def is_loopback(host: str) -> bool:
 def add_guard(app: FastAPI, keyring: Keyring, origins: Collection[str], *, only_these: bool = False) -> None:
     """Pages of `origins` may call from a browser. With `only_these`, others are refused even if they have a key."""
     app.add_middleware(_Guard, keyring=keyring, origins=origins, only_these=only_these)
-    app.add_middleware(
-        CORSMiddleware,
-        allow_origins=list(origins),
-        allow_methods=["*"],
-        allow_headers=["*"],
-        expose_headers=[REQUEST_ID],
-    )
+    if origins:
+        allowed: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"]}
+        app.add_middleware(CORSMiddleware, list(origins), expose_headers=[REQUEST_ID], **allowed)
     app.add_middleware(Observed)
 
 
@@ -62,7 +60,7 @@ class _Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                message["headers"] = [*message.get("headers", ()), *_RAW_HEADERS]
             await send(message)
 
         headers, app = Headers(scope=scope), self._app

@@ -121,15 +121,16 @@ class SqliteLog:
         return self._place(topic, partition)[2]
 
     async def ends(self, topic: str, partitions: Collection[int]) -> dict[int, int]:
-        return (await self.ends_in({topic: partitions}))[topic]
+        query = "SELECT partition, end FROM partitions WHERE topic = ?"
+        found = dict(self._rows(query, topic)) if partitions else {}
+        try:
+            return {n: found[n] for n in partitions}
+        except KeyError:
+            raise _no_topic(topic) from None
 
     async def ends_in(self, topics: Partitions) -> dict[str, dict[int, int]]:
-        query = f"SELECT topic, partition, end FROM partitions WHERE topic IN ({','.join('?' * len(topics))})"
-        found = {row[:2]: row[2] for row in self._rows(query, *topics)} if any(topics.values()) else {}
-        try:
-            return {topic: {n: found[topic, n] for n in partitions} for topic, partitions in topics.items()}
-        except KeyError as error:
-            raise _no_topic(error.args[0][0]) from None
+        """One query with `IN` would cost more than one for each, since SQLite makes a table for the list."""
+        return {topic: await self.ends(topic, partitions) for topic, partitions in topics.items()}
 
     def all_ends(self) -> dict[tuple[str, int], int]:
         return {
