@@ -62,7 +62,12 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
         # With the waiting window and the review of the command, these are enough to start a round.
         await stack.publish(*(session("I keep bees.", user_id=f"other{n}") for n in range(30)))
         await stack.until(lambda: stack.texts("other0"))
-        await stack.until_status(lambda status: status.operations["add"] == 33)
+        await stack.until_status(lambda status: status.operations["add"] == 32)
+        # The arbiter's answer about the oboe gathers too.
+        await stack.until(lambda: model.calls["arbiter"])
+        assert "Plays oboe" not in await stack.texts()
+        await stack.publish(*(session("I keep bees.", user_id=f"more{n}") for n in range(32)))
+        await stack.until_status(lambda status: status.operations["add"] > 33)
         assert "Plays oboe" in await stack.texts()
 
 

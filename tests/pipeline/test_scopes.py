@@ -142,7 +142,7 @@ async def check_store(store, owner, other, entries):
         return {
             "get": await store.get(scope, [entry.id for entry in entries]),
             "find": await store.find(scope, [key for entry in entries for key in entry.keys]),
-            "find_first": await store.find_first(scope, entries[0].keys[0], 10),
+            "find_first": await store.find_first(scope, entries[0].keys[:1], 10),
             "entries": await store.entries(scope),
             "page": (await store.page(scope, now_us=now_us, statuses=STATUSES))[0],
             "search": await store.search(scope, QUERY, now_us=now_us, limit=10),

@@ -116,9 +116,9 @@ class ScopedStore:
     async def find(self, scope: Scope, keys: abc.Collection[str]) -> list[Entry]:
         return await self._of_all(scope, OneOf("keys", list(keys))) if keys else []
 
-    async def find_first(self, scope: Scope, key: str, limit: int) -> list[Entry]:
-        """So many of the entries that have the key, in order of id."""
-        where = self._where(scope, OneOf("keys", [key]))
+    async def find_first(self, scope: Scope, keys: abc.Collection[str], limit: int) -> list[Entry]:
+        """So many of the entries that have one of the keys, in order of id."""
+        where = self._where(scope, OneOf("keys", list(keys)))
         page = await self._read(scope, lambda collection: collection.page(where, limit, None))
         return page[0] if page else []
 

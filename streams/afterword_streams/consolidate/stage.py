@@ -107,8 +107,13 @@ class _Partition:
         self._gathering = Interval(stage.context.gather_seconds)
 
     @property
+    def _has_gathered(self) -> bool:
+        """Whether jobs wait for the next round, which will also commit whatever is finished until then."""
+        return bool(self._queue or self._judged)
+
+    @property
     def _seconds_to_gather(self) -> float:
-        """Until extractions are next taken. Commands never wait for this."""
+        """Until extractions, and the arbiter's answers, are next taken. Commands never wait for this."""
         return 0 if self._backlog.load >= ENOUGH_GATHERED else self._gathering.seconds_left
 
     async def run(self) -> None:
@@ -126,12 +131,13 @@ class _Partition:
     async def _keep_deciding(self) -> None:
         lease = self._lease
         while not lease.draining:
-            await lease.wait(self._seconds_to_gather if self._queue else None)
+            await lease.wait(self._seconds_to_gather if self._has_gathered else None)
             self._background.check()
-            had_commands = await self._round()
-            # What a command removed must be refused to readers of an older store by the time it is confirmed.
-            flush = had_commands or self._context.clock() >= self._flush_due_us
-            await self._commit(self._backlog.finished(), flush=flush)
+            had_commands, had_shares = await self._round()
+            if had_commands or had_shares or not self._has_gathered or lease.draining:
+                # What a command removed must be refused to readers of an older store by the time it is confirmed.
+                flush = had_commands or self._context.clock() >= self._flush_due_us
+                await self._commit(self._backlog.finished(), flush=flush)
         await self._commit(flush=True)
 
     async def _commit(self, *extractions: Finished, flush: bool) -> None:
@@ -141,8 +147,8 @@ class _Partition:
         commands = Finished(self._topics.commands, Checkpoint(end, end), tally)
         await self._failures.committer.commit(commands, *extractions, sink=self._writer, flush=flush)
 
-    async def _round(self) -> bool:
-        """Returns whether it took any commands."""
+    async def _round(self) -> tuple[bool, bool]:
+        """Returns whether it took any commands, and whether it decided anything."""
         shares: dict[Scope, Share] = defaultdict(Share)
         if commands := self._lease.take(self._topics.commands):
             await self._share_commands(commands, shares)
@@ -152,7 +158,7 @@ class _Partition:
             await self._settle(shares)
         if commands:
             self._commands_end = commands.end
-        return commands is not None
+        return commands is not None, bool(shares)
 
     async def _share_commands(self, batch: Batch, shares: dict[Scope, Share]) -> None:
         commands = [
@@ -220,13 +226,13 @@ class _Partition:
     async def _share_jobs(self, shares: dict[Scope, Share]) -> None:
         if not self._stage.resting:
             await self._backlog.read()
+        if not self._has_gathered or self._seconds_to_gather:
+            return
+        self._gathering.begin()
         while self._judged:
             scope = self._judged.pop()
             shares[scope].jobs += self._judging.pop(scope).jobs
             self._queue.unblock(scope)
-        if not self._queue or self._seconds_to_gather:
-            return
-        self._gathering.begin()
         taken = 0
         while self._queue:
             if (

@@ -14,7 +14,7 @@ from afterword_core.ports import Store
 from afterword_core.rules import changes, merging
 from afterword_core.rules.derive import derive
 from afterword_core.rules.forget_requests import wide_keys
-from afterword_core.rules.keys import BY, MERGED
+from afterword_core.rules.keys import BY, MERGED, UNJUDGED
 from afterword_core.rules.mentions import suspects
 from afterword_sinks.qdrant.store import ScopedStore
 from afterword_streams.consolidate.archive import ARCHIVED
@@ -26,6 +26,7 @@ from afterword_streams.runtime.containment import rejection
 
 MAX_MEMORY_BYTES = 900_000
 """So that it fits one message on any broker. The rules keep a memory's record far smaller."""
+_PREFETCHED = 128
 
 
 class Workspace:
@@ -85,7 +86,7 @@ class Workspace:
         if key in self._asked or not isinstance(self.store, ScopedStore):
             return await self.find([key])
         if key not in self._sampled:
-            self._learn(await self.store.find_first(self.scope, key, limit))
+            self._learn(await self.store.find_first(self.scope, [key], limit))
             self._sampled.add(key)
         return [self._entries[id] for id in sorted(self._ids_by_key.get(key, ()))]
 
@@ -112,12 +113,14 @@ class Workspace:
         """Read in one query what `plan` will first look up for these mentions."""
         new = list(mentions)
         sessions = {each.session for each in statements_in(new) if each.session}
-        await self.find(
-            {each.turn for each in new}
-            | sessions
-            | {wide_keys(self.scope)[0]}
-            | first_keys(new, self.suspects)
-        )
+        keys = {each.turn for each in new} | sessions | {wide_keys(self.scope)[0]}
+        keys |= first_keys(new, self.suspects)
+        if isinstance(self.store, ScopedStore) and not (self._asked or self._has_all):
+            # Nearly always nothing awaits a review, which then needs no query of its own. But thousands may.
+            self._learn(found := await self.store.find_first(self.scope, keys | {UNJUDGED}, _PREFETCHED))
+            if len(found) < _PREFETCHED:
+                self._asked = keys | {UNJUDGED}
+        await self.find(keys)
 
     async def plan(self, mentions: Sequence[Mention]) -> changes.Change:
         """What adding these mentions would change. Nothing is staged."""
