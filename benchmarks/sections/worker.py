@@ -17,7 +17,7 @@ from benchmarks.results import Result, Target
 from tests.support.model_server import ModelServer, claims_reply, simple_claims
 
 USERS, MEMORIES_PER_USER = 300, 30
-SESSIONS = 1200
+ROUNDS, SESSIONS = 3, 400
 TURNS_PER_SECOND = 500
 USERS_PER_OPEN_SESSION = 4
 SENDS_PER_SECOND = 50
@@ -60,7 +60,7 @@ async def send_steadily(log, topics, events):
     for sent in itertools.count(1):
         if not (some := list(itertools.islice(remaining, TURNS_PER_SECOND // SENDS_PER_SECOND))):
             return
-        await asyncio.gather(*(workloads.produce(log, each.turns, some, PARTITIONS) for each in topics))
+        await workloads.produce(log, topics.turns, some, PARTITIONS)
         await asyncio.sleep(max(0, started + sent / SENDS_PER_SECOND - time.monotonic()))
 
 
@@ -73,17 +73,17 @@ async def so_far(log, topics, worker):
     return seconds, workers.total(metrics, "afterword_windows_total"), workers.total(metrics, ADDED)
 
 
-def row(version, store, sessions, before, after):
-    seconds, windows, memories = (end - start for start, end in zip(before, after, strict=True))
+def row(version, store, sessions, rounds):
+    seconds, windows, memories = map(sum, zip(*rounds, strict=True))
     figures = {COST: 1000 * seconds / sessions, "Windows": int(windows), "Memories added": int(memories)}
     return {"Worker": version, "Store": store} | figures
 
 
 async def run(bench, versions, store="embedded", **store_settings):
-    """The versions get the same traffic at the same time, so that a slow minute of the machine falls on all."""
+    """The versions take turns with the same traffic. Side by side, the slower would fall behind and work in bulk."""
     random, users, sessions = Random(0), bench.size(USERS), bench.size(SESSIONS)
     earlier = returning([[facts(random, MEMORIES_PER_USER)] for _ in range(users)], users, 0)
-    dialogues = [[*each, facts(random, 1)] for each in workloads.repeated(bench.dialogues, sessions)]
+    dialogues = [[*each, facts(random, 1)] for each in workloads.repeated(bench.dialogues, ROUNDS * sessions)]
     async with contextlib.AsyncExitStack() as stack:
         log, running = await stack.enter_async_context(bench.kafka_log()), {}
         server = stack.enter_context(ModelServer(last_facts, record=False))
@@ -95,10 +95,18 @@ async def run(bench, versions, store="embedded", **store_settings):
             running[topics] = stack.enter_context(workers.started(bench, server, settings, version))
             await workers.settled(running[topics], log, settings)
             await workloads.produce(log, topics.turns, earlier, PARTITIONS)
-        before = await asyncio.gather(*(so_far(log, *each) for each in running.items()))
-        await send_steadily(log, running, returning(dialogues, users, users))
-        after = await asyncio.gather(*(so_far(log, *each) for each in running.items()))
-    return [row(each, store, sessions, *ends) for each, *ends in zip(versions, before, after, strict=True)]
+        await asyncio.gather(*(so_far(log, *each) for each in running.items()))
+        used = {topics: [] for topics in running}
+        for first, (topics, worker) in itertools.product(range(0, len(dialogues), sessions), running.items()):
+            before = await so_far(log, topics, worker)
+            await send_steadily(
+                log, topics, returning(dialogues[first : first + sessions], users, users + first)
+            )
+            after = await so_far(log, topics, worker)
+            used[topics].append([end - start for start, end in zip(before, after, strict=True)])
+    return [
+        row(each, store, len(dialogues), rounds) for each, rounds in zip(versions, used.values(), strict=True)
+    ]
 
 
 async def drop_collection(url, prefix):
