@@ -43,8 +43,9 @@ class ModelExtractor:
         budget.calls_left = 1
         question = prompt.shared_question(_model_of(policy), chats, policy)
         given: list[list[Row | None]] = [[] for _ in windows]
+        said = [Wording(" ".join(turn.content for _, turn in chat)) for chat in chats]
         for row in await self._client.ask(question, read_row, budget):
-            index, placed = _placed(row, chats) if row else (0, None)
+            index, placed = _placed(row, chats, said) if row else (0, None)
             given[index].append(placed)
         return [
             _findings(window, given[index], Counter() if index else budget.counts, policy)
@@ -83,13 +84,13 @@ def _findings(window: Window, rows: list[Row | None], counts: Counter[str], poli
     return Findings(claims, counts, _model_of(policy), prompt.version(policy))
 
 
-def _placed(row: Row, chats: Sequence[Sequence[Line]]) -> tuple[int, Row]:
+def _placed(row: Row, chats: Sequence[Sequence[Line]], said: Sequence[Wording]) -> tuple[int, Row]:
     """Its chat, and the row as if that had been asked about alone.
 
     Models miscount, so it belongs to the nearest chat that does not hold far fewer of its words than another.
     """
     words = Wording(row.text).words
-    shared = [len(words & Wording(" ".join(turn.content for _, turn in chat)).words) for chat in chats]
+    shared = [len(words & each.words) for each in said]
     _, index, position = min(
         (abs(number - row.line), index, position)
         for index, chat in enumerate(chats)
