@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -189,7 +189,7 @@ class Runtime:
     async def ledger(self, scopes: Iterable[Scope] | None = ()) -> LogLedger:
         """With all erasures and merges so far, and the edits and deletes of these persons. None stands for all."""
         await self.log()
-        ledger = await self._once("ledger", self._open_ledger)
+        ledger = await self._ledger_as_it_is()
         await ledger.refresh(scopes)
         return ledger
 
@@ -205,8 +205,11 @@ class Runtime:
 
     async def publisher(self) -> Publisher:
         """It leaves out text that was taken back. On Kafka it goes by erasures alone."""
-        log, ledger = await self.log(), await self.ledger(None if self.embedded else ())
-        await ledger.refresh_heard(None if self.embedded else ())
+        log = await self.log()
+        if self.embedded:
+            await (ledger := await self.ledger(None)).refresh_heard()
+        else:
+            ledger = await self._hiding.ledger(())
         return Publisher(log, self.topics, await log.partitions(self.topics.turns), wall_clock, ledger)
 
     async def until_readers_know(self) -> None:
@@ -217,8 +220,14 @@ class Runtime:
     def _cache_seconds(self) -> float:
         return 0 if self.embedded else KAFKA_CACHE_SECONDS
 
-    async def _open_ledger(self) -> LogLedger:
-        return await self.new_ledger()
+    @cached_property
+    def _hiding(self) -> Hiding:
+        hiding = Hiding(self._ledger_as_it_is, self._cache_seconds)
+        self.stack.push_async_callback(hiding.close)
+        return hiding
+
+    async def _ledger_as_it_is(self) -> LogLedger:
+        return await self._once("ledger", self.new_ledger)
 
     def _remote_embedder(self, model: str, url: str) -> RemoteEmbedder:
         remote = RemoteEmbedder(model, url, reveal(self.settings.embedding_api_key))
@@ -256,15 +265,12 @@ class Runtime:
     async def _open_reader(self) -> ScopedStore:
         catalog = await self.catalog()
         check = StoreCheck(self.connection, self.topics, catalog, self._cache_seconds)
-        open_ledger = partial(self._once, "ledger", self._open_ledger)
-        hiding = Hiding(open_ledger, self._cache_seconds)
-        self.stack.push_async_callback(hiding.close)
         self.stack.push_async_callback(check.close)
-        await self.stack.enter_async_context(sweeping(self.shelves, open_ledger, self.embedders))
+        await self.stack.enter_async_context(sweeping(self.shelves, self._ledger_as_it_is, self.embedders))
         return (
             (await catalog.live(self.embedder_named, self.settings.weights))
             .guarded_by(check, self.shelves)
-            .sifted_by(hiding)
+            .sifted_by(self._hiding)
         )
 
     async def _open_catalog(self) -> Catalog:

@@ -1,8 +1,9 @@
 """Keeping from every read what the ledger has taken back, whether or not a worker has removed it yet."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
+from afterword.records import Scope
 from afterword_core.entries import Entry
 from afterword_service.app.waiting import Lately, log_deadline
 from afterword_streams.ledger.topics import LogLedger
@@ -22,7 +23,14 @@ class Hiding:
     async def __call__(self, entries: Sequence[Entry]) -> list[Entry]:
         if not entries:
             return []
-        ledger, scopes = await self._open(), {each.scope for each in entries}
+        ledger = await self.ledger(scopes := {each.scope for each in entries})
+        if not any(map(ledger.concerns, scopes)):
+            return list(entries)
+        return list(filter(None, map(ledger.visible, entries)))
+
+    async def ledger(self, scopes: Collection[Scope]) -> LogLedger:
+        """With the erasures, and these persons' edits and deletes, whose calls have returned."""
+        ledger = await self._open()
         if self._cache_seconds:
             partitions = frozenset(await ledger.partitions_of(scopes))
             await self._refreshes[partitions].get(lambda: ledger.refresh(scopes), self._cache_seconds)
@@ -32,6 +40,4 @@ class Hiding:
                     await ledger.refresh(scopes)
         else:
             await ledger.refresh(scopes)
-        if not any(map(ledger.concerns, scopes)):
-            return list(entries)
-        return list(filter(None, map(ledger.visible, entries)))
+        return ledger
