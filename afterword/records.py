@@ -241,6 +241,8 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     recap: Recap = ""
     drew_on: Drawn | None = None
     """Set by the pipeline, if the claim says more than its own turn does."""
+    fell_back: bool = False
+    """Set by the pipeline, if a turn that it drew on has gone and only its quote is left."""
     profiled: Literal["", "declared", "outright"] = ""
     """Set by the pipeline, if its attribute is a field of the tenant's profile, or was given and not read."""
     keyed_as: str = ""

@@ -204,7 +204,8 @@ def in_own_quote(claim: Claim) -> Claim | None:
     )
     if value and (claim.profiled or claim.attribute in (*ONE_VALUE_ATTRIBUTES, *HEALTH_ATTRIBUTES)):
         attribute = claim.attribute  # A profile's field is not named after anyone's words.
-    return replace(bare, text=quote, subject=subject or speaker or USER, attribute=attribute, value=value)
+    subject = subject or speaker or USER
+    return replace(bare, text=quote, subject=subject, attribute=attribute, value=value, fell_back=True)
 
 
 def _adds_to(words: str, claim: Claim) -> bool:

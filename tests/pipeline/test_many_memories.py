@@ -1,5 +1,6 @@
 """What the consolidator reads of a user who has a great many memories."""
 
+import pytest
 from msgspec.structs import replace
 
 from afterword.policy import Policy
@@ -12,6 +13,7 @@ from afterword_sinks.qdrant import points
 from afterword_sinks.qdrant.catalog import embedded_catalog
 from afterword_streams.consolidate import questions
 from afterword_streams.consolidate.commands import apply_command
+from afterword_streams.consolidate.extractions import needs_review
 from afterword_streams.consolidate.workspace import Workspace
 from afterword_streams.log.commands import Decided
 from tests.sinks.support import ANA, WordEmbedder
@@ -60,3 +62,16 @@ async def test_a_forget_reads_the_scope_and_each_memorys_words_once(tmp_path, mo
         await apply_command(again := Workspace(store, ANA), Decided(ANA, 1, *decided), Policy(), 1, [])
         assert len(looked_at) < 120 and not again.writes
         assert [each.status for each in await store.get(ANA, [tea.id])] == ["removed"]
+
+
+@pytest.mark.parametrize("unjudged", [0, 3, 400])
+async def test_a_prefetch_reads_few_of_those_that_await_a_review_and_misses_nothing(tmp_path, unjudged):
+    async with embedded_catalog(tmp_path, "test") as catalog:
+        store = await catalog.create(1, WordEmbedder(), "log")
+        waiting = [replace(each, unjudged=True) for each in likes(*(f"band{n}" for n in range(unjudged)))]
+        teas = likes(*(f"tea{n}" for n in range(10)), at=500)
+        await store.write(derive(ANA, [*waiting, *teas]))
+        await (workspace := Workspace(store, ANA)).prefetch(teas)
+        assert len(workspace.stored) < 150
+        assert len(await workspace.find(each.turn for each in teas)) == 10
+        assert await needs_review(workspace) == bool(unjudged)

@@ -20,6 +20,7 @@ from afterword_service.app.wiring import Wiring
 from afterword_service.memories.control import Control
 from afterword_streams.backends.embedded import host
 from afterword_streams.backends.embedded.log import SqliteLog
+from afterword_streams.consolidate.decider import Decider
 from afterword_streams.runtime.traffic import Traffic
 from tests.extractors.rig import window
 from tests.support.events import event, session
@@ -52,6 +53,11 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
     async def gathering(wiring, topics):
         return replace(await first_context(wiring, topics), gather_seconds=3600)
 
+    async def judge_and_note(*arguments):
+        answered.append(await judge(*arguments))
+
+    judge, answered = Decider._judge, []
+    monkeypatch.setattr(Decider, "_judge", judge_and_note)
     monkeypatch.setattr(Wiring, "_first_context", gathering)
     async with running(tmp_path, **scripted(model)) as stack:
         await stack.feed(session("I keep bees."))
@@ -64,7 +70,8 @@ async def test_extractions_gather_while_commands_pass(tmp_path, model, monkeypat
         await stack.until(lambda: stack.texts("other0"))
         await stack.until_status(lambda status: status.operations["add"] == 32)
         # The arbiter's answer about the oboe gathers too.
-        await stack.until(lambda: model.calls["arbiter"])
+        await stack.until(lambda: answered)
+        await stack.command(event("erase", user_id="nobody"))
         assert "Plays oboe" not in await stack.texts()
         await stack.publish(*(session("I keep bees.", user_id=f"more{n}") for n in range(32)))
         await stack.until_status(lambda status: status.operations["add"] > 33)

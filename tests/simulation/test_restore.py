@@ -3,7 +3,9 @@
 import asyncio
 
 import pytest
+from msgspec.structs import replace
 
+from afterword.ports import Findings
 from afterword.records import Scope
 from afterword.times import SECOND, to_datetime
 from tests.simulation import loop
@@ -14,9 +16,9 @@ from tests.simulation.test_takeover import started
 from tests.support.events import edit, turn
 
 
-def across_a_restore(monkeypatch, first, later):
+def across_a_restore(monkeypatch, first, later, answer=SimModel.extract):
     """The memories in the backup and at the end. The model answers for the `later` event only after the restore."""
-    cluster, extract = Cluster(), SimModel.extract
+    cluster = Cluster()
 
     async def stored():
         await asyncio.sleep(20)
@@ -26,7 +28,7 @@ def across_a_restore(monkeypatch, first, later):
         async def once_restored(*arguments):
             while not group.faults["restored backup"]:  # noqa: ASYNC110
                 await asyncio.sleep(0.2)
-            return await extract(*arguments)
+            return await answer(*arguments)
 
         group = await started(cluster)
         for each in first:
@@ -57,3 +59,22 @@ def test_an_edit_that_came_before_its_turn_gets_the_date_of_that(monkeypatch):
     late = turn("hello", turn_id="t", timestamp=to_datetime(said_us), sent_us=START_US)
     found = across_a_restore(monkeypatch, [changed], (late, 1))
     assert [[each.valid_from_us for each in entries] for entries in found] == [[edited_us], [said_us]]
+
+
+@pytest.mark.parametrize("reworded", [[], ["Has moved to Porto"]], ids=["nothing", "other words"])
+def test_the_first_reading_of_a_sound_memory_stands_whatever_the_model_says_next(monkeypatch, reworded):
+    extract = SimModel.extract
+
+    async def otherwise(*arguments):
+        found = await extract(*arguments)
+        return Findings([replace(claim, text=text) for claim in found.claims for text in reworded])
+
+    chat = [
+        turn("home=Paris", turn_id="t", sent_us=START_US),
+        turn("pet=cat", turn_id="u"),
+        edit("t", "home=Porto"),
+    ]
+    before, after = across_a_restore(monkeypatch, chat, (turn("hello", session_id="s2"), 0), otherwise)
+    assert [sorted(each.text for each in found) for found in (before, after)] == [
+        ["home=Porto", "pet=cat"]
+    ] * 2

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec.structs import replace
 
 from afterword.records import Claim, Scope
-from afterword_core.entries import Entry, Mention, Note, mentions_in, statements_in
+from afterword_core.entries import Entry, Mention, Note, Statement, mentions_in, statements_in
 from afterword_core.records import Extraction, Withheld
 from afterword_core.rules import readings, withdrawal
 from afterword_core.rules.mentions import key
@@ -134,7 +134,7 @@ async def _stopgaps(workspace: Workspace, ledger: Ledger, job: Job) -> set[str]:
     They lost a turn that they drew on, or are of an edit that came before its turn. A second reading has a stamp
     that replaces them. But a backup may hold them, and after a restore their turns are read as if for the first time.
     """
-    found, said = job.extraction, {(m.turn, m.claim.text, m.said_us) for m in job.mentions if m.claim}
+    found = job.extraction
     texts = {id: _text_of(found.scope.user_id, id) for id in map(TurnId.of, found.turn_ids) if not id.context}
     stamped = _newest_readings(await workspace.find(texts.values()))
     turns = {key(found.scope, "turn", str(id)) for id in texts if texts[id] not in stamped}
@@ -144,11 +144,13 @@ async def _stopgaps(workspace: Workspace, ledger: Ledger, job: Job) -> set[str]:
         if each.turn in turns and each.claim and readings.turn_of(each) and not each.promoted_us
     ]
 
-    def was_due(claim: Claim) -> bool:
-        fell_back = claim.text == claim.evidence.quote or ledger.claim(workspace.scope, claim) is not claim
-        return fell_back or bool(_id(claim).version)
+    def is_due(each: Statement, claim: Claim) -> bool:
+        if claim.fell_back or ledger.claim(workspace.scope, claim) is not claim:
+            return (each.turn, claim.text) not in {(m.turn, m.claim and m.claim.text) for m in job.mentions}
+        earlier = (m for m in job.mentions if m.turn == each.turn and m.said_us < each.said_us)
+        return bool(_id(claim).version) and any(earlier)
 
-    due = {m.turn for m, claim in stored if (m.turn, claim.text, m.said_us) not in said and was_due(claim)}
+    due = {each.turn for each, claim in stored if is_due(each, claim)}
     return {each.id for each, _ in stored if each.turn in due}
 
 

@@ -114,7 +114,8 @@ class _Partition:
     @property
     def _seconds_to_gather(self) -> float:
         """Until extractions, and the arbiter's answers, are next taken. Commands never wait for this."""
-        return 0 if self._backlog.load >= ENOUGH_GATHERED else self._gathering.seconds_left
+        at_once = self._backlog.load >= ENOUGH_GATHERED or (self._lease.draining and self._judged)
+        return 0 if at_once else self._gathering.seconds_left
 
     async def run(self) -> None:
         async with (
