@@ -4,7 +4,6 @@ import ipaddress
 import re
 from collections.abc import Collection
 from functools import lru_cache
-from typing import Any
 
 from fastapi import FastAPI
 from starlette.datastructures import Headers
@@ -45,8 +44,13 @@ def add_guard(app: FastAPI, keyring: Keyring, origins: Collection[str], *, only_
     """Pages of `origins` may call from a browser. With `only_these`, others are refused even if they have a key."""
     app.add_middleware(_Guard, keyring=keyring, origins=origins, only_these=only_these)
     if origins:
-        allowed: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"]}
-        app.add_middleware(CORSMiddleware, list(origins), expose_headers=[REQUEST_ID], **allowed)
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=list(origins),
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=[REQUEST_ID],
+        )
     app.add_middleware(Observed)
 
 

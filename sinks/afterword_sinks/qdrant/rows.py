@@ -35,7 +35,7 @@ class Wanted(Struct):
 
 
 class Fields(Struct, gc=False):
-    """Those of an `Entry` but its scope and keys, and those that only conditions name. The mentions are still JSON."""
+    """Those of an `Entry` but its keys, and those that only conditions name. The mentions are still JSON."""
 
     type: str
     id: str
@@ -63,6 +63,7 @@ class Fields(Struct, gc=False):
     facets: tuple[str, ...] = ()
     member: str = ""
     scope: Any = None
+    """Empty until it becomes an entry."""
 
 
 class Row(Struct, array_like=True, gc=False):
