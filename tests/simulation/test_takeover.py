@@ -9,7 +9,7 @@ from afterword_streams.consolidate.writer import MemoryWriter
 from afterword_streams.log.generations import Build, Generations
 from afterword_streams.log.protocol import partition_of
 from tests.simulation import loop
-from tests.simulation.services import PARTITIONS, Cluster, Link, SimLog, _Writer
+from tests.simulation.services import PARTITIONS, Cluster, Link, SimLog, SimStore, _Writer
 from tests.simulation.workers import TOPICS, Group
 from tests.support.events import turn
 
@@ -64,3 +64,22 @@ def test_a_writer_that_was_deposed_gives_the_store_nothing_that_the_log_may_lose
 
     loop.run(play())
     assert b"home=Paris" in b"".join(cluster.values(TOPICS.memories))
+
+
+def test_the_loss_is_noticed_though_the_store_went_back_just_before_its_first_write(monkeypatch):
+    cluster, partition, write = Cluster(), partition_of(Scope("acme", "u1"), PARTITIONS), SimStore.write
+
+    async def go_back_and_lose(store, entries):
+        cluster.store.restore()
+        await write(store, entries)
+        cluster.records.pop((TOPICS.memories, partition))
+
+    async def play():
+        group = await started(cluster)
+        monkeypatch.setattr(SimStore, "write", go_back_and_lose)
+        group.publish(turn("home=Paris", turn_id="t1"))
+        await asyncio.sleep(20)
+        assert [type(each.task.exception()) for each in group.workers] == [StoreAhead]
+        return await partitions_ahead(SimLog(Link(cluster)), TOPICS, cluster.store)
+
+    assert loop.run(play()) == [partition]

@@ -15,7 +15,7 @@ from afterword.errors import Misconfigured, Unavailable
 from afterword_core.entries import Entry
 from afterword_sinks.qdrant.position import LastRecord, Position, TrackedStore
 from afterword_streams.log.items import decode_entry
-from afterword_streams.log.protocol import Checkpoint, Log, Record, Span, record_at
+from afterword_streams.log.protocol import Checkpoint, Log, Record, Span, partition_of, record_at
 from afterword_streams.log.topics import Topics
 
 REFILLING = "not ready: the store was restored or lost, and is being filled again from the log"
@@ -80,7 +80,7 @@ async def partitions_ahead(log: Log, topics: Topics, store: TrackedStore) -> lis
     return [
         each
         for each in range(await log.partitions(topic))
-        if await is_ahead(log, topic, each, await store.position(each), reached.get(each, Reached()))
+        if await is_ahead(log, topic, each, store, await store.position(each), reached.get(each, Reached()))
     ]
 
 
@@ -88,7 +88,9 @@ def last_record(offset: int, entry: Entry, value: bytes) -> LastRecord:
     return LastRecord(offset, entry.id, entry.version, zlib.crc32(value))
 
 
-async def is_ahead(log: Log, topic: str, partition: int, position: Position, reached: Reached) -> bool:
+async def is_ahead(
+    log: Log, topic: str, partition: int, store: TrackedStore, position: Position, reached: Reached
+) -> bool:
     """Whether the store was ever given something that this partition does not hold, however long it has grown."""
     end, last = await log.end(topic, partition), position.last
     if position.applied > end:
@@ -96,7 +98,10 @@ async def is_ahead(log: Log, topic: str, partition: int, position: Position, rea
     if await has_lost(log, topic, partition, reached):
         return True
     if last is None:
-        return False
+        # A write may have reached a store that was restored or deleted just before, and so has no note of it.
+        count, scopes = await log.partitions(topic), () if end else await store.scopes()
+        is_held = any(partition_of(each, count) == partition for each in scopes)
+        return is_held and not await log.end(topic, partition)
     async with aclosing(log.read(topic, partition, Span(last.offset, end))) as batches:
         async for batch in batches:
             for record in batch.records:

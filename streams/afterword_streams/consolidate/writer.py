@@ -103,7 +103,7 @@ class MemoryWriter:
         if found.stamp != stamp:  # A second look could find the stamp again, in a store that was restored.
             raise StoreBehind(REFILLING)
         self._position, self._written = found, found.applied
-        if await is_ahead(self._context.log, self._topic, self._partition, found, reached):
+        if await is_ahead(self._context.log, self._topic, self._partition, self._store, found, reached):
             raise StoreAhead(self._topic, self._partition)
         if not found.lineage:
             await self._advance(replace(self._position, lineage=1 + secrets.randbits(48)))
