@@ -113,7 +113,7 @@ async def test_a_store_restored_under_an_idle_worker_serves_nothing_erased(tmp_p
 @pytest.mark.parametrize(
     ("owner", "step", "nth"),
     [
-        pytest.param(ScopedStore, "find", 1, id="before the round reads"),
+        pytest.param(ScopedStore, "find_first", 1, id="before the round reads"),
         pytest.param(MemoryWriter, "write", 1, id="between its reads and its commit"),
         pytest.param(ScopedStore, "advance", 1, id="between its commit and the store's write"),
         pytest.param(ScopedStore, "advance", 2, id="between that write and its position"),

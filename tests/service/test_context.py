@@ -251,7 +251,7 @@ def test_a_memory_that_was_shown_before_is_shown_as_it_stands_now():
 
 async def test_the_profile_reads_no_other_memory(store, monkeypatch):
     await store.write([entry("Lives in Berlin", attribute="home"), *(entry(f"fact {n}") for n in range(300))])
-    read, to_entry = [], points.to_entry
-    monkeypatch.setattr(points, "to_entry", lambda payload: read.append(payload["text"]) or to_entry(payload))
+    read, entry_of = [], points.entry_of
+    monkeypatch.setattr(points, "entry_of", lambda *given: read.append(given[1].text) or entry_of(*given))
     await build_context(store, ANA, "", NOW, 500)
     assert read == ["Lives in Berlin"]
