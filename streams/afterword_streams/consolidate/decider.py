@@ -180,13 +180,15 @@ class Decider:
                 with contextlib.suppress(Rejected), contained():
                     await workspace.prefetch(mention for each in ahead for mention in each.mentions)
             workspace.cause = Cause.of(job.extraction)
-            counts = await self._decide_job(workspace, job, ask, call)
+            # A forget that came before its memory may mean one that the arbiter is still asked about.
+            is_early = job.extraction.forget and call.jobs
+            counts = None if is_early else await self._decide_job(workspace, job, ask, call)
             if counts is not None:
                 share.done.append((job, counts + by_trigger(workspace.cause.trigger, counts)))
                 # What a trial takes for a request to forget is on trial too.
                 share.decided += [] if self.context.generations.trial(self.context.topics) else job.decided
-            elif not call.admit(job):
-                # It needs a call of its own, whose question may depend on the answer to this one.
+            elif is_early or not call.admit(job):
+                # Any other needs a call of its own, whose question may depend on the answer to this one.
                 self.inbox.queue.put_back(scope, share.jobs[index:])
                 self.inbox.queue.block(scope)
                 break

@@ -146,9 +146,7 @@ class MemoryWriter:
     async def _apply(self, entries: Sequence[Entry], last: LastRecord | None, end: int) -> None:
         # The stamp changes before and after the write, so a snapshot from before or within it has an old one.
         await self._advance(replace(self._position, last=last))
-        await (
-            self.check()
-        )  # Otherwise the store could hold these, and not know of the record that they came from.
+        await self.check()  # Or the store could hold them with no note of their record.
         await self._store.write(entries)
         await self._advance(self._position)
         # A snapshot that was both taken and restored between the two has passed for the store itself.
